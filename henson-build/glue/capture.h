@@ -1,0 +1,78 @@
+/* Sends a unit's standard output through the runtime, which keeps it in the workflow's order. */
+#include <stdarg.h>
+
+C_LINKAGE void* henson_stream(void);
+C_LINKAGE long henson_output(void* cookie, const void* text, size_t length);
+
+void* captured_stdout __asm__("stdout");
+
+REAL(int, vfprintf, (void*, const char*, va_list));
+REAL(int, fprintf, (void*, const char*, ...));
+REAL(int, fputc, (int, void*));
+REAL(long, write, (int, const void*, size_t));
+
+#define PRINTS(format)                                         \
+  va_list arguments;                                           \
+  va_start(arguments, format);                                 \
+  int count = real_vfprintf(captured_stdout, format, arguments); \
+  va_end(arguments);                                           \
+  return count;
+
+HOOK(int, printf, (const char* format, ...)) { PRINTS(format) }
+HOOK(int, __printf_chk, (int level, const char* format, ...)) { (void)level; PRINTS(format) }
+HOOK(int, vprintf, (const char* format, va_list arguments)) {
+  return real_vfprintf(captured_stdout, format, arguments);
+}
+HOOK(int, puts, (const char* line)) { return real_fprintf(captured_stdout, "%s\n", line); }
+HOOK(int, putchar, (int letter)) { return real_fputc(letter, captured_stdout); }
+
+/* Fortran's and Rust's libraries write here. */
+HOOK(long, write, (int file, const void* text, size_t length)) {
+  return file == 1 ? henson_output(0, text, length) : real_write(file, text, length);
+}
+
+#ifdef HENSON_COUT
+#include <new>
+#include <ostream>
+
+struct Captured : std::streambuf {
+  std::streamsize xsputn(const char* text, std::streamsize length) override {
+    return henson_output(0, text, length);
+  }
+  int_type overflow(int_type letter) override {
+    char byte = traits_type::to_char_type(letter);
+    return letter == traits_type::eof() ? 0 : (henson_output(0, &byte, 1), letter);
+  }
+};
+
+/* With no buffer of its own it has no state, so all threads may share it. */
+static std::streambuf* captured_buffer() {
+  static Captured& buffer = *new Captured;
+  return &buffer;
+}
+
+/* What `cout` is in sources that we compile, and in prebuilt objects. */
+namespace std {
+thread_local ostream henson_cout(captured_buffer());
+}
+alignas(std::ostream) char prebuilt_cout[sizeof(std::ostream)] __asm__("_ZSt4cout");
+
+/* A pure step finds the default format on any thread, and leaves no trace of its own. */
+struct OwnFormat {
+  std::ostream& out = std::henson_cout;
+  std::ios::fmtflags flags = out.flags(std::ios::dec | std::ios::skipws);
+  std::streamsize precision = out.precision(6), width = out.width(0);
+  char fill = out.fill(' ');
+  ~OwnFormat() { out.flags(flags), out.precision(precision), out.width(width), out.fill(fill); }
+};
+#define OWN_FORMAT OwnFormat own_format;
+#else
+#define OWN_FORMAT
+#endif
+
+__attribute__((constructor(101))) static void capture(void) {
+  captured_stdout = henson_stream();
+#ifdef HENSON_COUT
+  new (prebuilt_cout) std::ostream(captured_buffer());
+#endif
+}

@@ -1,0 +1,52 @@
+//! Why a build failed.
+
+use henson_core::diagnostic::Diagnostic;
+use std::io;
+use std::path::Path;
+
+#[derive(Debug)]
+pub enum Error {
+    /// Faults at lines of the workflow.
+    Workflow(Vec<Diagnostic>),
+    /// Any other, after what a tool had to say about it.
+    Other { output: String, message: String },
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self::Other { output: String::new(), message: message.into() }
+    }
+
+    /// Adds a line of advice.
+    #[must_use]
+    pub fn help(mut self, help: impl AsRef<str>) -> Self {
+        if let Self::Other { message, .. } = &mut self {
+            *message += &format!("\n  = help: {}", help.as_ref());
+        }
+        self
+    }
+}
+
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Workflow(vec![diagnostic])
+    }
+}
+
+/// Fails with `errors`, if there are any.
+pub fn unless_any(errors: Vec<Diagnostic>) -> Result<()> {
+    if errors.is_empty() { Ok(()) } else { Err(Error::Workflow(errors)) }
+}
+
+pub trait Context<T> {
+    /// Says what could not be done to which file.
+    fn cannot(self, verb: &str, path: &Path) -> Result<T>;
+}
+
+impl<T> Context<T> for io::Result<T> {
+    fn cannot(self, verb: &str, path: &Path) -> Result<T> {
+        self.map_err(|error| Error::new(format!("cannot {verb} {}: {error}", path.display())))
+    }
+}

@@ -1,0 +1,238 @@
+//! Decides between a static and a dynamic executable, and puts its link line together.
+
+use crate::cache;
+use crate::error::{Error, Result};
+use crate::native::demangled;
+use crate::native::keys::Settings;
+use crate::native::seal::Unit;
+use crate::sources::Language;
+use crate::toolchain::libraries::{self, Library};
+use crate::toolchain::mpi::Mpi;
+use crate::toolchain::{Toolchain, tool, wrappers};
+use henson_core::diagnostic::list;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+/// The words for MPI's libraries, with those for each language that `units` use it from.
+fn mpi_words(mpi: &Mpi, units: &[Unit], is_static: bool) -> Vec<String> {
+    let imports = |prefixes: &[&str]| {
+        units
+            .iter()
+            .flat_map(|unit| &unit.imports)
+            .any(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
+    };
+    let languages = [
+        (Language::Fortran, imports(&["mpi_", "pmpi_", "__mpi_", "ompi_f08"])),
+        (Language::Cpp, imports(&["_ZN3MPI", "_ZNK3MPI", "_ZTVN3MPI", "ompi_mpi_cxx"])),
+        (Language::C, true),
+    ];
+    let wrappers = languages
+        .into_iter()
+        .filter(|language| language.1)
+        .filter_map(|(language, _)| mpi.wrapper(language));
+    wrappers
+        .flat_map(|wrapper| &wrapper.link)
+        .chain(mpi.private.iter().filter(|_| is_static))
+        .cloned()
+        .collect()
+}
+
+fn find_all(words: &[String], system: &[PathBuf]) -> Vec<(String, Option<Library>)> {
+    let folders = libraries::folders(words, Path::new("/"));
+    let names: BTreeSet<_> = libraries::names(words)
+        .filter(|name| !libraries::is_system(name) && *name != "udev")
+        .collect();
+    names
+        .into_iter()
+        .map(|name| (name.to_owned(), Library::find(name, folders.iter().chain(system))))
+        .collect()
+}
+
+/// Why the executable cannot be static, if it cannot.
+pub fn obstacle<'a>(
+    mpi: Option<&Mpi>,
+    mut settings: impl Iterator<Item = &'a Settings>,
+    system: &[PathBuf],
+) -> Option<String> {
+    if system.iter().all(|folder| !folder.join("libc.a").is_file()) {
+        return Some("the C library has no static form here".into());
+    }
+    if let Some(mpi) = mpi {
+        let lacks_archive = |words: &[String]| {
+            find_all(words, system)
+                .into_iter()
+                .find(|(_, found)| found.as_ref().is_none_or(|found| found.archive.is_none()))
+        };
+        if lacks_archive(&mpi.c.link).is_some() {
+            return Some(format!("{} has no static libraries here", mpi.name));
+        } else if mpi.private.is_empty() {
+            return Some(format!("pkg-config does not say what a static {} needs", mpi.name));
+        } else if let Some((name, _)) = lacks_archive(&mpi.private) {
+            return Some(format!("{} needs lib{name}, which has no static form here", mpi.name));
+        }
+    }
+    settings.find_map(|settings| {
+        let sanitized = settings
+            .link
+            .iter()
+            .find(|word| word.starts_with("-fsanitize"))
+            .map(|word| format!("`{word}` needs a dynamic link"));
+        settings
+            .libraries
+            .iter()
+            .find(|library| library.archive.is_none())
+            .map(|library| format!("lib{} has no static form here", library.name))
+            .or(sanitized)
+    })
+}
+
+/// What the linker needs beyond the Rust code.
+pub struct Line {
+    pub words: Vec<String>,
+    /// The files among them.
+    pub inputs: Vec<PathBuf>,
+    /// A folder for rustc to search first. The mpi crate names MPI's library, and must find only its archive.
+    pub archives: Option<PathBuf>,
+}
+
+pub fn line<'a>(
+    toolchain: &Toolchain,
+    units: &[Unit],
+    settings: impl Iterator<Item = &'a Settings>,
+    system: &[PathBuf],
+    is_static: bool,
+) -> Result<Line> {
+    let mut line = Line {
+        words: vec!["-Wl,--no-demangle".into()],
+        inputs: units.iter().map(|unit| unit.object.clone()).collect(),
+        archives: None,
+    };
+    for settings in settings {
+        line.words.extend(settings.link.iter().cloned());
+        for shared in settings
+            .libraries
+            .iter()
+            .filter(|_| !is_static)
+            .filter_map(|library| library.shared.as_ref())
+        {
+            line.inputs.push(shared.clone());
+            let folder =
+                shared.parent().filter(|folder| !system.iter().any(|known| known == folder));
+            line.words.extend(folder.into_iter().flat_map(|folder| {
+                [
+                    "-Xlinker".into(),
+                    "-rpath".into(),
+                    "-Xlinker".into(),
+                    folder.display().to_string(),
+                ]
+            }));
+        }
+    }
+    let mut libraries = Vec::new();
+    if let Some(mpi) = &toolchain.mpi {
+        let words = mpi_words(mpi, units, is_static);
+        let folder = toolchain.shared_folder("wrappers", &mpi.identity)?;
+        let _lock = cache::lock(&folder)?;
+        cache::write(&folder.join("wrappers.c"), wrappers::for_c(&mpi.calls))?;
+        line.inputs.push(helper(toolchain, &folder.join("wrappers.c"), &folder)?);
+        if is_static {
+            line.inputs.push(helper(toolchain, &toolchain.runtime.join("glue/udev.c"), &folder)?);
+            let archives = cache::folder(folder.join("archives"))?;
+            for archive in
+                find_all(&words, system).into_iter().filter_map(|(_, found)| found?.archive)
+            {
+                let _ = std::os::unix::fs::symlink(
+                    &archive,
+                    archives.join(archive.file_name().unwrap_or_default()),
+                );
+                line.inputs.push(archive);
+            }
+            line.archives = Some(archives);
+        }
+        libraries.extend(words.into_iter().filter(|word| {
+            !is_static || word.starts_with("-Wl,--undefined") || word.starts_with("-Wl,-u")
+        }));
+    }
+    let imports = || units.iter().flat_map(|unit| &unit.imports).map(String::as_str);
+    let needs = |prefixes: &[&str]| {
+        imports().any(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
+    };
+    let runtimes = [
+        ("stdc++", needs(&["_Z", "__gxx_", "__cxa_"])),
+        ("gomp", needs(&["GOMP_", "omp_"])),
+        ("quadmath", needs(&["quadmath_", "strtoflt128"])),
+        ("atomic", needs(&["__atomic_"])),
+    ];
+    libraries.extend(
+        runtimes.into_iter().filter(|runtime| runtime.1).map(|(name, _)| format!("-l{name}")),
+    );
+    if is_static {
+        // MPI's Fortran bindings call the Fortran library. Its references to threads are weak, and would stay null.
+        libraries.extend(needs(&["mpi_"]).then(|| "-lgfortran".into()));
+        line.words.extend(
+            imports()
+                .filter(|name| name.starts_with("pthread_"))
+                .collect::<BTreeSet<_>>()
+                .into_iter()
+                .map(|name| format!("-Wl,-u,{name}")),
+        );
+    }
+    line.words.extend(
+        [if is_static { "-Wl,-Bstatic" } else { "-Wl,-Bdynamic" }, "-Wl,--start-group"]
+            .map(String::from),
+    );
+    line.words.extend(line.inputs.iter().map(|path| path.display().to_string()).chain(libraries));
+    line.words.extend(["-lm", "-lpthread", "-lc", "-lgcc", "-Wl,--end-group"].map(String::from));
+    Ok(line)
+}
+
+/// Compiles a file of ours with MPI's header.
+fn helper(toolchain: &Toolchain, source: &Path, folder: &Path) -> Result<PathBuf> {
+    let (compiler, object) = (
+        toolchain.compiler(Language::C)?,
+        folder.join(source.with_extension("o").file_name().unwrap_or_default()),
+    );
+    cache::make(&object, &compiler, || {
+        let mut command = compiler.command();
+        command
+            .args(["-O2", "-w", "-fno-pie", "-ffunction-sections", "-c", "-I"])
+            .arg(toolchain.runtime.join("glue"))
+            .arg(source)
+            .arg("-o")
+            .arg(&object);
+        tool::run(&mut command, "cannot compile the wrappers around MPI")
+            .map(|_| vec![source.to_owned()])
+    })?;
+    Ok(object)
+}
+
+/// A failed link in the user's terms, if it failed for names that a unit calls and nothing defines.
+pub fn explain(error: Error, units: &[Unit], has_mpi: bool) -> Error {
+    let Error::Other { output, .. } = &error else { return error };
+    let undefined = |line: &'_ str| {
+        Some(
+            line.split_once("undefined symbol: ")
+                .or(line.split_once("undefined reference to `"))?
+                .1
+                .trim()
+                .trim_end_matches('\'')
+                .to_owned(),
+        )
+    };
+    let missing: BTreeSet<_> = output.lines().filter_map(undefined).collect();
+    let lacks = |unit: &Unit| {
+        let names: Vec<_> =
+            missing.intersection(&unit.imports).map(|name| demangled(name)).collect();
+        (!names.is_empty())
+            .then(|| format!("nothing defines {}, needed by {}", list(names, "or"), unit.owner))
+    };
+    let problems: Vec<_> = units.iter().filter_map(lacks).collect();
+    match &problems[..] {
+        [] => error,
+        _ if !has_mpi && missing.iter().any(|name| name.to_lowercase().starts_with("mpi_")) => {
+            Error::new(problems.join("; ")).help("this build has no MPI")
+        }
+        _ => Error::new(problems.join("; "))
+            .help("add the file that does to `sources`, or its library to `libs`"),
+    }
+}

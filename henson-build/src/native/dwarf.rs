@@ -1,0 +1,301 @@
+//! What an object's debugging data says about its routines' parameters and its static variables.
+
+use super::elf::Elf;
+use gimli::{
+    AttributeValue, DebuggingInformationEntry, EndianSlice, LittleEndian, Reader as _,
+    RelocateReader, UnitOffset, UnitRef,
+};
+use object::{Object, ObjectSection, RelocationMap};
+use std::collections::HashMap;
+
+#[derive(Default)]
+pub struct DebugInfo {
+    /// By symbol.
+    routines: HashMap<String, Routine>,
+    /// By name. Of several with one name, one that is not constant.
+    variables: HashMap<String, Variable>,
+}
+
+pub struct Routine {
+    pub name: String,
+    pub is_fortran: bool,
+    pub parameters: Vec<(String, Shape)>,
+    pub result: Option<Shape>,
+}
+
+pub struct Variable {
+    pub is_constant: bool,
+    pub file: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Class {
+    Integer,
+    Float,
+    Logical,
+    Text,
+    /// A structure, a complex number, or `void`.
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    Value,
+    Pointer,
+    Reference,
+    Array,
+    /// Fortran's `x(:)`, with this many dimensions. One that is allocatable or a pointer has 0.
+    Descriptor(usize),
+}
+
+/// A type: how it is reached, and what is there.
+#[derive(Clone, Debug)]
+pub struct Shape {
+    pub form: Form,
+    pub class: Class,
+    pub bytes: u64,
+    pub is_constant: bool,
+    /// The name of what is there.
+    pub name: String,
+}
+
+#[derive(Debug)]
+struct Relocations(RelocationMap);
+
+impl gimli::Relocate for &Relocations {
+    fn relocate_address(&self, offset: usize, value: u64) -> gimli::Result<u64> {
+        Ok(self.0.relocate(offset as u64, value))
+    }
+
+    fn relocate_offset(&self, offset: usize, value: usize) -> gimli::Result<usize> {
+        Ok(self.0.relocate(offset as u64, value as u64) as usize)
+    }
+}
+
+type Reader<'a> = RelocateReader<EndianSlice<'a, LittleEndian>, &'a Relocations>;
+type Entry<'u, 'a> = DebuggingInformationEntry<'u, 'u, Reader<'a>>;
+
+impl DebugInfo {
+    /// What can be read of `file`. A prebuilt object may have nothing, and is then not checked.
+    pub fn read(file: &Elf) -> Self {
+        let mut info = Self::default();
+        let _ = info.fill(file);
+        info
+    }
+
+    pub fn routine(&self, symbol: &str) -> Option<&Routine> {
+        self.routines.get(symbol)
+    }
+
+    pub fn variable(&self, name: &str) -> Option<&Variable> {
+        self.variables.get(name)
+    }
+
+    fn fill(&mut self, file: &Elf) -> gimli::Result<()> {
+        let sections = gimli::DwarfSections::load(|id| {
+            let section = file.section_by_name(id.name());
+            let mut relocations = RelocationMap::default();
+            // The offsets of thread-local variables are of a kind that it does not know, and we do not need.
+            for (offset, relocation) in section.iter().flat_map(ObjectSection::relocations) {
+                let _ = relocations.add(file, offset, relocation);
+            }
+            Ok::<_, gimli::Error>((
+                section.and_then(|section| section.data().ok()).unwrap_or_default(),
+                Relocations(relocations),
+            ))
+        })?;
+        let dwarf = sections.borrow(|(bytes, relocations)| {
+            RelocateReader::new(EndianSlice::new(bytes, LittleEndian), relocations)
+        });
+        let mut headers = dwarf.units();
+        while let Some(header) = headers.next()? {
+            let unit = dwarf.unit(header)?;
+            self.add_unit(unit.unit_ref(&dwarf))?;
+        }
+        Ok(())
+    }
+
+    fn add_unit(&mut self, unit: UnitRef<Reader>) -> gimli::Result<()> {
+        let (mut entries, mut file) = (unit.entries(), String::new());
+        while let Some((_, entry)) = entries.next_dfs()? {
+            let has = |attribute| entry.attr(attribute).is_ok_and(|found| found.is_some());
+            match entry.tag() {
+                gimli::DW_TAG_compile_unit => {
+                    file = text(unit, entry, gimli::DW_AT_name)
+                        .unwrap_or_default()
+                        .rsplit('/')
+                        .next()
+                        .unwrap_or_default()
+                        .into()
+                }
+                gimli::DW_TAG_variable if is_static(entry) => {
+                    let declaration = reference(entry, gimli::DW_AT_specification)
+                        .or(reference(entry, gimli::DW_AT_abstract_origin));
+                    let declared = unit.entry(declaration.unwrap_or(entry.offset()))?;
+                    let variable =
+                        Variable { is_constant: is_constant(unit, &declared), file: file.clone() };
+                    let name = text(unit, &declared, gimli::DW_AT_name).unwrap_or_default();
+                    if self.variables.get(&name).is_none_or(|known| known.is_constant) {
+                        self.variables.insert(name, variable);
+                    }
+                }
+                gimli::DW_TAG_subprogram if has(gimli::DW_AT_external) => {
+                    let Some(name) = text(unit, entry, gimli::DW_AT_name) else { continue };
+                    let linked = text(unit, entry, gimli::DW_AT_linkage_name);
+                    // A C++ function in a namespace is described at its declaration, which its symbol vouches for.
+                    if has(gimli::DW_AT_declaration)
+                        && !linked.as_ref().is_some_and(|symbol| {
+                            symbol.starts_with("_ZN") && !symbol.contains("St")
+                        })
+                    {
+                        continue;
+                    }
+                    let is_fortran = crate::sources::Language::of(file.as_ref())
+                        == Some(crate::sources::Language::Fortran);
+                    let result =
+                        reference(entry, gimli::DW_AT_type).map(|ty| shape(unit, Some(ty)));
+                    let routine = Routine {
+                        name: name.clone(),
+                        is_fortran,
+                        parameters: parameters(unit, entry.offset())?,
+                        result,
+                    };
+                    self.routines.insert(linked.unwrap_or(name), routine);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn text<'a>(
+    unit: UnitRef<Reader<'a>>,
+    entry: &Entry<'_, 'a>,
+    attribute: gimli::DwAt,
+) -> Option<String> {
+    Some(
+        unit.attr_string(entry.attr_value(attribute).ok()??)
+            .ok()?
+            .to_string_lossy()
+            .ok()?
+            .into_owned(),
+    )
+}
+
+fn reference(entry: &Entry, attribute: gimli::DwAt) -> Option<UnitOffset> {
+    if let Ok(Some(AttributeValue::UnitRef(offset))) = entry.attr_value(attribute) {
+        Some(offset)
+    } else {
+        None
+    }
+}
+
+fn is_static(variable: &Entry) -> bool {
+    let Ok(Some(AttributeValue::Exprloc(mut location))) =
+        variable.attr_value(gimli::DW_AT_location)
+    else {
+        return false;
+    };
+    location.0.len() == 9 && location.0.read_u8() == Ok(gimli::DW_OP_addr.0)
+}
+
+fn is_constant(unit: UnitRef<Reader>, entry: &Entry) -> bool {
+    let Some(ty) = reference(entry, gimli::DW_AT_type).and_then(|ty| unit.entry(ty).ok()) else {
+        return false;
+    };
+    ty.tag() == gimli::DW_TAG_const_type
+        || (matches!(ty.tag(), gimli::DW_TAG_typedef | gimli::DW_TAG_array_type)
+            && is_constant(unit, &ty))
+}
+
+fn children<'a, T>(
+    unit: UnitRef<Reader<'a>>,
+    parent: UnitOffset,
+    read: impl Fn(&Entry<'_, 'a>) -> Option<T>,
+) -> gimli::Result<Vec<T>> {
+    let (mut tree, mut found) = (unit.entries_tree(Some(parent))?, Vec::new());
+    let mut children = tree.root()?.children();
+    while let Some(child) = children.next()? {
+        found.extend(read(child.entry()));
+    }
+    Ok(found)
+}
+
+fn parameters(unit: UnitRef<Reader>, routine: UnitOffset) -> gimli::Result<Vec<(String, Shape)>> {
+    children(unit, routine, |entry| {
+        let is_written = entry.tag() == gimli::DW_TAG_formal_parameter
+            && entry.attr(gimli::DW_AT_artificial).ok()?.is_none();
+        is_written.then(|| {
+            (
+                text(unit, entry, gimli::DW_AT_name).unwrap_or_default(),
+                shape(unit, reference(entry, gimli::DW_AT_type)),
+            )
+        })
+    })
+}
+
+fn shape(unit: UnitRef<Reader>, mut next: Option<UnitOffset>) -> Shape {
+    let mut shape = Shape {
+        form: Form::Value,
+        class: Class::Other,
+        bytes: 0,
+        is_constant: false,
+        name: "void".into(),
+    };
+    while let Some(entry) = next.and_then(|offset| unit.entry(offset).ok()) {
+        let has = |attribute| entry.attr(attribute).is_ok_and(|found| found.is_some());
+        let is_outermost = shape.form == Form::Value;
+        match entry.tag() {
+            gimli::DW_TAG_const_type => shape.is_constant = true,
+            gimli::DW_TAG_typedef | gimli::DW_TAG_volatile_type | gimli::DW_TAG_restrict_type => {}
+            gimli::DW_TAG_pointer_type if is_outermost => {
+                (shape.form, shape.is_constant) = (Form::Pointer, false)
+            }
+            gimli::DW_TAG_reference_type if is_outermost => {
+                (shape.form, shape.is_constant) = (Form::Reference, false)
+            }
+            gimli::DW_TAG_array_type
+                if has(gimli::DW_AT_allocated) || has(gimli::DW_AT_associated) =>
+            {
+                shape.form = Form::Descriptor(0)
+            }
+            gimli::DW_TAG_array_type if has(gimli::DW_AT_data_location) => {
+                shape.form = Form::Descriptor(
+                    children(unit, entry.offset(), |_| Some(()))
+                        .map_or(0, |dimensions| dimensions.len()),
+                );
+            }
+            gimli::DW_TAG_array_type => {
+                shape.form = if is_outermost { Form::Array } else { shape.form }
+            }
+            tag => {
+                shape.bytes = entry
+                    .attr_value(gimli::DW_AT_byte_size)
+                    .ok()
+                    .flatten()
+                    .and_then(|size| size.udata_value())
+                    .unwrap_or(0);
+                shape.name = text(unit, &entry, gimli::DW_AT_name).unwrap_or_else(|| {
+                    if tag == gimli::DW_TAG_string_type { "character" } else { "pointer" }.into()
+                });
+                shape.class = match (tag, entry.attr_value(gimli::DW_AT_encoding)) {
+                    (gimli::DW_TAG_string_type, _) => Class::Text,
+                    (_, Ok(Some(AttributeValue::Encoding(gimli::DW_ATE_float)))) => Class::Float,
+                    (_, Ok(Some(AttributeValue::Encoding(gimli::DW_ATE_boolean)))) => {
+                        Class::Logical
+                    }
+                    (_, Ok(Some(AttributeValue::Encoding(encoding))))
+                        if encoding != gimli::DW_ATE_complex_float =>
+                    {
+                        Class::Integer
+                    }
+                    _ => Class::Other,
+                };
+                break;
+            }
+        }
+        next = reference(&entry, gimli::DW_AT_type);
+    }
+    shape
+}

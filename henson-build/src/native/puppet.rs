@@ -1,0 +1,176 @@
+//! Makes a program into a puppet.
+
+use super::compile::Role;
+use super::elf::Symbols;
+use super::keys::Settings;
+use super::purity::{Code, Rules};
+use super::seal::{self, Parts, Unit};
+use super::{Build, RustTools};
+use crate::cache;
+use crate::error::{Context, Result};
+use crate::sources::{Language, SourceFile};
+use henson_core::diagnostic::Diagnostic;
+use henson_core::generate::puppet_symbol;
+use henson_core::ir::Puppet;
+use std::path::{Path, PathBuf};
+
+impl Build<'_> {
+    /// `rust` is needed if one of `files` is in Rust.
+    pub fn puppet(
+        &self,
+        puppet: &Puppet,
+        files: &[SourceFile],
+        settings: &Settings,
+        rust: Option<RustTools>,
+    ) -> Result<Unit> {
+        let (name, symbol) = (&puppet.name.value, puppet_symbol(&puppet.name.value));
+        let folder = cache::folder(self.folder.join(&symbol))?;
+        let mut inputs = self.objects(
+            files,
+            &settings.compile,
+            if puppet.pure.is_some() { Role::Checked } else { Role::Puppet },
+        )?;
+        let is_rust = files.iter().any(|file| file.language == Language::Rust);
+        if let Some(tools) = rust.filter(|_| is_rust) {
+            inputs.extend(self.rust_program(puppet, files, &folder, tools)?);
+        }
+        inputs.extend(settings.sealed(self.is_static).cloned());
+
+        let key = (&inputs, puppet.keeps_globals, puppet.pure.is_some(), puppet.trust, settings);
+        cache::remember(&folder.join("unit.json"), key, || {
+            self.toolchain.progress.begin(&format!("sealing {name}"));
+            let (owner, whole) = (format!("puppet `{name}`"), folder.join("program.o"));
+            let options = if puppet.pure.is_some() { "--unique" } else { "-S" };
+            seal::join(&inputs, &["main".into()], &[options.into()], &whole, &owner)?;
+            let symbols = Symbols::read(&whole)?;
+            if !symbols.defined.contains_key("main") {
+                let error = Diagnostic::new(
+                    puppet.name.span,
+                    format!("the sources of `{name}` have no main program"),
+                );
+                return Err(error
+                    .help("a puppet is a whole program; for one routine, declare a step")
+                    .into());
+            }
+            if let Some(span) = puppet.pure.filter(|_| !puppet.trust && !is_rust) {
+                let bytes = std::fs::read(&whole).cannot("read", &whole)?;
+                let code = Code::new([(&bytes[..], whole.as_path())])?;
+                code.check("main", Rules::Puppet).map_err(|fault| fault.at(span, name, "pure"))?;
+            }
+            let has_shared = settings.libraries.len() > settings.sealed(self.is_static).count();
+            let parts = parts(puppet, &symbols, &folder, inputs.clone(), is_rust, has_shared);
+            let unit = self.seal(Parts { owner, exports: vec![symbol.clone()], ..parts })?;
+            Ok((unit, inputs.clone()))
+        })
+    }
+}
+
+fn parts<'a>(
+    puppet: &Puppet,
+    symbols: &'a Symbols,
+    folder: &'a Path,
+    inputs: Vec<PathBuf>,
+    is_rust: bool,
+    has_shared: bool,
+) -> Parts<'a> {
+    let is_fresh = !puppet.keeps_globals || puppet.pure.is_some();
+    let chosen = |options: &[(bool, &'static str)]| {
+        options.iter().filter(|option| option.0).map(|option| option.1).collect::<Vec<_>>()
+    };
+    let defines = chosen(&[
+        (symbols.imports_prefix(&["__gxx_personality"]), "EXCEPTIONS"),
+        (symbols.imports_prefix(&["GOMP_"]), "OPENMP"),
+        (is_rust && symbols.imports_any(&["MPI_Init_thread"]), "RUST_MPI"),
+        (symbols.is_large, "LARGE"),
+    ]);
+    // A switch costs only what the program can need. Fortran's STOP reports the floating-point flags.
+    let is_fenv = |name: &str| {
+        [
+            "feset",
+            "feget",
+            "fetest",
+            "feclear",
+            "feraise",
+            "fehold",
+            "feupdate",
+            "feenable",
+            "fedisable",
+        ]
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
+    };
+    let sees_floating = symbols.imports(is_fenv)
+        || symbols.imports_prefix(&[
+            "__ieee_",
+            "_gfortran_ieee",
+            "_gfortran_set_fpe",
+            "_gfortran_stop",
+            "_gfortran_error_stop",
+        ]);
+    let flags = chosen(&[
+        (true, "0"),
+        (is_fresh || is_rust, "FRESH"),
+        (sees_floating || symbols.may_set_floating || has_shared, "FLOATING"),
+        (symbols.imports_prefix(&["MPI_Init_thread", "mpi_init_thread"]), "MPI_THREADS"),
+        (
+            !is_rust
+                && symbols.imports_prefix(&[
+                    "chdir",
+                    "fchdir",
+                    "_gfortran_chdir",
+                    "_ZNSt10filesystem12current_path",
+                ]),
+            "CHDIR",
+        ),
+        (symbols.imports_prefix(&["getopt", "__posix_getopt"]), "GETOPT"),
+    ]);
+    // Rust's standard library must start afresh each time, even where the program's own data is kept.
+    let reset = if is_fresh || !is_rust { "*" } else { "*libstd-*.rlib:*" };
+    Parts {
+        owner: String::new(),
+        folder,
+        inputs,
+        symbols,
+        is_captured: puppet.pure.is_some(),
+        defines,
+        glue: format!(
+            "#include \"puppet.h\"\nPROGRAM({}, {})\n",
+            puppet_symbol(&puppet.name.value),
+            flags.join(" | ")
+        ),
+        script: Some(script(reset)),
+        exports: Vec::new(),
+    }
+}
+
+/// Gathers each kind of data between its marks. `reset` is the files whose data a fresh start resets.
+fn script(reset: &str) -> String {
+    let sections = [
+        (
+            ".data.rel.ro.henson_init",
+            "init",
+            "*(.preinit_array) *(SORT_BY_INIT_PRIORITY(.init_array.*)) *(.init_array .ctors)"
+                .into(),
+        ),
+        (
+            ".data.rel.ro.henson_fini",
+            "fini",
+            "*(SORT_BY_INIT_PRIORITY(.fini_array.*)) *(.fini_array .dtors)".into(),
+        ),
+        (".data.henson", "data", format!("{reset}(.data .data.*)")),
+        (".bss.henson", "bss", format!("{reset}(.bss .bss.* COMMON) *glue.o(.bss .bss.*)")),
+        (".tdata.henson", "tdata", "*(.tdata .tdata.*)".into()),
+        (".tbss.henson", "tbss", "*(.tbss .tbss.*)".into()),
+        (".ldata.henson", "ldata", "*(.ldata .ldata.*)".into()),
+        (".lbss.henson", "lbss", "*(.lbss .lbss.* LARGE_COMMON)".into()),
+    ];
+    let section = |(name, mark, inputs): (&str, &str, String)| {
+        format!(
+            "  {name} 0 : {{ *(henson.henson_{mark}_start) {inputs} *(henson.henson_{mark}_end) }}\n"
+        )
+    };
+    format!(
+        "SECTIONS {{\n  .data.rel.ro 0 : {{ *(.data.rel.ro .data.rel.ro.*) }}\n{}}}\n",
+        sections.map(section).concat()
+    )
+}

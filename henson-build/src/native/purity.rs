@@ -1,0 +1,259 @@
+//! Follows object code from a routine, through its references, to whatever is not pure.
+
+use super::dwarf::DebugInfo;
+use super::elf::{self, Elf, demangled};
+use super::imports::{self, Impurity};
+use crate::error::Result;
+use henson_core::diagnostic::{Diagnostic, Span};
+use object::{
+    Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex, SectionKind, SymbolIndex,
+    SymbolKind,
+};
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, VecDeque};
+use std::path::Path;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rules {
+    Step,
+    /// A pure puppet starts afresh and never runs beside itself, so it may have static data.
+    Puppet,
+}
+
+/// The objects in which a routine's references are followed. Each function has a section of its own.
+pub struct Code<'a> {
+    files: Vec<File<'a>>,
+    globals: HashMap<&'a str, Symbol>,
+}
+
+struct File<'a> {
+    elf: Elf<'a>,
+    debug: DebugInfo,
+    /// The named symbols of each section, by address.
+    contents: HashMap<SectionIndex, Vec<(u64, &'a str)>>,
+}
+
+type Symbol = (usize, SymbolIndex);
+type Section = (usize, SectionIndex);
+
+/// What a routine reaches that is outside its sources or can be written.
+enum End<'a> {
+    Import(&'a str),
+    Variable(usize, &'a str),
+}
+
+/// Why a routine is not pure.
+pub struct Fault {
+    what: String,
+    chain: Vec<String>,
+    help: String,
+}
+
+impl Fault {
+    /// As an error at the place where `name` is declared to have `effect`.
+    pub fn at(self, span: Span, name: &str, effect: &str) -> Diagnostic {
+        Diagnostic::new(span, format!("`{name}` is declared {effect}, but it {}", self.what))
+            .note(self.chain.join(" → "))
+            .help(self.help)
+    }
+}
+
+impl<'a> Code<'a> {
+    pub fn new(objects: impl IntoIterator<Item = (&'a [u8], &'a Path)>) -> Result<Self> {
+        let mut code = Self { files: Vec::new(), globals: HashMap::new() };
+        for (bytes, path) in objects {
+            let elf = elf::parse(bytes, path)?;
+            let mut contents: HashMap<_, Vec<_>> = HashMap::new();
+            for symbol in elf.symbols().filter(|symbol| {
+                !symbol.is_undefined()
+                    && !matches!(symbol.kind(), SymbolKind::Section | SymbolKind::File)
+            }) {
+                let name = symbol.name().unwrap_or_default();
+                symbol.section_index().into_iter().for_each(|section| {
+                    contents.entry(section).or_default().push((symbol.address(), name))
+                });
+                if !symbol.is_local() {
+                    code.globals.entry(name).or_insert((code.files.len(), symbol.index()));
+                }
+            }
+            contents.values_mut().for_each(|symbols| symbols.sort());
+            code.files.push(File { debug: DebugInfo::read(&elf), elf, contents });
+        }
+        Ok(code)
+    }
+
+    pub fn debug_info(&self, symbol: &str) -> Option<&DebugInfo> {
+        Some(&self.files[self.globals.get(symbol)?.0].debug)
+    }
+
+    /// The first end that `judge` finds fault with, nearest first, and the chain of names that leads to it.
+    fn search<T>(
+        &self,
+        entry: &'a str,
+        judge: impl Fn(&End) -> Option<T>,
+    ) -> Option<(T, Vec<String>)> {
+        let Some(&(file, index)) = self.globals.get(entry) else {
+            return judge(&End::Import(entry)).map(|found| (found, Vec::new()));
+        };
+        let start = (file, self.files[file].elf.symbol_by_index(index).ok()?.section_index()?);
+        let mut reached: HashMap<Section, (Option<Section>, &str)> =
+            [(start, (None, entry))].into();
+        let mut pending = VecDeque::from([start]);
+        while let Some(from) = pending.pop_front() {
+            for (_, relocation) in
+                self.files[from.0].elf.section_by_index(from.1).ok()?.relocations()
+            {
+                let RelocationTarget::Symbol(index) = relocation.target() else { continue };
+                let Some((section, name, end)) = self.target((from.0, index), relocation.addend())
+                else {
+                    continue;
+                };
+                if let Some(found) = end.as_ref().and_then(&judge) {
+                    let steps = std::iter::successors(reached.get(&from), |(before, _)| {
+                        reached.get(&(*before)?)
+                    });
+                    let mut chain: Vec<_> = steps
+                        .map(|(_, name)| demangled(name))
+                        .filter(|name| !name.is_empty())
+                        .collect();
+                    chain.reverse();
+                    chain.dedup();
+                    return Some((found, chain));
+                }
+                if let Some(section) = section
+                    && let Entry::Vacant(place) = reached.entry(section)
+                {
+                    place.insert((Some(from), name));
+                    pending.push_back(section);
+                }
+            }
+        }
+        None
+    }
+
+    /// Where a reference leads: the section to follow, the name of what is there, and whether that is an end.
+    fn target(
+        &self,
+        (file, index): Symbol,
+        addend: i64,
+    ) -> Option<(Option<Section>, &'a str, Option<End<'a>>)> {
+        let symbol = self.files[file].elf.symbol_by_index(index).ok()?;
+        let name = symbol.name().unwrap_or_default();
+        if symbol.is_undefined() {
+            return self
+                .globals
+                .get(name)
+                .map_or(Some((None, name, Some(End::Import(name)))), |defined| {
+                    self.target(*defined, 0)
+                });
+        }
+        let Some(index) = symbol.section_index() else {
+            return Some((None, name, Some(End::Variable(file, name))));
+        };
+        let section = self.files[file].elf.section_by_index(index).ok()?;
+        let name = match self.files[file].contents.get(&index) {
+            // A reference from code counts from the end of its instruction, a few bytes on.
+            Some(symbols) if symbol.kind() == SymbolKind::Section => {
+                symbols[symbols.partition_point(|symbol| symbol.0 as i64 <= addend + 4).max(1) - 1]
+                    .1
+            }
+            _ => name,
+        };
+        let is_data = matches!(
+            section.kind(),
+            SectionKind::Data
+                | SectionKind::UninitializedData
+                | SectionKind::Tls
+                | SectionKind::UninitializedTls
+        );
+        let is_writable =
+            is_data && !section.name().is_ok_and(|name| name.starts_with(".data.rel.ro"));
+        Some((Some((file, index)), name, is_writable.then_some(End::Variable(file, name))))
+    }
+
+    /// Whether `entry` may call MPI, itself or through a library that `library_has_mpi`.
+    pub fn reaches_mpi(&self, entry: &'a str, library_has_mpi: bool) -> bool {
+        let judge = |end: &End| match end {
+            End::Import(name)
+                if imports::is_mpi(name)
+                    || (library_has_mpi && imports::impurity(name) == Some(Impurity::Unknown)) =>
+            {
+                Some(())
+            }
+            _ => None,
+        };
+        self.search(entry, judge).is_some()
+    }
+
+    pub fn check(&self, entry: &'a str, rules: Rules) -> Result<(), Fault> {
+        let judge = |end: &End| match *end {
+            End::Import(name) if rules == Rules::Puppet && is_for_programs(name) => None,
+            End::Import(name) => imports::impurity(name).map(|why| import_fault(name, why)),
+            End::Variable(_, name) if imports::is_mpi(name) => None,
+            End::Variable(file, name) => {
+                (rules == Rules::Step).then(|| self.variable_fault(file, name)).flatten()
+            }
+        };
+        self.search(entry, judge).map_or(Ok(()), |(fault, chain)| {
+            Err(Fault { chain: [chain, fault.chain].concat(), ..fault })
+        })
+    }
+
+    fn variable_fault(&self, file: usize, symbol: &str) -> Option<Fault> {
+        // The compilers' own tables, and the guards of constants that are built at first use.
+        let is_generated =
+            ["DW.ref.", "_ZGV", "_ZTV", "_ZTI"].iter().any(|prefix| symbol.starts_with(prefix))
+                || symbol.contains("__vtab_")
+                || symbol.contains("__def_init_");
+        let name = demangled(symbol);
+        let name = name.rsplit("::").next().unwrap_or_default();
+        let known = self.files[file].debug.variable(name);
+        if is_generated || known.is_some_and(|variable| variable.is_constant) {
+            return None;
+        }
+        Some(Fault {
+            what: format!("reaches the writable variable `{name}`"),
+            chain: vec![
+                known.map_or(name.into(), |variable| format!("{name} ({})", variable.file)),
+            ],
+            help: format!(
+                "make `{name}` a local variable, or `const` (a `parameter`) if nothing writes it; or declare the step `global`"
+            ),
+        })
+    }
+}
+
+fn is_for_programs(symbol: &str) -> bool {
+    let is_api = ["henson_", "__henson"].iter().any(|prefix| symbol.starts_with(prefix))
+        && !symbol.contains("comm");
+    is_api || ["atexit", "_exit"].contains(&symbol)
+}
+
+fn import_fault(symbol: &str, why: Impurity) -> Fault {
+    let name = demangled(symbol);
+    let (what, advice) = match why {
+        Impurity::Files => {
+            (format!("uses files, through `{name}`"), "pass the data in or out instead")
+        }
+        Impurity::Mpi => (
+            format!("uses MPI, through `{name}`"),
+            "combine results in the workflow, with `allreduce`",
+        ),
+        Impurity::Threads => (
+            format!("uses OpenMP or threads of its own, through `{name}`"),
+            "let a `fan` spread the work",
+        ),
+        Impurity::Random => (
+            format!("draws from the process's one random generator, through `{name}`"),
+            "pass in a seed for a generator of its own",
+        ),
+        Impurity::Process => {
+            (format!("uses state of the whole process, through `{name}`"), "pass in what it needs")
+        }
+        Impurity::Unknown => (
+            format!("calls `{name}`, which is in none of its sources"),
+            "add its source, or set `trust = true` if you know it to be pure",
+        ),
+    };
+    Fault { what, chain: vec![name], help: format!("{advice}; or declare it `global`") }
+}

@@ -1,0 +1,203 @@
+//! Joins objects into one unit that shows only its entry points, so that no two units' names can clash.
+
+use super::Build;
+use super::compile::fortran_api;
+use super::elf::{Definition, Symbols};
+use crate::cache;
+use crate::error::Result;
+use crate::sources::Language;
+use crate::toolchain::tool::{self, Tool};
+use crate::toolchain::{plain_compiler, wrappers};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+/// A sealed object.
+#[derive(Serialize, Deserialize)]
+pub struct Unit {
+    /// Such as "puppet `sim`".
+    pub owner: String,
+    pub object: PathBuf,
+    pub imports: BTreeSet<String>,
+}
+
+/// What to seal.
+pub struct Parts<'a> {
+    pub owner: String,
+    pub folder: &'a Path,
+    pub inputs: Vec<PathBuf>,
+    /// The symbols of those inputs, joined.
+    pub symbols: &'a Symbols,
+    /// Its standard output goes through the runtime.
+    pub is_captured: bool,
+    /// Macros that the glue's headers test.
+    pub defines: Vec<&'a str>,
+    /// The glue that follows the common part.
+    pub glue: String,
+    pub script: Option<String>,
+    pub exports: Vec<String>,
+}
+
+/// `ld -r`: joins `inputs`, taking from archives what they and `roots` need.
+pub fn join(
+    inputs: &[PathBuf],
+    roots: &[String],
+    options: &[OsString],
+    output: &Path,
+    owner: &str,
+) -> Result<()> {
+    let mut command = Tool::binutil("ld.bfd").or_else(|_| Tool::binutil("ld"))?.command();
+    command
+        .args(["-r", "-z", "noexecstack"])
+        .args(options)
+        .args(roots.iter().map(|root| format!("--undefined={root}")));
+    tool::run(
+        command.arg("--start-group").args(inputs).arg("--end-group").arg("-o").arg(output),
+        &format!("cannot link {owner}"),
+    )
+    .map(drop)
+}
+
+/// `objcopy`, with each option's list in a file.
+pub fn rewrite(object: &Path, lists: &[(&str, Vec<String>)]) -> Result<()> {
+    let mut command = Tool::binutil("objcopy")?.command();
+    for (option, lines) in lists.iter().filter(|(_, lines)| !lines.is_empty()) {
+        let list = object.with_extension(option);
+        cache::write(&list, lines.join("\n") + "\n")?;
+        command.arg(format!("--{option}")).arg(list);
+    }
+    if command.get_args().len() == 0 {
+        Ok(())
+    } else {
+        tool::run(command.arg(object), "cannot rewrite an object's symbols").map(drop)
+    }
+}
+
+/// MPI knows `MPI_IN_PLACE` and its kin by their addresses in these blocks, so all must share one copy.
+fn is_mpi_block(name: &str) -> bool {
+    ["mpipriv", "mpifcmb", "mpi_fortran_", "MPIR_F", "MPIR_C_", "MPI_F08_"]
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
+}
+
+impl Build<'_> {
+    pub(super) fn seal(&self, parts: Parts) -> Result<Unit> {
+        let Parts { owner, folder, mut inputs, symbols, is_captured, mut defines, .. } = parts;
+        let is_fortran = symbols.imports_prefix(&["_gfortran_", "__henson", "__ieee_"]);
+        let has_cout = is_captured
+            && symbols.imports(|name| name == "_ZSt4cout" || name.contains("henson_cout"));
+        let is_cpp = has_cout
+            || symbols.imports_prefix(&[
+                "__gxx_personality",
+                "__cxa_throw",
+                "_ZSt",
+                "_ZNSt",
+                "_ZNKSt",
+                "_Znw",
+                "_Zna",
+            ]);
+        let opens_files = symbols.imports_prefix(&["fopen", "fdopen", "freopen"]);
+        defines.extend(
+            [(is_fortran, "FORTRAN"), (has_cout, "COUT"), (opens_files, "FILES")]
+                .into_iter()
+                .filter(|define| define.0)
+                .map(|define| define.1),
+        );
+
+        let mut glue: String =
+            defines.iter().map(|name| format!("#define HENSON_{name}\n")).collect();
+        glue += if is_captured {
+            "#include \"hooks.h\"\n#include \"capture.h\"\n"
+        } else {
+            "#include \"hooks.h\"\n"
+        };
+        if let Some(mpi) = &self.toolchain.mpi {
+            glue.extend(
+                symbols
+                    .undefined
+                    .iter()
+                    .filter(|name| name.starts_with("mpi_"))
+                    .filter_map(|name| wrappers::for_fortran(name, &mpi.calls)),
+            );
+        }
+        inputs
+            .insert(0, self.compile_glue(folder, &(glue + &parts.glue), is_cpp, symbols.is_large)?);
+
+        let mut options: Vec<OsString> = ["-d", "--force-group-allocation"]
+            .into_iter()
+            .chain((!self.is_debug).then_some("-S"))
+            .map(OsString::from)
+            .collect();
+        if is_fortran {
+            // Its own copy of the library gives it its own units and command line.
+            inputs.extend(
+                symbols
+                    .imports_prefix(&["__henson"])
+                    .then(|| fortran_api(self.toolchain))
+                    .transpose()?,
+            );
+            inputs.push(
+                plain_compiler(Language::Fortran)?.ask(["-print-file-name=libgfortran.a"])?.into(),
+            );
+            options.extend(
+                ["set_options", "st_read", "st_write"]
+                    .map(|name| format!("--wrap=_gfortran_{name}").into()),
+            );
+        }
+        if let Some(script) = parts.script {
+            cache::write(&folder.join("sections.ld"), script)?;
+            options.extend(["-T".into(), folder.join("sections.ld").into()]);
+        }
+        let object = folder.join("sealed.o");
+        join(&inputs, &[], &options, &object, &owner)?;
+
+        let Symbols { defined, undefined, .. } = Symbols::read(&object)?;
+        let blocks: Vec<_> = defined.keys().filter(|name| is_mpi_block(name)).cloned().collect();
+        // objcopy leaves a unique symbol global, unless an earlier pass has made it weak.
+        let unique = defined
+            .iter()
+            .filter(|(_, definition)| **definition == Definition::Unique)
+            .map(|(name, _)| name.clone());
+        rewrite(&object, &[("weaken-symbols", unique.chain(blocks.clone()).collect())])?;
+        let real = undefined
+            .iter()
+            .filter_map(|name| Some(format!("{name} {}", name.strip_prefix("henson_real.")?)));
+        rewrite(
+            &object,
+            &[
+                ("keep-global-symbols", [parts.exports, blocks].concat()),
+                ("redefine-syms", real.collect()),
+            ],
+        )?;
+        let imports = undefined
+            .iter()
+            .map(|name| name.trim_start_matches("henson_real.").to_owned())
+            .collect();
+        Ok(Unit { owner, object, imports })
+    }
+
+    fn compile_glue(
+        &self,
+        folder: &Path,
+        glue: &str,
+        is_cpp: bool,
+        is_large: bool,
+    ) -> Result<PathBuf> {
+        let (source, object) =
+            (folder.join(if is_cpp { "glue.cpp" } else { "glue.c" }), folder.join("glue.o"));
+        let compiler = plain_compiler(if is_cpp { Language::Cpp } else { Language::C })?;
+        cache::write(&source, glue)?;
+        cache::make(&object, (glue, &compiler, is_large, &self.toolchain.runtime), || {
+            let mut command = compiler.command();
+            command
+                .args(["-O2", "-fno-pie", "-fno-builtin", "-w", "-c"])
+                .args(is_large.then_some("-mcmodel=large"))
+                .arg("-I")
+                .arg(self.toolchain.runtime.join("glue"));
+            tool::run(command.arg(&source).arg("-o").arg(&object), "cannot compile the glue")
+                .map(|_| Vec::new())
+        })?;
+        Ok(object)
+    }
+}

@@ -1,0 +1,232 @@
+//! A workflow's file, read and checked, with the sources that it names. No compiler is needed.
+
+use crate::error::{Context, Error, Result, unless_any};
+use crate::sources::{self, Language, SourceFile};
+use henson_core::diagnostic::{Diagnostic, Source, list};
+use henson_core::parse::{self, Spelling, rust};
+use henson_core::plan::{Plan, PuppetBody};
+use henson_core::{Facts, ir};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// A workflow's file.
+pub struct Script {
+    pub source: Source,
+    pub(crate) path: PathBuf,
+    spelling: Spelling,
+}
+
+impl Script {
+    pub fn read(path: &Path) -> Result<Self> {
+        let shown = path.display();
+        let spelling = match path
+            .extension()
+            .map(|extension| extension.to_string_lossy().to_lowercase())
+            .as_deref()
+        {
+            Some("toml") => Spelling::Toml,
+            Some("hwl") => Spelling::Hwl,
+            Some("chai" | "py") => {
+                let error = Error::new(format!(
+                    "{shown} is a driver of the original Henson, and a workflow takes its place"
+                ));
+                return Err(error
+                    .help("the manual's page docs/original-henson.md shows how to translate it"));
+            }
+            _ => {
+                return Err(Error::new(format!(
+                    "{shown} is no workflow: its name must end in .toml or .hwl"
+                )));
+            }
+        };
+        if fs::metadata(path).cannot("read", path)?.len() > parse::MAX_BYTES as u64 {
+            return Err(Error::new(format!(
+                "{shown} is larger than the {} MiB that a workflow may have",
+                parse::MAX_BYTES >> 20
+            )));
+        }
+        let source =
+            Source::new(shown.to_string(), &fs::read_to_string(path).cannot("read", path)?);
+        let folder =
+            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let path = folder
+            .canonicalize()
+            .cannot("find", folder)?
+            .join(path.file_name().unwrap_or_default());
+        Ok(Self { source, path, spelling })
+    }
+
+    /// Finds every error that needs no compiler.
+    pub fn check(&self) -> Result<Project<'_>> {
+        let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
+        let (workflow, errors) = parse::parse(&self.source, self.spelling, &name);
+        let Some(workflow) = workflow else { return Err(Error::Workflow(errors)) };
+        Project::new(workflow, &self.source, self.path.clone(), errors)
+    }
+}
+
+/// A workflow with no error that can be found without compiling.
+pub struct Project<'a> {
+    pub workflow: ir::Workflow,
+    pub plan: Plan,
+    pub(crate) source: &'a Source,
+    pub(crate) path: PathBuf,
+    /// By their places in the IR. A puppet that is built in or not used has none.
+    pub(crate) puppet_sources: Vec<Vec<SourceFile>>,
+    pub(crate) step_sources: Vec<Vec<SourceFile>>,
+    pub(crate) modules: Vec<RustModule>,
+}
+
+/// A source of Rust steps.
+pub(crate) struct RustModule {
+    pub name: String,
+    pub file: SourceFile,
+    pub text: String,
+    /// The bytes before which a step's function needs a `pub`.
+    pub private: Vec<usize>,
+    syntax: rust::File,
+}
+
+impl<'a> Project<'a> {
+    fn new(
+        workflow: ir::Workflow,
+        source: &'a Source,
+        path: PathBuf,
+        mut errors: Vec<Diagnostic>,
+    ) -> Result<Self> {
+        let mut project = Self {
+            workflow,
+            plan: Plan::default(),
+            source,
+            path,
+            puppet_sources: Vec::new(),
+            step_sources: Vec::new(),
+            modules: Vec::new(),
+        };
+        project.read_steps(&mut errors);
+        let compiled = henson_core::compile(&project.workflow, &project.rust_facts());
+        let is_used = |index: usize| match &compiled {
+            Ok(plan) => plan.puppets.iter().any(|used| {
+                used.declaration == index && matches!(used.body, PuppetBody::Program { .. })
+            }),
+            Err(_) => project.workflow.puppets[index].builtin().is_none(),
+        };
+        let puppet = |(index, puppet): (usize, &ir::Puppet)| {
+            let sources = if is_used(index) { &puppet.sources[..] } else { &[] };
+            sources::resolve(sources, project.folder())
+                .map_err(|found| errors.extend(found))
+                .unwrap_or_default()
+        };
+        project.puppet_sources = project.workflow.puppets.iter().enumerate().map(puppet).collect();
+        project.plan = compiled.map_err(|found| errors.extend(found)).unwrap_or_default();
+        unless_any(errors).map(|()| project)
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// Finds the steps' files, and reads the signatures of those in Rust.
+    fn read_steps(&mut self, errors: &mut Vec<Diagnostic>) {
+        for mut step in std::mem::take(&mut self.workflow.steps) {
+            let files = sources::resolve(&step.sources, self.folder());
+            let described = files.and_then(|files| {
+                self.describe(&mut step, &files).map(|()| files).map_err(|error| vec![*error])
+            });
+            match described {
+                Ok(files) => self.step_sources.push(files),
+                // Without its source, only a step that lists its parameters can be checked further.
+                Err(found) if step.lists_params => {
+                    errors.extend(found);
+                    self.step_sources.push(Vec::new());
+                }
+                Err(found) => {
+                    errors.extend(found);
+                    self.workflow.broken.push(step.name.value);
+                    continue;
+                }
+            }
+            self.workflow.steps.push(step);
+        }
+    }
+
+    fn describe(
+        &mut self,
+        step: &mut ir::Step,
+        files: &[SourceFile],
+    ) -> Result<(), Box<Diagnostic>> {
+        let (rust, others): (Vec<_>, Vec<_>) =
+            files.iter().partition(|file| file.language == Language::Rust);
+        let error = |message: String| Diagnostic::new(step.name.span, message);
+        if !rust.is_empty() && !others.is_empty() {
+            return Err(error(format!(
+                "`{}` has sources in Rust and in other languages",
+                step.name.value
+            ))
+            .help("a Rust step reaches others through `crates`")
+            .into());
+        }
+        let modules = rust
+            .iter()
+            .map(|file| self.module(file))
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(error)?;
+        let symbol = step.symbol().value.clone();
+        let defining: Vec<_> = modules
+            .iter()
+            .copied()
+            .filter(|&module| self.modules[module].syntax.defines(&symbol))
+            .collect();
+        if defining.len() > 1 {
+            return Err(error(format!(
+                "{} each have a function `{symbol}`",
+                list(
+                    defining.iter().map(|&module| self.modules[module].file.name.display()),
+                    "and"
+                )
+            ))
+            .into());
+        }
+        let Some(&index) = defining.first().or(modules.first()) else { return Ok(()) };
+        let module = &mut self.modules[index];
+        module.private.extend(module.syntax.private_at(&symbol));
+        module.syntax.describe(step, &module.name)
+    }
+
+    fn module(&mut self, file: &SourceFile) -> Result<usize, String> {
+        if let Some(known) = self.modules.iter().position(|module| module.file.path == file.path) {
+            return Ok(known);
+        }
+        let name = file.name.display().to_string();
+        let text = fs::read_to_string(&file.path)
+            .map_err(|error| format!("cannot read {name}: {error}"))?;
+        let text = text.trim_start_matches('\u{feff}').to_owned();
+        let (syntax, name) =
+            (rust::File::parse(&name, &text)?, format!("source{}", self.modules.len()));
+        self.modules.push(RustModule {
+            name,
+            file: file.clone(),
+            text,
+            private: Vec::new(),
+            syntax,
+        });
+        Ok(self.modules.len() - 1)
+    }
+
+    /// The Rust steps that may use MPI: those whose source names it.
+    pub(crate) fn rust_facts(&self) -> Facts {
+        let names_mpi =
+            |module: &&RustModule| module.text.contains("mpi::") || module.text.contains("MPI_");
+        let is_in = |step: &ir::Step, module: &RustModule| {
+            step.rust.as_ref().is_some_and(|function| function.path[0] == module.name)
+        };
+        let steps = self
+            .workflow
+            .steps
+            .iter()
+            .filter(|step| step.effect() == henson_core::types::Effect::Global);
+        let steps = steps
+            .filter(|step| self.modules.iter().filter(names_mpi).any(|module| is_in(step, module)));
+        Facts { mpi_steps: steps.map(|step| step.name.value.clone()).collect() }
+    }
+}

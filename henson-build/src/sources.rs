@@ -1,0 +1,131 @@
+//! Finds the files that a workflow's `sources` mean.
+
+use henson_core::diagnostic::{Diagnostic, list};
+use henson_core::ir::Name;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Language {
+    C,
+    Cpp,
+    Fortran,
+    Rust,
+    /// An object or an archive.
+    Prebuilt,
+}
+
+impl Language {
+    pub fn of(path: &Path) -> Option<Self> {
+        Some(match path.extension()?.to_str()? {
+            "C" => Self::Cpp,
+            extension => match extension.to_lowercase().as_str() {
+                "c" => Self::C,
+                "cpp" | "cc" | "cxx" | "c++" => Self::Cpp,
+                "f" | "for" | "ftn" | "f77" | "f90" | "f95" | "f03" | "f08" => Self::Fortran,
+                "rs" => Self::Rust,
+                "o" | "a" => Self::Prebuilt,
+                _ => return None,
+            },
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct SourceFile {
+    /// From the workflow's folder.
+    pub name: PathBuf,
+    pub path: PathBuf,
+    pub language: Language,
+}
+
+/// The files of `sources`, each once. An entry is a file, a glob, a folder, or a path without its extension.
+pub fn resolve(sources: &[Name], folder: &Path) -> Result<Vec<SourceFile>, Vec<Diagnostic>> {
+    let (mut files, mut errors): (Vec<SourceFile>, _) = (Vec::new(), Vec::new());
+    for source in sources {
+        for path in entry(source, folder).map_err(|error| errors.push(*error)).unwrap_or_default() {
+            let name = path.strip_prefix(folder).unwrap_or(&path).to_owned();
+            let path = path.canonicalize().unwrap_or(path);
+            if let Some(language) =
+                Language::of(&name).filter(|_| files.iter().all(|file| file.path != path))
+            {
+                files.push(SourceFile { name, path, language });
+            }
+        }
+    }
+    if errors.is_empty() { Ok(files) } else { Err(errors) }
+}
+
+fn entry(source: &Name, folder: &Path) -> Result<Vec<PathBuf>, Box<Diagnostic>> {
+    let (text, path) = (&source.value, folder.join(&source.value));
+    let error = |message: String| Diagnostic::new(source.span, message);
+    if path.is_file() && Language::of(&path).is_some() {
+        return Ok(vec![path]);
+    }
+    if path.extension().is_some_and(|extension| extension == "py") {
+        return Err(error("this release of Henson has no Python puppets".into()).into());
+    }
+    let siblings = listing(path.parent().unwrap_or(folder));
+    let namesakes = compiled_first(
+        siblings.iter().filter(|file| file.file_stem() == path.file_name()).cloned().collect(),
+    );
+    let found = match &namesakes[..] {
+        [_] => namesakes,
+        [_, _, ..] => {
+            let names = namesakes.iter().filter_map(|file| Some(file.file_name()?.display()));
+            return Err(error(format!("`{text}` could be {}", list(names, "or")))
+                .help("write the extension")
+                .into());
+        }
+        [] if path.is_dir() => compiled_first(listing(&path)),
+        [] if text.contains(['*', '?', '[']) => {
+            let base = if Path::new(text).is_absolute() {
+                String::new()
+            } else {
+                glob::Pattern::escape(&format!("{}/", folder.display()))
+            };
+            let matches = glob::glob(&(base + text))
+                .map_err(|problem| error(format!("this is no pattern: {}", problem.msg)))?;
+            matches
+                .flatten()
+                .filter(|file| file.is_file() && Language::of(file).is_some())
+                .collect()
+        }
+        [] => Vec::new(),
+    };
+    if !found.is_empty() {
+        return Ok(found);
+    }
+    Err(if path.is_file() {
+        error(format!("`{text}` is no C, C++, Fortran or Rust source, object or archive")).help(
+            "name the program's sources, not its executable; a header's folder goes in `include`",
+        )
+    } else {
+        let name = |file: &Path| {
+            if path.extension().is_some() { file.file_name() } else { file.file_stem() }
+                .map(|name| name.display().to_string())
+        };
+        let names: Vec<_> = siblings.iter().filter_map(|file| name(file)).collect();
+        let missing = error(format!("there are no sources at `{text}`"))
+            .note("paths start at the workflow's own folder");
+        missing.suggest(&name(&path).unwrap_or_default(), names.iter().map(String::as_str))
+    }
+    .into())
+}
+
+fn listing(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let mut files: Vec<_> = visible
+        .map(|entry| entry.path())
+        .filter(|file| Language::of(file).is_some() && file.is_file())
+        .collect();
+    files.sort();
+    files
+}
+
+/// Beside sources, objects are what an earlier build has left.
+fn compiled_first(files: Vec<PathBuf>) -> Vec<PathBuf> {
+    let (prebuilt, sources): (Vec<_>, Vec<_>) =
+        files.into_iter().partition(|file| Language::of(file) == Some(Language::Prebuilt));
+    if sources.is_empty() { prebuilt } else { sources }
+}

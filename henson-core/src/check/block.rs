@@ -1,0 +1,174 @@
+//! Statements in sequence, assignments, `if` and `choice`.
+
+use super::call::{Binding, callee};
+use super::{Callable, Checker};
+use crate::diagnostic::Span;
+use crate::ir::{self, Binary, StatementKind as Written};
+use crate::plan::*;
+use crate::types::Type;
+use std::collections::HashSet;
+
+impl<'a> Checker<'a> {
+    /// Emits `statements`. Those that a stop pass or `skip` leaves out go under a guard.
+    pub(super) fn statements(&mut self, statements: &'a [ir::Statement]) {
+        let mut open_guard = None;
+        for statement in statements {
+            self.body.span = statement.span;
+            let is_for_puppets = self.is_for_puppets(statement);
+            let Some((condition, raised)) = self.enter_guard(is_for_puppets) else {
+                self.statement(statement);
+                open_guard = None;
+                continue;
+            };
+            let (lowered, ()) = self.collect(|checker| checker.statement(statement));
+            match self.body.out.last_mut().map(|last| &mut last.kind) {
+                Some(StatementKind::If { then, .. }) if open_guard.as_ref() == Some(&condition) => {
+                    then.statements.extend(lowered)
+                }
+                _ => self.emit_internal(StatementKind::when(condition.clone(), lowered)),
+            }
+            open_guard = self.leave_guard(&raised).then_some(condition);
+        }
+    }
+
+    /// Whether `statement` also runs in a stop pass.
+    fn is_for_puppets(&mut self, statement: &ir::Statement) -> bool {
+        match &statement.value {
+            Written::Revisit(_) | Written::Sequence(_) => true,
+            Written::If { condition, .. } => self.coroutine(condition).is_some(),
+            Written::Call(call) => {
+                callee(call).is_some_and(|(name, _)| self.coroutine_named(&name.value).is_some())
+            }
+            _ => false,
+        }
+    }
+
+    /// A block that may not run, and what it certainly sets if it comes to its end.
+    pub(super) fn branch(
+        &mut self,
+        statements: &'a [ir::Statement],
+    ) -> (Block, Option<HashSet<VariableId>>) {
+        let ((lowered, ()), set) = self.tentatively(|checker| {
+            checker.nested(|checker| checker.collect(|checker| checker.statements(statements)))
+        });
+        let fails =
+            lowered.iter().any(|statement| matches!(statement.kind, StatementKind::Fail(_)));
+        (Block::of(lowered), (!fails).then_some(set))
+    }
+
+    pub(super) fn statement(&mut self, statement: &'a ir::Statement) {
+        self.body.span = statement.span;
+        match &statement.value {
+            Written::Call(call) => drop(self.call_statement(call)),
+            Written::Revisit(name) => drop(self.revisit(name)),
+            Written::Assign { targets, operator, value } => {
+                drop(self.assignment(targets, *operator, value))
+            }
+            Written::If { condition, then, otherwise } => {
+                let condition = self.expr_as(condition, &Type::BOOL).unwrap_or(Expr::bool(true));
+                let ((then, first), (otherwise, second)) =
+                    (self.branch(then), self.branch(otherwise));
+                self.join(vec![first, second]);
+                self.emit(StatementKind::If { condition, then, otherwise });
+            }
+            Written::While { condition, body } => self.while_loop(condition, body),
+            Written::For { items, is_fan, commutative, body } => {
+                self.each(items, *is_fan, commutative, body)
+            }
+            Written::Pipe { head, depth, body } => self.pipe(head, *depth, body),
+            Written::Parallel(nodes) => self.parallel(nodes),
+            Written::Choice(alternatives) => {
+                self.require(!alternatives.is_empty(), statement.span, || {
+                    "a `choice` needs an alternative".into()
+                });
+                let newer = self.plan.variables.len();
+                let (alternatives, set) = alternatives
+                    .iter()
+                    .map(|alternative| self.branch(std::slice::from_ref(alternative)))
+                    .unzip();
+                self.join(set);
+                self.emit(StatementKind::Choice { alternatives, attempts: 1, newer });
+            }
+            Written::Sequence(statements) => self.statements(statements),
+            Written::Broken(names) => self.set_unknown(names.iter().map(String::as_str)),
+        }
+    }
+
+    fn assignment(
+        &mut self,
+        targets: &[ir::Expr],
+        operator: Option<Binary>,
+        value: &ir::Expr,
+    ) -> Option<()> {
+        let routine = callee(value)
+            .filter(|(name, arguments)| arguments.is_some() || self.find(&name.value).is_none());
+        let routine =
+            routine.and_then(|(name, arguments)| match self.callables.get(name.value.as_str()) {
+                Some(&Callable::Routine(routine)) => Some((routine, arguments)),
+                _ => None,
+            });
+        match (targets, operator, routine) {
+            (_, None, Some((routine, arguments))) => {
+                self.call(routine, arguments, Binding::Targets(targets), value.span).map(drop)
+            }
+            ([target], Some(operator), _) => {
+                let operand = self.expr(value);
+                let (place, current) = self.place(target)?;
+                let ty = current.ty.clone();
+                let combined = self.binary(operator, current, operand?, self.body.span)?;
+                if place.part.indices().is_empty() {
+                    return self.store(target, Some(combined), self.body.span);
+                }
+                let value = self.convert(combined, &ty, self.body.span)?;
+                self.emit(StatementKind::Set { place, value });
+                Some(())
+            }
+            ([target], None, _) => {
+                let checked = self.expr(value);
+                self.store(target, checked, value.span)
+            }
+            _ => {
+                self.set_unknown(targets.iter().filter_map(ir::Expr::name));
+                self.expr(value)?;
+                self.error(value.span, "only a step or a flow gives several values")
+            }
+        }
+    }
+
+    /// `target = value`.
+    pub(super) fn store(
+        &mut self,
+        target: &ir::Expr,
+        value: Option<Expr>,
+        span: Span,
+    ) -> Option<()> {
+        if let Some(name) = target.name() {
+            return self.assign_result(name, value, span);
+        }
+        let (place, current) = self.place(target)?;
+        let value = self.convert(value?, &current.ty, span)?;
+        self.emit(StatementKind::Set { place, value });
+        Some(())
+    }
+
+    /// As `assign`, but a built-in that has just made the value puts it in the variable itself.
+    fn assign_result(&mut self, name: &str, value: Option<Expr>, span: Span) -> Option<()> {
+        self.assign(name, value, span)?;
+        if let [.., made, Statement { kind: StatementKind::Set { place, value, .. }, .. }] =
+            &mut self.body.out[..]
+            && let StatementKind::Action { result: Some(result), .. } = &mut made.kind
+            && value.variable() == Some(*result)
+            && self.plan.variables[*result].name.is_empty()
+            && self.plan.variables[place.variable].home == Home::Local
+        {
+            let temporary = std::mem::replace(result, place.variable);
+            self.body.out.pop();
+            let declared = &mut self.scope().declares;
+            declared
+                .iter()
+                .rposition(|variable| *variable == temporary)
+                .map(|at| declared.remove(at));
+        }
+        Some(())
+    }
+}

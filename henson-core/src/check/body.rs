@@ -1,0 +1,174 @@
+//! The state of checking one group or flow, and its start and end.
+
+use super::Checker;
+use super::frame::Frame;
+use super::scope::Scope;
+use super::shared::SharedName;
+use crate::diagnostic::Span;
+use crate::ir;
+use crate::plan::*;
+use crate::types::Type;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+
+#[derive(Default)]
+pub struct Body {
+    /// The place of the group in the IR.
+    pub group: Option<usize>,
+    pub is_flow: bool,
+    pub scopes: Vec<Scope>,
+    /// The variables that certainly have a value, and the order in which they got it.
+    pub assigned: HashSet<VariableId>,
+    pub trail: Vec<VariableId>,
+    /// The names of variables whose loop has ended, each with that loop.
+    pub expired: HashMap<String, Span>,
+    /// Params and arguments. One that is written becomes a variable that starts as a copy.
+    pub given: Vec<VariableId>,
+    pub written: HashSet<VariableId>,
+    /// What a flow returns. Wherever it sets those names, it means these variables.
+    pub outputs: HashSet<VariableId>,
+    /// How often each variable is read; a read that repeats counts as two.
+    pub reads: HashMap<VariableId, u32>,
+    /// How many loops are around the statement being checked, and were around each variable's first.
+    pub repeats: usize,
+    pub born_at: HashMap<VariableId, usize>,
+    /// The statements of the block being checked.
+    pub out: Vec<Statement>,
+    /// The statement being checked.
+    pub span: Span,
+    pub frames: Vec<Frame>,
+    /// The names that this body's puppets declare.
+    pub shared: BTreeMap<String, SharedName>,
+    /// The puppets that it resumes, itself or through flows, by their place in the IR.
+    pub puppets: BTreeSet<usize>,
+    pub puppet_has_run: bool,
+    /// The types pushed on each queue and not yet popped.
+    pub pushed: HashMap<String, VecDeque<Type>>,
+    /// The channels that the current outermost statement sends on.
+    pub sent: BTreeSet<ChannelId>,
+    /// The whole group is one loop with a controller, so its stop pass is the end.
+    pub is_one_loop: bool,
+}
+
+impl<'a> Checker<'a> {
+    pub(super) fn groups(&mut self) {
+        let workflow = self.workflow;
+        if let Some(run) = &workflow.run {
+            self.group(None, "", None, &run.value);
+        }
+        for (index, group) in workflow.groups.iter().enumerate() {
+            self.group(Some(index), &group.name.value, group.ranks, &group.body);
+        }
+    }
+
+    fn group(
+        &mut self,
+        index: Option<usize>,
+        name: &str,
+        ranks: Option<u64>,
+        statements: &'a [ir::Statement],
+    ) {
+        self.begin_body(Body { group: index, ..Body::default() }, statements);
+        self.body.is_one_loop = self.is_one_controlled_loop(statements);
+        let mut last_sends = BTreeMap::new();
+        for statement in statements {
+            self.statements(std::slice::from_ref(statement));
+            for channel in std::mem::take(&mut self.body.sent) {
+                last_sends.insert(channel, self.body.out.len());
+            }
+        }
+        // A stream ends after the last statement that sends on it: its receiver may owe us an answer.
+        let mut closes: Vec<_> =
+            last_sends.into_iter().filter(|(_, at)| *at < self.body.out.len()).collect();
+        closes.sort_by_key(|&(_, at)| std::cmp::Reverse(at));
+        for (channel, at) in closes {
+            let close = StatementKind::Action {
+                action: Action::Close(channel),
+                operands: Vec::new(),
+                result: None,
+            };
+            self.body.out.insert(at, Statement::internal(self.body.span, close));
+        }
+        let puppets: Vec<_> = self
+            .body
+            .puppets
+            .clone()
+            .into_iter()
+            .filter_map(|puppet| self.instance(puppet))
+            .collect();
+        let (body, _) = self.end_body();
+        self.plan.groups.push(Group { name: name.into(), ranks, puppets, body });
+    }
+
+    pub(super) fn begin_body(&mut self, body: Body, statements: &'a [ir::Statement]) {
+        self.body = body;
+        self.body.scopes.push(Scope::default());
+        self.body.frames.push(Frame::default());
+        self.find_shared_names(statements);
+        // Every param now: a puppet may load one that no statement mentions.
+        for param in self.workflow.params.iter().filter(|_| !statements.is_empty()) {
+            self.find(&param.name.value);
+        }
+    }
+
+    /// The body's block, and for each param or argument that it writes, the one that holds what was given.
+    pub(super) fn end_body(&mut self) -> (Block, HashMap<VariableId, VariableId>) {
+        let statements = std::mem::take(&mut self.body.out);
+        let frame = self.body.frames.pop().unwrap_or_default();
+        let statements = self.with_revisits(frame, statements);
+        let mut originals = HashMap::new();
+        for variable in std::mem::take(&mut self.body.given) {
+            let name = self.plan.variables[variable].name.clone();
+            let shared = self.body.shared.get(&name).cloned();
+            let is_written = self.body.written.contains(&variable)
+                || shared.as_ref().is_some_and(|shared| shared.is_saved);
+            let mut source = self.variable_expr(variable);
+            if is_written {
+                let original = self.plan.variables[variable].clone();
+                source.kind = ExprKind::Variable(self.plan.variables.len());
+                originals.insert(variable, self.plan.variables.len());
+                self.plan.variables.push(original);
+            }
+            let target = match shared {
+                Some(_) if is_written => {
+                    self.plan.variables[variable].home = Home::Shared(self.slot(&name));
+                    variable
+                }
+                Some(shared) => self.shared_variable(&name, shared.ty.unwrap_or(source.ty.clone())),
+                None if is_written => {
+                    self.plan.variables[variable].home = Home::Local;
+                    self.body.scopes[0].declares.push(variable);
+                    variable
+                }
+                None => continue,
+            };
+            let ty = self.plan.variables[target].ty.clone();
+            let span = self.body.shared.get(&name).map_or(self.body.span, |shared| shared.span);
+            if let Some(value) = self.convert(source, &ty, span) {
+                self.emit_internal(StatementKind::set(target, value));
+            }
+        }
+        let mut block = Block::of(std::mem::take(&mut self.body.out));
+        block.statements.extend(statements);
+        block.declares = self.body.scopes.pop().unwrap_or_default().declares;
+        for (&variable, &reads) in &self.body.reads {
+            self.plan.variables[variable].is_movable = reads == 1;
+        }
+        (block, originals)
+    }
+
+    pub(super) fn emit(&mut self, kind: StatementKind) {
+        self.body.out.push(Statement::new(self.body.span, kind));
+    }
+
+    pub(super) fn emit_internal(&mut self, kind: StatementKind) {
+        self.body.out.push(Statement::internal(self.body.span, kind));
+    }
+
+    /// Runs `lower`, and returns the statements that it emits.
+    pub(super) fn collect<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> (Vec<Statement>, T) {
+        let (outer, span) = (std::mem::take(&mut self.body.out), self.body.span);
+        let result = lower(self);
+        self.body.span = span;
+        (std::mem::replace(&mut self.body.out, outer), result)
+    }
+}

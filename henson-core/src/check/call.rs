@@ -1,0 +1,427 @@
+//! Calls: which argument goes to which parameter, and where each output is bound.
+
+use super::builtin::{ACTIONS, FUNCTIONS, STATEMENTS};
+use super::expr::{Later, converted};
+use super::{Callable, Checker};
+use crate::diagnostic::{Diagnostic, Span, list};
+use crate::ir::{self, ExprKind as Written, Mode, Name};
+use crate::plan::*;
+use crate::types::Type;
+use std::collections::HashMap;
+
+/// Where a call's result and omitted `out`s go.
+#[derive(Clone, Copy)]
+pub enum Binding<'e> {
+    /// Each to its own name.
+    Names,
+    Targets(&'e [ir::Expr]),
+    /// There is one, and it is the call's value.
+    Value,
+}
+
+/// A parameter, as a call sees it.
+#[derive(Clone)]
+struct Formal {
+    name: String,
+    mode: Mode,
+    ty: Type,
+    is_returned: bool,
+    has_length: bool,
+}
+
+/// A call that is being put together.
+#[derive(Default)]
+struct Draft {
+    arguments: Vec<Argument>,
+    /// Where each result goes, with its type; none for the call's value.
+    results: Vec<(Option<ir::Expr>, Type)>,
+    /// The same for each array that the call allocates, with its place among the arguments.
+    fresh: Vec<(usize, Option<ir::Expr>, Type)>,
+}
+
+impl Checker<'_> {
+    pub(super) fn call_for_value(
+        &mut self,
+        name: &Name,
+        arguments: Option<&[ir::Expr]>,
+        span: Span,
+    ) -> Option<Expr> {
+        let word = name.value.as_str();
+        match self.callables.get(word).copied() {
+            Some(Callable::Routine(routine)) => {
+                self.call(routine, arguments, Binding::Value, span)?
+            }
+            Some(Callable::Puppet(puppet)) => self.test_puppet(puppet, arguments, span),
+            Some(Callable::Broken) => None,
+            None if FUNCTIONS.contains(&word) || ACTIONS.contains(&word) => {
+                self.builtin_value(name, arguments.unwrap_or_default(), span)
+            }
+            None if STATEMENTS.contains(&word) => {
+                self.error(span, format!("`{word}` gives no value"))
+            }
+            None if word == "receive" => self.error(
+                span,
+                "`receive` is the whole condition of a loop, as in `while receive(producer)`",
+            ),
+            None => self.uncallable(name),
+        }
+    }
+
+    pub(super) fn call_statement(&mut self, call: &ir::Expr) -> Option<()> {
+        let Some((name, arguments)) = callee(call) else {
+            return self.report(
+                Diagnostic::new(call.span, "this statement does nothing")
+                    .help("assign its value, as in `x = …`"),
+            );
+        };
+        let word = name.value.as_str();
+        match self.callables.get(word).copied() {
+            Some(Callable::Routine(routine)) => {
+                self.call(routine, arguments, Binding::Names, call.span).map(drop)
+            }
+            Some(Callable::Puppet(puppet)) => self.call_puppet(puppet, arguments, false, call.span),
+            None if STATEMENTS.contains(&word) => {
+                self.builtin_statement(&name, arguments.unwrap_or_default(), call.span)
+            }
+            None if FUNCTIONS.contains(&word) || (ACTIONS.contains(&word) && word != "pop") => self
+                .report(
+                    Diagnostic::new(call.span, format!("the value of `{word}` is not used"))
+                        .help(format!("assign it, as in `x = {word}(…)`")),
+                ),
+            _ => self.call_for_value(&name, arguments, call.span).map(drop),
+        }
+    }
+
+    fn uncallable<T>(&mut self, name: &Name) -> Option<T> {
+        let error = Diagnostic::new(
+            name.span,
+            format!("there is no puppet, step or flow named `{}`", name.value),
+        );
+        let known =
+            self.callables.keys().copied().chain(FUNCTIONS).chain(ACTIONS).chain(STATEMENTS);
+        let error = if self.errors.len() > 100 { error } else { error.suggest(&name.value, known) };
+        self.report(error)
+    }
+
+    /// Emits a call. The inner option is its value, if `binding` asks for that.
+    pub(super) fn call(
+        &mut self,
+        id: RoutineId,
+        arguments: Option<&[ir::Expr]>,
+        binding: Binding,
+        span: Span,
+    ) -> Option<Option<Expr>> {
+        let routine = &self.plan.routines[id];
+        let (name, returns) = (routine.name.clone(), routine.returns.clone());
+        let formal = |parameter: &Parameter| Formal {
+            name: parameter.name.clone(),
+            mode: parameter.mode,
+            ty: parameter.ty.clone(),
+            is_returned: parameter.is_returned(),
+            has_length: parameter.length.is_some(),
+        };
+        let formals: Vec<_> = routine
+            .parameters
+            .iter()
+            .filter(|parameter| parameter.computed.is_none())
+            .map(formal)
+            .collect();
+        let named = |name: &str| {
+            ir::Expr::new(Written::Name(if name.is_empty() { "_" } else { name }.into()), span)
+        };
+
+        // An `out` with no length is written where it is, so it counts as omitted for no call.
+        let may_omit =
+            |formal: &Formal| formal.mode == Mode::Out && (formal.is_returned || formal.has_length);
+        let required: Vec<_> = formals.iter().filter(|formal| !may_omit(formal)).collect();
+        let omits = arguments.is_none_or(|given| given.len() != formals.len());
+        let automatic: Vec<_> = required.iter().map(|formal| named(&formal.name)).collect();
+        let omitted: Vec<_> = formals.iter().filter(|formal| omits && may_omit(formal)).collect();
+        let outputs: Vec<_> = returns
+            .iter()
+            .cloned()
+            .chain(omitted.iter().map(|formal| (formal.name.clone(), formal.ty.clone())))
+            .collect();
+        let destinations = self.destinations(&name, &outputs, binding, span, &named);
+
+        let draft = if let Some(given) =
+            arguments.filter(|given| omits && given.len() != required.len())
+        {
+            let names = list(required.iter().map(|formal| &formal.name), "and");
+            let mut error = Diagnostic::new(
+                span,
+                format!(
+                    "`{name}` takes {} arguments, but is given {}",
+                    required.len(),
+                    given.len()
+                ),
+            );
+            error.note = (!names.is_empty()).then(|| format!("its arguments are {names}"));
+            self.report(error)
+        } else {
+            destinations.clone().and_then(|destinations| {
+                let mut destinations = destinations.into_iter();
+                let mut draft = Draft::default();
+                draft.results.extend(
+                    returns.iter().map(|(_, ty)| (destinations.next().flatten(), ty.clone())),
+                );
+                let given: Vec<_> = arguments.unwrap_or(&automatic).iter().collect();
+                let mut given = given.iter().zip(self.later_calls(&given));
+                let mut is_whole = true;
+                for formal in &formals {
+                    if omits && may_omit(formal) {
+                        draft.output(formal, destinations.next().flatten());
+                    } else if let Some((written, later)) = given.next() {
+                        let errors = self.errors.len();
+                        is_whole &= self.argument(&mut draft, formal, written, later).is_some();
+                        for error in
+                            self.errors[errors..].iter_mut().filter(|error| error.note.is_none())
+                        {
+                            error.note = Some(format!(
+                                "it is passed to `{name}` as `{}: {}`",
+                                formal.name, formal.ty
+                            ));
+                        }
+                    }
+                }
+                is_whole.then_some(draft)
+            })
+        };
+        let Some(draft) = draft else {
+            // The outputs exist all the same, so that their uses are no further errors.
+            for (destination, (_, ty)) in destinations.into_iter().flatten().zip(&outputs) {
+                if let Some(name) = destination.as_ref().and_then(ir::Expr::name) {
+                    self.target(name, ty);
+                }
+            }
+            return None;
+        };
+        self.emit_call(id, draft, &formals)
+    }
+
+    fn destinations(
+        &mut self,
+        routine: &str,
+        outputs: &[(String, Type)],
+        binding: Binding,
+        span: Span,
+        named: &dyn Fn(&str) -> ir::Expr,
+    ) -> Option<Vec<Option<ir::Expr>>> {
+        let wanted = match binding {
+            Binding::Names => {
+                return Some(outputs.iter().map(|(name, _)| Some(named(name))).collect());
+            }
+            Binding::Targets(targets) => targets.iter().cloned().map(Some).collect(),
+            Binding::Value => vec![None],
+        };
+        if wanted.len() == outputs.len() {
+            return Some(wanted);
+        }
+        self.set_unknown(wanted.iter().flatten().filter_map(ir::Expr::name));
+        let names: Vec<_> =
+            outputs.iter().map(|(name, _)| if name.is_empty() { "result" } else { name }).collect();
+        self.report(match names[..] {
+            [] => Diagnostic::new(span, format!("`{routine}` gives no value here")),
+            [one] => Diagnostic::new(span, format!("`{routine}` gives one value here, `{one}`")),
+            _ => Diagnostic::new(span, format!("`{routine}` gives {} values here", names.len()))
+                .help(format!(
+                    "bind them as `({}) = {routine}(…)`; `_` drops one",
+                    names.join(", ")
+                )),
+        })
+    }
+
+    fn argument(
+        &mut self,
+        draft: &mut Draft,
+        formal: &Formal,
+        written: &ir::Expr,
+        later: Later,
+    ) -> Option<()> {
+        if formal.mode == Mode::In {
+            let value = self.expr_as(written, &formal.ty)?;
+            let value = self.before(value, later);
+            draft.arguments.push(Argument::In(value));
+            return Some(());
+        }
+        let is_new = written.name().is_some_and(|name| {
+            name == "_" || !self.find(name).is_some_and(|found| self.body.assigned.contains(&found))
+        });
+        if formal.mode == Mode::Out && (formal.is_returned || (is_new && formal.has_length)) {
+            draft.output(formal, Some(written.clone()));
+            return Some(());
+        }
+        let (place, value) = self.place(written)?;
+        if formal.is_returned {
+            let value = self.convert(value, &formal.ty, written.span)?;
+            draft.arguments.push(Argument::In(self.before(value, later)));
+            draft.output(formal, Some(written.clone()));
+        } else {
+            let fits = value.ty == formal.ty
+                || matches!((&value.ty, &formal.ty), (Type::Rust(_), Type::Rust(_)));
+            self.require(fits, written.span, || {
+                format!("expected `{}`, but this is `{}`", formal.ty, value.ty)
+            })?;
+            draft.arguments.push(Argument::InPlace(place));
+        }
+        Some(())
+    }
+
+    /// Something to write where it is, with what reads it.
+    pub(super) fn place(&mut self, written: &ir::Expr) -> Option<(Place, Expr)> {
+        let value = self.expr(written)?;
+        let Some(place) =
+            value.place().filter(|place| !self.plan.variables[place.variable].name.is_empty())
+        else {
+            return self.error(
+                written.span,
+                "this is written, so it must be a variable, an element or a section",
+            );
+        };
+        self.read(place.variable);
+        self.body.written.insert(place.variable);
+        Some((place, value))
+    }
+
+    fn emit_call(
+        &mut self,
+        routine: RoutineId,
+        mut draft: Draft,
+        formals: &[Formal],
+    ) -> Option<Option<Expr>> {
+        let opaque = |argument: &Argument| match argument {
+            Argument::In(value) => value.variable().map(|variable| (variable, false)),
+            Argument::InPlace(place) => Some((place.variable, true)),
+            Argument::Fresh(_) => None,
+        };
+        let opaque: Vec<_> = draft
+            .arguments
+            .iter()
+            .filter_map(opaque)
+            .filter(|(variable, _)| matches!(self.plan.variables[*variable].ty, Type::Rust(_)))
+            .collect();
+        for (variable, _) in opaque.iter().filter(|(variable, writes)| {
+            *writes && opaque.iter().filter(|other| other.0 == *variable).count() > 1
+        }) {
+            let name = self.plan.show_variable(*variable);
+            self.errors.push(Diagnostic::new(
+                self.body.span,
+                format!("this call changes `{name}`, so it cannot also be passed it again"),
+            ));
+        }
+        let mut after = Vec::new();
+        for (position, destination, ty) in std::mem::take(&mut draft.fresh) {
+            let passed = |argument: &Argument| match argument {
+                Argument::In(value) => value.variables(),
+                Argument::InPlace(place) => vec![place.variable],
+                Argument::Fresh(variable) => vec![*variable],
+            };
+            let in_use: Vec<_> = draft.arguments.iter().flat_map(passed).collect();
+            draft.arguments[position] =
+                Argument::Fresh(self.receiver(destination, &ty, &in_use, &mut after));
+        }
+        let mut results = Vec::new();
+        for (destination, ty) in draft.results {
+            let is_dropped = destination.as_ref().and_then(ir::Expr::name) == Some("_");
+            results.push((!is_dropped).then(|| self.receiver(destination, &ty, &[], &mut after)));
+        }
+        let step = self.workflow.steps.get(routine);
+        let call = match step.and_then(|step| step.command.as_ref()) {
+            Some(command) => {
+                let inputs =
+                    formals.iter().zip(draft.arguments).filter_map(|(formal, argument)| {
+                        match argument {
+                            Argument::In(value) => Some((formal.name.clone(), value)),
+                            _ => None,
+                        }
+                    });
+                StatementKind::Command {
+                    routine,
+                    launch: self.launch(None, command, &inputs.collect::<HashMap<_, _>>())?,
+                }
+            }
+            None => StatementKind::Call { routine, arguments: draft.arguments, results },
+        };
+        self.retrying(step.map_or(0, |step| step.retry), |checker| checker.emit(call));
+        self.deliver(after)
+    }
+
+    /// The variable that takes an output: its destination if that can be, else a temporary that is noted in `after`.
+    pub(super) fn receiver(
+        &mut self,
+        destination: Option<ir::Expr>,
+        ty: &Type,
+        in_use: &[VariableId],
+        after: &mut Vec<(Option<ir::Expr>, VariableId)>,
+    ) -> VariableId {
+        if let Some(name) = destination
+            .as_ref()
+            .and_then(ir::Expr::name)
+            .filter(|name| *name != "_" && !self.body.shared.contains_key(*name))
+        {
+            let variable = self.target(name, ty);
+            let held = &self.plan.variables[variable];
+            let is_same = converted(self.variable_expr(variable), ty)
+                .is_ok_and(|value| value.variable().is_some());
+            if held.home == Home::Local && is_same && !in_use.contains(&variable) {
+                return variable;
+            }
+        }
+        let temporary = self.temporary(ty.clone());
+        after.push((destination, temporary));
+        temporary
+    }
+
+    /// Moves outputs from their temporaries to their destinations, and returns the one that has none.
+    pub(super) fn deliver(
+        &mut self,
+        after: Vec<(Option<ir::Expr>, VariableId)>,
+    ) -> Option<Option<Expr>> {
+        let mut value = None;
+        for (destination, temporary) in after {
+            let output = self.read(temporary);
+            match destination {
+                Some(target) => self.store(&target, Some(output), target.span)?,
+                None => value = Some(output),
+            }
+        }
+        Some(value)
+    }
+
+    /// Lets what `lower` emits be tried `retry` more times.
+    pub(super) fn retrying(&mut self, retry: u32, lower: impl FnOnce(&mut Self)) {
+        if retry == 0 {
+            return lower(self);
+        }
+        let (statements, ()) = self.collect(lower);
+        // A second attempt needs the arguments again, so none may be moved.
+        let used: Vec<_> =
+            statements.iter().flat_map(Statement::exprs).flat_map(Expr::variables).collect();
+        used.into_iter().for_each(|variable| drop(self.read(variable)));
+        self.emit(StatementKind::Choice {
+            alternatives: vec![Block::of(statements)],
+            attempts: retry + 1,
+            newer: self.plan.variables.len(),
+        });
+    }
+}
+
+impl Draft {
+    fn output(&mut self, formal: &Formal, destination: Option<ir::Expr>) {
+        if formal.is_returned {
+            self.results.push((destination, formal.ty.clone()));
+        } else {
+            self.fresh.push((self.arguments.len(), destination, formal.ty.clone()));
+            self.arguments.push(Argument::In(Expr::bool(false)));
+        }
+    }
+}
+
+/// The name that `call` calls, and its arguments unless they are passed by name.
+pub fn callee(call: &ir::Expr) -> Option<(Name, Option<&[ir::Expr]>)> {
+    match &call.value {
+        Written::Name(name) => Some((Name::new(name, call.span), None)),
+        Written::Call(name, arguments) => Some((name.clone(), Some(arguments))),
+        _ => None,
+    }
+}

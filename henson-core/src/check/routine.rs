@@ -1,0 +1,305 @@
+//! The signatures of steps and flows, and the bodies of flows.
+
+use super::Checker;
+use super::body::Body;
+use crate::diagnostic::{Diagnostic, Spanned};
+use crate::ir::{self, Mode};
+use crate::plan::*;
+use crate::types::{Effect, Type};
+
+impl<'a> Checker<'a> {
+    pub(super) fn routines(&mut self) {
+        let workflow = self.workflow;
+        for step in &workflow.steps {
+            let implementation = match (&step.command, &step.rust) {
+                (Some(_), _) => Implementation::Command,
+                (_, Some(function)) => Implementation::Rust(function.clone()),
+                _ => Implementation::Native,
+            };
+            self.step_keys(step);
+            self.routine(&step.name, &step.signature, (&step.effect, step.trust), implementation);
+        }
+        for flow in &workflow.flows {
+            let implementation = Implementation::Flow {
+                body: Block::default(),
+                outputs: Vec::new(),
+                passed: Vec::new(),
+            };
+            self.routine(&flow.name, &flow.signature, (&flow.effect, flow.trust), implementation);
+        }
+        for (index, flow) in workflow.flows.iter().enumerate() {
+            self.flow(workflow.steps.len() + index, flow);
+        }
+    }
+
+    fn step_keys(&mut self, step: &ir::Step) {
+        let (name, signature) = (&step.name, &step.signature);
+        if step.command.is_some() {
+            self.require(step.sources.is_empty(), name.span, || {
+                format!("`{}` has both `sources` and `command`", name.value)
+            });
+            if let Some(effect) = &step.effect {
+                self.require(effect.value == Effect::Global || step.trust, effect.span, || {
+                    "a command is global, unless `trust = true` vouches for it".into()
+                });
+            }
+            let unfit = signature
+                .params
+                .iter()
+                .filter(|param| param.mode != Mode::In || param.computed.is_some())
+                .map(|param| &param.name);
+            for output in unfit.chain(signature.returns.iter().map(|result| &result.name)) {
+                self.errors.push(Diagnostic::new(output.span, "a command has only plain inputs"));
+            }
+            return;
+        }
+        let has_library = [&step.build, &self.workflow.build]
+            .iter()
+            .any(|keys| !keys.libs.is_empty() || !keys.pkg_config.is_empty());
+        if step.sources.is_empty() && step.rust.is_none() && !(step.abi.is_some() && has_library) {
+            let error = Diagnostic::new(
+                name.span,
+                format!("the step `{}` has nothing to call", name.value),
+            );
+            self.errors.push(error.help(
+                "give it `sources` or a `command`; a library's routine has `libs` and `abi`",
+            ));
+        }
+        for param in &signature.params {
+            let is_text = param.ty.element().unwrap_or(&param.ty) == &Type::Str;
+            let is_native = step.rust.is_none();
+            let is_possible = !is_text
+                || (param.ty == Type::Str && param.mode == Mode::In)
+                || (!is_native && param.ty != Type::Str);
+            self.require(is_possible, param.name.span, || {
+                "only one string, as an input, can be passed to this step".into()
+            });
+        }
+        for (index, result) in signature.returns.iter().enumerate().filter(|_| step.rust.is_none())
+        {
+            if index > 0 || result.ty.scalar().is_none() {
+                let error = Diagnostic::new(
+                    result.name.span,
+                    "a C, C++ or Fortran routine returns one number",
+                );
+                self.errors.push(error.help("make this an `out` parameter"));
+            }
+        }
+    }
+
+    fn routine(
+        &mut self,
+        name: &ir::Name,
+        signature: &ir::Signature,
+        (effect, is_trusted): (&Option<Spanned<Effect>>, bool),
+        implementation: Implementation,
+    ) {
+        self.begin_body(Body::default(), &[]);
+        let results = signature
+            .returns
+            .iter()
+            .map(|result| &result.name)
+            .filter(|result| !result.value.is_empty());
+        let outputs =
+            signature.params.iter().filter(|param| param.mode != Mode::In).map(|param| &param.name);
+        self.distinct(signature.params.iter().map(|param| &param.name));
+        self.distinct(results.chain(outputs.filter(|output| {
+            signature.returns.iter().any(|result| result.name.value == output.value)
+        })));
+        let variables: Vec<_> = signature
+            .params
+            .iter()
+            .map(|param| self.declare(&param.name.value, param.ty.clone(), Home::Argument))
+            .collect();
+        variables.iter().for_each(|variable| self.mark_assigned(*variable));
+        let mut parameters = Vec::new();
+        for (param, variable) in signature.params.iter().zip(variables) {
+            if let Some(effect) = effect
+                .as_ref()
+                .filter(|effect| effect.value == Effect::Pure && param.mode == Mode::InOut)
+            {
+                let error = Diagnostic::new(
+                    effect.span,
+                    format!(
+                        "`{}` is declared pure, but it changes `{}`",
+                        name.value, param.name.value
+                    ),
+                );
+                self.errors.push(error.help(
+                    "declare it `local`; or, if it only writes that, list it in `params` as `out`",
+                ));
+            }
+            self.require(
+                param.computed.is_none() || param.mode == Mode::In,
+                param.name.span,
+                || "only an input can be computed".into(),
+            );
+            let length =
+                param.length.as_ref().and_then(|length| self.parameter_expr(length, &Type::I64));
+            let computed = param
+                .computed
+                .as_ref()
+                .map(|value| self.parameter_expr(value, &param.ty).unwrap_or(Expr::bool(false)));
+            parameters.push(Parameter {
+                name: param.name.value.clone(),
+                variable,
+                mode: param.mode,
+                ty: param.ty.clone(),
+                length,
+                computed,
+            });
+        }
+        self.plan.routines.push(Routine {
+            name: name.value.clone(),
+            span: name.span,
+            declared: effect.as_ref().map(|effect| (effect.value, effect.span)),
+            is_trusted,
+            order: Vec::new(),
+            parameters,
+            returns: signature
+                .returns
+                .iter()
+                .map(|result| (result.name.value.clone(), result.ty.clone()))
+                .collect(),
+            implementation,
+            traits: Default::default(),
+        });
+        self.order_parameters(signature);
+    }
+
+    fn parameter_expr(&mut self, written: &ir::Expr, ty: &Type) -> Option<Expr> {
+        let mut calls = false;
+        written.walk(&mut |expr| {
+            calls |= super::call::callee(expr).is_some_and(|(name, arguments)| {
+                let is_callable = self.callables.contains_key(name.value.as_str())
+                    || super::builtin::ACTIONS.contains(&name.value.as_str());
+                is_callable && (arguments.is_some() || self.find(&name.value).is_none())
+            });
+        });
+        let (statements, value) = if calls {
+            (Vec::new(), None)
+        } else {
+            self.collect(|checker| checker.expr_as(written, ty))
+        };
+        self.require(!calls && statements.is_empty(), written.span, || {
+            "a parameter's length or value cannot call a step or copy".into()
+        })?;
+        value
+    }
+
+    /// Puts each parameter after those that its value or length needs.
+    fn order_parameters(&mut self, signature: &ir::Signature) {
+        let Some(routine) = self.plan.routines.last_mut() else { return };
+        let parameters = &routine.parameters;
+        let is_ready = |order: &[usize], variable: VariableId| match parameters
+            .iter()
+            .position(|parameter| parameter.variable == variable)
+        {
+            Some(index)
+                if parameters[index].mode == Mode::Out && parameters[index].is_returned() =>
+            {
+                false
+            }
+            Some(index) => {
+                order.contains(&index)
+                    || (parameters[index].computed.is_none()
+                        && (parameters[index].mode != Mode::Out
+                            || parameters[index].length.is_none()))
+            }
+            None => true,
+        };
+        let mut order = Vec::new();
+        while let Some(next) = (0..parameters.len()).find(|index| {
+            let needs = parameters[*index]
+                .length
+                .iter()
+                .chain(&parameters[*index].computed)
+                .flat_map(Expr::variables);
+            !order.contains(index) && needs.into_iter().all(|variable| is_ready(&order, variable))
+        }) {
+            order.push(next);
+        }
+        if let Some(stuck) = (0..parameters.len()).find(|index| !order.contains(index)) {
+            let name = &signature.params[stuck].name;
+            self.errors.push(Diagnostic::new(
+                name.span,
+                format!("`{}` depends on itself, or on an output", name.value),
+            ));
+        }
+        routine.order = order;
+    }
+
+    fn flow(&mut self, id: RoutineId, flow: &'a ir::Flow) {
+        self.begin_body(
+            Body { is_flow: true, span: flow.name.span, ..Body::default() },
+            &flow.body,
+        );
+        let (mut passed, mut inputs, mut returned) = (Vec::new(), Vec::new(), Vec::new());
+        for (index, param) in flow.signature.params.iter().enumerate() {
+            let parameter = &self.plan.routines[id].parameters[index];
+            let (argument, is_returned, name) =
+                (parameter.variable, parameter.is_returned(), &param.name.value);
+            self.body.given.retain(|given| self.plan.variables[*given].name != *name);
+            if is_returned {
+                returned.push((&param.name, &param.ty));
+            }
+            let variable = match (param.mode, is_returned) {
+                (Mode::Out, true) => {
+                    self.declare_output(name, &param.ty);
+                    continue;
+                }
+                (Mode::In, _) | (_, true) => {
+                    let variable = self.declare(name, param.ty.clone(), Home::Argument);
+                    self.body.given.push(variable);
+                    inputs.push((variable, argument));
+                    variable
+                }
+                _ => {
+                    let variable = self.declare(name, param.ty.clone(), Home::Passed);
+                    passed.push((variable, argument));
+                    variable
+                }
+            };
+            self.mark_assigned(variable);
+        }
+        let results: Vec<_> =
+            flow.signature.returns.iter().map(|result| (&result.name, &result.ty)).collect();
+        results.iter().for_each(|(name, ty)| self.declare_output(&name.value, ty));
+        self.statements(&flow.body);
+        let outputs = results
+            .into_iter()
+            .chain(returned)
+            .filter_map(|(name, ty)| self.flow_output(&flow.name, name, ty))
+            .collect();
+        let (body, originals) = self.end_body();
+        // The body's inputs are the signature's arguments under other ids.
+        for (variable, argument) in inputs {
+            self.plan.variables[*originals.get(&variable).unwrap_or(&variable)].home =
+                Home::Alias(argument);
+        }
+        self.plan.routines[id].implementation = Implementation::Flow { body, outputs, passed };
+    }
+
+    /// Gives an output its declared type, so that `n = 0` sets an `i32` if that is what is returned.
+    fn declare_output(&mut self, name: &str, ty: &Type) {
+        if !self.body.shared.contains_key(name) && !self.body.scopes[0].names.contains_key(name) {
+            let variable = self.declare(name, ty.clone(), Home::Local);
+            self.body.outputs.insert(variable);
+        }
+    }
+
+    fn flow_output(&mut self, flow: &ir::Name, name: &ir::Name, ty: &Type) -> Option<VariableId> {
+        self.require(!name.value.is_empty(), name.span, || {
+            format!("a flow returns a variable, so this needs a name, as in `result: {ty}`")
+        })?;
+        let is_set = self.find(&name.value).is_some_and(|variable| self.has_value(variable));
+        self.require(is_set, name.span, || {
+            format!("`{}` does not set `{}` on every path", flow.value, name.value)
+        })?;
+        let value = self.lookup(&name.value, name.span)?;
+        let value = self.convert(value, ty, name.span)?;
+        let output = self.temporary(ty.clone());
+        self.emit_internal(StatementKind::set(output, value));
+        Some(output)
+    }
+}

@@ -1,0 +1,147 @@
+//! Errors in a workflow, and how they are shown.
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use std::ops::Range;
+
+/// Bytes of the workflow's text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span {
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Span {
+    pub fn to(self, end: Span) -> Span {
+        Span { start: self.start, end: end.end.max(self.start) }
+    }
+}
+
+impl From<Range<usize>> for Span {
+    fn from(range: Range<usize>) -> Self {
+        Self { start: range.start, end: range.end }
+    }
+}
+
+/// A value with the place where it was written.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Spanned<T> {
+    pub value: T,
+    pub span: Span,
+}
+
+impl<T> Spanned<T> {
+    pub fn new(value: impl Into<T>, span: Span) -> Self {
+        Self { value: value.into(), span }
+    }
+}
+
+/// One error.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Diagnostic {
+    pub span: Span,
+    pub message: String,
+    /// Another place that has to do with it.
+    pub related: Option<(Span, String)>,
+    pub note: Option<String>,
+    pub help: Option<String>,
+}
+
+impl Diagnostic {
+    pub fn new(span: Span, message: impl Into<String>) -> Self {
+        Self { span, message: message.into(), related: None, note: None, help: None }
+    }
+
+    #[must_use]
+    pub fn related(self, span: Span, label: impl Into<String>) -> Self {
+        Self { related: Some((span, label.into())), ..self }
+    }
+
+    #[must_use]
+    pub fn note(self, note: impl Into<String>) -> Self {
+        Self { note: Some(note.into()), ..self }
+    }
+
+    #[must_use]
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    /// Suggests the one of `known` that is nearest to `typed`, if any is near.
+    #[must_use]
+    pub fn suggest<'a>(self, typed: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let typed = typed.to_lowercase();
+        let distance = |name: &str| strsim::damerau_levenshtein(&typed, &name.to_lowercase());
+        let nearest = known.into_iter().map(|name| (distance(name), name)).min();
+        match nearest.filter(|(distance, _)| *distance <= (typed.len() + 1) / 3) {
+            Some((_, name)) => self.help(format!("did you mean `{name}`?")),
+            None => self,
+        }
+    }
+}
+
+/// "`a`, `b` and `c`", with `last` as the final word.
+pub fn list<T: std::fmt::Display>(items: impl IntoIterator<Item = T>, last: &str) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| format!("`{item}`")).collect();
+    match items.split_last() {
+        Some((end, rest @ [_, ..])) => format!("{} {last} {end}", rest.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// A workflow's text, with the name to show for it.
+pub struct Source {
+    pub path: String,
+    pub text: String,
+    line_starts: Vec<usize>,
+}
+
+/// More errors than this are counted, not shown.
+const MOST_SHOWN: usize = 100;
+
+impl Source {
+    pub fn new(path: impl Into<String>, text: &str) -> Self {
+        let text = text.trim_start_matches('\u{feff}').to_owned();
+        let line_starts =
+            [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        Self { path: path.into(), text, line_starts }
+    }
+
+    /// The line, from 1, on which `span` starts.
+    pub fn line(&self, span: Span) -> u32 {
+        self.line_starts.partition_point(|&start| start <= span.start) as u32
+    }
+
+    /// The errors in the order of the text, each with its lines.
+    pub fn render(&self, errors: &[Diagnostic], color: bool) -> String {
+        let mut errors: Vec<_> = errors.iter().collect();
+        errors.sort();
+        errors.dedup();
+        let renderer = if color { Renderer::styled() } else { Renderer::plain() };
+        let mut shown: Vec<_> =
+            errors.iter().take(MOST_SHOWN).map(|error| self.render_one(error, &renderer)).collect();
+        if errors.len() > MOST_SHOWN {
+            shown.push(format!("and {} more errors", errors.len() - MOST_SHOWN));
+        }
+        shown.join("\n\n")
+    }
+
+    fn render_one(&self, error: &Diagnostic, renderer: &Renderer) -> String {
+        let range = |span: Span| {
+            self.text.floor_char_boundary(span.start)..self.text.ceil_char_boundary(span.end)
+        };
+        let related = error
+            .related
+            .iter()
+            .map(|(span, label)| AnnotationKind::Context.span(range(*span)).label(label));
+        let snippet = Snippet::source(&self.text)
+            .path(&self.path)
+            .annotation(AnnotationKind::Primary.span(range(error.span)))
+            .annotations(related);
+        let group = Level::ERROR
+            .primary_title(&error.message)
+            .element(snippet)
+            .elements(error.note.iter().map(|note| Level::NOTE.message(note)))
+            .elements(error.help.iter().map(|help| Level::HELP.message(help)));
+        renderer.render(&[group])
+    }
+}

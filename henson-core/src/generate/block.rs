@@ -1,0 +1,97 @@
+//! Blocks: their variables, and their statements in order or side by side.
+
+use super::names::owned_type;
+use super::{Generator, number};
+use crate::plan::timing::{Runner, Segment, Shape};
+use crate::plan::*;
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+impl<'a> Generator<'a> {
+    pub(super) fn block(&mut self, block: &'a Block) -> TokenStream {
+        let (variables, statements) = (self.declarations(&block.declares), self.schedule(block));
+        quote! { #variables #statements }
+    }
+
+    pub(super) fn declarations(&mut self, variables: &[VariableId]) -> TokenStream {
+        let declare = |&variable: &VariableId| {
+            let (holder, new) = (self.holder(variable), self.constructor(variable));
+            quote! { let #holder = unsafe { #new }; }
+        };
+        variables.iter().map(declare).collect()
+    }
+
+    pub(super) fn constructor(&self, variable: VariableId) -> TokenStream {
+        let Variable { name, ty, home, .. } = &self.plan.variables[variable];
+        let ty = owned_type(ty);
+        if let Home::Snapshot(_) = home {
+            quote! { rt::Slot::new(#name) }
+        } else {
+            quote! { rt::Var::<#ty>::new() }
+        }
+    }
+
+    /// The statements of `block`, without its variables.
+    pub(super) fn schedule(&mut self, block: &'a Block) -> TokenStream {
+        let (mut code, mut next) = (TokenStream::new(), 0);
+        for segment in &block.segments {
+            code.extend(self.statements(&block.statements[next..segment.statements.start]));
+            code.extend(self.segment(block, segment));
+            next = segment.statements.end;
+        }
+        code.extend(self.statements(&block.statements[next..]));
+        code
+    }
+
+    fn statements(&mut self, statements: &'a [Statement]) -> TokenStream {
+        statements.iter().map(|statement| self.statement(statement)).collect()
+    }
+
+    fn segment(&mut self, block: &'a Block, segment: &Segment) -> TokenStream {
+        let site = self.site(segment.is_recursive);
+        match &segment.shape {
+            Shape::Row(runs) => {
+                let tasks = runs
+                    .iter()
+                    .map(|run| self.statements(&block.statements[run.clone()]))
+                    .collect();
+                let (count, tasks) = (number(runs.len()), dispatch(quote! { task }, tasks));
+                quote! { rt::each(#site, 0..#count, &[], |task| { #tasks Ok(()) })?; }
+            }
+            Shape::Graph(nodes) => {
+                let tasks = block.statements[segment.statements.clone()]
+                    .iter()
+                    .map(|statement| self.statement(statement))
+                    .collect();
+                let tasks = dispatch(quote! { task }, tasks);
+                let nodes = nodes.iter().map(|(who, after)| {
+                    let (who, after) = (runner(*who), after.iter().map(|&earlier| number(earlier)));
+                    quote! { rt::Node::new(#who, &[#(#after),*]) }
+                });
+                quote! { rt::graph(#site, const { &[#(#nodes),*] }, |task| { #tasks Ok(()) })?; }
+            }
+        }
+    }
+
+    /// Where the runtime keeps what it learns about one parallel construct.
+    pub(super) fn site(&mut self, is_recursive: bool) -> TokenStream {
+        self.is_parallel = true;
+        quote! { rt::site!(#is_recursive) }
+    }
+}
+
+pub fn runner(runner: Runner) -> TokenStream {
+    let name = format_ident!("{}", format!("{runner:?}"));
+    quote! { rt::Runner::#name }
+}
+
+/// Runs the one of `cases` whose number is `selector`.
+pub fn dispatch(selector: TokenStream, mut cases: Vec<TokenStream>) -> TokenStream {
+    let last = cases.pop();
+    let numbers = (0..cases.len()).map(number);
+    if cases.is_empty() {
+        quote! { #last }
+    } else {
+        quote! { match #selector { #(#numbers => { #cases })* _ => { #last } } }
+    }
+}

@@ -1,0 +1,109 @@
+//! `while`, `for`, `fan` and `pipe`.
+
+use super::block::{dispatch, runner};
+use super::{Generator, number};
+use crate::plan::*;
+use proc_macro2::TokenStream;
+use quote::quote;
+
+impl<'a> Generator<'a> {
+    /// `inner`, between what starts and ends a loop with a controller.
+    fn controlled(&self, control: &Option<Control>, inner: TokenStream) -> TokenStream {
+        let Some(Control { controller, others }) = control else { return quote! {{ #inner }} };
+        let (controller, others) =
+            (self.puppet(*controller), others.iter().map(|&other| self.puppet(other)));
+        let begin = self.tried(quote! { #controller.begin_loop() });
+        quote! {{ #begin; #inner rt::end_loop(&#controller, &[#(&#others),*]); }}
+    }
+
+    pub(super) fn while_loop(&mut self, inner: &'a While) -> TokenStream {
+        // Outside the loop, so that each pass reuses the arrays of the last.
+        let variables = self.declarations(&inner.body.declares);
+        let (test, condition, mut body) =
+            (self.block(&inner.test), self.value(&inner.condition), self.schedule(&inner.body));
+        if inner.counts_passes {
+            let end = inner.control.is_some().then(|| quote! { rt::end_pass(); });
+            body = quote! { rt::begin_pass(); #body #end };
+        }
+        let code = match test.is_empty() {
+            true => quote! { #variables while #condition { #body } },
+            false => quote! { #variables loop { #test if !#condition { break; } #body } },
+        };
+        self.controlled(&inner.control, code)
+    }
+
+    pub(super) fn each(&mut self, each: &'a Each) -> TokenStream {
+        let (start, end, body) =
+            (self.value(&each.range[0]), self.value(&each.range[1]), self.item(each, &each.body));
+        let mut code = quote! { let range = #start..#end; };
+        for &(claims, array) in &each.spread.claims {
+            let (holder, length, name) =
+                (self.holder(claims), self.length(array), &self.plan.variables[array].name);
+            code.extend(quote! { let #holder = unsafe { rt::Var::new() }; #holder.set(rt::Claims::new(#name, #length, range.start)); });
+        }
+        if let Some(rehearsal) = &each.spread.rehearsal {
+            let (rehearsal, claims) = (
+                self.item(each, rehearsal),
+                each.spread.claims.iter().map(|claim| self.holder(claim.0)).collect::<Vec<_>>(),
+            );
+            // Any other failure is the item's to report, in its turn.
+            code.extend(quote! {
+                for index in range.clone() {
+                    let outcome = (|| { #rehearsal Ok(()) })();
+                    if #(#claims.get().has_conflict())||* { return outcome; }
+                }
+                #(drop(#claims);)*
+            });
+        }
+        if each.spread.obstacle.is_some() {
+            return quote! {{ #code for index in range { #body } }};
+        }
+        let reduced: Vec<_> =
+            each.spread.reductions.iter().map(|&variable| self.holder(variable)).collect();
+        let site = self.site(each.spread.is_recursive);
+        quote! {{ #code rt::each(#site, range, &[#(#reduced.reduced()),*], |index| { #body Ok(()) })?; }}
+    }
+
+    fn item(&mut self, each: &Each, block: &'a Block) -> TokenStream {
+        let (variables, index, statements) =
+            (self.declarations(&block.declares), self.holder(each.index), self.schedule(block));
+        quote! { #variables #index.set(index); #statements }
+    }
+
+    pub(super) fn pipe(&mut self, pipe: &'a Pipe) -> TokenStream {
+        self.is_parallel = true;
+        let holders: Vec<_> = pipe.frame.iter().map(|&variable| self.holder(variable)).collect();
+        let constructors: Vec<_> =
+            pipe.frame.iter().map(|&variable| self.constructor(variable)).collect();
+        let stage = |(index, stage): (usize, &'a Stage)| {
+            let mut code = (index == 0 && pipe.counts_passes)
+                .then(|| quote! { if item > 0 { rt::end_pass(); } rt::begin_pass(); })
+                .unwrap_or_default();
+            code.extend(self.block(&stage.block));
+            let verdicts = [
+                (Some(pipe.ended), quote! { End }),
+                (pipe.last, quote! { Last }),
+                (pipe.recalls, quote! { Recall }),
+            ];
+            for (flag, verdict) in
+                verdicts.into_iter().filter(|(flag, _)| stage.block.may_raise(*flag))
+            {
+                let flag = flag.map(|flag| self.holder(flag));
+                code.extend(quote! { if *#flag.get() { return Ok(rt::Verdict::#verdict); } });
+            }
+            code
+        };
+        let cases = dispatch(quote! { stage }, pipe.stages.iter().enumerate().map(stage).collect());
+        let stages = pipe.stages.iter().map(|Stage { timing, .. }| {
+            let (runner, lag, waits_for) =
+                (runner(timing.runner), number(timing.lag), number(timing.waits_for));
+            quote! { rt::Stage { runner: #runner, lag: #lag, waits_for: #waits_for } }
+        });
+        let depth = number(pipe.depth.unwrap_or(1));
+        let code = quote! {
+            let frames: Vec<_> = (0..#depth).map(|_| unsafe { (#(#constructors,)*) }).collect();
+            rt::pipe(&[#(#stages),*], &frames, |stage, item, (#(#holders,)*)| { #cases Ok(rt::Verdict::Next) })?;
+        };
+        self.controlled(&pipe.control, code)
+    }
+}

@@ -1,0 +1,112 @@
+//! Names and types in generated code. Each name has a prefix, so none of the user's can clash.
+
+use super::Generator;
+use crate::plan::*;
+use crate::types::{Scalar, Type};
+use proc_macro2::{Ident, TokenStream};
+use quote::{ToTokens, format_ident, quote};
+use std::collections::HashMap;
+
+/// The function that flushes the files of native steps.
+pub const FLUSH_STEPS: &str = "henson_flush_steps";
+
+/// The symbol of a sealed puppet's description.
+pub fn puppet_symbol(name: &str) -> String {
+    format!("henson_puppet_{}", mangled(name))
+}
+
+/// The symbol through which a native step is called: scalar inputs by value, a string or an
+/// array as its address and length, and scalar outputs by address.
+pub fn step_symbol(name: &str) -> String {
+    format!("henson_routine_{}", mangled(name))
+}
+
+fn mangled(name: &str) -> String {
+    name.bytes()
+        .map(|byte| {
+            if byte.is_ascii_alphanumeric() {
+                char::from(byte).into()
+            } else {
+                format!("_{byte:02x}")
+            }
+        })
+        .collect()
+}
+
+fn plain(name: &str) -> String {
+    name.chars().map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' }).collect()
+}
+
+pub fn item(kind: &str, index: usize, name: &str) -> Ident {
+    format_ident!("{kind}{index}_{}", plain(name))
+}
+
+pub fn channel(channel: ChannelId) -> Ident {
+    format_ident!("CHANNEL{channel}")
+}
+
+/// The names of one function's variables.
+#[derive(Default)]
+pub struct Locals {
+    known: HashMap<VariableId, Ident>,
+    uses: HashMap<String, usize>,
+}
+
+impl Generator<'_> {
+    pub(super) fn slot(&self, slot: SlotId) -> Ident {
+        item("SLOT", slot, &self.plan.slots[slot])
+    }
+
+    pub(super) fn param_static(&self, param: usize) -> Ident {
+        item("PARAM", param, &self.plan.params[param].name)
+    }
+
+    pub(super) fn puppet(&self, puppet: PuppetId) -> Ident {
+        item("PUPPET", puppet, &self.plan.puppets[puppet].name)
+    }
+
+    /// What holds a variable, wherever that is.
+    pub(super) fn holder(&mut self, variable: VariableId) -> Ident {
+        let Variable { name, home, .. } = &self.plan.variables[variable];
+        let name = match *home {
+            Home::Shared(slot) => return self.slot(slot),
+            Home::Param(param) => return self.param_static(param),
+            Home::Alias(argument) => return self.holder(argument),
+            Home::Flag => "flag".into(),
+            Home::Claims => "claims".into(),
+            _ if name.is_empty() => "temporary".into(),
+            _ => plain(name),
+        };
+        let Locals { known, uses } = &mut self.locals;
+        let fresh = || match *uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1)
+        {
+            1 => format_ident!("v_{name}"),
+            count => format_ident!("v{count}_{name}"),
+        };
+        known.entry(variable).or_insert_with(fresh).clone()
+    }
+}
+
+pub fn owned_type(ty: &Type) -> TokenStream {
+    match ty {
+        Type::Scalar(Scalar::Ptr) => quote! { rt::Ptr },
+        Type::Scalar(scalar) => format_ident!("{}", scalar.name()).into_token_stream(),
+        Type::Str => quote! { String },
+        Type::Array(element) => {
+            let element = owned_type(element);
+            quote! { Vec<#element> }
+        }
+        Type::Rust(_) | Type::Unknown => quote! { _ },
+    }
+}
+
+/// An array's element type, or the type itself.
+pub fn element_type(ty: &Type) -> TokenStream {
+    owned_type(ty.element().unwrap_or(ty))
+}
+
+/// The runtime's name for a scalar type; for an array, none.
+pub fn kind(scalar: Option<Scalar>) -> TokenStream {
+    let name = format_ident!("{}", scalar.map_or("Unknown".into(), |scalar| format!("{scalar:?}")));
+    quote! { rt::Kind::#name }
+}

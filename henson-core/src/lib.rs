@@ -1,0 +1,32 @@
+//! The Henson compiler. Text in, text out: no files, processes or MPI.
+//!
+//! [`parse`] lowers a spelling to the [`ir`]. [`compile`] checks that, and schedules it into a
+//! [`plan`]. [`explain`] and [`generate`] read the plan.
+
+mod check;
+pub mod diagnostic;
+mod explain;
+pub mod generate;
+pub mod ir;
+pub mod parse;
+pub mod plan;
+mod schedule;
+pub mod types;
+
+use diagnostic::Diagnostic;
+pub use explain::explain;
+use std::collections::BTreeSet;
+
+/// What only a step's object code can tell.
+#[derive(Default)]
+pub struct Facts {
+    /// The steps that may call MPI, and so stay on the main thread.
+    pub mpi_steps: BTreeSet<String>,
+}
+
+/// Checks `workflow` and decides what runs side by side.
+pub fn compile(workflow: &ir::Workflow, facts: &Facts) -> Result<plan::Plan, Vec<Diagnostic>> {
+    let (mut plan, mut errors) = check::check(workflow);
+    errors.extend(schedule::schedule(&mut plan, facts));
+    if errors.is_empty() { Ok(plan) } else { Err(errors) }
+}

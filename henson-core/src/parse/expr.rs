@@ -1,0 +1,225 @@
+//! Expressions: parsed by syn, of which the language takes a subset.
+
+use super::{MAX_NESTING, Parsed, Text};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::ir::{Binary, Expr, ExprKind, Name};
+use crate::types::{Scalar, Type};
+use proc_macro2::{Group, Ident, TokenStream, TokenTree};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+
+/// The most operators in one statement, which bounds the depth of its tree.
+const MAX_OPERATORS: usize = 256;
+
+pub fn expression(text: Text) -> Parsed<Expr> {
+    let text = text.trim();
+    Lowering::of(text).expr(&syntax(text)?)
+}
+
+/// Parses with syn. Rust's keywords are ordinary names here.
+pub fn syntax(text: Text) -> Parsed<syn::Expr> {
+    let (mut operators, mut previous) = (0, ' ');
+    for (at, letter, depth) in text.code().filter(|(_, letter, _)| !letter.is_whitespace()) {
+        let here = text.part(at..at + letter.len_utf8());
+        let is_sign = letter == '-' && "[,".contains(previous);
+        operators += usize::from(
+            "+-*/%&|^<>=!(".contains(letter) && !is_sign
+                || ")]".contains(previous) && !",)]".contains(letter),
+        );
+        operators += usize::from(
+            text.value[at..].starts_with("as ") || letter == '.' && !previous.is_ascii_digit(),
+        );
+        if depth as usize >= MAX_NESTING && depth > 0 {
+            return here.error(format!("brackets are nested more than {MAX_NESTING} deep"));
+        } else if operators > MAX_OPERATORS {
+            return here.error(format!(
+                "one statement has more than {MAX_OPERATORS} operators; use a variable for a part"
+            ));
+        } else if "'“”‘’".contains(letter) {
+            return here.error("a string goes between plain double quotes: \"like this\"");
+        } else if previous == '/' && "/*".contains(letter) {
+            return here.error(
+                "a comment starts with `#`, and `/` on integers already divides to a whole number",
+            );
+        }
+        previous = letter;
+    }
+    if text.value.is_empty() {
+        return text.error("expected an expression");
+    }
+    let Ok(tokens) = text.value.parse::<TokenStream>() else {
+        return text.error("this has a bracket or a quote that is not closed, or a character that no expression holds");
+    };
+    syn::parse2(without_keywords(tokens)).map_err(|error| {
+        let range = error.span().byte_range();
+        let span = if range.is_empty() { text.span } else { text.span_of(range) };
+        let message = error.to_string();
+        let message = message.split(", expected one of").next().unwrap_or_default();
+        Diagnostic::new(
+            span,
+            message
+                .replace("unexpected token", "expected an operator, or the end of the statement"),
+        )
+        .into()
+    })
+}
+
+fn without_keywords(tokens: TokenStream) -> TokenStream {
+    const KEPT: [&str; 8] = ["as", "true", "false", "_", "self", "Self", "super", "crate"];
+    let plain = |token| match token {
+        TokenTree::Ident(name) if !KEPT.iter().any(|kept| name == kept) => {
+            Ident::new_raw(&name.unraw().to_string(), name.span()).into()
+        }
+        TokenTree::Group(group) => {
+            let mut inner = Group::new(group.delimiter(), without_keywords(group.stream()));
+            inner.set_span(group.span());
+            inner.into()
+        }
+        token => token,
+    };
+    tokens.into_iter().map(plain).collect()
+}
+
+/// Turns syn's trees into the IR's.
+pub struct Lowering<'a> {
+    span: Box<dyn Fn(proc_macro2::Span) -> Span + 'a>,
+}
+
+impl<'a> Lowering<'a> {
+    pub fn new(span: impl Fn(proc_macro2::Span) -> Span + 'a) -> Self {
+        Self { span: Box::new(span) }
+    }
+
+    pub fn of(text: Text<'a>) -> Self {
+        Self::new(move |span| text.span_of(span.byte_range()))
+    }
+
+    pub fn span(&self, node: &impl Spanned) -> Span {
+        (self.span)(node.span())
+    }
+
+    pub fn error<T>(&self, node: &impl Spanned, message: impl Into<String>) -> Parsed<T> {
+        Err(Diagnostic::new(self.span(node), message).into())
+    }
+
+    pub fn name(&self, name: &Ident) -> Name {
+        Name::new(name.unraw().to_string(), self.span(name))
+    }
+
+    pub fn expr(&self, expr: &syn::Expr) -> Parsed<Expr> {
+        let inner = |expr: &syn::Expr| self.expr(expr).map(Box::new);
+        let all = |items: &mut dyn Iterator<Item = &syn::Expr>| {
+            items.map(|item| self.expr(item)).collect::<Parsed<_>>()
+        };
+        let kind = match expr {
+            syn::Expr::Lit(literal) => self.literal(&literal.lit)?,
+            syn::Expr::Infer(_) => ExprKind::Name("_".into()),
+            syn::Expr::Path(path) if let Some(name) = path.path.get_ident() => {
+                ExprKind::Name(self.name(name).value)
+            }
+            syn::Expr::Paren(paren) => self.expr(&paren.expr)?.value,
+            syn::Expr::Group(group) => self.expr(&group.expr)?.value,
+            syn::Expr::Reference(reference) => self.expr(&reference.expr)?.value,
+            syn::Expr::Unary(unary) => match (unary.op, inner(&unary.expr)?) {
+                (syn::UnOp::Not(_), operand) => ExprKind::Not(operand),
+                (syn::UnOp::Neg(_), operand) => match operand.value {
+                    ExprKind::Int(value, suffix) => ExprKind::Int(-value, suffix),
+                    ExprKind::Float(value, suffix) => ExprKind::Float(-value, suffix),
+                    _ => ExprKind::Negate(operand),
+                },
+                _ => {
+                    return self.error(&unary.op, "`*` needs a value on its left; there is no `**`");
+                }
+            },
+            syn::Expr::Binary(binary) if let Some((operator, false)) = operator(binary.op) => {
+                let (left, right) = (inner(&binary.left)?, inner(&binary.right)?);
+                return Ok(Expr {
+                    span: self.span(expr),
+                    value: ExprKind::Binary(operator, left, right),
+                });
+            }
+            syn::Expr::Cast(cast) => ExprKind::Cast(inner(&cast.expr)?, self.cast_type(&cast.ty)?),
+            syn::Expr::Index(index) => ExprKind::Index(inner(&index.expr)?, inner(&index.index)?),
+            syn::Expr::Range(range) => {
+                let [start, end] =
+                    [&range.start, &range.end].map(|end| end.as_deref().map(inner).transpose());
+                let past = |end: Box<Expr>| {
+                    let (span, one) =
+                        (end.span, Expr::new(ExprKind::Int(1, Some(Scalar::I64)), end.span));
+                    Box::new(Expr::new(ExprKind::Binary(Binary::Add, end, one.into()), span))
+                };
+                let is_closed = matches!(range.limits, syn::RangeLimits::Closed(_));
+                ExprKind::Range(start?, if is_closed { end?.map(past) } else { end? })
+            }
+            syn::Expr::Array(array) => ExprKind::List(all(&mut array.elems.iter())?),
+            syn::Expr::Call(call)
+                if let syn::Expr::Path(path) = &*call.func
+                    && let Some(name) = path.path.get_ident() =>
+            {
+                ExprKind::Call(self.name(name), all(&mut call.args.iter())?)
+            }
+            syn::Expr::MethodCall(call) => ExprKind::Call(
+                self.name(&call.method),
+                all(&mut [&*call.receiver].into_iter().chain(&call.args))?,
+            ),
+            syn::Expr::Assign(assign) => {
+                return self.error(&assign.eq_token, "`=` sets a variable; to compare, write `==`");
+            }
+            syn::Expr::Macro(call) => {
+                return self.error(&call.mac.bang_token, "a call has no `!` here");
+            }
+            _ => return self.error(expr, "a workflow has no such expression"),
+        };
+        Ok(Expr { value: kind, span: self.span(expr) })
+    }
+
+    fn cast_type(&self, ty: &syn::Type) -> Parsed<Type> {
+        let name = match ty {
+            syn::Type::Path(path) => path.path.get_ident().map(|name| self.name(name).value),
+            _ => None,
+        };
+        match name.as_deref().and_then(Scalar::named) {
+            Some(scalar) => Ok(Type::Scalar(scalar)),
+            None => self.error(ty, "`as` converts to a type of number, such as `i32` or `f64`"),
+        }
+    }
+
+    fn literal(&self, literal: &syn::Lit) -> Parsed<ExprKind> {
+        let suffix = Scalar::named(literal.suffix());
+        let suffixed = suffix.map(Type::Scalar);
+        let float = |digits: &str| match digits.parse::<f64>() {
+            Ok(value) if value.is_finite() => Ok(ExprKind::Float(value, suffix)),
+            _ => self.error(literal, "this number is too large"),
+        };
+        match literal {
+            _ if !literal.suffix().is_empty()
+                && !suffixed.as_ref().is_some_and(Type::is_number) =>
+            {
+                self.error(literal, "this is no number; an exponent is written as in `1.5e-3`")
+            }
+            syn::Lit::Int(int) if suffixed.as_ref().is_some_and(Type::is_float) => {
+                float(int.base10_digits())
+            }
+            syn::Lit::Int(int) => match int.base10_parse::<u64>() {
+                Ok(value) => Ok(ExprKind::Int(value.into(), suffix)),
+                Err(_) => self.error(literal, "this number is too large"),
+            },
+            syn::Lit::Float(number) if suffixed.is_none_or(|ty| ty.is_float()) => {
+                float(number.base10_digits())
+            }
+            syn::Lit::Bool(value) => Ok(ExprKind::Bool(value.value)),
+            syn::Lit::Str(text) => Ok(ExprKind::Str(text.value())),
+            _ => self.error(literal, "a workflow has no such literal"),
+        }
+    }
+}
+
+/// An operator, and whether it also assigns.
+pub fn operator(operator: syn::BinOp) -> Option<(Binary, bool)> {
+    use Binary::*;
+    let sign = quote::ToTokens::to_token_stream(&operator).to_string();
+    let all =
+        [Add, Sub, Mul, Div, Rem, BitAnd, BitOr, BitXor, Shl, Shr, Eq, Ne, Lt, Le, Gt, Ge, And, Or];
+    let find = |sign: &str| all.into_iter().find(|operator| operator.sign() == sign);
+    find(&sign).map(|found| (found, false)).or_else(|| Some((find(sign.strip_suffix('=')?)?, true)))
+}

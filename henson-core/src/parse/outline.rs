@@ -1,0 +1,129 @@
+//! HWL's lines, without comments, as a tree by their indentation.
+
+use super::{MAX_NESTING, Parsed, Text};
+use crate::diagnostic::{Diagnostic, Span};
+use std::cmp::Ordering;
+
+/// A line, with those that open brackets join to it, and the lines indented under it.
+pub struct Line<'a> {
+    indent: &'a str,
+    /// As long as its span: comments are blanked.
+    code: String,
+    span: Span,
+    pub children: Vec<Line<'a>>,
+}
+
+impl Line<'_> {
+    pub fn text(&self) -> Text<'_> {
+        Text { value: &self.code, span: self.span }
+    }
+
+    /// From the start of this line to the end of its last child.
+    pub fn extent(&self) -> Span {
+        self.span.to(self.children.last().map_or(self.span, Line::extent))
+    }
+}
+
+pub fn outline(source: &str) -> Parsed<Vec<Line<'_>>> {
+    let mut lines = lines(source)?.into_iter().peekable();
+    let top = siblings(&mut lines, 0)?;
+    lines.next().map_or(Ok(top), |line| Err(misaligned(&line)))
+}
+
+fn siblings<'a>(
+    lines: &mut std::iter::Peekable<impl Iterator<Item = Line<'a>>>,
+    depth: usize,
+) -> Parsed<Vec<Line<'a>>> {
+    let mut found: Vec<Line> = lines.next().into_iter().collect();
+    while let (Some(last), Some(next)) = (found.last_mut(), lines.peek()) {
+        match compare(next, last)? {
+            Ordering::Less => break,
+            Ordering::Equal => found.extend(lines.next()),
+            Ordering::Greater if !last.children.is_empty() => return Err(misaligned(next)),
+            Ordering::Greater if depth > MAX_NESTING => {
+                return next
+                    .text()
+                    .error(format!("blocks are nested more than {MAX_NESTING} deep"));
+            }
+            Ordering::Greater => last.children = siblings(lines, depth + 1)?,
+        }
+    }
+    Ok(found)
+}
+
+fn misaligned(line: &Line) -> Box<Diagnostic> {
+    Diagnostic::new(line.span, "this line's indentation matches no line above it").into()
+}
+
+/// Compares indentation, if the width of a tab makes no difference.
+fn compare(line: &Line, above: &Line) -> Parsed<Ordering> {
+    let width = |indent: &str, tab: usize| {
+        indent
+            .chars()
+            .fold(0, |width, blank| if blank == '\t' { (width / tab + 1) * tab } else { width + 1 })
+    };
+    match [4, 8].map(|tab| width(line.indent, tab).cmp(&width(above.indent, tab))) {
+        [narrow, wide] if narrow == wide => Ok(narrow),
+        _ => Err(Diagnostic::new(
+            line.span,
+            "which block this line is in depends on the width of a tab",
+        )
+        .related(above.span, "this line is indented the other way")
+        .help("indent with tabs or with spaces, not both")
+        .into()),
+    }
+}
+
+fn lines(source: &str) -> Parsed<Vec<Line<'_>>> {
+    let (mut lines, mut start, mut open): (Vec<Line>, _, _) = (Vec::new(), 0, 0);
+    for raw in source.split_inclusive('\n') {
+        let whole = Text { value: raw, span: (start..start + raw.len()).into() };
+        start += raw.len();
+        let indent = &raw[..raw.len() - raw.trim_start().len()];
+        // A puppet's command line has no quoting, and its brackets need not match.
+        let is_outermost = lines.first().is_none_or(|first| first.indent == indent);
+        let is_command = open == 0
+            && is_outermost
+            && whole.trim().split_name().is_some_and(|(_, rest)| rest.value.starts_with('='));
+        let comment = if is_command { raw.find('#') } else { comment_start(whole) };
+        let code = whole.part(0..comment.unwrap_or(raw.len())).trim();
+        match lines.last_mut() {
+            _ if code.value.is_empty() => continue,
+            Some(line) if open > 0 => {
+                line.code += &" ".repeat(code.span.start - line.span.end);
+                line.code += code.value;
+                line.span.end = code.span.end;
+            }
+            _ => lines.push(Line {
+                indent,
+                code: code.value.into(),
+                span: code.span,
+                children: Vec::new(),
+            }),
+        }
+        if !is_command {
+            let change = |(_, letter, _): (usize, char, i32)| {
+                i32::from("([{".contains(letter)) - i32::from(")]}".contains(letter))
+            };
+            open = (open + code.code().map(change).sum::<i32>()).max(0);
+        }
+    }
+    match lines.last().filter(|_| open > 0) {
+        Some(line) => {
+            let first = source[line.span.start..].lines().next().unwrap_or_default().trim_end();
+            let span = (line.span.start..line.span.start + first.len()).into();
+            Err(Diagnostic::new(span, "a bracket or a quote on this line is never closed").into())
+        }
+        None => Ok(lines),
+    }
+}
+
+/// The first `#` outside a string. Keys may also put theirs in single quotes.
+fn comment_start(line: Text) -> Option<usize> {
+    let mut is_quoted = false;
+    let is_comment = |&(_, letter, _): &(usize, char, i32)| {
+        is_quoted ^= letter == '\'';
+        letter == '#' && !is_quoted
+    };
+    line.code().find(is_comment).map(|(at, ..)| at)
+}

@@ -1,0 +1,338 @@
+//! Reads a Rust step's signature from its source, and holds it to its effect.
+
+use super::Parsed;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::ir::{Mode, Name, Parameter, Passing, RustFunction, Signature, Step, Typed};
+use crate::types::{Effect, Scalar, Type};
+use quote::ToTokens;
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::visit::{self, Visit};
+
+/// A Rust source of steps.
+pub struct File {
+    syntax: syn::File,
+    name: String,
+}
+
+impl File {
+    /// Parses `text`, which messages call `name`.
+    pub fn parse(name: &str, text: &str) -> Result<Self, String> {
+        let syntax = syn::parse_file(text)
+            .map_err(|error| format!("{name}:{}: {error}", error.span().start().line))?;
+        Ok(Self { syntax, name: name.into() })
+    }
+
+    fn function(&self, name: &str) -> Option<&syn::ItemFn> {
+        functions(&self.syntax.items).find(|function| function.sig.ident.unraw() == name)
+    }
+
+    pub fn defines(&self, name: &str) -> bool {
+        self.function(name).is_some()
+    }
+
+    /// If `name` is private, the byte before which a `pub` would open it.
+    pub fn private_at(&self, name: &str) -> Option<usize> {
+        let function = self
+            .function(name)
+            .filter(|function| matches!(function.vis, syn::Visibility::Inherited))?;
+        Some(function.sig.span().byte_range().start)
+    }
+
+    /// Completes `step` from its function, which generated code finds in `module`.
+    pub fn describe(&self, step: &mut Step, module: &str) -> Parsed<()> {
+        let (name, span) = (step.symbol().value.clone(), step.name.span);
+        let Some(function) = self.function(&name) else {
+            let known: Vec<_> = functions(&self.syntax.items)
+                .map(|function| function.sig.ident.to_string())
+                .collect();
+            let error = Diagnostic::new(
+                step.symbol().span,
+                format!("{} has no function `{name}`", self.name),
+            );
+            return Err(error.suggest(&name, known.iter().map(String::as_str)).into());
+        };
+        let at = |problem: Problem| {
+            let place = format!("at {}:{}", self.name, problem.span.start().line);
+            Box::new(Diagnostic::new(span, problem.message).note(place))
+        };
+        let (found, mut rust) = signature(&function.sig, &|_| span).map_err(at)?;
+        rust.path = vec![module.into(), name];
+        adopt(step, found)?;
+        step.rust = Some(rust);
+        match &step.effect {
+            Some(effect) if effect.value != Effect::Global && !step.trust => {
+                lint(function, &self.syntax.items, effect.value).map_err(|problem| {
+                    let help = "declare the step `global`, or set `trust = true`";
+                    Diagnostic { span: effect.span, ..*at(problem) }.help(help).into()
+                })
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn functions(items: &[syn::Item]) -> impl Iterator<Item = &syn::ItemFn> {
+    items
+        .iter()
+        .filter_map(|item| if let syn::Item::Fn(function) = item { Some(function) } else { None })
+}
+
+/// Takes from the function what the step leaves out, and checks the rest against it.
+fn adopt(step: &mut Step, found: Signature) -> Parsed<()> {
+    let (declared, name) = (&mut step.signature, &step.name);
+    let differs =
+        |span, what: String| Err(Diagnostic::new(span, format!("`{}` {what}", name.value)).into());
+    if !step.lists_params {
+        declared.params = found.params;
+    } else if declared.params.len() != found.params.len() {
+        return differs(
+            name.span,
+            format!(
+                "lists {} parameters, but its function has {}",
+                declared.params.len(),
+                found.params.len()
+            ),
+        );
+    } else if let Some((ours, theirs)) = declared
+        .params
+        .iter()
+        .zip(&found.params)
+        .find(|(a, b)| a.ty != b.ty || (a.mode == Mode::In) != (b.mode == Mode::In))
+    {
+        let verb = if theirs.mode == Mode::In { "reads" } else { "writes" };
+        return differs(
+            ours.name.span,
+            format!(
+                "declares this otherwise than its function, which {verb} it as `{}`",
+                theirs.ty
+            ),
+        );
+    }
+    if declared.returns.is_empty() {
+        declared.returns = found.returns;
+    } else if !declared
+        .returns
+        .iter()
+        .map(|result| &result.ty)
+        .eq(found.returns.iter().map(|result| &result.ty))
+    {
+        let types: Vec<_> = found.returns.iter().map(|result| result.ty.to_string()).collect();
+        return differs(
+            declared.returns[0].name.span,
+            format!(
+                "declares this otherwise than its function, which returns ({})",
+                types.join(", ")
+            ),
+        );
+    }
+    Ok(())
+}
+
+/// What is wrong at some tokens of Rust.
+pub struct Problem {
+    pub span: proc_macro2::Span,
+    pub message: String,
+}
+
+fn problem(node: &impl Spanned, message: impl Into<String>) -> Problem {
+    Problem { span: node.span(), message: message.into() }
+}
+
+pub fn signature(
+    function: &syn::Signature,
+    place: &dyn Fn(proc_macro2::Span) -> Span,
+) -> Result<(Signature, RustFunction), Problem> {
+    if function.asyncness.is_some()
+        || matches!(function.safety, syn::Safety::Unsafe(_))
+        || function.generics.type_params().next().is_some()
+    {
+        return Err(problem(&function.ident, "a step cannot be `async`, `unsafe` or generic"));
+    }
+    let mut signature = Signature::default();
+    let mut rust = RustFunction { path: Vec::new(), passing: Vec::new(), returns_result: false };
+    for input in &function.inputs {
+        let syn::FnArg::Typed(input) = input else {
+            return Err(problem(input, "a step has no `self`"));
+        };
+        let name = match &*input.pat {
+            syn::Pat::Ident(pattern) => pattern.ident.unraw().to_string(),
+            _ => format!("_{}", signature.params.len()),
+        };
+        let (passing, ty) = match &*input.ty {
+            syn::Type::Reference(reference) => {
+                let is_owner = generic(&reference.elem, "Vec").is_some()
+                    || last_name(&reference.elem).is_some_and(|name| name == "String");
+                let ty = value_type(&reference.elem);
+                match (reference.mutability.is_some(), is_owner && !matches!(ty, Type::Rust(_))) {
+                    (true, true) => {
+                        return Err(problem(
+                            reference,
+                            "a step cannot resize its argument: take `&mut [T]`, or return the new value",
+                        ));
+                    }
+                    (true, false) => (Passing::Mutable, ty),
+                    (false, true) => (Passing::OwnerReference, ty),
+                    (false, false) => (Passing::Reference, ty),
+                }
+            }
+            ty => (Passing::Value, value_type(ty)),
+        };
+        let mode = if passing == Passing::Mutable { Mode::InOut } else { Mode::In };
+        signature.params.push(Parameter {
+            name: Name::new(name, place(input.span())),
+            mode,
+            ty,
+            length: None,
+            computed: None,
+        });
+        rust.passing.push(passing);
+    }
+    if let syn::ReturnType::Type(_, written) = &function.output {
+        let inside = generic(written, "Result");
+        rust.returns_result = inside.is_some();
+        let results = match inside.unwrap_or(written) {
+            syn::Type::Tuple(tuple) => tuple.elems.iter().collect(),
+            result => vec![result],
+        };
+        if let Some(borrowed) = results.iter().find(|ty| matches!(ty, syn::Type::Reference(_))) {
+            return Err(problem(
+                borrowed,
+                "a step returns what it owns, such as a `String` or a `Vec`",
+            ));
+        }
+        let result =
+            |ty: &syn::Type| Typed { name: Name::new("", place(ty.span())), ty: value_type(ty) };
+        signature.returns = results.into_iter().map(result).collect();
+    }
+    Ok((signature, rust))
+}
+
+fn last_name(ty: &syn::Type) -> Option<&syn::Ident> {
+    let syn::Type::Path(path) = ty else { return None };
+    Some(&path.path.segments.last()?.ident)
+}
+
+/// The `T` of `name<T, …>`.
+fn generic<'a>(ty: &'a syn::Type, name: &str) -> Option<&'a syn::Type> {
+    let syn::Type::Path(path) = ty else { return None };
+    let last = path.path.segments.last().filter(|last| last.ident == name)?;
+    let syn::PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
+    arguments.args.iter().find_map(|argument| {
+        if let syn::GenericArgument::Type(ty) = argument { Some(ty) } else { None }
+    })
+}
+
+pub fn value_type(ty: &syn::Type) -> Type {
+    let simple = |ty: &syn::Type| match last_name(ty)?.to_string().as_str() {
+        "String" | "str" => Some(Type::Str),
+        "Ptr" => Some(Type::Scalar(Scalar::Ptr)),
+        name => Scalar::named(name).map(Type::Scalar),
+    };
+    let element =
+        if let syn::Type::Slice(slice) = ty { Some(&*slice.elem) } else { generic(ty, "Vec") };
+    let known = element.map_or_else(|| simple(ty), |element| simple(element).map(Type::array));
+    known.unwrap_or_else(|| {
+        Type::Rust(ty.to_token_stream().to_string().replace(" ", "").replace("dyn", "dyn "))
+    })
+}
+
+/// Looks for what plainly is no pure code, in `step` and in the functions among `items` that it names.
+pub fn lint(step: &syn::ItemFn, items: &[syn::Item], effect: Effect) -> Result<(), Problem> {
+    let mut lint =
+        Lint { items, chain: vec![step.sig.ident.to_string()], seen: Vec::new(), found: None };
+    if let Some(shared) =
+        step.sig.inputs.iter().find(|input| names_shared_state(input.to_token_stream()))
+    {
+        lint.report(shared, "takes state that threads share");
+    }
+    lint.visit_block(&step.block);
+    let Some((span, what)) = lint.found else { return Ok(()) };
+    Err(Problem {
+        span,
+        message: format!("`{}` is declared {}, but it {what}", step.sig.ident, effect.name()),
+    })
+}
+
+fn names_shared_state(tokens: proc_macro2::TokenStream) -> bool {
+    const TYPES: [&str; 6] = ["Mutex", "RwLock", "Cell", "RefCell", "UnsafeCell", "Sender"];
+    let text = tokens.to_string();
+    text.split(|letter: char| !letter.is_alphanumeric())
+        .any(|word| TYPES.contains(&word) || word.starts_with("Atomic"))
+}
+
+struct Lint<'a> {
+    items: &'a [syn::Item],
+    chain: Vec<String>,
+    seen: Vec<String>,
+    found: Option<(proc_macro2::Span, String)>,
+}
+
+impl Lint<'_> {
+    fn report(&mut self, node: &impl Spanned, what: &str) {
+        let through = if self.chain.len() > 1 {
+            format!(", through {}", self.chain.join(" → "))
+        } else {
+            String::new()
+        };
+        self.found.get_or_insert((node.span(), format!("{what}{through}")));
+    }
+}
+
+fn is_writable(item: &syn::ItemStatic) -> bool {
+    matches!(item.mutability, syn::StaticMutability::Mut(_))
+        || names_shared_state(item.ty.to_token_stream())
+}
+
+impl<'ast> Visit<'ast> for Lint<'_> {
+    fn visit_item_static(&mut self, item: &'ast syn::ItemStatic) {
+        if is_writable(item) {
+            self.report(&item.ident, &format!("keeps the writable variable `{}`", item.ident));
+        }
+    }
+
+    fn visit_expr_path(&mut self, expr: &'ast syn::ExprPath) {
+        const OUTSIDE: [&str; 14] = [
+            "fs",
+            "File",
+            "OpenOptions",
+            "net",
+            "TcpStream",
+            "TcpListener",
+            "UdpSocket",
+            "Command",
+            "stdin",
+            "env",
+            "SystemTime",
+            "thread_rng",
+            "mpi",
+            "puppet",
+        ];
+        let words: Vec<_> =
+            expr.path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+        let text = words.join("::");
+        if words.len() > 1
+            && (words.iter().any(|word| OUTSIDE.contains(&word.as_str()))
+                || ["rand::random", "rand::rng"].contains(&text.as_str()))
+        {
+            self.report(expr, &format!("uses `{text}`"));
+        }
+        if !self.seen.contains(&text) {
+            self.seen.push(text.clone());
+            for item in self.items {
+                match item {
+                    syn::Item::Static(item) if item.ident == text && is_writable(item) => {
+                        self.report(expr, &format!("reaches the writable variable `{text}`"));
+                    }
+                    syn::Item::Fn(function) if function.sig.ident == text => {
+                        self.chain.push(text.clone());
+                        self.visit_block(&function.block);
+                        self.chain.pop();
+                    }
+                    _ => {}
+                }
+            }
+        }
+        visit::visit_expr_path(self, expr);
+    }
+}

@@ -1,0 +1,97 @@
+//! Parameters, results and types.
+
+use super::{Parsed, Text, expression};
+use crate::diagnostic::{Diagnostic, list};
+use crate::ir::{Expr, Mode, Name, Parameter, Typed};
+use crate::types::{Scalar, Type};
+
+/// `[out|inout] name: type [= expression]`.
+pub fn parameter(text: Text) -> Parsed<Parameter> {
+    let modes = [("out", Mode::Out), ("inout", Mode::InOut), ("in", Mode::In)];
+    let text = text.trim();
+    let marked = modes.iter().find_map(|&(word, mode)| {
+        Some((mode, text.after_word(word).filter(|rest| rest.split_name().is_some())?))
+    });
+    let (mode, rest) = marked.unwrap_or((Mode::In, text));
+    let (name, rest) = name_and_rest(rest)?;
+    let (ty, computed) = match rest.split_once("=") {
+        Some((ty, value)) => (ty, Some(expression(value)?)),
+        None => (rest, None),
+    };
+    let (ty, length) = sized_type(ty)?;
+    Ok(Parameter { name, mode, ty, length, computed })
+}
+
+/// `name: type`.
+pub fn typed(text: Text) -> Parsed<Typed> {
+    let (name, rest) = name_and_rest(text.trim())?;
+    Ok(Typed { name, ty: plain_type(rest)? })
+}
+
+/// `name: type`, a bare type, or several of them in brackets.
+pub fn results(text: Text) -> Parsed<Vec<Typed>> {
+    let text = text.trim();
+    let several = text.value.starts_with('(') && text.value.ends_with(')');
+    let result = |text: Text| match text.split_once(":") {
+        Some(_) => typed(text),
+        None => Ok(Typed { name: Name::new("", text.span), ty: plain_type(text)? }),
+    };
+    if several { text.part(1..text.value.len() - 1) } else { text }
+        .items()
+        .into_iter()
+        .map(result)
+        .collect()
+}
+
+fn name_and_rest(text: Text) -> Parsed<(Name, Text)> {
+    match text.split_once(":") {
+        Some((name, rest)) if name.is_name() => Ok((name.name(), rest)),
+        _ => text.error("expected `NAME: TYPE`, as in `t: i32` or `field: [f64]`"),
+    }
+}
+
+fn plain_type(text: Text) -> Parsed<Type> {
+    match sized_type(text)? {
+        (ty, None) => Ok(ty),
+        (ty, Some(length)) => Err(Diagnostic::new(length.span, "only a parameter has a length")
+            .help(format!("write `{ty}`"))
+            .into()),
+    }
+}
+
+fn sized_type(text: Text) -> Parsed<(Type, Option<Expr>)> {
+    if !(text.value.starts_with('[') && text.value.ends_with(']')) {
+        return Ok((element_type(text)?, None));
+    }
+    let inner = text.part(1..text.value.len() - 1).trim();
+    let (element, length) =
+        inner.split_once(";").map_or((inner, None), |(element, length)| (element, Some(length)));
+    Ok((element_type(element)?.array(), length.map(expression).transpose()?))
+}
+
+fn element_type(text: Text) -> Parsed<Type> {
+    if let Some(scalar) = Scalar::named(text.value) {
+        return Ok(Type::Scalar(scalar));
+    }
+    let meant = match text.value.to_lowercase().as_str() {
+        "str" if text.value == "str" => return Ok(Type::Str),
+        "int" | "integer" => "i32",
+        "long" => "i64",
+        "size_t" => "usize",
+        "float" | "real" => "f32",
+        "double" | "double precision" | "real*8" | "real(8)" => "f64",
+        "logical" => "bool",
+        "string" | "char*" | "&str" => "str",
+        "pointer" | "void*" => "ptr",
+        "array" | "double*" => "[f64]",
+        _ => "",
+    };
+    let help = match meant {
+        "" => format!(
+            "the types are {}, and arrays of one dimension such as `[f64]`",
+            list(Scalar::ALL.map(Scalar::name).into_iter().chain(["str"]), "and")
+        ),
+        meant => format!("did you mean `{meant}`?"),
+    };
+    Err(Diagnostic::new(text.span, format!("`{}` is not a type", text.value)).help(help).into())
+}

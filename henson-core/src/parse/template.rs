@@ -1,0 +1,92 @@
+//! Text with `$name`, `$name(default)` and `${name}` in it.
+
+use super::text::name_length;
+use super::{Parsed, Text};
+use crate::diagnostic::Diagnostic;
+use crate::ir::{Expr, ExprKind, Param, Piece, Template};
+
+/// The original lets a name go on through hyphens; in TOML, `$i-out` is `$i` and `-out`.
+pub fn template(text: Text, hyphens: bool) -> Parsed<Template> {
+    let (mut pieces, mut plain, mut rest) = (Vec::new(), String::new(), text.value);
+    if rest.contains('\0') {
+        return text.error("an argument or a path cannot hold a NUL");
+    }
+    while let Some((before, after)) = rest.split_once('$') {
+        plain += before;
+        let braced = after.strip_prefix('{').and_then(|inner| inner.split_once('}'));
+        let whole = &after[..name_length(after)];
+        let bare = if hyphens {
+            whole.trim_end_matches('-')
+        } else {
+            whole.split('-').next().unwrap_or_default()
+        };
+        let (name, mut default);
+        (name, rest, default) =
+            match braced.filter(|(name, _)| !name.is_empty() && name_length(name) == name.len()) {
+                Some((name, rest)) => (name, rest, None),
+                None => (bare, &after[bare.len()..], None),
+            };
+        if name.is_empty() {
+            plain.push('$');
+            rest = rest.strip_prefix('$').unwrap_or(rest);
+            continue;
+        }
+        if let Some(opened) = rest.strip_prefix('(') {
+            let Some((value, after)) = opened.split_once(')') else {
+                return text.error(format!("the default of `${name}` has no closing `)`"));
+            };
+            (default, rest) = (Some(value.to_owned()), after);
+        }
+        pieces.extend([
+            Piece::Text(std::mem::take(&mut plain)),
+            Piece::Variable { name: name.into(), default },
+        ]);
+    }
+    pieces.push(Piece::Text(plain + rest));
+    pieces.retain(|piece| !matches!(piece, Piece::Text(text) if text.is_empty()));
+    Ok(Template::new(pieces, text.span))
+}
+
+/// The text of `template` at build time. Each variable gets its default, and is noted in `fixed`.
+pub fn fix(
+    template: &Template,
+    params: &[Param],
+    fixed: &mut Vec<(String, String)>,
+) -> Parsed<String> {
+    let mut text = String::new();
+    for piece in &template.value {
+        match piece {
+            Piece::Text(plain) => text += plain,
+            Piece::Variable { name, default } => {
+                let declared = params
+                    .iter()
+                    .find(|param| param.name.value == *name)
+                    .map(|param| shown(&param.default));
+                let Some(value) = declared.or_else(|| default.clone()) else {
+                    let error = Diagnostic::new(
+                        template.span,
+                        format!("`${name}` is needed at build time, but has no value"),
+                    );
+                    return Err(error
+                        .help(format!("give it a default, as in `${name}(value)`"))
+                        .into());
+                };
+                text += &value;
+                fixed.push((name.clone(), value));
+            }
+        }
+    }
+    Ok(text)
+}
+
+/// A param's default, as the command line would give it.
+pub fn shown(default: &Expr) -> String {
+    match &default.value {
+        ExprKind::Int(value, _) => value.to_string(),
+        ExprKind::Float(value, _) => format!("{value:?}"),
+        ExprKind::Bool(value) => value.to_string(),
+        ExprKind::Str(value) => value.clone(),
+        ExprKind::List(items) => items.iter().map(shown).collect::<Vec<_>>().join(","),
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,109 @@
+//! A piece of the workflow's text that knows where it came from.
+
+use super::Parsed;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::ir::Name;
+use std::ops::Range;
+
+#[derive(Clone, Copy)]
+pub struct Text<'a> {
+    pub value: &'a str,
+    /// Where it is. If its length differs from the value's, because of escapes, parts of the
+    /// value have all of it as their place.
+    pub span: Span,
+}
+
+impl<'a> Text<'a> {
+    pub fn span_of(self, range: Range<usize>) -> Span {
+        match self.span.end - self.span.start == self.value.len() {
+            true => (self.span.start + range.start..self.span.start + range.end).into(),
+            false => self.span,
+        }
+    }
+
+    pub fn part(self, range: Range<usize>) -> Self {
+        Self { value: &self.value[range.clone()], span: self.span_of(range) }
+    }
+
+    pub fn from(self, start: usize) -> Self {
+        self.part(start..self.value.len())
+    }
+
+    pub fn trim(self) -> Self {
+        let start = self.value.len() - self.value.trim_start().len();
+        self.part(start..start + self.value.trim().len())
+    }
+
+    /// The rest after `prefix`.
+    pub fn after(self, prefix: &str) -> Option<Self> {
+        self.value.starts_with(prefix).then(|| self.from(prefix.len()).trim())
+    }
+
+    /// The rest after the whole word `keyword`.
+    pub fn after_word(self, keyword: &str) -> Option<Self> {
+        self.split_name().filter(|(word, _)| word.value == keyword).map(|(_, rest)| rest)
+    }
+
+    /// A leading name, which may hold hyphens, and the rest.
+    pub fn split_name(self) -> Option<(Self, Self)> {
+        let length = name_length(self.value);
+        (length > 0).then(|| (self.part(0..length), self.from(length).trim()))
+    }
+
+    pub fn is_name(self) -> bool {
+        !self.value.is_empty() && name_length(self.value) == self.value.len()
+    }
+
+    pub fn name(self) -> Name {
+        Name::new(self.value, self.span)
+    }
+
+    /// The characters that are outside strings, each with its place and the brackets around it.
+    pub fn code(self) -> impl Iterator<Item = (usize, char, i32)> + 'a {
+        let (mut quoted, mut escaped, mut depth) = (false, false, 0);
+        self.value.char_indices().filter_map(move |(at, letter)| {
+            if quoted {
+                quoted = escaped || letter != '"';
+                escaped = !escaped && letter == '\\';
+                return None;
+            }
+            quoted = letter == '"';
+            depth -= i32::from(")]}".contains(letter));
+            let around = depth;
+            depth += i32::from("([{".contains(letter));
+            Some((at, letter, around))
+        })
+    }
+
+    /// The two sides of the first `separator` that is in no string or bracket.
+    pub fn split_once(self, separator: &str) -> Option<(Self, Self)> {
+        let (at, ..) = self
+            .code()
+            .find(|&(at, _, depth)| depth == 0 && self.value[at..].starts_with(separator))?;
+        Some((self.part(0..at).trim(), self.from(at + separator.len()).trim()))
+    }
+
+    /// The items of a list with commas.
+    pub fn items(mut self) -> Vec<Self> {
+        let mut items = Vec::new();
+        while let Some((item, rest)) = self.split_once(",") {
+            items.push(item);
+            self = rest;
+        }
+        items.extend(Some(self.trim()).filter(|last| !last.value.is_empty()));
+        items
+    }
+
+    pub fn error<T>(self, message: impl Into<String>) -> Parsed<T> {
+        Err(Diagnostic::new(self.span, message).into())
+    }
+}
+
+/// The bytes of the name that `text` starts with.
+pub fn name_length(text: &str) -> usize {
+    if !text.starts_with(|first: char| first.is_alphabetic() || first == '_') {
+        return 0;
+    }
+    text.find(|letter: char| !letter.is_alphanumeric() && !"_-".contains(letter))
+        .unwrap_or(text.len())
+}

@@ -1,0 +1,220 @@
+//! The TOML spelling.
+
+use super::declaration::{self, NO_PLACEMENT, unavailable};
+use super::keys::Value;
+use super::{MAX_NESTING, Parsed, Reader, statement};
+use crate::diagnostic::{Diagnostic, Spanned, list};
+use crate::ir::{Block, Flow, Group, Name, Node, Param, Puppet, Statement, StatementKind, Step};
+
+const TABLES: &[&str] =
+    &["workflow", "params", "puppets", "steps", "flows", "groups", "machines", "build"];
+const BLOCKS: [&str; 7] = ["if", "while", "for", "fan", "pipe", "parallel", "choice"];
+pub const MAX_RANKS: i64 = i32::MAX as i64;
+pub const MAX_DEPTH: i64 = 4096;
+pub const NO_ENSEMBLES: &str = "without `ranks`, the fan's items run on this rank's threads";
+
+impl Reader<'_> {
+    pub(super) fn toml(&mut self) -> bool {
+        let Some(document) = self.document((0..self.source.len()).into(), true) else {
+            return false;
+        };
+        let mut is_known = true;
+        for (key, _) in document.root().entries().unwrap_or_default() {
+            is_known &= TABLES.contains(&key.value.as_str());
+        }
+        self.keys(document.root(), &[TABLES], |reader, key, table| reader.table(key, table));
+        is_known
+    }
+
+    fn table(&mut self, key: &Name, table: Value) -> Parsed<()> {
+        match key.value.as_str() {
+            "workflow" => drop(self.keys(table, &[&["name", "run"]], Self::workflow_key)),
+            "build" => self.build_table(table),
+            "machines" => return unavailable(key, NO_PLACEMENT),
+            kind => {
+                for (name, value) in table.entries()? {
+                    self.declaration(kind, name, value);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn workflow_key(&mut self, key: &Name, value: Value) -> Parsed<()> {
+        if key.value == "name" {
+            return self.workflow_name(value);
+        }
+        self.workflow.run = Some(Spanned::new(self.block(value, 0), key.span));
+        Ok(())
+    }
+
+    fn declaration(&mut self, kind: &str, name: Name, value: Value) {
+        match kind {
+            "params" => self.add_param(name, value),
+            "puppets" => self.add_puppet(Puppet { name, ..Puppet::default() }, Some(value)),
+            "steps" => self.add_step(Step { name, ..Step::default() }, Some(value)),
+            "flows" => self.flow(name, value),
+            _ => self.group(name, value),
+        }
+    }
+
+    pub(super) fn add_param(&mut self, name: Name, value: Value) {
+        match self.keep(value.literal()) {
+            Some(default) => self.workflow.params.push(Param { name, default, ty: None }),
+            None => self.workflow.broken.push(name.value),
+        }
+    }
+
+    fn flow(&mut self, name: Name, table: Value) {
+        let (mut flow, mut has_signature) = (Flow { name, ..Flow::default() }, true);
+        self.keys(
+            table,
+            &[&["params", "returns", "run", "effect", "trust"]],
+            |reader, key, value| {
+                match key.value.as_str() {
+                    "run" => flow.body = reader.block(value, 0),
+                    "effect" => flow.effect = Some(declaration::effect(value)?),
+                    "trust" => flow.trust = value.boolean()?,
+                    _ => declaration::signature_key(&mut flow.signature, key, value)
+                        .inspect_err(|_| has_signature = false)?,
+                }
+                Ok(())
+            },
+        );
+        if has_signature {
+            self.workflow.flows.push(flow)
+        } else {
+            self.workflow.broken.push(flow.name.value)
+        }
+    }
+
+    fn group(&mut self, name: Name, table: Value) {
+        let (mut group, mut condition) = (Group { name, ..Group::default() }, None);
+        let is_whole = self.keys(table, &[&["ranks", "while", "run"]], |reader, key, value| {
+            match key.value.as_str() {
+                "ranks" => group.ranks = Some(value.integer(1..=MAX_RANKS)? as u64),
+                "while" => condition = Some(statement::condition(value.text()?)?),
+                _ => group.body = reader.block(value, 0),
+            }
+            Ok(())
+        });
+        if is_whole && group.body.is_empty() {
+            let error = Diagnostic::new(
+                group.name.span,
+                format!("the group `{}` has nothing to run", group.name.value),
+            );
+            self.errors.push(error.help("list its statements in `run = […]`"));
+        } else if let Some(condition) = condition.filter(|_| !group.body.is_empty()) {
+            let span = condition.span;
+            group.body =
+                vec![Statement::new(StatementKind::While { condition, body: group.body }, span)];
+        }
+        self.workflow.groups.push(group);
+    }
+
+    fn block(&mut self, list: Value, depth: usize) -> Block {
+        list.items().into_iter().map(|item| self.item(item, depth, &[])).collect()
+    }
+
+    /// A statement: a string, a table for a block, or a list for a sequence.
+    fn item(&mut self, item: Value, depth: usize, more_keys: &[&str]) -> Statement {
+        if let Ok(text) = item.text() {
+            return self.statement(text);
+        }
+        let parsed = if depth >= MAX_NESTING {
+            Err(Diagnostic::new(
+                item.span(),
+                format!("blocks are nested more than {MAX_NESTING} deep"),
+            )
+            .into())
+        } else if item.raw().is_array() {
+            Ok(Statement::new(StatementKind::Sequence(self.block(item, depth + 1)), item.span()))
+        } else if item.raw().is_table() {
+            self.compound(item, depth + 1, more_keys)
+        } else {
+            item.expected("a statement in quotes, or a block in braces")
+        };
+        self.keep(parsed)
+            .unwrap_or_else(|| Statement::new(StatementKind::Broken(Vec::new()), item.span()))
+    }
+
+    fn compound(&mut self, table: Value, depth: usize, more_keys: &[&str]) -> Parsed<Statement> {
+        let entries = table.entries()?;
+        let get = |name: &str| entries.iter().find(|(key, _)| key.value == name);
+        let (key, head) =
+            BLOCKS.iter().chain(&["run"]).find_map(|name| get(name)).ok_or_else(|| {
+                Diagnostic::new(
+                    table.span(),
+                    format!("a block needs one of the keys {}", list(BLOCKS, "or")),
+                )
+            })?;
+        let known: &[&str] = match key.value.as_str() {
+            "if" => &["run", "else"],
+            "while" => &["run"],
+            "for" => &["run", "commutative"],
+            "fan" => &["run", "commutative", "ranks"],
+            "pipe" => &["run", "commutative", "depth"],
+            "run" => &BLOCKS,
+            _ => &[],
+        };
+        self.keys(table, &[&[&key.value], known, more_keys], |_, _, _| Ok(()));
+        let mut block = |name| get(name).map(|(_, value)| self.block(*value, depth));
+        let (body, otherwise) = (block("run"), block("else").unwrap_or_default());
+        let body = body
+            .ok_or_else(|| Diagnostic::new(key.span, format!("this `{}` has no `run`", key.value)));
+        let kind = match key.value.as_str() {
+            "run" => StatementKind::Sequence(body?),
+            "if" => StatementKind::If {
+                condition: statement::condition(head.text()?)?,
+                then: body?,
+                otherwise,
+            },
+            "while" => {
+                StatementKind::While { condition: statement::condition(head.text()?)?, body: body? }
+            }
+            "choice" => StatementKind::Choice(self.block(*head, depth)),
+            "parallel" => StatementKind::Parallel(
+                head.items().into_iter().map(|node| self.node(node, depth)).collect(),
+            ),
+            "pipe" => {
+                let depth =
+                    get("depth").map(|(_, value)| value.integer(1..=MAX_DEPTH)).transpose()?;
+                StatementKind::Pipe {
+                    head: statement::pipe_head(head.text()?)?,
+                    depth: depth.map(|depth| depth as u64),
+                    body: body?,
+                }
+            }
+            kind => {
+                if let Some((key, _)) = get("ranks").filter(|_| kind == "fan") {
+                    return unavailable(key, NO_ENSEMBLES);
+                }
+                let commutative =
+                    get("commutative").map_or(Ok(Vec::new()), |(_, value)| value.names())?;
+                StatementKind::For {
+                    items: statement::items(head.text()?)?,
+                    is_fan: kind == "fan",
+                    commutative,
+                    body: body?,
+                }
+            }
+        };
+        Ok(Statement::new(kind, head.text().map_or(key.span, |text| text.span)))
+    }
+
+    fn node(&mut self, item: Value, depth: usize) -> Node {
+        let mut node = Node {
+            id: None,
+            after: Vec::new(),
+            statement: self.item(item, depth, &["id", "after"]),
+        };
+        for (key, value) in item.entries().unwrap_or_default() {
+            match key.value.as_str() {
+                "id" => node.id = self.keep(value.text()).map(|id| id.name()),
+                "after" => node.after = self.keep(value.names()).unwrap_or_default(),
+                _ => {}
+            }
+        }
+        node
+    }
+}

@@ -1,0 +1,208 @@
+//! Expressions and statements as text, the same from every spelling.
+
+use super::*;
+
+/// Stands on both sides of a temporary's id. No text that is shown holds it unescaped.
+pub const TEMPORARY: char = '\u{1}';
+
+impl Plan {
+    pub fn show_variable(&self, variable: VariableId) -> String {
+        match self.variables[variable].name.as_str() {
+            "" => format!("{TEMPORARY}{variable}{TEMPORARY}"),
+            name => name.into(),
+        }
+    }
+
+    fn show_all<'a>(&self, exprs: impl IntoIterator<Item = &'a Expr>) -> String {
+        exprs.into_iter().map(|expr| self.show(expr)).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn show(&self, expr: &Expr) -> String {
+        match &expr.kind {
+            ExprKind::Int { value, .. } => value.to_string(),
+            ExprKind::Float { value, .. } => format!("{value:?}"),
+            ExprKind::Bool(value) => value.to_string(),
+            ExprKind::Str(text) => format!("{text:?}"),
+            ExprKind::Variable(variable) => self.show_variable(*variable),
+            ExprKind::Substitution(param, _) => format!("${}", self.params[*param].name),
+            ExprKind::Status(puppet) => format!("status({})", self.puppets[*puppet].name),
+            ExprKind::Item => "item".into(),
+            ExprKind::Format(format) => format!("format({})", self.show_format(format)),
+            ExprKind::Apply(operation, operands) => self.show_operation(*operation, operands, expr),
+        }
+    }
+
+    fn show_operation(&self, operation: Operation, operands: &[Expr], whole: &Expr) -> String {
+        let operand = |index: usize, least: u8| match self.show(&operands[index]) {
+            text if binding(&operands[index]) < least => format!("({text})"),
+            text => text,
+        };
+        match operation {
+            Operation::Negate => format!("-{}", operand(0, u8::MAX)),
+            Operation::Not => format!("!{}", operand(0, u8::MAX)),
+            Operation::Binary(operator) => {
+                format!(
+                    "{} {} {}",
+                    operand(0, binding(whole)),
+                    operator.sign(),
+                    operand(1, binding(whole) + 1)
+                )
+            }
+            Operation::Convert if is_silent(whole) => operand(0, 0),
+            Operation::Convert => format!("{} as {}", operand(0, u8::MAX), whole.ty),
+            Operation::Element => format!("{}[{}]", operand(0, u8::MAX), operand(1, 0)),
+            Operation::Section => {
+                format!("{}[{}..{}]", operand(0, u8::MAX), operand(1, 0), operand(2, 0))
+            }
+            Operation::List => format!("[{}]", self.show_all(operands)),
+            Operation::Zeros => {
+                format!("zeros({}, {})", whole.ty.element().unwrap_or(&whole.ty), operand(0, 0))
+            }
+            Operation::Rank => "rank".into(),
+            Operation::Size => "size".into(),
+            function => {
+                format!("{}({})", format!("{function:?}").to_lowercase(), self.show_all(operands))
+            }
+        }
+    }
+
+    fn show_format(&self, format: &Format) -> String {
+        let piece = |piece: &FormatPiece| match piece {
+            FormatPiece::Text(text) => {
+                text.escape_debug().to_string().replace('{', "{{").replace('}', "}}")
+            }
+            FormatPiece::Value(index, spec) if !spec.is_empty() => {
+                format!("{{{}:{spec}}}", self.show(&format.values[*index]))
+            }
+            FormatPiece::Value(index, _) | FormatPiece::Spaced(index) => {
+                format!("{{{}}}", self.show(&format.values[*index]))
+            }
+        };
+        format!("\"{}\"", format.pieces.iter().map(piece).collect::<String>())
+    }
+
+    fn show_place(&self, place: &Place) -> String {
+        let indices: Vec<_> =
+            place.part.indices().into_iter().map(|index| self.show(index)).collect();
+        let name = self.show_variable(place.variable);
+        if indices.is_empty() { name } else { format!("{name}[{}]", indices.join("..")) }
+    }
+
+    /// A statement; of a block, its first line.
+    pub fn show_statement(&self, statement: &Statement) -> String {
+        use StatementKind::*;
+        let assigning = |results: Vec<String>, call: String| match &results[..] {
+            [] => call,
+            [one] => format!("{one} = {call}"),
+            several => format!("({}) = {call}", several.join(", ")),
+        };
+        let variable = |variable: &VariableId| self.show_variable(*variable);
+        match &statement.kind {
+            Set { place, value } => format!("{} = {}", self.show_place(place), self.show(value)),
+            Call { routine, arguments, results } => {
+                let (mut results, mut passed): (Vec<_>, _) =
+                    (results.iter().flatten().map(variable).collect(), Vec::new());
+                for argument in arguments {
+                    match argument {
+                        Argument::In(value) => passed.push(self.show(value)),
+                        Argument::InPlace(place) => passed.push(self.show_place(place)),
+                        Argument::Fresh(fresh) => results.push(variable(fresh)),
+                    }
+                }
+                assigning(
+                    results,
+                    format!("{}({})", self.routines[*routine].name, passed.join(", ")),
+                )
+            }
+            Command { routine, .. } => self.routines[*routine].name.clone(),
+            Resume(self::Resume { puppet, .. }) => self.puppets[*puppet].name.clone(),
+            RunPure { puppet, reads, writes, .. } => {
+                let call = format!(
+                    "{}({})",
+                    self.puppets[*puppet].name,
+                    self.show_all(reads.iter().map(|read| &read.1))
+                );
+                assigning(writes.iter().map(|write| variable(&write.1)).collect(), call)
+            }
+            Print(format) => format!("print({})", self.show_format(format)),
+            Fail(format) => format!("fail({})", self.show_format(format)),
+            Action { action, operands, result } => {
+                assigning(result.iter().map(variable).collect(), self.show_action(action, operands))
+            }
+            Snapshot { shared, .. } => format!("copy {}", variable(shared)),
+            Uses { shared, .. } => format!("use {}", variable(shared)),
+            Claim { place, .. } => format!("claim {}", self.show_place(place)),
+            If { condition, .. } => format!("if {}", self.show(condition)),
+            While(self::While { control: Some(control), .. }) => {
+                format!("while {}", self.puppets[control.controller].name)
+            }
+            While(self::While { condition, .. }) => format!("while {}", self.show(condition)),
+            Each(each) => format!(
+                "{} {}",
+                if each.is_fan { "fan" } else { "for" },
+                match &each.over {
+                    Some((element, array)) =>
+                        format!("{} in {}", variable(element), self.show(array)),
+                    None => format!(
+                        "{} in {}..{}",
+                        variable(&each.index),
+                        self.show(&each.range[0]),
+                        self.show(&each.range[1])
+                    ),
+                }
+            ),
+            Pipe(pipe) => format!("pipe {}", pipe.title),
+            Parallel { .. } => "parallel".into(),
+            Choice { attempts: 1, .. } => "choice".into(),
+            Choice { attempts, .. } => format!("up to {attempts} attempts"),
+            Sequence(_) => "in order".into(),
+        }
+    }
+
+    fn show_action(&self, action: &Action, operands: &[Expr]) -> String {
+        let (name, first) = match action {
+            Action::Allreduce(how) => ("allreduce", format!("{how:?}").to_lowercase()),
+            Action::Gather => ("gather", String::new()),
+            Action::Broadcast => ("broadcast", String::new()),
+            Action::Lines => ("lines", String::new()),
+            Action::CreateQueue(slot) => ("queue", self.slots[*slot].clone()),
+            Action::Push(slot) => ("push", self.slots[*slot].clone()),
+            Action::Pop(slot) => ("pop", self.slots[*slot].clone()),
+            Action::IsEmpty(slot) => ("empty", self.slots[*slot].clone()),
+            Action::Stop(puppet) => ("stop", self.puppets[*puppet].name.clone()),
+            Action::Send { channel, optional, .. } => {
+                (if *optional { "send_async" } else { "send" }, self.channels[*channel].to.clone())
+            }
+            Action::Receive { channel, .. } => ("receive", self.channels[*channel].from.clone()),
+            Action::Close(channel) => ("close", self.channels[*channel].to.clone()),
+        };
+        let arguments: Vec<_> =
+            [first, self.show_all(operands)].into_iter().filter(|text| !text.is_empty()).collect();
+        format!("{name}({})", arguments.join(", "))
+    }
+}
+
+/// Whether a conversion is one that needs no `as`.
+fn is_silent(conversion: &Expr) -> bool {
+    conversion.ty.is_float() == conversion.operands()[0].ty.is_float()
+}
+
+/// How tightly an expression holds together.
+fn binding(expr: &Expr) -> u8 {
+    match expr.kind {
+        ExprKind::Apply(Operation::Convert, _) if is_silent(expr) => binding(&expr.operands()[0]),
+        ExprKind::Apply(Operation::Convert, _) => 10,
+        ExprKind::Apply(Operation::Binary(operator), _) => match operator {
+            Binary::Mul | Binary::Div | Binary::Rem => 9,
+            Binary::Add | Binary::Sub => 8,
+            Binary::Shl | Binary::Shr => 7,
+            Binary::BitAnd => 6,
+            Binary::BitXor => 5,
+            Binary::BitOr => 4,
+            Binary::And => 2,
+            Binary::Or => 1,
+            _ => 3,
+        },
+        _ => u8::MAX,
+    }
+}

@@ -1,0 +1,194 @@
+//! Typed expressions. They may fail, but change nothing.
+
+use super::{PuppetId, VariableId};
+use crate::ir::Binary;
+use crate::types::Type;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub ty: Type,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ExprKind {
+    /// A number is `loose` while it may still take the type that its use asks for.
+    Int {
+        value: i128,
+        loose: bool,
+    },
+    Float {
+        value: f64,
+        loose: bool,
+    },
+    Bool(bool),
+    Str(String),
+    Variable(VariableId),
+    /// A `$name` that is no declared param, with its default here.
+    Substitution(usize, String),
+    Status(PuppetId),
+    /// The number of a pipe's item, from 0.
+    Item,
+    Format(Format),
+    Apply(Operation, Vec<Expr>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Negate,
+    Not,
+    /// Only integers that are compared or shifted may differ in type.
+    Binary(Binary),
+    /// To the expression's type; an array, element by element.
+    Convert,
+    Element,
+    Section,
+    List,
+    Len,
+    Zeros,
+    Concat,
+    /// Of two numbers, or of one array.
+    Min,
+    Max,
+    Abs,
+    Sum,
+    Sqrt,
+    Rank,
+    Size,
+}
+
+/// Text with values in it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Format {
+    pub pieces: Vec<FormatPiece>,
+    pub values: Vec<Expr>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum FormatPiece {
+    Text(String),
+    /// A value, and what follows the colon in Rust's syntax, where `N$` is another value.
+    Value(usize, String),
+    /// A list with blanks between its elements.
+    Spaced(usize),
+}
+
+/// What a statement writes.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub variable: VariableId,
+    pub part: Part,
+}
+
+#[derive(Clone, Debug)]
+pub enum Part {
+    Whole,
+    Element(Expr),
+    Section(Expr, Expr),
+}
+
+impl Part {
+    pub fn indices(&self) -> Vec<&Expr> {
+        match self {
+            Part::Whole => vec![],
+            Part::Element(index) => vec![index],
+            Part::Section(start, end) => vec![start, end],
+        }
+    }
+}
+
+impl Place {
+    pub fn whole(variable: VariableId) -> Self {
+        Self { variable, part: Part::Whole }
+    }
+}
+
+impl Expr {
+    pub fn new(kind: ExprKind, ty: Type) -> Self {
+        Self { kind, ty }
+    }
+
+    pub fn apply(operation: Operation, operands: impl Into<Vec<Expr>>, ty: Type) -> Self {
+        Self::new(ExprKind::Apply(operation, operands.into()), ty)
+    }
+
+    pub fn int(value: i128) -> Self {
+        Self::new(ExprKind::Int { value, loose: false }, Type::I64)
+    }
+
+    pub fn bool(value: bool) -> Self {
+        Self::new(ExprKind::Bool(value), Type::BOOL)
+    }
+
+    pub fn flag(variable: VariableId) -> Self {
+        Self::new(ExprKind::Variable(variable), Type::BOOL)
+    }
+
+    pub fn negated(self) -> Self {
+        Self::apply(Operation::Not, [self], Type::BOOL)
+    }
+
+    /// A comparison, or `&&` or `||`.
+    pub fn test(self, operator: Binary, other: Expr) -> Self {
+        Self::apply(Operation::Binary(operator), [self, other], Type::BOOL)
+    }
+
+    pub fn variable(&self) -> Option<VariableId> {
+        match self.kind {
+            ExprKind::Variable(variable) => Some(variable),
+            _ => None,
+        }
+    }
+
+    pub fn is_literal(&self) -> bool {
+        matches!(
+            self.kind,
+            ExprKind::Int { .. } | ExprKind::Float { .. } | ExprKind::Bool(_) | ExprKind::Str(_)
+        )
+    }
+
+    pub fn operands(&self) -> &[Expr] {
+        match &self.kind {
+            ExprKind::Apply(_, operands) | ExprKind::Format(Format { values: operands, .. }) => {
+                operands
+            }
+            _ => &[],
+        }
+    }
+
+    /// Calls `visit` on this expression and all within it.
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr)) {
+        visit(self);
+        self.operands().iter().for_each(|operand| operand.walk(visit));
+    }
+
+    pub fn variables(&self) -> Vec<VariableId> {
+        let mut found = Vec::new();
+        self.walk(&mut |expr| found.extend(expr.variable()));
+        found
+    }
+
+    /// This as a variable, or an element or section of one.
+    pub fn place(&self) -> Option<Place> {
+        let (array, part) = match (&self.kind, self.operands()) {
+            (ExprKind::Apply(Operation::Element, _), [array, index]) => {
+                (array, Part::Element(index.clone()))
+            }
+            (ExprKind::Apply(Operation::Section, _), [array, start, end]) => {
+                (array, Part::Section(start.clone(), end.clone()))
+            }
+            _ => (self, Part::Whole),
+        };
+        Some(Place { variable: array.variable()?, part })
+    }
+}
+
+impl Format {
+    /// Its text, if it has no values.
+    pub fn constant(&self) -> Option<String> {
+        let text = |piece: &FormatPiece| {
+            if let FormatPiece::Text(text) = piece { Some(text.clone()) } else { None }
+        };
+        self.pieces.iter().map(text).collect()
+    }
+}

@@ -1,0 +1,105 @@
+//! What the scheduler has decided.
+
+use super::{Block, VariableId};
+use crate::types::Effect;
+use std::ops::Range;
+
+/// What running something involves, with all that it calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traits {
+    pub effect: Effect,
+    /// It resumes a puppet or uses MPI, so it stays on the main thread.
+    pub is_pinned: bool,
+    /// Every rank of the group must take part.
+    pub is_collective: bool,
+    /// It may take long enough to be worth a thread.
+    pub is_heavy: bool,
+    /// It holds a `fail`, which may guard what follows.
+    pub is_guard: bool,
+    /// It calls a flow that calls itself.
+    pub is_recursive: bool,
+}
+
+/// Who runs a statement.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Runner {
+    /// Whoever makes it ready: it is too light to hand over.
+    #[default]
+    Finder,
+    Anyone,
+    /// The thread that runs the enclosing block.
+    Owner,
+}
+
+/// Why a statement waits.
+#[derive(Clone, Debug, Default)]
+pub struct Hold {
+    /// It is global, so it waits for everything before it.
+    pub is_global: bool,
+    pub reasons: Vec<Reason>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    /// It reads what an earlier statement writes.
+    Needs(VariableId),
+    /// It writes what an earlier statement uses.
+    Overwrites(VariableId),
+    /// It uses memory that a puppet or a pointer reaches.
+    Memory,
+    Guard,
+    Arc,
+    /// It keeps its turn on the main thread.
+    MainThread,
+}
+
+/// Statements of one block that run side by side.
+#[derive(Clone, Debug)]
+pub struct Segment {
+    pub statements: Range<usize>,
+    pub shape: Shape,
+    pub is_recursive: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Shape {
+    /// Runs of statements that have nothing to do with each other.
+    Row(Vec<Range<usize>>),
+    /// For each statement: who runs it, and after which of the segment's.
+    Graph(Vec<(Runner, Vec<usize>)>),
+}
+
+/// How the items of a `for` or `fan` run.
+#[derive(Clone, Debug, Default)]
+pub struct Spread {
+    /// Why they run in order, if they do.
+    pub obstacle: Option<Obstacle>,
+    pub reductions: Vec<VariableId>,
+    /// Each [`super::Home::Claims`] variable, with the array that it watches.
+    pub claims: Vec<(VariableId, VariableId)>,
+    /// What of the body it takes to make every claim before the first item runs.
+    pub rehearsal: Option<Block>,
+    pub is_recursive: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Obstacle {
+    /// This statement is global.
+    Global(String),
+    /// This statement stays on the main thread.
+    Pinned(String),
+    /// An item may use what another writes.
+    Carried(VariableId),
+    /// Which elements an item uses is known only once its steps have run.
+    LateIndices(VariableId),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct StageTiming {
+    pub runner: Runner,
+    /// The owner runs its stages in the order of item plus lag.
+    pub lag: u64,
+    /// An item starts this stage once the item before has passed that one.
+    pub waits_for: usize,
+    pub reason: Option<Reason>,
+}

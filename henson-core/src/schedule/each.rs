@@ -1,0 +1,208 @@
+//! Whether the items of a `for` or a `fan` are independent.
+
+use super::access::{Access, Accesses, Extent, Resource, declared_in};
+use super::bounds::{Bounds, are_apart};
+use super::{Scheduler, traits};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::plan::timing::{Obstacle, Spread};
+use crate::plan::*;
+use crate::types::Effect;
+use std::collections::HashSet;
+
+/// How the items of a loop use something from outside it.
+pub enum Sharing {
+    /// They only read it, or each keeps to its own elements.
+    Apart,
+    Reduction,
+    /// Items use elements that may or may not be the same.
+    Unproven,
+    /// They replace it.
+    Replaced,
+}
+
+pub fn sharing(accesses: &[&Access], index: Option<VariableId>) -> Sharing {
+    let contents = accesses.iter().filter(|access| !matches!(access.extent, Extent::Length));
+    let sections: Option<Vec<_>> = contents.map(|access| section(access)).collect();
+    match accesses {
+        _ if accesses.iter().all(|access| !access.writes) => Sharing::Apart,
+        _ if accesses.iter().all(|access| access.is_reduction) => Sharing::Reduction,
+        _ if accesses
+            .iter()
+            .any(|access| access.writes && matches!(access.extent, Extent::Whole)) =>
+        {
+            Sharing::Replaced
+        }
+        _ if sections.zip(index).is_some_and(|(sections, index)| are_apart(&sections, index)) => {
+            Sharing::Apart
+        }
+        _ => Sharing::Unproven,
+    }
+}
+
+fn section(access: &Access) -> Option<&Bounds> {
+    if let Extent::Section(bounds) = &access.extent { Some(bounds) } else { None }
+}
+
+impl Scheduler<'_> {
+    /// What the `parts` of a loop's body use from outside the loop.
+    pub(super) fn outer_accesses(
+        &self,
+        parts: &[&Block],
+        declares: &[VariableId],
+        index: Option<VariableId>,
+    ) -> Vec<Accesses> {
+        let statements = || parts.iter().flat_map(|part| &part.statements);
+        let mut inner: HashSet<_> = declares.iter().copied().collect();
+        statements().for_each(|statement| declared_in(statement, &mut inner));
+        let mut prover = self.prover(statements(), true);
+        prover.varying.retain(|variable| Some(*variable) != index);
+        let outer = |part: &&Block| {
+            let mut accesses = self.accesses(&part.statements, &prover);
+            accesses.retain(|resource, _| !matches!(resource, Resource::Variable(variable) if inner.contains(variable)));
+            accesses
+        };
+        parts.iter().map(outer).collect()
+    }
+
+    pub(super) fn each(&mut self, each: &mut Each, span: Span) {
+        // A body that sets the index itself says nothing by it.
+        let index = Some(each.index)
+            .filter(|index| matches!(self.history.get(index), Some(super::Origin::Counts(_))));
+        let accesses = self.outer_accesses(&[&each.body], &each.body.declares, index).remove(0);
+        let mut spread = Spread { obstacle: self.effect_obstacle(each, span), ..Spread::default() };
+        spread.is_recursive = traits::of(self.plan, &each.body.statements).is_recursive;
+        let mut unproven = Vec::new();
+        for (resource, accesses) in &accesses {
+            let accesses: Vec<_> = accesses.iter().collect();
+            let Some(write) = accesses
+                .iter()
+                .find(|access| access.writes && (access.variable.is_some() || !each.is_fan))
+            else {
+                continue;
+            };
+            let Some(variable) = write.variable else {
+                spread.obstacle.get_or_insert(Obstacle::Global(
+                    "a step that may change what a `ptr` reaches".into(),
+                ));
+                continue;
+            };
+            let is_checked = each.is_fan
+                && matches!(self.plan.variables[variable].home, Home::Local | Home::Passed);
+            match sharing(&accesses, index) {
+                Sharing::Apart => {}
+                Sharing::Reduction
+                    if *resource == Resource::Variable(variable)
+                        && self.plan.variables[variable].home == Home::Local =>
+                {
+                    spread.reductions.push(variable);
+                }
+                Sharing::Unproven if is_checked => match self.visible_clash(&accesses, each) {
+                    Some(error) => self.errors.push(error),
+                    None => unproven.push(variable),
+                },
+                _ if is_checked => self.errors.push(self.replaced(&accesses, variable)),
+                _ => drop(spread.obstacle.get_or_insert(Obstacle::Carried(variable))),
+            }
+        }
+        for (variable, span) in
+            each.commutative.iter().filter(|(variable, _)| !spread.reductions.contains(variable))
+        {
+            let name = self.plan.show_variable(*variable);
+            let error = Diagnostic::new(*span, format!("`{name}` is not a reduction of this loop"));
+            self.errors.push(error.help(format!(
+                "the loop may use it only as in `{name} += x` or `{name} = max({name}, x)`"
+            )));
+        }
+        each.spread = spread;
+        if !unproven.is_empty() {
+            self.add_claims(each, &unproven);
+        }
+    }
+
+    fn effect_obstacle(&mut self, each: &Each, span: Span) -> Option<Obstacle> {
+        let plan = &*self.plan;
+        if let Some(collective) =
+            traits::first(plan, &each.body, |traits| traits.is_collective).filter(|_| each.is_fan)
+        {
+            let error = Diagnostic::new(
+                collective.span,
+                "a fan's items stay on their rank, so they can hold no collective",
+            );
+            self.errors.push(
+                error
+                    .related(span, "in this fan")
+                    .help("reduce into a variable, and combine that after the fan; or use `for`"),
+            );
+        }
+        let name = |statement: &Statement| match statement.kind {
+            StatementKind::Call { routine, .. } => format!("`{}`", plan.routines[routine].name),
+            _ => format!("`{}`", plan.show_statement(statement)),
+        };
+        let global = traits::first(plan, &each.body, |traits| traits.effect == Effect::Global)
+            .filter(|_| !each.is_fan);
+        let pinned = || traits::first(plan, &each.body, |traits| traits.is_pinned);
+        global.map(name).map(Obstacle::Global).or_else(|| pinned().map(name).map(Obstacle::Pinned))
+    }
+
+    fn replaced(&self, accesses: &[&Access], variable: VariableId) -> Diagnostic {
+        let name = self.plan.show_variable(variable);
+        let plain = accesses
+            .iter()
+            .filter(|access| !access.is_reduction)
+            .max_by_key(|access| access.writes)
+            .unwrap_or(&accesses[0]);
+        match accesses.iter().find(|access| access.is_reduction) {
+            Some(reduction) if !plain.writes => Diagnostic::new(plain.span, format!("this reads `{name}` while the fan's other items reduce into it"))
+                .related(reduction.span, "reduced here")
+                .help("use it after the fan, or use `for`"),
+            _ => Diagnostic::new(plain.span, format!("the items of this fan all write `{name}`")).help(format!(
+                "write an element of an array, or reduce as in `{name} += x`; a name that is first set inside the fan belongs to one item"
+            )),
+        }
+    }
+
+    /// An error, if any two items are sure to use the same element.
+    fn visible_clash(&self, accesses: &[&Access], each: &Each) -> Option<Diagnostic> {
+        let certain: Vec<_> = accesses
+            .iter()
+            .filter(|access| !access.is_conditional && !matches!(access.extent, Extent::Length))
+            .take(64)
+            .collect();
+        let pairs = certain
+            .iter()
+            .filter(|access| access.writes)
+            .flat_map(|write| certain.iter().map(move |other| (write, other)));
+        let (write, other) =
+            pairs.into_iter().find(|(write, other)| match (section(write), section(other)) {
+                (Some(a), Some(b)) => {
+                    a.is_exact
+                        && b.is_exact
+                        && [1, -1]
+                            .into_iter()
+                            .any(|step| overlap(a, b, each.index, step) == Some(true))
+                }
+                _ => true,
+            })?;
+        let name = self.plan.show_variable(write.variable?);
+        let verb = if other.writes { "writes" } else { "reads" };
+        let error = Diagnostic::new(
+            write.span,
+            format!("an item of this fan writes elements of `{name}` that another {verb}"),
+        );
+        let error = error.help("give each item elements of its own, or use `for`");
+        Some(if other.span == write.span {
+            error
+        } else {
+            error.related(other.span, format!("another item {verb} them here"))
+        })
+    }
+}
+
+/// Whether `a` of one item overlaps `b` of the item `step` further on, if that is plain to see.
+fn overlap(a: &Bounds, b: &Bounds, index: VariableId, step: i64) -> Option<bool> {
+    let (start, end) = (b.low[0].shifted(index, step)?, b.high[0].shifted(index, step)?);
+    if (&start, &end) == (&a.low[0], &a.high[0]) {
+        return Some(start != end);
+    }
+    Some(a.high[0].minus(&start)?.value()? > 0 && end.minus(&a.low[0])?.value()? > 0)
+}

@@ -1,0 +1,92 @@
+//! Decides what runs side by side, from the effects of statements and the variables that they use.
+
+mod access;
+mod block;
+mod bounds;
+mod claims;
+mod each;
+mod pipe;
+mod traits;
+
+use crate::Facts;
+use crate::diagnostic::Diagnostic;
+use crate::plan::*;
+use std::collections::HashMap;
+use std::mem::take;
+
+pub fn schedule(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
+    let errors = traits::infer(plan, facts);
+    let mut scheduler = Scheduler { plan, errors, history: HashMap::new() };
+    for index in 0..scheduler.plan.groups.len() {
+        let body = take(&mut scheduler.plan.groups[index].body);
+        scheduler.plan.groups[index].body = scheduler.body(body);
+    }
+    for index in 0..scheduler.plan.routines.len() {
+        let mut implementation = std::mem::replace(
+            &mut scheduler.plan.routines[index].implementation,
+            Implementation::Native,
+        );
+        if let Implementation::Flow { body, .. } = &mut implementation {
+            *body = scheduler.body(take(body));
+        }
+        scheduler.plan.routines[index].implementation = implementation;
+    }
+    scheduler.errors
+}
+
+struct Scheduler<'a> {
+    plan: &'a mut Plan,
+    errors: Vec<Diagnostic>,
+    /// How each variable of the body at hand gets its value.
+    history: HashMap<VariableId, Origin>,
+}
+
+enum Origin {
+    /// One assignment.
+    Defined(Expr),
+    /// It is the index of a loop over this range.
+    Counts([Expr; 2]),
+    /// One statement of another kind.
+    Once,
+    Many,
+}
+
+impl Scheduler<'_> {
+    fn body(&mut self, mut body: Block) -> Block {
+        self.history.clear();
+        body.walk(&mut |statement| {
+            let origin = || match &statement.kind {
+                StatementKind::Set { value, .. } => Origin::Defined(value.clone()),
+                _ => Origin::Once,
+            };
+            if let StatementKind::Each(each) = &statement.kind {
+                self.history.insert(each.index, Origin::Counts(each.range.clone()));
+            }
+            for (place, _) in statement.writes().into_iter().filter(|(_, in_place)| !in_place) {
+                self.history
+                    .entry(place.variable)
+                    .and_modify(|known| *known = Origin::Many)
+                    .or_insert_with(origin);
+            }
+        });
+        self.block(&mut body, None);
+        body
+    }
+
+    /// Schedules `block` and all in it. It is a `parallel` if it has `arcs`.
+    fn block(&mut self, block: &mut Block, arcs: Option<&[(usize, usize)]>) {
+        for statement in &mut block.statements {
+            match &mut statement.kind {
+                StatementKind::Each(each) => self.each(each, statement.span),
+                StatementKind::Pipe(pipe) => self.pipe(pipe),
+                StatementKind::Parallel { nodes, arcs } => {
+                    self.block(nodes, Some(arcs));
+                    continue;
+                }
+                _ => {}
+            }
+            statement.blocks_mut().into_iter().for_each(|inner| self.block(inner, None));
+        }
+        self.segments(block, arcs);
+    }
+}

@@ -1,0 +1,173 @@
+//! The stages of a pipe: who runs each, and what keeps one item behind another.
+
+use super::access::{Access, Accesses, Extent, Resource, conflicts};
+use super::each::{Sharing, sharing};
+use super::{Origin, Scheduler, traits};
+use crate::plan::timing::{Reason, Runner, StageTiming};
+use crate::plan::*;
+use crate::types::{Effect, Type};
+
+impl Scheduler<'_> {
+    pub(super) fn pipe(&mut self, pipe: &mut Pipe) {
+        for stage in pipe.stages.split_off(1) {
+            let runs = self.split(stage.block.statements, &mut pipe.frame);
+            pipe.stages.extend(runs.into_iter().map(|(_, statements)| Stage {
+                block: Block::of(statements),
+                timing: StageTiming::default(),
+            }));
+        }
+        let all: Vec<_> = pipe
+            .stages
+            .iter()
+            .map(|stage| traits::of(self.plan, &stage.block.statements))
+            .collect();
+        for (index, stage) in pipe.stages.iter_mut().enumerate() {
+            stage.timing = StageTiming {
+                runner: all[index].runner(true),
+                waits_for: index,
+                ..StageTiming::default()
+            };
+        }
+        // Then the items in flight at each of the owner's stages depend on no timing.
+        if all.iter().any(|traits| traits.is_pinned) {
+            pipe.stages[0].timing.runner = Runner::Owner;
+        }
+        let writing = |flag: Option<VariableId>| {
+            pipe.stages.iter().rposition(|stage| stage.block.may_raise(flag))
+        };
+        let (controller, stopper) =
+            (writing(pipe.last).unwrap_or(0), writing(pipe.recalls).unwrap_or(0));
+        pipe.stages[0].timing.waits_for = controller.max(pipe.starts_after).min(all.len() - 1);
+
+        let index =
+            pipe.index.filter(|index| matches!(self.history.get(index), Some(Origin::Defined(_))));
+        let accesses = self.outer_accesses(
+            &pipe.stages.iter().map(|stage| &stage.block).collect::<Vec<_>>(),
+            &pipe.frame,
+            index,
+        );
+        let is_apart = |resource: &Resource| {
+            let uses: Vec<_> =
+                accesses.iter().filter_map(|stage| stage.get(resource)).flatten().collect();
+            matches!(sharing(&uses, index), Sharing::Apart)
+        };
+        for (earlier, stage) in pipe.stages.iter_mut().enumerate() {
+            let timing = &mut stage.timing;
+            // An item that ran ahead of a `stop` is recalled, so it must have left no trace.
+            let leaves_trace = all[earlier].effect == Effect::Global
+                || accesses[earlier].values().flatten().any(|access| access.writes);
+            if (controller + 1..stopper).contains(&earlier) && leaves_trace {
+                (timing.waits_for, timing.reason) = (stopper, Some(Reason::Guard));
+            }
+            let clash = |later: usize| {
+                // Puppets declare what they share, and take turns on the main thread.
+                let takes_turns = all[earlier].is_pinned && all[later].is_pinned;
+                let mut found = conflicts(&accesses[later], &accesses[earlier])
+                    .chain(sections_in_common(&accesses[earlier], &accesses[later]));
+                found
+                    .find(|(resource, _)| {
+                        !(*resource == Resource::Memory && takes_turns) && !is_apart(resource)
+                    })
+                    .map(|(_, reason)| (later, reason))
+            };
+            if let Some((later, reason)) = (timing.waits_for + 1..all.len()).rev().find_map(clash) {
+                (timing.waits_for, timing.reason) = (later, Some(reason));
+            }
+        }
+        let depth = *pipe
+            .depth
+            .get_or_insert(all.iter().filter(|traits| traits.is_heavy).count().max(1) as u64 + 1);
+        set_lags(&mut pipe.stages, depth);
+    }
+
+    /// Cuts a stage where work for any thread meets work for the main one, so that the two can overlap.
+    fn split(
+        &mut self,
+        statements: Vec<Statement>,
+        frame: &mut Vec<VariableId>,
+    ) -> Vec<(Runner, Vec<Statement>)> {
+        let mut runs: Vec<(Runner, Vec<Statement>)> = Vec::new();
+        let mut push = |runner, statement| match runs.last_mut() {
+            Some((last, run))
+                if *last == runner || *last == Runner::Finder || runner == Runner::Finder =>
+            {
+                *last = if runner == Runner::Finder { *last } else { runner };
+                run.push(statement);
+            }
+            _ => runs.push((runner, vec![statement])),
+        };
+        for statement in statements {
+            let runner = traits::of(self.plan, [&statement]).runner(true);
+            let mut is_mixed = false;
+            statement.walk(&mut |inner| {
+                is_mixed |= runner == Runner::Owner
+                    && traits::own(self.plan, inner).runner(true) == Runner::Anyone
+            });
+            let StatementKind::If { condition, then, otherwise } = statement.kind.clone() else {
+                push(runner, statement);
+                continue;
+            };
+            if !is_mixed {
+                push(runner, statement);
+                continue;
+            }
+            let flag = self.plan.variables.len();
+            let name = format!("({})", self.plan.show(&condition));
+            self.plan.variables.push(Variable {
+                name,
+                ty: Type::BOOL,
+                home: Home::Flag,
+                is_movable: false,
+            });
+            frame.push(flag);
+            push(
+                Runner::Finder,
+                Statement::internal(statement.span, StatementKind::set(flag, condition)),
+            );
+            for (test, block) in [(Expr::flag(flag), then), (Expr::flag(flag).negated(), otherwise)]
+            {
+                for (runner, run) in self.split(block.statements, frame) {
+                    push(
+                        runner,
+                        Statement {
+                            kind: StatementKind::when(test.clone(), run),
+                            hold: Default::default(),
+                            ..statement
+                        },
+                    );
+                }
+            }
+        }
+        runs
+    }
+}
+
+/// Sections that are apart within one item may still overlap from one item to the next.
+fn sections_in_common<'a>(
+    a: &'a Accesses,
+    b: &'a Accesses,
+) -> impl Iterator<Item = (Resource, Reason)> + 'a {
+    a.iter().filter_map(|(resource, ours)| {
+        let contents = |accesses: &'a [Access]| {
+            accesses.iter().filter(|access| matches!(access.extent, Extent::Section(_)))
+        };
+        let theirs = b.get(resource)?;
+        contents(ours).next().and(contents(theirs).next())?;
+        let write = contents(ours).chain(contents(theirs)).find(|access| access.writes)?;
+        Some((*resource, Reason::Needs(write.variable?)))
+    })
+}
+
+/// Lets each of the owner's stages fall one more item behind when it follows work for other
+/// threads, unless an earlier stage of the owner's waits for it.
+fn set_lags(stages: &mut [Stage], depth: u64) {
+    let (mut lag, mut follows_work, mut held_to, mut reach) = (0, false, 0, 0);
+    for (index, Stage { timing, .. }) in stages.iter_mut().enumerate() {
+        reach = reach.max(timing.waits_for);
+        if timing.runner == Runner::Owner {
+            lag = (lag + u64::from(follows_work && index > held_to)).min(depth - 1);
+            (timing.lag, follows_work, held_to) = (lag, false, reach);
+        }
+        follows_work |= timing.runner == Runner::Anyone;
+    }
+}

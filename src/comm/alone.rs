@@ -1,0 +1,28 @@
+//! A job without MPI: one rank, for which every collective is already done.
+
+use super::{Combine, Span};
+
+pub const LIBRARY: Option<fn() -> String> = None;
+
+/// This process's rank and the job's size.
+pub fn start(_every_thread_calls: bool) -> (usize, usize) {
+    (0, 1)
+}
+
+pub fn split(_groups: Vec<Span>) {}
+
+pub fn finish() {}
+
+pub fn abort(_code: i32) {}
+
+pub fn share_of_cores(cores: usize) -> usize {
+    cores
+}
+
+pub fn combine<T>(_how: Combine, _values: &mut [T]) {}
+
+pub fn broadcast(_bytes: &mut [u8]) {}
+
+pub fn gather(own: &[u8], _counts: &[usize], all: &mut [u8]) {
+    all.copy_from_slice(own);
+}

@@ -1,0 +1,113 @@
+//! `allreduce`, `gather` and `broadcast` over a group.
+
+use super::{Combine, combine};
+use crate::abi::Scalar;
+use crate::failure::{Outcome, bail};
+use crate::ops::number::{Integer, narrow};
+use crate::status::{rank, size};
+
+/// A number that ranks can combine.
+pub trait Combined: Scalar {
+    /// Replaces each value by its combination over the group.
+    fn combine_all(how: Combine, values: &mut [Self]) -> Outcome;
+}
+
+macro_rules! combined {
+    (floats: $($float:ty)*; integers: $($integer:ty)*) => {
+        $(impl Combined for $float {
+            fn combine_all(how: Combine, values: &mut [Self]) -> Outcome {
+                combine(how, values);
+                Ok(())
+            }
+        })*
+        $(impl Combined for $integer {
+            fn combine_all(how: Combine, values: &mut [Self]) -> Outcome {
+                combine_integers(how, values)
+            }
+        })*
+    };
+}
+combined!(floats: f32 f64; integers: u8 i32 i64 u32 u64 usize);
+
+/// MPI's sums wrap, so the halves of each number are summed apart. Its comparisons of unsigned
+/// numbers are signed in some releases, so all are compared as `i64`.
+fn combine_integers<T: Integer>(how: Combine, values: &mut [T]) -> Outcome {
+    if how == Combine::Sum {
+        let halves = |value: &T| [(value.wide() >> 32) as i64, value.wide() as u32 as i64];
+        let mut halves: Vec<_> = values.iter().map(halves).collect();
+        combine(how, halves.as_flattened_mut());
+        for (value, [high, low]) in values.iter_mut().zip(halves) {
+            *value = narrow((i128::from(high) << 32) + i128::from(low))?;
+        }
+    } else {
+        let bias = if T::try_from(-1).is_ok() { 0 } else { 1 << 63 };
+        let mut signed: Vec<_> = values.iter().map(|value| (value.wide() - bias) as i64).collect();
+        combine(how, &mut signed);
+        for (value, signed) in values.iter_mut().zip(signed) {
+            *value = narrow(i128::from(signed) + bias)?;
+        }
+    }
+    Ok(())
+}
+
+/// `allreduce` of a number.
+pub fn allreduce<T: Combined>(how: Combine, value: T) -> Outcome<T> {
+    let mut values = [value];
+    if size() > 1 {
+        T::combine_all(how, &mut values)?;
+    }
+    Ok(values[0])
+}
+
+/// `allreduce` of an array, element by element.
+pub fn allreduce_array<T: Combined>(how: Combine, values: &[T]) -> Outcome<Vec<T>> {
+    let mut lengths = [values.len() as i64, -(values.len() as i64)];
+    combine(Combine::Max, &mut lengths);
+    let (most, fewest) = (lengths[0], -lengths[1]);
+    if most != fewest {
+        bail!(
+            "`allreduce` needs one length on every rank, but has from {fewest} to {most} elements"
+        );
+    }
+    let mut values = values.to_vec();
+    T::combine_all(how, &mut values)?;
+    Ok(values)
+}
+
+fn bytes_mut<T: Scalar>(values: &mut [T]) -> &mut [u8] {
+    // SAFETY: scalars have no padding, and only bytes of the same type are written here.
+    unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) }
+}
+
+/// Every rank's elements in rank order, on every rank.
+pub fn gather<T: Scalar>(values: &[T]) -> Vec<T> {
+    let mut counts = vec![0_i64; size() as usize];
+    counts[rank() as usize] = size_of_val(values) as i64;
+    combine(Combine::Sum, &mut counts);
+    let counts: Vec<_> = counts.into_iter().map(|count| count as usize).collect();
+    let mut all = vec![T::default(); counts.iter().sum::<usize>() / size_of::<T>()];
+    // SAFETY: scalars have no padding.
+    let own = unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) };
+    super::gather(own, &counts, bytes_mut(&mut all));
+    all
+}
+
+/// Rank 0's scalar.
+pub fn broadcast<T: Scalar>(value: T) -> T {
+    let mut values = [value];
+    super::broadcast(bytes_mut(&mut values));
+    values[0]
+}
+
+/// Rank 0's array.
+pub fn broadcast_array<T: Scalar>(values: &[T]) -> Vec<T> {
+    let length = broadcast(values.len());
+    let mut values = if rank() == 0 { values.to_vec() } else { vec![T::default(); length] };
+    super::broadcast(bytes_mut(&mut values));
+    values
+}
+
+/// Rank 0's string.
+pub fn broadcast_text(text: &str) -> String {
+    String::from_utf8(broadcast_array(text.as_bytes())).expect("rank 0 sent a string")
+}

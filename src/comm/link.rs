@@ -1,0 +1,114 @@
+//! Point-to-point messages of bytes between ranks of the job. Raw calls, because transfers of a
+//! few bytes cost less than the mpi crate's checks around them.
+
+use super::groups::split_groups;
+use mpi::ffi::{self, MPI_Comm, MPI_Request};
+use mpi::traits::AsRaw;
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+
+pub const MAX_MESSAGE: usize = super::groups::MAX_MESSAGE;
+
+/// One rank and one tag.
+#[derive(Clone, Copy)]
+pub struct Link {
+    job: MPI_Comm,
+    pub rank: i32,
+    pub tag: i32,
+}
+
+/// A send that has been started.
+#[must_use]
+pub struct Pending(MPI_Request);
+
+impl Pending {
+    pub fn wait(mut self) {
+        // SAFETY: a live request, which this ends.
+        unsafe { ffi::MPI_Wait(&mut self.0, ffi::RSMPI_STATUS_IGNORE) };
+    }
+}
+
+impl Link {
+    pub fn new(rank: usize, tag: i32) -> Self {
+        Self { job: split_groups().job.as_raw(), rank: rank as i32, tag }
+    }
+
+    pub fn with_tag(self, tag: i32) -> Self {
+        Self { tag, ..self }
+    }
+
+    #[inline]
+    pub fn send(self, words: &[u64]) {
+        let (start, bytes) = (words.as_ptr().cast(), size_of_val(words) as i32);
+        // SAFETY: a valid buffer, which MPI is done with on return.
+        unsafe { ffi::MPI_Send(start, bytes, ffi::RSMPI_UINT8_T, self.rank, self.tag, self.job) };
+    }
+
+    /// Starts a send. A `confirmed` one ends only when the receiver has come to it.
+    ///
+    /// # Safety
+    /// The bytes stay as they are until the result is waited for.
+    #[inline]
+    pub unsafe fn start_send(self, address: usize, bytes: usize, confirmed: bool) -> Pending {
+        let send = if confirmed { ffi::MPI_Issend } else { ffi::MPI_Isend };
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (mut request, byte) = (ffi::RSMPI_REQUEST_NULL, ffi::RSMPI_UINT8_T);
+            send(
+                address as *const c_void,
+                bytes as i32,
+                byte,
+                self.rank,
+                self.tag,
+                self.job,
+                &mut request,
+            );
+            Pending(request)
+        }
+    }
+
+    /// # Safety
+    /// There is room for `bytes` at `address`.
+    #[inline]
+    pub unsafe fn receive_at(self, address: usize, bytes: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (byte, status) = (ffi::RSMPI_UINT8_T, ffi::RSMPI_STATUS_IGNORE);
+            ffi::MPI_Recv(
+                address as *mut c_void,
+                bytes as i32,
+                byte,
+                self.rank,
+                self.tag,
+                self.job,
+                status,
+            );
+        }
+    }
+
+    #[inline]
+    pub fn receive(self, words: &mut [u64]) {
+        // SAFETY: the room is the slice's.
+        unsafe { self.receive_at(words.as_mut_ptr() as usize, size_of_val(words)) }
+    }
+
+    /// The sender, tag and bytes of a message that has arrived on this link.
+    pub fn probe(self) -> Option<(Link, usize)> {
+        let (mut found, mut bytes, mut status) = (0, 0, MaybeUninit::uninit());
+        // SAFETY: valid places for the answers; the status is read only if it was filled.
+        unsafe {
+            ffi::MPI_Iprobe(self.rank, self.tag, self.job, &mut found, status.as_mut_ptr());
+            (found != 0).then(|| {
+                let status = status.assume_init();
+                ffi::MPI_Get_count(&status, ffi::RSMPI_UINT8_T, &mut bytes);
+                (Link { rank: status.MPI_SOURCE, tag: status.MPI_TAG, ..self }, bytes as usize)
+            })
+        }
+    }
+
+    /// Every rank and tag, to probe.
+    pub fn any() -> Self {
+        // SAFETY: constants of the library.
+        unsafe { Self { rank: ffi::RSMPI_ANY_SOURCE, ..Self::new(0, ffi::RSMPI_ANY_TAG) } }
+    }
+}

@@ -1,0 +1,31 @@
+//! The job's ranks and groups: over MPI, or one process alone.
+
+#[cfg(not(feature = "mpi"))]
+mod alone;
+pub(crate) mod collective;
+#[cfg(feature = "mpi")]
+mod groups;
+#[cfg(feature = "mpi")]
+pub(crate) mod link;
+
+#[cfg(not(feature = "mpi"))]
+pub(crate) use alone::*;
+#[cfg(feature = "mpi")]
+pub(crate) use groups::*;
+
+/// How to combine the ranks' values.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Combine {
+    /// Their sum.
+    Sum,
+    /// The least.
+    Min,
+    /// The greatest.
+    Max,
+}
+
+/// A group's name and ranks.
+pub(crate) struct Span {
+    pub name: &'static str,
+    pub ranks: std::ops::Range<usize>,
+}

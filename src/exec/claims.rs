@@ -1,0 +1,53 @@
+//! Finds fan items that use the same element, where the compiler could not rule that out.
+
+use crate::failure::{Outcome, bail};
+use std::ops::Range;
+
+/// Who has used each element of one array.
+pub struct Claims {
+    name: &'static str,
+    first_item: i64,
+    /// 0, or an item's number from 1, times 4, plus the flags below.
+    users: Vec<u64>,
+    has_conflict: bool,
+}
+
+const WRITTEN: u64 = 1;
+/// A later item has read it too.
+const SHARED: u64 = 2;
+
+impl Claims {
+    /// No claims yet on the `length` elements of `name`, in a fan that starts at `first_item`.
+    pub fn new(name: &'static str, length: i64, first_item: i64) -> Self {
+        Self { name, first_item, users: vec![0; length as usize], has_conflict: false }
+    }
+
+    /// Whether a claim has failed.
+    pub fn has_conflict(&self) -> bool {
+        self.has_conflict
+    }
+
+    /// Records a use. Items claim in order. What is out of range is left for the item to report.
+    pub fn claim(&mut self, item: i64, range: Range<i64>, writes: bool) -> Outcome {
+        let own = (item.abs_diff(self.first_item) + 1) << 2;
+        let users = self.users.get_mut(range.start as usize..range.end as usize);
+        for (user, index) in users.into_iter().flatten().zip(range) {
+            if *user == 0 || *user & !WRITTEN == own {
+                *user |= own | u64::from(writes);
+            } else if !writes && *user & WRITTEN == 0 {
+                *user |= SHARED;
+            } else {
+                let earlier = self.first_item + ((*user >> 2) - 1) as i64;
+                let verb = |writes| if writes { "writes" } else { "reads" };
+                let (ours, theirs) = (verb(writes), verb(*user & WRITTEN != 0));
+                let name = self.name;
+                self.has_conflict = true;
+                bail!(
+                    "the fan's items are not independent: item {item} {ours} `{name}[{index}]`, \
+                     which item {earlier} {theirs}"
+                );
+            }
+        }
+        Ok(())
+    }
+}

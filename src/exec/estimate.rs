@@ -1,0 +1,59 @@
+//! How long the items of one construct take, learnt from a sample of its runs.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+/// One parallel construct of the workflow.
+pub struct Site {
+    /// The recent worst time for an item, in 1/16 ns.
+    item_time: AtomicU64,
+    samples: AtomicU32,
+    pub(super) recursive: bool,
+}
+
+/// Until this many runs were timed, a construct counts as large.
+const WARM_UP: u32 = 8;
+/// A small construct is timed on one run in this many, so one that grows is soon noticed.
+const SAMPLE_PERIOD: u32 = 64;
+
+thread_local! {
+    static DICE: Cell<u32> = const { Cell::new(1) };
+}
+
+impl Site {
+    /// A construct that has not run. If it is `recursive`, one run says nothing about the next.
+    pub const fn new(recursive: bool) -> Self {
+        Self { item_time: AtomicU64::new(u64::MAX), samples: AtomicU32::new(0), recursive }
+    }
+
+    /// The expected nanoseconds of `count` items.
+    #[inline(always)]
+    pub(super) fn nanos(&self, count: u64) -> u64 {
+        self.item_time.load(Relaxed).saturating_mul(count) / 16
+    }
+
+    /// Whether to time this run. Chance, because a counter would beat against the workflow's own periods.
+    #[inline(always)]
+    pub(super) fn is_due(&self) -> bool {
+        let roll = DICE.get().wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        DICE.set(roll);
+        (roll >> 16) * self.samples.load(Relaxed) < 1 << 16
+    }
+
+    pub(super) fn record(&self, spent: Duration, count: u64) {
+        if self.recursive || count == 0 {
+            return;
+        }
+        let samples = self.samples.load(Relaxed);
+        if samples < SAMPLE_PERIOD {
+            self.samples.store(samples + 1, Relaxed);
+        }
+        if samples >= WARM_UP {
+            let time = (spent.as_nanos() as u64).saturating_mul(16) / count;
+            let before = if samples == WARM_UP { 0 } else { self.item_time.load(Relaxed) };
+            // Quick to rise and slow to fall: running a large item in place costs the most.
+            self.item_time.store(time.max(before - before / 4), Relaxed);
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! The worker threads: a rayon pool that includes the main thread, started at first need.
+
+use rayon_core::{Scope, ThreadPool, ThreadPoolBuilder, Yield};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+static THREADS: AtomicUsize = AtomicUsize::new(1);
+static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
+
+/// Work shorter than this, in nanoseconds, is done before a sleeping worker could help.
+pub(super) const WORTH_WAKING: u64 = 10_000;
+/// Constructs nested deeper than this in one task run in place: idle workers find enough above them.
+const MAX_NESTING: u32 = 6;
+
+thread_local! {
+    static NESTING: Cell<u32> = const { Cell::new(0) };
+    static IS_MAIN: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Makes the calling thread the main one of `threads`.
+pub(crate) fn configure(threads: usize) {
+    THREADS.store(threads, Relaxed);
+    IS_MAIN.set(true);
+}
+
+#[inline(always)]
+pub(crate) fn threads() -> usize {
+    THREADS.load(Relaxed)
+}
+
+/// Whether a construct that starts here may use other threads.
+#[inline(always)]
+pub(super) fn may_spread() -> bool {
+    threads() > 1 && NESTING.get() < MAX_NESTING
+}
+
+/// Whether this is the main thread, with every worker idle.
+#[inline(always)]
+pub(super) fn is_outermost() -> bool {
+    IS_MAIN.get() && NESTING.get() == 0
+}
+
+pub(super) fn pool() -> Option<&'static ThreadPool> {
+    let start = || {
+        let built = ThreadPoolBuilder::new()
+            .num_threads(threads())
+            .use_current_thread()
+            .stack_size(crate::stack::default_size())
+            .start_handler(|_| crate::stack::give_signals_a_stack())
+            .build();
+        built
+            .inspect_err(|error| {
+                crate::status::warn(format_args!("running on one thread: {error}"));
+                THREADS.store(1, Relaxed);
+            })
+            .ok()
+    };
+    POOL.get_or_init(start).as_ref()
+}
+
+/// The means to call for helpers while a construct runs.
+#[derive(Clone, Copy)]
+pub(super) struct Crew<'a, 'scope>(Option<&'a Scope<'scope>>);
+
+impl<'scope> Crew<'_, 'scope> {
+    /// Nobody to call.
+    pub const ALONE: Self = Self(None);
+
+    /// Lets a worker run `help`. If none does, the owner will, at the end of [`with_crew`].
+    pub fn recruit(self, help: impl FnOnce(Crew<'_, 'scope>) + Send + 'scope) {
+        if let Some(scope) = self.0 {
+            // A task that another thread took is a new root, to be divided again.
+            let (from, nesting) = (rayon_core::current_thread_index(), NESTING.get());
+            scope.spawn(move |scope| {
+                let moved = from != rayon_core::current_thread_index();
+                nested(if moved { 1 } else { nesting }, || help(Crew(Some(scope))));
+            });
+        }
+    }
+}
+
+/// Runs `owner` on this thread, then waits for every helper that was recruited.
+pub(super) fn with_crew<'scope>(owner: impl FnOnce(Crew<'_, 'scope>)) {
+    nested(NESTING.get() + 1, || match pool() {
+        Some(pool) => pool.in_place_scope(|scope| owner(Crew(Some(scope)))),
+        None => owner(Crew::ALONE),
+    });
+}
+
+#[inline(always)]
+pub(super) fn nested<T>(nesting: u32, task: impl FnOnce() -> T) -> T {
+    let outer = NESTING.replace(nesting);
+    let result = task();
+    NESTING.set(outer);
+    result
+}
+
+/// Waits for a condition whose maker unparks this thread, and does others' work meanwhile.
+/// rayon has no such wait, and does not unpark us for new work; hence the time limit.
+pub(super) fn help_until(mut condition: impl FnMut() -> bool) {
+    let mut idle_since = Instant::now();
+    while !condition() {
+        if rayon_core::yield_now() == Some(Yield::Executed) {
+            idle_since = Instant::now();
+        } else if idle_since.elapsed() > Duration::from_micros(20) {
+            std::thread::park_timeout((idle_since.elapsed() / 8).min(Duration::from_millis(20)));
+        }
+    }
+}
+
+/// Locks. Steps' panics are caught before they could poison anything.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,68 @@
+//! What a failed statement hands to `retry`, `choice` or the final report.
+
+use std::fmt;
+
+/// The result of a statement.
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+/// Why a statement failed. One pointer wide, so that success stays cheap to return.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure(Box<Detail>);
+
+#[derive(Clone, Debug, PartialEq)]
+struct Detail {
+    message: String,
+    line: Option<u32>,
+}
+
+impl Failure {
+    /// A failure with this message and no line yet.
+    #[cold]
+    pub fn new(message: impl fmt::Display) -> Self {
+        Self(Box::new(Detail { message: message.to_string(), line: None }))
+    }
+
+    /// The line of the workflow that failed.
+    pub fn line(&self) -> Option<u32> {
+        self.0.line
+    }
+
+    #[cold]
+    fn on_line(mut self, line: u32) -> Self {
+        self.0.line.get_or_insert(line);
+        self
+    }
+
+    /// Says in whose name the failure happened.
+    #[cold]
+    pub(crate) fn within(mut self, subject: fmt::Arguments) -> Self {
+        self.0.message = format!("{subject}: {}", self.0.message);
+        self
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+/// Ties a failure to a line of the workflow.
+pub trait At {
+    /// Records `line`, unless a statement further in has recorded its own.
+    #[must_use]
+    fn at(self, line: u32) -> Self;
+}
+
+impl<T> At for Outcome<T> {
+    #[inline(always)]
+    fn at(self, line: u32) -> Self {
+        self.map_err(|failure| failure.on_line(line))
+    }
+}
+
+/// Returns a formatted [`Failure`].
+macro_rules! bail {
+    ($($format:tt)*) => { return Err($crate::failure::Failure::new(format_args!($($format)*))) };
+}
+pub(crate) use bail;

@@ -1,0 +1,66 @@
+//! The communicators that puppets ask for.
+
+use super::fatal;
+use crate::comm::{self, Groups};
+use crate::failure::Failure;
+use mpi::ffi::{self, MPI_Comm};
+use mpi::traits::AsRaw;
+use std::ffi::{CStr, c_char, c_int};
+
+/// Puts in `found` this group's communicator if `group` is null, else the one with that group.
+/// Outside a workflow it leaves `found` as it is.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_find_comm(group: *const c_char, merged: c_int, found: &mut MPI_Comm) {
+    match comm::groups() {
+        Some(groups) if group.is_null() => *found = groups.world.as_raw(),
+        // SAFETY: the header's contract.
+        Some(groups) => *found = with_group(groups, unsafe { CStr::from_ptr(group) }, merged != 0),
+        None => {}
+    }
+}
+
+fn with_group(groups: &Groups, name: &CStr, merged: bool) -> MPI_Comm {
+    let name = name.to_string_lossy();
+    let Some((_, between, both)) = groups.pairs.iter().find(|pair| pair.0 == name) else {
+        let others: Vec<_> = groups.pairs.iter().map(|pair| format!("`{}`", pair.0)).collect();
+        let others = if others.is_empty() { "none".into() } else { others.join(", ") };
+        let message = format!("it asked for the group `{name}`; the other groups are: {others}");
+        fatal::fail_puppet(Failure::new(message))
+    };
+    if merged { both.as_raw() } else { between.as_raw() }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_fortran_comm(group: *const c_char, merged: c_int) -> c_int {
+    // SAFETY: the module passes a C string or null, and the handle is valid.
+    unsafe { ffi::RSMPI_Comm_c2f(find(group, merged)) }
+}
+
+unsafe fn find(group: *const c_char, merged: c_int) -> MPI_Comm {
+    // SAFETY: a constant of the library, and the caller's string.
+    unsafe {
+        let mut found = ffi::RSMPI_COMM_NULL;
+        henson_find_comm(group, merged, &mut found);
+        found
+    }
+}
+
+// Our header has these inline. Objects that were built with the original's header call them.
+
+#[unsafe(no_mangle)]
+extern "C" fn henson_get_world() -> MPI_Comm {
+    // SAFETY: null is allowed.
+    unsafe { find(std::ptr::null(), 0) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_get_intercomm(group: *const c_char) -> MPI_Comm {
+    // SAFETY: the header's contract.
+    unsafe { find(group, 0) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_get_intracomm(group: *const c_char) -> MPI_Comm {
+    // SAFETY: the header's contract.
+    unsafe { find(group, 1) }
+}

@@ -1,0 +1,89 @@
+//! Loops that a puppet controls, and their stop pass.
+
+use super::puppet::{Puppet, SHARED_NAMES};
+use crate::comm::Combine;
+use crate::comm::collective::allreduce;
+use crate::exec::pool::lock;
+use crate::failure::Outcome;
+use crate::status;
+use crate::store::{Slot, Value};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// Hashes of the names whose array some rank of the group has lost.
+static LOST: Mutex<Vec<u64>> = Mutex::new(Vec::new());
+
+impl Puppet {
+    /// `stop(puppet)`.
+    pub fn signal_stop(&self) {
+        self.asked_to_stop.set(true);
+    }
+
+    /// If the loop is `stopping`, lets the puppet see that until the loop has ended.
+    #[inline(always)]
+    pub fn warn(&self, stopping: bool) {
+        if stopping {
+            self.in_stop_pass.set(true);
+        }
+    }
+
+    /// Whether the resume that has just happened ends the loop that this puppet controls.
+    #[inline(always)]
+    pub fn ends_loop(&self) -> bool {
+        !self.is_suspended() || self.must_stop()
+    }
+
+    /// Before a loop that it controls: ends the run that an earlier loop stopped.
+    pub fn begin_loop(&'static self) -> Outcome {
+        if self.is_suspended() && self.asked_to_stop.get() {
+            self.stop_now()?;
+            end_loop(self, &[]);
+        }
+        Ok(())
+    }
+}
+
+/// After a loop: its puppets may be used again.
+pub fn end_loop(controller: &Puppet, others: &[&Puppet]) {
+    controller.asked_to_stop.set(controller.is_suspended());
+    others.iter().chain([&controller]).for_each(|puppet| puppet.in_stop_pass.set(false));
+    lock(&LOST).clear();
+}
+
+/// Collective, as a stop pass begins: an array that one rank has lost counts as lost on all,
+/// so that the puppet which loads it ends on all.
+pub fn agree_on_lost_arrays() -> Outcome {
+    if status::size() == 1 {
+        return Ok(());
+    }
+    let is_lost = |slot: &&Slot| matches!(slot.value(), Value::Array(array) if !array.is_live());
+    // SAFETY: set when the job starts, and no puppet is running.
+    let names = unsafe { &*SHARED_NAMES.load(Relaxed) };
+    let ours: Vec<_> = names.iter().filter(is_lost).map(|slot| hash(slot.name())).collect();
+    let mut lost = lock(&LOST);
+    loop {
+        let next = ours.iter().copied().filter(|hash| Some(hash) > lost.last()).min();
+        match allreduce(Combine::Min, next.unwrap_or(u64::MAX))? {
+            u64::MAX => return Ok(()),
+            hash => lost.push(hash),
+        }
+    }
+}
+
+pub(super) fn is_lost_elsewhere(name: &str) -> bool {
+    lock(&LOST).contains(&hash(name))
+}
+
+fn hash(name: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    name.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// At the end of a group: each suspended puppet gets one resume, in reverse alphabetical order.
+pub(crate) fn stop_all(puppets: &[&'static Puppet]) -> Outcome {
+    let mut puppets = puppets.to_vec();
+    puppets.sort_by_key(|puppet| std::cmp::Reverse(puppet.name()));
+    puppets.iter().try_for_each(|puppet| puppet.stop_now())
+}

@@ -1,0 +1,83 @@
+//! The floating-point environment: rounding, traps and exception flags.
+
+pub use arch::Environment;
+
+#[cfg(target_arch = "x86_64")]
+mod arch {
+    use std::arch::asm;
+
+    /// Read from the registers, since `fegetenv` costs ten switches.
+    #[derive(Clone, Copy, PartialEq)]
+    pub struct Environment {
+        sse: u32,
+        x87_control: u16,
+        x87_flags: u16,
+    }
+
+    const X87_FLAGS: u16 = 0xff;
+
+    impl Environment {
+        pub const INITIAL: Self = Self { sse: 0x1f80, x87_control: 0x037f, x87_flags: 0 };
+
+        /// Makes this the environment, and returns the one before.
+        #[inline(always)]
+        pub fn install(self) -> Self {
+            let (mut sse, mut x87_control, status): (u32, u16, u16);
+            (sse, x87_control) = (0, 0);
+            // SAFETY: only reads the registers, into valid places.
+            unsafe {
+                asm!("stmxcsr [{}]", "fnstcw [{}]", "fnstsw ax",
+                    in(reg) &mut sse, in(reg) &mut x87_control, out("ax") status, options(nostack));
+            }
+            let before = Self { sse, x87_control, x87_flags: status & X87_FLAGS };
+            if self.sse != before.sse {
+                // SAFETY: a value that the register has held. Rust code only switches stacks
+                // before the environment that it expects is back.
+                unsafe { asm!("ldmxcsr [{}]", in(reg) &self.sse, options(nostack)) };
+            }
+            if (self.x87_control, self.x87_flags) != (before.x87_control, before.x87_flags) {
+                self.install_x87();
+            }
+            before
+        }
+
+        #[cold]
+        fn install_x87(self) {
+            let mut image = [0_u16; 14];
+            // SAFETY: room for the 28 bytes of the x87 environment.
+            unsafe { asm!("fnstenv [{}]", in(reg) &mut image, options(nostack)) };
+            image[0] = self.x87_control;
+            image[2] = image[2] & !X87_FLAGS | self.x87_flags;
+            // SAFETY: that image again, with a control word and flags that the unit has held.
+            unsafe { asm!("fldenv [{}]", in(reg) &image, options(nostack)) };
+        }
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+mod arch {
+    use std::arch::asm;
+
+    #[derive(Clone, Copy)]
+    pub struct Environment {
+        control: u64,
+        status: u64,
+    }
+
+    impl Environment {
+        pub const INITIAL: Self = Self { control: 0, status: 0 };
+
+        /// Makes this the environment, and returns the one before.
+        #[inline(always)]
+        pub fn install(self) -> Self {
+            let (control, status);
+            // SAFETY: values that the registers have held.
+            unsafe {
+                asm!("mrs {}, fpcr", "mrs {}, fpsr", "msr fpcr, {}", "msr fpsr, {}",
+                    out(reg) control, out(reg) status, in(reg) self.control, in(reg) self.status,
+                    options(nomem, nostack));
+            }
+            Self { control, status }
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! What the build puts in place of some C library calls inside puppets and steps.
+
+use super::fatal;
+use super::puppet::Puppet;
+use crate::failure::Failure;
+use crate::status;
+use crate::store::lease;
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ops::Range;
+
+/// `exit`, which ends only the puppet.
+#[unsafe(no_mangle)]
+extern "C" fn henson_exit(code: c_int) -> ! {
+    match Puppet::current() {
+        // SAFETY: a child that the puppet has forked has nothing of the job's to clean up.
+        _ if fatal::is_forked_child() => unsafe {
+            crate::log::flush();
+            libc::_exit(code)
+        },
+        Some(puppet) => puppet.leave(code, false),
+        None => fatal::die(format_args!("a thread of its own called `exit({code})`")),
+    }
+}
+
+/// `atexit` and its kin. Returns 0 if this thread is not the puppet's own.
+#[unsafe(no_mangle)]
+extern "C" fn henson_at_exit(
+    handler: unsafe extern "C" fn(*mut c_void),
+    argument: *mut c_void,
+    any_thread: c_int,
+) -> c_int {
+    static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    let puppet = if any_thread != 0 { Puppet::calling() } else { Puppet::current() };
+    let _turn = crate::exec::pool::lock(&ONE_AT_A_TIME);
+    puppet.map(|puppet| puppet.process().exit_handlers.push((handler, argument))).is_some().into()
+}
+
+unsafe fn extent(block: *mut c_void) -> Range<usize> {
+    // SAFETY: null, or a block that the caller has from `malloc`.
+    block as usize..block as usize + unsafe { libc::malloc_usable_size(block) }
+}
+
+#[unsafe(no_mangle)]
+pub(super) unsafe extern "C" fn henson_free(block: *mut c_void) {
+    // SAFETY: the contract of `free`.
+    unsafe {
+        match Puppet::current().map(Puppet::process) {
+            _ if block.is_null() => {}
+            Some(process) if process.exiting && lease::covers(extent(block)) => {
+                process.kept_blocks.push(block)
+            }
+            _ => {
+                lease::end(extent(block));
+                libc::free(block);
+            }
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_realloc(block: *mut c_void, size: usize) -> *mut c_void {
+    // SAFETY: the contract of `realloc`.
+    unsafe {
+        // Whether the block moves is the allocator's whim, and must not decide whether a run fails.
+        lease::end(extent(block));
+        libc::realloc(block, size)
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn henson_mpi_abort(code: c_int) -> ! {
+    fatal::die_with(code, format_args!("it called `MPI_Abort` with code {code}"))
+}
+
+/// Object code does not show which unit a Fortran statement uses, so that is checked here.
+#[unsafe(no_mangle)]
+extern "C" fn henson_fortran_unit(unit: c_int) {
+    let is_internal_or_standard = matches!(unit, -9..=0 | 6);
+    if !is_internal_or_standard && status::current().is_some_and(|step| !step.may_use_files) {
+        fatal::die(format_args!(
+            "it uses Fortran unit {unit}, which only a step declared `global` may"
+        ));
+    }
+}
+
+/// Called by the `catch` around a C++ program.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_puppet_threw(what: *const c_char) {
+    // SAFETY: the glue passes `what()` or a literal.
+    let what = unsafe { CStr::from_ptr(what) }.to_string_lossy();
+    fatal::fail_puppet(Failure::new(format_args!(
+        "it threw an exception that nothing caught: {what}"
+    )))
+}

@@ -1,0 +1,14 @@
+//! Runs whole programs as coroutines, and serves the calls that they make.
+
+mod api;
+pub(crate) mod builtin;
+#[cfg(feature = "mpi")]
+mod communicators;
+pub(crate) mod control;
+pub(crate) mod fatal;
+mod floating;
+mod hooks;
+pub(crate) mod program;
+pub(crate) mod puppet;
+pub(crate) mod pure;
+mod redirect;

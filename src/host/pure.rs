@@ -1,0 +1,76 @@
+//! A pure puppet: it runs to completion on any thread, with names of its own.
+
+use super::puppet::Puppet;
+use crate::abi::Scalar;
+use crate::exec::pool::lock;
+use crate::failure::{Failure, Outcome};
+use crate::ops::words::Start;
+use crate::store::{Names, Slot};
+use std::sync::{Mutex, MutexGuard};
+
+/// A puppet that runs beside other work, but not beside itself.
+pub struct PurePuppet {
+    /// The puppet, which only this wrapper resumes.
+    pub puppet: Puppet,
+    names: Mutex<Option<Box<Names>>>,
+}
+
+// SAFETY: the names point only into themselves, and are behind the lock.
+unsafe impl Sync for PurePuppet {}
+
+/// One run of a pure puppet.
+pub struct PureRun {
+    owner: &'static PurePuppet,
+    names: MutexGuard<'static, Option<Box<Names>>>,
+}
+
+impl PurePuppet {
+    /// Wraps `puppet`.
+    pub const fn new(puppet: Puppet) -> Self {
+        Self { puppet, names: Mutex::new(None) }
+    }
+
+    /// Waits for its turn, and starts with no names.
+    pub fn begin(&'static self) -> PureRun {
+        let mut run = PureRun { owner: self, names: lock(&self.names) };
+        run.names().clear();
+        run
+    }
+}
+
+impl PureRun {
+    fn names(&mut self) -> &mut Names {
+        self.names.get_or_insert_with(|| Box::new(Names::new(&[])))
+    }
+
+    /// One of the puppet's own values.
+    pub fn slot(&mut self, name: &str) -> &Slot {
+        self.names().slot(name.as_bytes())
+    }
+
+    /// Lets the puppet read `items` in place.
+    ///
+    /// # Safety
+    /// They stay as they are until the run is dropped.
+    pub unsafe fn lend<T: Scalar>(&mut self, name: &str, items: &[T]) {
+        let owner = &self.owner.puppet.owner;
+        self.slot(name).lend(crate::store::Layout::of(items), owner);
+    }
+
+    /// Runs the puppet to its end, and returns its code.
+    pub fn run(&mut self, tested: bool, start: impl FnOnce(&mut Start) -> Outcome) -> Outcome<i32> {
+        let puppet = &self.owner.puppet;
+        puppet.names.set(self.names());
+        puppet.resume(tested, start)?;
+        if puppet.is_suspended() {
+            puppet.abandon()?;
+            return Err(puppet.blame(Failure::new("it is declared pure, so it may not yield")));
+        }
+        Ok(puppet.status())
+    }
+
+    /// Reads what the puppet has saved, naming it if that fails.
+    pub fn result<T>(&mut self, name: &str, read: impl FnOnce(&Slot) -> Outcome<T>) -> Outcome<T> {
+        read(self.slot(name)).map_err(|failure| self.owner.puppet.blame(failure))
+    }
+}

@@ -1,0 +1,137 @@
+//! The values that `NAME=VALUE` sets.
+
+use std::any::Any;
+use std::str::FromStr;
+use std::sync::OnceLock;
+
+pub(super) type Value = Box<dyn Any + Send + Sync>;
+
+/// A name that the command line may set.
+pub struct Param {
+    pub(super) name: &'static str,
+    pub(super) role: Role,
+    /// The value that the build has used.
+    pub(super) fixed: Option<&'static str>,
+}
+
+pub(super) enum Role {
+    Declared {
+        default: &'static str,
+        expected: fn() -> String,
+        parse: fn(&str) -> Option<Value>,
+    },
+    /// Only a `$name` mentions it.
+    Substituted {
+        required: bool,
+    },
+}
+
+impl Param {
+    /// A param of type `T`, whose default `-h` shows as this text.
+    pub const fn declared<T: Parse>(name: &'static str, default: &'static str) -> Self {
+        let parse = |text: &str| Some(Box::new(T::parse(text)?) as Value);
+        Self { name, role: Role::Declared { default, expected: T::expected, parse }, fixed: None }
+    }
+
+    /// A `$name`, which is `required` if one of its uses has no default.
+    pub const fn substituted(name: &'static str, required: bool) -> Self {
+        Self { name, role: Role::Substituted { required }, fixed: None }
+    }
+
+    /// This param, which was replaced by `value` at build time.
+    pub const fn fixed(self, value: &'static str) -> Self {
+        Self { fixed: Some(value), ..self }
+    }
+
+    pub(super) fn read(&self, text: &str) -> Result<Value, String> {
+        let name = self.name;
+        if let Some(value) = self.fixed.filter(|value| *value != text) {
+            return Err(format!(
+                "`{name}` was fixed as `{value}` when the workflow was built; change it there and build again"
+            ));
+        }
+        match self.role {
+            Role::Declared { expected, parse, .. } => {
+                parse(text).ok_or_else(|| format!("`{name}` takes {}, not `{text}`", expected()))
+            }
+            Role::Substituted { .. } => Ok(Box::new(text.to_owned())),
+        }
+    }
+}
+
+/// A type that a param can have.
+pub trait Parse: Sized + Send + Sync + 'static {
+    /// What the user should have typed.
+    fn expected() -> String;
+    /// The value that `text` spells.
+    fn parse(text: &str) -> Option<Self>;
+}
+
+macro_rules! parse {
+    ($($($type:ty)|+ => $expected:literal;)*) => {$($(
+        impl Parse for $type {
+            fn expected() -> String {
+                format!($expected, <$type>::MIN, <$type>::MAX)
+            }
+            fn parse(text: &str) -> Option<Self> {
+                Self::from_str(text.trim()).ok()
+            }
+        }
+    )+)*};
+}
+parse!(u8 | i32 | u32 | u64 | usize => "a whole number from {} to {}";);
+
+macro_rules! parse_plain {
+    ($($type:ty => $expected:literal;)*) => {$(
+        impl Parse for $type {
+            fn expected() -> String {
+                $expected.into()
+            }
+            fn parse(text: &str) -> Option<Self> {
+                Self::from_str(text.trim()).ok()
+            }
+        }
+    )*};
+}
+parse_plain! {
+    i64 => "a whole number";
+    f32 => "a number";
+    f64 => "a number";
+    bool => "`true` or `false`";
+}
+
+impl Parse for String {
+    fn expected() -> String {
+        "text".into()
+    }
+    fn parse(text: &str) -> Option<Self> {
+        Some(text.into())
+    }
+}
+
+impl<T: Parse> Parse for Vec<T> {
+    fn expected() -> String {
+        format!("a list with commas between its items, each {}", T::expected())
+    }
+    fn parse(text: &str) -> Option<Self> {
+        let text = text.trim();
+        let inner = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
+        let item = |item: &str| {
+            let item = item.trim();
+            T::parse(item.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(item))
+        };
+        inner.split_terminator(',').map(item).collect()
+    }
+}
+
+static VALUES: OnceLock<Vec<Option<Value>>> = OnceLock::new();
+
+pub(super) fn install(values: Vec<Option<Value>>) {
+    VALUES.get_or_init(|| values);
+}
+
+/// What the command line gave the workflow's param number `index`.
+#[inline]
+pub fn param<T: 'static>(index: usize) -> Option<&'static T> {
+    VALUES.get()?[index].as_ref()?.downcast_ref()
+}

@@ -1,0 +1,43 @@
+//! What generated code tells the runtime about its workflow.
+
+use super::params::Param;
+use crate::failure::Outcome;
+use crate::host::puppet::Puppet;
+use crate::store::Slot;
+
+/// A compiled workflow.
+pub struct Workflow {
+    /// Its name.
+    pub name: &'static str,
+    /// The file that it was compiled from, for messages.
+    pub file: &'static str,
+    /// What `NAME=VALUE` may set.
+    pub params: &'static [Param],
+    /// Its groups. A workflow that runs once has one, with no name.
+    pub groups: &'static [Group],
+    /// Every puppet.
+    pub puppets: &'static [&'static Puppet],
+    /// The names that both statements and puppets use.
+    pub slots: &'static [&'static Slot],
+    /// The streams between groups.
+    #[cfg(feature = "mpi")]
+    pub channels: &'static [&'static crate::transfer::Channel],
+    /// Whether anything in it can use a second thread.
+    pub is_parallel: bool,
+    /// Flushes the files of native steps.
+    pub flush_steps: fn(),
+    /// The text of `--explain`.
+    pub schedule: &'static str,
+}
+
+/// Ranks that run the same statements.
+pub struct Group {
+    /// Its name.
+    pub name: &'static str,
+    /// Its size, unless `-p` gives one; 0 for a share of what is left.
+    pub ranks: usize,
+    /// The puppets that it may resume.
+    pub puppets: &'static [&'static Puppet],
+    /// Its statements.
+    pub body: fn() -> Outcome,
+}

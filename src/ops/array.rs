@@ -1,0 +1,159 @@
+//! The built-ins on arrays, each checked.
+
+use super::number::Number;
+use crate::abi::Scalar;
+use crate::failure::{Failure, Outcome, bail};
+use std::alloc::{Layout, alloc_zeroed};
+use std::borrow::Cow;
+use std::ops::Range;
+
+/// `index` as a position in `length` elements.
+#[inline(always)]
+pub fn position(index: i64, length: usize) -> Outcome<usize> {
+    #[cold]
+    fn outside(index: i64, length: usize) -> Failure {
+        Failure::new(format_args!("index {index} is out of range: the array has {length} elements"))
+    }
+    if (index as usize) < length { Ok(index as usize) } else { Err(outside(index, length)) }
+}
+
+/// `range` as positions in `length` elements.
+#[inline(always)]
+pub fn positions(range: Range<i64>, length: usize) -> Outcome<Range<usize>> {
+    let (start, end) = (range.start as usize, range.end as usize);
+    if start > end || end > length {
+        bail!("the section {range:?} is out of range: the array has {length} elements");
+    }
+    Ok(start..end)
+}
+
+/// `items[index]`.
+#[inline(always)]
+pub fn element<T>(items: &[T], index: i64) -> Outcome<&T> {
+    Ok(&items[position(index, items.len())?])
+}
+
+/// `items[index]`, to write.
+#[inline(always)]
+pub fn element_mut<T>(items: &mut [T], index: i64) -> Outcome<&mut T> {
+    Ok(&mut items[position(index, items.len())?])
+}
+
+/// `items[range]`.
+#[inline(always)]
+pub fn section<T>(items: &[T], range: Range<i64>) -> Outcome<&[T]> {
+    Ok(&items[positions(range, items.len())?])
+}
+
+/// `items[range]`, to write.
+#[inline(always)]
+pub fn section_mut<T>(items: &mut [T], range: Range<i64>) -> Outcome<&mut [T]> {
+    let range = positions(range, items.len())?;
+    Ok(&mut items[range])
+}
+
+/// `length` zeros. The system hands out their pages when they are first touched.
+pub fn zeros<T: Scalar>(length: i64) -> Outcome<Vec<T>> {
+    let Ok(count) = usize::try_from(length) else {
+        bail!("an array cannot have {length} elements");
+    };
+    if count == 0 {
+        return Ok(Vec::new());
+    }
+    // SAFETY: the size is not zero.
+    let memory = Layout::array::<T>(count).map(|layout| unsafe { alloc_zeroed(layout) });
+    match memory {
+        // SAFETY: allocated for `count` of `T`, and zero bytes are a value of every scalar.
+        Ok(at) if !at.is_null() => Ok(unsafe { Vec::from_raw_parts(at.cast(), count, count) }),
+        _ => bail!("there is not enough memory for an array of {length} elements"),
+    }
+}
+
+/// `target[..] = source`.
+pub fn assign<T: Clone>(target: &mut [T], source: &[T]) -> Outcome {
+    if target.len() != source.len() {
+        bail!("{} elements cannot be assigned to a section of {}", source.len(), target.len());
+    }
+    target.clone_from_slice(source);
+    Ok(())
+}
+
+/// The sum, from the first element to the last.
+pub fn sum<T: Number>(items: &[T]) -> Outcome<T> {
+    items.iter().try_fold(T::default(), |total, &item| total.plus(item))
+}
+
+/// The least or greatest element, as `pick` chooses.
+pub fn extreme<T: Number>(items: &[T], pick: impl Fn(T, T) -> T) -> Outcome<T> {
+    let empty = || Failure::new("an empty array has no least or greatest element");
+    items.iter().copied().reduce(pick).ok_or_else(empty)
+}
+
+/// The lines of a text file that are not blank.
+pub fn lines(path: &str) -> Outcome<Vec<String>> {
+    let text = std::fs::read_to_string(path)
+        .map_err(|error| Failure::new(format_args!("cannot read `{path}`: {error}")))?;
+    let lines = text.trim_start_matches('\u{feff}').lines();
+    Ok(lines.filter(|line| !line.trim().is_empty()).map(String::from).collect())
+}
+
+/// Checks the length that a parameter declares.
+#[inline]
+pub fn expect_length(name: &str, found: usize, length: i64) -> Outcome {
+    if found as i64 != length {
+        bail!("`{name}` must have {length} elements, but has {found}");
+    }
+    Ok(())
+}
+
+/// Where an `out` array goes.
+pub enum Out<'a, T> {
+    /// Into a variable, which gets a new array.
+    New(&'a mut Vec<T>),
+    /// Over an array or a section that exists.
+    Place(&'a mut [T]),
+}
+
+impl<'a, T: Scalar> Out<'a, T> {
+    /// The `length` elements that the routine is to write.
+    #[inline]
+    pub fn sized(self, name: &str, length: i64) -> Outcome<&'a mut [T]> {
+        match self {
+            Out::Place(items) => expect_length(name, items.len(), length).map(|()| items),
+            Out::New(items) => {
+                if items.len() as i64 == length {
+                    items.fill(T::default());
+                } else {
+                    *items = zeros(length)?;
+                }
+                Ok(items)
+            }
+        }
+    }
+}
+
+/// An input that one call also writes, copied if the two overlap.
+pub fn unaliased<'a, T: Clone>(
+    input: &'a [T],
+    read: Range<i64>,
+    written: &[Range<i64>],
+) -> Cow<'a, [T]> {
+    match written.iter().any(|range| overlap(&read, range)) {
+        true => Cow::Owned(input.to_vec()),
+        false => Cow::Borrowed(input),
+    }
+}
+
+/// Checks that one call writes no element of `name` through two arguments.
+pub fn expect_disjoint(name: &str, written: &[Range<i64>]) -> Outcome {
+    for (index, range) in written.iter().enumerate() {
+        if written[..index].iter().any(|earlier| overlap(earlier, range)) {
+            bail!("one call writes the same elements of `{name}` through two arguments");
+        }
+    }
+    Ok(())
+}
+
+fn overlap(a: &Range<i64>, b: &Range<i64>) -> bool {
+    a.start.max(b.start) < a.end.min(b.end)
+}

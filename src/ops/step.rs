@@ -1,0 +1,81 @@
+//! Calls a step's routine, and turns the ways in which it can fail into a [`Failure`].
+
+use crate::failure::{Failure, Outcome, bail};
+use crate::status::{self, Running};
+use std::cell::Cell;
+use std::ffi::{CStr, CString, c_char};
+use std::fmt::Display;
+use std::panic::{self, AssertUnwindSafe};
+
+thread_local! {
+    static THROWN: Cell<*mut c_char> = const { Cell::new(std::ptr::null_mut()) };
+    static PANICKED: Cell<Option<String>> = const { Cell::new(None) };
+}
+
+/// Calls C, C++ or Fortran. An exception that leaves the routine is a failure.
+#[inline(always)]
+pub fn native<T>(step: &'static Running, routine: impl FnOnce() -> T) -> Outcome<T> {
+    let result = status::running(step, routine);
+    if THROWN.get().is_null() { Ok(result) } else { Err(thrown()) }
+}
+
+#[cold]
+fn thrown() -> Failure {
+    // SAFETY: `henson_step_threw` put an owned string there.
+    let what = unsafe { CString::from_raw(THROWN.replace(std::ptr::null_mut())) };
+    Failure::new(format_args!("it threw an exception: {}", what.to_string_lossy()))
+}
+
+/// Called by the `catch` around a C++ step.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_step_threw(what: *const c_char) {
+    // SAFETY: the glue passes `what()` or a literal.
+    THROWN.set(CString::from(unsafe { CStr::from_ptr(what) }).into_raw());
+}
+
+/// Calls Rust. A panic is a failure.
+#[inline(always)]
+pub fn rust<T>(step: &'static Running, routine: impl FnOnce() -> T) -> Outcome<T> {
+    let caught = status::running(step, || panic::catch_unwind(AssertUnwindSafe(routine)));
+    caught.map_err(|_| Failure::new(PANICKED.take().unwrap_or_else(|| "it panicked".into())))
+}
+
+/// Keeps a step's panic message for its failure, which may be caught or come second.
+pub(crate) fn keep_panics_quiet() {
+    let print = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| match (status::current(), panic.location()) {
+        (Some(_), Some(place)) => {
+            let message = panic.payload_as_str().unwrap_or("no message");
+            PANICKED.set(Some(format!("it panicked at {place}: {message}")));
+        }
+        _ => print(panic),
+    }));
+}
+
+/// The `Err` of a Rust step as a failure.
+pub fn returned<T, E: Display>(result: Result<T, E>) -> Outcome<T> {
+    result.map_err(|error| Failure::new(format_args!("{error:#}")))
+}
+
+/// Runs `body`, naming the step in its failure.
+#[inline(always)]
+pub fn named<T>(step: &Running, body: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    body().map_err(|failure| failure.within(format_args!("{step}")))
+}
+
+/// `text` for C, which ends it at the first NUL.
+pub fn c_string(text: &str) -> Outcome<CString> {
+    CString::new(text).map_err(|_| Failure::new(format_args!("{text:?} holds a NUL")))
+}
+
+/// The deepest that flows may call each other.
+const MAX_DEPTH: u32 = 10_000;
+
+/// The depth of a call made at `depth`.
+#[inline]
+pub fn deeper(depth: u32) -> Outcome<u32> {
+    if depth >= MAX_DEPTH {
+        bail!("flows are nested more than {MAX_DEPTH} calls deep; does the recursion ever end?");
+    }
+    Ok(depth + 1)
+}

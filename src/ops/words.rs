@@ -1,0 +1,138 @@
+//! The command line, folder and streams with which a puppet or a command starts.
+
+use crate::failure::{Failure, Outcome};
+use std::collections::BTreeSet;
+use std::fmt::{self, Display};
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+/// How to start a program. Puppets keep theirs, so a restart allocates nothing.
+#[derive(Default)]
+pub struct Start {
+    /// Each word, followed by a NUL.
+    pub(crate) words: Vec<u8>,
+    /// The folder to run in.
+    pub workdir: Option<String>,
+    /// The file for standard output, relative to that folder.
+    pub stdout: Option<String>,
+    /// The file for standard error, relative to that folder.
+    pub stderr: Option<String>,
+}
+
+/// The opened folder and files of a [`Start`].
+#[derive(Default)]
+pub(crate) struct Surroundings {
+    pub folder: Option<PathBuf>,
+    pub streams: [Option<File>; 2],
+}
+
+impl Start {
+    /// No arguments yet.
+    pub const fn new() -> Self {
+        Self { words: Vec::new(), workdir: None, stdout: None, stderr: None }
+    }
+
+    /// Adds arguments that were known at build time, each followed by a NUL.
+    #[inline(always)]
+    pub fn fixed(&mut self, words: &str) {
+        self.words.extend_from_slice(words.as_bytes());
+    }
+
+    /// Adds one argument.
+    #[inline]
+    pub fn word(&mut self, word: impl Display) {
+        self.append(word);
+        self.words.push(0);
+    }
+
+    /// Adds the arguments that blanks separate in `text`.
+    pub fn split(&mut self, text: impl Display) {
+        let start = self.words.len();
+        self.append(text);
+        self.words.push(b' ');
+        let mut end = start;
+        for index in start..self.words.len() {
+            let byte = self.words[index];
+            let blank = byte.is_ascii_whitespace();
+            if !blank || (end > start && self.words[end - 1] != 0) {
+                self.words[end] = if blank { 0 } else { byte };
+                end += 1;
+            }
+        }
+        self.words.truncate(end);
+    }
+
+    fn append(&mut self, text: impl Display) {
+        write!(self.words, "{text}").expect("a vector takes every write");
+    }
+
+    pub(crate) fn has_surroundings(&self) -> bool {
+        self.workdir.is_some() || self.stdout.is_some() || self.stderr.is_some()
+    }
+
+    pub(crate) fn open(&self) -> Outcome<Surroundings> {
+        let folder = self.workdir.as_ref().map(PathBuf::from);
+        if let Some(folder) = &folder {
+            fs::create_dir_all(folder).map_err(|error| cannot("create", folder, error))?;
+        }
+        let open = |name: &Option<String>| {
+            let path = name.as_ref().map(|name| folder.clone().unwrap_or_default().join(name));
+            path.map(|path| open_stream(&path).map_err(|error| cannot("write", &path, error)))
+        };
+        let streams = [open(&self.stdout).transpose()?, open(&self.stderr).transpose()?];
+        Ok(Surroundings { folder, streams })
+    }
+}
+
+/// Opens a file to append to, so that restarts and ranks lose nothing of each other's.
+/// What a run before this one left in it goes first.
+fn open_stream(path: &Path) -> std::io::Result<File> {
+    static OPENED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    let file = File::options().create(true).append(true).open(path)?;
+    if OPENED.lock().unwrap_or_else(PoisonError::into_inner).insert(fs::canonicalize(path)?) {
+        // Not every file system has locks; there, ranks that share a file may race.
+        let locked = file.lock().is_ok();
+        let status = file.metadata()?;
+        if status.is_file() && status.modified()? < crate::status::started() {
+            file.set_len(0)?;
+        }
+        if locked {
+            file.unlock()?;
+        }
+    }
+    Ok(file)
+}
+
+fn cannot(verb: &str, path: &Path, error: std::io::Error) -> Failure {
+    Failure::new(format_args!("cannot {verb} `{}`: {error}", path.display()))
+}
+
+/// Shows a list with a blank between its elements.
+pub struct Spaced<'a, T>(pub &'a [T]);
+
+impl<T: Display> Display for Spaced<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        for (index, item) in self.0.iter().enumerate() {
+            write!(f, "{}{item}", if index == 0 { "" } else { " " })?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blanks_split_a_string_but_not_a_word() {
+        let mut start = Start::default();
+        start.word("a b");
+        start.split("  c \t d");
+        start.split("");
+        start.word("");
+        assert_eq!(start.words, b"a b\0c\0d\0\0");
+    }
+}

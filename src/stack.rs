@@ -1,0 +1,75 @@
+//! Stacks for puppets, for the workflow itself and for signal handlers.
+
+use crate::failure::{Outcome, bail};
+use corosensei::stack::valgrind::ValgrindStackRegistration;
+use corosensei::stack::{Stack, StackPointer};
+use std::ops::Range;
+use std::ptr::null_mut;
+
+/// Wide enough that a large frame of a prebuilt object lands in it, and not beyond.
+pub(crate) const GUARD: usize = 256 << 20;
+const LEAST: usize = 64 << 20;
+const UNLIMITED: usize = 1 << 30;
+
+/// What `ulimit -s` allows, within bounds. Only the pages that are touched take memory.
+pub(crate) fn default_size() -> usize {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: a valid place for the answer.
+    unsafe { libc::getrlimit(libc::RLIMIT_STACK, &mut limit) };
+    (limit.rlim_cur as usize).clamp(LEAST, UNLIMITED)
+}
+
+/// A stack that is never unmapped, since a puppet's arrays may be on it.
+pub(crate) struct GuardedStack {
+    usable: Range<usize>,
+    _known_to_valgrind: ValgrindStackRegistration,
+}
+
+impl GuardedStack {
+    pub fn new(size: usize) -> Outcome<Self> {
+        let size = size.next_multiple_of(1 << 16);
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_STACK;
+        // SAFETY: a new mapping, of which the upper part is opened.
+        let start = unsafe {
+            let guard = libc::mmap(null_mut(), GUARD + size, libc::PROT_NONE, flags, -1, 0);
+            let start = guard.wrapping_byte_add(GUARD);
+            let access = libc::PROT_READ | libc::PROT_WRITE;
+            if guard == libc::MAP_FAILED || libc::mprotect(start, size, access) != 0 {
+                bail!(
+                    "cannot map a stack of {} MiB: {}",
+                    size >> 20,
+                    std::io::Error::last_os_error()
+                );
+            }
+            start
+        };
+        let _known_to_valgrind = ValgrindStackRegistration::new(start.cast(), size);
+        Ok(Self { usable: start as usize..start as usize + size, _known_to_valgrind })
+    }
+
+    pub fn usable(&self) -> Range<usize> {
+        self.usable.clone()
+    }
+}
+
+// SAFETY: the bounds of a page-aligned mapping that starts with a guard.
+unsafe impl Stack for GuardedStack {
+    #[inline]
+    fn base(&self) -> StackPointer {
+        StackPointer::new(self.usable.end).expect("a mapping is not at 0")
+    }
+
+    #[inline]
+    fn limit(&self) -> StackPointer {
+        StackPointer::new(self.usable.start - GUARD).expect("a mapping is not at 0")
+    }
+}
+
+/// Lets this thread report a stack overflow.
+pub(crate) fn give_signals_a_stack() {
+    const SIZE: usize = 1 << 17;
+    let memory = Box::leak(Box::<[u8]>::new_uninit_slice(SIZE));
+    let stack = libc::stack_t { ss_sp: memory.as_mut_ptr().cast(), ss_flags: 0, ss_size: SIZE };
+    // SAFETY: the memory lives for ever.
+    unsafe { libc::sigaltstack(&stack, null_mut()) };
+}

@@ -1,0 +1,146 @@
+//! Where the job is, for its messages. Everything here may be read from a signal handler.
+
+use std::cell::Cell;
+use std::fmt;
+use std::io::Write;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU64, Ordering::Relaxed};
+use std::sync::{LazyLock, OnceLock};
+use std::time::SystemTime;
+
+/// A step or a flow, as messages name it.
+pub struct Running {
+    kind: &'static str,
+    name: &'static str,
+    pub(crate) may_use_files: bool,
+}
+
+impl Running {
+    /// The `kind` of thing, such as "step", called `name`.
+    pub const fn new(kind: &'static str, name: &'static str, may_use_files: bool) -> Self {
+        Self { kind, name, may_use_files }
+    }
+}
+
+impl fmt::Display for Running {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} `{}`", self.kind, self.name)
+    }
+}
+
+thread_local! {
+    static RUNNING: Cell<Option<&'static Running>> = const { Cell::new(None) };
+}
+
+#[inline(always)]
+pub(crate) fn running<T>(what: &'static Running, task: impl FnOnce() -> T) -> T {
+    RUNNING.set(Some(what));
+    let result = task();
+    RUNNING.set(None);
+    result
+}
+
+/// The step that this thread is in.
+pub(crate) fn current() -> Option<&'static Running> {
+    RUNNING.get()
+}
+
+/// This process's place in the job.
+pub(crate) struct Place {
+    pub workflow: &'static str,
+    pub file: &'static str,
+    /// Empty under `run`.
+    pub group: &'static str,
+    pub rank: usize,
+    pub size: usize,
+}
+
+pub(crate) static PLACE: OnceLock<Place> = OnceLock::new();
+static PASS: AtomicU64 = AtomicU64::new(0);
+/// SIGTERM has come.
+pub(crate) static TERMINATING: AtomicBool = AtomicBool::new(false);
+
+/// This process's rank in its group.
+#[inline]
+pub fn rank() -> i64 {
+    PLACE.get().map_or(0, |place| place.rank as i64)
+}
+
+/// The number of ranks in this process's group.
+#[inline]
+pub fn size() -> i64 {
+    PLACE.get().map_or(1, |place| place.size as i64)
+}
+
+pub(crate) fn pass() -> u64 {
+    PASS.load(Relaxed)
+}
+
+#[inline(always)]
+pub(crate) fn next_pass() {
+    PASS.store(PASS.load(Relaxed) + 1, Relaxed);
+}
+
+/// When this process first asked, which it does as it starts.
+pub(crate) fn started() -> SystemTime {
+    static STARTED: LazyLock<SystemTime> = LazyLock::new(SystemTime::now);
+    *STARTED
+}
+
+/// Shows the group, the rank and the pass, as far as they say anything.
+pub(crate) struct Whereabouts;
+
+impl fmt::Display for Whereabouts {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Some(place) = PLACE.get().filter(|place| !place.group.is_empty()) else {
+            return Ok(());
+        };
+        write!(f, " (group `{}`, rank {}", place.group, place.rank)?;
+        if pass() > 0 {
+            write!(f, ", pass {}", pass())?;
+        }
+        f.write_str(")")
+    }
+}
+
+/// The names that `-l` takes, from most said to least.
+pub(crate) const LEVELS: [&str; 7] =
+    ["trace", "debug", "info", "warning", "error", "critical", "off"];
+pub(crate) const DEBUG: u8 = 1;
+pub(crate) const INFO: u8 = 2;
+pub(crate) const WARNING: u8 = 3;
+pub(crate) static LEVEL: AtomicU8 = AtomicU8::new(WARNING);
+
+pub(crate) fn debug(message: fmt::Arguments) {
+    log(DEBUG, message);
+}
+
+pub(crate) fn info(message: fmt::Arguments) {
+    log(INFO, message);
+}
+
+pub(crate) fn warn(message: fmt::Arguments) {
+    log(WARNING, message);
+}
+
+fn log(level: u8, message: fmt::Arguments) {
+    if level >= LEVEL.load(Relaxed) {
+        say(format_args!("{}: {message}{Whereabouts}", LEVELS[usize::from(level)]));
+    }
+}
+
+/// The job's standard error, wherever a puppet's is going.
+pub(crate) static STDERR: AtomicI32 = AtomicI32::new(2);
+
+/// Writes a line to standard error, at once and without allocating unless it is long.
+pub(crate) fn say(message: fmt::Arguments) {
+    let name = PLACE.get().map_or("henson", |place| place.workflow);
+    let mut buffer = [0; 2048];
+    let mut rest = &mut buffer[..];
+    if writeln!(rest, "{name}: {message}").is_ok() {
+        let unused = rest.len();
+        // SAFETY: a valid buffer. Rust's own stream takes a lock, which a signal may have interrupted.
+        unsafe { libc::write(STDERR.load(Relaxed), buffer.as_ptr().cast(), buffer.len() - unused) };
+    } else {
+        let _ = std::io::stderr().write_all(format!("{name}: {message}\n").as_bytes());
+    }
+}

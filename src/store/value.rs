@@ -1,0 +1,95 @@
+//! One value in the store, and the rules for reading it as a given type.
+
+use super::array::Array;
+use crate::abi::Kind;
+use crate::failure::{Failure, Outcome, bail};
+use std::fmt;
+
+#[derive(Default)]
+#[repr(u8)]
+pub enum Value {
+    #[default]
+    Missing,
+    Scalar(Kind, u64),
+    Text(Vec<u8>),
+    Array(Array),
+    /// A pipe could not copy the value. That matters only if a later stage reads it.
+    Unreadable(Failure),
+}
+
+impl Value {
+    #[inline(always)]
+    pub fn scalar(&self, name: &str, kind: Kind) -> Outcome<u64> {
+        match self {
+            Value::Scalar(saved, word) if *saved == kind => Ok(*word),
+            _ => self.converted(name, kind),
+        }
+    }
+
+    /// C saves and loads only `int` and `size_t`, so the other integers convert to and from those.
+    /// Between the two, a mismatch is a mistake.
+    #[cold]
+    fn converted(&self, name: &str, kind: Kind) -> Outcome<u64> {
+        let in_c = |kind| matches!(kind, Kind::I32 | Kind::Usize);
+        match (self, kind.range()) {
+            (&Value::Scalar(saved, word), Some((least, greatest)))
+                if saved.range().is_some() && !(in_c(saved) && in_c(kind)) =>
+            {
+                let number = match saved {
+                    Kind::I32 => i128::from(word as i32),
+                    Kind::I64 => i128::from(word as i64),
+                    _ => i128::from(word),
+                };
+                if !(least..=greatest).contains(&number) {
+                    bail!("`{name}` is {number}, which does not fit in {kind}");
+                }
+                Ok(if kind == Kind::I32 { u64::from(number as u32) } else { number as u64 })
+            }
+            _ => Err(self.mismatch(name, &kind)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn array(&self, name: &str) -> Outcome<&Array> {
+        match self {
+            Value::Array(array) => Ok(array),
+            _ => Err(self.mismatch(name, &"array")),
+        }
+    }
+
+    pub fn text(&self, name: &str) -> Outcome<&[u8]> {
+        match self {
+            Value::Text(text) => Ok(text),
+            _ => Err(self.mismatch(name, &Kind::Str)),
+        }
+    }
+
+    pub fn into_array(self) -> Option<Array> {
+        match self {
+            Value::Array(array) => Some(array),
+            _ => None,
+        }
+    }
+
+    #[cold]
+    pub fn mismatch(&self, name: &str, wanted: &dyn fmt::Display) -> Failure {
+        match self {
+            Value::Missing => Failure::new(format_args!("nothing has been saved as `{name}`")),
+            Value::Unreadable(failure) => failure.clone(),
+            _ => {
+                Failure::new(format_args!("`{name}` was saved as {self}, but is read as {wanted}"))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Value::Missing | Value::Unreadable(_) => f.write_str("nothing"),
+            Value::Scalar(kind, _) => kind.fmt(f),
+            Value::Text(_) => Kind::Str.fmt(f),
+            Value::Array(_) => f.write_str("array"),
+        }
+    }
+}

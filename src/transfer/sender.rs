@@ -1,0 +1,183 @@
+//! One rank's sending end of a channel.
+
+use super::wire::{self, Content, END, Tags, Writer};
+use super::{Parcel, route};
+use crate::comm::collective::broadcast;
+use crate::comm::link::{Link, Pending};
+use crate::status;
+use crate::store::{Buffer, Layout};
+use std::ops::Range;
+
+/// MPI buffers small messages without limit. So one header in this many bytes is confirmed, and a
+/// sender that is two such windows ahead waits. A step counts for more than its bytes.
+const WINDOW: usize = 1 << 20;
+const STEP_WEIGHT: usize = WINDOW / 128;
+
+pub struct Sender {
+    tags: Tags,
+    partners: Vec<Partner>,
+    header: Vec<u64>,
+    bodies: Vec<(Link, Layout, usize)>,
+    pending: Vec<Pending>,
+    packing: [(Buffer, Option<Pending>); 2],
+    closed: bool,
+    may_drop: bool,
+    /// On rank 0 of a channel that may drop steps, until the receiver has signed off.
+    requests: Option<Link>,
+    /// Steps asked for and not yet sent. The first needs no asking.
+    credit: i64,
+    offered: u64,
+    dropped: u64,
+}
+
+struct Partner {
+    link: Link,
+    unconfirmed: usize,
+    confirming: Option<Pending>,
+    confirming_header: Vec<u64>,
+}
+
+impl Sender {
+    pub fn new(tags: Tags, receivers: Range<usize>, may_drop: bool) -> Self {
+        let ranks =
+            route::partners(status::rank() as usize, status::size() as usize, receivers.len());
+        let partner = |rank| Partner {
+            link: Link::new(receivers.start + rank, tags.header),
+            unconfirmed: 0,
+            confirming: None,
+            confirming_header: Vec::new(),
+        };
+        Self {
+            tags,
+            partners: ranks.map(partner).collect(),
+            header: Vec::new(),
+            bodies: Vec::new(),
+            pending: Vec::new(),
+            packing: Default::default(),
+            closed: false,
+            may_drop,
+            requests: (may_drop && status::rank() == 0)
+                .then(|| Link::new(receivers.start, tags.request)),
+            credit: 1,
+            offered: 0,
+            dropped: 0,
+        }
+    }
+
+    #[inline]
+    pub fn wants(&mut self, optional: bool) -> bool {
+        !self.closed && (!self.may_drop || self.is_asked_for(optional))
+    }
+
+    fn is_asked_for(&mut self, optional: bool) -> bool {
+        // The first probe may only make progress, and miss a request that has long been there.
+        while let Some(link) =
+            self.requests.filter(|link| link.probe().or_else(|| link.probe()).is_some())
+        {
+            let mut request = [0];
+            link.receive(&mut request);
+            self.note_request(request[0]);
+        }
+        let wanted = !optional || broadcast(self.credit > 0);
+        self.credit -= i64::from(wanted);
+        self.offered += 1;
+        self.dropped += u64::from(!wanted);
+        wanted
+    }
+
+    pub fn note_request(&mut self, request: u64) {
+        if request == END { self.requests = None } else { self.credit += 1 }
+    }
+
+    #[inline]
+    pub fn send(&mut self, parcels: &[Parcel]) {
+        let partners = self.partners.len();
+        for (index, partner) in self.partners.iter_mut().enumerate() {
+            let mut writer = Writer::new(&mut self.header, parcels.len());
+            partner.unconfirmed += STEP_WEIGHT;
+            for parcel in parcels {
+                let content = match parcel.content {
+                    Content::Array(all) if partners > 1 => {
+                        Content::Array(all.part(route::share(all.count, index, partners)))
+                    }
+                    content => content,
+                };
+                // SAFETY: a parcel borrows its memory.
+                if let Some((layout, piece)) = unsafe { writer.add(parcel.name, content) } {
+                    partner.unconfirmed += layout.bytes();
+                    self.bodies.push((partner.link.with_tag(self.tags.body), layout, piece));
+                }
+            }
+            partner.send_header(&mut self.header);
+        }
+        if !self.bodies.is_empty() {
+            self.send_bodies();
+        }
+    }
+
+    fn send_bodies(&mut self) {
+        for (link, layout, piece) in self.bodies.drain(..) {
+            for part in wire::pieces(layout, piece) {
+                if layout.is_contiguous() {
+                    // SAFETY: a parcel's memory, waited for below.
+                    self.pending
+                        .push(unsafe { link.start_send(part.address, part.bytes(), false) });
+                    continue;
+                }
+                self.packing.swap(0, 1);
+                let (buffer, pending) = &mut self.packing[0];
+                pending.take().into_iter().for_each(Pending::wait);
+                let packed = part.packed_at(buffer.reserve(part.bytes()));
+                // SAFETY: a parcel's memory, into a buffer that is left alone until it is waited for.
+                *pending = Some(unsafe {
+                    part.copy_to(&packed);
+                    link.start_send(packed.address, packed.bytes(), false)
+                });
+            }
+        }
+        // The packed pieces too: some networks move nothing while this rank is outside MPI.
+        let packed = self.packing.iter_mut().filter_map(|(_, pending)| pending.take());
+        self.pending.drain(..).chain(packed).for_each(Pending::wait);
+    }
+
+    pub fn close(&mut self) {
+        if !std::mem::replace(&mut self.closed, true) {
+            // SAFETY: a constant.
+            let end = |partner: &Partner| unsafe {
+                partner.link.start_send(&raw const ENDED as usize, 8, false)
+            };
+            self.pending.extend(self.partners.iter().map(end));
+        }
+    }
+
+    /// Whether no more requests will come.
+    pub fn is_released(&self) -> bool {
+        self.requests.is_none()
+    }
+
+    /// Completes every send. Returns the steps dropped and offered.
+    pub fn finish(&mut self) -> (u64, u64) {
+        let confirming = self.partners.iter_mut().filter_map(|partner| partner.confirming.take());
+        self.pending.drain(..).chain(confirming).for_each(Pending::wait);
+        (self.dropped, self.offered)
+    }
+}
+
+static ENDED: u64 = END;
+
+impl Partner {
+    #[inline]
+    fn send_header(&mut self, header: &mut Vec<u64>) {
+        if self.unconfirmed < WINDOW {
+            return self.link.send(header);
+        }
+        self.unconfirmed = 0;
+        self.confirming.take().into_iter().for_each(Pending::wait);
+        std::mem::swap(header, &mut self.confirming_header);
+        let words = &self.confirming_header[..];
+        // SAFETY: this header is left alone until the wait above.
+        self.confirming = Some(unsafe {
+            self.link.start_send(words.as_ptr() as usize, size_of_val(words), true)
+        });
+    }
+}
