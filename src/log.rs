@@ -119,7 +119,7 @@ impl Log {
     }
 
     pub fn bytes(&self) -> usize {
-        self.text.len() + size_of_val(&*self.folds)
+        self.text.capacity() + self.folds.capacity() * size_of::<Fold>()
     }
 
     /// Runs `task` with this log taking its output.

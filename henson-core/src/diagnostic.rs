@@ -88,6 +88,11 @@ pub fn list<T: std::fmt::Display>(items: impl IntoIterator<Item = T>, last: &str
     }
 }
 
+/// "1 thing", or "2 things".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// A workflow's text, with the name to show for it.
 pub struct Source {
     pub path: String,

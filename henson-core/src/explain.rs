@@ -4,7 +4,7 @@ use crate::diagnostic::list;
 use crate::plan::timing::{Obstacle, Reason, Runner, Segment, Shape};
 use crate::plan::*;
 use crate::types::Effect;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 /// Remarks line up at this column, unless a statement is longer.
 const REMARK_COLUMN: usize = 48;
@@ -117,17 +117,19 @@ impl Page<'_> {
                 runs.iter().for_each(|run| item("- ".into(), &block.statements[run.clone()]))
             }
             Shape::Graph(nodes) => {
-                for (index, (statement, (_, after))) in
-                    block.statements[segment.statements.clone()].iter().zip(nodes).enumerate()
-                {
-                    let after: Vec<_> =
-                        after.iter().map(|earlier| (earlier + 1).to_string()).collect();
-                    let after = if after.is_empty() {
-                        String::new()
-                    } else {
-                        format!(" after {}", after.join(", "))
-                    };
-                    item(format!("({}{after}) ", index + 1), std::slice::from_ref(statement));
+                // For each node, the numbers that stand for it: its own, or if it is not shown, those that it follows.
+                let (mut labels, mut count) = (Vec::<Vec<usize>>::new(), 0);
+                for (statement, (_, after)) in block.statements[segment.statements.clone()].iter().zip(nodes) {
+                    let after: BTreeSet<_> = after.iter().flat_map(|&earlier| labels[earlier].clone()).collect();
+                    if statement.is_internal && statement.blocks().is_empty() {
+                        labels.push(after.into_iter().collect());
+                        continue;
+                    }
+                    count += 1;
+                    labels.push(vec![count]);
+                    let after: Vec<_> = after.iter().map(usize::to_string).collect();
+                    let after = if after.is_empty() { String::new() } else { format!(" after {}", after.join(", ")) };
+                    item(format!("({count}{after}) "), std::slice::from_ref(statement));
                 }
             }
         }
@@ -140,12 +142,15 @@ impl Page<'_> {
     fn statement(&mut self, statement: &Statement) {
         let head = self.plan.show_statement(statement);
         let hold = if statement.hold.is_global {
-            "global: waits for all before it".into()
+            "global: waits for all above".into()
         } else {
             self.reasons(&statement.hold.reasons)
         };
         match &statement.kind {
-            StatementKind::If { then, .. } if statement.is_internal => self.block(then),
+            StatementKind::If { condition, then, .. } if statement.is_internal => match condition.variable() {
+                Some(_) => self.nested("if revisited", "", then),
+                None => self.block(then),
+            },
             _ if statement.is_internal => {}
             StatementKind::If { then, otherwise, .. } => {
                 self.nested(head, &hold, then);

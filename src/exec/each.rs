@@ -19,7 +19,7 @@ const WORTH_DEFERRING: u64 = 16;
 const BATCH_TIME: Duration = Duration::from_micros(100);
 const MAX_BATCH: u64 = 16_384;
 /// No new batch starts while this many bytes of output wait for an earlier one.
-const MAX_WAITING: usize = 16 << 20;
+const MAX_WAITING: usize = 8 << 20;
 
 /// Runs `body` for each index. Text, reductions into `reduced` and failures come in index order.
 #[inline(always)]

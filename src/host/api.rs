@@ -74,6 +74,9 @@ unsafe fn with_slot<T: Default>(
 
 #[cold]
 fn refuse(puppet: &Puppet, slot: &Slot, mut failure: Failure) -> ! {
+    if puppet.in_stop_pass.get() && matches!(slot.value(), Value::Unreadable(_)) {
+        out_of_data(puppet);
+    }
     if !slot.exists() {
         failure =
             Failure::new(format_args!("{failure}; what exists: {}", names(puppet).inventory()));
@@ -81,17 +84,19 @@ fn refuse(puppet: &Puppet, slot: &Slot, mut failure: Failure) -> ! {
     fatal::fail_puppet(failure)
 }
 
-/// The array in `value`. In a stop pass, one that is gone means no more data, and ends the puppet.
-#[inline(always)]
-fn loaded_array<'a>(puppet: &Puppet, name: &str, value: &'a Value) -> Outcome<(&'a Array, Layout)> {
-    let is_gone = || match value {
-        Value::Array(array) => array.stale || !array.is_live() || control::is_lost_elsewhere(name),
-        value => matches!(value, Value::Unreadable(_)),
-    };
-    if puppet.in_stop_pass.get() && is_gone() && Puppet::current().is_some() {
+/// In a stop pass, a value that is gone means no more data, and ends the puppet that loads it.
+fn out_of_data(puppet: &Puppet) {
+    if Puppet::current().is_some() {
         puppet.leave(0, false);
     }
+}
+
+#[inline(always)]
+fn loaded_array<'a>(puppet: &Puppet, name: &str, value: &'a Value) -> Outcome<(&'a Array, Layout)> {
     let array = value.array(name)?;
+    if puppet.in_stop_pass.get() && (array.stale || !array.is_live() || control::is_lost_elsewhere(name)) {
+        out_of_data(puppet);
+    }
     Ok((array, array.live(name)?))
 }
 

@@ -71,7 +71,7 @@ impl Slot {
     }
 
     pub(crate) fn exists(&self) -> bool {
-        self.is_queue() || !matches!(self.value(), Value::Missing)
+        self.is_queue() || !matches!(self.value(), Value::Missing | Value::Unreadable(_))
     }
 
     #[inline(always)]
@@ -130,10 +130,15 @@ impl Slot {
         state.queue.is_none().then(|| std::mem::take(&mut state.value).into_array())?
     }
 
+    /// The stream that fills it has ended.
     #[cfg(feature = "mpi")]
     pub(crate) fn mark_stale(&self) {
-        if let State { value: Value::Array(array), queue: None } = self.state_mut() {
-            array.stale = true;
+        match self.state_mut() {
+            State { value: Value::Array(array), queue: None } => array.stale = true,
+            State { value: value @ Value::Missing, queue: None } => {
+                *value = Value::Unreadable(Failure::new(format_args!("the stream ended before any `{}` arrived", self.name)));
+            }
+            _ => {}
         }
     }
 

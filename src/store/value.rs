@@ -13,7 +13,7 @@ pub enum Value {
     Scalar(Kind, u64),
     Text(Vec<u8>),
     Array(Array),
-    /// A pipe could not copy the value. That matters only if a later stage reads it.
+    /// A pipe could not copy the value, or a stream never brought it. That matters only if it is read.
     Unreadable(Failure),
 }
 

@@ -1,7 +1,7 @@
 //! Holds a step's declared signature against its routine's own, and writes the call from one to the other.
 
 use super::dwarf::{Class, Form, Routine, Shape};
-use henson_core::diagnostic::{Diagnostic, list};
+use henson_core::diagnostic::{Diagnostic, counted, list};
 use henson_core::generate::step_symbol;
 use henson_core::ir::{Abi, Mode, Parameter, Step};
 use henson_core::types::{Effect, Scalar, Type};
@@ -35,10 +35,10 @@ impl Callee<'_> {
         let Some(routine) = self.described else { return Ok(()) };
         let (name, declared) = (&step.name, &step.signature);
         if declared.params.len() != routine.parameters.len() {
-            let (ours, theirs) = (declared.params.len(), routine.parameters.len());
+            let (ours, theirs) = (counted(declared.params.len(), "parameter"), routine.parameters.len());
             let mut error = Diagnostic::new(
                 name.span,
-                format!("`{}` lists {ours} parameters, but its routine has {theirs}", name.value),
+                format!("`{}` lists {ours}, but its routine has {theirs}", name.value),
             );
             error.note = (theirs > 0 && !routine.parameters[0].0.is_empty()).then(|| {
                 format!("they are {}", list(routine.parameters.iter().map(|own| &own.0), "and"))

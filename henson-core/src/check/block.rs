@@ -59,10 +59,10 @@ impl<'a> Checker<'a> {
     pub(super) fn statement(&mut self, statement: &'a ir::Statement) {
         self.body.span = statement.span;
         match &statement.value {
-            Written::Call(call) => drop(self.call_statement(call)),
-            Written::Revisit(name) => drop(self.revisit(name)),
+            Written::Call(call) => _ = self.call_statement(call),
+            Written::Revisit(name) => _ = self.revisit(name),
             Written::Assign { targets, operator, value } => {
-                drop(self.assignment(targets, *operator, value))
+                _ = self.assignment(targets, *operator, value);
             }
             Written::If { condition, then, otherwise } => {
                 let condition = self.expr_as(condition, &Type::BOOL).unwrap_or(Expr::bool(true));

@@ -26,11 +26,7 @@ pub struct Body {
     pub written: HashSet<VariableId>,
     /// What a flow returns. Wherever it sets those names, it means these variables.
     pub outputs: HashSet<VariableId>,
-    /// How often each variable is read; a read that repeats counts as two.
-    pub reads: HashMap<VariableId, u32>,
-    /// How many loops are around the statement being checked, and were around each variable's first.
-    pub repeats: usize,
-    pub born_at: HashMap<VariableId, usize>,
+    pub read: HashSet<VariableId>,
     /// The statements of the block being checked.
     pub out: Vec<Statement>,
     /// The statement being checked.
@@ -150,9 +146,6 @@ impl<'a> Checker<'a> {
         let mut block = Block::of(std::mem::take(&mut self.body.out));
         block.statements.extend(statements);
         block.declares = self.body.scopes.pop().unwrap_or_default().declares;
-        for (&variable, &reads) in &self.body.reads {
-            self.plan.variables[variable].is_movable = reads == 1;
-        }
         (block, originals)
     }
 

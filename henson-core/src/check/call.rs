@@ -3,7 +3,7 @@
 use super::builtin::{ACTIONS, FUNCTIONS, STATEMENTS};
 use super::expr::{Later, converted};
 use super::{Callable, Checker};
-use crate::diagnostic::{Diagnostic, Span, list};
+use crate::diagnostic::{Diagnostic, Span, counted, list};
 use crate::ir::{self, ExprKind as Written, Mode, Name};
 use crate::plan::*;
 use crate::types::Type;
@@ -150,13 +150,9 @@ impl Checker<'_> {
             let names = list(required.iter().map(|formal| &formal.name), "and");
             let mut error = Diagnostic::new(
                 span,
-                format!(
-                    "`{name}` takes {} arguments, but is given {}",
-                    required.len(),
-                    given.len()
-                ),
+                format!("`{name}` takes {}, but is given {}", counted(required.len(), "argument"), given.len()),
             );
-            error.note = (!names.is_empty()).then(|| format!("its arguments are {names}"));
+            error.note = (!names.is_empty()).then(|| format!("it takes {names}"));
             self.report(error)
         } else {
             destinations.clone().and_then(|destinations| {
@@ -278,7 +274,6 @@ impl Checker<'_> {
                 "this is written, so it must be a variable, an element or a section",
             );
         };
-        self.read(place.variable);
         self.body.written.insert(place.variable);
         Some((place, value))
     }
@@ -394,10 +389,6 @@ impl Checker<'_> {
             return lower(self);
         }
         let (statements, ()) = self.collect(lower);
-        // A second attempt needs the arguments again, so none may be moved.
-        let used: Vec<_> =
-            statements.iter().flat_map(Statement::exprs).flat_map(Expr::variables).collect();
-        used.into_iter().for_each(|variable| drop(self.read(variable)));
         self.emit(StatementKind::Choice {
             alternatives: vec![Block::of(statements)],
             attempts: retry + 1,

@@ -265,7 +265,7 @@ impl Checker<'_> {
                 let other = types.iter().find(|ty| **ty != common).unwrap_or(&common);
                 let error = Diagnostic::new(span, format!("this mixes `{common}` and `{other}`"));
                 self.errors.push(if common.is_float() && other.is_integer() {
-                    error.help(format!("convert the integer with `as {common}`"))
+                    error.help(format!("convert the integer with `as {common}`; a variable that is to hold floats starts as `0.0`"))
                 } else {
                     error
                 });

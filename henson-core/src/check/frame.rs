@@ -42,8 +42,8 @@ impl Checker<'_> {
     }
 
     /// A flag that lives as long as one pass of the frame at `index`.
-    pub(super) fn new_flag(&mut self, index: usize) -> VariableId {
-        let flag = self.new_variable("", Type::BOOL, Home::Flag);
+    pub(super) fn new_flag(&mut self, name: &str, index: usize) -> VariableId {
+        let flag = self.new_variable(name, Type::BOOL, Home::Flag);
         self.scope().declares.pop();
         self.body.scopes[index].declares.push(flag);
         flag
@@ -91,10 +91,9 @@ impl Checker<'_> {
         let Some(index) = self.body.frames.iter().rposition(|frame| frame.touched.is_some()) else {
             return self.error(span, "`skip` drops an item of a pipe, and this is in none");
         };
-        let flag = self.body.frames[index].skip.unwrap_or_else(|| self.new_flag(index));
+        let flag = self.body.frames[index].skip.unwrap_or_else(|| self.new_flag("skip", index));
         let frame = &mut self.body.frames[index];
         (frame.skip, frame.may_skip) = (Some(flag), true);
-        self.plan.variables[flag].name = "skip".into();
         self.emit(StatementKind::set(flag, Expr::bool(true)));
         Some(())
     }

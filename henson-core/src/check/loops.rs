@@ -93,7 +93,7 @@ impl<'a> Checker<'a> {
         let counts_passes = self.is_outermost();
         let control = self
             .coroutine(written)
-            .map(|puppet| (puppet, self.new_flag(self.body.frames.len() - 1)));
+            .map(|puppet| (puppet, self.new_flag("stopping", self.body.frames.len() - 1)));
         self.body.out.extend(control.map(|(_, flag)| self.lowered(flag)));
         let (body, frame, (test, mut condition)) =
             self.pass(Frame { control, ..Frame::default() }, |checker| {

@@ -33,8 +33,8 @@ impl<'a> Checker<'a> {
         });
         let frame = Frame { touched: Some(HashSet::new()), ..Frame::default() };
         let (body, mut frame, mut pipe) = self.pass(frame, |checker| {
-            let ended = checker.new_flag(level);
-            let control = controller.map(|puppet| (puppet, checker.new_flag(level)));
+            let ended = checker.new_flag("ended", level);
+            let control = controller.map(|puppet| (puppet, checker.new_flag("stopping", level)));
             checker.body.frames[level].control = control;
             let (title, index, starts_after) = match head {
                 PipeHead::Items(written) => (
@@ -119,7 +119,7 @@ impl<'a> Checker<'a> {
                 },
             )];
         }
-        let is_unused = |statement: &Statement| matches!(statement.kind, StatementKind::Snapshot { snapshot, how: Snapping::Take, .. } if !self.body.reads.contains_key(&snapshot));
+        let is_unused = |statement: &Statement| matches!(statement.kind, StatementKind::Snapshot { snapshot, how: Snapping::Take, .. } if !self.body.read.contains(&snapshot));
         pipe.stages
             .iter_mut()
             .for_each(|stage| stage.block.statements.retain(|statement| !is_unused(statement)));

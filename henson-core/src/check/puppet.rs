@@ -161,7 +161,7 @@ impl Checker<'_> {
         };
         self.resume(index, false, false, name.span)?;
         let level = self.body.frames.len() - 1;
-        let flag = self.new_flag(level);
+        let flag = self.new_flag("revisit", level);
         self.emit_internal(StatementKind::set(flag, Expr::bool(true)));
         let (again, _) = self.collect(|checker| checker.resume(index, false, true, name.span));
         self.body.frames[level].revisits.push((flag, again));
@@ -241,7 +241,7 @@ impl Checker<'_> {
                 && frame.control.is_some_and(|(controller, _)| controller == index)
         };
         if let Some(level) = self.body.frames.iter().rposition(is_its_pipe) {
-            let flag = self.body.frames[level].recalls.unwrap_or_else(|| self.new_flag(level));
+            let flag = self.body.frames[level].recalls.unwrap_or_else(|| self.new_flag("recalls", level));
             self.body.frames[level].recalls = Some(flag);
             self.emit_internal(StatementKind::set(flag, Expr::bool(true)));
         }

@@ -16,8 +16,7 @@ pub struct Scope {
 impl Checker<'_> {
     pub(super) fn new_variable(&mut self, name: &str, ty: Type, home: Home) -> VariableId {
         let variable = self.plan.variables.len();
-        self.plan.variables.push(Variable { name: name.into(), ty, home, is_movable: false });
-        self.body.born_at.insert(variable, self.body.repeats);
+        self.plan.variables.push(Variable { name: name.into(), ty, home });
         if matches!(home, Home::Local | Home::Flag | Home::Snapshot(_)) {
             self.scope().declares.push(variable);
         }
@@ -54,8 +53,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn read(&mut self, variable: VariableId) -> Expr {
-        let repeats = self.body.born_at.get(&variable).is_none_or(|&born| born < self.body.repeats);
-        *self.body.reads.entry(variable).or_default() += 1 + u32::from(repeats);
+        self.body.read.insert(variable);
         self.variable_expr(variable)
     }
 
@@ -101,13 +99,12 @@ impl Checker<'_> {
                 }
                 _ => self.shared_variable(name, shared??),
             };
-        self.body.born_at.insert(variable, 0);
         self.body.scopes[0].names.insert(name.into(), variable);
         Some(variable)
     }
 
     pub(super) fn has_value(&self, variable: VariableId) -> bool {
-        let may_be_saved = self.body.puppet_has_run || self.body.repeats > 0 || self.body.is_flow;
+        let may_be_saved = self.body.puppet_has_run || self.body.scopes.len() > 1 || self.body.is_flow;
         self.body.assigned.contains(&variable)
             || (matches!(self.plan.variables[variable].home, Home::Shared(_)) && may_be_saved)
     }
@@ -242,9 +239,7 @@ impl Checker<'_> {
     ) -> (T, Vec<VariableId>) {
         let owner = self.body.span;
         self.body.scopes.push(Scope::default());
-        self.body.repeats += 1;
         let (result, _) = self.tentatively(lower);
-        self.body.repeats -= 1;
         let scope = self.body.scopes.pop().unwrap_or_default();
         self.body.expired.extend(scope.names.into_keys().map(|name| (name, owner)));
         (result, scope.declares)

@@ -28,7 +28,7 @@ impl<'a> Checker<'a> {
             for name in mentions(block, &mut senders) {
                 match self.callables.get(name) {
                     Some(&Callable::Puppet(puppet)) if workflow.puppets[puppet].pure.is_none() => {
-                        drop(self.body.puppets.insert(puppet))
+                        self.body.puppets.insert(puppet);
                     }
                     Some(&Callable::Routine(routine))
                         if routine >= workflow.steps.len() && flows.insert(routine) =>

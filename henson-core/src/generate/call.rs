@@ -2,7 +2,7 @@
 
 use super::Generator;
 use super::names::item;
-use super::routine::{has_function, passing};
+use super::routine::has_function;
 use crate::ir::{Mode, Passing};
 use crate::plan::*;
 use crate::types::Type;
@@ -30,7 +30,7 @@ impl<'a> Generator<'a> {
         for ((index, parameter), argument) in parameters.zip(arguments) {
             values.push(match argument {
                 Argument::In(value)
-                    if value.ty.scalar().is_none() && passing(routine, index) == Passing::Value =>
+                    if value.ty.scalar().is_none() && routine.passing(index) == Passing::Value =>
                 {
                     self.value(value)
                 }

@@ -40,11 +40,8 @@ impl<'a> Generator<'a> {
                     _ => quote! { *#holder.get() },
                 }
             }
-            ExprKind::Variable(variable)
-                if let Variable { home: Home::Local, is_movable: true, .. } =
-                    self.plan.variables[*variable] =>
-            {
-                let holder = self.holder(*variable);
+            ExprKind::Apply(Operation::Move, operands) => {
+                let holder = operands[0].variable().map(|variable| self.holder(variable));
                 quote! { #holder.take() }
             }
             ExprKind::Apply(operation, operands) if !is_view(expr) => {
@@ -189,7 +186,7 @@ impl<'a> Generator<'a> {
             Operation::Sqrt => quote! { #own::sqrt(#first) },
             Operation::Rank => quote! { rt::rank() },
             Operation::Size => quote! { rt::size() },
-            Operation::Element | Operation::Section => unreachable!("parts of arrays are views"),
+            Operation::Move | Operation::Element | Operation::Section => unreachable!("`value` has these"),
         }
     }
 

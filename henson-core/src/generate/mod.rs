@@ -92,7 +92,7 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
     };
     let channel_list = setting.has_mpi.then(|| quote! { channels: &[#(&#channels),*], });
     let (name, file, is_parallel, schedule) =
-        (&plan.name, setting.file, generator.is_parallel, crate::explain(plan));
+        (&plan.name, setting.file, generator.is_parallel, lines(&crate::explain(plan)));
     quote! {
         use ::henson::runtime::{self as rt, At as _, Integer as _, Number as _};
 
@@ -133,6 +133,12 @@ struct Generator<'a> {
     /// In a reduction's operation: its variable and its operand.
     folding: Option<(VariableId, &'a Expr)>,
     is_parallel: bool,
+}
+
+/// A string literal that keeps the lines of `text`.
+fn lines(text: &str) -> TokenStream {
+    let lines = text.split_inclusive('\n');
+    quote! { concat!(#(#lines),*) }
 }
 
 fn number(value: impl TryInto<u64>) -> Literal {

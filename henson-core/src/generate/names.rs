@@ -72,7 +72,6 @@ impl Generator<'_> {
             Home::Shared(slot) => return self.slot(slot),
             Home::Param(param) => return self.param_static(param),
             Home::Alias(argument) => return self.holder(argument),
-            Home::Flag => "flag".into(),
             Home::Claims => "claims".into(),
             _ if name.is_empty() => "temporary".into(),
             _ => plain(name),

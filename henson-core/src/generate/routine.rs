@@ -14,16 +14,6 @@ pub fn has_function(routine: &Routine) -> bool {
     routine.is_flow() || types.into_iter().all(|ty| !matches!(ty, Type::Rust(_)))
 }
 
-/// Whether a routine's function takes its parameter number `index` as its own, or borrows it.
-pub fn passing(routine: &Routine, index: usize) -> Passing {
-    match &routine.implementation {
-        Implementation::Rust(function) if function.passing[index] == Passing::Value => {
-            Passing::Value
-        }
-        _ => Passing::Reference,
-    }
-}
-
 impl<'a> Generator<'a> {
     pub(super) fn routine(&mut self, id: RoutineId) -> TokenStream {
         let routine = &self.plan.routines[id];
@@ -37,7 +27,7 @@ impl<'a> Generator<'a> {
         let passed =
             routine.parameters.iter().enumerate().filter(|(_, parameter)| parameter.is_passed());
         let parameters: Vec<_> = passed
-            .map(|(index, parameter)| self.parameter(parameter, passing(routine, index)))
+            .map(|(index, parameter)| self.parameter(parameter, routine.passing(index)))
             .collect();
         let outputs: Vec<_> = routine.outputs().map(owned_type).collect();
         let output = if let [one] = &outputs[..] {

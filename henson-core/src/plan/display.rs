@@ -48,6 +48,7 @@ impl Plan {
                     operand(1, binding(whole) + 1)
                 )
             }
+            Operation::Move => operand(0, 0),
             Operation::Convert if is_silent(whole) => operand(0, 0),
             Operation::Convert => format!("{} as {}", operand(0, u8::MAX), whole.ty),
             Operation::Element => format!("{}[{}]", operand(0, u8::MAX), operand(1, 0)),
@@ -98,6 +99,7 @@ impl Plan {
         };
         let variable = |variable: &VariableId| self.show_variable(*variable);
         match &statement.kind {
+            Set { place, .. } if self.variables[place.variable].home == Home::Flag => variable(&place.variable),
             Set { place, value } => format!("{} = {}", self.show_place(place), self.show(value)),
             Call { routine, arguments, results } => {
                 let (mut results, mut passed): (Vec<_>, _) =

@@ -41,6 +41,8 @@ pub enum Operation {
     Binary(Binary),
     /// To the expression's type; an array, element by element.
     Convert,
+    /// Of a variable, at its last use.
+    Move,
     Element,
     Section,
     List,

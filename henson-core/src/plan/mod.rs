@@ -10,7 +10,7 @@ mod statement;
 pub mod timing;
 
 use crate::diagnostic::Span;
-use crate::ir::{Binary, Mode, RustFunction};
+use crate::ir::{Binary, Mode, Passing, RustFunction};
 use crate::types::{Effect, Scalar, Type};
 pub use display::TEMPORARY;
 pub use expr::*;
@@ -64,8 +64,6 @@ pub struct Variable {
     pub name: String,
     pub ty: Type,
     pub home: Home,
-    /// It is read once, so that read may move the value.
-    pub is_movable: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -210,6 +208,14 @@ impl Plan {
 impl Routine {
     pub fn is_flow(&self) -> bool {
         matches!(self.implementation, Implementation::Flow { .. })
+    }
+
+    /// Whether it takes its parameter number `index` as its own, or borrows it.
+    pub fn passing(&self, index: usize) -> Passing {
+        match &self.implementation {
+            Implementation::Rust(function) if function.passing[index] == Passing::Value => Passing::Value,
+            _ => Passing::Reference,
+        }
     }
 
     /// The types of what a call gets back: the results, then the returned parameters.

@@ -189,7 +189,9 @@ impl Scheduler<'_> {
         let read = reads(statement).into_iter().map(|(place, is_length)| (place, false, is_length));
         let written =
             statement.writes().into_iter().map(|(place, in_place)| (place, true, in_place));
-        for (Place { variable, part }, writes, is_partial) in read.chain(written).chain(uses) {
+        let moves = statement.exprs().into_iter().filter(|value| matches!(value.kind, ExprKind::Apply(Operation::Move, _)));
+        let moved = moves.flat_map(Expr::variables).map(|variable| (Place::whole(variable), true, false));
+        for (Place { variable, part }, writes, is_partial) in read.chain(written).chain(uses).chain(moved) {
             let Variable { ty, home, .. } = &self.plan.variables[variable];
             let extent = match &part {
                 Part::Whole if is_partial && !writes => Extent::Length,

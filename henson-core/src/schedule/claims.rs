@@ -15,7 +15,6 @@ impl Scheduler<'_> {
                 name: String::new(),
                 ty: Type::Unknown,
                 home: Home::Claims,
-                is_movable: false,
             });
             each.spread.claims.push((self.plan.variables.len() - 1, array));
         }

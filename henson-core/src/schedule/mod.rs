@@ -5,6 +5,7 @@ mod block;
 mod bounds;
 mod claims;
 mod each;
+mod moves;
 mod pipe;
 mod traits;
 
@@ -19,15 +20,15 @@ pub fn schedule(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
     let mut scheduler = Scheduler { plan, errors, history: HashMap::new() };
     for index in 0..scheduler.plan.groups.len() {
         let body = take(&mut scheduler.plan.groups[index].body);
-        scheduler.plan.groups[index].body = scheduler.body(body);
+        scheduler.plan.groups[index].body = scheduler.body(body, &[]);
     }
     for index in 0..scheduler.plan.routines.len() {
         let mut implementation = std::mem::replace(
             &mut scheduler.plan.routines[index].implementation,
             Implementation::Native,
         );
-        if let Implementation::Flow { body, .. } = &mut implementation {
-            *body = scheduler.body(take(body));
+        if let Implementation::Flow { body, outputs, .. } = &mut implementation {
+            *body = scheduler.body(take(body), outputs);
         }
         scheduler.plan.routines[index].implementation = implementation;
     }
@@ -52,7 +53,8 @@ enum Origin {
 }
 
 impl Scheduler<'_> {
-    fn body(&mut self, mut body: Block) -> Block {
+    fn body(&mut self, mut body: Block, outputs: &[VariableId]) -> Block {
+moves::mark(self.plan, &mut body, outputs);
         self.history.clear();
         body.walk(&mut |statement| {
             let origin = || match &statement.kind {

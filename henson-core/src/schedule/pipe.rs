@@ -112,12 +112,11 @@ impl Scheduler<'_> {
                 continue;
             }
             let flag = self.plan.variables.len();
-            let name = format!("({})", self.plan.show(&condition));
+            let name = self.plan.show(&condition);
             self.plan.variables.push(Variable {
                 name,
                 ty: Type::BOOL,
                 home: Home::Flag,
-                is_movable: false,
             });
             frame.push(flag);
             push(

@@ -1,0 +1,83 @@
+//! Runs programs in a scratch folder, and prints tables of their times.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+/// Each figure is the median of this many runs.
+const RUNS: usize = 7;
+
+pub struct Bench {
+    pub folder: PathBuf,
+}
+
+/// One way to do the work: it gives a time, or nothing if it is not installed.
+pub type Contender<'a> = Box<dyn Fn() -> Option<f64> + 'a>;
+
+impl Bench {
+    /// A copy of `programs/`, beside this executable and the `henson` command.
+    pub fn new() -> Self {
+        let own = std::env::current_exe().expect("a program has a path");
+        let bench = Self { folder: own.with_file_name("bench") };
+        std::fs::create_dir_all(&bench.folder).expect("the target folder is writable");
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        bench.must(&format!("cp -r '{0}'/programs/* '{0}/../workflows/heat' .", root.display()));
+        bench
+    }
+
+    /// What a shell's line prints, if it succeeds.
+    pub fn shell(&self, line: &str) -> Result<String, String> {
+        let path = format!("{}/..:{}", self.folder.display(), std::env::var("PATH").unwrap_or_default());
+        let output = Command::new("timeout").args(["600", "sh", "-c", line]).current_dir(&self.folder).env("PATH", path).output().expect("sh starts");
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    }
+
+    pub fn must(&self, line: &str) -> String {
+        self.shell(line).unwrap_or_else(|error| panic!("`{line}` failed:\n{error}"))
+    }
+
+    /// The nanoseconds that `line` takes.
+    pub fn time(&self, line: &str) -> f64 {
+        let start = Instant::now();
+        self.must(line);
+        start.elapsed().as_nanos() as f64
+    }
+}
+
+/// The number that follows `label` in `text`.
+pub fn number(text: &str, label: &str) -> Option<f64> {
+    text.split_once(label)?.1.split_whitespace().next()?.parse().ok()
+}
+
+/// The median of each contender, whose runs take turns.
+pub fn race(contenders: &[Contender]) -> Vec<Option<f64>> {
+    let mut times = vec![Vec::new(); contenders.len()];
+    for _ in 0..RUNS {
+        times.iter_mut().zip(contenders).for_each(|(times, contender)| times.extend(contender()));
+    }
+    let median = |mut times: Vec<f64>| {
+        times.sort_by(f64::total_cmp);
+        times.get(times.len() / 2).copied()
+    };
+    times.into_iter().map(median).collect()
+}
+
+pub fn duration(nanos: Option<f64>) -> String {
+    let Some(nanos) = nanos else { return "missing".into() };
+    let (scale, unit) = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")].into_iter().find(|(scale, _)| nanos >= *scale).unwrap_or((1.0, "ns"));
+    format!("{:.*} {unit}", if nanos / scale < 10.0 { 2 } else { usize::from(nanos / scale < 100.0) }, nanos / scale)
+}
+
+pub fn ratio(above: Option<f64>, below: Option<f64>) -> String {
+    above.zip(below).map_or("missing".into(), |(above, below)| format!("{:.2}", above / below))
+}
+
+/// Starts a table in Markdown.
+pub fn table(title: &str, columns: &[&str]) {
+    println!("\n{title}\n\n| {} |\n|{}", columns.join(" | "), "---|".repeat(columns.len()));
+}
+
+pub fn row(name: &str, cells: impl IntoIterator<Item = String>) {
+    println!("| {name} | {} |", cells.into_iter().collect::<Vec<_>>().join(" | "));
+}

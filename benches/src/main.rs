@@ -1,0 +1,50 @@
+//! Times Henson beside its peers and its limits. Times drift, so every ratio comes from runs that take turns.
+
+mod bench;
+mod compiler;
+mod puppets;
+mod steps;
+
+use bench::Bench;
+use clap::{Parser, ValueEnum};
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Suite {
+    Passes,
+    Transfers,
+    Steps,
+    Compiler,
+}
+
+#[derive(Parser)]
+struct Arguments {
+    /// The suites to run [default: all]
+    suites: Vec<Suite>,
+    /// The CMake build folder of the original Henson, built with MPICH
+    #[arg(long)]
+    original: Option<PathBuf>,
+    /// A folder that holds taskflow/taskflow.hpp
+    #[arg(long)]
+    taskflow: Option<PathBuf>,
+}
+
+fn main() {
+    let arguments = Arguments::parse();
+    let bench = Bench::new();
+    let is_wanted = |suite| arguments.suites.is_empty() || arguments.suites.contains(&suite);
+    let original = arguments.original.map(|folder| folder.canonicalize().expect("the original's folder exists"));
+    if is_wanted(Suite::Passes) {
+        puppets::passes(&bench, original.as_deref());
+    }
+    if is_wanted(Suite::Transfers) {
+        puppets::transfers(&bench, original.as_deref());
+    }
+    if is_wanted(Suite::Steps) {
+        steps::steps(&bench, arguments.taskflow.as_deref());
+        steps::overlap(&bench);
+    }
+    if is_wanted(Suite::Compiler) {
+        compiler::compiler(&bench);
+    }
+}

@@ -1,0 +1,23 @@
+//! One test program, so that all tests share the machine's cores.
+
+mod api;
+mod builds;
+mod constructs;
+mod expressions;
+mod failures;
+mod models;
+mod original;
+mod property;
+mod puppets;
+mod snapshots;
+mod steps;
+mod transfers;
+mod workflows;
+
+/// What most test puppets in C start with.
+const PRELUDE: &str = "#include <henson/context.h>\n#include <henson/data.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n#include <unistd.h>\n";
+
+/// A C source with [`PRELUDE`].
+fn c(text: &str) -> String {
+    format!("{PRELUDE}{text}\n")
+}

@@ -1,0 +1,94 @@
+//! The runtime's two lock-free protocols, under every interleaving that loom can find.
+
+use loom::cell::UnsafeCell;
+use loom::sync::Arc;
+use loom::thread;
+
+mod sync {
+    pub use loom::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+}
+#[path = "../src/exec/mailbox.rs"]
+mod mailbox;
+#[path = "../src/exec/progress.rs"]
+mod progress;
+
+use mailbox::{Answer, Mailbox};
+use progress::{Progress, members};
+
+fn model(test: impl Fn() + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(3);
+    builder.check(test);
+}
+
+/// A counter that loom watches for unordered accesses.
+#[derive(Default)]
+struct Watched(UnsafeCell<usize>);
+
+impl Watched {
+    fn add(&self, amount: usize) {
+        // SAFETY: loom panics before any access that races.
+        self.0.with_mut(|count| unsafe { *count += amount });
+    }
+
+    fn get(&self) -> usize {
+        // SAFETY: as above.
+        self.0.with(|count| unsafe { *count })
+    }
+}
+
+#[test]
+fn a_request_is_run_once_whenever_the_worker_leaves() {
+    for patience in 1..=3 {
+        model(move || {
+            let (shared, mut workers, mut number) = (Arc::new((Mailbox::default(), Watched::default())), Vec::new(), 0);
+            let (mailbox, total) = &*shared;
+            for task in [1, 10] {
+                if let Some(served) = mailbox.call() {
+                    let (shared, mut looks) = (shared.clone(), 0);
+                    let stay = move |_| {
+                        looks += 1;
+                        looks < patience
+                    };
+                    workers.push(thread::spawn(move || shared.0.attend(served, |message| shared.1.add(message[0]), stay)));
+                }
+                let mut answer = Answer::Refused;
+                if mailbox.is_attended() {
+                    number = mailbox.post(number, [task; _]);
+                    while mailbox.answer(number) == Answer::Pending {
+                        thread::yield_now();
+                    }
+                    answer = mailbox.answer(number);
+                }
+                total.add(if answer == Answer::Refused { task } else { 0 });
+            }
+            workers.into_iter().for_each(|worker| worker.join().unwrap());
+            assert_eq!(total.get(), 11);
+        });
+    }
+}
+
+#[test]
+fn each_node_runs_once_after_its_predecessors_unless_an_earlier_one_fails() {
+    const AFTER: [u64; 4] = [0, 0, 0b011, 0b001];
+    for failing in [None, Some(1)] {
+        model(move || {
+            let shared = Arc::new((Progress::default(), <[Watched; 4]>::default()));
+            let work = move |(progress, runs): &(Progress, [Watched; 4])| {
+                while let Some(node) = members(progress.ready(0b1111, |node| AFTER[node])).next() {
+                    if progress.take(node) {
+                        assert!(members(AFTER[node]).all(|earlier| runs[earlier].get() == 1));
+                        runs[node].add(1);
+                        if failing == Some(node) { progress.fail(node) } else { progress.finish(node) }
+                    }
+                }
+            };
+            let theirs = shared.clone();
+            let helper = thread::spawn(move || work(&theirs));
+            work(&shared);
+            helper.join().unwrap();
+            let runs = shared.1.each_ref().map(Watched::get);
+            assert!(if failing.is_none() { runs == [1; 4] } else { runs[..3] == [1, 1, 0] && runs[3] <= 1 }, "{runs:?}");
+        });
+    }
+}

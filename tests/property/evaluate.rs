@@ -1,0 +1,124 @@
+//! What a workflow means: its statements from top to bottom, and its arguments from left to right.
+
+use super::program::{ARRAYS, Expr, LENGTH, ROUNDS, SCALARS, Statement};
+use std::collections::HashMap;
+
+#[derive(Default)]
+pub struct Expected {
+    pub text: String,
+    pub effects: Vec<String>,
+    pub failure: Option<String>,
+}
+
+#[derive(Clone, Default)]
+struct Values {
+    scalars: HashMap<String, i64>,
+    arrays: [[i64; LENGTH as usize]; ARRAYS],
+    total: i64,
+    sum: f64,
+}
+
+struct Machine {
+    seed: i64,
+    values: Values,
+    expected: Expected,
+}
+
+pub fn evaluate(program: &[Statement], seed: i64) -> Expected {
+    let scalars = (0..SCALARS).map(|index| (format!("v{index}"), index as i64)).collect();
+    let mut machine = Machine { seed, values: Values { scalars, ..Values::default() }, expected: Expected::default() };
+    let round = |_| {
+        machine.block(program)?;
+        let Values { scalars, arrays: [a0, a1], total, sum } = &machine.values;
+        let scalars: String = (0..SCALARS).map(|index| format!("{} ", scalars[&format!("v{index}")])).collect();
+        machine.expected.text += &format!("{scalars}{a0:?} {a1:?} {total} {sum}\n");
+        Ok(())
+    };
+    let failure = (0..ROUNDS).try_for_each(round).err();
+    Expected { failure, ..machine.expected }
+}
+
+impl Machine {
+    fn mix(&mut self, a: i64, b: i64) -> Result<i64, String> {
+        let value = (a * 31 + b * 17 + self.seed).rem_euclid(1009);
+        if value % 16 == 0 {
+            self.expected.text += &format!("mix {a} {b}\n");
+        }
+        if self.seed > 1 && value < 12 { Err(format!("bad {a} {b}")) } else { Ok(value) }
+    }
+
+    fn tree(&mut self, x: i64, levels: i64) -> Result<i64, String> {
+        if levels == 0 {
+            return Ok(x);
+        }
+        let (left, right) = (self.tree(x, levels - 1)?, self.tree(x + 1, levels - 1)?);
+        self.mix(left, right)
+    }
+
+    fn index(&mut self, index: &Expr) -> Result<usize, String> {
+        Ok((self.value(index)? % LENGTH) as usize)
+    }
+
+    fn value(&mut self, expr: &Expr) -> Result<i64, String> {
+        match expr {
+            Expr::Number(number) => Ok(*number),
+            Expr::Name(name) => Ok(self.values.scalars[name]),
+            Expr::Element(array, index) => self.index(index).map(|index| self.values.arrays[*array][index]),
+            Expr::Mix(a, b) => {
+                let (a, b) = (self.value(a)?, self.value(b)?);
+                self.mix(a, b)
+            }
+            Expr::Tree(root) => self.value(root).and_then(|root| self.tree(root, 2)),
+        }
+    }
+
+    fn block(&mut self, block: &[Statement]) -> Result<(), String> {
+        block.iter().try_for_each(|statement| self.statement(statement))
+    }
+
+    fn set(&mut self, name: &str, value: i64) {
+        self.values.scalars.insert(name.into(), value);
+    }
+
+    fn statement(&mut self, statement: &Statement) -> Result<(), String> {
+        match statement {
+            Statement::Set(name, value) => self.value(value).map(|value| self.set(name, value))?,
+            Statement::SetElement(array, index, value) => {
+                let (value, index) = (self.value(value)?, self.index(index)?);
+                self.values.arrays[*array][index] = value;
+            }
+            Statement::Bump(array, start, by) => {
+                let by = self.value(by)?;
+                for index in *start as usize..*start as usize + 2 {
+                    self.values.arrays[*array][index] = self.mix(self.values.arrays[*array][index], by)?;
+                }
+            }
+            Statement::Reduce(value) => {
+                self.values.total += self.value(value)?;
+                self.values.sum += 1.0 / (1 + self.value(value)?) as f64;
+            }
+            Statement::Print(value) => self.value(value).map(|value| self.expected.text += &format!("{value}\n"))?,
+            Statement::Effect(name, value) => {
+                let value = self.value(value)?;
+                self.set(name, self.expected.effects.len() as i64);
+                self.expected.effects.push(format!("effect {value}"));
+            }
+            Statement::If(value, then, otherwise) => self.value(value).and_then(|value| self.block(if value % 2 == 0 { then } else { otherwise }))?,
+            Statement::Loop(_, index, count, body) => {
+                for item in 0..*count {
+                    self.set(index, item);
+                    self.block(body)?;
+                }
+            }
+            Statement::Parallel(nodes) => self.block(nodes)?,
+            Statement::Choice(first, second) => {
+                let before = self.values.clone();
+                if self.block(first).is_err() {
+                    self.values = before;
+                    self.block(second)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,171 @@
+//! Random workflows that the checker accepts, and their text.
+
+/// Scalars `v0`…, arrays `a0`… of this length, an integer `total` and a float `sum`.
+pub const SCALARS: usize = 4;
+pub const ARRAYS: usize = 2;
+pub const LENGTH: i64 = 8;
+/// Each workflow runs often enough that its small constructs are also run in place, or split evenly.
+pub const ROUNDS: i64 = 12;
+
+pub struct Random(pub u64);
+
+impl Random {
+    fn below(&mut self, bound: usize) -> usize {
+        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (self.0 >> 33) as usize % bound
+    }
+
+    fn pick<T: Clone>(&mut self, items: &[T]) -> T {
+        items[self.below(items.len())].clone()
+    }
+}
+
+#[derive(Clone)]
+pub enum Expr {
+    Number(i64),
+    Name(String),
+    /// The index is taken modulo the length, unless it is a name.
+    Element(usize, Box<Expr>),
+    Mix(Box<Expr>, Box<Expr>),
+    /// Divide and conquer over `mix`.
+    Tree(Box<Expr>),
+}
+
+pub enum Statement {
+    Set(String, Expr),
+    SetElement(usize, Expr, Expr),
+    Bump(usize, i64, Expr),
+    Reduce(Expr),
+    Print(Expr),
+    Effect(String, Expr),
+    If(Expr, Vec<Statement>, Vec<Statement>),
+    /// `for`, `fan` or `pipe`, with its index and its count.
+    Loop(&'static str, String, i64, Vec<Statement>),
+    Parallel(Vec<Statement>),
+    Choice(Vec<Statement>, Vec<Statement>),
+}
+
+/// What a statement may use where it stands.
+#[derive(Clone)]
+struct Scope {
+    readable: Vec<String>,
+    writable: Vec<String>,
+    indices: Vec<String>,
+    /// In a fan: its index, at which alone the array `a0` may be used.
+    fan: Option<String>,
+    allows_effects: bool,
+    depth: usize,
+}
+
+pub fn generate(random: &mut Random) -> Vec<Statement> {
+    let names: Vec<_> = (0..SCALARS).map(|index| format!("v{index}")).collect();
+    let scope = Scope { readable: names.clone(), writable: names, indices: Vec::new(), fan: None, allows_effects: true, depth: 0 };
+    (0..7).map(|_| statement(random, &scope)).collect()
+}
+
+fn index(random: &mut Random, scope: &Scope, array: usize) -> Expr {
+    match &scope.fan {
+        Some(index) if array == 0 => Expr::Name(index.clone()),
+        _ if !scope.indices.is_empty() && random.below(4) > 0 => Expr::Name(random.pick(&scope.indices)),
+        _ => Expr::Number(random.below(20) as i64),
+    }
+}
+
+fn expr(random: &mut Random, scope: &Scope, depth: usize) -> Expr {
+    match random.below(if depth == 0 { 4 } else { 10 }) {
+        0 => Expr::Number(random.below(100) as i64),
+        1 | 2 => Expr::Name(random.pick(&[&scope.readable[..], &scope.indices].concat())),
+        3 => {
+            let array = random.below(ARRAYS);
+            Expr::Element(array, index(random, scope, array).into())
+        }
+        4 => Expr::Tree(expr(random, scope, 0).into()),
+        _ => Expr::Mix(expr(random, scope, depth - 1).into(), expr(random, scope, 0).into()),
+    }
+}
+
+fn block(random: &mut Random, scope: &Scope) -> Vec<Statement> {
+    let inner = Scope { depth: scope.depth + 1, ..scope.clone() };
+    (0..1 + random.below(3)).map(|_| statement(random, &inner)).collect()
+}
+
+fn statement(random: &mut Random, scope: &Scope) -> Statement {
+    let value = expr(random, scope, 2);
+    let array = if scope.fan.is_some() { 0 } else { random.below(ARRAYS) };
+    match random.below(if scope.depth >= 2 { 8 } else { 15 }) {
+        0 | 1 => Statement::Set(random.pick(&scope.writable), value),
+        2 | 3 => Statement::SetElement(array, index(random, scope, array), value),
+        4 if scope.fan.is_none() => Statement::Bump(array, random.below(4) as i64 * 2, value),
+        4 | 5 => Statement::Reduce(value),
+        6 if scope.allows_effects => Statement::Effect(random.pick(&scope.writable), value),
+        6 | 7 => Statement::Print(value),
+        8 => Statement::If(value, block(random, scope), block(random, scope)),
+        9 => Statement::Parallel(block(random, &Scope { allows_effects: false, ..scope.clone() })),
+        10 => Statement::Choice(block(random, scope), block(random, scope)),
+        _ => {
+            let kind = random.pick(if scope.fan.is_some() { &["for", "pipe"][..] } else { &["for", "for", "fan", "pipe"] });
+            let (name, own) = (format!("i{}", scope.depth), format!("own{}", scope.depth));
+            let mut inner = scope.clone();
+            inner.indices.push(name.clone());
+            inner.fan = if kind == "fan" { Some(name.clone()) } else { inner.fan };
+            let first = Statement::Set(own.clone(), Expr::Mix(Expr::Name(name.clone()).into(), expr(random, &inner, 0).into()));
+            inner.readable.push(own.clone());
+            inner.allows_effects &= kind == "for";
+            if kind == "fan" || random.below(2) == 0 {
+                inner.writable.clear();
+            }
+            inner.writable.push(own);
+            let body = [first].into_iter().chain(block(random, &inner)).collect();
+            Statement::Loop(kind, name, 2 + random.below(if scope.depth == 0 { LENGTH as usize - 1 } else { 2 }) as i64, body)
+        }
+    }
+}
+
+fn show(expr: &Expr) -> String {
+    match expr {
+        Expr::Number(number) => number.to_string(),
+        Expr::Name(name) => name.clone(),
+        Expr::Element(array, index) => element(*array, index),
+        Expr::Mix(a, b) => format!("mix({}, {}, seed)", show(a), show(b)),
+        Expr::Tree(root) => format!("tree({}, 2)", show(root)),
+    }
+}
+
+fn element(array: usize, index: &Expr) -> String {
+    if let Expr::Name(name) = index { format!("a{array}[{name}]") } else { format!("a{array}[{} % {LENGTH}]", show(index)) }
+}
+
+fn lines(block: &[Statement]) -> String {
+    let under = |head: &str, body: String| format!("{head}:\n{}", body.lines().map(|line| format!("  {line}\n")).collect::<String>());
+    let line = |statement: &Statement| match statement {
+        Statement::Set(name, value) => format!("{name} = {}\n", show(value)),
+        Statement::SetElement(array, index, value) => format!("{} = {}\n", element(*array, index), show(value)),
+        Statement::Bump(array, start, by) => format!("bump(a{array}[{start}..{}], {}, seed)\n", start + 2, show(by)),
+        Statement::Reduce(value) => under("run", format!("total += {}\nsum += 1.0 / (1 + {0}) as f64\n", show(value))),
+        Statement::Print(value) => format!("print(\"{{}}\", {})\n", show(value)),
+        Statement::Effect(name, value) => format!("{name} = effect({})\n", show(value)),
+        Statement::If(value, then, otherwise) => under(&format!("if {} % 2 == 0", show(value)), lines(then)) + &under("else", lines(otherwise)),
+        Statement::Loop(kind, index, count, body) => under(&format!("{kind} {index} in 0..{count}"), lines(body)),
+        Statement::Parallel(nodes) => under("parallel", lines(nodes)),
+        Statement::Choice(first, second) => under("choice", under("run", lines(first)) + &under("run", lines(second))),
+    };
+    block.iter().map(line).collect()
+}
+
+/// One workflow in which the param `case` picks one of `programs`.
+pub fn script(programs: &[Vec<Statement>]) -> String {
+    let mut script = String::from(
+        "param case = 0\nparam seed = 0\npure mix = ./steps.rs\n  trust = true\nlocal bump = ./steps.rs\n  trust = true\nglobal effect = ./steps.rs\n\
+         flow tree(x: i64, levels: i64) -> y: i64:\n  y = x\n  if levels > 0:\n    y = mix(tree(x, levels - 1), tree(x + 1, levels - 1), seed)\nrun:\n",
+    );
+    script.extend((0..programs.len()).map(|index| format!("  if case == {index}:\n    case{index}\n")));
+    for (index, program) in programs.iter().enumerate() {
+        script += &format!("flow case{index}():\n  total = 0\n  sum = 0.0\n");
+        script.extend((0..SCALARS).map(|index| format!("  v{index} = {index}\n")));
+        script.extend((0..ARRAYS).map(|index| format!("  a{index} = zeros(i64, {LENGTH})\n")));
+        script += &format!("  round = 0\n  while round < {ROUNDS}:\n    round += 1\n");
+        script.extend(lines(program).lines().map(|line| format!("    {line}\n")));
+        script += "    print(\"{v0} {v1} {v2} {v3} {a0} {a1} {total} {sum}\")\n";
+    }
+    script
+}
