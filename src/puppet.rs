@@ -221,8 +221,8 @@ mod communicators {
     /// The intercommunicator with another group.
     #[inline]
     pub fn intercomm(group: &str) -> Option<ManuallyDrop<InterCommunicator>> {
-        // SAFETY: a C string; the runtime owns the handle, so it is never dropped.
         let get = |name| {
+            // SAFETY: a C string; the runtime owns the handle, so it is never dropped.
             ManuallyDrop::new(unsafe { InterCommunicator::from_raw(henson_get_intercomm(name)) })
         };
         active().then(|| with_c_name(group, get))
@@ -231,8 +231,8 @@ mod communicators {
     /// This group and another as one communicator, the lower ranks first.
     #[inline]
     pub fn intracomm(group: &str) -> Option<ManuallyDrop<SimpleCommunicator>> {
-        // SAFETY: as for `intercomm`.
         let get = |name| {
+            // SAFETY: as for `intercomm`.
             ManuallyDrop::new(unsafe { SimpleCommunicator::from_raw(henson_get_intracomm(name)) })
         };
         active().then(|| with_c_name(group, get))

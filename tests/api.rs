@@ -107,7 +107,13 @@ fn all_languages_share_values() {
             print("{half} {lent}")
             cpp
         "#;
-    let case = Case::new(&[("a.c", &first()), ("b.cpp", CPP), ("f.f90", FORTRAN), ("r.rs", RUST), ("w.hwl", script)]);
+    let case = Case::new(&[
+        ("a.c", &first()),
+        ("b.cpp", CPP),
+        ("f.f90", FORTRAN),
+        ("r.rs", RUST),
+        ("w.hwl", script),
+    ]);
     case.build("w.hwl", Mpi::None).run("").prints(
         r#"
         c 1 7 1099511627776 1.5 1 1
@@ -121,8 +127,11 @@ fn all_languages_share_values() {
 
 #[test]
 fn a_puppet_built_alone_still_runs() {
-    let world = c(r#"int main() { int size; MPI_Init(0, 0); MPI_Comm_size(henson_get_world(), &size); printf("%d\n", size); return MPI_Finalize(); }"#);
-    let case = Case::new(&[("a.c", &first()), ("b.cpp", CPP), ("f.f90", FORTRAN), ("world.c", &world)]);
+    let world = c(
+        r#"int main() { int size; MPI_Init(0, 0); MPI_Comm_size(henson_get_world(), &size); printf("%d\n", size); return MPI_Finalize(); }"#,
+    );
+    let case =
+        Case::new(&[("a.c", &first()), ("b.cpp", CPP), ("f.f90", FORTRAN), ("world.c", &world)]);
     case.shell(
         r#"flags=$("$HENSON" flags) && cc $flags a.c -o a && c++ b.cpp $flags -o b && gfortran f.f90 $flags -o f && ./a && ./b && ./f \
            && mpicc.mpich world.c $flags -o world && timeout 60 mpiexec.mpich -n 2 ./world"#,
@@ -138,9 +147,14 @@ fn groups_reach_each_other() {
       MPI_Allreduce(&rank, &others, 1, MPI_INT, MPI_SUM, henson_get_intercomm(argv[1]));
       printf("%d: the ranks of %s sum to %d\n", rank, argv[1], others);
     }"#);
-    let case = Case::new(&[("p.c", &program), ("w.hwl", "p = ./p b\nq = ./p a\na while p:\n  p\nb while q:\n  q\n")]);
+    let case = Case::new(&[
+        ("p.c", &program),
+        ("w.hwl", "p = ./p b\nq = ./p a\na while p:\n  p\nb while q:\n  q\n"),
+    ]);
     for mpi in BOTH {
-        case.build("w.hwl", mpi).on(3, "-p b=1").prints_sorted("0: the ranks of a sum to 3\n1: the ranks of b sum to 0\n2: the ranks of b sum to 0");
+        case.build("w.hwl", mpi).on(3, "-p b=1").prints_sorted(
+            "0: the ranks of a sum to 3\n1: the ranks of b sum to 0\n2: the ranks of b sum to 0",
+        );
     }
 }
 

@@ -7,16 +7,27 @@ use std::os::unix::process::CommandExt;
 
 fn hello() -> Case {
     let program = c("#include \"word.h\"\nint main() { puts(WORD); }");
-    Case::new(&[("p.c", &program), ("word.h", "#define WORD \"one\"\n"), ("w.hwl", "p = ./p\nworld:\n  p\n")])
+    Case::new(&[
+        ("p.c", &program),
+        ("word.h", "#define WORD \"one\"\n"),
+        ("w.hwl", "p = ./p\nworld:\n  p\n"),
+    ])
 }
 
 #[test]
 fn the_last_line_says_what_was_made() {
     let case = hello();
     let is_static = || !case.shell("readelf -ld w").succeeds().stdout.contains("INTERP");
-    assert!(case.henson("build w.hwl --mpi mpich").succeeds().stdout.contains("): static, with MPICH") && is_static());
+    assert!(
+        case.henson("build w.hwl --mpi mpich").succeeds().stdout.contains("): static, with MPICH")
+            && is_static()
+    );
     let dynamic = case.henson("build w.hwl --mpi openmpi");
-    assert!(dynamic.succeeds().stdout.contains("dynamic, with Open MPI") && dynamic.stdout.contains("no static libraries") && !is_static());
+    assert!(
+        dynamic.succeeds().stdout.contains("dynamic, with Open MPI")
+            && dynamic.stdout.contains("no static libraries")
+            && !is_static()
+    );
     case.henson("build w.hwl --mpi openmpi --static").fails("cannot be static");
     case.henson("run w.hwl --mpi mpicc.mpich --dynamic -n 2 -o w").prints("one\none");
     assert!(!is_static());
@@ -25,7 +36,10 @@ fn the_last_line_says_what_was_made() {
 #[test]
 fn a_static_executable_runs_in_a_root_that_holds_only_itself() {
     let case = Case::new(&[]);
-    let Some(unshare) = ["unshare -m", "unshare -rm"].into_iter().find(|unshare| case.shell(&format!("{unshare} true")).code == Some(0)) else {
+    let Some(unshare) = ["unshare -m", "unshare -rm"]
+        .into_iter()
+        .find(|unshare| case.shell(&format!("{unshare} true")).code == Some(0))
+    else {
         return eprintln!("skipped: this user may not make a mount namespace");
     };
     let program = case.build(root().join("workflows/heat/insitu.toml"), Mpi::Mpich);
@@ -84,7 +98,8 @@ fn only_what_changed_is_built_again_and_a_failure_loses_nothing() {
 fn the_emitted_crate_builds_with_cargo() {
     let case = hello();
     case.henson("build w.hwl --mpi none --emit out").succeeds();
-    case.shell("cd out && cargo run --quiet --offline --target-dir \"$HENSON_CACHE/emitted\"").prints("one");
+    case.shell("cd out && cargo run --quiet --offline --target-dir \"$HENSON_CACHE/emitted\"")
+        .prints("one");
     case.write("mine/Cargo.toml", "[package]\n");
     case.henson("build w.hwl --mpi none --emit mine").fails("was not generated");
 }

@@ -53,7 +53,9 @@ fn each_construct_overlaps_what_it_may() {
     let case = Case::new(&[("meet.rs", MEET), ("w.hwl", script)]);
     let program = case.build("w.hwl", Mpi::None);
     for construct in 0..7 {
-        program.run(&format!("--threads 4 case={construct}")).prints(&format!("{construct} true true"));
+        program
+            .run(&format!("--threads 4 case={construct}"))
+            .prints(&format!("{construct} true true"));
     }
 }
 
@@ -81,6 +83,9 @@ fn flows_divide_and_conquer_in_place() {
             n -= 1
             last = table[n]
             calls += 1
+        flow bump(inout x: i64) -> old: i64:
+            old = x
+            x += 10
         run:
             a = zeros(i32, 50000)
             for i in 0..len(a):
@@ -94,10 +99,13 @@ fn flows_divide_and_conquer_in_place() {
             squares
             shift(table[0..3], table[1..4])
             print("{wrong} {table} {last} {calls} {n}")
+            print("{} {}", calls + bump(calls), calls)
         "#;
     let case = Case::new(&[("p.c", partition), ("w.hwl", script)]);
-    case.build("w.hwl", Mpi::None).always_prints("", "0 [0, 0, 1, 4] 9 1 4");
-    assert!(case.henson("explain w.hwl").stdout.contains("side by side:\n      - sort(a[0..middle])"));
+    case.build("w.hwl", Mpi::None).always_prints("", "0 [0, 0, 1, 4] 9 1 4\n2 11");
+    assert!(
+        case.henson("explain w.hwl").stdout.contains("side by side:\n      - sort(a[0..middle])")
+    );
 }
 
 #[test]
@@ -138,7 +146,8 @@ fn choice_and_retry_put_values_back() {
     let program = case.build("w.hwl", Mpi::None);
     for threads in [1, 4] {
         let run = program.run(&format!("--threads {threads}"));
-        run.fails("all 2 attempts failed, the last: no luck").wrote("0 second\n1 first\n2 second\n3 first\n[11, -1, 30, -1] 1 200\nbad\nbad");
+        run.fails("all 2 attempts failed, the last: no luck")
+            .wrote("0 second\n1 first\n2 second\n3 first\n[11, -1, 30, -1] 1 200\nbad\nbad");
     }
 }
 
@@ -165,7 +174,10 @@ fn a_fan_checks_at_run_time_what_it_could_not_prove() {
     program.always_prints("", "item 0\nitem 1\nitem 2\n[1, 2, 0]");
     program.always_prints("late=true", "[1, 2, 0]");
     for late in [false, true] {
-        program.run(&format!("late={late} places=1,0,1")).fails("item 2 writes `a[1]`, which item 0 writes").wrote("");
+        program
+            .run(&format!("late={late} places=1,0,1"))
+            .fails("item 2 writes `a[1]`, which item 0 writes")
+            .wrote("");
     }
     program.run("places=0,5,1").fails("index 5 is out of range").wrote("item 0\nitem 1");
 }
@@ -194,7 +206,8 @@ fn pure_puppets_run_beside_other_work() {
             print("{results}")
         "#;
     let case = Case::new(&[("p.c", &program), ("w.hwl", script)]);
-    case.build("w.hwl", Mpi::None).always_prints("", "puppet 0 run 1\npuppet 1 run 1\npuppet 2 run 1\n[3.0, 9.0, 7.0]");
+    case.build("w.hwl", Mpi::None)
+        .always_prints("", "puppet 0 run 1\npuppet 1 run 1\npuppet 2 run 1\n[3.0, 9.0, 7.0]");
     assert!(case.henson("explain w.hwl").stdout.contains("items in parallel"));
 }
 
@@ -220,7 +233,9 @@ fn a_pipe_analyses_one_step_while_the_next_is_computed() {
         sprintf(name, "began-%d", t), fclose(fopen(name, "w")), usleep(3000 * slow);
         return x[0] + x[1];
     }"#);
-    let writer = c(r#"int main() { double* x; size_t n; int t; henson_load_array("x", (void**)&x, &n, &n, &n), henson_load_int("t", &t); return *x != t; }"#);
+    let writer = c(
+        r#"int main() { double* x; size_t n; int t; henson_load_array("x", (void**)&x, &n, &n, &n), henson_load_int("t", &t); return *x != t; }"#,
+    );
     let script = r#"
         param overlap = false
         param last = 99
@@ -246,18 +261,23 @@ fn a_pipe_analyses_one_step_while_the_next_is_computed() {
             if rank == 0:
                 print("saw {seen}")
         "#;
-    let case = Case::new(&[("sim.c", &sim), ("step.c", &step), ("check.c", &writer), ("w.hwl", script)]);
+    let case =
+        Case::new(&[("sim.c", &sim), ("step.c", &step), ("check.c", &writer), ("w.hwl", script)]);
     for mpi in BOTH {
         let program = case.build("w.hwl", mpi);
         for threads in [1, 3] {
-            program.on(2, &format!("--threads {threads}")).prints("0 0\n2 8\n3 12\n4 16\n5 20\nsaw 6");
+            program
+                .on(2, &format!("--threads {threads}"))
+                .prints("0 0\n2 8\n3 12\n4 16\n5 20\nsaw 6");
         }
     }
     let program = case.build("w.hwl", Mpi::Mpich);
     program.always_prints("last=3", "0 0\n2 4\n3 6\nsaw 4");
     case.write("w.hwl", &case.read("w.hwl").replace("stop(sim)", "skip"));
     case.shell("rm began-*").succeeds();
-    case.build("w.hwl", Mpi::Mpich).run("overlap=true --threads 2").prints("0 0\n1 2\n2 4\n3 6\n4 8\n5 10\nsaw 6");
+    case.build("w.hwl", Mpi::Mpich)
+        .run("overlap=true --threads 2")
+        .prints("0 0\n1 2\n2 4\n3 6\n4 8\n5 10\nsaw 6");
 }
 
 #[test]

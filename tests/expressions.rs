@@ -51,7 +51,13 @@ fn values_and_formats() {
         712 0 1
         "#,
     );
-    assert!(program.run("x=3 sizes=4,5,6 yes=false name=").succeeds().stdout.starts_with("7    3.000 +3e0 false  [4, 5, 6]"));
+    assert!(
+        program
+            .run("x=3 sizes=4,5,6 yes=false name=")
+            .succeeds()
+            .stdout
+            .starts_with("7    3.000 +3e0 false  [4, 5, 6]")
+    );
     program.run("n=1.5").fails("`n` takes a whole number, not `1.5`");
     assert!(program.run("-h").succeeds().stdout.contains("  sizes=3,1,2\n"));
 }
@@ -74,12 +80,21 @@ fn nothing_wraps_and_each_failure_has_its_line() {
         ("fail(\"it is {zero}\")", "error: it is 0"),
         ("forever(0)", "flows are nested more than 10000 calls deep"),
     ];
-    let cases: String = faults.iter().enumerate().map(|(index, (line, _))| format!("  for _ in 0..(fault == {index}) as i64:\n    {line}\n")).collect();
-    let script = format!("param fault = 0\nparam big = 9223372036854775807\nparam zero = 0\nrun:\n  a = zeros(u8, 3)\n{cases}flow forever(n: i64):\n  forever(n + 1)\n");
+    let cases: String = faults
+        .iter()
+        .enumerate()
+        .map(|(index, (line, _))| format!("  for _ in 0..(fault == {index}) as i64:\n    {line}\n"))
+        .collect();
+    let script = format!(
+        "param fault = 0\nparam big = 9223372036854775807\nparam zero = 0\nrun:\n  a = zeros(u8, 3)\n{cases}flow forever(n: i64):\n  forever(n + 1)\n"
+    );
     let case = Case::new(&[("w.hwl", &script)]);
     let program = case.build("w.hwl", Mpi::None);
     for (index, (line, message)) in faults.iter().enumerate() {
         let number = if line.starts_with("forever") { 9 + 2 * index } else { 7 + 2 * index };
-        program.run(&format!("fault={index}")).fails(message).says(&format!("--> w.hwl:{number}\n"));
+        program
+            .run(&format!("fault={index}"))
+            .fails(message)
+            .says(&format!("--> w.hwl:{number}\n"));
     }
 }

@@ -38,7 +38,10 @@ const FAULTY: &str = r#"
 
 #[test]
 fn a_puppets_failure_is_named() {
-    let case = Case::new(&[("p.cpp", FAULTY), ("w.hwl", "p = ./p $fault $who(0)\n  stack = '1M'\nworld while p:\n  p\n")]);
+    let case = Case::new(&[
+        ("p.cpp", FAULTY),
+        ("w.hwl", "p = ./p $fault $who(0)\n  stack = '1M'\nworld while p:\n  p\n"),
+    ]);
     let program = case.build("w.hwl", Mpi::Mpich);
     for (fault, message) in [
         ("code", "puppet `p` returned 3 (group `world`, rank 0, pass 2)\n  --> w.hwl:4"),
@@ -55,7 +58,10 @@ fn a_puppets_failure_is_named() {
     ] {
         program.run(&format!("fault={fault}")).fails(message).wrote("before");
     }
-    assert_eq!(program.run("fault=term").fails("stopped early by SIGTERM").wrote("before\nafter").code, Some(143));
+    assert_eq!(
+        program.run("fault=term").fails("stopped early by SIGTERM").wrote("before\nafter").code,
+        Some(143)
+    );
     for mpi in BOTH {
         let program = case.build("w.hwl", mpi);
         for fault in ["code", "segv"] {
@@ -92,14 +98,18 @@ fn an_array_that_is_gone_is_never_read() {
     let case = Case::new(&[("p.cpp", producer), ("q.c", &consumer("")), ("w.hwl", script)]);
     let program = case.build("w.hwl", Mpi::None);
     for how in ["free", "realloc", "delete"] {
-        program.run(&format!("how={how}")).fails("puppet `q`: the array `data` was freed by puppet `p`");
+        program
+            .run(&format!("how={how}"))
+            .fails("puppet `q`: the array `data` was freed by puppet `p`");
     }
     program.run("how=stack").fails("puppet `q`: the array `data` lay on the stack of puppet `p`");
     program.run("how=global").prints("9");
 }
 
 fn consumer(collective: &str) -> String {
-    c(&format!(r#"int main() {{ int* at; size_t n; henson_load_array("data", (void**)&at, &n, &n, &n); {collective} printf("%d\n", *at); }}"#))
+    c(&format!(
+        r#"int main() {{ int* at; size_t n; henson_load_array("data", (void**)&at, &n, &n, &n); {collective} printf("%d\n", *at); }}"#
+    ))
 }
 
 #[test]
@@ -111,21 +121,31 @@ fn in_the_stop_pass_an_array_that_one_rank_has_freed_ends_the_consumer_on_all() 
       if (rank == 1) free(t);
     }"#);
     let script = "p = ./p\nq = ./q\nworld while p:\n  p\n  q\n";
-    let case = Case::new(&[("p.c", &producer), ("q.c", &consumer("MPI_Barrier(MPI_COMM_WORLD);")), ("w.hwl", script)]);
+    let case = Case::new(&[
+        ("p.c", &producer),
+        ("q.c", &consumer("MPI_Barrier(MPI_COMM_WORLD);")),
+        ("w.hwl", script),
+    ]);
     case.build("w.hwl", Mpi::Mpich).on(2, "").prints_sorted("0\n0\n1\n1");
 }
 
 #[test]
 fn the_wrong_launcher_is_refused() {
     let case = Case::new(&[("w.hwl", "world:\n  print(\"{rank} of {size}\")\n")]);
-    for (built, launcher) in [(Mpi::Mpich, Mpi::OpenMpi), (Mpi::OpenMpi, Mpi::Mpich), (Mpi::None, Mpi::Mpich)] {
+    for (built, launcher) in
+        [(Mpi::Mpich, Mpi::OpenMpi), (Mpi::OpenMpi, Mpi::Mpich), (Mpi::None, Mpi::Mpich)]
+    {
         let run = case.build("w.hwl", built).start(launcher.launcher(2), "");
-        assert_eq!(run.fails("would be 2 separate jobs").wrote("").stderr.matches("separate jobs").count(), 1);
+        assert_eq!(
+            run.fails("would be 2 separate jobs").wrote("").stderr.matches("separate jobs").count(),
+            1
+        );
     }
 }
 
 #[test]
 fn output_that_cannot_be_written_is_a_failure() {
     let case = Case::new(&[("w.hwl", "run:\n  print(\"result\")\n")]);
-    case.shell(&format!("{} > /dev/full", case.build("w.hwl", Mpi::None).name)).fails("cannot write to standard output");
+    case.shell(&format!("{} > /dev/full", case.build("w.hwl", Mpi::None).name))
+        .fails("cannot write to standard output");
 }

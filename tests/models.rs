@@ -5,7 +5,8 @@ use loom::sync::Arc;
 use loom::thread;
 
 mod sync {
-    pub use loom::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+    pub use loom::cell::UnsafeCell;
+    pub use loom::sync::atomic::{AtomicU64, Ordering};
 }
 #[path = "../src/exec/mailbox.rs"]
 mod mailbox;
@@ -41,7 +42,8 @@ impl Watched {
 fn a_request_is_run_once_whenever_the_worker_leaves() {
     for patience in 1..=3 {
         model(move || {
-            let (shared, mut workers, mut number) = (Arc::new((Mailbox::default(), Watched::default())), Vec::new(), 0);
+            let (shared, mut workers, mut number) =
+                (Arc::new((Mailbox::<usize>::default(), Watched::default())), Vec::new(), 0);
             let (mailbox, total) = &*shared;
             for task in [1, 10] {
                 if let Some(served) = mailbox.call() {
@@ -50,11 +52,15 @@ fn a_request_is_run_once_whenever_the_worker_leaves() {
                         looks += 1;
                         looks < patience
                     };
-                    workers.push(thread::spawn(move || shared.0.attend(served, |message| shared.1.add(message[0]), stay)));
+                    workers.push(thread::spawn(move || {
+                        shared.0.attend(served, |message| shared.1.add(*message), stay)
+                    }));
                 }
+                assert!(!(mailbox.is_attended() && mailbox.is_called()));
                 let mut answer = Answer::Refused;
                 if mailbox.is_attended() {
-                    number = mailbox.post(number, [task; _]);
+                    // SAFETY: this thread is the owner, and has waited for every answer.
+                    number = unsafe { mailbox.post(number, |message| *message = task) };
                     while mailbox.answer(number) == Answer::Pending {
                         thread::yield_now();
                     }
@@ -79,7 +85,11 @@ fn each_node_runs_once_after_its_predecessors_unless_an_earlier_one_fails() {
                     if progress.take(node) {
                         assert!(members(AFTER[node]).all(|earlier| runs[earlier].get() == 1));
                         runs[node].add(1);
-                        if failing == Some(node) { progress.fail(node) } else { progress.finish(node) }
+                        if failing == Some(node) {
+                            progress.fail(node)
+                        } else {
+                            progress.finish(node)
+                        }
                     }
                 }
             };
@@ -88,7 +98,14 @@ fn each_node_runs_once_after_its_predecessors_unless_an_earlier_one_fails() {
             work(&shared);
             helper.join().unwrap();
             let runs = shared.1.each_ref().map(Watched::get);
-            assert!(if failing.is_none() { runs == [1; 4] } else { runs[..3] == [1, 1, 0] && runs[3] <= 1 }, "{runs:?}");
+            assert!(
+                if failing.is_none() {
+                    runs == [1; 4]
+                } else {
+                    runs[..3] == [1, 1, 0] && runs[3] <= 1
+                },
+                "{runs:?}"
+            );
         });
     }
 }

@@ -86,7 +86,10 @@ fn revisits_come_at_the_end_of_the_pass_and_set_no_stop() {
 
 #[test]
 fn a_controller_that_returns_in_a_revisit_ends_the_loop() {
-    check("sim = ./talk sim 1\nana = ./talk ana 0\nworld while sim:\n  *sim\n  ana\n", "sim start 1\nana start 1\nsim resume");
+    check(
+        "sim = ./talk sim 1\nana = ./talk ana 0\nworld while sim:\n  *sim\n  ana\n",
+        "sim start 1\nana start 1\nsim resume",
+    );
 }
 
 #[test]
@@ -134,7 +137,8 @@ fn variables_are_substituted_and_then_split() {
     let case = Case::new(&[("echo/main.c", &echo), ("w.hwl", script)]);
     let program = case.build("w.hwl", Mpi::None);
     program.run("needed=n").prints(r#"[1][2][x]["q][r"][n][3]"#);
-    case.shell(&format!("{} a=0 needed= 'a=5 6' b-c=y", program.name)).prints(r#"[5][6][xy]["q][r"][5][6]"#);
+    case.shell(&format!("{} a=0 needed= 'a=5 6' b-c=y", program.name))
+        .prints(r#"[5][6][xy]["q][r"][5][6]"#);
     for (arguments, message) in [
         ("", "`$needed` has no default"),
         ("needed=1 nope=2", "there is no param `nope`"),
@@ -157,10 +161,16 @@ fn groups_get_contiguous_ranks() {
     let case = Case::new(&[("place.c", &place), ("w.hwl", script)]);
     for mpi in BOTH {
         let program = case.build("w.hwl", mpi);
-        program.on(3, "-s").prints_sorted("Group sizes:\n  a = 2\n  b = 1\n0 is a 0/2\n1 is a 1/2\n2 is b 0/1");
+        program
+            .on(3, "-s")
+            .prints_sorted("Group sizes:\n  a = 2\n  b = 1\n0 is a 0/2\n1 is a 1/2\n2 is b 0/1");
         program.on(3, "-p b").prints_sorted("0 is b 0/2\n1 is b 1/2\n2 is a 0/1");
         let refused = program.on(2, "-p nope=1");
-        assert_eq!((refused.code, refused.stderr.matches("there is no group `nope`").count()), (Some(2), 1), "{refused:?}");
+        assert_eq!(
+            (refused.code, refused.stderr.matches("there is no group `nope`").count()),
+            (Some(2), 1),
+            "{refused:?}"
+        );
     }
     let program = case.build("w.hwl", Mpi::Mpich);
     program.on(3, "-p b=1").prints_sorted("0 is b 0/1\n1 is a 0/2\n2 is a 1/2");
@@ -205,8 +215,18 @@ fn timers_measure_and_compare() {
         ";
     let case = Case::new(&[("talk.c", &talk()), ("nap.c", &nap), ("w.hwl", script)]);
     let run = case.build("w.hwl", Mpi::Mpich).on(2, "--every-iteration");
-    assert_eq!([run.succeeds().lines("yes start").len(), run.lines("sim resume").len(), run.lines("Elapsed: 00:00:0").len()], [4, 2, 4]);
-    assert_eq!(run.lines("Max times"), [0, 1, 2].map(|pass| format!("Max times (iter={pass}) for group world:")));
+    assert_eq!(
+        [
+            run.succeeds().lines("yes start").len(),
+            run.lines("sim resume").len(),
+            run.lines("Elapsed: 00:00:0").len()
+        ],
+        [4, 2, 4]
+    );
+    assert_eq!(
+        run.lines("Max times"),
+        [0, 1, 2].map(|pass| format!("Max times (iter={pass}) for group world:"))
+    );
     let seconds = |line: &str| line.rsplit(['(', ')']).nth(1).unwrap().parse::<f64>().unwrap();
     assert!(seconds(run.lines("  Max time (iter=2) for long ")[0]) >= 0.6);
 }

@@ -67,7 +67,9 @@ fn unmodified_mpi_programs_see_their_group_as_the_world() {
         ("rust.rs", rust),
         ("w.hwl", script),
     ]);
-    let expected: String = ["cpp", "old", "f90", "f08", "rust"].map(|name| format!("{name} 0 3 T\n{name} 1 3 T\n")).concat();
+    let expected: String = ["cpp", "old", "f90", "f08", "rust"]
+        .map(|name| format!("{name} 0 3 T\n{name} 1 3 T\n"))
+        .concat();
     for mpi in BOTH {
         case.build("w.hwl", mpi).on(3, "-p a=1").prints_sorted(&format!("c 0 1 T\n{expected}"));
     }
@@ -102,11 +104,20 @@ fn clashing_names_stay_apart() {
                 c2
                 again
         ";
-    let case = Case::new(&[("f1.f90", &fortran(1)), ("f2.f90", &fortran(20)), ("c1.cpp", &cpp(100)), ("c2.cpp", &cpp(200)), ("w.hwl", script)]);
+    let case = Case::new(&[
+        ("f1.f90", &fortran(1)),
+        ("f2.f90", &fortran(20)),
+        ("c1.cpp", &cpp(100)),
+        ("c2.cpp", &cpp(200)),
+        ("w.hwl", script),
+    ]);
     let program = case.build("w.hwl", Mpi::None);
     let expected = "one  2\n101 101\ntwo 40\n201 201\nthree 40";
     program.run("").prints(expected);
-    assert_eq!(["one", "two", "three"].map(|name| case.read(name).trim().to_owned()), ["1", "20", "20"]);
+    assert_eq!(
+        ["one", "two", "three"].map(|name| case.read(name).trim().to_owned()),
+        ["1", "20", "20"]
+    );
     case.shell(&format!("{} > log && cat log", program.name)).prints(expected);
 }
 
@@ -138,14 +149,40 @@ fn globals_are_fresh_or_kept_and_exit_ends_only_the_puppet() {
             if std::env::args().nth(1).unwrap() != "1" { std::process::exit(5) }
         }"#;
     let workflow = |globals: &str| {
-        let puppet = |name: &str, keys: &str| format!("[puppets.{name}]\nsources = ['{name}']\nok_codes = [3, 4, 5]\n{keys}\n{globals}\n");
+        let puppet = |name: &str, keys: &str| {
+            format!(
+                "[puppets.{name}]\nsources = ['{name}']\nok_codes = [3, 4, 5]\n{keys}\n{globals}\n"
+            )
+        };
         let run = r#"workflow.run = [{ for = "i in 0..3", run = ["p", "f", "r"] }, 'print("{} {} {}", status(p), status(f), status(r))']"#;
-        format!("{run}\n{}{}{}", puppet("p", "args = ['-a', '-b']"), puppet("f", ""), puppet("r", "args = '$i'"))
+        format!(
+            "{run}\n{}{}{}",
+            puppet("p", "args = ['-a', '-b']"),
+            puppet("f", ""),
+            puppet("r", "args = '$i'")
+        )
     };
-    let case = Case::new(&[("p.cpp", cpp), ("f.f90", fortran), ("r.rs", rust), ("fresh.toml", &workflow("")), ("keep.toml", &workflow("globals = 'keep'"))]);
-    let fresh: String = (0..3).map(|i| format!("built 5 0 7 0 2\ndestroyed\nfortran 1\nrust 1 {i}\n")).collect();
+    let case = Case::new(&[
+        ("p.cpp", cpp),
+        ("f.f90", fortran),
+        ("r.rs", rust),
+        ("fresh.toml", &workflow("")),
+        ("keep.toml", &workflow("globals = 'keep'")),
+    ]);
+    let fresh: String =
+        (0..3).map(|i| format!("built 5 0 7 0 2\ndestroyed\nfortran 1\nrust 1 {i}\n")).collect();
     case.build("fresh.toml", Mpi::None).run("").prints(&format!("{fresh}3 4 5"));
-    let kept: String = (0..3).map(|i| format!("{} {} {i} {} {i} 2\nfortran {n}\nrust {n} {i}\n", if i == 0 { "built" } else { "used" }, 5 + i, 7 + i, n = i + 1)).collect();
+    let kept: String = (0..3)
+        .map(|i| {
+            format!(
+                "{} {} {i} {} {i} 2\nfortran {n}\nrust {n} {i}\n",
+                if i == 0 { "built" } else { "used" },
+                5 + i,
+                7 + i,
+                n = i + 1
+            )
+        })
+        .collect();
     case.build("keep.toml", Mpi::None).run("").prints(&format!("{kept}3 4 5\ndestroyed"));
 }
 
@@ -166,7 +203,8 @@ fn floating_point_and_exception_state_are_each_puppets_own() {
             std::printf("%d caught %d, %a, %d\n", id, caught, one / three, !!std::fetestexcept(FE_DIVBYZERO));
           }
         }"#;
-    let script = "a = ./p 1\nb = ./p 2\nparam x = 1.0\nrun:\n  a\n  b\n  print(\"{}\", x / 3.0)\n  a\n  b\n";
+    let script =
+        "a = ./p 1\nb = ./p 2\nparam x = 1.0\nrun:\n  a\n  b\n  print(\"{}\", x / 3.0)\n  a\n  b\n";
     let case = Case::new(&[("p.cpp", program), ("w.hwl", script)]);
     case.build("w.hwl", Mpi::None).run("").prints("0.3333333333333333\n1 caught 1, 0x1.5555555555556p-2, 1\n2 caught 2, 0x1.5555555555555p-2, 0");
 }
@@ -208,10 +246,16 @@ fn objects_archives_modules_and_build_keys() {
         ("thrice.c", "int thrice(int x) { return 3 * x; }\n"),
         ("whole.f90", "program p\n use henson\n print '(l1)', henson_active()\nend\n"),
         ("fortran/a_main.f90", "program p\n use top\n call old(value)\nend\n"),
-        ("fortran/b_top.F90", "module top\n use &\n  bottom\n integer, parameter :: value = base + 1\nend module\n"),
+        (
+            "fortran/b_top.F90",
+            "module top\n use &\n  bottom\n integer, parameter :: value = base + 1\nend module\n",
+        ),
         ("fortran/c_bottom.f90", "module bottom\n include 'base.inc'\nend module\n"),
         ("fortran/base.inc", "integer, parameter :: base = 6\n"),
-        ("fortran/OLD.F", "C fixed form\n      SUBROUTINE OLD(N)\n      PRINT '(I1)',\n     & N\n      END\n"),
+        (
+            "fortran/OLD.F",
+            "C fixed form\n      SUBROUTINE OLD(N)\n      PRINT '(I1)',\n     & N\n      END\n",
+        ),
         ("threads.c", &threads),
         ("w.toml", workflow),
     ]);
@@ -252,6 +296,9 @@ fn a_puppet_has_its_own_folder_and_streams() {
     let program = case.build("w.hwl", Mpi::None);
     for _ in 0..2 {
         program.run("").prints("between\nbetween\n1");
-        assert_eq!([case.read("all.txt"), case.read("run 0/err.txt")], ["out 0\nout 1\n", "err 0\n"]);
+        assert_eq!(
+            [case.read("all.txt"), case.read("run 0/err.txt")],
+            ["out 0\nout 1\n", "err 0\n"]
+        );
     }
 }

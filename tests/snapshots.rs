@@ -12,13 +12,23 @@ fn compiled(file: &str) -> (String, String) {
     let spelling = if file.ends_with("toml") { Spelling::Toml } else { Spelling::Hwl };
     let (workflow, errors) = parse::parse(&source, spelling, "insitu");
     assert!(errors.is_empty(), "{}", source.render(&errors, false));
-    let plan = compile(&workflow.unwrap(), &Facts::default()).unwrap_or_else(|errors| panic!("{}", source.render(&errors, false)));
-    (explain(&plan), generate::program(&plan, &Setting { file, line_of: &|span| source.line(span), has_mpi: true }, &[]))
+    let plan = compile(&workflow.unwrap(), &Facts::default())
+        .unwrap_or_else(|errors| panic!("{}", source.render(&errors, false)));
+    (
+        explain(&plan),
+        generate::program(
+            &plan,
+            &Setting { file, line_of: &|span| source.line(span), has_mpi: true },
+            &[],
+        ),
+    )
 }
 
 #[test]
 fn both_spellings_give_one_schedule() {
-    for (name, file) in [("insitu", "workflows/decay/insitu"), ("constructs", "tests/schedules/constructs")] {
+    for (name, file) in
+        [("insitu", "workflows/decay/insitu"), ("constructs", "tests/schedules/constructs")]
+    {
         let [toml, hwl] = ["toml", "hwl"].map(|spelling| compiled(&format!("{file}.{spelling}")).0);
         assert_eq!(toml, hwl);
         insta::assert_snapshot!(format!("{name}_schedule"), hwl);

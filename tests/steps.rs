@@ -92,8 +92,18 @@ fn parameters_reach_each_language_as_it_expects() {
             (text, n) = end(tally, result)
             print("{text} {n} {count}")
         "#;
-    let case = Case::new(&[("plain.c", plain), ("stats.cpp", cpp), ("tools.f90", fortran), ("tally.rs", rust), ("inner.rs", "pub const ONE: u32 = 1;\n"), ("w.hwl", script)]);
-    case.build("w.hwl", Mpi::None).always_prints("", "6.5 4 2\n9 [1, 2, 3] true 10 3 true false 2\n[1, 7, 8] [9, 10]\nending\na+b+c 3 3");
+    let case = Case::new(&[
+        ("plain.c", plain),
+        ("stats.cpp", cpp),
+        ("tools.f90", fortran),
+        ("tally.rs", rust),
+        ("inner.rs", "pub const ONE: u32 = 1;\n"),
+        ("w.hwl", script),
+    ]);
+    case.build("w.hwl", Mpi::None).always_prints(
+        "",
+        "6.5 4 2\n9 [1, 2, 3] true 10 3 true false 2\n[1, 7, 8] [9, 10]\nending\na+b+c 3 3",
+    );
 }
 
 /// `meet` returns only once `count` calls are under way together, or says that it gave up.
@@ -111,8 +121,12 @@ pub const MEET: &str = r#"
 
 #[test]
 fn pure_steps_run_side_by_side_on_the_puppets_own_array() {
-    let sim = c(r#"int main() { static double x[4]; henson_save_array("x", x, 8, 4, 8); henson_save_size_t("home", (size_t)x); henson_yield(); }"#);
-    let rust = format!("{MEET}\npub fn look(x: &[f64], home: usize) -> bool {{ meet(2) && x.as_ptr() as usize == home }}");
+    let sim = c(
+        r#"int main() { static double x[4]; henson_save_array("x", x, 8, 4, 8); henson_save_size_t("home", (size_t)x); henson_yield(); }"#,
+    );
+    let rust = format!(
+        "{MEET}\npub fn look(x: &[f64], home: usize) -> bool {{ meet(2) && x.as_ptr() as usize == home }}"
+    );
     let script = r#"
         sim = ./sim
             writes = ["x: [f64]", "home: usize"]
@@ -129,7 +143,9 @@ fn pure_steps_run_side_by_side_on_the_puppets_own_array() {
 #[test]
 fn text_from_parallel_steps_keeps_its_order() {
     let nap = "usleep(i % 3 * 700);";
-    let plain = c(&format!(r#"void in_c(int i) {{ printf("c "); {nap} fprintf(stdout, "%d", i); putchar(' '); puts("end"); }}"#));
+    let plain = c(&format!(
+        r#"void in_c(int i) {{ printf("c "); {nap} fprintf(stdout, "%d", i); putchar(' '); puts("end"); }}"#
+    ));
     let cpp = format!(
         "#include <iomanip>\n#include <iostream>\n#include <unistd.h>\nusing std::cout;\n\
          void in_cpp(int i) {{ cout << \"cpp \" << 1.0 / 3 << std::setw(4); {nap} std::cout << i << std::setprecision(2) << std::endl; }}\n"
@@ -149,8 +165,16 @@ fn text_from_parallel_steps_keeps_its_order() {
                 in_rust
         "#;
     let rust = "pub fn in_rust(i: i32) { print!(\"rust \"); henson::println!(\"{i}\"); }\n";
-    let case = Case::new(&[("a.c", &plain), ("b.cpp", &cpp), ("c.f90", fortran), ("d.rs", rust), ("w.hwl", script)]);
-    let expected: String = (0..60).map(|i| format!("c {i} end\ncpp 0.333333{i:4}\nworkflow {i}\nfortran{i:4}\nrust {i}\n")).collect();
+    let case = Case::new(&[
+        ("a.c", &plain),
+        ("b.cpp", &cpp),
+        ("c.f90", fortran),
+        ("d.rs", rust),
+        ("w.hwl", script),
+    ]);
+    let expected: String = (0..60)
+        .map(|i| format!("c {i} end\ncpp 0.333333{i:4}\nworkflow {i}\nfortran{i:4}\nrust {i}\n"))
+        .collect();
     case.build("w.hwl", Mpi::None).always_prints("", &expected);
 }
 
@@ -176,7 +200,12 @@ fn a_steps_failure_is_named() {
             else:
                 tool
         "#;
-    let case = Case::new(&[("n.cpp", cpp), ("r.rs", rust), ("u.f90", "subroutine unit()\n write(10, *) 1\nend\n"), ("w.hwl", script)]);
+    let case = Case::new(&[
+        ("n.cpp", cpp),
+        ("r.rs", rust),
+        ("u.f90", "subroutine unit()\n write(10, *) 1\nend\n"),
+        ("w.hwl", script),
+    ]);
     let program = case.build("w.hwl", Mpi::None);
     let messages = [
         "step `native`: it threw an exception: too far\n  --> w.hwl:10",
@@ -279,5 +308,11 @@ fn a_step_that_calls_mpi_stays_on_the_main_thread() {
     let case = Case::new(&[("s.c", &step), ("w.hwl", script)]);
     let program = case.build("w.hwl", Mpi::Mpich);
     program.on(2, "--threads 4").prints("[0, 2, 4, 6]\n[0, 2, 4, 6]");
-    assert!(program.run("--explain").succeeds().stdout.contains("in order: `total` stays on the main thread"));
+    assert!(
+        program
+            .run("--explain")
+            .succeeds()
+            .stdout
+            .contains("in order: `total` stays on the main thread")
+    );
 }

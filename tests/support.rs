@@ -64,7 +64,9 @@ impl Case {
     /// Writes a file, without the indentation that all lines of `text` share.
     pub fn write(&self, name: &str, text: &str) {
         let path = self.folder.join(name);
-        fs::create_dir_all(path.parent().expect("a file has a folder")).and_then(|()| fs::write(path, unindented(text))).expect("the folder is writable");
+        fs::create_dir_all(path.parent().expect("a file has a folder"))
+            .and_then(|()| fs::write(path, unindented(text)))
+            .expect("the folder is writable");
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -72,10 +74,21 @@ impl Case {
     }
 
     /// A command with a time limit, in this folder and with the tests' cache.
-    pub fn prepare<S: AsRef<OsStr>>(&self, seconds: u32, words: impl IntoIterator<Item = S>) -> Command {
+    pub fn prepare<S: AsRef<OsStr>>(
+        &self,
+        seconds: u32,
+        words: impl IntoIterator<Item = S>,
+    ) -> Command {
         let mut command = Command::new("timeout");
-        command.args(["--kill-after=5", &seconds.to_string()]).args(words).current_dir(&self.folder).stdin(Stdio::null());
-        command.env("HENSON_CACHE", scratch().join("cache")).env("HENSON", self::command()).env_remove("RUST_BACKTRACE");
+        command
+            .args(["--kill-after=5", &seconds.to_string()])
+            .args(words)
+            .current_dir(&self.folder)
+            .stdin(Stdio::null());
+        command
+            .env("HENSON_CACHE", scratch().join("cache"))
+            .env("HENSON", self::command())
+            .env_remove("RUST_BACKTRACE");
         command
     }
 
@@ -91,7 +104,8 @@ impl Case {
     pub fn build(&self, file: impl AsRef<Path>, mpi: Mpi) -> Program<'_> {
         let file = file.as_ref();
         let name = format!("./{}-{}", file.file_name().unwrap_or_default().display(), mpi.name());
-        self.henson(&format!("build '{}' --mpi {} -o '{name}'", file.display(), mpi.name())).succeeds();
+        self.henson(&format!("build '{}' --mpi {} -o '{name}'", file.display(), mpi.name()))
+            .succeeds();
         Program { case: self, name, mpi }
     }
 }
@@ -114,7 +128,9 @@ impl Program<'_> {
     }
 
     pub fn start(&self, mut words: Vec<String>, arguments: &str) -> Run {
-        words.extend([self.name.as_str()].into_iter().chain(arguments.split_whitespace()).map(String::from));
+        words.extend(
+            [self.name.as_str()].into_iter().chain(arguments.split_whitespace()).map(String::from),
+        );
         Run::of(&mut self.case.prepare(90, words))
     }
 
@@ -139,8 +155,18 @@ impl Run {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().expect("the command starts");
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        let run = Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) };
-        assert_ne!(run.code, Some(124), "{command:?} ran out of time\n{}{}", run.stdout, run.stderr);
+        let run = Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        };
+        assert_ne!(
+            run.code,
+            Some(124),
+            "{command:?} ran out of time\n{}{}",
+            run.stdout,
+            run.stderr
+        );
         run
     }
 
@@ -158,7 +184,13 @@ impl Run {
     /// Checks standard output, whatever the exit code.
     #[track_caller]
     pub fn wrote(&self, expected: &str) -> &Self {
-        assert!(self.stdout.trim_end() == unindented(expected).trim_end(), "expected:\n{}\nfound:\n{}{}", unindented(expected), self.stdout, self.stderr);
+        assert!(
+            self.stdout.trim_end() == unindented(expected).trim_end(),
+            "expected:\n{}\nfound:\n{}{}",
+            unindented(expected),
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
@@ -170,13 +202,23 @@ impl Run {
             lines.sort();
             lines
         };
-        assert_eq!(sorted(&self.succeeds().stdout), sorted(&unindented(expected)), "{}", self.stderr);
+        assert_eq!(
+            sorted(&self.succeeds().stdout),
+            sorted(&unindented(expected)),
+            "{}",
+            self.stderr
+        );
         self
     }
 
     #[track_caller]
     pub fn says(&self, part: &str) -> &Self {
-        assert!(self.stderr.contains(part), "expected `{part}` in:\n{}{}", self.stderr, self.stdout);
+        assert!(
+            self.stderr.contains(part),
+            "expected `{part}` in:\n{}{}",
+            self.stderr,
+            self.stdout
+        );
         self
     }
 
@@ -194,7 +236,10 @@ impl Run {
 
 fn unindented(text: &str) -> String {
     let Some(text) = text.strip_prefix('\n') else { return text.into() };
-    let indents = text.lines().filter(|line| !line.trim().is_empty()).map(|line| line.len() - line.trim_start_matches(' ').len());
+    let indents = text
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .map(|line| line.len() - line.trim_start_matches(' ').len());
     let indent = indents.min().unwrap_or(0);
     text.lines().map(|line| format!("{}\n", line.get(indent..).unwrap_or_default())).collect()
 }

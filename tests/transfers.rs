@@ -55,7 +55,13 @@ fn case(option: &str, controller: &str) -> Case {
 }
 
 fn peak_megabytes(run: &Run) -> u64 {
-    run.succeeds().stderr.lines().find_map(|line| line.strip_prefix("peak ")).unwrap().parse().unwrap()
+    run.succeeds()
+        .stderr
+        .lines()
+        .find_map(|line| line.strip_prefix("peak "))
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 #[test]
@@ -63,12 +69,20 @@ fn any_number_of_ranks_to_any_number() {
     let case = case("", "rcv");
     for mpi in BOTH {
         let program = case.build("w.hwl", mpi);
-        program.on(5, "-p a=3").prints_sorted("0: t 0 from 1: 0-4 1000-1004\n1: t 0 from 2: 2000-2004");
-        program.on(5, "-p a=2 count=100001 stride=3").prints_sorted("0: t 0 from 0: 0-49999\n1: t 0 from 0: 50000-100000\n2: t 0 from 1: 1000-101000");
+        program
+            .on(5, "-p a=3")
+            .prints_sorted("0: t 0 from 1: 0-4 1000-1004\n1: t 0 from 2: 2000-2004");
+        program.on(5, "-p a=2 count=100001 stride=3").prints_sorted(
+            "0: t 0 from 0: 0-49999\n1: t 0 from 0: 50000-100000\n2: t 0 from 1: 1000-101000",
+        );
     }
     let program = case.build("w.hwl", Mpi::Mpich);
-    program.on(4, "-p a=1 stride=2").prints_sorted("0: t 0 from 0: 0-0\n1: t 0 from 0: 1-1\n2: t 0 from 0: 2-4");
-    program.on(3, "-p a=2 count=500 steps=2").prints("0: t 0 from 1: 0-499 1000-1499\n0: t 1 from 1: 1-500 1001-1500");
+    program
+        .on(4, "-p a=1 stride=2")
+        .prints_sorted("0: t 0 from 0: 0-0\n1: t 0 from 0: 1-1\n2: t 0 from 0: 2-4");
+    program
+        .on(3, "-p a=2 count=500 steps=2")
+        .prints("0: t 0 from 1: 0-499 1000-1499\n0: t 1 from 1: 1-500 1001-1500");
     program.on(2, "count=0").prints("0: t 0 from 0:");
     program.on(2, "steps=0").prints("");
 }
@@ -78,8 +92,14 @@ fn a_slow_consumer_gets_every_step_and_does_not_grow_the_producer() {
     let case = case("", "rcv");
     for mpi in BOTH {
         let program = case.build("w.hwl", mpi);
-        let (few, many) = (program.on(2, "count=120"), program.on(2, "count=120 steps=30000 nap=500000"));
-        assert!(many.succeeds().stdout.lines().eq((0..30000).map(|t| format!("0: t {t} from 0: {t}-{}", t + 119))));
+        let (few, many) =
+            (program.on(2, "count=120"), program.on(2, "count=120 steps=30000 nap=500000"));
+        assert!(
+            many.succeeds()
+                .stdout
+                .lines()
+                .eq((0..30000).map(|t| format!("0: t {t} from 0: {t}-{}", t + 119)))
+        );
         assert!(peak_megabytes(&many) < peak_megabytes(&few) + 15);
     }
 }
@@ -96,7 +116,13 @@ fn async_drops_steps_for_the_whole_group_and_counts_them() {
     let case = case("--async", "rcv");
     for mpi in BOTH {
         let run = case.build("w.hwl", mpi).on(4, "steps=20 nap=2000000");
-        let steps = |rank| run.succeeds().lines(rank).iter().map(|line| line.split(' ').nth(2).unwrap()).collect::<Vec<_>>();
+        let steps = |rank| {
+            run.succeeds()
+                .lines(rank)
+                .iter()
+                .map(|line| line.split(' ').nth(2).unwrap())
+                .collect::<Vec<_>>()
+        };
         assert_eq!((steps("0:")[0], steps("0:")), ("0", steps("1:")));
         run.says(&format!("dropped {} of 20 steps", 20 - steps("0:").len()));
     }
@@ -107,7 +133,13 @@ fn a_consumer_that_ends_first_lets_the_producer_finish() {
     let case = case("", "ana");
     for mpi in BOTH {
         let run = case.build("w.hwl", mpi).on(2, "steps=10 count=100000 last=1");
-        assert_eq!(run.succeeds().says("`a` finished, but `b` had ended first: 8 of its steps were not received").lines("0:").len(), 2);
+        assert_eq!(
+            run.succeeds()
+                .says("`a` finished, but `b` had ended first: 8 of its steps were not received")
+                .lines("0:")
+                .len(),
+            2
+        );
     }
 }
 
@@ -154,8 +186,16 @@ fn collectives_combine_a_groups_values() {
     let case = Case::new(&[("w.hwl", script)]);
     for mpi in BOTH {
         let program = case.build("w.hwl", mpi);
-        program.on(2, "big=-3").prints_sorted(&"-1 [18446744073709551615, 1] 1 [0, 0, 0] [0, 7] from 0\n-6\n".repeat(2));
+        program.on(2, "big=-3").prints_sorted(
+            &"-1 [18446744073709551615, 1] 1 [0, 0, 0] [0, 7] from 0\n-6\n".repeat(2),
+        );
         let run = program.on(2, "big=9223372036854775807");
-        assert_eq!(run.fails("18446744073709551614 does not fit in i64").stderr.matches("does not fit").count(), 1);
+        assert_eq!(
+            run.fails("18446744073709551614 does not fit in i64")
+                .stderr
+                .matches("does not fit")
+                .count(),
+            1
+        );
     }
 }

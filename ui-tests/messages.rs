@@ -17,11 +17,27 @@ fn each_wrong_workflow_gets_its_messages() {
     let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
     // SAFETY: this program has one test, and has started no thread that reads the environment.
     unsafe { std::env::set_var("HENSON_CACHE", scratch.join("cache")) };
-    let is_workflow = |path: &std::path::PathBuf| path.extension().is_some_and(|form| form == "toml" || form == "hwl");
-    for path in Path::new("cases").read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(is_workflow) {
+    let is_workflow = |path: &std::path::PathBuf| {
+        path.extension().is_some_and(|form| form == "toml" || form == "hwl")
+    };
+    for path in Path::new("cases")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(is_workflow)
+    {
         let (script, target) = (Script::read(&path).unwrap(), scratch.join("never-built"));
-        let options = Options { mpi: if path.to_string_lossy().contains("mpi") { MpiChoice::Mpich } else { MpiChoice::None }, ..Options::default() };
-        let Err(Error::Workflow(errors)) = script.check().and_then(|project| project.build(&target, &options, &Quiet)) else {
+        let options = Options {
+            mpi: if path.to_string_lossy().contains("mpi") {
+                MpiChoice::Mpich
+            } else {
+                MpiChoice::None
+            },
+            ..Options::default()
+        };
+        let Err(Error::Workflow(errors)) =
+            script.check().and_then(|project| project.build(&target, &options, &Quiet))
+        else {
             panic!("{} has no error at a line", path.display())
         };
         assert!(!target.exists());

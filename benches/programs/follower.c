@@ -12,7 +12,8 @@ int main(int argc, char** argv) {
       double d;
       void* at;
       henson_load_int("step", &i), henson_load_int("level", &i), henson_load_size_t("cells", &n);
-      henson_load_double("time", &d), henson_load_double("delta", &d), henson_load_float("ratio", &f);
+      henson_load_double("time", &d), henson_load_double("delta", &d),
+          henson_load_float("ratio", &f);
       henson_load_array("density", &at, &n, &n, &n), henson_load_array("pressure", &at, &n, &n, &n);
     }
   }

@@ -55,7 +55,10 @@ int main(int, char** argv) {
   executor.run(graph).wait();
 #elif defined(SPINNING)
   // The limit: one cache line each way.
-  struct alignas(128) Line { std::atomic<long> round{0}; double values[2]; } ask, answer;
+  struct alignas(128) Line {
+    std::atomic<long> round{0};
+    double values[2];
+  } ask, answer;
   std::thread other([&ask, &answer, rounds, length] {
     for (long round = 1; round <= rounds; ++round) {
       while (ask.round.load(std::memory_order_acquire) != round) continue;

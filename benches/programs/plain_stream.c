@@ -1,4 +1,5 @@
-/* plain_stream STEPS COUNT STRIDE [typed]: one message a step; strided, it is packed by hand or by a datatype. */
+/* plain_stream STEPS COUNT STRIDE [typed]: one message a step; strided, it is packed by hand or by
+ * a datatype. */
 #include <mpi.h>
 
 #include "stream.h"

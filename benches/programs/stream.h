@@ -9,7 +9,9 @@
 /* The first steps touch new memory, so the clock starts after them. */
 #define WARM_UP 2
 
-static inline float* filled(size_t count) { return memset(malloc(count * sizeof(float)), 1, count * sizeof(float)); }
+static inline float* filled(size_t count) {
+  return memset(malloc(count * sizeof(float)), 1, count * sizeof(float));
+}
 
 static inline void report_memory(void) {
   struct rusage usage;

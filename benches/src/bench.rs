@@ -27,8 +27,14 @@ impl Bench {
 
     /// What a shell's line prints, if it succeeds.
     pub fn shell(&self, line: &str) -> Result<String, String> {
-        let path = format!("{}/..:{}", self.folder.display(), std::env::var("PATH").unwrap_or_default());
-        let output = Command::new("timeout").args(["600", "sh", "-c", line]).current_dir(&self.folder).env("PATH", path).output().expect("sh starts");
+        let path =
+            format!("{}/..:{}", self.folder.display(), std::env::var("PATH").unwrap_or_default());
+        let output = Command::new("timeout")
+            .args(["600", "sh", "-c", line])
+            .current_dir(&self.folder)
+            .env("PATH", path)
+            .output()
+            .expect("sh starts");
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
     }
@@ -65,8 +71,15 @@ pub fn race(contenders: &[Contender]) -> Vec<Option<f64>> {
 
 pub fn duration(nanos: Option<f64>) -> String {
     let Some(nanos) = nanos else { return "missing".into() };
-    let (scale, unit) = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")].into_iter().find(|(scale, _)| nanos >= *scale).unwrap_or((1.0, "ns"));
-    format!("{:.*} {unit}", if nanos / scale < 10.0 { 2 } else { usize::from(nanos / scale < 100.0) }, nanos / scale)
+    let (scale, unit) = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")]
+        .into_iter()
+        .find(|(scale, _)| nanos >= *scale)
+        .unwrap_or((1.0, "ns"));
+    format!(
+        "{:.*} {unit}",
+        if nanos / scale < 10.0 { 2 } else { usize::from(nanos / scale < 100.0) },
+        nanos / scale
+    )
 }
 
 pub fn ratio(above: Option<f64>, below: Option<f64>) -> String {

@@ -7,17 +7,34 @@ pub fn compiler(bench: &Bench) {
     const BUILD: &str = "henson build heat/insitu.toml --mpi mpich -o heat.static";
     bench.must(BUILD);
     for count in [1000, 10_000] {
-        let body: String = (0..count / 4).map(|i| format!("  a{i} = work(x, {i})\n  b{i} = work(x, 1)\n  if a{i} > b{i}:\n    x += a{i}\n")).collect();
-        let script = format!("pure work(x: f64, length: i64) -> f64 = ./work.c\nrun:\n  x = 1.0\n{body}");
-        std::fs::write(bench.folder.join(format!("long{count}.hwl")), script).expect("the folder is writable");
+        let body: String = (0..count / 4)
+            .map(|i| {
+                format!(
+                    "  a{i} = work(x, {i})\n  b{i} = work(x, 1)\n  if a{i} > b{i}:\n    x += a{i}\n"
+                )
+            })
+            .collect();
+        let script =
+            format!("pure work(x: f64, length: i64) -> f64 = ./work.c\nrun:\n  x = 1.0\n{body}");
+        std::fs::write(bench.folder.join(format!("long{count}.hwl")), script)
+            .expect("the folder is writable");
     }
     let edits = Cell::new(std::process::id() * 100);
     let edit = || edits.replace(edits.get() + 1);
     let works: [(&str, &dyn Fn() -> String); 6] = [
         ("`build`, nothing changed", &|| BUILD.into()),
-        ("`build`, the solver's source changed", &|| format!("echo '! {}' >> heat/heat.f90 && {BUILD}", edit())),
-        ("`build`, the workflow changed", &|| format!("sed -i 's/^every = .*/every = {}/' heat/insitu.toml && {BUILD}", edit())),
-        ("`build`, a second workflow", &|| format!("cp heat/insitu.toml heat/{0}.toml && henson build heat/{0}.toml --mpi mpich -o heat.other", edit())),
+        ("`build`, the solver's source changed", &|| {
+            format!("echo '! {}' >> heat/heat.f90 && {BUILD}", edit())
+        }),
+        ("`build`, the workflow changed", &|| {
+            format!("sed -i 's/^every = .*/every = {}/' heat/insitu.toml && {BUILD}", edit())
+        }),
+        ("`build`, a second workflow", &|| {
+            format!(
+                "cp heat/insitu.toml heat/{0}.toml && henson build heat/{0}.toml --mpi mpich -o heat.other",
+                edit()
+            )
+        }),
         ("`check`, 1,000 statements", &|| "henson check long1000.hwl".into()),
         ("`check`, 10,000 statements", &|| "henson check long10000.hwl".into()),
     ];

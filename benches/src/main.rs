@@ -33,7 +33,9 @@ fn main() {
     let arguments = Arguments::parse();
     let bench = Bench::new();
     let is_wanted = |suite| arguments.suites.is_empty() || arguments.suites.contains(&suite);
-    let original = arguments.original.map(|folder| folder.canonicalize().expect("the original's folder exists"));
+    let original = arguments
+        .original
+        .map(|folder| folder.canonicalize().expect("the original's folder exists"));
     if is_wanted(Suite::Passes) {
         puppets::passes(&bench, original.as_deref());
     }

@@ -11,24 +11,66 @@ const STEPS: [f64; 9] = [3.0, 50.0, 150.0, 300.0, 500.0, 1000.0, 2500.0, 20_000.
 pub fn steps(bench: &Bench, taskflow: Option<&Path>) {
     bench.must("henson build steps.hwl --mpi none -o steps.static && cc -O2 -c work.c");
     let taskflow = format!("-std=c++20 -I '{}'", taskflow.unwrap_or(Path::new(".")).display());
-    let peers = [("PLAIN", ""), ("OPENMP_FOR", "-fopenmp"), ("OPENMP_TASKS", "-fopenmp"), ("TBB", "-ltbb"), ("TASKFLOW", &taskflow), ("SPINNING", "")];
-    let is_built = peers.map(|(name, flags)| bench.shell(&format!("c++ -O2 -pthread -D{name} peers.cpp work.o {flags} -o {name}")).is_ok());
+    let peers = [
+        ("PLAIN", ""),
+        ("OPENMP_FOR", "-fopenmp"),
+        ("OPENMP_TASKS", "-fopenmp"),
+        ("TBB", "-ltbb"),
+        ("TASKFLOW", &taskflow),
+        ("SPINNING", ""),
+    ];
+    let is_built = peers.map(|(name, flags)| {
+        bench
+            .shell(&format!("c++ -O2 -pthread -D{name} peers.cpp work.o {flags} -o {name}"))
+            .is_ok()
+    });
     let link = number(&bench.must("./PLAIN 100 100000"), "").expect("the plain loop runs") / 4e5;
 
-    let columns = ["Step", "Henson", "OpenMP `for`", "OpenMP tasks", "oneTBB", "Taskflow", "rayon", "Two spinning threads"];
-    table("Four independent steps and a join, on two threads: speed-up over the plain loop", &columns);
+    let columns = [
+        "Step",
+        "Henson",
+        "OpenMP `for`",
+        "OpenMP tasks",
+        "oneTBB",
+        "Taskflow",
+        "rayon",
+        "Two spinning threads",
+    ];
+    table(
+        "Four independent steps and a join, on two threads: speed-up over the plain loop",
+        &columns,
+    );
     for nanos in STEPS {
-        let (length, rounds) = ((nanos / link).round().max(1.0) as i64, (3e7 / (nanos + 30.0)) as i64);
+        let (length, rounds) =
+            ((nanos / link).round().max(1.0) as i64, (3e7 / (nanos + 30.0)) as i64);
         let expected = result(&bench.must(&format!("./PLAIN {rounds} {length}")));
         let time = |command: String| {
             let output = bench.must(&command);
             assert_eq!(result(&output), expected, "`{command}` computes something else");
             number(&output, "")
         };
-        let peer = |index: usize| -> Contender { Box::new(move || is_built[index].then(|| time(format!("./{} {rounds} {length}", peers[index].0)))?) };
-        let ours = Box::new(|| time(format!("./steps.static --threads 2 rounds={rounds} length={length}")));
-        let times = race(&[peer(0), ours, peer(1), peer(2), peer(3), peer(4), Box::new(|| Some(with_rayon(rounds, length))), peer(5)]);
-        row(&duration(times[0].map(|round| round / 4.0)), times[1..].iter().map(|time| ratio(times[0], *time)));
+        let peer = |index: usize| -> Contender {
+            Box::new(move || {
+                is_built[index].then(|| time(format!("./{} {rounds} {length}", peers[index].0)))?
+            })
+        };
+        let ours = Box::new(|| {
+            time(format!("./steps.static --threads 2 rounds={rounds} length={length}"))
+        });
+        let times = race(&[
+            peer(0),
+            ours,
+            peer(1),
+            peer(2),
+            peer(3),
+            peer(4),
+            Box::new(|| Some(with_rayon(rounds, length))),
+            peer(5),
+        ]);
+        row(
+            &duration(times[0].map(|round| round / 4.0)),
+            times[1..].iter().map(|time| ratio(times[0], *time)),
+        );
     }
 }
 
@@ -42,7 +84,8 @@ fn with_rayon(rounds: i64, length: i64) -> f64 {
     pool.install(|| {
         let (start, mut x) = (Instant::now(), 2.0);
         for _ in 0..rounds {
-            let ((a, b), (c, d)) = rayon::join(|| (work(x), work(x + 1.0)), || (work(x + 2.0), work(x + 3.0)));
+            let ((a, b), (c, d)) =
+                rayon::join(|| (work(x), work(x + 1.0)), || (work(x + 2.0), work(x + 3.0)));
             x = (a + b + c + d) / 4.0;
         }
         black_box(x);
@@ -52,8 +95,13 @@ fn with_rayon(rounds: i64, length: i64) -> f64 {
 
 pub fn overlap(bench: &Bench) {
     bench.must("henson build overlap.hwl --mpi mpich -o overlap.static");
-    let time = |piped: bool| number(&bench.must(&format!("./overlap.static --threads 2 piped={piped}")), "");
+    let time = |piped: bool| {
+        number(&bench.must(&format!("./overlap.static --threads 2 piped={piped}")), "")
+    };
     let times = race(&[Box::new(|| time(false)), Box::new(|| time(true))]);
-    table("An in situ job whose analysis costs as much as its solver, with a spare core", &["", "`while`", "`pipe while`", "Times faster"]);
+    table(
+        "An in situ job whose analysis costs as much as its solver, with a spare core",
+        &["", "`while`", "`pipe while`", "Times faster"],
+    );
     row("300 steps", [duration(times[0]), duration(times[1]), ratio(times[0], times[1])]);
 }

@@ -11,15 +11,18 @@ REAL(int, fprintf, (void*, const char*, ...));
 REAL(int, fputc, (int, void*));
 REAL(long, write, (int, const void*, size_t));
 
-#define PRINTS(format)                                         \
-  va_list arguments;                                           \
-  va_start(arguments, format);                                 \
+#define PRINTS(format)                                           \
+  va_list arguments;                                             \
+  va_start(arguments, format);                                   \
   int count = real_vfprintf(captured_stdout, format, arguments); \
-  va_end(arguments);                                           \
+  va_end(arguments);                                             \
   return count;
 
-HOOK(int, printf, (const char* format, ...)) { PRINTS(format) }
-HOOK(int, __printf_chk, (int level, const char* format, ...)) { (void)level; PRINTS(format) }
+HOOK(int, printf, (const char* format, ...)){
+    PRINTS(format)} HOOK(int, __printf_chk, (int level, const char* format, ...)) {
+  (void)level;
+  PRINTS(format)
+}
 HOOK(int, vprintf, (const char* format, va_list arguments)) {
   return real_vfprintf(captured_stdout, format, arguments);
 }

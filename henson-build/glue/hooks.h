@@ -16,7 +16,7 @@
 #define C_LINKAGE extern
 #endif
 
-#define HOOK(result, name, parameters)                                      \
+#define HOOK(result, name, parameters)                                          \
   C_LINKAGE result hook_##name parameters __asm__(#name) __attribute__((weak)); \
   result hook_##name parameters
 #define REAL(result, name, parameters) \
@@ -45,11 +45,11 @@ C_LINKAGE void __wrap__gfortran_set_options(int count, int* options) {
 
 /* The unit is the second word of a statement's parameters. */
 C_LINKAGE void henson_fortran_unit(int unit);
-#define CHECKS_UNIT(statement)                          \
-  C_LINKAGE void __real_##statement(int* parameters);   \
-  C_LINKAGE void __wrap_##statement(int* parameters) {  \
-    henson_fortran_unit(parameters[1]);                 \
-    __real_##statement(parameters);                     \
+#define CHECKS_UNIT(statement)                         \
+  C_LINKAGE void __real_##statement(int* parameters);  \
+  C_LINKAGE void __wrap_##statement(int* parameters) { \
+    henson_fortran_unit(parameters[1]);                \
+    __real_##statement(parameters);                    \
   }
 CHECKS_UNIT(_gfortran_st_read)
 CHECKS_UNIT(_gfortran_st_write)
@@ -75,13 +75,13 @@ HOOK(int, _ZNSt8ios_base15sync_with_stdioEb, (int wanted)) { return (void)wanted
 
 /* Runs `call`, and hands the message of an exception that leaves it to `report`. */
 #ifdef __cplusplus
-#define CATCHING(report, call)                      \
-  try {                                             \
-    call;                                           \
-  } catch (const std::exception& error) {           \
-    report(error.what());                           \
-  } catch (...) {                                   \
-    report("one that is no std::exception");        \
+#define CATCHING(report, call)               \
+  try {                                      \
+    call;                                    \
+  } catch (const std::exception& error) {    \
+    report(error.what());                    \
+  } catch (...) {                            \
+    report("one that is no std::exception"); \
   }
 #else
 #define CATCHING(report, call) call;

@@ -32,7 +32,11 @@ HOOK(void, free, (void* block)) { henson_free(block); }
 HOOK(void*, realloc, (void* block, size_t size)) { return henson_realloc(block, size); }
 
 /* Each form of `delete` falls back as the standard says, since a program may replace only some. */
-#define DELETES(name, fallback) HOOK(void, name, (void* block, size_t a, size_t b)) { fallback; (void)a, (void)b; }
+#define DELETES(name, fallback)                         \
+  HOOK(void, name, (void* block, size_t a, size_t b)) { \
+    fallback;                                           \
+    (void)a, (void)b;                                   \
+  }
 DELETES(_ZdlPv, hook_free(block))
 DELETES(_ZdaPv, hook__ZdlPv(block, 0, 0))
 DELETES(_ZdlPvm, hook__ZdlPv(block, 0, 0))
@@ -53,8 +57,9 @@ HOOK(int, MPI_Init_thread, (void* count, void* words, int wanted, int* level)) {
 #endif
 
 /* Empty sections, which the linker script puts on both sides of each kind of data. */
-#define MARK(name, flags, type) \
-  __asm__(".pushsection henson." #name "," flags "\n.balign 8\n.globl " #name "\n.hidden " #name "\n.type " #name "," type "\n" #name ":\n.popsection");
+#define MARK(name, flags, type)                                                                  \
+  __asm__(".pushsection henson." #name "," flags "\n.balign 8\n.globl " #name "\n.hidden " #name \
+          "\n.type " #name "," type "\n" #name ":\n.popsection");
 #define BOUNDS(storage, name, flags, type) \
   MARK(henson_##name##_start, flags, type) \
   MARK(henson_##name##_end, flags, type)   \
@@ -74,7 +79,8 @@ BOUNDS(PLAIN, lbss, "\"awl\",%nobits", "%object")
 
 /* Three pairs of bounds for initialised data, then three for zeroed. */
 static void regions(char* (*bounds)[2]) {
-#define GIVE(index, name) bounds[index][0] = henson_##name##_start, bounds[index][1] = henson_##name##_end
+#define GIVE(index, name) \
+  bounds[index][0] = henson_##name##_start, bounds[index][1] = henson_##name##_end
   GIVE(0, data), GIVE(1, tdata), GIVE(3, bss), GIVE(4, tbss);
 #ifdef HENSON_LARGE
   GIVE(2, ldata), GIVE(5, lbss);
@@ -90,7 +96,8 @@ static int run(int count, char** words, char** environment) {
 
 static int construct(int count, char** words, char** environment) {
   main_function** each = (main_function**)henson_init_start;
-  CATCHING(henson_puppet_threw, while ((uintptr_t)each < (uintptr_t)henson_init_end)(*each++)(count, words, environment))
+  CATCHING(henson_puppet_threw,
+           while ((uintptr_t)each < (uintptr_t)henson_init_end)(*each++)(count, words, environment))
   return 0;
 }
 
@@ -129,6 +136,7 @@ struct program {
 };
 enum { FRESH = 1, FLOATING = 2, MPI_THREADS = 4, CHDIR = 8, GETOPT = 16 };
 
-#define PROGRAM(symbol, flags)             \
-  C_LINKAGE const struct program symbol;   \
-  const struct program symbol = {run, construct, destruct, regions, FLUSH, exceptions, omp_in_parallel, flags};
+#define PROGRAM(symbol, flags)                                                \
+  C_LINKAGE const struct program symbol;                                      \
+  const struct program symbol = {run,   construct,  destruct,        regions, \
+                                 FLUSH, exceptions, omp_in_parallel, flags};

@@ -47,6 +47,9 @@ pub struct BuiltWith {
     pub launcher: PathBuf,
 }
 
+/// A puppet's place in the IR, and how to build it.
+type PuppetSettings = (usize, Settings);
+
 impl Project<'_> {
     /// Builds the executable `target`. If that fails, what was there stays as it was.
     pub fn build(
@@ -183,12 +186,12 @@ impl Project<'_> {
         Ok(Built { dynamic_because, mpi })
     }
 
-    /// The settings of each puppet to build, by its place in the IR, and the steps with theirs.
+    /// The puppets and the steps to build, with their settings.
     fn settings(
         &self,
         toolchain: &Toolchain,
         system: &[PathBuf],
-    ) -> Result<(Vec<(usize, Settings)>, Vec<Cluster<'_>>)> {
+    ) -> Result<(Vec<PuppetSettings>, Vec<Cluster<'_>>)> {
         let workflow = &self.workflow;
         let settings = |owner: String, keys: Vec<&_>| {
             Settings::new(
@@ -226,7 +229,7 @@ impl Project<'_> {
     fn native(
         &self,
         build: &Build,
-        puppets: &[(usize, Settings)],
+        puppets: &[PuppetSettings],
         clusters: &[Cluster],
         rust: Option<native::RustTools>,
     ) -> Result<(Vec<Unit>, Option<Plan>)> {

@@ -119,8 +119,11 @@ impl Page<'_> {
             Shape::Graph(nodes) => {
                 // For each node, the numbers that stand for it: its own, or if it is not shown, those that it follows.
                 let (mut labels, mut count) = (Vec::<Vec<usize>>::new(), 0);
-                for (statement, (_, after)) in block.statements[segment.statements.clone()].iter().zip(nodes) {
-                    let after: BTreeSet<_> = after.iter().flat_map(|&earlier| labels[earlier].clone()).collect();
+                for (statement, (_, after)) in
+                    block.statements[segment.statements.clone()].iter().zip(nodes)
+                {
+                    let after: BTreeSet<_> =
+                        after.iter().flat_map(|&earlier| labels[earlier].clone()).collect();
                     if statement.is_internal && statement.blocks().is_empty() {
                         labels.push(after.into_iter().collect());
                         continue;
@@ -128,7 +131,11 @@ impl Page<'_> {
                     count += 1;
                     labels.push(vec![count]);
                     let after: Vec<_> = after.iter().map(usize::to_string).collect();
-                    let after = if after.is_empty() { String::new() } else { format!(" after {}", after.join(", ")) };
+                    let after = if after.is_empty() {
+                        String::new()
+                    } else {
+                        format!(" after {}", after.join(", "))
+                    };
                     item(format!("({count}{after}) "), std::slice::from_ref(statement));
                 }
             }
@@ -147,10 +154,12 @@ impl Page<'_> {
             self.reasons(&statement.hold.reasons)
         };
         match &statement.kind {
-            StatementKind::If { condition, then, .. } if statement.is_internal => match condition.variable() {
-                Some(_) => self.nested("if revisited", "", then),
-                None => self.block(then),
-            },
+            StatementKind::If { condition, then, .. } if statement.is_internal => {
+                match condition.variable() {
+                    Some(_) => self.nested("if revisited", "", then),
+                    None => self.block(then),
+                }
+            }
             _ if statement.is_internal => {}
             StatementKind::If { then, otherwise, .. } => {
                 self.nested(head, &hold, then);

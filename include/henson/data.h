@@ -1,7 +1,8 @@
 /* Values that puppets pass by name, within one rank.
  *
  * A save overwrites, and a load does not consume; on a queue they push and pop. A load of a missing
- * name or of another type fails the run. In a program that runs by itself, all of this does nothing.
+ * name or of another type fails the run. In a program that runs by itself, all of this does
+ * nothing.
  */
 #ifndef HENSON_DATA_H
 #define HENSON_DATA_H

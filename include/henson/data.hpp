@@ -93,8 +93,12 @@ inline void save(Name name, const std::string& text) {
 
 inline void save(Name name, const Array& array) {
   auto element = [](auto* first) { return kind<std::remove_pointer_t<decltype(first)>>; };
-  henson_value raw = {visit(element, array.address), 1,           uintptr_t(array.void_ptr()),
-                      array.type,                    array.count, array.stride,
+  henson_value raw = {visit(element, array.address),
+                      1,
+                      uintptr_t(array.void_ptr()),
+                      array.type,
+                      array.count,
+                      array.stride,
                       nullptr};
   henson_save_value(name.text, HENSON_TERMINATED, &raw, array.storage != nullptr);
 }
@@ -167,7 +171,8 @@ T* load(detail::Name name) {
         if (typed ? visit(same, held.address) : held.type == sizeof(T))
           return static_cast<T*>(held.void_ptr());
       }
-      std::string message = std::string("`") + name.text + "` is loaded as another type than it has";
+      std::string message =
+          std::string("`") + name.text + "` is loaded as another type than it has";
       henson_fail(message.data(), message.size());
       return nullptr;
     }

@@ -27,11 +27,14 @@ pub fn each(
     site: &Site,
     range: Range<i64>,
     reduced: &[&dyn Reduced],
-    body: impl Fn(i64) -> Outcome + Sync,
+    body: impl Fn(i64) -> Outcome + Sync + Copy,
 ) -> Outcome {
     let items = move |mut range: Range<i64>| range.try_for_each(&body);
-    let is_small = site.nanos(count(&range)) < 2 * lane::WORTH_SHARING && !site.is_due();
-    if is_small || !pool::may_spread() { items(range) } else { run(site, range, reduced, &items) }
+    let (nanos, is_sampled) = (site.nanos(count(&range)), site.is_due());
+    if (nanos < 2 * lane::LEAST_HANDOFF && !is_sampled) || !pool::may_spread() {
+        return items(range);
+    }
+    run(site, range, reduced, &items, is_sampled)
 }
 
 #[inline(always)]
@@ -39,31 +42,30 @@ fn count(range: &Range<i64>) -> u64 {
     if range.is_empty() { 0 } else { range.end.abs_diff(range.start) }
 }
 
-fn run(site: &Site, range: Range<i64>, reduced: &[&dyn Reduced], items: Items) -> Outcome {
+fn run(
+    site: &Site,
+    range: Range<i64>,
+    reduced: &[&dyn Reduced],
+    items: Items,
+    is_sampled: bool,
+) -> Outcome {
     let (length, nanos) = (count(&range), site.nanos(count(&range)));
-    let is_small = nanos < 2 * lane::WORTH_SHARING;
-    let timed = |range: Range<i64>| {
-        if !is_small && nanos < EVEN_SPLIT_LIMIT && !site.is_due() {
-            return items(range);
-        }
-        let (start, length) = (Instant::now(), count(&range));
-        items(range).inspect(|()| site.record(start.elapsed(), length))
-    };
-    if is_small || length < 2 || (!reduced.is_empty() && site.nanos(1) < WORTH_DEFERRING) {
-        return timed(range);
-    }
-    if nanos < EVEN_SPLIT_LIMIT && pool::is_outermost() {
-        let helpers = lane::standing_by((nanos / lane::WORTH_SHARING).min(length) as usize - 1);
-        if helpers > 0 {
+    if length > 1 && (reduced.is_empty() || site.nanos(1) >= WORTH_DEFERRING) {
+        if nanos < EVEN_SPLIT_LIMIT
+            && let Some(helpers) = lane::helpers(length, nanos, is_sampled)
+        {
             return deferring(reduced, |targets| {
-                lane::split(range, helpers, targets, items, timed)
+                let sample = helpers.split(range, targets, items, is_sampled)?;
+                sample.into_iter().for_each(|(spent, length)| site.record(spent, length));
+                Ok(())
             });
+        } else if nanos >= pool::WORTH_WAKING {
+            return deferring(reduced, |targets| Spread::run(site, range, targets, items));
         }
     }
-    if nanos < pool::WORTH_WAKING {
-        return timed(range);
-    }
-    deferring(reduced, |targets| Spread::run(site, range, targets, items))
+    let start = is_sampled.then(Instant::now);
+    items(range)
+        .inspect(|()| start.into_iter().for_each(|start| site.record(start.elapsed(), length)))
 }
 
 /// Runs `task` with reductions put off. It gets the variables that no outer loop has put off already.

@@ -1,29 +1,72 @@
 //! Splits a few microseconds of work among workers that stand by.
 //!
-//! rayon's queues and wake-ups cost more than such work. So the main thread keeps workers in a
-//! rayon job that spins on a mailbox, and that returns to the pool once the work stops coming.
+//! rayon's queues and wake-ups cost more than such work. So idle workers are kept in a rayon job
+//! that spins on a mailbox, and that returns to the pool once the work stops coming. One thread
+//! at a time holds the lanes.
 
-use super::mailbox::{Answer, Mailbox, Message};
+use super::mailbox::{Answer, Mailbox};
 use super::pool::{self, lock};
 use crate::failure::Outcome;
 use crate::log::{Log, Sink};
-use std::cell::Cell;
+use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-/// Runs some items in order, up to the first that fails.
+/// Runs some items in order, up to the first that fails. Its closure is `Copy`.
 pub(super) type Items<'a> = &'a (dyn Fn(Range<i64>) -> Outcome + Sync);
 
-/// The least share, in nanoseconds, that pays for its hand-off.
-pub(super) const WORTH_SHARING: u64 = 350;
+/// A share of some items. A small closure travels in the message, with the scalars that it has
+/// captured: fetching it from its owner's stack, and then them, would take as long again twice.
+#[repr(C)]
+struct Message {
+    /// The closure's address and its table of methods.
+    items: [usize; 2],
+    share: Range<i64>,
+    closure: [MaybeUninit<usize>; WORDS],
+}
+
+const WORDS: usize = 11;
+
+impl Default for Message {
+    fn default() -> Self {
+        Self { items: [0; 2], share: 0..0, closure: [MaybeUninit::uninit(); _] }
+    }
+}
+
+impl Message {
+    #[inline(always)]
+    fn write(&mut self, items: Items, share: Range<i64>) {
+        // SAFETY: a reference to a closure is two words, which `run` puts together again.
+        let [mut address, table]: [usize; 2] = unsafe { std::mem::transmute(items) };
+        if size_of_val(items) <= size_of_val(&self.closure)
+            && align_of_val(items) <= align_of::<usize>()
+        {
+            let copy = self.closure.as_mut_ptr().cast::<u8>();
+            // SAFETY: there is room, and the closure is `Copy`.
+            unsafe { copy.copy_from_nonoverlapping(address as *const u8, size_of_val(items)) };
+            address = copy as usize;
+        }
+        (self.items, self.share) = ([address, table], share);
+    }
+
+    #[inline(always)]
+    fn run(&self) -> Outcome {
+        // SAFETY: what `write` took apart. Its owner waits for our reply.
+        let items: Items = unsafe { std::mem::transmute(self.items) };
+        items(self.share.clone())
+    }
+}
+
+/// No hand-off takes fewer nanoseconds than this.
+pub(super) const LEAST_HANDOFF: u64 = 150;
 const MAX_LANES: usize = 15;
 const PATIENCE: Duration = Duration::from_micros(40);
 
 #[derive(Default)]
 struct Lane {
-    mailbox: Mailbox,
+    mailbox: Mailbox<Message>,
     /// Set when the worker leaves something in `report`, which is rare.
     has_report: AtomicBool,
     report: Mutex<Option<(Log, Outcome)>>,
@@ -31,77 +74,121 @@ struct Lane {
     vain_calls: AtomicU32,
 }
 
-static LANES: LazyLock<[Lane; MAX_LANES]> = LazyLock::new(Default::default);
-
-thread_local! {
-    /// The last request of each lane, kept here so that posting never waits for a cache line.
-    static NUMBERS: [Cell<u64>; MAX_LANES] = const { [const { Cell::new(0) }; MAX_LANES] };
-    static CALLS_TO_SKIP: Cell<u32> = const { Cell::new(0) };
+/// What only the holder of the lanes touches, so that posting never waits for a cache line.
+#[repr(align(128))]
+struct Ledger {
+    /// The last request of each lane.
+    numbers: [u64; MAX_LANES],
+    calls_to_skip: u32,
 }
 
-/// How many workers, of at most `wanted`, stand by. Calls more for next time.
+static LANES: LazyLock<[Lane; MAX_LANES]> = LazyLock::new(Default::default);
+static LEDGER: Mutex<Ledger> = Mutex::new(Ledger { numbers: [0; _], calls_to_skip: 0 });
+/// What a split has lately cost beyond its shares, in nanoseconds. It depends on how far apart the cores are.
+static HANDOFF: AtomicU64 = AtomicU64::new(LEAST_HANDOFF);
+
+/// Workers that stand by for this thread.
+pub(super) struct Helpers {
+    ledger: MutexGuard<'static, Ledger>,
+    lanes: &'static [Lane],
+}
+
+/// Helpers for `count` items that take `nanos` together, if that pays and any stand by. Calls more for next time.
 #[inline]
-pub(super) fn standing_by(wanted: usize) -> usize {
-    let lanes = &LANES[..wanted.min(pool::threads() - 1).min(MAX_LANES)];
+pub(super) fn helpers(count: u64, nanos: u64, is_sampled: bool) -> Option<Helpers> {
+    let handoff = HANDOFF.load(Relaxed);
+    let shares =
+        (nanos / (handoff + handoff / 8)).min(count).min(pool::threads().min(MAX_LANES + 1) as u64);
+    if shares < 2 {
+        // Threads move, so a hand-off that did not pay is tried again in time.
+        if is_sampled {
+            HANDOFF.store(LEAST_HANDOFF.max(handoff - 1), Relaxed);
+        }
+        return None;
+    }
+    let lanes = &LANES[..shares as usize - 1];
+    let mut ledger = (!lanes[0].mailbox.is_called()).then(|| LEDGER.try_lock().ok())??;
     let ready = lanes.iter().take_while(|lane| lane.mailbox.is_attended()).count();
     if let Some(missing) = lanes.get(ready) {
-        missing.call();
+        missing.call(&mut ledger);
     }
-    ready
+    (ready > 0).then(|| Helpers { ledger, lanes: &lanes[..ready] })
 }
 
-/// Runs `range` in equal shares: the first through `own`, the others on `helpers` lanes.
-pub(super) fn split(
-    range: Range<i64>,
-    helpers: usize,
-    targets: &[usize],
-    items: Items,
-    own: impl FnOnce(Range<i64>) -> Outcome,
-) -> Outcome {
-    // Work that comes here is short, so its count is small.
-    let (count, shares) = ((range.end - range.start) as u32, helpers as u32 + 1);
-    let edge = |share: usize| range.start + i64::from((share as u32 * count).div_ceil(shares));
-    let lanes = &LANES[..helpers];
-    // SAFETY: a reference to a closure is two words, which `serve` puts together again.
-    let [closure, table]: [usize; 2] = unsafe { std::mem::transmute(items) };
-    NUMBERS.with(|numbers| {
-        for (index, lane) in lanes.iter().enumerate() {
-            let (start, end) = (edge(index + 1) as usize, edge(index + 2) as usize);
-            numbers[index]
-                .set(lane.mailbox.post(numbers[index].get(), [closure, table, start, end, 0]));
+impl Helpers {
+    /// Runs `range` in equal shares, the first on this thread. If `is_sampled`, returns the time and the count of that share.
+    #[inline]
+    pub fn split(
+        mut self,
+        range: Range<i64>,
+        targets: &[usize],
+        items: Items,
+        is_sampled: bool,
+    ) -> Outcome<Option<(Duration, u64)>> {
+        let start = is_sampled.then(Instant::now);
+        // Work that comes here is short, so its count is small.
+        let (count, shares) = ((range.end - range.start) as u32, self.lanes.len() as u32 + 1);
+        let edge = |share: usize| range.start + i64::from((share as u32 * count).div_ceil(shares));
+        for (index, (lane, number)) in self.lanes.iter().zip(&mut self.ledger.numbers).enumerate() {
+            // SAFETY: we hold the ledger, and every split waits for its answers.
+            *number = unsafe {
+                lane.mailbox
+                    .post(*number, |message| message.write(items, edge(index + 1)..edge(index + 2)))
+            };
         }
         let sink = Sink::current();
-        let in_turn = |task: &mut dyn FnMut() -> Outcome| {
+        let here = |share: usize| {
+            if targets.is_empty() {
+                return items(edge(share)..edge(share + 1));
+            }
             let mut log = Log::default();
-            let outcome = log.capture(task);
+            let outcome = log.capture(|| items(edge(share)..edge(share + 1)));
             sink.commit(&mut log, targets).and(outcome)
         };
-        let mut own = Some(own);
-        let mut own = || own.take().map_or(Ok(()), |own| own(range.start..edge(1)));
-        let mut outcome =
-            pool::nested(1, || if targets.is_empty() { own() } else { in_turn(&mut own) });
+        let mut outcome = here(0);
+        let own = start.map(|start| start.elapsed());
         // Every lane is waited for, even after a failure: it borrows `items`.
-        for (index, lane) in lanes.iter().enumerate() {
-            if lane.wait(numbers[index].get()) == Answer::Refused {
-                let mut share = || items(edge(index + 1)..edge(index + 2));
-                outcome = outcome.and_then(|()| pool::nested(1, || in_turn(&mut share)));
+        for (index, (lane, &number)) in self.lanes.iter().zip(&self.ledger.numbers).enumerate() {
+            if lane.wait(number, items) == Answer::Refused {
+                outcome = outcome.and_then(|()| here(index + 1));
             } else if let Some((mut log, theirs)) = lane.take_report() {
                 outcome = outcome.and_then(|()| sink.commit(&mut log, targets)).and(theirs);
             }
         }
-        outcome
-    })
+        if let Some((start, own)) = start.zip(own) {
+            let (before, now) =
+                (HANDOFF.load(Relaxed), (start.elapsed() - own).as_nanos() as u64 + LEAST_HANDOFF);
+            // Uneven shares and interrupts look like slow hand-offs, so one sample counts for little.
+            HANDOFF.store((7 * before + now.min(2 * before).min(2000)) / 8, Relaxed);
+        }
+        outcome.map(|()| own.map(|own| (own, edge(1).abs_diff(range.start))))
+    }
+}
+
+/// Fetches whatever the words of a closure point to, which includes the variables that its results go
+/// to. Asked for while we wait, those lines arrive together with the reply, and not after it.
+#[inline(always)]
+fn prefetch_captures(items: Items) {
+    let words = std::ptr::from_ref(items).cast::<MaybeUninit<usize>>();
+    #[cfg(target_arch = "x86_64")]
+    for index in 0..WORDS.min(size_of_val(items) / size_of::<usize>()) {
+        // SAFETY: the word is within the closure, and a prefetch faults at no address.
+        unsafe {
+            std::arch::asm!("prefetcht0 [{}]", in(reg) words.add(index).read_unaligned(), options(nostack, readonly, preserves_flags))
+        };
+    }
 }
 
 impl Lane {
     #[cold]
-    fn call(&'static self) {
+    fn call(&'static self, ledger: &mut Ledger) {
         // Waking a worker costs microseconds, so do it ever less often while it comes too late.
-        if CALLS_TO_SKIP.replace(CALLS_TO_SKIP.get().saturating_sub(1)) == 0
-            && let Some(pool) = pool::pool()
-            && let Some(served) = self.mailbox.call()
+        if ledger.calls_to_skip > 0 {
+            ledger.calls_to_skip -= 1;
+        } else if let Some((pool, served)) =
+            pool::pool().and_then(|pool| Some((pool, self.mailbox.call()?)))
         {
-            CALLS_TO_SKIP.set((1 << self.vain_calls.load(Relaxed).min(12)) - 1);
+            ledger.calls_to_skip = (1 << self.vain_calls.load(Relaxed).min(12)) - 1;
             pool.spawn(move || self.attend(served));
         }
     }
@@ -113,22 +200,17 @@ impl Lane {
                 (spins, idle_since, was_used) = (0, None, true);
             }
             spins += 1;
-            // The main thread may take this job while it waits, and must not serve itself.
-            spins % 4096 != 0
-                || rayon_core::current_thread_index() != Some(0)
-                    && idle_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE
+            spins % 1024 != 0 || idle_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE
         };
-        pool::nested(1, || self.mailbox.attend(served, |message| self.serve(message), stay));
+        self.mailbox.attend(served, |message| self.serve(message), stay);
         let vain = if was_used { 0 } else { self.vain_calls.load(Relaxed).saturating_add(1) };
         self.vain_calls.store(vain, Relaxed);
     }
 
     #[inline(always)]
-    fn serve(&self, [closure, table, start, end, _]: Message) {
-        // SAFETY: the two words that `split` posted; it waits for our reply.
-        let items: Items = unsafe { std::mem::transmute([closure, table]) };
+    fn serve(&self, message: &Message) {
         let mut log = Log::default();
-        let outcome = log.capture(|| items(start as i64..end as i64));
+        let outcome = log.capture(|| message.run());
         if outcome.is_err() || !log.is_empty() {
             *lock(&self.report) = Some((log, outcome));
             self.has_report.store(true, Relaxed);
@@ -136,11 +218,12 @@ impl Lane {
     }
 
     #[inline(always)]
-    fn wait(&self, number: u64) -> Answer {
+    fn wait(&self, number: u64, items: Items) -> Answer {
         let mut spins = 0_u32;
         loop {
+            prefetch_captures(items);
             match self.mailbox.answer(number) {
-                Answer::Pending if spins < 1 << 16 => spins += 1,
+                Answer::Pending if spins < 1 << 14 => spins += 1,
                 // The share is longer than estimated, or the worker has lost its core.
                 Answer::Pending => std::thread::sleep(Duration::from_micros(20)),
                 answer => return answer,

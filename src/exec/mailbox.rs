@@ -1,11 +1,11 @@
-//! Hands a task from the main thread to one spinning worker, with no read-modify-write.
+//! Hands a task from its owner to one spinning worker, with no read-modify-write.
 //!
 //! Each side writes only its own cache line. The owner posts a numbered request; the worker
 //! replies with that number when it is done. A worker that tires of waiting replies `LEFT` with
 //! the last number that it served and never looks again, so the owner always learns whether its
 //! request was served or is its own to run.
 
-use super::sync::{AtomicU64, AtomicUsize, Ordering::*};
+use super::sync::{AtomicU64, Ordering::*, UnsafeCell};
 
 /// In a reply: the worker has gone.
 const LEFT: u64 = 1;
@@ -14,23 +14,23 @@ const CALLED: u64 = 2;
 /// The distance between the numbers of requests.
 const STEP: u64 = 4;
 
-/// The words that describe a task.
-pub type Message = [usize; 5];
-
-#[derive(Default)]
-#[repr(align(128))]
-struct Request {
+#[repr(C, align(128))]
+struct Request<M> {
     number: AtomicU64,
-    message: [AtomicUsize; 5],
+    message: UnsafeCell<M>,
 }
 
 #[repr(align(128))]
 struct Reply(AtomicU64);
 
-pub struct Mailbox {
-    request: Request,
+pub struct Mailbox<M> {
+    request: Request<M>,
     reply: Reply,
 }
+
+// SAFETY: the owner writes the message only between a reply and its next request, and the worker
+// reads it only between that request and its reply.
+unsafe impl<M: Sync> Sync for Mailbox<M> {}
 
 /// What became of a request.
 #[derive(Debug, PartialEq)]
@@ -40,17 +40,24 @@ pub enum Answer {
     Refused,
 }
 
-impl Default for Mailbox {
+impl<M: Default> Default for Mailbox<M> {
     fn default() -> Self {
-        Self { request: Request::default(), reply: Reply(AtomicU64::new(LEFT)) }
+        let request = Request { number: AtomicU64::new(0), message: UnsafeCell::new(M::default()) };
+        Self { request, reply: Reply(AtomicU64::new(LEFT)) }
     }
 }
 
-impl Mailbox {
+impl<M> Mailbox<M> {
     /// Owner: whether a worker seems to be waiting.
     #[inline(always)]
     pub fn is_attended(&self) -> bool {
         self.reply.0.load(Relaxed) & (LEFT | CALLED) == 0
+    }
+
+    /// Whether a worker was called and has not arrived.
+    #[inline(always)]
+    pub fn is_called(&self) -> bool {
+        self.reply.0.load(Relaxed) == CALLED
     }
 
     /// Owner: if the last worker has gone, returns the number from which a new one is to serve.
@@ -62,11 +69,13 @@ impl Mailbox {
     }
 
     /// Owner: posts the request after `last` to an attended mailbox, and returns its number.
+    ///
+    /// # Safety
+    /// There is one owner at a time, and `last` has been answered.
     #[inline(always)]
-    pub fn post(&self, last: u64, message: Message) -> u64 {
-        for (word, value) in self.request.message.iter().zip(message) {
-            word.store(value, Relaxed);
-        }
+    pub unsafe fn post(&self, last: u64, write: impl FnOnce(&mut M)) -> u64 {
+        // SAFETY: the caller's promise.
+        self.request.message.with_mut(|message| write(unsafe { &mut *message }));
         self.request.number.store(last + STEP, Release);
         last + STEP
     }
@@ -81,21 +90,35 @@ impl Mailbox {
         }
     }
 
+    /// Fetches the message's second cache line, so that it arrives with the first.
+    #[inline(always)]
+    fn prefetch(&self) {
+        // SAFETY: a prefetch faults at no address.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<3>(
+                std::ptr::from_ref(&self.request).cast::<i8>().wrapping_add(64),
+            )
+        };
+    }
+
     /// Worker: serves the requests after `served` for as long as `stay`, which is told whether
     /// one has just been served, says so.
     #[inline(always)]
     pub fn attend(
         &self,
         mut served: u64,
-        mut serve: impl FnMut(Message),
+        mut serve: impl FnMut(&M),
         mut stay: impl FnMut(bool) -> bool,
     ) {
         self.reply.0.store(served, Release);
         loop {
+            self.prefetch();
             let number = self.request.number.load(Acquire);
             let is_new = number != served;
             if is_new {
-                serve(self.request.message.each_ref().map(|word| word.load(Relaxed)));
+                // SAFETY: the owner leaves it alone until our reply.
+                self.request.message.with(|message| serve(unsafe { &*message }));
                 served = number;
                 self.reply.0.store(served, Release);
             }

@@ -3,7 +3,7 @@
 use rayon_core::{Scope, ThreadPool, ThreadPoolBuilder, Yield};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 static THREADS: AtomicUsize = AtomicUsize::new(1);
@@ -11,18 +11,18 @@ static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
 
 /// Work shorter than this, in nanoseconds, is done before a sleeping worker could help.
 pub(super) const WORTH_WAKING: u64 = 10_000;
+/// How long a thread that waits for a helper stays awake.
+const SPIN: Duration = Duration::from_micros(100);
 /// Constructs nested deeper than this in one task run in place: idle workers find enough above them.
 const MAX_NESTING: u32 = 6;
 
 thread_local! {
     static NESTING: Cell<u32> = const { Cell::new(0) };
-    static IS_MAIN: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Makes the calling thread the main one of `threads`.
+/// Sets the number of threads, the main one included.
 pub(crate) fn configure(threads: usize) {
     THREADS.store(threads, Relaxed);
-    IS_MAIN.set(true);
 }
 
 #[inline(always)]
@@ -34,12 +34,6 @@ pub(crate) fn threads() -> usize {
 #[inline(always)]
 pub(super) fn may_spread() -> bool {
     threads() > 1 && NESTING.get() < MAX_NESTING
-}
-
-/// Whether this is the main thread, with every worker idle.
-#[inline(always)]
-pub(super) fn is_outermost() -> bool {
-    IS_MAIN.get() && NESTING.get() == 0
 }
 
 pub(super) fn pool() -> Option<&'static ThreadPool> {
@@ -62,7 +56,7 @@ pub(super) fn pool() -> Option<&'static ThreadPool> {
 
 /// The means to call for helpers while a construct runs.
 #[derive(Clone, Copy)]
-pub(super) struct Crew<'a, 'scope>(Option<&'a Scope<'scope>>);
+pub(super) struct Crew<'a, 'scope>(Option<(&'a Scope<'scope>, &'a Arc<AtomicUsize>)>);
 
 impl<'scope> Crew<'_, 'scope> {
     /// Nobody to call.
@@ -70,12 +64,15 @@ impl<'scope> Crew<'_, 'scope> {
 
     /// Lets a worker run `help`. If none does, the owner will, at the end of [`with_crew`].
     pub fn recruit(self, help: impl FnOnce(Crew<'_, 'scope>) + Send + 'scope) {
-        if let Some(scope) = self.0 {
+        if let Some((scope, out)) = self.0 {
+            let out = out.clone();
+            out.fetch_add(1, Relaxed);
             // A task that another thread took is a new root, to be divided again.
             let (from, nesting) = (rayon_core::current_thread_index(), NESTING.get());
             scope.spawn(move |scope| {
                 let moved = from != rayon_core::current_thread_index();
-                nested(if moved { 1 } else { nesting }, || help(Crew(Some(scope))));
+                nested(if moved { 1 } else { nesting }, || help(Crew(Some((scope, &out)))));
+                out.fetch_sub(1, Relaxed);
             });
         }
     }
@@ -84,13 +81,21 @@ impl<'scope> Crew<'_, 'scope> {
 /// Runs `owner` on this thread, then waits for every helper that was recruited.
 pub(super) fn with_crew<'scope>(owner: impl FnOnce(Crew<'_, 'scope>)) {
     nested(NESTING.get() + 1, || match pool() {
-        Some(pool) => pool.in_place_scope(|scope| owner(Crew(Some(scope)))),
+        Some(pool) => pool.in_place_scope(|scope| {
+            let out = Arc::default();
+            owner(Crew(Some((scope, &out))));
+            // rayon would sleep at once. By the time it woke, the helpers would have gone to sleep too.
+            let start = Instant::now();
+            while out.load(Relaxed) > 0 && start.elapsed() < SPIN {
+                rayon_core::yield_now();
+            }
+        }),
         None => owner(Crew::ALONE),
     });
 }
 
 #[inline(always)]
-pub(super) fn nested<T>(nesting: u32, task: impl FnOnce() -> T) -> T {
+fn nested<T>(nesting: u32, task: impl FnOnce() -> T) -> T {
     let outer = NESTING.replace(nesting);
     let result = task();
     NESTING.set(outer);
@@ -104,7 +109,7 @@ pub(super) fn help_until(mut condition: impl FnMut() -> bool) {
     while !condition() {
         if rayon_core::yield_now() == Some(Yield::Executed) {
             idle_since = Instant::now();
-        } else if idle_since.elapsed() > Duration::from_micros(20) {
+        } else if idle_since.elapsed() > SPIN {
             std::thread::park_timeout((idle_since.elapsed() / 8).min(Duration::from_millis(20)));
         }
     }

@@ -77,6 +77,21 @@ impl<T> Var<T> {
         self.cell().get_or_insert_default()
     }
 
+    /// This variable, for a `move` closure to capture.
+    #[inline(always)]
+    pub fn by_ref(&self) -> &Self {
+        self
+    }
+
+    /// The value, for a `move` closure to capture. If there is none, the closure does not read it.
+    #[inline(always)]
+    pub fn copied(&self) -> T
+    where
+        T: Copy + Default,
+    {
+        self.peek().copied().unwrap_or_default()
+    }
+
     /// This variable, for a loop's list of what it reduces into.
     #[inline(always)]
     pub fn reduced(&self) -> &dyn Reduced {

@@ -1,6 +1,6 @@
 //! The functions of `include/henson/`. Outside a workflow they do nothing.
 
-use super::puppet::{Event, Order, Puppet, SHARED_NAMES};
+use super::puppet::{Puppet, SHARED_NAMES};
 use super::{control, fatal};
 use crate::abi::{Kind, MAX_RANK, Ptr, RawValue, Scalar};
 use crate::failure::{Failure, Outcome, bail};
@@ -20,32 +20,8 @@ extern "C" fn henson_stop() -> c_int {
     Puppet::calling().is_some_and(Puppet::must_stop).into()
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn henson_yield() {
-    let Some(puppet) = Puppet::current() else {
-        if caller().is_some() {
-            fatal::die(format_args!("it called `henson_yield` from a thread of its own"));
-        }
-        return;
-    };
-    // SAFETY: OpenMP's own query.
-    if puppet
-        .program()
-        .and_then(|program| program.in_parallel)
-        .is_some_and(|ask| unsafe { ask() } != 0)
-    {
-        fatal::die(format_args!("it called `henson_yield` inside an OpenMP parallel region"));
-    }
-    let frame = std::mem::MaybeUninit::<u8>::uninit();
-    puppet.owner.set_live_from(frame.as_ptr() as usize);
-    if puppet.suspend(Event::Yielded) == Order::End {
-        puppet.leave(0, true);
-    }
-    puppet.owner.set_live_from(0);
-}
-
 #[inline(always)]
-fn caller() -> Option<&'static Puppet> {
+pub(super) fn caller() -> Option<&'static Puppet> {
     let puppet = Puppet::calling();
     if puppet.is_none() && henson_active() != 0 {
         fatal::die(format_args!("only a puppet may yield, save and load; a step has parameters"));
@@ -94,7 +70,9 @@ fn out_of_data(puppet: &Puppet) {
 #[inline(always)]
 fn loaded_array<'a>(puppet: &Puppet, name: &str, value: &'a Value) -> Outcome<(&'a Array, Layout)> {
     let array = value.array(name)?;
-    if puppet.in_stop_pass.get() && (array.stale || !array.is_live() || control::is_lost_elsewhere(name)) {
+    if puppet.in_stop_pass.get()
+        && (array.stale || !array.is_live() || control::is_lost_elsewhere(name))
+    {
         out_of_data(puppet);
     }
     Ok((array, array.live(name)?))

@@ -1,6 +1,7 @@
 //! Runs whole programs as coroutines, and serves the calls that they make.
 
 mod api;
+mod arguments;
 pub(crate) mod builtin;
 #[cfg(feature = "mpi")]
 mod communicators;
@@ -12,3 +13,4 @@ pub(crate) mod program;
 pub(crate) mod puppet;
 pub(crate) mod pure;
 mod redirect;
+mod yielding;

@@ -1,5 +1,6 @@
 //! A puppet: started, resumed and ended by the workflow.
 
+use super::arguments::Arguments;
 use super::floating::Environment;
 use super::program::{self, Program};
 use super::redirect::Redirect;
@@ -53,7 +54,7 @@ unsafe impl Sync for Puppet {}
 /// What a process of its own would hold for the program.
 pub(super) struct Process {
     start: Start,
-    argv: Vec<*mut c_char>,
+    arguments: Arguments,
     image: Option<Vec<u8>>,
     constructed: bool,
     pub exit_handlers: Vec<(unsafe extern "C" fn(*mut c_void), *mut c_void)>,
@@ -126,7 +127,7 @@ impl Puppet {
             coroutine: UnsafeCell::new(None),
             process: UnsafeCell::new(Process {
                 start: Start::new(),
-                argv: Vec::new(),
+                arguments: Arguments::new(),
                 image: None,
                 constructed: false,
                 exit_handlers: Vec::new(),
@@ -217,9 +218,13 @@ impl Puppet {
     #[inline(always)]
     fn prepare(&'static self, start: impl FnOnce(&mut Start) -> Outcome) -> Outcome {
         let Some(program) = self.program() else { return Ok(()) };
-        let line = &mut self.process().start;
-        line.words.clear();
-        start(line).and_then(|()| self.set_up(program)).map_err(|failure| self.blame(failure))
+        let process = self.process();
+        if !process.start.is_constant {
+            process.start.words.clear();
+            start(&mut process.start).map_err(|failure| self.blame(failure))?;
+            process.arguments.set(&process.start.words);
+        }
+        self.set_up(program).map_err(|failure| self.blame(failure))
     }
 
     fn set_up(&'static self, program: &'static Program) -> Outcome {
@@ -255,10 +260,6 @@ impl Puppet {
             let has_state = program.has(program::FLOATING) || program.exceptions.is_some();
             self.careful.set(has_state || process.redirect.is_some() || TIMED.load(Relaxed));
         }
-        process.argv.clear();
-        let words = process.start.words.split_inclusive_mut(|&byte| byte == 0);
-        process.argv.extend(words.map(|word| word.as_mut_ptr().cast::<c_char>()));
-        process.argv.push(null_mut());
         self.owner.set_live_from(0);
         Ok(())
     }
@@ -414,7 +415,7 @@ impl Puppet {
                     optind = 0;
                 }
                 let process = self.process();
-                let (count, argv) = (process.argv.len() as i32 - 1, process.argv.as_mut_ptr());
+                let (count, argv) = process.arguments.restored(&process.start.words);
                 if !process.constructed {
                     process.constructed = true;
                     process

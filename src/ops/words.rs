@@ -8,11 +8,13 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-/// How to start a program. Puppets keep theirs, so a restart allocates nothing.
+/// How to start a program.
 #[derive(Default)]
 pub struct Start {
     /// Each word, followed by a NUL.
     pub(crate) words: Vec<u8>,
+    /// Nothing in it can change during the run, so a restart need not work it out again.
+    pub is_constant: bool,
     /// The folder to run in.
     pub workdir: Option<String>,
     /// The file for standard output, relative to that folder.
@@ -31,7 +33,7 @@ pub(crate) struct Surroundings {
 impl Start {
     /// No arguments yet.
     pub const fn new() -> Self {
-        Self { words: Vec::new(), workdir: None, stdout: None, stderr: None }
+        Self { words: Vec::new(), is_constant: false, workdir: None, stdout: None, stderr: None }
     }
 
     /// Adds arguments that were known at build time, each followed by a NUL.

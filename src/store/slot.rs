@@ -136,7 +136,10 @@ impl Slot {
         match self.state_mut() {
             State { value: Value::Array(array), queue: None } => array.stale = true,
             State { value: value @ Value::Missing, queue: None } => {
-                *value = Value::Unreadable(Failure::new(format_args!("the stream ended before any `{}` arrived", self.name)));
+                *value = Value::Unreadable(Failure::new(format_args!(
+                    "the stream ended before any `{}` arrived",
+                    self.name
+                )));
             }
             _ => {}
         }
@@ -180,6 +183,11 @@ impl Slot {
 
     fn not_a_queue(&self) -> Failure {
         Failure::new(format_args!("no queue named `{}` has been created", self.name))
+    }
+
+    /// This slot, for a `move` closure to capture.
+    pub fn by_ref(&self) -> &Self {
+        self
     }
 
     /// Reads a scalar.

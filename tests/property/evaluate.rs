@@ -26,11 +26,16 @@ struct Machine {
 
 pub fn evaluate(program: &[Statement], seed: i64) -> Expected {
     let scalars = (0..SCALARS).map(|index| (format!("v{index}"), index as i64)).collect();
-    let mut machine = Machine { seed, values: Values { scalars, ..Values::default() }, expected: Expected::default() };
+    let mut machine = Machine {
+        seed,
+        values: Values { scalars, ..Values::default() },
+        expected: Expected::default(),
+    };
     let round = |_| {
         machine.block(program)?;
         let Values { scalars, arrays: [a0, a1], total, sum } = &machine.values;
-        let scalars: String = (0..SCALARS).map(|index| format!("{} ", scalars[&format!("v{index}")])).collect();
+        let scalars: String =
+            (0..SCALARS).map(|index| format!("{} ", scalars[&format!("v{index}")])).collect();
         machine.expected.text += &format!("{scalars}{a0:?} {a1:?} {total} {sum}\n");
         Ok(())
     };
@@ -63,7 +68,9 @@ impl Machine {
         match expr {
             Expr::Number(number) => Ok(*number),
             Expr::Name(name) => Ok(self.values.scalars[name]),
-            Expr::Element(array, index) => self.index(index).map(|index| self.values.arrays[*array][index]),
+            Expr::Element(array, index) => {
+                self.index(index).map(|index| self.values.arrays[*array][index])
+            }
             Expr::Mix(a, b) => {
                 let (a, b) = (self.value(a)?, self.value(b)?);
                 self.mix(a, b)
@@ -90,20 +97,25 @@ impl Machine {
             Statement::Bump(array, start, by) => {
                 let by = self.value(by)?;
                 for index in *start as usize..*start as usize + 2 {
-                    self.values.arrays[*array][index] = self.mix(self.values.arrays[*array][index], by)?;
+                    self.values.arrays[*array][index] =
+                        self.mix(self.values.arrays[*array][index], by)?;
                 }
             }
             Statement::Reduce(value) => {
                 self.values.total += self.value(value)?;
                 self.values.sum += 1.0 / (1 + self.value(value)?) as f64;
             }
-            Statement::Print(value) => self.value(value).map(|value| self.expected.text += &format!("{value}\n"))?,
+            Statement::Print(value) => {
+                self.value(value).map(|value| self.expected.text += &format!("{value}\n"))?
+            }
             Statement::Effect(name, value) => {
                 let value = self.value(value)?;
                 self.set(name, self.expected.effects.len() as i64);
                 self.expected.effects.push(format!("effect {value}"));
             }
-            Statement::If(value, then, otherwise) => self.value(value).and_then(|value| self.block(if value % 2 == 0 { then } else { otherwise }))?,
+            Statement::If(value, then, otherwise) => self
+                .value(value)
+                .and_then(|value| self.block(if value % 2 == 0 { then } else { otherwise }))?,
             Statement::Loop(_, index, count, body) => {
                 for item in 0..*count {
                     self.set(index, item);

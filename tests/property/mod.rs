@@ -32,11 +32,19 @@ const STEPS: &str = r#"
 
 #[test]
 fn any_schedule_gives_the_sequential_result() {
-    let mut random = Random(std::env::var("HENSON_SEED").map_or(SEED, |seed| seed.parse().unwrap()));
+    let mut random =
+        Random(std::env::var("HENSON_SEED").map_or(SEED, |seed| seed.parse().unwrap()));
     let programs: Vec<_> = (0..WORKFLOWS).map(|_| program::generate(&mut random)).collect();
     let case = Case::new(&[("steps.rs", STEPS), ("w.hwl", &program::script(&programs))]);
     let schedule = case.henson("explain w.hwl").succeeds().stdout.clone();
-    for sign in ["side by side", "after 1", "items in parallel", "reduces", "in order: an item", "stages overlap"] {
+    for sign in [
+        "side by side",
+        "after 1",
+        "items in parallel",
+        "reduces",
+        "in order: an item",
+        "stages overlap",
+    ] {
         assert!(schedule.contains(sign), "no workflow has `{sign}`");
     }
     let (built, mut failures) = (case.build("w.hwl", Mpi::None), 0);
@@ -47,10 +55,21 @@ fn any_schedule_gives_the_sequential_result() {
             for threads in [1, 2, 8] {
                 let arguments = format!("case={index} seed={seed} --threads {threads}");
                 let run = built.run(&arguments);
-                let effects: Vec<_> = run.stderr.lines().filter(|line| line.starts_with("effect")).collect();
-                let failure = run.stderr.lines().find_map(|line| Some(line[line.find("bad ")?..].to_owned()));
-                assert_eq!((&run.stdout, effects.join("\n"), &failure), (&expected.text, expected.effects.join("\n"), &expected.failure), "{arguments}");
-                assert_eq!(run.code, Some(i32::from(failure.is_some())), "{arguments}: {}", run.stderr);
+                let effects: Vec<_> =
+                    run.stderr.lines().filter(|line| line.starts_with("effect")).collect();
+                let failure =
+                    run.stderr.lines().find_map(|line| Some(line[line.find("bad ")?..].to_owned()));
+                assert_eq!(
+                    (&run.stdout, effects.join("\n"), &failure),
+                    (&expected.text, expected.effects.join("\n"), &expected.failure),
+                    "{arguments}"
+                );
+                assert_eq!(
+                    run.code,
+                    Some(i32::from(failure.is_some())),
+                    "{arguments}: {}",
+                    run.stderr
+                );
             }
         }
     }

@@ -11,7 +11,8 @@ pub struct Random(pub u64);
 
 impl Random {
     fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        self.0 =
+            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         (self.0 >> 33) as usize % bound
     }
 
@@ -59,14 +60,23 @@ struct Scope {
 
 pub fn generate(random: &mut Random) -> Vec<Statement> {
     let names: Vec<_> = (0..SCALARS).map(|index| format!("v{index}")).collect();
-    let scope = Scope { readable: names.clone(), writable: names, indices: Vec::new(), fan: None, allows_effects: true, depth: 0 };
+    let scope = Scope {
+        readable: names.clone(),
+        writable: names,
+        indices: Vec::new(),
+        fan: None,
+        allows_effects: true,
+        depth: 0,
+    };
     (0..7).map(|_| statement(random, &scope)).collect()
 }
 
 fn index(random: &mut Random, scope: &Scope, array: usize) -> Expr {
     match &scope.fan {
         Some(index) if array == 0 => Expr::Name(index.clone()),
-        _ if !scope.indices.is_empty() && random.below(4) > 0 => Expr::Name(random.pick(&scope.indices)),
+        _ if !scope.indices.is_empty() && random.below(4) > 0 => {
+            Expr::Name(random.pick(&scope.indices))
+        }
         _ => Expr::Number(random.below(20) as i64),
     }
 }
@@ -103,12 +113,19 @@ fn statement(random: &mut Random, scope: &Scope) -> Statement {
         9 => Statement::Parallel(block(random, &Scope { allows_effects: false, ..scope.clone() })),
         10 => Statement::Choice(block(random, scope), block(random, scope)),
         _ => {
-            let kind = random.pick(if scope.fan.is_some() { &["for", "pipe"][..] } else { &["for", "for", "fan", "pipe"] });
+            let kind = random.pick(if scope.fan.is_some() {
+                &["for", "pipe"][..]
+            } else {
+                &["for", "for", "fan", "pipe"]
+            });
             let (name, own) = (format!("i{}", scope.depth), format!("own{}", scope.depth));
             let mut inner = scope.clone();
             inner.indices.push(name.clone());
             inner.fan = if kind == "fan" { Some(name.clone()) } else { inner.fan };
-            let first = Statement::Set(own.clone(), Expr::Mix(Expr::Name(name.clone()).into(), expr(random, &inner, 0).into()));
+            let first = Statement::Set(
+                own.clone(),
+                Expr::Mix(Expr::Name(name.clone()).into(), expr(random, &inner, 0).into()),
+            );
             inner.readable.push(own.clone());
             inner.allows_effects &= kind == "for";
             if kind == "fan" || random.below(2) == 0 {
@@ -116,7 +133,12 @@ fn statement(random: &mut Random, scope: &Scope) -> Statement {
             }
             inner.writable.push(own);
             let body = [first].into_iter().chain(block(random, &inner)).collect();
-            Statement::Loop(kind, name, 2 + random.below(if scope.depth == 0 { LENGTH as usize - 1 } else { 2 }) as i64, body)
+            Statement::Loop(
+                kind,
+                name,
+                2 + random.below(if scope.depth == 0 { LENGTH as usize - 1 } else { 2 }) as i64,
+                body,
+            )
         }
     }
 }
@@ -132,22 +154,41 @@ fn show(expr: &Expr) -> String {
 }
 
 fn element(array: usize, index: &Expr) -> String {
-    if let Expr::Name(name) = index { format!("a{array}[{name}]") } else { format!("a{array}[{} % {LENGTH}]", show(index)) }
+    if let Expr::Name(name) = index {
+        format!("a{array}[{name}]")
+    } else {
+        format!("a{array}[{} % {LENGTH}]", show(index))
+    }
 }
 
 fn lines(block: &[Statement]) -> String {
-    let under = |head: &str, body: String| format!("{head}:\n{}", body.lines().map(|line| format!("  {line}\n")).collect::<String>());
+    let under = |head: &str, body: String| {
+        format!("{head}:\n{}", body.lines().map(|line| format!("  {line}\n")).collect::<String>())
+    };
     let line = |statement: &Statement| match statement {
         Statement::Set(name, value) => format!("{name} = {}\n", show(value)),
-        Statement::SetElement(array, index, value) => format!("{} = {}\n", element(*array, index), show(value)),
-        Statement::Bump(array, start, by) => format!("bump(a{array}[{start}..{}], {}, seed)\n", start + 2, show(by)),
-        Statement::Reduce(value) => under("run", format!("total += {}\nsum += 1.0 / (1 + {0}) as f64\n", show(value))),
+        Statement::SetElement(array, index, value) => {
+            format!("{} = {}\n", element(*array, index), show(value))
+        }
+        Statement::Bump(array, start, by) => {
+            format!("bump(a{array}[{start}..{}], {}, seed)\n", start + 2, show(by))
+        }
+        Statement::Reduce(value) => {
+            under("run", format!("total += {}\nsum += 1.0 / (1 + {0}) as f64\n", show(value)))
+        }
         Statement::Print(value) => format!("print(\"{{}}\", {})\n", show(value)),
         Statement::Effect(name, value) => format!("{name} = effect({})\n", show(value)),
-        Statement::If(value, then, otherwise) => under(&format!("if {} % 2 == 0", show(value)), lines(then)) + &under("else", lines(otherwise)),
-        Statement::Loop(kind, index, count, body) => under(&format!("{kind} {index} in 0..{count}"), lines(body)),
+        Statement::If(value, then, otherwise) => {
+            under(&format!("if {} % 2 == 0", show(value)), lines(then))
+                + &under("else", lines(otherwise))
+        }
+        Statement::Loop(kind, index, count, body) => {
+            under(&format!("{kind} {index} in 0..{count}"), lines(body))
+        }
         Statement::Parallel(nodes) => under("parallel", lines(nodes)),
-        Statement::Choice(first, second) => under("choice", under("run", lines(first)) + &under("run", lines(second))),
+        Statement::Choice(first, second) => {
+            under("choice", under("run", lines(first)) + &under("run", lines(second)))
+        }
     };
     block.iter().map(line).collect()
 }
@@ -158,7 +199,9 @@ pub fn script(programs: &[Vec<Statement>]) -> String {
         "param case = 0\nparam seed = 0\npure mix = ./steps.rs\n  trust = true\nlocal bump = ./steps.rs\n  trust = true\nglobal effect = ./steps.rs\n\
          flow tree(x: i64, levels: i64) -> y: i64:\n  y = x\n  if levels > 0:\n    y = mix(tree(x, levels - 1), tree(x + 1, levels - 1), seed)\nrun:\n",
     );
-    script.extend((0..programs.len()).map(|index| format!("  if case == {index}:\n    case{index}\n")));
+    script.extend(
+        (0..programs.len()).map(|index| format!("  if case == {index}:\n    case{index}\n")),
+    );
     for (index, program) in programs.iter().enumerate() {
         script += &format!("flow case{index}():\n  total = 0\n  sum = 0.0\n");
         script.extend((0..SCALARS).map(|index| format!("  v{index} = {index}\n")));

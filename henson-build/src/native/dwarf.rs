@@ -226,8 +226,10 @@ fn parameters(unit: UnitRef<Reader>, routine: UnitOffset) -> gimli::Result<Vec<(
     children(unit, routine, |entry| {
         let name = text(unit, entry, gimli::DW_AT_name).unwrap_or_default();
         // Fortran's hidden lengths. Its assumed-shape arrays are marked artificial too.
-        let is_hidden = entry.attr(gimli::DW_AT_artificial).ok()?.is_some() && !name.starts_with(char::is_alphabetic);
-        (entry.tag() == gimli::DW_TAG_formal_parameter && !is_hidden).then(|| (name, shape(unit, reference(entry, gimli::DW_AT_type))))
+        let is_hidden = entry.attr(gimli::DW_AT_artificial).ok()?.is_some()
+            && !name.starts_with(char::is_alphabetic);
+        (entry.tag() == gimli::DW_TAG_formal_parameter && !is_hidden)
+            .then(|| (name, shape(unit, reference(entry, gimli::DW_AT_type))))
     })
 }
 

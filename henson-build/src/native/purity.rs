@@ -231,7 +231,11 @@ fn is_for_programs(symbol: &str) -> bool {
 
 fn import_fault(symbol: &str, why: Impurity) -> Fault {
     // What an inlined stream leaves behind is a reference to its vtable.
-    let name = if symbol.contains("fstream") || symbol.contains("filebuf") { "std::fstream".into() } else { demangled(symbol) };
+    let name = if symbol.contains("fstream") || symbol.contains("filebuf") {
+        "std::fstream".into()
+    } else {
+        demangled(symbol)
+    };
     let (what, advice) = match why {
         Impurity::Files => {
             (format!("uses files, through `{name}`"), "pass the data in or out instead")

@@ -51,7 +51,7 @@ impl Build<'_> {
         command.args(crates.arguments()).arg("--out-dir").arg(&out).arg(&root.path);
         cache::remember(&folder.join("rust.json"), (rustc, tool::identity(&command)), || {
             let _ = std::fs::remove_dir_all(&out);
-cache::folder(out.clone())?;
+            cache::folder(out.clone())?;
             let line = self.toolchain.compile(&mut command, &root.name.display().to_string())?;
             let is_input = |path: &PathBuf| {
                 let is_runtime =

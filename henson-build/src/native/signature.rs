@@ -35,7 +35,8 @@ impl Callee<'_> {
         let Some(routine) = self.described else { return Ok(()) };
         let (name, declared) = (&step.name, &step.signature);
         if declared.params.len() != routine.parameters.len() {
-            let (ours, theirs) = (counted(declared.params.len(), "parameter"), routine.parameters.len());
+            let (ours, theirs) =
+                (counted(declared.params.len(), "parameter"), routine.parameters.len());
             let mut error = Diagnostic::new(
                 name.span,
                 format!("`{}` lists {ours}, but its routine has {theirs}", name.value),

@@ -61,7 +61,10 @@ impl Mpi {
         let (names, wants_open_mpi, package) = match choice {
             MpiChoice::None => return Ok(None),
             MpiChoice::OnPath => {
-                return which::which("mpicc").ok().map(|path| Self::probe(&path, cache)).transpose();
+                return which::which("mpicc")
+                    .ok()
+                    .map(|path| Self::probe(&path, cache))
+                    .transpose();
             }
             MpiChoice::Wrapper(name) => {
                 let missing = |_| {

@@ -1,7 +1,8 @@
 //! Calls: which argument goes to which parameter, and where each output is bound.
 
 use super::builtin::{ACTIONS, FUNCTIONS, STATEMENTS};
-use super::expr::{Later, converted};
+use super::expr::converted;
+use super::order::Later;
 use super::{Callable, Checker};
 use crate::diagnostic::{Diagnostic, Span, counted, list};
 use crate::ir::{self, ExprKind as Written, Mode, Name};
@@ -26,7 +27,7 @@ struct Formal {
     mode: Mode,
     ty: Type,
     is_returned: bool,
-    has_length: bool,
+    may_be_omitted: bool,
 }
 
 /// A call that is being put together.
@@ -118,7 +119,7 @@ impl Checker<'_> {
             mode: parameter.mode,
             ty: parameter.ty.clone(),
             is_returned: parameter.is_returned(),
-            has_length: parameter.length.is_some(),
+            may_be_omitted: parameter.may_be_omitted(),
         };
         let formals: Vec<_> = routine
             .parameters
@@ -130,13 +131,11 @@ impl Checker<'_> {
             ir::Expr::new(Written::Name(if name.is_empty() { "_" } else { name }.into()), span)
         };
 
-        // An `out` with no length is written where it is, so it counts as omitted for no call.
-        let may_omit =
-            |formal: &Formal| formal.mode == Mode::Out && (formal.is_returned || formal.has_length);
-        let required: Vec<_> = formals.iter().filter(|formal| !may_omit(formal)).collect();
+        let required: Vec<_> = formals.iter().filter(|formal| !formal.may_be_omitted).collect();
         let omits = arguments.is_none_or(|given| given.len() != formals.len());
         let automatic: Vec<_> = required.iter().map(|formal| named(&formal.name)).collect();
-        let omitted: Vec<_> = formals.iter().filter(|formal| omits && may_omit(formal)).collect();
+        let omitted: Vec<_> =
+            formals.iter().filter(|formal| omits && formal.may_be_omitted).collect();
         let outputs: Vec<_> = returns
             .iter()
             .cloned()
@@ -150,7 +149,11 @@ impl Checker<'_> {
             let names = list(required.iter().map(|formal| &formal.name), "and");
             let mut error = Diagnostic::new(
                 span,
-                format!("`{name}` takes {}, but is given {}", counted(required.len(), "argument"), given.len()),
+                format!(
+                    "`{name}` takes {}, but is given {}",
+                    counted(required.len(), "argument"),
+                    given.len()
+                ),
             );
             error.note = (!names.is_empty()).then(|| format!("it takes {names}"));
             self.report(error)
@@ -165,11 +168,11 @@ impl Checker<'_> {
                 let mut given = given.iter().zip(self.later_calls(&given));
                 let mut is_whole = true;
                 for formal in &formals {
-                    if omits && may_omit(formal) {
+                    if omits && formal.may_be_omitted {
                         draft.output(formal, destinations.next().flatten());
                     } else if let Some((written, later)) = given.next() {
                         let errors = self.errors.len();
-                        is_whole &= self.argument(&mut draft, formal, written, later).is_some();
+                        is_whole &= self.argument(&mut draft, formal, written, &later).is_some();
                         for error in
                             self.errors[errors..].iter_mut().filter(|error| error.note.is_none())
                         {
@@ -232,7 +235,7 @@ impl Checker<'_> {
         draft: &mut Draft,
         formal: &Formal,
         written: &ir::Expr,
-        later: Later,
+        later: &Later,
     ) -> Option<()> {
         if formal.mode == Mode::In {
             let value = self.expr_as(written, &formal.ty)?;
@@ -243,7 +246,7 @@ impl Checker<'_> {
         let is_new = written.name().is_some_and(|name| {
             name == "_" || !self.find(name).is_some_and(|found| self.body.assigned.contains(&found))
         });
-        if formal.mode == Mode::Out && (formal.is_returned || (is_new && formal.has_length)) {
+        if formal.may_be_omitted && (formal.is_returned || is_new) {
             draft.output(formal, Some(written.clone()));
             return Some(());
         }

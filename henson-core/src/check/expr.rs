@@ -1,8 +1,8 @@
 //! Types expressions. Calls within them become statements of their own, in the order written.
 
-use super::{Callable, Checker};
+use super::Checker;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::{self, Binary, ExprKind as Written, Mode};
+use crate::ir::{self, Binary, ExprKind as Written};
 use crate::plan::*;
 use crate::types::{Scalar, Type};
 
@@ -100,72 +100,6 @@ impl Checker<'_> {
             (None, _, "size") => Some(Expr::apply(Operation::Size, [], Type::I64)),
             _ => self.lookup(name, span),
         }
-    }
-
-    /// Checks expressions that are evaluated from left to right.
-    pub(super) fn operands<'e>(
-        &mut self,
-        exprs: impl IntoIterator<Item = &'e ir::Expr>,
-    ) -> Option<Vec<Expr>> {
-        let exprs: Vec<_> = exprs.into_iter().collect();
-        let later = self.later_calls(&exprs);
-        let checked = exprs
-            .iter()
-            .zip(later)
-            .map(|(expr, later)| self.expr(expr).map(|value| self.before(value, later)));
-        checked.collect::<Vec<_>>().into_iter().collect()
-    }
-
-    /// For each expression, the strongest call in those after it.
-    pub(super) fn later_calls(&self, exprs: &[&ir::Expr]) -> Vec<Later> {
-        let mut later = vec![Later::Nothing; exprs.len()];
-        for index in (1..exprs.len()).rev() {
-            let mut strongest = later[index];
-            exprs[index].walk(&mut |expr| strongest = strongest.max(self.call_strength(expr)));
-            later[index - 1] = strongest;
-        }
-        later
-    }
-
-    fn call_strength(&self, expr: &ir::Expr) -> Later {
-        let (name, is_call) = match &expr.value {
-            Written::Name(name)
-                if self.body.scopes.iter().all(|scope| !scope.names.contains_key(name)) =>
-            {
-                (name, false)
-            }
-            Written::Call(name, _) => (&name.value, true),
-            _ => return Later::Nothing,
-        };
-        match self.callables.get(name.as_str()) {
-            Some(&Callable::Routine(routine)) => match self.plan.routines.get(routine) {
-                Some(routine)
-                    if routine.parameters.iter().all(|parameter| parameter.mode == Mode::In) =>
-                {
-                    Later::Call
-                }
-                _ => Later::Write,
-            },
-            Some(_) => Later::Write,
-            None if is_call && super::builtin::ACTIONS.contains(&name.as_str()) => Later::Call,
-            None => Later::Nothing,
-        }
-    }
-
-    /// `value`, evaluated now if a call that comes `later` could change it or print before it fails.
-    pub(super) fn before(&mut self, value: Expr, later: Later) -> Expr {
-        let variable = value.variable().map(|variable| &self.plan.variables[variable]);
-        let is_shared = value
-            .variables()
-            .iter()
-            .any(|&variable| matches!(self.plan.variables[variable].home, Home::Shared(_)));
-        let must_spill = match later {
-            _ if variable.is_some_and(|variable| variable.name.is_empty()) => false,
-            Later::Nothing => false,
-            Later::Call => value.ty.scalar().is_some() && (variable.is_none() || is_shared),
-            Later::Write => true,
-        };
-        if must_spill { self.spill(value) } else { value }
     }
 
     /// `&&` and `||`. A call on the right happens only if the left does not decide.
@@ -323,15 +257,6 @@ impl Checker<'_> {
             element.array(),
         ))
     }
-}
-
-/// What the expressions after one may do.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Later {
-    Nothing,
-    Call,
-    /// They make a call that changes variables.
-    Write,
 }
 
 pub fn is_loose(value: &Expr) -> bool {

@@ -73,7 +73,7 @@ impl Checker<'_> {
         let mut is_quiet = true;
         for &(index, stop, skip) in tested {
             let frame = &mut self.body.frames[index];
-            is_quiet &= !(stop && frame.may_stop) && !(skip && frame.may_skip);
+            is_quiet &= !(stop && frame.may_stop || skip && frame.may_skip);
             frame.may_stop |= stop;
             frame.may_skip |= skip;
         }

@@ -7,6 +7,9 @@ use crate::ir::{self, Binary, ExprKind as Written};
 use crate::plan::*;
 use crate::types::Type;
 
+/// The array that a loop goes over: as written, and the copy that its items are read from.
+type Listed = (Expr, Expr);
+
 impl<'a> Checker<'a> {
     /// Runs `lower` for one pass of a loop. Returns what it emits, its variables and its frame.
     pub(super) fn pass<T>(
@@ -123,7 +126,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The range of a loop's index, and the array that it goes over if there is one.
-    pub(super) fn items(&mut self, over: &ir::Expr) -> Option<([Expr; 2], Option<(Expr, Expr)>)> {
+    pub(super) fn items(&mut self, over: &ir::Expr) -> Option<([Expr; 2], Option<Listed>)> {
         if let Written::Range(start, end) = &over.value {
             let (Some(start), Some(end)) = (start, end) else {
                 return self.error(over.span, "a loop's range needs both ends");

@@ -14,6 +14,7 @@ mod format;
 mod frame;
 mod launch;
 mod loops;
+mod order;
 mod parallel;
 mod pipe;
 mod puppet;

@@ -241,7 +241,8 @@ impl Checker<'_> {
                 && frame.control.is_some_and(|(controller, _)| controller == index)
         };
         if let Some(level) = self.body.frames.iter().rposition(is_its_pipe) {
-            let flag = self.body.frames[level].recalls.unwrap_or_else(|| self.new_flag("recalls", level));
+            let flag =
+                self.body.frames[level].recalls.unwrap_or_else(|| self.new_flag("recalls", level));
             self.body.frames[level].recalls = Some(flag);
             self.emit_internal(StatementKind::set(flag, Expr::bool(true)));
         }

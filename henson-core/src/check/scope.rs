@@ -104,7 +104,8 @@ impl Checker<'_> {
     }
 
     pub(super) fn has_value(&self, variable: VariableId) -> bool {
-        let may_be_saved = self.body.puppet_has_run || self.body.scopes.len() > 1 || self.body.is_flow;
+        let may_be_saved =
+            self.body.puppet_has_run || self.body.scopes.len() > 1 || self.body.is_flow;
         self.body.assigned.contains(&variable)
             || (matches!(self.plan.variables[variable].home, Home::Shared(_)) && may_be_saved)
     }

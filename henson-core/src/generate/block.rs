@@ -6,6 +6,7 @@ use crate::plan::timing::{Runner, Segment, Shape};
 use crate::plan::*;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
+use std::collections::{BTreeSet, HashSet};
 
 impl<'a> Generator<'a> {
     pub(super) fn block(&mut self, block: &'a Block) -> TokenStream {
@@ -51,12 +52,19 @@ impl<'a> Generator<'a> {
         let site = self.site(segment.is_recursive);
         match &segment.shape {
             Shape::Row(runs) => {
-                let tasks = runs
-                    .iter()
-                    .map(|run| self.statements(&block.statements[run.clone()]))
-                    .collect();
-                let (count, tasks) = (number(runs.len()), dispatch(quote! { task }, tasks));
-                quote! { rt::each(#site, 0..#count, &[], |task| { #tasks Ok(()) })?; }
+                let tasks = self.sendable(
+                    &block.statements[segment.statements.clone()],
+                    &[],
+                    |generator| {
+                        let tasks = runs
+                            .iter()
+                            .map(|run| generator.statements(&block.statements[run.clone()]));
+                        let tasks = dispatch(quote! { task }, tasks.collect());
+                        quote! { |task| { #tasks Ok(()) } }
+                    },
+                );
+                let count = number(runs.len());
+                quote! { rt::each(#site, 0..#count, &[], #tasks)?; }
             }
             Shape::Graph(nodes) => {
                 let tasks = block.statements[segment.statements.clone()]
@@ -71,6 +79,42 @@ impl<'a> Generator<'a> {
                 quote! { rt::graph(#site, const { &[#(#nodes),*] }, |task| { #tasks Ok(()) })?; }
             }
         }
+    }
+
+    /// The `closure` for `statements`, made to hold the scalars that it only reads, so that they travel
+    /// to another thread with it. It declares `own` itself.
+    pub(super) fn sendable(
+        &mut self,
+        statements: &[Statement],
+        own: &[VariableId],
+        closure: impl FnOnce(&mut Self) -> TokenStream,
+    ) -> TokenStream {
+        let (mut used, mut written, mut own) =
+            (BTreeSet::new(), BTreeSet::new(), own.iter().copied().collect::<HashSet<_>>());
+        for statement in statements {
+            statement.add_declared(&mut own);
+            statement.walk(&mut |inner| {
+                used.extend(inner.exprs().into_iter().flat_map(Expr::variables));
+                written.extend(inner.writes().into_iter().map(|(place, _)| place.variable));
+            });
+        }
+        let (mut captures, outer) = (TokenStream::new(), self.copies.clone());
+        for &variable in used
+            .union(&written)
+            .filter(|variable| !own.contains(variable) && !outer.contains(variable))
+        {
+            let (holder, Variable { ty, home, .. }) =
+                (self.holder(variable), &self.plan.variables[variable]);
+            if *home == Home::Local && ty.scalar().is_some() && !written.contains(&variable) {
+                self.copies.insert(variable);
+                captures.extend(quote! { let #holder = #holder.copied(); });
+            } else if self.is_own(variable) || matches!(home, Home::Snapshot(_) | Home::Claims) {
+                captures.extend(quote! { let #holder = #holder.by_ref(); });
+            }
+        }
+        let closure = closure(self);
+        self.copies = outer;
+        quote! {{ #captures move #closure }}
     }
 
     /// Where the runtime keeps what it learns about one parallel construct.

@@ -32,6 +32,7 @@ impl<'a> Generator<'a> {
             ExprKind::Variable(variable) if expr.ty.scalar().is_some() => {
                 let (holder, ty) = (self.holder(*variable), owned_type(&expr.ty));
                 match self.plan.variables[*variable].home {
+                    _ if self.copies.contains(variable) => quote! { #holder },
                     Home::Param(_) => quote! { *#holder },
                     Home::Argument | Home::Alias(_) => quote! { #holder },
                     Home::Shared(_) | Home::Snapshot(_) => {
@@ -186,7 +187,9 @@ impl<'a> Generator<'a> {
             Operation::Sqrt => quote! { #own::sqrt(#first) },
             Operation::Rank => quote! { rt::rank() },
             Operation::Size => quote! { rt::size() },
-            Operation::Move | Operation::Element | Operation::Section => unreachable!("`value` has these"),
+            Operation::Move | Operation::Element | Operation::Section => {
+                unreachable!("`value` has these")
+            }
         }
     }
 

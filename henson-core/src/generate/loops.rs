@@ -33,8 +33,7 @@ impl<'a> Generator<'a> {
     }
 
     pub(super) fn each(&mut self, each: &'a Each) -> TokenStream {
-        let (start, end, body) =
-            (self.value(&each.range[0]), self.value(&each.range[1]), self.item(each, &each.body));
+        let (start, end) = (self.value(&each.range[0]), self.value(&each.range[1]));
         let mut code = quote! { let range = #start..#end; };
         for &(claims, array) in &each.spread.claims {
             let (holder, length, name) =
@@ -56,12 +55,17 @@ impl<'a> Generator<'a> {
             });
         }
         if each.spread.obstacle.is_some() {
+            let body = self.item(each, &each.body);
             return quote! {{ #code for index in range { #body } }};
         }
         let reduced: Vec<_> =
             each.spread.reductions.iter().map(|&variable| self.holder(variable)).collect();
         let site = self.site(each.spread.is_recursive);
-        quote! {{ #code rt::each(#site, range, &[#(#reduced.reduced()),*], |index| { #body Ok(()) })?; }}
+        let items = self.sendable(&each.body.statements, &each.body.declares, |generator| {
+            let body = generator.item(each, &each.body);
+            quote! { |index| { #body Ok(()) } }
+        });
+        quote! {{ #code rt::each(#site, range, &[#(#reduced.reduced()),*], #items)?; }}
     }
 
     fn item(&mut self, each: &Each, block: &'a Block) -> TokenStream {
@@ -76,9 +80,10 @@ impl<'a> Generator<'a> {
         let constructors: Vec<_> =
             pipe.frame.iter().map(|&variable| self.constructor(variable)).collect();
         let stage = |(index, stage): (usize, &'a Stage)| {
-            let mut code = (index == 0 && pipe.counts_passes)
-                .then(|| quote! { if item > 0 { rt::end_pass(); } rt::begin_pass(); })
-                .unwrap_or_default();
+            let mut code = TokenStream::new();
+            if index == 0 && pipe.counts_passes {
+                code.extend(quote! { if item > 0 { rt::end_pass(); } rt::begin_pass(); });
+            }
             code.extend(self.block(&stage.block));
             let verdicts = [
                 (Some(pipe.ended), quote! { End }),

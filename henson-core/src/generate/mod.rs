@@ -14,6 +14,7 @@ use crate::plan::*;
 pub use names::{FLUSH_STEPS, puppet_symbol, step_symbol};
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
+use std::collections::HashSet;
 
 /// What the plan does not know of its surroundings.
 pub struct Setting<'a> {
@@ -61,6 +62,8 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
         locals: names::Locals::default(),
         span: None,
         attempts: Vec::new(),
+        copies: HashSet::new(),
+        varying_puppets: puppet::with_varying_arguments(plan),
         folding: None,
         is_parallel: false,
     };
@@ -130,6 +133,9 @@ struct Generator<'a> {
     span: Option<Span>,
     /// For each `choice` or `retry` around it, the first variable that is newer than that.
     attempts: Vec<VariableId>,
+    /// The variables that the closure at hand holds as plain values.
+    copies: HashSet<VariableId>,
+    varying_puppets: HashSet<PuppetId>,
     /// In a reduction's operation: its variable and its operand.
     folding: Option<(VariableId, &'a Expr)>,
     is_parallel: bool,

@@ -8,6 +8,7 @@ use crate::plan::*;
 use crate::types::Type;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
+use std::collections::HashSet;
 
 impl<'a> Generator<'a> {
     pub(super) fn channel_static(&self, id: ChannelId) -> TokenStream {
@@ -159,8 +160,11 @@ impl<'a> Generator<'a> {
     }
 
     pub(super) fn resume(&mut self, resume: &'a Resume) -> TokenStream {
-        let (puppet, tested, start) =
+        let (puppet, tested, mut start) =
             (self.puppet(resume.puppet), resume.tested, self.launch(&resume.launch));
+        if !self.varying_puppets.contains(&resume.puppet) {
+            start.extend(quote! { start.is_constant = true; });
+        }
         let stopping =
             resume.stopping.iter().map(|stopping| self.value(stopping)).collect::<Vec<_>>();
         let call = self.tried(quote! { #puppet.resume(#tested, |start| { #start Ok(()) }) });
@@ -218,4 +222,25 @@ impl<'a> Generator<'a> {
         }
         quote! {{ #inputs let mut run = #puppet.begin(); #steps }}
     }
+}
+
+/// The puppets that are started, somewhere, with the value of a variable.
+pub fn with_varying_arguments(plan: &Plan) -> HashSet<PuppetId> {
+    let mut found = HashSet::new();
+    let is_param = |variable: VariableId| matches!(plan.variables[variable].home, Home::Param(_));
+    for body in plan
+        .groups
+        .iter()
+        .map(|group| &group.body)
+        .chain(plan.routines.iter().filter_map(Routine::body))
+    {
+        body.walk(&mut |statement| {
+            if let StatementKind::Resume(resume) = &statement.kind
+                && !resume.launch.exprs().into_iter().flat_map(Expr::variables).all(is_param)
+            {
+                found.insert(resume.puppet);
+            }
+        });
+    }
+    found
 }

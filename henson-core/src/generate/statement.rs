@@ -56,9 +56,8 @@ impl<'a> Generator<'a> {
             StatementKind::Uses { .. } => quote! {},
             StatementKind::Claim { claims, item, place, writes } => {
                 let (claims, item, range) =
-                    (self.holder(*claims), self.holder(*item), self.attempted_range(place));
-                let claim =
-                    self.tried(quote! { #claims.get_mut().claim(*#item.get(), range, #writes) });
+                    (self.holder(*claims), self.value(item), self.attempted_range(place));
+                let claim = self.tried(quote! { #claims.get_mut().claim(#item, range, #writes) });
                 quote! { if let Ok(range) = #range { #claim; } }
             }
             StatementKind::If { condition, then, otherwise } => {

@@ -128,7 +128,8 @@ impl<'a> Lowering<'a> {
                     _ => ExprKind::Negate(operand),
                 },
                 _ => {
-                    return self.error(&unary.op, "`*` needs a value on its left; there is no `**`");
+                    return self
+                        .error(&unary.op, "`*` needs a value on its left; there is no `**`");
                 }
             },
             syn::Expr::Binary(binary) if let Some((operator, false)) = operator(binary.op) => {

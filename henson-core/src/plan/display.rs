@@ -99,7 +99,9 @@ impl Plan {
         };
         let variable = |variable: &VariableId| self.show_variable(*variable);
         match &statement.kind {
-            Set { place, .. } if self.variables[place.variable].home == Home::Flag => variable(&place.variable),
+            Set { place, .. } if self.variables[place.variable].home == Home::Flag => {
+                variable(&place.variable)
+            }
             Set { place, value } => format!("{} = {}", self.show_place(place), self.show(value)),
             Call { routine, arguments, results } => {
                 let (mut results, mut passed): (Vec<_>, _) =

@@ -177,6 +177,11 @@ impl Parameter {
         self.mode != Mode::In && !matches!(self.ty, Type::Array(_) | Type::Rust(_))
     }
 
+    /// Whether a call may leave it out. An `out` array with no length is written where it is.
+    pub fn may_be_omitted(&self) -> bool {
+        self.mode == Mode::Out && (self.is_returned() || self.length.is_some())
+    }
+
     /// Whether a call has an [`Argument`] for it.
     pub fn is_passed(&self) -> bool {
         self.computed.is_none() && !(self.mode == Mode::Out && self.is_returned())
@@ -207,13 +212,19 @@ impl Plan {
 
 impl Routine {
     pub fn is_flow(&self) -> bool {
-        matches!(self.implementation, Implementation::Flow { .. })
+        self.body().is_some()
+    }
+
+    pub fn body(&self) -> Option<&Block> {
+        if let Implementation::Flow { body, .. } = &self.implementation { Some(body) } else { None }
     }
 
     /// Whether it takes its parameter number `index` as its own, or borrows it.
     pub fn passing(&self, index: usize) -> Passing {
         match &self.implementation {
-            Implementation::Rust(function) if function.passing[index] == Passing::Value => Passing::Value,
+            Implementation::Rust(function) if function.passing[index] == Passing::Value => {
+                Passing::Value
+            }
             _ => Passing::Reference,
         }
     }

@@ -7,6 +7,7 @@ use super::{
 };
 use crate::diagnostic::Span;
 use crate::ir::Binary;
+use std::collections::HashSet;
 
 #[derive(Clone, Debug, Default)]
 pub struct Block {
@@ -72,7 +73,7 @@ pub enum StatementKind {
     /// Records that the current item of a fan uses `place`.
     Claim {
         claims: VariableId,
-        item: VariableId,
+        item: Expr,
         place: Place,
         writes: bool,
     },
@@ -294,6 +295,20 @@ impl Statement {
         self.blocks().into_iter().for_each(|block| block.walk(visit));
     }
 
+    /// Adds the variables that are declared within it.
+    pub fn add_declared(&self, found: &mut HashSet<VariableId>) {
+        self.walk(&mut |inner| {
+            found.extend(inner.blocks().into_iter().flat_map(|block| &block.declares));
+            match &inner.kind {
+                StatementKind::Pipe(pipe) => found.extend(&pipe.frame),
+                StatementKind::Each(each) => {
+                    found.extend(each.spread.claims.iter().map(|claim| claim.0))
+                }
+                _ => {}
+            }
+        });
+    }
+
     /// The expressions of this statement itself, not of its blocks.
     pub fn exprs(&self) -> Vec<&Expr> {
         use StatementKind::*;
@@ -307,7 +322,7 @@ impl Statement {
             }
             Print(format) | Fail(format) => format.values.iter().collect(),
             Action { operands, .. } => operands.iter().collect(),
-            Claim { place, .. } => place.part.indices(),
+            Claim { item, place, .. } => [vec![item], place.part.indices()].concat(),
             If { condition, .. } | While(self::While { condition, .. }) => vec![condition],
             Each(each) => each.range.iter().collect(),
             Snapshot { .. }

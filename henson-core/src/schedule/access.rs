@@ -84,16 +84,6 @@ pub fn conflicts<'a>(
     })
 }
 
-/// The variables that blocks within `statement` declare.
-pub fn declared_in(statement: &Statement, found: &mut HashSet<VariableId>) {
-    statement.walk(&mut |inner| {
-        found.extend(inner.blocks().into_iter().flat_map(|block| &block.declares));
-        if let StatementKind::Pipe(pipe) = &inner.kind {
-            found.extend(&pipe.frame);
-        }
-    });
-}
-
 /// The places that a statement itself reads, each with whether only its length is.
 pub fn reads(statement: &Statement) -> Vec<(Place, bool)> {
     fn visit(expr: &Expr, found: &mut Vec<(Place, bool)>) {
@@ -125,7 +115,7 @@ impl Scheduler<'_> {
     ) -> Prover<'_> {
         let (mut varying, mut shared, mut is_pinned) = (HashSet::new(), Vec::new(), false);
         for statement in statements {
-            declared_in(statement, &mut varying);
+            statement.add_declared(&mut varying);
             statement.walk(&mut |inner| {
                 let replaced = inner
                     .writes()
@@ -189,9 +179,15 @@ impl Scheduler<'_> {
         let read = reads(statement).into_iter().map(|(place, is_length)| (place, false, is_length));
         let written =
             statement.writes().into_iter().map(|(place, in_place)| (place, true, in_place));
-        let moves = statement.exprs().into_iter().filter(|value| matches!(value.kind, ExprKind::Apply(Operation::Move, _)));
-        let moved = moves.flat_map(Expr::variables).map(|variable| (Place::whole(variable), true, false));
-        for (Place { variable, part }, writes, is_partial) in read.chain(written).chain(uses).chain(moved) {
+        let moves = statement
+            .exprs()
+            .into_iter()
+            .filter(|value| matches!(value.kind, ExprKind::Apply(Operation::Move, _)));
+        let moved =
+            moves.flat_map(Expr::variables).map(|variable| (Place::whole(variable), true, false));
+        for (Place { variable, part }, writes, is_partial) in
+            read.chain(written).chain(uses).chain(moved)
+        {
             let Variable { ty, home, .. } = &self.plan.variables[variable];
             let extent = match &part {
                 Part::Whole if is_partial && !writes => Extent::Length,

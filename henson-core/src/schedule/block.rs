@@ -104,7 +104,10 @@ impl Dependences {
             .collect();
         reasons.sort();
         reasons.dedup();
-        Hold { is_global: index > 0 && !self.is_relaxed && self.traits(index).effect == Effect::Global, reasons }
+        Hold {
+            is_global: index > 0 && !self.is_relaxed && self.traits(index).effect == Effect::Global,
+            reasons,
+        }
     }
 
     fn heavy(&self, range: Range<usize>) -> impl DoubleEndedIterator<Item = usize> + Clone {

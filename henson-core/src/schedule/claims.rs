@@ -2,7 +2,7 @@
 //! indices, without its steps. If the indices need the steps, it checks as it goes, in order.
 
 use super::Scheduler;
-use super::access::{declared_in, reads};
+use super::access::reads;
 use crate::plan::timing::Obstacle;
 use crate::plan::*;
 use crate::types::Type;
@@ -33,7 +33,7 @@ impl Scheduler<'_> {
     /// `body` cut down to its claims and what they need, if that is only assignments to the item's own variables.
     fn rehearsal(body: Block) -> Option<Block> {
         let mut own: HashSet<_> = body.declares.iter().copied().collect();
-        body.statements.iter().for_each(|statement| declared_in(statement, &mut own));
+        body.statements.iter().for_each(|statement| statement.add_declared(&mut own));
         let mut needed = HashSet::new();
         loop {
             let (mut kept, before) = (body.clone(), needed.len());
@@ -82,7 +82,12 @@ fn instrument(block: &mut Block, fan: &Each) {
                 *fan.spread.claims.iter().find(|(_, array)| *array == place.variable)?;
             Some(Statement::internal(
                 statement.span,
-                StatementKind::Claim { claims, item: fan.index, place, writes },
+                StatementKind::Claim {
+                    claims,
+                    item: Expr::new(ExprKind::Variable(fan.index), Type::I64),
+                    place,
+                    writes,
+                },
             ))
         };
         let claims: Vec<_> = read.chain(written).filter_map(claim).collect();

@@ -1,6 +1,6 @@
 //! Whether the items of a `for` or a `fan` are independent.
 
-use super::access::{Access, Accesses, Extent, Resource, declared_in};
+use super::access::{Access, Accesses, Extent, Resource};
 use super::bounds::{Bounds, are_apart};
 use super::{Scheduler, traits};
 use crate::diagnostic::{Diagnostic, Span};
@@ -53,7 +53,7 @@ impl Scheduler<'_> {
     ) -> Vec<Accesses> {
         let statements = || parts.iter().flat_map(|part| &part.statements);
         let mut inner: HashSet<_> = declares.iter().copied().collect();
-        statements().for_each(|statement| declared_in(statement, &mut inner));
+        statements().for_each(|statement| statement.add_declared(&mut inner));
         let mut prover = self.prover(statements(), true);
         prover.varying.retain(|variable| Some(*variable) != index);
         let outer = |part: &&Block| {

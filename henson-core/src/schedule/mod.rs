@@ -54,7 +54,7 @@ enum Origin {
 
 impl Scheduler<'_> {
     fn body(&mut self, mut body: Block, outputs: &[VariableId]) -> Block {
-moves::mark(self.plan, &mut body, outputs);
+        moves::mark(self.plan, &mut body, outputs);
         self.history.clear();
         body.walk(&mut |statement| {
             let origin = || match &statement.kind {

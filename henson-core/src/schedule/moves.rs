@@ -12,10 +12,17 @@ pub fn mark(plan: &Plan, body: &mut Block, outputs: &[VariableId]) {
 }
 
 /// `own` is the variables that one run of the enclosing loop's body has to itself.
-fn block(plan: &Plan, statements: &mut Block, own: &HashSet<VariableId>, used_later: &mut HashSet<VariableId>) {
+fn block(
+    plan: &Plan,
+    statements: &mut Block,
+    own: &HashSet<VariableId>,
+    used_later: &mut HashSet<VariableId>,
+) {
     for statement in statements.statements.iter_mut().rev() {
         let inner: Option<HashSet<_>> = match &statement.kind {
-            StatementKind::While(While { body, .. }) => Some(body.declares.iter().copied().collect()),
+            StatementKind::While(While { body, .. }) => {
+                Some(body.declares.iter().copied().collect())
+            }
             StatementKind::Each(each) => Some(each.body.declares.iter().copied().collect()),
             StatementKind::Pipe(pipe) => Some(pipe.frame.iter().copied().collect()),
             StatementKind::Choice { attempts: 2.., .. } => Some(HashSet::new()),
@@ -24,14 +31,27 @@ fn block(plan: &Plan, statements: &mut Block, own: &HashSet<VariableId>, used_la
         for nested in statement.blocks_mut().into_iter().rev() {
             block(plan, nested, inner.as_ref().unwrap_or(own), used_later);
         }
-        let in_place = statement.writes().into_iter().filter(|(_, in_place)| *in_place).map(|(place, _)| place.variable);
-        let used: Vec<_> = statement.exprs().into_iter().flat_map(Expr::variables).chain(in_place).collect();
+        let in_place = statement
+            .writes()
+            .into_iter()
+            .filter(|(_, in_place)| *in_place)
+            .map(|(place, _)| place.variable);
+        let used: Vec<_> =
+            statement.exprs().into_iter().flat_map(Expr::variables).chain(in_place).collect();
         // A statement that gives the variable a new value needs the old one no more, wherever it came from.
-        let replaced: Vec<_> = statement.writes().into_iter().filter(|(_, in_place)| !in_place).map(|(place, _)| place.variable).collect();
+        let replaced: Vec<_> = statement
+            .writes()
+            .into_iter()
+            .filter(|(_, in_place)| !in_place)
+            .map(|(place, _)| place.variable)
+            .collect();
         for value in taken(plan, statement) {
             let is_last = |variable: &VariableId| {
-                let is_dead = replaced.contains(variable) && matches!(value.ty, Type::Rust(_)) || own.contains(variable) && !used_later.contains(variable);
-                is_dead && plan.variables[*variable].home == Home::Local && used.iter().filter(|other| *other == variable).count() == 1
+                let is_dead = replaced.contains(variable) && matches!(value.ty, Type::Rust(_))
+                    || own.contains(variable) && !used_later.contains(variable);
+                is_dead
+                    && plan.variables[*variable].home == Home::Local
+                    && used.iter().filter(|other| *other == variable).count() == 1
             };
             if value.ty.scalar().is_none() && value.variable().filter(is_last).is_some() {
                 *value = Expr::apply(Operation::Move, [value.clone()], value.ty.clone());
@@ -47,9 +67,19 @@ fn taken<'a>(plan: &Plan, statement: &'a mut Statement) -> Vec<&'a mut Expr> {
         StatementKind::Set { place: Place { part: Part::Whole, .. }, value } => vec![value],
         StatementKind::Call { routine, arguments, .. } => {
             let routine = &plan.routines[*routine];
-            let passed = (0..routine.parameters.len()).filter(|&index| routine.parameters[index].is_passed());
-            let by_value = arguments.iter_mut().zip(passed).filter(|(_, index)| routine.passing(*index) == Passing::Value);
-            by_value.filter_map(|(argument, _)| if let Argument::In(value) = argument { Some(value) } else { None }).collect()
+            let passed = (0..routine.parameters.len())
+                .filter(|&index| routine.parameters[index].is_passed());
+            let by_value = arguments
+                .iter_mut()
+                .zip(passed)
+                .filter(|(_, index)| routine.passing(*index) == Passing::Value);
+            by_value
+                .filter_map(
+                    |(argument, _)| {
+                        if let Argument::In(value) = argument { Some(value) } else { None }
+                    },
+                )
+                .collect()
         }
         _ => Vec::new(),
     }

@@ -66,7 +66,7 @@ impl Scheduler<'_> {
                     .chain(sections_in_common(&accesses[earlier], &accesses[later]));
                 found
                     .find(|(resource, _)| {
-                        !(*resource == Resource::Memory && takes_turns) && !is_apart(resource)
+                        !(*resource == Resource::Memory && takes_turns || is_apart(resource))
                     })
                     .map(|(_, reason)| (later, reason))
             };
@@ -113,11 +113,7 @@ impl Scheduler<'_> {
             }
             let flag = self.plan.variables.len();
             let name = self.plan.show(&condition);
-            self.plan.variables.push(Variable {
-                name,
-                ty: Type::BOOL,
-                home: Home::Flag,
-            });
+            self.plan.variables.push(Variable { name, ty: Type::BOOL, home: Home::Flag });
             frame.push(flag);
             push(
                 Runner::Finder,

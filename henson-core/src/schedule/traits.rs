@@ -90,16 +90,12 @@ pub fn first<'a>(
     found
 }
 
-fn body(routine: &Routine) -> Option<&Block> {
-    if let Implementation::Flow { body, .. } = &routine.implementation { Some(body) } else { None }
-}
-
 /// Gives each routine its traits: a step's are declared, and a flow's are those of what it calls.
 pub fn infer(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
     let mut calls = DiGraphMap::<RoutineId, ()>::new();
     for (caller, routine) in plan.routines.iter().enumerate() {
         calls.add_node(caller);
-        body(routine).into_iter().for_each(|body| {
+        routine.body().into_iter().for_each(|body| {
             body.walk(&mut |statement| {
                 if let StatementKind::Call { routine, .. }
                 | StatementKind::Command { routine, .. } = statement.kind
@@ -115,7 +111,7 @@ pub fn infer(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
         let is_recursive = cycle.len() > 1 || calls.contains_edge(cycle[0], cycle[0]);
         let statements = cycle
             .iter()
-            .filter_map(|&id| body(&plan.routines[id]))
+            .filter_map(|&id| plan.routines[id].body())
             .flat_map(|body| &body.statements);
         let mut inner =
             of(plan, statements).with(Traits { is_heavy: true, is_recursive, ..Traits::default() });
@@ -129,7 +125,7 @@ pub fn infer(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
             let changes_inputs =
                 routine.parameters.iter().any(|parameter| parameter.mode == Mode::InOut);
             let inferred = match inner.effect {
-                _ if body(routine).is_none() => {
+                _ if routine.body().is_none() => {
                     routine.declared.map_or(Effect::Global, |(effect, _)| effect)
                 }
                 Effect::Global => Effect::Global,
@@ -137,7 +133,7 @@ pub fn infer(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
                 _ => Effect::Pure,
             };
             if let (Some((declared @ (Effect::Pure | Effect::Local), span)), Some(body)) =
-                (routine.declared, body(routine))
+                (routine.declared, routine.body())
                 && let Some(global) = first(plan, body, |traits| traits.effect == Effect::Global)
                     .filter(|_| !routine.is_trusted)
             {

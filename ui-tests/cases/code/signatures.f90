@@ -6,6 +6,6 @@ contains
   end subroutine
   real function single(n)
     integer(8), intent(in) :: n
-    single = n
+    single = real(n)
   end function
 end module

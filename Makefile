@@ -1,0 +1,31 @@
+# `make demo` and `make test` install what they need on Debian and Ubuntu, and elsewhere name it.
+PACKAGES = build-essential pkg-config gfortran libclang-dev mpich libmpich-dev
+TEST_PACKAGES = $(PACKAGES) openmpi-bin libopenmpi-dev
+LINT_PACKAGES = $(TEST_PACKAGES) shellcheck clang-format
+
+# The original Henson's build folder, and a folder that holds taskflow/taskflow.hpp.
+ORIGINAL =
+TASKFLOW =
+
+.PHONY: demo test lint bench
+
+demo:
+	@scripts/packages $(PACKAGES)
+	cargo build --release --locked -p henson-cli
+	mkdir -p target/demo
+	cd target/demo && ../release/henson build ../../workflows/heat/insitu.toml --mpi mpich --static
+	cd target/demo && timeout 120 "$$(command -v mpiexec.mpich || echo mpiexec)" -n 2 ./heat-insitu
+	@echo "The executable and its pictures are in target/demo."
+
+test:
+	@scripts/packages $(TEST_PACKAGES)
+	cargo test --workspace --locked
+
+lint:
+	@scripts/packages $(LINT_PACKAGES)
+	scripts/lint
+
+bench:
+	@scripts/packages $(PACKAGES) libtbb-dev
+	cargo build --release --locked -p henson-cli -p henson-benches
+	target/release/henson-benches $(if $(ORIGINAL),--original "$(ORIGINAL)") $(if $(TASKFLOW),--taskflow "$(TASKFLOW)") $(SUITES)

@@ -1,0 +1,102 @@
+//! Keeps operands in their order from left to right, though the calls among them are moved out.
+
+use super::builtin::ACTIONS;
+use super::call::callee;
+use super::{Callable, Checker};
+use crate::ir::{self, Mode};
+use crate::plan::{Expr, Home};
+use std::collections::BTreeSet;
+
+/// What the operands after one may do.
+#[derive(Clone, Default)]
+pub struct Later {
+    calls: bool,
+    /// They may change what is shared with puppets.
+    resumes: bool,
+    writes: BTreeSet<String>,
+}
+
+impl Checker<'_> {
+    /// Checks expressions that are evaluated from left to right.
+    pub(super) fn operands<'e>(
+        &mut self,
+        exprs: impl IntoIterator<Item = &'e ir::Expr>,
+    ) -> Option<Vec<Expr>> {
+        let exprs: Vec<_> = exprs.into_iter().collect();
+        let later = self.later_calls(&exprs);
+        let checked = exprs
+            .iter()
+            .zip(later)
+            .map(|(expr, later)| self.expr(expr).map(|value| self.before(value, &later)));
+        checked.collect::<Vec<_>>().into_iter().collect()
+    }
+
+    pub(super) fn later_calls(&self, exprs: &[&ir::Expr]) -> Vec<Later> {
+        let mut later = vec![Later::default(); exprs.len()];
+        for index in (1..exprs.len()).rev() {
+            later[index - 1] = later[index].clone();
+            exprs[index].walk(&mut |expr| self.note_call(expr, &mut later[index - 1]));
+        }
+        later
+    }
+
+    fn note_call(&self, expr: &ir::Expr, later: &mut Later) {
+        let is_variable =
+            |name: &str| self.body.scopes.iter().any(|scope| scope.names.contains_key(name));
+        let Some((name, arguments)) = callee(expr)
+            .filter(|(name, arguments)| arguments.is_some() || !is_variable(&name.value))
+        else {
+            return;
+        };
+        match self.callables.get(name.value.as_str()) {
+            Some(&Callable::Routine(routine))
+                if let Some(routine) = self.plan.routines.get(routine) =>
+            {
+                later.resumes |= routine.is_flow();
+                let formals =
+                    || routine.parameters.iter().filter(|parameter| parameter.computed.is_none());
+                let omits = arguments.is_none_or(|given| given.len() != formals().count());
+                let passed = formals().filter(|formal| !(omits && formal.may_be_omitted()));
+                for (index, formal) in
+                    passed.enumerate().filter(|(_, formal)| formal.mode != Mode::In)
+                {
+                    let written = arguments
+                        .map_or(Some(formal.name.as_str()), |given| root(given.get(index)?));
+                    later.writes.extend(written.map(String::from));
+                }
+            }
+            Some(&Callable::Puppet(puppet)) => {
+                later.resumes = true;
+                later.writes.extend(
+                    self.workflow.puppets[puppet]
+                        .writes
+                        .iter()
+                        .flatten()
+                        .map(|typed| typed.name.value.clone()),
+                );
+            }
+            None if !ACTIONS.contains(&name.value.as_str()) => return,
+            _ => {}
+        }
+        later.calls = true;
+    }
+
+    /// `value`, evaluated now if a call that comes `later` could change it, or print before it fails.
+    pub(super) fn before(&mut self, value: Expr, later: &Later) -> Expr {
+        let may_change =
+            value.variables().into_iter().map(|variable| &self.plan.variables[variable]).any(
+                |variable| {
+                    later.writes.contains(&variable.name)
+                        || (later.resumes
+                            && matches!(variable.home, Home::Shared(_) | Home::Snapshot(_)))
+                },
+            );
+        let may_fail = value.ty.scalar().is_some() && value.variable().is_none();
+        if may_change || (later.calls && may_fail) { self.spill(value) } else { value }
+    }
+}
+
+/// The variable of a place.
+fn root(place: &ir::Expr) -> Option<&str> {
+    if let ir::ExprKind::Index(array, _) = &place.value { root(array) } else { place.name() }
+}

@@ -1,0 +1,68 @@
+//! `henson_yield`.
+
+use super::api::caller;
+use super::fatal;
+use super::puppet::{Event, Order, Puppet};
+
+/// Suspends the calling puppet, whose frames lie above `frame`.
+#[inline(always)]
+fn suspend(frame: usize) {
+    let Some(puppet) = Puppet::current() else {
+        if caller().is_some() {
+            fatal::die(format_args!("it called `henson_yield` from a thread of its own"));
+        }
+        return;
+    };
+    let in_parallel = puppet.program().and_then(|program| program.in_parallel);
+    // SAFETY: OpenMP's own query.
+    if in_parallel.is_some_and(|ask| unsafe { ask() } != 0) {
+        fatal::die(format_args!("it called `henson_yield` inside an OpenMP parallel region"));
+    }
+    puppet.owner.set_live_from(frame);
+    if puppet.suspend(Event::Yielded) == Order::End {
+        puppet.leave(0, true);
+    }
+    puppet.owner.set_live_from(0);
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[unsafe(no_mangle)]
+extern "C" fn henson_yield() {
+    let frame = std::mem::MaybeUninit::<u8>::uninit();
+    suspend(frame.as_ptr() as usize);
+}
+
+/// The processor predicts a return from the calls that it has seen, and after a switch those are
+/// another stack's: the miss costs more than the switch. So this enters and leaves [`suspend`] by
+/// jumps, which are predicted well, and saves the caller's registers itself.
+#[cfg(target_arch = "x86_64")]
+#[unsafe(no_mangle)]
+#[unsafe(naked)]
+extern "C" fn henson_yield() {
+    extern "C" fn enter(frame: usize, back: usize) -> ! {
+        suspend(frame);
+        // SAFETY: back to `henson_yield` with the stack as it left it. This frame has nothing to drop.
+        unsafe {
+            std::arch::asm!("mov rsp, {}", "jmp {}", in(reg) frame, in(reg) back, options(noreturn))
+        }
+    }
+    std::arch::naked_asm!(
+        ".cfi_startproc",
+        ".irp register, rbp, rbx, r12, r13, r14, r15, rax",
+        "push \\register",
+        ".cfi_adjust_cfa_offset 8",
+        ".cfi_rel_offset \\register, 0",
+        ".endr",
+        "mov rdi, rsp",
+        "lea rsi, [rip + 2f]",
+        "push rsi",
+        "jmp {enter}",
+        "2:",
+        ".irp register, rax, r15, r14, r13, r12, rbx, rbp, rcx",
+        "pop \\register",
+        ".endr",
+        "jmp rcx",
+        ".cfi_endproc",
+        enter = sym enter,
+    )
+}
