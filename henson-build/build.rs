@@ -57,6 +57,7 @@ fn manifest(root: &Path) -> String {
     package.insert("name".into(), "henson".into());
     dependencies.remove("henson-macros");
     features.insert("macros".into(), Value::Array(Vec::new()));
+    features.insert("mpi".into(), vec!["dep:mpi"].into());
     features.remove("default");
     let tables = [("package", package), ("dependencies", dependencies), ("features", features)];
     tables

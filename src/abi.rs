@@ -5,6 +5,7 @@ use std::fmt;
 /// The type of a value, or of an array's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(i32)]
+#[expect(missing_docs)]
 pub enum Kind {
     /// An element of which only the size is known; in a request, any type.
     Unknown,

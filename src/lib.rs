@@ -1,7 +1,11 @@
-//! The runtime of the Henson workflow compiler.
+//! The Henson workflow compiler inside Rust, and the runtime of every workflow.
 //!
-//! Programs written in Rust use [`puppet`]. Steps written in Rust print with [`println!`].
-//! Everything else here is for generated code.
+//! [`macro@workflow`] compiles a module, and [`include_workflow!`] a TOML or HWL file. Programs that
+//! run as coroutines use [`puppet`]. Steps print with [`println!`].
+//!
+//! The feature `mpi` lets a workflow run on several ranks. Without it, nothing is needed but Rust.
+
+#![warn(missing_docs)]
 
 mod abi;
 mod comm;
@@ -23,7 +27,57 @@ pub use abi::{Ptr, Scalar};
 #[cfg(feature = "mpi")]
 pub use mpi;
 
+/// Compiles a module as a workflow, and adds to it `fn main() -> ExitCode` and `const SCHEDULE: &str`.
+///
+/// `#[pure]`, `#[local]` and `#[global]` mark steps, and `#[puppet]` coroutines. The statements of
+/// `#[main]`, `#[flow]` and `#[group]` functions run side by side wherever that gives the result of
+/// running them in order. The manual's page `docs/rust.md` has the rules.
+///
+/// ```
+/// #[henson::workflow]
+/// mod squares {
+///     #[pure]
+///     fn square(x: u64) -> u64 {
+///         x * x
+///     }
+///
+///     #[main]
+///     fn run(#[param(default = 100)] count: u64) {
+///         let mut total = 0;
+///         for x in 0..count {
+///             total += square(x);
+///         }
+///         assert!(total == 328_350);
+///     }
+/// }
+///
+/// fn main() -> std::process::ExitCode {
+///     assert!(squares::SCHEDULE.contains("side by side"));
+///     squares::main()
+/// }
+/// ```
+#[cfg(feature = "macros")]
+pub use henson_macros::workflow;
+
+/// Compiles a TOML or HWL file as a module with the workflow's name, which holds `main` and `SCHEDULE`.
+///
+/// The path starts at the package's folder, or at that of the file with the macro.
+///
+/// ```
+/// henson::include_workflow!("examples/primes/primes.hwl");
+///
+/// fn main() -> std::process::ExitCode {
+///     primes::main()
+/// }
+/// ```
+#[cfg(feature = "macros")]
+pub use henson_macros::include_workflow;
+
 /// Like `std::print!`, but text from steps that run side by side appears in the workflow's order.
+///
+/// ```
+/// henson::print!("{} ", 1);
+/// ```
 #[macro_export]
 macro_rules! print {
     ($($format:tt)*) => { $crate::runtime::print(::std::format_args!($($format)*)) };
@@ -64,8 +118,10 @@ pub mod runtime {
     pub use crate::exec::pipe::{Stage, Verdict, pipe};
     pub use crate::exec::var::{Passed, Var};
     pub use crate::failure::{At, Failure, Outcome};
+    pub use crate::function_program;
     pub use crate::host::builtin::*;
     pub use crate::host::control::{agree_on_lost_arrays, end_loop};
+    pub use crate::host::function::{argument, run_function};
     pub use crate::host::program::Program;
     pub use crate::host::puppet::{Body, Puppet};
     pub use crate::host::pure::PurePuppet;

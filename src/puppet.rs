@@ -208,14 +208,23 @@ mod communicators {
     use std::mem::ManuallyDrop;
 
     unsafe extern "C" {
+        safe fn henson_get_world() -> MPI_Comm;
         fn henson_get_intercomm(group: *const c_char) -> MPI_Comm;
         fn henson_get_intracomm(group: *const c_char) -> MPI_Comm;
     }
 
-    /// The ranks of this puppet's group. Alone, the program must initialise MPI first.
+    /// The ranks of this group, for a puppet or a global step. Alone, a program must initialise MPI first.
     #[inline]
-    pub fn world() -> SimpleCommunicator {
-        SimpleCommunicator::world()
+    pub fn world() -> ManuallyDrop<SimpleCommunicator> {
+        let group = henson_get_world();
+        // SAFETY: a constant of the library; and a handle that the runtime owns, so it is never dropped.
+        ManuallyDrop::new(unsafe {
+            if group == mpi::ffi::RSMPI_COMM_NULL {
+                SimpleCommunicator::world()
+            } else {
+                SimpleCommunicator::from_raw(group)
+            }
+        })
     }
 
     /// The intercommunicator with another group.

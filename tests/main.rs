@@ -3,12 +3,14 @@
 mod api;
 mod builds;
 mod constructs;
+mod examples;
 mod expressions;
 mod failures;
 mod models;
 mod original;
 mod property;
 mod puppets;
+mod rust;
 mod snapshots;
 mod steps;
 mod transfers;

@@ -18,7 +18,13 @@ fn compiled(file: &str) -> (String, String) {
         explain(&plan),
         generate::program(
             &plan,
-            &Setting { file, line_of: &|span| source.line(span), has_mpi: true },
+            &Setting {
+                file,
+                line_of: &|span| source.line(span),
+                has_mpi: true,
+                snippets: &[],
+                places: None,
+            },
             &[],
         ),
     )

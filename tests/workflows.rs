@@ -44,9 +44,9 @@ fn heat_in_situ_and_in_transit() {
 }
 
 #[test]
-fn decay_in_both_spellings() {
+fn decay_in_three_spellings() {
     let case = Case::new(&[]);
-    for file in ["insitu.toml", "insitu.hwl"] {
+    for file in ["insitu.toml", "insitu.hwl", "insitu.rs"] {
         case.build(root().join("workflows/decay").join(file), Mpi::Mpich)
             .on(2, "--threads 2")
             .prints(&expected("decay"));

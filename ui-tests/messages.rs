@@ -35,8 +35,9 @@ fn each_wrong_workflow_gets_its_messages() {
             },
             ..Options::default()
         };
-        let Err(Error::Workflow(errors)) =
-            script.check().and_then(|project| project.build(&target, &options, &Quiet))
+        let Err(Error::Workflow(errors)) = script
+            .check()
+            .and_then(|project| henson_build::build(&project, &target, &options, &Quiet))
         else {
             panic!("{} has no error at a line", path.display())
         };

@@ -5,6 +5,7 @@ use std::cell::Cell;
 
 pub fn compiler(bench: &Bench) {
     const BUILD: &str = "henson build heat/insitu.toml --mpi mpich -o heat.static";
+    const EXPAND: &str = "rustc long.rs --edition 2024 --emit dep-info -L ../deps --extern henson=$(ls -t ../deps/libhenson-*.rlib | head -n 1)";
     bench.must(BUILD);
     for count in [1000, 10_000] {
         let body: String = (0..count / 4)
@@ -19,9 +20,20 @@ pub fn compiler(bench: &Bench) {
         std::fs::write(bench.folder.join(format!("long{count}.hwl")), script)
             .expect("the folder is writable");
     }
+    let body: String = (0..50)
+        .map(|i| {
+            format!(
+                "let a{i} = work(x, {i}); let b{i} = work(x, 1); if a{i} > b{i} {{ x += a{i}; }}\n"
+            )
+        })
+        .collect();
+    let module = format!(
+        "#[henson::workflow] mod long {{ #[pure] fn work(x: f64, _: i64) -> f64 {{ x }} #[main] fn run() {{ let mut x = 1.0; {body} }} }}"
+    );
+    std::fs::write(bench.folder.join("long.rs"), module).expect("the folder is writable");
     let edits = Cell::new(std::process::id() * 100);
     let edit = || edits.replace(edits.get() + 1);
-    let works: [(&str, &dyn Fn() -> String); 6] = [
+    let works: [(&str, &dyn Fn() -> String); 7] = [
         ("`build`, nothing changed", &|| BUILD.into()),
         ("`build`, the solver's source changed", &|| {
             format!("echo '! {}' >> heat/heat.f90 && {BUILD}", edit())
@@ -37,6 +49,7 @@ pub fn compiler(bench: &Bench) {
         }),
         ("`check`, 1,000 statements", &|| "henson check long1000.hwl".into()),
         ("`check`, 10,000 statements", &|| "henson check long10000.hwl".into()),
+        ("rustc, until it has expanded the macro on 200 statements", &|| EXPAND.into()),
     ];
     table("The command", &["Work", "Time"]);
     for (name, line) in works {

@@ -29,6 +29,7 @@ pub fn steps(bench: &Bench, taskflow: Option<&Path>) {
     let columns = [
         "Step",
         "Henson",
+        "Henson, in Rust",
         "OpenMP `for`",
         "OpenMP tasks",
         "oneTBB",
@@ -54,12 +55,13 @@ pub fn steps(bench: &Bench, taskflow: Option<&Path>) {
                 is_built[index].then(|| time(format!("./{} {rounds} {length}", peers[index].0)))?
             })
         };
-        let ours = Box::new(|| {
-            time(format!("./steps.static --threads 2 rounds={rounds} length={length}"))
-        });
+        let ours = |program: &'static str| -> Contender {
+            Box::new(move || time(format!("{program} --threads 2 rounds={rounds} length={length}")))
+        };
         let times = race(&[
             peer(0),
-            ours,
+            ours("./steps.static"),
+            ours("../steps-in-rust"),
             peer(1),
             peer(2),
             peer(3),

@@ -1,6 +1,6 @@
 //! The user's cache, and the rule by which a file in it is made again.
 
-use crate::error::{Context, Error, Result};
+use henson_project::error::{Context, Error, Result};
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -136,6 +136,12 @@ pub fn prerequisites(rules: &Path, base: &Path) -> Vec<PathBuf> {
         .filter(|line| !line.starts_with('#'))
         .filter_map(|line| Some(line.split_once(": ")?.1));
     lists.flat_map(str::split_whitespace).map(|name| base.join(name.replace('\0', " "))).collect()
+}
+
+/// The same for all such files in `folder`.
+pub fn all_prerequisites(folder: &Path, base: &Path) -> std::collections::BTreeSet<PathBuf> {
+    let rules = glob::glob(&(glob::Pattern::escape(&folder.to_string_lossy()) + "/**/*.d"));
+    rules.into_iter().flatten().flatten().flat_map(|rules| prerequisites(&rules, base)).collect()
 }
 
 /// The one subfolder of `parent` for `key`. Those for other keys are removed.

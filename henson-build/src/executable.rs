@@ -1,21 +1,19 @@
 //! Builds a checked workflow into one executable.
 
-use crate::error::{Context, Error, Result};
-use crate::native::keys::Settings;
-use crate::native::seal::Unit;
-use crate::native::steps::{self, Cluster};
+use crate::job::Job;
 use crate::native::{self, Build};
-use crate::project::Project;
-use crate::sources::Language;
+use crate::package::{self, Package};
+use crate::program::Program;
 use crate::toolchain::mpi::MpiChoice;
 use crate::toolchain::runtime::{CODE_MODEL, Crates, Rustc};
 use crate::toolchain::{Progress, Toolchain, libraries, tool};
 use crate::{cache, link, output};
 use henson_core::diagnostic::Diagnostic;
-use henson_core::generate::{self, Setting};
-use henson_core::plan::Plan;
-use rayon::prelude::*;
+use henson_core::generate::native_variable;
+use henson_project::error::{Error, Result};
+use henson_project::{Prebuilt, Project};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 #[derive(Clone, Copy, Default, PartialEq, Hash)]
 pub enum Linkage {
@@ -47,281 +45,139 @@ pub struct BuiltWith {
     pub launcher: PathBuf,
 }
 
-/// A puppet's place in the IR, and how to build it.
-type PuppetSettings = (usize, Settings);
-
-impl Project<'_> {
-    /// Builds the executable `target`. If that fails, what was there stays as it was.
-    pub fn build(
-        &self,
-        target: &Path,
-        options: &Options,
-        progress: &dyn Progress,
-    ) -> Result<Built> {
-        output::expect_replaceable(target)?;
-        let toolchain = Toolchain::find(&options.mpi, progress)?;
-        let mpi = toolchain.mpi.as_ref();
-        if mpi.is_none() && self.plan.needs_mpi() {
-            let error = Diagnostic::new(
-                self.workflow.groups[self.workflow.groups.len() - 1].name.span,
-                "this workflow needs several ranks, but the build has no MPI",
-            );
-            return Err(error
-                .help("on Debian and Ubuntu: sudo apt install mpich libmpich-dev")
-                .into());
+/// Builds the executable `target`. If that fails, what was there stays as it was.
+pub fn build(
+    project: &Project,
+    target: &Path,
+    options: &Options,
+    progress: &dyn Progress,
+) -> Result<Built> {
+    output::expect_replaceable(target)?;
+    if project.module.is_some() && options.emit.is_some() {
+        return Err(Error::new("`--emit` is for TOML and HWL; this workflow is Rust already"));
+    }
+    let package =
+        project.module.as_ref().map(|_| Package::of(&project.path)).transpose()?.flatten();
+    let choice =
+        package.as_ref().map_or(Ok(options.mpi.clone()), |package| package.mpi(&options.mpi))?;
+    let toolchain = Toolchain::find(&choice, progress)?;
+    let mpi = toolchain.mpi.as_ref();
+    if let Some(group) =
+        project.workflow.groups.last().filter(|_| mpi.is_none() && project.plan.needs_mpi())
+    {
+        let error = Diagnostic::new(
+            group.name.span,
+            "this workflow needs several ranks, but the build has no MPI",
+        );
+        return Err(error
+            .help(match package {
+                Some(_) => "in Cargo.toml, give `henson` the key `features = [\"mpi\"]`",
+                None => "on Debian and Ubuntu: sudo apt install mpich libmpich-dev",
+            })
+            .into());
+    }
+    let system = libraries::system_folders()?;
+    let job = Job::new(project, &toolchain, &system)?;
+    let dynamic_because = match (options.linkage, link::obstacle(mpi, job.settings(), &system)) {
+        (Linkage::Dynamic, _) => Some("`--dynamic` asked for that".into()),
+        (Linkage::Static, Some(obstacle)) => {
+            return Err(Error::new(format!("the executable cannot be static: {obstacle}"))
+                .help("leave out `--static`"));
         }
-        let system = libraries::system_folders()?;
-        let (puppets, clusters) = self.settings(&toolchain, &system)?;
-        let settings = || {
-            puppets
-                .iter()
-                .map(|(_, settings)| settings)
-                .chain(clusters.iter().map(|cluster| &cluster.settings))
-        };
-        let dynamic_because = match (options.linkage, link::obstacle(mpi, settings(), &system)) {
-            (Linkage::Dynamic, _) => Some("`--dynamic` asked for that".into()),
-            (Linkage::Static, Some(obstacle)) => {
-                return Err(Error::new(format!("the executable cannot be static: {obstacle}"))
-                    .help("leave out `--static`"));
-            }
-            (_, obstacle) => obstacle,
-        };
-        let is_static = dynamic_because.is_none();
-        let this_build =
-            std::env::current_exe().map(|path| cache::fingerprint(&path)).unwrap_or_default();
-        let folder = toolchain.cache.join("builds").join(cache::digest((
-            &self.path,
-            mpi.map(|mpi| &mpi.identity),
-            is_static,
-            options.debug,
-        )));
-        let _lock = cache::lock(&folder)?;
-        let build = Build {
-            toolchain: &toolchain,
-            base: self.folder(),
-            folder: cache::current(&folder, this_build)?,
-            is_static,
-            is_debug: options.debug,
-        };
+        (_, obstacle) => obstacle,
+    };
+    let is_static = dynamic_because.is_none();
+    let this_build =
+        std::env::current_exe().map(|path| cache::fingerprint(&path)).unwrap_or_default();
+    let key = (&project.path, mpi.map(|mpi| &mpi.identity), is_static, options.debug);
+    let folder = toolchain.cache.join("builds").join(cache::digest(key));
+    let _lock = cache::lock(&folder)?;
+    let build = Build {
+        toolchain: &toolchain,
+        base: project.folder(),
+        folder: cache::current(&folder, this_build)?,
+        is_static,
+        is_debug: options.debug,
+    };
 
-        let rustc = Rustc::find(&toolchain)?;
-        let crates = || Crates::build(&toolchain, &rustc, self.crates()?);
-        // The runtime takes a while the first time, so the user's own errors come before it where they can.
-        let has_rust =
-            self.puppet_sources.iter().flatten().any(|file| file.language == Language::Rust);
-        let early = has_rust.then(crates).transpose()?;
-        let (units, plan) = self.native(
-            &build,
-            &puppets,
-            &clusters,
-            early.as_ref().map(|crates| (&rustc, crates)),
-        )?;
-        let crates = early.map_or_else(crates, Ok)?;
+    let rustc = Rustc::find(&toolchain)?;
+    let crates = || Crates::build(&toolchain, &rustc, job.crates()?);
+    // The runtime takes a while the first time, so the user's own errors come before it where they can.
+    let early = job.has_rust_programs().then(crates).transpose()?;
+    let (units, mpi_steps) = job.units(&build, early.as_ref().map(|crates| (&rustc, crates)))?;
+    let mut facts = project.rust_facts();
+    facts.mpi_steps.extend(mpi_steps.iter().cloned());
+    let plan = (!mpi_steps.is_empty()).then(|| henson_core::compile(&project.workflow, &facts));
+    let plan = plan.transpose().map_err(Error::Workflow)?;
 
-        let main = self.write_program(&build, plan.as_ref().unwrap_or(&self.plan))?;
-        let line = link::line(&toolchain, &units, settings(), &system, is_static)?;
-        let mut flags: Vec<_> = [CODE_MODEL]
-            .into_iter()
-            .chain(is_static.then_some("-Ctarget-feature=+crt-static"))
-            .map(String::from)
-            .collect();
-        flags.extend(line.archives.iter().map(|folder| format!("-Lnative={}", folder.display())));
-        let (executable, rules) = (build.folder.join("workflow"), build.folder.join("workflow.d"));
-        let mut command = rustc.command();
+    let line = link::line(&toolchain, &units, job.settings(), &system, is_static)?;
+    let mut flags = vec![CODE_MODEL.to_owned()];
+    flags.extend(is_static.then(|| "-Ctarget-feature=+crt-static".into()));
+    flags.extend(line.archives.iter().map(|folder| format!("-Lnative={}", folder.display())));
+    let with_link_line = |mut command: Command| {
+        command.args(&flags).args(line.words.iter().map(|word| format!("-Clink-arg={word}")));
         command
-            .args(["--crate-name=workflow", "--edition=2021", "--emit=link,dep-info"])
-            .args(&flags)
-            .args(crates.arguments());
+    };
+    let run = |command: &mut Command| {
+        let output = toolchain.compile(command, &format!("and linking {}", project.plan.name));
+        output.map_err(|error| link::explain(error, &units, mpi.is_some()))
+    };
+
+    let executable = if let Some(package) = package {
+        let mut command = with_link_line(package.command(&build, &rustc)?);
+        let prebuilt = Prebuilt { archive: None, mpi_steps, stamp: line.stamp() };
+        command.env(native_variable(&project.plan.name), prebuilt.to_string());
+        let executable = package::executable(&run(&mut command)?)?;
+        expect_linkage(&executable, is_static)?;
+        executable
+    } else {
+        let crates = early.map_or_else(crates, Ok)?;
+        let program = Program::write(project, plan.as_ref().unwrap_or(&project.plan), &build)?;
+        let (executable, rules) = (build.folder.join("workflow"), build.folder.join("workflow.d"));
+        let mut command = with_link_line(rustc.command());
+        command.args(["--crate-name=workflow", "--emit=link,dep-info"]);
+        command.arg(if project.module.is_some() { "--edition=2024" } else { "--edition=2021" });
         command.args(if options.debug {
             &["-g"][..]
         } else {
             &["-Copt-level=3", "-Cstrip=debuginfo"]
         });
-        command
-            .args(line.words.iter().map(|word| format!("-Clink-arg={word}")))
-            .arg("--out-dir")
-            .arg(&build.folder)
-            .arg(&main);
-        for module in self.modules.iter().filter(|module| !module.private.is_empty()) {
-            command.arg(format!(
-                "--remap-path-prefix={}={}",
-                build.folder.join(&module.name).display(),
-                module.file.path.parent().unwrap_or(self.folder()).display()
-            ));
-        }
+        command.args(crates.arguments()).args(&program.renames);
+        command.arg("--out-dir").arg(&build.folder).arg(&program.main);
         cache::make(&executable, (&rustc, tool::identity(&command)), || {
-            toolchain
-                .compile(&mut command, &format!("and linking {}", self.plan.name))
-                .map_err(|error| link::explain(error, &units, mpi.is_some()))?;
-            if is_static && !native::is_static(&executable)? {
-                return Err(Error::new(
-                    "the linker made a dynamic executable where a static one was asked for",
-                )
-                .help("build with `--dynamic`"));
-            }
+            run(&mut command)?;
+            expect_linkage(&executable, is_static)?;
             let libraries = crates.named.iter().map(|(_, library)| library.clone());
-            Ok(cache::prerequisites(&rules, &build.folder)
-                .into_iter()
-                .chain(libraries)
-                .chain(line.inputs.clone())
-                .collect())
+            let sources = cache::prerequisites(&rules, &build.folder);
+            Ok(sources.into_iter().chain(libraries).chain(line.inputs.clone()).collect())
         })?;
         if let Some(folder) = &options.emit {
-            let mpicc = mpi.map(|mpi| mpi.c.path.as_path());
+            let (mpicc, host) = (mpi.map(|mpi| mpi.c.path.as_path()), (&*rustc.host, &*flags));
             output::emit_crate(
                 folder,
-                &main,
+                &program.main,
                 &crates.dependencies,
-                (&rustc.host, &flags),
+                host,
                 &line.words,
                 mpicc,
             )?;
         }
-        output::install(&executable, target)?;
-        let mpi = mpi.map(|mpi| BuiltWith {
-            name: mpi.name.clone(),
-            is_open_mpi: mpi.is_open_mpi,
-            launcher: mpi.launcher(),
-        });
-        Ok(Built { dynamic_because, mpi })
-    }
+        executable
+    };
+    output::install(&executable, target, &build.folder)?;
+    let mpi = mpi.map(|mpi| BuiltWith {
+        name: mpi.name.clone(),
+        is_open_mpi: mpi.is_open_mpi,
+        launcher: mpi.launcher(),
+    });
+    Ok(Built { dynamic_because, mpi })
+}
 
-    /// The puppets and the steps to build, with their settings.
-    fn settings(
-        &self,
-        toolchain: &Toolchain,
-        system: &[PathBuf],
-    ) -> Result<(Vec<PuppetSettings>, Vec<Cluster<'_>>)> {
-        let workflow = &self.workflow;
-        let settings = |owner: String, keys: Vec<&_>| {
-            Settings::new(
-                &owner,
-                &[vec![&workflow.build], keys].concat(),
-                self.folder(),
-                system,
-                toolchain.mpi.as_ref(),
-            )
-        };
-        let built = workflow
-            .puppets
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| !self.puppet_sources[*index].is_empty());
-        let puppets = built
-            .map(|(index, puppet)| {
-                Ok((
-                    index,
-                    settings(format!("puppet `{}`", puppet.name.value), vec![&puppet.build])?,
-                ))
-            })
-            .collect::<Result<_>>()?;
-        let mut clusters = steps::clusters(workflow.steps.iter().zip(&self.step_sources));
-        for cluster in &mut clusters {
-            cluster.settings = settings(
-                format!("step `{}`", cluster.steps[0].name.value),
-                cluster.steps.iter().map(|step| &step.build).collect(),
-            )?;
-        }
-        Ok((puppets, clusters))
+fn expect_linkage(executable: &Path, is_static: bool) -> Result<()> {
+    if is_static && !native::is_static(executable)? {
+        let error =
+            Error::new("the linker made a dynamic executable where a static one was asked for");
+        return Err(error.help("build with `--dynamic`"));
     }
-
-    /// The sealed units; and a new plan, if some steps turn out to call MPI.
-    fn native(
-        &self,
-        build: &Build,
-        puppets: &[PuppetSettings],
-        clusters: &[Cluster],
-        rust: Option<native::RustTools>,
-    ) -> Result<(Vec<Unit>, Option<Plan>)> {
-        let (declared, sources) = (&self.workflow.puppets, &self.puppet_sources);
-        let (puppets, steps) = rayon::join(
-            || {
-                puppets
-                    .par_iter()
-                    .map(|(index, settings)| {
-                        build.puppet(&declared[*index], &sources[*index], settings, rust)
-                    })
-                    .collect::<Vec<_>>()
-            },
-            || (!clusters.is_empty()).then(|| build.steps(clusters)).transpose(),
-        );
-        let mut units = puppets.into_iter().collect::<Result<Vec<_>>>()?;
-        let Some((unit, mpi_steps)) = steps? else { return Ok((units, None)) };
-        units.push(unit);
-        let mut facts = self.rust_facts();
-        let has_new = !mpi_steps.is_empty();
-        facts.mpi_steps.extend(mpi_steps);
-        Ok((
-            units,
-            has_new
-                .then(|| henson_core::compile(&self.workflow, &facts))
-                .transpose()
-                .map_err(Error::Workflow)?,
-        ))
-    }
-
-    /// The `crates` of all Rust sources, as Cargo's `[dependencies]`.
-    fn crates(&self) -> Result<toml::Table> {
-        let workflow = &self.workflow;
-        let keys = workflow
-            .puppets
-            .iter()
-            .map(|puppet| &puppet.build)
-            .chain(workflow.steps.iter().map(|step| &step.build))
-            .chain([&workflow.build]);
-        let mut table = toml::Table::new();
-        for (name, line) in keys.flat_map(|keys| &keys.crates) {
-            let mut value: toml::Value = line.parse().map_err(|_| {
-                Diagnostic::new(name.span, "expected a version, or a table as in Cargo.toml")
-            })?;
-            if let Some(toml::Value::String(path)) = value.get_mut("path") {
-                *path = self.folder().join(&*path).display().to_string();
-            }
-            if table.insert(name.value.clone(), value.clone()).is_some_and(|other| other != value) {
-                return Err(Diagnostic::new(
-                    name.span,
-                    format!("the crate `{}` is asked for in two ways", name.value),
-                )
-                .help("give it once, under `[build]`")
-                .into());
-            }
-        }
-        Ok(table)
-    }
-
-    fn write_program(&self, build: &Build, plan: &Plan) -> Result<PathBuf> {
-        let mut modules = Vec::new();
-        for module in &self.modules {
-            let mut path = module.file.path.clone();
-            if !module.private.is_empty() {
-                // A step need not be `pub`, so we compile a copy in which it is, with the original's neighbours beside it.
-                let (mut text, mut places) = (module.text.clone(), module.private.clone());
-                places.sort();
-                places.dedup();
-                places.into_iter().rev().for_each(|at| text.insert_str(at, "pub "));
-                let folder = cache::folder(build.folder.join(&module.name))?;
-                let neighbours = path
-                    .with_file_name(".")
-                    .read_dir()
-                    .cannot("read the folder of", &path)?
-                    .flatten()
-                    .filter(|entry| Some(&*entry.file_name()) != path.file_name());
-                neighbours.for_each(|entry| {
-                    drop(std::os::unix::fs::symlink(entry.path(), folder.join(entry.file_name())))
-                });
-                path = folder.join(path.file_name().unwrap_or_default());
-                let _ = path.is_symlink().then(|| std::fs::remove_file(&path));
-                cache::write(&path, text)?;
-            }
-            modules.push((module.name.clone(), path.display().to_string()));
-        }
-        let file = self.path.file_name().unwrap_or_default().to_string_lossy();
-        let setting = Setting {
-            file: &file,
-            line_of: &|span| self.source.line(span),
-            has_mpi: build.toolchain.mpi.is_some(),
-        };
-        let main = build.folder.join("main.rs");
-        cache::write(&main, generate::program(plan, &setting, &modules)).map(|()| main)
-    }
+    Ok(())
 }

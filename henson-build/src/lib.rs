@@ -2,18 +2,20 @@
 //! puppet's symbols, verifies effects, links, and keeps what it can for the next build.
 
 mod cache;
-mod error;
 mod executable;
+mod job;
 mod link;
 mod native;
 mod output;
-mod project;
-mod sources;
+mod package;
+mod program;
+mod script;
 mod toolchain;
 
-pub use error::{Error, Result};
-pub use executable::{Built, BuiltWith, Linkage, Options};
-pub use project::{Project, Script};
+pub use executable::{Built, BuiltWith, Linkage, Options, build};
+pub use henson_project::error::{Error, Result};
+pub use henson_project::{Project, Script};
+pub use script::compile;
 pub use toolchain::Progress;
 pub use toolchain::mpi::MpiChoice;
 

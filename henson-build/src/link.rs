@@ -1,15 +1,15 @@
 //! Decides between a static and a dynamic executable, and puts its link line together.
 
 use crate::cache;
-use crate::error::{Error, Result};
 use crate::native::demangled;
 use crate::native::keys::Settings;
 use crate::native::seal::Unit;
-use crate::sources::Language;
 use crate::toolchain::libraries::{self, Library};
 use crate::toolchain::mpi::Mpi;
 use crate::toolchain::{Toolchain, tool, wrappers};
 use henson_core::diagnostic::list;
+use henson_project::error::{Error, Result};
+use henson_project::sources::Language;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -93,6 +93,13 @@ pub struct Line {
     pub inputs: Vec<PathBuf>,
     /// A folder for rustc to search first. The mpi crate names MPI's library, and must find only its archive.
     pub archives: Option<PathBuf>,
+}
+
+impl Line {
+    /// Changes when any of its files does.
+    pub fn stamp(&self) -> String {
+        cache::digest(self.inputs.iter().map(|path| cache::fingerprint(path)).collect::<Vec<_>>())
+    }
 }
 
 pub fn line<'a>(

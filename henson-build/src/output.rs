@@ -1,7 +1,7 @@
 //! Puts what was built where the user asked for it, and overwrites nothing else of theirs.
 
 use crate::cache;
-use crate::error::{Context, Error, Result};
+use henson_project::error::{Context, Error, Result};
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
@@ -28,8 +28,9 @@ pub fn expect_replaceable(target: &Path) -> Result<()> {
 }
 
 /// Replaces `target` at one stroke, so that it is never half written and a running job keeps its own.
-pub fn install(executable: &Path, target: &Path) -> Result<()> {
-    let record = executable.with_extension("installed");
+/// A note in `folder` remembers that.
+pub fn install(executable: &Path, target: &Path, folder: &Path) -> Result<()> {
+    let record = folder.join("installed");
     let state = || format!("{} {}", cache::fingerprint(executable), cache::fingerprint(target));
     if fs::read_to_string(&record).is_ok_and(|installed| installed == state()) {
         return Ok(());

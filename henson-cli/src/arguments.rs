@@ -35,12 +35,12 @@ pub enum Command {
     },
     /// Report every error that needs no compiler
     Check {
-        /// The workflow, in TOML or HWL
+        /// The workflow, in TOML, HWL or Rust, or a Cargo package with one
         file: PathBuf,
     },
     /// Show what runs side by side, and what holds back the rest
     Explain {
-        /// The workflow, in TOML or HWL
+        /// The workflow, in TOML, HWL or Rust, or a Cargo package with one
         file: PathBuf,
     },
     /// Print the compiler flags for building a puppet alone; put them after its sources
@@ -56,7 +56,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Build {
-    /// The workflow, in TOML or HWL
+    /// The workflow, in TOML, HWL or Rust, or a Cargo package with one
     pub file: PathBuf,
     /// The executable to write [default: ./NAME; for `run`, one in the cache]
     #[arg(short, long, value_name = "OUT")]

@@ -27,7 +27,7 @@ fn dispatch(command: Command) -> ExitCode {
         Command::Build(build) => with_project(&build.file, |_, project| {
             let target =
                 build.output.clone().unwrap_or_else(|| Path::new(".").join(&project.plan.name));
-            let built = project.build(&target, &build.options(), &Spinner::new())?;
+            let built = henson_build::build(project, &target, &build.options(), &Spinner::new())?;
             print(&format!("{}\n", summary(&target, &built)))
         }),
         Command::Run { build, ranks, arguments } => with_project(&build.file, |script, project| {
@@ -73,13 +73,8 @@ fn with_project(file: &Path, work: impl FnOnce(&Script, &Project) -> Result<()>)
 
 fn report(outcome: Result<()>, script: Option<&Script>) -> ExitCode {
     let has_color = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    match outcome {
-        Ok(()) => return ExitCode::SUCCESS,
-        Err(Error::Workflow(errors)) => script
-            .into_iter()
-            .for_each(|script| eprintln!("{}", script.source.render(&errors, has_color))),
-        Err(Error::Other { output, message }) => eprintln!("{output}error: {message}"),
-    }
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    eprintln!("{}", error.render(script, has_color));
     ExitCode::FAILURE
 }
 
@@ -116,7 +111,7 @@ fn run(
         Some(output) => Path::new(".").join(output),
         None => henson_build::cached_executable(script, &project.plan.name)?,
     };
-    let built = project.build(&target, &build.options(), &Spinner::new())?;
+    let built = henson_build::build(project, &target, &build.options(), &Spinner::new())?;
     let ranks = ranks
         .unwrap_or_else(|| project.plan.groups.iter().map(|group| group.ranks.unwrap_or(1)).sum());
     let mut command = match &built.mpi {

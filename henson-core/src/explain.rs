@@ -263,6 +263,7 @@ impl Page<'_> {
                 reasons.contains(&Reason::Memory),
                 "waits for memory that a puppet or a `ptr` reaches".into(),
             ),
+            (reasons.contains(&Reason::Hidden), "a global effect may change what it reads".into()),
             (reasons.contains(&Reason::Guard), "follows a `fail`".into()),
             (reasons.contains(&Reason::Arc), "follows its arcs".into()),
             (reasons.contains(&Reason::MainThread), "takes its turn on the main thread".into()),

@@ -66,6 +66,8 @@ pub struct Puppet {
     pub name: Name,
     /// Files, folders, globs, or paths without their extension.
     pub sources: Vec<Name>,
+    /// If it is a function of the workflow's module: the number of its parameters.
+    pub function: Option<usize>,
     pub launch: Launch,
     /// Where it is declared pure.
     pub pure: Option<Span>,
@@ -173,6 +175,8 @@ pub enum Passing {
 pub struct Flow {
     pub name: Name,
     pub signature: Signature,
+    /// The parameters, other than numbers, that it takes as its own.
+    pub owns: Vec<usize>,
     pub effect: Option<Spanned<Effect>>,
     pub trust: bool,
     pub body: Block,
@@ -265,6 +269,34 @@ pub enum ExprKind {
     Range(Option<Box<Expr>>, Option<Box<Expr>>),
     List(Vec<Expr>),
     Call(Name, Vec<Expr>),
+    /// The value of a `let` with a type.
+    Typed(Box<Expr>, Type),
+    Rust(Box<RustCode>),
+}
+
+/// Rust that runs in place. Its tokens are in [`crate::parse::module::Module::snippets`].
+#[derive(Clone, Debug)]
+pub struct RustCode {
+    pub id: usize,
+    pub text: String,
+    pub ty: Type,
+    pub uses: Vec<(Expr, Usage)>,
+    /// It is a part of a variable, which can be lent.
+    pub is_place: bool,
+    pub is_global: bool,
+    pub uses_mpi: bool,
+    /// It has a `?`.
+    pub tries: bool,
+}
+
+/// What Rust in place does with a value, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Usage {
+    Reads,
+    Takes,
+    /// It calls a method of it.
+    MayChange,
+    Changes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -312,13 +344,22 @@ impl Expr {
         }
     }
 
+    pub fn is_literal(&self) -> bool {
+        use ExprKind::*;
+        match &self.value {
+            List(items) => items.iter().all(Expr::is_literal),
+            other => matches!(other, Int(..) | Float(..) | Bool(_) | Str(_)),
+        }
+    }
+
     /// Calls `visit` on this expression and all within it.
     pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr)) {
         use ExprKind::*;
         visit(self);
         match &self.value {
             Int(..) | Float(..) | Bool(_) | Str(_) | Name(_) => {}
-            Negate(inner) | Not(inner) | Cast(inner, _) => inner.walk(visit),
+            Negate(inner) | Not(inner) | Cast(inner, _) | Typed(inner, _) => inner.walk(visit),
+            Rust(code) => code.uses.iter().for_each(|(inner, _)| inner.walk(visit)),
             Binary(_, a, b) | Index(a, b) => [a, b].into_iter().for_each(|inner| inner.walk(visit)),
             Range(a, b) => a.iter().chain(b).for_each(|inner| inner.walk(visit)),
             List(items) | Call(_, items) => items.iter().for_each(|inner| inner.walk(visit)),

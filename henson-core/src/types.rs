@@ -69,6 +69,15 @@ impl Type {
     pub const I64: Type = Type::Scalar(Scalar::I64);
     pub const F64: Type = Type::Scalar(Scalar::F64);
 
+    /// The type of Rust in place, which only rustc knows.
+    pub fn inferred() -> Type {
+        Type::Rust("_".into())
+    }
+
+    pub fn is_inferred(&self) -> bool {
+        matches!(self, Type::Rust(text) if text == "_")
+    }
+
     pub fn array(self) -> Type {
         Type::Array(Box::new(self))
     }

@@ -22,6 +22,12 @@ impl<'a> Undo<'a> {
         }
     }
 
+    /// Remembers a value that a flow was lent.
+    pub fn keep_lent<T: Clone + Send + Sync>(&self, variable: &'a Var<&mut T>) {
+        let value = T::clone(variable.get());
+        lock(&self.0).push(Box::new(move || **variable.get_mut() = value));
+    }
+
     /// Remembers some elements. What is out of range will not be written.
     pub fn keep_section<A>(&self, variable: &'a Var<A>, range: Range<i64>)
     where

@@ -8,6 +8,7 @@ mod communicators;
 pub(crate) mod control;
 pub(crate) mod fatal;
 mod floating;
+pub(crate) mod function;
 mod hooks;
 pub(crate) mod program;
 pub(crate) mod puppet;

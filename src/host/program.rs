@@ -42,6 +42,25 @@ struct Regions {
 }
 
 impl Program {
+    /// A function in the workflow's own code, with no static data that is only its own.
+    pub const fn function(main: Main) -> Self {
+        extern "C" fn construct(_: c_int, _: *mut *mut c_char, _: *mut *mut c_char) -> c_int {
+            0
+        }
+        extern "C" fn destruct() {}
+        extern "C" fn regions(_: *mut Regions) {}
+        Self {
+            main,
+            construct,
+            destruct,
+            regions,
+            flush: None,
+            exceptions: None,
+            in_parallel: None,
+            flags: 0,
+        }
+    }
+
     #[inline(always)]
     pub(super) fn has(&self, flag: u32) -> bool {
         self.flags & flag != 0

@@ -106,7 +106,7 @@ fn run(workflow: &'static Workflow, options: Options, spans: Vec<comm::Span>, ra
     }));
     params::install(options.params);
     SHARED_NAMES.store(Box::leak(Box::new(Names::new(workflow.slots))), Relaxed);
-    TIMED.store(options.show_times, Relaxed);
+    TIMED.store(options.show_times || workflow.times_puppets, Relaxed);
     ops::step::keep_panics_quiet();
     fatal::install_handlers(!workflow.puppets.is_empty());
 

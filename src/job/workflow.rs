@@ -24,6 +24,8 @@ pub struct Workflow {
     pub channels: &'static [&'static crate::transfer::Channel],
     /// Whether anything in it can use a second thread.
     pub is_parallel: bool,
+    /// Whether it asks for the time spent in a puppet.
+    pub times_puppets: bool,
     /// Flushes the files of native steps.
     pub flush_steps: fn(),
     /// The text of `--explain`.

@@ -79,3 +79,15 @@ pub fn deeper(depth: u32) -> Outcome<u32> {
     }
     Ok(depth + 1)
 }
+
+/// `value`, for no longer than `statement` lives, so that Rust in place can keep no reference to a variable.
+#[inline(always)]
+pub fn lent<'a, T: ?Sized>(_statement: &'a (), value: &'a T) -> &'a T {
+    value
+}
+
+/// As [`lent`], to change it.
+#[inline(always)]
+pub fn lent_mut<'a, T: ?Sized>(_statement: &'a (), value: &'a mut T) -> &'a mut T {
+    value
+}

@@ -2,10 +2,10 @@
 
 use super::compile::fortran_api;
 use crate::cache;
-use crate::error::Result;
-use crate::sources::Language;
 use crate::toolchain::tool::{self, Tool};
 use crate::toolchain::{Toolchain, plain_compiler};
+use henson_project::error::Result;
+use henson_project::sources::Language;
 
 /// The flags for compiling, and those for linking.
 pub fn flags(toolchain: &Toolchain) -> Result<[Vec<String>; 2]> {

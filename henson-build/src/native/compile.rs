@@ -2,11 +2,11 @@
 
 use super::{Build, fortran};
 use crate::cache;
-use crate::error::{Error, Result};
-use crate::sources::{Language, SourceFile};
 use crate::toolchain::tool::{self, Tool};
 use crate::toolchain::{Toolchain, plain_compiler};
 use henson_core::diagnostic::list;
+use henson_project::error::{Error, Result};
+use henson_project::sources::{Language, SourceFile};
 use rayon::prelude::*;
 use std::collections::HashMap;
 use std::path::PathBuf;

@@ -150,8 +150,8 @@ impl DebugInfo {
                     {
                         continue;
                     }
-                    let is_fortran = crate::sources::Language::of(file.as_ref())
-                        == Some(crate::sources::Language::Fortran);
+                    let is_fortran = henson_project::sources::Language::of(file.as_ref())
+                        == Some(henson_project::sources::Language::Fortran);
                     let result =
                         reference(entry, gimli::DW_AT_type).map(|ty| shape(unit, Some(ty)));
                     let routine = Routine {

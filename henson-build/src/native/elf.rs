@@ -1,6 +1,6 @@
 //! What objects, archives and executables hold.
 
-use crate::error::{Context, Error, Result};
+use henson_project::error::{Context, Error, Result};
 use object::read::archive::ArchiveFile;
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, SectionKind};

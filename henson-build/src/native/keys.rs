@@ -1,11 +1,11 @@
 //! Build keys, as the words for a compiler and the libraries for a link.
 
-use crate::error::{Error, Result};
 use crate::toolchain::libraries::{self, Library};
 use crate::toolchain::mpi::Mpi;
 use crate::toolchain::tool::{self, Tool};
 use henson_core::diagnostic::{Diagnostic, Span};
 use henson_core::ir::{BuildKeys, Name};
+use henson_project::error::{Error, Result};
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Default, Hash)]

@@ -7,11 +7,11 @@ use super::purity::{Code, Rules};
 use super::seal::{self, Parts, Unit};
 use super::{Build, RustTools};
 use crate::cache;
-use crate::error::{Context, Result};
-use crate::sources::{Language, SourceFile};
 use henson_core::diagnostic::Diagnostic;
 use henson_core::generate::puppet_symbol;
 use henson_core::ir::Puppet;
+use henson_project::error::{Context, Result};
+use henson_project::sources::{Language, SourceFile};
 use std::path::{Path, PathBuf};
 
 impl Build<'_> {

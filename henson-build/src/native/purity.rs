@@ -3,8 +3,8 @@
 use super::dwarf::DebugInfo;
 use super::elf::{self, Elf, demangled};
 use super::imports::{self, Impurity};
-use crate::error::Result;
 use henson_core::diagnostic::{Diagnostic, Span};
+use henson_project::error::Result;
 use object::{
     Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionIndex, SectionKind, SymbolIndex,
     SymbolKind,

@@ -3,12 +3,12 @@
 
 use super::{Build, RustTools};
 use crate::cache;
-use crate::error::Result;
-use crate::sources::{Language, SourceFile};
 use crate::toolchain::runtime::CODE_MODEL;
 use crate::toolchain::tool;
 use henson_core::diagnostic::Diagnostic;
 use henson_core::ir::Puppet;
+use henson_project::error::Result;
+use henson_project::sources::{Language, SourceFile};
 use std::path::{Path, PathBuf};
 
 impl Build<'_> {

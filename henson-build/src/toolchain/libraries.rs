@@ -1,8 +1,8 @@
 //! Finds libraries, and decides between a static and a dynamic link.
 
 use super::plain_compiler;
-use crate::error::Result;
-use crate::sources::Language;
+use henson_project::error::Result;
+use henson_project::sources::Language;
 use std::path::{Path, PathBuf};
 
 /// The parts of the C, C++ and Fortran run-time libraries. There is one of each in an executable.

@@ -7,8 +7,8 @@ pub mod tool;
 pub mod wrappers;
 
 use crate::cache;
-use crate::error::Result;
-use crate::sources::Language;
+use henson_project::error::Result;
+use henson_project::sources::Language;
 use mpi::{Mpi, MpiChoice};
 use std::path::PathBuf;
 use std::process::Command;
@@ -34,7 +34,11 @@ pub struct Toolchain<'a> {
 
 impl<'a> Toolchain<'a> {
     pub fn find(choice: &MpiChoice, progress: &'a dyn Progress) -> Result<Self> {
-        let cache = cache::root()?;
+        Self::within(cache::root()?, choice, progress)
+    }
+
+    /// The same with its cache in the folder `cache`.
+    pub fn within(cache: PathBuf, choice: &MpiChoice, progress: &'a dyn Progress) -> Result<Self> {
         Ok(Self {
             runtime: runtime::unpack(&cache)?,
             mpi: Mpi::find(choice, &cache)?,

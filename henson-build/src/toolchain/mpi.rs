@@ -3,8 +3,8 @@
 use super::tool::{self, Tool};
 use super::wrappers::{self, Call};
 use crate::cache;
-use crate::error::{Error, Result};
-use crate::sources::Language;
+use henson_project::error::{Error, Result};
+use henson_project::sources::Language;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 

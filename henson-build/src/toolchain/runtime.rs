@@ -3,7 +3,7 @@
 use super::Toolchain;
 use super::tool::{self, Tool};
 use crate::cache;
-use crate::error::{Context, Error, Result};
+use henson_project::error::{Context, Error, Result};
 use serde::{Deserialize, Serialize};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -68,7 +68,7 @@ impl Rustc {
     }
 }
 
-fn rust_tool(name: &str) -> Result<Tool> {
+pub fn rust_tool(name: &str) -> Result<Tool> {
     Tool::find(name, "rustup").map_err(|_| {
         Error::new(format!("`{name}` is needed, but is not on the path"))
             .help("install Rust, with rustup")
@@ -114,11 +114,7 @@ impl Crates {
         let dependencies =
             toml::Table::from_iter([("dependencies".into(), dependencies.into())]).to_string();
 
-        // The bindings are made from the MPI's header, so each MPI has its own target folder.
-        let target = toolchain
-            .cache
-            .join("target")
-            .join(cache::digest((&rustc.version, toolchain.mpi.as_ref().map(|mpi| &mpi.identity))));
+        let target = target_folder(toolchain, rustc);
         let package = toolchain.shared_folder("crates", (&target, &dependencies))?;
         let _lock = cache::lock(&package)?;
         cache::make(&package.join("Cargo.toml"), (), || {
@@ -161,22 +157,26 @@ impl Crates {
     }
 }
 
-fn cargo(toolchain: &Toolchain, rustc: &Rustc, package: &Path, target: &Path) -> Result<Crates> {
-    let what = format!(
-        "building the runtime{}, once",
-        toolchain.mpi.as_ref().map(|mpi| format!(" for {}", mpi.name)).unwrap_or_default()
-    );
-    toolchain.progress.begin(&what);
+/// The bindings are made from the MPI's header, so each MPI has its own.
+fn target_folder(toolchain: &Toolchain, rustc: &Rustc) -> PathBuf {
+    let key = (&rustc.version, toolchain.mpi.as_ref().map(|mpi| &mpi.identity));
+    toolchain.cache.join("target").join(cache::digest(key))
+}
+
+/// Cargo, for this toolchain's MPI and code model whatever the environment says.
+pub fn cargo_command(toolchain: &Toolchain, rustc: &Rustc, subcommand: &str) -> Result<Command> {
     let mut command = rust_tool("cargo")?.command();
-    command.current_dir(package).args([
-        "build",
-        "--release",
+    command.args([
+        subcommand,
         "--quiet",
         "--message-format=json-render-diagnostics",
         "--target",
         &rustc.host,
     ]);
-    command.arg("--target-dir").arg(target).env("CARGO_ENCODED_RUSTFLAGS", CODE_MODEL);
+    command
+        .arg("--target-dir")
+        .arg(target_folder(toolchain, rustc))
+        .env("CARGO_ENCODED_RUSTFLAGS", CODE_MODEL);
     let is_ours = |name: &str| {
         name.starts_with("CARGO_PROFILE_")
             || [
@@ -194,6 +194,17 @@ fn cargo(toolchain: &Toolchain, rustc: &Rustc, package: &Path, target: &Path) ->
     if let Some(mpi) = &toolchain.mpi {
         command.env("MPICC", &mpi.c.path);
     }
+    Ok(command)
+}
+
+fn cargo(toolchain: &Toolchain, rustc: &Rustc, package: &Path, target: &Path) -> Result<Crates> {
+    let what = format!(
+        "building the runtime{}, once",
+        toolchain.mpi.as_ref().map(|mpi| format!(" for {}", mpi.name)).unwrap_or_default()
+    );
+    toolchain.progress.begin(&what);
+    let mut command = cargo_command(toolchain, rustc, "build")?;
+    command.current_dir(package).arg("--release");
     let log = package.join("cargo.log");
     let mut child = command
         .stdout(Stdio::piped())

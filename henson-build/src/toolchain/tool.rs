@@ -1,7 +1,7 @@
 //! Finds and runs outside programs. No shell is involved.
 
 use crate::cache;
-use crate::error::{Error, Result};
+use henson_project::error::{Error, Result};
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};

@@ -111,6 +111,9 @@ impl<'a> Checker<'a> {
             (_, None, Some((routine, arguments))) => {
                 self.call(routine, arguments, Binding::Targets(targets), value.span).map(drop)
             }
+            ([_, _, ..], None, _) if let ir::ExprKind::Rust(code) = &value.value => {
+                self.rust_statement(code, targets)
+            }
             ([target], Some(operator), _) => {
                 let operand = self.expr(value);
                 let (place, current) = self.place(target)?;
@@ -151,12 +154,18 @@ impl<'a> Checker<'a> {
         Some(())
     }
 
-    /// As `assign`, but a built-in that has just made the value puts it in the variable itself.
+    /// As `assign`, but a built-in or Rust that has just made the value puts it in the variable itself.
     fn assign_result(&mut self, name: &str, value: Option<Expr>, span: Span) -> Option<()> {
         self.assign(name, value, span)?;
         if let [.., made, Statement { kind: StatementKind::Set { place, value, .. }, .. }] =
             &mut self.body.out[..]
-            && let StatementKind::Action { result: Some(result), .. } = &mut made.kind
+            && let Some(result) = match &mut made.kind {
+                StatementKind::Action { result, .. } => result.as_mut(),
+                StatementKind::Rust(InPlace { results, .. }) if results.len() == 1 => {
+                    results.first_mut()
+                }
+                _ => None,
+            }
             && value.variable() == Some(*result)
             && self.plan.variables[*result].name.is_empty()
             && self.plan.variables[place.variable].home == Home::Local

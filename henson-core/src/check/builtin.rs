@@ -9,10 +9,24 @@ use crate::plan::*;
 use crate::types::{Scalar, Type};
 
 /// Those that give a value and have a global effect.
-pub const ACTIONS: [&str; 6] = ["allreduce", "gather", "broadcast", "lines", "pop", "empty"];
+pub const ACTIONS: [&str; 7] =
+    ["allreduce", "gather", "broadcast", "lines", "pop", "empty", "proceed"];
 /// Those that only give a value.
-pub const FUNCTIONS: [&str; 11] =
-    ["len", "zeros", "copy", "concat", "min", "max", "abs", "sum", "sqrt", "status", "format"];
+pub const FUNCTIONS: [&str; 13] = [
+    "len",
+    "zeros",
+    "copy",
+    "concat",
+    "min",
+    "max",
+    "abs",
+    "sum",
+    "sqrt",
+    "status",
+    "running",
+    "total_time",
+    "format",
+];
 /// Those that give none.
 pub const STATEMENTS: [&str; 8] =
     ["print", "fail", "stop", "send", "send_async", "queue", "push", "skip"];
@@ -27,7 +41,7 @@ impl Checker<'_> {
             "abs" => "abs(NUMBER)",
             "sum" => "sum(ARRAY of numbers)",
             "sqrt" => "sqrt(FLOAT)",
-            "status" | "stop" => "NAME(PUPPET)",
+            "status" | "stop" | "proceed" | "running" | "total_time" => "NAME(PUPPET)",
             "allreduce" => "allreduce(sum|min|max, NUMBER or ARRAY)",
             "gather" => "gather(NUMBER or ARRAY)",
             "lines" => "lines(PATH)",
@@ -62,6 +76,11 @@ impl Checker<'_> {
             ("status", [puppet]) if let Some(puppet_name) = hyphenated(puppet) => {
                 return self.status(&puppet_name, puppet.span);
             }
+            ("proceed" | "running" | "total_time", [puppet])
+                if let Some(puppet_name) = hyphenated(puppet) =>
+            {
+                return self.ask(&name.value, &puppet_name, puppet.span);
+            }
             ("allreduce", [how, value]) if let Some(how) = how.name().and_then(combine) => {
                 let value = settled(self.expr(value)?);
                 if !value.ty.element().unwrap_or(&value.ty).is_number() {
@@ -76,7 +95,11 @@ impl Checker<'_> {
                 let action = Action::IsEmpty(self.slot(queue));
                 return Some(self.action(action, Vec::new(), Type::BOOL));
             }
-            ("zeros" | "status" | "allreduce" | "pop" | "empty", _) => {
+            (
+                "zeros" | "status" | "proceed" | "running" | "total_time" | "allreduce" | "pop"
+                | "empty",
+                _,
+            ) => {
                 return self.usage(name, span);
             }
             _ => {}

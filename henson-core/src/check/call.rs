@@ -69,6 +69,9 @@ impl Checker<'_> {
     }
 
     pub(super) fn call_statement(&mut self, call: &ir::Expr) -> Option<()> {
+        if let Written::Rust(code) = &call.value {
+            return self.rust_statement(code, &[]);
+        }
         let Some((name, arguments)) = callee(call) else {
             return self.report(
                 Diagnostic::new(call.span, "this statement does nothing")
@@ -84,11 +87,14 @@ impl Checker<'_> {
             None if STATEMENTS.contains(&word) => {
                 self.builtin_statement(&name, arguments.unwrap_or_default(), call.span)
             }
-            None if FUNCTIONS.contains(&word) || (ACTIONS.contains(&word) && word != "pop") => self
-                .report(
+            None if FUNCTIONS.contains(&word)
+                || (ACTIONS.contains(&word) && !["pop", "proceed"].contains(&word)) =>
+            {
+                self.report(
                     Diagnostic::new(call.span, format!("the value of `{word}` is not used"))
                         .help(format!("assign it, as in `x = {word}(…)`")),
-                ),
+                )
+            }
             _ => self.call_for_value(&name, arguments, call.span).map(drop),
         }
     }
@@ -257,6 +263,7 @@ impl Checker<'_> {
             draft.output(formal, Some(written.clone()));
         } else {
             let fits = value.ty == formal.ty
+                || value.ty.is_inferred()
                 || matches!((&value.ty, &formal.ty), (Type::Rust(_), Type::Rust(_)));
             self.require(fits, written.span, || {
                 format!("expected `{}`, but this is `{}`", formal.ty, value.ty)

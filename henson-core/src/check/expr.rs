@@ -68,6 +68,8 @@ impl Checker<'_> {
                 );
             }
             Written::List(items) => self.list(items, span)?,
+            Written::Typed(value, ty) => self.expr_as(value, ty)?,
+            Written::Rust(code) => self.rust_value(code)?,
             Written::Call(name, arguments) => self.call_for_value(name, Some(arguments), span)?,
         })
     }
@@ -129,6 +131,9 @@ impl Checker<'_> {
         span: Span,
     ) -> Option<Expr> {
         use Binary::*;
+        let right =
+            if right.ty.is_inferred() { self.convert(right, &left.ty, span)? } else { right };
+        let left = if left.ty.is_inferred() { self.convert(left, &right.ty, span)? } else { left };
         if let (ExprKind::Int { value: a, loose: true }, ExprKind::Int { value: b, loose: true }) =
             (&left.kind, &right.kind)
             && let Some(value) = match operator {
@@ -316,7 +321,10 @@ pub fn converted(value: Expr, ty: &Type) -> Result<Expr, (String, Option<String>
         {
             Ok(value)
         }
-        _ if widens(&value.ty, ty) => Ok(Expr::apply(Operation::Convert, [value], ty.clone())),
+        _ if value.ty.is_inferred() && !ty.is_integer() => Ok(Expr { ty: ty.clone(), ..value }),
+        _ if widens(&value.ty, ty) || value.ty.is_inferred() => {
+            Ok(Expr::apply(Operation::Convert, [value], ty.clone()))
+        }
         _ if value
             .ty
             .element()

@@ -108,8 +108,8 @@ impl Checker<'_> {
         lowered += match rest.value {
             "" if shows_plainly => "",
             "" | "?" => "?",
-            kind @ ("e" | "E") if ty.is_number() => kind,
-            kind @ ("x" | "X" | "o" | "b") if ty.is_integer() => kind,
+            kind @ ("e" | "E") if ty.is_number() || ty.is_inferred() => kind,
+            kind @ ("x" | "X" | "o" | "b") if ty.is_integer() || ty.is_inferred() => kind,
             _ => return self.report(malformed()),
         };
         if lowered.contains(['{', '}']) {

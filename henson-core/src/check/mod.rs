@@ -5,7 +5,7 @@
 
 mod block;
 mod body;
-mod builtin;
+pub(crate) mod builtin;
 mod builtin_puppet;
 mod call;
 mod declarations;
@@ -19,6 +19,7 @@ mod parallel;
 mod pipe;
 mod puppet;
 mod routine;
+mod rust;
 mod scope;
 mod shared;
 mod transfer;

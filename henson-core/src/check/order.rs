@@ -4,7 +4,7 @@ use super::builtin::ACTIONS;
 use super::call::callee;
 use super::{Callable, Checker};
 use crate::ir::{self, Mode};
-use crate::plan::{Expr, Home};
+use crate::plan::{Expr, ExprKind, Home};
 use std::collections::BTreeSet;
 
 /// What the operands after one may do.
@@ -41,6 +41,11 @@ impl Checker<'_> {
     }
 
     fn note_call(&self, expr: &ir::Expr, later: &mut Later) {
+        if let ir::ExprKind::Rust(code) = &expr.value {
+            let changed = code.uses.iter().filter(|(_, usage)| *usage >= ir::Usage::MayChange);
+            later.writes.extend(changed.filter_map(|(value, _)| value.name()).map(String::from));
+            later.calls |= code.is_global;
+        }
         let is_variable =
             |name: &str| self.body.scopes.iter().any(|scope| scope.names.contains_key(name));
         let Some((name, arguments)) = callee(expr)
@@ -75,6 +80,7 @@ impl Checker<'_> {
                         .map(|typed| typed.name.value.clone()),
                 );
             }
+            None if name.value == "proceed" => later.resumes = true,
             None if !ACTIONS.contains(&name.value.as_str()) => return,
             _ => {}
         }
@@ -83,8 +89,10 @@ impl Checker<'_> {
 
     /// `value`, evaluated now if a call that comes `later` could change it, or print before it fails.
     pub(super) fn before(&mut self, value: Expr, later: &Later) -> Expr {
-        let may_change =
-            value.variables().into_iter().map(|variable| &self.plan.variables[variable]).any(
+        let mut asks = false;
+        value.walk(&mut |expr| asks |= matches!(expr.kind, ExprKind::Puppet(..)));
+        let may_change = asks && later.resumes
+            || value.variables().into_iter().map(|variable| &self.plan.variables[variable]).any(
                 |variable| {
                     later.writes.contains(&variable.name)
                         || (later.resumes

@@ -48,6 +48,7 @@ impl Checker<'_> {
         self.plan.puppets.push(Puppet {
             name: puppet.name.value.clone(),
             declaration: index,
+            function: puppet.function,
             body,
             stack: puppet.stack,
             ok_codes,
@@ -218,7 +219,10 @@ impl Checker<'_> {
 
     pub(super) fn status(&mut self, name: &str, span: Span) -> Option<Expr> {
         if let Some(index) = self.coroutine_named(name) {
-            return Some(Expr::new(ExprKind::Status(self.instance(index)?), Type::I32));
+            return Some(Expr::new(
+                ExprKind::Puppet(self.instance(index)?, Question::Status),
+                Type::I32,
+            ));
         }
         match self.find(&format!("status({name})")).filter(|code| self.has_value(*code)) {
             Some(code) => Some(self.read(code)),
@@ -230,6 +234,21 @@ impl Checker<'_> {
             ),
             None => self.not_a_puppet(name, span),
         }
+    }
+
+    /// `total_time` and `running`; or `proceed`, which resumes the puppet and then is `running`.
+    pub(super) fn ask(&mut self, builtin: &str, name: &str, span: Span) -> Option<Expr> {
+        let Some(index) = self.coroutine_named(name) else { return self.not_a_puppet(name, span) };
+        if builtin == "proceed" {
+            self.resume(index, false, false, span)?;
+        }
+        self.plan.times_puppets |= builtin == "total_time";
+        let (question, ty) = if builtin == "total_time" {
+            (Question::TotalTime, Type::F64)
+        } else {
+            (Question::Running, Type::BOOL)
+        };
+        Some(Expr::new(ExprKind::Puppet(self.instance(index)?, question), ty))
     }
 
     pub(super) fn stop(&mut self, name: &str, span: Span) -> Option<()> {

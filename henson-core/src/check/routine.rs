@@ -119,14 +119,14 @@ impl<'a> Checker<'a> {
                 .filter(|effect| effect.value == Effect::Pure && param.mode == Mode::InOut)
             {
                 let error = Diagnostic::new(
-                    effect.span,
+                    param.name.span,
                     format!(
                         "`{}` is declared pure, but it changes `{}`",
                         name.value, param.name.value
                     ),
                 );
-                self.errors.push(error.help(
-                    "declare it `local`; or, if it only writes that, list it in `params` as `out`",
+                self.errors.push(error.related(effect.span, "declared pure here").help(
+                    "declare it `local`; or, if it only writes that, mark the parameter as `out`",
                 ));
             }
             self.require(
@@ -247,6 +247,13 @@ impl<'a> Checker<'a> {
                 (Mode::Out, true) => {
                     self.declare_output(name, &param.ty);
                     continue;
+                }
+                (Mode::In, _) if flow.owns.contains(&index) => {
+                    let variable = self.declare(name, param.ty.clone(), Home::Local);
+                    // The flow's function declares it, to fill it.
+                    self.scope().declares.pop();
+                    passed.push((variable, argument));
+                    variable
                 }
                 (Mode::In, _) | (_, true) => {
                     let variable = self.declare(name, param.ty.clone(), Home::Argument);

@@ -62,7 +62,17 @@ impl<'a> Generator<'a> {
             quote! { (match (#(#values,)*) { (#(mut #names,)*) => { #body } }) }
         };
         let call = self.tried(call);
-        code.extend(match results {
+        code.extend(self.store_all(results, call));
+        code
+    }
+
+    /// Gives `results` the value of `call`, which is a tuple if they are several.
+    pub(super) fn store_all(
+        &mut self,
+        results: &[Option<VariableId>],
+        call: TokenStream,
+    ) -> TokenStream {
+        match results {
             [Some(result)] => self.store(*result, call),
             _ if results.iter().all(Option::is_none) => quote! { #call; },
             _ => {
@@ -75,8 +85,7 @@ impl<'a> Generator<'a> {
                     .collect();
                 quote! {{ let (#(#names),*) = #call; #(#stores)* }}
             }
-        });
-        code
+        }
     }
 
     fn ranges_of(&mut self, variable: VariableId, written: &[&'a Place]) -> Vec<TokenStream> {

@@ -21,9 +21,14 @@ impl<'a> Generator<'a> {
             ExprKind::Float { value, .. } => float(*value, &expr.ty),
             ExprKind::Bool(value) => quote! { #value },
             ExprKind::Item => quote! { item },
-            ExprKind::Status(puppet) => {
-                let puppet = self.puppet(*puppet);
-                quote! { #puppet.status() }
+            ExprKind::Puppet(puppet, question) => match (self.puppet(*puppet), question) {
+                (puppet, Question::Status) => quote! { #puppet.status() },
+                (puppet, Question::Running) => quote! { #puppet.is_suspended() },
+                (puppet, Question::TotalTime) => quote! { #puppet.total_time().as_secs_f64() },
+            },
+            ExprKind::Apply(Operation::Rust { code, .. }, operands) => {
+                let (value, ty) = (self.rust_value(*code, operands, false), owned_type(&expr.ty));
+                quote! { ::core::convert::identity::<#ty>(#value) }
             }
             ExprKind::Format(format) => {
                 let arguments = self.format(format, "");
@@ -81,7 +86,9 @@ impl<'a> Generator<'a> {
                     (Home::Shared(_) | Home::Snapshot(_), _) => {
                         self.tried(quote! { &*#holder.view::<#element>() })
                     }
-                    (Home::Argument | Home::Alias(_), Type::Rust(_)) => quote! { &#holder },
+                    (Home::Argument, Type::Rust(_)) => quote! { &#holder },
+                    (Home::Alias(_), Type::Rust(_)) => quote! { #holder },
+                    (Home::Passed, Type::Rust(_)) => quote! { &**#holder.get() },
                     (Home::Param(_) | Home::Argument | Home::Alias(_), _) => {
                         quote! { &#holder[..] }
                     }
@@ -97,6 +104,14 @@ impl<'a> Generator<'a> {
             ExprKind::Apply(Operation::Section, operands) => {
                 let (start, end) = (self.value(&operands[1]), self.value(&operands[2]));
                 self.part_of(&operands[0], quote! { section }, quote! { #start..#end })
+            }
+            ExprKind::Apply(Operation::Rust { code, is_place }, operands) => {
+                let value = self.rust_value(*code, operands, *is_place);
+                match (is_place, &expr.ty) {
+                    (true, Type::Rust(_)) => value,
+                    (false, Type::Rust(_)) => quote! { &#value },
+                    _ => quote! { &#value[..] },
+                }
             }
             _ => {
                 let value = self.value(expr);
@@ -187,7 +202,7 @@ impl<'a> Generator<'a> {
             Operation::Sqrt => quote! { #own::sqrt(#first) },
             Operation::Rank => quote! { rt::rank() },
             Operation::Size => quote! { rt::size() },
-            Operation::Move | Operation::Element | Operation::Section => {
+            Operation::Move | Operation::Element | Operation::Section | Operation::Rust { .. } => {
                 unreachable!("`value` has these")
             }
         }
@@ -220,6 +235,7 @@ impl<'a> Generator<'a> {
     fn conversion(&self, from: &Type, to: &Type, value: &TokenStream) -> TokenStream {
         let (source, target) = (element_type(from), element_type(to));
         match to {
+_ if from.is_inferred() => self.tried(quote! { rt::Integer::to::<#target>(*#value) }),
             Type::Array(_) => self.tried(quote! { (#value).iter().map(|&x| #source::to::<#target>(x)).collect::<rt::Outcome<Vec<_>>>() }),
             _ if to.is_float() || *from == Type::BOOL => quote! { (#value as #target) },
             _ if from.is_float() => self.tried(quote! { rt::truncate::<#target>(f64::from(#value)) }),

@@ -4,14 +4,18 @@ mod block;
 mod call;
 mod expr;
 mod loops;
+mod module;
 mod names;
 mod puppet;
 mod routine;
+mod rust;
 mod statement;
 
 use crate::diagnostic::Span;
+use crate::parse::module::{Snippet, places::Places};
 use crate::plan::*;
-pub use names::{FLUSH_STEPS, puppet_symbol, step_symbol};
+pub use module::{broken_module_items, module_items, ordered_printing};
+pub use names::{FLUSH_STEPS, native_variable, puppet_symbol, step_symbol};
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
 use std::collections::HashSet;
@@ -23,6 +27,10 @@ pub struct Setting<'a> {
     pub line_of: &'a dyn Fn(Span) -> u32,
     /// Whether the runtime has its `mpi` feature.
     pub has_mpi: bool,
+    /// The code of the plan's Rust in place.
+    pub snippets: &'a [Snippet],
+    /// In a macro: the tokens at which rustc is to report errors.
+    pub places: Option<&'a Places>,
 }
 
 /// A whole program. `modules` are the sources of Rust steps, each with its name and path.
@@ -93,6 +101,7 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
     } else {
         quote! {()}
     };
+    let times_puppets = plan.times_puppets;
     let channel_list = setting.has_mpi.then(|| quote! { channels: &[#(&#channels),*], });
     let (name, file, is_parallel, schedule) =
         (&plan.name, setting.file, generator.is_parallel, lines(&crate::explain(plan)));
@@ -119,6 +128,7 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
             slots: &[#(&#slots),*],
             #channel_list
             is_parallel: #is_parallel,
+            times_puppets: #times_puppets,
             flush_steps: || #flush,
             schedule: #schedule,
         };

@@ -21,6 +21,11 @@ pub fn step_symbol(name: &str) -> String {
     format!("henson_routine_{}", mangled(name))
 }
 
+/// The environment variable that tells a macro that a workflow's native code has been built.
+pub fn native_variable(workflow: &str) -> String {
+    format!("HENSON_NATIVE_{}", mangled(workflow))
+}
+
 fn mangled(name: &str) -> String {
     name.bytes()
         .map(|byte| {

@@ -41,7 +41,7 @@ impl<'a> Generator<'a> {
     }
 
     pub(super) fn puppet_static(&self, id: PuppetId) -> TokenStream {
-        let Puppet { name, body, stack, ok_codes, .. } = &self.plan.puppets[id];
+        let Puppet { name, body, function, stack, ok_codes, .. } = &self.plan.puppets[id];
         let (puppet, stack, symbol) =
             (self.puppet(id), number(stack.unwrap_or(0)), format_ident!("{}", puppet_symbol(name)));
         let new = |body: TokenStream| quote! { unsafe { rt::Puppet::new(#name, #body, #stack, &[#(#ok_codes),*]) } };
@@ -56,7 +56,11 @@ impl<'a> Generator<'a> {
         } else {
             quote! { rt::Puppet = #new }
         };
-        quote! { unsafe extern "C" { static #symbol: rt::Program; } static #puppet: #definition; }
+        let program = match function.map(|count| super::rust::puppet_program(name, count)) {
+            Some(program) => quote! { static #symbol: rt::Program = #program; },
+            None => quote! { unsafe extern "C" { static #symbol: rt::Program; } },
+        };
+        quote! { #program static #puppet: #definition; }
     }
 
     fn builtin(&self, body: &PuppetBody) -> TokenStream {

@@ -1,6 +1,7 @@
 //! The function of a step or a flow: it works out computed parameters, checks lengths, and calls.
 
 use super::names::{self, Locals, element_type, item, owned_type};
+use super::rust::named_type;
 use super::{Generator, step_symbol};
 use crate::ir::{Mode, Passing, RustFunction};
 use crate::plan::*;
@@ -29,7 +30,7 @@ impl<'a> Generator<'a> {
         let parameters: Vec<_> = passed
             .map(|(index, parameter)| self.parameter(parameter, routine.passing(index)))
             .collect();
-        let outputs: Vec<_> = routine.outputs().map(owned_type).collect();
+        let outputs: Vec<_> = routine.outputs().map(named_type).collect();
         let output = if let [one] = &outputs[..] {
             one.clone()
         } else {
@@ -42,7 +43,13 @@ impl<'a> Generator<'a> {
         let (function, mut code) = (item("flow", id, name), self.prologue(routine));
         for &(variable, argument) in passed {
             let (holder, argument) = (self.holder(variable), self.holder(argument));
-            code.extend(quote! { let #holder = unsafe { rt::Var::new() }; #holder.set(unsafe { rt::Passed::new(#argument) }); });
+            let value = match &self.plan.variables[variable] {
+                Variable { home: Home::Passed, ty: Type::Array(_), .. } => {
+                    quote! { unsafe { rt::Passed::new(#argument) } }
+                }
+                _ => quote! { #argument },
+            };
+            code.extend(quote! { let #holder = unsafe { rt::Var::new() }; #holder.set(#value); });
         }
         code.extend(self.block(body));
         let outputs: Vec<_> = outputs.iter().map(|&output| self.holder(output)).collect();
@@ -58,7 +65,7 @@ impl<'a> Generator<'a> {
     fn parameter(&mut self, parameter: &Parameter, passing: Passing) -> TokenStream {
         let (name, own, element) = (
             self.holder(parameter.variable),
-            owned_type(&parameter.ty),
+            named_type(&parameter.ty),
             element_type(&parameter.ty),
         );
         match (&parameter.ty, parameter.mode) {
@@ -66,6 +73,8 @@ impl<'a> Generator<'a> {
             (Type::Scalar(_), _) => quote! { #name: #own },
             _ if passing == Passing::Value => quote! { #name: #own },
             (Type::Str, _) => quote! { #name: &str },
+            (Type::Rust(_), Mode::In) => quote! { #name: &#own },
+            (Type::Rust(_), _) => quote! { #name: &mut #own },
             (_, Mode::In) => quote! { #name: &[#element] },
             (_, Mode::Out) if parameter.length.is_some() => quote! { #name: rt::Out<#element> },
             _ => quote! { #name: &mut [#element] },
@@ -174,7 +183,10 @@ impl<'a> Generator<'a> {
             (holder, Passing::Reference, _) => quote! { &#holder },
         };
         let values: Vec<_> = routine.parameters.iter().zip(&function.passing).map(value).collect();
-        let path = function.path.iter().map(|segment| Ident::new_raw(segment, Span::call_site()));
+        let path = function.path.iter().map(|segment| match segment.as_str() {
+            "self" => format_ident!("self"),
+            name => Ident::new_raw(name, Span::call_site()),
+        });
         let call = quote! { rt::rust(&#running, || #(#path)::*(#(#values),*))? };
         if function.returns_result {
             quote! { rt::returned(#call)? }

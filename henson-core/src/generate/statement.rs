@@ -27,6 +27,7 @@ impl<'a> Generator<'a> {
             StatementKind::Command { routine, launch } => self.command(*routine, launch),
             StatementKind::Resume(resume) => self.resume(resume),
             StatementKind::RunPure { .. } => self.run_pure(&statement.kind),
+            StatementKind::Rust(rust) => self.rust_statement(rust),
             StatementKind::Print(format) => {
                 let arguments = self.format(format, "\n");
                 quote! { rt::print(format_args!(#arguments)); }
@@ -77,7 +78,7 @@ impl<'a> Generator<'a> {
             }
         });
         self.span = outer;
-        code
+        self.located(statement, code)
     }
 
     /// Gives `variable` a new value.
@@ -86,7 +87,7 @@ impl<'a> Generator<'a> {
             (self.holder(variable), &self.plan.variables[variable]);
         match (home, ty) {
             (Home::Shared(_) | Home::Snapshot(_), _) => save(quote! { #holder }, ty, value),
-            (Home::Passed, Type::Rust(_)) => quote! { *#holder.get_mut() = #value; },
+            (Home::Passed, Type::Rust(_)) => quote! { **#holder.get_mut() = #value; },
             (Home::Passed, _) => {
                 let assign = self.tried(quote! { rt::assign(#holder.items_mut(), &value) });
                 quote! {{ let value = #value; #assign; }}
@@ -136,6 +137,12 @@ impl<'a> Generator<'a> {
         );
         let shared = self.tried(quote! { &mut *#holder.edit::<#element>() });
         match (self.is_own(place.variable), indices.is_empty()) {
+            (true, true)
+                if matches!(ty, Type::Rust(_))
+                    && self.plan.variables[place.variable].home == Home::Passed =>
+            {
+                quote! { &mut **#holder.get_mut() }
+            }
             (true, true) if ty.element().is_none() => quote! { #holder.get_mut() },
             (true, true) => quote! { #holder.items_mut() },
             (true, false) => self.tried(quote! { #holder.#method(#(#indices)..*) }),
@@ -303,6 +310,9 @@ impl<'a> Generator<'a> {
                 (holder, Home::Shared(_)) => quote! { #undo.keep_slot(&#holder); },
                 _ if variable >= newer => quote! {},
                 (holder, Home::Snapshot(_)) => quote! { #undo.keep_slot(&#holder); },
+                (holder, Home::Passed) if !self.has_parts(variable) => {
+                    quote! { #undo.keep_lent(&#holder); }
+                }
                 (holder, Home::Passed) => {
                     quote! { #undo.keep_section(&#holder, 0..#holder.length()); }
                 }

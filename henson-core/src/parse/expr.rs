@@ -5,11 +5,11 @@ use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Binary, Expr, ExprKind, Name};
 use crate::types::{Scalar, Type};
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::ext::IdentExt;
-use syn::spanned::Spanned;
 
 /// The most operators in one statement, which bounds the depth of its tree.
-const MAX_OPERATORS: usize = 256;
+pub const MAX_OPERATORS: usize = 256;
 
 pub fn expression(text: Text) -> Parsed<Expr> {
     let text = text.trim();
@@ -94,11 +94,14 @@ impl<'a> Lowering<'a> {
         Self::new(move |span| text.span_of(span.byte_range()))
     }
 
-    pub fn span(&self, node: &impl Spanned) -> Span {
-        (self.span)(node.span())
+    /// From its ends, since a macro cannot join spans.
+    pub fn span(&self, node: &impl ToTokens) -> Span {
+        let mut spans = node.to_token_stream().into_iter().map(|token| token.span());
+        let Some(first) = spans.next() else { return Span::default() };
+        (self.span)(first).to((self.span)(spans.last().unwrap_or(first)))
     }
 
-    pub fn error<T>(&self, node: &impl Spanned, message: impl Into<String>) -> Parsed<T> {
+    pub fn error<T>(&self, node: &impl ToTokens, message: impl Into<String>) -> Parsed<T> {
         Err(Diagnostic::new(self.span(node), message).into())
     }
 
@@ -107,19 +110,25 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn expr(&self, expr: &syn::Expr) -> Parsed<Expr> {
-        let inner = |expr: &syn::Expr| self.expr(expr).map(Box::new);
-        let all = |items: &mut dyn Iterator<Item = &syn::Expr>| {
-            items.map(|item| self.expr(item)).collect::<Parsed<_>>()
-        };
+        self.node(expr, &mut |operand| self.expr(operand))
+    }
+
+    /// `expr`, whose operands `lower` turns into the IR's.
+    pub fn node(
+        &self,
+        expr: &syn::Expr,
+        lower: &mut dyn FnMut(&syn::Expr) -> Parsed<Expr>,
+    ) -> Parsed<Expr> {
+        let mut inner = |expr: &syn::Expr| lower(expr).map(Box::new);
         let kind = match expr {
             syn::Expr::Lit(literal) => self.literal(&literal.lit)?,
             syn::Expr::Infer(_) => ExprKind::Name("_".into()),
             syn::Expr::Path(path) if let Some(name) = path.path.get_ident() => {
                 ExprKind::Name(self.name(name).value)
             }
-            syn::Expr::Paren(paren) => self.expr(&paren.expr)?.value,
-            syn::Expr::Group(group) => self.expr(&group.expr)?.value,
-            syn::Expr::Reference(reference) => self.expr(&reference.expr)?.value,
+            syn::Expr::Paren(paren) => inner(&paren.expr)?.value,
+            syn::Expr::Group(group) => inner(&group.expr)?.value,
+            syn::Expr::Reference(reference) => inner(&reference.expr)?.value,
             syn::Expr::Unary(unary) => match (unary.op, inner(&unary.expr)?) {
                 (syn::UnOp::Not(_), operand) => ExprKind::Not(operand),
                 (syn::UnOp::Neg(_), operand) => match operand.value {
@@ -142,8 +151,8 @@ impl<'a> Lowering<'a> {
             syn::Expr::Cast(cast) => ExprKind::Cast(inner(&cast.expr)?, self.cast_type(&cast.ty)?),
             syn::Expr::Index(index) => ExprKind::Index(inner(&index.expr)?, inner(&index.index)?),
             syn::Expr::Range(range) => {
-                let [start, end] =
-                    [&range.start, &range.end].map(|end| end.as_deref().map(inner).transpose());
+                let [start, end] = [&range.start, &range.end]
+                    .map(|end| end.as_deref().map(&mut inner).transpose());
                 let past = |end: Box<Expr>| {
                     let (span, one) =
                         (end.span, Expr::new(ExprKind::Int(1, Some(Scalar::I64)), end.span));
@@ -152,16 +161,22 @@ impl<'a> Lowering<'a> {
                 let is_closed = matches!(range.limits, syn::RangeLimits::Closed(_));
                 ExprKind::Range(start?, if is_closed { end?.map(past) } else { end? })
             }
-            syn::Expr::Array(array) => ExprKind::List(all(&mut array.elems.iter())?),
+            syn::Expr::Array(array) => {
+                ExprKind::List(array.elems.iter().map(lower).collect::<Parsed<_>>()?)
+            }
             syn::Expr::Call(call)
                 if let syn::Expr::Path(path) = &*call.func
                     && let Some(name) = path.path.get_ident() =>
             {
-                ExprKind::Call(self.name(name), all(&mut call.args.iter())?)
+                ExprKind::Call(self.name(name), call.args.iter().map(lower).collect::<Parsed<_>>()?)
             }
             syn::Expr::MethodCall(call) => ExprKind::Call(
                 self.name(&call.method),
-                all(&mut [&*call.receiver].into_iter().chain(&call.args))?,
+                [&*call.receiver]
+                    .into_iter()
+                    .chain(&call.args)
+                    .map(lower)
+                    .collect::<Parsed<_>>()?,
             ),
             syn::Expr::Assign(assign) => {
                 return self.error(&assign.eq_token, "`=` sets a variable; to compare, write `==`");
@@ -174,7 +189,7 @@ impl<'a> Lowering<'a> {
         Ok(Expr { value: kind, span: self.span(expr) })
     }
 
-    fn cast_type(&self, ty: &syn::Type) -> Parsed<Type> {
+    pub fn cast_type(&self, ty: &syn::Type) -> Parsed<Type> {
         let name = match ty {
             syn::Type::Path(path) => path.path.get_ident().map(|name| self.name(name).value),
             _ => None,
@@ -218,7 +233,7 @@ impl<'a> Lowering<'a> {
 /// An operator, and whether it also assigns.
 pub fn operator(operator: syn::BinOp) -> Option<(Binary, bool)> {
     use Binary::*;
-    let sign = quote::ToTokens::to_token_stream(&operator).to_string();
+    let sign = operator.to_token_stream().to_string();
     let all =
         [Add, Sub, Mul, Div, Rem, BitAnd, BitOr, BitXor, Shl, Shr, Eq, Ne, Lt, Le, Gt, Ge, And, Or];
     let find = |sign: &str| all.into_iter().find(|operator| operator.sign() == sign);

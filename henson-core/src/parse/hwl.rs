@@ -4,7 +4,7 @@ use super::declaration::{self, NO_PLACEMENT, unavailable};
 use super::keys::{Document, Value};
 use super::outline::{Line, outline};
 use super::template::{fix, template};
-use super::toml::{MAX_DEPTH, MAX_RANKS, NO_ENSEMBLES};
+use super::toml::{MAX_RANKS, NO_ENSEMBLES};
 use super::{Parsed, Reader, Text, signature, statement};
 use crate::diagnostic::{Diagnostic, Spanned};
 use crate::ir::{
@@ -314,7 +314,7 @@ impl<'a> Reader<'a> {
                 let body =
                     self.keyed_body(line, &["depth", "commutative"], |key, value| match key {
                         "depth" => {
-                            value.integer(1..=MAX_DEPTH).map(|items| depth = Some(items as u64))
+                            value.integer(super::DEPTHS).map(|items| depth = Some(items as u64))
                         }
                         _ => value.names().map(drop),
                     })?;

@@ -7,11 +7,11 @@ use std::ops::RangeInclusive;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-/// One value of a TOML document that starts at `offset` in `source`.
+/// One value of a TOML document, whose `text` starts at `offset` in the workflow's.
 #[derive(Clone, Copy)]
 pub struct Value<'a> {
     inner: &'a Spanned<DeValue<'a>>,
-    source: &'a str,
+    text: &'a str,
     offset: usize,
 }
 
@@ -21,33 +21,33 @@ pub type Entries<'a> = Vec<(Name, Value<'a>)>;
 /// A parsed stretch of the source.
 pub struct Document<'a> {
     root: Spanned<DeValue<'a>>,
-    source: &'a str,
+    text: &'a str,
     offset: usize,
 }
 
 impl<'a> Document<'a> {
-    pub fn root(&self) -> Value<'_> {
-        Value { inner: &self.root, source: self.source, offset: self.offset }
-    }
-}
-
-impl<'a> Reader<'a> {
-    /// Parses `span` of the source as keys, or as one value.
-    pub(super) fn document(&mut self, span: Span, is_table: bool) -> Option<Document<'a>> {
-        let (source, offset) = (self.source, span.start);
-        let text = &source[span.start..span.end];
+    /// Parses `text` as keys, or as one value.
+    pub fn parse(text: &'a str, offset: usize, is_table: bool) -> Parsed<Self> {
         let parsed = match is_table {
             true => DeTable::parse(text)
                 .map(|table| Spanned::new(table.span(), DeValue::Table(table.into_inner()))),
             false => DeValue::parse(text),
         };
         let located = |error: toml::de::Error| {
-            let at = error
-                .span()
-                .map_or(span, |range| (offset + range.start..offset + range.end).into());
-            Diagnostic::new(at, error.message()).into()
+            let range = error.span().unwrap_or(0..text.len());
+            Diagnostic::new((offset + range.start..offset + range.end).into(), error.message())
         };
-        self.keep(parsed.map_err(located)).map(|root| Document { root, source, offset })
+        Ok(Self { root: parsed.map_err(located)?, text, offset })
+    }
+
+    pub fn root(&self) -> Value<'_> {
+        Value { inner: &self.root, text: self.text, offset: self.offset }
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn document(&mut self, span: Span, is_table: bool) -> Option<Document<'a>> {
+        self.keep(Document::parse(&self.source[span.start..span.end], span.start, is_table))
     }
 
     /// Gives each key of a table to `read`, after checking that it is one of `known`.
@@ -114,7 +114,7 @@ impl<'a> Value<'a> {
     pub fn text(self) -> Parsed<Text<'a>> {
         let Some(value) = self.raw().as_str() else { return self.expected("a string") };
         let span = self.span();
-        let quoted = &self.source[span.start..span.end];
+        let quoted = &self.text[self.inner.span()];
         let start =
             quoted.get(1..).and_then(|inside| inside.find(value)).map(|at| span.start + 1 + at);
         Ok(Text {
@@ -180,7 +180,7 @@ impl<'a> Value<'a> {
     /// This value as TOML on one line.
     pub fn inline(self) -> Parsed<String> {
         let Ok(entries) = self.entries() else {
-            return Ok(self.source[self.span().start..self.span().end].into());
+            return Ok(self.text[self.inner.span()].into());
         };
         let entry =
             |(key, value): (Name, Value)| Ok(format!("{:?} = {}", key.value, value.inline()?));

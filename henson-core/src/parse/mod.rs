@@ -4,6 +4,8 @@ mod declaration;
 mod expr;
 mod hwl;
 mod keys;
+mod lint;
+pub mod module;
 mod outline;
 pub mod rust;
 mod signature;
@@ -22,6 +24,8 @@ pub(crate) use text::Text;
 pub const MAX_BYTES: usize = 16 << 20;
 /// The deepest that blocks, or brackets in one statement, may be nested.
 const MAX_NESTING: usize = 32;
+/// How many items a pipe may have in flight.
+const DEPTHS: std::ops::RangeInclusive<i64> = 1..=4096;
 
 /// One error ends the parsing of a statement or a key; the rest of the file is still read.
 type Parsed<T> = Result<T, Box<Diagnostic>>;

@@ -1,13 +1,21 @@
 //! Reads a Rust step's signature from its source, and holds it to its effect.
 
 use super::Parsed;
+pub(super) use super::lint::lint;
+use super::module::places::compact;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Mode, Name, Parameter, Passing, RustFunction, Signature, Step, Typed};
 use crate::types::{Effect, Scalar, Type};
-use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::visit::{self, Visit};
+
+pub(super) const IMPURE: &str = "declare the step `global`, or set `trust = true`";
+
+/// Whether Rust's `text` may use MPI.
+pub fn names_mpi(text: &str) -> bool {
+    let text = text.replace(' ', "");
+    ["mpi::", "MPI_", "world()", "intercomm(", "intracomm("].iter().any(|part| text.contains(part))
+}
 
 /// A Rust source of steps.
 pub struct File {
@@ -62,9 +70,8 @@ impl File {
         step.rust = Some(rust);
         match &step.effect {
             Some(effect) if effect.value != Effect::Global && !step.trust => {
-                lint(function, &self.syntax.items, effect.value).map_err(|problem| {
-                    let help = "declare the step `global`, or set `trust = true`";
-                    Diagnostic { span: effect.span, ..*at(problem) }.help(help).into()
+                lint(function, &self.syntax.items, effect.value, false).map_err(|problem| {
+                    Diagnostic { span: effect.span, ..*at(problem) }.help(IMPURE).into()
                 })
             }
             _ => Ok(()),
@@ -79,7 +86,7 @@ fn functions(items: &[syn::Item]) -> impl Iterator<Item = &syn::ItemFn> {
 }
 
 /// Takes from the function what the step leaves out, and checks the rest against it.
-fn adopt(step: &mut Step, found: Signature) -> Parsed<()> {
+pub(super) fn adopt(step: &mut Step, found: Signature) -> Parsed<()> {
     let (declared, name) = (&mut step.signature, &step.name);
     let differs =
         |span, what: String| Err(Diagnostic::new(span, format!("`{}` {what}", name.value)).into());
@@ -159,7 +166,7 @@ pub fn signature(
             syn::Pat::Ident(pattern) => pattern.ident.unraw().to_string(),
             _ => format!("_{}", signature.params.len()),
         };
-        let (passing, ty) = match &*input.ty {
+        let (passing, ty) = match ungrouped(&input.ty) {
             syn::Type::Reference(reference) => {
                 let is_owner = generic(&reference.elem, "Vec").is_some()
                     || last_name(&reference.elem).is_some_and(|name| name == "String");
@@ -188,34 +195,47 @@ pub fn signature(
         });
         rust.passing.push(passing);
     }
-    if let syn::ReturnType::Type(_, written) = &function.output {
-        let inside = generic(written, "Result");
-        rust.returns_result = inside.is_some();
-        let results = match inside.unwrap_or(written) {
-            syn::Type::Tuple(tuple) => tuple.elems.iter().collect(),
-            result => vec![result],
-        };
-        if let Some(borrowed) = results.iter().find(|ty| matches!(ty, syn::Type::Reference(_))) {
-            return Err(problem(
-                borrowed,
-                "a step returns what it owns, such as a `String` or a `Vec`",
-            ));
-        }
-        let result =
-            |ty: &syn::Type| Typed { name: Name::new("", place(ty.span())), ty: value_type(ty) };
-        signature.returns = results.into_iter().map(result).collect();
+    let (results, returns_result) = results(&function.output);
+    if let Some(borrowed) = results.iter().find(|ty| borrows(ty)) {
+        return Err(problem(
+            borrowed,
+            "a step returns what it owns, such as a `String` or a `Vec`",
+        ));
     }
-    Ok((signature, rust))
+    let result =
+        |ty: &syn::Type| Typed { name: Name::new("", place(ty.span())), ty: value_type(ty) };
+    signature.returns = results.into_iter().map(result).collect();
+    Ok((signature, RustFunction { returns_result, ..rust }))
+}
+
+/// The types that a function gives, and whether they are in a `Result`.
+pub(super) fn results(output: &syn::ReturnType) -> (Vec<&syn::Type>, bool) {
+    let syn::ReturnType::Type(_, written) = output else { return (Vec::new(), false) };
+    let inside = generic(written, "Result");
+    match ungrouped(inside.unwrap_or(written)) {
+        syn::Type::Tuple(tuple) => (tuple.elems.iter().collect(), inside.is_some()),
+        result => (vec![result], inside.is_some()),
+    }
+}
+
+fn borrows(ty: &syn::Type) -> bool {
+    let text = compact(ty).replace("&'static", "").replace("'static", "");
+    text.contains(['&', '\''])
+}
+
+/// `ty` without the unseen brackets that a `macro_rules!` puts around it.
+pub(super) fn ungrouped(ty: &syn::Type) -> &syn::Type {
+    if let syn::Type::Group(group) = ty { ungrouped(&group.elem) } else { ty }
 }
 
 fn last_name(ty: &syn::Type) -> Option<&syn::Ident> {
-    let syn::Type::Path(path) = ty else { return None };
+    let syn::Type::Path(path) = ungrouped(ty) else { return None };
     Some(&path.path.segments.last()?.ident)
 }
 
 /// The `T` of `name<T, …>`.
 fn generic<'a>(ty: &'a syn::Type, name: &str) -> Option<&'a syn::Type> {
-    let syn::Type::Path(path) = ty else { return None };
+    let syn::Type::Path(path) = ungrouped(ty) else { return None };
     let last = path.path.segments.last().filter(|last| last.ident == name)?;
     let syn::PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
     arguments.args.iter().find_map(|argument| {
@@ -229,110 +249,11 @@ pub fn value_type(ty: &syn::Type) -> Type {
         "Ptr" => Some(Type::Scalar(Scalar::Ptr)),
         name => Scalar::named(name).map(Type::Scalar),
     };
-    let element =
-        if let syn::Type::Slice(slice) = ty { Some(&*slice.elem) } else { generic(ty, "Vec") };
+    let element = if let syn::Type::Slice(slice) = ungrouped(ty) {
+        Some(&*slice.elem)
+    } else {
+        generic(ty, "Vec")
+    };
     let known = element.map_or_else(|| simple(ty), |element| simple(element).map(Type::array));
-    known.unwrap_or_else(|| {
-        Type::Rust(ty.to_token_stream().to_string().replace(" ", "").replace("dyn", "dyn "))
-    })
-}
-
-/// Looks for what plainly is no pure code, in `step` and in the functions among `items` that it names.
-pub fn lint(step: &syn::ItemFn, items: &[syn::Item], effect: Effect) -> Result<(), Problem> {
-    let mut lint =
-        Lint { items, chain: vec![step.sig.ident.to_string()], seen: Vec::new(), found: None };
-    if let Some(shared) =
-        step.sig.inputs.iter().find(|input| names_shared_state(input.to_token_stream()))
-    {
-        lint.report(shared, "takes state that threads share");
-    }
-    lint.visit_block(&step.block);
-    let Some((span, what)) = lint.found else { return Ok(()) };
-    Err(Problem {
-        span,
-        message: format!("`{}` is declared {}, but it {what}", step.sig.ident, effect.name()),
-    })
-}
-
-fn names_shared_state(tokens: proc_macro2::TokenStream) -> bool {
-    const TYPES: [&str; 6] = ["Mutex", "RwLock", "Cell", "RefCell", "UnsafeCell", "Sender"];
-    let text = tokens.to_string();
-    text.split(|letter: char| !letter.is_alphanumeric())
-        .any(|word| TYPES.contains(&word) || word.starts_with("Atomic"))
-}
-
-struct Lint<'a> {
-    items: &'a [syn::Item],
-    chain: Vec<String>,
-    seen: Vec<String>,
-    found: Option<(proc_macro2::Span, String)>,
-}
-
-impl Lint<'_> {
-    fn report(&mut self, node: &impl Spanned, what: &str) {
-        let through = if self.chain.len() > 1 {
-            format!(", through {}", self.chain.join(" → "))
-        } else {
-            String::new()
-        };
-        self.found.get_or_insert((node.span(), format!("{what}{through}")));
-    }
-}
-
-fn is_writable(item: &syn::ItemStatic) -> bool {
-    matches!(item.mutability, syn::StaticMutability::Mut(_))
-        || names_shared_state(item.ty.to_token_stream())
-}
-
-impl<'ast> Visit<'ast> for Lint<'_> {
-    fn visit_item_static(&mut self, item: &'ast syn::ItemStatic) {
-        if is_writable(item) {
-            self.report(&item.ident, &format!("keeps the writable variable `{}`", item.ident));
-        }
-    }
-
-    fn visit_expr_path(&mut self, expr: &'ast syn::ExprPath) {
-        const OUTSIDE: [&str; 14] = [
-            "fs",
-            "File",
-            "OpenOptions",
-            "net",
-            "TcpStream",
-            "TcpListener",
-            "UdpSocket",
-            "Command",
-            "stdin",
-            "env",
-            "SystemTime",
-            "thread_rng",
-            "mpi",
-            "puppet",
-        ];
-        let words: Vec<_> =
-            expr.path.segments.iter().map(|segment| segment.ident.to_string()).collect();
-        let text = words.join("::");
-        if words.len() > 1
-            && (words.iter().any(|word| OUTSIDE.contains(&word.as_str()))
-                || ["rand::random", "rand::rng"].contains(&text.as_str()))
-        {
-            self.report(expr, &format!("uses `{text}`"));
-        }
-        if !self.seen.contains(&text) {
-            self.seen.push(text.clone());
-            for item in self.items {
-                match item {
-                    syn::Item::Static(item) if item.ident == text && is_writable(item) => {
-                        self.report(expr, &format!("reaches the writable variable `{text}`"));
-                    }
-                    syn::Item::Fn(function) if function.sig.ident == text => {
-                        self.chain.push(text.clone());
-                        self.visit_block(&function.block);
-                        self.chain.pop();
-                    }
-                    _ => {}
-                }
-            }
-        }
-        visit::visit_expr_path(self, expr);
-    }
+    known.unwrap_or_else(|| Type::Rust(compact(ty)))
 }

@@ -10,7 +10,6 @@ const TABLES: &[&str] =
     &["workflow", "params", "puppets", "steps", "flows", "groups", "machines", "build"];
 const BLOCKS: [&str; 7] = ["if", "while", "for", "fan", "pipe", "parallel", "choice"];
 pub const MAX_RANKS: i64 = i32::MAX as i64;
-pub const MAX_DEPTH: i64 = 4096;
 pub const NO_ENSEMBLES: &str = "without `ranks`, the fan's items run on this rank's threads";
 
 impl Reader<'_> {
@@ -178,7 +177,7 @@ impl Reader<'_> {
             ),
             "pipe" => {
                 let depth =
-                    get("depth").map(|(_, value)| value.integer(1..=MAX_DEPTH)).transpose()?;
+                    get("depth").map(|(_, value)| value.integer(super::DEPTHS)).transpose()?;
                 StatementKind::Pipe {
                     head: statement::pipe_head(head.text()?)?,
                     depth: depth.map(|depth| depth as u64),

@@ -25,7 +25,9 @@ impl Plan {
             ExprKind::Str(text) => format!("{text:?}"),
             ExprKind::Variable(variable) => self.show_variable(*variable),
             ExprKind::Substitution(param, _) => format!("${}", self.params[*param].name),
-            ExprKind::Status(puppet) => format!("status({})", self.puppets[*puppet].name),
+            ExprKind::Puppet(puppet, question) => {
+                format!("{}({})", question.name(), self.puppets[*puppet].name)
+            }
             ExprKind::Item => "item".into(),
             ExprKind::Format(format) => format!("format({})", self.show_format(format)),
             ExprKind::Apply(operation, operands) => self.show_operation(*operation, operands, expr),
@@ -59,11 +61,26 @@ impl Plan {
             Operation::Zeros => {
                 format!("zeros({}, {})", whole.ty.element().unwrap_or(&whole.ty), operand(0, 0))
             }
+            Operation::Rust { code, .. } => self.show_rust(code, operands),
             Operation::Rank => "rank".into(),
             Operation::Size => "size".into(),
             function => {
                 format!("{}({})", format!("{function:?}").to_lowercase(), self.show_all(operands))
             }
+        }
+    }
+
+    /// Rust in place, with the calls that were taken out of it as their temporaries.
+    fn show_rust<'a>(&self, code: usize, uses: impl IntoIterator<Item = &'a Expr>) -> String {
+        let taken_out: Vec<_> = uses
+            .into_iter()
+            .filter(|value| {
+                value.variables().iter().any(|&variable| self.variables[variable].name.is_empty())
+            })
+            .collect();
+        match &taken_out[..] {
+            [] => self.rust_code[&code].clone(),
+            _ => format!("{} with {}", self.rust_code[&code], self.show_all(taken_out)),
         }
     }
 
@@ -128,6 +145,10 @@ impl Plan {
                 );
                 assigning(writes.iter().map(|write| variable(&write.1)).collect(), call)
             }
+            Rust(rust) => assigning(
+                rust.results.iter().map(variable).collect(),
+                self.show_rust(rust.code, rust.uses.iter().map(|(value, _)| value)),
+            ),
             Print(format) => format!("print({})", self.show_format(format)),
             Fail(format) => format!("fail({})", self.show_format(format)),
             Action { action, operands, result } => {

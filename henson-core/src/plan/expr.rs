@@ -26,7 +26,7 @@ pub enum ExprKind {
     Variable(VariableId),
     /// A `$name` that is no declared param, with its default here.
     Substitution(usize, String),
-    Status(PuppetId),
+    Puppet(PuppetId, Question),
     /// The number of a pipe's item, from 0.
     Item,
     Format(Format),
@@ -57,6 +57,25 @@ pub enum Operation {
     Sqrt,
     Rank,
     Size,
+    /// Rust that only looks at its operands. A place is a part of one.
+    Rust {
+        code: usize,
+        is_place: bool,
+    },
+}
+
+/// What a statement can ask about a puppet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Question {
+    Status,
+    Running,
+    TotalTime,
+}
+
+impl Question {
+    pub fn name(self) -> &'static str {
+        ["status", "running", "total_time"][self as usize]
+    }
 }
 
 /// Text with values in it.

@@ -10,11 +10,12 @@ mod statement;
 pub mod timing;
 
 use crate::diagnostic::Span;
-use crate::ir::{Binary, Mode, Passing, RustFunction};
+use crate::ir::{self, Binary, Mode, Passing, RustFunction};
 use crate::types::{Effect, Scalar, Type};
 pub use display::TEMPORARY;
 pub use expr::*;
 pub use statement::*;
+use std::collections::HashMap;
 
 /// Positions in the plan's lists.
 pub type VariableId = usize;
@@ -36,6 +37,10 @@ pub struct Plan {
     pub slots: Vec<String>,
     pub channels: Vec<Channel>,
     pub variables: Vec<Variable>,
+    /// The text of each piece of Rust in place, by its id.
+    pub rust_code: HashMap<usize, String>,
+    /// Whether a statement asks for a puppet's time.
+    pub times_puppets: bool,
 }
 
 #[derive(Debug)]
@@ -93,6 +98,8 @@ pub struct Puppet {
     /// Its place among the IR's puppets.
     pub declaration: usize,
     pub body: PuppetBody,
+    /// If it is a Rust function: the number of its parameters.
+    pub function: Option<usize>,
     pub stack: Option<u64>,
     pub ok_codes: Vec<i32>,
 }
@@ -198,12 +205,25 @@ pub enum Implementation {
         body: Block,
         /// The variables that hold what is returned, then the returned parameters.
         outputs: Vec<VariableId>,
-        /// Each [`Home::Passed`] variable, with its argument.
+        /// Each variable that is [`Home::Passed`] or takes its argument as its own, with that argument.
         passed: Vec<(VariableId, VariableId)>,
     },
 }
 
 impl Plan {
+    /// The first of `workflow`'s puppets and steps that needs a compiler of its own.
+    pub fn first_native<'a>(&self, workflow: &'a ir::Workflow) -> Option<&'a ir::Name> {
+        let programs = self.puppets.iter().filter(|puppet| {
+            matches!(puppet.body, PuppetBody::Program { .. }) && puppet.function.is_none()
+        });
+        let steps =
+            workflow.steps.iter().filter(|step| step.rust.is_none() && step.command.is_none());
+        programs
+            .map(|puppet| &workflow.puppets[puppet.declaration].name)
+            .chain(steps.map(|step| &step.name))
+            .next()
+    }
+
     /// Whether it cannot run on one rank.
     pub fn needs_mpi(&self) -> bool {
         self.groups.len() > 1 || self.groups.iter().any(|group| group.ranks > Some(1))
@@ -223,6 +243,14 @@ impl Routine {
     pub fn passing(&self, index: usize) -> Passing {
         match &self.implementation {
             Implementation::Rust(function) if function.passing[index] == Passing::Value => {
+                Passing::Value
+            }
+            Implementation::Flow { passed, .. }
+                if self.parameters[index].mode == Mode::In
+                    && passed
+                        .iter()
+                        .any(|(_, argument)| *argument == self.parameters[index].variable) =>
+            {
                 Passing::Value
             }
             _ => Passing::Reference,

@@ -6,7 +6,7 @@ use super::{
     VariableId,
 };
 use crate::diagnostic::Span;
-use crate::ir::Binary;
+use crate::ir::{Binary, Usage};
 use std::collections::HashSet;
 
 #[derive(Clone, Debug, Default)]
@@ -52,6 +52,7 @@ pub enum StatementKind {
         writes: Vec<(String, VariableId)>,
         code: VariableId,
     },
+    Rust(InPlace),
     Print(Format),
     Fail(Format),
     /// A built-in with a global effect.
@@ -97,6 +98,17 @@ pub enum StatementKind {
         newer: VariableId,
     },
     Sequence(Block),
+}
+
+/// Rust that runs in place.
+#[derive(Clone, Debug)]
+pub struct InPlace {
+    pub code: usize,
+    pub uses: Vec<(Expr, Usage)>,
+    pub results: Vec<VariableId>,
+    pub is_global: bool,
+    pub uses_mpi: bool,
+    pub tries: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -320,6 +332,7 @@ impl Statement {
             RunPure { launch, reads, .. } => {
                 launch.exprs().into_iter().chain(reads.iter().map(|read| &read.1)).collect()
             }
+            Rust(rust) => rust.uses.iter().map(|(value, _)| value).collect(),
             Print(format) | Fail(format) => format.values.iter().collect(),
             Action { operands, .. } => operands.iter().collect(),
             Claim { item, place, .. } => [vec![item], place.part.indices()].concat(),
@@ -351,6 +364,14 @@ impl Statement {
             Resume(resume) => resume.ends.iter().map(|(flag, _)| replaced(flag)).collect(),
             RunPure { writes, code, .. } => {
                 writes.iter().map(|write| &write.1).chain([code]).map(replaced).collect()
+            }
+            Rust(rust) => {
+                let changed = rust.uses.iter().filter(|(_, usage)| *usage == Usage::Changes);
+                let changed = changed.filter_map(|(value, _)| value.variable());
+                changed
+                    .chain(rust.results.iter().copied())
+                    .map(|variable| replaced(&variable))
+                    .collect()
             }
             Action { result, .. } => result.iter().map(replaced).collect(),
             Snapshot { snapshot, .. } => vec![replaced(snapshot)],

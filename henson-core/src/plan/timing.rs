@@ -47,6 +47,8 @@ pub enum Reason {
     Overwrites(VariableId),
     /// It uses memory that a puppet or a pointer reaches.
     Memory,
+    /// It reads a Rust value that a global effect may have changed from inside.
+    Hidden,
     Guard,
     Arc,
     /// It keeps its turn on the main thread.

@@ -253,7 +253,7 @@ impl Scheduler<'_> {
         .or_else(|| {
             let mut asks = false;
             statement.exprs().into_iter().for_each(|expr| {
-                expr.walk(&mut |expr| asks |= matches!(expr.kind, ExprKind::Status(_)))
+                expr.walk(&mut |expr| asks |= matches!(expr.kind, ExprKind::Puppet(..)))
             });
             asks.then_some(false)
         })

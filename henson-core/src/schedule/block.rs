@@ -3,8 +3,8 @@
 use super::access::conflicts;
 use super::{Scheduler, traits};
 use crate::plan::timing::{Hold, Reason, Runner, Segment, Shape, Traits};
-use crate::plan::{Block, Statement};
-use crate::types::Effect;
+use crate::plan::{Block, Expr, Statement};
+use crate::types::{Effect, Type};
 use petgraph::Direction::Incoming;
 use petgraph::algo::tred::{dag_to_toposorted_adjacency_list, dag_transitive_reduction_closure};
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -38,6 +38,19 @@ impl Scheduler<'_> {
         }
     }
 
+    /// Whether `statement` reads a value of one of Rust's other types; and if so, whether it may
+    /// change one through a shared reference, as a global effect can.
+    fn hidden_state(&self, statement: &Statement) -> Option<bool> {
+        let mut found = None;
+        statement.walk(&mut |inner| {
+            let mut variables = inner.exprs().into_iter().flat_map(Expr::variables);
+            if variables.any(|variable| matches!(self.plan.variables[variable].ty, Type::Rust(_))) {
+                found = found.max(Some(traits::own(self.plan, inner).effect == Effect::Global));
+            }
+        });
+        found
+    }
+
     fn dependences(
         &self,
         statements: &[Statement],
@@ -46,6 +59,8 @@ impl Scheduler<'_> {
         let prover = self.prover(statements.iter(), false);
         let accesses: Vec<_> =
             statements.iter().map(|statement| self.accesses([statement], &prover)).collect();
+        let hidden: Vec<_> =
+            statements.iter().map(|statement| self.hidden_state(statement)).collect();
         let mut graph = DiGraph::new();
         let nodes: Vec<_> = statements
             .iter()
@@ -57,6 +72,11 @@ impl Scheduler<'_> {
             let (first, second): (Traits, Traits) = (graph[nodes[earlier]], graph[nodes[later]]);
             let mut reasons: Vec<_> =
                 conflicts(&accesses[earlier], &accesses[later]).map(|(_, reason)| reason).collect();
+            let may_be_changed =
+                arcs.is_none() && hidden[earlier] == Some(true) && hidden[later].is_some();
+            reasons.extend(
+                (may_be_changed && second.effect != Effect::Global).then_some(Reason::Hidden),
+            );
             reasons.extend(first.is_guard.then_some(Reason::Guard));
             reasons.extend(
                 arcs.is_some_and(|arcs| arcs.contains(&(earlier, later))).then_some(Reason::Arc),

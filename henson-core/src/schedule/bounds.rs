@@ -18,6 +18,8 @@ pub struct Polynomial(BTreeMap<Vec<Atom>, i64>);
 enum Atom {
     Variable(VariableId),
     Length(VariableId),
+    /// Rust in place that uses no variable.
+    Constant(usize),
     /// A quotient, a minimum or a maximum, by its name: monotone in each operand.
     Monotone(&'static str, [Polynomial; 2]),
     Remainder([Polynomial; 2]),
@@ -120,7 +122,7 @@ impl Atom {
     fn mentions(&self, index: VariableId) -> bool {
         match self {
             Atom::Variable(variable) => *variable == index,
-            Atom::Length(_) => false,
+            Atom::Length(_) | Atom::Constant(_) => false,
             Atom::Monotone(_, operands) | Atom::Remainder(operands) => {
                 operands.iter().any(|operand| operand.mentions(index))
             }
@@ -223,7 +225,7 @@ impl Prover<'_> {
     }
 
     fn number(&self, expr: &Expr, steps: &mut u32) -> Bounds {
-        if *steps == 0 || !expr.ty.is_integer() {
+        if *steps == 0 || !(expr.ty.is_integer() || expr.ty.is_inferred()) {
             return Bounds::default();
         }
         *steps -= 1;
@@ -244,6 +246,9 @@ impl Prover<'_> {
             )
         };
         match (operation, &bounds[..]) {
+            (Operation::Rust { code, .. }, []) => {
+                Bounds::exactly(Some(Polynomial::atom(Atom::Constant(code))))
+            }
             (Operation::Convert, [inner]) => inner.clone(),
             (Operation::Negate, [inner]) => inner.scaled(-1),
             (Operation::Len, _) => {

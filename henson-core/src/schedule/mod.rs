@@ -20,17 +20,22 @@ pub fn schedule(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
     let mut scheduler = Scheduler { plan, errors, history: HashMap::new() };
     for index in 0..scheduler.plan.groups.len() {
         let body = take(&mut scheduler.plan.groups[index].body);
-        scheduler.plan.groups[index].body = scheduler.body(body, &[]);
+        scheduler.plan.groups[index].body = scheduler.body(body, &[], &[]);
     }
     for index in 0..scheduler.plan.routines.len() {
-        let mut implementation = std::mem::replace(
-            &mut scheduler.plan.routines[index].implementation,
-            Implementation::Native,
-        );
-        if let Implementation::Flow { body, outputs, .. } = &mut implementation {
-            *body = scheduler.body(take(body), outputs);
+        let Implementation::Flow { body, outputs, passed } =
+            &mut scheduler.plan.routines[index].implementation
+        else {
+            continue;
+        };
+        let given: Vec<_> = passed.iter().map(|(variable, _)| *variable).collect();
+        let (body, outputs) = (take(body), outputs.clone());
+        let scheduled = scheduler.body(body, &given, &outputs);
+        if let Implementation::Flow { body, .. } =
+            &mut scheduler.plan.routines[index].implementation
+        {
+            *body = scheduled;
         }
-        scheduler.plan.routines[index].implementation = implementation;
     }
     scheduler.errors
 }
@@ -53,8 +58,8 @@ enum Origin {
 }
 
 impl Scheduler<'_> {
-    fn body(&mut self, mut body: Block, outputs: &[VariableId]) -> Block {
-        moves::mark(self.plan, &mut body, outputs);
+    fn body(&mut self, mut body: Block, given: &[VariableId], outputs: &[VariableId]) -> Block {
+        moves::mark(self.plan, &mut body, given, outputs);
         self.history.clear();
         body.walk(&mut |statement| {
             let origin = || match &statement.kind {

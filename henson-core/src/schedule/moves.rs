@@ -1,13 +1,13 @@
 //! Lets the last use of a value take it, so that nothing is copied for nothing.
 
-use crate::ir::Passing;
+use crate::ir::{Passing, Usage};
 use crate::plan::*;
 use crate::types::Type;
 use std::collections::HashSet;
 
-/// Marks the moves in `body`, after which only `outputs` are used.
-pub fn mark(plan: &Plan, body: &mut Block, outputs: &[VariableId]) {
-    let own = body.declares.iter().copied().collect();
+/// Marks the moves in `body`, which is `given` some variables, and after which only `outputs` are used.
+pub fn mark(plan: &Plan, body: &mut Block, given: &[VariableId], outputs: &[VariableId]) {
+    let own = body.declares.iter().chain(given).copied().collect();
     block(plan, body, &own, &mut outputs.iter().copied().collect());
 }
 
@@ -81,6 +81,12 @@ fn taken<'a>(plan: &Plan, statement: &'a mut Statement) -> Vec<&'a mut Expr> {
                 )
                 .collect()
         }
+        StatementKind::Rust(rust) => rust
+            .uses
+            .iter_mut()
+            .filter(|(_, usage)| *usage == Usage::Takes)
+            .map(|(value, _)| value)
+            .collect(),
         _ => Vec::new(),
     }
 }

@@ -59,6 +59,8 @@ pub fn own(plan: &Plan, statement: &Statement) -> Traits {
             _ => pinned,
         },
         StatementKind::Snapshot { .. } | StatementKind::Uses { .. } => pinned,
+        StatementKind::Rust(rust) if rust.uses_mpi => pinned.with(heavy),
+        StatementKind::Rust(rust) if rust.is_global => Traits { effect: Effect::Global, ..heavy },
         StatementKind::RunPure { .. }
         | StatementKind::While(_)
         | StatementKind::Each(_)

@@ -1,95 +1,53 @@
-//! A workflow's file, read and checked, with the sources that it names. No compiler is needed.
+//! A checked workflow, with the sources that it names.
 
-use crate::error::{Context, Error, Result, unless_any};
+use crate::error::{Result, unless_any};
 use crate::sources::{self, Language, SourceFile};
 use henson_core::diagnostic::{Diagnostic, Source, list};
-use henson_core::parse::{self, Spelling, rust};
+use henson_core::parse::module::Module;
+use henson_core::parse::rust;
 use henson_core::plan::{Plan, PuppetBody};
 use henson_core::{Facts, ir};
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-
-/// A workflow's file.
-pub struct Script {
-    pub source: Source,
-    pub(crate) path: PathBuf,
-    spelling: Spelling,
-}
-
-impl Script {
-    pub fn read(path: &Path) -> Result<Self> {
-        let shown = path.display();
-        let spelling = match path
-            .extension()
-            .map(|extension| extension.to_string_lossy().to_lowercase())
-            .as_deref()
-        {
-            Some("toml") => Spelling::Toml,
-            Some("hwl") => Spelling::Hwl,
-            Some("chai" | "py") => {
-                let error = Error::new(format!(
-                    "{shown} is a driver of the original Henson, and a workflow takes its place"
-                ));
-                return Err(error
-                    .help("the manual's page docs/original-henson.md shows how to translate it"));
-            }
-            _ => {
-                return Err(Error::new(format!(
-                    "{shown} is no workflow: its name must end in .toml or .hwl"
-                )));
-            }
-        };
-        if fs::metadata(path).cannot("read", path)?.len() > parse::MAX_BYTES as u64 {
-            return Err(Error::new(format!(
-                "{shown} is larger than the {} MiB that a workflow may have",
-                parse::MAX_BYTES >> 20
-            )));
-        }
-        let source =
-            Source::new(shown.to_string(), &fs::read_to_string(path).cannot("read", path)?);
-        let folder =
-            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let path = folder
-            .canonicalize()
-            .cannot("find", folder)?
-            .join(path.file_name().unwrap_or_default());
-        Ok(Self { source, path, spelling })
-    }
-
-    /// Finds every error that needs no compiler.
-    pub fn check(&self) -> Result<Project<'_>> {
-        let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
-        let (workflow, errors) = parse::parse(&self.source, self.spelling, &name);
-        let Some(workflow) = workflow else { return Err(Error::Workflow(errors)) };
-        Project::new(workflow, &self.source, self.path.clone(), errors)
-    }
-}
 
 /// A workflow with no error that can be found without compiling.
 pub struct Project<'a> {
     pub workflow: ir::Workflow,
     pub plan: Plan,
-    pub(crate) source: &'a Source,
-    pub(crate) path: PathBuf,
+    pub source: &'a Source,
+    pub path: PathBuf,
     /// By their places in the IR. A puppet that is built in or not used has none.
-    pub(crate) puppet_sources: Vec<Vec<SourceFile>>,
-    pub(crate) step_sources: Vec<Vec<SourceFile>>,
-    pub(crate) modules: Vec<RustModule>,
+    pub puppet_sources: Vec<Vec<SourceFile>>,
+    pub step_sources: Vec<Vec<SourceFile>>,
+    pub modules: Vec<RustModule>,
+    /// If it is written in Rust.
+    pub module: Option<Module>,
 }
 
 /// A source of Rust steps.
-pub(crate) struct RustModule {
+pub struct RustModule {
     pub name: String,
     pub file: SourceFile,
-    pub text: String,
+    text: String,
     /// The bytes before which a step's function needs a `pub`.
-    pub private: Vec<usize>,
+    private: BTreeSet<usize>,
     syntax: rust::File,
 }
 
+impl RustModule {
+    /// Its text with a `pub` before each step that has none; nothing, if all have one.
+    pub fn opened(&self) -> Option<String> {
+        let mut text = (!self.private.is_empty()).then(|| self.text.clone())?;
+        self.private.iter().rev().for_each(|at| text.insert_str(*at, "pub "));
+        Some(text)
+    }
+}
+
 impl<'a> Project<'a> {
-    fn new(
+    pub(crate) fn new(
         workflow: ir::Workflow,
+        module: Option<Module>,
         source: &'a Source,
         path: PathBuf,
         mut errors: Vec<Diagnostic>,
@@ -102,6 +60,7 @@ impl<'a> Project<'a> {
             puppet_sources: Vec::new(),
             step_sources: Vec::new(),
             modules: Vec::new(),
+            module,
         };
         project.read_steps(&mut errors);
         let compiled = henson_core::compile(&project.workflow, &project.rust_facts());
@@ -122,7 +81,7 @@ impl<'a> Project<'a> {
         unless_any(errors).map(|()| project)
     }
 
-    pub(crate) fn folder(&self) -> &Path {
+    pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
 
@@ -207,16 +166,18 @@ impl<'a> Project<'a> {
             name,
             file: file.clone(),
             text,
-            private: Vec::new(),
+            private: BTreeSet::new(),
             syntax,
         });
         Ok(self.modules.len() - 1)
     }
 
     /// The Rust steps that may use MPI: those whose source names it.
-    pub(crate) fn rust_facts(&self) -> Facts {
-        let names_mpi =
-            |module: &&RustModule| module.text.contains("mpi::") || module.text.contains("MPI_");
+    pub fn rust_facts(&self) -> Facts {
+        if let Some(module) = &self.module {
+            return Facts { mpi_steps: module.mpi_steps(&self.workflow).collect() };
+        }
+        let names_mpi = |module: &&RustModule| rust::names_mpi(&module.text);
         let is_in = |step: &ir::Step, module: &RustModule| {
             step.rust.as_ref().is_some_and(|function| function.path[0] == module.name)
         };

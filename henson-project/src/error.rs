@@ -19,6 +19,16 @@ impl Error {
         Self::Other { output: String::new(), message: message.into() }
     }
 
+    /// The text to show. `script` has the lines of a workflow's errors.
+    pub fn render(&self, script: Option<&crate::Script>, color: bool) -> String {
+        match self {
+            Self::Workflow(errors) => {
+                script.map(|script| script.source.render(errors, color)).unwrap_or_default()
+            }
+            Self::Other { output, message } => format!("{output}error: {message}"),
+        }
+    }
+
     /// Adds a line of advice.
     #[must_use]
     pub fn help(mut self, help: impl AsRef<str>) -> Self {

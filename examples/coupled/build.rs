@@ -1,0 +1,3 @@
+fn main() {
+    henson_build::compile("src/main.rs");
+}

@@ -1,0 +1,113 @@
+//! The Cargo package that a workflow in Rust belongs to.
+
+use crate::native::Build;
+use crate::toolchain::mpi::MpiChoice;
+use crate::toolchain::runtime::{self, Rustc};
+use crate::toolchain::tool;
+use henson_project::error::{Error, Result};
+use serde_json::Value;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// One program of a package.
+pub struct Package {
+    manifest: PathBuf,
+    /// Such as `--bin=name`.
+    target: String,
+    /// The feature that gives the runtime MPI, and whether the package asks for that.
+    mpi_feature: &'static str,
+    has_mpi: bool,
+}
+
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+impl Package {
+    /// The program that `file` is a part of. None, if it is a program by itself.
+    pub fn of(file: &Path) -> Result<Option<Self>> {
+        let Some(manifest) =
+            file.ancestors().map(|folder| folder.join("Cargo.toml")).find(|path| path.is_file())
+        else {
+            return Ok(None);
+        };
+        let mut command = runtime::rust_tool("cargo")?.command();
+        command
+            .args(["metadata", "--no-deps", "--format-version=1", "--manifest-path"])
+            .arg(&manifest);
+        let output = tool::run(&mut command, &format!("cannot read {}", manifest.display()))?;
+        let metadata: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+        let is_at = |path: &Value, wanted: &Path| {
+            path.as_str().is_some_and(|path| Path::new(path) == wanted)
+        };
+        let Some(package) = items(&metadata["packages"])
+            .find(|package| is_at(&package["manifest_path"], &manifest))
+        else {
+            return Ok(None);
+        };
+        let programs = || {
+            items(&package["targets"])
+                .filter(|target| target["kind"][0] == "bin" || target["kind"][0] == "example")
+        };
+        let own = programs().find(|target| is_at(&target["src_path"], file));
+        let binaries: Vec<_> = programs().filter(|target| target["kind"][0] == "bin").collect();
+        let target = match (own, &binaries[..]) {
+            (Some(target), _) => target,
+            _ if !file.starts_with(manifest.with_file_name("src")) => return Ok(None),
+            (_, [target]) => target,
+            _ => {
+                let message = format!(
+                    "{} is in a package with {} programs, so it is not clear which to build",
+                    file.display(),
+                    binaries.len()
+                );
+                return Err(Error::new(message).help("put the workflow in the program's own file"));
+            }
+        };
+        let runtime =
+            items(&package["dependencies"]).filter(|dependency| dependency["name"] == "henson");
+        Ok(Some(Self {
+            manifest,
+            target: format!(
+                "--{}={}",
+                target["kind"][0].as_str().unwrap_or_default(),
+                target["name"].as_str().unwrap_or_default()
+            ),
+            mpi_feature: if package["name"] == "henson" { "mpi" } else { "henson/mpi" },
+            has_mpi: runtime
+                .flat_map(|dependency| items(&dependency["features"]))
+                .any(|feature| feature == "mpi"),
+        }))
+    }
+
+    /// The MPI for a user's `choice`. Unless they name one, the package says whether there is any.
+    pub fn mpi(&self, choice: &MpiChoice) -> Result<MpiChoice> {
+        match (choice, self.has_mpi) {
+            (MpiChoice::OnPath, false) => Ok(MpiChoice::None),
+            (MpiChoice::OnPath, true) => Ok(MpiChoice::Wrapper("mpicc".into())),
+            (MpiChoice::None, true) => Err(Error::new(format!(
+                "`--mpi none`: {} asks for henson's `mpi` feature",
+                self.manifest.display()
+            ))),
+            _ => Ok(choice.clone()),
+        }
+    }
+
+    /// Cargo's command for the program, to which rustc's arguments can be added.
+    pub fn command(&self, build: &Build, rustc: &Rustc) -> Result<Command> {
+        let mut command = runtime::cargo_command(build.toolchain, rustc, "rustc")?;
+        command.current_dir(self.manifest.with_file_name("")).arg(&self.target);
+        command.args((!build.is_debug).then_some("--release"));
+        command
+            .args(build.toolchain.mpi.as_ref().map(|_| format!("--features={}", self.mpi_feature)));
+        command.arg("--");
+        Ok(command)
+    }
+}
+
+/// The program that Cargo's `messages` say that it has made.
+pub fn executable(messages: &str) -> Result<PathBuf> {
+    let path =
+        |line: &str| Some(serde_json::from_str::<Value>(line).ok()?["executable"].as_str()?.into());
+    messages.lines().rev().find_map(path).ok_or_else(|| Error::new("Cargo has made no program"))
+}

@@ -1,0 +1,59 @@
+//! Writes the Rust that rustc compiles for a workflow.
+
+use crate::cache;
+use crate::native::Build;
+use henson_core::generate::{self, Setting};
+use henson_core::plan::Plan;
+use henson_project::Project;
+use henson_project::error::{Context, Result};
+use std::path::{Path, PathBuf};
+
+pub struct Program {
+    pub main: PathBuf,
+    /// Arguments with which rustc names the user's files, and not our copies of them.
+    pub renames: Vec<String>,
+}
+
+impl Program {
+    pub fn write(project: &Project, plan: &Plan, build: &Build) -> Result<Self> {
+        let mut program = Self { main: build.folder.join("main.rs"), renames: Vec::new() };
+        let setting = Setting {
+            file: &project.path.file_name().unwrap_or_default().to_string_lossy(),
+            line_of: &|span| project.source.line(span),
+            has_mpi: build.toolchain.mpi.is_some(),
+            snippets: project.module.as_ref().map_or(&[], |module| &module.snippets),
+            places: None,
+        };
+        if let Some(module) = &project.module {
+            let mut added = generate::ordered_printing(module);
+            added.extend(generate::module_items(plan, &setting));
+            let text = module.expanded(&project.source.text, &added);
+            program.main = program.copy(&project.path, &text, build.folder.join("source"))?;
+            return Ok(program);
+        }
+        let mut modules = Vec::new();
+        for module in &project.modules {
+            let path = match module.opened() {
+                Some(text) => {
+                    program.copy(&module.file.path, &text, build.folder.join(&module.name))?
+                }
+                None => module.file.path.clone(),
+            };
+            modules.push((module.name.clone(), path.display().to_string()));
+        }
+        cache::write(&program.main, generate::program(plan, &setting, &modules)).map(|()| program)
+    }
+
+    /// Writes `text` in `folder` as a copy of `original`, with links to that one's neighbours beside it.
+    fn copy(&mut self, original: &Path, text: &str, folder: PathBuf) -> Result<PathBuf> {
+        let (home, folder) = (original.parent().unwrap_or(original), cache::folder(folder)?);
+        let entries = home.read_dir().cannot("read the folder of", original)?.flatten();
+        for entry in entries.filter(|entry| Some(&*entry.file_name()) != original.file_name()) {
+            let _ = std::os::unix::fs::symlink(entry.path(), folder.join(entry.file_name()));
+        }
+        self.renames.push(format!("--remap-path-prefix={}={}", folder.display(), home.display()));
+        let path = folder.join(original.file_name().unwrap_or_default());
+        let _ = path.is_symlink().then(|| std::fs::remove_file(&path));
+        cache::write(&path, text).map(|()| path)
+    }
+}

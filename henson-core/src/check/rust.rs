@@ -1,0 +1,71 @@
+//! Rust that runs in place. rustc checks its types; the plan needs its variables and its effect.
+
+use super::Checker;
+use super::expr::settled;
+use crate::ir::{self, RustCode, Usage};
+use crate::plan::*;
+use crate::types::Type;
+
+impl Checker<'_> {
+    /// The value of `code`: an expression if it only looks at things, else the result of a statement.
+    pub(super) fn rust_value(&mut self, code: &RustCode) -> Option<Expr> {
+        let uses = self.rust_uses(code)?;
+        if code.is_global || uses.iter().any(|(_, usage)| *usage != Usage::Reads) {
+            let result = self.temporary(code.ty.clone());
+            self.emit_rust(code, uses, vec![result]);
+            return Some(self.read(result));
+        }
+        let operands: Vec<_> = uses.into_iter().map(|(value, _)| value).collect();
+        let operation = Operation::Rust { code: code.id, is_place: code.is_place };
+        self.plan.rust_code.entry(code.id).or_insert(code.text.clone());
+        Some(Expr::apply(operation, operands, code.ty.clone()))
+    }
+
+    /// `code` as a statement, whose values go to `targets`.
+    pub(super) fn rust_statement(&mut self, code: &RustCode, targets: &[ir::Expr]) -> Option<()> {
+        let Some(uses) = self.rust_uses(code) else {
+            self.set_unknown(targets.iter().filter_map(ir::Expr::name));
+            return None;
+        };
+        let results: Vec<_> = targets.iter().map(|_| self.temporary(code.ty.clone())).collect();
+        self.emit_rust(code, uses, results.clone());
+        self.deliver(targets.iter().cloned().map(Some).zip(results).collect()).map(drop)
+    }
+
+    fn rust_uses(&mut self, code: &RustCode) -> Option<Vec<(Expr, Usage)>> {
+        let values = self.operands(code.uses.iter().map(|(value, _)| value))?;
+        let settle = |(value, (_, usage)): (Expr, &(_, Usage))| {
+            let usage = match (*usage, &value.ty) {
+                (Usage::Takes | Usage::MayChange, Type::Scalar(_)) => Usage::Reads,
+                (Usage::MayChange, _) => Usage::Changes,
+                (usage, _) => usage,
+            };
+            (settled(value), usage)
+        };
+        let uses: Vec<_> = values.into_iter().zip(&code.uses).map(settle).collect();
+        for ((value, usage), (written, _)) in uses.iter().zip(&code.uses) {
+            let Some(variable) = value.variable().filter(|_| *usage == Usage::Changes) else {
+                continue;
+            };
+            let name = self.plan.variables[variable].name.clone();
+            self.require(!self.body.shared.contains_key(&name), written.span, || {
+                format!("puppets or other groups share `{name}`, so plain Rust cannot change it; assign to it")
+            })?;
+            self.body.written.insert(variable);
+        }
+        Some(uses)
+    }
+
+    fn emit_rust(&mut self, code: &RustCode, uses: Vec<(Expr, Usage)>, results: Vec<VariableId>) {
+        self.plan.rust_code.entry(code.id).or_insert(code.text.clone());
+        let &RustCode { id, is_global, uses_mpi, tries, .. } = code;
+        self.emit(StatementKind::Rust(InPlace {
+            code: id,
+            uses,
+            results,
+            is_global,
+            uses_mpi,
+            tries,
+        }));
+    }
+}

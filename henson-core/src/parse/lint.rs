@@ -1,0 +1,120 @@
+//! Holds a Rust step to its effect, as far as its text shows.
+
+use super::rust::Problem;
+use crate::types::Effect;
+use quote::ToTokens;
+use syn::spanned::Spanned;
+use syn::visit::{self, Visit};
+
+/// Looks for what plainly is no pure code, in `step` and in the functions among `items` that it names.
+pub fn lint(
+    step: &syn::ItemFn,
+    items: &[syn::Item],
+    effect: Effect,
+    is_puppet: bool,
+) -> Result<(), Problem> {
+    let mut lint = Lint {
+        items,
+        is_puppet,
+        chain: vec![step.sig.ident.to_string()],
+        seen: Vec::new(),
+        found: None,
+    };
+    if let Some(shared) =
+        step.sig.inputs.iter().find(|input| names_shared_state(input.to_token_stream()))
+    {
+        lint.report(shared, "takes state that threads share");
+    }
+    lint.visit_block(&step.block);
+    let Some((span, what)) = lint.found else { return Ok(()) };
+    Err(Problem {
+        span,
+        message: format!("`{}` is declared {}, but it {what}", step.sig.ident, effect.name()),
+    })
+}
+
+fn names_shared_state(tokens: proc_macro2::TokenStream) -> bool {
+    const TYPES: [&str; 6] = ["Mutex", "RwLock", "Cell", "RefCell", "UnsafeCell", "Sender"];
+    let text = tokens.to_string();
+    text.split(|letter: char| !letter.is_alphanumeric())
+        .any(|word| TYPES.contains(&word) || word.starts_with("Atomic"))
+}
+
+struct Lint<'a> {
+    items: &'a [syn::Item],
+    /// It may load and save.
+    is_puppet: bool,
+    chain: Vec<String>,
+    seen: Vec<String>,
+    found: Option<(proc_macro2::Span, String)>,
+}
+
+impl Lint<'_> {
+    fn report(&mut self, node: &impl Spanned, what: &str) {
+        let through = if self.chain.len() > 1 {
+            format!(", through {}", self.chain.join(" → "))
+        } else {
+            String::new()
+        };
+        self.found.get_or_insert((node.span(), format!("{what}{through}")));
+    }
+}
+
+fn is_writable(item: &syn::ItemStatic) -> bool {
+    matches!(item.mutability, syn::StaticMutability::Mut(_))
+        || names_shared_state(item.ty.to_token_stream())
+}
+
+impl<'ast> Visit<'ast> for Lint<'_> {
+    fn visit_item_static(&mut self, item: &'ast syn::ItemStatic) {
+        if is_writable(item) {
+            self.report(&item.ident, &format!("keeps the writable variable `{}`", item.ident));
+        }
+    }
+
+    fn visit_expr_path(&mut self, expr: &'ast syn::ExprPath) {
+        const OUTSIDE: [&str; 14] = [
+            "fs",
+            "File",
+            "OpenOptions",
+            "net",
+            "TcpStream",
+            "TcpListener",
+            "UdpSocket",
+            "Command",
+            "stdin",
+            "env",
+            "SystemTime",
+            "thread_rng",
+            "mpi",
+            "puppet",
+        ];
+        let words: Vec<_> =
+            expr.path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+        let text = words.join("::");
+        if words.len() > 1
+            && (words.iter().any(|word| {
+                OUTSIDE.contains(&word.as_str()) && !(self.is_puppet && word == "puppet")
+            }) || ["rand::random", "rand::rng"].contains(&text.as_str()))
+        {
+            self.report(expr, &format!("uses `{text}`"));
+        }
+        if !self.seen.contains(&text) {
+            self.seen.push(text.clone());
+            for item in self.items {
+                match item {
+                    syn::Item::Static(item) if item.ident == text && is_writable(item) => {
+                        self.report(expr, &format!("reaches the writable variable `{text}`"));
+                    }
+                    syn::Item::Fn(function) if function.sig.ident == text => {
+                        self.chain.push(text.clone());
+                        self.visit_block(&function.block);
+                        self.chain.pop();
+                    }
+                    _ => {}
+                }
+            }
+        }
+        visit::visit_expr_path(self, expr);
+    }
+}

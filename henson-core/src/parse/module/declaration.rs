@@ -1,0 +1,364 @@
+//! Functions with an attribute of the workflow: steps, puppets, flows, groups and `main`.
+
+use super::places::{self, place};
+use super::{Callable, Parsed, Parser};
+use crate::diagnostic::{Diagnostic, Span, Spanned};
+use crate::ir::{self, Mode, Name, Passing, Piece, RustFunction, Signature, Template};
+use crate::parse::declaration::effect;
+use crate::parse::keys::{Document, Value};
+use crate::parse::rust::{self, Problem};
+use crate::types::{Effect, Type};
+use quote::{ToTokens, format_ident, quote};
+
+const KINDS: [&str; 7] = ["pure", "local", "global", "puppet", "flow", "group", "main"];
+const ON_PARAMETERS: [&str; 3] = ["param", "out", "computed"];
+
+pub struct Declaration {
+    kind: &'static str,
+    attribute: syn::Attribute,
+    /// Without the workflow's attributes.
+    function: syn::ItemFn,
+    has_body: bool,
+    /// The workflow's attribute of each parameter.
+    marks: Vec<Option<syn::Attribute>>,
+}
+
+impl Declaration {
+    /// The function, if rustc is to compile it.
+    pub fn kept(&self) -> Option<syn::Item> {
+        self.is_kept().then(|| syn::Item::Fn(self.function.clone()))
+    }
+
+    fn is_kept(&self) -> bool {
+        self.has_body && !["flow", "group", "main"].contains(&self.kind)
+    }
+
+    fn parameters(&self) -> impl Iterator<Item = &syn::PatType> {
+        let typed =
+            |input| if let &syn::FnArg::Typed(ref typed) = input { Some(typed) } else { None };
+        self.function.sig.inputs.iter().filter_map(typed)
+    }
+}
+
+fn take_attribute(
+    attributes: &mut Vec<syn::Attribute>,
+    known: &[&'static str],
+) -> Option<(&'static str, syn::Attribute)> {
+    let (at, word) = attributes.iter().enumerate().find_map(|(at, attribute)| {
+        Some((at, *known.iter().find(|word| attribute.path().is_ident(word))?))
+    })?;
+    Some((word, attributes.remove(at)))
+}
+
+fn located(problem: Problem) -> Box<Diagnostic> {
+    Diagnostic::new(place(problem.span), problem.message).into()
+}
+
+impl Parser {
+    /// `item` as a declaration; or as it is, if it is plain Rust.
+    pub(super) fn declaration(&mut self, item: syn::Item) -> Result<Declaration, Box<syn::Item>> {
+        let (mut function, has_body) = match &item {
+            syn::Item::Fn(function) => (function.clone(), true),
+            syn::Item::Verbatim(tokens)
+                if let Ok(syn::ForeignItemFn { attrs, vis, sig, .. }) =
+                    syn::parse2(tokens.clone()) =>
+            {
+                (syn::parse_quote! { #(#attrs)* #vis #sig {} }, false)
+            }
+            _ => return Err(item.into()),
+        };
+        let Some((kind, attribute)) = take_attribute(&mut function.attrs, &KINDS) else {
+            return Err(item.into());
+        };
+        while let Some((other, second)) = take_attribute(&mut function.attrs, &KINDS) {
+            let message = format!("a function cannot be both `#[{kind}]` and `#[{other}]`");
+            self.keep::<()>(self.lowering.error(&second, message));
+        }
+        let mark = |input: &mut syn::FnArg| match input {
+            syn::FnArg::Typed(typed) => Some(take_attribute(&mut typed.attrs, &ON_PARAMETERS)?.1),
+            syn::FnArg::Receiver(_) => None,
+        };
+        let marks = function.sig.inputs.iter_mut().map(mark).collect();
+        let declaration = Declaration { kind, attribute, function, has_body, marks };
+        if declaration.is_kept() {
+            let attributes = declaration.marks.iter().flatten().chain([&declaration.attribute]);
+            self.module.removed.extend(attributes.map(|attribute| self.lowering.span(attribute)));
+        } else {
+            self.module.removed.push(self.lowering.span(&item));
+        }
+        Ok(declaration)
+    }
+
+    /// Adds all of a declaration but its statements. `items` are those that rustc compiles.
+    pub(super) fn declare(&mut self, declaration: &Declaration, items: &[syn::Item]) {
+        let name = self.lowering.name(&declaration.function.sig.ident);
+        let declared = self.try_declare(declaration, name.clone(), items);
+        if self.keep(declared).is_none() {
+            self.names.callables.entry(name.value.clone()).or_default();
+            self.reader.workflow.broken.push(name.value);
+        }
+    }
+
+    fn try_declare(&mut self, what: &Declaration, name: Name, items: &[syn::Item]) -> Parsed<()> {
+        let text = match &what.attribute.meta {
+            syn::Meta::Path(_) => None,
+            syn::Meta::List(arguments) => Some(places::as_table(arguments)),
+            other => return self.lowering.error(other, "keys go in brackets, as `(retry = 2)`"),
+        };
+        let document = text.as_ref().map(|(text, start)| {
+            Document::parse(text, *start, false).map_err(|error| {
+                Box::new(error.help("an attribute holds `key = value`, as in TOML"))
+            })
+        });
+        let document = document.transpose()?;
+        let keys = document.as_ref().map(Document::root);
+        let (mut signature, mut function) =
+            rust::signature(&what.function.sig, &place).map_err(located)?;
+        function.path = vec!["self".into(), name.value.clone()];
+        let callable = Callable {
+            is_puppet: what.kind == "puppet",
+            is_function: what.has_body && Effect::named(what.kind).is_some(),
+            returns_result: function.returns_result,
+            returns: signature.returns.iter().map(|result| result.ty.clone()).collect(),
+        };
+        if !["group", "main"].contains(&what.kind) {
+            self.names.callables.insert(name.value.clone(), callable);
+        }
+        for (parameter, mark) in signature.params.iter_mut().zip(&what.marks) {
+            self.mark(what, parameter, mark.as_ref())?;
+        }
+        match what.kind {
+            "puppet" => self.puppet(what, name, keys, &signature, items),
+            "flow" => self.flow(name, keys, signature, &function),
+            "group" | "main" => self.entry(what, name, keys),
+            _ => self.step(what, name, keys, (signature, function), items),
+        }
+    }
+
+    fn mark(
+        &mut self,
+        what: &Declaration,
+        parameter: &mut ir::Parameter,
+        mark: Option<&syn::Attribute>,
+    ) -> Parsed<()> {
+        let is_entry = ["group", "main"].contains(&what.kind);
+        let is_declared = |param: &ir::Param| param.name.value == parameter.name.value;
+        let usage = "a param is declared as in `#[param(default = 64)] count: u64`";
+        let Some(mark) = mark else {
+            return match !is_entry || self.reader.workflow.params.iter().any(is_declared) {
+                true => Ok(()),
+                false => Err(Diagnostic::new(parameter.name.span, usage).into()),
+            };
+        };
+        if mark.path().is_ident("param") != is_entry || what.kind == "puppet" {
+            let message = "`#[param]` is for `#[main]` and groups; `#[out]` and `#[computed]`, for steps and flows";
+            return self.lowering.error(mark, message);
+        } else if is_entry {
+            let default = mark.parse_args::<syn::ExprAssign>().ok();
+            let default =
+                default.filter(|key| super::word(&key.left).is_some_and(|key| key == "default"));
+            let Some(default) = default else { return self.lowering.error(mark, usage) };
+            let default = self.expr(&default.right)?;
+            if matches!(parameter.ty, Type::Rust(_)) || !default.is_literal() {
+                let message = "a param is a number, a `bool`, a string or a list of one of them, and its default is a literal";
+                return self.lowering.error(mark, message);
+            }
+            let (name, ty) = (parameter.name.clone(), Some(parameter.ty.clone()));
+            self.reader.workflow.params.push(ir::Param { name, default, ty });
+        } else if mark.path().is_ident("computed") {
+            let Ok(value) = mark.parse_args() else {
+                return self.lowering.error(mark, "expected a value, as in `#[computed(len(x))]`");
+            };
+            parameter.computed = Some(self.lowering.expr(&value)?);
+        } else if parameter.mode == Mode::In || matches!(parameter.ty, Type::Rust(_)) {
+            let message = "an `#[out]` parameter is a `&mut` to a number or to a slice of numbers";
+            return self.lowering.error(mark, message);
+        } else {
+            parameter.mode = Mode::Out;
+            if let Ok(length) = mark.parse_args() {
+                parameter.length = Some(self.lowering.expr(&length)?);
+            }
+        }
+        Ok(())
+    }
+
+    fn step(
+        &mut self,
+        what: &Declaration,
+        name: Name,
+        keys: Option<Value>,
+        (signature, function): (Signature, RustFunction),
+        items: &[syn::Item],
+    ) -> Parsed<()> {
+        let span = self.lowering.span(what.attribute.path());
+        let effect = Effect::named(what.kind).map(|effect| Spanned::new(effect, span));
+        let count = self.reader.workflow.steps.len();
+        self.reader.add_step(ir::Step { name, effect, ..ir::Step::default() }, keys);
+        let Some(mut step) = self.reader.workflow.steps.drain(count..).next() else {
+            return Ok(());
+        };
+        let is_outside = !step.sources.is_empty() || step.command.is_some() || step.abi.is_some();
+        let symbol = step.symbol.clone().filter(|_| !is_outside);
+        if what.has_body == (is_outside || symbol.is_some()) {
+            let message = "a step has either a body, or one of `symbol`, `sources` and `command`";
+            return Err(Diagnostic::new(step.name.span, message).into());
+        }
+        if let Some(rust) = step.sources.iter().find(|source| source.value.ends_with(".rs")) {
+            let message =
+                "a Rust step from elsewhere is named as in `symbol = \"crate::io::write\"`";
+            return Err(Diagnostic::new(rust.span, message).into());
+        }
+        if let Some(symbol) = symbol {
+            self.forward(what, &symbol)?;
+        }
+        rust::adopt(&mut step, signature)?;
+        step.rust = (!is_outside).then_some(function);
+        if !is_outside && step.effect() != Effect::Global && !step.trust {
+            let linted = rust::lint(&what.function, items, step.effect(), false);
+            self.keep(linted.map_err(|problem| located(problem).help(rust::IMPURE).into()));
+        }
+        self.reader.workflow.steps.push(step);
+        Ok(())
+    }
+
+    /// Defines a step that has no body as a call of `symbol`, so that rustc compares their signatures.
+    fn forward(&mut self, what: &Declaration, symbol: &Name) -> Parsed<()> {
+        let Ok(path) = syn::parse_str::<syn::ExprPath>(&symbol.value) else {
+            let message = "expected a path, such as `crate::physics::energy`";
+            return Err(Diagnostic::new(symbol.span, message).into());
+        };
+        let syn::Signature { ident, generics, output, .. } = &what.function.sig;
+        let types: Vec<_> = what.parameters().map(|parameter| &parameter.ty).collect();
+        let names: Vec<_> =
+            (0..types.len()).map(|index| format_ident!("argument{index}")).collect();
+        let function = quote! {
+            #[inline]
+            fn #ident #generics(#(#names: #types),*) #output { #path(#(#names),*) }
+        };
+        self.module.forwarders.extend(places::located(function, ident.span()));
+        self.names.callables.entry(ident.to_string()).or_default().is_function = true;
+        Ok(())
+    }
+
+    fn puppet(
+        &mut self,
+        what: &Declaration,
+        name: Name,
+        keys: Option<Value>,
+        signature: &Signature,
+        items: &[syn::Item],
+    ) -> Parsed<()> {
+        let (span, function) = (name.span, what.has_body.then_some(signature.params.len()));
+        self.reader.add_puppet(ir::Puppet { name, function, ..ir::Puppet::default() }, keys);
+        let puppet = self.reader.workflow.puppets.last_mut().expect("it has just been added");
+        let lists = [&puppet.reads, &puppet.writes].into_iter().flatten().flatten();
+        self.names.shared.extend(lists.map(|typed| typed.name.value.clone()));
+        let error = |span: Span, message| Err(Diagnostic::new(span, message).into());
+        if what.has_body && !(puppet.sources.is_empty() && puppet.launch.words.is_empty()) {
+            return error(
+                span,
+                "a puppet with a body has no `sources` or `args`; for a program, end the declaration with `;`",
+            );
+        }
+        // Each parameter is passed as `$name` is.
+        for parameter in &signature.params {
+            let Name { value: name, span } = parameter.name.clone();
+            if parameter.mode != Mode::In
+                || parameter.ty.scalar().is_none() && parameter.ty != Type::Str
+            {
+                return error(
+                    span,
+                    "a puppet's parameter is a number, a `bool` or a string; it loads anything else",
+                );
+            }
+            let word = vec![Piece::Variable { name, default: None }];
+            puppet.launch.words.push(Template::new(word, span));
+        }
+        if puppet.pure.is_some() && !puppet.trust {
+            rust::lint(&what.function, items, Effect::Pure, true).map_err(located)?;
+        }
+        Ok(())
+    }
+
+    fn flow(
+        &mut self,
+        name: Name,
+        keys: Option<Value>,
+        mut signature: Signature,
+        function: &RustFunction,
+    ) -> Parsed<()> {
+        let is_single = signature.returns.len() == 1;
+        for (result, number) in signature.returns.iter_mut().zip(1..) {
+            result.name.value = if is_single { "result".into() } else { format!("result{number}") };
+            while signature.params.iter().any(|other| other.name.value == result.name.value) {
+                result.name.value.push('_');
+            }
+        }
+        let owns = |(index, parameter): (usize, &ir::Parameter)| {
+            let is_owned = function.passing[index] == Passing::Value;
+            (is_owned && parameter.ty.scalar().is_none()).then_some(index)
+        };
+        let owns = signature.params.iter().enumerate().filter_map(owns).collect();
+        let mut flow = ir::Flow { name, signature, owns, ..ir::Flow::default() };
+        if let Some(keys) = keys {
+            self.reader.keys(keys, &[&["effect", "trust"]], |_, key, value| {
+                match key.value.as_str() {
+                    "effect" => flow.effect = Some(effect(value)?),
+                    _ => flow.trust = value.boolean()?,
+                }
+                Ok(())
+            });
+        }
+        self.reader.workflow.flows.push(flow);
+        Ok(())
+    }
+
+    fn entry(&mut self, what: &Declaration, name: Name, keys: Option<Value>) -> Parsed<()> {
+        if what.kind == "main" {
+            if keys.is_some() {
+                return self.lowering.error(&what.attribute, "`#[main]` has no keys");
+            }
+            return match self.reader.workflow.run.replace(Spanned::new(Vec::new(), name.span)) {
+                Some(_) => Err(Diagnostic::new(name.span, "a workflow has one `#[main]`").into()),
+                None => Ok(()),
+            };
+        }
+        let mut group = ir::Group { name, ..ir::Group::default() };
+        if let Some(keys) = keys {
+            self.reader.keys(keys, &[&["ranks"]], |_, _, value| {
+                group.ranks = Some(value.integer(1..=crate::parse::toml::MAX_RANKS)? as u64);
+                Ok(())
+            });
+        }
+        self.reader.workflow.groups.push(group);
+        Ok(())
+    }
+
+    /// Gives a flow, a group or `main` its statements.
+    pub(super) fn define(&mut self, what: &Declaration) {
+        let (sig, span) = (&what.function.sig, place(what.function.sig.ident.span()));
+        let workflow = &self.reader.workflow;
+        let flow = workflow.flows.iter().position(|flow| flow.name.span == span);
+        let group = workflow.groups.iter().position(|group| group.name.span == span);
+        if flow.is_none()
+            && group.is_none()
+            && workflow.run.as_ref().is_none_or(|run| run.span != span)
+        {
+            return;
+        }
+        let results = flow.map(|flow| workflow.flows[flow].signature.returns.clone());
+        let written = rust::results(&sig.output);
+        if flow.is_none() && !written.0.is_empty() {
+            let message = "`#[main]` and groups return nothing, or a `Result` of nothing";
+            self.keep::<()>(self.lowering.error(&sig.output.to_token_stream(), message));
+        }
+        let targets = self.begin_function(what.parameters(), results.unwrap_or_default(), written);
+        let body = self.function_body(&what.function.block, &targets);
+        let workflow = &mut self.reader.workflow;
+        match (flow, group, &mut workflow.run) {
+            (Some(flow), ..) => workflow.flows[flow].body = body,
+            (_, Some(group), _) => workflow.groups[group].body = body,
+            (.., run) => *run = Some(Spanned::new(body, span)),
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Where Rust's tokens are. A macro has no bytes of its file, so there lines and columns stand for them.
+
+use crate::diagnostic::{Diagnostic, Span};
+use proc_macro2::{Delimiter, Group, LineColumn, TokenStream, TokenTree};
+use quote::ToTokens;
+
+/// The bytes that one line counts for, where only lines and columns are known.
+const LINE: usize = 1 << 10;
+
+pub fn place(span: proc_macro2::Span) -> Span {
+    let offset = |at: LineColumn| at.line * LINE + at.column.min(LINE - 1);
+    match span.byte_range() {
+        bytes if bytes.is_empty() => (offset(span.start())..offset(span.end())).into(),
+        bytes => bytes.into(),
+    }
+}
+
+/// Every token of a module, by its place.
+pub struct Places(Vec<(usize, proc_macro2::Span)>);
+
+impl Places {
+    pub fn of(tokens: TokenStream) -> Self {
+        let mut spans = Vec::new();
+        leaves(tokens, &mut |span, _| spans.push((place(span).start, span)));
+        spans.sort_by_key(|(start, _)| *start);
+        Self(spans)
+    }
+
+    /// The token that holds `offset`, or the last before it.
+    pub fn token(&self, offset: usize) -> proc_macro2::Span {
+        let after = self.0.partition_point(|(start, _)| *start <= offset);
+        self.0.get(after.saturating_sub(1)).map_or_else(proc_macro2::Span::call_site, |at| at.1)
+    }
+
+    /// `error` for rustc, under the tokens that it is about.
+    pub fn report(&self, error: &Diagnostic) -> TokenStream {
+        let ends = [error.span.start, error.span.end.saturating_sub(1).max(error.span.start)];
+        let ends = ends.map(|offset| proc_macro2::Ident::new("_", self.token(offset)));
+        let related = error.related.iter().map(|(span, label)| {
+            format!("\nnote: line {}: {label}", self.token(span.start).start().line)
+        });
+        let notes = error.note.iter().map(|note| format!("\nnote: {note}"));
+        let helps = error.help.iter().map(|help| format!("\nhelp: {help}"));
+        let message =
+            error.message.clone() + &related.chain(notes).chain(helps).collect::<String>();
+        syn::Error::new_spanned(quote::quote! { #(#ends)* }, message).into_compile_error()
+    }
+}
+
+/// Calls `visit` with each token and bracket, and its text.
+fn leaves(tokens: TokenStream, visit: &mut dyn FnMut(proc_macro2::Span, &dyn ToString)) {
+    for token in tokens {
+        let TokenTree::Group(group) = &token else {
+            visit(token.span(), &token);
+            continue;
+        };
+        let [open, close] = match group.delimiter() {
+            Delimiter::Parenthesis => ["(", ")"],
+            Delimiter::Brace => ["{", "}"],
+            Delimiter::Bracket => ["[", "]"],
+            Delimiter::None => ["", ""],
+        };
+        visit(group.span_open(), &open);
+        leaves(group.stream(), visit);
+        visit(group.span_close(), &close);
+    }
+}
+
+/// An attribute's arguments as an inline table of TOML in which each token keeps its place, and where that starts.
+pub fn as_table(arguments: &syn::MetaList) -> (String, usize) {
+    let start = place(arguments.delimiter.span().open()).start;
+    let mut text = String::from("{");
+    leaves(arguments.tokens.clone(), &mut |span, word| {
+        let gap = place(span).start.saturating_sub(start + text.len());
+        text.extend(std::iter::repeat_n(' ', gap));
+        text += &word.to_string();
+    });
+    (text + "}", start)
+}
+
+/// `node` on one line, the same from a file and in a macro.
+pub fn compact(node: &impl ToTokens) -> String {
+    let is_word = |letter: char| letter.is_alphanumeric() || "_\"".contains(letter);
+    let mut text = String::new();
+    leaves(node.to_token_stream(), &mut |_, word| {
+        let word = word.to_string().replace(char::is_control, " ");
+        let is_apart = text.ends_with(is_word) && word.starts_with(is_word)
+            || text.ends_with([',', ';', '{']) && !word.starts_with([')', ']'])
+            || ["{", "}"].contains(&word.as_str()) && !text.is_empty();
+        text += if is_apart { " " } else { "" };
+        text += &word;
+    });
+    text
+}
+
+/// `tokens`, with those that the generator made shown at `place` in rustc's messages.
+pub fn located(tokens: TokenStream, place: proc_macro2::Span) -> TokenStream {
+    fn moved(tokens: TokenStream, from: LineColumn, to: proc_macro2::Span) -> TokenStream {
+        let relocate = |mut token: TokenTree| {
+            let span = token.span();
+            if let TokenTree::Group(group) = &token {
+                token = Group::new(group.delimiter(), moved(group.stream(), from, to)).into();
+            }
+            token.set_span(if span.start() == from { span.located_at(to) } else { span });
+            token
+        };
+        tokens.into_iter().map(relocate).collect()
+    }
+    moved(tokens, proc_macro2::Span::call_site().start(), place)
+}

@@ -1,0 +1,134 @@
+//! Rust's scopes. The IR has no `let`, so a variable that hides another gets a name of its own.
+
+use super::Parser;
+use crate::ir::{Expr, ExprKind, Typed};
+use crate::parse::rust::{ungrouped, value_type};
+use crate::types::Type;
+use proc_macro2::Ident;
+use std::collections::{HashMap, HashSet};
+use syn::ext::IdentExt;
+
+/// The function whose body is being lowered.
+#[derive(Default)]
+pub struct Function {
+    /// For each block, the IR's name for each of Rust's.
+    scopes: Vec<HashMap<String, String>>,
+    /// For the function and each loop in it, the IR's names that it has used.
+    taken: Vec<HashSet<String>>,
+    /// By the IR's names.
+    pub variables: HashMap<String, Variable>,
+    pub returns_result: bool,
+    /// How deep the block and the expression at hand are.
+    pub blocks: usize,
+    pub depth: usize,
+}
+
+#[derive(Clone, Default)]
+pub struct Variable {
+    /// Whether it has one of the language's types; not known until it is set.
+    pub is_plain: Option<bool>,
+    /// The type that its `let` gives it.
+    pub written: Option<syn::Type>,
+    pub is_mutable: bool,
+    /// In Rust it is a reference, though the IR sees only values.
+    pub is_reference: bool,
+    /// It is an `i64` where Rust would infer some integer type: an index, a length, or a bare literal.
+    pub is_count: bool,
+}
+
+/// The name that a pattern binds, and whether that is `mut`.
+pub fn binding(pattern: &syn::Pat) -> Option<(Ident, bool)> {
+    match pattern {
+        syn::Pat::Ident(name) if name.by_ref.is_none() && name.subpat.is_none() => {
+            Some((name.ident.clone(), name.mutability.is_some()))
+        }
+        syn::Pat::Wild(wild) => Some((Ident::new("_", wild.underscore_token.span), false)),
+        _ => None,
+    }
+}
+
+impl Parser {
+    /// Starts a body, and returns the variables that take its `results`.
+    pub(super) fn begin_function<'a>(
+        &mut self,
+        parameters: impl Iterator<Item = &'a syn::PatType>,
+        results: Vec<Typed>,
+        (written, returns_result): (Vec<&syn::Type>, bool),
+    ) -> Vec<Expr> {
+        let params = self.reader.workflow.params.iter().map(|param| param.name.value.clone());
+        let (scopes, taken) = (vec![HashMap::new()], vec![params.collect()]);
+        self.function = Function { scopes, taken, returns_result, ..Function::default() };
+        for parameter in parameters {
+            let Some((name, mut is_mutable)) = binding(&parameter.pat) else { continue };
+            let (name, mut ty) = (name.unraw().to_string(), ungrouped(&parameter.ty));
+            let is_reference = matches!(ty, syn::Type::Reference(_));
+            if let syn::Type::Reference(reference) = ty {
+                (ty, is_mutable) = (&reference.elem, reference.mutability.is_some());
+            }
+            let is_plain = Some(!matches!(value_type(ty), Type::Rust(_)));
+            self.add(&name, Variable { is_plain, is_mutable, is_reference, ..Variable::default() });
+            self.function.scopes[0].insert(name.clone(), name);
+        }
+        let target = |(result, ty): (Typed, &syn::Type)| {
+            let is_plain = Some(!matches!(result.ty, Type::Rust(_)));
+            let variable = Variable { is_plain, written: Some(ty.clone()), ..Variable::default() };
+            self.add(&result.name.value, variable);
+            Expr::new(ExprKind::Name(result.name.value), result.name.span)
+        };
+        results.into_iter().zip(written).map(target).collect()
+    }
+
+    fn add(&mut self, name: &str, variable: Variable) {
+        self.function.variables.insert(name.into(), variable);
+        self.function.taken.last_mut().into_iter().for_each(|taken| _ = taken.insert(name.into()));
+    }
+
+    /// A new variable for `name`, which means it only after [`Self::bind`].
+    pub(super) fn fresh(&mut self, name: &Ident, variable: Variable) -> Expr {
+        let crate::ir::Name { value: written, span } = self.lowering.name(name);
+        let is_free = |name: &String| {
+            self.function.taken.iter().all(|taken| !taken.contains(name))
+                && !self.names.callables.contains_key(name)
+        };
+        let numbered = (2..).map(|number| format!("{written}_{number}"));
+        let own = match written == "_" || self.names.shared.contains(&written) {
+            true => written.clone(),
+            false => {
+                [written.clone()].into_iter().chain(numbered).find(is_free).unwrap_or_default()
+            }
+        };
+        self.add(&own, variable);
+        Expr::new(ExprKind::Name(own), span)
+    }
+
+    pub(super) fn bind(&mut self, name: &Ident, variable: &Expr) {
+        if let (Some(scope), Some(own)) = (self.function.scopes.last_mut(), variable.name()) {
+            scope.insert(name.unraw().to_string(), own.into());
+        }
+    }
+
+    /// The IR's name for the variable `name`, and what is known of it.
+    pub(super) fn variable(&self, name: &str) -> Option<(String, Variable)> {
+        if let Some(own) = self.function.scopes.iter().rev().find_map(|scope| scope.get(name)) {
+            return Some((own.clone(), self.function.variables.get(own)?.clone()));
+        }
+        let is_place = ["rank", "size"].contains(&name) && !self.names.items.contains(name);
+        let given = Variable { is_plain: Some(true), is_count: is_place, ..Variable::default() };
+        (is_place || self.names.shared.contains(name)).then(|| (name.into(), given))
+    }
+
+    pub(super) fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
+        self.function.scopes.push(HashMap::new());
+        let result = lower(self);
+        self.function.scopes.pop();
+        result
+    }
+
+    /// As `scoped`, for a loop, whose variables end with it in the IR too.
+    pub(super) fn looping<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
+        self.function.taken.push(HashSet::new());
+        let result = self.scoped(lower);
+        self.function.taken.pop();
+        result
+    }
+}

@@ -1,0 +1,63 @@
+//! `#[henson::workflow]`.
+
+use crate::native::Native;
+use henson_core::diagnostic::Span;
+use henson_core::generate::{self, Setting};
+use henson_core::parse::module::{self, places::Places};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+
+pub fn expand(arguments: TokenStream, input: TokenStream) -> TokenStream {
+    let refuse = |error: syn::Error| {
+        let error = error.into_compile_error();
+        quote! { #error #input }
+    };
+    let syntax = match syn::parse2::<syn::Item>(input.clone()) {
+        Ok(syn::Item::Mod(syntax)) if syntax.content.is_some() => syntax,
+        Ok(_) => {
+            let message =
+                "`#[henson::workflow]` goes on a module with its items, as `mod name { … }`";
+            return refuse(syn::Error::new(proc_macro2::Span::call_site(), message));
+        }
+        Err(error) => return error.into_compile_error(),
+    };
+    let places = Places::of(input.clone());
+    let (workflow, mut module, mut errors) = module::lower(syntax);
+    let here = proc_macro::Span::call_site();
+    let native = Native::of(&workflow);
+    let facts = native.facts(module.mpi_steps(&workflow));
+    let plan = henson_core::compile(&workflow, &facts).map_err(|found| errors.extend(found)).ok();
+    let file = here.local_file().unwrap_or_else(|| here.file().into());
+    errors.extend(plan.as_ref().and_then(|plan| native.obstacle(&workflow, plan, &file)));
+
+    let mut added = generate::ordered_printing(&module);
+    added.extend(native.link());
+    if !arguments.is_empty() {
+        let message =
+            "`#[henson::workflow]` takes no arguments; the workflow has its module's name";
+        added.extend(syn::Error::new_spanned(arguments, message).into_compile_error());
+    }
+    match plan.filter(|_| errors.is_empty()) {
+        Some(plan) => {
+            let setting = Setting {
+                file: &here.file(),
+                line_of: &|span: Span| places.token(span.start).start().line as u32,
+                has_mpi: crate::HAS_MPI,
+                snippets: &module.snippets,
+                places: Some(&places),
+            };
+            added.extend(generate::module_items(&plan, &setting));
+        }
+        None => {
+            errors.sort();
+            errors.dedup();
+            added.extend(errors.iter().map(|error| places.report(error)));
+            added.extend(generate::broken_module_items());
+            module.syntax.attrs.push(syn::parse_quote! { #[allow(unused)] });
+        }
+    }
+    if let Some((_, items)) = &mut module.syntax.content {
+        items.extend([module.forwarders, added].map(syn::Item::Verbatim));
+    }
+    module.syntax.into_token_stream()
+}

@@ -1,0 +1,99 @@
+//! `henson::include_workflow!`.
+
+use crate::native::{Native, from_package};
+use henson_core::diagnostic::Diagnostic;
+use henson_core::generate::{self, Setting};
+use henson_project::error::Error;
+use henson_project::{RustModule, Script};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote};
+use std::path::{Path, PathBuf};
+
+pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
+    let literal: syn::LitStr = syn::parse2(input)?;
+    let path =
+        find(&literal.value()).map_err(|message| syn::Error::new(literal.span(), message))?;
+    // Only its own tokenizer tells proc-macro2 where in a text a token is.
+    proc_macro2::fallback::force();
+    let code = module(&path).map(|code| code.to_string());
+    proc_macro2::fallback::unforce();
+    let shown = path.display().to_string();
+    let code = code.and_then(|code| code.parse().map_err(|error| format!("{shown}: {error}")));
+    let code = code
+        .unwrap_or_else(|message| syn::Error::new(literal.span(), message).into_compile_error());
+    Ok(quote! { const _: &[u8] = include_bytes!(#shown); #code })
+}
+
+/// The file that `name` means: from the package's folder, or from that of the file with the macro.
+fn find(name: &str) -> Result<PathBuf, String> {
+    let here =
+        proc_macro::Span::call_site().local_file().and_then(|file| Some(file.parent()?.to_owned()));
+    let folders = std::env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from).into_iter().chain(here);
+    let mut found: Vec<_> =
+        folders.filter_map(|folder| folder.join(name).canonicalize().ok()).collect();
+    found.dedup();
+    match &found[..] {
+        _ if name.ends_with(".rs") => {
+            Err("this takes a workflow in TOML or HWL; one in Rust is a module".into())
+        }
+        [one] => Ok(one.clone()),
+        [] => Err(format!("there is no `{name}` in the package's folder, or beside this file")),
+        _ => Err(format!(
+            "there is a `{name}` in the package's folder, and another beside this file"
+        )),
+    }
+}
+
+fn module(path: &Path) -> Result<TokenStream, String> {
+    let mut script = Script::read(path).map_err(|error| message(error, None))?;
+    script.source.path = from_package(path).unwrap_or(path.into()).display().to_string();
+    let render = |errors: Vec<Diagnostic>| message(Error::Workflow(errors), Some(&script));
+    let project = script.check().map_err(|error| message(error, Some(&script)))?;
+    let native = Native::of(&project.workflow);
+    let plan =
+        henson_core::compile(&project.workflow, &native.facts(project.rust_facts().mpi_steps));
+    let plan = plan.map_err(render)?;
+    if let Some(error) = native.obstacle(&project.workflow, &plan, path) {
+        return Err(render(vec![error]));
+    }
+    let setting = Setting {
+        file: &path.file_name().unwrap_or_default().to_string_lossy(),
+        line_of: &|span| script.source.line(span),
+        has_mpi: crate::HAS_MPI,
+        snippets: &[],
+        places: None,
+    };
+    let (name, link, items) =
+        (module_name(&plan.name), native.link(), generate::module_items(&plan, &setting));
+    let sources = project.modules.iter().map(source);
+    Ok(quote! {
+        #[allow(dead_code, unused_macros)]
+        pub mod #name {
+            // Steps print in the workflow's order.
+            macro_rules! print { ($($format:tt)*) => { ::henson::print!($($format)*) }; }
+            macro_rules! println { ($($format:tt)*) => { ::henson::println!($($format)*) }; }
+            #(#sources)*
+            #link
+            #items
+        }
+    })
+}
+
+/// rustc puts its own `error:` before it.
+fn message(error: Error, script: Option<&Script>) -> String {
+    error.render(script, false).replacen("error: ", "", 1)
+}
+
+fn module_name(name: &str) -> Ident {
+    let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+    syn::parse_str(&name).unwrap_or_else(|_| Ident::new(&format!("_{name}"), Span::call_site()))
+}
+
+/// A source of Rust steps. If a step is private, its text stands here with that step opened.
+fn source(module: &RustModule) -> TokenStream {
+    let (name, path) = (format_ident!("{}", module.name), module.file.path.display().to_string());
+    let Some(text) = module.opened() else { return quote! { #[path = #path] mod #name; } };
+    let folder = module.file.path.with_file_name("").display().to_string();
+    let items: TokenStream = text.parse().unwrap_or_default();
+    quote! { const _: &[u8] = include_bytes!(#path); #[path = #folder] mod #name { #items } }
+}

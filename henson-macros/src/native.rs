@@ -1,0 +1,68 @@
+//! What a build script or the command has said about a workflow's C, C++ and Fortran.
+
+use henson_core::Facts;
+use henson_core::diagnostic::Diagnostic;
+use henson_core::generate::native_variable;
+use henson_core::ir::Workflow;
+use henson_core::plan::Plan;
+use henson_project::Prebuilt;
+use proc_macro2::TokenStream;
+use quote::quote;
+use std::path::{Path, PathBuf};
+
+pub struct Native {
+    variable: String,
+    built: Option<Prebuilt>,
+}
+
+impl Native {
+    pub fn of(workflow: &Workflow) -> Self {
+        let variable = native_variable(&workflow.name.value);
+        Self {
+            built: std::env::var(&variable).ok().and_then(|text| Prebuilt::read(&text)),
+            variable,
+        }
+    }
+
+    /// The facts, with the Rust steps that may use MPI.
+    pub fn facts(&self, mpi_steps: impl IntoIterator<Item = String>) -> Facts {
+        let native = self.built.iter().flat_map(|built| built.mpi_steps.clone());
+        Facts { mpi_steps: native.chain(mpi_steps).collect() }
+    }
+
+    /// What the package lacks for `plan`, which is written in `file`.
+    pub fn obstacle(&self, workflow: &Workflow, plan: &Plan, file: &Path) -> Option<Diagnostic> {
+        if plan.needs_mpi() && !crate::HAS_MPI {
+            let error = Diagnostic::new(
+                workflow.groups.last()?.name.span,
+                "this workflow needs several ranks, and so MPI",
+            );
+            return Some(error.help("in Cargo.toml, give `henson` the key `features = [\"mpi\"]`"));
+        }
+        let name = plan.first_native(workflow).filter(|_| self.built.is_none())?;
+        let file = from_package(file).unwrap_or_else(|| file.into());
+        let error = Diagnostic::new(
+            name.span,
+            format!("nothing has compiled the sources of `{}`", name.value),
+        );
+        Some(error.help(format!(
+            "add `henson-build` to `[build-dependencies]`, and to build.rs the line `fn main() {{ henson_build::compile({file:?}); }}`"
+        )))
+    }
+
+    /// Items that link the native code, and have Cargo expand the macro again when that has changed.
+    pub fn link(&self) -> TokenStream {
+        let (variable, archive) =
+            (&self.variable, self.built.iter().filter_map(|built| built.archive.as_ref()));
+        quote! {
+            const _: Option<&str> = option_env!(#variable);
+            #(#[link(name = #archive, kind = "static")] unsafe extern "C" {})*
+        }
+    }
+}
+
+/// `file` from the package's folder.
+pub fn from_package(file: &Path) -> Option<PathBuf> {
+    let package = Path::new(&std::env::var_os("CARGO_MANIFEST_DIR")?).canonicalize().ok()?;
+    Some(file.canonicalize().ok()?.strip_prefix(package).ok()?.into())
+}

@@ -1,0 +1,12 @@
+//! Reads a workflow's file, and finds the sources that it names. It runs no compiler, so the
+//! macros can use it as well as the build.
+
+pub mod error;
+mod prebuilt;
+mod project;
+mod script;
+pub mod sources;
+
+pub use prebuilt::Prebuilt;
+pub use project::{Project, RustModule};
+pub use script::Script;

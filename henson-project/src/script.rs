@@ -1,0 +1,107 @@
+//! A workflow's file.
+
+use crate::Project;
+use crate::error::{Context, Error, Result};
+use henson_core::diagnostic::{Source, list};
+use henson_core::parse::{self, Spelling, module};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// A workflow's file.
+pub struct Script {
+    pub source: Source,
+    pub path: PathBuf,
+    /// None for Rust.
+    spelling: Option<Spelling>,
+}
+
+impl Script {
+    /// Reads the file at `path`, or the one with the workflow in the Cargo package there.
+    pub fn read(path: &Path) -> Result<Self> {
+        if path.is_dir() || path.ends_with("Cargo.toml") {
+            return Self::read(&in_package(&if path.is_dir() {
+                path.into()
+            } else {
+                path.with_file_name("")
+            })?);
+        }
+        let shown = path.display();
+        let spelling = match path
+            .extension()
+            .map(|extension| extension.to_string_lossy().to_lowercase())
+            .as_deref()
+        {
+            Some("rs") => None,
+            Some("toml") => Some(Spelling::Toml),
+            Some("hwl") => Some(Spelling::Hwl),
+            Some("chai" | "py") => {
+                let error = Error::new(format!(
+                    "{shown} is a driver of the original Henson, and a workflow takes its place"
+                ));
+                return Err(error
+                    .help("the manual's page docs/original-henson.md shows how to translate it"));
+            }
+            _ => {
+                return Err(Error::new(format!(
+                    "{shown} is no workflow: its name must end in .toml, .hwl or .rs"
+                )));
+            }
+        };
+        if fs::metadata(path).cannot("read", path)?.len() > parse::MAX_BYTES as u64 {
+            return Err(Error::new(format!(
+                "{shown} is larger than the {} MiB that a workflow may have",
+                parse::MAX_BYTES >> 20
+            )));
+        }
+        let source =
+            Source::new(shown.to_string(), &fs::read_to_string(path).cannot("read", path)?);
+        let folder =
+            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let path = folder
+            .canonicalize()
+            .cannot("find", folder)?
+            .join(path.file_name().unwrap_or_default());
+        Ok(Self { source, path, spelling })
+    }
+
+    /// Finds every error that needs no compiler.
+    pub fn check(&self) -> Result<Project<'_>> {
+        let Some(spelling) = self.spelling else {
+            let (workflow, module, errors) =
+                module::lower_file(&self.source).map_err(|error| *error)?;
+            return Project::new(workflow, Some(module), &self.source, self.path.clone(), errors);
+        };
+        let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
+        let (workflow, errors) = parse::parse(&self.source, spelling, &name);
+        let Some(workflow) = workflow else { return Err(Error::Workflow(errors)) };
+        Project::new(workflow, None, &self.source, self.path.clone(), errors)
+    }
+}
+
+/// The one file with a workflow in the package at `folder`.
+fn in_package(folder: &Path) -> Result<PathBuf> {
+    let pattern = glob::Pattern::escape(&folder.join("src").to_string_lossy()) + "/**/*.rs";
+    let has_workflow = |path: &PathBuf| {
+        let text = fs::read_to_string(path).unwrap_or_default();
+        text.lines().any(|line| {
+            ["#[henson::workflow", "#[workflow"]
+                .iter()
+                .any(|start| line.trim_start().starts_with(start))
+        })
+    };
+    let files: Vec<_> =
+        glob::glob(&pattern).into_iter().flatten().flatten().filter(has_workflow).collect();
+    match &files[..] {
+        [one] => Ok(one.clone()),
+        [] => Err(Error::new(format!(
+            "{} is no package with a `#[henson::workflow]` in it",
+            folder.display()
+        ))
+        .help("name the workflow's file")),
+        _ => Err(Error::new(format!(
+            "{} each have a workflow",
+            list(files.iter().map(|file| file.display()), "and")
+        ))
+        .help("name one of them")),
+    }
+}

@@ -1,0 +1,96 @@
+//! A puppet that is a function of the workflow's own Rust module.
+
+use super::fatal;
+use crate::failure::{Failure, Outcome};
+use crate::job::params::Parse;
+use std::ffi::{CStr, c_char, c_int};
+use std::fmt::Display;
+use std::panic::{self, AssertUnwindSafe};
+
+/// The [`crate::runtime::Program`] that calls a closure with its arguments.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! function_program {
+    ($call:expr) => {{
+        use ::std::ffi::{c_char, c_int};
+        unsafe extern "C" fn entry(
+            count: c_int,
+            words: *mut *mut c_char,
+            _: *mut *mut c_char,
+        ) -> c_int {
+            // SAFETY: the runtime calls this as `main`.
+            unsafe { $crate::runtime::run_function(count, words, $call) }
+        }
+        $crate::runtime::Program::function(entry)
+    }};
+}
+
+/// Runs the function as a program's `main`. A panic or an `Err` fails the puppet.
+///
+/// # Safety
+/// `words` points to `count` C strings.
+pub unsafe fn run_function<T: Ending>(
+    count: c_int,
+    words: *mut *mut c_char,
+    call: fn(&[&str]) -> Outcome<T>,
+) -> c_int {
+    // SAFETY: the caller's strings, which the workflow has formatted as UTF-8.
+    let word = |index| unsafe { CStr::from_ptr(*words.add(index)) }.to_str().unwrap_or_default();
+    let run = || call(&(0..count as usize).map(word).collect::<Vec<_>>())?.code();
+    let outcome = panic::catch_unwind(AssertUnwindSafe(run));
+    outcome
+        .unwrap_or_else(|_| Err(Failure::new("it panicked")))
+        .unwrap_or_else(|failure| fatal::fail_puppet(failure))
+}
+
+/// What a puppet's function may return.
+#[diagnostic::on_unimplemented(
+    message = "a puppet returns nothing, an `i32`, or a `Result` of one of those"
+)]
+pub trait Ending {
+    /// Its return code.
+    fn code(self) -> Outcome<i32>;
+}
+
+impl Ending for () {
+    fn code(self) -> Outcome<i32> {
+        Ok(0)
+    }
+}
+
+impl Ending for i32 {
+    fn code(self) -> Outcome<i32> {
+        Ok(self)
+    }
+}
+
+impl<T: Ending, E: Display> Ending for Result<T, E> {
+    fn code(self) -> Outcome<i32> {
+        crate::ops::step::returned(self)?.code()
+    }
+}
+
+/// What a puppet's function may take.
+pub trait Argument<'a>: Sized {
+    /// The value that `word` spells.
+    fn of(word: &'a str) -> Outcome<Self>;
+}
+
+impl<'a> Argument<'a> for &'a str {
+    fn of(word: &'a str) -> Outcome<Self> {
+        Ok(word)
+    }
+}
+
+impl<T: Parse> Argument<'_> for T {
+    fn of(word: &str) -> Outcome<Self> {
+        T::parse(word).ok_or_else(|| {
+            Failure::new(format_args!("it is passed `{word}` where it takes {}", T::expected()))
+        })
+    }
+}
+
+/// One argument of a puppet's function.
+pub fn argument<'a, T: Argument<'a>>(word: &'a str) -> Outcome<T> {
+    T::of(word)
+}

@@ -1,0 +1,138 @@
+//! Workflows in Rust, through Cargo and through the command.
+
+use henson_tests::{Case, Mpi, root};
+
+const PLAIN: &str = env!("CARGO_BIN_EXE_plain");
+const CONSTRUCTS: &str = env!("CARGO_BIN_EXE_constructs");
+
+#[test]
+fn a_body_means_what_it_does_as_plain_rust() {
+    let case = Case::new(&[]);
+    let direct = case.shell(&format!("'{PLAIN}' direct"));
+    assert!(direct.succeeds().stdout.lines().count() > 15);
+    for threads in [1, 2, 8] {
+        case.shell(&format!("'{PLAIN}' --threads {threads}")).prints(&direct.stdout);
+    }
+    insta::assert_snapshot!(
+        "plain_schedule",
+        case.shell(&format!("'{PLAIN}' --explain")).succeeds().stdout
+    );
+}
+
+#[test]
+fn marked_blocks_and_puppets() {
+    let case = Case::new(&[]);
+    let run = |arguments: &str| case.shell(&format!("'{CONSTRUCTS}' {arguments}"));
+    for threads in [1, 2, 8] {
+        run(&format!("--threads {threads} 'label=the sim' sizes=2,3,4")).prints(
+            "
+            [0, 1, 1, 2, 8, 9] 3 3
+            volume 27
+            volume 64
+            first
+            second
+            picked 35
+            t 0: 0.5 false
+            t 1: 1.5 true
+            t 2: 2.5 true
+            false 0 true
+            piped 0: 0.5
+            piped 1: 1.5
+            piped 2: 2.5
+            the sim stops at 1
+            job Some(5)
+            worker 7",
+        );
+    }
+    run("mode=1").fails("the worker is tired").says("puppet `worker`: it panicked");
+    run("mode=2").fails("puppet `worker`: no more work");
+    run("mode=3").fails("invalid digit").says("constructs.rs:");
+    run("mode=4").fails("the code `pairs[i].1`: it panicked");
+    let file = root().join("tests/programs/constructs.rs");
+    case.henson(&format!("explain '{}'", file.display())).prints(&run("--explain").stdout);
+}
+
+#[test]
+fn three_spellings_give_one_schedule() {
+    let (case, folder) = (Case::new(&[]), root().join("workflows/decay"));
+    let explain =
+        |spelling| case.henson(&format!("explain '{}/insitu.{spelling}'", folder.display()));
+    let schedule = explain("rs");
+    assert!(schedule.succeeds().stdout.contains("side by side"));
+    explain("toml").prints(&schedule.stdout);
+    explain("hwl").prints(&schedule.stdout);
+}
+
+#[test]
+fn steps_and_puppets_have_their_groups_communicator() {
+    let case = Case::new(&[]);
+    let program = case.build(root().join("tests/programs/communicator.rs"), Mpi::Mpich);
+    program.on(3, "").prints_sorted("left has 1 and sees 2\nright 0 of 2\nright 1 of 2");
+}
+
+#[test]
+fn an_error_in_a_step_is_at_its_own_line() {
+    let text = "#[henson::workflow]\nmod w {\n    #[main]\n    fn run() {\n        f();\n    }\n    #[pure]\n    fn f() -> i32 { \"é\" }\n}\nfn main() { w::main(); }\n";
+    Case::new(&[("w.rs", text)])
+        .henson("build w.rs --mpi none")
+        .fails("w.rs:8:21")
+        .says("mismatched types");
+}
+
+/// A package that has nothing to do with the checkout's workspace, but for its versions of other crates.
+fn package(case: &Case, example: &str) {
+    let root = root().display();
+    case.shell(&format!("cp -r '{root}/examples/{example}/'* '{root}/Cargo.lock' . && sed -i 's|\\.\\./\\.\\.|{root}|' Cargo.toml")).succeeds();
+}
+
+#[test]
+fn a_package_with_c_builds_with_cargo_and_statically() {
+    let case = Case::new(&[]);
+    package(&case, "coupled");
+    let target = concat!(env!("CARGO_TARGET_TMPDIR"), "/packages");
+    let cargo = || {
+        case.shell(&format!("MPICC=mpicc.mpich cargo build --target-dir '{target}' && timeout 60 mpiexec.mpich -n 3 '{target}/debug/coupled'"))
+    };
+    let run = cargo();
+    let lines = run.succeeds().lines("step");
+    assert_eq!(lines.len(), 3);
+    for (line, step) in lines.iter().zip([100.0, 200.0, 300.0]) {
+        let spread: f64 = line.rsplit(' ').next().unwrap().parse().unwrap();
+        assert!((spread / step - 1.0).abs() < 0.02, "{line}");
+    }
+    assert!(
+        case.henson("build . --mpi mpich --debug").succeeds().stdout.contains("static, with MPICH")
+    );
+    case.shell("! readelf -l diffusion | grep INTERP && timeout 60 mpiexec.mpich -n 2 ./diffusion")
+        .prints(&run.stdout);
+
+    case.write("src/walk.c", &case.read("src/walk.c").replace("? 1 : -1", "? 1 : 1"));
+    assert!(cargo().succeeds().stdout.ends_with("90000.00\n"));
+    case.write("build.rs", "fn main() {}");
+    cargo().fails("henson_build::compile(\"src/main.rs\");");
+}
+
+#[test]
+fn a_package_without_mpi_needs_no_c_compiler_and_follows_its_included_file() {
+    let manifest = format!(
+        "[package]\nname = \"counting\"\nedition = \"2021\"\n[dependencies]\nhenson = {{ path = {:?} }}\n[workspace]\n",
+        root()
+    );
+    let case = Case::new(&[("Cargo.toml", &manifest)]);
+    case.shell(&format!(
+        "cp -r '{0}/examples/primes' src && cp '{0}/Cargo.lock' .",
+        root().display()
+    ))
+    .succeeds();
+    let cargo = |action: &str| {
+        case.shell(&format!(
+            "CARGO_TARGET_DIR='{}/packages' cargo {action}",
+            env!("CARGO_TARGET_TMPDIR")
+        ))
+    };
+    let crates = cargo("tree --prefix none --format '{lib}'");
+    assert!(crates.succeeds().stdout.lines().all(|name| !["mpi", "bindgen", "cc"].contains(&name)));
+    cargo("run -q").prints("9592 primes below 100000");
+    case.write("src/primes.hwl", &case.read("src/primes.hwl").replace("= 100\n", "= 1\n"));
+    cargo("run -q").prints("168 primes below 1000");
+}
