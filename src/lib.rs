@@ -52,7 +52,7 @@ pub use mpi;
 /// }
 ///
 /// fn main() -> std::process::ExitCode {
-///     assert!(squares::SCHEDULE.contains("side by side"));
+///     assert!(squares::SCHEDULE.contains("items in parallel"));
 ///     squares::main()
 /// }
 /// ```
@@ -132,7 +132,7 @@ pub mod runtime {
     pub use crate::log::print;
     pub use crate::ops::array::*;
     pub use crate::ops::command::command;
-    pub use crate::ops::number::{Integer, Number, truncate};
+    pub use crate::ops::number::{Integer, Number, fitted, truncate};
     pub use crate::ops::step::*;
     pub use crate::ops::words::{Spaced, Start};
     pub use crate::site;

@@ -59,6 +59,8 @@ fn three_spellings_give_one_schedule() {
         |spelling| case.henson(&format!("explain '{}/insitu.{spelling}'", folder.display()));
     let schedule = explain("rs");
     assert!(schedule.succeeds().stdout.contains("side by side"));
+    let graph = |spelling| case.henson(&format!("graph '{}/insitu.{spelling}'", folder.display()));
+    insta::assert_snapshot!("insitu_graph", graph("rs").prints(&graph("toml").stdout).stdout);
     explain("toml").prints(&schedule.stdout);
     explain("hwl").prints(&schedule.stdout);
 }
@@ -93,6 +95,8 @@ fn a_package_with_c_builds_with_cargo_and_statically() {
     let cargo = || {
         case.shell(&format!("MPICC=mpicc.mpich cargo build --target-dir '{target}' && timeout 60 mpiexec.mpich -n 3 '{target}/debug/coupled'"))
     };
+    case.henson("graph Cargo.toml -o graph.mmd").succeeds();
+    insta::assert_snapshot!("coupled_graph", case.read("graph.mmd"));
     let run = cargo();
     let lines = run.succeeds().lines("step");
     assert_eq!(lines.len(), 3);

@@ -119,7 +119,7 @@ pub fn build(
         command
     };
     let run = |command: &mut Command| {
-        let output = toolchain.compile(command, &format!("and linking {}", project.plan.name));
+        let output = toolchain.compile(command, &format!("the workflow {}", project.plan.name));
         output.map_err(|error| link::explain(error, &units, mpi.is_some()))
     };
 

@@ -25,9 +25,12 @@ impl Program {
             places: None,
         };
         if let Some(module) = &project.module {
-            let mut added = generate::ordered_printing(module);
-            added.extend(generate::module_items(plan, &setting));
-            let text = module.expanded(&project.source.text, &added);
+            let generated = build.folder.join("generated.rs");
+            cache::write(&generated, generate::module_file(plan, &setting, module))?;
+            let text = module.expanded(
+                &project.source.text,
+                &format!("{} include!({generated:?});", generate::ordered_printing(module)),
+            );
             program.main = program.copy(&project.path, &text, build.folder.join("source"))?;
             return Ok(program);
         }

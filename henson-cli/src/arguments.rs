@@ -43,6 +43,14 @@ pub enum Command {
         /// The workflow, in TOML, HWL or Rust, or a Cargo package with one
         file: PathBuf,
     },
+    /// Draw the workflow, for Graphviz or Mermaid
+    Graph {
+        /// The workflow, in TOML, HWL or Rust, or a Cargo package with one
+        file: PathBuf,
+        /// A .dot or .mmd file to write [default: DOT, on standard output]
+        #[arg(short, long, value_name = "OUT")]
+        output: Option<PathBuf>,
+    },
     /// Print the compiler flags for building a puppet alone; put them after its sources
     Flags {
         /// Only those for compiling

@@ -6,6 +6,7 @@ mod progress;
 use arguments::{Arguments, Build, Command};
 use clap::Parser;
 use henson_build::{Built, Error, Project, Result, Script};
+use henson_core::graph::{Notation, graph};
 use progress::Spinner;
 use std::ffi::OsString;
 use std::io::{IsTerminal, Write};
@@ -38,6 +39,9 @@ fn dispatch(command: Command) -> ExitCode {
         }
         Command::Explain { file } => {
             with_project(&file, |_, project| print(&henson_core::explain(&project.plan)))
+        }
+        Command::Graph { file, output } => {
+            with_project(&file, |_, project| draw(project, output.as_deref()))
         }
         Command::Flags { cflags, libs } => {
             let flags = henson_build::standalone_flags(&Spinner::new());
@@ -85,6 +89,20 @@ fn print(text: &str) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+fn draw(project: &Project, output: Option<&Path>) -> Result<()> {
+    let Some(path) = output else { return print(&graph(&project.plan, Notation::Dot)) };
+    let notation = match path.extension().and_then(|extension| extension.to_str()) {
+        Some("dot") => Notation::Dot,
+        Some("mmd") => Notation::Mermaid,
+        _ => {
+            let error = Error::new(format!("the name {} must end in .dot or .mmd", path.display()));
+            return Err(error.help("Graphviz makes a picture of it: henson graph FILE | dot -Tsvg"));
+        }
+    };
+    std::fs::write(path, graph(&project.plan, notation))
+        .map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))
 }
 
 fn summary(target: &Path, built: &Built) -> String {

@@ -1,12 +1,13 @@
 //! The Henson compiler. Text in, text out: no files, processes or MPI.
 //!
 //! [`parse`] lowers a spelling to the [`ir`]. [`compile`] checks that, and schedules it into a
-//! [`plan`]. [`explain`] and [`generate`] read the plan.
+//! [`plan`]. [`explain`], [`graph`] and [`generate`] read the plan.
 
 mod check;
 pub mod diagnostic;
 mod explain;
 pub mod generate;
+pub mod graph;
 pub mod ir;
 pub mod parse;
 pub mod plan;

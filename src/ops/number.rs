@@ -160,3 +160,9 @@ mod tests {
         assert_eq!(truncate::<i32>(-2.9), Ok(-2));
     }
 }
+
+/// Any of Rust's integers as a `T`.
+#[inline(always)]
+pub fn fitted<T: Integer>(value: impl TryInto<i128>) -> Outcome<T> {
+    narrow(value.try_into().unwrap_or(i128::MAX))
+}

@@ -27,11 +27,7 @@ mod constructs {
     fn flaky() -> Result<u32, String> {
         static CALLS: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(1);
         let call = CALLS.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-        if call < 3 {
-            Err(format!("call {call}"))
-        } else {
-            Ok(call)
-        }
+        if call < 3 { Err(format!("call {call}")) } else { Ok(call) }
     }
 
     #[puppet(writes = ["t: i32", "field: [f64]"])]
@@ -54,11 +50,7 @@ mod constructs {
             println!("job {:?}", puppet::load::<i32>("jobs"));
         }
         assert!(mode != 1, "the worker is tired");
-        if mode == 2 {
-            Err("no more work".into())
-        } else {
-            Ok(7)
-        }
+        if mode == 2 { Err("no more work".into()) } else { Ok(7) }
     }
 
     #[main]
@@ -108,6 +100,10 @@ mod constructs {
         println!("picked {picked}");
 
         while sim.proceed() {
+            if t > 0 {
+                let t = t + 100;
+                assert!(t > 100);
+            }
             println!("t {t}: {} {}", mean(&field), field.iter().all(|x| *x > 1.0));
         }
         println!("{} {} {}", sim.running(), sim.result(), sim.total_time() > 0.0);

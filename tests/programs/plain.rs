@@ -8,6 +8,7 @@ macro_rules! twice {
             $($(#[$kind])? fn $name($($parameter)*) $(-> $result)? { $($body)* })*
         }
 
+        #[expect(clippy::needless_range_loop)]
         mod direct {
             use super::types::*;
             $(pub fn $name($($parameter)*) $(-> $result)? { $($body)* })*
@@ -92,6 +93,11 @@ twice! {
         Tree::Fork(left.into(), right.into())
     }
 
+    #[pure]
+    fn corner(sides: [u8; 2], scale: u16) -> [f64; 2] {
+        sides.map(|side| f64::from(u16::from(side) * scale))
+    }
+
     #[global]
     fn tally(counter: &Counter) {
         std::thread::sleep(std::time::Duration::from_millis(20));
@@ -164,7 +170,7 @@ twice! {
         }
         warm(&mut grids[1], sum);
         let Grid { name, cells } = grids.remove(1);
-        println!("{sum} {name} {}", total(&cells));
+        println!("{sum} {name} {} {cells:?}", total(&cells));
 
         let mut image: Vec<u8> = vec![0; 3 * WIDTH];
         for row in 0..3 {
@@ -184,6 +190,20 @@ twice! {
         let squares: Vec<f64> = (1..=most).map(|most| f64::from(most * most)).collect();
         let Some(last) = squares.last().copied() else { panic!("empty") };
         println!("{most} {last} {}", total(&squares[1..]));
+
+        let mut least = f64::MAX;
+        for i in 0..4 {
+            least = least.min(total(&squares[i..]));
+        }
+        println!("{least}");
+
+        let mut scale: u16 = 2;
+        for _ in 0..scale {
+            scale = 7;
+        }
+        let offset = !5_u32;
+        let shifted = move |x: u32| x + offset;
+        println!("{} {}", total(&corner([1, 2], scale)) + corner([3, 4], 1)[1], shifted(1));
 
         let counter = Counter::new(0);
         tally(&counter);

@@ -19,8 +19,8 @@ mod statements {
     #[puppet]
     fn sim() {}
 
-    #[puppet(writes = ["field: [f64]"])]
-    fn solver() {}
+    #[puppet(reads = ["field: [f64]"])]
+    fn solver(count: i64) {}
 
     #[main]
     fn run(#[param(default = 1)] count: i64) {
@@ -52,6 +52,9 @@ mod statements {
         solver.proceed();
         let mut field = vec![0.0; 3];
         field.reverse();
+        for count in 0..2 {
+            solver.proceed();
+        }
         #[fan]
         while count > 0 {}
         #[pipe(depth = 0)]

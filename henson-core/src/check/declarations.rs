@@ -60,7 +60,7 @@ impl<'a> Checker<'a> {
             ),
             (None, None) => self.errors.push(
                 Diagnostic::new(name.span, "this workflow has nothing to run")
-                    .help("add a group (`[groups.world]`, or `world while sim:` in HWL) or `run`"),
+                    .help("add a group (`[groups.world]`, or `world while sim:` in HWL) or `run` (`#[main]` in Rust)"),
             ),
             _ => {}
         }

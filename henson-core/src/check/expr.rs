@@ -37,7 +37,12 @@ impl Checker<'_> {
                 let ty = operand.ty.clone();
                 Expr::apply(Operation::Negate, [operand], ty)
             }
-            Written::Not(operand) => self.expr_as(operand, &Type::BOOL)?.negated(),
+            Written::Not(written) => match settled(self.expr(written)?) {
+                bits if bits.ty.is_integer() => {
+                    Expr::apply(Operation::Not, [bits.clone()], bits.ty)
+                }
+                truth => self.convert(truth, &Type::BOOL, written.span)?.negated(),
+            },
             Written::Binary(operator @ (Binary::And | Binary::Or), left, right) => {
                 self.logical(*operator, left, right)?
             }

@@ -48,6 +48,8 @@ impl Checker<'_> {
         self.plan.puppets.push(Puppet {
             name: puppet.name.value.clone(),
             declaration: index,
+            reads: names(&puppet.reads),
+            writes: names(&puppet.writes),
             function: puppet.function,
             body,
             stack: puppet.stack,
@@ -101,9 +103,6 @@ impl Checker<'_> {
             });
         controlled.into_iter().for_each(|at| self.body.frames[at].is_controller_called = true);
         let puppet = self.instance(index)?;
-        let names = |list: &Option<Vec<ir::Typed>>| {
-            list.iter().flatten().map(|typed| typed.name.value.clone()).collect::<Vec<_>>()
-        };
         let (mut reads, mut writes) = (names(&declared.reads), names(&declared.writes));
         let launch = match self.builtin(index) {
             Some(Builtin::Transfer { is_send, values, .. }) => {
@@ -267,4 +266,8 @@ impl Checker<'_> {
         }
         Some(())
     }
+}
+
+fn names(list: &Option<Vec<ir::Typed>>) -> Vec<String> {
+    list.iter().flatten().map(|typed| typed.name.value.clone()).collect()
 }

@@ -92,6 +92,11 @@ impl<'a> Generator<'a> {
                     (Home::Param(_) | Home::Argument | Home::Alias(_), _) => {
                         quote! { &#holder[..] }
                     }
+                    (_, Type::Array(_) | Type::Str)
+                        if self.plan.variables[*variable].ty.is_inferred() =>
+                    {
+                        quote! { &#holder.get()[..] }
+                    }
                     (_, Type::Array(_)) => quote! { #holder.items() },
                     (_, Type::Str) => quote! { #holder.get().as_str() },
                     _ => quote! { #holder.get() },
@@ -235,7 +240,7 @@ impl<'a> Generator<'a> {
     fn conversion(&self, from: &Type, to: &Type, value: &TokenStream) -> TokenStream {
         let (source, target) = (element_type(from), element_type(to));
         match to {
-_ if from.is_inferred() => self.tried(quote! { rt::Integer::to::<#target>(*#value) }),
+_ if from.is_inferred() => self.tried(quote! { rt::fitted::<#target>(*#value) }),
             Type::Array(_) => self.tried(quote! { (#value).iter().map(|&x| #source::to::<#target>(x)).collect::<rt::Outcome<Vec<_>>>() }),
             _ if to.is_float() || *from == Type::BOOL => quote! { (#value as #target) },
             _ if from.is_float() => self.tried(quote! { rt::truncate::<#target>(f64::from(#value)) }),

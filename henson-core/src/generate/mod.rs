@@ -14,7 +14,7 @@ mod statement;
 use crate::diagnostic::Span;
 use crate::parse::module::{Snippet, places::Places};
 use crate::plan::*;
-pub use module::{broken_module_items, module_items, ordered_printing};
+pub use module::{broken_module_items, module_file, module_items, ordered_printing};
 pub use names::{FLUSH_STEPS, native_variable, puppet_symbol, step_symbol};
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};

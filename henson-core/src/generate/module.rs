@@ -11,7 +11,13 @@ pub fn module_items(plan: &Plan, setting: &Setting) -> TokenStream {
     interface(items(plan, setting), &crate::explain(plan))
 }
 
-/// The same for a workflow that has errors, so that the rest of its crate gets no more.
+/// The functions that the macro would add to `module`, as a file to include.
+pub fn module_file(plan: &Plan, setting: &Setting, module: &Module) -> String {
+    let (forwarders, items) = (&module.forwarders, module_items(plan, setting));
+    prettyplease::unparse(&syn::parse_quote! { #forwarders #items })
+}
+
+/// The items for a workflow that has errors, so that the rest of its crate gets no more.
 pub fn broken_module_items() -> TokenStream {
     interface(
         quote! { fn main() -> ::std::process::ExitCode { ::std::process::ExitCode::FAILURE } },

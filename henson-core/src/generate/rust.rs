@@ -94,7 +94,7 @@ impl<'a> Generator<'a> {
 
     /// `code` for `statement`, placed so that rustc reports a wrong type at the user's own tokens.
     pub(super) fn located(&self, statement: &Statement, code: TokenStream) -> TokenStream {
-        let Some(places) = self.setting.places.filter(|_| statement.blocks().is_empty()) else {
+        let Some(places) = self.setting.places else {
             return code;
         };
         let mut is_for_rustc = matches!(statement.kind, StatementKind::Rust(_));

@@ -98,6 +98,9 @@ pub struct Puppet {
     /// Its place among the IR's puppets.
     pub declaration: usize,
     pub body: PuppetBody,
+    /// The names that it declares.
+    pub reads: Vec<String>,
+    pub writes: Vec<String>,
     /// If it is a Rust function: the number of its parameters.
     pub function: Option<usize>,
     pub stack: Option<u64>,

@@ -7,7 +7,7 @@ mod claims;
 mod each;
 mod moves;
 mod pipe;
-mod traits;
+pub(crate) mod traits;
 
 use crate::Facts;
 use crate::diagnostic::Diagnostic;

@@ -2,40 +2,23 @@
 
 use super::places::{self, place};
 use super::snippet::{self, Output};
-use super::value::{bare, macro_arguments, macro_name, untried};
+use super::value::{macro_arguments, macro_name, untried};
 use super::variables::{Variable, binding};
-use super::{Parsed, Parser, word};
+use super::{Parsed, Parser, shape, word};
 use crate::diagnostic::Span;
-use crate::ir::{Block, Expr, ExprKind, Items, Name, Node, PipeHead, Statement, StatementKind};
+use crate::ir::{Block, Expr, ExprKind, Name, Statement, StatementKind};
 use crate::parse::MAX_NESTING;
 use crate::parse::expr::operator;
-use crate::parse::keys::Document;
 use crate::parse::rust::value_type;
 use crate::types::Type;
 use syn::parse_quote;
 
 /// Where the value of a block goes.
 #[derive(Clone, Copy, Default)]
-struct Destination<'a> {
+pub struct Destination<'a> {
     targets: &'a [Expr],
     /// Nothing of the function comes after it.
     is_last: bool,
-}
-
-/// What `#[fan]`, `#[pipe]`, `#[parallel]`, `#[choice]` or `#[node]` says.
-#[derive(Default)]
-struct Marks {
-    kind: Option<Name>,
-    commutative: Vec<Name>,
-    depth: Option<u64>,
-    id: Option<Name>,
-    after: Vec<Name>,
-}
-
-impl Marks {
-    fn is(&self, kind: &str) -> bool {
-        self.kind.as_ref().is_some_and(|own| own.value == kind)
-    }
 }
 
 impl Parser {
@@ -43,23 +26,15 @@ impl Parser {
         self.block(&body.stmts, Destination { targets, is_last: true })
     }
 
-    fn block(&mut self, statements: &[syn::Stmt], destination: Destination) -> Block {
+    pub(super) fn block(&mut self, statements: &[syn::Stmt], destination: Destination) -> Block {
         self.each_statement(statements, destination).into_iter().flatten().collect()
     }
 
-    /// Each of Rust's statements as one stage, node or alternative.
-    fn parts(&mut self, block: &syn::Block) -> Vec<Option<Statement>> {
-        let part = |mut lowered: Block| match &lowered[..] {
-            [first, .., last] => {
-                let span = first.span.to(last.span);
-                Some(Statement::new(StatementKind::Sequence(lowered), span))
-            }
-            _ => lowered.pop(),
-        };
-        self.each_statement(&block.stmts, Destination::default()).into_iter().map(part).collect()
-    }
-
-    fn each_statement(&mut self, statements: &[syn::Stmt], destination: Destination) -> Vec<Block> {
+    pub(super) fn each_statement(
+        &mut self,
+        statements: &[syn::Stmt],
+        destination: Destination,
+    ) -> Vec<Block> {
         self.function.blocks += 1;
         let mut lowered = Vec::new();
         self.scoped(|parser| {
@@ -121,7 +96,7 @@ impl Parser {
         };
         let simple =
             simple.filter(|_| local.init.as_ref().is_none_or(|init| init.diverge.is_none()));
-        let names = simple.clone().unwrap_or_else(|| snippet::bindings(pattern));
+        let names = simple.clone().unwrap_or_else(|| shape::bindings(pattern));
         let written = written.filter(|_| simple.is_some()).cloned();
         let fresh = |(name, is_mutable): &(_, bool)| {
             let is_mutable = *is_mutable || local.init.is_none();
@@ -153,7 +128,7 @@ impl Parser {
         let inner = Destination { is_last: false, ..destination };
         match expr {
             syn::Expr::Group(group) => self.deliver(&group.expr, destination),
-            syn::Expr::If(branch) if !snippet::binds(&branch.cond) => {
+            syn::Expr::If(branch) if !shape::binds(&branch.cond) => {
                 self.branch(branch, None, destination)
             }
             syn::Expr::Block(block) if block.label.is_none() => self.marked(block, destination),
@@ -242,162 +217,8 @@ impl Parser {
         Ok(one(StatementKind::If { condition, then, otherwise }, span))
     }
 
-    fn marks(&mut self, attributes: &[syn::Attribute], kinds: &[(&str, &[&str])]) -> Parsed<Marks> {
-        let mut marks = Marks::default();
-        for attribute in attributes {
-            let kind = attribute.path().get_ident().map(|kind| self.lowering.name(kind));
-            let is = |word: &str| kind.as_ref().is_some_and(|kind| kind.value == word);
-            let Some((_, keys)) = kinds.iter().find(|(word, _)| is(word) && marks.kind.is_none())
-            else {
-                if ["node", "allow", "expect", "doc"].into_iter().any(is) || kinds[0].0 == "node" {
-                    continue;
-                }
-                let known = kinds.iter().map(|(word, _)| format!("#[{word}]"));
-                let message =
-                    format!("this takes one of {}", crate::diagnostic::list(known, "and"));
-                return self.lowering.error(attribute, message);
-            };
-            if let syn::Meta::List(arguments) = &attribute.meta {
-                let (text, start) = places::as_table(arguments);
-                self.reader.keys(
-                    Document::parse(&text, start, false)?.root(),
-                    &[keys],
-                    |_, key, value| {
-                        match key.value.as_str() {
-                            "commutative" => marks.commutative = value.names()?,
-                            "depth" => {
-                                marks.depth = Some(value.integer(crate::parse::DEPTHS)? as u64)
-                            }
-                            "id" => marks.id = Some(value.text()?.name()),
-                            _ => marks.after = value.names()?,
-                        }
-                        Ok(())
-                    },
-                );
-            }
-            marks.kind = kind;
-        }
-        Ok(marks)
-    }
-
-    /// A block, which may be a `parallel` or a `choice`.
-    fn marked(&mut self, block: &syn::ExprBlock, destination: Destination) -> Parsed<Block> {
-        let marks = self.marks(&block.attrs, &[("parallel", &[]), ("choice", &[])])?;
-        let Some(kind) = &marks.kind else {
-            return Ok(self.block(&block.block.stmts, destination));
-        };
-        let parts = self.parts(&block.block);
-        if marks.is("choice") {
-            return Ok(one(
-                StatementKind::Choice(parts.into_iter().flatten().collect()),
-                kind.span,
-            ));
-        }
-        let mut nodes = Vec::new();
-        for (written, part) in block.block.stmts.iter().zip(parts) {
-            let attributes = |input: syn::parse::ParseStream| {
-                let attributes = input.call(syn::Attribute::parse_outer)?;
-                input.parse::<proc_macro2::TokenStream>().map(|_| attributes)
-            };
-            let attributes = syn::parse::Parser::parse2(attributes, quote::quote! { #written });
-            let Marks { id, after, .. } =
-                self.marks(&attributes.unwrap_or_default(), &[("node", &["id", "after"])])?;
-            nodes.extend(part.map(|statement| Node { id, after, statement }));
-        }
-        Ok(one(StatementKind::Parallel(nodes), kind.span))
-    }
-
-    /// A `for` or a `while`, which may be a `fan` or a `pipe`.
-    fn repetition(&mut self, expr: &syn::Expr) -> Parsed<Block> {
-        const KINDS: [(&str, &[&str]); 2] = [("pipe", &["depth"]), ("fan", &["commutative"])];
-        let (marks, body, keyword) = match expr {
-            syn::Expr::ForLoop(each) => {
-                (self.marks(&each.attrs, &KINDS)?, &each.body, each.for_token.span)
-            }
-            syn::Expr::While(each) => {
-                (self.marks(&each.attrs, &KINDS[..1])?, &each.body, each.while_token.span)
-            }
-            _ => return self.effect(expr),
-        };
-        let head = match expr {
-            _ if snippet::jumps(body, marks.is("pipe")) => None,
-            syn::Expr::While(each) if !snippet::binds(&each.cond) => {
-                Some((None, self.expr(&each.cond)?))
-            }
-            syn::Expr::ForLoop(each) => self.items(each)?,
-            _ => None,
-        };
-        let Some((variable, over)) = head else {
-            let Some(kind) = marks.kind else { return self.effect(expr) };
-            let message = format!(
-                "a `{}` goes over a range or an array of numbers or strings, with one variable and no `break`",
-                kind.value
-            );
-            let error = crate::diagnostic::Diagnostic::new(kind.span, message);
-            return Err(error
-                .help("for other items, write `for i in 0..items.len()`, and pass `&items[i]`")
-                .into());
-        };
-        let span = place(keyword).to(over.span);
-        let kind = self.looping(|parser| {
-            let head = match variable {
-                Some((name, variable)) => {
-                    let own = parser.fresh(&name, variable);
-                    parser.bind(&name, &own);
-                    let variable = Name::new(own.name().unwrap_or_default(), own.span);
-                    PipeHead::Items(Items { variable, over })
-                }
-                None => PipeHead::While(over),
-            };
-            if marks.is("pipe") {
-                let body = parser.parts(body).into_iter().flatten().collect();
-                return StatementKind::Pipe { head, depth: marks.depth, body };
-            }
-            let (is_fan, body) =
-                (marks.is("fan"), parser.block(&body.stmts, Destination::default()));
-            match head {
-                PipeHead::Items(items) => {
-                    StatementKind::For { items, is_fan, commutative: marks.commutative, body }
-                }
-                PipeHead::While(condition) => StatementKind::While { condition, body },
-            }
-        });
-        Ok(one(kind, span))
-    }
-
-    /// A loop's variable and what it goes over, if the language has that.
-    fn items(&mut self, each: &syn::ExprForLoop) -> Parsed<Option<(Option<LoopVariable>, Expr)>> {
-        let (pattern, is_copied) = match &*each.pat {
-            syn::Pat::Reference(reference) => (&*reference.pat, true),
-            pattern => (pattern, false),
-        };
-        let (list, is_borrowed) = match &*each.expr {
-            syn::Expr::MethodCall(call) if call.method == "iter" => (&*call.receiver, true),
-            syn::Expr::Reference(reference) if reference.mutability.is_some() => return Ok(None),
-            list => (list, matches!(list, syn::Expr::Reference(_))),
-        };
-        let is_count = matches!(bare(list), syn::Expr::Range(_));
-        let over = if is_count { Some(self.range(bare(list))?) } else { self.native(list)? };
-        let over = over.filter(|over| is_count || self.is_plain(over));
-        let is_reference = !is_copied
-            && (is_borrowed
-                || word(list)
-                    .and_then(|name| self.variable(&name))
-                    .is_some_and(|list| list.1.is_reference));
-        Ok(binding(pattern).zip(over).map(|((name, is_mutable), over)| {
-            let is_plain = Some(true);
-            (
-                Some((
-                    name,
-                    Variable { is_plain, is_mutable, is_reference, is_count, written: None },
-                )),
-                over,
-            )
-        }))
-    }
-
     /// A statement whose value is not used.
-    fn effect(&mut self, expr: &syn::Expr) -> Parsed<Block> {
+    pub(super) fn effect(&mut self, expr: &syn::Expr) -> Parsed<Block> {
         let span = self.lowering.span(expr);
         match expr {
             syn::Expr::Assign(assign) => {
@@ -435,7 +256,7 @@ impl Parser {
             syn::Expr::MethodCall(call)
                 if call.method == "proceed" && self.is_puppet(&call.receiver) =>
             {
-                return Ok(one(StatementKind::Call(self.lowering.expr(&call.receiver)?), span));
+                return Ok(one(StatementKind::Call(self.expr(&call.receiver)?), span));
             }
             syn::Expr::Binary(_) => {}
             _ if let Some(call) = self.native(expr)? => {
@@ -458,6 +279,9 @@ impl Parser {
             (Some(value), _) if is_call(&value) => value,
             _ if targets.len() > 1 => self.snippet(expr, Output::Several)?,
             (Some(value), Some(Type::Rust(_))) if !self.is_plain(&value) => value,
+            (Some(value), None) if is_plain == Some(false) && self.is_plain(&value) => {
+                self.snippet(expr, Output::One(None))?
+            }
             (None, _) | (_, Some(Type::Rust(_))) => {
                 self.snippet(expr, Output::One(written.as_ref()))?
             }
@@ -485,9 +309,7 @@ impl Parser {
     }
 }
 
-type LoopVariable = (proc_macro2::Ident, Variable);
-
-fn one(kind: StatementKind, span: Span) -> Block {
+pub fn one(kind: StatementKind, span: Span) -> Block {
     vec![Statement::new(kind, span)]
 }
 
@@ -511,5 +333,5 @@ fn early_return(statement: &syn::Stmt) -> Option<&syn::ExprIf> {
         return None;
     };
     let fails = exit.expr.as_deref().is_some_and(|value| inside(value, "Err").is_some());
-    (branch.else_branch.is_none() && !fails && !snippet::binds(&branch.cond)).then_some(branch)
+    (branch.else_branch.is_none() && !fails && !shape::binds(&branch.cond)).then_some(branch)
 }

@@ -1,14 +1,15 @@
 //! Functions with an attribute of the workflow: steps, puppets, flows, groups and `main`.
 
 use super::places::{self, place};
-use super::{Callable, Parsed, Parser};
+use super::{Callable, Parsed, Parser, Sent};
 use crate::diagnostic::{Diagnostic, Span, Spanned};
-use crate::ir::{self, Mode, Name, Passing, Piece, RustFunction, Signature, Template};
+use crate::ir::{self, Launch, Mode, Name, Passing, Piece, RustFunction, Signature, Template};
 use crate::parse::declaration::effect;
 use crate::parse::keys::{Document, Value};
 use crate::parse::rust::{self, Problem};
 use crate::types::{Effect, Type};
 use quote::{ToTokens, format_ident, quote};
+use syn::visit::Visit;
 
 const KINDS: [&str; 7] = ["pure", "local", "global", "puppet", "flow", "group", "main"];
 const ON_PARAMETERS: [&str; 3] = ["param", "out", "computed"];
@@ -34,9 +35,10 @@ impl Declaration {
     }
 
     fn parameters(&self) -> impl Iterator<Item = &syn::PatType> {
-        let typed =
-            |input| if let &syn::FnArg::Typed(ref typed) = input { Some(typed) } else { None };
-        self.function.sig.inputs.iter().filter_map(typed)
+        self.function.sig.inputs.iter().filter_map(|input| match input {
+            syn::FnArg::Typed(typed) => Some(typed),
+            syn::FnArg::Receiver(_) => None,
+        })
     }
 }
 
@@ -48,6 +50,12 @@ fn take_attribute(
         Some((at, *known.iter().find(|word| attribute.path().is_ident(word))?))
     })?;
     Some((word, attributes.remove(at)))
+}
+
+/// The keys in a text from [`places::as_table`].
+pub fn keys_of((text, start): &(String, usize)) -> Parsed<Document<'_>> {
+    Document::parse(text, *start, false)
+        .map_err(|error| Diagnostic::new(error.span, "expected `key = value`, as in TOML").into())
 }
 
 fn located(problem: Problem) -> Box<Diagnostic> {
@@ -105,28 +113,28 @@ impl Parser {
             syn::Meta::List(arguments) => Some(places::as_table(arguments)),
             other => return self.lowering.error(other, "keys go in brackets, as `(retry = 2)`"),
         };
-        let document = text.as_ref().map(|(text, start)| {
-            Document::parse(text, *start, false).map_err(|error| {
-                Box::new(error.help("an attribute holds `key = value`, as in TOML"))
-            })
-        });
-        let document = document.transpose()?;
+        let document = text.as_ref().map(keys_of).transpose()?;
         let keys = document.as_ref().map(Document::root);
         let (mut signature, mut function) =
             rust::signature(&what.function.sig, &place).map_err(located)?;
         function.path = vec!["self".into(), name.value.clone()];
+        // Its calls are no further errors, whatever is wrong with its attributes.
+        let mut marked = signature.params.iter_mut().zip(&what.marks);
+        let marked =
+            marked.try_for_each(|(parameter, mark)| self.mark(what, parameter, mark.as_ref()));
+        let passed = || signature.params.iter().filter(|parameter| parameter.computed.is_none());
         let callable = Callable {
             is_puppet: what.kind == "puppet",
             is_function: what.has_body && Effect::named(what.kind).is_some(),
             returns_result: function.returns_result,
+            takes: passed().map(|parameter| parameter.ty.clone()).collect(),
             returns: signature.returns.iter().map(|result| result.ty.clone()).collect(),
+            by_name: passed().map(|parameter| parameter.name.value.clone()).collect(),
         };
         if !["group", "main"].contains(&what.kind) {
             self.names.callables.insert(name.value.clone(), callable);
         }
-        for (parameter, mark) in signature.params.iter_mut().zip(&what.marks) {
-            self.mark(what, parameter, mark.as_ref())?;
-        }
+        marked?;
         match what.kind {
             "puppet" => self.puppet(what, name, keys, &signature, items),
             "flow" => self.flow(name, keys, signature, &function),
@@ -274,6 +282,17 @@ impl Parser {
             let word = vec![Piece::Variable { name, default: None }];
             puppet.launch.words.push(Template::new(word, span));
         }
+        let Launch { words, workdir, stdout, stderr, .. } = &puppet.launch;
+        let pieces = words
+            .iter()
+            .chain([workdir, stdout, stderr].into_iter().flatten())
+            .flat_map(|template| &template.value);
+        let substituted = pieces.filter_map(|piece| {
+            if let Piece::Variable { name, .. } = piece { Some(name) } else { None }
+        });
+        let loaded = puppet.reads.iter().flatten().map(|typed| &typed.name.value);
+        self.names.callables.entry(puppet.name.value.clone()).or_default().by_name =
+            substituted.chain(loaded).cloned().collect();
         if puppet.pure.is_some() && !puppet.trust {
             rust::lint(&what.function, items, Effect::Pure, true).map_err(located)?;
         }
@@ -318,9 +337,10 @@ impl Parser {
             if keys.is_some() {
                 return self.lowering.error(&what.attribute, "`#[main]` has no keys");
             }
-            return match self.reader.workflow.run.replace(Spanned::new(Vec::new(), name.span)) {
-                Some(_) => Err(Diagnostic::new(name.span, "a workflow has one `#[main]`").into()),
-                None => Ok(()),
+            let run = self.reader.workflow.run.get_or_insert(Spanned::new(Vec::new(), name.span));
+            return match run.span == name.span {
+                true => Ok(()),
+                false => Err(Diagnostic::new(name.span, "a workflow has one `#[main]`").into()),
             };
         }
         let mut group = ir::Group { name, ..ir::Group::default() };
@@ -353,6 +373,7 @@ impl Parser {
             self.keep::<()>(self.lowering.error(&sig.output.to_token_stream(), message));
         }
         let targets = self.begin_function(what.parameters(), results.unwrap_or_default(), written);
+        Sent(&mut self.function.sent).visit_block(&what.function.block);
         let body = self.function_body(&what.function.block, &targets);
         let workflow = &mut self.reader.workflow;
         match (flow, group, &mut workflow.run) {

@@ -4,7 +4,7 @@ use super::places::place;
 use super::{Module, Parsed, lower};
 use crate::diagnostic::{Diagnostic, Source, Span};
 use crate::ir::Workflow;
-use proc_macro2::TokenStream;
+
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 
@@ -52,7 +52,7 @@ impl<'a> Visit<'a> for Marked<'a> {
 
 impl Module {
     /// The `text` of its file as the macro would leave it, with `added` at the module's end, and every line where it was.
-    pub fn expanded(&self, text: &str, added: &TokenStream) -> String {
+    pub fn expanded(&self, text: &str, added: &str) -> String {
         let mut bytes = text.as_bytes().to_vec();
         for span in &self.removed {
             bytes[span.start..span.end]
@@ -62,10 +62,7 @@ impl Module {
         }
         let mut text = String::from_utf8_lossy(&bytes).into_owned();
         if let Some((braces, _)) = &self.syntax.content {
-            text.insert_str(
-                place(braces.span.close()).start,
-                &format!("{} {added}", self.forwarders),
-            );
+            text.insert_str(place(braces.span.close()).start, added);
         }
         text
     }

@@ -3,7 +3,9 @@
 mod body;
 mod declaration;
 mod file;
+mod marked;
 pub mod places;
+mod shape;
 mod snippet;
 mod value;
 mod variables;
@@ -12,7 +14,7 @@ use super::expr::Lowering;
 use super::{Parsed, Reader};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::Workflow;
-use crate::types::{Effect, Type};
+use crate::types::{Effect, Scalar, Type};
 pub use file::lower_file;
 use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
@@ -115,7 +117,11 @@ struct Callable {
     /// Plain Rust can call it too.
     is_function: bool,
     returns_result: bool,
+    /// The types of what a call passes, and of what it gets.
+    takes: Vec<Type>,
     returns: Vec<Type>,
+    /// The variables that it takes by their names, if it is given no arguments.
+    by_name: Vec<String>,
 }
 
 impl<'ast> Visit<'ast> for Names {
@@ -135,6 +141,19 @@ impl<'ast> Visit<'ast> for Names {
     }
 
     fn visit_item_mod(&mut self, _: &'ast syn::ItemMod) {}
+
+    fn visit_item_use(&mut self, item: &'ast syn::ItemUse) {
+        let mut imported = Names::default();
+        syn::visit::visit_item_use(&mut imported, item);
+        let ty = places::compact(&item.tree)
+            .split_once("::consts::")
+            .filter(|(start, _)| !start.contains('{'))
+            .and_then(|(start, _)| Scalar::named(start.rsplit(':').next()?));
+        self.constants.extend(
+            imported.items.iter().filter_map(|name| Some((name.clone(), Type::Scalar(ty?)))),
+        );
+        self.items.extend(imported.items);
+    }
 
     fn visit_use_name(&mut self, import: &'ast syn::UseName) {
         self.items.insert(import.ident.unraw().to_string());

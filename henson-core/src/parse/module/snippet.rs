@@ -3,16 +3,15 @@
 
 use super::places::compact;
 use super::value::{bare, captured, captures, macro_name};
-use super::{Parsed, Parser, Snippet, names_mpi, word};
+use super::{Parsed, Parser, Snippet, names_mpi, shape, word};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Expr, ExprKind, RustCode, Usage};
 use crate::parse::expr::operator;
 use crate::parse::rust::value_type;
-use crate::types::Type;
+use crate::types::{Scalar, Type};
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
-use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr as Rust, parse_quote, parse_quote_spanned};
 
@@ -30,6 +29,8 @@ pub enum Output<'a> {
     Nothing,
     /// Of this type, if it is written.
     One(Option<&'a syn::Type>),
+    /// One, which is only looked at.
+    Lent,
     /// A tuple.
     Several,
 }
@@ -38,6 +39,7 @@ impl Parser {
     pub(super) fn snippet(&mut self, written: &Rust, output: Output) -> Parsed<Expr> {
         let (span, mut code, mut text) =
             (self.lowering.span(written), written.clone(), compact(written));
+        let whole = text.clone();
         let mut scan = Scan {
             parser: self,
             found: Found::default(),
@@ -45,12 +47,13 @@ impl Parser {
             is_certain: true,
             in_closure: false,
         };
-        scan.expr(&mut code, Usage::Takes);
+        scan.expr(&mut code, if let Output::Lent = output { Usage::Reads } else { Usage::Takes });
         let Found { uses, is_global, tries, error } = scan.found;
         error.map_or(Ok(()), Err)?;
         let (names, uses): (Vec<_>, Vec<_>) =
             uses.into_iter().map(|(name, value, usage)| (name, (value, usage))).unzip();
-        let constant = word(written).and_then(|name| self.names.constants.get(&name)).cloned();
+        let constant =
+            self.names.constants.get(&whole).cloned().or_else(|| standard_constant(&whole));
         let is_place = is_place(written) && !names.is_empty();
         let (code, ty) = match output {
             Output::Nothing => (quote! {{ #code; }}, None),
@@ -59,7 +62,7 @@ impl Parser {
             }
             _ => (code.into_token_stream(), constant),
         };
-        let is_place = is_place && matches!(output, Output::One(None));
+        let is_place = is_place && matches!(output, Output::One(None) | Output::Lent);
         let mut id = self.module.snippets.len();
         if names.is_empty() && !is_global {
             id = *self.constants.entry(code.to_string()).or_insert(id);
@@ -71,7 +74,7 @@ impl Parser {
         if let Some((end, _)) = text.char_indices().nth(SHOWN) {
             text.replace_range(end.., "…");
         }
-        let ty = ty.unwrap_or_else(Type::inferred);
+        let ty = ty.filter(|ty| !matches!(ty, Type::Rust(_))).unwrap_or_else(Type::inferred);
         Ok(Expr::new(
             ExprKind::Rust(
                 RustCode { id, text, ty, uses, is_place, is_global, uses_mpi, tries }.into(),
@@ -79,6 +82,21 @@ impl Parser {
             span,
         ))
     }
+}
+
+/// The type of `f64::MAX`, `std::f64::consts::PI` and their like.
+fn standard_constant(text: &str) -> Option<Type> {
+    const LIMITS: [&str; 6] = ["MAX", "MIN", "INFINITY", "NEG_INFINITY", "NAN", "EPSILON"];
+    let ty = match text.strip_prefix("std::").unwrap_or(text).split("::").collect::<Vec<_>>()[..] {
+        [ty, limit] if LIMITS.contains(&limit) => ty,
+        [ty, "consts", name]
+            if name.chars().all(|letter| letter.is_alphanumeric() || letter == '_') =>
+        {
+            ty
+        }
+        _ => return None,
+    };
+    Scalar::named(ty).map(Type::Scalar)
 }
 
 fn is_place(expr: &Rust) -> bool {
@@ -191,6 +209,7 @@ impl Scan<'_> {
         if let Some(name) = self.hoisted(expr) {
             return *expr = parse_quote! { (*#name) };
         }
+        let mut moved = Vec::new();
         let part = if usage == Usage::Takes { Usage::Reads } else { usage };
         match expr {
             Rust::Path(path) if let Some(name) = path.path.get_ident().cloned() => {
@@ -267,6 +286,19 @@ impl Scan<'_> {
             | Rust::Repeat(_)
             | Rust::Struct(_)
             | Rust::Unary(_) => visit_mut::visit_expr_mut(self, expr),
+            Rust::Closure(closure) if closure.capture.is_some() => self.scoped(|scan| {
+                // It must capture the values, and not the pointers.
+                let names = shape::free_names(closure)
+                    .into_iter()
+                    .filter(|name| scan.name(name, Usage::Takes));
+                let names: Vec<_> = names.collect();
+                scan.bound.extend(names.iter().map(|name| name.unraw().to_string()));
+                closure.capture = None;
+                let mut inner = Rust::Closure(closure.clone());
+                scan.expr(&mut inner, usage);
+                *closure = parse_quote! { move #inner };
+                moved = names;
+            }),
             _ => self.scoped(|scan| {
                 let outer = scan.in_closure;
                 scan.found.is_global |= matches!(
@@ -277,6 +309,9 @@ impl Scan<'_> {
                 visit_mut::visit_expr_mut(scan, expr);
                 scan.in_closure = outer;
             }),
+        }
+        if !moved.is_empty() {
+            *expr = parse_quote! {{ #(let mut #moved = *#moved;)* #expr }};
         }
     }
 
@@ -443,56 +478,4 @@ impl VisitMut for Scan<'_> {
         }
         self.found.is_global |= !is_list && name != "format" && name != "matches";
     }
-}
-
-/// The names that a pattern binds, each with whether it is `mut`.
-pub fn bindings(pattern: &syn::Pat) -> Vec<(Ident, bool)> {
-    struct Bindings(Vec<(Ident, bool)>);
-    impl Visit<'_> for Bindings {
-        fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
-            if !pattern.ident.to_string().starts_with(char::is_uppercase) {
-                self.0.push((pattern.ident.clone(), pattern.mutability.is_some()));
-            }
-            syn::visit::visit_pat_ident(self, pattern);
-        }
-    }
-    let mut found = Bindings(Vec::new());
-    found.visit_pat(pattern);
-    found.0
-}
-
-/// Whether a condition has a `let`.
-pub fn binds(condition: &Rust) -> bool {
-    match condition {
-        Rust::Binary(binary) => binds(&binary.left) || binds(&binary.right),
-        other => matches!(other, Rust::Let(_)),
-    }
-}
-
-/// Whether a loop's body leaves it, or goes on with the next item unless it `may_continue`.
-pub fn jumps(body: &syn::Block, may_continue: bool) -> bool {
-    struct Jumps {
-        may_continue: bool,
-        inner_loops: usize,
-        found: bool,
-    }
-    impl Visit<'_> for Jumps {
-        fn visit_expr(&mut self, expr: &Rust) {
-            let is_loop =
-                usize::from(matches!(expr, Rust::ForLoop(_) | Rust::While(_) | Rust::Loop(_)));
-            self.found |= match expr {
-                Rust::Break(jump) => jump.label.is_some() || self.inner_loops == 0,
-                Rust::Continue(jump) => {
-                    jump.label.is_some() || self.inner_loops == 0 && !self.may_continue
-                }
-                _ => false,
-            };
-            self.inner_loops += is_loop;
-            syn::visit::visit_expr(self, expr);
-            self.inner_loops -= is_loop;
-        }
-    }
-    let mut jumps = Jumps { may_continue, inner_loops: 0, found: false };
-    jumps.visit_block(body);
-    jumps.found
 }

@@ -36,7 +36,18 @@ const HANDLES: [(&str, &str); 5] = [
 
 impl Parser {
     pub(super) fn expr(&mut self, expr: &syn::Expr) -> Parsed<Expr> {
-        self.native(expr)?.map_or_else(|| self.snippet(bare(expr), Output::One(None)), Ok)
+        self.native(expr)?.map_or_else(|| self.operand(expr), Ok)
+    }
+
+    /// `expr` where one of the language's types is wanted, or else one of Rust's others. Across the two, rustc decides.
+    fn expr_for(&mut self, expr: &syn::Expr, is_plain: bool) -> Parsed<Expr> {
+        let native = self.native(expr)?.filter(|value| self.is_plain(value) == is_plain);
+        native.map_or_else(|| self.operand(expr), Ok)
+    }
+
+    fn operand(&mut self, expr: &syn::Expr) -> Parsed<Expr> {
+        let is_lent = matches!(expr, syn::Expr::Reference(_));
+        self.snippet(bare(expr), if is_lent { Output::Lent } else { Output::One(None) })
     }
 
     pub(super) fn native(&mut self, expr: &syn::Expr) -> Parsed<Option<Expr>> {
@@ -61,6 +72,9 @@ impl Parser {
     }
 
     fn kind(&mut self, expr: &syn::Expr, wanted: Option<&Type>) -> Parsed<Option<ExprKind>> {
+        if word(expr).is_some_and(|name| self.variable(&name).is_none()) {
+            self.expect_unhidden(expr)?;
+        }
         Ok(match expr {
             syn::Expr::Path(_) => word(expr).and_then(|name| match self.variable(&name) {
                 Some((own, _)) => Some(ExprKind::Name(own)),
@@ -124,7 +138,7 @@ impl Parser {
     }
 
     pub(super) fn range(&mut self, range: &syn::Expr) -> Parsed<Expr> {
-        super::Lowering::new(super::places::place).node(range, &mut |end| self.expr(end))
+        super::Lowering::new(super::places::place).node(range, &mut |end| self.expr_for(end, true))
     }
 
     /// `expr` as something that the language can assign to.
@@ -186,6 +200,8 @@ impl Parser {
                 .format(&written, span)?
                 .map(|all| ExprKind::Call(Name::new(name, span), all)));
         }
+        let takes = self.names.callables.get(&name).map(|callable| callable.takes.clone());
+        let takes = takes.filter(|takes| takes.len() == written.len()).unwrap_or_default();
         let mut arguments = Vec::new();
         for argument in &written {
             arguments.push(match argument {
@@ -198,7 +214,10 @@ impl Parser {
                         None => return Ok(None),
                     }
                 }
-                _ => self.expr(argument)?,
+                _ => {
+                    let is_plain = !matches!(takes.get(arguments.len()), Some(Type::Rust(_)));
+                    self.expr_for(argument, is_plain)?
+                }
             });
         }
         Ok(Some(ExprKind::Call(Name::new(name, span), arguments)))
@@ -216,6 +235,9 @@ impl Parser {
                 );
                 return self.lowering.error(&call.method, format!("a puppet has {methods}"));
             };
+            if *builtin == "proceed" {
+                self.expect_unhidden(&call.receiver)?;
+            }
             name.value = builtin.to_string();
             return Ok(Some(ExprKind::Call(name, vec![self.lowering.expr(&call.receiver)?])));
         }

@@ -1,6 +1,6 @@
 //! Rust's scopes. The IR has no `let`, so a variable that hides another gets a name of its own.
 
-use super::Parser;
+use super::{Parsed, Parser, word};
 use crate::ir::{Expr, ExprKind, Typed};
 use crate::parse::rust::{ungrouped, value_type};
 use crate::types::Type;
@@ -17,6 +17,8 @@ pub struct Function {
     taken: Vec<HashSet<String>>,
     /// By the IR's names.
     pub variables: HashMap<String, Variable>,
+    /// The names that it sends to other groups.
+    pub sent: HashSet<String>,
     pub returns_result: bool,
     /// How deep the block and the expression at hand are.
     pub blocks: usize,
@@ -89,9 +91,16 @@ impl Parser {
         let is_free = |name: &String| {
             self.function.taken.iter().all(|taken| !taken.contains(name))
                 && !self.names.callables.contains_key(name)
+                && !self.names.shared.contains(name)
         };
         let numbered = (2..).map(|number| format!("{written}_{number}"));
-        let own = match written == "_" || self.names.shared.contains(&written) {
+        // Puppets and other groups know a variable by its name, so it keeps that unless an outer one is still needed.
+        let mut puppets = self.names.callables.values().filter(|callable| callable.is_puppet);
+        let is_known = self.function.sent.contains(&written)
+            || puppets.any(|puppet| puppet.by_name.contains(&written));
+        let hides =
+            self.function.scopes.iter().rev().skip(1).any(|scope| scope.contains_key(&written));
+        let own = match written == "_" || is_known && !hides {
             true => written.clone(),
             false => {
                 [written.clone()].into_iter().chain(numbered).find(is_free).unwrap_or_default()
@@ -115,6 +124,19 @@ impl Parser {
         let is_place = ["rank", "size"].contains(&name) && !self.names.items.contains(name);
         let given = Variable { is_plain: Some(true), is_count: is_place, ..Variable::default() };
         (is_place || self.names.shared.contains(name)).then(|| (name.into(), given))
+    }
+
+    /// Refuses a call that would take, by its name, a variable that another hides.
+    pub(super) fn expect_unhidden(&self, callable: &syn::Expr) -> Parsed<()> {
+        let inputs = word(callable).and_then(|name| self.names.callables.get(&name));
+        let is_hidden = |name: &&String| self.variable(name).is_some_and(|(own, _)| own != **name);
+        match inputs.and_then(|callable| callable.by_name.iter().find(is_hidden)) {
+            Some(name) => self.lowering.error(
+                callable,
+                format!("this takes `{name}` by its name, and two variables have that; rename one"),
+            ),
+            None => Ok(()),
+        }
     }
 
     pub(super) fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {

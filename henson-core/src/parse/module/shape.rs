@@ -1,0 +1,77 @@
+//! What Rust's patterns, conditions, loops and closures hold.
+
+use proc_macro2::Ident;
+use syn::Expr as Rust;
+use syn::visit::Visit;
+
+/// The names that a pattern binds, each with whether it is `mut`.
+pub fn bindings(pattern: &syn::Pat) -> Vec<(Ident, bool)> {
+    struct Bindings(Vec<(Ident, bool)>);
+    impl Visit<'_> for Bindings {
+        fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
+            if !pattern.ident.to_string().starts_with(char::is_uppercase) {
+                self.0.push((pattern.ident.clone(), pattern.mutability.is_some()));
+            }
+            syn::visit::visit_pat_ident(self, pattern);
+        }
+    }
+    let mut found = Bindings(Vec::new());
+    found.visit_pat(pattern);
+    found.0
+}
+
+/// Whether a condition has a `let`.
+pub fn binds(condition: &Rust) -> bool {
+    match condition {
+        Rust::Binary(binary) => binds(&binary.left) || binds(&binary.right),
+        other => matches!(other, Rust::Let(_)),
+    }
+}
+
+/// Whether a loop's body leaves it, or goes on with the next item unless it `may_continue`.
+pub fn jumps(body: &syn::Block, may_continue: bool) -> bool {
+    struct Jumps {
+        may_continue: bool,
+        inner_loops: usize,
+        found: bool,
+    }
+    impl Visit<'_> for Jumps {
+        fn visit_expr(&mut self, expr: &Rust) {
+            let is_loop =
+                usize::from(matches!(expr, Rust::ForLoop(_) | Rust::While(_) | Rust::Loop(_)));
+            self.found |= match expr {
+                Rust::Break(jump) => jump.label.is_some() || self.inner_loops == 0,
+                Rust::Continue(jump) => {
+                    jump.label.is_some() || self.inner_loops == 0 && !self.may_continue
+                }
+                _ => false,
+            };
+            self.inner_loops += is_loop;
+            syn::visit::visit_expr(self, expr);
+            self.inner_loops -= is_loop;
+        }
+    }
+    let mut jumps = Jumps { may_continue, inner_loops: 0, found: false };
+    jumps.visit_block(body);
+    jumps.found
+}
+
+/// The names that a closure's body uses, but for its parameters.
+pub fn free_names(closure: &syn::ExprClosure) -> Vec<Ident> {
+    struct Names(Vec<Ident>);
+    impl Visit<'_> for Names {
+        fn visit_expr_path(&mut self, path: &syn::ExprPath) {
+            self.0.extend(path.path.get_ident().filter(|name| !self.0.contains(name)).cloned());
+        }
+        fn visit_macro(&mut self, call: &syn::Macro) {
+            super::value::macro_arguments(call)
+                .iter()
+                .flatten()
+                .for_each(|argument| self.visit_expr(argument));
+        }
+    }
+    let mut names = Names(closure.inputs.iter().flat_map(bindings).map(|(name, _)| name).collect());
+    let parameters = names.0.len();
+    names.visit_expr(&closure.body);
+    names.0.split_off(parameters)
+}
