@@ -144,6 +144,8 @@ pub(crate) fn write(text: &[u8]) {
 pub fn print(text: fmt::Arguments) {
     match Sink::current().log() {
         Some(log) => log.text.write_fmt(text).expect("a vector takes every write"),
+        // Outside a workflow, as in a step's own test, it is the standard library's.
+        None if crate::status::PLACE.get().is_none() => std::print!("{text}"),
         // One write for the whole line, so that ranks do not tear each other's.
         None => write(fmt::format(text).as_bytes()),
     }

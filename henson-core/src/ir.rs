@@ -227,6 +227,8 @@ pub enum StatementKind {
     Choice(Block),
     /// Several statements as one node, stage or alternative.
     Sequence(Block),
+    /// The end of a Rust variable's scope.
+    Drop(String),
     /// It could not be parsed. It may have set these names.
     Broken(Vec<String>),
 }
@@ -373,7 +375,7 @@ impl Statement {
         use StatementKind::*;
         visit(self);
         match &self.value {
-            Call(_) | Revisit(_) | Assign { .. } | Broken(_) => {}
+            Call(_) | Revisit(_) | Assign { .. } | Drop(_) | Broken(_) => {}
             If { then, otherwise, .. } => {
                 then.iter().chain(otherwise).for_each(|inner| inner.walk(visit))
             }

@@ -68,6 +68,12 @@ impl<T> Var<T> {
         *self.cell() = Some(value);
     }
 
+    /// Drops the value, if there is one.
+    #[inline(always)]
+    pub fn clear(&self) {
+        *self.cell() = None;
+    }
+
     /// The place for an output, which keeps the memory of the value before.
     #[inline(always)]
     pub fn output(&self) -> &mut T

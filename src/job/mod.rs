@@ -29,7 +29,7 @@ pub fn main(workflow: &'static Workflow) -> ExitCode {
         Ok(Plan::Run(options, spans)) => run(workflow, options, spans, rank),
         Ok(Plan::Show(text)) => {
             if rank == 0 {
-                log::print(format_args!("{text}"));
+                log::write(text.as_bytes());
             }
             0
         }

@@ -54,6 +54,12 @@ pub(crate) fn narrow<T: Integer>(value: i128) -> Outcome<T> {
     T::try_from(value).map_err(|_| misfit::<T>(value))
 }
 
+/// Any of Rust's integers as a `T`.
+#[inline(always)]
+pub fn fitted<T: Integer>(value: impl TryInto<i128>) -> Outcome<T> {
+    narrow(value.try_into().unwrap_or(i128::MAX))
+}
+
 fn shift<T>(bits: i64) -> Outcome<i64> {
     if (0..8 * size_of::<T>() as i64).contains(&bits) {
         return Ok(bits);
@@ -159,10 +165,4 @@ mod tests {
         assert_eq!(message((1_i64 << 40).to()), "1099511627776 does not fit in i32");
         assert_eq!(truncate::<i32>(-2.9), Ok(-2));
     }
-}
-
-/// Any of Rust's integers as a `T`.
-#[inline(always)]
-pub fn fitted<T: Integer>(value: impl TryInto<i128>) -> Outcome<T> {
-    narrow(value.try_into().unwrap_or(i128::MAX))
 }

@@ -8,7 +8,7 @@ macro_rules! twice {
             $($(#[$kind])? fn $name($($parameter)*) $(-> $result)? { $($body)* })*
         }
 
-        #[expect(clippy::needless_range_loop)]
+        #[expect(clippy::needless_range_loop, clippy::mut_range_bound)]
         mod direct {
             use super::types::*;
             $(pub fn $name($($parameter)*) $(-> $result)? { $($body)* })*
@@ -29,6 +29,14 @@ mod types {
     pub struct Grid {
         pub name: String,
         pub cells: Vec<f64>,
+    }
+
+    pub struct Guard(pub i64);
+
+    impl Drop for Guard {
+        fn drop(&mut self) {
+            henson::println!("dropped {}", self.0);
+        }
     }
 
     pub enum Tree {
@@ -214,7 +222,13 @@ twice! {
         assert!(is_even && number == 2 * half as i64, "{number} is odd");
         let mut left = leaves(&grow(6));
         while left > 10 {
+            let _outer = Guard(left);
+            {
+                let (_first, moved, _last) = (Guard(1), Guard(2), Guard(3));
+                drop(moved);
+            }
             left /= 3;
+            println!("next {left}");
         }
         println!("{left}");
         let names: Vec<_> = grids.into_iter().map(|grid| grid.name).collect();

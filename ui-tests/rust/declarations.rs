@@ -13,6 +13,10 @@ mod declarations {
     #[pure = "yes"]
     fn no_brackets() {}
 
+    #[cfg(unix)]
+    #[pure]
+    fn conditional() {}
+
     #[pure]
     fn no_body();
 

@@ -1,7 +1,7 @@
 #[henson::workflow]
 mod effects {
-    use std::sync::atomic::{AtomicU32, Ordering};
     use std::sync::Mutex;
+    use std::sync::atomic::{AtomicU32, Ordering};
 
     static CALLS: AtomicU32 = AtomicU32::new(0);
 

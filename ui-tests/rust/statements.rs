@@ -40,6 +40,8 @@ mod statements {
         let _total = allreduce(sum, count);
         send(nobody, count);
 
+        #[cfg(debug_assertions)]
+        println!("debugging");
         fn inner() {}
         sim.stop();
         while sim {

@@ -90,6 +90,13 @@ impl<'a> Checker<'a> {
                 self.emit(StatementKind::Choice { alternatives, attempts: 1, newer });
             }
             Written::Sequence(statements) => self.statements(statements),
+            Written::Drop(name) => {
+                let variable =
+                    self.find(name).filter(|&found| self.plan.variables[found].home == Home::Local);
+                variable
+                    .into_iter()
+                    .for_each(|variable| self.emit_internal(StatementKind::Drop(variable)));
+            }
             Written::Broken(names) => self.set_unknown(names.iter().map(String::as_str)),
         }
     }

@@ -54,6 +54,10 @@ impl<'a> Generator<'a> {
                     Snapping::SwapBack => quote! { #snapshot.swap(&#shared); #snapshot.detach(); },
                 }
             }
+            StatementKind::Drop(variable) => {
+                let holder = self.holder(*variable);
+                quote! { #holder.clear(); }
+            }
             StatementKind::Uses { .. } => quote! {},
             StatementKind::Claim { claims, item, place, writes } => {
                 let (claims, item, range) =

@@ -155,6 +155,7 @@ impl Plan {
                 assigning(result.iter().map(variable).collect(), self.show_action(action, operands))
             }
             Snapshot { shared, .. } => format!("copy {}", variable(shared)),
+            Drop(dropped) => format!("drop {}", variable(dropped)),
             Uses { shared, .. } => format!("use {}", variable(shared)),
             Claim { place, .. } => format!("claim {}", self.show_place(place)),
             If { condition, .. } => format!("if {}", self.show(condition)),

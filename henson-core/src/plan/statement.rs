@@ -53,6 +53,8 @@ pub enum StatementKind {
         code: VariableId,
     },
     Rust(InPlace),
+    /// Drops a variable's value, unless that has moved.
+    Drop(VariableId),
     Print(Format),
     Fail(Format),
     /// A built-in with a global effect.
@@ -339,6 +341,7 @@ impl Statement {
             If { condition, .. } | While(self::While { condition, .. }) => vec![condition],
             Each(each) => each.range.iter().collect(),
             Snapshot { .. }
+            | Drop(_)
             | Uses { .. }
             | Pipe(_)
             | Parallel { .. }
@@ -375,7 +378,7 @@ impl Statement {
             }
             Action { result, .. } => result.iter().map(replaced).collect(),
             Snapshot { snapshot, .. } => vec![replaced(snapshot)],
-            Claim { claims, .. } => vec![replaced(claims)],
+            Claim { claims: variable, .. } | Drop(variable) => vec![replaced(variable)],
             _ => vec![],
         }
     }

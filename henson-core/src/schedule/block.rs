@@ -3,7 +3,7 @@
 use super::access::conflicts;
 use super::{Scheduler, traits};
 use crate::plan::timing::{Hold, Reason, Runner, Segment, Shape, Traits};
-use crate::plan::{Block, Expr, Statement};
+use crate::plan::{Block, Expr, Statement, StatementKind};
 use crate::types::{Effect, Type};
 use petgraph::Direction::Incoming;
 use petgraph::algo::tred::{dag_to_toposorted_adjacency_list, dag_transitive_reduction_closure};
@@ -85,7 +85,11 @@ impl Scheduler<'_> {
                 (arcs.is_some() && first.is_pinned && second.is_pinned)
                     .then_some(Reason::MainThread),
             );
+            // What a drop closes or deletes, a global effect before it may still need.
+            let closes = matches!(statements[later].kind, StatementKind::Drop(_))
+                && first.effect == Effect::Global;
             if !reasons.is_empty()
+                || closes
                 || (arcs.is_none() && (second.effect == Effect::Global || second.is_pinned))
             {
                 graph.add_edge(nodes[earlier], nodes[later], reasons);

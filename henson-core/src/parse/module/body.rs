@@ -1,5 +1,6 @@
 //! Rust's statements as the language's. One that has no counterpart runs in place.
 
+use super::marked::{attributes, is_harmless};
 use super::places::{self, place};
 use super::snippet::{self, Output};
 use super::value::{macro_arguments, macro_name, untried};
@@ -27,7 +28,16 @@ impl Parser {
     }
 
     pub(super) fn block(&mut self, statements: &[syn::Stmt], destination: Destination) -> Block {
-        self.each_statement(statements, destination).into_iter().flatten().collect()
+        let outer = self.function.declared.len();
+        let mut block: Block =
+            self.each_statement(statements, destination).into_iter().flatten().collect();
+        // A file must be closed where Rust would close it. The function's own end does that by itself.
+        let span = block.last().map(|last| last.span).unwrap_or_default();
+        let declared = self.function.declared.split_off(outer).into_iter().rev();
+        let may_have_drop = |name: &String| self.function.variables[name].is_plain == Some(false);
+        let dropped = declared.filter(may_have_drop).filter(|_| !destination.is_last);
+        block.extend(dropped.map(|name| Statement::new(StatementKind::Drop(name), span)));
+        block
     }
 
     pub(super) fn each_statement(
@@ -66,6 +76,21 @@ impl Parser {
     }
 
     fn statement(&mut self, statement: &syn::Stmt, destination: Destination) -> Parsed<Block> {
+        let takes_marks = matches!(
+            statement,
+            syn::Stmt::Item(_)
+                | syn::Stmt::Expr(
+                    syn::Expr::Block(_) | syn::Expr::ForLoop(_) | syn::Expr::While(_),
+                    _
+                )
+        );
+        if let Some(stray) =
+            attributes(statement).iter().find(|attribute| !takes_marks && !is_harmless(attribute))
+        {
+            self.keep::<()>(
+                self.lowering.error(stray, "a workflow has no such attribute for this statement"),
+            );
+        }
         match statement {
             syn::Stmt::Local(local) => self.local(local),
             syn::Stmt::Item(item) => {

@@ -82,6 +82,12 @@ impl Parser {
             let message = format!("a function cannot be both `#[{kind}]` and `#[{other}]`");
             self.keep::<()>(self.lowering.error(&second, message));
         }
+        if let Some(condition) = function.attrs.iter().find(|other| other.path().is_ident("cfg")) {
+            self.keep::<()>(self.lowering.error(
+                condition,
+                "`#[cfg]` can go on a whole workflow, or inside a step, but not here",
+            ));
+        }
         let mark = |input: &mut syn::FnArg| match input {
             syn::FnArg::Typed(typed) => Some(take_attribute(&mut typed.attrs, &ON_PARAMETERS)?.1),
             syn::FnArg::Receiver(_) => None,

@@ -34,7 +34,7 @@ impl Parser {
             let is = |word: &str| kind.as_ref().is_some_and(|kind| kind.value == word);
             let Some((_, keys)) = kinds.iter().find(|(word, _)| is(word) && marks.kind.is_none())
             else {
-                if ["node", "allow", "expect", "doc"].into_iter().any(is) || kinds[0].0 == "node" {
+                if is_harmless(attribute) || kinds[0].0 == "node" {
                     continue;
                 }
                 let known = kinds.iter().map(|(word, _)| format!("#[{word}]"));
@@ -80,13 +80,8 @@ impl Parser {
         }
         let mut nodes = Vec::new();
         for (written, part) in block.block.stmts.iter().zip(parts) {
-            let attributes = |input: syn::parse::ParseStream| {
-                let attributes = input.call(syn::Attribute::parse_outer)?;
-                input.parse::<proc_macro2::TokenStream>().map(|_| attributes)
-            };
-            let attributes = syn::parse::Parser::parse2(attributes, quote::quote! { #written });
             let Marks { id, after, .. } =
-                self.marks(&attributes.unwrap_or_default(), &[("node", &["id", "after"])])?;
+                self.marks(&attributes(written), &[("node", &["id", "after"])])?;
             nodes.extend(part.map(|statement| Node { id, after, statement }));
         }
         Ok(one(StatementKind::Parallel(nodes), kind.span))
@@ -190,6 +185,22 @@ impl Parser {
             }
             _ => lowered.pop(),
         };
-        self.each_statement(&block.stmts, Destination::default()).into_iter().map(part).collect()
+        let outer = self.function.declared.len();
+        let parts = self.each_statement(&block.stmts, Destination::default());
+        self.function.declared.truncate(outer);
+        parts.into_iter().map(part).collect()
     }
+}
+
+pub fn attributes(statement: &syn::Stmt) -> Vec<syn::Attribute> {
+    let leading = |input: syn::parse::ParseStream| {
+        let attributes = input.call(syn::Attribute::parse_outer)?;
+        input.parse::<proc_macro2::TokenStream>().map(|_| attributes)
+    };
+    syn::parse::Parser::parse2(leading, quote::quote! { #statement }).unwrap_or_default()
+}
+
+/// Whether any statement may have `attribute`.
+pub fn is_harmless(attribute: &syn::Attribute) -> bool {
+    ["node", "allow", "expect", "doc"].iter().any(|word| attribute.path().is_ident(word))
 }

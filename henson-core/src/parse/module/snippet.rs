@@ -56,7 +56,11 @@ impl Parser {
             self.names.constants.get(&whole).cloned().or_else(|| standard_constant(&whole));
         let is_place = is_place(written) && !names.is_empty();
         let (code, ty) = match output {
-            Output::Nothing => (quote! {{ #code; }}, None),
+            Output::Nothing => {
+                // Generated code has no warnings, but a `Result` that the user drops deserves one.
+                let lints = quote! { #[warn(warnings)] #[allow(unused, redundant_semicolons)] #[warn(unused_must_use)] };
+                (quote! {{ #lints { #code; } }}, None)
+            }
             Output::One(Some(ty)) => {
                 (quote! { ::core::convert::identity::<#ty>(#code) }, Some(value_type(ty)))
             }

@@ -15,6 +15,8 @@ pub struct Function {
     scopes: Vec<HashMap<String, String>>,
     /// For the function and each loop in it, the IR's names that it has used.
     taken: Vec<HashSet<String>>,
+    /// The variables of the open blocks, oldest first.
+    pub declared: Vec<String>,
     /// By the IR's names.
     pub variables: HashMap<String, Variable>,
     /// The names that it sends to other groups.
@@ -113,6 +115,7 @@ impl Parser {
     pub(super) fn bind(&mut self, name: &Ident, variable: &Expr) {
         if let (Some(scope), Some(own)) = (self.function.scopes.last_mut(), variable.name()) {
             scope.insert(name.unraw().to_string(), own.into());
+            self.function.declared.push(own.into());
         }
     }
 
@@ -149,7 +152,9 @@ impl Parser {
     /// As `scoped`, for a loop, whose variables end with it in the IR too.
     pub(super) fn looping<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
         self.function.taken.push(HashSet::new());
+        let outer = self.function.declared.len();
         let result = self.scoped(lower);
+        self.function.declared.truncate(outer);
         self.function.taken.pop();
         result
     }
