@@ -81,6 +81,32 @@ fn an_error_in_a_step_is_at_its_own_line() {
         .says("mismatched types");
 }
 
+#[test]
+fn deep_nesting_is_quick_or_refused() {
+    let explain = |depth: usize| {
+        let value = "f(p.0 + ".repeat(depth) + "1.0" + &")".repeat(depth);
+        let text = format!(
+            "#[henson::workflow] mod w {{ #[pure] fn f(x: f64) -> f64 {{ x }} #[main] fn run() {{ let p = (1.0,); {value}; }} }}"
+        );
+        Case::new(&[("w.rs", &text)]).shell("timeout 60 \"$HENSON\" explain w.rs")
+    };
+    assert_eq!(explain(60).succeeds().stdout.matches("= f(").count(), 59);
+    explain(200).fails("nested more than 256 deep");
+}
+
+#[test]
+fn line_ends_make_no_difference() {
+    let case = Case::new(&[]);
+    case.shell(&format!("cp '{}'/workflows/decay/* .", root().display())).succeeds();
+    for file in ["insitu.toml", "insitu.hwl", "insitu.rs"] {
+        let (text, clean) = (case.read(file), case.henson(&format!("explain {file}")));
+        for end in ["\r\n", "\r"] {
+            case.write(file, &format!("\u{feff}{}", text.replace('\n', end)));
+            case.henson(&format!("explain {file}")).prints(&clean.succeeds().stdout);
+        }
+    }
+}
+
 /// A package that has nothing to do with the checkout's workspace, but for its versions of other crates.
 fn package(case: &Case, example: &str) {
     let root = root().display();
@@ -139,4 +165,38 @@ fn a_package_without_mpi_needs_no_c_compiler_and_follows_its_included_file() {
     cargo("run -q").prints("9592 primes below 100000");
     case.write("src/primes.hwl", &case.read("src/primes.hwl").replace("= 100\n", "= 1\n"));
     cargo("run -q").prints("168 primes below 1000");
+}
+
+#[test]
+fn an_included_workflow_links_its_fortran_and_c() {
+    let manifest = format!(
+        "[package]\nname = \"decay\"\nedition = \"2024\"\n[dependencies]\nhenson = {{ path = \"{0}\" }}\n[build-dependencies]\nhenson-build = {{ path = \"{0}/henson-build\" }}\n[workspace]\n",
+        root().display()
+    );
+    let case = Case::new(&[
+        ("Cargo.toml", &manifest),
+        ("build.rs", "fn main() { henson_build::compile(\"two-steps.hwl\"); }"),
+        (
+            "src/main.rs",
+            "henson::include_workflow!(\"two-steps.hwl\");\nfn main() { two_steps::main(); }",
+        ),
+        (
+            "sim.f90",
+            "use henson\ninteger :: t\ndo t = 1, 2\ncall henson_save('t', t)\ncall henson_yield()\nend do\nend\n",
+        ),
+        ("scale.c", "#include \"factor.h\"\nint scale(int t) { return FACTOR * t; }\n"),
+        ("factor.h", "#define FACTOR 10\n"),
+        (
+            "two-steps.hwl",
+            "sim = ./sim\n  writes = [\"t: i32\"]\npure scale(t: i32) -> i32 = ./scale.c\nrun:\n  while proceed(sim):\n    print(\"{}\", scale(t))\n",
+        ),
+    ]);
+    let line = format!(
+        "cp -n '{}/Cargo.lock' .; cargo run -q --target-dir '{}/packages'",
+        root().display(),
+        env!("CARGO_TARGET_TMPDIR")
+    );
+    case.shell(&line).prints("10\n20");
+    case.write("factor.h", "#define FACTOR 7\n");
+    case.shell(&line).prints("7\n14");
 }

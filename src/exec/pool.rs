@@ -2,6 +2,7 @@
 
 use rayon_core::{Scope, ThreadPool, ThreadPoolBuilder, Yield};
 use std::cell::Cell;
+use std::os::unix::thread::JoinHandleExt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
@@ -41,8 +42,11 @@ pub(super) fn pool() -> Option<&'static ThreadPool> {
         let built = ThreadPoolBuilder::new()
             .num_threads(threads())
             .use_current_thread()
-            .stack_size(crate::stack::default_size())
             .start_handler(|_| crate::stack::give_signals_a_stack())
+            .spawn_handler(|worker| {
+                let builder = std::thread::Builder::new().stack_size(crate::stack::default_size());
+                builder.spawn(|| worker.run()).map(|thread| nudge(thread.as_pthread_t()))
+            })
             .build();
         built
             .inspect_err(|error| {
@@ -52,6 +56,21 @@ pub(super) fn pool() -> Option<&'static ThreadPool> {
             .ok()
     };
     POOL.get_or_init(start).as_ref()
+}
+
+/// Moves a new thread off this core, where Linux may leave it waiting for milliseconds. It stays free to run anywhere.
+fn nudge(thread: libc::pthread_t) {
+    const SIZE: usize = size_of::<libc::cpu_set_t>();
+    // SAFETY: sets of the size given, and a thread that never ends. A call that fails changes nothing.
+    unsafe {
+        let (mut allowed, here) = (std::mem::zeroed(), libc::sched_getcpu() as usize);
+        if libc::sched_getaffinity(0, SIZE, &mut allowed) == 0 && here < 8 * SIZE {
+            let mut others = allowed;
+            libc::CPU_CLR(here, &mut others);
+            libc::pthread_setaffinity_np(thread, SIZE, &others);
+            libc::pthread_setaffinity_np(thread, SIZE, &allowed);
+        }
+    }
 }
 
 /// The means to call for helpers while a construct runs.

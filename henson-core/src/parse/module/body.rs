@@ -76,6 +76,7 @@ impl Parser {
     }
 
     fn statement(&mut self, statement: &syn::Stmt, destination: Destination) -> Parsed<Block> {
+        self.function.calls.clear();
         let takes_marks = matches!(
             statement,
             syn::Stmt::Item(_)
@@ -230,6 +231,7 @@ impl Parser {
         rest: Option<&[syn::Stmt]>,
         destination: Destination,
     ) -> Parsed<Block> {
+        self.function.calls.clear();
         let condition = self.expr(&branch.cond)?;
         let span = place(branch.if_token.span).to(condition.span);
         let then = self.block(&branch.then_branch.stmts, destination);

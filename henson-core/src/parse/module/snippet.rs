@@ -297,10 +297,12 @@ impl Scan<'_> {
                     .filter(|name| scan.name(name, Usage::Takes));
                 let names: Vec<_> = names.collect();
                 scan.bound.extend(names.iter().map(|name| name.unraw().to_string()));
-                closure.capture = None;
-                let mut inner = Rust::Closure(closure.clone());
+                let mut inner =
+                    Rust::Closure(syn::ExprClosure { capture: None, ..closure.clone() });
                 scan.expr(&mut inner, usage);
-                *closure = parse_quote! { move #inner };
+                if let Rust::Closure(scanned) = inner {
+                    closure.body = scanned.body;
+                }
                 moved = names;
             }),
             _ => self.scoped(|scan| {

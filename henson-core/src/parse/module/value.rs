@@ -95,7 +95,14 @@ impl Parser {
             syn::Expr::Try(tried) if self.is_workflow_call(bare(&tried.expr)) => {
                 self.kind(bare(&tried.expr), wanted)?
             }
-            syn::Expr::Call(call) => self.call(call)?,
+            syn::Expr::Call(call) => {
+                let key = (self.lowering.span(call), super::places::compact(call));
+                if !self.function.calls.contains_key(&key) {
+                    let lowered = self.call(call)?;
+                    self.function.calls.insert(key.clone(), lowered);
+                }
+                self.function.calls[&key].clone()
+            }
             syn::Expr::MethodCall(call) => self.method(call)?,
             syn::Expr::Macro(call) => self.macro_value(&call.mac, wanted)?,
             syn::Expr::Index(index) => {

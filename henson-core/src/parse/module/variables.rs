@@ -1,6 +1,7 @@
 //! Rust's scopes. The IR has no `let`, so a variable that hides another gets a name of its own.
 
 use super::{Parsed, Parser, word};
+use crate::diagnostic::Span;
 use crate::ir::{Expr, ExprKind, Typed};
 use crate::parse::rust::{ungrouped, value_type};
 use crate::types::Type;
@@ -21,6 +22,8 @@ pub struct Function {
     pub variables: HashMap<String, Variable>,
     /// The names that it sends to other groups.
     pub sent: HashSet<String>,
+    /// The calls of the statement at hand, so that one within Rust within a call is lowered once.
+    pub calls: HashMap<(Span, String), Option<ExprKind>>,
     pub returns_result: bool,
     /// How deep the block and the expression at hand are.
     pub blocks: usize,
