@@ -1,6 +1,6 @@
 //! Workflows in Rust, through Cargo and through the command.
 
-use henson_tests::{Case, Mpi, root};
+use henson_tests::{Case, Mpi, Run, root};
 
 const PLAIN: &str = env!("CARGO_BIN_EXE_plain");
 const CONSTRUCTS: &str = env!("CARGO_BIN_EXE_constructs");
@@ -107,16 +107,12 @@ fn line_ends_make_no_difference() {
     }
 }
 
-/// A package that has nothing to do with the checkout's workspace, but for its versions of other crates.
-fn package(case: &Case, example: &str) {
-    let root = root().display();
-    case.shell(&format!("cp -r '{root}/examples/{example}/'* '{root}/Cargo.lock' . && sed -i 's|\\.\\./\\.\\.|{root}|' Cargo.toml")).succeeds();
-}
-
 #[test]
 fn a_package_with_c_builds_with_cargo_and_statically() {
     let case = Case::new(&[]);
-    package(&case, "coupled");
+    // A package that has nothing to do with the checkout's workspace, but for its versions of other crates.
+    let copy = "for part in Cargo.toml build.rs src ../../Cargo.lock; do cp -r \"$0/examples/coupled/$part\" .; done && sed -i \"s|\\.\\./\\.\\.|$0|\" Cargo.toml";
+    Run::of(case.prepare(60, ["sh", "-c", copy]).arg(root())).succeeds();
     let target = concat!(env!("CARGO_TARGET_TMPDIR"), "/packages");
     let cargo = || {
         case.shell(&format!("MPICC=mpicc.mpich cargo build --target-dir '{target}' && timeout 60 mpiexec.mpich -n 3 '{target}/debug/coupled'"))

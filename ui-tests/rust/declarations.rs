@@ -26,6 +26,15 @@ mod declarations {
     #[pure(sources = ["a.rs"])]
     fn rust_source();
 
+    #[pure(abi = "c")]
+    fn no_library();
+
+    #[pure(cost = { fast = 1 })]
+    fn placed() {}
+
+    #[pure(params = ["x: i32"])]
+    fn disagrees(_x: f64) {}
+
     #[pure(symbol = "not a path")]
     fn bad_symbol();
 

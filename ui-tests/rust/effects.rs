@@ -43,6 +43,12 @@ mod effects {
             last = i;
             let _total = allreduce(sum, i);
         }
+        #[fan]
+        for i in 0..3 {
+            values[i] = values[i + 1];
+            last += i;
+            println!("{last}");
+        }
         #[parallel]
         {
             #[node(id = "a", after = ["b"])]
