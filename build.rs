@@ -1,8 +1,16 @@
-//! Tells `henson-build`, in the build scripts of packages that use this one, whether there is MPI.
+//! Tells `henson-build`, in the build scripts of packages that use this one, which MPI it has.
+
+use std::env;
 
 fn main() {
+    // The mpi crate keeps the MPI that it first found, whatever `MPICC` says later. So must we,
+    // or puppets would be compiled for one MPI and linked with another.
     println!("cargo::rerun-if-changed=build.rs");
     if cfg!(feature = "mpi") {
-        println!("cargo::metadata=mpi=1");
+        let (name, path) = (env::var("MPICC").unwrap_or("mpicc".into()), env::var_os("PATH"));
+        let mut candidates =
+            path.iter().flat_map(env::split_paths).map(|folder| folder.join(&name));
+        let mpicc = candidates.find(|file| file.is_file()).unwrap_or(name.clone().into());
+        println!("cargo::metadata=mpicc={}", mpicc.display());
     }
 }

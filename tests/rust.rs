@@ -114,12 +114,12 @@ fn a_package_with_c_builds_with_cargo_and_statically() {
     let copy = "for part in Cargo.toml build.rs src ../../Cargo.lock; do cp -r \"$0/examples/coupled/$part\" .; done && sed -i \"s|\\.\\./\\.\\.|$0|\" Cargo.toml";
     Run::of(case.prepare(60, ["sh", "-c", copy]).arg(root())).succeeds();
     let target = concat!(env!("CARGO_TARGET_TMPDIR"), "/packages");
-    let cargo = || {
-        case.shell(&format!("MPICC=mpicc.mpich cargo build --target-dir '{target}' && timeout 60 mpiexec.mpich -n 3 '{target}/debug/coupled'"))
+    let cargo = |mpi: &str| {
+        case.shell(&format!("MPICC=mpicc.{mpi} cargo build --target-dir '{target}' && timeout 60 mpiexec.mpich -n 3 '{target}/debug/coupled'"))
     };
     case.henson("graph Cargo.toml -o graph.mmd").succeeds();
     insta::assert_snapshot!("coupled_graph", case.read("graph.mmd"));
-    let run = cargo();
+    let run = cargo("mpich");
     let lines = run.succeeds().lines("step");
     assert_eq!(lines.len(), 3);
     for (line, step) in lines.iter().zip([100.0, 200.0, 300.0]) {
@@ -133,9 +133,10 @@ fn a_package_with_c_builds_with_cargo_and_statically() {
         .prints(&run.stdout);
 
     case.write("src/walk.c", &case.read("src/walk.c").replace("? 1 : -1", "? 1 : 1"));
-    assert!(cargo().succeeds().stdout.ends_with("90000.00\n"));
+    // The package stays with its first MPI, in C as in Rust.
+    assert!(cargo("openmpi").succeeds().stdout.ends_with("90000.00\n"));
     case.write("build.rs", "fn main() {}");
-    cargo().fails("henson_build::compile(\"src/main.rs\");");
+    cargo("mpich").fails("henson_build::compile(\"src/main.rs\");");
 }
 
 #[test]

@@ -46,20 +46,15 @@ impl Progress for Warnings {
 
 fn native_code(project: &Project) -> Result<()> {
     let variable = native_variable(&project.plan.name);
-    for name in [&variable, "MPICC"] {
-        println!("cargo::rerun-if-env-changed={name}");
-    }
+    println!("cargo::rerun-if-env-changed={variable}");
     // `henson build` sets it, and links the code itself.
     if env::var_os(&variable).is_some() || project.plan.first_native(&project.workflow).is_none() {
         return Ok(());
     }
     let out = env::var_os("OUT_DIR")
         .ok_or_else(|| Error::new("`henson_build::compile` belongs in build.rs"))?;
-    // The same MPI as the mpi crate finds.
-    let mpi = match env::var_os("DEP_HENSON_MPI") {
-        Some(_) => MpiChoice::Wrapper(env::var_os("MPICC").unwrap_or("mpicc".into()).into()),
-        None => MpiChoice::None,
-    };
+    let mpi = env::var_os("DEP_HENSON_MPICC")
+        .map_or(MpiChoice::None, |path| MpiChoice::Wrapper(path.into()));
     let toolchain = Toolchain::within(PathBuf::from(out).join("henson"), &mpi, &Warnings)?;
     let (system, name) = (libraries::system_folders()?, variable.to_lowercase());
     let job = Job::new(project, &toolchain, &system)?;
