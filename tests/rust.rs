@@ -70,6 +70,17 @@ fn steps_and_puppets_have_their_groups_communicator() {
     let case = Case::new(&[]);
     let program = case.build(root().join("tests/programs/communicator.rs"), Mpi::Mpich);
     program.on(3, "").prints_sorted("left has 1 and sees 2\nright 0 of 2\nright 1 of 2");
+
+    let text = std::fs::read_to_string(root().join("tests/programs/communicator.rs")).unwrap();
+    case.write("job.rs", &text.replace("puppet::world().size", "SimpleCommunicator::world().size"));
+    case.write("step.rs", "fn members() -> i32 { SimpleCommunicator::world().size() }");
+    case.write(
+        "job.hwl",
+        "global members() -> i32 = ./step.rs\nleft:\n  members\nright:\n  members\n",
+    );
+    for file in ["job.rs", "job.hwl"] {
+        case.henson(&format!("check {file}")).fails("call `henson::puppet::world()`");
+    }
 }
 
 #[test]

@@ -149,7 +149,10 @@ impl<'a> Project<'a> {
         let Some(&index) = defining.first().or(modules.first()) else { return Ok(()) };
         let module = &mut self.modules[index];
         module.private.extend(module.syntax.private_at(&symbol));
-        module.syntax.describe(step, &module.name)
+        match module.syntax.whole_job(step.name.span).filter(|_| self.workflow.groups.len() > 1) {
+            Some(error) => Err(error.into()),
+            None => module.syntax.describe(step, &module.name),
+        }
     }
 
     fn module(&mut self, file: &SourceFile) -> Result<usize, String> {

@@ -118,3 +118,23 @@ impl<'ast> Visit<'ast> for Lint<'_> {
         visit::visit_expr_path(self, expr);
     }
 }
+
+/// Where `items` ask MPI for its own world. No wrapper stands between Rust steps and MPI, so that is the whole job.
+pub fn whole_job(items: &[syn::Item]) -> Option<Problem> {
+    struct Search(Option<proc_macro2::Span>);
+    impl Visit<'_> for Search {
+        fn visit_path(&mut self, path: &syn::Path) {
+            let names: Vec<_> =
+                path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+            if names.ends_with(&["SimpleCommunicator".into(), "world".into()])
+                || names.last().is_some_and(|last| last == "RSMPI_COMM_WORLD")
+            {
+                self.0.get_or_insert(path.span());
+            }
+        }
+    }
+    let mut search = Search(None);
+    items.iter().for_each(|item| search.visit_item(item));
+    let message = "in a Rust step, MPI's own world is the whole job; for the group, call `henson::puppet::world()`";
+    Some(Problem { span: search.0?, message: message.into() })
+}

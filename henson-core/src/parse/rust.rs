@@ -35,6 +35,16 @@ impl File {
         functions(&self.syntax.items).find(|function| function.sig.ident.unraw() == name)
     }
 
+    /// The error of a step at `span`, in a workflow of several groups, if this file takes the job for its group.
+    pub fn whole_job(&self, span: Span) -> Option<Diagnostic> {
+        let problem = super::lint::whole_job(&self.syntax.items)?;
+        Some(Diagnostic::new(span, problem.message).note(format!(
+            "at {}:{}",
+            self.name,
+            problem.span.start().line
+        )))
+    }
+
     pub fn defines(&self, name: &str) -> bool {
         self.function(name).is_some()
     }

@@ -47,6 +47,7 @@ pub fn lower(mut syntax: syn::ItemMod) -> (Workflow, Module, Vec<Diagnostic>) {
     let workflow = Workflow { name: lowering.name(&syntax.ident), ..Workflow::default() };
     let items = syntax.content.as_mut().map(|(_, items)| std::mem::take(items)).unwrap_or_default();
     let names_mpi = items.iter().any(|item| names_mpi(item.to_token_stream()));
+    let whole_job = super::lint::whole_job(&items);
     let mut parser = Parser {
         reader: Reader { source: "", workflow, errors: Vec::new() },
         lowering,
@@ -76,6 +77,10 @@ pub fn lower(mut syntax: syn::ItemMod) -> (Workflow, Module, Vec<Diagnostic>) {
     // A body may call what is declared after it.
     declared.iter().for_each(|declaration| parser.declare(declaration, &kept));
     declared.iter().for_each(|declaration| parser.define(declaration));
+    let whole_job = whole_job.filter(|_| parser.reader.workflow.groups.len() > 1);
+    parser.reader.errors.extend(
+        whole_job.map(|problem| Diagnostic::new(places::place(problem.span), problem.message)),
+    );
     if let Some((_, items)) = &mut parser.module.syntax.content {
         *items = kept;
     }
