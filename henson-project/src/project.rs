@@ -149,10 +149,10 @@ impl<'a> Project<'a> {
         let Some(&index) = defining.first().or(modules.first()) else { return Ok(()) };
         let module = &mut self.modules[index];
         module.private.extend(module.syntax.private_at(&symbol));
-        match module.syntax.whole_job(step.name.span).filter(|_| self.workflow.groups.len() > 1) {
-            Some(error) => Err(error.into()),
-            None => module.syntax.describe(step, &module.name),
+        if self.workflow.groups.len() > 1 {
+            module.syntax.expect_own_group(step.name.span)?;
         }
+        module.syntax.describe(step, &module.name)
     }
 
     fn module(&mut self, file: &SourceFile) -> Result<usize, String> {

@@ -119,8 +119,8 @@ impl<'ast> Visit<'ast> for Lint<'_> {
     }
 }
 
-/// Where `items` ask MPI for its own world. No wrapper stands between Rust steps and MPI, so that is the whole job.
-pub fn whole_job(items: &[syn::Item]) -> Option<Problem> {
+/// Refuses `items` that ask MPI for its own world. No wrapper stands between Rust steps and MPI, so that is the whole job.
+pub fn whole_job(items: &[syn::Item]) -> Result<(), Problem> {
     struct Search(Option<proc_macro2::Span>);
     impl Visit<'_> for Search {
         fn visit_path(&mut self, path: &syn::Path) {
@@ -136,5 +136,5 @@ pub fn whole_job(items: &[syn::Item]) -> Option<Problem> {
     let mut search = Search(None);
     items.iter().for_each(|item| search.visit_item(item));
     let message = "in a Rust step, MPI's own world is the whole job; for the group, call `henson::puppet::world()`";
-    Some(Problem { span: search.0?, message: message.into() })
+    search.0.map_or(Ok(()), |span| Err(Problem { span, message: message.into() }))
 }

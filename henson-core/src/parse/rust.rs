@@ -35,14 +35,15 @@ impl File {
         functions(&self.syntax.items).find(|function| function.sig.ident.unraw() == name)
     }
 
-    /// The error of a step at `span`, in a workflow of several groups, if this file takes the job for its group.
-    pub fn whole_job(&self, span: Span) -> Option<Diagnostic> {
-        let problem = super::lint::whole_job(&self.syntax.items)?;
-        Some(Diagnostic::new(span, problem.message).note(format!(
-            "at {}:{}",
-            self.name,
-            problem.span.start().line
-        )))
+    /// Refuses the step at `span` if this file takes the whole job for its group.
+    pub fn expect_own_group(&self, span: Span) -> Parsed<()> {
+        super::lint::whole_job(&self.syntax.items).map_err(|problem| self.error(span, problem))
+    }
+
+    /// A `problem` in this file, as an error of the step at `span`.
+    fn error(&self, span: Span, problem: Problem) -> Box<Diagnostic> {
+        let place = format!("at {}:{}", self.name, problem.span.start().line);
+        Diagnostic::new(span, problem.message).note(place).into()
     }
 
     pub fn defines(&self, name: &str) -> bool {
@@ -70,10 +71,7 @@ impl File {
             );
             return Err(error.suggest(&name, known.iter().map(String::as_str)).into());
         };
-        let at = |problem: Problem| {
-            let place = format!("at {}:{}", self.name, problem.span.start().line);
-            Box::new(Diagnostic::new(span, problem.message).note(place))
-        };
+        let at = |problem| self.error(span, problem);
         let (found, mut rust) = signature(&function.sig, &|_| span).map_err(at)?;
         rust.path = vec![module.into(), name];
         adopt(step, found)?;

@@ -58,14 +58,14 @@ pub fn keys_of((text, start): &(String, usize)) -> Parsed<Document<'_>> {
         .map_err(|error| Diagnostic::new(error.span, "expected `key = value`, as in TOML").into())
 }
 
-fn located(problem: Problem) -> Box<Diagnostic> {
+pub fn located(problem: Problem) -> Box<Diagnostic> {
     Diagnostic::new(place(problem.span), problem.message).into()
 }
 
 impl Parser {
-    /// `item` as a declaration; or as it is, if it is plain Rust.
-    pub(super) fn declaration(&mut self, item: syn::Item) -> Result<Declaration, Box<syn::Item>> {
-        let (mut function, has_body) = match &item {
+    /// `item` as a declaration, unless it is plain Rust.
+    pub(super) fn declaration(&mut self, item: &syn::Item) -> Option<Declaration> {
+        let (mut function, has_body) = match item {
             syn::Item::Fn(function) => (function.clone(), true),
             syn::Item::Verbatim(tokens)
                 if let Ok(syn::ForeignItemFn { attrs, vis, sig, .. }) =
@@ -73,11 +73,9 @@ impl Parser {
             {
                 (syn::parse_quote! { #(#attrs)* #vis #sig {} }, false)
             }
-            _ => return Err(item.into()),
+            _ => return None,
         };
-        let Some((kind, attribute)) = take_attribute(&mut function.attrs, &KINDS) else {
-            return Err(item.into());
-        };
+        let (kind, attribute) = take_attribute(&mut function.attrs, &KINDS)?;
         while let Some((other, second)) = take_attribute(&mut function.attrs, &KINDS) {
             let message = format!("a function cannot be both `#[{kind}]` and `#[{other}]`");
             self.keep::<()>(self.lowering.error(&second, message));
@@ -98,9 +96,9 @@ impl Parser {
             let attributes = declaration.marks.iter().flatten().chain([&declaration.attribute]);
             self.module.removed.extend(attributes.map(|attribute| self.lowering.span(attribute)));
         } else {
-            self.module.removed.push(self.lowering.span(&item));
+            self.module.removed.push(self.lowering.span(item));
         }
-        Ok(declaration)
+        Some(declaration)
     }
 
     /// Adds all of a declaration but its statements. `items` are those that rustc compiles.

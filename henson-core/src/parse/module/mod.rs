@@ -47,7 +47,6 @@ pub fn lower(mut syntax: syn::ItemMod) -> (Workflow, Module, Vec<Diagnostic>) {
     let workflow = Workflow { name: lowering.name(&syntax.ident), ..Workflow::default() };
     let items = syntax.content.as_mut().map(|(_, items)| std::mem::take(items)).unwrap_or_default();
     let names_mpi = items.iter().any(|item| names_mpi(item.to_token_stream()));
-    let whole_job = super::lint::whole_job(&items);
     let mut parser = Parser {
         reader: Reader { source: "", workflow, errors: Vec::new() },
         lowering,
@@ -65,22 +64,21 @@ pub fn lower(mut syntax: syn::ItemMod) -> (Workflow, Module, Vec<Diagnostic>) {
     items.iter().for_each(|item| parser.names.visit_item(item));
 
     let (mut kept, mut declared) = (Vec::new(), Vec::new());
-    for item in items {
+    for item in &items {
         match parser.declaration(item) {
-            Ok(declaration) => {
+            Some(declaration) => {
                 kept.extend(declaration.kept());
                 declared.push(declaration);
             }
-            Err(item) => kept.push(*item),
+            None => kept.push(item.clone()),
         }
     }
     // A body may call what is declared after it.
     declared.iter().for_each(|declaration| parser.declare(declaration, &kept));
     declared.iter().for_each(|declaration| parser.define(declaration));
-    let whole_job = whole_job.filter(|_| parser.reader.workflow.groups.len() > 1);
-    parser.reader.errors.extend(
-        whole_job.map(|problem| Diagnostic::new(places::place(problem.span), problem.message)),
-    );
+    if parser.reader.workflow.groups.len() > 1 {
+        parser.keep(super::lint::whole_job(&items).map_err(declaration::located));
+    }
     if let Some((_, items)) = &mut parser.module.syntax.content {
         *items = kept;
     }

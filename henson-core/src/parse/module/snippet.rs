@@ -39,7 +39,6 @@ impl Parser {
     pub(super) fn snippet(&mut self, written: &Rust, output: Output) -> Parsed<Expr> {
         let (span, mut code, mut text) =
             (self.lowering.span(written), written.clone(), compact(written));
-        let whole = text.clone();
         let mut scan = Scan {
             parser: self,
             found: Found::default(),
@@ -53,7 +52,7 @@ impl Parser {
         let (names, uses): (Vec<_>, Vec<_>) =
             uses.into_iter().map(|(name, value, usage)| (name, (value, usage))).unzip();
         let constant =
-            self.names.constants.get(&whole).cloned().or_else(|| standard_constant(&whole));
+            self.names.constants.get(&text).cloned().or_else(|| standard_constant(&text));
         let is_place = is_place(written) && !names.is_empty();
         let (code, ty) = match output {
             Output::Nothing => {
