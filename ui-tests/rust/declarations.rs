@@ -59,6 +59,9 @@ mod declarations {
     fn not_an_output(#[out] _x: i32) {}
 
     #[pure]
+    fn no_length(#[out(2, 3)] _x: &mut [i32]) {}
+
+    #[pure]
     fn not_computed(#[computed] _x: i32) {}
 
     #[pure]

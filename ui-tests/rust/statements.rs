@@ -16,6 +16,15 @@ mod statements {
         println!("no result");
     }
 
+    #[flow]
+    fn conditional(x: f64) {
+        #[cfg(windows)]
+        if x > 0.0 {
+            return;
+        }
+        half(x);
+    }
+
     #[puppet]
     fn sim() {}
 

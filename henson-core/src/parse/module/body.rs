@@ -360,5 +360,7 @@ fn early_return(statement: &syn::Stmt) -> Option<&syn::ExprIf> {
         return None;
     };
     let fails = exit.expr.as_deref().is_some_and(|value| inside(value, "Err").is_some());
-    (branch.else_branch.is_none() && !fails && !shape::binds(&branch.cond)).then_some(branch)
+    let is_bare = branch.attrs.iter().all(is_harmless);
+    (is_bare && branch.else_branch.is_none() && !fails && !shape::binds(&branch.cond))
+        .then_some(branch)
 }

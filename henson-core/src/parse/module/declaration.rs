@@ -187,7 +187,10 @@ impl Parser {
             return self.lowering.error(mark, message);
         } else {
             parameter.mode = Mode::Out;
-            if let Ok(length) = mark.parse_args() {
+            if !matches!(mark.meta, syn::Meta::Path(_)) {
+                let Ok(length) = mark.parse_args() else {
+                    return self.lowering.error(mark, "expected a length, as in `#[out(bins)]`");
+                };
                 parameter.length = Some(self.lowering.expr(&length)?);
             }
         }
