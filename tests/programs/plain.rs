@@ -233,6 +233,8 @@ twice! {
         println!("{left}");
         let names: Vec<_> = grids.into_iter().map(|grid| grid.name).collect();
         println!("{}", names.join(", "));
+        let total = |cells: &[f64]| cells[0];
+        println!("{}", total(&first.cells));
         Ok(())
     }
 }

@@ -176,6 +176,16 @@ impl Parser {
             .is_some_and(|callable| callable.is_puppet)
     }
 
+    /// Whether calling `name` calls something of the workflow's. A variable with a closure in it hides that.
+    fn is_callable(&self, name: &str) -> bool {
+        match (self.names.callables.contains_key(name), self.variable(name)) {
+            (true, variable) => {
+                variable.is_none_or(|(_, variable)| variable.is_plain != Some(false))
+            }
+            (false, variable) => variable.is_none() && self.is_builtin(name),
+        }
+    }
+
     fn is_builtin(&self, name: &str) -> bool {
         let is_known = [&FUNCTIONS[..], &ACTIONS, &STATEMENTS, &NAMING]
             .iter()
@@ -187,20 +197,16 @@ impl Parser {
     pub(super) fn is_workflow_call(&self, expr: &syn::Expr) -> bool {
         match expr {
             syn::Expr::MethodCall(call) => self.is_puppet(&call.receiver),
-            syn::Expr::Call(call) => word(&call.func).is_some_and(|name| {
-                self.names.callables.contains_key(&name)
-                    || self.is_builtin(&name) && self.variable(&name).is_none()
-            }),
+            syn::Expr::Call(call) => word(&call.func).is_some_and(|name| self.is_callable(&name)),
             _ => false,
         }
     }
 
     fn call(&mut self, call: &syn::ExprCall) -> Parsed<Option<ExprKind>> {
-        let Some(name) = word(&call.func) else { return Ok(None) };
-        let is_builtin = !self.names.callables.contains_key(&name);
-        if is_builtin && (!self.is_builtin(&name) || self.variable(&name).is_some()) {
+        let Some(name) = word(&call.func).filter(|name| self.is_callable(name)) else {
             return Ok(None);
-        }
+        };
+        let is_builtin = !self.names.callables.contains_key(&name);
         let (span, written) = (self.lowering.span(&call.func), Vec::from_iter(call.args.clone()));
         if is_builtin && ["print", "fail", "format"].contains(&name.as_str()) {
             return Ok(self
