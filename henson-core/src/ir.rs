@@ -13,6 +13,7 @@ pub struct Workflow {
     pub steps: Vec<Step>,
     pub flows: Vec<Flow>,
     pub groups: Vec<Group>,
+    pub machines: Vec<Machine>,
     pub run: Option<Spanned<Block>>,
     pub build: BuildKeys,
     /// The `$name`s in paths, with the values that they got.
@@ -26,6 +27,35 @@ pub struct Param {
     pub name: Name,
     pub default: Expr,
     pub ty: Option<Type>,
+}
+
+/// One row of the cost matrix.
+#[derive(Debug, Default)]
+pub struct Machine {
+    pub name: Name,
+    /// Patterns for the names of its hosts.
+    pub hosts: Vec<Name>,
+}
+
+/// A step's or puppet's milliseconds on one machine; none where it may never run.
+#[derive(Clone, Debug)]
+pub struct Cost {
+    pub machine: Name,
+    pub milliseconds: Option<f64>,
+}
+
+/// A target of a program's own build.
+#[derive(Clone, Debug)]
+pub struct OwnBuild {
+    pub system: Spanned<BuildSystem>,
+    pub dir: Name,
+    pub target: Option<Name>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BuildSystem {
+    CMake,
+    Make,
 }
 
 /// How to compile and link some sources.
@@ -78,6 +108,8 @@ pub struct Puppet {
     pub stack: Option<u64>,
     pub ok_codes: Vec<i32>,
     pub retry: u32,
+    pub cost: Vec<Cost>,
+    pub own_build: Option<OwnBuild>,
     pub build: BuildKeys,
 }
 
@@ -140,6 +172,8 @@ pub struct Step {
     pub lists_params: bool,
     pub rust: Option<RustFunction>,
     pub retry: u32,
+    pub cost: Vec<Cost>,
+    pub own_build: Option<OwnBuild>,
     pub build: BuildKeys,
 }
 
@@ -215,6 +249,8 @@ pub enum StatementKind {
     For {
         items: Items,
         is_fan: bool,
+        /// The ranks of each item, which make a fan an ensemble.
+        ranks: Option<Expr>,
         commutative: Vec<Name>,
         body: Block,
     },

@@ -4,7 +4,10 @@ use super::keys::Value;
 use super::template::template;
 use super::{Parsed, Reader, signature};
 use crate::diagnostic::{Diagnostic, Spanned};
-use crate::ir::{Abi, BuildKeys, Launch, Name, Puppet, Signature, Step};
+use crate::ir::{
+    Abi, BuildKeys, BuildSystem, Cost, Expr, ExprKind, Launch, Machine, Name, OwnBuild, Puppet,
+    Signature, Step,
+};
 use crate::types::Effect;
 
 const BUILD: &[&str] = &["include", "define", "flags", "libs", "pkg_config", "openmp", "crates"];
@@ -23,6 +26,21 @@ impl Reader<'_> {
         self.keys(table, &[BUILD], |reader, key, value| {
             build_key(&mut reader.workflow.build, key, value)
         });
+    }
+
+    pub(super) fn add_machine(&mut self, name: Name, table: Option<Value>) {
+        let mut machine = Machine { name, hosts: Vec::new() };
+        let read =
+            |_: &mut Self, _: &Name, value: Value| value.names().map(|hosts| machine.hosts = hosts);
+        if table.is_none_or(|table| self.keys(table, &[&["hosts"]], read))
+            && machine.hosts.is_empty()
+        {
+            let message = format!("the machine `{}` has no `hosts`", machine.name.value);
+            let error = Diagnostic::new(machine.name.span, message);
+            self.errors
+                .push(error.help("give a pattern for their names, as in `hosts = \"gpu*\"`"));
+        }
+        self.workflow.machines.push(machine);
     }
 
     pub(super) fn add_puppet(&mut self, mut puppet: Puppet, table: Option<Value>) {
@@ -59,15 +77,6 @@ impl Reader<'_> {
     }
 }
 
-/// A name of the language that this release refuses.
-pub fn unavailable<T>(key: &Name, instead: &str) -> Parsed<T> {
-    Err(Diagnostic::new(key.span, format!("this release of Henson does not have `{}`", key.value))
-        .help(instead)
-        .into())
-}
-
-pub const NO_PLACEMENT: &str = "every step runs on the rank that calls it; remove this";
-
 fn puppet_key(puppet: &mut Puppet, key: &Name, value: Value) -> Parsed<()> {
     match key.value.as_str() {
         "sources" => puppet.sources.extend(value.names()?),
@@ -83,6 +92,8 @@ fn puppet_key(puppet: &mut Puppet, key: &Name, value: Value) -> Parsed<()> {
             puppet.ok_codes = value.items().into_iter().map(code).collect::<Parsed<_>>()?;
         }
         "retry" => puppet.retry = retry(value)?,
+        "cost" => puppet.cost = costs(value)?,
+        "cmake" | "make" => puppet.own_build = Some(own_build(key, value)?),
         _ => other_key(&mut puppet.launch, &mut puppet.build, key, value)?,
     }
     Ok(())
@@ -97,6 +108,8 @@ fn step_key(step: &mut Step, launch: &mut Launch, key: &Name, value: Value) -> P
         "effect" => step.effect = Some(effect(value)?),
         "trust" => step.trust = value.boolean()?,
         "retry" => step.retry = retry(value)?,
+        "cost" => step.cost = costs(value)?,
+        "cmake" | "make" => step.own_build = Some(own_build(key, value)?),
         "params" | "returns" => {
             step.lists_params |= key.value == "params";
             signature_key(&mut step.signature, key, value)?;
@@ -122,6 +135,51 @@ fn retry(value: Value) -> Parsed<u32> {
     Ok(value.integer(0..=1_000_000)? as u32)
 }
 
+fn costs(value: Value) -> Parsed<Vec<Cost>> {
+    let cost = |(machine, value): (Name, Value)| {
+        let milliseconds = match value.literal().map(|literal| literal.value) {
+            Ok(ExprKind::Str(word)) if word == "never" => None,
+            Ok(ExprKind::Int(number, _)) if number >= 0 => Some(number as f64),
+            Ok(ExprKind::Float(number, _)) if (0.0..f64::INFINITY).contains(&number) => {
+                Some(number)
+            }
+            _ => {
+                let message = "a cost is a number of milliseconds, 0 or more, or \"never\"";
+                return Err(Diagnostic::new(value.span(), message).into());
+            }
+        };
+        Ok(Cost { machine, milliseconds })
+    };
+    value.entries()?.into_iter().map(cost).collect()
+}
+
+fn own_build(key: &Name, table: Value) -> Parsed<OwnBuild> {
+    let (mut dir, mut target) = (None, None);
+    for (key, value) in table.entries()? {
+        match key.value.as_str() {
+            "dir" => dir = Some(value.text()?.name()),
+            "target" => target = Some(value.text()?.name()),
+            other => {
+                let error = Diagnostic::new(key.span, format!("unknown key `{other}`"));
+                let error = error.help("the keys here are `dir` and `target`");
+                return Err(error.suggest(other, ["dir", "target"]).into());
+            }
+        }
+    }
+    let message = format!("`{}` needs `dir`, the folder of the program's build file", key.value);
+    let dir = dir.ok_or_else(|| Diagnostic::new(table.span(), message))?;
+    let system = if key.value == "cmake" { BuildSystem::CMake } else { BuildSystem::Make };
+    Ok(OwnBuild { system: Spanned::new(system, key.span), dir, target })
+}
+
+/// A fan's `ranks`: a number, or an expression in a string.
+pub fn ranks(value: Value) -> Parsed<Expr> {
+    match value.text() {
+        Ok(text) => super::expression(text),
+        Err(_) => value.integer(1..=super::toml::MAX_RANKS).and_then(|_| value.literal()),
+    }
+}
+
 fn words(launch: &mut Launch, value: Value) -> Parsed<()> {
     launch.split = value.raw().is_str();
     let word = |item: Value| match item.raw().is_integer() || item.raw().is_float() {
@@ -138,13 +196,6 @@ fn other_key(launch: &mut Launch, build: &mut BuildKeys, key: &Name, value: Valu
         "workdir" => launch.workdir = path()?,
         "stdout" => launch.stdout = path()?,
         "stderr" => launch.stderr = path()?,
-        "cost" => return unavailable(key, NO_PLACEMENT),
-        "cmake" | "make" => {
-            return unavailable(
-                key,
-                "build the program's objects or archive yourself, and list them in `sources`",
-            );
-        }
         _ => build_key(build, key, value)?,
     }
     Ok(())

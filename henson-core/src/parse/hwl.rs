@@ -1,10 +1,10 @@
 //! The HWL spelling. Lines in the original's form are recognised first.
 
-use super::declaration::{self, NO_PLACEMENT, unavailable};
+use super::declaration;
 use super::keys::{Document, Value};
 use super::outline::{Line, outline};
 use super::template::{fix, template};
-use super::toml::{MAX_RANKS, NO_ENSEMBLES};
+use super::toml::MAX_RANKS;
 use super::{Parsed, Reader, Text, signature, statement};
 use crate::diagnostic::{Diagnostic, Spanned};
 use crate::ir::{
@@ -65,7 +65,11 @@ impl<'a> Reader<'a> {
                 Ok(())
             }
             (_, Some(head)) if head.value.is_empty() => self.group_lines(first.name(), None, line),
-            ("machine", _) => unavailable(&first.name(), NO_PLACEMENT),
+            ("machine", head) if head.unwrap_or(rest).is_name() => {
+                let keys = self.keys_under(line);
+                self.add_machine(head.unwrap_or(rest).name(), keys.as_ref().map(Document::root));
+                Ok(())
+            }
             ("flow", Some(head)) => self.flow_lines(head, None, line),
             (_, Some(head))
                 if effect.is_some()
@@ -290,14 +294,11 @@ impl<'a> Reader<'a> {
                 condition: statement::condition(rest)?,
             },
             ("for" | "fan", false) => {
-                if let Some((items, _)) =
-                    rest.split_once(" ranks ").filter(|(items, _)| statement::items(*items).is_ok())
-                {
-                    return unavailable(
-                        &rest.from(items.value.len()).trim().part(0.."ranks".len()).name(),
-                        NO_ENSEMBLES,
-                    );
-                }
+                let split = rest.split_once(" ranks ");
+                let split = split
+                    .filter(|(items, _)| word.value == "fan" && statement::items(*items).is_ok());
+                let (rest, ranks) =
+                    split.map_or((rest, None), |(items, ranks)| (items, Some(ranks)));
                 let mut commutative = Vec::new();
                 let body = self.keyed_body(line, &["commutative"], |_, value| {
                     value.names().map(|names| commutative = names)
@@ -305,6 +306,7 @@ impl<'a> Reader<'a> {
                 StatementKind::For {
                     items: statement::items(rest)?,
                     is_fan: word.value == "fan",
+                    ranks: ranks.map(super::expression).transpose()?,
                     commutative,
                     body,
                 }

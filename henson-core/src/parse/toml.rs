@@ -1,6 +1,6 @@
 //! The TOML spelling.
 
-use super::declaration::{self, NO_PLACEMENT, unavailable};
+use super::declaration;
 use super::keys::Value;
 use super::{MAX_NESTING, Parsed, Reader, statement};
 use crate::diagnostic::{Diagnostic, Spanned, list};
@@ -10,7 +10,6 @@ const TABLES: &[&str] =
     &["workflow", "params", "puppets", "steps", "flows", "groups", "machines", "build"];
 const BLOCKS: [&str; 7] = ["if", "while", "for", "fan", "pipe", "parallel", "choice"];
 pub const MAX_RANKS: i64 = i32::MAX as i64;
-pub const NO_ENSEMBLES: &str = "without `ranks`, the fan's items run on this rank's threads";
 
 impl Reader<'_> {
     pub(super) fn toml(&mut self) -> bool {
@@ -29,7 +28,6 @@ impl Reader<'_> {
         match key.value.as_str() {
             "workflow" => drop(self.keys(table, &[&["name", "run"]], Self::workflow_key)),
             "build" => self.build_table(table),
-            "machines" => return unavailable(key, NO_PLACEMENT),
             kind => {
                 for (name, value) in table.entries()? {
                     self.declaration(kind, name, value);
@@ -52,6 +50,7 @@ impl Reader<'_> {
             "params" => self.add_param(name, value),
             "puppets" => self.add_puppet(Puppet { name, ..Puppet::default() }, Some(value)),
             "steps" => self.add_step(Step { name, ..Step::default() }, Some(value)),
+            "machines" => self.add_machine(name, Some(value)),
             "flows" => self.flow(name, value),
             _ => self.group(name, value),
         }
@@ -185,14 +184,13 @@ impl Reader<'_> {
                 }
             }
             kind => {
-                if let Some((key, _)) = get("ranks").filter(|_| kind == "fan") {
-                    return unavailable(key, NO_ENSEMBLES);
-                }
+                let ranks = get("ranks").filter(|_| kind == "fan");
                 let commutative =
                     get("commutative").map_or(Ok(Vec::new()), |(_, value)| value.names())?;
                 StatementKind::For {
                     items: statement::items(head.text()?)?,
                     is_fan: kind == "fan",
+                    ranks: ranks.map(|(_, value)| declaration::ranks(*value)).transpose()?,
                     commutative,
                     body: body?,
                 }

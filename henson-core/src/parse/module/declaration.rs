@@ -11,7 +11,7 @@ use crate::types::{Effect, Type};
 use quote::{ToTokens, format_ident, quote};
 use syn::visit::Visit;
 
-const KINDS: [&str; 7] = ["pure", "local", "global", "puppet", "flow", "group", "main"];
+const KINDS: [&str; 8] = ["pure", "local", "global", "puppet", "flow", "group", "main", "machine"];
 const ON_PARAMETERS: [&str; 3] = ["param", "out", "computed"];
 
 pub struct Declaration {
@@ -31,7 +31,7 @@ impl Declaration {
     }
 
     fn is_kept(&self) -> bool {
-        self.has_body && !["flow", "group", "main"].contains(&self.kind)
+        self.has_body && !["flow", "group", "main", "machine"].contains(&self.kind)
     }
 
     fn parameters(&self) -> impl Iterator<Item = &syn::PatType> {
@@ -119,6 +119,10 @@ impl Parser {
         };
         let document = text.as_ref().map(keys_of).transpose()?;
         let keys = document.as_ref().map(Document::root);
+        if what.kind == "machine" {
+            self.reader.add_machine(name, keys);
+            return Ok(());
+        }
         let (mut signature, mut function) =
             rust::signature(&what.function.sig, &place).map_err(located)?;
         function.path = vec!["self".into(), name.value.clone()];

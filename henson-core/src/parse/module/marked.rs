@@ -6,7 +6,9 @@ use super::places::{self, place};
 use super::value::bare;
 use super::variables::{Variable, binding};
 use super::{Parsed, Parser, shape, word};
+use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Expr, Items, Name, Node, PipeHead, Statement, StatementKind};
+use crate::parse::keys::Value;
 
 type LoopVariable = (proc_macro2::Ident, Variable);
 
@@ -16,6 +18,7 @@ struct Marks {
     kind: Option<Name>,
     commutative: Vec<Name>,
     depth: Option<u64>,
+    ranks: Option<syn::Expr>,
     id: Option<Name>,
     after: Vec<Name>,
 }
@@ -50,6 +53,7 @@ impl Parser {
                     match key.value.as_str() {
                         "commutative" => marks.commutative = value.names()?,
                         "depth" => marks.depth = Some(value.integer(crate::parse::DEPTHS)? as u64),
+                        "ranks" => marks.ranks = Some(ranks(value, attribute)?),
                         "id" => marks.id = Some(value.text()?.name()),
                         _ => marks.after = value.names()?,
                     }
@@ -89,7 +93,8 @@ impl Parser {
 
     /// A `for` or a `while`, which may be a `fan` or a `pipe`.
     pub(super) fn repetition(&mut self, expr: &syn::Expr) -> Parsed<Block> {
-        const KINDS: [(&str, &[&str]); 2] = [("pipe", &["depth"]), ("fan", &["commutative"])];
+        const KINDS: [(&str, &[&str]); 2] =
+            [("pipe", &["depth"]), ("fan", &["commutative", "ranks"])];
         let (marks, body, keyword) = match expr {
             syn::Expr::ForLoop(each) => {
                 (self.marks(&each.attrs, &KINDS)?, &each.body, each.for_token.span)
@@ -113,7 +118,7 @@ impl Parser {
                 "a `{}` goes over a range or an array of numbers or strings, with one variable and no `break`",
                 kind.value
             );
-            let error = crate::diagnostic::Diagnostic::new(kind.span, message);
+            let error = Diagnostic::new(kind.span, message);
             return Err(error
                 .help("for other items, write `for i in 0..items.len()`, and pass `&items[i]`")
                 .into());
@@ -133,12 +138,18 @@ impl Parser {
                 let body = parser.parts(body).into_iter().flatten().collect();
                 return StatementKind::Pipe { head, depth: marks.depth, body };
             }
+            let ranks = marks.ranks.as_ref().map(|ranks| parser.expr(ranks));
+            let ranks = ranks.and_then(|ranks| parser.keep(ranks));
             let (is_fan, body) =
                 (marks.is("fan"), parser.block(&body.stmts, Destination::default()));
             match head {
-                PipeHead::Items(items) => {
-                    StatementKind::For { items, is_fan, commutative: marks.commutative, body }
-                }
+                PipeHead::Items(items) => StatementKind::For {
+                    items,
+                    is_fan,
+                    ranks,
+                    commutative: marks.commutative,
+                    body,
+                },
                 PipeHead::While(condition) => StatementKind::While { condition, body },
             }
         });
@@ -190,6 +201,17 @@ impl Parser {
         self.function.declared.truncate(outer);
         parts.into_iter().map(part).collect()
     }
+}
+
+/// A fan's `ranks`: a number, or Rust in a string.
+fn ranks(value: Value, attribute: &syn::Attribute) -> Parsed<syn::Expr> {
+    let text = match value.text() {
+        Ok(text) => text.value.to_owned(),
+        Err(_) => value.integer(1..=crate::parse::toml::MAX_RANKS)?.to_string(),
+    };
+    syn::LitStr::new(&text, attribute.bracket_token.span.join()).parse().map_err(|_| {
+        Diagnostic::new(value.span(), "expected a number, or an expression in quotes").into()
+    })
 }
 
 pub fn attributes(statement: &syn::Stmt) -> Vec<syn::Attribute> {
