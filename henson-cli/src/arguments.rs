@@ -1,8 +1,9 @@
 //! The command line.
 
-use clap::{Args, Parser, Subcommand};
-use henson_build::{Linkage, MpiChoice, Options};
-use std::ffi::OsString;
+use crate::build::{Build, Run};
+use crate::flags::Flags;
+use crate::view::View;
+use clap::{Parser, Subcommand};
 use std::path::PathBuf;
 
 const EXAMPLES: &str = "Examples:
@@ -23,16 +24,7 @@ pub enum Command {
     /// Build one executable, static wherever the libraries allow
     Build(Build),
     /// Build if needed, then launch with the launcher of the same MPI
-    Run {
-        #[command(flatten)]
-        build: Build,
-        /// The number of ranks [default: the fewest that the groups need]
-        #[arg(short = 'n', long, value_parser = clap::value_parser!(u64).range(1..))]
-        ranks: Option<u64>,
-        /// Arguments for the workflow, such as NAME=VALUE
-        #[arg(last = true)]
-        arguments: Vec<OsString>,
-    },
+    Run(Run),
     /// Report every error that needs no compiler
     Check {
         /// The workflow, in TOML, HWL or Rust, or a Cargo package with one
@@ -43,61 +35,8 @@ pub enum Command {
         /// The workflow, in TOML, HWL or Rust, or a Cargo package with one
         file: PathBuf,
     },
-    /// Draw the workflow, for Graphviz or Mermaid
-    Graph {
-        /// The workflow, in TOML, HWL or Rust, or a Cargo package with one
-        file: PathBuf,
-        /// A .dot or .mmd file to write [default: DOT, on standard output]
-        #[arg(short, long, value_name = "OUT")]
-        output: Option<PathBuf>,
-    },
+    #[command(flatten)]
+    View(View),
     /// Print the compiler flags for building a puppet alone; put them after its sources
-    Flags {
-        /// Only those for compiling
-        #[arg(long)]
-        cflags: bool,
-        /// Only those for linking
-        #[arg(long)]
-        libs: bool,
-    },
-}
-
-#[derive(Args)]
-pub struct Build {
-    /// The workflow, in TOML, HWL or Rust, or a Cargo package with one
-    pub file: PathBuf,
-    /// The executable to write [default: ./NAME; for `run`, one in the cache]
-    #[arg(short, long, value_name = "OUT")]
-    pub output: Option<PathBuf>,
-    /// mpich, openmpi, none, or the path of an mpicc [default: the mpicc on the path]
-    #[arg(long)]
-    mpi: Option<MpiChoice>,
-    /// Fail if the executable cannot be static
-    #[arg(long = "static", conflicts_with = "dynamic")]
-    is_static: bool,
-    /// Link MPI and other libraries dynamically
-    #[arg(long)]
-    dynamic: bool,
-    /// Build for a debugger, without optimisation
-    #[arg(long)]
-    debug: bool,
-    /// Keep the generated crate in this folder
-    #[arg(long, value_name = "DIR")]
-    emit: Option<PathBuf>,
-}
-
-impl Build {
-    pub fn options(&self) -> Options {
-        let linkage = match (self.is_static, self.dynamic) {
-            (true, _) => Linkage::Static,
-            (_, true) => Linkage::Dynamic,
-            _ => Linkage::Best,
-        };
-        Options {
-            mpi: self.mpi.clone().unwrap_or_default(),
-            linkage,
-            debug: self.debug,
-            emit: self.emit.clone(),
-        }
-    }
+    Flags(Flags),
 }

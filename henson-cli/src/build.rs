@@ -1,0 +1,123 @@
+//! `henson build` and `henson run`.
+
+use crate::progress::Spinner;
+use crate::{print, with_project};
+use clap::Args;
+use henson_build::{Built, Error, Linkage, MpiChoice, Options, Project, Result, Script};
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+#[derive(Args)]
+pub struct Build {
+    /// The workflow, in TOML, HWL or Rust, or a Cargo package with one
+    file: PathBuf,
+    /// The executable to write [default: ./NAME; for `run`, one in the cache]
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// mpich, openmpi, none, or the path of an mpicc [default: the mpicc on the path]
+    #[arg(long)]
+    mpi: Option<MpiChoice>,
+    /// Fail if the executable cannot be static
+    #[arg(long = "static", conflicts_with = "dynamic")]
+    is_static: bool,
+    /// Link MPI and other libraries dynamically
+    #[arg(long)]
+    dynamic: bool,
+    /// Build for a debugger, without optimisation
+    #[arg(long)]
+    debug: bool,
+    /// Keep the generated crate in this folder
+    #[arg(long, value_name = "DIR")]
+    emit: Option<PathBuf>,
+}
+
+impl Build {
+    pub fn execute(&self) -> ExitCode {
+        with_project(&self.file, |_, project| {
+            let target =
+                self.output.clone().unwrap_or_else(|| Path::new(".").join(&project.plan.name));
+            let built = henson_build::build(project, &target, &self.options(), &Spinner::new())?;
+            print(&format!("{}\n", summary(&target, &built)))
+        })
+    }
+
+    fn options(&self) -> Options {
+        let linkage = match (self.is_static, self.dynamic) {
+            (true, _) => Linkage::Static,
+            (_, true) => Linkage::Dynamic,
+            _ => Linkage::Best,
+        };
+        Options {
+            mpi: self.mpi.clone().unwrap_or_default(),
+            linkage,
+            debug: self.debug,
+            emit: self.emit.clone(),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    build: Build,
+    /// The number of ranks [default: the fewest that the groups need]
+    #[arg(short = 'n', long, value_parser = clap::value_parser!(u64).range(1..))]
+    ranks: Option<u64>,
+    /// Arguments for the workflow, such as NAME=VALUE
+    #[arg(last = true)]
+    arguments: Vec<OsString>,
+}
+
+impl Run {
+    pub fn execute(&self) -> ExitCode {
+        with_project(&self.build.file, |script, project| {
+            run(script, project, &self.build, self.ranks, &self.arguments)
+        })
+    }
+}
+
+fn summary(target: &Path, built: &Built) -> String {
+    let megabytes = target.metadata().map_or(0, |file| file.len()) as f64 / 1e6;
+    let mpi = built.mpi.as_ref().map_or("no MPI", |mpi| &mpi.name);
+    let start = format!("built {} ({megabytes:.1} MB)", target.display());
+    match &built.dynamic_because {
+        None => format!("{start}: static, with {mpi}"),
+        Some(reason) => format!(
+            "{start}: dynamic, with {mpi}, because {reason}; its puppets and steps are linked in"
+        ),
+    }
+}
+
+/// Becomes the job, so that its signals and exit code are the job's own.
+fn run(
+    script: &Script,
+    project: &Project,
+    build: &Build,
+    ranks: Option<u64>,
+    arguments: &[OsString],
+) -> Result<()> {
+    let target: PathBuf = match &build.output {
+        Some(output) => Path::new(".").join(output),
+        None => henson_build::cached_executable(script, &project.plan.name)?,
+    };
+    let built = henson_build::build(project, &target, &build.options(), &Spinner::new())?;
+    let ranks = ranks
+        .unwrap_or_else(|| project.plan.groups.iter().map(|group| group.ranks.unwrap_or(1)).sum());
+    let mut command = match &built.mpi {
+        _ if ranks == 1 => std::process::Command::new(&target),
+        None => return Err(Error::new(format!("`-n {ranks}` needs MPI, and this build has none"))),
+        Some(mpi) => {
+            let mut command = std::process::Command::new(&mpi.launcher);
+            // As MPICH does by itself: any number of ranks, for any user, each free to use its share of the cores.
+            if mpi.is_open_mpi {
+                command.args(["--oversubscribe", "--bind-to", "none", "--allow-run-as-root"]);
+            }
+            command.arg("-n").arg(ranks.to_string()).arg(&target);
+            command
+        }
+    };
+    let error = command.args(arguments).exec();
+    Err(Error::new(format!("cannot run {}: {error}", command.get_program().display())))
+}
