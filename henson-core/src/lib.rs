@@ -6,6 +6,7 @@
 mod check;
 pub mod diagnostic;
 mod explain;
+mod facts;
 pub mod generate;
 pub mod graph;
 pub mod ir;
@@ -16,18 +17,17 @@ pub mod types;
 
 use diagnostic::Diagnostic;
 pub use explain::explain;
-use std::collections::BTreeSet;
-
-/// What only a step's object code can tell.
-#[derive(Default)]
-pub struct Facts {
-    /// The steps that may call MPI, and so stay on the main thread.
-    pub mpi_steps: BTreeSet<String>,
-}
+pub use facts::Facts;
 
 /// Checks `workflow` and decides what runs side by side.
 pub fn compile(workflow: &ir::Workflow, facts: &Facts) -> Result<plan::Plan, Vec<Diagnostic>> {
+    let (plan, errors) = draft(workflow, facts);
+    if errors.is_empty() { Ok(plan) } else { Err(errors) }
+}
+
+/// As [`compile`], with the plan of whatever is right in a workflow that has errors.
+pub fn draft(workflow: &ir::Workflow, facts: &Facts) -> (plan::Plan, Vec<Diagnostic>) {
     let (mut plan, mut errors) = check::check(workflow);
     errors.extend(schedule::schedule(&mut plan, facts));
-    if errors.is_empty() { Ok(plan) } else { Err(errors) }
+    (plan, errors)
 }
