@@ -1,4 +1,4 @@
-//! Tells `henson-build`, in the build scripts of packages that use this one, which MPI it has.
+//! Tells `henson-build`, in the build scripts of packages that use this one, where it is and which MPI it has.
 
 use std::env;
 
@@ -6,6 +6,8 @@ fn main() {
     // The mpi crate keeps the MPI that it first found, whatever `MPICC` says later. So must we,
     // or puppets would be compiled for one MPI and linked with another.
     println!("cargo::rerun-if-changed=build.rs");
+    // The command carries this crate's sources, wherever Cargo has put them.
+    println!("cargo::metadata=root={}", env::var("CARGO_MANIFEST_DIR").unwrap_or_default());
     if cfg!(feature = "mpi") {
         let (name, path) = (env::var("MPICC").unwrap_or("mpicc".into()), env::var_os("PATH"));
         let mut candidates =

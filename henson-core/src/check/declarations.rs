@@ -112,7 +112,7 @@ impl<'a> Checker<'a> {
 
     fn puppet_keys(&mut self, puppet: &ir::Puppet) {
         let name = &puppet.name;
-        if puppet.sources.is_empty() && puppet.function.is_none() {
+        if puppet.sources.is_empty() && puppet.own_build.is_none() && puppet.function.is_none() {
             self.errors.push(Diagnostic::new(
                 name.span,
                 format!("the puppet `{}` has no `sources`", name.value),

@@ -35,7 +35,7 @@ impl<'a> Checker<'a> {
     fn step_keys(&mut self, step: &ir::Step) {
         let (name, signature) = (&step.name, &step.signature);
         if step.command.is_some() {
-            self.require(step.sources.is_empty(), name.span, || {
+            self.require(step.sources.is_empty() && step.own_build.is_none(), name.span, || {
                 format!("`{}` has both `sources` and `command`", name.value)
             });
             if let Some(effect) = &step.effect {
@@ -56,7 +56,8 @@ impl<'a> Checker<'a> {
         let has_library = [&step.build, &self.workflow.build]
             .iter()
             .any(|keys| !keys.libs.is_empty() || !keys.pkg_config.is_empty());
-        if step.sources.is_empty() && step.rust.is_none() && !(step.abi.is_some() && has_library) {
+        let has_code = !step.sources.is_empty() || step.own_build.is_some();
+        if !has_code && step.rust.is_none() && !(step.abi.is_some() && has_library) {
             let error = Diagnostic::new(
                 name.span,
                 format!("the step `{}` has nothing to call", name.value),
