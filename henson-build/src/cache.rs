@@ -1,6 +1,7 @@
 //! The user's cache, and the rule by which a file in it is made again.
 
 use henson_project::error::{Context, Error, Result};
+use henson_project::sources;
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -140,8 +141,7 @@ pub fn prerequisites(rules: &Path, base: &Path) -> Vec<PathBuf> {
 
 /// The same for all such files in `folder`.
 pub fn all_prerequisites(folder: &Path, base: &Path) -> std::collections::BTreeSet<PathBuf> {
-    let rules = glob::glob(&(glob::Pattern::escape(&folder.to_string_lossy()) + "/**/*.d"));
-    rules.into_iter().flatten().flatten().flat_map(|rules| prerequisites(&rules, base)).collect()
+    sources::below(folder, "**/*.d").flat_map(|rules| prerequisites(&rules, base)).collect()
 }
 
 /// The one subfolder of `parent` for `key`. Those for other keys are removed.
@@ -157,4 +157,13 @@ pub fn current(parent: &Path, key: impl Hash) -> Result<PathBuf> {
         fs::remove_dir_all(&other).cannot("remove", &other)?;
     }
     folder(own)
+}
+
+/// A digest of what `files` hold, which is the same on any machine.
+pub fn contents<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> Result<u64> {
+    let mut digest = xxhash_rust::xxh3::Xxh3::new();
+    for file in files {
+        digest.update(&fs::read(file).cannot("read", file)?);
+    }
+    Ok(digest.digest())
 }

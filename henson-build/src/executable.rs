@@ -104,11 +104,8 @@ pub fn build(
     let crates = || Crates::build(&toolchain, &rustc, job.crates()?);
     // The runtime takes a while the first time, so the user's own errors come before it where they can.
     let early = job.has_rust_programs().then(crates).transpose()?;
-    let (units, mpi_steps) = job.units(&build, early.as_ref().map(|crates| (&rustc, crates)))?;
-    let mut facts = project.rust_facts();
-    facts.mpi_steps.extend(mpi_steps.iter().cloned());
-    let plan = (!mpi_steps.is_empty()).then(|| henson_core::compile(&project.workflow, &facts));
-    let plan = plan.transpose().map_err(Error::Workflow)?;
+    let (units, facts) = job.units(&build, early.as_ref().map(|crates| (&rustc, crates)))?;
+    let plan = project.plan_with(&facts)?;
 
     let line = link::line(&toolchain, &units, job.settings(), &system, is_static)?;
     let mut flags = vec![CODE_MODEL.to_owned()];
@@ -125,14 +122,14 @@ pub fn build(
 
     let executable = if let Some(package) = package {
         let mut command = with_link_line(package.command(&build, &rustc)?);
-        let prebuilt = Prebuilt { archive: None, mpi_steps, stamp: line.stamp() };
+        let prebuilt = Prebuilt { archive: None, facts, stamp: line.stamp() };
         command.env(native_variable(&project.plan.name), prebuilt.to_string());
         let executable = package::executable(&run(&mut command)?)?;
         expect_linkage(&executable, is_static)?;
         executable
     } else {
         let crates = early.map_or_else(crates, Ok)?;
-        let program = Program::write(project, plan.as_ref().unwrap_or(&project.plan), &build)?;
+        let program = Program::write(project, &plan, &build)?;
         let (executable, rules) = (build.folder.join("workflow"), build.folder.join("workflow.d"));
         let mut command = with_link_line(rustc.command());
         command.args(["--crate-name=workflow", "--emit=link,dep-info"]);

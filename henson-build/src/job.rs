@@ -5,12 +5,12 @@ use crate::native::seal::Unit;
 use crate::native::steps::{self, Cluster};
 use crate::native::{self, Build};
 use crate::toolchain::Toolchain;
+use henson_core::Facts;
 use henson_core::diagnostic::Diagnostic;
 use henson_project::Project;
 use henson_project::error::Result;
 use henson_project::sources::Language;
 use rayon::prelude::*;
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 pub struct Job<'a> {
@@ -64,12 +64,12 @@ impl<'a> Job<'a> {
         self.project.puppet_sources.iter().flatten().any(|file| file.language == Language::Rust)
     }
 
-    /// The sealed units, and the steps that turn out to call MPI.
+    /// The sealed units, and what their code says.
     pub fn units(
         &self,
         build: &Build,
         rust: Option<native::RustTools>,
-    ) -> Result<(Vec<Unit>, BTreeSet<String>)> {
+    ) -> Result<(Vec<Unit>, Facts)> {
         let Self { project, puppets, clusters } = self;
         let (declared, sources) = (&project.workflow.puppets, &project.puppet_sources);
         let (puppets, steps) = rayon::join(
@@ -84,22 +84,20 @@ impl<'a> Job<'a> {
             || (!clusters.is_empty()).then(|| build.steps(clusters)).transpose(),
         );
         let mut units = puppets.into_iter().collect::<Result<Vec<_>>>()?;
-        let (unit, mpi_steps) = steps?.unzip();
-        units.extend(unit);
-        Ok((units, mpi_steps.into_iter().flatten().collect()))
+        units.extend(steps?);
+        let mut facts = Facts::default();
+        for found in units.iter().flat_map(|unit| &unit.contents) {
+            facts.mpi_steps.extend(found.uses_mpi.then(|| found.name.clone()));
+            facts.resident_steps.extend(found.is_resident.then(|| found.name.clone()));
+            facts.code.insert(found.name.clone(), found.digest);
+        }
+        Ok((units, facts))
     }
 
     /// The `crates` of all Rust sources, as Cargo's `[dependencies]`.
     pub fn crates(&self) -> Result<toml::Table> {
-        let workflow = &self.project.workflow;
-        let keys = workflow
-            .puppets
-            .iter()
-            .map(|puppet| &puppet.build)
-            .chain(workflow.steps.iter().map(|step| &step.build))
-            .chain([&workflow.build]);
         let mut table = toml::Table::new();
-        for (name, line) in keys.flat_map(|keys| &keys.crates) {
+        for (name, line) in henson_project::crates(&self.project.workflow) {
             let mut value: toml::Value = line.parse().map_err(|_| {
                 Diagnostic::new(name.span, "expected a version, or a table as in Cargo.toml")
             })?;

@@ -68,7 +68,7 @@ fn native_code(project: &Project) -> Result<()> {
     let rustc = job.has_rust_programs().then(|| Rustc::find(&toolchain)).transpose()?;
     let crates =
         rustc.as_ref().map(|rustc| Crates::build(&toolchain, rustc, job.crates()?)).transpose()?;
-    let (units, mpi_steps) = job.units(&build, rustc.as_ref().zip(crates.as_ref()))?;
+    let (units, facts) = job.units(&build, rustc.as_ref().zip(crates.as_ref()))?;
     let line = link::line(&toolchain, &units, job.settings(), &system, false)?;
 
     // Link arguments go to every target of the package, so the objects go in an archive that only this workflow names.
@@ -96,7 +96,7 @@ fn native_code(project: &Project) -> Result<()> {
             println!("cargo::rerun-if-changed={}", path.display());
         }
     }
-    let prebuilt = Prebuilt { archive: Some(name), mpi_steps, stamp: line.stamp() };
+    let prebuilt = Prebuilt { archive: Some(name), facts, stamp: line.stamp() };
     println!("cargo::rustc-env={variable}={prebuilt}");
     Ok(())
 }

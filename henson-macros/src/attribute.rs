@@ -4,6 +4,7 @@ use crate::native::Native;
 use henson_core::diagnostic::Span;
 use henson_core::generate::{self, Setting};
 use henson_core::parse::module::{self, places::Places};
+use henson_project::module_facts;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 
@@ -25,9 +26,10 @@ pub fn expand(arguments: TokenStream, input: TokenStream) -> TokenStream {
     let (workflow, mut module, mut errors) = module::lower(syntax);
     let here = proc_macro::Span::call_site();
     let native = Native::of(&workflow);
-    let facts = native.facts(module.mpi_steps(&workflow));
-    let plan = henson_core::compile(&workflow, &facts).map_err(|found| errors.extend(found)).ok();
     let file = here.local_file().unwrap_or_else(|| here.file().into());
+    let mut facts = native.facts();
+    facts.extend(&module_facts(&workflow, &module, &file.canonicalize().unwrap_or_default()));
+    let plan = henson_core::compile(&workflow, &facts).map_err(|found| errors.extend(found)).ok();
     errors.extend(plan.as_ref().and_then(|plan| native.obstacle(&workflow, plan, &file)));
 
     let mut added = generate::ordered_printing(&module);

@@ -1,7 +1,6 @@
 //! `henson::include_workflow!`.
 
 use crate::native::{Native, from_package};
-use henson_core::diagnostic::Diagnostic;
 use henson_core::generate::{self, Setting};
 use henson_project::error::Error;
 use henson_project::{RustModule, Script};
@@ -47,14 +46,11 @@ fn find(name: &str) -> Result<PathBuf, String> {
 fn module(path: &Path) -> Result<TokenStream, String> {
     let mut script = Script::read(path).map_err(|error| message(error, None))?;
     script.source.path = from_package(path).unwrap_or(path.into()).display().to_string();
-    let render = |errors: Vec<Diagnostic>| message(Error::Workflow(errors), Some(&script));
     let project = script.check().map_err(|error| message(error, Some(&script)))?;
     let native = Native::of(&project.workflow);
-    let plan =
-        henson_core::compile(&project.workflow, &native.facts(project.rust_facts().mpi_steps));
-    let plan = plan.map_err(render)?;
+    let plan = project.plan_with(&native.facts()).map_err(|error| message(error, Some(&script)))?;
     if let Some(error) = native.obstacle(&project.workflow, &plan, path) {
-        return Err(render(vec![error]));
+        return Err(message(error.into(), Some(&script)));
     }
     let setting = Setting {
         file: &path.file_name().unwrap_or_default().to_string_lossy(),

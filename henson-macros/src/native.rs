@@ -24,10 +24,9 @@ impl Native {
         }
     }
 
-    /// The facts, with the Rust steps that may use MPI.
-    pub fn facts(&self, mpi_steps: impl IntoIterator<Item = String>) -> Facts {
-        let native = self.built.iter().flat_map(|built| built.mpi_steps.clone());
-        Facts { mpi_steps: native.chain(mpi_steps).collect() }
+    /// What is known of the native code.
+    pub fn facts(&self) -> Facts {
+        self.built.as_ref().map(|built| built.facts.clone()).unwrap_or_default()
     }
 
     /// What the package lacks for `plan`, which is written in `file`.

@@ -4,9 +4,11 @@
 pub mod error;
 mod prebuilt;
 mod project;
+mod rust_code;
 mod script;
 pub mod sources;
 
 pub use prebuilt::Prebuilt;
-pub use project::{Project, RustModule};
+pub use project::{Project, RustModule, crates};
+pub use rust_code::module_facts;
 pub use script::Script;

@@ -1,27 +1,39 @@
 //! What the builder of a workflow's native code tells its macro, in one environment variable.
 
-use std::collections::BTreeSet;
+use henson_core::Facts;
 use std::fmt;
 
 pub struct Prebuilt {
     /// The library that the macro links; none if the builder passes the objects to the linker itself.
     pub archive: Option<String>,
-    pub mpi_steps: BTreeSet<String>,
     /// Changes when the objects do, so that Cargo links again.
     pub stamp: String,
+    pub facts: Facts,
 }
 
 impl Prebuilt {
     pub fn read(text: &str) -> Option<Self> {
-        let mut parts = text.split(';').map(String::from);
-        let (archive, stamp) = (Some(parts.next()?).filter(|name| !name.is_empty()), parts.next()?);
-        Some(Self { archive, stamp, mpi_steps: parts.collect() })
+        let mut parts = text.split(';');
+        let archive = Some(parts.next()?.to_owned()).filter(|name| !name.is_empty());
+        let mut built = Self { archive, stamp: parts.next()?.into(), facts: Facts::default() };
+        for part in parts {
+            let (fact, name) = part.split_once(' ')?;
+            match fact {
+                "mpi" => drop(built.facts.mpi_steps.insert(name.into())),
+                "resident" => drop(built.facts.resident_steps.insert(name.into())),
+                digest => drop(built.facts.code.insert(name.into(), digest.parse().ok()?)),
+            }
+        }
+        Some(built)
     }
 }
 
 impl fmt::Display for Prebuilt {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Facts { mpi_steps, resident_steps, code } = &self.facts;
         write!(f, "{};{}", self.archive.as_deref().unwrap_or_default(), self.stamp)?;
-        self.mpi_steps.iter().try_for_each(|step| write!(f, ";{step}"))
+        mpi_steps.iter().try_for_each(|name| write!(f, ";mpi {name}"))?;
+        resident_steps.iter().try_for_each(|name| write!(f, ";resident {name}"))?;
+        code.iter().try_for_each(|(name, digest)| write!(f, ";{digest} {name}"))
     }
 }

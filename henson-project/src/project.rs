@@ -1,11 +1,13 @@
 //! A checked workflow, with the sources that it names.
 
-use crate::error::{Result, unless_any};
+use crate::error::{Error, Result, unless_any};
+use crate::rust_code::{RustCode, module_facts};
 use crate::sources::{self, Language, SourceFile};
 use henson_core::diagnostic::{Diagnostic, Source, list};
 use henson_core::parse::module::Module;
 use henson_core::parse::rust;
 use henson_core::plan::{Plan, PuppetBody};
+use henson_core::types::Effect;
 use henson_core::{Facts, ir};
 use std::collections::BTreeSet;
 use std::fs;
@@ -63,7 +65,7 @@ impl<'a> Project<'a> {
             module,
         };
         project.read_steps(&mut errors);
-        let compiled = henson_core::compile(&project.workflow, &project.rust_facts());
+        let compiled = henson_core::compile(&project.workflow, &project.step_facts());
         let is_used = |index: usize| match &compiled {
             Ok(plan) => plan.puppets.iter().any(|used| {
                 used.declaration == index && matches!(used.body, PuppetBody::Program { .. })
@@ -175,22 +177,49 @@ impl<'a> Project<'a> {
         Ok(self.modules.len() - 1)
     }
 
-    /// The Rust steps that may use MPI: those whose source names it.
-    pub fn rust_facts(&self) -> Facts {
-        if let Some(module) = &self.module {
-            return Facts { mpi_steps: module.mpi_steps(&self.workflow).collect() };
+    /// The plan to generate code from, given what is known of the `native` code.
+    pub fn plan_with(&self, native: &Facts) -> Result<Plan> {
+        let mut facts = self.step_facts();
+        for (puppet, files) in self.workflow.puppets.iter().zip(&self.puppet_sources) {
+            let rust = || files.iter().filter(|file| file.language == Language::Rust);
+            if rust().next().is_some() {
+                facts.code.insert(puppet.name.value.clone(), self.rust_code(rust()).digest());
+            }
         }
-        let names_mpi = |module: &&RustModule| rust::names_mpi(&module.text);
-        let is_in = |step: &ir::Step, module: &RustModule| {
-            step.rust.as_ref().is_some_and(|function| function.path[0] == module.name)
-        };
-        let steps = self
-            .workflow
-            .steps
-            .iter()
-            .filter(|step| step.effect() == henson_core::types::Effect::Global);
-        let steps = steps
-            .filter(|step| self.modules.iter().filter(names_mpi).any(|module| is_in(step, module)));
-        Facts { mpi_steps: steps.map(|step| step.name.value.clone()).collect() }
+        facts.extend(native);
+        henson_core::compile(&self.workflow, &facts).map_err(Error::Workflow)
     }
+
+    fn rust_code<'f>(&self, files: impl Iterator<Item = &'f SourceFile>) -> RustCode {
+        RustCode::of(files.map(|file| file.path.as_path()), &self.workflow, self.folder())
+    }
+
+    /// What the text of the Rust steps says. One may use MPI if its source names that.
+    fn step_facts(&self) -> Facts {
+        if let Some(module) = &self.module {
+            return module_facts(&self.workflow, module, &self.path);
+        }
+        let mut facts = Facts::default();
+        for module in &self.modules {
+            let (code, names_mpi) =
+                (self.rust_code([&module.file].into_iter()), rust::names_mpi(&module.text));
+            let is_in = |step: &&ir::Step| {
+                step.rust.as_ref().is_some_and(|function| function.path[0] == module.name)
+            };
+            for step in self.workflow.steps.iter().filter(is_in) {
+                code.describe(step, &step.symbol().value, &mut facts);
+                if names_mpi && step.effect() == Effect::Global {
+                    facts.mpi_steps.insert(step.name.value.clone());
+                }
+            }
+        }
+        facts
+    }
+}
+
+/// The `crates` of all Rust sources: each name, with its line in TOML.
+pub fn crates(workflow: &ir::Workflow) -> impl Iterator<Item = &(ir::Name, String)> {
+    let puppets = workflow.puppets.iter().map(|puppet| &puppet.build);
+    let steps = workflow.steps.iter().map(|step| &step.build);
+    puppets.chain(steps).chain([&workflow.build]).flat_map(|keys| &keys.crates)
 }

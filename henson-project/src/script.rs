@@ -80,7 +80,6 @@ impl Script {
 
 /// The one file with a workflow in the package at `folder`.
 fn in_package(folder: &Path) -> Result<PathBuf> {
-    let pattern = glob::Pattern::escape(&folder.join("src").to_string_lossy()) + "/**/*.rs";
     let has_workflow = |path: &PathBuf| {
         let text = fs::read_to_string(path).unwrap_or_default();
         text.lines().any(|line| {
@@ -90,7 +89,7 @@ fn in_package(folder: &Path) -> Result<PathBuf> {
         })
     };
     let files: Vec<_> =
-        glob::glob(&pattern).into_iter().flatten().flatten().filter(has_workflow).collect();
+        crate::sources::below(&folder.join("src"), "**/*.rs").filter(has_workflow).collect();
     match &files[..] {
         [one] => Ok(one.clone()),
         [] => Err(Error::new(format!(

@@ -112,6 +112,12 @@ fn entry(source: &Name, folder: &Path) -> Result<Vec<PathBuf>, Box<Diagnostic>> 
     .into())
 }
 
+/// The paths in `folder` that match `pattern`, in order.
+pub fn below(folder: &Path, pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let folder = glob::Pattern::escape(&folder.to_string_lossy());
+    glob::glob(&format!("{folder}/{pattern}")).into_iter().flatten().flatten()
+}
+
 fn listing(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));

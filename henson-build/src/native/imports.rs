@@ -46,16 +46,54 @@ pub fn is_mpi(symbol: &str) -> bool {
         .any(|prefix| lower.starts_with(prefix))
 }
 
-/// What is wrong with calling `symbol`, which no source of the step defines.
-pub fn impurity(symbol: &str) -> Option<Impurity> {
+const STATEFUL: &str = "chdir fchdir setenv putenv unsetenv strtok signal sigaction setlocale fesetround umask \
+    stdin getchar scanf gets _gfortran_chdir_i4_sub _gfortran_signal_sub";
+const OPENS: &str = "fopen fdopen freopen open openat creat tmpfile mkstemp popen socket opendir";
+const NAMES_FILE: &str = "remove rename unlink mkdir stat mmap";
+
+/// A name without what the C library adds to its variants.
+fn bare(symbol: &str) -> &str {
     let bare = ["__isoc99_", "__isoc23_", "__", "_"]
         .iter()
         .find_map(|prefix| symbol.strip_prefix(prefix))
         .unwrap_or(symbol);
-    let bare = ["_chk", "_finite", "_unlocked", "64", "_2"]
+    ["_chk", "_finite", "_unlocked", "64", "_2"]
         .iter()
-        .fold(bare, |name, suffix| name.strip_suffix(suffix).unwrap_or(name));
-    let is_among = |list: &str, name: &str| list.split_whitespace().any(|known| known == name);
+        .fold(bare, |name, suffix| name.strip_suffix(suffix).unwrap_or(name))
+}
+
+fn is_among(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|known| known == name)
+}
+
+/// Whether calling `symbol` reads or changes what lasts in the process.
+pub fn keeps_state(symbol: &str) -> bool {
+    [symbol, bare(symbol)].iter().any(|name| is_among(STATEFUL, name))
+        || symbol == "_ZSt3cin"
+        || impurity(symbol) == Some(Impurity::Random)
+}
+
+pub fn opens_file(symbol: &str) -> bool {
+    is_among(OPENS, bare(symbol))
+        || ["_gfortran_st_open", "fstream", "filebuf"].iter().any(|part| symbol.contains(part))
+}
+
+/// Whether `symbol` works on a file that something has opened.
+pub fn uses_open_file(symbol: &str) -> bool {
+    let by_name = ["filesystem", "inquire", "unlink", "rename"];
+    impurity(symbol) == Some(Impurity::Files)
+        && !is_among(NAMES_FILE, bare(symbol))
+        && !by_name.iter().any(|part| symbol.contains(part))
+}
+
+/// Whether `symbol` may be a routine of the user's libraries.
+pub fn is_foreign(symbol: &str) -> bool {
+    impurity(symbol) == Some(Impurity::Unknown)
+}
+
+/// What is wrong with calling `symbol`, which no source of the step defines.
+pub fn impurity(symbol: &str) -> Option<Impurity> {
+    let bare = bare(symbol);
     let has_part = |list: &str| list.split_whitespace().any(|part| symbol.contains(part));
     let is_math = ["", "f", "l", "q", "f128"]
         .iter()

@@ -114,6 +114,14 @@ impl Settings {
         Ok(settings)
     }
 
+    /// The file of each library that is linked.
+    pub fn files(&self, is_static: bool) -> Vec<PathBuf> {
+        let file = |library: &Library| {
+            library.shared.clone().filter(|_| !is_static).or(library.archive.clone())
+        };
+        self.libraries.iter().filter_map(file).collect()
+    }
+
     /// The archives that become part of a unit: all in a static link, else those with no shared form.
     pub fn sealed(&self, is_static: bool) -> impl Iterator<Item = &PathBuf> {
         self.libraries

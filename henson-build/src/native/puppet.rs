@@ -4,7 +4,7 @@ use super::compile::Role;
 use super::elf::Symbols;
 use super::keys::Settings;
 use super::purity::{Code, Rules};
-use super::seal::{self, Parts, Unit};
+use super::seal::{self, Content, Parts, Unit};
 use super::{Build, RustTools};
 use crate::cache;
 use henson_core::diagnostic::Diagnostic;
@@ -30,6 +30,7 @@ impl Build<'_> {
             &settings.compile,
             if puppet.pure.is_some() { Role::Checked } else { Role::Puppet },
         )?;
+        let compiled = inputs.len();
         let is_rust = files.iter().any(|file| file.language == Language::Rust);
         if let Some(tools) = rust.filter(|_| is_rust) {
             inputs.extend(self.rust_program(puppet, files, &folder, tools)?);
@@ -40,8 +41,9 @@ impl Build<'_> {
         cache::remember(&folder.join("unit.json"), key, || {
             self.toolchain.progress.begin(&format!("sealing {name}"));
             let (owner, whole) = (format!("puppet `{name}`"), folder.join("program.o"));
-            let options = if puppet.pure.is_some() { "--unique" } else { "-S" };
-            seal::join(&inputs, &["main".into()], &[options.into()], &whole, &owner)?;
+            let options = ["-S"].into_iter().chain(puppet.pure.map(|_| "--unique"));
+            let options: Vec<_> = options.map(Into::into).collect();
+            seal::join(&inputs, &["main".into()], &options, &whole, &owner)?;
             let symbols = Symbols::read(&whole)?;
             if !symbols.defined.contains_key("main") {
                 let error = Diagnostic::new(
@@ -59,8 +61,14 @@ impl Build<'_> {
             }
             let has_shared = settings.libraries.len() > settings.sealed(self.is_static).count();
             let parts = parts(puppet, &symbols, &folder, inputs.clone(), is_rust, has_shared);
-            let unit = self.seal(Parts { owner, exports: vec![symbol.clone()], ..parts })?;
-            Ok((unit, inputs.clone()))
+            // Rust's objects hold line numbers, so its part of the digest is taken from its text.
+            let own = if is_rust { &inputs[..compiled] } else { std::slice::from_ref(&whole) };
+            let libraries = settings.files(self.is_static);
+            let digest = cache::contents(own.iter().chain(&libraries))?;
+            let contents = vec![Content { name: name.clone(), digest, ..Content::default() }];
+            let unit =
+                self.seal(Parts { owner, exports: vec![symbol.clone()], contents, ..parts })?;
+            Ok((unit, [inputs.clone(), libraries].concat()))
         })
     }
 }
@@ -140,6 +148,7 @@ fn parts<'a>(
         ),
         script: Some(script(reset)),
         exports: Vec::new(),
+        contents: Vec::new(),
     }
 }
 

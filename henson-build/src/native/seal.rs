@@ -20,6 +20,17 @@ pub struct Unit {
     pub owner: String,
     pub object: PathBuf,
     pub imports: BTreeSet<String>,
+    pub contents: Vec<Content>,
+}
+
+/// A step or a program in a unit, with what its code says about it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Content {
+    pub name: String,
+    pub digest: u64,
+    pub uses_mpi: bool,
+    /// It uses the state of its process.
+    pub is_resident: bool,
 }
 
 /// What to seal.
@@ -37,6 +48,7 @@ pub struct Parts<'a> {
     pub glue: String,
     pub script: Option<String>,
     pub exports: Vec<String>,
+    pub contents: Vec<Content>,
 }
 
 /// `ld -r`: joins `inputs`, taking from archives what they and `roots` need.
@@ -174,7 +186,7 @@ impl Build<'_> {
             .iter()
             .map(|name| name.trim_start_matches("henson_real.").to_owned())
             .collect();
-        Ok(Unit { owner, object, imports })
+        Ok(Unit { owner, object, imports, contents: parts.contents })
     }
 
     fn compile_glue(

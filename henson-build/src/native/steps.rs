@@ -4,7 +4,7 @@ use super::compile::Role;
 use super::elf::{Definition, Symbols, demangled};
 use super::keys::Settings;
 use super::purity::{Code, Rules};
-use super::seal::{self, Parts, Unit};
+use super::seal::{self, Content, Parts, Unit};
 use super::signature::Callee;
 use super::{Build, fortran, imports};
 use crate::cache;
@@ -15,7 +15,8 @@ use henson_core::types::Effect;
 use henson_project::error::{Context, Result, unless_any};
 use henson_project::sources::{Language, SourceFile};
 use rayon::prelude::*;
-use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 /// Steps that have a source in common, and so are compiled together.
@@ -59,8 +60,7 @@ struct Joined {
 }
 
 impl Build<'_> {
-    /// The unit, and the steps that may call MPI.
-    pub fn steps(&self, clusters: &[Cluster]) -> Result<(Unit, BTreeSet<String>)> {
+    pub fn steps(&self, clusters: &[Cluster]) -> Result<Unit> {
         let folder = cache::folder(self.folder.join("steps"))?;
         let objects: Vec<_> = clusters
             .par_iter()
@@ -81,7 +81,7 @@ impl Build<'_> {
         cache::remember(&folder.join("unit.json"), (&objects, &archives, declared), || {
             self.toolchain.progress.begin("checking and sealing the steps");
             let joined = join_clusters(clusters, &objects, &folder)?;
-            let (glue, mpi_steps) = examine(clusters, &joined)?;
+            let (glue, contents) = examine(clusters, &joined, self.is_static)?;
 
             let inputs: Vec<_> =
                 joined.iter().map(|joined| joined.object.clone()).chain(archives.clone()).collect();
@@ -105,8 +105,10 @@ impl Build<'_> {
                 glue,
                 script: None,
                 exports,
+                contents,
             })?;
-            Ok(((unit, mpi_steps), [objects.concat(), archives.clone()].concat()))
+            let libraries = clusters.iter().flat_map(|each| each.settings.files(self.is_static));
+            Ok((unit, objects.concat().into_iter().chain(libraries).collect()))
         })
     }
 }
@@ -260,8 +262,12 @@ fn entry(step: &Step, functions: &BTreeSet<String>) -> Result<String, Box<Diagno
     }
 }
 
-/// Checks each step's signature and effect. Returns the glue that calls them, and those that may call MPI.
-fn examine(clusters: &[Cluster], joined: &[Joined]) -> Result<(String, BTreeSet<String>)> {
+/// Checks each step's signature and effect. Returns the glue that calls them, and what their code says.
+fn examine(
+    clusters: &[Cluster],
+    joined: &[Joined],
+    is_static: bool,
+) -> Result<(String, Vec<Content>)> {
     let bytes = joined
         .iter()
         .map(|joined| std::fs::read(&joined.object).cannot("read", &joined.object))
@@ -269,13 +275,20 @@ fn examine(clusters: &[Cluster], joined: &[Joined]) -> Result<(String, BTreeSet<
     let code = Code::new(
         bytes.iter().zip(joined).map(|(bytes, joined)| (&bytes[..], joined.object.as_path())),
     )?;
-    let (mut glue, mut mpi_steps, mut errors) =
-        (String::from("#include \"steps.h\"\n"), BTreeSet::new(), Vec::new());
+    let (mut glue, mut contents, mut errors) =
+        (String::from("#include \"steps.h\"\n"), Vec::new(), Vec::new());
+    let mut seen = HashMap::new();
     for (cluster, joined) in clusters.iter().zip(joined) {
-        let libraries = cluster.settings.libraries.iter().filter_map(|library| {
-            Symbols::read(library.shared.as_ref().or(library.archive.as_ref())?).ok()
-        });
-        let library_has_mpi = libraries.into_iter().any(|symbols| symbols.imports(imports::is_mpi));
+        let libraries = cluster.settings.files(is_static);
+        let (library_has_mpi, library_digest) = match seen.entry(libraries) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => {
+                let mut symbols = new.key().iter().filter_map(|file| Symbols::read(file).ok());
+                let has_mpi = symbols.any(|symbols| symbols.imports(imports::is_mpi));
+                let digest = cache::contents(new.key())?;
+                *new.insert((has_mpi, digest))
+            }
+        };
         for (step, symbol) in cluster.steps.iter().zip(&joined.entries) {
             let own_name = symbol.split('.').next().unwrap_or(symbol);
             let described = code.debug_info(symbol).and_then(|info| info.routine(own_name));
@@ -304,9 +317,14 @@ fn examine(clusters: &[Cluster], joined: &[Joined]) -> Result<(String, BTreeSet<
             errors.extend(callee.check(step).err().map(|error| *error));
             glue += &callee.glue(step);
 
-            if code.reaches_mpi(symbol, library_has_mpi) {
-                mpi_steps.insert(step.name.value.clone());
-            }
+            let has_unknown_library = !cluster.settings.libraries.is_empty() && !step.trust;
+            contents.push(Content {
+                name: step.name.value.clone(),
+                digest: code.digest(symbol, library_digest),
+                uses_mpi: code.reaches_mpi(symbol, library_has_mpi),
+                is_resident: (step.effect() == Effect::Global || step.trust)
+                    && code.keeps_state(symbol, has_unknown_library),
+            });
             if let Some(effect) =
                 step.effect.as_ref().filter(|effect| effect.value != Effect::Global && !step.trust)
             {
@@ -318,5 +336,5 @@ fn examine(clusters: &[Cluster], joined: &[Joined]) -> Result<(String, BTreeSet<
             }
         }
     }
-    unless_any(errors).map(|()| (glue, mpi_steps))
+    unless_any(errors).map(|()| (glue, contents))
 }

@@ -1,5 +1,7 @@
 //! Follows object code from a routine, through its references, to whatever is not pure.
 
+mod facts;
+
 use super::dwarf::DebugInfo;
 use super::elf::{self, Elf, demangled};
 use super::imports::{self, Impurity};
@@ -169,20 +171,6 @@ impl<'a> Code<'a> {
         let is_writable =
             is_data && !section.name().is_ok_and(|name| name.starts_with(".data.rel.ro"));
         Some((Some((file, index)), name, is_writable.then_some(End::Variable(file, name))))
-    }
-
-    /// Whether `entry` may call MPI, itself or through a library that `library_has_mpi`.
-    pub fn reaches_mpi(&self, entry: &'a str, library_has_mpi: bool) -> bool {
-        let judge = |end: &End| match end {
-            End::Import(name)
-                if imports::is_mpi(name)
-                    || (library_has_mpi && imports::impurity(name) == Some(Impurity::Unknown)) =>
-            {
-                Some(())
-            }
-            _ => None,
-        };
-        self.search(entry, judge).is_some()
     }
 
     pub fn check(&self, entry: &'a str, rules: Rules) -> Result<(), Fault> {
