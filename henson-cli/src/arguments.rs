@@ -1,15 +1,44 @@
 //! The command line.
 
 use crate::build::{Build, Run};
+use crate::convert::Convert;
 use crate::flags::Flags;
+use crate::new::New;
 use crate::view::View;
 use clap::{Parser, Subcommand};
 use std::path::PathBuf;
 
 const EXAMPLES: &str = "Examples:
-  henson build insitu.toml --mpi mpich     one static executable, ./insitu
-  henson run insitu.hwl -n 4 -- cells=4096 build if needed, and launch on 4 ranks
-  mpicc sim.c $(henson flags) -o sim       a puppet as a program of its own";
+  henson new rod --lang fortran              a workflow to start from
+  henson run rod/workflow.toml -n 4          build if needed, and launch on 4 ranks
+  henson build insitu.toml --mpi mpich       one static executable, ./insitu
+  henson help run                            the options and examples of one command";
+
+const BUILD: &str = "Examples:
+  henson build insitu.toml --mpi mpich       one static executable, ./insitu
+  henson build sweep.hwl --mpi none -o s     for a machine that has no MPI
+  henson build insitu.toml --debug           for gdb";
+
+const RUN: &str = "Examples:
+  henson run insitu.toml -n 4 -- cells=4096  set a param
+  henson run transit.hwl -n 4 -- -p sim=3    give a group 3 of the ranks
+  henson run insitu.toml -- -h               the workflow's own params, groups and options";
+
+const CONVERT: &str = "Examples:
+  henson convert script.hwl -o script.toml
+  henson convert workflow.toml | less";
+
+const FLAGS: &str = "Example:
+  mpicc sim.c $(henson flags) -o sim";
+
+const SCHEMA: &str = "Example:
+  henson schema > henson.schema.json
+and for Taplo or Even Better TOML, as the workflow's first line:
+  #:schema ./henson.schema.json";
+
+const COMPLETIONS: &str = "Examples:
+  source <(henson completions bash)
+  henson completions fish > ~/.config/fish/completions/henson.fish";
 
 /// Compiles a workflow of C, C++, Fortran and Rust programs into one executable for a cluster.
 #[derive(Parser)]
@@ -21,9 +50,13 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Start a project: a workflow with its sources, ready to run
+    New(New),
     /// Build one executable, static wherever the libraries allow
+    #[command(after_help = BUILD)]
     Build(Build),
     /// Build if needed, then launch with the launcher of the same MPI
+    #[command(after_help = RUN)]
     Run(Run),
     /// Report every error that needs no compiler
     Check {
@@ -37,6 +70,16 @@ pub enum Command {
     },
     #[command(flatten)]
     View(View),
+    /// Write HWL as TOML, or TOML as HWL, with its comments
+    #[command(after_help = CONVERT)]
+    Convert(Convert),
     /// Print the compiler flags for building a puppet alone; put them after its sources
+    #[command(after_help = FLAGS)]
     Flags(Flags),
+    /// Print a JSON Schema of TOML workflows, for an editor
+    #[command(after_help = SCHEMA)]
+    Schema,
+    /// Print a script with which a shell completes this command
+    #[command(after_help = COMPLETIONS)]
+    Completions { shell: clap_complete::Shell },
 }

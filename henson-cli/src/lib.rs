@@ -2,12 +2,14 @@
 
 mod arguments;
 mod build;
+mod convert;
 mod flags;
+mod new;
 mod progress;
 mod view;
 
 use arguments::{Arguments, Command};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use henson_build::{Error, Project, Result, Script};
 use std::io::{IsTerminal, Write};
 use std::path::Path;
@@ -33,7 +35,15 @@ fn dispatch(command: Command) -> ExitCode {
             with_project(&file, |_, project| print(&henson_core::explain(&project.plan)))
         }
         Command::View(view) => view.execute(),
+        Command::New(new) => new.execute(),
+        Command::Convert(convert) => convert.execute(),
         Command::Flags(flags) => flags.execute(),
+        Command::Schema => report(print(&henson_core::parse::schema()), None),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "henson", &mut script);
+            report(print(&String::from_utf8_lossy(&script)), None)
+        }
     }
 }
 
@@ -51,6 +61,17 @@ fn report(outcome: Result<()>, script: Option<&Script>) -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     eprintln!("{}", error.render(script, has_color));
     ExitCode::FAILURE
+}
+
+/// Writes a file that must not exist yet.
+fn create(path: &Path, text: &str) -> Result<()> {
+    let written =
+        std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
+    written.map_err(|error| match error.kind() {
+        std::io::ErrorKind::AlreadyExists => Error::new(format!("{} exists", path.display()))
+            .help("remove it, or choose another name"),
+        _ => Error::new(format!("cannot write {}: {error}", path.display())),
+    })
 }
 
 fn print(text: &str) -> Result<()> {

@@ -23,7 +23,7 @@ impl From<Range<usize>> for Span {
 }
 
 /// A value with the place where it was written.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Spanned<T> {
     pub value: T,
     pub span: Span,
@@ -32,6 +32,13 @@ pub struct Spanned<T> {
 impl<T> Spanned<T> {
     pub fn new(value: impl Into<T>, span: Span) -> Self {
         Self { value: value.into(), span }
+    }
+}
+
+/// Only the value, so that what is written alike in two places is shown alike.
+impl<T: std::fmt::Debug> std::fmt::Debug for Spanned<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.value.fmt(f)
     }
 }
 
@@ -69,10 +76,14 @@ impl Diagnostic {
     /// Suggests the one of `known` that is nearest to `typed`, if any is near.
     #[must_use]
     pub fn suggest<'a>(self, typed: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        let typed = typed.to_lowercase();
-        let distance = |name: &str| strsim::damerau_levenshtein(&typed, &name.to_lowercase());
-        let nearest = known.into_iter().map(|name| (distance(name), name)).min();
-        match nearest.filter(|(distance, _)| *distance <= (typed.len() + 1) / 3) {
+        // A slip changes a few letters, however long the name is.
+        let (typed, slack) = (typed.to_lowercase(), ((typed.len() + 1) / 3).min(8));
+        let distance = |name: &str| strsim::osa_distance(&typed, &name.to_lowercase());
+        let similar = known
+            .into_iter()
+            .filter(|name| name.len() < 256 && name.len().abs_diff(typed.len()) <= slack);
+        let nearest = similar.map(|name| (distance(name), name)).min();
+        match nearest.filter(|(distance, _)| *distance <= slack) {
             Some((_, name)) => self.help(format!("did you mean `{name}`?")),
             None => self,
         }
@@ -131,14 +142,28 @@ impl Source {
     }
 
     fn render_one(&self, error: &Diagnostic, renderer: &Renderer) -> String {
+        // Only the lines that it is about, since the renderer reads all that it is given.
+        let spans = [Some(error.span), error.related.as_ref().map(|(span, _)| *span)];
+        let lines = spans
+            .iter()
+            .flatten()
+            .flat_map(|span| [span.start, span.end])
+            .map(|at| self.line((at..at).into()) as usize);
+        let (first, last) = (lines.clone().min().unwrap_or(1), lines.max().unwrap_or(1));
+        // One more above, which is where an error at the end of the text is shown.
+        let first = (first - 1).max(1);
+        let start = self.line_starts[first - 1];
+        let text =
+            &self.text[start..self.line_starts.get(last).copied().unwrap_or(self.text.len())];
         let range = |span: Span| {
-            self.text.floor_char_boundary(span.start)..self.text.ceil_char_boundary(span.end)
+            text.floor_char_boundary(span.start - start)..text.ceil_char_boundary(span.end - start)
         };
         let related = error
             .related
             .iter()
             .map(|(span, label)| AnnotationKind::Context.span(range(*span)).label(label));
-        let snippet = Snippet::source(&self.text)
+        let snippet = Snippet::source(text)
+            .line_start(first)
             .path(&self.path)
             .annotation(AnnotationKind::Primary.span(range(error.span)))
             .annotations(related);

@@ -50,6 +50,8 @@ pub struct OwnBuild {
     pub system: Spanned<BuildSystem>,
     pub dir: Name,
     pub target: Option<Name>,
+    /// More arguments for `cmake` or `make`.
+    pub options: Vec<Name>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,7 +87,7 @@ pub struct Launch {
 /// Text with `$name`s in it.
 pub type Template = Spanned<Vec<Piece>>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Piece {
     Text(String),
     Variable { name: String, default: Option<String> },
@@ -178,6 +180,11 @@ pub struct Step {
 }
 
 impl Step {
+    /// Whether it names sources, or a build that has them.
+    pub fn has_code(&self) -> bool {
+        !self.sources.is_empty() || self.own_build.is_some()
+    }
+
     pub fn symbol(&self) -> &Name {
         self.symbol.as_ref().unwrap_or(&self.name)
     }

@@ -137,9 +137,10 @@ pub enum Effect {
 
 impl Effect {
     pub const ALL: [Effect; 3] = [Effect::Pure, Effect::Local, Effect::Global];
+    pub const NAMES: [&str; 3] = ["pure", "local", "global"];
 
     pub fn name(self) -> &'static str {
-        ["pure", "local", "global"][self as usize]
+        Self::NAMES[self as usize]
     }
 
     pub fn named(name: &str) -> Option<Self> {

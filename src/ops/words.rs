@@ -1,6 +1,6 @@
 //! The command line, folder and streams with which a puppet or a command starts.
 
-use crate::failure::{Failure, Outcome};
+use crate::failure::{Failure, Outcome, bail};
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 use std::fs::{self, File};
@@ -44,15 +44,16 @@ impl Start {
 
     /// Adds one argument.
     #[inline]
-    pub fn word(&mut self, word: impl Display) {
-        self.append(word);
+    pub fn word(&mut self, word: impl Display) -> Outcome {
+        self.append(word)?;
         self.words.push(0);
+        Ok(())
     }
 
     /// Adds the arguments that blanks separate in `text`.
-    pub fn split(&mut self, text: impl Display) {
+    pub fn split(&mut self, text: impl Display) -> Outcome {
         let start = self.words.len();
-        self.append(text);
+        self.append(text)?;
         self.words.push(b' ');
         let mut end = start;
         for index in start..self.words.len() {
@@ -64,10 +65,17 @@ impl Start {
             }
         }
         self.words.truncate(end);
+        Ok(())
     }
 
-    fn append(&mut self, text: impl Display) {
+    /// A NUL would end the argument there, and start another.
+    fn append(&mut self, text: impl Display) -> Outcome {
+        let start = self.words.len();
         write!(self.words, "{text}").expect("a vector takes every write");
+        if self.words[start..].contains(&0) {
+            bail!("an argument cannot hold a NUL, as {:?} does", text.to_string());
+        }
+        Ok(())
     }
 
     pub(crate) fn has_surroundings(&self) -> bool {
@@ -131,10 +139,8 @@ mod tests {
     #[test]
     fn blanks_split_a_string_but_not_a_word() {
         let mut start = Start::default();
-        start.word("a b");
-        start.split("  c \t d");
-        start.split("");
-        start.word("");
+        let added = [start.word("a b"), start.split("  c \t d"), start.split(""), start.word("")];
+        assert!(added.iter().all(Result::is_ok));
         assert_eq!(start.words, b"a b\0c\0d\0\0");
     }
 }

@@ -4,7 +4,7 @@ use super::{MAX_NESTING, Parsed, Text};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Binary, Expr, ExprKind, Name};
 use crate::types::{Scalar, Type};
-use proc_macro2::{Group, Ident, TokenStream, TokenTree};
+use proc_macro2::{Group, Ident, Punct, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
 
@@ -18,23 +18,11 @@ pub fn expression(text: Text) -> Parsed<Expr> {
 
 /// Parses with syn. Rust's keywords are ordinary names here.
 pub fn syntax(text: Text) -> Parsed<syn::Expr> {
-    let (mut operators, mut previous) = (0, ' ');
+    let mut previous = ' ';
     for (at, letter, depth) in text.code().filter(|(_, letter, _)| !letter.is_whitespace()) {
         let here = text.part(at..at + letter.len_utf8());
-        let is_sign = letter == '-' && "[,".contains(previous);
-        operators += usize::from(
-            "+-*/%&|^<>=!(".contains(letter) && !is_sign
-                || ")]".contains(previous) && !",)]".contains(letter),
-        );
-        operators += usize::from(
-            text.value[at..].starts_with("as ") || letter == '.' && !previous.is_ascii_digit(),
-        );
-        if depth as usize >= MAX_NESTING && depth > 0 {
+        if "([{".contains(letter) && depth >= MAX_NESTING as i32 {
             return here.error(format!("brackets are nested more than {MAX_NESTING} deep"));
-        } else if operators > MAX_OPERATORS {
-            return here.error(format!(
-                "one statement has more than {MAX_OPERATORS} operators; use a variable for a part"
-            ));
         } else if "'“”‘’".contains(letter) {
             return here.error("a string goes between plain double quotes: \"like this\"");
         } else if previous == '/' && "/*".contains(letter) {
@@ -50,6 +38,11 @@ pub fn syntax(text: Text) -> Parsed<syn::Expr> {
     let Ok(tokens) = text.value.parse::<TokenStream>() else {
         return text.error("this has a bracket or a quote that is not closed, or a character that no expression holds");
     };
+    if operators(tokens.clone()) > MAX_OPERATORS {
+        return text.error(format!(
+            "one statement has more than {MAX_OPERATORS} operators; use a variable for a part"
+        ));
+    }
     syn::parse2(without_keywords(tokens)).map_err(|error| {
         let range = error.span().byte_range();
         let span = if range.is_empty() { text.span } else { text.span_of(range) };
@@ -62,6 +55,25 @@ pub fn syntax(text: Text) -> Parsed<syn::Expr> {
         )
         .into()
     })
+}
+
+/// Calls, indices and casts count too. The sign of a list's item does not, so a table may be long.
+fn operators(tokens: TokenStream) -> usize {
+    let (mut count, mut starts_item, mut follows_value, mut is_joined) = (0, true, false, false);
+    for token in tokens {
+        let sign = if let TokenTree::Punct(sign) = &token { Some(sign) } else { None };
+        let letter = sign.map(Punct::as_char);
+        count += match &token {
+            TokenTree::Group(group) => usize::from(follows_value) + operators(group.stream()),
+            TokenTree::Ident(word) => usize::from(word == "as"),
+            _ if is_joined || starts_item && letter == Some('-') => 0,
+            _ => usize::from(letter.is_some_and(|letter| letter != ',')),
+        };
+        // Two signs with no gap may be one operator, as `<=` is.
+        is_joined = !is_joined && sign.is_some_and(|sign| sign.spacing() == Spacing::Joint);
+        (starts_item, follows_value) = (letter == Some(','), sign.is_none());
+    }
+    count
 }
 
 fn without_keywords(tokens: TokenStream) -> TokenStream {

@@ -1,11 +1,13 @@
 //! TOML values with their places, read as the type that a key wants.
 
+use super::vocabulary::{self, BLOCKS, Keys};
 use super::{Parsed, Reader, Text};
 use crate::diagnostic::{Diagnostic, Span, list};
 use crate::ir::{Expr, ExprKind, Name};
 use std::ops::RangeInclusive;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
+use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
 
 /// One value of a TOML document, whose `text` starts at `offset` in the workflow's.
 #[derive(Clone, Copy)]
@@ -40,6 +42,11 @@ impl<'a> Document<'a> {
         Ok(Self { root: parsed.map_err(located)?, text, offset })
     }
 
+    /// As [`Self::parse`], for a stretch of `source`.
+    pub fn within(source: &'a str, span: Span, is_table: bool) -> Parsed<Self> {
+        Self::parse(&source[span.start..span.end], span.start, is_table)
+    }
+
     pub fn root(&self) -> Value<'_> {
         Value { inner: &self.root, text: self.text, offset: self.offset }
     }
@@ -47,7 +54,7 @@ impl<'a> Document<'a> {
 
 impl<'a> Reader<'a> {
     pub(super) fn document(&mut self, span: Span, is_table: bool) -> Option<Document<'a>> {
-        self.keep(Document::parse(&self.source[span.start..span.end], span.start, is_table))
+        self.keep(Document::within(self.source, span, is_table))
     }
 
     /// Gives each key of a table to `read`, after checking that it is one of `known`.
@@ -55,24 +62,45 @@ impl<'a> Reader<'a> {
     pub(super) fn keys<'v>(
         &mut self,
         table: Value<'v>,
-        known: &[&[&str]],
+        known: Keys,
         mut read: impl FnMut(&mut Self, &Name, Value<'v>) -> Parsed<()>,
     ) -> bool {
-        let (errors, known) = (self.errors.len(), known.concat());
+        let errors = self.errors.len();
         for (key, value) in self.keep(table.entries()).unwrap_or_default() {
-            let outcome = if known.contains(&key.value.as_str()) {
-                read(self, &key, value)
-            } else {
-                let error = Diagnostic::new(key.span, format!("unknown key `{}`", key.value));
-                Err(error
-                    .help(format!("the keys here are {}", list(&known, "and")))
-                    .suggest(&key.value, known.clone())
-                    .into())
-            };
+            let outcome = expect_known(&key, known).and_then(|()| read(self, &key, value));
             self.keep(outcome);
         }
         self.errors.len() == errors
     }
+}
+
+pub fn expect_known(key: &Name, known: Keys) -> Parsed<()> {
+    let names = || vocabulary::names(known);
+    if names().any(|name| name == key.value) {
+        return Ok(());
+    }
+    let error = Diagnostic::new(key.span, format!("unknown key `{}`", key.value));
+    let help = match names().next() {
+        Some(_) => format!("the keys here are {}", list(names(), "and")),
+        None => "there are no keys here".into(),
+    };
+    Err(error.help(help).suggest(&key.value, names()).into())
+}
+
+pub fn given_twice(key: &Name) -> Box<Diagnostic> {
+    let error = Diagnostic::new(key.span, format!("`{}` is given twice", key.value));
+    error.help("this declaration has said it before; keep one of the two").into()
+}
+
+/// `text` as a TOML string on one line, with the fewest escapes.
+pub fn quoted(text: &str) -> String {
+    let forms = TomlStringBuilder::new(text);
+    forms.as_basic_pretty().or(forms.as_literal()).unwrap_or(forms.as_basic()).to_toml_value()
+}
+
+/// `name` as a TOML key.
+pub fn bare_or_quoted(name: &str) -> String {
+    name.to_toml_key()
 }
 
 impl<'a> Value<'a> {
@@ -101,6 +129,21 @@ impl<'a> Value<'a> {
             (Name::new(key.get_ref().as_ref(), self.shifted(key.span())), Value { inner, ..self })
         };
         Ok(table.iter().map(entry).collect())
+    }
+
+    /// The entry `name`, if this is a table that has it.
+    pub fn get(self, name: &str) -> Option<(Name, Value<'a>)> {
+        let (key, inner) = self.raw().as_table()?.get_key_value(name)?;
+        Some((Name::new(name, self.shifted(key.span())), Value { inner, ..self }))
+    }
+
+    /// The keys of the block that this table is.
+    pub fn block(self) -> Parsed<Keys<'static>> {
+        let found = BLOCKS.into_iter().find(|block| self.get(vocabulary::head(block)).is_some());
+        found.ok_or_else(|| {
+            let heads = list(BLOCKS.map(vocabulary::head), "or");
+            Diagnostic::new(self.span(), format!("a block needs one of the keys {heads}")).into()
+        })
     }
 
     /// The items of a list; anything else is a list of one.
@@ -151,6 +194,11 @@ impl<'a> Value<'a> {
             })
     }
 
+    /// As [`Self::integer`], in a range that has no negative number.
+    pub fn count(self, range: RangeInclusive<i64>) -> Parsed<u64> {
+        self.integer(range).map(i64::unsigned_abs)
+    }
+
     /// The position of this string among `words`.
     pub fn one_of(self, words: &[&str]) -> Parsed<usize> {
         let text = self.text()?;
@@ -164,9 +212,10 @@ impl<'a> Value<'a> {
     pub fn literal(self) -> Parsed<Expr> {
         let kind = match self.raw() {
             DeValue::Integer(_) => ExprKind::Int(self.integer(i64::MIN..=i64::MAX)?.into(), None),
-            DeValue::Float(number) => {
-                ExprKind::Float(number.as_str().parse().unwrap_or(f64::NAN), None)
-            }
+            DeValue::Float(number) => match number.as_str().parse::<f64>() {
+                Ok(number) if number.is_finite() => ExprKind::Float(number, None),
+                _ => return Err(Diagnostic::new(self.span(), "expected a finite number").into()),
+            },
             DeValue::Boolean(value) => ExprKind::Bool(*value),
             DeValue::String(text) => ExprKind::Str(text.to_string()),
             DeValue::Array(_) => {
@@ -178,15 +227,21 @@ impl<'a> Value<'a> {
     }
 
     /// This value as TOML on one line.
-    pub fn inline(self) -> Parsed<String> {
-        let Ok(entries) = self.entries() else {
-            return Ok(self.text[self.inner.span()].into());
+    pub fn inline(self) -> String {
+        let entry = |(key, value): (Name, Value)| {
+            format!("{} = {}", bare_or_quoted(&key.value), value.inline())
         };
-        let entry =
-            |(key, value): (Name, Value)| Ok(format!("{:?} = {}", key.value, value.inline()?));
-        Ok(format!(
-            "{{ {} }}",
-            entries.into_iter().map(entry).collect::<Parsed<Vec<_>>>()?.join(", ")
-        ))
+        let joined = |parts: Vec<String>| parts.join(", ");
+        match self.raw() {
+            DeValue::String(text) => quoted(text),
+            DeValue::Array(_) => {
+                format!("[{}]", joined(self.items().into_iter().map(Value::inline).collect()))
+            }
+            DeValue::Table(_) => format!(
+                "{{ {} }}",
+                joined(self.entries().into_iter().flatten().map(entry).collect())
+            ),
+            _ => self.text[self.inner.span()].into(),
+        }
     }
 }

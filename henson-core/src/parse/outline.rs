@@ -4,6 +4,11 @@ use super::{MAX_NESTING, Parsed, Text};
 use crate::diagnostic::{Diagnostic, Span};
 use std::cmp::Ordering;
 
+pub struct Outline<'a> {
+    pub lines: Vec<Line<'a>>,
+    pub comments: Vec<Span>,
+}
+
 /// A line, with those that open brackets join to it, and the lines indented under it.
 pub struct Line<'a> {
     indent: &'a str,
@@ -18,16 +23,26 @@ impl Line<'_> {
         Text { value: &self.code, span: self.span }
     }
 
+    pub fn first_word(&self) -> &str {
+        self.text().split_name().map_or("", |(word, _)| word.value)
+    }
+
+    /// Where the lines indented under this one are.
+    pub fn under(&self) -> Option<Span> {
+        Some(self.children.first()?.span.to(self.extent()))
+    }
+
     /// From the start of this line to the end of its last child.
-    pub fn extent(&self) -> Span {
+    fn extent(&self) -> Span {
         self.span.to(self.children.last().map_or(self.span, Line::extent))
     }
 }
 
-pub fn outline(source: &str) -> Parsed<Vec<Line<'_>>> {
-    let mut lines = lines(source)?.into_iter().peekable();
-    let top = siblings(&mut lines, 0)?;
-    lines.next().map_or(Ok(top), |line| Err(misaligned(&line)))
+pub fn outline(source: &str) -> Parsed<Outline<'_>> {
+    let Outline { lines, comments } = flat(source)?;
+    let mut rest = lines.into_iter().peekable();
+    let lines = siblings(&mut rest, 0)?;
+    rest.next().map_or(Ok(Outline { lines, comments }), |line| Err(misaligned(&line)))
 }
 
 fn siblings<'a>(
@@ -74,7 +89,9 @@ fn compare(line: &Line, above: &Line) -> Parsed<Ordering> {
     }
 }
 
-fn lines(source: &str) -> Parsed<Vec<Line<'_>>> {
+/// The lines, none of which has children yet.
+fn flat(source: &str) -> Parsed<Outline<'_>> {
+    let mut comments = Vec::new();
     let (mut lines, mut start, mut open): (Vec<Line>, _, _) = (Vec::new(), 0, 0);
     for raw in source.split_inclusive('\n') {
         let whole = Text { value: raw, span: (start..start + raw.len()).into() };
@@ -85,7 +102,10 @@ fn lines(source: &str) -> Parsed<Vec<Line<'_>>> {
         let is_command = open == 0
             && is_outermost
             && whole.trim().split_name().is_some_and(|(_, rest)| rest.value.starts_with('='));
-        let comment = if is_command { raw.find('#') } else { comment_start(whole) };
+        let outside_strings =
+            || whole.code().find(|(_, letter, _)| *letter == '#').map(|(at, ..)| at);
+        let comment = if is_command { raw.find('#') } else { outside_strings() };
+        comments.extend(comment.map(|at| whole.from(at).trim().span));
         let code = whole.part(0..comment.unwrap_or(raw.len())).trim();
         match lines.last_mut() {
             _ if code.value.is_empty() => continue,
@@ -114,16 +134,6 @@ fn lines(source: &str) -> Parsed<Vec<Line<'_>>> {
             let span = (line.span.start..line.span.start + first.len()).into();
             Err(Diagnostic::new(span, "a bracket or a quote on this line is never closed").into())
         }
-        None => Ok(lines),
+        None => Ok(Outline { lines, comments }),
     }
-}
-
-/// The first `#` outside a string. Keys may also put theirs in single quotes.
-fn comment_start(line: Text) -> Option<usize> {
-    let mut is_quoted = false;
-    let is_comment = |&(_, letter, _): &(usize, char, i32)| {
-        is_quoted ^= letter == '\'';
-        letter == '#' && !is_quoted
-    };
-    line.code().find(is_comment).map(|(at, ..)| at)
 }

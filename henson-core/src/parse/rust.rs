@@ -26,7 +26,7 @@ pub struct File {
 impl File {
     /// Parses `text`, which messages call `name`.
     pub fn parse(name: &str, text: &str) -> Result<Self, String> {
-        let syntax = syn::parse_file(text)
+        let syntax = super::depth::parse_file(text)
             .map_err(|error| format!("{name}:{}: {error}", error.span().start().line))?;
         Ok(Self { syntax, name: name.into() })
     }

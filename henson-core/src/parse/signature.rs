@@ -14,10 +14,8 @@ pub fn parameter(text: Text) -> Parsed<Parameter> {
     });
     let (mode, rest) = marked.unwrap_or((Mode::In, text));
     let (name, rest) = name_and_rest(rest)?;
-    let (ty, computed) = match rest.split_once("=") {
-        Some((ty, value)) => (ty, Some(expression(value)?)),
-        None => (rest, None),
-    };
+    let (ty, computed) = rest.split_off("=");
+    let computed = computed.map(expression).transpose()?;
     let (ty, length) = sized_type(ty)?;
     Ok(Parameter { name, mode, ty, length, computed })
 }
@@ -30,17 +28,15 @@ pub fn typed(text: Text) -> Parsed<Typed> {
 
 /// `name: type`, a bare type, or several of them in brackets.
 pub fn results(text: Text) -> Parsed<Vec<Typed>> {
-    let text = text.trim();
-    let several = text.value.starts_with('(') && text.value.ends_with(')');
     let result = |text: Text| match text.split_once(":") {
         Some(_) => typed(text),
         None => Ok(Typed { name: Name::new("", text.span), ty: plain_type(text)? }),
     };
-    if several { text.part(1..text.value.len() - 1) } else { text }
-        .items()
-        .into_iter()
-        .map(result)
-        .collect()
+    each_result(text).into_iter().map(result).collect()
+}
+
+pub fn each_result(text: Text) -> Vec<Text> {
+    text.trim().inside('(', ')').unwrap_or(text).items()
 }
 
 fn name_and_rest(text: Text) -> Parsed<(Name, Text)> {
@@ -60,12 +56,8 @@ fn plain_type(text: Text) -> Parsed<Type> {
 }
 
 fn sized_type(text: Text) -> Parsed<(Type, Option<Expr>)> {
-    if !(text.value.starts_with('[') && text.value.ends_with(']')) {
-        return Ok((element_type(text)?, None));
-    }
-    let inner = text.part(1..text.value.len() - 1).trim();
-    let (element, length) =
-        inner.split_once(";").map_or((inner, None), |(element, length)| (element, Some(length)));
+    let Some(inner) = text.inside('[', ']') else { return Ok((element_type(text)?, None)) };
+    let (element, length) = inner.trim().split_off(";");
     Ok((element_type(element)?.array(), length.map(expression).transpose()?))
 }
 

@@ -47,6 +47,41 @@ pub fn template(text: Text, hyphens: bool) -> Parsed<Template> {
     Ok(Template::new(pieces, text.span))
 }
 
+/// `text`, which is read with or without `hyphens`, in a form that means that either way.
+pub fn portable(text: Text, hyphens: bool) -> Parsed<String> {
+    let pieces = template(text, hyphens)?.value;
+    if template(text, !hyphens).is_ok_and(|other| other.value == pieces) {
+        return Ok(text.value.into());
+    }
+    let written = pieces.into_iter().map(|piece| match piece {
+        Piece::Text(plain) => plain.replace('$', "$$"),
+        Piece::Variable { name, default: None } => format!("${{{name}}}"),
+        Piece::Variable { name, default: Some(default) } => format!("${{{name}}}({default})"),
+    });
+    Ok(written.collect())
+}
+
+/// The words that blanks separate in `template`. Those in a variable's value separate nothing.
+pub fn words(template: Template) -> Vec<Template> {
+    let mut words = vec![Vec::new()];
+    for piece in template.value {
+        let parts = match piece {
+            Piece::Text(text) => text
+                .split(|letter: char| letter.is_ascii_whitespace())
+                .map(|part| Piece::Text(part.into()))
+                .collect(),
+            variable => vec![variable],
+        };
+        for (index, part) in parts.into_iter().enumerate() {
+            words.extend((index > 0).then(Vec::new));
+            let last = words.len() - 1;
+            words[last].extend(Some(part).filter(|part| *part != Piece::Text(String::new())));
+        }
+    }
+    words.retain(|word| !word.is_empty());
+    words.into_iter().map(|word| Template::new(word, template.span)).collect()
+}
+
 /// The text of `template` at build time. Each variable gets its default, and is noted in `fixed`.
 pub fn fix(
     template: &Template,

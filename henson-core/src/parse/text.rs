@@ -59,20 +59,47 @@ impl<'a> Text<'a> {
     }
 
     /// The characters that are outside strings, each with its place and the brackets around it.
+    /// Keys may put a string in single quotes too; in the middle of a word that is an apostrophe.
     pub fn code(self) -> impl Iterator<Item = (usize, char, i32)> + 'a {
-        let (mut quoted, mut escaped, mut depth) = (false, false, 0);
+        let (mut quote, mut escaped, mut depth) = (None, false, 0);
         self.value.char_indices().filter_map(move |(at, letter)| {
-            if quoted {
-                quoted = escaped || letter != '"';
-                escaped = !escaped && letter == '\\';
+            if let Some(open) = quote {
+                quote = quote.filter(|_| escaped || letter != open);
+                escaped = !escaped && letter == '\\' && open == '"';
                 return None;
             }
-            quoted = letter == '"';
+            let is_quote = letter == '"'
+                || letter == '\'' && !self.value[..at].ends_with(char::is_alphanumeric);
+            quote = is_quote.then_some(letter);
             depth -= i32::from(")]}".contains(letter));
             let around = depth;
             depth += i32::from("([{".contains(letter));
             Some((at, letter, around))
         })
+    }
+
+    /// What is between a first `open` and a last `close`.
+    pub fn inside(self, open: char, close: char) -> Option<Self> {
+        let inner = self.value.strip_prefix(open)?.strip_suffix(close)?;
+        Some(self.part(1..1 + inner.len()))
+    }
+
+    /// A leading word, and the rest. Quotes around it, which are dropped, let it hold blanks.
+    pub fn split_word(self) -> Option<(Self, Self)> {
+        let first = self.value.chars().next()?;
+        if "\"'".contains(first)
+            && let Some(length) = self.value[1..].find(first)
+        {
+            return Some((self.part(1..1 + length), self.from(length + 2).trim()));
+        }
+        let gap = self.code().find(|&(_, letter, depth)| letter.is_whitespace() && depth <= 0);
+        let end = gap.map_or(self.value.len(), |(at, ..)| at);
+        Some((self.part(0..end), self.from(end).trim()))
+    }
+
+    /// As [`Self::split_once`], with all of it on the left if it has no `separator`.
+    pub fn split_off(self, separator: &str) -> (Self, Option<Self>) {
+        self.split_once(separator).map_or((self, None), |(left, right)| (left, Some(right)))
     }
 
     /// The two sides of the first `separator` that is in no string or bracket.

@@ -2,14 +2,10 @@
 
 use super::declaration;
 use super::keys::Value;
+use super::vocabulary::{self, BLOCKS, Key};
 use super::{MAX_NESTING, Parsed, Reader, statement};
-use crate::diagnostic::{Diagnostic, Spanned, list};
+use crate::diagnostic::{Diagnostic, Spanned};
 use crate::ir::{Block, Flow, Group, Name, Node, Param, Puppet, Statement, StatementKind, Step};
-
-const TABLES: &[&str] =
-    &["workflow", "params", "puppets", "steps", "flows", "groups", "machines", "build"];
-const BLOCKS: [&str; 7] = ["if", "while", "for", "fan", "pipe", "parallel", "choice"];
-pub const MAX_RANKS: i64 = i32::MAX as i64;
 
 impl Reader<'_> {
     pub(super) fn toml(&mut self) -> bool {
@@ -18,15 +14,15 @@ impl Reader<'_> {
         };
         let mut is_known = true;
         for (key, _) in document.root().entries().unwrap_or_default() {
-            is_known &= TABLES.contains(&key.value.as_str());
+            is_known &= vocabulary::names(vocabulary::FILE).any(|name| name == key.value);
         }
-        self.keys(document.root(), &[TABLES], |reader, key, table| reader.table(key, table));
+        self.keys(document.root(), vocabulary::FILE, |reader, key, table| reader.table(key, table));
         is_known
     }
 
     fn table(&mut self, key: &Name, table: Value) -> Parsed<()> {
         match key.value.as_str() {
-            "workflow" => drop(self.keys(table, &[&["name", "run"]], Self::workflow_key)),
+            "workflow" => drop(self.keys(table, vocabulary::WORKFLOW, Self::workflow_key)),
             "build" => self.build_table(table),
             kind => {
                 for (name, value) in table.entries()? {
@@ -37,11 +33,11 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn workflow_key(&mut self, key: &Name, value: Value) -> Parsed<()> {
-        if key.value == "name" {
-            return self.workflow_name(value);
+    pub(super) fn workflow_key(&mut self, key: &Name, value: Value) -> Parsed<()> {
+        match key.value.as_str() {
+            "name" => self.workflow.name = value.text()?.name(),
+            _ => self.workflow.run = Some(Spanned::new(self.block(value, 0), key.span)),
         }
-        self.workflow.run = Some(Spanned::new(self.block(value, 0), key.span));
         Ok(())
     }
 
@@ -65,20 +61,15 @@ impl Reader<'_> {
 
     fn flow(&mut self, name: Name, table: Value) {
         let (mut flow, mut has_signature) = (Flow { name, ..Flow::default() }, true);
-        self.keys(
-            table,
-            &[&["params", "returns", "run", "effect", "trust"]],
-            |reader, key, value| {
-                match key.value.as_str() {
-                    "run" => flow.body = reader.block(value, 0),
-                    "effect" => flow.effect = Some(declaration::effect(value)?),
-                    "trust" => flow.trust = value.boolean()?,
-                    _ => declaration::signature_key(&mut flow.signature, key, value)
-                        .inspect_err(|_| has_signature = false)?,
-                }
-                Ok(())
-            },
-        );
+        self.keys(table, vocabulary::FLOW, |reader, key, value| {
+            match key.value.as_str() {
+                "run" => flow.body = reader.block(value, 0),
+                "effect" | "trust" => declaration::flow_key(&mut flow, key, value)?,
+                _ => declaration::signature_key(&mut flow.signature, key, value)
+                    .inspect_err(|_| has_signature = false)?,
+            }
+            Ok(())
+        });
         if has_signature {
             self.workflow.flows.push(flow)
         } else {
@@ -88,9 +79,9 @@ impl Reader<'_> {
 
     fn group(&mut self, name: Name, table: Value) {
         let (mut group, mut condition) = (Group { name, ..Group::default() }, None);
-        let is_whole = self.keys(table, &[&["ranks", "while", "run"]], |reader, key, value| {
+        let is_whole = self.keys(table, vocabulary::GROUP, |reader, key, value| {
             match key.value.as_str() {
-                "ranks" => group.ranks = Some(value.integer(1..=MAX_RANKS)? as u64),
+                "ranks" => group.ranks = Some(value.count(vocabulary::RANKS)?),
                 "while" => condition = Some(statement::condition(value.text()?)?),
                 _ => group.body = reader.block(value, 0),
             }
@@ -115,7 +106,7 @@ impl Reader<'_> {
     }
 
     /// A statement: a string, a table for a block, or a list for a sequence.
-    fn item(&mut self, item: Value, depth: usize, more_keys: &[&str]) -> Statement {
+    fn item(&mut self, item: Value, depth: usize, more_keys: &[Key]) -> Statement {
         if let Ok(text) = item.text() {
             return self.statement(text);
         }
@@ -136,27 +127,18 @@ impl Reader<'_> {
             .unwrap_or_else(|| Statement::new(StatementKind::Broken(Vec::new()), item.span()))
     }
 
-    fn compound(&mut self, table: Value, depth: usize, more_keys: &[&str]) -> Parsed<Statement> {
-        let entries = table.entries()?;
-        let get = |name: &str| entries.iter().find(|(key, _)| key.value == name);
-        let (key, head) =
-            BLOCKS.iter().chain(&["run"]).find_map(|name| get(name)).ok_or_else(|| {
-                Diagnostic::new(
-                    table.span(),
-                    format!("a block needs one of the keys {}", list(BLOCKS, "or")),
-                )
-            })?;
-        let known: &[&str] = match key.value.as_str() {
-            "if" => &["run", "else"],
-            "while" => &["run"],
-            "for" => &["run", "commutative"],
-            "fan" => &["run", "commutative", "ranks"],
-            "pipe" => &["run", "commutative", "depth"],
-            "run" => &BLOCKS,
-            _ => &[],
-        };
-        self.keys(table, &[&[&key.value], known, more_keys], |_, _, _| Ok(()));
-        let mut block = |name| get(name).map(|(_, value)| self.block(*value, depth));
+    fn compound(&mut self, table: Value, depth: usize, more_keys: &[Key]) -> Parsed<Statement> {
+        let (known, get) = (table.block()?, |name: &str| table.get(name));
+        let (key, head) = get(vocabulary::head(known)).expect("a block has its first key");
+        // Beside a lone `run`, an unknown key is most likely a misspelt block.
+        let heads = BLOCKS
+            .iter()
+            .map(|block| block[0])
+            .filter(|head| key.value == "run" && head[0].name != "run");
+        let known: Vec<_> = known.iter().copied().chain(heads).chain([more_keys]).collect();
+        self.keys(table, &known, |_, _, _| Ok(()));
+        let commutative = get("commutative").map_or(Ok(Vec::new()), |(_, value)| value.names());
+        let mut block = |name| get(name).map(|(_, value)| self.block(value, depth));
         let (body, otherwise) = (block("run"), block("else").unwrap_or_default());
         let body = body
             .ok_or_else(|| Diagnostic::new(key.span, format!("this `{}` has no `run`", key.value)));
@@ -170,28 +152,26 @@ impl Reader<'_> {
             "while" => {
                 StatementKind::While { condition: statement::condition(head.text()?)?, body: body? }
             }
-            "choice" => StatementKind::Choice(self.block(*head, depth)),
+            "choice" => StatementKind::Choice(self.block(head, depth)),
             "parallel" => StatementKind::Parallel(
                 head.items().into_iter().map(|node| self.node(node, depth)).collect(),
             ),
             "pipe" => {
-                let depth =
-                    get("depth").map(|(_, value)| value.integer(super::DEPTHS)).transpose()?;
+                commutative?;
+                let depth = get("depth").map(|(_, value)| value.count(vocabulary::DEPTHS));
                 StatementKind::Pipe {
                     head: statement::pipe_head(head.text()?)?,
-                    depth: depth.map(|depth| depth as u64),
+                    depth: depth.transpose()?,
                     body: body?,
                 }
             }
             kind => {
                 let ranks = get("ranks").filter(|_| kind == "fan");
-                let commutative =
-                    get("commutative").map_or(Ok(Vec::new()), |(_, value)| value.names())?;
                 StatementKind::For {
                     items: statement::items(head.text()?)?,
                     is_fan: kind == "fan",
-                    ranks: ranks.map(|(_, value)| declaration::ranks(*value)).transpose()?,
-                    commutative,
+                    ranks: ranks.map(|(_, value)| declaration::ranks(value)).transpose()?,
+                    commutative: commutative?,
                     body: body?,
                 }
             }
@@ -200,18 +180,17 @@ impl Reader<'_> {
     }
 
     fn node(&mut self, item: Value, depth: usize) -> Node {
-        let mut node = Node {
-            id: None,
-            after: Vec::new(),
-            statement: self.item(item, depth, &["id", "after"]),
-        };
-        for (key, value) in item.entries().unwrap_or_default() {
-            match key.value.as_str() {
-                "id" => node.id = self.keep(value.text()).map(|id| id.name()),
-                "after" => node.after = self.keep(value.names()).unwrap_or_default(),
-                _ => {}
-            }
+        let mut statement = self.item(item, depth, vocabulary::NODE);
+        let id = item.get("id").and_then(|(_, id)| self.keep(id.text())).map(|id| id.name());
+        let after =
+            item.get("after").and_then(|(_, names)| self.keep(names.names())).unwrap_or_default();
+        // As in HWL, where `node` opens a block of its own.
+        if (id.is_some() || !after.is_empty())
+            && !matches!(statement.value, StatementKind::Sequence(_))
+        {
+            let span = statement.span;
+            statement = Statement::new(StatementKind::Sequence(vec![statement]), span);
         }
-        node
+        Node { id, after, statement }
     }
 }

@@ -45,6 +45,8 @@ impl Parser {
         statements: &[syn::Stmt],
         destination: Destination,
     ) -> Vec<Block> {
+        // A function's own braces are no block.
+        let is_too_deep = self.function.blocks > MAX_NESTING;
         self.function.blocks += 1;
         let mut lowered = Vec::new();
         self.scoped(|parser| {
@@ -53,7 +55,7 @@ impl Parser {
                 let early =
                     early_return(statement).filter(|_| destination.is_last && !rest.is_empty());
                 let block = match early {
-                    _ if parser.function.blocks > MAX_NESTING => {
+                    _ if is_too_deep => {
                         let message = format!("blocks are nested more than {MAX_NESTING} deep");
                         parser.lowering.error(statement, message)
                     }
@@ -66,7 +68,7 @@ impl Parser {
                     vec![Statement::new(StatementKind::Broken(names.collect()), Span::default())]
                 };
                 lowered.push(parser.keep(block).unwrap_or_else(broken));
-                if early.is_some() || parser.function.blocks > MAX_NESTING {
+                if early.is_some() || is_too_deep {
                     break;
                 }
             }

@@ -4,9 +4,10 @@ use super::places::{self, place};
 use super::{Callable, Parsed, Parser, Sent};
 use crate::diagnostic::{Diagnostic, Span, Spanned};
 use crate::ir::{self, Launch, Mode, Name, Passing, Piece, RustFunction, Signature, Template};
-use crate::parse::declaration::effect;
+use crate::parse::declaration::flow_key;
 use crate::parse::keys::{Document, Value};
 use crate::parse::rust::{self, Problem};
+use crate::parse::vocabulary;
 use crate::types::{Effect, Type};
 use quote::{ToTokens, format_ident, quote};
 use syn::visit::Visit;
@@ -216,7 +217,7 @@ impl Parser {
         let Some(mut step) = self.reader.workflow.steps.drain(count..).next() else {
             return Ok(());
         };
-        let is_outside = !step.sources.is_empty() || step.command.is_some() || step.abi.is_some();
+        let is_outside = step.has_code() || step.command.is_some() || step.abi.is_some();
         let symbol = step.symbol.clone().filter(|_| !is_outside);
         if what.has_body == (is_outside || symbol.is_some()) {
             let message = "a step has either a body, or one of `symbol`, `sources` and `command`";
@@ -331,13 +332,8 @@ impl Parser {
         let owns = signature.params.iter().enumerate().filter_map(owns).collect();
         let mut flow = ir::Flow { name, signature, owns, ..ir::Flow::default() };
         if let Some(keys) = keys {
-            self.reader.keys(keys, &[&["effect", "trust"]], |_, key, value| {
-                match key.value.as_str() {
-                    "effect" => flow.effect = Some(effect(value)?),
-                    _ => flow.trust = value.boolean()?,
-                }
-                Ok(())
-            });
+            self.reader
+                .keys(keys, &[vocabulary::EFFECT], |_, key, value| flow_key(&mut flow, key, value));
         }
         self.reader.workflow.flows.push(flow);
         Ok(())
@@ -356,8 +352,8 @@ impl Parser {
         }
         let mut group = ir::Group { name, ..ir::Group::default() };
         if let Some(keys) = keys {
-            self.reader.keys(keys, &[&["ranks"]], |_, _, value| {
-                group.ranks = Some(value.integer(1..=crate::parse::toml::MAX_RANKS)? as u64);
+            self.reader.keys(keys, &[vocabulary::SIZE], |_, _, value| {
+                group.ranks = Some(value.count(vocabulary::RANKS)?);
                 Ok(())
             });
         }

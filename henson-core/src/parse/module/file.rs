@@ -10,7 +10,7 @@ use syn::visit::{self, Visit};
 
 /// Lowers the one module of `source` that has `#[henson::workflow]`.
 pub fn lower_file(source: &Source) -> Parsed<(Workflow, Module, Vec<Diagnostic>)> {
-    let file: syn::File = syn::parse_str(&source.text)
+    let file = crate::parse::depth::parse_file(&source.text)
         .map_err(|error| Diagnostic::new(error.span().byte_range().into(), error.to_string()))?;
     let mut found = Marked(Vec::new());
     found.visit_file(&file);

@@ -9,6 +9,7 @@ use super::{Parsed, Parser, shape, word};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Expr, Items, Name, Node, PipeHead, Statement, StatementKind};
 use crate::parse::keys::Value;
+use crate::parse::vocabulary::{self, COMMUTATIVE, DEPTH, ENSEMBLE, Keys, NODE};
 
 type LoopVariable = (proc_macro2::Ident, Variable);
 
@@ -30,7 +31,7 @@ impl Marks {
 }
 
 impl Parser {
-    fn marks(&mut self, attributes: &[syn::Attribute], kinds: &[(&str, &[&str])]) -> Parsed<Marks> {
+    fn marks(&mut self, attributes: &[syn::Attribute], kinds: &[(&str, Keys)]) -> Parsed<Marks> {
         let mut marks = Marks::default();
         for attribute in attributes {
             let kind = attribute.path().get_ident().map(|kind| self.lowering.name(kind));
@@ -49,10 +50,10 @@ impl Parser {
             };
             if let syn::Meta::List(arguments) = &attribute.meta {
                 let text = places::as_table(arguments);
-                self.reader.keys(keys_of(&text)?.root(), &[keys], |_, key, value| {
+                self.reader.keys(keys_of(&text)?.root(), keys, |_, key, value| {
                     match key.value.as_str() {
                         "commutative" => marks.commutative = value.names()?,
-                        "depth" => marks.depth = Some(value.integer(crate::parse::DEPTHS)? as u64),
+                        "depth" => marks.depth = Some(value.count(vocabulary::DEPTHS)?),
                         "ranks" => marks.ranks = Some(ranks(value, attribute)?),
                         "id" => marks.id = Some(value.text()?.name()),
                         _ => marks.after = value.names()?,
@@ -84,8 +85,7 @@ impl Parser {
         }
         let mut nodes = Vec::new();
         for (written, part) in block.block.stmts.iter().zip(parts) {
-            let Marks { id, after, .. } =
-                self.marks(&attributes(written), &[("node", &["id", "after"])])?;
+            let Marks { id, after, .. } = self.marks(&attributes(written), &[("node", &[NODE])])?;
             nodes.extend(part.map(|statement| Node { id, after, statement }));
         }
         Ok(one(StatementKind::Parallel(nodes), kind.span))
@@ -93,8 +93,8 @@ impl Parser {
 
     /// A `for` or a `while`, which may be a `fan` or a `pipe`.
     pub(super) fn repetition(&mut self, expr: &syn::Expr) -> Parsed<Block> {
-        const KINDS: [(&str, &[&str]); 2] =
-            [("pipe", &["depth"]), ("fan", &["commutative", "ranks"])];
+        const KINDS: [(&str, Keys); 2] =
+            [("pipe", &[COMMUTATIVE, DEPTH]), ("fan", &[COMMUTATIVE, ENSEMBLE])];
         let (marks, body, keyword) = match expr {
             syn::Expr::ForLoop(each) => {
                 (self.marks(&each.attrs, &KINDS)?, &each.body, each.for_token.span)
@@ -207,7 +207,7 @@ impl Parser {
 fn ranks(value: Value, attribute: &syn::Attribute) -> Parsed<syn::Expr> {
     let text = match value.text() {
         Ok(text) => text.value.to_owned(),
-        Err(_) => value.integer(1..=crate::parse::toml::MAX_RANKS)?.to_string(),
+        Err(_) => value.integer(vocabulary::RANKS)?.to_string(),
     };
     syn::LitStr::new(&text, attribute.bracket_token.span.join()).parse().map_err(|_| {
         Diagnostic::new(value.span(), "expected a number, or an expression in quotes").into()

@@ -1,0 +1,93 @@
+//! Writes HWL as TOML, and TOML as HWL. Statements keep their text, and comments their places.
+
+mod page;
+mod to_hwl;
+mod to_toml;
+
+use super::{Spelling, Text, parse};
+use crate::diagnostic::{Diagnostic, Source, Span};
+use crate::ir::Workflow;
+use std::collections::HashSet;
+
+/// The workflow of `source`, which has the spelling `from`, in the other spelling.
+/// What would not mean the same there is an error.
+pub fn convert(source: &Source, from: Spelling) -> Result<String, Vec<Diagnostic>> {
+    let workflow = whole(source, from)?;
+    let page = match from {
+        Spelling::Hwl => to_toml::write(&source.text, &workflow),
+        Spelling::Toml => to_hwl::write(&source.text),
+    };
+    let (text, origins) = page.map_err(|error| vec![*error])?.finish();
+    let unspeakable =
+        |span| Diagnostic::new(span, format!("{} cannot say this", from.other().name()));
+    let written = Source::new("", &text);
+    let converted = whole(&written, from.other()).map_err(|errors| {
+        let origin = origins.get(written.line(errors[0].span) as usize - 1);
+        vec![
+            unspeakable(origin.copied().unwrap_or_default())
+                .note(format!("there, {}", errors[0].message)),
+        ]
+    })?;
+    let kept: HashSet<_> = meaning(converted).into_iter().map(|(_, what)| what).collect();
+    match meaning(workflow).into_iter().find(|(_, what)| !kept.contains(what)) {
+        Some((span, _)) => Err(vec![
+            unspeakable(span)
+                .note("it would mean something else there")
+                .help("if a name in it is a keyword, rename that"),
+        ]),
+        None => Ok(text),
+    }
+}
+
+fn whole(source: &Source, spelling: Spelling) -> Result<Workflow, Vec<Diagnostic>> {
+    match parse(source, spelling, "") {
+        (Some(workflow), errors) if errors.is_empty() => Ok(workflow),
+        (_, errors) => Err(errors),
+    }
+}
+
+/// Each declaration with its place, as text that is the same whichever spelling it came from.
+fn meaning(mut workflow: Workflow) -> Vec<(Span, String)> {
+    for puppet in &mut workflow.puppets {
+        puppet.pure = puppet.pure.and(Some(Span::default()));
+        puppet.keeps_globals &= puppet.builtin().is_none();
+    }
+    for step in &mut workflow.steps {
+        step.effect = Some(crate::diagnostic::Spanned::new(step.effect(), step.name.span));
+    }
+    let Workflow {
+        name,
+        params,
+        puppets,
+        steps,
+        flows,
+        groups,
+        machines,
+        run,
+        build,
+        fixed: _,
+        broken: _,
+    } = workflow;
+    let mut all = vec![(name.span, format!("{name:?} {build:?}"))];
+    all.extend(run.map(|run| (run.span, format!("{run:?}"))));
+    macro_rules! declared {
+        ($($list:ident),*) => {$(all.extend($list.iter().map(|one| (one.name.span, format!("{one:?}"))));)*};
+    }
+    declared!(params, puppets, steps, flows, groups, machines);
+    all
+}
+
+/// A statement that may take several lines, on one.
+fn one_line(text: Text) -> String {
+    let (text, mut line, mut next) = (text.trim(), String::new(), 0);
+    for (at, letter, _) in text.code() {
+        line += &text.value[next..at].replace('\n', "\\n");
+        next = at + letter.len_utf8();
+        if !letter.is_whitespace() {
+            line.push(letter);
+        } else if !line.ends_with(' ') {
+            line.push(' ');
+        }
+    }
+    line + &text.value[next..].replace('\n', "\\n")
+}

@@ -1,0 +1,51 @@
+//! A JSON Schema of the TOML spelling, for editors.
+
+use super::vocabulary::{BLOCKS, FILE, Form, Key, Keys, NODE};
+use serde_json::{Map, Value, json};
+
+pub fn schema() -> String {
+    let mut root = table(FILE);
+    root["$schema"] = json!("http://json-schema.org/draft-07/schema#");
+    root["title"] = json!("Henson workflow");
+    root["definitions"] = json!({ "statement": statement(&[]), "node": statement(NODE) });
+    format!("{root:#}\n")
+}
+
+fn statement(more_keys: &[Key]) -> Value {
+    let sequence = json!({ "type": "array", "items": describe(&Form::Statement) });
+    let blocks = BLOCKS.map(|keys| table(&[keys, &[more_keys]].concat()));
+    json!({ "anyOf": ([&[describe(&Form::Text), sequence][..], &blocks].concat()) })
+}
+
+fn table(keys: Keys) -> Value {
+    let (mut properties, mut required) = (Map::new(), Vec::new());
+    for key in keys.iter().copied().flatten() {
+        let mut value = describe(&key.form);
+        value["description"] = json!(key.about);
+        properties.insert(key.name.into(), value);
+        required.extend(key.is_required.then_some(key.name));
+    }
+    json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
+}
+
+fn describe(form: &Form) -> Value {
+    match form {
+        Form::Text => json!({ "type": "string" }),
+        Form::Boolean => json!({ "type": "boolean" }),
+        Form::Number => json!({ "type": "number" }),
+        Form::Integer(range) => {
+            json!({ "type": "integer", "minimum": range.start(), "maximum": range.end() })
+        }
+        Form::Milliseconds => json!({ "type": "number", "minimum": 0 }),
+        Form::Word(words) => json!({ "enum": words }),
+        Form::List(item) => {
+            json!({ "anyOf": [{ "type": "array", "items": describe(item) }, describe(item)] })
+        }
+        Form::Table(keys) => table(keys),
+        Form::Map(value) => json!({ "type": "object", "additionalProperties": describe(value) }),
+        Form::Either(forms) => json!({ "anyOf": forms.iter().map(describe).collect::<Value>() }),
+        Form::Anything => json!({}),
+        Form::Statement => json!({ "$ref": "#/definitions/statement" }),
+        Form::Node => json!({ "$ref": "#/definitions/node" }),
+    }
+}
