@@ -80,7 +80,7 @@ impl New {
         if let Some((file, _)) =
             files.iter().find(|(file, _)| folder.join(file).symlink_metadata().is_ok())
         {
-            let error = Error::new(format!("{shown} already has a `{file}`"));
+            let error = Error::new(format!("{shown} already has `{file}`"));
             return Err(error.help("name another folder"));
         }
         for (file, text) in &files {

@@ -1,0 +1,98 @@
+//! Users' text stays text, in generated Rust and in commands, and files are read as people save them.
+
+use henson_tests::{Case, Mpi, Run};
+
+/// Each is syntax in Rust, in a format string, in C or to a shell.
+const AWKWARD: [&str; 7] = [
+    "\"); panic!(); //",
+    "\\n\\u{41}\\",
+    "{} {0} {{x}} %s",
+    "*/ /* r#\"a\"# ??/",
+    "a b;`c` $(d) * > e | 'f'",
+    "-é\u{202e}\u{2066}\t中",
+    "",
+];
+
+#[test]
+fn text_reaches_prints_failures_puppets_and_commands_unchanged() {
+    let mut script = String::new();
+    let mut statements = String::new();
+    for (index, text) in AWKWARD.iter().enumerate() {
+        let quoted = henson_core::parse::quoted;
+        let (value, argument) = (quoted(text), quoted(&text.replace('$', "$$")));
+        let format = text.replace('{', "{{").replace('}', "}}");
+        script += &format!(
+            "param p{index} = {value}\n\
+             puppet{index} = ./show\n  args = [{argument}, '$p{index}']\n\
+             global list{index}\n  command = ['printf', '<%s>\\n', {argument}, '$p{index}']\n\
+             global line{index}\n  command = 'printf (%s)\\n $p{index}'\n"
+        );
+        statements += &format!(
+            "  print({format:?})\n  print(\"{{}}\", {text:?})\n  puppet{index}\n  list{index}\n  line{index}\n\
+             \x20 if fault == {index}:\n    fail({:?})\n",
+            format!("[{format}]")
+        );
+    }
+    let show = "int main(int n, char** a) { while (*++a) printf(\"[%s]\\n\", *a); return n != 3; }";
+    let script = format!("param fault = -1\n{script}run:\n{statements}");
+    let case = Case::new(&[("\"w\" {0}\\.hwl", &script), ("show.c", &crate::c(show))]);
+    let program = case.build("\"w\" {0}\\.hwl", Mpi::None);
+    let lines =
+        |text: &str| format!("{text}\n{text}\n[{text}]\n[{text}]\n<{text}>\n<{text}>\n({text})\n");
+    program.run("").prints(&AWKWARD.map(lines).concat());
+    for (index, text) in AWKWARD.iter().enumerate() {
+        program
+            .run(&format!("fault={index}"))
+            .fails(&format!("[{text}]"))
+            .says("--> \"w\" {0}\\.hwl:");
+    }
+    let typed = format!("p6={}", AWKWARD[4]);
+    let run = Run::of(&mut case.prepare(60, [&program.name, &typed]));
+    assert!(run.succeeds().stdout.ends_with(&format!("<{0}>\n({0})\n", AWKWARD[4])));
+}
+
+#[test]
+fn any_name_is_only_a_name() {
+    let script = r#"
+        param type = 1
+        param größe = 2
+        param grüße = 3
+        param main = 4
+        pure match(fn: i64) -> rt: i64 = ./steps.rs
+        flow unsafe(depth: i64, start: i64) -> Ok: i64:
+            Ok = depth * start
+        loop:
+            match(type)
+            String = unsafe(größe, grüße)
+            self = rt + main
+            print("{String} {self} {rt:\"<3} {rt:\\>3}")"#;
+    let case =
+        Case::new(&[("w.hwl", script), ("steps.rs", "fn r#match(r#fn: i64) -> i64 { r#fn + 6 }")]);
+    case.build("w.hwl", Mpi::None).run("grüße=5").prints("10 11 7\"\" \\\\7");
+}
+
+#[test]
+fn lines_are_the_same_however_the_file_was_saved() {
+    let script = "global show(line: str)\n  command = ['printf', '<%s>', '$line']\nrun:\n  for line in lines(\"é f.txt\"):\n    show";
+    let case = Case::new(&[("w.hwl", script)]);
+    let program = case.build("w.hwl", Mpi::None);
+    let run = |bytes: &[u8]| {
+        std::fs::write(case.folder.join("é f.txt"), bytes).unwrap();
+        program.run("")
+    };
+    for saved in ["a b\né\n", "a b\né", "\u{feff}a b\r\né\r\n", "a b\ré\r", "\n \na b \t\n\né\n\n"]
+    {
+        run(saved.as_bytes()).prints("<a b><é>");
+    }
+    run(b"a b\n\xe9\n").fails("cannot read `é f.txt`").says("UTF-8");
+    run(b"a\0b\n").fails("an argument cannot hold a NUL").wrote("");
+}
+
+#[test]
+fn a_whole_number_may_stand_for_a_decimal_one() {
+    let script = "param dt = 0.5\nparam xs = [1, 2.5]\nflow half(x: f64) -> y: f64:\n  y = x / 2\nrun:\n  print(\"{dt:?} {xs} {}\", half(1))";
+    let case = Case::new(&[("w.hwl", script)]);
+    let program = case.build("w.hwl", Mpi::None);
+    program.run("").prints("0.5 [1.0, 2.5] 0.5");
+    program.run("dt=2 xs=3,4").prints("2.0 [3.0, 4.0] 0.5");
+}
