@@ -1,6 +1,6 @@
 # `make demo` and `make test` install what they need on Debian and Ubuntu, and elsewhere name it.
 PACKAGES = build-essential pkg-config gfortran libclang-dev mpich libmpich-dev
-TEST_PACKAGES = $(PACKAGES) openmpi-bin libopenmpi-dev cmake gdb \
+TEST_PACKAGES = $(PACKAGES) openmpi-bin libopenmpi-dev cmake gdb python3-jsonschema \
   liblammps-dev liblapack-dev libblas-dev libhdf5-openmpi-dev \
   python3-dev python3-numpy python3-mpi4py python3-matplotlib \
   chromium chromium-driver slurm-wlm munge iproute2

@@ -1,6 +1,6 @@
 //! A checked workflow, with the sources that it names.
 
-use crate::error::{Error, Result, unless_any};
+use crate::error::{Error, Result};
 use crate::rust_code::{RustCode, module_facts};
 use crate::sources::{self, Language, SourceFile};
 use henson_core::diagnostic::{Diagnostic, Source, list};
@@ -53,7 +53,7 @@ impl<'a> Project<'a> {
         source: &'a Source,
         path: PathBuf,
         mut errors: Vec<Diagnostic>,
-    ) -> Result<Self> {
+    ) -> (Self, Vec<Diagnostic>) {
         let mut project = Self {
             workflow,
             plan: Plan::default(),
@@ -65,12 +65,12 @@ impl<'a> Project<'a> {
             module,
         };
         project.read_steps(&mut errors);
-        let compiled = henson_core::compile(&project.workflow, &project.step_facts());
-        let is_used = |index: usize| match &compiled {
-            Ok(plan) => plan.puppets.iter().any(|used| {
+        let (plan, found) = henson_core::draft(&project.workflow, &project.step_facts());
+        let is_used = |index: usize| match found.is_empty() {
+            true => plan.puppets.iter().any(|used| {
                 used.declaration == index && matches!(used.body, PuppetBody::Program { .. })
             }),
-            Err(_) => project.workflow.puppets[index].builtin().is_none(),
+            false => project.workflow.puppets[index].builtin().is_none(),
         };
         let puppet = |(index, puppet): (usize, &ir::Puppet)| {
             let sources = if is_used(index) { &puppet.sources[..] } else { &[] };
@@ -79,8 +79,8 @@ impl<'a> Project<'a> {
                 .unwrap_or_default()
         };
         project.puppet_sources = project.workflow.puppets.iter().enumerate().map(puppet).collect();
-        project.plan = compiled.map_err(|found| errors.extend(found)).unwrap_or_default();
-        unless_any(errors).map(|()| project)
+        errors.extend(found);
+        (Self { plan, ..project }, errors)
     }
 
     pub fn folder(&self) -> &Path {

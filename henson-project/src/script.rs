@@ -1,8 +1,8 @@
 //! A workflow's file.
 
 use crate::Project;
-use crate::error::{Context, Error, Result};
-use henson_core::diagnostic::{Source, list};
+use crate::error::{Context, Error, Result, unless_any};
+use henson_core::diagnostic::{Diagnostic, Source, list};
 use henson_core::parse::{self, Spelling, module};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,8 +16,11 @@ pub struct Script {
 }
 
 impl Script {
-    /// Reads the file at `path`, or the one with the workflow in the Cargo package there.
+    /// Reads the file at `path`. In a folder, that is `workflow.toml`, or the one with the workflow in the Cargo package there.
     pub fn read(path: &Path) -> Result<Self> {
+        if path.join("workflow.toml").is_file() && !path.join("Cargo.toml").exists() {
+            return Self::read(&path.join("workflow.toml"));
+        }
         if path.is_dir() || path.ends_with("Cargo.toml") {
             return Self::read(&in_package(&if path.is_dir() {
                 path.into()
@@ -32,8 +35,7 @@ impl Script {
             .as_deref()
         {
             Some("rs") => None,
-            Some("toml") => Some(Spelling::Toml),
-            Some("hwl") => Some(Spelling::Hwl),
+            _ if let Some(spelling) = Spelling::of(path) => Some(spelling),
             Some("chai" | "py") => {
                 let error = Error::new(format!(
                     "{shown} is a driver of the original Henson, and a workflow takes its place"
@@ -53,8 +55,12 @@ impl Script {
                 parse::MAX_BYTES >> 20
             )));
         }
-        let source =
-            Source::new(shown.to_string(), &fs::read_to_string(path).cannot("read", path)?);
+        Self::new(path, &fs::read_to_string(path).cannot("read", path)?, spelling)
+    }
+
+    /// The script that `path` would be if it held `text`.
+    pub fn new(path: &Path, text: &str, spelling: Option<Spelling>) -> Result<Self> {
+        let source = Source::new(path.display().to_string(), text);
         let folder =
             path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let path = folder
@@ -66,15 +72,27 @@ impl Script {
 
     /// Finds every error that needs no compiler.
     pub fn check(&self) -> Result<Project<'_>> {
+        let (project, errors) = self.draft()?;
+        unless_any(errors).map(|()| project)
+    }
+
+    /// The errors, beside whatever is right. It fails if too little of the text makes sense.
+    pub fn draft(&self) -> Result<(Project<'_>, Vec<Diagnostic>)> {
         let Some(spelling) = self.spelling else {
             let (workflow, module, errors) =
                 module::lower_file(&self.source).map_err(|error| *error)?;
-            return Project::new(workflow, Some(module), &self.source, self.path.clone(), errors);
+            return Ok(Project::new(
+                workflow,
+                Some(module),
+                &self.source,
+                self.path.clone(),
+                errors,
+            ));
         };
         let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
         let (workflow, errors) = parse::parse(&self.source, spelling, &name);
         let Some(workflow) = workflow else { return Err(Error::Workflow(errors)) };
-        Project::new(workflow, None, &self.source, self.path.clone(), errors)
+        Ok(Project::new(workflow, None, &self.source, self.path.clone(), errors))
     }
 }
 
