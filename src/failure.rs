@@ -28,8 +28,14 @@ impl Failure {
     }
 
     #[cold]
-    fn on_line(mut self, line: u32) -> Self {
+    pub(crate) fn on_line(mut self, line: u32) -> Self {
         self.0.line.get_or_insert(line);
+        self
+    }
+
+    #[cold]
+    pub(crate) fn noting(mut self, note: &str) -> Self {
+        self.0.message = format!("{}; {note}", self.0.message);
         self
     }
 

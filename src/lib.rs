@@ -8,11 +8,14 @@
 #![warn(missing_docs)]
 
 mod abi;
+mod bytes;
 mod comm;
 mod exec;
 mod failure;
+mod farm;
 mod host;
 mod job;
+mod journal;
 mod launcher;
 mod log;
 mod ops;
@@ -98,8 +101,8 @@ macro_rules! println {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! site {
-    ($recursive:literal) => {{
-        static SITE: $crate::runtime::Site = $crate::runtime::Site::new($recursive);
+    ($recursive:literal, $moves:literal) => {{
+        static SITE: $crate::runtime::Site = $crate::runtime::Site::new($recursive, $moves);
         &SITE
     }};
 }
@@ -118,6 +121,14 @@ pub mod runtime {
     pub use crate::exec::pipe::{Stage, Verdict, pipe};
     pub use crate::exec::var::{Passed, Var};
     pub use crate::failure::{At, Failure, Outcome};
+    pub use crate::farm::cargo::{Cargo, Form};
+    pub use crate::farm::ensemble::{ensemble, share_items, share_value};
+    pub use crate::farm::failed::Failed;
+    pub use crate::farm::items::{run_items, unrecorded};
+    pub use crate::farm::placement::{Costed, Machine};
+    #[cfg(feature = "mpi")]
+    pub use crate::farm::remote::{COMMAND, placed, placed_command};
+    pub use crate::farm::{Ask, Role, Task};
     pub use crate::function_program;
     pub use crate::host::builtin::*;
     pub use crate::host::control::{agree_on_lost_arrays, end_loop};

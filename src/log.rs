@@ -1,18 +1,22 @@
 //! Holds back what a task prints and reduces until everything before it is done.
 
+use crate::bytes::Writer;
 use crate::failure::Outcome;
 use std::cell::Cell;
 use std::ffi::{c_char, c_void};
 use std::fmt;
 use std::io::Write;
+use std::ops::Range;
 use std::ptr;
 use std::sync::LazyLock;
 
 /// The text and the reductions of one task, in the order made.
 #[derive(Default)]
 pub struct Log {
-    text: Vec<u8>,
-    folds: Vec<Fold>,
+    pub text: Vec<u8>,
+    pub folds: Vec<Fold>,
+    /// The addresses of the watched elements that it has written.
+    pub writes: Vec<Range<usize>>,
 }
 
 /// One operand of a reduction, waiting for its turn.
@@ -21,16 +25,26 @@ pub struct Fold {
     pub target: usize,
     pub operation: usize,
     pub operand: u64,
-    /// Applies `operation` to the target and the operand; given `false`, only drops the operand.
-    pub settle: unsafe fn(&Fold, bool) -> Outcome,
+    pub settle: unsafe fn(&Fold, Settle) -> Outcome,
+    /// Which of the workflow's reductions made it.
+    pub number: u32,
     /// How much text came before it.
     pub position: usize,
+}
+
+/// What to do with a fold's operand.
+pub enum Settle<'a> {
+    /// Apply the operation to the target and to it.
+    Apply,
+    Drop,
+    /// Write it, and leave it as it is.
+    Put(&'a mut Writer),
 }
 
 impl Drop for Fold {
     fn drop(&mut self) {
         // SAFETY: `settle` was made for these fields, and `apply` forgets the fold.
-        let _ = unsafe { (self.settle)(self, false) };
+        let _ = unsafe { (self.settle)(self, Settle::Drop) };
     }
 }
 
@@ -38,7 +52,12 @@ impl Fold {
     fn apply(self) -> Outcome {
         let fold = std::mem::ManuallyDrop::new(self);
         // SAFETY: as in `drop`. The loop that owns the target is running, and applies one at a time.
-        unsafe { (fold.settle)(&fold, true) }
+        unsafe { (fold.settle)(&fold, Settle::Apply) }
+    }
+
+    pub fn put_operand(&self, writer: &mut Writer) {
+        // SAFETY: `settle` was made for these fields.
+        let _ = unsafe { (self.settle)(self, Settle::Put(writer)) };
     }
 }
 
@@ -86,8 +105,29 @@ impl Sink {
         log.folds.push(fold);
     }
 
+    /// Notes that these addresses are written.
+    pub fn note_write(self, addresses: Range<usize>) {
+        /// How many arrays an item may write in turn, each still as one stretch.
+        const RECENT: usize = 4;
+        let Some(Log { writes, .. }) = self.log() else { return };
+        let mut recent = writes.iter_mut().rev().take(RECENT);
+        match recent.find(|known| known.start <= addresses.end && addresses.start <= known.end) {
+            Some(known) => *known = known.start.min(addresses.start)..known.end.max(addresses.end),
+            None => {
+                // An item that keeps writing the same scattered elements must not grow without end.
+                if writes.len() == writes.capacity() {
+                    writes.sort_unstable_by_key(|write| (write.start, write.end));
+                    writes.dedup();
+                    writes.reserve(writes.len());
+                }
+                writes.push(addresses);
+            }
+        }
+    }
+
     /// Passes on `log` and empties it. Reductions into `targets` are applied, the rest passed on.
     pub fn commit(self, log: &mut Log, targets: &[usize]) -> Outcome {
+        log.writes.drain(..).for_each(|addresses| self.note_write(addresses));
         let mut written = 0;
         for fold in log.folds.drain(..) {
             self.write(&log.text[written..fold.position]);
@@ -115,11 +155,13 @@ impl Sink {
 impl Log {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.text.is_empty() && self.folds.is_empty()
+        self.text.is_empty() && self.folds.is_empty() && self.writes.is_empty()
     }
 
     pub fn bytes(&self) -> usize {
-        self.text.capacity() + self.folds.capacity() * size_of::<Fold>()
+        self.text.capacity()
+            + self.writes.capacity() * size_of::<Range<usize>>()
+            + self.folds.capacity() * size_of::<Fold>()
     }
 
     /// Runs `task` with this log taking its output.
@@ -178,9 +220,9 @@ pub(crate) fn flush() -> bool {
 /// reaches the log of the thread that made it.
 #[unsafe(no_mangle)]
 extern "C" fn henson_stream() -> usize {
-    type Writer = unsafe extern "C" fn(*mut c_void, *const c_char, usize) -> isize;
+    type Function = unsafe extern "C" fn(*mut c_void, *const c_char, usize) -> isize;
     #[repr(C)]
-    struct Functions([Option<Writer>; 4]);
+    struct Functions([Option<Function>; 4]);
     unsafe extern "C" {
         fn fopencookie(
             cookie: *mut c_void,

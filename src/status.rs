@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::fmt;
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicI64, AtomicU8, AtomicU64, Ordering::Relaxed};
 use std::sync::{LazyLock, OnceLock};
 use std::time::SystemTime;
 
@@ -50,8 +50,8 @@ pub(crate) struct Place {
     pub file: &'static str,
     /// Empty under `run`.
     pub group: &'static str,
+    /// In the group, or under `run` in the job.
     pub rank: usize,
-    pub size: usize,
 }
 
 pub(crate) static PLACE: OnceLock<Place> = OnceLock::new();
@@ -59,16 +59,49 @@ static PASS: AtomicU64 = AtomicU64::new(0);
 /// SIGTERM has come.
 pub(crate) static TERMINATING: AtomicBool = AtomicBool::new(false);
 
-/// This process's rank in its group.
+static RANK: AtomicI64 = AtomicI64::new(0);
+static SIZE: AtomicI64 = AtomicI64::new(1);
+/// The item of an ensemble that this rank works for.
+static ITEM: AtomicI64 = AtomicI64::new(NO_ITEM);
+const NO_ITEM: i64 = i64::MAX;
+
+/// This process's rank in its group, or in its item of an ensemble.
 #[inline]
 pub fn rank() -> i64 {
-    PLACE.get().map_or(0, |place| place.rank as i64)
+    RANK.load(Relaxed)
 }
 
-/// The number of ranks in this process's group.
+/// The number of ranks in that group or item.
 #[inline]
 pub fn size() -> i64 {
-    PLACE.get().map_or(1, |place| place.size as i64)
+    SIZE.load(Relaxed)
+}
+
+#[cfg(feature = "mpi")]
+pub(crate) fn set_rank(rank: usize, size: usize) {
+    RANK.store(rank as i64, Relaxed);
+    SIZE.store(size as i64, Relaxed);
+}
+
+pub(crate) fn in_item<T>(item: i64, run: impl FnOnce() -> T) -> T {
+    let outer = ITEM.swap(item, Relaxed);
+    let result = run();
+    ITEM.store(outer, Relaxed);
+    result
+}
+
+#[inline]
+pub(crate) fn is_in_item() -> bool {
+    ITEM.load(Relaxed) != NO_ITEM
+}
+
+/// What messages call the ranks that an ensemble here would have.
+pub(crate) fn whole() -> String {
+    match PLACE.get().map_or("", |place| place.group) {
+        _ if is_in_item() => "the item around it".into(),
+        "" => "the job".into(),
+        group => format!("the group `{group}`"),
+    }
 }
 
 pub(crate) fn pass() -> u64 {
@@ -80,23 +113,39 @@ pub(crate) fn next_pass() {
     PASS.store(PASS.load(Relaxed) + 1, Relaxed);
 }
 
+static RESUMED: OnceLock<SystemTime> = OnceLock::new();
+
 /// When this process first asked, which it does as it starts.
-pub(crate) fn started() -> SystemTime {
-    static STARTED: LazyLock<SystemTime> = LazyLock::new(SystemTime::now);
-    *STARTED
+pub(crate) fn launched() -> SystemTime {
+    static LAUNCHED: LazyLock<SystemTime> = LazyLock::new(SystemTime::now);
+    *LAUNCHED
 }
 
-/// Shows the group, the rank and the pass, as far as they say anything.
+/// When this run began, or the first of the runs that it resumes.
+pub(crate) fn started() -> SystemTime {
+    RESUMED.get().copied().unwrap_or_else(launched)
+}
+
+pub(crate) fn resume_from(time: SystemTime) {
+    RESUMED.get_or_init(|| time);
+}
+
+/// Shows the group, the rank, the item and the pass, as far as they say anything.
 pub(crate) struct Whereabouts;
 
 impl fmt::Display for Whereabouts {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Some(place) = PLACE.get().filter(|place| !place.group.is_empty()) else {
-            return Ok(());
-        };
-        write!(f, " (group `{}`, rank {}", place.group, place.rank)?;
+        match PLACE.get() {
+            Some(Place { group: "", rank: 0, .. }) if !is_in_item() => return Ok(()),
+            Some(Place { group: "", rank, .. }) => write!(f, " (rank {rank}")?,
+            Some(Place { group, rank, .. }) => write!(f, " (group `{group}`, rank {rank}")?,
+            None => return Ok(()),
+        }
         if pass() > 0 {
             write!(f, ", pass {}", pass())?;
+        }
+        if is_in_item() {
+            write!(f, ", as rank {} of item {}", rank(), ITEM.load(Relaxed))?;
         }
         f.write_str(")")
     }
@@ -133,7 +182,10 @@ pub(crate) static STDERR: AtomicI32 = AtomicI32::new(2);
 
 /// Writes a line to standard error, at once and without allocating unless it is long.
 pub(crate) fn say(message: fmt::Arguments) {
-    let name = PLACE.get().map_or("henson", |place| place.workflow);
+    say_as(PLACE.get().map_or("henson", |place| place.workflow), message);
+}
+
+pub(crate) fn say_as(name: &str, message: fmt::Arguments) {
     let mut buffer = [0; 2048];
     let mut rest = &mut buffer[..];
     if writeln!(rest, "{name}: {message}").is_ok() {

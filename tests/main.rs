@@ -2,6 +2,7 @@
 
 mod api;
 mod builds;
+mod cluster;
 mod constructs;
 mod examples;
 mod expressions;

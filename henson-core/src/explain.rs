@@ -1,7 +1,7 @@
 //! The schedule as text. It names no file or line, so every spelling of a workflow gives the same.
 
 use crate::diagnostic::list;
-use crate::plan::timing::{Obstacle, Reason, Runner, Segment, Shape};
+use crate::plan::timing::{Reason, Runner, Segment, Shape};
 use crate::plan::*;
 use crate::types::Effect;
 use std::collections::{BTreeSet, HashMap};
@@ -17,6 +17,12 @@ pub fn explain(plan: &Plan) -> String {
         let mut routines: Vec<_> = plan.routines.iter().collect();
         routines.sort_by_key(|routine| &routine.name);
         routines.into_iter().for_each(|routine| page.routine(routine));
+        let mut puppets: Vec<_> =
+            plan.puppets.iter().filter(|puppet| !puppet.cost.is_empty()).collect();
+        puppets.sort_by_key(|puppet| &puppet.name);
+        puppets.into_iter().for_each(|puppet| {
+            page.line(format!("puppet {}", puppet.name), &page.costs(&puppet.cost))
+        });
     });
     for group in &plan.groups {
         page.line("", "");
@@ -84,6 +90,8 @@ impl Page<'_> {
         let remarks = [
             (is_trusted, "trusted, not checked"),
             (routine.traits.is_pinned, "stays on the main thread"),
+            (routine.traits.is_resident, "uses the state of its process"),
+            (!routine.cost.is_empty(), &self.costs(&routine.cost)),
         ];
         let remarks: Vec<_> =
             remarks.into_iter().filter(|remark| remark.0).map(|remark| remark.1).collect();
@@ -91,6 +99,19 @@ impl Page<'_> {
             format!("{} {kind} {}", routine.traits.effect.name(), routine.name),
             &remarks.join("; "),
         );
+    }
+
+    fn costs(&self, costs: &Costs) -> String {
+        let places = self.plan.machines.iter().map(|machine| format!("on {}", machine.name));
+        let cost = |(cost, place): (&f64, String)| {
+            if cost.is_finite() { format!("{cost} ms {place}") } else { format!("never {place}") }
+        };
+        costs
+            .iter()
+            .zip(places.chain(["elsewhere".into()]))
+            .map(cost)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     fn block(&mut self, block: &Block) {
@@ -265,6 +286,7 @@ impl Page<'_> {
             ),
             (reasons.contains(&Reason::Hidden), "a global effect may change what it reads".into()),
             (reasons.contains(&Reason::Guard), "follows a `fail`".into()),
+            (reasons.contains(&Reason::Ensemble), "nothing runs beside an ensemble".into()),
             (reasons.contains(&Reason::Arc), "follows its arcs".into()),
             (reasons.contains(&Reason::MainThread), "takes its turn on the main thread".into()),
         ];
@@ -278,24 +300,17 @@ impl Page<'_> {
 
     fn spread(&self, each: &Each) -> String {
         let spread = &each.spread;
-        let name = |variable: &VariableId| self.plan.show_variable(*variable);
         match &spread.obstacle {
-            Some(Obstacle::Global(what)) => format!("in order: {what} is global"),
-            Some(Obstacle::Pinned(what)) => format!("in order: {what} stays on the main thread"),
-            Some(Obstacle::Carried(variable))
-                if self.plan.variables[*variable].home == Home::Flag =>
-            {
-                "in order: an item may end the pass".into()
-            }
-            Some(Obstacle::Carried(variable)) => {
-                format!("in order: an item may use the `{}` that another writes", name(variable))
-            }
-            Some(Obstacle::LateIndices(variable)) => format!(
-                "in order: which elements of `{}` an item uses is known only as it runs",
-                name(variable)
-            ),
+            Some(obstacle) => format!("in order: {}", self.plan.show_obstacle(obstacle)),
             None => {
                 let mut remark = String::from("items in parallel");
+                remark += &match &spread.cargo {
+                    _ if each.ensemble.is_some() => ", each on ranks of its own".into(),
+                    _ if !self.plan.runs_once() => String::new(),
+                    Err(reason) => format!(", on one rank: {reason}"),
+                    Ok(_) if self.plan.moves_items(each) => ", on any rank".into(),
+                    Ok(_) => ", each step placed by its cost".into(),
+                };
                 if !spread.reductions.is_empty() {
                     remark += &format!(
                         "; reduces {} in index order",

@@ -26,3 +26,19 @@ pub fn broadcast(_bytes: &mut [u8]) {}
 pub fn gather(own: &[u8], _counts: &[usize], all: &mut [u8]) {
     all.copy_from_slice(own);
 }
+
+pub fn gather_from_job(own: u32) -> Vec<u32> {
+    vec![own]
+}
+
+pub fn broadcast_to_job(bytes: Vec<u8>) -> Vec<u8> {
+    bytes
+}
+
+pub fn alone<T>(run: impl FnOnce() -> T) -> T {
+    run()
+}
+
+pub fn meet(news: bool, _give_up: Option<impl Fn()>) -> bool {
+    news
+}

@@ -2,6 +2,7 @@
 
 use super::{Combine, combine};
 use crate::abi::Scalar;
+use crate::bytes::{bytes_mut, bytes_of};
 use crate::failure::{Outcome, bail};
 use crate::ops::number::{Integer, narrow};
 use crate::status::{rank, size};
@@ -74,11 +75,6 @@ pub fn allreduce_array<T: Combined>(how: Combine, values: &[T]) -> Outcome<Vec<T
     Ok(values)
 }
 
-fn bytes_mut<T: Scalar>(values: &mut [T]) -> &mut [u8] {
-    // SAFETY: scalars have no padding, and only bytes of the same type are written here.
-    unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) }
-}
-
 /// Every rank's elements in rank order, on every rank.
 pub fn gather<T: Scalar>(values: &[T]) -> Vec<T> {
     let mut counts = vec![0_i64; size() as usize];
@@ -86,9 +82,7 @@ pub fn gather<T: Scalar>(values: &[T]) -> Vec<T> {
     combine(Combine::Sum, &mut counts);
     let counts: Vec<_> = counts.into_iter().map(|count| count as usize).collect();
     let mut all = vec![T::default(); counts.iter().sum::<usize>() / size_of::<T>()];
-    // SAFETY: scalars have no padding.
-    let own = unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), size_of_val(values)) };
-    super::gather(own, &counts, bytes_mut(&mut all));
+    super::gather(bytes_of(values), &counts, bytes_mut(&mut all));
     all
 }
 

@@ -1,16 +1,14 @@
 //! Starts MPI, splits the job into groups, and gives puppets their communicators.
 
-use super::{Combine, Span};
+use super::{Combine, Span, Team, team};
 use mpi::collective::SystemOperation;
 use mpi::environment::{Threading, Universe};
-use mpi::ffi::{self, MPI_Comm};
+use mpi::ffi;
 use mpi::topology::{Color, InterCommunicator, MergeOrder, SimpleCommunicator};
 use mpi::traits::*;
 use std::cell::Cell;
-use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
-use std::time::{Duration, Instant};
 
 /// The name of the MPI that is linked in.
 pub const LIBRARY: Option<fn() -> String> = Some(|| {
@@ -25,10 +23,6 @@ pub(super) const MAX_MESSAGE: usize = 1 << 30;
 // The wrappers around MPI read these. While the first is 0 they change nothing.
 #[unsafe(export_name = "henson_mpi_held")]
 static HELD: AtomicI32 = AtomicI32::new(0);
-#[unsafe(export_name = "henson_world")]
-static mut WORLD: MaybeUninit<MPI_Comm> = MaybeUninit::zeroed();
-#[unsafe(export_name = "henson_world_fortran")]
-static WORLD_FORTRAN: AtomicI32 = AtomicI32::new(0);
 #[unsafe(export_name = "henson_real_world_fortran")]
 static REAL_WORLD_FORTRAN: AtomicI32 = AtomicI32::new(0);
 
@@ -40,10 +34,6 @@ pub(crate) struct Groups {
     pub spans: Vec<Span>,
     /// The whole job, for transfers.
     pub job: SimpleCommunicator,
-    /// This group, for the runtime, so that it never meets a puppet's messages.
-    private: SimpleCommunicator,
-    /// This group, as puppets and steps see `MPI_COMM_WORLD`.
-    pub world: SimpleCommunicator,
     /// With each other group: the intercommunicator, and both merged.
     pub pairs: Vec<(&'static str, InterCommunicator, SimpleCommunicator)>,
 }
@@ -103,49 +93,42 @@ pub fn split(spans: Vec<Span>) {
     };
     let pairs = others.map(pair).collect();
 
-    let world = private.duplicate();
-    // SAFETY: nothing reads `WORLD` before `HELD` is set, and the handles are valid.
-    unsafe {
-        (&raw mut WORLD).write(MaybeUninit::new(world.as_raw()));
-        WORLD_FORTRAN.store(ffi::RSMPI_Comm_c2f(world.as_raw()), Relaxed);
-        REAL_WORLD_FORTRAN.store(ffi::RSMPI_Comm_c2f(ffi::RSMPI_COMM_WORLD), Relaxed);
-    }
+    Box::leak(Box::new(Team::new(private))).install();
+    // SAFETY: a constant of the library.
+    REAL_WORLD_FORTRAN.store(unsafe { ffi::RSMPI_Comm_c2f(ffi::RSMPI_COMM_WORLD) }, Relaxed);
     HELD.store(1, Relaxed);
-    GROUPS.get_or_init(|| Groups { spans, job, private, world, pairs });
+    GROUPS.get_or_init(|| Groups { spans, job, pairs });
 }
 
 /// Waits for every rank, and ends MPI.
 pub fn finish() {
-    if let Some(groups) = groups().filter(|groups| groups.job.size() > 1) {
-        let mut barrier = Some(groups.job.immediate_barrier());
-        poll_gently(|| {
-            barrier = barrier.take().and_then(|request| request.test().err());
-            if barrier.is_some() { Poll::Idle } else { Poll::Done }
-        });
+    if groups().is_some_and(|groups| groups.job.size() > 1) {
+        super::link::Link::new(0, 0).barrier();
     }
     HELD.store(0, Relaxed);
     drop(UNIVERSE.take());
 }
 
-pub(crate) enum Poll {
-    Idle,
-    Busy,
-    Done,
+/// Whether any thread may call MPI.
+pub fn has_threads() -> bool {
+    mpi::environment::threading_support() == Threading::Multiple
 }
 
-/// Polls, sleeping when idle: MPI's own waits would take a core from the ranks that still work.
-pub(crate) fn poll_gently(mut poll: impl FnMut() -> Poll) {
-    let mut idle_since = Instant::now();
-    loop {
-        match poll() {
-            Poll::Done => return,
-            Poll::Busy => idle_since = Instant::now(),
-            Poll::Idle if idle_since.elapsed() < Duration::from_micros(200) => {}
-            Poll::Idle => {
-                std::thread::sleep((idle_since.elapsed() / 16).min(Duration::from_millis(5)))
-            }
-        }
-    }
+/// Every rank's number, before the job is split.
+pub fn gather_from_job(own: u32) -> Vec<u32> {
+    let job = SimpleCommunicator::world();
+    let mut all = vec![0; job.size() as usize];
+    job.all_gather_into(&own, &mut all);
+    all
+}
+
+/// Rank 0's few bytes, before the job is split.
+pub fn broadcast_to_job(mut bytes: Vec<u8>) -> Vec<u8> {
+    let (job, mut length) = (SimpleCommunicator::world(), bytes.len());
+    job.process_at_rank(0).broadcast_into(&mut length);
+    bytes.resize(length, 0);
+    job.process_at_rank(0).broadcast_into(&mut bytes);
+    bytes
 }
 
 /// Ends the other ranks, if there are any.
@@ -182,7 +165,7 @@ pub fn combine<T: Equivalence + Clone>(how: Combine, values: &mut [T]) {
         Combine::Min => SystemOperation::min(),
         Combine::Max => SystemOperation::max(),
     };
-    let group = &split_groups().private;
+    let group = &team().private;
     for part in values.chunks_mut(MAX_MESSAGE / size_of::<T>()) {
         group.all_reduce_into(&part.to_vec(), part, operation);
     }
@@ -193,13 +176,13 @@ pub fn broadcast(bytes: &mut [u8]) {
 }
 
 fn broadcast_from(root: usize, bytes: &mut [u8]) {
-    let root = split_groups().private.process_at_rank(root as i32);
+    let root = team().private.process_at_rank(root as i32);
     bytes.chunks_mut(MAX_MESSAGE).for_each(|part| root.broadcast_into(part));
 }
 
 /// Joins every rank's bytes, whose lengths are `counts`, on every rank.
 pub fn gather(own: &[u8], counts: &[usize], all: &mut [u8]) {
-    let group = &split_groups().private;
+    let group = &team().private;
     let starts = counts.iter().scan(0, |end, count| Some(std::mem::replace(end, *end + count)));
     if all.len() <= MAX_MESSAGE {
         let starts: Vec<_> = starts.map(|start| start as i32).collect();

@@ -3,6 +3,7 @@
 
 use super::groups::split_groups;
 use mpi::ffi::{self, MPI_Comm, MPI_Request};
+use mpi::topology::SimpleCommunicator;
 use mpi::traits::AsRaw;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -12,16 +13,28 @@ pub const MAX_MESSAGE: usize = super::groups::MAX_MESSAGE;
 /// One rank and one tag.
 #[derive(Clone, Copy)]
 pub struct Link {
-    job: MPI_Comm,
+    communicator: MPI_Comm,
     pub rank: i32,
     pub tag: i32,
 }
+
+// SAFETY: a handle. Threads other than the main one use it only where MPI was asked to allow that.
+unsafe impl Send for Link {}
+// SAFETY: as above.
+unsafe impl Sync for Link {}
 
 /// A send that has been started.
 #[must_use]
 pub struct Pending(MPI_Request);
 
 impl Pending {
+    pub fn is_done(&mut self) -> bool {
+        let mut is_done = 0;
+        // SAFETY: a live request, or the null one that it becomes.
+        unsafe { ffi::MPI_Test(&mut self.0, &mut is_done, ffi::RSMPI_STATUS_IGNORE) };
+        is_done != 0
+    }
+
     pub fn wait(mut self) {
         // SAFETY: a live request, which this ends.
         unsafe { ffi::MPI_Wait(&mut self.0, ffi::RSMPI_STATUS_IGNORE) };
@@ -30,7 +43,44 @@ impl Pending {
 
 impl Link {
     pub fn new(rank: usize, tag: i32) -> Self {
-        Self { job: split_groups().job.as_raw(), rank: rank as i32, tag }
+        Self::within(&split_groups().job, rank, tag)
+    }
+
+    /// It is of use as long as `communicator` lives.
+    pub fn within(communicator: &SimpleCommunicator, rank: usize, tag: i32) -> Self {
+        Self { communicator: communicator.as_raw(), rank: rank as i32, tag }
+    }
+
+    pub fn communicator(self) -> MPI_Comm {
+        self.communicator
+    }
+
+    pub fn own_rank(self) -> usize {
+        let mut rank = 0;
+        // SAFETY: a valid handle and place.
+        unsafe { ffi::MPI_Comm_rank(self.communicator, &mut rank) };
+        rank as usize
+    }
+
+    /// Waits for every rank of its communicator.
+    pub fn barrier(self) {
+        // SAFETY: a valid handle, and a request that is tested until it has ended.
+        let mut barrier = unsafe {
+            let mut request = ffi::RSMPI_REQUEST_NULL;
+            ffi::MPI_Ibarrier(self.communicator, &mut request);
+            Pending(request)
+        };
+        super::wait_gently(|| barrier.is_done().then_some(()));
+    }
+
+    pub fn to(self, rank: usize) -> Self {
+        Self { rank: rank as i32, ..self }
+    }
+
+    /// Every rank, to probe.
+    pub fn anyone(self) -> Self {
+        // SAFETY: a constant of the library.
+        Self { rank: unsafe { ffi::RSMPI_ANY_SOURCE }, ..self }
     }
 
     pub fn with_tag(self, tag: i32) -> Self {
@@ -41,7 +91,9 @@ impl Link {
     pub fn send(self, words: &[u64]) {
         let (start, bytes) = (words.as_ptr().cast(), size_of_val(words) as i32);
         // SAFETY: a valid buffer, which MPI is done with on return.
-        unsafe { ffi::MPI_Send(start, bytes, ffi::RSMPI_UINT8_T, self.rank, self.tag, self.job) };
+        unsafe {
+            ffi::MPI_Send(start, bytes, ffi::RSMPI_UINT8_T, self.rank, self.tag, self.communicator)
+        };
     }
 
     /// Starts a send. A `confirmed` one ends only when the receiver has come to it.
@@ -60,7 +112,7 @@ impl Link {
                 byte,
                 self.rank,
                 self.tag,
-                self.job,
+                self.communicator,
                 &mut request,
             );
             Pending(request)
@@ -80,7 +132,7 @@ impl Link {
                 byte,
                 self.rank,
                 self.tag,
-                self.job,
+                self.communicator,
                 status,
             );
         }
@@ -97,7 +149,13 @@ impl Link {
         let (mut found, mut bytes, mut status) = (0, 0, MaybeUninit::uninit());
         // SAFETY: valid places for the answers; the status is read only if it was filled.
         unsafe {
-            ffi::MPI_Iprobe(self.rank, self.tag, self.job, &mut found, status.as_mut_ptr());
+            ffi::MPI_Iprobe(
+                self.rank,
+                self.tag,
+                self.communicator,
+                &mut found,
+                status.as_mut_ptr(),
+            );
             (found != 0).then(|| {
                 let status = status.assume_init();
                 ffi::MPI_Get_count(&status, ffi::RSMPI_UINT8_T, &mut bytes);
@@ -108,7 +166,7 @@ impl Link {
 
     /// Every rank and tag, to probe.
     pub fn any() -> Self {
-        // SAFETY: constants of the library.
-        unsafe { Self { rank: ffi::RSMPI_ANY_SOURCE, ..Self::new(0, ffi::RSMPI_ANY_TAG) } }
+        // SAFETY: a constant of the library.
+        Self::new(0, unsafe { ffi::RSMPI_ANY_TAG }).anyone()
     }
 }

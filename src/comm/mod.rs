@@ -7,11 +7,19 @@ pub(crate) mod collective;
 mod groups;
 #[cfg(feature = "mpi")]
 pub(crate) mod link;
+#[cfg(feature = "mpi")]
+pub(crate) mod packet;
+#[cfg(feature = "mpi")]
+pub(crate) mod ranks;
+#[cfg(feature = "mpi")]
+mod team;
+#[cfg(feature = "mpi")]
+mod waiting;
 
 #[cfg(not(feature = "mpi"))]
 pub(crate) use alone::*;
 #[cfg(feature = "mpi")]
-pub(crate) use groups::*;
+pub(crate) use {groups::*, team::*, waiting::*};
 
 /// How to combine the ranks' values.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -5,6 +5,7 @@ use super::var::{Elements, Reduced, Var};
 use crate::failure::Outcome;
 use crate::log::Sink;
 use crate::store::Slot;
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Mutex;
 
@@ -49,9 +50,20 @@ impl<'a> Undo<'a> {
     }
 }
 
+thread_local! {
+    static CATCHING: Cell<u32> = const { Cell::new(0) };
+}
+
+/// Whether this thread is in a `choice` or a `retry`.
+#[cfg(feature = "mpi")]
+pub(crate) fn is_catching() -> bool {
+    CATCHING.get() > 0
+}
+
 /// Runs `body` with 0, 1, … until it succeeds, `count` times at most.
 pub fn attempt<'a>(count: u32, mut body: impl FnMut(u32, &Undo<'a>) -> Outcome) -> Outcome {
     let (sink, mut outcome) = (Sink::current(), Ok(()));
+    CATCHING.set(CATCHING.get() + 1);
     for number in 0..count {
         let (undo, folds) = (Undo::default(), sink.folds());
         outcome = body(number, &undo);
@@ -60,5 +72,6 @@ pub fn attempt<'a>(count: u32, mut body: impl FnMut(u32, &Undo<'a>) -> Outcome) 
         sink.keep_folds(folds);
         crate::status::debug(format_args!("attempt {} of {count} failed: {failure}", number + 1));
     }
+    CATCHING.set(CATCHING.get() - 1);
     outcome.map_err(|failure| failure.within(format_args!("all {count} attempts failed, the last")))
 }

@@ -9,7 +9,10 @@ pub struct Site {
     /// The recent worst time for an item, in 1/16 ns.
     item_time: AtomicU64,
     samples: AtomicU32,
-    pub(super) recursive: bool,
+    latest: AtomicU64,
+    recursive: bool,
+    /// Its steps can move to other ranks, so threads beyond the cores may wait for them.
+    moves: bool,
 }
 
 /// Until this many runs were timed, a construct counts as large.
@@ -23,28 +26,47 @@ thread_local! {
 
 impl Site {
     /// A construct that has not run. If it is `recursive`, one run says nothing about the next.
-    pub const fn new(recursive: bool) -> Self {
-        Self { item_time: AtomicU64::new(u64::MAX), samples: AtomicU32::new(0), recursive }
+    pub const fn new(recursive: bool, moves: bool) -> Self {
+        let (item_time, latest) = (AtomicU64::new(u64::MAX), AtomicU64::new(0));
+        Self { item_time, samples: AtomicU32::new(0), latest, recursive, moves }
+    }
+
+    #[cfg(feature = "mpi")]
+    pub(crate) fn is_recursive(&self) -> bool {
+        self.recursive
+    }
+
+    /// The nanoseconds of an item in the last run that was timed.
+    #[cfg(feature = "mpi")]
+    #[inline(always)]
+    pub(crate) fn latest(&self) -> Option<u64> {
+        self.latest.load(Relaxed).checked_sub(1)
+    }
+
+    /// How many threads are of use, if one can take `count` items away.
+    pub(crate) fn width(&self, count: u64) -> usize {
+        super::pool::width(if self.moves { self.nanos(count) } else { 0 })
     }
 
     /// The expected nanoseconds of `count` items.
     #[inline(always)]
-    pub(super) fn nanos(&self, count: u64) -> u64 {
+    pub(crate) fn nanos(&self, count: u64) -> u64 {
         self.item_time.load(Relaxed).saturating_mul(count) / 16
     }
 
     /// Whether to time this run. Chance, because a counter would beat against the workflow's own periods.
     #[inline(always)]
-    pub(super) fn is_due(&self) -> bool {
+    pub(crate) fn is_due(&self) -> bool {
         let roll = DICE.get().wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         DICE.set(roll);
         (roll >> 16) * self.samples.load(Relaxed) < 1 << 16
     }
 
-    pub(super) fn record(&self, spent: Duration, count: u64) {
+    pub(crate) fn record(&self, spent: Duration, count: u64) {
         if self.recursive || count == 0 {
             return;
         }
+        self.latest.store(spent.as_nanos() as u64 / count + 1, Relaxed);
         let samples = self.samples.load(Relaxed);
         if samples < SAMPLE_PERIOD {
             self.samples.store(samples + 1, Relaxed);

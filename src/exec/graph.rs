@@ -42,7 +42,7 @@ impl Node {
 /// Runs `body` for each of `nodes`. Text and failures come in the nodes' order.
 #[inline(always)]
 pub fn graph(site: &Site, nodes: &[Node], body: impl Fn(usize) -> Outcome + Sync) -> Outcome {
-    let is_small = site.nanos(1) < pool::WORTH_WAKING;
+    let is_small = site.nanos(1) < pool::WORTH_WAKING || site.width(1) == 1;
     if (is_small && !site.is_due()) || !pool::may_spread() {
         return (0..nodes.len()).try_for_each(body);
     }
@@ -58,6 +58,7 @@ struct Run<'a> {
     pinned: u64,
     progress: Progress,
     owner: Thread,
+    width: usize,
     /// Helpers that were recruited and have not started.
     on_the_way: AtomicUsize,
     /// Nanoseconds in nodes that any thread may run.
@@ -83,6 +84,7 @@ impl<'a> Run<'a> {
             pinned: of(Runner::Owner),
             progress: Progress::default(),
             owner: thread::current(),
+            width: site.width(1),
             on_the_way: AtomicUsize::new(0),
             spent: AtomicU64::new(0),
             reports: Mutex::default(),
@@ -124,7 +126,7 @@ impl<'a> Run<'a> {
             }
             if self.nodes[node].runner != Runner::Finder {
                 let spare = (ready & self.anyone & !(1 << node)).count_ones() as usize;
-                for _ in self.on_the_way.load(Relaxed)..spare.min(pool::threads() - 1) {
+                for _ in self.on_the_way.load(Relaxed)..spare.min(self.width - 1) {
                     self.on_the_way.fetch_add(1, Relaxed);
                     crew.recruit(|crew| {
                         self.on_the_way.fetch_sub(1, Relaxed);

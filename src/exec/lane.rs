@@ -15,7 +15,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 /// Runs some items in order, up to the first that fails. Its closure is `Copy`.
-pub(super) type Items<'a> = &'a (dyn Fn(Range<i64>) -> Outcome + Sync);
+pub(crate) type Items<'a> = &'a (dyn Fn(Range<i64>) -> Outcome + Sync);
 
 /// A share of some items. A small closure travels in the message, with the scalars that it has
 /// captured: fetching it from its owner's stack, and then them, would take as long again twice.

@@ -10,6 +10,7 @@ mod mailbox;
 pub(crate) mod pipe;
 pub(crate) mod pool;
 mod progress;
+pub(crate) mod spread;
 pub(crate) mod var;
 
 /// What `mailbox` and `progress` are built on. The model-checking tests put loom's here.

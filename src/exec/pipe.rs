@@ -149,6 +149,16 @@ impl<'a> Pipe<'a> {
             && state.stages[self.stages[stage].waits_for].next >= item
     }
 
+    /// How many threads are of use, by the longest stage that any may run.
+    fn width(&self, state: &State) -> usize {
+        let shared = self
+            .stages
+            .iter()
+            .zip(&state.stages)
+            .filter(|(stage, _)| stage.runner == Runner::Anyone);
+        pool::width(shared.map(|(_, progress)| progress.nanos).max().unwrap_or(0))
+    }
+
     /// The stage to run next, and how many more are worth a helper. Quick stages go first, since
     /// others wait for them; then the owner's; then the latest, which frees a frame.
     fn choose(&self, state: &State, is_owner: bool) -> Option<(usize, usize)> {
@@ -182,7 +192,10 @@ impl<'a> Pipe<'a> {
             } else {
                 state.stages[stage].busy = true;
                 let mut log = std::mem::take(&mut state.item(item).log);
-                let recruits = spare.min(pool::threads() - 1).saturating_sub(state.on_the_way);
+                let recruits = match spare.saturating_sub(state.on_the_way) {
+                    0 => 0,
+                    more => more.min((self.width(&state) - 1).saturating_sub(state.on_the_way)),
+                };
                 state.on_the_way += recruits;
                 drop(state);
                 (0..recruits).for_each(|_| crew.recruit(|crew| self.work(crew, false)));

@@ -8,10 +8,16 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 static THREADS: AtomicUsize = AtomicUsize::new(1);
+/// Those, and the threads that only wait for steps on other ranks.
+static REACH: AtomicUsize = AtomicUsize::new(1);
 static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
 
 /// Work shorter than this, in nanoseconds, is done before a sleeping worker could help.
 pub(super) const WORTH_WAKING: u64 = 10_000;
+/// A step shorter than this is done before another rank could help.
+const WORTH_SENDING: u64 = 200_000;
+/// The most single steps that run on other ranks at once.
+const MAX_AWAITED: usize = 64;
 /// How long a thread that waits for a helper stays awake.
 const SPIN: Duration = Duration::from_micros(100);
 /// Constructs nested deeper than this in one task run in place: idle workers find enough above them.
@@ -21,9 +27,19 @@ thread_local! {
     static NESTING: Cell<u32> = const { Cell::new(0) };
 }
 
-/// Sets the number of threads, the main one included.
-pub(crate) fn configure(threads: usize) {
+/// Sets the number of threads, the main one included, and of the ranks that take steps.
+pub(crate) fn configure(threads: usize, ranks: usize) {
     THREADS.store(threads, Relaxed);
+    REACH.store(threads + ranks.min(MAX_AWAITED), Relaxed);
+}
+
+/// How many threads are of use to steps that take `nanos` each, and can move.
+pub(super) fn width(nanos: u64) -> usize {
+    match nanos {
+        _ if NESTING.get() >= MAX_NESTING => 1,
+        WORTH_SENDING.. => REACH.load(Relaxed),
+        _ => threads(),
+    }
 }
 
 #[inline(always)]
@@ -34,13 +50,13 @@ pub(crate) fn threads() -> usize {
 /// Whether a construct that starts here may use other threads.
 #[inline(always)]
 pub(super) fn may_spread() -> bool {
-    threads() > 1 && NESTING.get() < MAX_NESTING
+    REACH.load(Relaxed) > 1 && NESTING.get() < MAX_NESTING
 }
 
 pub(super) fn pool() -> Option<&'static ThreadPool> {
     let start = || {
         let built = ThreadPoolBuilder::new()
-            .num_threads(threads())
+            .num_threads(REACH.load(Relaxed))
             .use_current_thread()
             .start_handler(|_| crate::stack::give_signals_a_stack())
             .spawn_handler(|worker| {
@@ -51,7 +67,7 @@ pub(super) fn pool() -> Option<&'static ThreadPool> {
         built
             .inspect_err(|error| {
                 crate::status::warn(format_args!("running on one thread: {error}"));
-                THREADS.store(1, Relaxed);
+                configure(1, 0);
             })
             .ok()
     };
@@ -123,7 +139,7 @@ fn nested<T>(nesting: u32, task: impl FnOnce() -> T) -> T {
 
 /// Waits for a condition whose maker unparks this thread, and does others' work meanwhile.
 /// rayon has no such wait, and does not unpark us for new work; hence the time limit.
-pub(super) fn help_until(mut condition: impl FnMut() -> bool) {
+pub(crate) fn help_until(mut condition: impl FnMut() -> bool) {
     let mut idle_since = Instant::now();
     while !condition() {
         if rayon_core::yield_now() == Some(Yield::Executed) {

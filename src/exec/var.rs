@@ -1,7 +1,8 @@
 //! A workflow variable, which tasks share in the order that the plan sets.
 
+use crate::bytes::Travels;
 use crate::failure::Outcome;
-use crate::log::{Fold, Sink};
+use crate::log::{Fold, Settle, Sink};
 use crate::ops::array::{position, positions};
 use std::cell::{Cell, UnsafeCell};
 use std::mem::{self, ManuallyDrop};
@@ -29,6 +30,12 @@ impl<T> Var<T> {
     #[inline(always)]
     pub const unsafe fn new() -> Self {
         Self { value: UnsafeCell::new(None), deferred: Cell::new(false) }
+    }
+
+    /// A stand-in for another rank's variable: it only logs the operands of reductions.
+    #[inline(always)]
+    pub const fn stand_in() -> Self {
+        Self { value: UnsafeCell::new(None), deferred: Cell::new(true) }
     }
 
     /// The value, if it has been set.
@@ -106,13 +113,18 @@ impl<T> Var<T> {
 
     /// Folds `operand` in: now, or in its item's turn if a parallel loop is reducing.
     #[inline(always)]
-    pub fn reduce<U: Send>(&self, operand: U, operation: fn(&mut T, U) -> Outcome) -> Outcome {
+    pub fn reduce<U: Send + Travels>(
+        &self,
+        number: u32,
+        operand: U,
+        operation: fn(&mut T, U) -> Outcome,
+    ) -> Outcome {
         if !self.deferred.get() {
             return operation(self.get_mut(), operand);
         }
         let (target, operation) = (self.address(), operation as usize);
         let (operand, settle) = (pack(operand), settle::<T, U>);
-        Sink::current().defer(Fold { target, operation, operand, settle, position: 0 });
+        Sink::current().defer(Fold { target, operation, operand, settle, number, position: 0 });
         Ok(())
     }
 }
@@ -132,19 +144,23 @@ fn pack<U>(operand: U) -> u64 {
     word
 }
 
-unsafe fn settle<T, U>(fold: &Fold, apply: bool) -> Outcome {
-    // SAFETY: `reduce` made these fields from these types, and a fold is settled once.
+unsafe fn settle<T, U: Travels>(fold: &Fold, how: Settle) -> Outcome {
+    let place =
+        if fits_word::<U>() { (&raw const fold.operand).cast() } else { fold.operand as *const U };
+    // SAFETY: `reduce` made these fields from these types, and an operand is applied or dropped once.
     unsafe {
-        let operand = match fits_word::<U>() {
-            true => (&raw const fold.operand).cast::<U>().read(),
-            false => *Box::from_raw(fold.operand as *mut U),
-        };
-        if !apply {
-            return Ok(());
+        let take =
+            || if fits_word::<U>() { place.read() } else { *Box::from_raw(place.cast_mut()) };
+        match how {
+            Settle::Put(writer) => writer.put(&*place),
+            Settle::Drop => drop(take()),
+            Settle::Apply => {
+                let operation = mem::transmute::<usize, fn(&mut T, U) -> Outcome>(fold.operation);
+                operation((*(fold.target as *const Var<T>)).get_mut(), take())?;
+            }
         }
-        let operation = mem::transmute::<usize, fn(&mut T, U) -> Outcome>(fold.operation);
-        operation((*(fold.target as *const Var<T>)).get_mut(), operand)
     }
+    Ok(())
 }
 
 /// A variable that a loop reduces into.
@@ -171,6 +187,12 @@ pub trait Elements {
     type Item;
     /// The first element and the count.
     fn raw(&self) -> (*mut Self::Item, usize);
+
+    /// Whether writes to it are noted in the log.
+    #[inline(always)]
+    fn is_watched(&self) -> bool {
+        false
+    }
 }
 
 impl<T> Elements for Vec<T> {
@@ -181,8 +203,11 @@ impl<T> Elements for Vec<T> {
     }
 }
 
-/// An array that a flow was passed.
-pub struct Passed<T>(*mut [T]);
+/// An array that a flow or a task was passed.
+pub struct Passed<T> {
+    items: *mut [T],
+    is_watched: bool,
+}
 
 // SAFETY: it stands for a `&mut [T]` or a `&[T]`.
 unsafe impl<T: Send + Sync> Send for Passed<T> {}
@@ -196,7 +221,12 @@ impl<T> Passed<T> {
     /// It outlives the result, which is written only if `items` may be.
     #[inline(always)]
     pub unsafe fn new(items: *const [T]) -> Self {
-        Self(items.cast_mut())
+        Self { items: items.cast_mut(), is_watched: false }
+    }
+
+    #[inline(always)]
+    pub(crate) fn watched(self, is_watched: bool) -> Self {
+        Self { is_watched, ..self }
     }
 }
 
@@ -204,7 +234,12 @@ impl<T> Elements for Passed<T> {
     type Item = T;
     #[inline(always)]
     fn raw(&self) -> (*mut T, usize) {
-        (self.0.cast(), self.0.len())
+        (self.items.cast(), self.items.len())
+    }
+
+    #[inline(always)]
+    fn is_watched(&self) -> bool {
+        self.is_watched
     }
 }
 
@@ -229,7 +264,16 @@ impl<A: Elements> Var<A> {
     pub fn items_mut(&self) -> &mut [A::Item] {
         let (first, count) = self.get().raw();
         // SAFETY: the contract of `new`.
-        unsafe { std::slice::from_raw_parts_mut(first, count) }
+        self.noted(unsafe { std::slice::from_raw_parts_mut(first, count) })
+    }
+
+    #[inline(always)]
+    fn noted<'a, P: ?Sized>(&self, part: &'a mut P) -> &'a mut P {
+        if self.get().is_watched() {
+            let start = std::ptr::from_mut(part).cast::<u8>() as usize;
+            Sink::current().note_write(start..start + size_of_val(part));
+        }
+        part
     }
 
     #[inline(always)]
@@ -256,7 +300,7 @@ impl<A: Elements> Var<A> {
     #[inline(always)]
     pub fn section_mut(&self, range: Range<i64>) -> Outcome<&mut [A::Item]> {
         // SAFETY: in range, and the contract of `new`.
-        self.part(range).map(|part| unsafe { &mut *part })
+        self.part(range).map(|part| self.noted(unsafe { &mut *part }))
     }
 
     /// `self[index]`.
@@ -270,6 +314,6 @@ impl<A: Elements> Var<A> {
     #[inline(always)]
     pub fn element_mut(&self, index: i64) -> Outcome<&mut A::Item> {
         // SAFETY: in range, and the contract of `new`.
-        self.one(index).map(|one| unsafe { &mut *one })
+        self.one(index).map(|one| self.noted(unsafe { &mut *one }))
     }
 }

@@ -12,7 +12,7 @@ use std::ffi::{CStr, c_char, c_int};
 #[unsafe(no_mangle)]
 unsafe extern "C" fn henson_find_comm(group: *const c_char, merged: c_int, found: &mut MPI_Comm) {
     match comm::groups() {
-        Some(groups) if group.is_null() => *found = groups.world.as_raw(),
+        Some(_) if group.is_null() => *found = comm::team().world.as_raw(),
         // SAFETY: the header's contract.
         Some(groups) => *found = with_group(groups, unsafe { CStr::from_ptr(group) }, merged != 0),
         None => {}

@@ -1,6 +1,6 @@
 //! Loops that a puppet controls, and their stop pass.
 
-use super::puppet::{Puppet, SHARED_NAMES};
+use super::puppet::{Puppet, shared_names};
 use crate::comm::Combine;
 use crate::comm::collective::allreduce;
 use crate::exec::pool::lock;
@@ -9,7 +9,6 @@ use crate::status;
 use crate::store::{Slot, Value};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::Relaxed;
 
 /// Hashes of the names whose array some rank of the group has lost.
 static LOST: Mutex<Vec<u64>> = Mutex::new(Vec::new());
@@ -58,9 +57,8 @@ pub fn agree_on_lost_arrays() -> Outcome {
         return Ok(());
     }
     let is_lost = |slot: &&Slot| matches!(slot.value(), Value::Array(array) if !array.is_live());
-    // SAFETY: set when the job starts, and no puppet is running.
-    let names = unsafe { &*SHARED_NAMES.load(Relaxed) };
-    let ours: Vec<_> = names.iter().filter(is_lost).map(|slot| hash(slot.name())).collect();
+    let ours: Vec<_> =
+        shared_names().iter().filter(is_lost).map(|slot| hash(slot.name())).collect();
     let mut lost = lock(&LOST);
     loop {
         let next = ours.iter().copied().filter(|hash| Some(hash) > lost.last()).min();

@@ -3,7 +3,7 @@
 use super::puppet::Puppet;
 use crate::failure::Failure;
 use crate::status::{self, PLACE, TERMINATING, Whereabouts};
-use crate::{comm, log, stack};
+use crate::{comm, journal, log, stack};
 use std::ffi::{c_int, c_void};
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
@@ -42,14 +42,19 @@ pub(super) fn fail_puppet(failure: Failure) -> ! {
 }
 
 /// Ends the job from inside a puppet or a step.
-pub(super) fn die(message: fmt::Arguments) -> ! {
+pub(crate) fn die(message: fmt::Arguments) -> ! {
     die_with(1, message)
 }
 
 pub(super) fn die_with(code: i32, message: fmt::Arguments) -> ! {
-    log::spill();
-    announce(format_args!("{Culprit}{message}{Whereabouts}"));
+    last_words(message);
     abort(if code & 0xff == 0 { 1 } else { code })
+}
+
+fn last_words(cause: fmt::Arguments) {
+    log::spill();
+    journal::mark_running(format_args!("{Culprit}{cause}"));
+    announce(format_args!("{Culprit}{cause}{Whereabouts}"));
 }
 
 /// Reports a failure that nothing caught.
@@ -135,8 +140,7 @@ extern "C" fn crashed(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
         Some((_, cause)) if !overflowed => cause,
         _ => "stack overflow; its `stack` key gives it more",
     };
-    log::spill();
-    announce(format_args!("{Culprit}{cause}{Whereabouts}"));
+    last_words(format_args!("{cause}"));
     let_the_launcher_read();
     // SAFETY: the default action is back, and ends the process so that the launcher ends the job.
     unsafe { libc::raise(signal) };

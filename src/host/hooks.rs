@@ -69,6 +69,10 @@ unsafe extern "C" fn henson_realloc(block: *mut c_void, size: usize) -> *mut c_v
 
 #[unsafe(no_mangle)]
 extern "C" fn henson_mpi_abort(code: c_int) -> ! {
+    // In an ensemble it is the item's failure, which its other ranks may survive.
+    if let Some(puppet) = Puppet::current().filter(|_| status::is_in_item()) {
+        puppet.fail(Failure::new(format_args!("it called `MPI_Abort` with code {code}")));
+    }
     fatal::die_with(code, format_args!("it called `MPI_Abort` with code {code}"))
 }
 

@@ -42,6 +42,8 @@ pub struct Puppet {
     /// Its latest call was a condition, so any return code is an answer.
     tested: Cell<bool>,
     status: Cell<i32>,
+    /// An ensemble uses it, so its static data is reset even if restarts keep that.
+    is_member: bool,
     pub(super) names: Cell<*mut Names>,
     yielder: Cell<*const Yielder<Order, Event>>,
     coroutine: UnsafeCell<Option<Coroutine<Order, Event, (), GuardedStack>>>,
@@ -92,6 +94,13 @@ thread_local! {
 static ON_MAIN_THREAD: AtomicPtr<Puppet> = AtomicPtr::new(null_mut());
 /// The names that all but pure puppets share.
 pub(crate) static SHARED_NAMES: AtomicPtr<Names> = AtomicPtr::new(null_mut());
+
+/// The shared names, for the main thread while no puppet runs.
+pub(crate) fn shared_names<'a>() -> &'a mut Names {
+    // SAFETY: set when the job starts, and the rule above.
+    unsafe { &mut *SHARED_NAMES.load(Relaxed) }
+}
+
 pub(crate) static TIMED: AtomicBool = AtomicBool::new(false);
 
 unsafe extern "C" {
@@ -122,6 +131,7 @@ impl Puppet {
             in_stop_pass: Cell::new(false),
             tested: Cell::new(false),
             status: Cell::new(-1),
+            is_member: false,
             names: Cell::new(null_mut()),
             yielder: Cell::new(ptr::null()),
             coroutine: UnsafeCell::new(None),
@@ -141,6 +151,12 @@ impl Puppet {
                 spent: Duration::ZERO,
             }),
         }
+    }
+
+    /// This puppet, for an ensemble to use.
+    pub const fn member(mut self) -> Self {
+        self.is_member = true;
+        self
     }
 
     /// The puppet whose stack this thread is on.
@@ -391,6 +407,16 @@ impl Puppet {
         }
     }
 
+    /// Ends the program, so that its next start is like its first.
+    pub(crate) fn renew(&'static self) -> Outcome {
+        let outcome = self.shut_down();
+        self.asked_to_stop.set(false);
+        self.in_stop_pass.set(false);
+        self.status.set(-1);
+        (self.process().floating, self.process().redirect) = (Environment::INITIAL, None);
+        outcome
+    }
+
     /// Ends the program for good, so that its files are whole.
     pub(crate) fn shut_down(&'static self) -> Outcome {
         self.abandon()?;
@@ -422,7 +448,7 @@ impl Puppet {
                         .kept_blocks
                         .drain(..)
                         .for_each(|block| super::hooks::henson_free(block));
-                    if program.has(program::FRESH) {
+                    if program.has(program::FRESH) || self.is_member {
                         program.reset(&mut self.process().image);
                     }
                     (program.construct)(count, argv, environ);

@@ -7,26 +7,36 @@ pub(crate) mod times;
 pub(crate) mod workflow;
 
 use crate::failure::{Failure, Outcome};
+use crate::farm::{self, placement};
 use crate::host::puppet::{SHARED_NAMES, TIMED};
 use crate::host::{control, fatal};
 use crate::stack::{self, GuardedStack};
 use crate::status::{self, PLACE, Place, TERMINATING};
 use crate::store::Names;
-use crate::{comm, exec, launcher, log, ops};
+use crate::{comm, exec, journal, launcher, log, ops};
 use options::{Options, Request};
 use std::process::ExitCode;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use workflow::{Group, Workflow};
 
 const USAGE: u8 = 2;
 
+static FLUSH_STEPS: OnceLock<fn()> = OnceLock::new();
+
+/// Flushes the files of native steps.
+pub(crate) fn flush_steps() {
+    FLUSH_STEPS.get().inspect(|flush| flush());
+}
+
 /// Runs `workflow` as the command line says.
 pub fn main(workflow: &'static Workflow) -> ExitCode {
-    status::started();
-    let every_thread_calls = workflow.puppets.iter().any(|puppet| puppet.wants_mpi_threads());
+    status::launched();
+    let every_thread_calls =
+        workflow.spreads || workflow.puppets.iter().any(|puppet| puppet.wants_mpi_threads());
     let (rank, size) = comm::start(every_thread_calls);
-    let code = match plan(workflow, size) {
-        Ok(Plan::Run(options, spans)) => run(workflow, options, spans, rank),
+    let code = match plan(workflow, rank, size) {
+        Ok(Plan::Run(options, spans)) => run(workflow, options, spans, (rank, size)),
         Ok(Plan::Show(text)) => {
             if rank == 0 {
                 log::write(text.as_bytes());
@@ -54,7 +64,7 @@ enum Plan {
     Show(String),
 }
 
-fn plan(workflow: &'static Workflow, size: usize) -> Result<Plan, String> {
+fn plan(workflow: &'static Workflow, rank: usize, size: usize) -> Result<Plan, String> {
     if size == 1
         && let Some((launcher, count)) = launcher::started_several()
     {
@@ -70,26 +80,51 @@ fn plan(workflow: &'static Workflow, size: usize) -> Result<Plan, String> {
             }
         });
     }
+    #[cfg(feature = "mpi")]
+    if size > 1 && workflow.spreads && !comm::has_threads() {
+        return Err(
+            "handing out work needs MPI_THREAD_MULTIPLE, which this MPI was built without".into()
+        );
+    }
+    placement::survey(workflow);
     Ok(match options::parse(workflow, lexopt::Parser::from_env())? {
         Request::Help => Plan::Show(options::help(workflow)),
-        Request::Explain => Plan::Show(workflow.schedule.into()),
+        Request::Explain => {
+            Plan::Show(workflow.schedule.to_owned() + &placement::describe(workflow))
+        }
         Request::Run(options) => {
             let spans = layout::assign(workflow.groups, &options.sizes, size)?;
+            placement::check(workflow, &spans)?;
+            if let Some(folder) = &options.journal {
+                journal::open(workflow, folder, options.resume, place_of(&spans, rank), rank == 0)?;
+            }
             Plan::Run(options, spans)
         }
     })
 }
 
-fn run(workflow: &'static Workflow, options: Options, spans: Vec<comm::Span>, rank: usize) -> u8 {
+/// The group of a rank of the job, and its rank in that. Under `run` it keeps its rank.
+fn place_of(spans: &[comm::Span], rank: usize) -> (&'static str, usize) {
     let own = spans.iter().find(|span| span.ranks.contains(&rank));
-    let group = own.and_then(|span| workflow.groups.iter().find(|group| group.name == span.name));
-    let ranks = own.map_or(rank..rank + 1, |span| span.ranks.clone());
+    own.map_or(("", rank), |span| (span.name, rank - span.ranks.start))
+}
+
+fn run(
+    workflow: &'static Workflow,
+    options: Options,
+    spans: Vec<comm::Span>,
+    (rank, size): (usize, usize),
+) -> u8 {
+    let (name, rank_in_group) = place_of(&spans, rank);
+    // Under `run`, the ranks after the first only take work.
+    let group =
+        workflow.groups.iter().find(|group| group.name == name && (!name.is_empty() || rank == 0));
+    let helpers = if name.is_empty() && rank == 0 && workflow.spreads { size - 1 } else { 0 };
     PLACE.get_or_init(|| Place {
         workflow: workflow.name,
         file: workflow.file,
-        group: group.map_or("", |group| group.name),
-        rank: rank - ranks.start,
-        size: ranks.len(),
+        group: name,
+        rank: rank_in_group,
     });
     let is_heard = rank == 0 || options.verbose;
     status::LEVEL
@@ -100,34 +135,57 @@ fn run(workflow: &'static Workflow, options: Options, spans: Vec<comm::Span>, ra
     }
 
     comm::split(spans);
-    exec::pool::configure(options.threads.unwrap_or_else(|| {
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        if workflow.is_parallel { comm::share_of_cores(cores()).max(1) } else { 1 }
-    }));
-    params::install(options.params);
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    let share = || if workflow.is_parallel { comm::share_of_cores(cores()).max(1) } else { 1 };
+    match options.sequential {
+        true => exec::pool::configure(1, 0),
+        false => {
+            let has_calls = workflow.tasks.iter().any(|task| matches!(task.role, farm::Role::Call));
+            exec::pool::configure(
+                options.threads.unwrap_or_else(share),
+                if has_calls { helpers } else { 0 },
+            )
+        }
+    }
+    params::install(workflow.params, options.params);
+    FLUSH_STEPS.get_or_init(|| workflow.flush_steps);
+    farm::failed::KEEP_GOING.store(options.keep_going, Relaxed);
+    farm::items::IS_ELABORATE
+        .store(helpers > 0 || options.keep_going || journal::is_open(), Relaxed);
+    #[cfg(feature = "mpi")]
+    if helpers > 0 {
+        farm::remote::open_board(size, workflow.machines.len(), options.sequential);
+    }
     SHARED_NAMES.store(Box::leak(Box::new(Names::new(workflow.slots))), Relaxed);
     TIMED.store(options.show_times || workflow.times_puppets, Relaxed);
     ops::step::keep_panics_quiet();
     fatal::install_handlers(!workflow.puppets.is_empty());
 
-    let Some(group) = group else { return 0 };
-    if options.show_times {
+    if let Some(group) = group.filter(|_| options.show_times) {
         times::start(group, options.every_iteration, options.verbose);
     }
     status::info(format_args!("started, with {} threads", exec::pool::threads()));
     // Steps get as much stack here as on a worker, so where they run makes no difference.
     let outcome = GuardedStack::new(stack::default_size())
-        .and_then(|stack| corosensei::on_stack(stack, || run_group(workflow, group)));
+        .and_then(|stack| corosensei::on_stack(stack, || run_rank(workflow, group)));
     if let Err(failure) = outcome {
         fatal::report(&failure);
         // Suspended puppets are left as they are: their destructors might wait for other ranks.
-        group.puppets.iter().for_each(|puppet| puppet.flush());
-        (workflow.flush_steps)();
+        workflow.puppets.iter().for_each(|puppet| puppet.flush());
+        flush_steps();
         fatal::abort(1);
+    }
+    journal::sync();
+    #[cfg(feature = "mpi")]
+    if workflow.spreads {
+        let [[sent, bytes_out], [received, bytes_in]] = comm::packet::traffic();
+        status::info(format_args!(
+            "for its work it sent {sent} messages with {bytes_out} bytes, and received {received} with {bytes_in}"
+        ));
     }
     status::info(format_args!("done"));
     if TERMINATING.load(Relaxed) {
-        if status::rank() == 0 {
+        if rank_in_group == 0 {
             status::say(format_args!("error: stopped early by SIGTERM{}", status::Whereabouts));
         }
         return 128 + libc::SIGTERM as u8;
@@ -135,13 +193,27 @@ fn run(workflow: &'static Workflow, options: Options, spans: Vec<comm::Span>, ra
     0
 }
 
+fn run_rank(workflow: &Workflow, group: Option<&Group>) -> Outcome {
+    match group {
+        Some(group) => run_group(workflow, group)?,
+        #[cfg(feature = "mpi")]
+        None if workflow.spreads => farm::remote::serve(workflow.tasks),
+        None => {}
+    }
+    flush_steps();
+    if log::flush() { Ok(()) } else { Err(Failure::new("cannot write to standard output")) }
+}
+
+#[cfg_attr(not(feature = "mpi"), expect(unused_variables))]
 fn run_group(workflow: &Workflow, group: &Group) -> Outcome {
     (group.body)()?;
     control::stop_all(group.puppets)?;
     group.puppets.iter().try_for_each(|puppet| puppet.shut_down())?;
     times::report();
     #[cfg(feature = "mpi")]
-    crate::transfer::finish(workflow.channels, group.name);
-    (workflow.flush_steps)();
-    if log::flush() { Ok(()) } else { Err(Failure::new("cannot write to standard output")) }
+    {
+        crate::transfer::finish(workflow.channels, group.name);
+        farm::remote::dismiss();
+    }
+    Ok(())
 }

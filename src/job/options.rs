@@ -1,11 +1,12 @@
 //! The command line of a built executable.
 
-use super::params::{Role, Value};
+use super::params::{Given, Role};
 use super::workflow::Workflow;
 use crate::status;
 use lexopt::Arg::{Long, Short, Value as Operand};
 use lexopt::ValueExt;
 use std::fmt::Write;
+use std::path::PathBuf;
 
 pub enum Request {
     Run(Options),
@@ -17,13 +18,17 @@ pub enum Request {
 pub struct Options {
     /// The groups that `-p` names, in order, each with its size if it gave one.
     pub sizes: Vec<(String, Option<usize>)>,
-    pub params: Vec<Option<Value>>,
+    pub params: Vec<Given>,
     pub level: u8,
     pub show_sizes: bool,
     pub verbose: bool,
     pub show_times: bool,
     pub every_iteration: bool,
     pub threads: Option<usize>,
+    pub sequential: bool,
+    pub keep_going: bool,
+    pub journal: Option<PathBuf>,
+    pub resume: bool,
 }
 
 pub fn parse(workflow: &Workflow, mut parser: lexopt::Parser) -> Result<Request, String> {
@@ -43,11 +48,19 @@ pub fn parse(workflow: &Workflow, mut parser: lexopt::Parser) -> Result<Request,
             Short('v') | Long("verbose") => options.verbose = true,
             Short('t') | Long("show-times") => options.show_times = true,
             Long("every-iteration") => (options.show_times, options.every_iteration) = (true, true),
-            Long("sequential") => options.threads = Some(1),
+            Long("sequential") => options.sequential = true,
+            Long("keep-going") => options.keep_going = true,
+            Long("journal") => options.journal = Some(parser.value().map_err(usage)?.into()),
+            Long("resume") => options.resume = true,
             Long("threads") => options.threads = Some(threads(&value(&mut parser)?)?),
             Operand(text) => set_param(workflow, &mut options, &text.string().map_err(usage)?)?,
             other => return Err(usage(other.unexpected())),
         }
+    }
+    if options.resume && options.journal.is_none() {
+        return Err(
+            "`--resume` needs `--journal DIR`, with the folder of the run to go on with".into()
+        );
     }
     options.level = level.unwrap_or(if options.verbose { status::INFO } else { status::WARNING });
     for (param, value) in workflow.params.iter().zip(&options.params) {
@@ -95,7 +108,7 @@ fn set_param(workflow: &Workflow, options: &mut Options, text: &str) -> Result<(
         let known = if known.is_empty() { "none".into() } else { known.join(", ") };
         return Err(format!("there is no param `{name}`; this workflow has {known}"));
     };
-    options.params[index] = Some(workflow.params[index].read(value)?);
+    options.params[index] = Some((workflow.params[index].read(value)?, value.into()));
     Ok(())
 }
 
@@ -108,8 +121,11 @@ Options:
   -l, --log LEVEL         Log from this level: debug, info, warning (the default) or off
   -v, --verbose           Log from every rank
       --threads N         Threads on each rank (default: its share of the node's cores)
-      --sequential        The same as --threads 1
-      --explain           Print the schedule, and exit
+      --sequential        One thread on each rank, and under `run` all that can on rank 0
+      --keep-going        Finish the other items of a fan when one fails, and list the failures
+      --journal DIR       Record each finished item of a fan in this folder
+      --resume            Run only the items that the journal lacks
+      --explain           Print the schedule and the placement, and exit
   -h, --help              Print this, and exit
 ";
 

@@ -124,14 +124,27 @@ impl<T: Parse> Parse for Vec<T> {
     }
 }
 
-static VALUES: OnceLock<Vec<Option<Value>>> = OnceLock::new();
+/// What the command line gives a param: its value, and the text of that.
+pub(super) type Given = Option<(Value, String)>;
 
-pub(super) fn install(values: Vec<Option<Value>>) {
-    VALUES.get_or_init(|| values);
+static VALUES: OnceLock<(&[Param], Vec<Given>)> = OnceLock::new();
+
+pub(super) fn install(params: &'static [Param], values: Vec<Given>) {
+    VALUES.get_or_init(|| (params, values));
 }
 
 /// What the command line gave the workflow's param number `index`.
 #[inline]
 pub fn param<T: 'static>(index: usize) -> Option<&'static T> {
-    VALUES.get()?[index].as_ref()?.downcast_ref()
+    VALUES.get()?.1[index].as_ref()?.0.downcast_ref()
+}
+
+/// That param as it was typed, or its default.
+pub(crate) fn text(index: usize) -> Option<String> {
+    let (params, values) = VALUES.get()?;
+    match (&values[index], &params[index].role) {
+        (Some((_, text)), _) => Some(text.clone()),
+        (None, Role::Declared { default, .. }) => Some((*default).into()),
+        (None, _) => None,
+    }
 }

@@ -17,7 +17,7 @@ static TIMES: OnceLock<Times> = OnceLock::new();
 static EVERY_PASS: AtomicBool = AtomicBool::new(false);
 
 fn elapsed() -> i64 {
-    status::started().elapsed().unwrap_or_default().as_nanos() as i64
+    status::launched().elapsed().unwrap_or_default().as_nanos() as i64
 }
 
 pub(super) fn start(group: &'static Group, every_pass: bool, verbose: bool) {

@@ -2,6 +2,8 @@
 
 use super::params::Param;
 use crate::failure::Outcome;
+use crate::farm::Task;
+use crate::farm::placement::{Costed, Machine};
 use crate::host::puppet::Puppet;
 use crate::store::Slot;
 
@@ -22,6 +24,16 @@ pub struct Workflow {
     /// The streams between groups.
     #[cfg(feature = "mpi")]
     pub channels: &'static [&'static crate::transfer::Channel],
+    /// The loop bodies and steps that can leave their place.
+    pub tasks: &'static [&'static Task],
+    /// The rows of the cost matrix.
+    pub machines: &'static [Machine],
+    /// Its columns.
+    pub costs: &'static [&'static Costed],
+    /// The names of its steps and puppets.
+    pub callables: &'static [&'static str],
+    /// Whether it has an ensemble, or under `run` anything that can move to another rank.
+    pub spreads: bool,
     /// Whether anything in it can use a second thread.
     pub is_parallel: bool,
     /// Whether it asks for the time spent in a puppet.

@@ -71,13 +71,29 @@ pub fn c_string(text: &str) -> Outcome<CString> {
 /// The deepest that flows may call each other.
 const MAX_DEPTH: u32 = 10_000;
 
-/// The depth of a call made at `depth`.
-#[inline]
-pub fn deeper(depth: u32) -> Outcome<u32> {
-    if depth >= MAX_DEPTH {
-        bail!("flows are nested more than {MAX_DEPTH} calls deep; does the recursion ever end?");
+/// How far inside a statement is.
+#[derive(Clone, Copy)]
+pub struct Depth {
+    /// The flows around it.
+    pub(crate) calls: u32,
+    /// It is in an item that the journal records as a whole.
+    pub(crate) is_in_item: bool,
+}
+
+impl Depth {
+    /// That of a group's own statements.
+    pub const TOP: Self = Self { calls: 0, is_in_item: false };
+
+    /// That of a flow which is called here.
+    #[inline]
+    pub fn deeper(self) -> Outcome<Self> {
+        if self.calls >= MAX_DEPTH {
+            bail!(
+                "flows are nested more than {MAX_DEPTH} calls deep; does the recursion ever end?"
+            );
+        }
+        Ok(Self { calls: self.calls + 1, ..self })
     }
-    Ok(depth + 1)
 }
 
 /// `value`, for no longer than `statement` lives, so that Rust in place can keep no reference to a variable.

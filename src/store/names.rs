@@ -1,6 +1,7 @@
 //! Finds the slot for a name. A string literal is found by its address alone.
 
 use super::slot::Slot;
+use crate::bytes::{Reader, Writer};
 use foldhash::HashMap;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ops::Range;
@@ -112,6 +113,30 @@ impl Names {
         self.literals.fill(NO_LITERAL);
         self.slots.retain(|_, entry| matches!(entry, Entry::Declared(_)));
         self.slots.values().for_each(|entry| entry.slot().clear());
+    }
+
+    /// Runs `run` with no names, and then puts these back.
+    pub fn set_aside<T>(&mut self, run: impl FnOnce() -> T) -> T {
+        let declared =
+            |entry: &Entry| if let Entry::Declared(slot) = entry { Some(*slot) } else { None };
+        let declared: Vec<_> = self.slots.values().filter_map(declared).collect();
+        let values: Vec<_> = declared.iter().map(|slot| slot.take()).collect();
+        let outer = std::mem::replace(self, Self::new(&declared));
+        let result = run();
+        *self = outer;
+        declared.iter().zip(values).for_each(|(slot, value)| slot.put_back(value));
+        result
+    }
+
+    /// Writes the values of `names`, as far as they mean anything to another process.
+    pub fn put_values(&mut self, names: &[&str], writer: &mut Writer) {
+        names.iter().for_each(|name| writer.put(self.slot(name.as_bytes()).value()));
+    }
+
+    /// Replaces all values by those that [`Names::put_values`] wrote.
+    pub fn take_values(&mut self, names: &[&str], reader: &mut Reader) {
+        self.clear();
+        names.iter().for_each(|name| self.slot(name.as_bytes()).save(reader.take()));
     }
 
     /// What a failed load could have asked for.

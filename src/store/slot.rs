@@ -83,6 +83,17 @@ impl Slot {
         *self.state_mut() = State { value: Value::Missing, queue: None };
     }
 
+    /// A slot with all that this one has held.
+    pub(super) fn take(&self) -> Slot {
+        let taken = Slot::named(Cow::Borrowed(""));
+        std::mem::swap(self.state_mut(), taken.state_mut());
+        taken
+    }
+
+    pub(super) fn put_back(&self, taken: Slot) {
+        *self.state_mut() = taken.state.into_inner();
+    }
+
     pub(crate) fn save(&self, value: Value) {
         let state = self.state_mut();
         match &mut state.queue {

@@ -1,7 +1,8 @@
 //! One value in the store, and the rules for reading it as a given type.
 
-use super::array::Array;
+use super::array::{Array, Layout};
 use crate::abi::Kind;
+use crate::bytes::{Reader, Travels, Writer};
 use crate::failure::{Failure, Outcome, bail};
 use std::fmt;
 
@@ -79,6 +80,57 @@ impl Value {
             _ => {
                 Failure::new(format_args!("`{name}` was saved as {self}, but is read as {wanted}"))
             }
+        }
+    }
+}
+
+impl Travels for Value {
+    fn put(&self, writer: &mut Writer) {
+        match self {
+            Value::Scalar(kind, word) if *kind != Kind::Ptr => {
+                writer.put(&1_u8);
+                writer.put(&(*kind as i32));
+                writer.put(word);
+            }
+            Value::Text(text) => {
+                writer.put(&2_u8);
+                writer.put(text);
+            }
+            Value::Array(array) if array.is_live() && array.layout.kind != Kind::Ptr => {
+                let layout = array.layout;
+                writer.put(&3_u8);
+                writer.put(&(layout.kind as i32));
+                writer.put(&layout.size);
+                writer.put(&layout.count);
+                writer.put(&array.shape);
+                let start = writer.bytes.len();
+                writer.bytes.resize(start + layout.bytes(), 0);
+                // SAFETY: a live array, into the room that was just made.
+                unsafe {
+                    layout.copy_to(&layout.packed_at(writer.bytes[start..].as_mut_ptr() as usize))
+                };
+            }
+            _ => writer.put(&0_u8),
+        }
+    }
+
+    fn take(reader: &mut Reader) -> Self {
+        match reader.take::<u8>() {
+            1 => Value::Scalar(Kind::from_code(reader.take()), reader.take()),
+            2 => Value::Text(reader.take()),
+            3 => {
+                let (kind, size, count) =
+                    (Kind::from_code(reader.take()), reader.take(), reader.take());
+                let mut array =
+                    Array::buffered(&Layout { address: 0, kind, size, count, stride: size }, None);
+                array.shape = reader.take();
+                // SAFETY: the new array's own bytes.
+                reader.fill(unsafe {
+                    std::slice::from_raw_parts_mut(array.layout.address as *mut u8, size * count)
+                });
+                Value::Array(array)
+            }
+            _ => Value::Missing,
         }
     }
 }

@@ -9,8 +9,8 @@ mod sender;
 mod wire;
 
 use crate::abi::{Kind, Scalar};
+use crate::comm;
 use crate::comm::link::Link;
-use crate::comm::{self, Poll};
 use crate::failure::Outcome;
 use crate::status;
 use crate::store::{Layout, Slot, Value};
@@ -150,13 +150,10 @@ pub(crate) fn finish(channels: &[&Channel], group: &str) {
     incoming.iter().for_each(|channel| channel.receiver().sign_off());
 
     let mut scratch = Vec::new();
-    comm::poll_gently(|| {
-        if outgoing.iter().all(|channel| channel.sender().is_released())
-            && incoming.iter().all(|channel| channel.receiver().has_ended())
-        {
-            return Poll::Done;
-        }
-        let Some((link, bytes)) = Link::any().probe() else { return Poll::Idle };
+    while !(outgoing.iter().all(|channel| channel.sender().is_released())
+        && incoming.iter().all(|channel| channel.receiver().has_ended()))
+    {
+        let (link, bytes) = comm::wait_gently(|| Link::any().probe());
         scratch.resize(scratch.len().max(bytes.div_ceil(8)), 0);
         link.receive(&mut scratch);
         if let Some(channel) = incoming.iter().find(|channel| channel.tags.header == link.tag) {
@@ -166,8 +163,7 @@ pub(crate) fn finish(channels: &[&Channel], group: &str) {
         {
             channel.sender().note_request(scratch[0]);
         }
-        Poll::Busy
-    });
+    }
 
     for channel in outgoing {
         let (dropped, offered) = channel.sender().finish();

@@ -72,8 +72,8 @@ impl<'a> Checker<'a> {
                 self.emit(StatementKind::If { condition, then, otherwise });
             }
             Written::While { condition, body } => self.while_loop(condition, body),
-            Written::For { items, is_fan, commutative, body, .. } => {
-                self.each(items, *is_fan, commutative, body)
+            Written::For { items, is_fan, ranks, commutative, body } => {
+                self.each(items, (*is_fan, ranks.as_ref()), commutative, body)
             }
             Written::Pipe { head, depth, body } => self.pipe(head, *depth, body),
             Written::Parallel(nodes) => self.parallel(nodes),

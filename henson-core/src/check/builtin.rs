@@ -176,12 +176,13 @@ impl Checker<'_> {
     }
 
     fn collective(&mut self, name: &Name, action: Action, ty: Type, value: Expr) -> Option<Expr> {
-        if self.workflow.groups.is_empty() {
+        if self.workflow.groups.is_empty() && !self.may_be_in_ensemble() {
             let error = Diagnostic::new(
                 name.span,
                 format!("`{}` works over the ranks of a group, and `run` has none", name.value),
             );
-            return self.report(error.help("put these statements in a group"));
+            return self
+                .report(error.help("put these statements in a group, or in a fan with `ranks`"));
         }
         Some(self.action(action, vec![value], ty))
     }

@@ -11,6 +11,7 @@ impl<'a> Checker<'a> {
     pub(super) fn declarations(&mut self) {
         let workflow = self.workflow;
         self.shape();
+        self.machines();
         let puppets = workflow
             .puppets
             .iter()
@@ -112,6 +113,7 @@ impl<'a> Checker<'a> {
 
     fn puppet_keys(&mut self, puppet: &ir::Puppet) {
         let name = &puppet.name;
+        self.costs(&puppet.cost);
         if puppet.sources.is_empty() && puppet.own_build.is_none() && puppet.function.is_none() {
             self.errors.push(Diagnostic::new(
                 name.span,

@@ -21,6 +21,7 @@ pub struct Frame {
     pub revisits: Vec<(VariableId, Vec<Statement>)>,
     /// How many conditional blocks are open in it.
     pub nesting: usize,
+    pub is_ensemble: bool,
     /// In a pipe: the shared names that have been used.
     pub touched: Option<HashSet<String>>,
     /// In a pipe: the flag that `skip` raises, and whether it may have since the last guard.

@@ -160,32 +160,12 @@ impl<'a> Checker<'a> {
         name: &ir::Name,
         array: Option<Option<&Expr>>,
     ) -> (VariableId, VariableId) {
-        let is_shared = self.body.shared.contains_key(&name.value);
-        let index = match array {
-            None if !is_shared => self.declare(&name.value, Type::I64, Home::Local),
-            _ => self.temporary(Type::I64),
-        };
-        self.mark_assigned(index);
-        let value = match array {
-            None if !is_shared => return (index, index),
-            None => Some(self.read(index)),
-            Some(array) => array.and_then(|array| {
-                Some(Expr::apply(
-                    Operation::Element,
-                    [array.clone(), self.read(index)],
-                    array.ty.element()?.clone(),
-                ))
-            }),
-        };
-        if !is_shared {
-            let variable = self.declare(
-                &name.value,
-                value.as_ref().map_or(Type::Unknown, |value| value.ty.clone()),
-                Home::Local,
-            );
-            self.mark_assigned(variable);
+        if !self.body.shared.contains_key(&name.value) {
+            return self.bind_own_item(name, array);
         }
-        let start = self.body.out.len();
+        let index = self.temporary(Type::I64);
+        self.mark_assigned(index);
+        let (start, value) = (self.body.out.len(), self.item_value(index, array));
         self.assign(&name.value, value, name.span);
         self.body.out[start..]
             .iter_mut()
@@ -193,10 +173,41 @@ impl<'a> Checker<'a> {
         (index, self.find(&name.value).unwrap_or(index))
     }
 
+    /// The same, with a variable that no puppet shares.
+    pub(super) fn bind_own_item(
+        &mut self,
+        name: &ir::Name,
+        array: Option<Option<&Expr>>,
+    ) -> (VariableId, VariableId) {
+        let index = match array {
+            None => self.declare(&name.value, Type::I64, Home::Local),
+            Some(_) => self.temporary(Type::I64),
+        };
+        self.mark_assigned(index);
+        if array.is_none() {
+            return (index, index);
+        }
+        let value = self.item_value(index, array);
+        let variable = self.declare(
+            &name.value,
+            value.as_ref().map_or(Type::Unknown, |value| value.ty.clone()),
+            Home::Local,
+        );
+        self.mark_assigned(variable);
+        value.into_iter().for_each(|value| self.emit_internal(StatementKind::set(variable, value)));
+        (index, variable)
+    }
+
+    fn item_value(&mut self, index: VariableId, array: Option<Option<&Expr>>) -> Option<Expr> {
+        let index = self.read(index);
+        let Some(array) = array else { return Some(index) };
+        Some(Expr::apply(Operation::Element, [array?.clone(), index], array?.ty.element()?.clone()))
+    }
+
     pub(super) fn each(
         &mut self,
         items: &ir::Items,
-        is_fan: bool,
+        (is_fan, ranks): (bool, Option<&ir::Expr>),
         commutative: &[ir::Name],
         statements: &'a [ir::Statement],
     ) {
@@ -207,12 +218,21 @@ impl<'a> Checker<'a> {
             .iter()
             .filter_map(|name| Some((self.lookup(&name.value, name.span)?.variable()?, name.span)))
             .collect();
-        let (mut body, frame, (index, variable)) = self.pass(Frame::default(), |checker| {
-            let bound = checker.bind_item(&items.variable, array);
+        let ensemble = ranks.zip(head.as_ref()).and_then(|(ranks, (range, _))| {
+            self.ensemble(ranks, &items.variable, range, array.flatten())
+        });
+        let before = ranks.map(|_| self.body.assigned.clone());
+        let frame = Frame { is_ensemble: ranks.is_some(), ..Frame::default() };
+        let (mut body, frame, (index, variable)) = self.pass(frame, |checker| {
+            let bound = match ranks {
+                Some(_) => checker.bind_member_item(&items.variable, array, statements),
+                None => checker.bind_item(&items.variable, array),
+            };
             checker.statements(statements);
             bound
         });
         body.statements = self.with_revisits(frame, body.statements);
+        before.into_iter().for_each(|before| self.expect_own_names(&body, &before, self.body.span));
         if let Some(guard) = self.outer_guard() {
             body.statements = vec![Statement::internal(
                 self.body.span,
@@ -221,14 +241,10 @@ impl<'a> Checker<'a> {
         }
         let (range, over) = head.unwrap_or(([Expr::int(0), Expr::int(0)], None));
         let over = over.map(|(array, _)| (variable, array));
-        self.emit(StatementKind::Each(Box::new(Each {
-            is_fan,
-            index,
-            range,
-            over,
-            commutative,
-            body,
-            spread: Default::default(),
-        })));
+        // A wrong `ranks` is no reason to judge the body as a plain fan's.
+        let ensemble =
+            ensemble.or(ranks.map(|_| Ensemble { widths: Expr::int(1), shown: "?".into() }));
+        let each = Each { is_fan, over, commutative, ensemble, ..Each::new(index, range, body) };
+        self.emit(StatementKind::Each(Box::new(each)));
     }
 }

@@ -9,6 +9,7 @@ pub(crate) mod builtin;
 mod builtin_puppet;
 mod call;
 mod declarations;
+mod ensemble;
 mod expr;
 mod format;
 mod frame;

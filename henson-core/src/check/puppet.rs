@@ -45,6 +45,10 @@ impl Checker<'_> {
         if matches!(body, PuppetBody::Timer { action: TimerAction::Compare { .. }, .. }) {
             ok_codes.push(1);
         }
+        // Its errors were reported with its declaration.
+        let errors = self.errors.len();
+        let cost = self.costs(&puppet.cost);
+        self.errors.truncate(errors);
         self.plan.puppets.push(Puppet {
             name: puppet.name.value.clone(),
             declaration: index,
@@ -54,6 +58,8 @@ impl Checker<'_> {
             body,
             stack: puppet.stack,
             ok_codes,
+            keeps_globals: puppet.keeps_globals,
+            cost,
         });
         self.instances.insert(key, self.plan.puppets.len() - 1);
         Some(self.plan.puppets.len() - 1)

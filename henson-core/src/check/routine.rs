@@ -18,6 +18,8 @@ impl<'a> Checker<'a> {
             };
             self.step_keys(step);
             self.routine(&step.name, &step.signature, (&step.effect, step.trust), implementation);
+            let cost = self.costs(&step.cost);
+            self.plan.routines.last_mut().expect("it has just been added").cost = cost;
         }
         for flow in &workflow.flows {
             let implementation = Implementation::Flow {
@@ -164,6 +166,7 @@ impl<'a> Checker<'a> {
                 .collect(),
             implementation,
             traits: Default::default(),
+            cost: Vec::new(),
         });
         self.order_parameters(signature);
     }

@@ -1,6 +1,7 @@
 //! Blocks: their variables, and their statements in order or side by side.
 
 use super::names::owned_type;
+use super::place::Beside;
 use super::{Generator, number};
 use crate::plan::timing::{Runner, Segment, Shape};
 use crate::plan::*;
@@ -37,7 +38,9 @@ impl<'a> Generator<'a> {
         let (mut code, mut next) = (TokenStream::new(), 0);
         for segment in &block.segments {
             code.extend(self.statements(&block.statements[next..segment.statements.start]));
-            code.extend(self.segment(block, segment));
+            code.extend(
+                self.with_beside(Beside::Pure, |generator| generator.segment(block, segment)),
+            );
             next = segment.statements.end;
         }
         code.extend(self.statements(&block.statements[next..]));
@@ -49,7 +52,7 @@ impl<'a> Generator<'a> {
     }
 
     fn segment(&mut self, block: &'a Block, segment: &Segment) -> TokenStream {
-        let site = self.site(segment.is_recursive);
+        let site = self.site(segment.is_recursive, true);
         match &segment.shape {
             Shape::Row(runs) => {
                 let tasks = self.sendable(
@@ -103,9 +106,9 @@ impl<'a> Generator<'a> {
             .union(&written)
             .filter(|variable| !own.contains(variable) && !outer.contains(variable))
         {
-            let (holder, Variable { ty, home, .. }) =
-                (self.holder(variable), &self.plan.variables[variable]);
-            if *home == Home::Local && ty.scalar().is_some() && !written.contains(&variable) {
+            let (holder, ty, home) =
+                (self.holder(variable), &self.plan.variables[variable].ty, self.home(variable));
+            if home == Home::Local && ty.scalar().is_some() && !written.contains(&variable) {
                 self.copies.insert(variable);
                 captures.extend(quote! { let #holder = #holder.copied(); });
             } else if self.is_own(variable) || matches!(home, Home::Snapshot(_) | Home::Claims) {
@@ -117,10 +120,11 @@ impl<'a> Generator<'a> {
         quote! {{ #captures move #closure }}
     }
 
-    /// Where the runtime keeps what it learns about one parallel construct.
-    pub(super) fn site(&mut self, is_recursive: bool) -> TokenStream {
+    /// Where the runtime keeps what it learns about one parallel construct, whose steps may be
+    /// ones that can each `move` to another rank.
+    pub(super) fn site(&mut self, is_recursive: bool, moves: bool) -> TokenStream {
         self.is_parallel = true;
-        quote! { rt::site!(#is_recursive) }
+        quote! { rt::site!(#is_recursive, #moves) }
     }
 }
 

@@ -48,7 +48,17 @@ impl<'a> Generator<'a> {
             });
         }
         let call = if has_function(routine) {
-            let function = item(if routine.is_flow() { "flow" } else { "step" }, id, &routine.name);
+            let function = item(
+                if routine.is_flow() {
+                    "flow"
+                } else if self.is_placed(id) {
+                    "placed"
+                } else {
+                    "step"
+                },
+                id,
+                &routine.name,
+            );
             let depth = routine.is_flow().then(|| quote! { depth, });
             quote! { #function(#depth #(#values),*) }
         } else {
@@ -58,7 +68,7 @@ impl<'a> Generator<'a> {
                 .filter(|parameter| parameter.is_passed())
                 .map(|parameter| self.holder(parameter.variable))
                 .collect();
-            let body = self.step_body(id);
+            let body = self.step_body(id, false);
             quote! { (match (#(#values,)*) { (#(mut #names,)*) => { #body } }) }
         };
         let call = self.tried(call);
@@ -133,8 +143,13 @@ impl<'a> Generator<'a> {
     pub(super) fn command(&mut self, id: RoutineId, launch: &'a Launch) -> TokenStream {
         let (running, start) =
             (item("STEP", id, &self.plan.routines[id].name), self.launch(launch));
+        let Routine { name, cost, .. } = &self.plan.routines[id];
+        let run = match Self::expect_here("STEP", id, name, cost) {
+            check if self.is_placed(id) => self.placed_command(id, check),
+            check => quote! { #check rt::command(start) },
+        };
         let call = self.tried(quote! {
-            rt::named(&#running, || { let start = &mut rt::Start::new(); #start rt::command(start) })
+            rt::named(&#running, || { let start = &mut rt::Start::new(); #start #run })
         });
         quote! { #call; }
     }

@@ -36,7 +36,7 @@ impl<'a> Generator<'a> {
             }
             ExprKind::Variable(variable) if expr.ty.scalar().is_some() => {
                 let (holder, ty) = (self.holder(*variable), owned_type(&expr.ty));
-                match self.plan.variables[*variable].home {
+                match self.home(*variable) {
                     _ if self.copies.contains(variable) => quote! { #holder },
                     Home::Param(_) => quote! { *#holder },
                     Home::Argument | Home::Alias(_) => quote! { #holder },
@@ -79,7 +79,7 @@ impl<'a> Generator<'a> {
             }
             ExprKind::Variable(variable) => {
                 let (holder, element) = (self.holder(*variable), element_type(&expr.ty));
-                match (self.plan.variables[*variable].home, &expr.ty) {
+                match (self.home(*variable), &expr.ty) {
                     (Home::Shared(_) | Home::Snapshot(_), Type::Str) => {
                         self.tried(quote! { #holder.text() })
                     }
@@ -147,13 +147,13 @@ impl<'a> Generator<'a> {
 
     /// Whether a `Var` holds it.
     pub(super) fn is_own(&self, variable: VariableId) -> bool {
-        matches!(self.plan.variables[variable].home, Home::Local | Home::Passed | Home::Flag)
+        matches!(self.home(variable), Home::Local | Home::Passed | Home::Flag)
     }
 
     pub(super) fn length(&mut self, variable: VariableId) -> TokenStream {
         let (holder, is_array) =
             (self.holder(variable), self.plan.variables[variable].ty.element().is_some());
-        match self.plan.variables[variable].home {
+        match self.home(variable) {
             Home::Shared(_) | Home::Snapshot(_) if is_array => {
                 self.tried(quote! { #holder.length() })
             }

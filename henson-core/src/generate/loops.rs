@@ -1,6 +1,7 @@
 //! `while`, `for`, `fan` and `pipe`.
 
 use super::block::{dispatch, runner};
+use super::place::Beside;
 use super::{Generator, number};
 use crate::plan::*;
 use proc_macro2::TokenStream;
@@ -54,21 +55,45 @@ impl<'a> Generator<'a> {
                 #(drop(#claims);)*
             });
         }
-        if each.spread.obstacle.is_some() {
-            let body = self.item(each, &each.body);
-            return quote! {{ #code for index in range { #body } }};
-        }
-        let reduced: Vec<_> =
-            each.spread.reductions.iter().map(|&variable| self.holder(variable)).collect();
-        let site = self.site(each.spread.is_recursive);
-        let items = self.sendable(&each.body.statements, &each.body.declares, |generator| {
-            let body = generator.item(each, &each.body);
-            quote! { |index| { #body Ok(()) } }
-        });
-        quote! {{ #code rt::each(#site, range, &[#(#reduced.reduced()),*], #items)?; }}
+        let items = self.task(each).unwrap_or_else(|| self.items_in_place(each));
+        quote! {{ #code #items }}
     }
 
-    fn item(&mut self, each: &Each, block: &'a Block) -> TokenStream {
+    fn items_in_place(&mut self, each: &'a Each) -> TokenStream {
+        let item = |generator: &mut Self| match generator.item(each, &each.body) {
+            body if each.is_fan => {
+                quote! { failed.note(index, (|| -> rt::Outcome { #body Ok(()) })())?; }
+            }
+            body => body,
+        };
+        let items = if each.spread.obstacle.is_some() {
+            let item = item(self);
+            quote! { for index in range { #item } }
+        } else {
+            let reduced: Vec<_> =
+                each.spread.reductions.iter().map(|&variable| self.holder(variable)).collect();
+            let site = self.site(each.spread.is_recursive, !each.spread.is_tied);
+            let items = self.sendable(&each.body.statements, &each.body.declares, |generator| {
+                let item = generator
+                    .with_beside(if each.is_fan { Beside::Anything } else { Beside::Pure }, item);
+                quote! { |index| { #item Ok(()) } }
+            });
+            quote! { rt::each(#site, range, &[#(#reduced.reduced()),*], #items)?; }
+        };
+        let (Err(reason), true) = (&each.spread.cargo, each.is_fan) else { return items };
+        let (line, outcome) = (self.line(), self.tried(quote! { failures.outcome() }));
+        let reason = reason.replace(TEMPORARY, "");
+        quote! {
+            static WARNED: ::std::sync::Once = ::std::sync::Once::new();
+            rt::unrecorded(&WARNED, #line, depth, #reason);
+            let mut failures = rt::Failed::default();
+            let failed = &failures;
+            #items
+            #outcome;
+        }
+    }
+
+    pub(super) fn item(&mut self, each: &Each, block: &'a Block) -> TokenStream {
         let (variables, index, statements) =
             (self.declarations(&block.declares), self.holder(each.index), self.schedule(block));
         quote! { #variables #index.set(index); #statements }

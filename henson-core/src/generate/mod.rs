@@ -6,10 +6,12 @@ mod expr;
 mod loops;
 mod module;
 mod names;
+mod place;
 mod puppet;
 mod routine;
 mod rust;
 mod statement;
+mod task;
 
 use crate::diagnostic::Span;
 use crate::parse::module::{Snippet, places::Places};
@@ -18,7 +20,7 @@ pub use module::{broken_module_items, module_file, module_items, ordered_printin
 pub use names::{FLUSH_STEPS, native_variable, puppet_symbol, step_symbol};
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 /// What the plan does not know of its surroundings.
 pub struct Setting<'a> {
@@ -74,6 +76,10 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
         varying_puppets: puppet::with_varying_arguments(plan),
         folding: None,
         is_parallel: false,
+        homes: HashMap::new(),
+        folds: Vec::new(),
+        tasks: Vec::new(),
+        placed: place::Placed::default(),
     };
     let params: Vec<_> = (0..plan.params.len()).map(|index| generator.param(index)).collect();
     let (params, param_statics): (Vec<_>, Vec<_>) = params.into_iter().unzip();
@@ -82,14 +88,29 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
     let channels: Vec<_> = (0..plan.channels.len()).map(names::channel).collect();
     let channel_statics: Vec<_> =
         (0..plan.channels.len()).map(|channel| generator.channel_static(channel)).collect();
+    let members = plan.members();
     let puppet_statics: Vec<_> =
-        (0..plan.puppets.len()).map(|puppet| generator.puppet_static(puppet)).collect();
+        (0..plan.puppets.len()).map(|puppet| generator.puppet_static(puppet, &members)).collect();
     let puppets: Vec<_> =
         (0..plan.puppets.len()).map(|puppet| generator.puppet_reference(puppet)).collect();
-    let routines: Vec<_> =
-        (0..plan.routines.len()).map(|routine| generator.routine(routine)).collect();
     let (groups, bodies): (Vec<_>, Vec<_>) =
         plan.groups.iter().enumerate().map(|(index, group)| generator.group(index, group)).unzip();
+    // Flows come last among routines. Only their calls show which steps may move.
+    let mut routines: Vec<_> =
+        (0..plan.routines.len()).rev().map(|routine| generator.routine(routine)).collect();
+    routines.reverse();
+    let (cost_statics, costs) = generator.costed();
+    let (tasks, task_items): (Vec<_>, Vec<_>) =
+        std::mem::take(&mut generator.tasks).into_iter().unzip();
+    let machines = plan.machines.iter().map(
+        |Machine { name, hosts }| quote! { rt::Machine { name: #name, hosts: &[#(#hosts),*] } },
+    );
+    let callables = plan
+        .routines
+        .iter()
+        .map(|routine| &routine.name)
+        .chain(plan.puppets.iter().map(|puppet| &puppet.name));
+    let spreads = generator.placed.spreads;
 
     let flush = if plan
         .routines
@@ -114,6 +135,8 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
 
         #(#bodies)*
         #(#routines)*
+        #(#task_items)*
+        #cost_statics
         #(#puppet_statics)*
         #(#param_statics)*
         #(static #slots: rt::Slot = unsafe { rt::Slot::new(#slot_names) };)*
@@ -127,6 +150,11 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
             puppets: &[#(#puppets),*],
             slots: &[#(&#slots),*],
             #channel_list
+            tasks: &[#(&#tasks),*],
+            machines: &[#(#machines),*],
+            costs: &[#(&#costs),*],
+            callables: &[#(#callables),*],
+            spreads: #spreads,
             is_parallel: #is_parallel,
             times_puppets: #times_puppets,
             flush_steps: || #flush,
@@ -149,6 +177,13 @@ struct Generator<'a> {
     /// In a reduction's operation: its variable and its operand.
     folding: Option<(VariableId, &'a Expr)>,
     is_parallel: bool,
+    /// In a task: where the variables from outside it are.
+    homes: HashMap<VariableId, Home>,
+    /// The reductions so far, by their numbers.
+    folds: Vec<task::Fold>,
+    /// The static of each task, with its definition.
+    tasks: Vec<(proc_macro2::Ident, TokenStream)>,
+    placed: place::Placed,
 }
 
 /// A string literal that keeps the lines of `text`.
@@ -162,9 +197,13 @@ fn number(value: impl TryInto<u64>) -> Literal {
 }
 
 impl<'a> Generator<'a> {
+    fn line(&self) -> Option<Literal> {
+        self.span.map(|span| number((self.setting.line_of)(span)))
+    }
+
     /// Passes on the failure of `call`.
     fn tried(&self, call: TokenStream) -> TokenStream {
-        match self.span.map(|span| number((self.setting.line_of)(span))) {
+        match self.line() {
             Some(line) => quote! { #call.at(#line)? },
             None => quote! { #call? },
         }
@@ -202,8 +241,9 @@ impl<'a> Generator<'a> {
             (&group.name, number(group.ranks.unwrap_or(0)), self.block(&group.body));
         let puppets = group.puppets.iter().map(|&puppet| self.puppet_reference(puppet));
         let entry = quote! { rt::Group { name: #name, ranks: #ranks, puppets: &[#(#puppets),*], body: #function } };
-        let depth =
-            self.plan.routines.iter().any(Routine::is_flow).then(|| quote! { let depth = 0; });
-        (entry, quote! { fn #function() -> rt::Outcome { #depth #body Ok(()) } })
+        (
+            entry,
+            quote! { fn #function() -> rt::Outcome { let depth = rt::Depth::TOP; #body Ok(()) } },
+        )
     }
 }

@@ -70,10 +70,15 @@ impl Generator<'_> {
         item("PUPPET", puppet, &self.plan.puppets[puppet].name)
     }
 
+    /// Where a variable is for the function at hand.
+    pub(super) fn home(&self, variable: VariableId) -> Home {
+        self.homes.get(&variable).copied().unwrap_or(self.plan.variables[variable].home)
+    }
+
     /// What holds a variable, wherever that is.
     pub(super) fn holder(&mut self, variable: VariableId) -> Ident {
-        let Variable { name, home, .. } = &self.plan.variables[variable];
-        let name = match *home {
+        let name = &self.plan.variables[variable].name;
+        let name = match self.home(variable) {
             Home::Shared(slot) => return self.slot(slot),
             Home::Param(param) => return self.param_static(param),
             Home::Alias(argument) => return self.holder(argument),

@@ -8,7 +8,7 @@ use crate::plan::*;
 use crate::types::Type;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 impl<'a> Generator<'a> {
     pub(super) fn channel_static(&self, id: ChannelId) -> TokenStream {
@@ -40,7 +40,7 @@ impl<'a> Generator<'a> {
         }
     }
 
-    pub(super) fn puppet_static(&self, id: PuppetId) -> TokenStream {
+    pub(super) fn puppet_static(&self, id: PuppetId, members: &BTreeSet<PuppetId>) -> TokenStream {
         let Puppet { name, body, function, stack, ok_codes, .. } = &self.plan.puppets[id];
         let (puppet, stack, symbol) =
             (self.puppet(id), number(stack.unwrap_or(0)), format_ident!("{}", puppet_symbol(name)));
@@ -50,7 +50,8 @@ impl<'a> Generator<'a> {
             let new = new(quote! { rt::Body::Builtin(|stop| #step) });
             return quote! { static #puppet: rt::Puppet = #new; };
         };
-        let new = new(quote! { rt::Body::Program(&#symbol) });
+        let mut new = new(quote! { rt::Body::Program(&#symbol) });
+        new.extend(members.contains(&id).then(|| quote! { .member() }));
         let definition = if *is_pure {
             quote! { rt::PurePuppet = rt::PurePuppet::new(#new) }
         } else {
@@ -163,9 +164,18 @@ impl<'a> Generator<'a> {
         code
     }
 
+    fn puppet_launch(&mut self, id: PuppetId, launch: &'a Launch) -> TokenStream {
+        let Puppet { name, cost, .. } = &self.plan.puppets[id];
+        let (check, start) = (Self::expect_here("PUPPET", id, name, cost), self.launch(launch));
+        quote! { #check #start }
+    }
+
     pub(super) fn resume(&mut self, resume: &'a Resume) -> TokenStream {
-        let (puppet, tested, mut start) =
-            (self.puppet(resume.puppet), resume.tested, self.launch(&resume.launch));
+        let (puppet, tested, mut start) = (
+            self.puppet(resume.puppet),
+            resume.tested,
+            self.puppet_launch(resume.puppet, &resume.launch),
+        );
         if !self.varying_puppets.contains(&resume.puppet) {
             start.extend(quote! { start.is_constant = true; });
         }
@@ -206,7 +216,7 @@ impl<'a> Generator<'a> {
         else {
             return quote! {};
         };
-        let (puppet, start) = (self.puppet(*puppet), self.launch(launch));
+        let (puppet, start) = (self.puppet(*puppet), self.puppet_launch(*puppet, launch));
         let (mut inputs, mut steps) = (TokenStream::new(), TokenStream::new());
         for (index, (name, value)) in reads.iter().enumerate() {
             if value.ty.element().is_some() {
@@ -232,12 +242,7 @@ impl<'a> Generator<'a> {
 pub fn with_varying_arguments(plan: &Plan) -> HashSet<PuppetId> {
     let mut found = HashSet::new();
     let is_param = |variable: VariableId| matches!(plan.variables[variable].home, Home::Param(_));
-    for body in plan
-        .groups
-        .iter()
-        .map(|group| &group.body)
-        .chain(plan.routines.iter().filter_map(Routine::body))
-    {
+    for body in plan.bodies() {
         body.walk(&mut |statement| {
             if let StatementKind::Resume(resume) = &statement.kind
                 && !resume.launch.exprs().into_iter().flat_map(Expr::variables).all(is_param)

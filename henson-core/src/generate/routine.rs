@@ -1,6 +1,7 @@
 //! The function of a step or a flow: it works out computed parameters, checks lengths, and calls.
 
 use super::names::{self, Locals, element_type, item, owned_type};
+use super::place::Beside;
 use super::rust::named_type;
 use super::{Generator, step_symbol};
 use crate::ir::{Mode, Passing, RustFunction};
@@ -37,8 +38,14 @@ impl<'a> Generator<'a> {
             quote! { (#(#outputs),*) }
         };
         let Implementation::Flow { body, outputs, passed } = &routine.implementation else {
-            let (function, body) = (item("step", id, name), self.step_body(id));
-            return quote! { #running #[inline] fn #function(#(#parameters),*) -> rt::Outcome<#output> { #body } };
+            let kinds = [("step", false)]
+                .into_iter()
+                .chain(self.placed.steps.contains_key(&id).then_some(("placed", true)));
+            let function = |(kind, is_placed)| {
+                let (function, body) = (item(kind, id, name), self.step_body(id, is_placed));
+                quote! { #[inline] fn #function(#(#parameters),*) -> rt::Outcome<#output> { #body } }
+            };
+            return [running].into_iter().chain(kinds.map(function)).collect();
         };
         let (function, mut code) = (item("flow", id, name), self.prologue(routine));
         for &(variable, argument) in passed {
@@ -51,11 +58,11 @@ impl<'a> Generator<'a> {
             };
             code.extend(quote! { let #holder = unsafe { rt::Var::new() }; #holder.set(#value); });
         }
-        code.extend(self.block(body));
+        code.extend(self.with_beside(Beside::Pure, |generator| generator.block(body)));
         let outputs: Vec<_> = outputs.iter().map(|&output| self.holder(output)).collect();
         quote! {
-            fn #function(depth: u32, #(#parameters),*) -> rt::Outcome<#output> {
-                let depth = rt::deeper(depth)?;
+            fn #function(depth: rt::Depth, #(#parameters),*) -> rt::Outcome<#output> {
+                let depth = depth.deeper()?;
                 #code
                 Ok((#(#outputs.take()),*))
             }
@@ -109,7 +116,7 @@ impl<'a> Generator<'a> {
     }
 
     /// Calls a step whose arguments are in its parameters' variables. Its failures get the caller's line.
-    pub(super) fn step_body(&mut self, id: RoutineId) -> TokenStream {
+    pub(super) fn step_body(&mut self, id: RoutineId, is_placed: bool) -> TokenStream {
         let (routine, span) = (&self.plan.routines[id], self.span.take());
         let (running, prologue) = (item("STEP", id, &routine.name), self.prologue(routine));
         let call = match &routine.implementation {
@@ -125,8 +132,14 @@ impl<'a> Generator<'a> {
             .filter(|parameter| parameter.is_returned())
             .map(|parameter| self.holder(parameter.variable));
         let outputs: Vec<_> = results.iter().cloned().chain(returned).collect();
-        let (pattern, outputs) = (tuple(&results), tuple(&outputs));
-        quote! { rt::named(&#running, || { #prologue let #pattern = #call; Ok(#outputs) }) }
+        let (pattern, all) = (tuple(&results), tuple(&outputs));
+        let (call, check) = (
+            quote! { let #pattern = #call; },
+            Self::expect_here("STEP", id, &routine.name, &routine.cost),
+        );
+        let here = quote! { #check #call Ok(#all) };
+        let body = if is_placed { self.placed_call(id, &call, &outputs, here) } else { here };
+        quote! { rt::named(&#running, || { #prologue #body }) }
     }
 
     fn native_call(&mut self, routine: &Routine, running: &Ident) -> TokenStream {

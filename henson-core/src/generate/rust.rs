@@ -50,9 +50,8 @@ impl<'a> Generator<'a> {
         is_sealed: bool,
     ) -> TokenStream {
         let pointer = |(value, usage): (&'a Expr, Usage)| {
-            let variable = value
-                .variable()
-                .map(|variable| (self.holder(variable), self.plan.variables[variable].home));
+            let variable =
+                value.variable().map(|variable| (self.holder(variable), self.home(variable)));
             let reference = match (variable, usage) {
                 (Some((holder, Home::Local)), Usage::Changes) => quote! { #holder.get_mut() },
                 (Some((holder, _)), Usage::Changes) if value.ty.element().is_some() => {

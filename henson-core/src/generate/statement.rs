@@ -2,6 +2,8 @@
 
 use super::block::dispatch;
 use super::names::{self, element_type, kind, owned_type};
+use super::place::Beside;
+use super::task::Fold;
 use super::{Generator, number};
 use crate::plan::*;
 use crate::types::Type;
@@ -16,7 +18,7 @@ impl<'a> Generator<'a> {
         code.extend(match &statement.kind {
             StatementKind::Set { place, value } => match statement
                 .reduction()
-                .filter(|(variable, _)| self.plan.variables[*variable].home == Home::Local)
+                .filter(|(variable, _)| self.home(*variable) == Home::Local)
             {
                 Some((variable, operand)) => self.reduction(variable, operand, value),
                 None => self.assignment(place, value),
@@ -73,10 +75,13 @@ impl<'a> Generator<'a> {
             }
             StatementKind::While(inner) => self.while_loop(inner),
             StatementKind::Each(each) => self.each(each),
-            StatementKind::Pipe(pipe) => self.pipe(pipe),
-            StatementKind::Parallel { nodes: block, .. } | StatementKind::Sequence(block) => {
-                self.block(block)
+            StatementKind::Pipe(pipe) => {
+                self.with_beside(Beside::Anything, |generator| generator.pipe(pipe))
             }
+            StatementKind::Parallel { nodes, .. } => {
+                self.with_beside(Beside::Anything, |generator| generator.block(nodes))
+            }
+            StatementKind::Sequence(block) => self.block(block),
             StatementKind::Choice { alternatives, attempts, newer } => {
                 self.choice(alternatives, *attempts, *newer)
             }
@@ -87,9 +92,8 @@ impl<'a> Generator<'a> {
 
     /// Gives `variable` a new value.
     pub(super) fn store(&mut self, variable: VariableId, value: TokenStream) -> TokenStream {
-        let (holder, Variable { ty, home, .. }) =
-            (self.holder(variable), &self.plan.variables[variable]);
-        match (home, ty) {
+        let (holder, ty) = (self.holder(variable), &self.plan.variables[variable].ty);
+        match (self.home(variable), ty) {
             (Home::Shared(_) | Home::Snapshot(_), _) => save(quote! { #holder }, ty, value),
             (Home::Passed, Type::Rust(_)) => quote! { **#holder.get_mut() = #value; },
             (Home::Passed, _) => {
@@ -142,8 +146,7 @@ impl<'a> Generator<'a> {
         let shared = self.tried(quote! { &mut *#holder.edit::<#element>() });
         match (self.is_own(place.variable), indices.is_empty()) {
             (true, true)
-                if matches!(ty, Type::Rust(_))
-                    && self.plan.variables[place.variable].home == Home::Passed =>
+                if matches!(ty, Type::Rust(_)) && self.home(place.variable) == Home::Passed =>
             {
                 quote! { &mut **#holder.get_mut() }
             }
@@ -190,7 +193,11 @@ impl<'a> Generator<'a> {
             }
         };
         self.folding = None;
-        quote! { #holder.reduce(#argument, |total, operand| { #fold; Ok(()) })?; }
+        let (index, operation) =
+            (number(self.folds.len()), quote! { |total, operand| { #fold; Ok(()) } });
+        let code = quote! { #holder.reduce(#index, #argument, #operation)?; };
+        self.folds.push(Fold { variable, operand: owned_type(&operand.ty), operation });
+        code
     }
 
     fn action(
@@ -272,7 +279,7 @@ impl<'a> Generator<'a> {
         let name = number(name);
         // A strided array is packed as it is sent, not before.
         if let Some(variable) = value.variable().filter(|_| value.ty.element().is_some())
-            && let Home::Shared(_) | Home::Snapshot(_) = self.plan.variables[variable].home
+            && let Home::Shared(_) | Home::Snapshot(_) = self.home(variable)
         {
             let (holder, kind) = (self.holder(variable), kind(None));
             return self.tried(quote! { rt::Parcel::saved(#name, &#holder, #kind) });
@@ -307,10 +314,7 @@ impl<'a> Generator<'a> {
                         .map(|(place, _)| place.variable),
                 );
             });
-            let keep = |variable: VariableId| match (
-                self.holder(variable),
-                self.plan.variables[variable].home,
-            ) {
+            let keep = |variable: VariableId| match (self.holder(variable), self.home(variable)) {
                 (holder, Home::Shared(_)) => quote! { #undo.keep_slot(&#holder); },
                 _ if variable >= newer => quote! {},
                 (holder, Home::Snapshot(_)) => quote! { #undo.keep_slot(&#holder); },
@@ -341,6 +345,18 @@ impl<'a> Generator<'a> {
         self.is_own(variable) && self.plan.variables[variable].ty.element().is_some()
     }
 
+    /// The record of each `choice` around here that must keep parts of `variable`.
+    pub(super) fn undos(&self, variable: VariableId) -> Vec<proc_macro2::Ident> {
+        let keeps =
+            |(_, newer): &(usize, &VariableId)| variable < **newer && self.has_parts(variable);
+        self.attempts
+            .iter()
+            .enumerate()
+            .filter(keeps)
+            .map(|(level, _)| format_ident!("undo{level}"))
+            .collect()
+    }
+
     /// Keeps the elements that `statement` is about to overwrite, for each `choice` around it.
     /// Only those: other items of a fan may be writing the rest.
     fn undo_records(&mut self, statement: &'a Statement) -> TokenStream {
@@ -356,16 +372,7 @@ impl<'a> Generator<'a> {
         };
         let mut code = TokenStream::new();
         for place in places {
-            let keeps = |(_, newer): &(usize, &VariableId)| {
-                place.variable < **newer && self.has_parts(place.variable)
-            };
-            let undos: Vec<_> = self
-                .attempts
-                .iter()
-                .enumerate()
-                .filter(keeps)
-                .map(|(level, _)| format_ident!("undo{level}"))
-                .collect();
+            let undos = self.undos(place.variable);
             if !undos.is_empty() {
                 let (holder, range) = (self.holder(place.variable), self.attempted_range(place));
                 code.extend(quote! { if let Ok(range) = #range { #(#undos.keep_section(&#holder, range.clone());)* } });

@@ -1,5 +1,6 @@
 //! Expressions and statements as text, the same from every spelling.
 
+use super::timing::Obstacle;
 use super::*;
 
 /// Stands on both sides of a temporary's id. No text that is shown holds it unescaped.
@@ -164,7 +165,7 @@ impl Plan {
             }
             While(self::While { condition, .. }) => format!("while {}", self.show(condition)),
             Each(each) => format!(
-                "{} {}",
+                "{} {}{}",
                 if each.is_fan { "fan" } else { "for" },
                 match &each.over {
                     Some((element, array)) =>
@@ -175,7 +176,11 @@ impl Plan {
                         self.show(&each.range[0]),
                         self.show(&each.range[1])
                     ),
-                }
+                },
+                each.ensemble
+                    .as_ref()
+                    .map(|ensemble| format!(" ranks {}", ensemble.shown))
+                    .unwrap_or_default()
             ),
             Pipe(pipe) => format!("pipe {}", pipe.title),
             Parallel { .. } => "parallel".into(),
@@ -185,7 +190,33 @@ impl Plan {
         }
     }
 
-    fn show_action(&self, action: &Action, operands: &[Expr]) -> String {
+    /// The step or flow of a call, or else the statement, in quotes.
+    pub fn show_culprit(&self, statement: &Statement) -> String {
+        match statement.kind {
+            StatementKind::Call { routine, .. } => format!("`{}`", self.routines[routine].name),
+            _ => format!("`{}`", self.show_statement(statement)),
+        }
+    }
+
+    pub fn show_obstacle(&self, obstacle: &Obstacle) -> String {
+        match *obstacle {
+            Obstacle::Global(ref what) => format!("{what} is global"),
+            Obstacle::Pinned(ref what) => format!("{what} stays on the main thread"),
+            Obstacle::Carried(variable) if self.variables[variable].home == Home::Flag => {
+                "an item may end the pass".into()
+            }
+            Obstacle::Carried(variable) => format!(
+                "an item may use the `{}` that another writes",
+                self.show_variable(variable)
+            ),
+            Obstacle::LateIndices(variable) => format!(
+                "which elements of `{}` an item uses is known only as it runs",
+                self.show_variable(variable)
+            ),
+        }
+    }
+
+    pub(super) fn show_action(&self, action: &Action, operands: &[Expr]) -> String {
         let (name, first) = match action {
             Action::Allreduce(how) => ("allreduce", format!("{how:?}").to_lowercase()),
             Action::Gather => ("gather", String::new()),

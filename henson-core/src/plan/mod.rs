@@ -4,9 +4,11 @@
 //! and `skip` are ordinary flags. The checker builds it; the scheduler fills in the fields of
 //! [`timing`].
 
+mod digest;
 mod display;
 mod expr;
 mod statement;
+mod task;
 pub mod timing;
 
 use crate::diagnostic::Span;
@@ -15,7 +17,8 @@ use crate::types::{Effect, Scalar, Type};
 pub use display::TEMPORARY;
 pub use expr::*;
 pub use statement::*;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+pub use task::*;
 
 /// Positions in the plan's lists.
 pub type VariableId = usize;
@@ -41,6 +44,9 @@ pub struct Plan {
     pub rust_code: HashMap<usize, String>,
     /// Whether a statement asks for a puppet's time.
     pub times_puppets: bool,
+    pub machines: Vec<Machine>,
+    /// The digest of each step's and puppet's own code.
+    pub code: BTreeMap<String, u64>,
 }
 
 #[derive(Debug)]
@@ -105,6 +111,8 @@ pub struct Puppet {
     pub function: Option<usize>,
     pub stack: Option<u64>,
     pub ok_codes: Vec<i32>,
+    pub keeps_globals: bool,
+    pub cost: Costs,
 }
 
 #[derive(Debug)]
@@ -169,6 +177,7 @@ pub struct Routine {
     pub returns: Vec<(String, Type)>,
     pub implementation: Implementation,
     pub traits: timing::Traits,
+    pub cost: Costs,
 }
 
 #[derive(Debug)]
@@ -229,7 +238,7 @@ impl Plan {
 
     /// Whether it cannot run on one rank.
     pub fn needs_mpi(&self) -> bool {
-        self.groups.len() > 1 || self.groups.iter().any(|group| group.ranks > Some(1))
+        self.least_ranks() > 1
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::timing::{Hold, Segment, Spread, StageTiming};
 use super::{
-    ChannelId, Expr, ExprKind, Format, Operation, Part, Place, PuppetId, RoutineId, SlotId,
-    VariableId,
+    ChannelId, Ensemble, Expr, ExprKind, Format, Operation, Part, Place, PuppetId, RoutineId,
+    SlotId, VariableId,
 };
 use crate::diagnostic::Span;
 use crate::ir::{Binary, Usage};
@@ -220,8 +220,25 @@ pub struct Each {
     /// The variable and the array, for `explain`, if the loop was written over an array.
     pub over: Option<(VariableId, Expr)>,
     pub commutative: Vec<(VariableId, Span)>,
+    pub ensemble: Option<Ensemble>,
     pub body: Block,
     pub spread: Spread,
+}
+
+impl Each {
+    /// A `for` over a range.
+    pub fn new(index: VariableId, range: [Expr; 2], body: Block) -> Self {
+        Self {
+            is_fan: false,
+            index,
+            range,
+            over: None,
+            commutative: Vec::new(),
+            ensemble: None,
+            body,
+            spread: Spread::default(),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -339,7 +356,11 @@ impl Statement {
             Action { operands, .. } => operands.iter().collect(),
             Claim { item, place, .. } => [vec![item], place.part.indices()].concat(),
             If { condition, .. } | While(self::While { condition, .. }) => vec![condition],
-            Each(each) => each.range.iter().collect(),
+            Each(each) => each
+                .range
+                .iter()
+                .chain(each.ensemble.iter().map(|ensemble| &ensemble.widths))
+                .collect(),
             Snapshot { .. }
             | Drop(_)
             | Uses { .. }

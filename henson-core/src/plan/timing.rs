@@ -1,6 +1,6 @@
 //! What the scheduler has decided.
 
-use super::{Block, VariableId};
+use super::{Block, Cargo, VariableId};
 use crate::types::Effect;
 use std::ops::Range;
 
@@ -18,6 +18,12 @@ pub struct Traits {
     pub is_guard: bool,
     /// It calls a flow that calls itself.
     pub is_recursive: bool,
+    /// It uses the state of its process, so another rank would give another result.
+    pub is_resident: bool,
+    /// It holds work that cannot go to another rank by itself.
+    pub is_tied: bool,
+    /// It holds an ensemble, beside which nothing runs.
+    pub has_ensemble: bool,
 }
 
 /// Who runs a statement.
@@ -51,6 +57,8 @@ pub enum Reason {
     Hidden,
     Guard,
     Arc,
+    /// Nothing runs beside an ensemble.
+    Ensemble,
     /// It keeps its turn on the main thread.
     MainThread,
 }
@@ -72,7 +80,7 @@ pub enum Shape {
 }
 
 /// How the items of a `for` or `fan` run.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Spread {
     /// Why they run in order, if they do.
     pub obstacle: Option<Obstacle>,
@@ -81,7 +89,25 @@ pub struct Spread {
     pub claims: Vec<(VariableId, VariableId)>,
     /// What of the body it takes to make every claim before the first item runs.
     pub rehearsal: Option<Block>,
+    /// What the body takes from outside; or why no other rank, and no journal, can have that.
+    pub cargo: Result<Vec<Cargo>, String>,
     pub is_recursive: bool,
+    pub is_tied: bool,
+}
+
+impl Default for Spread {
+    fn default() -> Self {
+        let (reductions, claims, cargo) = (Vec::new(), Vec::new(), Err(String::new()));
+        Self {
+            obstacle: None,
+            reductions,
+            claims,
+            rehearsal: None,
+            cargo,
+            is_recursive: false,
+            is_tied: false,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

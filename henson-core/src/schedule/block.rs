@@ -77,6 +77,11 @@ impl Scheduler<'_> {
             reasons.extend(
                 (may_be_changed && second.effect != Effect::Global).then_some(Reason::Hidden),
             );
+            let follows_anyway = arcs.is_none() && second.effect == Effect::Global;
+            reasons.extend(
+                ((first.has_ensemble || second.has_ensemble) && !follows_anyway)
+                    .then_some(Reason::Ensemble),
+            );
             reasons.extend(first.is_guard.then_some(Reason::Guard));
             reasons.extend(
                 arcs.is_some_and(|arcs| arcs.contains(&(earlier, later))).then_some(Reason::Arc),

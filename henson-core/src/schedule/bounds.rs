@@ -2,7 +2,8 @@
 
 use super::Origin;
 use crate::ir::Binary;
-use crate::plan::{Expr, ExprKind, Operation, Part, VariableId};
+use crate::plan::{Expr, ExprKind, Operation, Part, Plan, VariableId};
+use crate::types::Type;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// Bounds on how far an index is followed. Past them it is simply not known.
@@ -118,7 +119,51 @@ impl Polynomial {
     }
 }
 
+impl Polynomial {
+    fn expr(&self, plan: &Plan) -> Expr {
+        let joined =
+            |operator| move |a, b| Expr::apply(Operation::Binary(operator), [a, b], Type::I64);
+        let term = |(atoms, &factor): (&Vec<Atom>, &i64)| {
+            let factors = (factor != 1)
+                .then(|| Expr::int(factor.into()))
+                .into_iter()
+                .chain(atoms.iter().map(|atom| atom.expr(plan)));
+            factors.reduce(joined(Binary::Mul)).unwrap_or(Expr::int(1))
+        };
+        self.0.iter().map(term).reduce(joined(Binary::Add)).unwrap_or(Expr::int(0))
+    }
+}
+
 impl Atom {
+    fn expr(&self, plan: &Plan) -> Expr {
+        let read = |variable: VariableId| {
+            Expr::new(ExprKind::Variable(variable), plan.variables[variable].ty.clone())
+        };
+        let both = |operands: &[Polynomial; 2]| {
+            operands.iter().map(|operand| operand.expr(plan)).collect()
+        };
+        let (operation, operands) = match self {
+            Atom::Variable(variable) if plan.variables[*variable].ty == Type::I64 => {
+                return read(*variable);
+            }
+            Atom::Variable(variable) => (Operation::Convert, vec![read(*variable)]),
+            Atom::Length(array) => (Operation::Len, vec![read(*array)]),
+            Atom::Constant(code) => (
+                Operation::Convert,
+                vec![Expr::apply(
+                    Operation::Rust { code: *code, is_place: false },
+                    [],
+                    Type::inferred(),
+                )],
+            ),
+            Atom::Monotone("min", operands) => (Operation::Min, both(operands)),
+            Atom::Monotone("max", operands) => (Operation::Max, both(operands)),
+            Atom::Monotone(_, operands) => (Operation::Binary(Binary::Div), both(operands)),
+            Atom::Remainder(operands) => (Operation::Binary(Binary::Rem), both(operands)),
+        };
+        Expr::apply(operation, operands, Type::I64)
+    }
+
     fn mentions(&self, index: VariableId) -> bool {
         match self {
             Atom::Variable(variable) => *variable == index,
@@ -174,6 +219,15 @@ impl Bounds {
             high,
             is_exact: self.is_exact,
         })
+    }
+
+    /// A start and an end that are each monotone in `index`, and that move with it if any do.
+    pub fn monotone(&self, index: VariableId, plan: &Plan) -> Option<[Expr; 2]> {
+        let best = |side: &[Polynomial]| {
+            let monotone = side.iter().filter(|bound| bound.is_monotone(index));
+            monotone.min_by_key(|bound| !bound.mentions(index)).map(|bound| bound.expr(plan))
+        };
+        Some([best(&self.low)?, best(&self.high)?])
     }
 
     pub fn is_before(&self, other: &Self) -> bool {

@@ -103,6 +103,10 @@ fn instrument(block: &mut Block, fan: &Each) {
 fn keep_needed(block: &mut Block, needed: &HashSet<VariableId>) {
     block.statements.retain_mut(|statement| {
         statement.blocks_mut().into_iter().for_each(|inner| keep_needed(inner, needed));
+        if let StatementKind::Each(inner) = &mut statement.kind {
+            (inner.is_fan, inner.ensemble) = (false, None);
+            inner.spread.obstacle = Some(Obstacle::Global("a claim".into()));
+        }
         matches!(statement.kind, StatementKind::Claim { .. })
             || statement.writes().iter().any(|(place, _)| needed.contains(&place.variable))
             || statement.blocks().iter().any(|inner| !inner.statements.is_empty())

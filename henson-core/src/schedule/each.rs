@@ -4,7 +4,7 @@ use super::access::{Access, Accesses, Extent, Resource};
 use super::bounds::{Bounds, are_apart};
 use super::{Scheduler, traits};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::plan::timing::{Obstacle, Spread};
+use crate::plan::timing::{Obstacle, Spread, Traits};
 use crate::plan::*;
 use crate::types::Effect;
 use std::collections::HashSet;
@@ -70,9 +70,14 @@ impl Scheduler<'_> {
             .filter(|index| matches!(self.history.get(index), Some(super::Origin::Counts(_))));
         let accesses = self.outer_accesses(&[&each.body], &each.body.declares, index).remove(0);
         let mut spread = Spread { obstacle: self.effect_obstacle(each, span), ..Spread::default() };
-        spread.is_recursive = traits::of(self.plan, &each.body.statements).is_recursive;
+        Traits { is_recursive: spread.is_recursive, is_tied: spread.is_tied, .. } =
+            traits::of(self.plan, &each.body.statements);
         let mut unproven = Vec::new();
-        for (resource, accesses) in &accesses {
+        // Each item of an ensemble has puppets and shared names of its own.
+        let is_shared = |resource: &Resource| {
+            each.ensemble.is_none() || matches!(resource, Resource::Variable(_))
+        };
+        for (resource, accesses) in accesses.iter().filter(|(resource, _)| is_shared(resource)) {
             let accesses: Vec<_> = accesses.iter().collect();
             let Some(write) = accesses
                 .iter()
@@ -117,27 +122,31 @@ impl Scheduler<'_> {
         if !unproven.is_empty() {
             self.add_claims(each, &unproven);
         }
+        each.spread.cargo = self.cargo(each, &accesses, index);
+        if each.ensemble.is_some() {
+            self.check_ensemble(each, span);
+        }
     }
 
     fn effect_obstacle(&mut self, each: &Each, span: Span) -> Option<Obstacle> {
+        if each.ensemble.is_some() {
+            return None;
+        }
         let plan = &*self.plan;
         if let Some(collective) =
             traits::first(plan, &each.body, |traits| traits.is_collective).filter(|_| each.is_fan)
         {
             let error = Diagnostic::new(
                 collective.span,
-                "a fan's items stay on their rank, so they can hold no collective",
+                "each item of a plain fan has one rank, so it can hold no collective",
             );
             self.errors.push(
                 error
                     .related(span, "in this fan")
-                    .help("reduce into a variable, and combine that after the fan; or use `for`"),
+                    .help("reduce into a variable, and combine that after the fan; or use `for`, or give the fan `ranks`"),
             );
         }
-        let name = |statement: &Statement| match statement.kind {
-            StatementKind::Call { routine, .. } => format!("`{}`", plan.routines[routine].name),
-            _ => format!("`{}`", plan.show_statement(statement)),
-        };
+        let name = |statement| plan.show_culprit(statement);
         let global = traits::first(plan, &each.body, |traits| traits.effect == Effect::Global)
             .filter(|_| !each.is_fan);
         let pinned = || traits::first(plan, &each.body, |traits| traits.is_pinned);

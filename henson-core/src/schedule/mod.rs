@@ -7,6 +7,7 @@ mod claims;
 mod each;
 mod moves;
 mod pipe;
+mod task;
 pub(crate) mod traits;
 
 use crate::Facts;
@@ -16,8 +17,9 @@ use std::collections::HashMap;
 use std::mem::take;
 
 pub fn schedule(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
+    plan.code = facts.code.clone();
     let errors = traits::infer(plan, facts);
-    let mut scheduler = Scheduler { plan, errors, history: HashMap::new() };
+    let mut scheduler = Scheduler { plan, errors, history: HashMap::new(), newer: 0 };
     for index in 0..scheduler.plan.groups.len() {
         let body = take(&mut scheduler.plan.groups[index].body);
         scheduler.plan.groups[index].body = scheduler.body(body, &[], &[]);
@@ -45,6 +47,8 @@ struct Scheduler<'a> {
     errors: Vec<Diagnostic>,
     /// How each variable of the body at hand gets its value.
     history: HashMap<VariableId, Origin>,
+    /// The variables before this one are older than a `choice` around the statement at hand.
+    newer: VariableId,
 }
 
 enum Origin {
@@ -83,7 +87,9 @@ impl Scheduler<'_> {
     /// Schedules `block` and all in it. It is a `parallel` if it has `arcs`.
     fn block(&mut self, block: &mut Block, arcs: Option<&[(usize, usize)]>) {
         for statement in &mut block.statements {
+            let outer = self.newer;
             match &mut statement.kind {
+                StatementKind::Choice { newer, .. } => self.newer = *newer,
                 StatementKind::Each(each) => self.each(each, statement.span),
                 StatementKind::Pipe(pipe) => self.pipe(pipe),
                 StatementKind::Parallel { nodes, arcs } => {
@@ -93,6 +99,7 @@ impl Scheduler<'_> {
                 _ => {}
             }
             statement.blocks_mut().into_iter().for_each(|inner| self.block(inner, None));
+            self.newer = outer;
         }
         self.segments(block, arcs);
     }

@@ -74,6 +74,9 @@ impl Scheduler<'_> {
                 (timing.waits_for, timing.reason) = (later, Some(reason));
             }
         }
+        if all.iter().any(|traits| traits.has_ensemble) {
+            pipe.depth = Some(1);
+        }
         let depth = *pipe
             .depth
             .get_or_insert(all.iter().filter(|traits| traits.is_heavy).count().max(1) as u64 + 1);

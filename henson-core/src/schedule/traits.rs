@@ -18,6 +18,9 @@ impl Traits {
             is_heavy: self.is_heavy || other.is_heavy,
             is_guard: self.is_guard || other.is_guard,
             is_recursive: self.is_recursive || other.is_recursive,
+            is_resident: self.is_resident || other.is_resident,
+            is_tied: self.is_tied || other.is_tied,
+            has_ensemble: self.has_ensemble || other.has_ensemble,
         }
     }
 
@@ -34,7 +37,8 @@ impl Traits {
 /// The traits of a statement itself, without its blocks.
 pub fn own(plan: &Plan, statement: &Statement) -> Traits {
     let heavy = Traits { is_heavy: true, ..Traits::default() };
-    let pinned = Traits { effect: Effect::Global, is_pinned: true, ..Traits::default() };
+    let pinned =
+        Traits { effect: Effect::Global, is_pinned: true, is_tied: true, ..Traits::default() };
     match &statement.kind {
         StatementKind::Call { routine, .. } | StatementKind::Command { routine, .. } => {
             plan.routines[*routine].traits
@@ -60,11 +64,14 @@ pub fn own(plan: &Plan, statement: &Statement) -> Traits {
         },
         StatementKind::Snapshot { .. } | StatementKind::Uses { .. } => pinned,
         StatementKind::Rust(rust) if rust.uses_mpi => pinned.with(heavy),
-        StatementKind::Rust(rust) if rust.is_global => Traits { effect: Effect::Global, ..heavy },
-        StatementKind::RunPure { .. }
-        | StatementKind::While(_)
-        | StatementKind::Each(_)
-        | StatementKind::Pipe(_) => heavy,
+        StatementKind::Rust(rust) if rust.is_global => {
+            Traits { effect: Effect::Global, is_resident: true, is_tied: true, ..heavy }
+        }
+        StatementKind::Each(each) if each.ensemble.is_some() => {
+            Traits { is_collective: true, has_ensemble: true, ..pinned.with(heavy) }
+        }
+        StatementKind::RunPure { .. } => Traits { is_tied: true, ..heavy },
+        StatementKind::While(_) | StatementKind::Each(_) | StatementKind::Pipe(_) => heavy,
         StatementKind::Fail(_) => Traits { is_guard: true, ..Traits::default() },
         _ => Traits::default(),
     }
@@ -159,8 +166,11 @@ pub fn infer(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
             } else {
                 routine.declared.map_or(inferred, |(effect, _)| effect)
             };
+            let is_resident = inner.is_resident || facts.resident_steps.contains(&routine.name);
+            let routine = &mut plan.routines[id];
             // A flow's `fail` is its own business, as a step's `Err` is.
-            plan.routines[id].traits = Traits { effect, is_pinned, is_guard: false, ..inner };
+            routine.traits = Traits { effect, is_pinned, is_resident, is_guard: false, ..inner };
+            routine.traits.is_tied |= !routine.is_flow() && !routine.travels();
         }
     }
     errors

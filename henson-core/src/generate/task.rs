@@ -1,0 +1,265 @@
+//! Tasks: the body of a `for` or a `fan` as a function of its cargo, for other ranks and the journal.
+
+use super::names::{Locals, element_type, owned_type};
+use super::place::{Beside, costs};
+use super::{Generator, number};
+use crate::plan::*;
+use crate::schedule::traits;
+use crate::types::{Effect, Type};
+use proc_macro2::{Ident, Literal, TokenStream};
+use quote::{format_ident, quote};
+use std::collections::BTreeSet;
+use std::mem::{replace, take};
+
+/// A reduction that has been generated.
+pub struct Fold {
+    pub variable: VariableId,
+    pub operand: TokenStream,
+    pub operation: TokenStream,
+}
+
+/// What the runtime is told of a task.
+#[derive(Default)]
+pub struct Description {
+    pub role: TokenStream,
+    pub folds: Vec<Literal>,
+    pub cost: Costs,
+    pub is_global: bool,
+    pub code: u128,
+    pub params: Vec<Literal>,
+}
+
+impl<'a> Generator<'a> {
+    /// Adds a task, and gives the name of its static. `run` is a path, or the statements of its function.
+    pub(super) fn add_task(
+        &mut self,
+        description: Description,
+        run: Result<TokenStream, TokenStream>,
+    ) -> Ident {
+        let Description { role, folds, cost, is_global, code, params } = description;
+        let (index, cost) = (number(self.tasks.len()), costs(&cost));
+        let (task, function) = (format_ident!("TASK{index}"), format_ident!("task{index}"));
+        let (run, definition) = match run {
+            Ok(path) => (path, None),
+            Err(body) => (
+                quote! { #function },
+                Some(
+                    quote! { unsafe fn #function(cargo: &[rt::Cargo], depth: rt::Depth, ask: rt::Ask) -> rt::Outcome { #body Ok(()) } },
+                ),
+            ),
+        };
+        let definition = quote! {
+            static #task: rt::Task = rt::Task { number: #index, role: rt::Role::#role, run: #run, folds: &[#(#folds),*], cost: #cost, is_global: #is_global, code: #code, params: &[#(#params),*] };
+            #definition
+        };
+        self.tasks.push((task.clone(), definition));
+        task
+    }
+
+    /// Runs the items in `range` as a task, if the loop can be one and that is of use.
+    pub(super) fn task(&mut self, each: &'a Each) -> Option<TokenStream> {
+        let cargo = each.spread.cargo.as_ref().ok()?;
+        let moves = self.setting.has_mpi && each.ensemble.is_none() && self.plan.moves_items(each);
+        let reached = self.plan.reached(&each.body);
+        if !each.is_fan && (!moves || reached.routines.is_empty() && reached.puppets.is_empty()) {
+            return None;
+        }
+        let first_fold = self.folds.len();
+        let body = self.outlined(each, cargo, moves);
+        let task = self.describe(each, cargo, &reached, (moves, first_fold));
+        let task = self.add_task(task, Err(body));
+        if moves || each.ensemble.is_some() {
+            self.placed.spreads |= self.setting.has_mpi;
+            self.placed.carried.routines.extend(reached.routines);
+            self.placed.carried.puppets.extend(reached.puppets);
+        }
+
+        let values: Vec<_> = cargo.iter().map(|value| self.loaded(value)).collect();
+        let reduced: Vec<_> =
+            each.spread.reductions.iter().map(|&variable| self.holder(variable)).collect();
+        let (reduced, values) = (quote! { &[#(#reduced.reduced()),*] }, quote! { &[#(#values),*] });
+        let Some(ensemble) = &each.ensemble else {
+            let site = self.site(each.spread.is_recursive, !moves && !each.spread.is_tied);
+            let call = self.tried(
+                quote! { unsafe { rt::run_items(#site, &#task, depth, range, #reduced, #values) } },
+            );
+            return Some(quote! { if !range.is_empty() { (#call); } });
+        };
+        let widths = match self.borrowed(&ensemble.widths) {
+            one if ensemble.widths.ty == Type::I64 => quote! { &[#one] },
+            all => all,
+        };
+        let call = self.tried(
+            quote! { unsafe { rt::ensemble(&#task, depth, range, #widths, #reduced, #values) } },
+        );
+        let (before, after): (TokenStream, TokenStream) =
+            cargo.iter().map(|value| self.around_ensemble(value)).unzip();
+        Some(quote! { #before (#call); #after })
+    }
+
+    fn describe(
+        &self,
+        each: &Each,
+        cargo: &[Cargo],
+        reached: &Reached,
+        (moves, first_fold): (bool, usize),
+    ) -> Description {
+        let plan = self.plan;
+        let role = match (&each.ensemble, each.is_fan, reached.has_fan) {
+            (Some(_), ..) => {
+                let is_pure = |puppet: &&PuppetId| {
+                    matches!(plan.puppets[**puppet].body, PuppetBody::Program { is_pure: true })
+                };
+                let puppets = reached.puppets.iter().filter(|puppet| !is_pure(puppet));
+                let loaded = puppets.clone().flat_map(|&puppet| &plan.puppets[puppet].reads);
+                let names: BTreeSet<_> =
+                    loaded.chain(reached.slots.iter().map(|&slot| &plan.slots[slot])).collect();
+                let puppets = puppets.map(|&puppet| self.puppet_reference(puppet));
+                quote! { Ensemble { puppets: &[#(#puppets),*], names: &[#(#names),*] } }
+            }
+            (_, true, _) => quote! { Fan { moves: #moves } },
+            (.., holds_fan) => quote! { For { holds_fan: #holds_fan } },
+        };
+        let mut params: Vec<_> = reached.params.iter().copied().collect();
+        params.sort_by_key(|&param| &plan.params[param].name);
+        Description {
+            role,
+            folds: self.folds_of(each, first_fold).map(|(index, _)| number(index)).collect(),
+            cost: plan.total_cost(reached),
+            is_global: traits::of(plan, &each.body.statements).effect == Effect::Global,
+            code: if each.is_fan { plan.digest(each, cargo) } else { 0 },
+            params: params.into_iter().map(number).collect(),
+        }
+    }
+
+    /// The reductions from number `first` on that fold into variables outside `each`.
+    fn folds_of<'s>(
+        &'s self,
+        each: &'s Each,
+        first: usize,
+    ) -> impl Iterator<Item = (usize, &'s Fold)> {
+        self.folds
+            .iter()
+            .enumerate()
+            .skip(first)
+            .filter(|(_, fold)| each.spread.reductions.contains(&fold.variable))
+    }
+
+    /// `value` as cargo, where the loop is written.
+    fn loaded(&mut self, cargo: &'a Cargo) -> TokenStream {
+        let Cargo { variable, value, is_written, form } = cargo;
+        let form = match form {
+            Form::Reduced => {
+                let holder = self.holder(*variable);
+                return quote! { rt::Cargo::reduced(#holder.by_ref()) };
+            }
+            Form::Whole => quote! { rt::Form::Whole },
+            Form::Sliced { is_measured: true, .. } => quote! { rt::Form::Measured },
+            Form::Sliced { .. } => quote! { rt::Form::Sliced },
+        };
+        if value.ty.element().is_some() && self.is_own(*variable) {
+            let holder = self.holder(*variable);
+            return quote! { rt::Cargo::array(#holder.by_ref(), #form, #is_written) };
+        }
+        match (self.borrowed(value), &value.ty) {
+            (text, Type::Str) => quote! { rt::Cargo::text(#text) },
+            (items, Type::Array(_)) => quote! { rt::Cargo::items(#items, #form) },
+            (scalar, _) => quote! { rt::Cargo::value(#scalar) },
+        }
+    }
+
+    /// Before an ensemble, what lets a `choice` undo it; and after it, what gives every rank its results.
+    fn around_ensemble(&mut self, cargo: &Cargo) -> (TokenStream, TokenStream) {
+        let (holder, name) =
+            (self.holder(cargo.variable), &self.plan.variables[cargo.variable].name);
+        if let Form::Reduced = cargo.form {
+            return (quote! {}, quote! { rt::share_value(#holder.by_ref()); });
+        } else if !cargo.is_written {
+            return Default::default();
+        }
+        let (undos, share) = (
+            self.undos(cargo.variable),
+            self.tried(quote! { rt::share_items(#name, #holder.by_ref()) }),
+        );
+        (quote! { #(#undos.keep_section(&#holder, 0..#holder.length());)* }, quote! { #share; })
+    }
+
+    /// The statements of a task's function. In it a scalar or a string is an argument, and an array is passed.
+    fn outlined(&mut self, each: &'a Each, cargo: &'a [Cargo], moves: bool) -> TokenStream {
+        let home = |cargo: &Cargo| match (&cargo.form, &cargo.value.ty) {
+            (Form::Reduced, _) => (cargo.variable, Home::Local),
+            (_, Type::Array(_)) => (cargo.variable, Home::Passed),
+            _ => (cargo.variable, Home::Argument),
+        };
+        let beside =
+            if moves || each.ensemble.is_some() { Beside::Nothing } else { Beside::Anything };
+        let outer = (
+            replace(&mut self.homes, cargo.iter().map(home).collect()),
+            replace(&mut self.locals, Locals::default()),
+            replace(&mut self.placed.beside, beside),
+            take(&mut self.attempts),
+            take(&mut self.copies),
+        );
+        let unloaded: TokenStream =
+            cargo.iter().enumerate().map(|(index, value)| self.unloaded(index, value)).collect();
+        let first_fold = self.folds.len();
+        let item = self.item(each, &each.body);
+        let folds: Vec<_> = self
+            .folds_of(each, first_fold)
+            .map(|(index, fold)| {
+                (index, fold.variable, fold.operand.clone(), fold.operation.clone())
+            })
+            .collect();
+        let fold = |(position, (index, variable, operand, operation))| {
+            let (position, index, holder): (_, _, Ident) =
+                (number(position), number(index), self.holder(variable));
+            let (operand, operation): (TokenStream, TokenStream) = (operand, operation);
+            quote! { rt::Ask::Fold(#position, reader) => #holder.reduce(#index, reader.take::<#operand>(), #operation)?, }
+        };
+        let folds: TokenStream = folds.into_iter().enumerate().map(fold).collect();
+        let reach = self.reach(each, cargo);
+        (self.homes, self.locals, self.placed.beside, self.attempts, self.copies) = outer;
+        quote! {
+            #unloaded
+            match ask {
+                rt::Ask::Items(range) => for index in range { #item }
+                #reach
+                #folds
+                _ => {}
+            }
+        }
+    }
+
+    fn unloaded(&mut self, index: usize, cargo: &Cargo) -> TokenStream {
+        let (holder, index, ty) = (self.holder(cargo.variable), number(index), &cargo.value.ty);
+        let (own, element) = (owned_type(ty), element_type(ty));
+        match (&cargo.form, ty) {
+            (Form::Reduced, _) => quote! {
+                let #holder = rt::Var::<#own>::stand_in();
+                let #holder = unsafe { cargo[#index].get_reduced(&#holder) };
+            },
+            (_, Type::Array(_)) => {
+                quote! { let #holder = unsafe { cargo[#index].get_array::<#element>() }; }
+            }
+            (_, Type::Str) => quote! { let #holder = unsafe { cargo[#index].get_text() }; },
+            _ => quote! { let #holder: #own = cargo[#index].get(); },
+        }
+    }
+
+    /// The arm that lists an item's sections.
+    fn reach(&mut self, each: &Each, cargo: &'a [Cargo]) -> Option<TokenStream> {
+        let (span, mut parts) = (self.span.take(), Vec::new());
+        self.homes.insert(each.index, Home::Argument);
+        for (index, value) in cargo.iter().enumerate() {
+            let Form::Sliced { bounds, .. } = &value.form else { continue };
+            for [start, end] in bounds {
+                let (index, start, end) = (number(index), self.value(start), self.value(end));
+                parts.push(quote! { (#index, #start..#end) });
+            }
+        }
+        self.span = span;
+        let index = self.holder(each.index);
+        (!parts.is_empty())
+            .then(|| quote! { rt::Ask::Reach(#index, parts) => parts.extend([#(#parts),*]), })
+    }
+}

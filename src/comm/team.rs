@@ -1,0 +1,103 @@
+//! The ranks that statements and puppets take for their world: a group, or an item of an ensemble.
+
+use super::link::Link;
+use super::ranks::Roll;
+use super::wait_gently;
+use crate::status;
+use mpi::collective::SystemOperation;
+use mpi::ffi::{self, MPI_Comm};
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::*;
+use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+// The wrappers around MPI read these.
+#[unsafe(export_name = "henson_world")]
+static mut WORLD: MaybeUninit<MPI_Comm> = MaybeUninit::zeroed();
+#[unsafe(export_name = "henson_world_fortran")]
+static WORLD_FORTRAN: AtomicI32 = AtomicI32::new(0);
+
+/// Apart from the tags of packets, since some MPIs send with it on the parent.
+pub(crate) const FORMING: i32 = 1;
+
+pub(crate) struct Team {
+    /// For the runtime, so that it never meets a puppet's messages.
+    pub private: SimpleCommunicator,
+    /// What puppets and steps see as `MPI_COMM_WORLD`.
+    pub world: SimpleCommunicator,
+}
+
+static TEAM: AtomicPtr<Team> = AtomicPtr::new(std::ptr::null_mut());
+
+/// The result is not to be kept past the statement at hand.
+pub(crate) fn team() -> &'static Team {
+    // SAFETY: a group's lives for ever, and an item's until its statements have ended.
+    unsafe { TEAM.load(Relaxed).as_ref() }.expect("statements run after the job is split")
+}
+
+impl Team {
+    pub(super) fn new(private: SimpleCommunicator) -> Self {
+        Self { world: private.duplicate(), private }
+    }
+
+    pub(super) fn install(&self) {
+        TEAM.store(std::ptr::from_ref(self).cast_mut(), Relaxed);
+        status::set_rank(self.private.rank() as usize, self.private.size() as usize);
+        // SAFETY: a valid handle. No puppet or step is running.
+        unsafe {
+            (&raw mut WORLD).write(MaybeUninit::new(self.world.as_raw()));
+            WORLD_FORTRAN.store(ffi::RSMPI_Comm_c2f(self.world.as_raw()), Relaxed);
+        }
+    }
+
+    fn enter<T>(self, run: impl FnOnce() -> T) -> T {
+        let outer = team();
+        self.install();
+        let result = run();
+        outer.install();
+        result
+    }
+}
+
+/// Runs `run` with this rank as a world of its own.
+pub fn alone<T>(run: impl FnOnce() -> T) -> T {
+    Team::new(SimpleCommunicator::self_comm().duplicate()).enter(run)
+}
+
+/// Runs `run` with the ranks of `roll` as the world. Only those ranks of `parent` take part.
+pub(crate) fn together<T>(parent: Link, roll: &Roll, run: impl FnOnce() -> T) -> T {
+    let mut runs: Vec<_> =
+        roll.0.iter().map(|run| [run.start as i32, run.end as i32 - 1, 1]).collect();
+    // SAFETY: valid handles; the groups are freed here, and the result owns the communicator.
+    let private = unsafe {
+        let (mut all, mut ours, mut made) =
+            (ffi::RSMPI_GROUP_NULL, ffi::RSMPI_GROUP_NULL, ffi::RSMPI_COMM_NULL);
+        ffi::MPI_Comm_group(parent.communicator(), &mut all);
+        ffi::MPI_Group_range_incl(all, runs.len() as i32, runs.as_mut_ptr(), &mut ours);
+        ffi::MPI_Comm_create_group(parent.communicator(), ours, FORMING, &mut made);
+        ffi::MPI_Group_free(&mut all);
+        ffi::MPI_Group_free(&mut ours);
+        SimpleCommunicator::from_raw(made)
+    };
+    Team::new(private).enter(run)
+}
+
+/// How long a rank that has failed waits for the others of its item.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// Waits for all of the team, and says whether any has `news`. If they do not come, `give_up` is called.
+pub fn meet(news: bool, give_up: Option<impl Fn()>) -> bool {
+    let (start, own, mut any) = (Instant::now(), u8::from(news), 0_u8);
+    mpi::request::scope(|scope| {
+        let sum = SystemOperation::bitwise_or();
+        let mut request =
+            Some(team().private.immediate_all_reduce_into(scope, &own, &mut any, sum));
+        wait_gently(|| {
+            give_up.iter().filter(|_| start.elapsed() > PATIENCE).for_each(|give_up| give_up());
+            request = request.take().and_then(|request| request.test().err());
+            request.is_none().then_some(())
+        });
+    });
+    any != 0
+}

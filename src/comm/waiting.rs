@@ -1,0 +1,42 @@
+//! Waits by polling and sleeping: MPI's own waits would take a core from the ranks that still work.
+
+use std::time::{Duration, Instant};
+
+/// The time since something last happened.
+pub(crate) struct Lull(Instant);
+
+impl Lull {
+    pub fn new() -> Self {
+        Self(Instant::now())
+    }
+
+    pub fn length(&self) -> Duration {
+        self.0.elapsed()
+    }
+
+    /// Sleeps for a small part of the lull so far, so that the delay is small beside what was awaited.
+    pub fn doze(&self) {
+        let longest = Duration::from_millis(if self.length().as_secs() > 0 { 5 } else { 1 });
+        std::thread::park_timeout((self.length() / 8).clamp(Duration::from_micros(20), longest));
+    }
+
+    /// As `doze`, on a core that has nothing else to do: an answer that comes at once is not slept through.
+    pub fn pause(&self) {
+        if self.length() < Duration::from_micros(300) {
+            std::thread::yield_now()
+        } else {
+            self.doze()
+        }
+    }
+}
+
+/// Polls until there is an answer.
+pub(crate) fn wait_gently<T>(mut poll: impl FnMut() -> Option<T>) -> T {
+    let lull = Lull::new();
+    loop {
+        match poll() {
+            Some(answer) => return answer,
+            None => lull.pause(),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Work that can leave the place where it is written: for another rank, or for the journal.
+//!
+//! The compiler makes a [`Task`] of such a loop's body or such a step. All that it takes from
+//! outside is its [`Cargo`], and all that it leaves is in its log: text, operands of reductions,
+//! and which elements it has written.
+
+pub(crate) mod cargo;
+pub(crate) mod ensemble;
+pub(crate) mod failed;
+pub(crate) mod items;
+pub(crate) mod placement;
+#[cfg(feature = "mpi")]
+pub(crate) mod remote;
+mod report;
+
+use crate::bytes::{Reader, Writer};
+use crate::failure::Outcome;
+use crate::host::puppet::Puppet;
+use crate::ops::step::Depth;
+use cargo::Cargo;
+use std::ops::Range;
+
+/// A loop's body or a step, as a function of its cargo.
+pub struct Task {
+    /// Its place among the workflow's tasks.
+    pub number: usize,
+    /// What it is.
+    pub role: Role,
+    /// Its code. It is given only the cargo that it was generated for.
+    pub run: unsafe fn(&[Cargo], Depth, Ask) -> Outcome,
+    /// The reductions in it whose variables are outside it.
+    pub folds: &'static [u32],
+    /// For each machine, the milliseconds of one item or call; none if it has no `cost`.
+    pub cost: &'static [f64],
+    /// Whether it has a global effect.
+    pub is_global: bool,
+    /// A digest of all the code that it runs.
+    pub code: u128,
+    /// The params that this code uses.
+    pub params: &'static [usize],
+}
+
+/// What a task is.
+pub enum Role {
+    /// One call of a step.
+    Call,
+    /// The body of a `for`.
+    For {
+        /// Whether a fan runs in it.
+        holds_fan: bool,
+    },
+    /// The body of a plain fan.
+    Fan {
+        /// Whether its items may go to other ranks.
+        moves: bool,
+    },
+    /// The body of a fan with `ranks`.
+    Ensemble {
+        /// The puppets that start afresh for each item.
+        puppets: &'static [&'static Puppet],
+        /// The shared names that each item starts with.
+        names: &'static [&'static str],
+    },
+}
+
+/// What a task's function is to do.
+pub enum Ask<'a, 'b> {
+    /// Run these items.
+    Items(Range<i64>),
+    /// List, for each use of a sliced array, the cargo and the elements that this item may reach.
+    Reach(i64, &'a mut Vec<(usize, Range<i64>)>),
+    /// Reduce with the next value, as this one of its `folds` does.
+    Fold(usize, &'a mut Reader<'b>),
+    /// Call the step, and write its results.
+    Call(&'a mut Writer),
+}

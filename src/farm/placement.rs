@@ -1,0 +1,161 @@
+//! The cost matrix: which machine each rank is on, and what may run there.
+
+use crate::comm::{self, Span};
+use crate::failure::{Outcome, bail};
+use crate::job::workflow::Workflow;
+use std::ffi::{CStr, CString};
+use std::fmt::Write;
+use std::sync::OnceLock;
+
+/// A kind of host. The hosts that no pattern matches are one more, after those that are declared.
+pub struct Machine {
+    /// Its name.
+    pub name: &'static str,
+    /// Patterns for the names of its hosts.
+    pub hosts: &'static [&'static str],
+}
+
+/// A step or a puppet that has a `cost`.
+pub struct Costed {
+    /// What messages call it.
+    pub name: &'static str,
+    /// For each machine; infinite where it may never run.
+    pub cost: &'static [f64],
+    /// The groups that use it.
+    pub groups: &'static [&'static str],
+    /// Whether only rank 0 of `run` can run it.
+    pub stays: bool,
+}
+
+impl Costed {
+    /// Fails if this rank may not run it.
+    pub fn expect_here(&self) -> Outcome {
+        let Some(roster) = ROSTER.get().filter(|_| self.cost[here()].is_infinite()) else {
+            return Ok(());
+        };
+        let (name, machine) = (self.name, roster.name(here()));
+        bail!(
+            "{name} may never run on {machine}, but it is called on `{}`, and cannot move from there",
+            host()
+        )
+    }
+}
+
+struct Roster {
+    machines: &'static [Machine],
+    /// The machine of each rank of the job.
+    ranks: Vec<u32>,
+    here: usize,
+}
+
+static ROSTER: OnceLock<Roster> = OnceLock::new();
+
+/// This rank's machine.
+#[inline]
+pub(crate) fn here() -> usize {
+    ROSTER.get().map_or(0, |roster| roster.here)
+}
+
+/// The machine of a rank of the job.
+#[cfg(feature = "mpi")]
+pub(super) fn machine_of(rank: usize) -> usize {
+    ROSTER.get().map_or(0, |roster| roster.ranks[rank] as usize)
+}
+
+fn host() -> String {
+    let mut name = [0_u8; 256];
+    // SAFETY: room for the length given, and a last byte that stays 0.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn matches(pattern: &str, host: &str) -> bool {
+    let Ok(pattern) = CString::new(pattern) else { return false };
+    let names = [host, host.split('.').next().unwrap_or(host)].into_iter().flat_map(CString::new);
+    // SAFETY: two C strings.
+    names.into_iter().any(
+        |name| unsafe { libc::fnmatch(pattern.as_ptr(), name.as_ptr(), libc::FNM_CASEFOLD) } == 0,
+    )
+}
+
+/// Collective over the job: finds each rank's machine.
+pub(crate) fn survey(workflow: &Workflow) {
+    let machines = workflow.machines;
+    if !machines.is_empty() {
+        let host = host();
+        let is_ours =
+            |machine: &Machine| machine.hosts.iter().any(|pattern| matches(pattern, &host));
+        let here = machines.iter().position(is_ours).unwrap_or(machines.len());
+        ROSTER.get_or_init(|| Roster { machines, ranks: comm::gather_from_job(here as u32), here });
+    }
+}
+
+/// Checks that each step and puppet has a rank in each group that uses it.
+pub(crate) fn check(workflow: &Workflow, spans: &[Span]) -> Result<(), String> {
+    let Some(roster) = ROSTER.get() else { return Ok(()) };
+    for costed in workflow.costs {
+        for span in spans.iter().filter(|span| costed.groups.contains(&span.name)) {
+            let (ranks, who) = match span.name {
+                "" if costed.stays => (0..1, "rank 0, which it cannot leave, is".into()),
+                "" => (0..roster.ranks.len(), "every rank of this job is".into()),
+                name => (span.ranks.clone(), format!("every rank of the group `{name}` is")),
+            };
+            let mut machines: Vec<_> = roster.ranks[ranks].iter().map(|&at| at as usize).collect();
+            if machines.iter().all(|&machine| costed.cost[machine].is_infinite()) {
+                machines.sort_unstable();
+                machines.dedup();
+                let names: Vec<_> = machines.iter().map(|&machine| roster.name(machine)).collect();
+                let (name, names) = (costed.name, names.join(" or "));
+                return Err(format!(
+                    "no rank may run {name}: its cost is \"never\" on {names}, and {who} there"
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// What `--explain` adds to the schedule.
+pub(crate) fn describe(workflow: &Workflow) -> String {
+    let Some(roster) = ROSTER.get() else { return String::new() };
+    let mut text = String::from("\nplacement, by earliest finish:\n");
+    let mut present = Vec::new();
+    for machine in 0..=roster.machines.len() {
+        let ranks = roster.ranks_on(machine);
+        present.extend((!ranks.is_empty()).then_some(machine));
+        if !ranks.is_empty() || machine < roster.machines.len() {
+            let ranks = if ranks.is_empty() { "none".into() } else { ranks.join(", ") };
+            let _ = writeln!(text, "  ranks on {}: {ranks}", roster.name(machine));
+        }
+    }
+    for Costed { name, cost, stays, .. } in workflow.costs {
+        present.sort_by(|&a, &b| cost[a].total_cmp(&cost[b]).then(a.cmp(&b)));
+        let choice = |&machine: &usize| match cost[machine] {
+            f64::INFINITY => format!("never on {}", roster.name(machine)),
+            time => format!("{time} ms on {}", roster.name(machine)),
+        };
+        let choices: Vec<_> = present.iter().map(choice).collect();
+        let stays = if *stays { "; it cannot leave rank 0" } else { "" };
+        let _ = writeln!(text, "  {name}: {}{stays}", choices.join(", "));
+    }
+    text
+}
+
+impl Roster {
+    fn name(&self, machine: usize) -> String {
+        self.machines.get(machine).map_or("other hosts".into(), |known| format!("`{}`", known.name))
+    }
+
+    fn ranks_on(&self, machine: usize) -> Vec<String> {
+        let (mut end, mut found) = (0, Vec::new());
+        for run in self.ranks.chunk_by(PartialEq::eq) {
+            end += run.len();
+            match run.len() {
+                _ if run[0] as usize != machine => {}
+                1 => found.push(format!("{}", end - 1)),
+                count => found.push(format!("{}-{}", end - count, end - 1)),
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,74 @@
+//! Under `run`, on rank 0: which ranks and cores are free.
+
+use super::OPENING;
+use crate::bytes::Writer;
+use crate::comm::link::Link;
+use crate::comm::packet::Posted;
+use crate::comm::ranks::{Idle, Roll};
+use crate::exec::pool::{self, lock};
+use crate::farm::placement;
+use crate::status;
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
+
+pub(crate) struct Board {
+    pub(super) size: usize,
+    /// `--sequential`: only what may not run on rank 0 leaves it.
+    pub(super) is_sequential: bool,
+    /// The ranks on each machine, rank 0 included.
+    pub(super) ranks: Vec<usize>,
+    state: Mutex<State>,
+    pub(super) changed: Condvar,
+}
+
+pub(super) struct State {
+    /// By machine.
+    pub idle: Vec<Idle>,
+    /// The cores of rank 0 that no call holds.
+    pub cores: usize,
+    /// For each machine: the calls that wait for it, and the declared time of those and of the running ones.
+    pub waiting: Vec<usize>,
+    pub backlog: Vec<f64>,
+}
+
+static BOARD: OnceLock<Board> = OnceLock::new();
+
+pub(crate) fn open_board(size: usize, machines: usize, is_sequential: bool) {
+    let mut idle: Vec<_> = (0..=machines).map(|_| Idle::default()).collect();
+    (1..size).for_each(|rank| idle[placement::machine_of(rank)].give(rank..rank + 1));
+    let mut ranks: Vec<_> = idle.iter().map(|idle| idle.count).collect();
+    ranks[placement::here()] += 1;
+    let (waiting, backlog) = (vec![0; idle.len()], vec![0.0; idle.len()]);
+    let state = Mutex::new(State { idle, cores: pool::threads(), waiting, backlog });
+    BOARD.get_or_init(|| Board { size, is_sequential, ranks, state, changed: Condvar::new() });
+}
+
+/// The board, unless this rank has none or is working for an item of an ensemble.
+#[inline]
+pub(super) fn board() -> Option<&'static Board> {
+    BOARD.get().filter(|_| !status::is_in_item())
+}
+
+/// Tells the other ranks that no more work will come.
+pub(crate) fn dismiss() {
+    if let Some(board) = BOARD.get() {
+        let mut writer = Writer::default();
+        writer.put(&false);
+        // SAFETY: it borrows nothing.
+        drop(unsafe { Posted::new(writer, (1..board.size).map(|rank| Link::new(rank, OPENING))) });
+    }
+}
+
+impl Board {
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub(super) fn take(&self, machine: usize, count: usize) -> Roll {
+        self.state().idle[machine].take(count)
+    }
+
+    pub(super) fn give_back(&self, rank: usize) {
+        self.state().idle[placement::machine_of(rank)].give(rank..rank + 1);
+        self.changed.notify_all();
+    }
+}

@@ -1,0 +1,36 @@
+//! Tasks on other ranks.
+//!
+//! A run of a task is a session between its leader and the ranks that it has taken:
+//!
+//! 1. An *opening* brings the task's number and its shared cargo, down a binomial tree.
+//! 2. An *order* brings a batch of items and the sections that they reach. In an ensemble it goes to
+//!    the item's first rank, and from there down a tree.
+//! 3. A *reply* brings back the batch's report.
+//! 4. An order to *close* gives the rank back.
+//!
+//! A rank is in one session at a time, and is silent while it works. The leader answers from a
+//! thread of its own, so a long item there delays nobody.
+
+mod board;
+mod call;
+mod fan;
+mod members;
+mod pace;
+mod session;
+mod worker;
+
+pub(crate) use board::{dismiss, open_board};
+pub use call::{COMMAND, placed, placed_command};
+pub(super) use fan::board_for;
+pub(super) use members::{follow_ensemble, ranks_for_ensemble};
+pub(crate) use worker::serve;
+
+/// The tag of openings. A session has two more of its own, for orders and for replies.
+const OPENING: i32 = 0;
+
+/// What a hand-over takes, in nanoseconds, beside the time of its bytes.
+const HANDOVER: u64 = 100_000;
+
+fn handover(bytes: usize) -> u64 {
+    HANDOVER + bytes as u64 / 2
+}

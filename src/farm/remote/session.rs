@@ -1,0 +1,149 @@
+//! The messages of a session, and its leader's end of them.
+
+use super::OPENING;
+use crate::abi::Kind;
+use crate::bytes::{Reader, Writer};
+use crate::comm::link::Link;
+use crate::comm::packet::{Packet, Posted};
+use crate::comm::ranks::Roll;
+use crate::comm::{FORMING, Lull};
+use crate::exec::pool::lock;
+use crate::exec::spread::Spread;
+use crate::failure::Outcome;
+use crate::farm::cargo::{self, Cargo, Form, Part};
+use crate::farm::items::Work;
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::time::Duration;
+
+/// The tags in use, and the last that was given out.
+static TAGS: Mutex<(BTreeSet<i32>, i32)> = Mutex::new((BTreeSet::new(), 0));
+/// Every MPI has the tags up to this one.
+const LAST_TAG: i32 = 32_767;
+
+pub(super) struct Session<'a> {
+    pub work: &'a Work<'a>,
+    /// With the tag of orders.
+    link: Link,
+    /// What idle ranks are waiting for.
+    urgent: Vec<Posted>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(work: &'a Work<'a>, ranks: Link) -> Self {
+        let (used, last) = &mut *lock(&TAGS);
+        while !{
+            *last = if *last + 3 > LAST_TAG { FORMING + 1 } else { *last + 2 };
+            used.insert(*last)
+        } {}
+        Self { work, link: ranks.with_tag(*last), urgent: Vec::new() }
+    }
+
+    pub fn open(&mut self, roll: &Roll) {
+        let links = roll.next_after(0).map(|rank| self.link.to(rank).with_tag(OPENING));
+        // SAFETY: the cargo outlives the session.
+        self.urgent.push(unsafe { Posted::new(opening(self.work, self.link.tag, roll), links) });
+    }
+
+    /// Sends `batch` to the first rank of `team`, which may be busy.
+    pub fn order(&self, batch: &Range<i64>, team: &Roll, parts: &[Part]) -> Posted {
+        let links = team.iter().take(1).map(|rank| self.link.to(rank));
+        // SAFETY: the cargo outlives the session, which outlives its orders.
+        unsafe { Posted::new(order(self.work, batch, team, parts), links) }
+    }
+
+    /// The parts that a rank lacks to run `batch`.
+    pub fn parts(&self, batch: &Range<i64>) -> Vec<Part> {
+        let mut parts = self.work.reach(batch.clone());
+        parts.retain(|(number, range)| !self.work.cargo[*number].is_blank(range.clone()));
+        parts
+    }
+
+    pub fn hurry(&mut self, order: Posted) {
+        self.urgent.push(order);
+    }
+
+    pub fn close(&mut self, ranks: impl Iterator<Item = usize>) {
+        // SAFETY: it borrows nothing.
+        drop(unsafe { Posted::new(closing(), ranks.map(|rank| self.link.to(rank))) });
+    }
+
+    pub fn poll(&self) -> Option<Packet> {
+        Packet::poll(self.link.anyone().with_tag(self.link.tag + 1))
+    }
+
+    /// Lets some time pass. Large messages move only while their sender is in MPI.
+    pub fn wait(&mut self, lull: &Lull) {
+        self.urgent.retain_mut(|posted| !posted.has_left());
+        if self.urgent.is_empty() { lull.doze() } else { std::thread::yield_now() }
+    }
+
+    /// Does here what the batch of `reply` has done there, and gives its outcome.
+    pub fn accept(&self, reader: &mut Reader) -> Outcome {
+        let replayed = self.work.replay(reader);
+        let failed = self.work.failed.take_over(reader);
+        replayed.and(failed).and(reader.take())
+    }
+
+    /// Finishes `batch` with `reply`. Gives the time that it took, and the threads of its rank.
+    pub fn finish(&self, spread: &Spread, batch: Range<i64>, reply: &Packet) -> (Duration, usize) {
+        reply.read(|reader| {
+            let (spent, threads) = (Duration::from_nanos(reader.take()), reader.take::<usize>());
+            spread.give_back(batch, spent * threads as u32, || self.accept(reader));
+            (spent, threads)
+        })
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        lock(&TAGS).0.remove(&self.link.tag);
+    }
+}
+
+pub(super) fn opening(work: &Work, tag: i32, roll: &Roll) -> Writer {
+    let mut writer = Writer::borrowing();
+    writer.put(&true);
+    writer.put(&work.task.number);
+    writer.put(&tag);
+    writer.put(&roll.0);
+    writer.put(&work.depth.calls);
+    writer.put(&work.depth.is_in_item);
+    writer.put(&work.key);
+    writer.put(&work.cargo.len());
+    let mut parts = Vec::new();
+    for (number, value) in work.cargo.iter().enumerate() {
+        writer.put(&(value.form as u8));
+        writer.put(&(value.kind as i32));
+        writer.put(&value.is_written);
+        writer.put(&if value.form == Form::Value { value.word } else { value.length as u64 });
+        let is_needed = value.form == Form::Whole && !value.is_blank(0..value.length);
+        parts.extend(is_needed.then_some((number, 0..value.length)));
+    }
+    cargo::put_parts(work.cargo, &parts, &mut writer);
+    writer
+}
+
+/// One cargo of an opening. An array has no memory yet.
+pub(super) fn take_cargo(reader: &mut Reader) -> Cargo {
+    use Form::*;
+    let form = [Value, Whole, Sliced, Measured, Reduced][usize::from(reader.take::<u8>())];
+    let (kind, is_written, word) = (Kind::from_code(reader.take()), reader.take(), reader.take());
+    let (word, length) = if form == Value { (word, 0) } else { (0, word as usize) };
+    Cargo { form, kind, word, length, is_written, is_watched: is_written }
+}
+
+pub(super) fn order(work: &Work, batch: &Range<i64>, team: &Roll, parts: &[Part]) -> Writer {
+    let mut writer = Writer::borrowing();
+    writer.put(&Some(batch.clone()));
+    writer.put(&team.0);
+    cargo::put_parts(work.cargo, parts, &mut writer);
+    writer
+}
+
+pub(super) fn closing() -> Writer {
+    let mut writer = Writer::default();
+    writer.put(&None::<Range<i64>>);
+    writer
+}

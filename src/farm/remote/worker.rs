@@ -1,0 +1,163 @@
+//! A rank that runs what a leader orders.
+
+use super::{OPENING, session};
+use crate::abi::Kind;
+use crate::bytes::{Reader, Writer};
+use crate::comm::link::Link;
+use crate::comm::packet::{Packet, Posted};
+use crate::comm::ranks::Roll;
+use crate::exec::estimate::Site;
+use crate::exec::{each, pool};
+use crate::failure::Outcome;
+use crate::farm::cargo::{self, Cargo, Form};
+use crate::farm::failed::Failed;
+use crate::farm::items::Work;
+use crate::farm::{Ask, Role, Task};
+use crate::host::fatal;
+use crate::host::puppet::shared_names;
+use crate::log::Log;
+use crate::ops::array::zeros;
+use crate::ops::step::Depth;
+use crate::{comm, journal};
+use std::any::Any;
+use std::ops::Range;
+use std::time::Instant;
+
+/// Under `run`: serves rank 0 until it has no more work.
+pub(crate) fn serve(tasks: &'static [&'static Task]) {
+    while attend(Link::new(0, OPENING), |number| tasks[number]) {}
+}
+
+/// Waits for a session among the ranks of `link`, and serves it. False if none will come.
+pub(super) fn attend(link: Link, task: impl Fn(usize) -> &'static Task) -> bool {
+    let opening = Packet::wait(link.anyone().with_tag(OPENING));
+    opening.read(|reader| {
+        let is_open = reader.take();
+        if is_open {
+            let (task, tag) = (task(reader.take()), reader.take());
+            guest(task, link.with_tag(tag), reader);
+        }
+        is_open
+    })
+}
+
+fn guest(task: &'static Task, link: Link, opening: &mut Reader) {
+    let roll = Roll(opening.take());
+    let (depth, key) =
+        (Depth { calls: opening.take(), is_in_item: opening.take() }, opening.take());
+    let mut cargo: Vec<_> =
+        (0..opening.take::<usize>()).map(|_| session::take_cargo(opening)).collect();
+    let _memory: Vec<_> = cargo.iter_mut().filter_map(allocate).collect();
+    // SAFETY: the memory is new.
+    unsafe { cargo::take_parts(&cargo, opening) };
+    let work = Work { task, cargo: &cargo, depth, key, failed: Failed::default() };
+
+    let guest = Guest { work: &work, link, site: Site::new(false, false) };
+    let informed = roll.position(link.own_rank()).expect("an opening lists its ranks") + 1;
+    guest.pass_on(&roll, informed, OPENING, || session::opening(&work, link.tag, &roll));
+    if let Role::Ensemble { .. } = task.role {
+        shared_names().set_aside(|| while guest.obey() {});
+        guest.pass_on(&roll, informed, link.tag, session::closing);
+        // No later opening can then overtake this one on its way to a rank that got no item.
+        link.barrier();
+    } else {
+        while guest.obey() {}
+    }
+}
+
+/// Gives an array its full length, so that indices mean the same. Only the pages that are used take memory.
+fn allocate(array: &mut Cargo) -> Option<Box<dyn Any>> {
+    fn hold<T: 'static>(mut items: Vec<T>) -> (u64, Box<dyn Any>) {
+        (items.as_mut_ptr() as u64, Box::new(items))
+    }
+    let (address, memory) = match (array.form, array.kind) {
+        (Form::Value | Form::Reduced, _) => return None,
+        (_, Kind::Str) => hold(vec![String::new(); array.length]),
+        _ => match zeros::<u64>((array.length * array.size()).div_ceil(8) as i64) {
+            Ok(words) => hold(words),
+            Err(_) => fatal::die(format_args!(
+                "there is not enough memory for an array of {} elements",
+                array.length
+            )),
+        },
+    };
+    array.word = address;
+    Some(memory)
+}
+
+struct Guest<'a> {
+    work: &'a Work<'a>,
+    /// To the leader, with the tag of orders.
+    link: Link,
+    site: Site,
+}
+
+impl Guest<'_> {
+    fn pass_on(&self, roll: &Roll, informed: usize, tag: i32, message: impl FnOnce() -> Writer) {
+        let links: Vec<_> =
+            roll.next_after(informed).map(|rank| self.link.to(rank).with_tag(tag)).collect();
+        if !links.is_empty() {
+            // SAFETY: it is waited for at once.
+            drop(unsafe { Posted::new(message(), links) });
+        }
+    }
+
+    /// Carries out the next order. False if that was to close.
+    fn obey(&self) -> bool {
+        let Some((batch, team, parts)) = Packet::wait(self.link.anyone()).read(|reader| {
+            let (batch, team) = (reader.take::<Option<Range<i64>>>()?, Roll(reader.take()));
+            // SAFETY: no item is running.
+            Some((batch, team, unsafe { cargo::take_parts(self.work.cargo, reader) }))
+        }) else {
+            return false;
+        };
+        let position = team.position(self.link.own_rank()).expect("an order lists its ranks");
+        if team.len() > 1 {
+            let others = Roll(
+                team.0
+                    .iter()
+                    .enumerate()
+                    .map(|(at, run)| run.start + usize::from(at == 0)..run.end)
+                    .collect(),
+            );
+            self.pass_on(&others, position, self.link.tag, || {
+                session::order(self.work, &batch, &team, &parts)
+            });
+        }
+
+        let (start, mut log, mut results) = (Instant::now(), Log::default(), Writer::default());
+        let (outcome, threads) = log.capture(|| match self.work.task.role {
+            Role::Call => (self.work.ask(Ask::Call(&mut results)), 1),
+            Role::Ensemble { .. } => (self.member(batch.start, &team, position), 1),
+            _ => (
+                each::in_batches(&self.site, batch, &[], |range| self.work.items(range)),
+                pool::threads(),
+            ),
+        });
+        if self.work.task.is_global {
+            crate::job::flush_steps();
+        }
+        if position == 0 {
+            let mut reply = Writer::borrowing();
+            reply.put(&(start.elapsed().as_nanos() as u64));
+            reply.put(&threads);
+            self.work.put_report(&log, &mut reply);
+            self.work.failed.hand_over(&mut reply);
+            reply.put(&outcome);
+            reply.bytes.extend(results.bytes);
+            // SAFETY: it is waited for at once.
+            drop(unsafe { Posted::new(reply, [self.link.to(0).with_tag(self.link.tag + 1)]) });
+        }
+        true
+    }
+
+    fn member(&self, item: i64, team: &Roll, position: usize) -> Outcome {
+        let run = || comm::together(self.link, team, || self.work.member(item));
+        match self.work.item_key(item, team.len()) {
+            Some(key) if position == 0 => self.work.failed.note(item, self.work.record(key, run)),
+            Some(key) => journal::while_running(key, run),
+            None if position == 0 => self.work.failed.note(item, run()),
+            None => run(),
+        }
+    }
+}

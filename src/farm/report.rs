@@ -1,0 +1,55 @@
+//! What some items have left, as bytes: their text, their operands and the elements that they wrote.
+
+use super::Ask;
+use super::cargo::{self, Part};
+use super::items::Work;
+use crate::bytes::{Reader, Writer};
+use crate::failure::Outcome;
+use crate::log::{self, Log, Sink};
+
+impl Work<'_> {
+    pub(super) fn put_report(&self, log: &Log, writer: &mut Writer) {
+        let mut parts: Vec<Part> = Vec::new();
+        for (number, array) in self.cargo.iter().enumerate().filter(|(_, array)| array.is_written) {
+            let whole = array.addresses(0..array.length);
+            let index = |at: usize| (at.clamp(whole.start, whole.end) - whole.start) / array.size();
+            parts.extend(
+                log.writes.iter().map(|write| (number, index(write.start)..index(write.end))),
+            );
+        }
+        cargo::merge(&mut parts);
+        cargo::put_parts(self.cargo, &parts, writer);
+
+        writer.put_bytes(&log.text);
+        writer.put(&log.folds.len());
+        for fold in &log.folds {
+            let number = self.task.folds.iter().position(|number| *number == fold.number);
+            writer.put(&(number.expect("a task lists its reductions") as u32));
+            if !log.text.is_empty() {
+                writer.put(&fold.position);
+            }
+            fold.put_operand(writer);
+        }
+    }
+
+    /// Does on this thread what the reported items did.
+    pub(super) fn replay(&self, reader: &mut Reader) -> Outcome {
+        // SAFETY: those items had these elements to themselves.
+        for (number, range) in unsafe { cargo::take_parts(self.cargo, reader) } {
+            if self.cargo[number].is_watched {
+                Sink::current().note_write(self.cargo[number].addresses(range));
+            }
+        }
+        let (text, mut written) = (reader.take_bytes(), 0);
+        for _ in 0..reader.take::<usize>() {
+            let number = reader.take::<u32>() as usize;
+            if !text.is_empty() {
+                let position = reader.take();
+                log::write(&text[std::mem::replace(&mut written, position)..position]);
+            }
+            self.ask(Ask::Fold(number, reader))?;
+        }
+        log::write(&text[written..]);
+        Ok(())
+    }
+}

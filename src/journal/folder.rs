@@ -1,0 +1,120 @@
+//! A journal's folder: whose it is, in which format, and which runs have written to it.
+
+use crate::job::workflow::Workflow;
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+const VERSION: u32 = 1;
+const TITLE: &str = "henson journal";
+const HEADER: &str = "journal";
+const EXTENSION: &str = "items";
+
+/// What rank 0 has found.
+pub struct Opened {
+    /// The number of this run, from 1.
+    pub run: u64,
+    /// When the first run began, in nanoseconds since 1970.
+    pub began: u64,
+    /// Keeps a second job out.
+    pub lock: File,
+}
+
+/// The file of one rank in one run.
+pub fn file_of(folder: &Path, run: u64, group: &str, rank: usize) -> PathBuf {
+    folder.join(format!("{run}.{group}.{rank}.{EXTENSION}"))
+}
+
+/// Every file of records, each with its run and its group.
+pub fn files(folder: &Path) -> io::Result<Vec<(u64, String, PathBuf)>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        if let [run, group, _, EXTENSION] = name.split('.').collect::<Vec<_>>()[..] {
+            found.extend(run.parse().map(|run| (run, group.into(), path)));
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+/// Opens the journal in `folder`, or starts one.
+pub fn open(workflow: &Workflow, folder: &Path, may_resume: bool) -> Result<Opened, String> {
+    let (path, shown) = (folder.join(HEADER), folder.display());
+    let cannot = |error: io::Error| format!("cannot use `{shown}` as the journal: {error}");
+    fs::create_dir_all(folder).map_err(cannot)?;
+    let mut file =
+        File::options().read(true).append(true).create(true).open(&path).map_err(cannot)?;
+    if !is_ours(&file) {
+        return Err(format!("another job is using the journal `{shown}`"));
+    }
+    let mut text = String::new();
+    file.read_to_string(&mut text).map_err(cannot)?;
+    let last_run = files(folder).map_err(cannot)?.last().map_or(0, |(run, ..)| *run);
+    if text.is_empty() && last_run == 0 {
+        if may_resume {
+            crate::status::say_as(
+                workflow.name,
+                format_args!("warning: `{shown}` has no journal yet, so every item runs"),
+            );
+        }
+        text = header(workflow);
+        // Half a header would pass for another program's file.
+        let written = file.write_all(text.as_bytes()).and_then(|()| file.sync_all());
+        written.inspect_err(|_| drop(file.set_len(0))).map_err(cannot)?;
+    } else if !may_resume {
+        return Err(format!(
+            "`{shown}` holds a journal already. Add `--resume` to go on with it; to start again, remove it or name another folder"
+        ));
+    }
+    let began = check(workflow, &text).map_err(|fault| format!("the journal `{shown}` {fault}"))?;
+    Ok(Opened { run: last_run + 1, began, lock: file })
+}
+
+/// Takes the lock, for which the ranks of a job that was just killed may need a moment.
+fn is_ours(file: &File) -> bool {
+    let start = Instant::now();
+    // A file system with no locks gives another error.
+    while let Err(TryLockError::WouldBlock) = file.try_lock() {
+        if start.elapsed() > Duration::from_secs(3) {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    true
+}
+
+fn header(workflow: &Workflow) -> String {
+    let began = crate::status::started().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    let (name, began, uses) = (workflow.name, began.as_nanos(), workflow.callables.join(" "));
+    format!("{TITLE} {VERSION}\nworkflow {name}\nbegan {began}\nuses {uses}\n")
+}
+
+/// When the first run began, if `text` is the header of a journal of this workflow.
+fn check(workflow: &Workflow, text: &str) -> Result<u64, String> {
+    let field = |name: &str| {
+        let found = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+        found.ok_or_else(|| {
+            format!("is damaged, or is none: its file `{HEADER}` has no line `{name}`")
+        })
+    };
+    let version = field(TITLE)?;
+    if version != VERSION.to_string() {
+        return Err(format!(
+            "has format {version}, and this executable knows only format {VERSION}; build it with a newer Henson"
+        ));
+    }
+    let (name, uses) = (field("workflow")?, field("uses")?);
+    if name != workflow.name {
+        return Err(format!("belongs to the workflow `{name}`, not to `{}`", workflow.name));
+    } else if !uses.is_empty() && !uses.split(' ').any(|used| workflow.callables.contains(&used)) {
+        return Err(format!(
+            "belongs to another workflow named `{name}`, which has none of this one's steps and puppets, but: {uses}"
+        ));
+    }
+    field("began")?
+        .parse()
+        .map_err(|_| format!("is damaged: its file `{HEADER}` has no valid time"))
+}

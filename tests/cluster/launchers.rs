@@ -1,0 +1,81 @@
+//! Real launchers: MPICH over several hosts, and Slurm. The scripts beside this file set them up.
+
+use crate::c;
+use henson_tests::{Case, Mpi, Run, root};
+
+/// What a script exits with where it cannot do its work, after saying why.
+const SKIPPED: i32 = 77;
+
+const WORKFLOW: &str = r#"
+    param n = 24
+    member = ./member $i
+        writes = ["hosts: i32"]
+    global host(i: i64, table: [f64], out row: [f64; 20000]) -> id: i64 = host.c
+    run:
+        table = zeros(f64, 500000)
+        table[499999] = 2.0
+        rows = zeros(f64, n * 20000)
+        ids = zeros(i64, n)
+        fan i in 0..n:
+            ids[i] = host(i, table, rows[i * 20000..(i + 1) * 20000])
+        widest = 0
+        fan i in 0..3 ranks 3:
+            member
+            widest = max(widest, hosts)
+        print("{} from {} to {}, and members on {widest}", sum(rows), min(ids), max(ids))
+    "#;
+
+const HOST: &str = "int id(void) { char name[256]; gethostname(name, 256); return strncmp(name, \"henson-host\", 11) ? 1 : atoi(name + 11); }";
+
+fn case() -> Case {
+    let step = "long host(long i, const double* table, double* row) { usleep(30000); row[19999] = i * table[499999]; return id(); }";
+    let member = "int main() { int own = 1 << id(), all; MPI_Allreduce(&own, &all, 1, MPI_INT, MPI_BOR, MPI_COMM_WORLD); henson_save_int(\"hosts\", __builtin_popcount(all)); }";
+    Case::new(&[
+        ("w.hwl", WORKFLOW),
+        ("host.c", &c(&format!("{HOST}\n{step}"))),
+        ("member.c", &c(&format!("{HOST}\n{member}"))),
+    ])
+}
+
+fn script(case: &Case, name: &str, arguments: &str) -> Option<Run> {
+    let run =
+        case.shell(&format!("'{}' {arguments}", root().join("tests/cluster").join(name).display()));
+    if run.code == Some(SKIPPED) {
+        eprint!("{}", run.stderr);
+        return None;
+    }
+    Some(run)
+}
+
+#[test]
+fn mpich_spans_three_hosts() {
+    let case = case();
+    let program = case.build("w.hwl", Mpi::Mpich);
+    if let Some(run) = script(&case, "on-hosts", &format!("3 {} --threads 1", program.name)) {
+        run.prints("552 from 1 to 3, and members on 3");
+    }
+}
+
+/// Runs the manual's own batch script.
+#[test]
+fn slurm_starts_it_from_a_batch_script() {
+    let case = case();
+    case.shell(&format!("mv {} sweep", case.build("w.hwl", Mpi::Mpich).name)).succeeds();
+    let manual = std::fs::read_to_string(root().join("docs/deploying.md")).unwrap();
+    let batch = manual.split("```").find_map(|block| block.strip_prefix("sh\n#!")).unwrap();
+    case.write("job.sh", &format!("#!{batch}"));
+    if let Some(run) = script(
+        &case,
+        "in-slurm",
+        "sbatch --wait --quiet --nodes=1 --ntasks=3 --output=out --error=err job.sh",
+    ) {
+        assert_eq!(
+            (run.code, case.read("out").as_str()),
+            (Some(0), "552 from 1 to 1, and members on 1\n"),
+            "{}{}",
+            run.stderr,
+            case.read("err")
+        );
+        case.shell("ls sweep.journal/1..0.items").succeeds();
+    }
+}
