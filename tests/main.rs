@@ -3,6 +3,7 @@
 mod api;
 mod builds;
 mod cluster;
+mod commands;
 mod constructs;
 mod examples;
 mod expressions;
@@ -14,6 +15,7 @@ mod puppets;
 mod rust;
 mod snapshots;
 mod steps;
+mod texts;
 mod transfers;
 mod workflows;
 

@@ -89,12 +89,12 @@ pub fn extreme<T: Number>(items: &[T], pick: impl Fn(T, T) -> T) -> Outcome<T> {
     items.iter().copied().reduce(pick).ok_or_else(empty)
 }
 
-/// The lines of a text file that are not blank.
+/// The lines of a text file that are not blank, without the blanks at their ends.
 pub fn lines(path: &str) -> Outcome<Vec<String>> {
     let text = std::fs::read_to_string(path)
         .map_err(|error| Failure::new(format_args!("cannot read `{path}`: {error}")))?;
-    let lines = text.trim_start_matches('\u{feff}').lines();
-    Ok(lines.filter(|line| !line.trim().is_empty()).map(String::from).collect())
+    let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim_end);
+    Ok(lines.filter(|line| !line.is_empty()).map(String::from).collect())
 }
 
 /// Checks the length that a parameter declares.

@@ -139,7 +139,7 @@ impl<'a> Generator<'a> {
                     code.extend(
                         flush(&mut fixed)
                             .into_iter()
-                            .chain([quote! { start.#method(format_args!(#arguments)); }]),
+                            .chain([quote! { start.#method(format_args!(#arguments))?; }]),
                     );
                 }
                 Word::Each(list) => {
@@ -147,7 +147,7 @@ impl<'a> Generator<'a> {
                     code.extend(
                         flush(&mut fixed)
                             .into_iter()
-                            .chain([quote! { for word in #list { start.word(word); } }]),
+                            .chain([quote! { for word in #list { start.word(word)?; } }]),
                     );
                 }
             }
