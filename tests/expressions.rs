@@ -98,3 +98,14 @@ fn nothing_wraps_and_each_failure_has_its_line() {
             .says(&format!("--> w.hwl:{number}\n"));
     }
 }
+
+#[test]
+fn a_long_block_runs_in_order_and_fails_at_its_line() {
+    let steps: String = (1..=300).map(|i| format!("  t = (t * 3 + {i}) % 1009\n")).collect();
+    let script = format!("param d = 1\nrun:\n  t = 0\n{steps}  t /= d\n{steps}  print(\"{{t}}\")");
+    let case = Case::new(&[("w.hwl", &script)]);
+    let program = case.build("w.hwl", Mpi::None);
+    let expected = (1..=300).chain(1..=300).fold(0, |t, i| (t * 3 + i) % 1009);
+    program.run("").prints(&expected.to_string());
+    program.run("d=0").fails("division by zero").says("--> w.hwl:304\n");
+}

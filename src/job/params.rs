@@ -51,9 +51,10 @@ impl Param {
             ));
         }
         match self.role {
-            Role::Declared { expected, parse, .. } => {
-                parse(text).ok_or_else(|| format!("`{name}` takes {}, not `{text}`", expected()))
-            }
+            Role::Declared { default, expected, parse } => parse(text).ok_or_else(|| {
+                let expected = expected();
+                format!("`{name}` takes {expected}, not `{text}`, since its default is `{default}`")
+            }),
             Role::Substituted { .. } => Ok(Box::new(text.to_owned())),
         }
     }

@@ -63,6 +63,12 @@ pub fn named<T>(step: &Running, body: impl FnOnce() -> Outcome<T>) -> Outcome<T>
     body().map_err(|failure| failure.within(format_args!("{step}")))
 }
 
+/// Runs a part of a long block, which so stays a function of its own.
+#[inline(never)]
+pub fn apart(part: impl FnOnce() -> Outcome) -> Outcome {
+    part()
+}
+
 /// `text` for C, which ends it at the first NUL.
 pub fn c_string(text: &str) -> Outcome<CString> {
     CString::new(text).map_err(|_| Failure::new(format_args!("{text:?} holds a NUL")))

@@ -9,6 +9,9 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use std::collections::{BTreeSet, HashSet};
 
+/// A run of statements is cut into functions of this many: rustc's time grows with the square of one's length.
+const PART: usize = 64;
+
 impl<'a> Generator<'a> {
     pub(super) fn block(&mut self, block: &'a Block) -> TokenStream {
         let (variables, statements) = (self.declarations(&block.declares), self.schedule(block));
@@ -48,7 +51,16 @@ impl<'a> Generator<'a> {
     }
 
     fn statements(&mut self, statements: &'a [Statement]) -> TokenStream {
-        statements.iter().map(|statement| self.statement(statement)).collect()
+        let (mut parts, mut part, mut size) = (Vec::new(), TokenStream::new(), 0);
+        for statement in statements {
+            if size >= PART {
+                parts.push(std::mem::take(&mut part));
+                size = 0;
+            }
+            statement.walk(&mut |_| size += 1);
+            part.extend(self.statement(statement));
+        }
+        quote! { #(rt::apart(|| { #parts Ok(()) })?;)* #part }
     }
 
     fn segment(&mut self, block: &'a Block, segment: &Segment) -> TokenStream {
