@@ -309,6 +309,9 @@ impl Page<'_> {
                     _ if !self.plan.runs_once() => String::new(),
                     Err(reason) => format!(", on one rank: {reason}"),
                     Ok(_) if self.plan.moves_items(each) => ", on any rank".into(),
+                    Ok(_) if self.plan.total_cost(&self.plan.reached(&each.body)).is_empty() => {
+                        String::new()
+                    }
                     Ok(_) => ", each step placed by its cost".into(),
                 };
                 if !spread.reductions.is_empty() {

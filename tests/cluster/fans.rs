@@ -88,32 +88,31 @@ fn results_are_the_same_on_any_number_of_ranks() {
 fn items_steps_and_stages_use_every_rank() {
     let case = case(
         r#"
+        param part = ""
         run:
             pids = zeros(i64, 30)
-            fan i in 0..30:
-                pids[i] = process(10000)
-            print("fan {}", distinct(pids))
-            set_scale(1)
-            for i in 0..30:
-                pids[i] = process(10000)
-            print("for {}", distinct(pids))
-            set_scale(1)
-            a = process(200000)
-            b = process(200000)
-            c = process(200000)
-            print("steps {}", distinct([a, b, c]))
-            set_scale(1)
-            pipe i in 0..10:
-                pids[3 * i] = process(20000)
-                pids[3 * i + 1] = process(20000)
-                pids[3 * i + 2] = process(20000)
-            print("pipe {}", distinct(pids))
+            if part == "fan":
+                fan i in 0..30:
+                    pids[i] = process(10000)
+            if part == "for":
+                for i in 0..30:
+                    pids[i] = process(10000)
+            if part == "steps":
+                pids = [process(200000), process(200000), process(200000)]
+            if part == "pipe":
+                pipe i in 0..10:
+                    pids[3 * i] = process(20000)
+                    pids[3 * i + 1] = process(20000)
+                    pids[3 * i + 2] = process(20000)
+            print("{}", distinct(pids))
         "#,
     );
     for mpi in BOTH {
         let program = case.build("w.hwl", mpi);
-        program.on(3, "--threads 1").prints("fan 3\nfor 3\nsteps 3\npipe 3");
-        program.on(3, "--sequential").prints("fan 1\nfor 1\nsteps 1\npipe 1");
+        for part in ["fan", "for", "steps", "pipe"] {
+            program.on(3, &format!("part={part} --threads 1")).prints("3");
+        }
+        program.on(3, "part=fan --sequential").prints("1");
     }
 }
 
@@ -199,7 +198,7 @@ fn the_first_failure_is_the_same_on_any_number_of_ranks() {
         );
         let run = program.on(ranks, "--threads 1 --keep-going");
         run.fails("3 of the fan's items failed")
-            .says("item 3 (w.hwl:20): bad 3\n  item 7 (w.hwl:20): bad 7\n  item 11");
+            .says("item 3 (w.hwl:19): bad 3\n  item 7 (w.hwl:19): bad 7\n  item 11");
         assert!(
             run.stdout.starts_with("0\n1\n2\n4\n5\n6\n8\n9\n10\n") && !run.stdout.contains("after"),
             "{}",

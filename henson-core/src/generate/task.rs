@@ -60,10 +60,10 @@ impl<'a> Generator<'a> {
     pub(super) fn task(&mut self, each: &'a Each) -> Option<TokenStream> {
         let cargo = each.spread.cargo.as_ref().ok()?;
         let moves = self.setting.has_mpi && each.ensemble.is_none() && self.plan.moves_items(each);
-        let reached = self.plan.reached(&each.body);
-        if !each.is_fan && (!moves || reached.routines.is_empty() && reached.puppets.is_empty()) {
+        if !each.is_fan && !moves {
             return None;
         }
+        let reached = self.plan.reached(&each.body);
         let first_fold = self.folds.len();
         let body = self.outlined(each, cargo, moves);
         let task = self.describe(each, cargo, &reached, (moves, first_fold));

@@ -108,8 +108,8 @@ impl Plan {
     /// Whether the items of `each` can go to other ranks whole. If its steps may not all run on the
     /// same machines, each call is placed by itself.
     pub fn moves_items(&self, each: &Each) -> bool {
+        let reached = self.reached(&each.body);
         let is_uniform = || {
-            let reached = self.reached(&each.body);
             let total = self.total_cost(&reached);
             let is_alike =
                 |cost: &Costs| cost.iter().zip(&total).all(|(a, b)| a.is_finite() == b.is_finite());
@@ -123,7 +123,12 @@ impl Plan {
                 || self.costs(&reached).all(is_alike)
                     && !(uncosted && total.contains(&f64::INFINITY))
         };
-        self.runs_once() && each.spread.cargo.is_ok() && (self.machines.is_empty() || is_uniform())
+        // A `for` that calls nothing is as fast as the copying of its arrays.
+        let is_of_use = each.is_fan || !(reached.routines.is_empty() && reached.puppets.is_empty());
+        self.runs_once()
+            && is_of_use
+            && each.spread.cargo.is_ok()
+            && (self.machines.is_empty() || is_uniform())
     }
 
     /// Whether it has `run`, and no groups.
