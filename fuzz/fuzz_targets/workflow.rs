@@ -1,7 +1,7 @@
 //! Reads any text as HWL and as TOML. The checkout's workflows are its seeds:
 //!
 //! ```sh
-//! mkdir -p fuzz/corpus && cp workflows/*/*.hwl workflows/*/*.toml ui-tests/cases/*.hwl henson-core/tests/*/*.hwl fuzz/corpus
+//! mkdir -p fuzz/corpus && cp --backup=numbered workflows/*/*.hwl workflows/*/*.toml ui-tests/cases/*.hwl henson-core/tests/*/*.hwl fuzz/corpus
 //! cargo fuzz run --sanitizer none workflow fuzz/corpus -- -max_total_time=300
 //! ```
 #![no_main]

@@ -151,11 +151,17 @@ fn costs(value: Value) -> Parsed<Vec<Cost>> {
         };
         Ok(Cost { machine, milliseconds })
     };
-    value.entries()?.into_iter().map(cost).collect()
+    let entries = value.entries().map_err(|error| {
+        error.help("give one for each machine, as in `{ gpu = 0.5, cpu = 10 }`")
+    })?;
+    entries.into_iter().map(cost).collect()
 }
 
 fn own_build(key: &Name, table: Value) -> Parsed<OwnBuild> {
-    table.entries()?.iter().try_for_each(|(key, _)| expect_known(key, vocabulary::OWN_BUILD))?;
+    let entries = table
+        .entries()
+        .map_err(|error| error.help("write it as `{ dir = \"app\", target = \"sim\" }`"))?;
+    entries.iter().try_for_each(|(key, _)| expect_known(key, vocabulary::OWN_BUILD))?;
     let text =
         |name| table.get(name).map(|(_, value)| value.text().map(|text| text.name())).transpose();
     let (dir, target) = (text("dir")?, text("target")?);

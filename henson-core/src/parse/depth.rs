@@ -7,8 +7,15 @@ const MAX_DEPTH: usize = 4096;
 
 /// Parses a Rust file, unless that could overflow the stack.
 pub fn parse_file(text: &str) -> syn::Result<syn::File> {
-    // syn says what is wrong with text that has no tokens, or skips its `#!` line.
-    text.parse().map_or(Ok(()), expect_shallow)?;
+    match text.parse::<TokenStream>() {
+        Ok(tokens) => expect_shallow(tokens)?,
+        // syn skips such a line, whatever it holds.
+        Err(_) if text.starts_with("#!/") => {}
+        Err(error) => {
+            let message = "a bracket or a quote has no partner, or this character is not Rust";
+            return Err(syn::Error::new(error.span(), message));
+        }
+    }
     syn::parse_file(text)
 }
 
@@ -26,7 +33,7 @@ fn expect_shallow(tokens: TokenStream) -> syn::Result<()> {
             depth = if starts_anew { outer } else { depth + 1 };
             if depth > MAX_DEPTH {
                 let message = format!(
-                    "this is more than {MAX_DEPTH} tokens into one expression, or brackets deep"
+                    "an expression, with those around it, has more than {MAX_DEPTH} tokens; use a variable for a part"
                 );
                 return Err(syn::Error::new(token.span(), message));
             }
