@@ -7,3 +7,9 @@ double work(double x, long length) {
 }
 
 double now(void) { return nanoseconds(); }
+
+/* From a tenth of `length` to five times it, in no order, and `length` on average. */
+double uneven(long item, long length) {
+  unsigned long chance = (item * 0x9e3779b97f4a7c15ul) >> 54;
+  return work(item, length * (chance < 64 ? 5120 : 102 + chance * 7 / 6) / 1024);
+}

@@ -1,6 +1,7 @@
 //! Times Henson beside its peers and its limits. Times drift, so every ratio comes from runs that take turns.
 
 mod bench;
+mod cluster;
 mod compiler;
 mod puppets;
 mod steps;
@@ -14,6 +15,8 @@ enum Suite {
     Passes,
     Transfers,
     Steps,
+    Ranks,
+    Traffic,
     Compiler,
 }
 
@@ -27,6 +30,9 @@ struct Arguments {
     /// A folder that holds taskflow/taskflow.hpp
     #[arg(long)]
     taskflow: Option<PathBuf>,
+    /// A Python that has mpi4py for MPICH, Parsl and Dask
+    #[arg(long)]
+    python: Option<PathBuf>,
 }
 
 fn main() {
@@ -45,6 +51,13 @@ fn main() {
     if is_wanted(Suite::Steps) {
         steps::steps(&bench, arguments.taskflow.as_deref());
         steps::overlap(&bench);
+    }
+    if is_wanted(Suite::Ranks) {
+        cluster::fans(&bench, arguments.python.as_deref());
+        cluster::members(&bench);
+    }
+    if is_wanted(Suite::Traffic) {
+        cluster::traffic(&bench);
     }
     if is_wanted(Suite::Compiler) {
         compiler::compiler(&bench);

@@ -192,7 +192,7 @@ fn the_first_failure_is_the_same_on_any_number_of_ranks() {
             run.fails("error: bad 3\n  --> w.hwl:")
                 .lines("")
                 .iter()
-                .filter(|line| line.len() < 3)
+                .filter(|line| line.parse::<u8>().is_ok())
                 .count(),
             3
         );

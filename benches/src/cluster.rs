@@ -1,0 +1,127 @@
+//! Fans and ensembles over ranks, beside a C master and worker and Python's task libraries.
+
+use crate::bench::{Bench, Contender, duration, number, race, ratio, row, table};
+use std::path::Path;
+
+const MPIEXEC: &str = "mpiexec.mpich";
+
+pub fn fans(bench: &Bench, python: Option<&Path>) {
+    bench.must("henson build fan.hwl --mpi mpich -o fan.static && cc -O2 -c work.c && mpicc.mpich -O2 master.c work.o -o master");
+    let timed =
+        |line: String| -> Contender { Box::new(move || number(&bench.shell(&line).ok()?, "")) };
+    let python = python.and_then(Path::parent).and_then(|folder| std::path::absolute(folder).ok());
+    let in_python = |launcher: &str, arguments: &str| match &python {
+        Some(folder) => timed(format!(
+            "PATH='{}':$PATH; export PATH; {launcher} futures.py {arguments}",
+            folder.display()
+        )),
+        None => Box::new(|| None),
+    };
+    let futures = format!("MPI4PY_MPIABI=mpich {MPIEXEC} -n 2 python -m mpi4py.futures");
+    // The cost matrix keeps every item off a rank 0 that has a host name of its own.
+    let away = "./fan.static n=5000000 away=true";
+    let contenders = [
+        ("C, one message each way", timed(format!("{MPIEXEC} -n 2 ./master 200000 0"))),
+        ("Henson", timed(format!("{MPIEXEC} -n 2 ./fan.static n=20000000"))),
+        (
+            "Henson, with every item on rank 1",
+            timed(format!("{MPIEXEC} unshare -u sh -c 'hostname leader && exec {away}' : {away}")),
+        ),
+        ("mpi4py.futures", in_python(&futures, "mpi4py 1000 1")),
+        ("mpi4py.futures, chunks of 1,000 set by hand", in_python(&futures, "mpi4py 200000 1000")),
+        ("Parsl", in_python("python", "parsl 500")),
+        ("Dask", in_python("python", "dask 500")),
+    ];
+    let (names, contenders): (Vec<_>, Vec<_>) = contenders.into_iter().unzip();
+    let times = race(&contenders);
+    table(
+        "Empty items on 2 ranks, summed in order",
+        &["", "An item", "Items a second", "Times the C loop"],
+    );
+    for (name, time) in names.into_iter().zip(&times) {
+        let rate = time.map_or("missing".into(), |nanos| format!("{:.0}", 1e9 / nanos));
+        row(name, [duration(*time), rate, ratio(times[0], *time)]);
+    }
+
+    let link = number(&bench.must("./fan.static --threads 1 n=1000 length=10000"), "")
+        .expect("it prints its time")
+        / 1e4;
+    table(
+        "Uneven items, with one thread on each rank",
+        &["Items", "1 rank", "2 ranks", "Times faster", "The C loop on 2 ranks"],
+    );
+    for (nanos, n) in [(1e3, 300_000), (3e4, 10_000), (1e6, 100), (1e6, 500), (2e7, 40)] {
+        let length = (nanos / link) as i64;
+        let ours = |ranks| {
+            timed(format!("{MPIEXEC} -n {ranks} ./fan.static --threads 1 n={n} length={length}"))
+        };
+        let times =
+            race(&[ours(1), ours(2), timed(format!("{MPIEXEC} -n 2 ./master {n} {length}"))]);
+        let total = |time: Option<f64>| duration(time.map(|nanos| nanos * f64::from(n)));
+        row(
+            &format!("{n} of {}", duration(times[0])),
+            [total(times[0]), total(times[1]), ratio(times[0], times[1]), total(times[2])],
+        );
+    }
+}
+
+pub fn members(bench: &Bench) {
+    bench.must("henson build members.hwl --mpi mpich -o members.static && mpicc.mpich -O2 bare.c -o bare.plain");
+    table(
+        "Starting and ending a member that only initialises MPI",
+        &["Its ranks", "In an ensemble", "With `mpiexec`", "Times faster"],
+    );
+    for (width, ranks) in [(1, 1), (2, 2)] {
+        let times = race(&[
+            Box::new(|| {
+                number(
+                    &bench.must(&format!("{MPIEXEC} -n {ranks} ./members.static width={width}")),
+                    "",
+                )
+            }),
+            Box::new(|| Some(bench.time(&format!("{MPIEXEC} -n {width} ./bare.plain")))),
+        ]);
+        row(
+            &width.to_string(),
+            [duration(times[0]), duration(times[1]), ratio(times[1], times[0])],
+        );
+    }
+}
+
+/// Counts, so one run of each says enough.
+pub fn traffic(bench: &Bench) {
+    bench.must("henson build traffic.hwl --mpi mpich -o traffic.static");
+    let columns = [
+        "Ranks",
+        "Items",
+        "Rank 0 sends",
+        "Rank 0 receives",
+        "Another rank sends",
+        "Another rank receives",
+    ];
+    table("Messages and bytes of a fan, with 1,000 items of 1 ms for each rank", &columns);
+    for ranks in [2, 4, 8, 16, 32] {
+        let log = bench.must(&format!(
+            "{MPIEXEC} -n {ranks} ./traffic.static -v --threads 1 n={ranks}000 2>&1"
+        ));
+        let mut sums = [[0.0; 4]; 2];
+        for line in log
+            .lines()
+            .filter_map(|line| line.split_once("for its work it sent"))
+            .map(|(_, counts)| counts)
+        {
+            let counts = line.split(' ').filter_map(|word| word.parse::<f64>().ok());
+            let (sums, share) = if line.contains("(rank") {
+                (&mut sums[1], f64::from(ranks - 1))
+            } else {
+                (&mut sums[0], 1.0)
+            };
+            sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count / share);
+        }
+        let cells = sums
+            .as_flattened()
+            .chunks(2)
+            .map(|pair| format!("{:.0}, {:.1} MB", pair[0], pair[1] / 1e6));
+        row(&ranks.to_string(), [format!("{ranks},000")].into_iter().chain(cells));
+    }
+}
