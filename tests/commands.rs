@@ -69,6 +69,36 @@ fn a_package_that_cannot_be_built_as_asked_says_why() {
 }
 
 #[test]
+fn an_executable_lists_its_own_params_and_groups() {
+    let script = r#"
+        param dt = 0.5
+        param sizes = [1, 2]
+        global copy
+            command = "cp $from $to(out)"
+        solver:
+            copy
+        writer:
+            ranks = 2
+            copy"#;
+    let case = Case::new(&[("w.hwl", script)]);
+    case.build("w.hwl", Mpi::Mpich);
+    case.shell("./w.hwl-mpich -h | sed -n '3,/^Options/p'").prints(
+        "
+        Params, with their defaults:
+          dt=0.5                  a number
+          sizes=1,2               a list with commas between its items, each a whole number
+          from=VALUE              text, which must be given
+          to=VALUE                text
+
+        Groups:
+          solver                  a share of the ranks
+          writer                  2 ranks
+
+        Options:",
+    );
+}
+
+#[test]
 fn bash_completes_commands_and_options() {
     let script = r#"
         source <("$HENSON" completions bash)

@@ -59,7 +59,6 @@ fn values_and_formats() {
             .starts_with("7    3.000 +3e0 false  [4, 5, 6]")
     );
     program.run("n=1.5").fails("`n` takes a whole number, not `1.5`");
-    assert!(program.run("-h").succeeds().stdout.contains("  sizes=3,1,2\n"));
 }
 
 #[test]

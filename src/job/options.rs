@@ -5,7 +5,6 @@ use super::workflow::Workflow;
 use crate::status;
 use lexopt::Arg::{Long, Short, Value as Operand};
 use lexopt::ValueExt;
-use std::fmt::Write;
 use std::path::PathBuf;
 
 pub enum Request {
@@ -130,22 +129,29 @@ Options:
 ";
 
 pub fn help(workflow: &Workflow) -> String {
-    let mut params = String::new();
-    for param in workflow.params.iter().filter(|param| param.fixed.is_none()) {
-        let _ = match param.role {
-            Role::Declared { default, .. } => writeln!(params, "  {}={default}", param.name),
-            Role::Substituted { required: true } => {
-                writeln!(params, "  {}=VALUE (required)", param.name)
-            }
-            Role::Substituted { required: false } => writeln!(params, "  {}=VALUE", param.name),
+    let row = |name: &str, about: &str| format!("  {name:<22}  {about}\n");
+    let settable = workflow.params.iter().filter(|param| param.fixed.is_none());
+    let params = settable.map(|param| {
+        let (value, about) = match param.role {
+            Role::Declared { default, expected, .. } => (default, expected()),
+            Role::Substituted { required: true } => ("VALUE", "text, which must be given".into()),
+            Role::Substituted { required: false } => ("VALUE", "text".into()),
         };
-    }
+        row(&format!("{}={value}", param.name), &about)
+    });
     let named = workflow.groups.iter().filter(|group| !group.name.is_empty());
-    let groups: String = named.map(|group| format!("  {}\n", group.name)).collect();
+    let groups = named.map(|group| match group.ranks {
+        0 => row(group.name, "a share of the ranks"),
+        1 => row(group.name, "1 rank"),
+        ranks => row(group.name, &format!("{ranks} ranks")),
+    });
     let section = |title: &str, lines: String| {
         if lines.is_empty() { lines } else { format!("\n{title}:\n{lines}") }
     };
-    let (name, params, groups) =
-        (workflow.name, section("Params", params), section("Groups", groups));
+    let (name, params, groups) = (
+        workflow.name,
+        section("Params, with their defaults", params.collect()),
+        section("Groups", groups.collect()),
+    );
     format!("Usage: {name} [-p GROUP=SIZE]... [NAME=VALUE]... [OPTIONS]\n{params}{groups}{OPTIONS}")
 }

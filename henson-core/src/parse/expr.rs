@@ -25,6 +25,8 @@ pub fn syntax(text: Text) -> Parsed<syn::Expr> {
             return here.error(format!("brackets are nested more than {MAX_NESTING} deep"));
         } else if "'“”‘’".contains(letter) {
             return here.error("a string goes between plain double quotes: \"like this\"");
+        } else if letter == '#' {
+            return here.error("no expression holds a `#`; a comment goes after the closing quote");
         } else if previous == '/' && "/*".contains(letter) {
             return here.error(
                 "a comment starts with `#`, and `/` on integers already divides to a whole number",

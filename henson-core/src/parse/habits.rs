@@ -42,7 +42,6 @@ fn habit(message: &str, before: &str, marked: &str, from: &str) -> Option<&'stat
         ";" if follows_a_value => {
             "a statement ends with no `;`, and each has a line or a string of its own"
         }
-        "#" if follows_a_value => "a comment goes after the statement's closing quote",
         _ if marked.ends_with('\\') => "to go on in the next line, put the expression in brackets",
         _ if from.strip_prefix('.').is_some_and(|rest| rest.starts_with(is_digit))
             || message.starts_with("invalid fraction") =>

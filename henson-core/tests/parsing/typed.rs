@@ -46,7 +46,8 @@ fn a_habit_from_another_language_is_named() {
         ("params.x =\u{a0}1", "U+00A0 here is a special space"),
         ("build.include = \"src\\sim\"", "a path has `/` between its parts"),
         ("workflow.run = [\"print(\"a\")\"]", "between single quotes"),
-        ("workflow.run = ['x = 1 # one']", "a comment goes after the statement's closing quote"),
+        ("workflow.run = ['x = 1 # one']", "a comment goes after the closing quote"),
+        ("workflow.run = ['x = k#one']", "no expression holds a `#`"),
         ("steps.f.command = 'sort a > b'", "no shell reads a `command`, so `>`"),
         ("steps.f.command = 'grep \"a b\" c'", "no shell reads a `command`, so `\"a`"),
     ] {
