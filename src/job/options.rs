@@ -28,6 +28,7 @@ pub struct Options {
     pub keep_going: bool,
     pub journal: Option<PathBuf>,
     pub resume: bool,
+    pub trace: Option<PathBuf>,
 }
 
 pub fn parse(workflow: &Workflow, mut parser: lexopt::Parser) -> Result<Request, String> {
@@ -50,6 +51,7 @@ pub fn parse(workflow: &Workflow, mut parser: lexopt::Parser) -> Result<Request,
             Long("sequential") => options.sequential = true,
             Long("keep-going") => options.keep_going = true,
             Long("journal") => options.journal = Some(parser.value().map_err(usage)?.into()),
+            Long("trace") => options.trace = Some(parser.value().map_err(usage)?.into()),
             Long("resume") => options.resume = true,
             Long("threads") => options.threads = Some(threads(&value(&mut parser)?)?),
             Operand(text) => set_param(workflow, &mut options, &text.string().map_err(usage)?)?,
@@ -124,6 +126,7 @@ Options:
       --keep-going        Finish the other items of a fan when one fails, and list the failures
       --journal DIR       Record each finished item of a fan in this folder
       --resume            Run only the items that the journal lacks
+      --trace FILE        Record what each thread does and when, for `henson trace` or Perfetto
       --explain           Print the schedule and the placement, and exit
   -h, --help              Print this, and exit
 ";
