@@ -4,13 +4,13 @@ TEST_PACKAGES = $(PACKAGES) openmpi-bin libopenmpi-dev cmake gdb python3-jsonsch
   liblammps-dev liblapack-dev libblas-dev libhdf5-openmpi-dev \
   python3-dev python3-numpy python3-mpi4py python3-matplotlib \
   chromium chromium-driver slurm-wlm munge iproute2
-LINT_PACKAGES = $(TEST_PACKAGES) shellcheck clang-format
+LINT_PACKAGES = $(TEST_PACKAGES) shellcheck clang-format python3-venv
 
 # The original Henson's build folder, and a folder that holds taskflow/taskflow.hpp.
 ORIGINAL =
 TASKFLOW =
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench dist
 
 demo:
 	@scripts/packages $(PACKAGES)
@@ -32,3 +32,7 @@ bench:
 	@scripts/packages $(PACKAGES) libtbb-dev
 	cargo build --release --locked -p henson-cli -p henson-benches
 	target/release/henson-benches $(if $(ORIGINAL),--original "$(ORIGINAL)") $(if $(TASKFLOW),--taskflow "$(TASKFLOW)") $(SUITES)
+
+dist:
+	@scripts/packages build-essential
+	scripts/dist

@@ -6,16 +6,17 @@ use std::{env, fs};
 use toml::{Table, Value};
 
 fn main() {
-    let package = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets it"));
-    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    let root = package.parent().expect("this crate is in the workspace");
-    fs::write(out.join("manifest.toml"), manifest(root)).expect("OUT_DIR is writable");
+    let path = |name| PathBuf::from(env::var_os(name).expect("cargo sets it"));
+    // The runtime is the checkout's root, or a package that Cargo has unpacked.
+    let (package, out, root) =
+        (path("CARGO_MANIFEST_DIR"), path("OUT_DIR"), path("DEP_HENSON_ROOT"));
+    fs::write(out.join("manifest.toml"), manifest(&root)).expect("OUT_DIR is writable");
 
     let mut files = vec![
         ("Cargo.toml".to_owned(), out.join("manifest.toml")),
         ("Cargo.lock".to_owned(), root.join("Cargo.lock")),
     ];
-    for (base, folder) in [(root, "src"), (root, "include"), (&package, "glue")] {
+    for (base, folder) in [(&root, "src"), (&root, "include"), (&package, "glue")] {
         println!("cargo::rerun-if-changed={}", base.join(folder).display());
         collect(base, folder, &mut files);
     }
@@ -47,18 +48,22 @@ fn collect(base: &Path, name: &str, files: &mut Vec<(String, PathBuf)>) {
 
 /// The runtime's manifest, without the workspace and the macros.
 fn manifest(root: &Path) -> String {
-    let text = fs::read_to_string(root.join("Cargo.toml")).expect("the workspace has a manifest");
-    let mut whole: Table = text.parse().expect("it is TOML");
-    let mut take = |key: &str| {
-        whole.remove(key).and_then(|value| value.try_into::<Table>().ok()).unwrap_or_default()
-    };
-    let (mut dependencies, mut features) = (take("dependencies"), take("features"));
-    let mut package = take("workspace")["package"].as_table().cloned().unwrap_or_default();
+    let text = fs::read_to_string(root.join("Cargo.toml")).expect("the runtime has a manifest");
+    let whole: Table = text.parse().expect("it is TOML");
+    let table = |key: &str| whole[key].as_table().cloned().unwrap_or_default();
+    let (mut dependencies, mut features) = (table("dependencies"), table("features"));
+    let workspace = whole.get("workspace");
+    let own = workspace.map_or(&whole["package"], |workspace| &workspace["package"]);
+    let mut package: Table = ["version", "edition", "rust-version"]
+        .into_iter()
+        .map(|key| (key.into(), own[key].clone()))
+        .collect();
     package.insert("name".into(), "henson".into());
     dependencies.remove("henson-macros");
-    features.insert("macros".into(), Value::Array(Vec::new()));
-    features.insert("mpi".into(), vec!["dep:mpi"].into());
     features.remove("default");
+    for list in features.iter_mut().filter_map(|(_, list)| list.as_array_mut()) {
+        list.retain(|item| !item.to_string().contains("henson-macros"));
+    }
     let tables = [("package", package), ("dependencies", dependencies), ("features", features)];
     tables
         .into_iter()

@@ -1,5 +1,10 @@
 //! What `henson build` makes, keeps and says.
 
+mod cache;
+mod libraries;
+mod own;
+pub mod python;
+
 use crate::c;
 use henson_tests::{BOTH, Case, Mpi, Run, root};
 use std::os::unix::fs::MetadataExt;
@@ -117,4 +122,49 @@ fn rust_sources_may_use_crates() {
     case.build("w.hwl", Mpi::None).run("").prints("4\n5");
     case.write("tiny/src/lib.rs", "pub const N: i32 = 6;\n");
     case.build("w.hwl", Mpi::None).run("").prints("6\n7");
+}
+
+#[test]
+fn gdb_stops_on_a_line_of_each_language() {
+    let script = "c = ./c\n  flags = ['-O3']\nf = ./f\nr = ./r\nm =\n  make = { dir = 'm' }\nrun:\n  c\n  f\n  r\n  m\n";
+    let program = "int main() {\n  int n = 41;\n  return n - 41;\n}\n";
+    let case = Case::new(&[
+        ("c.c", program),
+        ("f.f90", "program f\n  n = 42\n  print *, n\nend\n"),
+        (
+            "r.rs",
+            "fn main() {\n    let n = std::env::args().count() + 42;\n    println!(\"{n}\");\n}\n",
+        ),
+        ("m/m.c", &program.replace("41", "44")),
+        ("m/Makefile", "CFLAGS = -O2\nm: m.c\n"),
+        ("w.hwl", script),
+    ]);
+    case.henson("build w.hwl --mpi mpich --debug").succeeds();
+    let breaks =
+        ["c.c", "f.f90", "r.rs", "m.c"].map(|file| format!("-ex 'break {file}:3' ")).concat();
+    let run = case.shell(&format!(
+        "timeout 60 gdb -nx -batch {breaks} -ex run {} ./w",
+        "-ex 'print n' -ex continue ".repeat(4)
+    ));
+    assert_eq!(run.lines("$"), ["$1 = 41", "$2 = 42", "$3 = 43", "$4 = 44"], "{run:?}");
+    assert_eq!(run.lines("3\t").len(), 4, "{run:?}");
+}
+
+#[test]
+fn the_doctor_says_how_to_install_what_is_missing() {
+    let case = Case::new(&[]);
+    let whole = case.henson("doctor --mpi mpich --python /usr/bin/python3");
+    assert!(
+        whole.succeeds().lines("missing").is_empty()
+            && whole.stdout.contains("mpicc.mpich: static"),
+        "{whole:?}"
+    );
+    let link = "mkdir bin && for tool in cargo rustc; do ln -s $(command -v $tool) bin; done";
+    let bare = case.shell(&format!("{link} && PATH=$PWD/bin \"$HENSON\" doctor"));
+    bare.fails("no workflow builds");
+    for package in
+        ["gcc", "binutils", "g++", "gfortran", "mpich libmpich-dev", "cmake", "python3-dev"]
+    {
+        assert!(bare.stdout.contains(&format!("sudo apt install {package}\n")), "{bare:?}");
+    }
 }

@@ -95,3 +95,72 @@ fn the_pipe_follows_the_particle() {
 fn jacobi_converges_to_the_analytic_solution() {
     assert!((runs_once(&Case::new(&[]), "poisson", "poisson.toml")[1] - 1.0).abs() < 1e-3);
 }
+
+#[test]
+fn lammps_on_a_group_has_the_energies_of_a_run_by_itself() {
+    let (case, melt) = (Case::new(&[]), root().join("workflows/melt"));
+    std::fs::copy(melt.join("argon.lammps"), case.folder.join("argon.lammps")).unwrap();
+    let alone = case.shell(&format!(
+        "mpicc.openmpi '{}' $(\"$HENSON\" flags) -llammps -o md && timeout 60 {} ./md argon.lammps 4",
+        melt.join("md.c").display(),
+        Mpi::OpenMpi.launcher(2).join(" ")
+    ));
+    let run = case.build(melt.join("melt.toml"), Mpi::OpenMpi).on(3, "");
+    assert_eq!(run.succeeds().lines("lammps"), alone.succeeds().lines("lammps"));
+    assert_eq!((run.lines("lammps").len(), run.lines("step").len()), (4, 4));
+    for (own, ours) in run.lines("lammps").into_iter().zip(run.lines("step")) {
+        let [_, kinetic, kurtosis] = numbers(ours)[..] else { panic!("{ours}") };
+        assert!((kinetic - numbers(own)[1]).abs() < 1e-6 && (kurtosis - 3.0).abs() < 0.5, "{ours}");
+    }
+}
+
+#[test]
+fn the_tiled_cholesky_factor_is_that_of_dpotrf() {
+    let case = Case::new(&[]);
+    let program = case.build(root().join("workflows/cholesky/cholesky.hwl"), Mpi::None);
+    program.always_prints("", &expected("cholesky"));
+    assert!((numbers(&expected("cholesky"))[1] - 287.0 * 0.19_f64.ln()).abs() < 1e-6);
+}
+
+#[test]
+fn a_group_writes_one_file_with_parallel_hdf5() {
+    let reader = r#"
+        #include <hdf5.h>
+        int main() {
+          static double u[32][32], total;
+          hid_t file = H5Fopen("heat.h5", H5F_ACC_RDONLY, H5P_DEFAULT);
+          H5Dread(H5Dopen(file, "step300", H5P_DEFAULT), H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, u);
+          for (int i = 0; i < 32 * 32; ++i) total += u[i / 32][i % 32] / (33 * 33);
+          printf("%.9f %d %d\n", total, u[15][15] > 50 * u[0][0], H5Lexists(file, "step100", H5P_DEFAULT));
+        }"#;
+    let case = Case::new(&[("read.c", reader)]);
+    let run =
+        case.build(root().join("workflows/checkpoint/checkpoint.hwl"), Mpi::OpenMpi).on(4, "");
+    let heat = numbers(&run.succeeds().stdout)[1];
+    case.shell("cc read.c $(pkg-config --cflags --libs hdf5-openmpi) && ./a.out")
+        .prints(&format!("{heat:.9} 1 1"));
+}
+
+#[test]
+fn a_cpp_object_works_in_another_puppet() {
+    let case = Case::new(&[]);
+    for mpi in [Mpi::None, Mpi::OpenMpi] {
+        case.build(root().join("workflows/objects/objects.hwl"), mpi)
+            .run("")
+            .prints(&expected("objects"));
+    }
+}
+
+#[test]
+fn matplotlib_draws_the_running_solver() {
+    let (case, file) = (Case::new(&[]), root().join("workflows/plot/plot.toml"));
+    case.henson(&format!("build '{}' {}", file.display(), crate::builds::python::OPTIONS))
+        .succeeds();
+    let launcher = Mpi::OpenMpi.launcher(2).join(" ");
+    let run = case.shell(&format!("MPLCONFIGDIR=. timeout 90 {launcher} ./plot"));
+    run.prints(&expected("plot"));
+    // By then the fast mode has all but gone.
+    let slow = (-2.0 * PI * PI * 600.0 * 0.2 / (65.0 * 65.0)).exp();
+    assert!((numbers(run.lines("heat-0600")[0])[1] - slow).abs() < 0.01);
+    assert!(std::fs::read(case.folder.join("heat-0600.png")).unwrap().starts_with(b"\x89PNG"));
+}

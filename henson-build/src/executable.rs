@@ -4,45 +4,69 @@ use crate::job::Job;
 use crate::native::{self, Build};
 use crate::package::{self, Package};
 use crate::program::Program;
+use crate::toolchain::crates::{ANY_PYTHON, Crates};
 use crate::toolchain::mpi::MpiChoice;
-use crate::toolchain::runtime::{CODE_MODEL, Crates, Rustc};
-use crate::toolchain::{Progress, Toolchain, libraries, tool};
-use crate::{cache, link, output};
+use crate::toolchain::runtime::{CODE_MODEL, Rustc};
+use crate::toolchain::{Progress, Toolchain, plain_compiler, tool};
+use crate::{cache, link, missing, output};
 use henson_core::diagnostic::Diagnostic;
 use henson_core::generate::native_variable;
 use henson_project::error::{Error, Result};
-use henson_project::{Prebuilt, Project};
+use henson_project::sources::Language;
+use henson_project::{Prebuilt, Project, need_of_mpi};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+/// How the executable is linked with MPI and other libraries. Puppets and steps are always linked in.
 #[derive(Clone, Copy, Default, PartialEq, Hash)]
 pub enum Linkage {
     /// Static wherever the libraries allow.
     #[default]
     Best,
+    /// Static, or the build fails.
     Static,
+    /// With the shared form of each library that has one.
     Dynamic,
 }
 
-#[derive(Default)]
+/// The choices of `henson build`.
+#[derive(Default, Hash)]
 pub struct Options {
+    /// The MPI to build with.
     pub mpi: MpiChoice,
+    /// The Python for Python puppets, if not the `python3` on the path.
+    pub python: Option<PathBuf>,
+    /// Static or dynamic.
     pub linkage: Linkage,
+    /// No optimisation, and debugging data.
     pub debug: bool,
     /// Where to keep the generated crate.
     pub emit: Option<PathBuf>,
 }
 
+/// What [`build`] has made.
 pub struct Built {
     /// Why it is not static, if it is not.
     pub dynamic_because: Option<String>,
+    /// None if it has no MPI.
     pub mpi: Option<BuiltWith>,
 }
 
+/// The MPI of an executable.
 pub struct BuiltWith {
+    /// Such as "MPICH 4.0.2".
     pub name: String,
+    /// Open MPI's launcher takes other options than the rest.
     pub is_open_mpi: bool,
+    /// Its own `mpiexec`.
     pub launcher: PathBuf,
+}
+
+/// A place in the cache for the executable of `project`, when the user has named none.
+pub fn cached_executable(project: &Project, options: &Options) -> Result<PathBuf> {
+    // Two jobs that start at once with different toolchains must not run each other's.
+    let key = (&project.path, options, std::env::var_os("PATH"));
+    Ok(cache::Cache::of_user()?.entry("run", key)?.join(&project.plan.name))
 }
 
 /// Builds the executable `target`. If that fails, what was there stays as it was.
@@ -62,13 +86,9 @@ pub fn build(
         package.as_ref().map_or(Ok(options.mpi.clone()), |package| package.mpi(&options.mpi))?;
     let toolchain = Toolchain::find(&choice, progress)?;
     let mpi = toolchain.mpi.as_ref();
-    if let Some(group) =
-        project.workflow.groups.last().filter(|_| mpi.is_none() && project.plan.needs_mpi())
-    {
-        let error = Diagnostic::new(
-            group.name.span,
-            "this workflow needs several ranks, but the build has no MPI",
-        );
+    if let Some(span) = need_of_mpi(&project.workflow, &project.plan).filter(|_| mpi.is_none()) {
+        let error =
+            Diagnostic::new(span, "this workflow needs several ranks, but the build has no MPI");
         return Err(error
             .help(match package {
                 Some(_) => "in Cargo.toml, give `henson` the key `features = [\"mpi\"]`",
@@ -76,39 +96,36 @@ pub fn build(
             })
             .into());
     }
-    let system = libraries::system_folders()?;
-    let job = Job::new(project, &toolchain, &system)?;
-    let dynamic_because = match (options.linkage, link::obstacle(mpi, job.settings(), &system)) {
-        (Linkage::Dynamic, _) => Some("`--dynamic` asked for that".into()),
-        (Linkage::Static, Some(obstacle)) => {
-            return Err(Error::new(format!("the executable cannot be static: {obstacle}"))
-                .help("leave out `--static`"));
-        }
-        (_, obstacle) => obstacle,
-    };
+    let job = Job::new(project, &toolchain, options.python.as_deref(), options.debug)?;
+    let has_python = job.python.is_some();
+    let dynamic_because =
+        match (options.linkage, link::obstacle(mpi, job.settings(), &toolchain.system)) {
+            (Linkage::Dynamic, _) => Some("`--dynamic` asked for that".into()),
+            (Linkage::Static, Some(obstacle)) => {
+                return Err(Error::new(format!("the executable cannot be static: {obstacle}"))
+                    .help("leave out `--static`"));
+            }
+            (_, obstacle) => obstacle,
+        };
     let is_static = dynamic_because.is_none();
-    let this_build =
-        std::env::current_exe().map(|path| cache::fingerprint(&path)).unwrap_or_default();
     let key = (&project.path, mpi.map(|mpi| &mpi.identity), is_static, options.debug);
-    let folder = toolchain.cache.join("builds").join(cache::digest(key));
-    let _lock = cache::lock(&folder)?;
-    let build = Build {
-        toolchain: &toolchain,
-        base: project.folder(),
-        folder: cache::current(&folder, this_build)?,
-        is_static,
-        is_debug: options.debug,
-    };
+    let folder = toolchain.cache.entry("builds", key)?;
+    let _lock = cache::lock_or_say(&folder, || {
+        progress.begin("waiting for another build of this workflow")
+    })?;
+    let folder = cache::current(&folder, cache::this_program())?;
+    let build = Build::new(&toolchain, project.folder(), folder, is_static, options.debug);
 
     let rustc = Rustc::find(&toolchain)?;
-    let crates = || Crates::build(&toolchain, &rustc, job.crates()?);
+    let crates = || Crates::build(&toolchain, &rustc, job.crates()?, has_python);
     // The runtime takes a while the first time, so the user's own errors come before it where they can.
     let early = job.has_rust_programs().then(crates).transpose()?;
     let (units, facts) = job.units(&build, early.as_ref().map(|crates| (&rustc, crates)))?;
     let plan = project.plan_with(&facts)?;
 
-    let line = link::line(&toolchain, &units, job.settings(), &system, is_static)?;
-    let mut flags = vec![CODE_MODEL.to_owned()];
+    let line = link::line(&toolchain, &units, job.settings(), is_static)?;
+    let linker = plain_compiler(Language::C)?;
+    let mut flags = vec![CODE_MODEL.to_owned(), format!("-Clinker={}", linker.path.display())];
     flags.extend(is_static.then(|| "-Ctarget-feature=+crt-static".into()));
     flags.extend(line.archives.iter().map(|folder| format!("-Lnative={}", folder.display())));
     let with_link_line = |mut command: Command| {
@@ -117,16 +134,17 @@ pub fn build(
     };
     let run = |command: &mut Command| {
         let output = toolchain.compile(command, &format!("the workflow {}", project.plan.name));
-        output.map_err(|error| link::explain(error, &units, mpi.is_some()))
+        output.map_err(|error| missing::explain(error, &units, &project.workflow, &toolchain))
     };
 
-    let executable = if let Some(package) = package {
-        let mut command = with_link_line(package.command(&build, &rustc)?);
+    let (executable, _lock) = if let Some(package) = package {
+        let (command, lock) = package.command(&build, &rustc, has_python)?;
+        let mut command = with_link_line(command);
         let prebuilt = Prebuilt { archive: None, facts, stamp: line.stamp() };
         command.env(native_variable(&project.plan.name), prebuilt.to_string());
         let executable = package::executable(&run(&mut command)?)?;
         expect_linkage(&executable, is_static)?;
-        executable
+        (executable, Some(lock))
     } else {
         let crates = early.map_or_else(crates, Ok)?;
         let program = Program::write(project, &plan, &build)?;
@@ -141,7 +159,7 @@ pub fn build(
         });
         command.args(crates.arguments()).args(&program.renames);
         command.arg("--out-dir").arg(&build.folder).arg(&program.main);
-        cache::make(&executable, (&rustc, tool::identity(&command)), || {
+        cache::make(&executable, (&rustc, &linker, tool::identity(&command)), || {
             run(&mut command)?;
             expect_linkage(&executable, is_static)?;
             let libraries = crates.named.iter().map(|(_, library)| library.clone());
@@ -149,17 +167,20 @@ pub fn build(
             Ok(sources.into_iter().chain(libraries).chain(line.inputs.clone()).collect())
         })?;
         if let Some(folder) = &options.emit {
-            let (mpicc, host) = (mpi.map(|mpi| mpi.c.path.as_path()), (&*rustc.host, &*flags));
+            let mpicc = mpi.map(|mpi| ("MPICC", mpi.c.path.to_str().unwrap_or_default()));
+            let variables: Vec<_> =
+                ANY_PYTHON.into_iter().filter(|_| has_python).chain(mpicc).collect();
+            let host = (&*rustc.host, &*flags);
             output::emit_crate(
                 folder,
                 &program.main,
                 &crates.dependencies,
                 host,
                 &line.words,
-                mpicc,
+                &variables,
             )?;
         }
-        executable
+        (executable, None)
     };
     output::install(&executable, target, &build.folder)?;
     let mpi = mpi.map(|mpi| BuiltWith {

@@ -1,63 +1,97 @@
 //! The puppets and steps of one workflow, from their settings to their sealed units.
 
-use crate::native::keys::Settings;
+use crate::native::keys::{Reader, Settings};
 use crate::native::seal::Unit;
 use crate::native::steps::{self, Cluster};
-use crate::native::{self, Build};
+use crate::native::{self, Build, Role};
+use crate::own;
 use crate::toolchain::Toolchain;
+use crate::toolchain::python::Python;
 use henson_core::Facts;
 use henson_core::diagnostic::Diagnostic;
+use henson_core::ir::{BuildKeys, Name, OwnBuild};
 use henson_project::Project;
 use henson_project::error::Result;
-use henson_project::sources::Language;
+use henson_project::sources::{Language, SourceFile};
 use rayon::prelude::*;
-use std::path::PathBuf;
+use std::path::Path;
 
 pub struct Job<'a> {
     project: &'a Project<'a>,
     /// Each with its place in the IR.
-    puppets: Vec<(usize, Settings)>,
+    puppets: Vec<(usize, Vec<SourceFile>, Settings)>,
     clusters: Vec<Cluster<'a>>,
+    /// If a puppet needs it.
+    pub python: Option<Python>,
 }
 
 impl<'a> Job<'a> {
-    pub fn new(project: &'a Project, toolchain: &Toolchain, system: &[PathBuf]) -> Result<Self> {
-        let workflow = &project.workflow;
-        let settings = |owner: String, keys: Vec<&_>| {
-            Settings::new(
-                &owner,
-                &[vec![&workflow.build], keys].concat(),
-                project.folder(),
-                system,
-                toolchain.mpi.as_ref(),
-            )
+    /// Runs the programs' own builds, since their libraries decide how the rest is linked.
+    pub fn new(
+        project: &'a Project,
+        toolchain: &Toolchain,
+        python: Option<&Path>,
+        is_debug: bool,
+    ) -> Result<Self> {
+        let (workflow, base) = (&project.workflow, project.folder());
+        let with_own = |files: &[SourceFile], declared: &Option<OwnBuild>, name, role| {
+            let (mut files, mut libs) = (files.to_vec(), Vec::new());
+            if let Some(declared) = declared {
+                let program =
+                    own::Target { declared, name, role, is_debug }.build(toolchain, base)?;
+                let name = Path::new(&declared.dir.value);
+                files.extend(program.files.into_iter().map(|path| SourceFile::built(name, path)));
+                libs.extend(program.libs.iter().map(|word| Name::new(word, declared.system.span)));
+            }
+            Result::<_>::Ok((files, libs))
         };
-        let built = workflow
-            .puppets
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| !project.puppet_sources[*index].is_empty());
-        let puppets = built
-            .map(|(index, puppet)| {
-                Ok((
-                    index,
-                    settings(format!("puppet `{}`", puppet.name.value), vec![&puppet.build])?,
-                ))
-            })
-            .collect::<Result<_>>()?;
-        let mut clusters = steps::clusters(workflow.steps.iter().zip(&project.step_sources));
+        let settings = |owner, keys: Vec<&BuildKeys>, libs| {
+            Reader { owner, base, toolchain }.read(&[vec![&workflow.build], keys].concat(), libs)
+        };
+        let is_python =
+            |files: &[SourceFile]| files.iter().any(|file| file.language == Language::Python);
+        let has_python = project.puppet_sources.iter().any(|files| is_python(files));
+        let python = has_python.then(|| Python::find(python)).transpose()?;
+
+        let puppet = |index: usize| {
+            let puppet = &workflow.puppets[index];
+            let (files, libs) = with_own(
+                &project.puppet_sources[index],
+                &puppet.own_build,
+                &puppet.name,
+                Role::of(puppet),
+            )?;
+            let settings = match python.as_ref().filter(|_| is_python(&files)) {
+                Some(python) => python.settings(),
+                None => {
+                    settings(format!("puppet `{}`", puppet.name.value), vec![&puppet.build], libs)?
+                }
+            };
+            Ok((index, files, settings))
+        };
+        let puppets = project.programs().map(puppet).collect::<Result<_>>()?;
+
+        let mut steps = Vec::new();
+        for (step, files) in workflow.steps.iter().zip(&project.step_sources) {
+            steps.push((step, with_own(files, &step.own_build, &step.name, Role::Checked)?));
+        }
+        let mut clusters = steps::clusters(steps.iter().map(|(step, (files, _))| (*step, files)));
         for cluster in &mut clusters {
+            let is_in = |step| cluster.steps.iter().any(|other| std::ptr::eq(*other, step));
+            let libs =
+                steps.iter().filter(|each| is_in(each.0)).flat_map(|(_, (_, libs))| libs.clone());
             cluster.settings = settings(
                 format!("step `{}`", cluster.steps[0].name.value),
                 cluster.steps.iter().map(|step| &step.build).collect(),
+                libs.collect(),
             )?;
         }
-        Ok(Self { project, puppets, clusters })
+        Ok(Self { project, puppets, clusters, python })
     }
 
     pub fn settings(&self) -> impl Iterator<Item = &Settings> {
         let steps = self.clusters.iter().map(|cluster| &cluster.settings);
-        self.puppets.iter().map(|(_, settings)| settings).chain(steps)
+        self.puppets.iter().map(|(.., settings)| settings).chain(steps)
     }
 
     pub fn has_rust_programs(&self) -> bool {
@@ -70,21 +104,24 @@ impl<'a> Job<'a> {
         build: &Build,
         rust: Option<native::RustTools>,
     ) -> Result<(Vec<Unit>, Facts)> {
-        let Self { project, puppets, clusters } = self;
-        let (declared, sources) = (&project.workflow.puppets, &project.puppet_sources);
+        let Self { project, puppets, clusters, python } = self;
+        let (workflow, plan) = (&project.workflow, &project.plan);
+        let members: Vec<_> =
+            plan.members().into_iter().map(|id| plan.puppets[id].declaration).collect();
+        let puppet = |(index, files, settings): &(usize, Vec<SourceFile>, Settings)| {
+            let puppet = &workflow.puppets[*index];
+            match python.as_ref().filter(|_| files[0].language == Language::Python) {
+                Some(python) => build.python_puppet(puppet, files, python, workflow),
+                None => build.puppet(puppet, files, settings, rust, members.contains(index)),
+            }
+        };
         let (puppets, steps) = rayon::join(
-            || {
-                puppets
-                    .par_iter()
-                    .map(|(index, settings)| {
-                        build.puppet(&declared[*index], &sources[*index], settings, rust)
-                    })
-                    .collect::<Vec<_>>()
-            },
+            || puppets.par_iter().map(puppet).collect::<Vec<_>>(),
             || (!clusters.is_empty()).then(|| build.steps(clusters)).transpose(),
         );
         let mut units = puppets.into_iter().collect::<Result<Vec<_>>>()?;
         units.extend(steps?);
+        build.remove_unused();
         let mut facts = Facts::default();
         for found in units.iter().flat_map(|unit| &unit.contents) {
             facts.mpi_steps.extend(found.uses_mpi.then(|| found.name.clone()));

@@ -1,30 +1,50 @@
 //! Turns a workflow's file into an executable: finds the toolchain and MPI, compiles, seals each
 //! puppet's symbols, verifies effects, links, and keeps what it can for the next build.
+//!
+//! A package with a workflow in it needs only [`compile`], in its `build.rs`. The rest is what the
+//! `henson` command is made of:
+//!
+//! ```no_run
+//! use henson_build::{Options, Progress, Script};
+//!
+//! struct Log;
+//!
+//! impl Progress for Log {
+//!     fn begin(&self, what: &str) {
+//!         eprintln!("{what}");
+//!     }
+//!     fn tick(&self, _: &str) {}
+//!     fn show(&self, output: &str) {
+//!         eprint!("{output}");
+//!     }
+//! }
+//!
+//! let script = Script::read("insitu.toml".as_ref())?;
+//! henson_build::build(&script.check()?, "insitu".as_ref(), &Options::default(), &Log)?;
+//! # Ok::<(), henson_build::Error>(())
+//! ```
+
+#![warn(missing_docs)]
 
 mod cache;
+mod doctor;
 mod executable;
 mod job;
 mod link;
+mod missing;
 mod native;
 mod output;
+mod own;
 mod package;
 mod program;
 mod script;
 mod toolchain;
 
-pub use executable::{Built, BuiltWith, Linkage, Options, build};
+pub use doctor::{Finding, examine};
+pub use executable::{Built, BuiltWith, Linkage, Options, build, cached_executable};
 pub use henson_project::error::{Error, Result};
 pub use henson_project::{Project, Script};
+pub use native::alone::Standalone;
 pub use script::compile;
 pub use toolchain::Progress;
 pub use toolchain::mpi::MpiChoice;
-
-/// The flags with which a puppet builds as a program of its own: for compiling, and for linking.
-pub fn standalone_flags(progress: &dyn Progress) -> Result<[Vec<String>; 2]> {
-    native::alone::flags(&toolchain::Toolchain::find(&MpiChoice::None, progress)?)
-}
-
-/// A place in the cache for the executable of `script`, when the user has named none.
-pub fn cached_executable(script: &Script, name: &str) -> Result<std::path::PathBuf> {
-    Ok(cache::root()?.join("run").join(cache::digest(&script.path)).join(name))
-}

@@ -1,14 +1,12 @@
 //! Decides between a static and a dynamic executable, and puts its link line together.
 
 use crate::cache;
-use crate::native::demangled;
 use crate::native::keys::Settings;
 use crate::native::seal::Unit;
 use crate::toolchain::libraries::{self, Library};
 use crate::toolchain::mpi::Mpi;
 use crate::toolchain::{Toolchain, tool, wrappers};
-use henson_core::diagnostic::list;
-use henson_project::error::{Error, Result};
+use henson_project::error::Result;
 use henson_project::sources::Language;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -71,19 +69,7 @@ pub fn obstacle<'a>(
             return Some(format!("{} needs lib{name}, which has no static form here", mpi.name));
         }
     }
-    settings.find_map(|settings| {
-        let sanitized = settings
-            .link
-            .iter()
-            .find(|word| word.starts_with("-fsanitize"))
-            .map(|word| format!("`{word}` needs a dynamic link"));
-        settings
-            .libraries
-            .iter()
-            .find(|library| library.archive.is_none())
-            .map(|library| format!("lib{} has no static form here", library.name))
-            .or(sanitized)
-    })
+    settings.find_map(|settings| settings.obstacle.clone())
 }
 
 /// What the linker needs beyond the Rust code.
@@ -106,9 +92,9 @@ pub fn line<'a>(
     toolchain: &Toolchain,
     units: &[Unit],
     settings: impl Iterator<Item = &'a Settings>,
-    system: &[PathBuf],
     is_static: bool,
 ) -> Result<Line> {
+    let system = &toolchain.system;
     let mut line = Line {
         words: vec!["-Wl,--no-demangle".into()],
         inputs: units.iter().map(|unit| unit.object.clone()).collect(),
@@ -117,14 +103,15 @@ pub fn line<'a>(
     for settings in settings {
         line.words.extend(settings.link.iter().cloned());
         for shared in settings
-            .libraries
-            .iter()
+            .linked(is_static)
             .filter(|_| !is_static)
             .filter_map(|library| library.shared.as_ref())
         {
+            if line.inputs.contains(shared) {
+                continue;
+            }
             line.inputs.push(shared.clone());
-            let folder =
-                shared.parent().filter(|folder| !system.iter().any(|known| known == folder));
+            let folder = shared.parent().filter(|folder| !is_searched(folder));
             line.words.extend(folder.into_iter().flat_map(|folder| {
                 [
                     "-Xlinker".into(),
@@ -142,7 +129,10 @@ pub fn line<'a>(
         let _lock = cache::lock(&folder)?;
         cache::write(&folder.join("wrappers.c"), wrappers::for_c(&mpi.calls))?;
         line.inputs.push(helper(toolchain, &folder.join("wrappers.c"), &folder)?);
-        if is_static {
+        if !is_static {
+            // Libraries that are opened at run time, as mpi4py is, must find the wrappers too.
+            line.words.push("-Wl,--export-dynamic-symbol=MPI_*".into());
+        } else {
             line.inputs.push(helper(toolchain, &toolchain.runtime.join("glue/udev.c"), &folder)?);
             let archives = cache::folder(folder.join("archives"))?;
             for archive in
@@ -193,6 +183,12 @@ pub fn line<'a>(
     Ok(line)
 }
 
+/// Whether the loader looks there by itself. The linker also looks wherever LIBRARY_PATH says.
+fn is_searched(folder: &Path) -> bool {
+    const FOLDERS: [&str; 3] = ["/usr/lib", "/usr/lib64", "/usr/lib/x86_64-linux-gnu"];
+    folder.canonicalize().is_ok_and(|folder| FOLDERS.iter().any(|known| folder == Path::new(known)))
+}
+
 /// Compiles a file of ours with MPI's header.
 fn helper(toolchain: &Toolchain, source: &Path, folder: &Path) -> Result<PathBuf> {
     let (compiler, object) = (
@@ -211,35 +207,4 @@ fn helper(toolchain: &Toolchain, source: &Path, folder: &Path) -> Result<PathBuf
             .map(|_| vec![source.to_owned()])
     })?;
     Ok(object)
-}
-
-/// A failed link in the user's terms, if it failed for names that a unit calls and nothing defines.
-pub fn explain(error: Error, units: &[Unit], has_mpi: bool) -> Error {
-    let Error::Other { output, .. } = &error else { return error };
-    let undefined = |line: &'_ str| {
-        Some(
-            line.split_once("undefined symbol: ")
-                .or(line.split_once("undefined reference to `"))?
-                .1
-                .trim()
-                .trim_end_matches('\'')
-                .to_owned(),
-        )
-    };
-    let missing: BTreeSet<_> = output.lines().filter_map(undefined).collect();
-    let lacks = |unit: &Unit| {
-        let names: Vec<_> =
-            missing.intersection(&unit.imports).map(|name| demangled(name)).collect();
-        (!names.is_empty())
-            .then(|| format!("nothing defines {}, needed by {}", list(names, "or"), unit.owner))
-    };
-    let problems: Vec<_> = units.iter().filter_map(lacks).collect();
-    match &problems[..] {
-        [] => error,
-        _ if !has_mpi && missing.iter().any(|name| name.to_lowercase().starts_with("mpi_")) => {
-            Error::new(problems.join("; ")).help("this build has no MPI")
-        }
-        _ => Error::new(problems.join("; "))
-            .help("add the file that does to `sources`, or its library to `libs`"),
-    }
 }

@@ -1,6 +1,8 @@
 //! The Cargo package that a workflow in Rust belongs to.
 
+use crate::cache::{self, Lock};
 use crate::native::Build;
+use crate::toolchain::crates::{self, ANY_PYTHON};
 use crate::toolchain::mpi::MpiChoice;
 use crate::toolchain::runtime::{self, Rustc};
 use crate::toolchain::tool;
@@ -14,12 +16,12 @@ pub struct Package {
     manifest: PathBuf,
     /// Such as `--bin=name`.
     target: String,
-    /// The feature that gives the runtime MPI, and whether the package asks for that.
-    mpi_feature: &'static str,
+    /// What stands before the name of one of the runtime's features.
+    feature_prefix: &'static str,
     has_mpi: bool,
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
@@ -73,7 +75,7 @@ impl Package {
                 target["kind"][0].as_str().unwrap_or_default(),
                 target["name"].as_str().unwrap_or_default()
             ),
-            mpi_feature: if package["name"] == "henson" { "mpi" } else { "henson/mpi" },
+            feature_prefix: if package["name"] == "henson" { "" } else { "henson/" },
             has_mpi: runtime
                 .flat_map(|dependency| items(&dependency["features"]))
                 .any(|feature| feature == "mpi"),
@@ -93,15 +95,23 @@ impl Package {
         }
     }
 
-    /// Cargo's command for the program, to which rustc's arguments can be added.
-    pub fn command(&self, build: &Build, rustc: &Rustc) -> Result<Command> {
-        let mut command = runtime::cargo_command(build.toolchain, rustc, "rustc")?;
+    /// Cargo's command for the program, to which rustc's arguments can be added. Until the lock
+    /// is dropped, no other package's program of the same name takes its place.
+    pub fn command(
+        &self,
+        build: &Build,
+        rustc: &Rustc,
+        has_python: bool,
+    ) -> Result<(Command, Lock)> {
+        let target = crates::target_folder(build.toolchain, rustc, None)?;
+        let mut command = crates::cargo_command(build.toolchain, rustc, "rustc", &target)?;
         command.current_dir(self.manifest.with_file_name("")).arg(&self.target);
         command.args((!build.is_debug).then_some("--release"));
-        command
-            .args(build.toolchain.mpi.as_ref().map(|_| format!("--features={}", self.mpi_feature)));
-        command.arg("--");
-        Ok(command)
+        let features =
+            build.toolchain.mpi.iter().map(|_| "mpi").chain(has_python.then_some("python"));
+        command.args(features.map(|name| format!("--features={}{name}", self.feature_prefix)));
+        command.envs(ANY_PYTHON.into_iter().filter(|_| has_python)).arg("--");
+        Ok((command, cache::lock(&target)?))
     }
 }
 

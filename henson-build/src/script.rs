@@ -1,19 +1,22 @@
 //! What a package's `build.rs` calls.
 
+use crate::cache::{self, Cache};
 use crate::job::Job;
+use crate::link;
 use crate::native::Build;
+use crate::toolchain::crates::Crates;
 use crate::toolchain::mpi::MpiChoice;
-use crate::toolchain::runtime::{Crates, Rustc};
-use crate::toolchain::tool::{self, Tool};
-use crate::toolchain::{Progress, Toolchain, libraries};
-use crate::{cache, link};
+use crate::toolchain::runtime::Rustc;
+use crate::toolchain::tool;
+use crate::toolchain::{Progress, Toolchain, plain_compiler};
 use henson_core::generate::native_variable;
 use henson_project::error::{Error, Result};
+use henson_project::sources::Language;
 use henson_project::{Prebuilt, Project, Script};
 use std::env;
 use std::path::{Path, PathBuf};
 
-/// Compiles the C, C++ and Fortran of the workflow in `file`, for its macro to link.
+/// Compiles the C, C++, Fortran and Python of the workflow in `file`, for its macro to link.
 ///
 /// `file` is a Rust file with `#[henson::workflow]`, or the TOML or HWL file of an
 /// `include_workflow!`, from the package's folder. On an error it says why, and ends the build.
@@ -55,31 +58,26 @@ fn native_code(project: &Project) -> Result<()> {
         .ok_or_else(|| Error::new("`henson_build::compile` belongs in build.rs"))?;
     let mpi = env::var_os("DEP_HENSON_MPICC")
         .map_or(MpiChoice::None, |path| MpiChoice::Wrapper(path.into()));
-    let toolchain = Toolchain::within(PathBuf::from(out).join("henson"), &mpi, &Warnings)?;
-    let (system, name) = (libraries::system_folders()?, variable.to_lowercase());
-    let job = Job::new(project, &toolchain, &system)?;
-    let build = Build {
-        toolchain: &toolchain,
-        base: project.folder(),
-        folder: cache::folder(toolchain.cache.join(&name))?,
-        is_static: false,
-        is_debug: false,
-    };
+    let cache = Cache::at(PathBuf::from(out).join("henson"))?;
+    let (toolchain, name) = (Toolchain::within(cache, &mpi, &Warnings)?, variable.to_lowercase());
+    // The Python that the runtime's PyO3 was built for.
+    let python = env::var_os("PYO3_PYTHON").map(PathBuf::from);
+    let job = Job::new(project, &toolchain, python.as_deref(), false)?;
+    let folder = cache::folder(toolchain.cache.root.join(&name))?;
+    let build = Build::new(&toolchain, project.folder(), folder, false, false);
     let rustc = job.has_rust_programs().then(|| Rustc::find(&toolchain)).transpose()?;
-    let crates =
-        rustc.as_ref().map(|rustc| Crates::build(&toolchain, rustc, job.crates()?)).transpose()?;
+    let crates = rustc
+        .as_ref()
+        .map(|rustc| Crates::build(&toolchain, rustc, job.crates()?, false))
+        .transpose()?;
     let (units, facts) = job.units(&build, rustc.as_ref().zip(crates.as_ref()))?;
-    let line = link::line(&toolchain, &units, job.settings(), &system, false)?;
+    let line = link::line(&toolchain, &units, job.settings(), false)?;
 
     // Link arguments go to every target of the package, so the objects go in an archive that only this workflow names.
     let objects: Vec<_> =
-        line.inputs.iter().filter(|input| input.starts_with(&toolchain.cache)).collect();
+        line.inputs.iter().filter(|input| input.starts_with(&toolchain.cache.root)).collect();
     let archive = build.folder.join(format!("lib{name}.a"));
-    let _ = std::fs::remove_file(&archive);
-    tool::run(
-        Tool::binutil("ar")?.command().arg("qcsD").arg(&archive).args(&objects),
-        "cannot make an archive",
-    )?;
+    tool::archive(&archive, objects.iter().copied())?;
     println!("cargo::rustc-link-search=native={}", build.folder.display());
     // Sealed code is not position-independent.
     for word in line.words.iter().map(String::as_str).chain(["-no-pie"]) {
@@ -87,14 +85,17 @@ fn native_code(project: &Project) -> Result<()> {
             println!("cargo::rustc-link-arg={word}");
         }
     }
-    let sources = project.puppet_sources.iter().chain(&project.step_sources).flatten();
-    for path in sources
-        .map(|file| file.path.clone())
-        .chain(cache::all_prerequisites(&build.folder, build.base))
-    {
-        if path.exists() && !path.starts_with(&toolchain.cache) {
-            println!("cargo::rerun-if-changed={}", path.display());
-        }
+    let root = &toolchain.cache.root;
+    let compilers = [Language::C, Language::Cpp, Language::Fortran]
+        .map(|language| plain_compiler(language).ok());
+    let inputs = cache::all_inputs(root)
+        .into_iter()
+        .chain(compilers.into_iter().flatten().map(|tool| tool.path));
+    for path in inputs.filter(|path| path.exists() && !path.starts_with(root)) {
+        println!("cargo::rerun-if-changed={}", path.display());
+    }
+    for name in tool::VARIABLES.into_iter().chain(["PATH", "PKG_CONFIG_PATH", "PYO3_PYTHON"]) {
+        println!("cargo::rerun-if-env-changed={name}");
     }
     let prebuilt = Prebuilt { archive: Some(name), facts, stamp: line.stamp() };
     println!("cargo::rustc-env={variable}={prebuilt}");

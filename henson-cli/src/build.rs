@@ -3,7 +3,7 @@
 use crate::progress::Spinner;
 use crate::{print, with_project};
 use clap::Args;
-use henson_build::{Built, Error, Linkage, MpiChoice, Options, Project, Result, Script};
+use henson_build::{Built, Error, Linkage, MpiChoice, Options, Project, Result};
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -16,9 +16,8 @@ pub struct Build {
     /// The executable to write [default: ./NAME; for `run`, one in the cache]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
-    /// mpich, openmpi, none, or the path of an mpicc [default: the mpicc on the path]
-    #[arg(long)]
-    mpi: Option<MpiChoice>,
+    #[command(flatten)]
+    choices: Choices,
     /// Fail if the executable cannot be static
     #[arg(long = "static", conflicts_with = "dynamic")]
     is_static: bool,
@@ -31,6 +30,16 @@ pub struct Build {
     /// Keep the generated crate in this folder
     #[arg(long, value_name = "DIR")]
     emit: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Choices {
+    /// mpich, openmpi, none, or the path of an mpicc [default: the mpicc on the path]
+    #[arg(long)]
+    pub mpi: Option<MpiChoice>,
+    /// The Python for Python puppets [default: the python3 on the path]
+    #[arg(long, value_name = "PROGRAM")]
+    pub python: Option<PathBuf>,
 }
 
 impl Build {
@@ -50,7 +59,8 @@ impl Build {
             _ => Linkage::Best,
         };
         Options {
-            mpi: self.mpi.clone().unwrap_or_default(),
+            mpi: self.choices.mpi.clone().unwrap_or_default(),
+            python: self.choices.python.clone(),
             linkage,
             debug: self.debug,
             emit: self.emit.clone(),
@@ -62,7 +72,7 @@ impl Build {
 pub struct Run {
     #[command(flatten)]
     build: Build,
-    /// The number of ranks [default: the fewest that the groups need]
+    /// The number of ranks [default: the fewest that the workflow needs]
     #[arg(short = 'n', long, value_parser = clap::value_parser!(u64).range(1..))]
     ranks: Option<u64>,
     /// Arguments for the workflow, such as NAME=VALUE
@@ -72,8 +82,8 @@ pub struct Run {
 
 impl Run {
     pub fn execute(&self) -> ExitCode {
-        with_project(&self.build.file, |script, project| {
-            run(script, project, &self.build, self.ranks, &self.arguments)
+        with_project(&self.build.file, |_, project| {
+            run(project, &self.build, self.ranks, &self.arguments)
         })
     }
 }
@@ -91,20 +101,13 @@ fn summary(target: &Path, built: &Built) -> String {
 }
 
 /// Becomes the job, so that its signals and exit code are the job's own.
-fn run(
-    script: &Script,
-    project: &Project,
-    build: &Build,
-    ranks: Option<u64>,
-    arguments: &[OsString],
-) -> Result<()> {
+fn run(project: &Project, build: &Build, ranks: Option<u64>, arguments: &[OsString]) -> Result<()> {
     let target: PathBuf = match &build.output {
         Some(output) => Path::new(".").join(output),
-        None => henson_build::cached_executable(script, &project.plan.name)?,
+        None => henson_build::cached_executable(project, &build.options())?,
     };
     let built = henson_build::build(project, &target, &build.options(), &Spinner::new())?;
-    let ranks = ranks
-        .unwrap_or_else(|| project.plan.groups.iter().map(|group| group.ranks.unwrap_or(1)).sum());
+    let ranks = ranks.unwrap_or_else(|| project.plan.least_ranks());
     let mut command = match &built.mpi {
         _ if ranks == 1 => std::process::Command::new(&target),
         None => return Err(Error::new(format!("`-n {ranks}` needs MPI, and this build has none"))),

@@ -3,6 +3,8 @@
 use crate::progress::Spinner;
 use crate::{print, report};
 use clap::Args;
+use henson_build::{Result, Standalone};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[derive(Args)]
@@ -13,20 +15,40 @@ pub struct Flags {
     /// Only those for linking
     #[arg(long)]
     libs: bool,
+    /// Only the folder, for CMAKE_PREFIX_PATH; it holds lib/pkgconfig and lib/python
+    #[arg(long, conflicts_with_all = ["cflags", "libs"])]
+    prefix: bool,
+    /// First copy the headers and the library from the cache to DIR/include and DIR/lib
+    #[arg(long, value_name = "DIR")]
+    install: Option<PathBuf>,
 }
 
 impl Flags {
     pub fn execute(&self) -> ExitCode {
-        let printed =
-            henson_build::standalone_flags(&Spinner::new()).and_then(|[compile, link]| {
-                let chosen = [
-                    (self.cflags || !self.libs).then_some(compile),
-                    (self.libs || !self.cflags).then_some(link),
-                ];
-                print(
-                    &(chosen.into_iter().flatten().flatten().collect::<Vec<_>>().join(" ") + "\n"),
-                )
-            });
-        report(printed, None)
+        report(self.text().and_then(|text| print(&format!("{text}\n"))), None)
+    }
+
+    fn text(&self) -> Result<String> {
+        let mut files = Standalone::cached(&Spinner::new())?;
+        if let Some(prefix) = &self.install {
+            files = files.install(prefix)?;
+        }
+        let chosen = [
+            (self.cflags || !self.libs).then(|| files.compile_flags()),
+            (self.libs || !self.cflags).then(|| files.link_flags()),
+        ];
+        // As pkg-config does, for a makefile's `$(shell henson flags)`.
+        let is_plain = |letter: char| letter.is_alphanumeric() || "/-_.,+=@".contains(letter);
+        let escaped = |word: String| -> String {
+            word.chars()
+                .flat_map(|letter| (!is_plain(letter)).then_some('\\').into_iter().chain([letter]))
+                .collect()
+        };
+        Ok(match self.prefix {
+            true => files.prefix.display().to_string(),
+            false => {
+                chosen.into_iter().flatten().flatten().map(escaped).collect::<Vec<_>>().join(" ")
+            }
+        })
     }
 }

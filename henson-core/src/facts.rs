@@ -10,6 +10,7 @@ pub struct Facts {
     /// The steps that use the state of their process, and so would give another result on another rank.
     pub resident_steps: BTreeSet<String>,
     /// For each step and program by name, a digest that changes with the code that it runs.
+    /// The empty name has that of the items of a workflow's module.
     pub code: BTreeMap<String, u64>,
 }
 

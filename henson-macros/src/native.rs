@@ -5,7 +5,7 @@ use henson_core::diagnostic::Diagnostic;
 use henson_core::generate::native_variable;
 use henson_core::ir::Workflow;
 use henson_core::plan::Plan;
-use henson_project::Prebuilt;
+use henson_project::{Prebuilt, need_of_mpi};
 use proc_macro2::TokenStream;
 use quote::quote;
 use std::path::{Path, PathBuf};
@@ -31,11 +31,8 @@ impl Native {
 
     /// What the package lacks for `plan`, which is written in `file`.
     pub fn obstacle(&self, workflow: &Workflow, plan: &Plan, file: &Path) -> Option<Diagnostic> {
-        if plan.needs_mpi() && !crate::HAS_MPI {
-            let error = Diagnostic::new(
-                workflow.groups.last()?.name.span,
-                "this workflow needs several ranks, and so MPI",
-            );
+        if let Some(span) = need_of_mpi(workflow, plan).filter(|_| !crate::HAS_MPI) {
+            let error = Diagnostic::new(span, "this workflow needs several ranks, and so MPI");
             return Some(error.help("in Cargo.toml, give `henson` the key `features = [\"mpi\"]`"));
         }
         let name = plan.first_native(workflow).filter(|_| self.built.is_none())?;

@@ -4,6 +4,7 @@ use henson_core::diagnostic::Diagnostic;
 use std::io;
 use std::path::Path;
 
+/// Why a workflow cannot be read or built.
 #[derive(Debug)]
 pub enum Error {
     /// Faults at lines of the workflow.
@@ -12,9 +13,11 @@ pub enum Error {
     Other { output: String, message: String },
 }
 
+/// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
+    /// An error that belongs to no line of the workflow.
     pub fn new(message: impl Into<String>) -> Self {
         Self::Other { output: String::new(), message: message.into() }
     }

@@ -2,6 +2,7 @@
 //! macros can use it as well as the build.
 
 pub mod error;
+mod origin;
 mod prebuilt;
 mod project;
 mod rust_code;
@@ -9,6 +10,6 @@ mod script;
 pub mod sources;
 
 pub use prebuilt::Prebuilt;
-pub use project::{Project, RustModule, crates};
+pub use project::{Project, RustModule, crates, need_of_mpi};
 pub use rust_code::module_facts;
 pub use script::Script;

@@ -1,9 +1,10 @@
 //! A checked workflow, with the sources that it names.
 
 use crate::error::{Error, Result};
+use crate::origin;
 use crate::rust_code::{RustCode, module_facts};
-use crate::sources::{self, Language, SourceFile};
-use henson_core::diagnostic::{Diagnostic, Source, list};
+use crate::sources::{Language, SourceFile};
+use henson_core::diagnostic::{Diagnostic, Source, Span, list};
 use henson_core::parse::module::Module;
 use henson_core::parse::rust;
 use henson_core::plan::{Plan, PuppetBody};
@@ -15,13 +16,19 @@ use std::path::{Path, PathBuf};
 
 /// A workflow with no error that can be found without compiling.
 pub struct Project<'a> {
+    /// As it is written.
     pub workflow: ir::Workflow,
+    /// Its schedule, as far as it is known without the native code.
     pub plan: Plan,
+    /// Its text.
     pub source: &'a Source,
+    /// Its file, from the root.
     pub path: PathBuf,
     /// By their places in the IR. A puppet that is built in or not used has none.
     pub puppet_sources: Vec<Vec<SourceFile>>,
+    /// By their places in the IR.
     pub step_sources: Vec<Vec<SourceFile>>,
+    /// The sources of its Rust steps.
     pub modules: Vec<RustModule>,
     /// If it is written in Rust.
     pub module: Option<Module>,
@@ -73,8 +80,9 @@ impl<'a> Project<'a> {
             false => project.workflow.puppets[index].builtin().is_none(),
         };
         let puppet = |(index, puppet): (usize, &ir::Puppet)| {
-            let sources = if is_used(index) { &puppet.sources[..] } else { &[] };
-            sources::resolve(sources, project.folder())
+            let found = is_used(index).then(|| origin::of_puppet(puppet, project.folder()));
+            found
+                .unwrap_or(Ok(Vec::new()))
                 .map_err(|found| errors.extend(found))
                 .unwrap_or_default()
         };
@@ -83,6 +91,15 @@ impl<'a> Project<'a> {
         (Self { plan, ..project }, errors)
     }
 
+    /// The places in the IR of the puppets that are used, and are programs of their own.
+    pub fn programs(&self) -> impl Iterator<Item = usize> {
+        let programs = self.plan.puppets.iter().filter(|puppet| {
+            matches!(puppet.body, PuppetBody::Program { .. }) && puppet.function.is_none()
+        });
+        programs.map(|puppet| puppet.declaration).collect::<BTreeSet<_>>().into_iter()
+    }
+
+    /// The workflow's folder, where its paths start.
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
@@ -90,7 +107,7 @@ impl<'a> Project<'a> {
     /// Finds the steps' files, and reads the signatures of those in Rust.
     fn read_steps(&mut self, errors: &mut Vec<Diagnostic>) {
         for mut step in std::mem::take(&mut self.workflow.steps) {
-            let files = sources::resolve(&step.sources, self.folder());
+            let files = origin::of_step(&step, self.folder());
             let described = files.and_then(|files| {
                 self.describe(&mut step, &files).map(|()| files).map_err(|error| vec![*error])
             });
@@ -215,6 +232,13 @@ impl<'a> Project<'a> {
         }
         facts
     }
+}
+
+/// Where the workflow asks for several ranks, if it does.
+pub fn need_of_mpi(workflow: &ir::Workflow, plan: &Plan) -> Option<Span> {
+    let ensemble = plan.widest_ensemble().filter(|(ranks, _)| *ranks > 1).map(|(_, span)| span);
+    let span = ensemble.or(workflow.groups.last().map(|group| group.name.span));
+    span.filter(|_| plan.needs_mpi())
 }
 
 /// The `crates` of all Rust sources: each name, with its line in TOML.

@@ -42,6 +42,8 @@ pub fn module_facts(workflow: &Workflow, module: &Module, file: &Path) -> Facts 
     }
     let puppets = workflow.puppets.iter().filter(|puppet| puppet.function.is_some());
     facts.code.extend(puppets.map(|puppet| (puppet.name.value.clone(), code.digest())));
+    // Rust that runs in place uses the module's items too.
+    facts.code.insert(String::new(), code.digest());
     facts
 }
 

@@ -9,7 +9,9 @@ use std::path::{Path, PathBuf};
 
 /// A workflow's file.
 pub struct Script {
+    /// Its text.
     pub source: Source,
+    /// Its place, from the root.
     pub path: PathBuf,
     /// None for Rust.
     spelling: Option<Spelling>,
@@ -67,6 +69,11 @@ impl Script {
             .canonicalize()
             .cannot("find", folder)?
             .join(path.file_name().unwrap_or_default());
+        if path.to_str().is_none_or(|text| text.contains('\n')) {
+            return Err(Error::new(format!(
+                "the path {path:?} is not UTF-8, or holds a line break"
+            )));
+        }
         Ok(Self { source, path, spelling })
     }
 

@@ -2,6 +2,7 @@
 
 use henson_core::diagnostic::{Diagnostic, list};
 use henson_core::ir::Name;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -10,6 +11,7 @@ pub enum Language {
     Cpp,
     Fortran,
     Rust,
+    Python,
     /// An object or an archive.
     Prebuilt,
 }
@@ -23,6 +25,7 @@ impl Language {
                 "cpp" | "cc" | "cxx" | "c++" => Self::Cpp,
                 "f" | "for" | "ftn" | "f77" | "f90" | "f95" | "f03" | "f08" => Self::Fortran,
                 "rs" => Self::Rust,
+                "py" => Self::Python,
                 "o" | "a" => Self::Prebuilt,
                 _ => return None,
             },
@@ -38,15 +41,25 @@ pub struct SourceFile {
     pub language: Language,
 }
 
+impl SourceFile {
+    /// An object or an archive that the build in the folder `name` has made.
+    pub fn built(name: &Path, path: PathBuf) -> Self {
+        Self { name: name.into(), path, language: Language::Prebuilt }
+    }
+}
+
 /// The files of `sources`, each once. An entry is a file, a glob, a folder, or a path without its extension.
 pub fn resolve(sources: &[Name], folder: &Path) -> Result<Vec<SourceFile>, Vec<Diagnostic>> {
     let (mut files, mut errors): (Vec<SourceFile>, _) = (Vec::new(), Vec::new());
+    let mut seen = HashSet::new();
     for source in sources {
         for path in entry(source, folder).map_err(|error| errors.push(*error)).unwrap_or_default() {
             let name = path.strip_prefix(folder).unwrap_or(&path).to_owned();
             let path = path.canonicalize().unwrap_or(path);
-            if let Some(language) =
-                Language::of(&name).filter(|_| files.iter().all(|file| file.path != path))
+            if path.to_str().is_none_or(|text| text.contains('\n')) {
+                let message = format!("the name of {name:?} is not UTF-8, or holds a line break");
+                errors.push(Diagnostic::new(source.span, message));
+            } else if let Some(language) = Language::of(&name).filter(|_| seen.insert(path.clone()))
             {
                 files.push(SourceFile { name, path, language });
             }
@@ -60,9 +73,6 @@ fn entry(source: &Name, folder: &Path) -> Result<Vec<PathBuf>, Box<Diagnostic>> 
     let error = |message: String| Diagnostic::new(source.span, message);
     if path.is_file() && Language::of(&path).is_some() {
         return Ok(vec![path]);
-    }
-    if path.extension().is_some_and(|extension| extension == "py") {
-        return Err(error("this release of Henson has no Python puppets".into()).into());
     }
     let siblings = listing(path.parent().unwrap_or(folder));
     let namesakes = compiled_first(
@@ -85,10 +95,9 @@ fn entry(source: &Name, folder: &Path) -> Result<Vec<PathBuf>, Box<Diagnostic>> 
             };
             let matches = glob::glob(&(base + text))
                 .map_err(|problem| error(format!("this is no pattern: {}", problem.msg)))?;
-            matches
-                .flatten()
-                .filter(|file| file.is_file() && Language::of(file).is_some())
-                .collect()
+            let files =
+                matches.flatten().filter(|file| file.is_file() && Language::of(file).is_some());
+            without_scripts(files.collect())
         }
         [] => Vec::new(),
     };
@@ -96,7 +105,7 @@ fn entry(source: &Name, folder: &Path) -> Result<Vec<PathBuf>, Box<Diagnostic>> 
         return Ok(found);
     }
     Err(if path.is_file() {
-        error(format!("`{text}` is no C, C++, Fortran or Rust source, object or archive")).help(
+        error(format!("`{text}` is no C, C++, Fortran, Rust or Python source, object or archive")).help(
             "name the program's sources, not its executable; a header's folder goes in `include`",
         )
     } else {
@@ -131,7 +140,15 @@ fn listing(folder: &Path) -> Vec<PathBuf> {
 
 /// Beside sources, objects are what an earlier build has left.
 fn compiled_first(files: Vec<PathBuf>) -> Vec<PathBuf> {
-    let (prebuilt, sources): (Vec<_>, Vec<_>) =
-        files.into_iter().partition(|file| Language::of(file) == Some(Language::Prebuilt));
+    let (prebuilt, sources): (Vec<_>, Vec<_>) = without_scripts(files)
+        .into_iter()
+        .partition(|file| Language::of(file) == Some(Language::Prebuilt));
     if sources.is_empty() { prebuilt } else { sources }
+}
+
+/// Beside other code, Python scripts are its tools.
+fn without_scripts(files: Vec<PathBuf>) -> Vec<PathBuf> {
+    let (scripts, others): (Vec<_>, Vec<_>) =
+        files.into_iter().partition(|file| Language::of(file) == Some(Language::Python));
+    if others.is_empty() { scripts } else { others }
 }

@@ -5,6 +5,7 @@ use crate::cache;
 use crate::toolchain::tool::{self, Tool};
 use crate::toolchain::{Toolchain, plain_compiler};
 use henson_core::diagnostic::list;
+use henson_core::ir::Puppet;
 use henson_project::error::{Error, Result};
 use henson_project::sources::{Language, SourceFile};
 use rayon::prelude::*;
@@ -17,6 +18,23 @@ pub enum Role {
     Puppet,
     /// Steps and pure puppets: they are checked, and run on any thread.
     Checked,
+}
+
+impl Role {
+    pub fn of(puppet: &Puppet) -> Self {
+        if puppet.pure.is_some() { Self::Checked } else { Self::Puppet }
+    }
+
+    /// The flags that go after the user's own, in every language.
+    pub fn flags(self, is_debug: bool) -> Vec<&'static str> {
+        let mut flags = vec!["-fstack-clash-protection"];
+        flags.extend(is_debug.then_some(["-O0", "-g"]).into_iter().flatten());
+        // The checks read debugging data, and need a relocation for every call.
+        if self == Self::Checked {
+            flags.extend(["-g", "-ffunction-sections", "-fdata-sections"]);
+        }
+        flags
+    }
 }
 
 impl Build<'_> {
@@ -47,9 +65,7 @@ impl Build<'_> {
     fn command(&self, language: Language, flags: &[String], role: Role) -> Result<(Tool, Command)> {
         let compiler = self.toolchain.compiler(language)?;
         let mut command = compiler.command();
-        command
-            .args(if self.is_debug { &["-O0", "-g"][..] } else { &["-O2"] })
-            .args(["-fstack-clash-protection", "-c"]);
+        command.args(["-O2", "-c"]);
         // What old code was written for.
         match language {
             Language::C => command.arg("-fcommon"),
@@ -62,11 +78,10 @@ impl Build<'_> {
             command.arg("-isystem").arg(self.toolchain.runtime.join("glue/shim"));
         }
         command.arg("-I").arg(self.toolchain.runtime.join("include")).args(flags).arg("-fno-lto");
-        // The checks read debugging data, and need a relocation for every call. Large local arrays must not be static.
+        command.args(role.flags(self.is_debug));
+        // Large local arrays must not be static.
         if role == Role::Checked {
-            command
-                .args(["-g", "-gz=none", "-ffunction-sections", "-fdata-sections"])
-                .args((language == Language::Fortran).then_some("-frecursive"));
+            command.arg("-gz=none").args((language == Language::Fortran).then_some("-frecursive"));
         }
         Ok((compiler, command))
     }
@@ -74,7 +89,7 @@ impl Build<'_> {
     fn object(&self, file: &SourceFile, flags: &[String], role: Role) -> Result<PathBuf> {
         let (compiler, mut command) = self.command(file.language, flags, role)?;
         // Two puppets with the same source and flags share the object, though not its data.
-        let folder = self.folder.join("objects").join(cache::digest((&file.path, flags, role)));
+        let folder = self.part((&file.path, flags, role))?;
         let _lock = cache::lock(&folder)?;
         let (object, rules) = (
             folder.join(file.name.with_extension("o").file_name().unwrap_or_default()),
@@ -85,7 +100,12 @@ impl Build<'_> {
         command
             .args(["-x", if file.language == Language::C { "c" } else { "c++" }])
             .arg(if is_plain { &file.name } else { &file.path });
-        command.current_dir(self.base).arg("-MD").arg("-MF").arg(&rules).arg("-o").arg(&object);
+        command
+            .current_dir(self.base)
+            .args(["-MD", "-MT", "object", "-MF"])
+            .arg(&rules)
+            .arg("-o")
+            .arg(&object);
         cache::make(&object, (&compiler, tool::identity(&command)), || {
             self.run_compiler(&mut command, file)?;
             Ok(cache::prerequisites(&rules, self.base))
@@ -94,12 +114,8 @@ impl Build<'_> {
     }
 
     fn run_compiler(&self, command: &mut Command, file: &SourceFile) -> Result<()> {
-        self.toolchain.compile(command, &file.name.display().to_string()).map(drop).map_err(|error| match &error {
-            Error::Other { output, .. } if self.toolchain.mpi.is_none() && ["mpi.h", "mpif.h", "mpi.mod", "mpi_f08.mod", "MPI_Comm"].iter().any(|name| output.contains(name)) => {
-                error.help("this build has no MPI; on Debian and Ubuntu: sudo apt install mpich libmpich-dev")
-            }
-            _ => error,
-        })
+        let compiled = self.toolchain.compile(command, &file.name.display().to_string());
+        compiled.map(drop).map_err(|error| self.toolchain.explain(error))
     }
 
     fn fortran_objects(
@@ -113,8 +129,7 @@ impl Build<'_> {
         }
         let api = fortran_api(self.toolchain)?;
         // The compiler looks for modules first in its working folder, so one that the user's own build left is never read.
-        let folder = self.folder.join("objects").join(cache::digest((files, flags, role)));
-        let _lock = cache::lock(&folder)?;
+        let folder = self.part((files, flags, role))?;
         let searched: Vec<_> = flags
             .iter()
             .map(|flag| PathBuf::from(flag.strip_prefix("-I").unwrap_or(flag)))
@@ -153,7 +168,9 @@ impl Build<'_> {
                 .is_some_and(|extension| extension.as_encoded_bytes()[0] == b'F')
                 || flags.iter().any(|flag| flag == "-cpp");
             if is_preprocessed {
-                command.args(["-x", "f95-cpp-input", "-cpp", "-MD", "-MF"]).arg(&rules);
+                command
+                    .args(["-x", "f95-cpp-input", "-cpp", "-MD", "-MT", "object", "-MF"])
+                    .arg(&rules);
             } else {
                 command.args(["-x", "f95"]);
             }
@@ -168,33 +185,19 @@ impl Build<'_> {
                 .arg("-o")
                 .arg(object);
             // The compiler leaves a module's file alone if its interface is the same, and then its users need no new build.
-            let places = || {
-                [folder.as_path()]
-                    .into_iter()
-                    .chain(file.path.parent())
-                    .chain(searched.iter().map(PathBuf::as_path))
-            };
-            let others =
-                outlines[index].uses.iter().filter(|name| !outlines[index].defines.contains(name));
-            let modules = others.flat_map(|name| {
-                places().flat_map(move |place| {
-                    ["mod", "smod"].map(|form| place.join(format!("{name}.{form}")))
-                })
-            });
-            let modules: Vec<_> = modules.collect();
+            let modules = outlines[index]
+                .inputs(&file.path, &[std::slice::from_ref(&folder), &searched].concat());
+            // Another puppet may have the same sources.
+            let _lock = cache::lock(&object.with_extension("turn"))?;
             cache::make(object, (&compiler, tool::identity(&command)), || {
                 self.run_compiler(&mut command, file)?;
                 let headers = cache::prerequisites(&rules, &folder)
                     .into_iter()
-                    .filter(|path| !path.starts_with(&folder));
-                Ok(headers
-                    .chain(modules)
-                    .chain(outlines[index].includes.clone())
-                    .chain([file.path.clone()])
-                    .collect())
+                    .filter(|path| *path == rules || !path.starts_with(&folder));
+                Ok(headers.chain(modules).collect())
             })
         };
-        for stale in folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
+        for stale in cache::listing(&folder) {
             let name = stale.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             if stale.extension().is_some_and(|form| form == "mod") && !definers.contains_key(&name)
             {
@@ -225,7 +228,7 @@ impl Build<'_> {
 
     /// A prebuilt file; if it holds only the compiler's intermediate code, that as machine code.
     fn without_lto(&self, file: &SourceFile) -> Result<PathBuf> {
-        let folder = self.folder.join("objects").join(cache::digest(&file.path));
+        let folder = self.part(&file.path)?;
         let _lock = cache::lock(&folder)?;
         let object = folder.join("linked.o");
         cache::remember(&folder.join("prebuilt.json"), (), || {

@@ -31,6 +31,8 @@ pub struct Symbols {
     /// The global ones.
     pub defined: BTreeMap<String, Definition>,
     pub undefined: BTreeSet<String>,
+    /// The shared libraries that it is linked with.
+    pub needs: Vec<String>,
     /// Its code may hold an instruction that changes the floating-point environment.
     pub may_set_floating: bool,
     /// It has sections for data beyond 2 GiB.
@@ -84,6 +86,8 @@ impl Symbols {
             };
             self.defined.insert(name, definition);
         }
+        let libraries = file.import_libraries().into_iter().flatten().flatten();
+        self.needs.extend(libraries.map(|library| String::from_utf8_lossy(library.name()).into()));
         for section in file.sections() {
             self.is_large |= section
                 .name()
@@ -116,6 +120,15 @@ fn may_set_floating(code: &[u8]) -> bool {
         _ => false,
     };
     !cfg!(target_arch = "x86_64") || code.windows(3).any(is_load)
+}
+
+/// Those of `names` that the shared library at `path` defines. Only its tables are read.
+pub fn shared_library_defines<'a>(path: &Path, names: &[&'a str]) -> Vec<&'a str> {
+    let Ok(data) = std::fs::File::open(path).map(object::ReadCache::new) else { return Vec::new() };
+    let Ok(file) = ElfFile64::<Endianness, _>::parse(&data) else { return Vec::new() };
+    let defined = file.dynamic_symbols().filter(|symbol| !symbol.is_undefined());
+    let own = |name: &str| names.iter().copied().find(|wanted| *wanted == name);
+    defined.filter_map(|symbol| own(symbol.name().ok()?)).collect()
 }
 
 /// Whether an executable needs no loader and no shared library.

@@ -11,6 +11,20 @@ pub struct Outline {
     pub includes: Vec<PathBuf>,
 }
 
+impl Outline {
+    /// Its `source`, what that includes, and each place among `folders` where a module that it uses may be.
+    pub fn inputs(&self, source: &Path, folders: &[PathBuf]) -> Vec<PathBuf> {
+        let places = || folders.iter().map(PathBuf::as_path).chain(source.parent());
+        let others = self.uses.iter().filter(|name| !self.defines.contains(name));
+        let modules = others.flat_map(|name| {
+            places().flat_map(move |place| {
+                ["mod", "smod"].map(|form| place.join(format!("{name}.{form}")))
+            })
+        });
+        [source.into()].into_iter().chain(self.includes.clone()).chain(modules).collect()
+    }
+}
+
 pub fn is_fixed_form(path: &Path) -> bool {
     path.extension().is_some_and(|extension| {
         ["f", "for", "ftn", "f77"].iter().any(|fixed| extension.eq_ignore_ascii_case(fixed))

@@ -1,7 +1,8 @@
 //! Build keys, as the words for a compiler and the libraries for a link.
 
+use super::elf::Symbols;
+use crate::toolchain::Toolchain;
 use crate::toolchain::libraries::{self, Library};
-use crate::toolchain::mpi::Mpi;
 use crate::toolchain::tool::{self, Tool};
 use henson_core::diagnostic::{Diagnostic, Span};
 use henson_core::ir::{BuildKeys, Name};
@@ -13,122 +14,251 @@ pub struct Settings {
     pub compile: Vec<String>,
     /// The libraries that are not the system's or MPI's.
     pub libraries: Vec<Library>,
+    /// What the archives among them need in turn.
+    private: Vec<Library>,
     /// Other words for the last link.
     pub link: Vec<String>,
+    /// Why the executable cannot be static, if these are a reason.
+    pub obstacle: Option<String>,
 }
 
-impl Settings {
-    /// The settings of `owner`, from each of `keys` in turn. Relative paths start at `base`.
-    pub fn new(
-        owner: &str,
-        keys: &[&BuildKeys],
-        base: &Path,
-        system: &[PathBuf],
-        mpi: Option<&Mpi>,
-    ) -> Result<Self> {
+/// Reads the keys of one puppet, or of one cluster of steps.
+pub struct Reader<'a> {
+    /// Such as "puppet `sim`".
+    pub owner: String,
+    /// Where relative paths start.
+    pub base: &'a Path,
+    pub toolchain: &'a Toolchain<'a>,
+}
+
+impl Reader<'_> {
+    /// The settings from each of `keys` in turn, and from the `libs` of the owner's own build.
+    pub fn read(&self, keys: &[&BuildKeys], libs: Vec<Name>) -> Result<Settings> {
         let all =
             |field: fn(&BuildKeys) -> &Vec<Name>| keys.iter().flat_map(move |keys| field(keys));
-        let mut words: Vec<(String, Span)> = Vec::new();
+        let fields: [fn(&BuildKeys) -> &Vec<Name>; 4] =
+            [|keys| &keys.include, |keys| &keys.define, |keys| &keys.flags, |keys| &keys.libs];
+        let is_unfit =
+            |word: &&Name| word.value.is_empty() || word.value.contains(['\n', '\r', '\0']);
+        if let Some(word) = fields.into_iter().flat_map(all).find(is_unfit) {
+            return Err(Diagnostic::new(
+                word.span,
+                "a compiler's argument cannot be empty, or hold a line break",
+            )
+            .into());
+        }
+        let with =
+            |prefix: &str, word: &Name| Name::new(format!("{prefix}{}", word.value), word.span);
+        let mut words = Vec::new();
         for folder in all(|keys| &keys.include) {
-            if !base.join(&folder.value).is_dir() {
-                return Err(Diagnostic::new(
-                    folder.span,
-                    format!("there is no folder `{}`", folder.value),
-                )
-                .into());
+            if !self.base.join(&folder.value).is_dir() {
+                let message = format!("there is no folder `{}`", folder.value);
+                return Err(Diagnostic::new(folder.span, message).into());
             }
-            words.push((format!("-I{}", folder.value), folder.span));
+            words.push(with("-I", folder));
         }
-        words.extend(
-            all(|keys| &keys.define).map(|define| (format!("-D{}", define.value), define.span)),
-        );
+        words.extend(all(|keys| &keys.define).map(|define| with("-D", define)));
+        let mut private = Vec::new();
         for package in all(|keys| &keys.pkg_config) {
-            let unknown = |_| {
-                Error::from(
-                    Diagnostic::new(
-                        package.span,
-                        format!("pkg-config does not know `{}`", package.value),
-                    )
-                    .help("install its development files, or set PKG_CONFIG_PATH"),
-                )
-            };
-            let answer = Tool::find("pkg-config", "pkg-config")?
-                .ask(["--cflags", "--libs", "--static", "--", &package.value])
-                .map_err(unknown)?;
-            words.extend(tool::words(&answer).into_iter().map(|word| (word, package.span)));
+            words.extend(self.pkg_config(package, "--cflags")?);
+            private.extend(self.pkg_config(package, "--static").unwrap_or_default());
         }
-        words.extend(all(|keys| &keys.flags).map(|flag| (flag.value.clone(), flag.span)));
-        let is_bare = |name: &str| !name.starts_with('-') && !is_file_name(name);
-        words.extend(all(|keys| &keys.libs).map(|name| {
-            (format!("{}{}", if is_bare(&name.value) { "-l" } else { "" }, name.value), name.span)
+        words.extend(all(|keys| &keys.flags).cloned());
+        let mut is_value = false;
+        words.extend(all(|keys| &keys.libs).map(|word| {
+            let is_bare = !is_value && !word.value.starts_with('-') && !is_file_name(&word.value);
+            is_value = ["-L", "-l"].contains(&word.value.as_str());
+            with(if is_bare { "-l" } else { "" }, word)
         }));
+        words.extend(libs);
 
-        let texts: Vec<_> = words.iter().map(|(word, _)| word.clone()).collect();
-        let folders = libraries::folders(&texts, base);
-        let is_mpi = |name: &str| {
-            name == "mpi"
-                || mpi.is_some_and(|mpi| libraries::names(&mpi.c.link).any(|own| own == name))
-        };
-        let mut settings = Self::default();
+        let mut settings = Settings::default();
         if keys.iter().rev().find_map(|keys| keys.openmp) == Some(true) {
             settings.compile.push("-fopenmp".into());
         }
-        let mut is_argument = false;
-        for (word, span) in words {
-            let missing = || {
-                let error = Diagnostic::new(
-                    span,
-                    format!(
-                        "{owner} needs the library `{}`, which was not found",
-                        word.trim_start_matches("-l")
-                    ),
-                );
-                error.help("install its development files, or add its folder to `libs` as \"-L/its/folder\"")
-            };
-            match word.strip_prefix("-l") {
-                Some(name) if libraries::is_system(name) || is_mpi(name) => {}
-                Some(name) => settings
-                    .libraries
-                    .push(Library::find(name, folders.iter().chain(system)).ok_or_else(missing)?),
-                None if word.starts_with("-L") => {}
-                None if word.starts_with("-Wl,") => settings.link.push(word.clone()),
-                None if word.starts_with("-fsanitize") || word == "--coverage" => {
-                    [&mut settings.link, &mut settings.compile]
-                        .into_iter()
-                        .for_each(|list| list.push(word.clone()))
-                }
-                None if is_file_name(&word) && !is_argument => {
-                    settings.libraries.push(Library::at(&base.join(&word)).ok_or_else(missing)?)
-                }
-                // Fortran is compiled in a folder of ours.
-                None => settings.compile.push(
-                    match word.strip_prefix("-I").filter(|folder| !folder.is_empty()) {
-                        Some(folder) => format!("-I{}", base.join(folder).display()),
-                        None if is_argument => base.join(&word).display().to_string(),
-                        None => word.clone(),
-                    },
-                ),
-            }
-            is_argument = ["-I", "-isystem", "-iquote"].contains(&word.as_str());
+        self.add(&mut settings, joined(words))?;
+        self.add_private(&mut settings, &private);
+        let mut all = settings.libraries.iter().chain(&settings.private);
+        if let Some(library) = all.find(|library| library.archive.is_none()) {
+            settings.obstacle = Some(format!("lib{} has no static form here", library.name));
         }
         Ok(settings)
     }
 
-    /// The file of each library that is linked.
-    pub fn files(&self, is_static: bool) -> Vec<PathBuf> {
-        let file = |library: &Library| {
-            library.shared.clone().filter(|_| !is_static).or(library.archive.clone())
+    fn pkg_config(&self, package: &Name, option: &str) -> Result<Vec<Name>> {
+        let unknown = |_| {
+            let message =
+                format!("{} needs `{}`, which pkg-config does not know", self.owner, package.value);
+            let error = Diagnostic::new(package.span, message);
+            Error::from(error.help("install its development files, or add the folder of its .pc file to PKG_CONFIG_PATH"))
         };
-        self.libraries.iter().filter_map(file).collect()
+        let tool = Tool::find("pkg-config", "pkg-config")?;
+        let answer = tool.ask([option, "--libs", "--", &package.value]).map_err(unknown)?;
+        Ok(tool::words(&answer).into_iter().map(|word| Name::new(word, package.span)).collect())
+    }
+
+    fn folders(&self, words: &[Name]) -> Vec<PathBuf> {
+        libraries::folders(
+            &words.iter().map(|word| word.value.clone()).collect::<Vec<_>>(),
+            self.base,
+        )
+    }
+
+    fn add(&self, settings: &mut Settings, words: Vec<Name>) -> Result<()> {
+        let (folders, mut is_value) = (self.folders(&words), false);
+        for Name { value: word, span } in words {
+            if let Some(name) = word.strip_prefix("-l") {
+                // A bare `mpi` means whichever the workflow has.
+                let system = self.toolchain.system.iter().filter(|_| name != "mpi");
+                let found = Library::find(name, folders.iter().chain(system));
+                self.add_library(settings, (name, found), span)?;
+            } else if is_file_name(&word) && !is_value {
+                let found = Library::at(&self.base.join(&word));
+                let name = found.as_ref().map_or(word.clone(), |found| found.name.clone());
+                self.add_library(settings, (&name, found), span)?;
+            } else if word.starts_with("-Wl,") {
+                settings.link.push(word.clone());
+            } else if word.starts_with("-fsanitize=") || word == "--coverage" {
+                settings.link.push(word.clone());
+                settings.compile.push(word.clone());
+                if word != "--coverage" {
+                    settings.obstacle = Some(format!("`{word}` needs a dynamic link"));
+                }
+            } else if !word.starts_with("-L") {
+                // Fortran is compiled in a folder of ours.
+                settings.compile.push(match word.strip_prefix("-I") {
+                    Some(folder) => format!("-I{}", self.base.join(folder).display()),
+                    None if is_value => self.base.join(&word).display().to_string(),
+                    None => word.clone(),
+                });
+            }
+            is_value = ["-isystem", "-iquote"].contains(&word.as_str());
+        }
+        Ok(())
+    }
+
+    fn add_library(
+        &self,
+        settings: &mut Settings,
+        (name, found): (&str, Option<Library>),
+        span: Span,
+    ) -> Result<()> {
+        let (owner, mpi) = (&self.owner, self.toolchain.mpi.as_ref());
+        match (found, mpi) {
+            _ if libraries::is_system(name) => {}
+            (Some(found), Some(mpi))
+                if libraries::is_mpi(name) && !mpi.has(&found, &self.toolchain.system) =>
+            {
+                let file =
+                    found.file(false).and_then(|file| file.canonicalize().ok()).unwrap_or_default();
+                let message = format!(
+                    "{owner} links {}, but the workflow is built with {}",
+                    file.display(),
+                    mpi.name
+                );
+                return Err(Diagnostic::new(span, message).help(ONE_MPI).into());
+            }
+            _ if libraries::is_mpi(name) => {}
+            (Some(found), _) => {
+                if settings.libraries.iter().all(|known| known.file(false) != found.file(false)) {
+                    settings.libraries.push(found);
+                }
+            }
+            (None, _) => {
+                let message = format!("{owner} needs the library `{name}`, which was not found");
+                let help = "install its development files, or add its folder to `libs` as \"-L/its/folder\"";
+                return Err(Diagnostic::new(span, message).help(help).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// A shared library brings these with it, so one that is missing only rules out a static link.
+    fn add_private(&self, settings: &mut Settings, words: &[Name]) {
+        let folders = self.folders(words);
+        let mpi = self.toolchain.mpi.iter().flat_map(|mpi| libraries::names(&mpi.private));
+        let mut known: Vec<_> =
+            mpi.chain(settings.libraries.iter().map(|library| &*library.name)).collect();
+        for name in words.iter().filter_map(|word| word.value.strip_prefix("-l")) {
+            if !known.contains(&name) && !libraries::is_system(name) && !libraries::is_mpi(name) {
+                known.push(name);
+                let missing = || Library { name: name.into(), archive: None, shared: None };
+                let found = Library::find(name, folders.iter().chain(&self.toolchain.system));
+                settings.private.push(found.unwrap_or_else(missing));
+            }
+        }
+    }
+}
+
+const ONE_MPI: &str =
+    "a job has one MPI: choose the other with `--mpi`, or use a build of the library for this one";
+
+impl Settings {
+    /// The libraries that are linked.
+    pub fn linked(&self, is_static: bool) -> impl Iterator<Item = &Library> {
+        let has_archive =
+            is_static || self.libraries.iter().any(|library| library.shared.is_none());
+        self.libraries.iter().chain(self.private.iter().filter(move |_| has_archive))
+    }
+
+    /// The file of each.
+    pub fn files(&self, is_static: bool) -> Vec<PathBuf> {
+        self.linked(is_static).filter_map(|library| library.file(is_static)).cloned().collect()
     }
 
     /// The archives that become part of a unit: all in a static link, else those with no shared form.
     pub fn sealed(&self, is_static: bool) -> impl Iterator<Item = &PathBuf> {
-        self.libraries
-            .iter()
+        self.linked(is_static)
             .filter(move |library| is_static || library.shared.is_none())
             .filter_map(|library| library.archive.as_ref())
     }
+}
+
+impl super::Build<'_> {
+    /// Refuses code of `owner` that was built for another MPI: it would link, and crash.
+    /// `own` is the symbols of its objects and archives.
+    pub(super) fn expect_one_mpi(
+        &self,
+        owner: &str,
+        span: Span,
+        own: &Symbols,
+        settings: &Settings,
+    ) -> Result<()> {
+        let Some(mpi) = &self.toolchain.mpi else { return Ok(()) };
+        let refuse = |what: String, symbols: &Symbols| {
+            let needs = |start| symbols.needs.iter().any(|name| name.starts_with(start));
+            let other = match mpi.is_open_mpi {
+                true if needs("libmpich.so") || needs("libmpi.so.12") => "MPICH",
+                false if needs("libmpi.so.40") || symbols.imports_prefix(&["ompi_"]) => "Open MPI",
+                _ => return Ok(()),
+            };
+            let message = format!(
+                "{what} was built with {other}, but the workflow is built with {}",
+                mpi.name
+            );
+            Err(Error::from(Diagnostic::new(span, message).help(ONE_MPI)))
+        };
+        for library in settings.libraries.iter().filter(|_| !self.is_static) {
+            if let Some(symbols) = library.shared.as_ref().and_then(|file| Symbols::read(file).ok())
+            {
+                refuse(format!("lib{}, which {owner} needs,", library.name), &symbols)?;
+            }
+        }
+        refuse(format!("an object or a library of {owner}"), own)
+    }
+}
+
+/// The words, with each of these options and its value as one.
+fn joined(words: Vec<Name>) -> Vec<Name> {
+    let mut all: Vec<Name> = Vec::new();
+    for word in words {
+        match all.last_mut().filter(|last| ["-I", "-L", "-l", "-D"].contains(&last.value.as_str()))
+        {
+            Some(option) => option.value += &word.value,
+            None => all.push(word),
+        }
+    }
+    all
 }
 
 fn is_file_name(word: &str) -> bool {

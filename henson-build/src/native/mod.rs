@@ -1,24 +1,32 @@
-//! C, C++, Fortran and Rust programs and routines, from their sources to sealed objects.
+//! C, C++, Fortran, Rust and Python programs and routines, from their sources to sealed objects.
 
 pub mod alone;
 mod compile;
 mod dwarf;
 mod elf;
-mod fortran;
+pub mod fortran;
 mod imports;
 pub mod keys;
 pub mod puppet;
 mod purity;
+mod python;
 mod rust;
 pub mod seal;
 mod signature;
 pub mod steps;
 
-pub use elf::{demangled, is_static};
+pub use compile::Role;
+pub use elf::{demangled, is_static, shared_library_defines};
+pub use imports::is_mpi;
 
+use crate::cache;
 use crate::toolchain::Toolchain;
-use crate::toolchain::runtime::{Crates, Rustc};
+use crate::toolchain::crates::Crates;
+use crate::toolchain::runtime::Rustc;
+use henson_project::error::Result;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 /// What all parts of one build share.
 pub struct Build<'a> {
@@ -29,6 +37,33 @@ pub struct Build<'a> {
     pub folder: PathBuf,
     pub is_static: bool,
     pub is_debug: bool,
+    /// The parts that this build has asked for.
+    used: Mutex<HashSet<PathBuf>>,
+}
+
+impl<'a> Build<'a> {
+    pub fn new(
+        toolchain: &'a Toolchain,
+        base: &'a Path,
+        folder: PathBuf,
+        is_static: bool,
+        is_debug: bool,
+    ) -> Self {
+        Self { toolchain, base, folder, is_static, is_debug, used: Mutex::default() }
+    }
+
+    /// The folder for one part of the build. No text of the user's is in its name.
+    fn part(&self, key: impl std::hash::Hash) -> Result<PathBuf> {
+        let path = self.folder.join("parts").join(cache::digest(key));
+        self.used.lock().unwrap_or_else(PoisonError::into_inner).insert(path.clone());
+        cache::folder(path)
+    }
+
+    /// Removes what was built for earlier sources and flags.
+    pub fn remove_unused(&self) {
+        let used = self.used.lock().unwrap_or_else(PoisonError::into_inner);
+        cache::prune(&self.folder.join("parts"), |part| used.contains(part));
+    }
 }
 
 /// What compiles Rust.

@@ -15,21 +15,18 @@ use henson_project::sources::{Language, SourceFile};
 use std::path::{Path, PathBuf};
 
 impl Build<'_> {
-    /// `rust` is needed if one of `files` is in Rust.
+    /// `rust` is needed if one of `files` is in Rust. A puppet `is_member` if an ensemble uses it.
     pub fn puppet(
         &self,
         puppet: &Puppet,
         files: &[SourceFile],
         settings: &Settings,
         rust: Option<RustTools>,
+        is_member: bool,
     ) -> Result<Unit> {
         let (name, symbol) = (&puppet.name.value, puppet_symbol(&puppet.name.value));
-        let folder = cache::folder(self.folder.join(&symbol))?;
-        let mut inputs = self.objects(
-            files,
-            &settings.compile,
-            if puppet.pure.is_some() { Role::Checked } else { Role::Puppet },
-        )?;
+        let folder = self.part(&symbol)?;
+        let mut inputs = self.objects(files, &settings.compile, Role::of(puppet))?;
         let compiled = inputs.len();
         let is_rust = files.iter().any(|file| file.language == Language::Rust);
         if let Some(tools) = rust.filter(|_| is_rust) {
@@ -37,7 +34,9 @@ impl Build<'_> {
         }
         inputs.extend(settings.sealed(self.is_static).cloned());
 
-        let key = (&inputs, puppet.keeps_globals, puppet.pure.is_some(), puppet.trust, settings);
+        // Between an ensemble's items all data is reset, and a Rust program's can only be reset always.
+        let is_fresh = !puppet.keeps_globals || puppet.pure.is_some() || (is_rust && is_member);
+        let key = (&inputs, is_fresh, puppet.pure.is_some(), puppet.trust, settings);
         cache::remember(&folder.join("unit.json"), key, || {
             self.toolchain.progress.begin(&format!("sealing {name}"));
             let (owner, whole) = (format!("puppet `{name}`"), folder.join("program.o"));
@@ -54,13 +53,16 @@ impl Build<'_> {
                     .help("a puppet is a whole program; for one routine, declare a step")
                     .into());
             }
+            self.expect_one_mpi(&owner, puppet.name.span, &symbols, settings)?;
             if let Some(span) = puppet.pure.filter(|_| !puppet.trust && !is_rust) {
                 let bytes = std::fs::read(&whole).cannot("read", &whole)?;
                 let code = Code::new([(&bytes[..], whole.as_path())])?;
                 code.check("main", Rules::Puppet).map_err(|fault| fault.at(span, name, "pure"))?;
             }
-            let has_shared = settings.libraries.len() > settings.sealed(self.is_static).count();
-            let parts = parts(puppet, &symbols, &folder, inputs.clone(), is_rust, has_shared);
+            let has_shared =
+                settings.linked(self.is_static).count() > settings.sealed(self.is_static).count();
+            let parts =
+                parts(puppet, &symbols, &folder, inputs.clone(), (is_rust, is_fresh), has_shared);
             // Rust's objects hold line numbers, so its part of the digest is taken from its text.
             let own = if is_rust { &inputs[..compiled] } else { std::slice::from_ref(&whole) };
             let libraries = settings.files(self.is_static);
@@ -78,10 +80,9 @@ fn parts<'a>(
     symbols: &'a Symbols,
     folder: &'a Path,
     inputs: Vec<PathBuf>,
-    is_rust: bool,
+    (is_rust, is_fresh): (bool, bool),
     has_shared: bool,
 ) -> Parts<'a> {
-    let is_fresh = !puppet.keeps_globals || puppet.pure.is_some();
     let chosen = |options: &[(bool, &'static str)]| {
         options.iter().filter(|option| option.0).map(|option| option.1).collect::<Vec<_>>()
     };
@@ -123,6 +124,7 @@ fn parts<'a>(
         (
             !is_rust
                 && symbols.imports_prefix(&[
+                    "henson_python_main",
                     "chdir",
                     "fchdir",
                     "_gfortran_chdir",

@@ -61,7 +61,10 @@ impl Build<'_> {
                     && path.is_file()
             };
             // The line is in Rust's debug form: each word between quotes.
-            let inputs = line.split("\" \"").map(PathBuf::from).filter(is_input).collect();
+            let path = |word: &str| {
+                word.replace("\\'", "'").replace("\\\"", "\"").replace("\\\\", "\\").into()
+            };
+            let inputs = line.split("\" \"").map(path).filter(is_input).collect();
             let libraries = crates.named.iter().map(|(_, library)| library.clone());
             Ok((
                 inputs,

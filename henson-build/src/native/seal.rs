@@ -16,8 +16,6 @@ use std::path::{Path, PathBuf};
 /// A sealed object.
 #[derive(Serialize, Deserialize)]
 pub struct Unit {
-    /// Such as "puppet `sim`".
-    pub owner: String,
     pub object: PathBuf,
     pub imports: BTreeSet<String>,
     pub contents: Vec<Content>,
@@ -31,6 +29,9 @@ pub struct Content {
     pub uses_mpi: bool,
     /// It uses the state of its process.
     pub is_resident: bool,
+    /// What a step's own code calls and does not define.
+    pub calls: BTreeSet<String>,
+    pub has_libraries: bool,
 }
 
 /// What to seal.
@@ -50,6 +51,10 @@ pub struct Parts<'a> {
     pub exports: Vec<String>,
     pub contents: Vec<Content>,
 }
+
+/// The options with which `ld -r` leaves each function and variable in a section of its own.
+pub const OWN_SECTIONS: [&str; 4] =
+    ["--unique=.text*", "--unique=.data*", "--unique=.bss*", "--unique=.rodata*"];
 
 /// `ld -r`: joins `inputs`, taking from archives what they and `roots` need.
 pub fn join(
@@ -186,7 +191,7 @@ impl Build<'_> {
             .iter()
             .map(|name| name.trim_start_matches("henson_real.").to_owned())
             .collect();
-        Ok(Unit { owner, object, imports, contents: parts.contents })
+        Ok(Unit { object, imports, contents: parts.contents })
     }
 
     fn compile_glue(

@@ -27,8 +27,8 @@ pub struct Cluster<'a> {
     pub settings: Settings,
 }
 
-pub fn clusters<'a>(
-    steps: impl Iterator<Item = (&'a Step, &'a Vec<SourceFile>)>,
+pub fn clusters<'a, 'f>(
+    steps: impl Iterator<Item = (&'a Step, &'f Vec<SourceFile>)>,
 ) -> Vec<Cluster<'a>> {
     let mut clusters: Vec<Cluster> = Vec::new();
     for (step, files) in steps.filter(|(step, _)| step.rust.is_none() && step.command.is_none()) {
@@ -61,7 +61,7 @@ struct Joined {
 
 impl Build<'_> {
     pub fn steps(&self, clusters: &[Cluster]) -> Result<Unit> {
-        let folder = cache::folder(self.folder.join("steps"))?;
+        let folder = self.part("steps")?;
         let objects: Vec<_> = clusters
             .par_iter()
             .map(|cluster| self.objects(&cluster.files, &cluster.settings.compile, Role::Checked))
@@ -95,6 +95,16 @@ impl Build<'_> {
                 .chain([FLUSH_STEPS.into()])
                 .collect();
             let symbols = &Symbols::read(&whole)?;
+            for (cluster, joined) in clusters.iter().zip(&joined) {
+                let name = &cluster.steps[0].name;
+                let own = if clusters.len() == 1 { symbols } else { &joined.symbols };
+                self.expect_one_mpi(
+                    &format!("step `{}`", name.value),
+                    name.span,
+                    own,
+                    &cluster.settings,
+                )?;
+            }
             let unit = self.seal(Parts {
                 owner,
                 folder: &folder,
@@ -171,8 +181,7 @@ fn join_clusters(
         seal::join(
             &[&objects[..], &[nothing]].concat(),
             &entries,
-            &["--unique=.text*", "--unique=.data*", "--unique=.bss*", "--unique=.rodata*"]
-                .map(Into::into),
+            &seal::OWN_SECTIONS.map(Into::into),
             &object,
             &owner,
         )?;
@@ -220,7 +229,7 @@ fn entry(step: &Step, functions: &BTreeSet<String>) -> Result<String, Box<Diagno
             .help("give the routine's own name as `symbol`")
             .into());
     }
-    if step.sources.is_empty() {
+    if step.sources.is_empty() && step.own_build.is_none() {
         return Ok(if step.abi == Some(Abi::Fortran) && !name.ends_with('_') {
             format!("{lower}_")
         } else {
@@ -321,6 +330,8 @@ fn examine(
             contents.push(Content {
                 name: step.name.value.clone(),
                 digest: code.digest(symbol, library_digest),
+                calls: code.calls(symbol),
+                has_libraries: !cluster.settings.libraries.is_empty(),
                 uses_mpi: code.reaches_mpi(symbol, library_has_mpi),
                 is_resident: (step.effect() == Effect::Global || step.trust)
                     && code.keeps_state(symbol, has_unknown_library),

@@ -6,13 +6,20 @@ use henson_project::sources::Language;
 use std::path::{Path, PathBuf};
 
 /// The parts of the C, C++ and Fortran run-time libraries. There is one of each in an executable.
-const SYSTEM: [&str; 14] = [
-    "c", "m", "mvec", "dl", "rt", "util", "pthread", "gcc", "gcc_s", "atomic", "stdc++", "gomp",
-    "gfortran", "quadmath",
+const SYSTEM: [&str; 15] = [
+    "c", "m", "mvec", "dl", "rt", "util", "pthread", "gcc", "gcc_s", "gcc_eh", "atomic", "stdc++",
+    "gomp", "gfortran", "quadmath",
 ];
 
 pub fn is_system(name: &str) -> bool {
     SYSTEM.contains(&name)
+}
+
+/// Whether it is one of an MPI's own libraries.
+pub fn is_mpi(name: &str) -> bool {
+    ["mpi", "mpich", "mpichcxx", "mpichfort", "mpicxx", "mpifort", "mpi_cxx", "mpi_mpifh"]
+        .contains(&name)
+        || name.starts_with("mpi_usempi")
 }
 
 /// The folders in which the compiler's link looks.
@@ -39,30 +46,31 @@ pub struct Library {
 }
 
 impl Library {
-    /// The library `name`, from the first of `folders` that has it.
+    /// The library `name`, from the first of `folders` that has it. After a colon it is a file's whole name.
     pub fn find<'a>(name: &str, folders: impl IntoIterator<Item = &'a PathBuf>) -> Option<Self> {
-        folders.into_iter().find_map(|folder| {
-            let [archive, shared] = ["a", "so"].map(|form| {
-                Some(folder.join(format!("lib{name}.{form}"))).filter(|path| path.is_file())
-            });
-            (archive.is_some() || shared.is_some()).then(|| Self {
-                name: name.into(),
-                archive,
-                shared,
-            })
+        folders.into_iter().find_map(|folder| match name.strip_prefix(':') {
+            Some(file) => Self::at(&folder.join(file)),
+            None => ["so", "a"]
+                .iter()
+                .find_map(|form| Self::at(&folder.join(format!("lib{name}.{form}")))),
         })
     }
 
+    /// The library at `path`. A shared one may have its archive beside it.
     pub fn at(path: &Path) -> Option<Self> {
-        let name = path.file_name()?.to_string_lossy();
-        let (is_archive, found) =
-            (name.ends_with(".a"), Some(path.to_owned()).filter(|path| path.is_file())?);
-        let name = name.trim_start_matches("lib").split('.').next()?.into();
+        let file = path.file_name().filter(|_| path.is_file())?.to_string_lossy();
+        let stem =
+            file.strip_suffix(".a").or(file.strip_suffix(".so")).or(file.split(".so.").next())?;
         Some(Self {
-            name,
-            archive: is_archive.then(|| found.clone()),
-            shared: (!is_archive).then_some(found),
+            name: stem.strip_prefix("lib").unwrap_or(stem).into(),
+            archive: Some(path.with_file_name(format!("{stem}.a"))).filter(|path| path.is_file()),
+            shared: (!file.ends_with(".a")).then(|| path.into()),
         })
+    }
+
+    /// The form that is linked.
+    pub fn file(&self, is_static: bool) -> Option<&PathBuf> {
+        self.shared.as_ref().filter(|_| !is_static).or(self.archive.as_ref())
     }
 }
 

@@ -1,13 +1,15 @@
 //! The compilers, MPI and runtime with which a workflow is built.
 
+pub mod crates;
 pub mod libraries;
 pub mod mpi;
+pub mod python;
 pub mod runtime;
 pub mod tool;
 pub mod wrappers;
 
-use crate::cache;
-use henson_project::error::Result;
+use crate::cache::Cache;
+use henson_project::error::{Error, Result};
 use henson_project::sources::Language;
 use mpi::{Mpi, MpiChoice};
 use std::path::PathBuf;
@@ -25,7 +27,9 @@ pub trait Progress: Sync {
 }
 
 pub struct Toolchain<'a> {
-    pub cache: PathBuf,
+    pub cache: Cache,
+    /// The folders in which the linker looks by itself.
+    pub system: Vec<PathBuf>,
     /// The runtime's sources, with its headers and glue.
     pub runtime: PathBuf,
     pub mpi: Option<Mpi>,
@@ -34,14 +38,15 @@ pub struct Toolchain<'a> {
 
 impl<'a> Toolchain<'a> {
     pub fn find(choice: &MpiChoice, progress: &'a dyn Progress) -> Result<Self> {
-        Self::within(cache::root()?, choice, progress)
+        Self::within(Cache::of_user()?, choice, progress)
     }
 
-    /// The same with its cache in the folder `cache`.
-    pub fn within(cache: PathBuf, choice: &MpiChoice, progress: &'a dyn Progress) -> Result<Self> {
+    /// The same with another cache than the user's.
+    pub fn within(cache: Cache, choice: &MpiChoice, progress: &'a dyn Progress) -> Result<Self> {
         Ok(Self {
             runtime: runtime::unpack(&cache)?,
             mpi: Mpi::find(choice, &cache)?,
+            system: libraries::system_folders()?,
             cache,
             progress,
         })
@@ -50,14 +55,18 @@ impl<'a> Toolchain<'a> {
     /// The compiler for a user's source: MPI's wrapper, if it has one for that language.
     pub fn compiler(&self, language: Language) -> Result<Tool> {
         match self.mpi.as_ref().and_then(|mpi| mpi.wrapper(language)) {
-            Some(wrapper) => Ok(Tool::at(wrapper.path.clone()).with(&plain_compiler(language)?)),
+            Some(wrapper) => {
+                let inner = which::which(&wrapper.compiler).map(Tool::at);
+                Ok(Tool::at(wrapper.path.clone())
+                    .with(&inner.or_else(|_| plain_compiler(language))?))
+            }
             None => plain_compiler(language),
         }
     }
 
     /// The folder for what depends on the runtime and on `key`, but on no workflow.
     pub fn shared_folder(&self, kind: &str, key: impl std::hash::Hash) -> Result<PathBuf> {
-        cache::folder(self.cache.join(kind).join(cache::digest((&self.runtime, key))))
+        self.cache.entry(kind, (&self.runtime, key))
     }
 
     /// Runs a compiler and shows its warnings. Returns its standard output.
@@ -69,12 +78,27 @@ impl<'a> Toolchain<'a> {
         }
         Ok(String::from_utf8_lossy(&output.stdout).into())
     }
+
+    /// Adds to a compiler's `error` that MPI is missing, if that is its cause.
+    pub fn explain(&self, error: Error) -> Error {
+        const SIGNS: [&str; 5] = ["mpi.h", "mpif.h", "mpi.mod", "mpi_f08.mod", "MPI_Comm"];
+        match &error {
+            Error::Other { output, .. }
+                if self.mpi.is_none() && SIGNS.iter().any(|sign| output.contains(sign)) =>
+            {
+                error.help(format!("this build has no MPI; {}", Tool::advice("mpich libmpich-dev")))
+            }
+            _ => error,
+        }
+    }
 }
 
+/// By GCC's own name first: a module for a newer GCC brings no `cc`.
 pub fn plain_compiler(language: Language) -> Result<Tool> {
-    match language {
-        Language::Cpp => Tool::find("c++", "g++"),
-        Language::Fortran => Tool::find("gfortran", "gfortran"),
-        _ => Tool::find("cc", "gcc"),
-    }
+    let (name, other) = match language {
+        Language::Cpp => ("g++", "c++"),
+        Language::Fortran => ("gfortran", "gfortran"),
+        _ => ("gcc", "cc"),
+    };
+    Tool::find(name, name).or_else(|error| Tool::find(other, name).or(Err(error)))
 }

@@ -1,22 +1,27 @@
 //! Finds an MPI, and learns from its wrappers how to link with it.
 
+use super::libraries::{self, Library};
 use super::tool::{self, Tool};
 use super::wrappers::{self, Call};
-use crate::cache;
+use crate::cache::{self, Cache};
 use henson_project::error::{Error, Result};
 use henson_project::sources::Language;
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
 /// The value of `--mpi`.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
 pub enum MpiChoice {
     /// The `mpicc` on the path, if there is one.
     #[default]
     OnPath,
+    /// The first MPICH on the path.
     Mpich,
+    /// The first Open MPI on the path.
     OpenMpi,
+    /// The MPI of this `mpicc`.
     Wrapper(PathBuf),
+    /// No MPI: the executable runs on one rank.
     None,
 }
 
@@ -36,6 +41,8 @@ impl std::str::FromStr for MpiChoice {
 #[derive(Serialize, Deserialize)]
 pub struct Wrapper {
     pub path: PathBuf,
+    /// The compiler that it calls.
+    pub compiler: String,
     /// The `-L`, `-l` and `-Wl,` words of its link line.
     pub link: Vec<String>,
 }
@@ -57,7 +64,7 @@ pub struct Mpi {
 }
 
 impl Mpi {
-    pub fn find(choice: &MpiChoice, cache: &Path) -> Result<Option<Self>> {
+    pub fn find(choice: &MpiChoice, cache: &Cache) -> Result<Option<Self>> {
         let (names, wants_open_mpi, package) = match choice {
             MpiChoice::None => return Ok(None),
             MpiChoice::OnPath => {
@@ -84,10 +91,10 @@ impl Mpi {
         }
         let name = if wants_open_mpi { "Open MPI" } else { "MPICH" };
         Err(Error::new(format!("no mpicc of {name} is on the path"))
-            .help(format!("load its module, or on Debian and Ubuntu: sudo apt install {package}")))
+            .help(format!("load its module, or {}", Tool::advice(package))))
     }
 
-    fn probe(mpicc: &Path, cache: &Path) -> Result<Self> {
+    fn probe(mpicc: &Path, cache: &Cache) -> Result<Self> {
         let mpicc = Tool::at(own_name(mpicc));
         let chooses = |name: &str| {
             ["MPICH_", "OMPI_", "I_MPI_"].iter().filter_map(|prefix| name.strip_prefix(prefix)).any(
@@ -98,67 +105,71 @@ impl Mpi {
                 },
             )
         };
-        let mut variables: Vec<_> =
-            std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(chooses)).collect();
-        variables.sort();
-        let folder = cache.join("mpi").join(cache::digest((&mpicc.path, &variables)));
+        let variables = tool::variables(chooses);
+        let folder = cache.entry("mpi", (&mpicc.path, &variables))?;
         let _lock = cache::lock(&folder)?;
-        cache::remember(&folder.join("mpi.json"), (&mpicc, super::runtime::VERSION), || {
-            let (source, rules) = (folder.join("probe.c"), folder.join("probe.d"));
-            cache::write(
-                &source,
-                "#include <mpi.h>\nhenson_probe MPICH_VERSION OMPI_MAJOR_VERSION OMPI_MINOR_VERSION OMPI_RELEASE_VERSION\n",
-            )?;
-            let header = mpicc.ask([
-                Path::new("-E"),
-                "-P".as_ref(),
-                "-MD".as_ref(),
-                "-MF".as_ref(),
-                &rules,
-                &source,
-            ])?;
-            let (header, versions) = header.rsplit_once("henson_probe").unwrap_or_default();
-            let (name, is_open_mpi) = match &tool::words(versions)[..] {
-                [mpich, ..] if mpich != "MPICH_VERSION" => (format!("MPICH {mpich}"), false),
-                [_, open @ ..]
-                    if open.first().is_some_and(|major| major != "OMPI_MAJOR_VERSION") =>
-                {
-                    (format!("Open MPI {}", open.join(".")), true)
-                }
-                _ => (format!("the MPI of {}", mpicc.path.display()), false),
-            };
-            let others = [&["mpicxx", "mpic++"], &["mpifort", "mpif90"]]
-                .map(|names| names.map(|name| sibling(&mpicc.path, name)));
-            let [cpp, fortran] = others
-                .each_ref()
-                .map(|paths| paths.iter().find_map(|path| Wrapper::ask(path).ok()));
-            let c = Wrapper::ask(&mpicc.path)?;
-            let inputs: Vec<_> = cache::prerequisites(&rules, &folder)
-                .into_iter()
-                .filter(|path| *path != source)
-                .chain(others.concat())
-                .collect();
-            let identity = cache::digest((
-                &mpicc,
-                &variables,
-                &c.link,
-                inputs.iter().map(|path| cache::fingerprint(path)).collect::<Vec<_>>(),
-            ));
-            let private = private_libraries(&c.link, if is_open_mpi { "ompi" } else { "mpich" });
-            Ok((
-                Self {
-                    name,
-                    is_open_mpi,
-                    identity,
-                    c,
-                    cpp,
-                    fortran,
-                    private,
-                    calls: wrappers::calls(header),
-                },
-                inputs,
-            ))
-        })
+        let packages = (Tool::find("pkg-config", "").ok(), std::env::var_os("PKG_CONFIG_PATH"));
+        cache::remember(
+            &folder.join("mpi.json"),
+            (&mpicc, packages, super::runtime::VERSION, cache::this_program()),
+            || {
+                let (source, rules) = (folder.join("probe.c"), folder.join("probe.d"));
+                cache::write(
+                    &source,
+                    "#include <mpi.h>\nhenson_probe MPICH_VERSION OMPI_MAJOR_VERSION OMPI_MINOR_VERSION OMPI_RELEASE_VERSION\n",
+                )?;
+                let header = mpicc.ask([
+                    Path::new("-E"),
+                    "-P".as_ref(),
+                    "-MD".as_ref(),
+                    "-MF".as_ref(),
+                    &rules,
+                    &source,
+                ])?;
+                let (header, versions) = header.rsplit_once("henson_probe").unwrap_or_default();
+                let (name, is_open_mpi) = match &tool::words(versions)[..] {
+                    [mpich, ..] if mpich != "MPICH_VERSION" => (format!("MPICH {mpich}"), false),
+                    [_, open @ ..]
+                        if open.first().is_some_and(|major| major != "OMPI_MAJOR_VERSION") =>
+                    {
+                        (format!("Open MPI {}", open.join(".")), true)
+                    }
+                    _ => (format!("the MPI of {}", mpicc.path.display()), false),
+                };
+                let others = [&["mpicxx", "mpic++"], &["mpifort", "mpif90"]]
+                    .map(|names| names.map(|name| sibling(&mpicc.path, name)));
+                let [cpp, fortran] = others
+                    .each_ref()
+                    .map(|paths| paths.iter().find_map(|path| Wrapper::ask(path).ok()));
+                let c = Wrapper::ask(&mpicc.path)?;
+                let inputs: Vec<_> = cache::prerequisites(&rules, &folder)
+                    .into_iter()
+                    .filter(|path| *path != source)
+                    .chain(others.concat())
+                    .collect();
+                let identity = cache::digest((
+                    &mpicc,
+                    &variables,
+                    &c.link,
+                    inputs.iter().map(|path| cache::fingerprint(path)).collect::<Vec<_>>(),
+                ));
+                let private =
+                    private_libraries(&c.link, if is_open_mpi { "ompi" } else { "mpich" });
+                Ok((
+                    Self {
+                        name,
+                        is_open_mpi,
+                        identity,
+                        c,
+                        cpp,
+                        fortran,
+                        private,
+                        calls: wrappers::calls(header),
+                    },
+                    inputs,
+                ))
+            },
+        )
     }
 
     pub fn wrapper(&self, language: Language) -> Option<&Wrapper> {
@@ -167,6 +178,23 @@ impl Mpi {
             Language::Fortran => self.fortran.as_ref(),
             _ => Some(&self.c),
         }
+    }
+
+    /// Whether `library` is one of those that its wrappers link.
+    pub fn has(&self, library: &Library, system: &[PathBuf]) -> bool {
+        let forms = |found: &Library| {
+            [&found.archive, &found.shared].map(|file| file.as_ref()?.canonicalize().ok())
+        };
+        let wanted = forms(library);
+        [Some(&self.c), self.cpp.as_ref(), self.fortran.as_ref()].into_iter().flatten().any(
+            |wrapper| {
+                let folders = libraries::folders(&wrapper.link, Path::new("/"));
+                let own = libraries::names(&wrapper.link)
+                    .filter_map(|name| Library::find(name, folders.iter().chain(system)));
+                own.flat_map(|found| forms(&found))
+                    .any(|file| file.is_some() && wanted.contains(&file))
+            },
+        )
     }
 
     /// Its own mpiexec.
@@ -178,8 +206,9 @@ impl Mpi {
 impl Wrapper {
     fn ask(path: &Path) -> Result<Self> {
         let mut link = tool::words(&Tool::at(path.into()).ask(["-show"])?);
+        let compiler = link.first().cloned().unwrap_or_default();
         link.retain(|word| ["-L", "-l", "-Wl,"].iter().any(|prefix| word.starts_with(prefix)));
-        Ok(Self { path: path.into(), link })
+        Ok(Self { path: path.into(), compiler, link })
     }
 }
 
@@ -209,9 +238,7 @@ fn private_libraries(link: &[String], package: &str) -> Vec<String> {
         .iter()
         .filter_map(|word| word.strip_prefix("-L"))
         .map(|folder| Path::new(folder).join("pkgconfig"));
-    let inherited = std::env::var_os("PKG_CONFIG_PATH").unwrap_or_default();
-    let path =
-        std::env::join_paths(folders.chain(std::env::split_paths(&inherited))).unwrap_or_default();
+    let path = tool::search_path(folders, "PKG_CONFIG_PATH");
     let ask = |package: &str| {
         let mut command = std::process::Command::new("pkg-config");
         let output = tool::run(

@@ -2,15 +2,16 @@
 
 use crate::cache;
 use henson_project::error::{Error, Result};
-use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 /// A program. Its hash changes when it is replaced.
 #[derive(Clone, Hash)]
 pub struct Tool {
     pub path: PathBuf,
-    version: String,
+    version: u64,
 }
 
 impl Tool {
@@ -18,9 +19,14 @@ impl Tool {
     pub fn find(name: &str, package: &str) -> Result<Self> {
         let missing = |_| {
             Error::new(format!("`{name}` is needed, but is not on the path"))
-                .help(format!("on Debian and Ubuntu: sudo apt install {package}"))
+                .help(Self::advice(package))
         };
         which::which(name).map(Self::at).map_err(missing)
+    }
+
+    /// How to install Debian's `packages`.
+    pub fn advice(packages: &str) -> String {
+        format!("on Debian and Ubuntu: sudo apt install {packages}")
     }
 
     pub fn binutil(name: &str) -> Result<Self> {
@@ -28,12 +34,15 @@ impl Tool {
     }
 
     pub fn at(path: PathBuf) -> Self {
-        Self { version: cache::fingerprint(&path), path }
+        Self {
+            version: cache::fingerprint(&path),
+            path: std::path::absolute(&path).unwrap_or(path),
+        }
     }
 
     /// This wrapper, which changes when the tool that it calls does.
     pub fn with(self, inner: &Tool) -> Self {
-        Self { version: format!("{} {}", self.version, inner.version), ..self }
+        Self { version: self.version.rotate_left(1) ^ inner.version, ..self }
     }
 
     pub fn command(&self) -> Command {
@@ -69,9 +78,47 @@ pub fn words(line: &str) -> Vec<String> {
     shlex::split(line).unwrap_or_default()
 }
 
+/// `text` as one word of a shell.
+pub fn quoted(text: &str) -> String {
+    shlex::try_quote(text).unwrap_or_default().into()
+}
+
+/// The variables that change what any compiler or linker does.
+pub const VARIABLES: [&str; 6] = [
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "LIBRARY_PATH",
+    "COMPILER_PATH",
+    "GCC_EXEC_PREFIX",
+];
+
 /// All that tells one run of a command from another.
 pub fn identity(command: &Command) -> String {
-    let paths =
-        ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"].map(std::env::var_os);
-    format!("{command:?} {paths:?}")
+    format!("{command:?} {:?}", VARIABLES.map(env::var_os))
+}
+
+/// The environment's variables whose name `matters`, in order.
+pub fn variables(matters: impl Fn(&str) -> bool) -> Vec<(OsString, OsString)> {
+    let mut found: Vec<_> =
+        env::vars_os().filter(|(name, _)| name.to_str().is_some_and(&matters)).collect();
+    found.sort();
+    found
+}
+
+/// The folders `first`, then those of the variable `name`.
+pub fn search_path(first: impl IntoIterator<Item = PathBuf>, name: &str) -> OsString {
+    let inherited = env::var_os(name).filter(|list| !list.is_empty());
+    env::join_paths(first.into_iter().chain(inherited.iter().flat_map(env::split_paths)))
+        .unwrap_or_default()
+}
+
+/// Makes the archive `path` anew.
+pub fn archive<'a>(path: &Path, objects: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+    let _ = std::fs::remove_file(path);
+    run(
+        Tool::binutil("ar")?.command().arg("qcsD").arg(path).args(objects),
+        "cannot make an archive",
+    )
+    .map(drop)
 }

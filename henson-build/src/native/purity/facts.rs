@@ -2,7 +2,8 @@
 
 use super::{Code, Elf, End, Section, imports};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SymbolKind};
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
@@ -18,6 +19,18 @@ impl<'a> Code<'a> {
             _ => None,
         };
         self.search(entry, judge).is_some()
+    }
+
+    /// What `entry` reaches that none of the objects defines.
+    pub fn calls(&self, entry: &'a str) -> BTreeSet<String> {
+        let found = RefCell::new(BTreeSet::new());
+        self.search(entry, |end| {
+            if let End::Import(name) = end {
+                found.borrow_mut().insert((*name).to_owned());
+            }
+            None::<()>
+        });
+        found.into_inner()
     }
 
     /// Whether `entry` uses the state of its process. With `has_library`, any unknown call may.

@@ -1,0 +1,127 @@
+//! The rule by which a file is made again: a record beside it names all that it was made from.
+
+use super::{digest, write};
+use henson_project::error::{Context, Error, Result};
+use henson_project::sources;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use std::fs;
+use std::hash::Hash;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+/// What changes when a file does, even to an older one. 0 if it is missing.
+pub fn fingerprint(path: &Path) -> u64 {
+    let Ok(file) = fs::metadata(path) else { return 0 };
+    let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
+    let words = times.map(i64::cast_unsigned).into_iter().chain([file.len(), file.ino()]);
+    xxhash_rust::xxh3::xxh3_64(&words.flat_map(u64::to_le_bytes).collect::<Vec<_>>())
+}
+
+/// Whether `path` may have changed since `start`.
+pub fn changed_since(path: &Path, start: SystemTime) -> bool {
+    let Ok(file) = fs::metadata(path) else { return false };
+    let changed = UNIX_EPOCH + Duration::new(file.ctime() as u64, file.ctime_nsec() as u32);
+    // Lustre counts whole seconds. A file that has a record is ours, and nobody edits it.
+    let is_coarse = file.ctime_nsec() == 0 && !record_of(path).exists();
+    changed + Duration::from_secs(is_coarse.into()) >= start && changed < SystemTime::now()
+}
+
+/// Some files as they once were.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Stamps(Vec<(PathBuf, u64)>);
+
+impl Stamps {
+    /// The files as they are. One that `is_in_doubt` counts as changed already.
+    pub fn of(
+        paths: impl IntoIterator<Item = PathBuf>,
+        is_in_doubt: impl Fn(&Path) -> bool,
+    ) -> Self {
+        let stamp = |path: PathBuf| {
+            let stamp = fingerprint(&path);
+            let stamp = if is_in_doubt(&path) { !stamp } else { stamp };
+            (path, stamp)
+        };
+        Self(paths.into_iter().map(stamp).collect())
+    }
+
+    /// Whether none has changed.
+    pub fn hold(&self) -> bool {
+        self.0.iter().all(|(path, before)| fingerprint(path) == *before)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.iter().map(|(path, _)| path)
+    }
+}
+
+fn record_of(output: &Path) -> PathBuf {
+    output.with_added_extension("made")
+}
+
+/// Calls `build`, unless `output` was made with this `key` and no file that it read has changed.
+/// `build` returns those files. A build that is interrupted leaves no record, so is never trusted.
+pub fn make(
+    output: &Path,
+    key: impl Hash,
+    build: impl FnOnce() -> Result<Vec<PathBuf>>,
+) -> Result<()> {
+    let (record, key) = (record_of(output), digest(key));
+    if load::<(String, Stamps)>(&record).is_some_and(|known| known.0 == key && known.1.hold()) {
+        return Ok(());
+    }
+    let _ = fs::remove_file(&record);
+    let start = SystemTime::now();
+    let files = build()?.into_iter().chain([output.into()]);
+    store(&record, &(key, Stamps::of(files, |path| path != output && changed_since(path, start))))
+}
+
+/// As [`make`], for a value that is kept as JSON.
+pub fn remember<T: Serialize + DeserializeOwned>(
+    output: &Path,
+    key: impl Hash,
+    build: impl FnOnce() -> Result<(T, Vec<PathBuf>)>,
+) -> Result<T> {
+    make(output, key, || {
+        let (value, inputs) = build()?;
+        store(output, &value).map(|()| inputs)
+    })?;
+    load(output).ok_or_else(|| {
+        let _ = fs::remove_file(output);
+        Error::new(format!("{} is damaged", output.display())).help("build again")
+    })
+}
+
+pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+pub fn store(path: &Path, value: &impl Serialize) -> Result<()> {
+    write(path, serde_json::to_vec(value).map_err(Into::into).cannot("write", path)?)
+}
+
+/// Every file that something below `folder` was made from.
+pub fn all_inputs(folder: &Path) -> std::collections::BTreeSet<PathBuf> {
+    let records = sources::below(folder, "**/*.made");
+    let stamps = records.filter_map(|record| load::<(String, Stamps)>(&record));
+    stamps.flat_map(|(_, stamps)| stamps.0).map(|(path, _)| path).collect()
+}
+
+/// The prerequisites in a file of make rules, whose paths start at `base`.
+pub fn prerequisites(rules: &Path, base: &Path) -> Vec<PathBuf> {
+    let text = String::from_utf8_lossy(&fs::read(rules).unwrap_or_default())
+        .replace("\\\n", " ")
+        .replace("\\ ", "\0")
+        .replace("\\#", "#")
+        .replace("$$", "$");
+    let lists = text
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+        .filter_map(|line| Some(line.split_once(": ")?.1));
+    let names = lists.flat_map(|list| list.split(' ')).filter(|name| !name.is_empty());
+    // Make's syntax cannot hold every name. In place of one that is garbled, the rules themselves
+    // have just changed, so that what was made from it is not trusted.
+    let found = |path: PathBuf| if path.exists() { path } else { rules.into() };
+    names.map(|name| found(base.join(name.replace('\0', " ")))).collect()
+}

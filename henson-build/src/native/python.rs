@@ -1,0 +1,78 @@
+//! Makes a Python script into a puppet: a small C program that holds it, and hands it to the runtime.
+
+use super::Build;
+use super::seal::Unit;
+use crate::cache;
+use crate::toolchain::python::Python;
+use crate::toolchain::tool;
+use henson_core::ir::{Puppet, Workflow};
+use henson_project::error::{Context, Result};
+use henson_project::sources::{Language, SourceFile};
+use serde_json::json;
+use std::collections::BTreeMap;
+
+/// Compiles each file that it is given, and says what is wrong as Python would.
+const CHECK: &str = "import sys, traceback
+for path in sys.argv[1:]:
+    try: compile(open(path, 'rb').read(), path, 'exec')
+    except (SyntaxError, ValueError) as error: sys.exit(''.join(traceback.format_exception_only(type(error), error)).rstrip())";
+
+impl Build<'_> {
+    /// The first of `files` is the script, and the others are modules that it may import.
+    pub fn python_puppet(
+        &self,
+        puppet: &Puppet,
+        files: &[SourceFile],
+        python: &Python,
+        workflow: &Workflow,
+    ) -> Result<Unit> {
+        let lists = workflow.puppets.iter().flat_map(|puppet| [&puppet.reads, &puppet.writes]);
+        let types: BTreeMap<_, _> = lists
+            .flatten()
+            .flatten()
+            .filter_map(|typed| {
+                Some((&typed.name.value, typed.ty.element().unwrap_or(&typed.ty).scalar()?.name()))
+            })
+            .collect();
+        let mpi = self
+            .toolchain
+            .mpi
+            .as_ref()
+            .map(|mpi| if mpi.is_open_mpi { "openmpi" } else { "mpich" });
+        let setup = json!({ "name": puppet.name.value, "keeps_globals": puppet.keeps_globals, "types": types, "mpi": mpi });
+        let path = self.part(("python", &puppet.name.value))?.join("script.c");
+        let paths: Vec<_> = files.iter().map(|file| file.path.clone()).collect();
+        cache::make(&path, (setup.to_string(), &python.tool, &paths), || {
+            let mut command = python.tool.command();
+            let failure = format!("cannot compile the Python of `{}`", puppet.name.value);
+            tool::run(command.args(["-I", "-c", CHECK]).args(&paths), &failure)?;
+            let mut parts =
+                vec![python.tool.path.display().to_string().into_bytes(), setup.to_string().into()];
+            for path in &paths {
+                parts.extend([
+                    path.display().to_string().into(),
+                    std::fs::read(path).cannot("read", path)?,
+                ]);
+            }
+            cache::write(&path, program(&parts)).map(|()| paths.clone())
+        })?;
+        let file = SourceFile { name: path.clone(), path, language: Language::C };
+        self.puppet(puppet, &[file], &python.settings(), None, false)
+    }
+}
+
+/// A program that passes `parts` as strings, in which every byte is an escape.
+/// Its one variable tells whether the runtime has started it afresh.
+fn program(parts: &[Vec<u8>]) -> String {
+    let literal =
+        |part: &Vec<u8>| part.iter().map(|byte| format!("\\{byte:o}")).collect::<String>();
+    let parts: String = parts.iter().map(|part| format!("  \"{}\",\n", literal(part))).collect();
+    format!(
+        "static const char* const parts[] = {{\n{parts}  0}};\n\
+         int henson_python_main(const char* const* parts, char** words, int has_run);\n\
+         static int has_run;\n\
+         int main(int count, char** words) {{\n  \
+           int before = has_run;\n  \
+           return has_run = 1, henson_python_main(parts, words, before);\n}}\n"
+    )
+}

@@ -1,0 +1,88 @@
+//! A build by make, which writes in the program's own folder.
+
+use super::watch::{History, Watch};
+use super::{Outcome, is_product};
+use crate::cache::{self, Stamps};
+use crate::toolchain::tool;
+use henson_project::error::Result;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+/// The program's folder, as our last run left it.
+#[derive(Default, Serialize, Deserialize)]
+struct Left {
+    setup: String,
+    /// The entries of the targets that were built whole with that setup.
+    targets: BTreeSet<PathBuf>,
+    objects: Stamps,
+}
+
+/// `shared` is the cache's entry for the program's folder, and `setup` a digest of the toolchain.
+pub fn build(watch: &Watch, shared: &Path, setup: &str) -> Result<Outcome> {
+    let note = shared.join("left.json");
+    // make goes by dates alone, and would take objects that were built with another MPI or other flags.
+    let left = cache::load::<Left>(&note).filter(|left| left.setup == setup && left.objects.hold());
+    let mut left = left.unwrap_or_else(|| Left { setup: setup.into(), ..Left::default() });
+    let _ = std::fs::remove_file(&note);
+    let known =
+        watch.history().filter(|known| left.targets.remove(watch.entry) && known.setup.hold());
+    let mut is_whole = known.is_some();
+    let mut history = known.unwrap_or_default();
+    let mut ran = if is_whole { watch.run(command(watch)?, &mut history) } else { Ok(()) };
+    // Many makefiles do not know their headers and modules.
+    if ran.is_ok() && !(is_whole && history.is_fresh()) {
+        history = History::default();
+        ran = build_all(watch, &mut history);
+        is_whole = ran.is_ok();
+    }
+    if is_whole {
+        left.targets.insert(watch.entry.into());
+    }
+    let linked = history
+        .links
+        .values()
+        .flat_map(|link| link.words.iter().map(|word| link.folder.join(word)));
+    let target = watch.target.declared.target.as_ref().map(|target| watch.dir.join(&target.value));
+    let target = target.and_then(|path| path.canonicalize().ok());
+    let objects = linked.chain(target.clone()).filter(|path| is_product(path) && path.is_file());
+    let objects: BTreeSet<_> = objects.chain(left.objects.paths().cloned()).collect();
+    cache::store(&note, &Left { objects: Stamps::of(objects, |_| false), ..left })?;
+    ran?;
+
+    let is_made = |path: &PathBuf| {
+        history.links.contains_key(path) || path.extension().is_some_and(|form| form == "a")
+    };
+    let product = match target.filter(is_made) {
+        Some(target) => target,
+        None => {
+            let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
+            let programs = history.links.iter().filter(|(_, link)| link.makes_program());
+            let programs: Vec<_> = programs.map(|(path, _)| (name(path), path)).collect();
+            watch.target.choose(&programs)?.to_path_buf()
+        }
+    };
+    Ok(Outcome { history, products: vec![product], folder: watch.dir.into(), inputs: Vec::new() })
+}
+
+fn build_all(watch: &Watch, history: &mut History) -> Result<()> {
+    watch.forget();
+    // Autoconf's makefiles would also remake themselves, with tools that few have. Their `clean`
+    // is standard; another's may delete anything.
+    let is_configured =
+        ["Makefile.in", "config.status"].iter().any(|name| watch.dir.join(name).exists());
+    if is_configured {
+        tool::run(watch.command("make")?.arg("clean"), "`make clean` failed")?;
+    }
+    let mut command = command(watch)?;
+    command.args((!is_configured).then_some("--always-make"));
+    watch.run(command, history)
+}
+
+fn command(watch: &Watch) -> Result<std::process::Command> {
+    let (mut command, declared) = (watch.command("make")?, watch.target.declared);
+    // make expands these for each recipe, in every makefile that it goes on to.
+    command.args(["HENSON_MAKE_FOLDER=$(CURDIR)", "HENSON_MAKEFILES=$(MAKEFILE_LIST)"]);
+    command.args(declared.options.iter().chain(&declared.target).map(|word| &word.value));
+    Ok(command)
+}

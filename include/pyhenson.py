@@ -1,0 +1,150 @@
+"""What a puppet written in Python calls.
+
+Run by itself, outside any workflow, a script still works: yields and saves do nothing, and
+loads give None.
+"""
+
+from __future__ import annotations
+
+import sys
+from types import SimpleNamespace
+from typing import Any
+
+# The runtime's calls, which are there only inside a workflow.
+_host: Any = sys.modules.get("_henson")
+
+# The runtime's kinds of values, in its order, each as a workflow and as NumPy name it.
+_KINDS = [
+    ("", ""),
+    ("bool", "bool"),
+    ("u8", "uint8"),
+    ("i32", "int32"),
+    ("i64", "int64"),
+    ("u32", "uint32"),
+    ("u64", "uint64"),
+    ("usize", "uint64"),
+    ("f32", "float32"),
+    ("f64", "float64"),
+    ("ptr", "uint64"),
+]
+_CODES = {name: code for code, names in reversed(list(enumerate(_KINDS))) for name in names}
+
+# The element types that the workflow's `reads` and `writes` give to names.
+_declared: dict[str, str] = {}
+# The arrays that are lent. Each lives until its name is saved again from Python.
+_lent: dict[str, Any] = {}
+
+
+def active() -> bool:
+    """Whether this script runs inside a workflow."""
+    return _host is not None
+
+
+def yield_() -> None:
+    """Let the workflow go on, and return when it resumes this puppet."""
+    if _host:
+        _host.yield_()
+
+
+def stop() -> bool:
+    """Whether the workflow wants this puppet to finish."""
+    return bool(_host and _host.stop())
+
+
+def exists(name: str) -> bool:
+    """Whether `name` has been saved, or is a queue."""
+    return bool(_host and _host.exists(name))
+
+
+def clear() -> None:
+    """Forget every value and queue."""
+    if _host:
+        _host.clear()
+        _lent.clear()
+
+
+def create_queue(name: str) -> None:
+    """Make `name` a queue: `add` then pushes, and `get` pops."""
+    if _host:
+        _host.create_queue(name)
+
+
+def queue_empty(name: str) -> bool:
+    """Whether the queue `name` is empty."""
+    return bool(not _host or _host.queue_empty(name))
+
+
+def add(name: str, value: Any) -> None:
+    """Save a number, a string or an array. A NumPy array is lent, not copied."""
+    if not _host:
+        return
+    declared = _declared.get(name)
+    if isinstance(value, str):
+        _host.save_text(name, value.encode(errors="surrogateescape"))
+    elif isinstance(value, bool):
+        _host.save_number(name, _CODES["bool"], value)
+    elif isinstance(value, (int, float)) and declared in ("f32", "f64"):
+        _host.save_number(name, _CODES[declared], value)
+    elif isinstance(value, int):
+        kind = "ptr" if declared == "ptr" else "i64" if value < 2**63 else "u64"
+        _host.save_number(name, _CODES[kind], value)
+    elif isinstance(value, float):
+        _host.save_number(name, _CODES["f64"], value)
+    else:
+        _add_array(name, value, declared)
+
+
+def _add_array(name: str, value: Any, declared: str | None) -> None:
+    import numpy as np
+
+    is_list = isinstance(value, (list, tuple, range))
+    array = np.asarray(value, _KINDS[_CODES[declared]][1] if declared and is_list else None)
+    kind = _CODES.get(array.dtype.name)
+    if not kind or not array.dtype.isnative:
+        types = ", ".join(dict.fromkeys(numpy for _, numpy in _KINDS[1:]))
+        raise TypeError(f"`{name}` is of type {array.dtype}; a workflow passes strings, {types}")
+    if array.ndim == 0:
+        _host.save_number(name, kind, array.item())
+        return
+    if array.ndim > 1:
+        array = np.ascontiguousarray(array)
+    stride = array.strides[0] if array.ndim == 1 else array.itemsize
+    address = array.__array_interface__["data"][0]
+    # The runtime counts dimensions as Fortran does.
+    layout = (address, kind, array.itemsize, array.size, stride, array.shape[::-1])
+    if _host.save_array(name, layout):
+        _lent[name] = array
+
+
+def get(name: str, dtype: Any = None) -> Any:
+    """Load a number or a string, or see an array in place until the next yield.
+
+    C saves only the size of an array's elements. Their type is then `dtype`, or the one in
+    `reads` or `writes`, or else float32 or float64.
+    """
+    if not _host:
+        return None
+    value, is_popped = _host.load(name)
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogateescape")
+    if not isinstance(value, tuple):
+        return value
+    import numpy as np
+
+    address, kind, size, count, stride, shape = value
+    declared = _KINDS[_CODES[_declared.get(name, "")]][1]
+    saved = _KINDS[kind][1]
+    guess = saved or declared or {4: "float32", 8: "float64"}.get(size)
+    if dtype is None and guess is None:
+        raise TypeError(f"`{name}` has elements of {size} bytes; give `get` their dtype")
+    dtype = np.dtype(guess if dtype is None else dtype)
+    if dtype.itemsize != size or dtype.hasobject or (saved and dtype != saved):
+        raise TypeError(f"`{name}` has elements of {saved or f'{size} bytes'}, not of {dtype}")
+    if count == 0:
+        return np.empty(shape[::-1] or 0, dtype)
+    view = {"version": 3, "typestr": f"V{size}", "data": (address, False)}
+    view.update(shape=(count,), strides=(stride,))
+    # The view keeps alive an array that Python owns.
+    array = np.asarray(SimpleNamespace(__array_interface__=view, owner=_lent.get(name))).view(dtype)
+    array = array.reshape(shape[::-1]) if shape else array
+    return array.copy() if is_popped else array

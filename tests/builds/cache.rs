@@ -1,0 +1,85 @@
+//! The cache: never stale, and safe to share among builds and to interrupt.
+
+use super::hello;
+use henson_tests::{Case, Mpi};
+
+/// Puts first on the path a `gcc` that runs `line` and then the real one.
+fn wrap_gcc(case: &Case, line: &str) -> &'static str {
+    let real = case.shell("command -v gcc").stdout;
+    case.write("bin/gcc", &format!("#!/bin/sh\n{line}\nexec {} \"$@\"\n", real.trim()));
+    case.shell("chmod +x bin/gcc").succeeds();
+    "PATH=$PWD/bin:$PATH \"$HENSON\""
+}
+
+#[test]
+fn another_compiler_or_an_older_header_is_noticed() {
+    let case = hello();
+    case.write("word.h", "#ifndef WORD\n#define WORD \"one\"\n#endif\n");
+    case.henson("run w.hwl --mpi mpich").prints("one");
+    for word in ["two", "six"] {
+        let henson = wrap_gcc(&case, &format!("set -- '-DWORD=\"{word}\"' \"$@\""));
+        case.shell(&format!("{henson} run w.hwl --mpi mpich")).prints(word);
+    }
+    case.henson("run w.hwl --mpi mpich").prints("one");
+    case.shell("cp -p word.h old && sed s/one/ten/ old > word.h && touch -r old word.h").succeeds();
+    case.henson("run w.hwl --mpi mpich").prints("ten");
+}
+
+#[test]
+fn a_changed_module_reaches_its_users_in_many_puppets() {
+    let module = |n| format!("module m\n  integer, parameter :: n = {n}\nend module\n");
+    let names = || (0..8).map(|index| format!("p{index}"));
+    let script: String = names()
+        .map(|name| format!("{name} = ./src\n"))
+        .chain(["run:\n".into()])
+        .chain(names().map(|name| format!("  {name}\n")))
+        .collect();
+    let case = Case::new(&[
+        ("src/a.f90", "use m\nprint '(i1)', n\nend\n"),
+        ("src/b.f90", "subroutine b\nend\n"),
+        ("w.hwl", &script),
+    ]);
+    for n in [1, 2] {
+        case.write("src/m.f90", &module(n));
+        case.build("w.hwl", Mpi::None).run("").prints(&format!("{n}\n").repeat(8));
+    }
+}
+
+#[test]
+fn an_edit_during_a_build_and_a_kill_leave_nothing_stale() {
+    let case = hello();
+    // Once, the compiler is held up with its object made from the old header.
+    let hold = "case \"$*\" in *' p.c '*) if rm hold 2>/dev/null; then \"$0\" \"$@\"; \
+                sed -i s/one/two/ word.h; touch held; sleep 1; exit; fi; esac";
+    let henson = wrap_gcc(&case, hold);
+    let (build, run) =
+        (format!("{henson} build w.hwl --mpi none"), format!("{henson} run w.hwl --mpi none"));
+    case.shell(&format!("touch hold && {build} >&2 && ./w && {run}")).prints("one\ntwo");
+    let kill = "while [ ! -e held ]; do sleep 0.05; done; kill -9 $!";
+    case.shell(&format!("rm held; touch hold; sed -i s/two/one/ word.h; {build} & {kill}; {run}"))
+        .prints("two")
+        .says("waiting for another build");
+}
+
+#[test]
+fn builds_at_once_each_get_their_own_executable() {
+    let case = hello();
+    case.write("p.c", "#include <henson/context.h>\n#include <stdio.h>\nint main() {\n#ifdef MPICH\nputs(\"mpich\");\n#else\nputs(\"none\");\n#endif\n}\n");
+    let each = "for n in 1 2 3; do for mpi in mpich none; do \
+                (echo $mpi $(\"$HENSON\" run w.hwl --mpi $mpi)) & done; done; wait";
+    case.shell(each).prints_sorted(&"mpich mpich\nnone none\n".repeat(3));
+}
+
+#[test]
+fn the_cache_is_the_users_own_and_keeps_no_old_objects() {
+    let case = hello();
+    case.shell("mkdir -m 777 open && HENSON_CACHE=open \"$HENSON\" build w.hwl")
+        .fails("can be written by every user");
+    case.shell("env -u HENSON_CACHE -u XDG_CACHE_HOME HOME=$PWD \"$HENSON\" flags >&2 && stat -c %a .cache/henson").prints("700");
+    case.shell("cp p.c rare-name.c").succeeds();
+    for n in 0..3 {
+        case.write("w.hwl", &format!("p = ./rare-name\n  define = ['N={n}']\nrun:\n  p\n"));
+        case.build("w.hwl", Mpi::None);
+    }
+    case.shell("find \"$HENSON_CACHE/builds\" -name rare-name.o 2>/dev/null | wc -l").prints("1");
+}
