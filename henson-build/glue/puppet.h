@@ -134,7 +134,7 @@ struct program {
   int (*in_parallel)(void);
   unsigned flags;
 };
-enum { FRESH = 1, FLOATING = 2, MPI_THREADS = 4, CHDIR = 8, GETOPT = 16 };
+enum { FRESH = 1, FLOATING = 2, MPI_THREADS = 4, CHDIR = 8, GETOPT = 16, SHARED = 32 };
 
 #define PROGRAM(symbol, flags)                                                \
   C_LINKAGE const struct program symbol;                                      \
