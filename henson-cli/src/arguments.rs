@@ -2,6 +2,7 @@
 
 use crate::build::{Build, Run};
 use crate::convert::Convert;
+use crate::doctor::Doctor;
 use crate::flags::Flags;
 use crate::new::New;
 use crate::view::View;
@@ -73,6 +74,8 @@ pub enum Command {
     /// Write HWL as TOML, or TOML as HWL, with its comments
     #[command(after_help = CONVERT)]
     Convert(Convert),
+    /// Check the toolchain, and say how to install what is missing
+    Doctor(Doctor),
     /// Print the compiler flags for building a puppet alone; put them after its sources
     #[command(after_help = FLAGS)]
     Flags(Flags),

@@ -3,6 +3,7 @@
 mod arguments;
 mod build;
 mod convert;
+mod doctor;
 mod flags;
 mod new;
 mod progress;
@@ -37,6 +38,7 @@ fn dispatch(command: Command) -> ExitCode {
         Command::View(view) => view.execute(),
         Command::New(new) => new.execute(),
         Command::Convert(convert) => convert.execute(),
+        Command::Doctor(doctor) => doctor.execute(),
         Command::Flags(flags) => flags.execute(),
         Command::Schema => report(print(&henson_core::parse::schema()), None),
         Command::Completions { shell } => {
