@@ -30,7 +30,7 @@ pub(super) fn caller() -> Option<&'static Puppet> {
 }
 
 #[inline(always)]
-fn names<'a>(puppet: &Puppet) -> &'a mut Names {
+pub(super) fn names<'a>(puppet: &Puppet) -> &'a mut Names {
     // SAFETY: set before the puppet starts, and its alone while it runs.
     unsafe { &mut *puppet.names.get() }
 }
@@ -49,20 +49,38 @@ unsafe fn with_slot<T: Default>(
 }
 
 #[cold]
-fn refuse(puppet: &Puppet, slot: &Slot, mut failure: Failure) -> ! {
-    if puppet.in_stop_pass.get() && matches!(slot.value(), Value::Unreadable(_)) {
-        out_of_data(puppet);
+fn refuse(puppet: &Puppet, slot: &Slot, failure: Failure) -> ! {
+    if matches!(slot.value(), Value::Unreadable(_)) {
+        end_if_out_of_data(puppet, slot.name(), slot.value());
     }
-    if !slot.exists() {
-        failure =
-            Failure::new(format_args!("{failure}; what exists: {}", names(puppet).inventory()));
+    fatal::fail_puppet(with_inventory(puppet, slot, failure))
+}
+
+/// The failure to load `slot`; if nothing has its name, with what does exist.
+pub(super) fn with_inventory(puppet: &Puppet, slot: &Slot, failure: Failure) -> Failure {
+    match slot.exists() {
+        true => failure,
+        false => {
+            Failure::new(format_args!("{failure}; what exists: {}", names(puppet).inventory()))
+        }
     }
-    fatal::fail_puppet(failure)
 }
 
 /// In a stop pass, a value that is gone means no more data, and ends the puppet that loads it.
-fn out_of_data(puppet: &Puppet) {
-    if Puppet::current().is_some() {
+#[inline(always)]
+pub(super) fn is_out_of_data(puppet: &Puppet, name: &str, value: &Value) -> bool {
+    puppet.in_stop_pass.get()
+        && match value {
+            Value::Array(array) => {
+                array.stale || !array.is_live() || control::is_lost_elsewhere(name)
+            }
+            other => matches!(other, Value::Unreadable(_)),
+        }
+}
+
+#[inline(always)]
+fn end_if_out_of_data(puppet: &Puppet, name: &str, value: &Value) {
+    if is_out_of_data(puppet, name, value) && Puppet::current().is_some() {
         puppet.leave(0, false);
     }
 }
@@ -70,11 +88,7 @@ fn out_of_data(puppet: &Puppet) {
 #[inline(always)]
 fn loaded_array<'a>(puppet: &Puppet, name: &str, value: &'a Value) -> Outcome<(&'a Array, Layout)> {
     let array = value.array(name)?;
-    if puppet.in_stop_pass.get()
-        && (array.stale || !array.is_live() || control::is_lost_elsewhere(name))
-    {
-        out_of_data(puppet);
-    }
+    end_if_out_of_data(puppet, name, value);
     Ok((array, array.live(name)?))
 }
 

@@ -13,5 +13,7 @@ mod hooks;
 pub(crate) mod program;
 pub(crate) mod puppet;
 pub(crate) mod pure;
+#[cfg(feature = "python")]
+mod python;
 mod redirect;
 mod yielding;

@@ -18,11 +18,18 @@ fn suspend(frame: usize) {
     if in_parallel.is_some_and(|ask| unsafe { ask() } != 0) {
         fatal::die(format_args!("it called `henson_yield` inside an OpenMP parallel region"));
     }
-    puppet.owner.set_live_from(frame);
-    if puppet.suspend(Event::Yielded) == Order::End {
+    if pause(puppet, frame) == Order::End {
         puppet.leave(0, true);
     }
+}
+
+/// Suspends `puppet`, which is the calling one, and returns the order that resumes it.
+#[inline(always)]
+pub(super) fn pause(puppet: &Puppet, frame: usize) -> Order {
+    puppet.owner.set_live_from(frame);
+    let order = puppet.suspend(Event::Yielded);
     puppet.owner.set_live_from(0);
+    order
 }
 
 #[cfg(not(target_arch = "x86_64"))]
