@@ -1,6 +1,6 @@
 //! The commands around a build: `new`, `convert`, `schema`, `completions` and `help`.
 
-use henson_tests::{Case, Mpi, root};
+use henson_tests::{BOTH, Case, Mpi, root};
 
 /// The variance of this diffusion grows by exactly 1/2 in each step.
 fn spread(steps: &[i32]) -> String {
@@ -96,6 +96,19 @@ fn an_executable_lists_its_own_params_and_groups() {
 
         Options:",
     );
+}
+
+#[test]
+fn run_shares_the_cores_among_the_ranks_of_openmp() {
+    let script =
+        "global show\n  command = 'printenv OMP_NUM_THREADS'\nworld:\n  if rank == 0:\n    show";
+    let case = Case::new(&[("w.hwl", script)]);
+    let share = (std::thread::available_parallelism().unwrap().get() / 2).max(1);
+    for mpi in BOTH {
+        let run = format!("\"$HENSON\" run w.hwl --mpi {} -n 2", mpi.name());
+        case.shell(&format!("env -u OMP_NUM_THREADS {run}")).prints(&share.to_string());
+        case.shell(&format!("OMP_NUM_THREADS=7 {run}")).prints("7");
+    }
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod constructs;
 mod examples;
 mod expressions;
 mod failures;
+mod manual;
 mod models;
 mod original;
 mod property;

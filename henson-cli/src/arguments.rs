@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 const EXAMPLES: &str = "Examples:
   henson new rod --lang fortran              a workflow to start from
-  henson run rod/workflow.toml -n 4          build if needed, and launch on 4 ranks
+  henson run rod -n 4                        build if needed, and launch on 4 ranks
   henson build insitu.toml --mpi mpich       one static executable, ./insitu
   henson help run                            the options and examples of one command";
 
@@ -61,12 +61,12 @@ pub enum Command {
     Run(Run),
     /// Report every error that needs no compiler
     Check {
-        /// The workflow, in TOML, HWL or Rust, or a Cargo package with one
+        /// The workflow, in TOML, HWL or Rust, or a folder with one
         file: PathBuf,
     },
     /// Show what runs side by side, and what holds back the rest
     Explain {
-        /// The workflow, in TOML, HWL or Rust, or a Cargo package with one
+        /// The workflow, in TOML, HWL or Rust, or a folder with one
         file: PathBuf,
     },
     #[command(flatten)]
