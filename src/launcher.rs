@@ -15,6 +15,15 @@ pub(crate) fn started_several() -> Option<(&'static str, usize)> {
     size.parse().ok().filter(|&size| size > 1).map(|size| (launcher, size))
 }
 
+/// Whether srun itself started this process.
+pub(crate) fn is_srun() -> bool {
+    // SAFETY: C strings. Unlike Rust's own, this takes no lock that a crash may have left held.
+    let is_set = |name: &std::ffi::CStr| unsafe { !libc::getenv(name.as_ptr()).is_null() };
+    is_set(c"SLURM_STEP_NUM_TASKS")
+        && !is_set(c"OMPI_COMM_WORLD_SIZE")
+        && !is_set(c"MPI_LOCALNRANKS")
+}
+
 /// Whether the launcher calls this process its first.
 pub(crate) fn is_first() -> bool {
     let ranks = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"];

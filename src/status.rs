@@ -29,6 +29,20 @@ impl fmt::Display for Running {
 
 thread_local! {
     static RUNNING: Cell<Option<&'static Running>> = const { Cell::new(None) };
+    static WAITING: Cell<Option<[&'static str; 2]>> = const { Cell::new(None) };
+}
+
+/// Runs `wait`, which is for `what`: some words, and a group or nothing. An outer wait keeps its own words.
+#[cfg(feature = "mpi")]
+pub(crate) fn while_waiting<T>(what: [&'static str; 2], wait: impl FnOnce() -> T) -> T {
+    let outer = WAITING.replace(WAITING.get().or(Some(what)));
+    let result = wait();
+    WAITING.set(outer);
+    result
+}
+
+pub(crate) fn waiting() -> Option<[&'static str; 2]> {
+    WAITING.get()
 }
 
 #[inline(always)]

@@ -107,8 +107,10 @@ fn a_slow_consumer_gets_every_step_and_does_not_grow_the_producer() {
 #[test]
 fn an_array_over_2_gib_is_sent_with_no_copy() {
     let case = case("", "rcv");
-    let run = case.build("w.hwl", Mpi::Mpich).on(2, "count=280000000");
-    assert!(peak_megabytes(run.prints("0: t 0 from 0: 0-279999999")) < 2137 + 100);
+    for mpi in BOTH {
+        let run = case.build("w.hwl", mpi).on(2, "count=280000000");
+        assert!(peak_megabytes(run.prints("0: t 0 from 0: 0-279999999")) < 2137 + 100);
+    }
 }
 
 #[test]

@@ -24,7 +24,7 @@
 
 /* What the glue for Fortran's MPI calls needs. */
 C_LINKAGE int henson_world_fortran, henson_real_world_fortran;
-C_LINKAGE void henson_mpi_abort(int code);
+#include "mpi_calls.h"
 #define GROUP_COMM(comm) (*(comm) == henson_real_world_fortran ? &henson_world_fortran : (comm))
 
 #ifdef HENSON_FORTRAN

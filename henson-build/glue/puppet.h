@@ -46,6 +46,8 @@ DELETES(_ZdaPvSt11align_val_t, hook__ZdlPvSt11align_val_t(block, a, 0))
 DELETES(_ZdlPvmSt11align_val_t, hook__ZdlPvSt11align_val_t(block, b, 0))
 DELETES(_ZdaPvmSt11align_val_t, hook__ZdaPvSt11align_val_t(block, b, 0))
 
+#include "process.h"
+
 #ifdef HENSON_RUST_MPI
 /* The mpi crate gives no universe to a program that finds MPI initialised. */
 static int has_initialised;

@@ -1,6 +1,7 @@
 //! Starts MPI, splits the job into groups, and gives puppets their communicators.
 
 use super::{Combine, Span, Team, team};
+use crate::stall::activity::collective;
 use mpi::collective::SystemOperation;
 use mpi::environment::{Threading, Universe};
 use mpi::ffi;
@@ -167,7 +168,9 @@ pub fn combine<T: Equivalence + Clone>(how: Combine, values: &mut [T]) {
     };
     let group = &team().private;
     for part in values.chunks_mut(MAX_MESSAGE / size_of::<T>()) {
-        group.all_reduce_into(&part.to_vec(), part, operation);
+        collective(c"`allreduce` or `gather`", || {
+            group.all_reduce_into(&part.to_vec(), part, operation)
+        });
     }
 }
 
@@ -177,7 +180,9 @@ pub fn broadcast(bytes: &mut [u8]) {
 
 fn broadcast_from(root: usize, bytes: &mut [u8]) {
     let root = team().private.process_at_rank(root as i32);
-    bytes.chunks_mut(MAX_MESSAGE).for_each(|part| root.broadcast_into(part));
+    bytes
+        .chunks_mut(MAX_MESSAGE)
+        .for_each(|part| collective(c"`broadcast`", || root.broadcast_into(part)));
 }
 
 /// Joins every rank's bytes, whose lengths are `counts`, on every rank.

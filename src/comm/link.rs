@@ -1,5 +1,5 @@
 //! Point-to-point messages of bytes between ranks of the job. Raw calls, because transfers of a
-//! few bytes cost less than the mpi crate's checks around them.
+//! few bytes cost less than the mpi crate's checks and our own wrappers around them.
 
 use super::groups::split_groups;
 use mpi::ffi::{self, MPI_Comm, MPI_Request};
@@ -23,21 +23,29 @@ unsafe impl Send for Link {}
 // SAFETY: as above.
 unsafe impl Sync for Link {}
 
-/// A send that has been started.
+/// A call that has been started.
 #[must_use]
 pub struct Pending(MPI_Request);
 
 impl Pending {
+    #[inline]
     pub fn is_done(&mut self) -> bool {
         let mut is_done = 0;
         // SAFETY: a live request, or the null one that it becomes.
-        unsafe { ffi::MPI_Test(&mut self.0, &mut is_done, ffi::RSMPI_STATUS_IGNORE) };
+        unsafe { ffi::PMPI_Test(&mut self.0, &mut is_done, ffi::RSMPI_STATUS_IGNORE) };
         is_done != 0
+    }
+
+    /// Ends a receive that nothing may ever match.
+    pub fn cancel(mut self) {
+        // SAFETY: a live request.
+        unsafe { ffi::PMPI_Cancel(&mut self.0) };
+        self.wait();
     }
 
     pub fn wait(mut self) {
         // SAFETY: a live request, which this ends.
-        unsafe { ffi::MPI_Wait(&mut self.0, ffi::RSMPI_STATUS_IGNORE) };
+        unsafe { ffi::PMPI_Wait(&mut self.0, ffi::RSMPI_STATUS_IGNORE) };
     }
 }
 
@@ -58,19 +66,23 @@ impl Link {
     pub fn own_rank(self) -> usize {
         let mut rank = 0;
         // SAFETY: a valid handle and place.
-        unsafe { ffi::MPI_Comm_rank(self.communicator, &mut rank) };
+        unsafe { ffi::PMPI_Comm_rank(self.communicator, &mut rank) };
         rank as usize
     }
 
     /// Waits for every rank of its communicator.
     pub fn barrier(self) {
-        // SAFETY: a valid handle, and a request that is tested until it has ended.
-        let mut barrier = unsafe {
-            let mut request = ffi::RSMPI_REQUEST_NULL;
-            ffi::MPI_Ibarrier(self.communicator, &mut request);
-            Pending(request)
-        };
+        let mut barrier = self.start_barrier();
         super::wait_gently(|| barrier.is_done().then_some(()));
+    }
+
+    pub fn start_barrier(self) -> Pending {
+        // SAFETY: a valid handle and place.
+        unsafe {
+            let mut request = ffi::RSMPI_REQUEST_NULL;
+            ffi::PMPI_Ibarrier(self.communicator, &mut request);
+            Pending(request)
+        }
     }
 
     pub fn to(self, rank: usize) -> Self {
@@ -92,7 +104,7 @@ impl Link {
         let (start, bytes) = (words.as_ptr().cast(), size_of_val(words) as i32);
         // SAFETY: a valid buffer, which MPI is done with on return.
         unsafe {
-            ffi::MPI_Send(start, bytes, ffi::RSMPI_UINT8_T, self.rank, self.tag, self.communicator)
+            ffi::PMPI_Send(start, bytes, ffi::RSMPI_UINT8_T, self.rank, self.tag, self.communicator)
         };
     }
 
@@ -102,7 +114,7 @@ impl Link {
     /// The bytes stay as they are until the result is waited for.
     #[inline]
     pub unsafe fn start_send(self, address: usize, bytes: usize, confirmed: bool) -> Pending {
-        let send = if confirmed { ffi::MPI_Issend } else { ffi::MPI_Isend };
+        let send = if confirmed { ffi::PMPI_Issend } else { ffi::PMPI_Isend };
         // SAFETY: the caller's promise.
         unsafe {
             let (mut request, byte) = (ffi::RSMPI_REQUEST_NULL, ffi::RSMPI_UINT8_T);
@@ -126,7 +138,7 @@ impl Link {
         // SAFETY: the caller's promise.
         unsafe {
             let (byte, status) = (ffi::RSMPI_UINT8_T, ffi::RSMPI_STATUS_IGNORE);
-            ffi::MPI_Recv(
+            ffi::PMPI_Recv(
                 address as *mut c_void,
                 bytes as i32,
                 byte,
@@ -135,6 +147,26 @@ impl Link {
                 self.communicator,
                 status,
             );
+        }
+    }
+
+    /// # Safety
+    /// There is room for `bytes` at `address` until the result has ended.
+    #[inline]
+    pub unsafe fn start_receive(self, address: usize, bytes: usize) -> Pending {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (mut request, byte) = (ffi::RSMPI_REQUEST_NULL, ffi::RSMPI_UINT8_T);
+            ffi::PMPI_Irecv(
+                address as *mut c_void,
+                bytes as i32,
+                byte,
+                self.rank,
+                self.tag,
+                self.communicator,
+                &mut request,
+            );
+            Pending(request)
         }
     }
 
@@ -149,7 +181,7 @@ impl Link {
         let (mut found, mut bytes, mut status) = (0, 0, MaybeUninit::uninit());
         // SAFETY: valid places for the answers; the status is read only if it was filled.
         unsafe {
-            ffi::MPI_Iprobe(
+            ffi::PMPI_Iprobe(
                 self.rank,
                 self.tag,
                 self.communicator,
@@ -158,7 +190,7 @@ impl Link {
             );
             (found != 0).then(|| {
                 let status = status.assume_init();
-                ffi::MPI_Get_count(&status, ffi::RSMPI_UINT8_T, &mut bytes);
+                ffi::PMPI_Get_count(&status, ffi::RSMPI_UINT8_T, &mut bytes);
                 (Link { rank: status.MPI_SOURCE, tag: status.MPI_TAG, ..self }, bytes as usize)
             })
         }

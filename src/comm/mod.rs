@@ -18,8 +18,13 @@ mod waiting;
 
 #[cfg(not(feature = "mpi"))]
 pub(crate) use alone::*;
+use std::sync::atomic::AtomicBool;
 #[cfg(feature = "mpi")]
 pub(crate) use {groups::*, team::*, waiting::*};
+
+/// A puppet has called `MPI_Finalize` since this was last cleared.
+#[unsafe(export_name = "henson_mpi_is_finalised")]
+pub static IS_FINALISED: AtomicBool = AtomicBool::new(false);
 
 /// How to combine the ranks' values.
 #[derive(Clone, Copy, PartialEq, Eq)]

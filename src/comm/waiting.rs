@@ -33,10 +33,12 @@ impl Lull {
 /// Polls until there is an answer.
 pub(crate) fn wait_gently<T>(mut poll: impl FnMut() -> Option<T>) -> T {
     let lull = Lull::new();
-    loop {
-        match poll() {
-            Some(answer) => return answer,
-            None => lull.pause(),
+    crate::status::while_waiting(["for other ranks", ""], || {
+        loop {
+            match poll() {
+                Some(answer) => return answer,
+                None => lull.pause(),
+            }
         }
-    }
+    })
 }

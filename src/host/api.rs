@@ -98,7 +98,10 @@ macro_rules! scalars {
         unsafe extern "C" fn $save(name: *const c_char, value: $type) {
             // SAFETY: the header's contract.
             unsafe {
-                with_slot(name, TERMINATED, |_, slot| {
+                with_slot(name, TERMINATED, |puppet, slot| {
+                    if <$type>::KIND == Kind::Ptr {
+                        puppet.leftovers.entangle();
+                    }
                     slot.set(value);
                     Ok(())
                 })
@@ -144,6 +147,10 @@ fn lend(puppet: &'static Puppet, slot: &Slot, layout: Layout) -> Outcome {
     if layout.address == 0 && layout.count > 0 {
         bail!("it saved `{}` as {} elements at a null pointer", slot.name(), layout.count);
     }
+    // Whoever pops it, or follows its pointers, may do so after this puppet has restarted.
+    if slot.is_queue() || layout.kind == Kind::Ptr {
+        puppet.leftovers.entangle();
+    }
     slot.lend(layout, &puppet.owner);
     Ok(())
 }
@@ -182,7 +189,10 @@ unsafe extern "C" fn henson_save_value(
         count: raw.count,
         stride: raw.stride,
     };
-    let save = |puppet, slot: &Slot| {
+    let save = |puppet: &'static Puppet, slot: &Slot| {
+        if kind == Kind::Ptr {
+            puppet.leftovers.entangle();
+        }
         // SAFETY: the header's contract.
         unsafe {
             match (raw.rank, kind) {

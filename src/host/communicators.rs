@@ -21,12 +21,14 @@ unsafe extern "C" fn henson_find_comm(group: *const c_char, merged: c_int, found
 
 fn with_group(groups: &Groups, name: &CStr, merged: bool) -> MPI_Comm {
     let name = name.to_string_lossy();
-    let Some((_, between, both)) = groups.pairs.iter().find(|pair| pair.0 == name) else {
+    let Some(pair) = groups.pairs.iter().position(|pair| pair.0 == name) else {
         let others: Vec<_> = groups.pairs.iter().map(|pair| format!("`{}`", pair.0)).collect();
         let others = if others.is_empty() { "none".into() } else { others.join(", ") };
         let message = format!("it asked for the group `{name}`; the other groups are: {others}");
         fatal::fail_puppet(Failure::new(message))
     };
+    crate::stall::activity::note_asked_for(pair);
+    let (_, between, both) = &groups.pairs[pair];
     if merged { both.as_raw() } else { between.as_raw() }
 }
 

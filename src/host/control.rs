@@ -56,6 +56,8 @@ pub fn agree_on_lost_arrays() -> Outcome {
     if status::size() == 1 {
         return Ok(());
     }
+    #[cfg(feature = "mpi")]
+    crate::stall::meet();
     let is_lost = |slot: &&Slot| matches!(slot.value(), Value::Array(array) if !array.is_live());
     let ours: Vec<_> =
         shared_names().iter().filter(is_lost).map(|slot| hash(slot.name())).collect();

@@ -1,5 +1,6 @@
 //! Ends the job, once it has said who failed and where: on a failure, a crash or a signal.
 
+use super::asked;
 use super::puppet::Puppet;
 use crate::failure::Failure;
 use crate::status::{self, PLACE, TERMINATING, Whereabouts};
@@ -71,15 +72,19 @@ fn announce(message: fmt::Arguments) {
     LEAVING.store(true, Relaxed);
     log::flush();
     // When many ranks fail alike, the first ends the job before the others have spoken.
-    let turn = u64::from(i64::BITS - status::rank().leading_zeros()).min(5);
+    let rank = PLACE.get().map_or(0, |place| place.rank);
+    let turn = u64::from(usize::BITS - rank.leading_zeros()).min(5);
     std::thread::sleep(Duration::from_millis(400 * turn));
     status::say(format_args!("error: {message}"));
 }
 
 /// Ends every rank.
 pub(crate) fn abort(code: i32) -> ! {
-    // SAFETY: flushes the C library's own streams.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
+    // SAFETY: flushes the C library's own streams. The alarm ends us if another thread holds one, or MPI, for good.
+    unsafe {
+        libc::alarm(10);
+        libc::fflush(std::ptr::null_mut());
+    }
     let_the_launcher_read();
     comm::abort(code);
     // SAFETY: ends the process, with no destructor run under other threads' feet.
@@ -97,17 +102,19 @@ fn let_the_launcher_read() {
 pub(crate) fn install_handlers(has_puppets: bool) {
     PROCESS.store(std::process::id(), Relaxed);
     stack::give_signals_a_stack();
+    asked::enrol();
     let handle = |signal, handler: extern "C" fn(c_int, &libc::siginfo_t, *mut c_void)| {
+        let once = if signal == libc::SIGUSR1 { 0 } else { libc::SA_RESETHAND };
         // SAFETY: an all-zero action is valid, and the handler has the form that the flags name.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
             action.sa_sigaction = handler as usize;
-            action.sa_flags =
-                libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESETHAND | libc::SA_RESTART;
+            action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESTART | once;
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }
     };
     CRASHES.iter().for_each(|&(signal, _)| handle(signal, crashed));
+    handle(libc::SIGUSR1, asked::asked);
     if has_puppets {
         handle(libc::SIGTERM, terminated);
     }
@@ -142,6 +149,10 @@ extern "C" fn crashed(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
     };
     last_words(format_args!("{cause}"));
     let_the_launcher_read();
+    // srun lets the other ranks run on when one dies.
+    if crate::launcher::is_srun() {
+        comm::abort(128 + signal);
+    }
     // SAFETY: the default action is back, and ends the process so that the launcher ends the job.
     unsafe { libc::raise(signal) };
 }

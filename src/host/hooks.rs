@@ -1,7 +1,8 @@
 //! What the build puts in place of some C library calls inside puppets and steps.
 
-use super::fatal;
-use super::puppet::Puppet;
+use super::puppet::{Event, Puppet};
+use super::redirect::Change;
+use super::{fatal, leftovers};
 use crate::failure::Failure;
 use crate::status;
 use crate::store::lease;
@@ -35,9 +36,17 @@ extern "C" fn henson_at_exit(
     puppet.map(|puppet| puppet.process().exit_handlers.push((handler, argument))).is_some().into()
 }
 
-unsafe fn extent(block: *mut c_void) -> Range<usize> {
+pub(super) unsafe fn extent(block: *mut c_void) -> Range<usize> {
     // SAFETY: null, or a block that the caller has from `malloc`.
     block as usize..block as usize + unsafe { libc::malloc_usable_size(block) }
+}
+
+#[inline(always)]
+unsafe fn give_back(block: *mut c_void) {
+    // SAFETY: the caller's block.
+    let extent = unsafe { extent(block) };
+    leftovers::block_given_back(&extent);
+    lease::end(extent);
 }
 
 #[unsafe(no_mangle)]
@@ -50,7 +59,7 @@ pub(super) unsafe extern "C" fn henson_free(block: *mut c_void) {
                 process.kept_blocks.push(block)
             }
             _ => {
-                lease::end(extent(block));
+                give_back(block);
                 libc::free(block);
             }
         }
@@ -62,8 +71,10 @@ unsafe extern "C" fn henson_realloc(block: *mut c_void, size: usize) -> *mut c_v
     // SAFETY: the contract of `realloc`.
     unsafe {
         // Whether the block moves is the allocator's whim, and must not decide whether a run fails.
-        lease::end(extent(block));
-        libc::realloc(block, size)
+        give_back(block);
+        let grown = libc::realloc(block, size);
+        leftovers::block_taken(grown, size);
+        grown
     }
 }
 
@@ -74,6 +85,19 @@ extern "C" fn henson_mpi_abort(code: c_int) -> ! {
         puppet.fail(Failure::new(format_args!("it called `MPI_Abort` with code {code}")));
     }
     fatal::die_with(code, format_args!("it called `MPI_Abort` with code {code}"))
+}
+
+/// The puppet is about to change the working directory or a standard stream, which from now on are its own.
+#[unsafe(no_mangle)]
+extern "C" fn henson_will_change(what: Change) {
+    let has = |puppet: &Puppet| {
+        puppet.process().redirect.as_ref().is_some_and(|redirect| redirect.follows(what))
+    };
+    if let Some(puppet) =
+        Puppet::current().filter(|puppet| !has(puppet) && !fatal::is_forked_child())
+    {
+        puppet.suspend(Event::WillChange(what));
+    }
 }
 
 /// Object code does not show which unit a Fortran statement uses, so that is checked here.

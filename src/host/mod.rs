@@ -2,6 +2,7 @@
 
 mod api;
 mod arguments;
+pub(crate) mod asked;
 pub(crate) mod builtin;
 #[cfg(feature = "mpi")]
 mod communicators;
@@ -9,7 +10,11 @@ pub(crate) mod control;
 pub(crate) mod fatal;
 mod floating;
 pub(crate) mod function;
+#[cfg(feature = "mpi")]
+mod handles;
 mod hooks;
+mod leftovers;
+mod options;
 pub(crate) mod program;
 pub(crate) mod puppet;
 pub(crate) mod pure;

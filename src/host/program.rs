@@ -33,6 +33,8 @@ pub(super) const MPI_THREADS: u32 = 4;
 pub(super) const CHDIR: u32 = 8;
 /// It parses options with the C library's `getopt`.
 pub(super) const GETOPT: u32 = 16;
+/// Code outside it may free or keep what it has allocated.
+pub(super) const SHARED: u32 = 32;
 
 #[derive(Default)]
 #[repr(C)]

@@ -2,8 +2,10 @@
 
 use super::arguments::Arguments;
 use super::floating::Environment;
+use super::leftovers::Leftovers;
+use super::options::Options;
 use super::program::{self, Program};
-use super::redirect::Redirect;
+use super::redirect::{Change, Redirect};
 use crate::failure::{Failure, Outcome};
 use crate::ops::words::Start;
 use crate::stack::{self, GuardedStack};
@@ -29,6 +31,7 @@ pub enum Body {
 pub struct Puppet {
     pub(super) owner: Owner,
     pub(super) body: Body,
+    pub(super) leftovers: Leftovers,
     /// In bytes; 0 for the default.
     stack: usize,
     ok_codes: &'static [i32],
@@ -67,7 +70,8 @@ pub(super) struct Process {
     pub views: i32,
     floating: Environment,
     exceptions: [usize; 2],
-    redirect: Option<Redirect>,
+    options: Options,
+    pub redirect: Option<Redirect>,
     failure: Option<Failure>,
     spent: Duration,
 }
@@ -85,6 +89,8 @@ pub(super) enum Event {
     Returned(i32),
     /// It ended with frames left on its stack.
     Exited(i32),
+    /// It is to go on at once, but with this kept apart.
+    WillChange(Change),
 }
 
 thread_local! {
@@ -105,7 +111,6 @@ pub(crate) static TIMED: AtomicBool = AtomicBool::new(false);
 
 unsafe extern "C" {
     static mut environ: *mut *mut c_char;
-    static mut optind: i32;
 }
 
 impl Puppet {
@@ -123,6 +128,7 @@ impl Puppet {
         Self {
             owner: Owner::new(name),
             body,
+            leftovers: Leftovers::new(),
             stack,
             ok_codes,
             suspended: Cell::new(false),
@@ -146,6 +152,7 @@ impl Puppet {
                 views: 0,
                 floating: Environment::INITIAL,
                 exceptions: [0; 2],
+                options: Options::INITIAL,
                 redirect: None,
                 failure: None,
                 spent: Duration::ZERO,
@@ -266,14 +273,19 @@ impl Puppet {
         let process = self.process();
         if self.careful.get() {
             let may_chdir = program.has(program::CHDIR);
-            if may_chdir || process.start.has_surroundings() {
-                process.redirect = Some(Redirect::new(&process.start, may_chdir)?);
-            }
-            process.exceptions = [0; 2];
+            let is_redirected = may_chdir || process.start.has_surroundings();
+            process.redirect = is_redirected.then(|| Redirect::new(&process.start)).transpose()?;
+            process
+                .redirect
+                .iter_mut()
+                .filter(|_| may_chdir)
+                .for_each(|redirect| redirect.follow(Change::Folder));
+            (process.exceptions, process.options) = ([0; 2], Options::INITIAL);
             if program.has(program::FRESH) {
                 process.floating = Environment::INITIAL;
             }
-            let has_state = program.has(program::FLOATING) || program.exceptions.is_some();
+            let has_state =
+                program.has(program::FLOATING | program::GETOPT) || program.exceptions.is_some();
             self.careful.set(has_state || process.redirect.is_some() || TIMED.load(Relaxed));
         }
         self.owner.set_live_from(0);
@@ -319,7 +331,7 @@ impl Puppet {
         let start = TIMED.load(Relaxed).then(Instant::now);
         let event = match self.body {
             Body::Program(program) => {
-                self.exchange(program, |redirect| redirect.enter());
+                self.exchange(program, Redirect::enter);
                 let event = self.switch(order);
                 self.exchange(program, Redirect::leave);
                 event
@@ -354,11 +366,35 @@ impl Puppet {
         if program.has(program::FLOATING) {
             process.floating = process.floating.install();
         }
+        if program.has(program::GETOPT) {
+            process.options = process.options.install();
+        }
     }
 
     #[cold]
-    fn ended(&self, event: Event) -> Outcome {
-        let (Event::Returned(code) | Event::Exited(code)) = event else { return Ok(()) };
+    fn go_on_with(&'static self, change: Change) -> Outcome {
+        let redirect = &mut self.process().redirect;
+        let own = redirect.take().map_or_else(|| Redirect::new(&Start::new()), Ok);
+        redirect.insert(own.map_err(|failure| self.blame(failure))?).follow(change);
+        self.careful.set(true);
+        self.proceed(Order::Run)
+    }
+
+    #[cold]
+    fn ended(&'static self, event: Event) -> Outcome {
+        let code = match event {
+            Event::Returned(code) | Event::Exited(code) => code,
+            Event::WillChange(change) => return self.go_on_with(change),
+            Event::Yielded => return Ok(()),
+        };
+        // A program that gives up may have left MPI with receives into its memory.
+        if code != 0
+            && !self.tested.get()
+            && !self.ok_codes.contains(&code)
+            && crate::status::size() > 1
+        {
+            self.leftovers.entangle();
+        }
         self.suspended.set(false);
         self.status.set(code);
         self.owner.returned();
@@ -437,9 +473,6 @@ impl Puppet {
         while order == Order::Run {
             // SAFETY: the program is not running, and gets the arguments that `main` expects.
             let code = unsafe {
-                if program.has(program::GETOPT) {
-                    optind = 0;
-                }
                 let process = self.process();
                 let (count, argv) = process.arguments.restored(&process.start.words);
                 if !process.constructed {
@@ -449,6 +482,9 @@ impl Puppet {
                         .drain(..)
                         .for_each(|block| super::hooks::henson_free(block));
                     if program.has(program::FRESH) || self.is_member {
+                        if !program.has(program::SHARED) {
+                            self.leftovers.reclaim();
+                        }
                         program.reset(&mut self.process().image);
                     }
                     (program.construct)(count, argv, environ);

@@ -12,6 +12,7 @@ use crate::abi::{Kind, Scalar};
 use crate::comm;
 use crate::comm::link::Link;
 use crate::failure::Outcome;
+use crate::stall::{self, streams::End};
 use crate::status;
 use crate::store::{Layout, Slot, Value};
 use receiver::Receiver;
@@ -22,6 +23,7 @@ use wire::{Content, Tags};
 
 /// The stream from one group to another.
 pub struct Channel {
+    number: i32,
     tags: Tags,
     from: &'static str,
     to: &'static str,
@@ -89,6 +91,7 @@ impl Channel {
         may_drop: bool,
     ) -> Self {
         Self {
+            number,
             tags: Tags::of(number),
             from,
             to,
@@ -101,14 +104,30 @@ impl Channel {
 
     #[inline]
     fn sender(&self) -> RefMut<'_, Sender> {
-        let new = || Sender::new(self.tags, ranks_of(self.to), self.may_drop).into();
+        let new = || {
+            Sender::new(
+                self.tags,
+                End::new(self.number, false, self.to),
+                ranks_of(self.to),
+                self.may_drop,
+            )
+            .into()
+        };
         self.sender.get_or_init(new).borrow_mut()
     }
 
     #[inline]
     fn receiver(&self) -> RefMut<'_, Receiver> {
-        let new =
-            || Receiver::new(self.tags, ranks_of(self.from), self.names, self.may_drop).into();
+        let new = || {
+            Receiver::new(
+                self.tags,
+                End::new(self.number, true, self.from),
+                ranks_of(self.from),
+                self.names,
+                self.may_drop,
+            )
+            .into()
+        };
         self.receiver.get_or_init(new).borrow_mut()
     }
 
@@ -142,6 +161,18 @@ fn ranks_of(group: &str) -> std::ops::Range<usize> {
     span.expect("the checker knows every group").ranks.clone()
 }
 
+/// Opens the ends that `group` has, so that it knows of each whether it owes a step.
+pub(crate) fn start(channels: &[&Channel], group: &str) {
+    channels
+        .iter()
+        .filter(|channel| channel.from == group)
+        .for_each(|channel| drop(channel.sender()));
+    channels
+        .iter()
+        .filter(|channel| channel.to == group)
+        .for_each(|channel| drop(channel.receiver()));
+}
+
 /// Ends the streams of `group`, and takes what is still sent to it, so that no rank waits for ever.
 pub(crate) fn finish(channels: &[&Channel], group: &str) {
     let outgoing: Vec<_> = channels.iter().filter(|channel| channel.from == group).collect();
@@ -153,7 +184,10 @@ pub(crate) fn finish(channels: &[&Channel], group: &str) {
     while !(outgoing.iter().all(|channel| channel.sender().is_released())
         && incoming.iter().all(|channel| channel.receiver().has_ended()))
     {
-        let (link, bytes) = comm::wait_gently(|| Link::any().probe());
+        let (link, bytes) = comm::wait_gently(|| {
+            stall::keep_leaving();
+            Link::any().probe()
+        });
         scratch.resize(scratch.len().max(bytes.div_ceil(8)), 0);
         link.receive(&mut scratch);
         if let Some(channel) = incoming.iter().find(|channel| channel.tags.header == link.tag) {

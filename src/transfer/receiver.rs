@@ -5,12 +5,14 @@ use super::wire::{self, Content, END, Entry, Tags};
 use crate::abi::Kind;
 use crate::comm::link::Link;
 use crate::failure::{Outcome, bail};
+use crate::stall::streams::End;
 use crate::status;
 use crate::store::{Array, Layout, Slot, Value};
 use std::ops::Range;
 
 pub struct Receiver {
     tags: Tags,
+    end: &'static End,
     names: &'static [&'static str],
     /// The senders that have not ended, in rank order, each with its latest header.
     partners: Vec<(Link, Vec<u64>)>,
@@ -36,6 +38,7 @@ struct Arrival {
 impl Receiver {
     pub fn new(
         tags: Tags,
+        end: &'static End,
         senders: Range<usize>,
         names: &'static [&'static str],
         may_drop: bool,
@@ -47,6 +50,7 @@ impl Receiver {
         };
         Self {
             tags,
+            end,
             names,
             first_sender: (senders.start + ranks.start) as i32,
             partners: ranks.map(partner).collect(),
@@ -64,9 +68,14 @@ impl Receiver {
         }
         self.has_received = true;
         self.partners.retain_mut(|(link, header)| {
-            link.receive(header);
+            // SAFETY: the header's own room, waited for at once.
+            let pending = unsafe {
+                link.start_receive(header.as_mut_ptr() as usize, size_of_val(&header[..]))
+            };
+            self.end.wait(pending, *link, self.end.next_step());
             header[0] != END
         });
+        self.end.advance();
         if self.has_ended() {
             slots.iter().flatten().for_each(|slot| slot.mark_stale());
             return Ok(false);

@@ -4,8 +4,9 @@ use super::wire::{self, Content, END, Tags, Writer};
 use super::{Parcel, route};
 use crate::comm::collective::broadcast;
 use crate::comm::link::{Link, Pending};
-use crate::status;
+use crate::stall::{self, streams::End};
 use crate::store::{Buffer, Layout};
+use crate::{comm, status};
 use std::ops::Range;
 
 /// MPI buffers small messages without limit. So one header in this many bytes is confirmed, and a
@@ -15,11 +16,12 @@ const STEP_WEIGHT: usize = WINDOW / 128;
 
 pub struct Sender {
     tags: Tags,
+    end: &'static End,
     partners: Vec<Partner>,
     header: Vec<u64>,
     bodies: Vec<(Link, Layout, usize)>,
-    pending: Vec<Pending>,
-    packing: [(Buffer, Option<Pending>); 2],
+    pending: Vec<Sending>,
+    packing: [(Buffer, Option<Sending>); 2],
     closed: bool,
     may_drop: bool,
     /// On rank 0 of a channel that may drop steps, until the receiver has signed off.
@@ -30,15 +32,25 @@ pub struct Sender {
     dropped: u64,
 }
 
+/// A message that has left once its receiver has come to a step.
+struct Sending(Pending, Link, u64);
+
+impl Sending {
+    #[inline]
+    fn wait(self, end: &'static End) {
+        end.wait(self.0, self.1, self.2);
+    }
+}
+
 struct Partner {
     link: Link,
     unconfirmed: usize,
-    confirming: Option<Pending>,
+    confirming: Option<Sending>,
     confirming_header: Vec<u64>,
 }
 
 impl Sender {
-    pub fn new(tags: Tags, receivers: Range<usize>, may_drop: bool) -> Self {
+    pub fn new(tags: Tags, end: &'static End, receivers: Range<usize>, may_drop: bool) -> Self {
         let ranks =
             route::partners(status::rank() as usize, status::size() as usize, receivers.len());
         let partner = |rank| Partner {
@@ -49,6 +61,7 @@ impl Sender {
         };
         Self {
             tags,
+            end,
             partners: ranks.map(partner).collect(),
             header: Vec::new(),
             bodies: Vec::new(),
@@ -108,45 +121,56 @@ impl Sender {
                     self.bodies.push((partner.link.with_tag(self.tags.body), layout, piece));
                 }
             }
-            partner.send_header(&mut self.header);
+            partner.send_header(&mut self.header, self.end);
         }
+        let step = self.end.next_step();
+        self.end.advance();
         if !self.bodies.is_empty() {
-            self.send_bodies();
+            self.send_bodies(step);
         }
     }
 
-    fn send_bodies(&mut self) {
+    fn send_bodies(&mut self, step: u64) {
+        let end = self.end;
         for (link, layout, piece) in self.bodies.drain(..) {
             for part in wire::pieces(layout, piece) {
                 if layout.is_contiguous() {
                     // SAFETY: a parcel's memory, waited for below.
-                    self.pending
-                        .push(unsafe { link.start_send(part.address, part.bytes(), false) });
+                    self.pending.push(Sending(
+                        unsafe { link.start_send(part.address, part.bytes(), false) },
+                        link,
+                        step,
+                    ));
                     continue;
                 }
                 self.packing.swap(0, 1);
                 let (buffer, pending) = &mut self.packing[0];
-                pending.take().into_iter().for_each(Pending::wait);
+                pending.take().into_iter().for_each(|sending| sending.wait(end));
                 let packed = part.packed_at(buffer.reserve(part.bytes()));
                 // SAFETY: a parcel's memory, into a buffer that is left alone until it is waited for.
                 *pending = Some(unsafe {
                     part.copy_to(&packed);
-                    link.start_send(packed.address, packed.bytes(), false)
+                    Sending(link.start_send(packed.address, packed.bytes(), false), link, step)
                 });
             }
         }
         // The packed pieces too: some networks move nothing while this rank is outside MPI.
         let packed = self.packing.iter_mut().filter_map(|(_, pending)| pending.take());
-        self.pending.drain(..).chain(packed).for_each(Pending::wait);
+        self.pending.drain(..).chain(packed).for_each(|sending| sending.wait(end));
     }
 
     pub fn close(&mut self) {
         if !std::mem::replace(&mut self.closed, true) {
             // SAFETY: a constant.
-            let end = |partner: &Partner| unsafe {
-                partner.link.start_send(&raw const ENDED as usize, 8, false)
+            let last = |partner: &Partner| unsafe {
+                Sending(
+                    partner.link.start_send(&raw const ENDED as usize, 8, false),
+                    partner.link,
+                    0,
+                )
             };
-            self.pending.extend(self.partners.iter().map(end));
+            self.pending.extend(self.partners.iter().map(last));
+            self.end.advance();
         }
     }
 
@@ -158,7 +182,12 @@ impl Sender {
     /// Completes every send. Returns the steps dropped and offered.
     pub fn finish(&mut self) -> (u64, u64) {
         let confirming = self.partners.iter_mut().filter_map(|partner| partner.confirming.take());
-        self.pending.drain(..).chain(confirming).for_each(Pending::wait);
+        for Sending(mut pending, ..) in self.pending.drain(..).chain(confirming) {
+            comm::wait_gently(|| {
+                stall::keep_leaving();
+                pending.is_done().then_some(())
+            });
+        }
         (self.dropped, self.offered)
     }
 }
@@ -167,17 +196,21 @@ static ENDED: u64 = END;
 
 impl Partner {
     #[inline]
-    fn send_header(&mut self, header: &mut Vec<u64>) {
+    fn send_header(&mut self, header: &mut Vec<u64>, end: &'static End) {
         if self.unconfirmed < WINDOW {
             return self.link.send(header);
         }
         self.unconfirmed = 0;
-        self.confirming.take().into_iter().for_each(Pending::wait);
+        self.confirming.take().into_iter().for_each(|sending| sending.wait(end));
         std::mem::swap(header, &mut self.confirming_header);
         let words = &self.confirming_header[..];
         // SAFETY: this header is left alone until the wait above.
         self.confirming = Some(unsafe {
-            self.link.start_send(words.as_ptr() as usize, size_of_val(words), true)
+            Sending(
+                self.link.start_send(words.as_ptr() as usize, size_of_val(words), true),
+                self.link,
+                end.next_step(),
+            )
         });
     }
 }

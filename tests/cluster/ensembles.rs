@@ -22,6 +22,7 @@ const PLAIN: &str = r#"
       int own = seed + rank;
       MPI_Allreduce(&own, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
       if (bad && rank == 1 && !strcmp(argv[2], "late")) return MPI_Finalize(), 6;
+      if (bad && rank == 0 && !strcmp(argv[2], "late")) sleep(4);
       if (rank == 0) {
         printf("size %d sum %d start %d\n", size, sum, ++starts);
         fprintf(stderr, "seed %d\n", seed);

@@ -1,5 +1,10 @@
 //! Each failure ends the job, names who failed, and keeps the output before it.
 
+mod leftovers;
+mod mistakes;
+mod process;
+mod waits;
+
 use crate::c;
 use henson_tests::{BOTH, Case, Mpi};
 
@@ -32,6 +37,11 @@ const FAULTY: &str = r#"
       if (fault == "throw") throw std::runtime_error("out of cheese");
       if (fault == "abort") MPI_Abort(MPI_COMM_WORLD, 7);
       if (fault == "thread") std::thread(henson_yield).join();
+      if (fault == "openmp") {
+        #pragma omp parallel num_threads(2)
+        #pragma omp master
+        henson_yield();
+      }
       if (fault == "term") for (std::raise(SIGTERM); !henson_stop();) henson_yield();
       std::puts("after");
     }"#;
@@ -40,34 +50,36 @@ const FAULTY: &str = r#"
 fn a_puppets_failure_is_named() {
     let case = Case::new(&[
         ("p.cpp", FAULTY),
-        ("w.hwl", "p = ./p $fault $who(0)\n  stack = '1M'\nworld while p:\n  p\n"),
+        ("w.hwl", "p = ./p $fault $who(0)\n  stack = '1M'\n  openmp = true\nworld while p:\n  p\n"),
     ]);
-    let program = case.build("w.hwl", Mpi::Mpich);
-    for (fault, message) in [
-        ("code", "puppet `p` returned 3 (group `world`, rank 0, pass 2)\n  --> w.hwl:4"),
+    let faults = [
+        ("code", "puppet `p` returned 3"),
         ("missing", "puppet `p`: nothing has been saved as `tt`; what exists: `t`: int (i32)"),
         ("type", "puppet `p`: `t` was saved as int (i32), but is read as double (f64)"),
-        ("array", "`t` was saved as int (i32), but is read as array"),
+        ("array", "puppet `p`: `t` was saved as int (i32), but is read as array"),
         ("queue", "puppet `p`: the queue `q` is empty"),
-        ("group", "it asked for the group `nope`"),
-        ("segv", "puppet `p`: segmentation fault (group `world`, rank 0, pass 2)"),
-        ("stack", "puppet `p`: stack overflow"),
+        ("group", "puppet `p`: it asked for the group `nope`; the other groups are: none"),
+        ("segv", "puppet `p`: segmentation fault"),
+        ("stack", "puppet `p`: stack overflow; its `stack` key gives it more"),
         ("throw", "puppet `p`: it threw an exception that nothing caught: out of cheese"),
         ("abort", "puppet `p`: it called `MPI_Abort` with code 7"),
         ("thread", "puppet `p`: it called `henson_yield` from a thread of its own"),
-    ] {
-        program.run(&format!("fault={fault}")).fails(message).wrote("before");
-    }
-    assert_eq!(
-        program.run("fault=term").fails("stopped early by SIGTERM").wrote("before\nafter").code,
-        Some(143)
-    );
+        ("openmp", "puppet `p`: it called `henson_yield` inside an OpenMP parallel region"),
+    ];
     for mpi in BOTH {
         let program = case.build("w.hwl", mpi);
-        for fault in ["code", "segv"] {
-            let run = program.on(2, &format!("fault={fault} who=1"));
-            assert_eq!(run.fails("(group `world`, rank 1, pass 2)").lines("before").len(), 1);
+        // The other rank waits in MPI.
+        for ((fault, message), rank) in faults.into_iter().zip([1, 0, 0].into_iter().cycle()) {
+            let run = program.on(2, &format!("fault={fault} who={rank}"));
+            run.fails(&format!("w: error: {message} (group `world`, rank {rank}, pass 2)"));
+            assert_eq!((run.stderr.matches("w: error").count(), run.lines("before").len()), (1, 1));
         }
+        program.run("fault=code").fails("pass 2)\n  --> w.hwl:5");
+        let stopped = program.run("fault=term");
+        assert_eq!(
+            stopped.fails("stopped early by SIGTERM").wrote("before\nafter").code,
+            Some(143)
+        );
     }
 }
 
@@ -94,16 +106,20 @@ fn an_array_that_is_gone_is_never_read() {
           henson_yield();
           return *block;
         }"#;
-    let script = "p = ./p $how\n  globals = 'fresh'\nq = ./q\nrun:\n  p\n  q\n";
+    let script = "p = ./p $how\n  globals = 'fresh'\nq = ./q\nworld:\n  p\n  q\n";
     let case = Case::new(&[("p.cpp", producer), ("q.c", &consumer("")), ("w.hwl", script)]);
-    let program = case.build("w.hwl", Mpi::None);
-    for how in ["free", "realloc", "delete"] {
+    for mpi in BOTH {
+        let program = case.build("w.hwl", mpi);
+        for how in ["free", "realloc", "delete"] {
+            program
+                .on(2, &format!("how={how}"))
+                .fails("puppet `q`: the array `data` was freed by puppet `p`");
+        }
         program
-            .run(&format!("how={how}"))
-            .fails("puppet `q`: the array `data` was freed by puppet `p`");
+            .on(2, "how=stack")
+            .fails("puppet `q`: the array `data` lay on the stack of puppet `p`");
+        program.on(2, "how=global").prints("9\n9");
     }
-    program.run("how=stack").fails("puppet `q`: the array `data` lay on the stack of puppet `p`");
-    program.run("how=global").prints("9");
 }
 
 fn consumer(collective: &str) -> String {
@@ -126,7 +142,9 @@ fn in_the_stop_pass_an_array_that_one_rank_has_freed_ends_the_consumer_on_all() 
         ("q.c", &consumer("MPI_Barrier(MPI_COMM_WORLD);")),
         ("w.hwl", script),
     ]);
-    case.build("w.hwl", Mpi::Mpich).on(2, "").prints_sorted("0\n0\n1\n1");
+    for mpi in BOTH {
+        case.build("w.hwl", mpi).on(2, "").prints_sorted("0\n0\n1\n1");
+    }
 }
 
 #[test]

@@ -1,0 +1,190 @@
+//! Names the waits that can never end. A wait that is only long is left alone.
+//!
+//! - A rank that waits for a step, or for one to be taken, can still talk. Such ranks pass a
+//!   probe along, and one that gets its own back has found a circle: see [`streams`].
+//! - A rank inside a puppet's MPI call cannot. But MPI then fills the receives that the rank has
+//!   posted ahead, and a thread that never calls MPI reads there who has ended: see [`watcher`].
+
+pub(crate) mod activity;
+mod inbox;
+pub(crate) mod streams;
+mod watcher;
+
+use crate::comm::link::{Link, Pending};
+use crate::comm::{self, Lull, Span};
+use crate::status;
+use activity::{PRIVATE, WORLD};
+use inbox::{Inbox, Outbox};
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::Communicator;
+use std::cell::RefCell;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+/// How long a rank waits before it tells another.
+const QUIET: Duration = Duration::from_secs(1);
+/// The last tags that every MPI has.
+const NOTICE: i32 = 32_767;
+const PROBE: i32 = 32_766;
+
+/// What a rank tells the next of its group, or a group tells another.
+#[derive(Clone, Copy, Default, PartialEq)]
+#[repr(C)]
+struct Notice {
+    /// The number of the meeting at which it waits, or [`ENDED`].
+    meeting: u64,
+    pass: u64,
+    /// The collectives that it has made with the receiver: as puppets, and as statements.
+    collectives: [u64; 2],
+    /// The messages that it has sent to the receiver.
+    sent: u64,
+    /// Whether it has asked for the communicator with the receiver's group.
+    has_asked: u64,
+}
+
+const ENDED: u64 = u64::MAX;
+
+/// This rank's part, in a job with groups and several ranks.
+struct Watch {
+    own: &'static Span,
+    rank: usize,
+    /// From the rank before this one in its group.
+    ring: Option<Inbox<Notice>>,
+    /// From each other group.
+    groups: Vec<(&'static Span, Inbox<Notice>)>,
+    probes: Inbox<streams::Probe>,
+    /// How many meetings this rank has come to.
+    meetings: AtomicU64,
+}
+
+static WATCH: OnceLock<Watch> = OnceLock::new();
+
+thread_local! {
+    static OUTBOX: RefCell<Outbox> = RefCell::default();
+    /// This group, for meetings, which then match no other collective.
+    static GROUP: RefCell<Option<SimpleCommunicator>> = const { RefCell::new(None) };
+    static ENDING: RefCell<Option<Pending>> = const { RefCell::new(None) };
+}
+
+/// The rank of `from` that speaks to rank `rank` of `to`.
+fn speaker(from: &Span, to: &Span, rank: usize) -> usize {
+    from.ranks.start + rank * from.ranks.len() / to.ranks.len()
+}
+
+/// Collective over the job, once it is split.
+pub(crate) fn start() {
+    let (groups, rank) = (comm::split_groups(), status::rank() as usize);
+    activity::start(groups);
+    let own = groups.spans.iter().find(|span| span.ranks.contains(&(groups.job.rank() as usize)));
+    let Some(own) = own.filter(|own| !own.name.is_empty() && groups.job.size() > 1) else { return };
+    let size = own.ranks.len();
+    let before = Link::new(own.ranks.start + (rank + size - 1) % size, NOTICE);
+    let others = groups.spans.iter().filter(|other| other.name != own.name);
+    let watch = WATCH.get_or_init(|| Watch {
+        own,
+        rank,
+        ring: (size > 1).then(|| Inbox::new(before)),
+        groups: others
+            .map(|other| (other, Inbox::new(Link::new(speaker(other, own, rank), NOTICE))))
+            .collect(),
+        probes: Inbox::new(Link::new(0, PROBE).anyone()),
+        meetings: AtomicU64::new(0),
+    });
+    GROUP.set(Some(comm::team().private.duplicate()));
+    // Without it the job runs as well, and only a wait that never ends goes unnamed.
+    let _ = std::thread::Builder::new().spawn(|| watch.watch());
+}
+
+impl Watch {
+    fn tell_next(&self, meeting: u64) {
+        let (lines, size) = (activity::lines(), self.own.ranks.len());
+        let collectives = [WORLD, PRIVATE].map(|line| activity::counted(&lines[line].collectives));
+        let notice = Notice {
+            meeting,
+            pass: status::pass(),
+            collectives,
+            sent: activity::counted(&lines[WORLD].sent),
+            has_asked: 0,
+        };
+        if size > 1 {
+            OUTBOX.with_borrow_mut(|outbox| {
+                outbox
+                    .send(Link::new(self.own.ranks.start + (self.rank + 1) % size, NOTICE), notice)
+            });
+        }
+    }
+
+    fn tell_groups(&self) {
+        for ((other, _), line) in self.groups.iter().zip(activity::pair_lines()) {
+            let collectives = [activity::counted(&line.collectives), 0];
+            let notice = Notice {
+                meeting: ENDED,
+                collectives,
+                has_asked: line.is_asked_for.load(Relaxed).into(),
+                ..Notice::default()
+            };
+            for rank in (0..other.ranks.len())
+                .filter(|&rank| speaker(self.own, other, rank) == self.own.ranks.start + self.rank)
+            {
+                OUTBOX.with_borrow_mut(|outbox| {
+                    outbox.send(Link::new(other.ranks.start + rank, NOTICE), notice)
+                });
+            }
+        }
+    }
+}
+
+fn group_barrier() -> Pending {
+    GROUP.with_borrow(|group| {
+        Link::within(group.as_ref().expect("a watch has it"), 0, 0).start_barrier()
+    })
+}
+
+/// Waits for every rank of the group, so that one which can never come says why.
+pub(crate) fn meet() {
+    let Some(watch) = WATCH.get().filter(|_| !status::is_in_item()) else { return };
+    let meeting = watch.meetings.fetch_add(1, Relaxed) + 1;
+    let (mut barrier, lull, mut has_told) = (group_barrier(), Lull::new(), false);
+    comm::wait_gently(|| {
+        if lull.length() > QUIET && !std::mem::replace(&mut has_told, true) {
+            watch.tell_next(meeting);
+        }
+        barrier.is_done().then_some(())
+    });
+    watch
+        .ring
+        .iter()
+        .filter(|ring| ring.peek().is_some_and(|notice| notice.meeting <= meeting))
+        .for_each(|ring| _ = ring.take());
+}
+
+/// Says that this rank's statements and puppets have ended.
+pub(crate) fn leave() {
+    if let Some(watch) = WATCH.get() {
+        watch.tell_next(ENDED);
+        ENDING.set(Some(group_barrier()));
+    }
+}
+
+/// After [`leave`]: tells the other groups once all of this one has ended. True if nothing is left to say.
+pub(crate) fn keep_leaving() -> bool {
+    let Some(watch) = WATCH.get() else { return true };
+    if ENDING.with_borrow_mut(|ending| ending.take_if(Pending::is_done).is_some()) {
+        watch.tell_groups();
+    }
+    watch.probes.take();
+    watch.ring.iter().filter(|ring| ring.peek().is_some()).for_each(|ring| _ = ring.take());
+    ENDING.with_borrow(Option::is_none) && OUTBOX.with_borrow_mut(Outbox::is_empty)
+}
+
+/// Collective over the job. Afterwards no notice is on its way, as MPI demands before it ends.
+pub(crate) fn finish() {
+    let Some(watch) = WATCH.get() else { return };
+    comm::wait_gently(|| keep_leaving().then_some(()));
+    let mut barrier = Link::new(0, 0).start_barrier();
+    comm::wait_gently(|| (keep_leaving() && barrier.is_done()).then_some(()));
+    watch.ring.iter().chain(watch.groups.iter().map(|(_, inbox)| inbox)).for_each(Inbox::close);
+    watch.probes.close();
+    GROUP.take();
+}

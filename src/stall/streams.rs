@@ -1,0 +1,164 @@
+//! Waits between groups, and the probes that find a circle of them.
+//!
+//! A probe says which step its sender waits for. The rank that gets it passes it on only if it is
+//! waiting too and has not done its part in that step, so a slow transfer is never taken for a circle.
+
+use super::{OUTBOX, PROBE, QUIET, WATCH, Watch, activity};
+use crate::comm::Lull;
+use crate::comm::link::{Link, Pending};
+use crate::exec::pool::lock;
+use crate::host::fatal;
+use crate::status;
+use std::io::Write;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// This rank's end of a channel.
+pub(crate) struct End {
+    channel: u64,
+    is_receiving: bool,
+    /// The group at the other end.
+    other: &'static str,
+    /// The steps whose headers have all left, or have all arrived.
+    steps: AtomicU64,
+}
+
+static ENDS: Mutex<Vec<&'static End>> = Mutex::new(Vec::new());
+/// Counts the long waits of this rank.
+static WAITS: AtomicU64 = AtomicU64::new(0);
+
+#[derive(Clone, Copy, PartialEq)]
+#[repr(C)]
+pub(super) struct Probe {
+    /// Which wait of which rank started it.
+    wait: u64,
+    origin: u64,
+    /// What the rank that sent it waits for.
+    channel: u64,
+    step: u64,
+    /// Whether that rank has asked for the communicator with the receiver's group.
+    has_asked: u64,
+    /// Each wait on its way so far, in words.
+    trail: [u8; 400],
+}
+
+impl Default for Probe {
+    fn default() -> Self {
+        Self { wait: 0, origin: 0, channel: 0, step: 0, has_asked: 0, trail: [0; _] }
+    }
+}
+
+impl Probe {
+    /// This rank's end of the channel, if it still owes the step that the sender waits for.
+    fn owed(&self) -> Option<&'static End> {
+        lock(&ENDS)
+            .iter()
+            .copied()
+            .find(|end| end.channel == self.channel && end.steps.load(Relaxed) < self.step)
+    }
+
+    fn trail(&self) -> &[u8] {
+        self.trail.split(|byte| *byte == 0).next().unwrap_or_default()
+    }
+}
+
+impl End {
+    pub fn new(channel: i32, is_receiving: bool, other: &'static str) -> &'static Self {
+        let end = Box::leak(Box::new(Self {
+            channel: channel as u64,
+            is_receiving,
+            other,
+            steps: 0.into(),
+        }));
+        lock(&ENDS).push(end);
+        end
+    }
+
+    /// The number of the next step, from 1.
+    #[inline(always)]
+    pub fn next_step(&self) -> u64 {
+        self.steps.load(Relaxed) + 1
+    }
+
+    /// Counts that step. A probe that has waited for it is of no more use.
+    #[inline(always)]
+    pub fn advance(&self) {
+        self.steps.store(self.next_step(), Relaxed);
+        if let Some(watch) = WATCH.get().filter(|watch| watch.probes.is_full()) {
+            watch.probes.take();
+        }
+    }
+
+    /// Waits for `pending`, which ends once `partner` has come to `step`.
+    #[inline(always)]
+    pub fn wait(&'static self, mut pending: Pending, partner: Link, step: u64) {
+        if !(0..1 << 12).any(|_| pending.is_done()) {
+            self.wait_long(pending, partner.with_tag(PROBE), step);
+        }
+    }
+
+    #[cold]
+    fn wait_long(&'static self, mut pending: Pending, partner: Link, step: u64) {
+        let (watch, wait) =
+            (WATCH.get().expect("a job with groups has it"), WAITS.fetch_add(1, Relaxed) + 1);
+        let (origin, mut lull, mut has_probed) =
+            ((watch.own.ranks.start + watch.rank) as u64, Lull::new(), false);
+        let verb = if self.is_receiving { "to receive from" } else { "to send to" };
+        let pass_on = |probe: &Probe| {
+            let pair = watch.pair_of(self.other);
+            let has_asked = activity::pair_lines()[pair].is_asked_for.load(Relaxed).into();
+            let mut next = Probe { channel: self.channel, step, has_asked, ..*probe };
+            let which = if probe.trail().is_empty() { "" } else { ", which" };
+            let _ = write!(
+                &mut next.trail[probe.trail().len()..],
+                "{which} waits {verb} `{}`",
+                self.other
+            );
+            // A rank that is busy is left with one probe at most.
+            OUTBOX.with_borrow_mut(|outbox| {
+                (!outbox.has_any_for(partner)).then(|| outbox.send(partner, next))
+            });
+        };
+        status::while_waiting([verb, self.other], || {
+            while !pending.is_done() {
+                std::thread::yield_now();
+                if lull.length() > QUIET {
+                    pass_on(&Probe { wait, origin, ..Probe::default() });
+                    (lull, has_probed) = (Lull::new(), true);
+                }
+                match has_probed
+                    .then(|| watch.probes.take())
+                    .flatten()
+                    .filter(|probe| probe.owed().is_some())
+                {
+                    Some(probe) if (probe.origin, probe.wait) == (origin, wait) => {
+                        let (own, trail) = (watch.own.name, String::from_utf8_lossy(probe.trail()));
+                        fatal::die(format_args!(
+                            "groups wait for each other for ever: `{own}`{trail}"
+                        ));
+                    }
+                    // Only the lowest rank of a circle gets its probe back, so one speaks for all.
+                    Some(probe) if probe.origin < origin => pass_on(&probe),
+                    _ => {}
+                }
+            }
+        });
+    }
+}
+
+impl Watch {
+    fn pair_of(&self, group: &str) -> usize {
+        self.groups
+            .iter()
+            .position(|(other, _)| other.name == group)
+            .expect("the checker knows every group")
+    }
+
+    /// A group with a rank that waits for a step of this one's and has not asked for their
+    /// communicator; and whether that is its only rank.
+    pub(super) fn starved_group(&self) -> Option<(usize, bool)> {
+        let pair =
+            self.pair_of(self.probes.peek().filter(|probe| probe.has_asked == 0)?.owed()?.other);
+        Some((pair, self.groups[pair].0.ranks.len() == 1))
+    }
+}
