@@ -21,6 +21,8 @@ mod log;
 mod ops;
 pub mod puppet;
 mod stack;
+#[cfg(feature = "mpi")]
+mod stall;
 mod status;
 mod store;
 #[cfg(feature = "mpi")]

@@ -58,7 +58,10 @@ pub(super) fn pool() -> Option<&'static ThreadPool> {
         let built = ThreadPoolBuilder::new()
             .num_threads(REACH.load(Relaxed))
             .use_current_thread()
-            .start_handler(|_| crate::stack::give_signals_a_stack())
+            .start_handler(|_| {
+                crate::stack::give_signals_a_stack();
+                crate::host::asked::enrol();
+            })
             .spawn_handler(|worker| {
                 let builder = std::thread::Builder::new().stack_size(crate::stack::default_size());
                 builder.spawn(|| worker.run()).map(|thread| nudge(thread.as_pthread_t()))
@@ -72,6 +75,18 @@ pub(super) fn pool() -> Option<&'static ThreadPool> {
             .ok()
     };
     POOL.get_or_init(start).as_ref()
+}
+
+/// Lets the main thread change its working directory without changing that of the workers.
+pub(crate) fn keep_folder_apart() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    let leave = |worker: rayon_core::BroadcastContext| {
+        // SAFETY: no precondition.
+        (worker.index() > 0).then(|| unsafe { libc::unshare(libc::CLONE_FS) })
+    };
+    ONCE.call_once(|| {
+        drop((REACH.load(Relaxed) > 1).then(pool).flatten().map(|pool| pool.broadcast(leave)))
+    });
 }
 
 /// Moves a new thread off this core, where Linux may leave it waiting for milliseconds. It stays free to run anywhere.

@@ -1,6 +1,7 @@
 //! A fan whose items each have ranks of their own, and fresh puppets.
 
 use super::cargo::{Cargo, Form};
+use super::failed::KEEP_GOING;
 use super::items::Work;
 use super::{Ask, Role, Task};
 use crate::bytes::{Reader, Writer};
@@ -41,6 +42,11 @@ pub unsafe fn ensemble(
             );
         }
         puppet.renew()?;
+    }
+    #[cfg(feature = "mpi")]
+    if status::size() > 1 {
+        let ranks = comm::link::Link::within(&comm::team().private, 0, 0);
+        crate::stall::activity::collective(c"an ensemble", || ranks.barrier());
     }
     let mut carried = Writer::default();
     shared_names().put_values(names, &mut carried);
@@ -153,7 +159,7 @@ impl Widths<'_> {
 impl Task {
     pub(crate) fn members(&self) -> (&'static [&'static Puppet], &'static [&'static str]) {
         match self.role {
-            Role::Ensemble { puppets, names } => (puppets, names),
+            Role::Ensemble { puppets, names, .. } => (puppets, names),
             _ => (&[], &[]),
         }
     }
@@ -180,9 +186,15 @@ impl Work<'_> {
         };
         let outcome = status::in_item(item, || {
             journal::cover_threads(true);
+            comm::IS_FINALISED.store(false, Relaxed);
             let mut log = Log::default();
             let outcome = if status::rank() == 0 { run() } else { log.capture(run) };
-            agree(outcome, &log)
+            // Peers that can need nothing more of this rank are only slow.
+            let is_over = puppets.is_empty() || comm::IS_FINALISED.load(Relaxed);
+            let is_patient = is_over
+                && matches!(self.task.role, Role::Ensemble { talks: false, .. })
+                && KEEP_GOING.load(Relaxed);
+            agree(outcome, &log, is_patient)
         });
         if outcome.is_err() {
             puppets.iter().for_each(|puppet| drop(puppet.renew()));
@@ -190,7 +202,7 @@ impl Work<'_> {
         journal::cover_threads(false);
         crate::job::flush_steps();
         match outcome {
-            Err(failure) if !super::failed::KEEP_GOING.load(Relaxed) => {
+            Err(failure) if !KEEP_GOING.load(Relaxed) => {
                 Err(failure.within(format_args!("item {item} of the ensemble")))
             }
             outcome => outcome,
@@ -199,7 +211,7 @@ impl Work<'_> {
 }
 
 /// Collective over an item's ranks, when each has ended it.
-fn agree(outcome: Outcome, log: &Log) -> Outcome {
+fn agree(outcome: Outcome, log: &Log, is_patient: bool) -> Outcome {
     if status::size() == 1 {
         return outcome;
     }
@@ -210,7 +222,10 @@ fn agree(outcome: Outcome, log: &Log) -> Outcome {
         fatal::report(&failure);
         fatal::abort(1)
     };
-    if !comm::meet(has_news, outcome.as_ref().err().map(|failure| move || give_up(failure))) {
+    if !comm::meet(
+        has_news,
+        outcome.as_ref().err().filter(|_| !is_patient).map(|failure| move || give_up(failure)),
+    ) {
         return Ok(());
     }
     let mut writer = Writer::default();

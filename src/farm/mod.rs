@@ -60,6 +60,8 @@ pub enum Role {
         puppets: &'static [&'static Puppet],
         /// The shared names that each item starts with.
         names: &'static [&'static str],
+        /// Whether its ranks communicate other than in one call of one puppet.
+        talks: bool,
     },
 }
 

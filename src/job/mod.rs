@@ -135,6 +135,11 @@ fn run(
     }
 
     comm::split(spans);
+    #[cfg(feature = "mpi")]
+    {
+        crate::stall::start();
+        crate::transfer::start(workflow.channels, name);
+    }
     let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     let share = || if workflow.is_parallel { comm::share_of_cores(cores()).max(1) } else { 1 };
     match options.sequential {
@@ -212,7 +217,9 @@ fn run_group(workflow: &Workflow, group: &Group) -> Outcome {
     times::report();
     #[cfg(feature = "mpi")]
     {
+        crate::stall::leave();
         crate::transfer::finish(workflow.channels, group.name);
+        crate::stall::finish();
         farm::remote::dismiss();
     }
     Ok(())

@@ -41,6 +41,8 @@ pub fn end_pass() {
 
 /// Collective, at the end of a group.
 pub(super) fn report() {
+    #[cfg(feature = "mpi")]
+    TIMES.get().inspect(|_| crate::stall::meet());
     report_pass(status::pass());
 }
 

@@ -115,7 +115,15 @@ impl<'a> Generator<'a> {
                 let names: BTreeSet<_> =
                     loaded.chain(reached.slots.iter().map(|&slot| &plan.slots[slot])).collect();
                 let puppets = puppets.map(|&puppet| self.puppet_reference(puppet));
-                quote! { Ensemble { puppets: &[#(#puppets),*], names: &[#(#names),*] } }
+                let pinned: Vec<_> = each
+                    .body
+                    .statements
+                    .iter()
+                    .filter(|statement| traits::of(plan, [*statement]).is_pinned)
+                    .collect();
+                let talks =
+                    !matches!(pinned[..], [] | [Statement { kind: StatementKind::Resume(_), .. }]);
+                quote! { Ensemble { puppets: &[#(#puppets),*], names: &[#(#names),*], talks: #talks } }
             }
             (_, true, _) => quote! { Fan { moves: #moves } },
             (.., holds_fan) => quote! { For { holds_fan: #holds_fan } },
