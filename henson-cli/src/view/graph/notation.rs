@@ -1,0 +1,95 @@
+//! The graph as text, for Graphviz and Mermaid. A block is a box with a node for its first line.
+
+use henson_core::graph::{Arc, ArcKind, Graph, Node, NodeId};
+use henson_core::types::Effect;
+
+pub fn dot(graph: &Graph) -> String {
+    let quoted = |text: &str| {
+        let escape = |letter: char| match letter {
+            '"' | '\\' => format!("\\{letter}"),
+            '&' => "&amp;".into(),
+            _ => letter.into(),
+        };
+        quote(text, escape)
+    };
+    let node = |id, node: &Node| {
+        let shape = match node.effect {
+            _ if node.kind.is_block() => "plain",
+            Effect::Pure => "box, style=rounded",
+            Effect::Local => "hexagon",
+            Effect::Global => "box, penwidth=2",
+        };
+        format!("n{id} [label={}, shape={shape}]", quoted(&node.label))
+    };
+    let arc = |Arc { from, to, kind, names }: &Arc| {
+        let style = match kind {
+            ArcKind::Data => "",
+            ArcKind::Order => ", style=dotted",
+            ArcKind::Transfer => ", style=\"bold,dashed\"",
+        };
+        format!("n{from} -> n{to} [label={}{style}]", quoted(&names.join(", ")))
+    };
+    let frame = |id| [format!("subgraph cluster{id} {{"), "}".into()];
+    format!("digraph {{\n{}}}\n", lines(graph, frame, node, arc))
+}
+
+pub fn mermaid(graph: &Graph) -> String {
+    let quoted = |text: &str| {
+        quote(text, |letter| match "\"#&<>`|%$\\*:".contains(letter) {
+            true => format!("#{};", letter as u32),
+            false => letter.into(),
+        })
+    };
+    let node = |id, node: &Node| {
+        let [open, close] = match node.effect {
+            _ if node.kind.is_block() => ["[/", "\\]"],
+            Effect::Pure => ["(", ")"],
+            Effect::Local => ["{{", "}}"],
+            Effect::Global => ["[", "]"],
+        };
+        format!("n{id}{open}{}{close}", quoted(&node.label))
+    };
+    let arc = |Arc { from, to, kind, names }: &Arc| {
+        let arrow = match kind {
+            ArcKind::Data => "-->",
+            ArcKind::Order => "-.->",
+            ArcKind::Transfer => "==>",
+        };
+        match names.is_empty() {
+            true => format!("n{from} {arrow} n{to}"),
+            false => format!("n{from} {arrow}|{}| n{to}", quoted(&names.join(", "))),
+        }
+    };
+    let frame = |id| [format!("subgraph b{id} [\" \"]"), "end".into()];
+    format!("flowchart TB\n{}", lines(graph, frame, node, arc))
+}
+
+fn quote(text: &str, escape: impl Fn(char) -> String) -> String {
+    format!("\"{}\"", super::svg::printable(text).map(escape).collect::<String>())
+}
+
+fn lines(
+    graph: &Graph,
+    frame: impl Fn(NodeId) -> [String; 2],
+    node: impl Fn(NodeId, &Node) -> String,
+    arc: impl Fn(&Arc) -> String,
+) -> String {
+    let (mut text, mut open) = (String::new(), Vec::new());
+    let mut line =
+        |depth: usize, line: &str| text += &format!("{}{line}\n", "  ".repeat(depth + 1));
+    for id in 0..=graph.nodes.len() {
+        let next = graph.nodes.get(id);
+        while let Some(block) =
+            open.pop_if(|block| Some(*block) != next.and_then(|next| next.parent))
+        {
+            line(open.len(), &frame(block)[1]);
+        }
+        if next.is_some_and(|next| next.kind.is_block()) {
+            line(open.len(), &frame(id)[0]);
+            open.push(id);
+        }
+        next.into_iter().for_each(|next| line(open.len(), &node(id, next)));
+    }
+    graph.arcs.iter().for_each(|each| line(0, &arc(each)));
+    text
+}

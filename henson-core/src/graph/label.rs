@@ -1,0 +1,84 @@
+//! What a node says, and what kind it is.
+
+use super::Kind;
+use crate::plan::*;
+use std::collections::HashMap;
+
+/// A nested call longer than this is shown without its arguments where its value is used.
+const SHORT: usize = 24;
+
+/// Shows statements with no temporaries: where one is used, the call that made it stands.
+#[derive(Default)]
+pub struct Labels {
+    temporaries: HashMap<String, String>,
+}
+
+impl Labels {
+    pub fn of(&mut self, plan: &Plan, statement: &Statement) -> String {
+        let text = match statement.kind {
+            StatementKind::Choice { attempts: attempts @ 2.., .. } => {
+                format!("retry {}×", attempts - 1)
+            }
+            _ => plan.show_statement(statement),
+        };
+        let made = text.strip_prefix(TEMPORARY).and_then(|rest| rest.split_once(TEMPORARY));
+        let Some((id, value)) = made.and_then(|(id, rest)| Some((id, rest.strip_prefix(" = ")?)))
+        else {
+            return self.filled(&text);
+        };
+        let value = self.filled(value);
+        let short = match kind(plan, statement) {
+            _ if value.chars().count() <= SHORT => value.clone(),
+            (_, name) if name.is_empty() => "(…)".into(),
+            (_, name) => format!("{name}(…)"),
+        };
+        self.temporaries.insert(id.into(), short);
+        value
+    }
+
+    fn filled(&self, text: &str) -> String {
+        let part = |(index, part)| match index % 2 {
+            0 => part,
+            _ => self.temporaries.get(part).map_or("_", String::as_str),
+        };
+        text.split(TEMPORARY).enumerate().map(part).collect()
+    }
+}
+
+/// A statement's kind, and the name of what it calls if that takes time.
+pub fn kind(plan: &Plan, statement: &Statement) -> (Kind, String) {
+    use StatementKind::*;
+    let (kind, name) = match &statement.kind {
+        Call { routine, .. } | Command { routine, .. } => {
+            let routine = &plan.routines[*routine];
+            (if routine.is_flow() { Kind::Call } else { Kind::Step }, routine.name.as_str())
+        }
+        Resume(self::Resume { puppet, .. }) | RunPure { puppet, .. } => {
+            let Puppet { name, body, .. } = &plan.puppets[*puppet];
+            let kind = match body {
+                PuppetBody::Send { .. } => Kind::Send,
+                PuppetBody::Receive { .. } => Kind::Receive,
+                _ => Kind::Puppet,
+            };
+            (kind, name.as_str())
+        }
+        Action { action, .. } => match action {
+            self::Action::Allreduce(_) => (Kind::Collective, "allreduce"),
+            self::Action::Gather => (Kind::Collective, "gather"),
+            self::Action::Broadcast => (Kind::Collective, "broadcast"),
+            self::Action::Send { .. } => (Kind::Send, "send"),
+            self::Action::Receive { .. } => (Kind::Receive, "receive"),
+            self::Action::Lines => (Kind::Statement, "lines"),
+            _ => (Kind::Statement, ""),
+        },
+        If { .. } => (Kind::If, ""),
+        While(_) => (Kind::While, ""),
+        Each(each) => (if each.is_fan { Kind::Fan } else { Kind::For }, ""),
+        Pipe(_) => (Kind::Pipe, ""),
+        Parallel { .. } => (Kind::Parallel, ""),
+        Choice { .. } => (Kind::Choice, ""),
+        Sequence(_) => (Kind::Sequence, ""),
+        _ => (Kind::Statement, ""),
+    };
+    (kind, name.into())
+}

@@ -1,0 +1,137 @@
+//! The plan as a graph: blocks hold their statements, and arcs carry the names that they pass.
+//!
+//! An executable carries its graph as JSON and copies it into each trace, whose events name nodes.
+
+mod label;
+mod walk;
+
+use crate::plan::{Plan, Statement};
+use crate::types::Effect;
+use serde::{Deserialize, Serialize};
+
+/// A position in [`Graph::nodes`].
+pub type NodeId = usize;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Graph {
+    pub name: String,
+    /// A block comes before all that it holds.
+    pub nodes: Vec<Node>,
+    pub arcs: Vec<Arc>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Node {
+    pub kind: Kind,
+    pub label: String,
+    /// The step, flow, puppet or built-in that it calls, or the group or flow that it is.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    #[serde(with = "EffectName")]
+    pub effect: Effect,
+    pub parent: Option<NodeId>,
+    /// A block runs its rows from top to bottom, and the nodes of one row side by side.
+    pub row: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Effect", rename_all = "lowercase")]
+enum EffectName {
+    Pure,
+    Local,
+    Global,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Statement,
+    Step,
+    /// A call of a flow.
+    Call,
+    Puppet,
+    Send,
+    Receive,
+    Collective,
+    // The rest are blocks.
+    Group,
+    Flow,
+    If,
+    Else,
+    While,
+    For,
+    Fan,
+    Pipe,
+    Parallel,
+    Choice,
+    Sequence,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Arc {
+    pub from: NodeId,
+    pub to: NodeId,
+    pub kind: ArcKind,
+    pub names: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ArcKind {
+    Data,
+    /// An `after` in a `parallel`.
+    Order,
+    /// From one group to another.
+    Transfer,
+}
+
+impl Kind {
+    pub fn is_block(self) -> bool {
+        self >= Self::Group
+    }
+
+    /// Whether it runs its body for each of a range of items.
+    pub fn has_items(self) -> bool {
+        matches!(self, Self::For | Self::Fan | Self::Pipe)
+    }
+
+    pub fn is_loop(self) -> bool {
+        self.has_items() || self == Self::While
+    }
+
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+impl Node {
+    /// Whether it does work that a trace times.
+    pub fn is_timed(&self) -> bool {
+        !self.kind.is_block() && !self.name.is_empty()
+    }
+}
+
+impl Graph {
+    /// The graph of `plan`, and for each node the statement that it shows.
+    pub fn of(plan: &Plan) -> (Self, Vec<Option<&Statement>>) {
+        walk::walk(plan)
+    }
+
+    /// The blocks around `node`, from the inside out.
+    pub fn around(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(self.nodes[node].parent, |&block| self.nodes[block].parent)
+    }
+
+    /// For each node, the nodes directly in it.
+    pub fn children(&self) -> Vec<Vec<NodeId>> {
+        let mut children = vec![Vec::new(); self.nodes.len()];
+        for (id, node) in self.nodes.iter().enumerate() {
+            node.parent.into_iter().for_each(|parent| children[parent].push(id));
+        }
+        children
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("a graph is plain data")
+    }
+}
