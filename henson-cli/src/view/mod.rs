@@ -1,6 +1,8 @@
 //! The commands that show a workflow and its runs.
 
+mod edit;
 mod graph;
+mod page;
 
 use clap::Subcommand;
 use henson_build::{Error, Result};
@@ -11,12 +13,15 @@ use std::process::ExitCode;
 pub enum View {
     /// Draw the workflow, as SVG or for Graphviz or Mermaid
     Graph(graph::Draw),
+    /// Edit a TOML workflow as a graph, in a browser
+    Edit(edit::Edit),
 }
 
 impl View {
     pub fn execute(self) -> ExitCode {
         match self {
             Self::Graph(draw) => draw.execute(),
+            Self::Edit(edit) => crate::report(edit.execute(), None),
         }
     }
 }

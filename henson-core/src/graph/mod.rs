@@ -32,6 +32,9 @@ pub struct Node {
     pub parent: Option<NodeId>,
     /// A block runs its rows from top to bottom, and the nodes of one row side by side.
     pub row: usize,
+    /// The names that it gives a value.
+    #[serde(skip)]
+    pub sets: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -105,6 +108,11 @@ impl Kind {
 }
 
 impl Node {
+    /// A node that calls nothing and has no effect.
+    pub fn new(kind: Kind, label: String, parent: Option<NodeId>, row: usize) -> Self {
+        Self { kind, label, name: String::new(), effect: Effect::Pure, parent, row, sets: Vec::new() }
+    }
+
     /// Whether it does work that a trace times.
     pub fn is_timed(&self) -> bool {
         !self.kind.is_block() && !self.name.is_empty()

@@ -81,14 +81,7 @@ impl<'a> Walk<'a> {
         parent: Option<NodeId>,
         row: usize,
     ) -> NodeId {
-        self.nodes.push(Node {
-            kind,
-            label,
-            name: String::new(),
-            effect: Effect::Pure,
-            parent,
-            row,
-        });
+        self.nodes.push(Node::new(kind, label, parent, row));
         self.statements.push(None);
         self.nodes.len() - 1
     }
@@ -100,7 +93,7 @@ impl<'a> Walk<'a> {
             _ => traits::own(self.plan, statement).effect,
         };
         let label = self.labels.of(self.plan, statement);
-        self.nodes.push(Node { kind, label, name, effect, parent: Some(parent), row });
+        self.nodes.push(Node { name, effect, ..Node::new(kind, label, Some(parent), row) });
         self.statements.push(Some(statement));
         self.nodes.len() - 1
     }
@@ -261,9 +254,11 @@ impl<'a> Walk<'a> {
     /// Draws an arc to `node` for each name that its statement uses, and notes those that it sets.
     fn connect(&mut self, statement: &Statement, node: NodeId) {
         let plan = self.plan;
-        let source = |variable: VariableId| match plan.variables[variable].home {
-            Home::Shared(slot) | Home::Snapshot(slot) => Source::Slot(slot),
-            _ => Source::Variable(variable),
+        let slot = |slot: SlotId| (Source::Slot(slot), &plan.slots[slot]);
+        let variable = |id: VariableId| match plan.variables[id].home {
+            Home::Flag => None,
+            Home::Shared(shared) | Home::Snapshot(shared) => Some(slot(shared)),
+            _ => Some((Source::Variable(id), &plan.variables[id].name)),
         };
         let (writes, (loads, saves, transfer)) = (statement.writes(), shared(plan, statement));
         let changed =
@@ -278,11 +273,7 @@ impl<'a> Walk<'a> {
             _ => {}
         }
         let read = exprs.into_iter().flat_map(Expr::variables).chain(changed);
-        let read = read.filter(|&variable| plan.variables[variable].home != Home::Flag);
-        let read = read.map(|variable| (source(variable), &plan.variables[variable].name));
-        for (source, name) in
-            read.chain(loads.iter().map(|&slot| (Source::Slot(slot), &plan.slots[slot])))
-        {
+        for (source, name) in read.filter_map(variable).chain(loads.into_iter().map(slot)) {
             // A `while` stands around the call in its condition, which says enough.
             for &writer in
                 self.writers.get(&source).into_iter().flatten().filter(|&&writer| writer < node)
@@ -290,10 +281,11 @@ impl<'a> Walk<'a> {
                 self.arcs.entry((writer, node, ArcKind::Data)).or_default().insert(name.clone());
             }
         }
-        let written = writes.iter().map(|(place, _)| place.variable).chain(item).map(source);
-        written
-            .chain(saves.into_iter().map(Source::Slot))
-            .for_each(|source| self.set(source, [node].into()));
+        let written = writes.iter().map(|(place, _)| place.variable).chain(item).filter_map(variable);
+        for (source, name) in written.chain(saves.into_iter().map(slot)) {
+            self.set(source, [node].into());
+            self.nodes[node].sets.extend(Some(name.clone()).filter(|name| !name.is_empty()));
+        }
         if let Some((channel, is_receiver)) = transfer {
             self.ends.entry(channel).or_default()[usize::from(is_receiver)].push(node);
         }

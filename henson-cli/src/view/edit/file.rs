@@ -1,0 +1,101 @@
+//! The one file that the editor may write.
+
+use henson_build::{Error, Result, Script};
+use henson_core::parse::{MAX_BYTES, Spelling};
+use std::fs::{self, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+pub struct File {
+    pub path: PathBuf,
+    /// What it held when it was last read or written, if it was there.
+    known: Option<String>,
+    /// The same as the editor has it: with plain line ends, and no byte order mark.
+    saved: Option<String>,
+}
+
+pub enum Saving {
+    Done,
+    /// Something else has changed the file, which is left as it is.
+    Refused,
+}
+
+pub fn too_large() -> String {
+    format!("a workflow has at most {} MiB", MAX_BYTES >> 20)
+}
+
+impl File {
+    /// The file, and its text.
+    pub fn open(path: &Path) -> Result<(Self, String)> {
+        let mut file = Self { path: path.into(), known: None, saved: None };
+        file.load().map(|text| (file, text))
+    }
+
+    pub fn script(&self, text: &str) -> Result<Script> {
+        Script::new(&self.path, text, Some(Spelling::Toml))
+    }
+
+    pub fn holds(&self, text: &str) -> bool {
+        self.saved.as_deref() == Some(text)
+    }
+
+    /// Reads what the file holds now. Saving may replace that.
+    pub fn load(&mut self) -> Result<String> {
+        let known = self.read().map_err(|error| self.cannot("read", error))?;
+        let text = self.script(known.as_deref().unwrap_or_default())?.source.text;
+        (self.saved, self.known) = (known.is_some().then(|| text.clone()), known);
+        Ok(text)
+    }
+
+    fn read(&self) -> io::Result<Option<String>> {
+        match fs::metadata(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            Ok(found) if !found.is_file() => return Err(io::Error::other("it is no ordinary file")),
+            _ => {}
+        }
+        let mut text = String::new();
+        if fs::File::open(&self.path)?.take(MAX_BYTES as u64 + 1).read_to_string(&mut text)? > MAX_BYTES {
+            return Err(io::Error::other(too_large()));
+        }
+        Ok(Some(text))
+    }
+
+    pub fn save(&mut self, text: &str) -> Result<Saving> {
+        let known = self.known.as_deref().unwrap_or_default();
+        let mark = if known.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+        let written = mark.to_owned() + &text.replace('\n', if known.contains("\r\n") { "\r\n" } else { "\n" });
+        let saving = self.replace(&written).map_err(|error| self.cannot("write", error))?;
+        if let Saving::Done = saving {
+            (self.known, self.saved) = (Some(written), Some(text.into()));
+        }
+        Ok(saving)
+    }
+
+    /// Writes beside the file and renames, so that it is never half written.
+    fn replace(&self, text: &str) -> io::Result<Saving> {
+        // A link stays a link.
+        let target = self.path.canonicalize().or_else(|_| std::path::absolute(&self.path))?;
+        let folder = target.parent().unwrap_or(&target);
+        let mut fresh = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        if let Ok(old) = fs::metadata(&target) {
+            if old.permissions().readonly() {
+                return Err(io::Error::other("it is read-only"));
+            }
+            // Only a member of the group may keep it.
+            let _ = std::os::unix::fs::fchown(fresh.as_file(), None, Some(old.gid()));
+            fresh.as_file().set_permissions(old.permissions())?;
+        }
+        fresh.write_all(text.as_bytes())?;
+        fresh.as_file().sync_all()?;
+        if self.read()? != self.known {
+            return Ok(Saving::Refused);
+        }
+        fresh.persist(&target)?;
+        Ok(Saving::Done)
+    }
+
+    fn cannot(&self, verb: &str, error: io::Error) -> Error {
+        Error::new(format!("cannot {verb} {}: {error}", self.path.display()))
+    }
+}
