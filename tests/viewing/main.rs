@@ -1,0 +1,7 @@
+//! The graph, traces, the replay and the editor. The pages run in headless Chromium.
+
+mod browser;
+mod editor;
+mod graph;
+mod saving;
+mod servers;
