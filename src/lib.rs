@@ -18,6 +18,7 @@ mod job;
 mod journal;
 mod launcher;
 mod log;
+mod meter;
 mod ops;
 pub mod puppet;
 mod stack;
@@ -25,6 +26,7 @@ mod stack;
 mod stall;
 mod status;
 mod store;
+mod trace;
 #[cfg(feature = "mpi")]
 mod transfer;
 
@@ -143,6 +145,7 @@ pub mod runtime {
     pub use crate::job::times::{begin_pass, end_pass};
     pub use crate::job::workflow::{Group, Workflow};
     pub use crate::log::print;
+    pub use crate::meter::watch;
     pub use crate::ops::array::*;
     pub use crate::ops::command::command;
     pub use crate::ops::number::{Integer, Number, fitted, truncate};
@@ -151,6 +154,7 @@ pub mod runtime {
     pub use crate::site;
     pub use crate::status::{Running, rank, size};
     pub use crate::store::Slot;
+    pub use crate::trace::{NO_ITEM, Traced, UNTRACED, span};
     #[cfg(feature = "mpi")]
     pub use crate::transfer::{Channel, Parcel};
 }

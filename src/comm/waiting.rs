@@ -1,5 +1,6 @@
 //! Waits by polling and sleeping: MPI's own waits would take a core from the ranks that still work.
 
+use crate::trace::{self, Wait};
 use std::time::{Duration, Instant};
 
 /// The time since something last happened.
@@ -32,7 +33,7 @@ impl Lull {
 
 /// Polls until there is an answer.
 pub(crate) fn wait_gently<T>(mut poll: impl FnMut() -> Option<T>) -> T {
-    let lull = Lull::new();
+    let (lull, _wait) = (Lull::new(), trace::wait(Wait::Ranks));
     crate::status::while_waiting(["for other ranks", ""], || {
         loop {
             match poll() {

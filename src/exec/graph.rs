@@ -5,6 +5,7 @@ use super::pool::{self, Crew, lock};
 use super::progress::{Progress, before, members};
 use crate::failure::Outcome;
 use crate::log::{Log, Sink};
+use crate::trace::Wait;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Thread};
@@ -108,7 +109,7 @@ impl<'a> Run<'a> {
             if self.progress.open(self.pinned) == 0 {
                 return;
             }
-            pool::help_until(|| {
+            pool::help_until(Wait::Threads, || {
                 self.progress.open(self.pinned) == 0
                     || self.ready(u64::MAX >> (64 - self.nodes.len())) != 0
             });

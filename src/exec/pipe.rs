@@ -4,6 +4,7 @@ use super::graph::Runner;
 use super::pool::{self, Crew, lock};
 use crate::failure::{Failure, Outcome};
 use crate::log::{Log, Sink};
+use crate::trace::Wait;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread::{self, Thread};
@@ -123,7 +124,7 @@ impl<'a> Pipe<'a> {
             {
                 return;
             }
-            pool::help_until(|| self.changes.load(Relaxed) != seen);
+            pool::help_until(Wait::Threads, || self.changes.load(Relaxed) != seen);
         }
     }
 

@@ -1,5 +1,6 @@
 //! The worker threads: a rayon pool that includes the main thread, started at first need.
 
+use crate::trace::{self, Wait};
 use rayon_core::{Scope, ThreadPool, ThreadPoolBuilder, Yield};
 use std::cell::Cell;
 use std::os::unix::thread::JoinHandleExt;
@@ -131,15 +132,18 @@ impl<'scope> Crew<'_, 'scope> {
 /// Runs `owner` on this thread, then waits for every helper that was recruited.
 pub(super) fn with_crew<'scope>(owner: impl FnOnce(Crew<'_, 'scope>)) {
     nested(NESTING.get() + 1, || match pool() {
-        Some(pool) => pool.in_place_scope(|scope| {
+        Some(pool) => drop(pool.in_place_scope(|scope| {
             let out = Arc::default();
             owner(Crew(Some((scope, &out))));
+            // It is returned, to last through the scope's own wait.
+            let wait = (out.load(Relaxed) > 0).then(|| trace::wait(Wait::Threads));
             // rayon would sleep at once. By the time it woke, the helpers would have gone to sleep too.
             let start = Instant::now();
             while out.load(Relaxed) > 0 && start.elapsed() < SPIN {
                 rayon_core::yield_now();
             }
-        }),
+            wait
+        })),
         None => owner(Crew::ALONE),
     });
 }
@@ -154,7 +158,8 @@ fn nested<T>(nesting: u32, task: impl FnOnce() -> T) -> T {
 
 /// Waits for a condition whose maker unparks this thread, and does others' work meanwhile.
 /// rayon has no such wait, and does not unpark us for new work; hence the time limit.
-pub(crate) fn help_until(mut condition: impl FnMut() -> bool) {
+pub(crate) fn help_until(what: Wait, mut condition: impl FnMut() -> bool) {
+    let _wait = trace::wait(what);
     let mut idle_since = Instant::now();
     while !condition() {
         if rayon_core::yield_now() == Some(Yield::Executed) {

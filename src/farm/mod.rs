@@ -24,6 +24,8 @@ use std::ops::Range;
 pub struct Task {
     /// Its place among the workflow's tasks.
     pub number: usize,
+    /// Its loop's node in the graph, if that has events.
+    pub node: Option<u32>,
     /// What it is.
     pub role: Role,
     /// Its code. It is given only the cargo that it was generated for.

@@ -62,7 +62,7 @@ pub(super) fn machine_of(rank: usize) -> usize {
     ROSTER.get().map_or(0, |roster| roster.ranks[rank] as usize)
 }
 
-fn host() -> String {
+pub(crate) fn host() -> String {
     let mut name = [0_u8; 256];
     // SAFETY: room for the length given, and a last byte that stays 0.
     unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };

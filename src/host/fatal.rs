@@ -71,6 +71,7 @@ pub(crate) fn report(failure: &Failure) {
 fn announce(message: fmt::Arguments) {
     LEAVING.store(true, Relaxed);
     log::flush();
+    crate::trace::fail(message);
     // When many ranks fail alike, the first ends the job before the others have spoken.
     let rank = PLACE.get().map_or(0, |place| place.rank);
     let turn = u64::from(usize::BITS - rank.leading_zeros()).min(5);

@@ -13,7 +13,7 @@ use crate::host::{control, fatal};
 use crate::stack::{self, GuardedStack};
 use crate::status::{self, PLACE, Place, TERMINATING};
 use crate::store::Names;
-use crate::{comm, exec, journal, launcher, log, ops};
+use crate::{comm, exec, journal, launcher, log, meter, ops, trace};
 use options::{Options, Request};
 use std::process::ExitCode;
 use std::sync::OnceLock;
@@ -55,6 +55,7 @@ pub fn main(workflow: &'static Workflow) -> ExitCode {
     };
     fatal::LEAVING.store(true, Relaxed);
     log::flush();
+    trace::finish();
     comm::finish();
     ExitCode::from(code)
 }
@@ -98,6 +99,9 @@ fn plan(workflow: &'static Workflow, rank: usize, size: usize) -> Result<Plan, S
             if let Some(folder) = &options.journal {
                 journal::open(workflow, folder, options.resume, place_of(&spans, rank), rank == 0)?;
             }
+            if let Some(path) = &options.trace {
+                trace::open(workflow, path, [rank, size], place_of(&spans, rank).0)?;
+            }
             Plan::Run(options, spans)
         }
     })
@@ -130,6 +134,9 @@ fn run(
     status::LEVEL
         .store(if is_heard { options.level } else { options.level.max(status::WARNING) }, Relaxed);
     log::buffer_by_line();
+    if rank == 0 {
+        meter::start(workflow.nodes);
+    }
     if options.show_sizes && rank == 0 {
         log::print(format_args!("{}", layout::describe(&spans)));
     }

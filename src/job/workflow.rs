@@ -6,6 +6,7 @@ use crate::farm::Task;
 use crate::farm::placement::{Costed, Machine};
 use crate::host::puppet::Puppet;
 use crate::store::Slot;
+use crate::trace::Traced;
 
 /// A compiled workflow.
 pub struct Workflow {
@@ -42,6 +43,10 @@ pub struct Workflow {
     pub flush_steps: fn(),
     /// The text of `--explain`.
     pub schedule: &'static str,
+    /// Its graph as JSON, which a trace carries.
+    pub graph: &'static str,
+    /// What events say of each node of that graph.
+    pub nodes: &'static [Traced],
 }
 
 /// Ranks that run the same statements.

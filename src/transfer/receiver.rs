@@ -8,6 +8,7 @@ use crate::failure::{Outcome, bail};
 use crate::stall::streams::End;
 use crate::status;
 use crate::store::{Array, Layout, Slot, Value};
+use crate::trace::{self, Wait};
 use std::ops::Range;
 
 pub struct Receiver {
@@ -72,6 +73,7 @@ impl Receiver {
             let pending = unsafe {
                 link.start_receive(header.as_mut_ptr() as usize, size_of_val(&header[..]))
             };
+            let _wait = trace::wait(Wait::Sender);
             self.end.wait(pending, *link, self.end.next_step());
             header[0] != END
         });

@@ -6,6 +6,7 @@ use crate::comm::collective::broadcast;
 use crate::comm::link::{Link, Pending};
 use crate::stall::{self, streams::End};
 use crate::store::{Buffer, Layout};
+use crate::trace::{self, Wait};
 use crate::{comm, status};
 use std::ops::Range;
 
@@ -38,6 +39,7 @@ struct Sending(Pending, Link, u64);
 impl Sending {
     #[inline]
     fn wait(self, end: &'static End) {
+        let _wait = trace::wait(Wait::Receiver);
         end.wait(self.0, self.1, self.2);
     }
 }

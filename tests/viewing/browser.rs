@@ -28,10 +28,18 @@ fn post(url: &str, body: Value) -> Value {
 impl Browser {
     pub fn open(case: &Case, url: &str) -> Self {
         let mut command = case.prepare(600, ["chromedriver", "--port=0"]);
-        let (_driver, port) = Server::start(&mut command, "ChromeDriver was started successfully on port ");
+        let (_driver, port) =
+            Server::start(&mut command, "ChromeDriver was started successfully on port ");
         let driver = format!("http://127.0.0.1:{}/session", port.trim_end_matches('.'));
         // Chromium's sandbox does not run as root. It is to reach no host but this one.
-        let arguments = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--window-size=1400,1000", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+        let arguments = [
+            "--headless",
+            "--no-sandbox",
+            "--disable-gpu",
+            "--disable-dev-shm-usage",
+            "--window-size=1400,1000",
+            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        ];
         let options = json!({ "goog:chromeOptions": { "args": arguments }, "goog:loggingPrefs": { "browser": "SEVERE" } });
         let session = post(&driver, json!({ "capabilities": { "alwaysMatch": options } }));
         let session = format!("{driver}/{}", session["sessionId"].as_str().unwrap());
@@ -78,7 +86,10 @@ impl Browser {
 
     /// The text of everything that `selector` finds.
     pub fn texts(&self, selector: &str) -> Vec<String> {
-        let all = format!("[...document.querySelectorAll({})].map((each) => each.textContent)", json!(selector));
+        let all = format!(
+            "[...document.querySelectorAll({})].map((each) => each.textContent)",
+            json!(selector)
+        );
         serde_json::from_value(self.evaluate(&all)).unwrap()
     }
 
@@ -89,9 +100,14 @@ impl Browser {
     #[track_caller]
     fn act(&self, key: Option<&str>, pointer: &[Value]) {
         let perform = |kind: &str, actions: &[Value]| {
-            self.call("actions", json!({ "actions": [{ "type": kind, "id": kind, "actions": actions }] }));
+            self.call(
+                "actions",
+                json!({ "actions": [{ "type": kind, "id": kind, "actions": actions }] }),
+            );
         };
-        let press = |kind| key.iter().for_each(|key| perform("key", &[json!({ "type": kind, "value": key })]));
+        let press = |kind| {
+            key.iter().for_each(|key| perform("key", &[json!({ "type": kind, "value": key })]))
+        };
         press("keyDown");
         perform("pointer", pointer);
         press("keyUp");
@@ -115,7 +131,10 @@ impl Browser {
     /// Drags to `below` pixels under the middle of `to`.
     #[track_caller]
     pub fn drag(&self, from: &str, to: &str, below: i32) {
-        self.act(None, &[self.over(from, 0), button("pointerDown"), self.over(to, below), button("pointerUp")]);
+        self.act(
+            None,
+            &[self.over(from, 0), button("pointerDown"), self.over(to, below), button("pointerUp")],
+        );
     }
 
     #[track_caller]
@@ -134,7 +153,8 @@ impl Browser {
 
     /// Leaves a screenshot in the test's folder, for a person to look at.
     pub fn photograph(&self, name: &str) -> Option<()> {
-        let response = minreq::get(format!("{}/screenshot", self.session)).with_timeout(60).send().ok()?;
+        let response =
+            minreq::get(format!("{}/screenshot", self.session)).with_timeout(60).send().ok()?;
         let answer: Value = serde_json::from_slice(response.as_bytes()).ok()?;
         let bytes = BASE64_STANDARD.decode(answer["value"].as_str()?).ok()?;
         std::fs::write(self.folder.join(name).with_extension("png"), bytes).ok()

@@ -34,7 +34,12 @@ fn the_fractal_is_drawn_from_an_empty_file() {
         page.fill(&field(name), default);
     }
     let params = "row: i32\nwidth: i32\nheight: i32\nout pixels: [u8; width]";
-    declare(&page, "steps", "render", &[("effect", "pure"), ("sources", "render.f90"), ("params", params)]);
+    declare(
+        &page,
+        "steps",
+        "render",
+        &[("effect", "pure"), ("sources", "render.f90"), ("params", params)],
+    );
     declare(&page, "steps", "write_pgm", &[("sources", "io.rs")]);
 
     page.click("#add-statement");
@@ -71,7 +76,10 @@ fn the_fractal_is_drawn_from_an_empty_file() {
     let drawn = picture("drawn.toml".as_ref());
     assert!(drawn == picture(&original.join("workflow.toml")));
     let pixels = drawn.strip_prefix(b"P5\n120 100\n255\n").unwrap();
-    assert!(pixels[50 * 120 + 85] == 0 && pixels[0] > 0, "the middle is in the set, and the corner is not");
+    assert!(
+        pixels[50 * 120 + 85] == 0 && pixels[0] > 0,
+        "the middle is in the set, and the corner is not"
+    );
 }
 
 #[test]
@@ -126,7 +134,12 @@ fn nodes_are_wrapped_ordered_sent_and_costed() {
     page.click("#add-machine");
     page.fill("#costs [name=machine]", "never");
     page.fill("#costs [name=name]", &format!("gpu{ENTER}"));
-    assert!(page.evaluate("document.querySelector('#text').value").as_str().unwrap().contains("cost = { gpu = \"never\" }"));
+    assert!(
+        page.evaluate("document.querySelector('#text').value")
+            .as_str()
+            .unwrap()
+            .contains("cost = { gpu = \"never\" }")
+    );
     page.press("#measured", case.folder.join("measured.toml").to_str().unwrap());
     page.wait_until("document.querySelector('#costs [name=gpu]').value == '2.5'");
     page.photograph("costs");

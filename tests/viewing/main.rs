@@ -3,5 +3,8 @@
 mod browser;
 mod editor;
 mod graph;
+mod progress;
+mod replay;
 mod saving;
 mod servers;
+mod traces;

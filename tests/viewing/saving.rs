@@ -58,7 +58,8 @@ fn changes_keep_comments_and_order() {
     editor.command("save");
     insta::assert_snapshot!("changed", case.read("w.toml"));
 
-    let into_itself = json!({ "change": "move", "path": run(2), "to": ["workflow", "run", 2, "run", 0] });
+    let into_itself =
+        json!({ "change": "move", "path": run(2), "to": ["workflow", "run", 2, "run", 0] });
     assert!(editor.change(into_itself).unwrap_err().contains("into itself"));
     assert!(editor.change(json!({ "change": "remove", "path": run(9) })).is_err());
     let stale = json!({ "command": "write", "revision": 0, "text": "" });
@@ -70,9 +71,14 @@ fn changes_keep_comments_and_order() {
 #[test]
 fn saving_replaces_only_what_was_read() {
     let case = Case::new(&[("real/w.toml", "\u{feff}[params]\r\nn = 1\r\n")]);
-    case.shell("chmod 640 real/w.toml && ln -s real/w.toml link.toml && ln real/w.toml before").succeeds();
+    case.shell("chmod 640 real/w.toml && ln -s real/w.toml link.toml && ln real/w.toml before")
+        .succeeds();
     let editor = Editor::open(&case, "link.toml");
-    let set = |text| editor.change(json!({ "change": "literal", "path": ["params", "n"], "text": text })).unwrap();
+    let set = |text| {
+        editor
+            .change(json!({ "change": "literal", "path": ["params", "n"], "text": text }))
+            .unwrap()
+    };
     set("2");
     assert_eq!(editor.command("save")["isSaved"], true);
     assert_eq!(case.read("real/w.toml"), "\u{feff}[params]\r\nn = 2\r\n");
@@ -88,7 +94,9 @@ fn saving_replaces_only_what_was_read() {
 
     let editor = Editor::open(&case, "new.toml");
     assert!(!case.folder.join("new.toml").exists());
-    editor.change(json!({ "change": "insert", "path": ["workflow", "run", 0], "value": "x = 1" })).unwrap();
+    editor
+        .change(json!({ "change": "insert", "path": ["workflow", "run", 0], "value": "x = 1" }))
+        .unwrap();
     editor.command("save");
     case.henson("check new.toml").succeeds();
     case.henson("edit old.hwl").fails("henson convert");
@@ -109,12 +117,16 @@ fn only_the_editors_own_page_gets_in() {
     };
     let status = |method: &str, path: &str, headers: &str| {
         let (body, mut answer) = (r#"{"command":"check"}"#, String::new());
-        let request = format!("{method} {path} HTTP/1.1\n{headers}\nConnection: close\nContent-Length: {}\n\n{body}", body.len());
+        let request = format!(
+            "{method} {path} HTTP/1.1\n{headers}\nConnection: close\nContent-Length: {}\n\n{body}",
+            body.len()
+        );
         start(&request).read_to_string(&mut answer).unwrap();
         assert_eq!(answer.contains("secret"), answer.contains(" 200 OK"));
         answer[9..12].to_owned()
     };
     let _stalled = start("POST / HTTP/1.1\nContent-Length: 100000\n\n");
+    drop(start("POST / HTTP/1.1\nContent-Length: 1000000000000000\n\n"));
     let own = format!("Host: {host}\nOrigin: http://{host}");
     assert_eq!(status("POST", path, &own), "200");
     assert_eq!(status("POST", path, "Host: localhost:1\nOrigin: http://localhost:1"), "200");

@@ -11,7 +11,8 @@ pub struct Server(Child);
 impl Server {
     /// Starts `command`, and returns the rest of its first line that starts with `prefix`.
     pub fn start(command: &mut Command, prefix: &str) -> (Self, String) {
-        let mut server = Self(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+        let mut server =
+            Self(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
         let mut lines = BufReader::new(server.0.stdout.as_mut().unwrap()).lines();
         let rest = lines.find_map(|line| line.unwrap().strip_prefix(prefix).map(String::from));
         (server, rest.unwrap_or_else(|| panic!("{command:?} ended at once")))

@@ -4,11 +4,11 @@ import { button, find, make } from "henson/dom.js";
 import { move, remove, selection, unwrap } from "henson/editor/actions.js";
 import { readCall, writeCall } from "henson/editor/call.js";
 import { control, field, labelled, nameField, refresh } from "henson/editor/form.js";
+import { keysOf } from "henson/editor/schema.js";
 import {
   change,
   errorsIn,
   freshName,
-  isTable,
   keysAt,
   listAt,
   nodeAt,
@@ -21,45 +21,8 @@ import {
  * @typedef {import("henson/editor/store.js").Part} Part
  */
 
-/** How each key is edited, with an example. Any other takes TOML. @type {Record<string, [import("henson/editor/form.js").Form, string]>} */
-const KEYS = {
-  name: ["text", "the file's name"],
-  effect: [["pure", "local", "global"], "(default)"],
-  sources: ["lines", "solver.f90\nsrc/*.c"],
-  params: ["lines", "n: i32\nout y: [f64; n]"],
-  returns: ["lines", "energy: f64"],
-  reads: ["lines", "field: [f64]"],
-  writes: ["lines", "t: i32"],
-  args: ["literal", "$cells"],
-  command: ["literal", '["gzip", "$file"]'],
-  globals: [["fresh", "keep"], "(default)"],
-  abi: [["c", "fortran"], "(default)"],
-  if: ["text", "t % 10 == 0"],
-  while: ["text", "a condition, or a puppet"],
-  for: ["text", "i in 0..n"],
-  fan: ["text", "i in 0..n"],
-  pipe: ["text", "i in 0..n"],
-  commutative: ["lines", "a reduction in any order"],
-  id: ["text", ""],
-  after: ["lines", "the id of another node"],
-};
-const BUILD = "include define flags libs pkg_config openmp crates";
-const RARE = `trust retry workdir stdout stderr cmake make ${BUILD}`;
-
-/** The keys that are shown, and those under "More". @type {Record<string, string[]>} */
-const SHOWN = {
-  steps: ["effect sources params returns", `symbol abi command ${RARE}`],
-  puppets: ["effect sources args reads writes", `globals stack ok_codes ${RARE}`],
-  flows: ["params returns effect", "trust"],
-  groups: ["ranks while"],
-  workflow: ["name"],
-  build: [BUILD],
-  if: ["if"],
-  while: ["while"],
-  for: ["for commutative"],
-  fan: ["fan ranks commutative"],
-  pipe: ["pipe depth commutative"],
-};
+/** The keys that a declaration always shows. Its others are under "More". */
+const USUAL = ["effect", "sources", "params", "returns", "args", "reads", "writes"];
 /** Keys that the graph and the cost matrix edit. */
 const ELSEWHERE = ["run", "else", "parallel", "choice", "cost"];
 
@@ -88,22 +51,25 @@ function more(title, fields) {
   return make("details", {}, make("summary", {}, title), ...fields);
 }
 
-/** @param {Path} path @param {string} kind @param {string[]} extra */
-function keys(path, kind, extra = []) {
-  const [usual = [], rare = []] = (SHOWN[kind] ?? []).map((names) => names.split(" "));
-  const present = keysAt(path).filter((key) => !ELSEWHERE.includes(key));
-  const shown = [...new Set([...usual, ...extra, ...present])];
-  const one = (/** @type {string} */ key) => {
-    const [form, example] = Object.hasOwn(KEYS, key)
-      ? KEYS[key]
-      : /** @type {const} */ (["literal", ""]);
-    return labelled(
-      form === "lines" ? `${key}, one to a line` : key,
-      field([...path, key], form, example),
-    );
-  };
-  const rest = rare.filter((key) => !shown.includes(key));
-  return [...shown.map(one), ...(rest.length > 0 ? [more("More", rest.map(one))] : [])];
+/** A field for each key that the table at `path` has, or may have. @param {Path} path @param {string} kind */
+function keys(path, kind) {
+  const [known, present] = [keysOf(kind, path.at(-2) === "parallel"), keysAt(path)];
+  const all = [...new Set([...known.keys(), ...present])].filter((key) => !ELSEWHERE.includes(key));
+  const isRare = (/** @type {string} */ key) =>
+    ["steps", "puppets"].includes(kind) && !USUAL.includes(key) && !present.includes(key);
+  const one = (/** @type {string} */ key) => keyField([...path, key], known.get(key));
+  const rare = all.filter(isRare).map(one);
+  return [
+    ...all.filter((key) => !isRare(key)).map(one),
+    ...(rare.length > 0 ? [more("More", rare)] : []),
+  ];
+}
+
+/** @param {Path} path @param {import("henson/editor/schema.js").Key} key */
+function keyField(path, { form, about } = { form: "literal", about: "" }) {
+  const name = `${path.at(-1)}${form === "lines" ? ", one to a line" : ""}`;
+  const input = field(path, form, Array.isArray(form) ? "(default)" : about);
+  return Object.assign(labelled(name, input), { title: about });
 }
 
 /** @param {Path} path */
@@ -140,8 +106,7 @@ function statement({ path, kind, body }) {
     button("Remove", remove, { id: "remove" }),
   );
   if (store.count > 1) return [section(`${store.count} statements`, buttons)];
-  const isNode = path.at(-2) === "parallel" && isTable(valueAt(path));
-  if (body) return [section(kind, ...keys(path, kind, isNode ? ["id", "after"] : []), buttons)];
+  if (body) return [section(kind, ...keys(path, kind), buttons)];
   const text = control("lines", `${valueAt(path)}`);
   Object.assign(text, {
     name: "statement",
@@ -192,7 +157,7 @@ function callSections(path) {
     table &&
       section(
         `${table.slice(0, -1)} ${name}`,
-        labelled("effect", field([table, name, "effect"], ...KEYS.effect)),
+        keyField([table, name, "effect"], keysOf(table).get("effect")),
       ),
   ];
 }

@@ -16,7 +16,7 @@ export function showPalette() {
     make(
       "section",
       {},
-      make("div", { className: "pair" }, entry(["workflow"], "Workflow and params")),
+      make("div", { className: "pair" }, entry(["workflow"], "workflow and params")),
     ),
     group("Add", [
       button("statement", () => add("x = 0"), { id: "add-statement" }),

@@ -45,7 +45,7 @@ import { pageData } from "henson/dom.js";
 
 export const store = {
   /** @type {State} */
-  state: pageData(),
+  state: pageData().state,
   /** A node or a declaration. @type {Path} */
   selected: ["workflow"],
   /** How many entries of its list are selected, from that one on. */

@@ -3,6 +3,7 @@
 mod edit;
 mod graph;
 mod page;
+mod trace;
 
 use clap::Subcommand;
 use henson_build::{Error, Result};
@@ -13,6 +14,8 @@ use std::process::ExitCode;
 pub enum View {
     /// Draw the workflow, as SVG or for Graphviz or Mermaid
     Graph(graph::Draw),
+    /// Say where the time of a traced run went, or replay it in a page
+    Trace(trace::Trace),
     /// Edit a TOML workflow as a graph, in a browser
     Edit(edit::Edit),
 }
@@ -21,6 +24,7 @@ impl View {
     pub fn execute(self) -> ExitCode {
         match self {
             Self::Graph(draw) => draw.execute(),
+            Self::Trace(trace) => crate::report(trace.execute(), None),
             Self::Edit(edit) => crate::report(edit.execute(), None),
         }
     }

@@ -25,7 +25,8 @@ pub fn assemble(title: &str, files: Files, data: &impl Serialize) -> String {
         let text = text.replace('%', "%25").replace('#', "%23").replace('\n', "%0A");
         format!("data:text/javascript;charset=utf-8,{text}").into()
     };
-    let imports: Map<_, _> = of(".js").map(|(name, text)| (format!("henson/{name}"), address(text))).collect();
+    let imports: Map<_, _> =
+        of(".js").map(|(name, text)| (format!("henson/{name}"), address(text))).collect();
     let main = of(".js").next_back().map_or("", |(name, _)| name);
     format!(
         r#"<!doctype html>

@@ -27,6 +27,9 @@ impl<'a> Generator<'a> {
             body = quote! { rt::begin_pass(); #body #end };
         }
         let code = match test.is_empty() {
+            _ if self.spans.current.is_some() => {
+                quote! { #variables for loop_pass in 0_i64.. { #test if !#condition { break; } #body } }
+            }
             true => quote! { #variables while #condition { #body } },
             false => quote! { #variables loop { #test if !#condition { break; } #body } },
         };
@@ -35,7 +38,8 @@ impl<'a> Generator<'a> {
 
     pub(super) fn each(&mut self, each: &'a Each) -> TokenStream {
         let (start, end) = (self.value(&each.range[0]), self.value(&each.range[1]));
-        let mut code = quote! { let range = #start..#end; };
+        let expect = self.spans.expect_range();
+        let mut code = quote! { let range = #start..#end; #expect };
         for &(claims, array) in &each.spread.claims {
             let (holder, length, name) =
                 (self.holder(claims), self.length(array), &self.plan.variables[array].name);

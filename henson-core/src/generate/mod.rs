@@ -12,6 +12,7 @@ mod routine;
 mod rust;
 mod statement;
 mod task;
+mod trace;
 
 use crate::diagnostic::Span;
 use crate::parse::module::{Snippet, places::Places};
@@ -80,6 +81,7 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
         folds: Vec::new(),
         tasks: Vec::new(),
         placed: place::Placed::default(),
+        spans: trace::Spans::new(plan),
     };
     let params: Vec<_> = (0..plan.params.len()).map(|index| generator.param(index)).collect();
     let (params, param_statics): (Vec<_>, Vec<_>) = params.into_iter().unzip();
@@ -110,7 +112,7 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
         .iter()
         .map(|routine| &routine.name)
         .chain(plan.puppets.iter().map(|puppet| &puppet.name));
-    let spreads = generator.placed.spreads;
+    let (spreads, traced) = (generator.placed.spreads, generator.spans.fields());
 
     let flush = if plan
         .routines
@@ -159,6 +161,7 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
             times_puppets: #times_puppets,
             flush_steps: || #flush,
             schedule: #schedule,
+            #traced
         };
     }
 }
@@ -184,6 +187,7 @@ struct Generator<'a> {
     /// The static of each task, with its definition.
     tasks: Vec<(proc_macro2::Ident, TokenStream)>,
     placed: place::Placed,
+    spans: trace::Spans,
 }
 
 /// A string literal that keeps the lines of `text`.

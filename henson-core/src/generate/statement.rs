@@ -13,6 +13,10 @@ use std::collections::BTreeSet;
 
 impl<'a> Generator<'a> {
     pub(super) fn statement(&mut self, statement: &'a Statement) -> TokenStream {
+        self.traced(statement, |generator| generator.untraced(statement))
+    }
+
+    fn untraced(&mut self, statement: &'a Statement) -> TokenStream {
         let outer = self.span.replace(statement.span);
         let mut code = self.undo_records(statement);
         code.extend(match &statement.kind {

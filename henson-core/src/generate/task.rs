@@ -1,8 +1,10 @@
 //! Tasks: the body of a `for` or a `fan` as a function of its cargo, for other ranks and the journal.
 
-use super::names::{Locals, element_type, owned_type};
+use super::names::{element_type, owned_type};
 use super::place::{Beside, costs};
+use super::trace::optional;
 use super::{Generator, number};
+use crate::graph::NodeId;
 use crate::plan::*;
 use crate::schedule::traits;
 use crate::types::{Effect, Type};
@@ -22,6 +24,7 @@ pub struct Fold {
 #[derive(Default)]
 pub struct Description {
     pub role: TokenStream,
+    pub node: Option<NodeId>,
     pub folds: Vec<Literal>,
     pub cost: Costs,
     pub is_global: bool,
@@ -36,7 +39,7 @@ impl<'a> Generator<'a> {
         description: Description,
         run: Result<TokenStream, TokenStream>,
     ) -> Ident {
-        let Description { role, folds, cost, is_global, code, params } = description;
+        let Description { role, node, folds, cost, is_global, code, params } = description;
         let (index, cost) = (number(self.tasks.len()), costs(&cost));
         let (task, function) = (format_ident!("TASK{index}"), format_ident!("task{index}"));
         let (run, definition) = match run {
@@ -48,8 +51,9 @@ impl<'a> Generator<'a> {
                 ),
             ),
         };
+        let node = optional(node);
         let definition = quote! {
-            static #task: rt::Task = rt::Task { number: #index, role: rt::Role::#role, run: #run, folds: &[#(#folds),*], cost: #cost, is_global: #is_global, code: #code, params: &[#(#params),*] };
+            static #task: rt::Task = rt::Task { number: #index, node: #node, role: rt::Role::#role, run: #run, folds: &[#(#folds),*], cost: #cost, is_global: #is_global, code: #code, params: &[#(#params),*] };
             #definition
         };
         self.tasks.push((task.clone(), definition));
@@ -132,6 +136,7 @@ impl<'a> Generator<'a> {
         params.sort_by_key(|&param| &plan.params[param].name);
         Description {
             role,
+            node: self.spans.current,
             folds: self.folds_of(each, first_fold).map(|(index, _)| number(index)).collect(),
             cost: plan.total_cost(reached),
             is_global: traits::of(plan, &each.body.statements).effect == Effect::Global,
@@ -203,7 +208,7 @@ impl<'a> Generator<'a> {
             if moves || each.ensemble.is_some() { Beside::Nothing } else { Beside::Anything };
         let outer = (
             replace(&mut self.homes, cargo.iter().map(home).collect()),
-            replace(&mut self.locals, Locals::default()),
+            take(&mut self.locals),
             replace(&mut self.placed.beside, beside),
             take(&mut self.attempts),
             take(&mut self.copies),

@@ -110,7 +110,15 @@ impl Kind {
 impl Node {
     /// A node that calls nothing and has no effect.
     pub fn new(kind: Kind, label: String, parent: Option<NodeId>, row: usize) -> Self {
-        Self { kind, label, name: String::new(), effect: Effect::Pure, parent, row, sets: Vec::new() }
+        Self {
+            kind,
+            label,
+            name: String::new(),
+            effect: Effect::Pure,
+            parent,
+            row,
+            sets: Vec::new(),
+        }
     }
 
     /// Whether it does work that a trace times.
@@ -137,6 +145,16 @@ impl Graph {
             node.parent.into_iter().for_each(|parent| children[parent].push(id));
         }
         children
+    }
+
+    /// Whether its nodes nest and its arcs have two ends, which one from a file may not.
+    pub fn is_sound(&self) -> bool {
+        let nests = |(id, node): (NodeId, &Node)| match node.parent {
+            Some(parent) => parent < id && self.nodes[parent].kind.is_block(),
+            None => node.kind.is_block(),
+        };
+        let has_ends = |arc: &Arc| arc.from != arc.to && arc.from.max(arc.to) < self.nodes.len();
+        self.nodes.iter().enumerate().all(nests) && self.arcs.iter().all(has_ends)
     }
 
     pub fn to_json(&self) -> String {

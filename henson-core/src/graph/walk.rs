@@ -281,7 +281,8 @@ impl<'a> Walk<'a> {
                 self.arcs.entry((writer, node, ArcKind::Data)).or_default().insert(name.clone());
             }
         }
-        let written = writes.iter().map(|(place, _)| place.variable).chain(item).filter_map(variable);
+        let written =
+            writes.iter().map(|(place, _)| place.variable).chain(item).filter_map(variable);
         for (source, name) in written.chain(saves.into_iter().map(slot)) {
             self.set(source, [node].into());
             self.nodes[node].sets.extend(Some(name.clone()).filter(|name| !name.is_empty()));

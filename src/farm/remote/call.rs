@@ -15,6 +15,7 @@ use crate::farm::{Ask, Task, placement};
 use crate::ops::command::command;
 use crate::ops::step::Depth;
 use crate::ops::words::Start;
+use crate::trace::{self, Wait};
 use std::sync::{MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -108,6 +109,7 @@ impl Seat {
     }
 
     fn wait<'a>(&self, state: MutexGuard<'a, State>, longest: Duration) -> MutexGuard<'a, State> {
+        let _wait = trace::wait(Wait::Ranks);
         self.board.changed.wait_timeout(state, longest).unwrap_or_else(PoisonError::into_inner).0
     }
 

@@ -17,6 +17,7 @@ use crate::farm::cargo::{Form, Part};
 use crate::farm::items::Work;
 use crate::farm::{Role, placement};
 use crate::journal;
+use crate::trace::{self, Wait};
 use foldhash::HashMap;
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -75,7 +76,7 @@ impl Work<'_> {
         let is_wanted = |left| pace.admits(here, left, 1);
         let mut spread = Spread::new(range, targets, &items, threads);
         spread.is_wanted = &is_wanted;
-        thread::scope(|scope| {
+        let wait = thread::scope(|scope| {
             let leader = scope.spawn(|| Leader::new(self, board, &spread, &pace).run());
             let may_take = || {
                 Some(spread.standing())
@@ -83,10 +84,12 @@ impl Work<'_> {
             };
             while !spread.standing().rest.is_empty() {
                 spread.take_part();
-                pool::help_until(|| spread.standing().rest.is_empty() || may_take());
+                pool::help_until(Wait::Ranks, || spread.standing().rest.is_empty() || may_take());
             }
             leader.thread().unpark();
+            trace::wait(Wait::Ranks)
         });
+        drop(wait);
         spread.end(site)
     }
 }

@@ -10,8 +10,10 @@ use crate::comm::{FORMING, Lull};
 use crate::exec::pool::lock;
 use crate::exec::spread::Spread;
 use crate::failure::Outcome;
+use crate::farm::Role;
 use crate::farm::cargo::{self, Cargo, Form, Part};
 use crate::farm::items::Work;
+use crate::{meter, trace};
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Mutex;
@@ -48,6 +50,7 @@ impl<'a> Session<'a> {
 
     /// Sends `batch` to the first rank of `team`, which may be busy.
     pub fn order(&self, batch: &Range<i64>, team: &Roll, parts: &[Part]) -> Posted {
+        self.work.task.node.into_iter().for_each(|node| meter::reach(node, batch.start));
         let links = team.iter().take(1).map(|rank| self.link.to(rank));
         // SAFETY: the cargo outlives the session, which outlives its orders.
         unsafe { Posted::new(order(self.work, batch, team, parts), links) }
@@ -138,6 +141,7 @@ pub(super) fn order(work: &Work, batch: &Range<i64>, team: &Roll, parts: &[Part]
     let mut writer = Writer::borrowing();
     writer.put(&Some(batch.clone()));
     writer.put(&team.0);
+    writer.put(&matches!(work.task.role, Role::Call).then(trace::hand_over).flatten());
     cargo::put_parts(work.cargo, parts, &mut writer);
     writer
 }

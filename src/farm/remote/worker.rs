@@ -18,7 +18,7 @@ use crate::host::puppet::shared_names;
 use crate::log::Log;
 use crate::ops::array::zeros;
 use crate::ops::step::Depth;
-use crate::{comm, journal};
+use crate::{comm, journal, trace};
 use std::any::Any;
 use std::ops::Range;
 use std::time::Instant;
@@ -104,10 +104,11 @@ impl Guest<'_> {
 
     /// Carries out the next order. False if that was to close.
     fn obey(&self) -> bool {
-        let Some((batch, team, parts)) = Packet::wait(self.link.anyone()).read(|reader| {
+        let Some((batch, team, event, parts)) = Packet::wait(self.link.anyone()).read(|reader| {
             let (batch, team) = (reader.take::<Option<Range<i64>>>()?, Roll(reader.take()));
+            let event: Option<trace::Label> = reader.take();
             // SAFETY: no item is running.
-            Some((batch, team, unsafe { cargo::take_parts(self.work.cargo, reader) }))
+            Some((batch, team, event, unsafe { cargo::take_parts(self.work.cargo, reader) }))
         }) else {
             return false;
         };
@@ -127,7 +128,10 @@ impl Guest<'_> {
 
         let (start, mut log, mut results) = (Instant::now(), Log::default(), Writer::default());
         let (outcome, threads) = log.capture(|| match self.work.task.role {
-            Role::Call => (self.work.ask(Ask::Call(&mut results)), 1),
+            Role::Call => {
+                let _span = event.map(trace::take_over);
+                (self.work.ask(Ask::Call(&mut results)), 1)
+            }
             Role::Ensemble { .. } => (self.member(batch.start, &team, position), 1),
             _ => (
                 each::in_batches(&self.site, batch, &[], |range| self.work.items(range)),

@@ -19,20 +19,46 @@ pub type Path = Vec<Step>;
 #[derive(Deserialize)]
 #[serde(tag = "change", rename_all = "lowercase")]
 pub enum Change {
-    Set { path: Path, value: Json },
+    Set {
+        path: Path,
+        value: Json,
+    },
     /// Sets what `text` means in TOML, or else a string.
-    Literal { path: Path, text: String },
-    Rename { path: Path, name: String },
-    Remove { path: Path },
-    Insert { path: Path, value: Json },
+    Literal {
+        path: Path,
+        text: String,
+    },
+    Rename {
+        path: Path,
+        name: String,
+    },
+    Remove {
+        path: Path,
+    },
+    Insert {
+        path: Path,
+        value: Json,
+    },
     /// `to` is a place as the lists are before the move.
-    Move { path: Path, to: Path },
+    Move {
+        path: Path,
+        to: Path,
+    },
     /// Puts `count` entries in a new `block`, under its `key`.
-    Wrap { path: Path, count: usize, block: Json, key: String },
+    Wrap {
+        path: Path,
+        count: usize,
+        block: Json,
+        key: String,
+    },
     /// Puts what a block holds in its place.
-    Unwrap { path: Path },
+    Unwrap {
+        path: Path,
+    },
     /// Sets each value of another document, such as measured costs.
-    Merge { text: String },
+    Merge {
+        text: String,
+    },
 }
 
 /// The keys of a block that hold statements.
@@ -40,7 +66,9 @@ const BODIES: [&str; 4] = ["run", "else", "parallel", "choice"];
 
 pub fn apply(text: &str, changes: Vec<Change>) -> Result<String> {
     // toml_edit would tie the file's opening comment to its first table, which may be removed.
-    let heading = text.split_inclusive('\n').take_while(|line| line.trim().is_empty() || line.starts_with('#'));
+    let heading = text
+        .split_inclusive('\n')
+        .take_while(|line| line.trim().is_empty() || line.starts_with('#'));
     let (heading, text) = text.split_at(heading.map(str::len).sum());
     let mut document = parse(text, "the workflow")?;
     changes.into_iter().try_for_each(|change| edit(document.as_item_mut(), change))?;
@@ -49,16 +77,22 @@ pub fn apply(text: &str, changes: Vec<Change>) -> Result<String> {
 }
 
 fn parse(text: &str, what: &str) -> Result<DocumentMut> {
-    text.parse().map_err(|error: toml_edit::TomlError| Error::new(format!("{what} is not valid TOML: {}", error.message())))
+    text.parse().map_err(|error: toml_edit::TomlError| {
+        Error::new(format!("{what} is not valid TOML: {}", error.message()))
+    })
 }
 
 fn edit(root: &mut Item, change: Change) -> Result<()> {
     match change {
         Change::Set { path, value } => set(root, &path, toml(value)),
-        Change::Literal { path, text } => set(root, &path, text.trim().parse().unwrap_or(text.into())),
+        Change::Literal { path, text } => {
+            set(root, &path, text.trim().parse().unwrap_or(text.into()))
+        }
         Change::Rename { path, name } => rename(root, &path, &name),
         Change::Remove { path } => match path.split_last() {
-            Some((Step::Key(key), table)) => table_at(root, table).map(|table| _ = table.remove(key)),
+            Some((Step::Key(key), table)) => {
+                table_at(root, table).map(|table| _ = table.remove(key))
+            }
             _ => in_list(root, &path, 1, |list, index, _| list.remove(index)),
         },
         Change::Insert { path, value } => insert(root, &path, toml(value).into()),
@@ -66,22 +100,28 @@ fn edit(root: &mut Item, change: Change) -> Result<()> {
             let last = path.len().saturating_sub(1);
             if to.len() > path.len() && to.starts_with(&path) {
                 return Err(Error::new("a block cannot move into itself"));
-            } else if let (true, Some(Step::Index(from)), Some(Step::Index(later))) = (to.starts_with(&path[..last]), path.last(), to.get_mut(last)) {
+            } else if let (true, Some(Step::Index(from)), Some(Step::Index(later))) =
+                (to.starts_with(&path[..last]), path.last(), to.get_mut(last))
+            {
                 *later -= usize::from(*later > *from);
             }
             let entry = in_list(root, &path, 1, |list, index, _| list.entries.remove(index))?;
             insert(root, &to, entry)
         }
-        Change::Wrap { path, count, block, key } => in_list(root, &path, count, |list, index, indent| {
-            let mut inner = List::default();
-            inner.entries.extend(list.entries.drain(index..index + count));
-            let mut block = toml(block).as_inline_table().cloned().unwrap_or_default();
-            block.insert(key, inner.finish(indent).into());
-            list.entries.insert(index, Value::from(block).into());
-            list::reindent(&mut list.entries[index].value, indent);
-        }),
+        Change::Wrap { path, count, block, key } => {
+            in_list(root, &path, count, |list, index, indent| {
+                let mut inner = List::default();
+                inner.entries.extend(list.entries.drain(index..index + count));
+                let mut block = toml(block).as_inline_table().cloned().unwrap_or_default();
+                block.insert(key, inner.finish(indent).into());
+                list.entries.insert(index, Value::from(block).into());
+                list::reindent(&mut list.entries[index].value, indent);
+            })
+        }
         Change::Unwrap { path } => in_list(root, &path, 1, unwrap),
-        Change::Merge { text } => merge(root, &mut Vec::new(), parse(&text, "that file")?.as_item()),
+        Change::Merge { text } => {
+            merge(root, &mut Vec::new(), parse(&text, "that file")?.as_item())
+        }
     }
 }
 
@@ -89,9 +129,14 @@ fn toml(value: Json) -> Value {
     match value {
         Json::Bool(value) => value.into(),
         Json::Array(items) => items.into_iter().map(toml).collect::<Array>().into(),
-        Json::Object(keys) => keys.into_iter().map(|(key, value)| (key, toml(value))).collect::<InlineTable>().into(),
+        Json::Object(keys) => {
+            keys.into_iter().map(|(key, value)| (key, toml(value))).collect::<InlineTable>().into()
+        }
         Json::String(text) => text.into(),
-        number => number.as_f64().filter(|_| !number.is_i64()).map_or(number.as_i64().unwrap_or(0).into(), Value::from),
+        number => number
+            .as_f64()
+            .filter(|_| !number.is_i64())
+            .map_or(number.as_i64().unwrap_or(0).into(), Value::from),
     }
 }
 
@@ -118,7 +163,8 @@ fn item_at<'a>(root: &'a mut Item, path: &[Step]) -> Result<&'a mut Item> {
 fn made_table(item: &mut Item, depth: usize) -> Option<&mut dyn TableLike> {
     let mut table = Table::new();
     table.set_implicit(depth == 1);
-    item.or_insert(if depth <= 2 { table.into() } else { InlineTable::new().into() }).as_table_like_mut()
+    item.or_insert(if depth <= 2 { table.into() } else { InlineTable::new().into() })
+        .as_table_like_mut()
 }
 
 fn table_at<'a>(root: &'a mut Item, path: &[Step]) -> Result<&'a mut dyn TableLike> {
@@ -186,14 +232,23 @@ fn rename(root: &mut Item, path: &[Step], name: &str) -> Result<()> {
     let keys: Vec<_> = table.iter().filter_map(|(key, _)| table.key(key).cloned()).collect();
     for key in keys {
         let item = table.remove(&key).unwrap_or_default();
-        let key = if key.get() == old { Key::new(name).with_leaf_decor(key.leaf_decor().clone()) } else { key };
+        let key = if key.get() == old {
+            Key::new(name).with_leaf_decor(key.leaf_decor().clone())
+        } else {
+            key
+        };
         table.entry_format(&key).or_insert(item);
     }
     Ok(())
 }
 
 /// Changes the list that has `count` entries at `path`. `change` gets their index and indentation.
-fn in_list<T>(root: &mut Item, path: &[Step], count: usize, change: impl FnOnce(&mut List, usize, &str) -> T) -> Result<T> {
+fn in_list<T>(
+    root: &mut Item,
+    path: &[Step],
+    count: usize,
+    change: impl FnOnce(&mut List, usize, &str) -> T,
+) -> Result<T> {
     let Some((&Step::Index(index), list_path)) = path.split_last() else { return Err(misplaced()) };
     let mut outer = String::new();
     for end in (0..list_path.len()).filter(|&end| matches!(path[end], Step::Index(_))) {

@@ -51,11 +51,15 @@ impl File {
     fn read(&self) -> io::Result<Option<String>> {
         match fs::metadata(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            Ok(found) if !found.is_file() => return Err(io::Error::other("it is no ordinary file")),
+            Ok(found) if !found.is_file() => {
+                return Err(io::Error::other("it is no ordinary file"));
+            }
             _ => {}
         }
         let mut text = String::new();
-        if fs::File::open(&self.path)?.take(MAX_BYTES as u64 + 1).read_to_string(&mut text)? > MAX_BYTES {
+        if fs::File::open(&self.path)?.take(MAX_BYTES as u64 + 1).read_to_string(&mut text)?
+            > MAX_BYTES
+        {
             return Err(io::Error::other(too_large()));
         }
         Ok(Some(text))
@@ -64,7 +68,8 @@ impl File {
     pub fn save(&mut self, text: &str) -> Result<Saving> {
         let known = self.known.as_deref().unwrap_or_default();
         let mark = if known.starts_with('\u{feff}') { "\u{feff}" } else { "" };
-        let written = mark.to_owned() + &text.replace('\n', if known.contains("\r\n") { "\r\n" } else { "\n" });
+        let written = mark.to_owned()
+            + &text.replace('\n', if known.contains("\r\n") { "\r\n" } else { "\n" });
         let saving = self.replace(&written).map_err(|error| self.cannot("write", error))?;
         if let Saving::Done = saving {
             (self.known, self.saved) = (Some(written), Some(text.into()));
@@ -77,7 +82,9 @@ impl File {
         // A link stays a link.
         let target = self.path.canonicalize().or_else(|_| std::path::absolute(&self.path))?;
         let folder = target.parent().unwrap_or(&target);
-        let mut fresh = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        let mut fresh = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder)?;
         if let Ok(old) = fs::metadata(&target) {
             if old.permissions().readonly() {
                 return Err(io::Error::other("it is read-only"));

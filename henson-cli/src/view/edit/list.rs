@@ -38,7 +38,9 @@ impl List {
         let Some(array) = value.as_array() else {
             return Self { entries: vec![value.clone().into()], ..Self::default() };
         };
-        let text = |raw: Option<&RawString>| raw.and_then(RawString::as_str).unwrap_or_default().to_owned();
+        let text = |raw: Option<&RawString>| {
+            raw.and_then(RawString::as_str).unwrap_or_default().to_owned()
+        };
         let (mut list, mut gap) = (Self::default(), String::new());
         for value in array {
             let (above, indent) = list.read_gap(&(gap + &text(value.decor().prefix())));
@@ -62,14 +64,18 @@ impl List {
     /// Takes out an entry. The comments above it stay, since they may speak of more.
     pub fn remove(&mut self, index: usize) {
         let above = self.entries.remove(index).above;
-        self.entries.get_mut(index).map_or(&mut self.closing, |next| &mut next.above).splice(..0, above);
+        self.entries
+            .get_mut(index)
+            .map_or(&mut self.closing, |next| &mut next.above)
+            .splice(..0, above);
     }
 
     /// Gives the list these values. Each keeps the comments of its equal, or else of its place.
     pub fn refill(&mut self, values: Array) {
         let mut old: Vec<_> = std::mem::take(&mut self.entries).into_iter().map(Some).collect();
         let mut equal = |value: &Value| {
-            let is_equal = |entry: &mut Entry| value.is_str() && entry.value.as_str() == value.as_str();
+            let is_equal =
+                |entry: &mut Entry| value.is_str() && entry.value.as_str() == value.as_str();
             old.iter_mut().find_map(|entry| entry.take_if(is_equal))
         };
         let kept: Vec<_> = values.iter().map(&mut equal).collect();
@@ -86,11 +92,16 @@ impl List {
     pub fn finish(self, outer: &str) -> Array {
         let indent = self.indent.unwrap_or(format!("{outer}{INDENT}"));
         let lines = |lines: &[String]| -> String {
-            lines.iter().map(|line| if line.is_empty() { "\n".into() } else { format!("\n{indent}{line}") }).collect()
+            lines
+                .iter()
+                .map(|line| if line.is_empty() { "\n".into() } else { format!("\n{indent}{line}") })
+                .collect()
         };
         let (mut array, mut beside) = (Array::new(), self.opening);
         for entry in self.entries {
-            array.push_formatted(entry.value.decorated(format!("{beside}{}\n{indent}", lines(&entry.above)), ""));
+            array.push_formatted(
+                entry.value.decorated(format!("{beside}{}\n{indent}", lines(&entry.above)), ""),
+            );
             beside = entry.beside;
         }
         let rest = beside + &lines(&self.closing);
@@ -114,7 +125,9 @@ pub fn reindent(value: &mut Value, outer: &str) {
     if let Some(table) = value.as_inline_table_mut() {
         table.iter_mut().for_each(|(_, value)| reindent(value, outer));
     } else if let mut list @ List { indent: Some(_), .. } = List::of(value) {
-        list.entries.iter_mut().for_each(|entry| reindent(&mut entry.value, &format!("{outer}{INDENT}")));
+        list.entries
+            .iter_mut()
+            .for_each(|entry| reindent(&mut entry.value, &format!("{outer}{INDENT}")));
         replace(value, List { indent: None, ..list }.finish(outer));
     }
 }

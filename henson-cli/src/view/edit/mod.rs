@@ -25,7 +25,10 @@ pub struct Edit {
 impl Edit {
     pub fn execute(self) -> Result<()> {
         if !self.file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")) {
-            let error = Error::new(format!("the editor works on TOML, and {} does not end in .toml", self.file.display()));
+            let error = Error::new(format!(
+                "the editor works on TOML, and {} does not end in .toml",
+                self.file.display()
+            ));
             return Err(error.help("`henson convert` writes an HWL workflow as TOML"));
         }
         let (file, text) = file::File::open(&self.file)?;

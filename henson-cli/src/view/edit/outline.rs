@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use toml_edit::Item;
 
-const BLOCKS: [Kind; 7] = [Kind::If, Kind::While, Kind::For, Kind::Fan, Kind::Pipe, Kind::Parallel, Kind::Choice];
+const BLOCKS: [Kind; 7] =
+    [Kind::If, Kind::While, Kind::For, Kind::Fan, Kind::Pipe, Kind::Parallel, Kind::Choice];
 
 #[derive(Default)]
 pub struct Outline {
@@ -34,7 +35,9 @@ fn under(path: &[Step], key: &str) -> Path {
 impl Outline {
     pub fn of(root: &Item) -> Self {
         let mut outline = Self::default();
-        let tables = |name| root.get(name).and_then(Item::as_table_like).into_iter().flat_map(|table| table.iter());
+        let tables = |name| {
+            root.get(name).and_then(Item::as_table_like).into_iter().flat_map(|table| table.iter())
+        };
         let run = root.get("workflow").and_then(|workflow| workflow.get("run"));
         if run.is_some() || tables("groups").next().is_none() {
             let node = Node::new(Kind::Group, "run".into(), None, 0);
@@ -44,14 +47,30 @@ impl Outline {
             for (name, keys) in tables(table) {
                 let condition = keys.get("while");
                 let rest = condition.and_then(Item::as_str).map(|text| format!(" while {text}"));
-                let node = Node::new(kind, format!("{} {name}{}", kind.name(), rest.unwrap_or_default()), None, 0);
-                outline.block(node, under(&under(&[], table), name), Some("run"), keys.get("run"), condition.and_then(Item::span));
+                let node = Node::new(
+                    kind,
+                    format!("{} {name}{}", kind.name(), rest.unwrap_or_default()),
+                    None,
+                    0,
+                );
+                outline.block(
+                    node,
+                    under(&under(&[], table), name),
+                    Some("run"),
+                    keys.get("run"),
+                    condition.and_then(Item::span),
+                );
             }
         }
         outline
     }
 
-    fn add(&mut self, node: Node, paths: (Path, Option<Path>), text: Option<Range<usize>>) -> NodeId {
+    fn add(
+        &mut self,
+        node: Node,
+        paths: (Path, Option<Path>),
+        text: Option<Range<usize>>,
+    ) -> NodeId {
         self.texts.extend(text.map(|text| (text.start, (text.end, self.paths.len()))));
         self.graph.nodes.push(node);
         self.paths.push(paths);
@@ -59,7 +78,14 @@ impl Outline {
     }
 
     /// Adds a block whose `body` is at its `key`, or is the block itself.
-    fn block(&mut self, node: Node, path: Path, key: Option<&str>, body: Option<&Item>, text: Option<Range<usize>>) -> NodeId {
+    fn block(
+        &mut self,
+        node: Node,
+        path: Path,
+        key: Option<&str>,
+        body: Option<&Item>,
+        text: Option<Range<usize>>,
+    ) -> NodeId {
         let list = key.map_or(path.clone(), |key| under(&path, key));
         let id = self.add(node, (path, Some(list.clone())), text);
         let items: Vec<_> = match body {
@@ -77,14 +103,25 @@ impl Outline {
         let Some(table) = item.as_table_like() else {
             match item.is_array() {
                 true => self.block(node(Kind::Sequence, "sequence"), path, None, Some(item), None),
-                false => self.add(node(Kind::Statement, item.as_str().unwrap_or("?")), (path, None), item.span()),
+                false => self.add(
+                    node(Kind::Statement, item.as_str().unwrap_or("?")),
+                    (path, None),
+                    item.span(),
+                ),
             };
             return;
         };
-        let kind = BLOCKS.into_iter().find(|kind| table.contains_key(&kind.name())).unwrap_or(Kind::Sequence);
+        let kind = BLOCKS
+            .into_iter()
+            .find(|kind| table.contains_key(&kind.name()))
+            .unwrap_or(Kind::Sequence);
         let (word, head) = (kind.name(), table.get_key_value(&kind.name()));
-        let text = head.and_then(|(key, value)| if value.is_str() { value.span() } else { key.span() });
-        let label = match (head.and_then(|(_, value)| value.as_str()), table.get("id").and_then(Item::as_str)) {
+        let text =
+            head.and_then(|(key, value)| if value.is_str() { value.span() } else { key.span() });
+        let label = match (
+            head.and_then(|(_, value)| value.as_str()),
+            table.get("id").and_then(Item::as_str),
+        ) {
             (Some(rest), _) => format!("{word} {rest}"),
             (None, Some(id)) if kind == Kind::Sequence => format!("node {id}"),
             _ => word.clone(),
@@ -99,8 +136,15 @@ impl Outline {
 
     pub fn learn_from(&mut self, plan: &Plan) {
         let (planned, statements) = Graph::of(plan);
-        let find = |at: usize| self.texts.range(..=at).next_back().filter(|(_, (end, _))| at < *end).map(|(_, (_, id))| *id);
-        let ids: Vec<_> = statements.iter().map(|statement| find((*statement)?.span.start)).collect();
+        let find = |at: usize| {
+            self.texts
+                .range(..=at)
+                .next_back()
+                .filter(|(_, (end, _))| at < *end)
+                .map(|(_, (_, id))| *id)
+        };
+        let ids: Vec<_> =
+            statements.iter().map(|statement| find((*statement)?.span.start)).collect();
         for (planned, id) in planned.nodes.into_iter().zip(&ids) {
             let Some(node) = id.map(|id| &mut self.graph.nodes[id]) else { continue };
             node.sets.extend(planned.sets.iter().cloned());
@@ -110,13 +154,22 @@ impl Outline {
             }
         }
         let mut arcs = BTreeMap::<_, BTreeSet<_>>::new();
-        let is_in_parallel = |node: &Node| node.parent.is_some_and(|parent| self.graph.nodes[parent].kind == Kind::Parallel);
-        let mut rows: Vec<_> = self.graph.nodes.iter().map(|node| if is_in_parallel(node) { 0 } else { node.row }).collect();
+        let is_in_parallel = |node: &Node| {
+            node.parent.is_some_and(|parent| self.graph.nodes[parent].kind == Kind::Parallel)
+        };
+        let mut rows: Vec<_> = self
+            .graph
+            .nodes
+            .iter()
+            .map(|node| if is_in_parallel(node) { 0 } else { node.row })
+            .collect();
         // They come in an order in which they can run, so one pass finds the rows of a `parallel`.
         for Arc { from, to, kind, names } in planned.arcs {
             let Some((from, to)) = ids[from].zip(ids[to]) else { continue };
             let siblings = self.siblings(from, to);
-            if let Some((first, second)) = siblings.filter(|(first, _)| is_in_parallel(&self.graph.nodes[*first])) {
+            if let Some((first, second)) =
+                siblings.filter(|(first, _)| is_in_parallel(&self.graph.nodes[*first]))
+            {
                 rows[second] = rows[second].max(rows[first] + 1);
             }
             let (from, to) = siblings.filter(|_| kind == ArcKind::Order).unwrap_or((from, to));
@@ -131,7 +184,9 @@ impl Outline {
 
     /// The two nodes of one block that are, or hold, `first` and `second`.
     fn siblings(&self, first: NodeId, second: NodeId) -> Option<(NodeId, NodeId)> {
-        let from_top = |node| [node].into_iter().chain(self.graph.around(node)).collect::<Vec<_>>().into_iter().rev();
+        let from_top = |node| {
+            [node].into_iter().chain(self.graph.around(node)).collect::<Vec<_>>().into_iter().rev()
+        };
         from_top(first).zip(from_top(second)).find(|(first, second)| first != second)
     }
 }

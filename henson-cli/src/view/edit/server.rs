@@ -25,6 +25,7 @@ const PAGE: Files = files![
     "editor/form.js",
     "editor/inspector.js",
     "editor/palette.js",
+    "editor/schema.js",
     "editor/store.js",
     "editor/main.js"
 ];
@@ -33,8 +34,16 @@ const PAGE: Files = files![
 #[serde(tag = "command", rename_all = "lowercase")]
 enum Command {
     /// `revision` is the text that the changes were meant for.
-    Change { revision: u64, changes: Vec<Change>, gesture: Option<String> },
-    Write { revision: u64, text: String, gesture: Option<String> },
+    Change {
+        revision: u64,
+        changes: Vec<Change>,
+        gesture: Option<String>,
+    },
+    Write {
+        revision: u64,
+        text: String,
+        gesture: Option<String>,
+    },
     Undo,
     Redo,
     Save,
@@ -51,7 +60,8 @@ struct Editor {
 pub fn serve(file: File, text: String, port: u16) -> Result<()> {
     let server = Server::http((Ipv4Addr::LOCALHOST, port))
         .map_err(|error| Error::new(format!("cannot listen on port {port}: {error}")))?;
-    let (guard, port) = (Guard::new()?, server.server_addr().to_ip().map_or(port, |address| address.port()));
+    let (guard, port) =
+        (Guard::new()?, server.server_addr().to_ip().map_or(port, |address| address.port()));
     // No browser is started: other users could read the token in its command line.
     crate::print(&format!("http://127.0.0.1:{port}/{}/\n", guard.token))?;
     eprintln!(
@@ -67,7 +77,8 @@ pub fn serve(file: File, text: String, port: u16) -> Result<()> {
         };
         if let Some((status, reason)) = refusal {
             // Ending a request reads its body, with which a stranger could keep the editor waiting.
-            let _ = std::thread::Builder::new().spawn(move || respond(request, status, "text/plain", reason.into()));
+            let _ = std::thread::Builder::new()
+                .spawn(move || respond(request, status, "text/plain", reason.into()));
             continue;
         }
         match editor.answer(&mut request) {
@@ -97,10 +108,13 @@ impl Editor {
     fn answer(&mut self, request: &mut Request) -> Result<(&'static str, String)> {
         if *request.method() != Method::Post {
             let title = format!("{} – Henson", self.file.path.display());
-            return Ok(("text/html", page::assemble(&title, PAGE, &self.state(None)?)));
+            let data =
+                json!({ "state": self.state(None)?, "schema": henson_core::parse::schema() });
+            return Ok(("text/html", page::assemble(&title, PAGE, &data)));
         }
         let body = std::io::BufReader::new(request.as_reader().take(4 * MAX_BYTES as u64));
-        let command = serde_json::from_reader(body).map_err(|error| Error::new(format!("the request makes no sense: {error}")))?;
+        let command = serde_json::from_reader(body)
+            .map_err(|error| Error::new(format!("the request makes no sense: {error}")))?;
         let conflict = self.obey(command)?;
         Ok(("application/json", self.state(conflict)?.to_string()))
     }
@@ -108,8 +122,14 @@ impl Editor {
     /// If something else has changed the text first, does nothing and says what: "disk" or "page".
     fn obey(&mut self, command: Command) -> Result<Option<&'static str>> {
         match command {
-            Command::Change { revision, .. } | Command::Write { revision, .. } if revision != self.history.revision => return Ok(Some("page")),
-            Command::Change { changes, gesture, .. } => self.write(&change::apply(&self.history.text, changes)?, gesture)?,
+            Command::Change { revision, .. } | Command::Write { revision, .. }
+                if revision != self.history.revision =>
+            {
+                return Ok(Some("page"));
+            }
+            Command::Change { changes, gesture, .. } => {
+                self.write(&change::apply(&self.history.text, changes)?, gesture)?
+            }
             Command::Write { text, gesture, .. } => self.write(&text, gesture)?,
             Command::Undo => self.history.undo(),
             Command::Redo => self.history.redo(),

@@ -17,7 +17,9 @@ pub fn describe(script: &Script) -> Json {
     let (plan, mut errors) = match script.draft() {
         Ok((project, errors)) => (project.plan, errors),
         Err(Error::Workflow(errors)) => (Plan::default(), errors),
-        Err(Error::Other { message, .. }) => (Plan::default(), vec![Diagnostic::new(Default::default(), message)]),
+        Err(Error::Other { message, .. }) => {
+            (Plan::default(), vec![Diagnostic::new(Default::default(), message)])
+        }
     };
     errors.sort();
     errors.dedup();
@@ -27,9 +29,7 @@ pub fn describe(script: &Script) -> Json {
     let mut outline = root.map(Outline::of).unwrap_or_default();
     outline.learn_from(&plan);
 
-    let node = |(node, (path, body)): (&henson_core::graph::Node, &(Path, _))| {
-        json!({ "kind": node.kind, "label": node.label, "parent": node.parent, "sets": node.sets, "path": path, "body": body })
-    };
+    let node = |(node, (path, body)): (&henson_core::graph::Node, &(Path, _))| json!({ "kind": node.kind, "label": node.label, "parent": node.parent, "sets": node.sets, "path": path, "body": body });
     let error = |error: &Diagnostic| {
         json!({
             "message": error.message,
@@ -64,20 +64,28 @@ fn values(item: &Item, text: &str) -> Json {
     match item {
         _ if item.is_table_like() => entries(item, |inner| values(inner, text)),
         _ if is_list(item) => elements(item).map(|inner| values(inner, text)).collect(),
-        _ => item.as_str().map(Json::from).or(item.as_bool().map(Json::from)).unwrap_or_else(|| written(item, text)),
+        _ => item
+            .as_str()
+            .map(Json::from)
+            .or(item.as_bool().map(Json::from))
+            .unwrap_or_else(|| written(item, text)),
     }
 }
 
 /// The way to the innermost key or value at byte `at`.
 fn path_to(item: &Item, at: usize) -> Option<Path> {
-    let holds = |span: Option<std::ops::Range<usize>>| span.is_some_and(|span| span.contains(&at)).then(Vec::new);
+    let holds = |span: Option<std::ops::Range<usize>>| {
+        span.is_some_and(|span| span.contains(&at)).then(Vec::new)
+    };
     let from = |step, rest: Path| [vec![step], rest].concat();
     let inner = match item.as_table_like() {
         Some(table) => table.iter().find_map(|(key, inner)| {
             let rest = path_to(inner, at).or_else(|| holds(table.key(key)?.span()))?;
             Some(from(Step::Key(key.into()), rest))
         }),
-        None => elements(item).enumerate().find_map(|(index, inner)| Some(from(Step::Index(index), path_to(inner, at)?))),
+        None => elements(item)
+            .enumerate()
+            .find_map(|(index, inner)| Some(from(Step::Index(index), path_to(inner, at)?))),
     };
     inner.or_else(|| holds(item.span().filter(|_| item.is_value())))
 }

@@ -20,11 +20,11 @@ const GAUGE: f64 = 24.0;
 
 /// What a picture is for.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
+pub enum Purpose<'a> {
     /// It has a legend.
     File,
-    /// Each node that takes time has room for a gauge.
-    Replay,
+    /// These nodes have room for a gauge.
+    Replay(&'a [bool]),
     Editor,
 }
 
@@ -36,16 +36,16 @@ pub fn draw(graph: &Graph, purpose: Purpose) -> Result<String> {
         );
         return Err(Error::new(message).help("`henson graph` writes DOT of any size"));
     }
-    let has_gauge = |node: &Node| purpose == Purpose::Replay && node.is_timed();
+    let has_gauge = |id: NodeId| matches!(purpose, Purpose::Replay(gauged) if gauged[id]);
     let texts: Vec<_> = graph.nodes.iter().map(|node| wrap(&node.label, COLUMNS, LINES)).collect();
     let names: Vec<_> =
         graph.arcs.iter().map(|arc| wrap(&arc.names.join(", "), 28, 1).concat()).collect();
-    let face = |(node, lines): (&Node, &Vec<String>)| {
+    let face = |(id, lines): (NodeId, &Vec<String>)| {
         let width = lines.iter().map(|line| line.width()).max().unwrap_or(0) as f64 * LETTER + 30.0;
         let height = lines.len() as f64 * LINE + 12.0;
-        if has_gauge(node) { [width.max(210.0), height + GAUGE] } else { [width, height] }
+        if has_gauge(id) { [width.max(210.0), height + GAUGE] } else { [width, height] }
     };
-    let faces: Vec<_> = graph.nodes.iter().zip(&texts).map(face).collect();
+    let faces: Vec<_> = texts.iter().enumerate().map(face).collect();
     let widths: Vec<_> = names.iter().map(|names| names.width() as f64 * SMALL_LETTER).collect();
     let layout = lay_out(graph, &faces, &widths);
 
@@ -56,12 +56,12 @@ pub fn draw(graph: &Graph, purpose: Purpose) -> Result<String> {
             false => (format!("node {}", node.effect.name()), shape(node.effect, node.kind, rect)),
         };
         let gauge = Rect {
-            x: rect.x + 12.0,
-            y: rect.y + rect.height - GAUGE - 4.0,
-            width: rect.width - 24.0,
+            x: face.x + 12.0,
+            y: face.y + face.height - GAUGE - 4.0,
+            width: face.width - 24.0,
             height: GAUGE,
         };
-        let gauge = if has_gauge(node) {
+        let gauge = if has_gauge(id) {
             format!("<svg class=\"gauge\" {}/>", place(gauge))
         } else {
             String::new()
@@ -110,7 +110,7 @@ pub fn escaped(text: &str) -> String {
 }
 
 /// Breaks `text` after blanks where it can, and ends it in `…` if it has more than `most` lines.
-fn wrap(text: &str, columns: usize, most: usize) -> Vec<String> {
+pub fn wrap(text: &str, columns: usize, most: usize) -> Vec<String> {
     let (mut lines, mut rest) = (Vec::new(), text);
     loop {
         let mut width = 0;

@@ -1,0 +1,104 @@
+//! A traced run. Times are nanoseconds since it began.
+
+use henson_core::graph::{Graph, Kind};
+use std::collections::BTreeMap;
+
+pub struct Run {
+    pub graph: Graph,
+    /// The names of the kinds of wait.
+    pub waits: Vec<String>,
+    pub ranks: BTreeMap<u32, Rank>,
+    /// In order of rank and thread.
+    pub lanes: Vec<Lane>,
+    pub end: u64,
+    /// That it failed, or that the trace is cut short.
+    pub notices: Vec<String>,
+}
+
+#[derive(Default)]
+pub struct Rank {
+    pub group: String,
+    pub host: String,
+    /// Its row of the cost matrix, if it has one.
+    pub machine: String,
+    pub has_ended: bool,
+}
+
+/// One thread.
+pub struct Lane {
+    pub rank: u32,
+    pub thread: u32,
+    /// Each comes before those within it.
+    pub events: Vec<Event>,
+}
+
+/// What an event is of: a node of the graph, or after those a kind of wait.
+pub type Subject = u32;
+
+pub struct Event {
+    pub start: u64,
+    pub end: u64,
+    pub item: Option<i64>,
+    pub subject: Subject,
+    pub is_finished: bool,
+}
+
+/// A stretch in which a thread is in one innermost event, or in none.
+#[derive(Clone, Copy)]
+pub struct Stretch {
+    pub start: u64,
+    pub end: u64,
+    pub subject: Option<Subject>,
+}
+
+impl Run {
+    pub fn subjects(&self) -> usize {
+        self.graph.nodes.len() + self.waits.len()
+    }
+
+    /// None for a wait.
+    pub fn kind(&self, subject: Subject) -> Option<Kind> {
+        self.graph.nodes.get(subject as usize).map(|node| node.kind)
+    }
+
+    pub fn label(&self, subject: Subject) -> &str {
+        let node = self.graph.nodes.get(subject as usize);
+        node.map_or_else(
+            || &self.waits[subject as usize - self.graph.nodes.len()],
+            |node| &node.label,
+        )
+    }
+
+    /// Outside events, a main thread runs statements that are not timed, and a worker is idle.
+    pub fn is_work(&self, lane: &Lane, stretch: &Stretch) -> bool {
+        let is_work = |subject| !matches!(self.kind(subject), None | Some(Kind::Collective));
+        stretch.subject.map_or(lane.thread == 0, is_work)
+    }
+
+    pub fn group(&self, lane: &Lane) -> &str {
+        self.ranks.get(&lane.rank).map_or("", |rank| &rank.group)
+    }
+}
+
+impl Lane {
+    /// From the start of the run to the end of its last event, with no gap.
+    pub fn stretches(&self) -> Vec<Stretch> {
+        let (mut all, mut open, mut now) = (Vec::new(), Vec::<&Event>::new(), 0);
+        let mut reach = |end: u64, within: Option<&Event>| {
+            if end > now {
+                let start = std::mem::replace(&mut now, end);
+                all.push(Stretch { start, end, subject: within.map(|event| event.subject) });
+            }
+        };
+        for next in self.events.iter().map(Some).chain([None]) {
+            while let Some(ended) =
+                open.pop_if(|open| next.is_none_or(|next| open.end <= next.start))
+            {
+                reach(ended.end, Some(ended));
+            }
+            next.into_iter().for_each(|next| reach(next.start, open.last().copied()));
+            open.extend(next);
+        }
+        all
+    }
+}

@@ -1,0 +1,235 @@
+//! Shows on a terminal how far a long loop has come.
+//!
+//! Items are not counted, which would slow the fastest loops. A few times a second the meter
+//! listens to the next spans, each of which knows its item.
+
+mod terminal;
+
+use crate::exec::pool::lock;
+use crate::trace::{self, Listener, NO_ITEM, Span, Traced};
+use std::fs::File;
+use std::io::Write;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, Once, OnceLock};
+use std::time::{Duration, Instant};
+
+const TICK: Duration = Duration::from_millis(125);
+/// A loop that is over sooner shows nothing.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// How many spans are heard in one tick.
+const SAMPLES: i64 = 256;
+const BAR: usize = 16;
+const FREE: u32 = u32::MAX;
+
+static METER: OnceLock<(File, &'static [Traced])> = OnceLock::new();
+/// The outermost loop, and one within it.
+static LOOPS: [Loop; 2] = [const { Loop::new() }; 2];
+static SAMPLES_LEFT: AtomicI64 = AtomicI64::new(0);
+static IS_DRAWN: AtomicBool = AtomicBool::new(false);
+/// Something has been printed in this tick.
+static HAS_SPOKEN: AtomicBool = AtomicBool::new(false);
+/// Held while drawing, so that no line appears after its loop has ended.
+static PEN: Mutex<()> = Mutex::new(());
+
+struct Loop {
+    node: AtomicU32,
+    /// How many loops have had this place.
+    turn: AtomicU64,
+    /// Its range, which is empty if that is not known, and the last item that has started.
+    start: AtomicI64,
+    end: AtomicI64,
+    reached: AtomicI64,
+}
+
+/// Turns the meter on, if there is a terminal.
+pub(crate) fn start(nodes: &'static [Traced]) {
+    let can_draw = std::env::var_os("TERM").is_none_or(|name| name != "dumb");
+    if can_draw && let Some(terminal) = terminal::find() {
+        METER.get_or_init(|| (terminal, nodes));
+    }
+}
+
+/// A loop's event, and its place on the meter.
+#[must_use]
+pub struct Watch {
+    _span: Span,
+    place: Option<usize>,
+}
+
+/// Begins a loop that may be long.
+#[inline(always)]
+pub fn watch(node: u32, item: i64) -> Watch {
+    Watch { _span: trace::span(node, item), place: METER.get().and_then(|_| claim(node)) }
+}
+
+#[cold]
+fn claim(node: u32) -> Option<usize> {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| _ = std::thread::Builder::new().spawn(keep_drawing));
+    let is_ours = |place: &Loop| {
+        place.node.load(Relaxed) == FREE
+            && place.node.compare_exchange(FREE, node, Relaxed, Relaxed).is_ok()
+    };
+    let index = LOOPS.iter().position(is_ours)?;
+    let place = &LOOPS[index];
+    place.turn.store(place.turn.load(Relaxed) + 1, Relaxed);
+    place.expect(&(0..0));
+    // Its first item may be long, and start just after a burst of others.
+    if SAMPLES_LEFT.load(Relaxed) <= 0 && index == 0 {
+        listen();
+    }
+    Some(index)
+}
+
+impl Watch {
+    /// Says which items the loop has.
+    #[inline(always)]
+    pub fn expect(&self, range: &Range<i64>) {
+        self.place.into_iter().for_each(|place| LOOPS[place].expect(range));
+    }
+}
+
+impl Drop for Watch {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.place.into_iter().for_each(release);
+    }
+}
+
+#[cold]
+fn release(place: usize) {
+    LOOPS[place].node.store(FREE, Relaxed);
+    if place == 0 {
+        let _pen = lock(&PEN);
+        erase();
+    }
+}
+
+fn listen() {
+    SAMPLES_LEFT.store(SAMPLES, Relaxed);
+    Listener::Meter.listen(true);
+}
+
+/// Hears that `node` has begun for an `item` of the loop around it.
+pub(crate) fn sample(node: u32, item: i64) {
+    if SAMPLES_LEFT.fetch_sub(1, Relaxed) <= 1 {
+        Listener::Meter.listen(false);
+    }
+    if let Some(within) = METER.get().and_then(|(_, nodes)| nodes[node as usize].within) {
+        reach(within, item);
+    }
+}
+
+/// Notes that the loop `node` has come to `item`.
+pub(crate) fn reach(node: u32, item: i64) {
+    if let Some(place) = LOOPS.iter().find(|place| place.node.load(Relaxed) == node) {
+        place.reached.fetch_max(item, Relaxed);
+    }
+}
+
+/// Takes the meter off the screen, before something is printed. A signal handler may call it.
+#[inline]
+pub(crate) fn make_way() {
+    if METER.get().is_some() {
+        HAS_SPOKEN.store(true, Relaxed);
+        erase();
+    }
+}
+
+fn erase() {
+    if IS_DRAWN.load(Relaxed) && IS_DRAWN.swap(false, Relaxed) {
+        put("\x1b[J");
+    }
+}
+
+fn put(text: &str) {
+    let _ = METER.get().map(|(terminal, _)| (&mut &*terminal).write_all(text.as_bytes()));
+}
+
+fn keep_drawing() {
+    let Some((_, nodes)) = METER.get() else { return };
+    // For each place: the turn that was last seen there, since when, and from which item.
+    let mut seen = [(0, Instant::now(), NO_ITEM); 2];
+    loop {
+        listen();
+        std::thread::sleep(TICK);
+        let (_pen, mut parts) = (lock(&PEN), Vec::new());
+        for (place, (turn, since, first)) in LOOPS.iter().zip(&mut seen) {
+            if std::mem::replace(turn, place.turn.load(Relaxed)) != *turn {
+                (*since, *first) =
+                    (Instant::now(), place.reached.load(Relaxed).max(place.start.load(Relaxed)));
+            }
+            let node = nodes.get(place.node.load(Relaxed) as usize);
+            parts.extend(
+                node.filter(|_| since.elapsed() >= PATIENCE)
+                    .map(|node| place.describe(node.name, since.elapsed(), *first)),
+            );
+        }
+        if parts.is_empty() {
+            erase();
+        } else if !HAS_SPOKEN.swap(false, Relaxed) {
+            erase_on_interrupt();
+            IS_DRAWN.store(true, Relaxed);
+            // On the line below the cursor, which is left free for what a puppet prints, and unwrapped.
+            put(&format!(
+                "\x1b[J\x1bD\x1bM\x1b7\x1bD\r\x1b[?7l{}\x1b[?7h\x1b8",
+                parts.join("  >  ")
+            ));
+        }
+    }
+}
+
+/// Else the shell's prompt would land on the meter.
+fn erase_on_interrupt() {
+    extern "C" fn interrupted(signal: libc::c_int) {
+        erase();
+        // SAFETY: both may be called in a handler.
+        unsafe { (libc::signal(signal, libc::SIG_DFL), libc::raise(signal)) };
+    }
+    // SAFETY: room for the result, and a handler that lives for ever. A puppet's own is kept.
+    unsafe {
+        let mut old: libc::sigaction = std::mem::zeroed();
+        if libc::sigaction(libc::SIGINT, std::ptr::null(), &mut old) == 0
+            && old.sa_sigaction == libc::SIG_DFL
+        {
+            libc::signal(libc::SIGINT, interrupted as *const () as usize);
+        }
+    }
+}
+
+impl Loop {
+    const fn new() -> Self {
+        let (start, end, reached) = (AtomicI64::new(0), AtomicI64::new(0), AtomicI64::new(NO_ITEM));
+        Self { node: AtomicU32::new(FREE), turn: AtomicU64::new(0), start, end, reached }
+    }
+
+    fn expect(&self, range: &Range<i64>) {
+        self.start.store(range.start, Relaxed);
+        self.end.store(range.end, Relaxed);
+        self.reached.store(NO_ITEM, Relaxed);
+    }
+
+    /// It has been watched for `elapsed`, from the item `first`.
+    fn describe(&self, title: &str, elapsed: Duration, first: i64) -> String {
+        let title: String = title.chars().filter(|letter| !letter.is_control()).take(32).collect();
+        let [start, end] = [&self.start, &self.end].map(|end| end.load(Relaxed));
+        let reached = self.reached.load(Relaxed).max(start);
+        let (done, elapsed) = (reached.abs_diff(start), elapsed.as_secs_f64());
+        if reached >= end {
+            return format!("{title}  {}  {}", done + 1, clock(elapsed));
+        }
+        let total = end.abs_diff(start);
+        let bar = "#".repeat((done as f64 / total as f64 * BAR as f64) as usize);
+        let left = elapsed * end.abs_diff(reached) as f64 / reached.abs_diff(first) as f64;
+        let left = if left.is_finite() { format!(", {} left", clock(left)) } else { String::new() };
+        format!("{title}  [{bar:-<BAR$}] {}/{total}  {}{left}", done + 1, clock(elapsed))
+    }
+}
+
+fn clock(seconds: f64) -> String {
+    match seconds.round() as u64 {
+        seconds @ ..3600 => format!("{}:{:02}", seconds / 60, seconds % 60),
+        seconds => format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60),
+    }
+}

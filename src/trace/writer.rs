@@ -1,0 +1,144 @@
+//! Starts and ends this rank's part of the trace, and has the rings written out meanwhile.
+
+use super::clock::Clock;
+use super::events::{Events, Quoted, Unfinished};
+use super::file::{self, TraceFile};
+use super::{Listener, WAITS, ring};
+use crate::exec::pool::lock;
+use crate::farm::placement;
+use crate::job::workflow::Workflow;
+use crate::{comm, status};
+use std::path::Path;
+use std::sync::{Mutex, OnceLock};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+use std::{fmt, io};
+
+/// No event waits longer than this to be written.
+const PERIOD: Duration = Duration::from_millis(200);
+
+/// None once the trace has ended.
+static OUTPUT: Mutex<Option<(Events, TraceFile)>> = Mutex::new(None);
+static WRITER: OnceLock<Writer> = OnceLock::new();
+
+struct Writer {
+    thread: Thread,
+    /// A forked child must not write its parent's events again.
+    process: u32,
+    has_peers: bool,
+}
+
+/// Collective over the job, in which this is `rank` of `size` and in `group`.
+pub(crate) fn open(
+    workflow: &Workflow,
+    path: &Path,
+    [rank, size]: [usize; 2],
+    group: &str,
+) -> Result<(), String> {
+    let create = || {
+        let keys = format!("\"ranks\":{size},\"waits\":{WAITS:?},\"graph\":{}", workflow.graph);
+        file::create(
+            path,
+            &format!(
+                "{{\"name\":\"workflow\",\"ph\":\"M\",\"pid\":0,\"tid\":0,\"args\":{{{keys}}}}}"
+            ),
+        )
+    };
+    let cannot =
+        |cause: &dyn fmt::Display| format!("cannot write the trace {}: {cause}", path.display());
+    on_all(if rank == 0 { create() } else { Ok(()) }).map_err(|error| cannot(&error))?;
+    let file = on_all(TraceFile::open(path, size > 1)).map_err(|error| cannot(&error))?;
+
+    ring::enrol();
+    let (mut events, host) = (Events::new(workflow.nodes, rank, Clock::start()), placement::host());
+    let machine = workflow.machines.get(placement::here()).map_or("", |machine| machine.name);
+    let name = Quoted(format!("rank {rank} {group}").trim_end().to_owned());
+    let [group, host, machine] = [group, &host, machine].map(Quoted);
+    let keys =
+        format_args!("\"name\":{name},\"group\":{group},\"host\":{host},\"machine\":{machine}");
+    events.remark('M', "process_name", 0, keys);
+    *lock(&OUTPUT) = Some((events, file));
+    Listener::Trace.listen(true);
+    let thread = thread::Builder::new().spawn(keep_writing).map_err(|error| cannot(&error))?;
+    WRITER.get_or_init(|| Writer {
+        thread: thread.thread().clone(),
+        process: std::process::id(),
+        has_peers: size > 1,
+    });
+    Ok(())
+}
+
+/// Collective: `result`, or an error if that of any rank is one.
+fn on_all<T>(result: io::Result<T>) -> io::Result<T> {
+    let failed = comm::gather_from_job(result.is_err().into()).into_iter().position(|has| has != 0);
+    let theirs = |rank| {
+        io::Error::other(format!("rank {rank} cannot open it; all ranks need to share its folder"))
+    };
+    result.and_then(|value| failed.map_or(Ok(value), |rank| Err(theirs(rank))))
+}
+
+fn keep_writing() {
+    let mut noted = Instant::now();
+    while Listener::Trace.listens() {
+        thread::park_timeout(PERIOD.saturating_sub(noted.elapsed()));
+        let is_due = noted.elapsed() >= PERIOD;
+        noted = if is_due { Instant::now() } else { noted };
+        write(if is_due { Unfinished::Note } else { Unfinished::Nothing }, None);
+    }
+}
+
+/// Has the rings emptied soon, or at once if one `is_full`.
+#[cold]
+pub(super) fn hurry(is_full: bool) {
+    match WRITER.get() {
+        Some(writer) if !is_full => writer.thread.unpark(),
+        _ => write(Unfinished::Nothing, None),
+    }
+}
+
+/// Writes what the rings hold, and ends this rank's trace if there is a `last` event.
+fn write(unfinished: Unfinished, last: Option<&dyn Fn(&mut Events)>) {
+    let mut output = lock(&OUTPUT);
+    let Some((events, file)) = &mut *output else { return };
+    let (mut thread, mut written) = (0, Ok(()));
+    while written.is_ok() && events.gather(thread, unfinished) {
+        thread += 1;
+        if events.text.len() > 1 << 20 {
+            written = file.append(&mut events.text);
+        }
+    }
+    last.inspect(|last| last(events));
+    if written.is_ok() && !events.text.is_empty() {
+        written = file.append(&mut events.text);
+    }
+    if let Err(error) = &written {
+        status::warn(format_args!("the trace ends here, since it cannot be written: {error}"));
+    }
+    if written.is_err() || last.is_some() {
+        Listener::Trace.listen(false);
+        // Nothing is freed: this may be the handler of a crash in the allocator.
+        std::mem::forget(output.take());
+    }
+}
+
+fn own_writer() -> Option<&'static Writer> {
+    WRITER.get().filter(|writer| writer.process == std::process::id() && Listener::Trace.listens())
+}
+
+pub(crate) fn finish() {
+    if own_writer().is_some() {
+        write(Unfinished::Event, Some(&|events| events.remark('M', "ended", 0, format_args!(""))));
+    }
+}
+
+/// Ends the trace with `message`, and gives the other ranks time to write what they were doing.
+pub(crate) fn fail(message: fmt::Arguments) {
+    let Some(writer) = own_writer() else { return };
+    let remark = |events: &mut Events| {
+        events.remark('i', "error", 0, format_args!("\"message\":{}", Quoted(message)))
+    };
+    write(Unfinished::Event, Some(&remark));
+    if writer.has_peers {
+        thread::sleep(3 * PERIOD);
+    }
+}
