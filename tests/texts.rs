@@ -89,6 +89,34 @@ fn lines_are_the_same_however_the_file_was_saved() {
 }
 
 #[test]
+fn a_project_that_was_saved_on_windows_runs() {
+    let workflow = "# Café\nsim = \"./données 1/*.F*\"\n\twrites = 't: i32'  # é\n\
+                    pure twice(t: i32) -> i32 = './données 1/ünï cöde.c'\n\
+                    world while sim:\n\tsim\n  # low\n\tprint(\"é {}\", twice(t))";
+    let files = [
+        ("é w/RUN.HWL", workflow),
+        (
+            "é w/données 1/A.F90",
+            "use z\nuse henson\ncall henson_save('t', k + old())\ncall henson_yield()\nend",
+        ),
+        (
+            "é w/données 1/OLD.FOR",
+            "C     é\n      INTEGER FUNCTION OLD()\n\tOLD = 1 +\n     &  2\n      END",
+        ),
+        (
+            "é w/données 1/Z.F95",
+            "module z\ninteger :: k = 18\ninteger, external :: old\nend module",
+        ),
+        ("é w/données 1/ünï cöde.c", "#define TWO \\\n2\nint twice(int t) { return TWO * t; }"),
+    ];
+    let case = Case::new(&[]);
+    for (name, text) in files {
+        case.write(name, &format!("\u{feff}{}\r\n", text.replace('\n', "\r\n")));
+    }
+    case.build("é w/RUN.HWL", Mpi::None).run("").prints("é 42");
+}
+
+#[test]
 fn a_whole_number_may_stand_for_a_decimal_one() {
     let script = "param dt = 0.5\nparam xs = [1, 2.5]\nflow half(x: f64) -> y: f64:\n  y = x / 2\nrun:\n  print(\"{dt:?} {xs} {}\", half(1))";
     let case = Case::new(&[("w.hwl", script)]);
