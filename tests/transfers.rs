@@ -183,7 +183,7 @@ fn collectives_combine_a_groups_values() {
             high = allreduce(max, [rank as u64 * 18446744073709551615, 1])
             line = broadcast(format("from {rank}"))
             print("{low} {high} {} {} {} {line}", allreduce(sum, 0.5), gather(zeros(u8, rank + 1)), broadcast([rank, 7]))
-            print("{}", allreduce(sum, big))
+            print("{}", allreduce(sum, big) + len(gather(zeros(u8, 0))) + len(gather(zeros(u8, rank))) - 1)
         "#;
     let case = Case::new(&[("w.hwl", script)]);
     for mpi in BOTH {

@@ -180,3 +180,55 @@ fn one_rank_each_needs_no_mpi() {
     ]);
     case.build("w.hwl", Mpi::None).run("").prints("0 1\n0 2\n1 1\n1 2");
 }
+
+#[test]
+fn rust_has_ensembles_and_costs_too() {
+    let source = r#"
+        #[henson::workflow]
+        mod sweep {
+            use henson::mpi::traits::*;
+
+            #[machine(hosts = "no-such-host")]
+            fn elsewhere();
+
+            #[pure(cost = { elsewhere = "never" })]
+            fn square(x: i64) -> i64 {
+                x * x
+            }
+
+            #[puppet(writes = ["ranks: i32"])]
+            fn member() {
+                henson::puppet::save("ranks", henson::puppet::world().size());
+            }
+
+            #[main]
+            fn run() {
+                let (mut total, mut widths) = (0, vec![0; 3]);
+                #[fan]
+                for i in 0..1000 {
+                    total += square(i);
+                }
+                #[fan(ranks = "i + 1")]
+                for i in 0..3 {
+                    member.proceed();
+                    widths[i] = ranks as i64;
+                }
+                println!("{total} {widths:?}");
+            }
+        }
+
+        fn main() -> std::process::ExitCode {
+            sweep::main()
+        }
+        "#;
+    let case = Case::new(&[("sweep.rs", source)]);
+    let program = case.build("sweep.rs", Mpi::Mpich);
+    for _ in 0..2 {
+        let run = program.on(3, "--journal j --resume");
+        assert!(
+            !run.prints("332833500 [1, 2, 3]").stderr.contains("does not record"),
+            "{}",
+            run.stderr
+        );
+    }
+}

@@ -29,7 +29,7 @@ const HOST: &str = "int id(void) { char name[256]; gethostname(name, 256); retur
 
 fn case() -> Case {
     let step = "long host(long i, const double* table, double* row) { usleep(30000); row[19999] = i * table[499999]; return id(); }";
-    let member = "int main() { int own = 1 << id(), all; MPI_Allreduce(&own, &all, 1, MPI_INT, MPI_BOR, MPI_COMM_WORLD); henson_save_int(\"hosts\", __builtin_popcount(all)); }";
+    let member = "int main() { int own = 1 << id(), all; MPI_Comm_rank(MPI_COMM_WORLD, &all); if (all == 1 && getenv(\"CRASH\")) abort(); MPI_Allreduce(&own, &all, 1, MPI_INT, MPI_BOR, MPI_COMM_WORLD); henson_save_int(\"hosts\", __builtin_popcount(all)); }";
     Case::new(&[
         ("w.hwl", WORKFLOW),
         ("host.c", &c(&format!("{HOST}\n{step}"))),
@@ -64,11 +64,14 @@ fn slurm_starts_it_from_a_batch_script() {
     let manual = std::fs::read_to_string(root().join("docs/deploying.md")).unwrap();
     let batch = manual.split("```").find_map(|block| block.strip_prefix("sh\n#!")).unwrap();
     case.write("job.sh", &format!("#!{batch}"));
-    if let Some(run) = script(
-        &case,
-        "in-slurm",
-        "sbatch --wait --quiet --nodes=1 --ntasks=3 --output=out --error=err job.sh",
-    ) {
+    let batch = "sbatch --wait --quiet --nodes=1 --ntasks=3 --output=out --error=err job.sh";
+    let crash = "CRASH=1 srun --mpi=pmi2 --ntasks=3 ./sweep n=1 2>crashed";
+    if let Some(run) = script(&case, "in-slurm", &format!("sh -c '{batch} && ! {crash}'")) {
+        assert!(
+            case.read("crashed").contains("puppet `member`: aborted"),
+            "{}",
+            case.read("crashed")
+        );
         assert_eq!(
             (run.code, case.read("out").as_str()),
             (Some(0), "552 from 1 to 1, and members on 1\n"),

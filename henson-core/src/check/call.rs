@@ -182,10 +182,13 @@ impl Checker<'_> {
                         for error in
                             self.errors[errors..].iter_mut().filter(|error| error.note.is_none())
                         {
-                            error.note = Some(format!(
-                                "it is passed to `{name}` as `{}: {}`",
-                                formal.name, formal.ty
-                            ));
+                            let (input, ty) = (&formal.name, &formal.ty);
+                            error.note = Some(match arguments {
+                                Some(_) => format!("it is passed to `{name}` as `{input}: {ty}`"),
+                                None => format!(
+                                    "with no arguments, `{name}` takes `{input}: {ty}` by that name; `{name}(…)` passes other values"
+                                ),
+                            });
                         }
                     }
                 }

@@ -162,7 +162,7 @@ impl Checker<'_> {
         let mut error = Diagnostic::new(span, format!("`{name}` is used, but nothing has set it"));
         if !self.body.puppets.is_empty() {
             error = error.help(format!(
-                "if a puppet saves it, list it in that puppet's `writes`, as in `{name}: f64`"
+                "if a puppet saves it, list it in that puppet's `writes`, as in `{name}: i32` or `{name}: [f64]`"
             ));
         }
         // Comparing with every name is slow, and a flood of errors is not read.
