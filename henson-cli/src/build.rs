@@ -117,6 +117,11 @@ fn run(project: &Project, build: &Build, ranks: Option<u64>, arguments: &[OsStri
             if mpi.is_open_mpi {
                 command.args(["--oversubscribe", "--bind-to", "none", "--allow-run-as-root"]);
             }
+            // By itself each rank's OpenMP would take every core, and spin against the others.
+            if std::env::var_os("OMP_NUM_THREADS").is_none() {
+                let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get());
+                command.env("OMP_NUM_THREADS", (cores as u64 / ranks).max(1).to_string());
+            }
             command.arg("-n").arg(ranks.to_string()).arg(&target);
             command
         }

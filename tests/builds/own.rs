@@ -70,7 +70,8 @@ fn a_cmake_target_brings_its_libraries_and_flags() {
         .says("did you mean `sim`?");
 }
 
-/// As many are: it knows neither its headers nor its modules' users, and its flags are elsewhere.
+/// As many are: it knows neither its headers nor its modules' users, its flags are elsewhere, and
+/// it calls make to remake a part of itself.
 const MAKEFILE: &str = "include ../make.inc
 all: sim
 sim: sizes.o main.o libhelp.a
@@ -79,6 +80,10 @@ libhelp.a: help.o
 \tar rcs $@ $^
 %.o: %.f90
 \tmpif90 -c $<
+.depend: help.c
+\ttouch $@ && test $(MAKELEVEL) -lt 3 && $(MAKE) depend
+depend:
+include .depend
 ";
 
 #[test]

@@ -132,6 +132,11 @@ fn parts<'a>(
                 ]),
             "CHDIR",
         ),
+        // Code outside the unit may then free or keep what it allocates.
+        (
+            has_shared || ["_Znwm", "_Znam"].iter().any(|new| symbols.defined.contains_key(*new)),
+            "SHARED",
+        ),
         (symbols.imports_prefix(&["getopt", "__posix_getopt"]), "GETOPT"),
     ]);
     // Rust's standard library must start afresh each time, even where the program's own data is kept.

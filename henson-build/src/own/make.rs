@@ -3,10 +3,11 @@
 use super::watch::{History, Watch};
 use super::{Outcome, is_product};
 use crate::cache::{self, Stamps};
-use crate::toolchain::tool;
-use henson_project::error::Result;
+use henson_project::error::{Context, Result};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
+use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// The program's folder, as our last run left it.
@@ -24,7 +25,7 @@ pub fn build(watch: &Watch, shared: &Path, setup: &str) -> Result<Outcome> {
     // make goes by dates alone, and would take objects that were built with another MPI or other flags.
     let left = cache::load::<Left>(&note).filter(|left| left.setup == setup && left.objects.hold());
     let mut left = left.unwrap_or_else(|| Left { setup: setup.into(), ..Left::default() });
-    let _ = std::fs::remove_file(&note);
+    let _ = fs::remove_file(&note);
     let known =
         watch.history().filter(|known| left.targets.remove(watch.entry) && known.setup.hold());
     let mut is_whole = known.is_some();
@@ -65,18 +66,54 @@ pub fn build(watch: &Watch, shared: &Path, setup: &str) -> Result<Outcome> {
     Ok(Outcome { history, products: vec![product], folder: watch.dir.into(), inputs: Vec::new() })
 }
 
+/// `--always-make` would not do: it also remakes makefiles, and one that calls make for that
+/// then never ends. Nor would `clean`, which may delete anything.
 fn build_all(watch: &Watch, history: &mut History) -> Result<()> {
     watch.forget();
-    // Autoconf's makefiles would also remake themselves, with tools that few have. Their `clean`
-    // is standard; another's may delete anything.
-    let is_configured =
-        ["Makefile.in", "config.status"].iter().any(|name| watch.dir.join(name).exists());
-    if is_configured {
-        tool::run(watch.command("make")?.arg("clean"), "`make clean` failed")?;
+    // Once a library is gone, make goes on to the makefile that has its objects.
+    let mut removed = BTreeSet::new();
+    loop {
+        let mut command = command(watch)?;
+        command
+            .args(["--dry-run", "--print-data-base", "--keep-going", "--jobs=1"])
+            .env("LC_ALL", "C");
+        let output = watch.watched(&mut command).output().cannot("run", Path::new("make"))?;
+        let made = with_recipes(&String::from_utf8_lossy(&output.stdout));
+        let count = removed.len();
+        for file in made.into_iter().filter(|file| is_compiled(file)) {
+            if removed.insert(file.clone()) {
+                fs::remove_file(&file).cannot("replace", &file)?;
+            }
+        }
+        if removed.len() == count {
+            return watch.run(self::command(watch)?, history);
+        }
     }
-    let mut command = command(watch)?;
-    command.args((!is_configured).then_some("--always-make"));
-    watch.run(command, history)
+}
+
+/// The files that make has a recipe for, from the data bases that it and its sub-makes have printed.
+fn with_recipes(text: &str) -> Vec<PathBuf> {
+    let (mut folder, mut name, mut found) = (Path::new(""), None, Vec::new());
+    for line in text.lines() {
+        if let Some(path) = line.strip_prefix("CURDIR := ") {
+            folder = Path::new(path);
+        } else if line.starts_with("#  recipe to execute") {
+            found.extend(name.take().map(|name| folder.join(name)));
+        } else if !line.starts_with(['#', '\t']) {
+            name = line.split_once(':').map(|(name, _)| name);
+        }
+    }
+    found
+}
+
+/// Whether it is an object, an archive or a program, or libtool's note of an object.
+fn is_compiled(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    let is_file = path.symlink_metadata().is_ok_and(|file| file.is_file());
+    is_file
+        && (path.extension().is_some_and(|form| form == "lo")
+            || fs::File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+                && [b"\x7fELF", b"!<ar"].contains(&&magic))
 }
 
 fn command(watch: &Watch) -> Result<std::process::Command> {

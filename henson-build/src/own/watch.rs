@@ -114,20 +114,24 @@ impl<'a> Watch<'a> {
         cache::prune(&self.entry.join("links"), |_| false);
     }
 
-    /// Runs `command`, and adds its calls to `history`. Those count even if it fails.
-    pub fn run(&self, mut command: Command, history: &mut History) -> Result<()> {
-        let Target { role, is_debug, name, .. } = self.target;
-        let (flags, records) = (role.flags(*is_debug).join(" "), self.entry.join("records"));
+    /// Sets `command` up so that each call of GCC has the puppet API, and leaves a record.
+    pub fn watched<'c>(&self, command: &'c mut Command) -> &'c mut Command {
+        let Target { role, is_debug, .. } = self.target;
         command
             .env("COMPILER_PATH", tool::search_path([self.entry.join("gcc")], "COMPILER_PATH"))
-            .env("HENSON_RECORDS", &records)
+            .env("HENSON_RECORDS", self.entry.join("records"))
             .env("HENSON_PREFIX", &self.api.prefix)
-            .env("HENSON_FLAGS", flags)
-            .env("HENSON_FORTRAN_FLAGS", if *role == Role::Checked { "-frecursive" } else { "" });
-        let tool = Path::new(command.get_program()).file_name().unwrap_or_default();
-        let what = format!("`{}` with {}", name.value, tool.display());
-        let ran = self.toolchain.compile(&mut command, &what);
+            .env("HENSON_FLAGS", role.flags(*is_debug).join(" "))
+            .env("HENSON_FORTRAN_FLAGS", if *role == Role::Checked { "-frecursive" } else { "" })
+    }
 
+    /// Runs `command`, and adds its calls to `history`. Those count even if it fails.
+    pub fn run(&self, mut command: Command, history: &mut History) -> Result<()> {
+        let tool = Path::new(command.get_program()).file_name().unwrap_or_default();
+        let what = format!("`{}` with {}", self.target.name.value, tool.display());
+        let ran = self.toolchain.compile(self.watched(&mut command), &what);
+
+        let records = self.entry.join("records");
         let mut calls: Vec<_> = cache::listing(&records).filter_map(Call::read).collect();
         calls.sort_by_key(|call| call.start);
         let mut setup: BTreeSet<_> = history.setup.paths().cloned().collect();
