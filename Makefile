@@ -9,6 +9,8 @@ LINT_PACKAGES = $(TEST_PACKAGES) shellcheck clang-format python3-venv
 # The original Henson's build folder, and a folder that holds taskflow/taskflow.hpp.
 ORIGINAL =
 TASKFLOW =
+# A Python that has mpi4py, Parsl and Dask.
+PYTHON_PEERS =
 
 .PHONY: demo test lint bench dist
 
@@ -31,7 +33,7 @@ lint:
 bench:
 	@scripts/packages $(PACKAGES) libtbb-dev
 	cargo build --release --locked -p henson-cli -p henson-benches
-	target/release/henson-benches $(if $(ORIGINAL),--original "$(ORIGINAL)") $(if $(TASKFLOW),--taskflow "$(TASKFLOW)") $(SUITES)
+	target/release/henson-benches $(if $(ORIGINAL),--original "$(ORIGINAL)") $(if $(TASKFLOW),--taskflow "$(TASKFLOW)") $(if $(PYTHON_PEERS),--python "$(PYTHON_PEERS)") $(SUITES)
 
 dist:
 	@scripts/packages build-essential

@@ -148,24 +148,40 @@ pub fn build(
     } else {
         let crates = early.map_or_else(crates, Ok)?;
         let program = Program::write(project, &plan, &build)?;
-        let (executable, rules) = (build.folder.join("workflow"), build.folder.join("workflow.d"));
-        let mut command = with_link_line(rustc.command());
-        command.args(["--crate-name=workflow", "--emit=link,dep-info"]);
-        command.arg(if project.module.is_some() { "--edition=2024" } else { "--edition=2021" });
-        command.args(if options.debug {
-            &["-g"][..]
-        } else {
-            &["-Copt-level=3", "-Cstrip=debuginfo"]
-        });
-        command.args(crates.arguments()).args(&program.renames);
-        command.arg("--out-dir").arg(&build.folder).arg(&program.main);
-        cache::make(&executable, (&rustc, &linker, tool::identity(&command)), || {
-            run(&mut command)?;
-            expect_linkage(&executable, is_static)?;
-            let libraries = crates.named.iter().map(|(_, library)| library.clone());
-            let sources = cache::prerequisites(&rules, &build.folder);
-            Ok(sources.into_iter().chain(libraries).chain(line.inputs.clone()).collect())
-        })?;
+        // Compiles `source` to `output`, unless nothing that went into that has changed.
+        let compile = |mut command: Command, source: &Path, output: &Path, inputs: &[PathBuf]| {
+            let name = output.file_stem().unwrap_or_default().to_string_lossy();
+            let name = name.trim_start_matches("lib");
+            command.args(["--crate-name", name, "--emit=link,dep-info"]);
+            command.arg(if project.module.is_some() { "--edition=2024" } else { "--edition=2021" });
+            command.args(if options.debug {
+                &["-g"][..]
+            } else {
+                &["-Copt-level=3", "-Cstrip=debuginfo"]
+            });
+            command.args(crates.arguments()).args(&program.renames);
+            command.arg("--out-dir").arg(&build.folder).arg(source);
+            cache::make(output, (&rustc, &linker, tool::identity(&command)), || {
+                run(&mut command)?;
+                expect_linkage(output, is_static && output.extension().is_none())?;
+                let libraries = crates.named.iter().map(|(_, library)| library.clone());
+                let rules = build.folder.join(name).with_extension("d");
+                let sources = cache::prerequisites(&rules, &build.folder);
+                Ok(sources.into_iter().chain(libraries).chain(inputs.to_vec()).collect())
+            })
+        };
+        let (executable, mut command) =
+            (build.folder.join("workflow"), with_link_line(rustc.command()));
+        let (mut main, mut inputs) = (&program.main, line.inputs.clone());
+        if let Some([source, caller]) = &program.split {
+            let (library, mut alone) = (build.folder.join("libcompiled.rlib"), rustc.command());
+            alone.args(&flags).arg("--crate-type=rlib");
+            compile(alone, source, &library, &[])?;
+            command.arg(format!("--extern=compiled={}", library.display()));
+            main = caller;
+            inputs.push(library);
+        }
+        compile(command, main, &executable, &inputs)?;
         if let Some(folder) = &options.emit {
             let mpicc = mpi.map(|mpi| ("MPICC", mpi.c.path.to_str().unwrap_or_default()));
             let variables: Vec<_> =

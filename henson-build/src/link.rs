@@ -52,6 +52,9 @@ pub fn obstacle<'a>(
     mut settings: impl Iterator<Item = &'a Settings>,
     system: &[PathBuf],
 ) -> Option<String> {
+    if let Some(obstacle) = settings.find_map(|settings| settings.obstacle.clone()) {
+        return Some(obstacle);
+    }
     if system.iter().all(|folder| !folder.join("libc.a").is_file()) {
         return Some("the C library has no static form here".into());
     }
@@ -69,7 +72,7 @@ pub fn obstacle<'a>(
             return Some(format!("{} needs lib{name}, which has no static form here", mpi.name));
         }
     }
-    settings.find_map(|settings| settings.obstacle.clone())
+    None
 }
 
 /// What the linker needs beyond the Rust code.

@@ -17,7 +17,10 @@ impl Spinner {
 impl henson_build::Progress for Spinner {
     fn begin(&self, what: &str) {
         if self.0.is_hidden() {
-            eprintln!("  {what}");
+            if self.0.message() != what {
+                eprintln!("  {what}");
+            }
+            self.tick(what);
         } else {
             self.0.enable_steady_tick(Duration::from_millis(100));
             self.tick(what);

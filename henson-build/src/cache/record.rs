@@ -5,11 +5,14 @@ use henson_project::error::{Context, Error, Result};
 use henson_project::sources;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
 use std::fs;
 use std::hash::Hash;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 /// What changes when a file does, even to an older one. 0 if it is missing.
 pub fn fingerprint(path: &Path) -> u64 {
@@ -17,6 +20,28 @@ pub fn fingerprint(path: &Path) -> u64 {
     let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
     let words = times.map(i64::cast_unsigned).into_iter().chain([file.len(), file.ino()]);
     xxhash_rust::xxh3::xxh3_64(&words.flat_map(u64::to_le_bytes).collect::<Vec<_>>())
+}
+
+/// The same, but that of a system's header may be a second old: every source of a program asks for it.
+fn recent_fingerprint(path: &Path) -> u64 {
+    thread_local! {
+        static KNOWN: RefCell<(Instant, HashMap<OsString, u64>)> = RefCell::new((Instant::now(), HashMap::new()));
+    }
+    let name = path.as_os_str();
+    if !name.as_encoded_bytes().starts_with(b"/usr/")
+        || !path.to_string_lossy().contains("/include/")
+    {
+        return fingerprint(path);
+    }
+    KNOWN.with_borrow_mut(|(since, known)| {
+        if since.elapsed() > Duration::from_secs(1) {
+            (*since, *known) = (Instant::now(), HashMap::new());
+        }
+        known
+            .get(name)
+            .copied()
+            .unwrap_or_else(|| *known.entry(name.into()).or_insert(fingerprint(path)))
+    })
 }
 
 /// Whether `path` may have changed since `start`.
@@ -48,7 +73,7 @@ impl Stamps {
 
     /// Whether none has changed.
     pub fn hold(&self) -> bool {
-        self.0.iter().all(|(path, before)| fingerprint(path) == *before)
+        self.0.iter().all(|(path, before)| recent_fingerprint(path) == *before)
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
@@ -102,7 +127,7 @@ pub fn store(path: &Path, value: &impl Serialize) -> Result<()> {
 }
 
 /// Every file that something below `folder` was made from.
-pub fn all_inputs(folder: &Path) -> std::collections::BTreeSet<PathBuf> {
+pub fn all_inputs(folder: &Path) -> BTreeSet<PathBuf> {
     let records = sources::below(folder, "**/*.made");
     let stamps = records.filter_map(|record| load::<(String, Stamps)>(&record));
     stamps.flat_map(|(_, stamps)| stamps.0).map(|(path, _)| path).collect()

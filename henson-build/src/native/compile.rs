@@ -95,7 +95,8 @@ impl Build<'_> {
             folder.join(file.name.with_extension("o").file_name().unwrap_or_default()),
             folder.join("rules.d"),
         );
-        let is_plain = !file.name.as_os_str().as_encoded_bytes().starts_with(b"-")
+        let is_plain = Language::of(&file.name) == Some(file.language)
+            && !file.name.as_os_str().as_encoded_bytes().starts_with(b"-")
             && !file.name.as_os_str().as_encoded_bytes().starts_with(b"@");
         command
             .args(["-x", if file.language == Language::C { "c" } else { "c++" }])

@@ -56,7 +56,7 @@ impl Build<'_> {
             }
             cache::write(&path, program(&parts)).map(|()| paths.clone())
         })?;
-        let file = SourceFile { name: path.clone(), path, language: Language::C };
+        let file = SourceFile { name: files[0].name.clone(), path, language: Language::C };
         self.puppet(puppet, &[file], &python.settings(), None, false)
     }
 }

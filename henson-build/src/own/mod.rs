@@ -16,6 +16,7 @@ use henson_core::ir::{BuildSystem, Name, OwnBuild};
 use henson_project::error::{Context, Error, Result};
 use henson_project::sources::Language;
 pub use program::Program;
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -74,10 +75,12 @@ impl Target<'_> {
                 false => make::build(&watch, &shared, &setup)?,
             };
             let (program, linked) = Program::take(&watch, &outcome)?;
-            let read = outcome.history.inputs().chain(&linked);
+            let read: HashSet<_> =
+                outcome.history.inputs().chain(&linked).map(|path| path.as_os_str()).collect();
+            let read = read.into_iter().map(Path::new);
             let read = read.filter(|path| !(is_product(path) && cache::changed_since(path, start)));
             let mut inputs = [&tree[..], &outcome.inputs].concat();
-            inputs.extend(read.cloned());
+            inputs.extend(read.map(PathBuf::from));
             inputs.retain(|path| !path.starts_with(&entry));
             inputs.sort();
             inputs.dedup();
@@ -114,13 +117,13 @@ fn variables() -> Vec<(OsString, OsString)> {
         ["CC", "CXX", "FC", "F77", "F90", "LIBS", "LDLIBS", "CPATH", "CMAKE_GENERATOR"];
     const ENDS: [&str; 7] =
         ["FLAGS", "_DIR", "_ROOT", "_ARCH", "_INCLUDE_PATH", "_PREFIX_PATH", "_CONFIG_PATH"];
-    const OTHERS: [&str; 8] =
-        ["MAKE", "MFLAGS", "CARGO", "RUST", "XDG_", "SLURM_", "SSL_", "OUT_DIR"];
+    // These differ from one shell or job to the next, and no compiler heeds them.
+    const OTHERS: &str = "MAKE MFLAGS CARGO RUST OUT_DIR XDG_ SLURM_ PBS_ LMOD_ PYENV_ GIT_ SSL_";
     let matters = |name: &str| {
         (NAMES.contains(&name)
             || name == "LIBRARY_PATH"
             || ENDS.iter().any(|end| name.ends_with(end)))
-            && !OTHERS.iter().any(|start| name.starts_with(start))
+            && !OTHERS.split(' ').any(|start| name.starts_with(start))
     };
     crate::toolchain::tool::variables(matters)
 }

@@ -142,7 +142,7 @@ fn fetch(package: &Path, rustc: &Rustc) -> Result<Vec<String>> {
         tool::run(&mut command, "cannot fetch the crates of the runtime and the workflow")
     };
     succeeds("--offline").or_else(|_| succeeds("--quiet")).map(|_| vec!["--offline".into()]).map_err(|error| {
-        error.help("a first build needs the network; for a machine that has none, see the manual's page docs/deploying.md")
+        error.help("a first build needs the network; for a machine that has none, see the manual's page docs/installing.md")
     })
 }
 
