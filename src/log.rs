@@ -108,9 +108,6 @@ impl Sink {
     }
 
     fn write(self, text: &[u8]) {
-        if self.0.is_null() && !text.is_empty() {
-            crate::meter::make_way();
-        }
         match self.log() {
             _ if text.is_empty() => {}
             Some(log) => log.text.extend_from_slice(text),

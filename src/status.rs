@@ -200,7 +200,6 @@ pub(crate) fn say(message: fmt::Arguments) {
 }
 
 pub(crate) fn say_as(name: &str, message: fmt::Arguments) {
-    crate::meter::make_way();
     let mut buffer = [0; 2048];
     let mut rest = &mut buffer[..];
     if writeln!(rest, "{name}: {message}").is_ok() {
