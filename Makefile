@@ -31,7 +31,7 @@ lint:
 	scripts/lint
 
 bench:
-	@scripts/packages $(PACKAGES) libtbb-dev
+	@scripts/packages $(PACKAGES) libtbb-dev time python3-dev python3-numpy
 	cargo build --release --locked -p henson-cli -p henson-benches
 	target/release/henson-benches $(if $(ORIGINAL),--original "$(ORIGINAL)") $(if $(TASKFLOW),--taskflow "$(TASKFLOW)") $(if $(PYTHON_PEERS),--python "$(PYTHON_PEERS)") $(SUITES)
 

@@ -146,6 +146,7 @@ fn a_build_that_is_not_clear_gets_a_message() {
     };
     run("make = { dir = 'app' }").fails("this build links `one` and `two`");
     run("make = { dir = 'app', target = 'two' }").prints("two");
+    case.shell("app/one").prints("one");
     run("make = { dir = 'app', target = 'other' }").fails("but the workflow is built with MPICH");
     run("make = { dir = 'app', target = '--eval=x' }").fails("no target's name");
     run("make = { dir = 'app' }\nflags = ['-O3']").fails("pass it `options`");

@@ -91,16 +91,19 @@ fn build_all(watch: &Watch, history: &mut History) -> Result<()> {
     }
 }
 
-/// The files that make has a recipe for, from the data bases that it and its sub-makes have printed.
+/// The files that the target needs and make can make, from the data bases that it and its sub-makes have printed.
 fn with_recipes(text: &str) -> Vec<PathBuf> {
     let (mut folder, mut name, mut found) = (Path::new(""), None, Vec::new());
+    let mut is_needed = false;
     for line in text.lines() {
         if let Some(path) = line.strip_prefix("CURDIR := ") {
             folder = Path::new(path);
-        } else if line.starts_with("#  recipe to execute") {
+        } else if line == "#  Successfully updated." {
+            is_needed = true;
+        } else if line.starts_with("#  recipe to execute") && is_needed {
             found.extend(name.take().map(|name| folder.join(name)));
         } else if !line.starts_with(['#', '\t']) {
-            name = line.split_once(':').map(|(name, _)| name);
+            (name, is_needed) = (line.split_once(':').map(|(name, _)| name), false);
         }
     }
     found
