@@ -2,8 +2,8 @@
 
 import { button, drag, fill, make } from "henson/dom.js";
 
-/** A graph is not fitted any smaller, since it could not be read. */
-const LEAST_FIT = 0.6;
+/** Unasked, a graph shrinks no further than this to fit its frame's height, and its width. */
+const [LEAST_FOR_HEIGHT, LEAST_FOR_WIDTH] = [0.7, 0.45];
 
 export class Picture {
   scroller = make("div", { className: "scroller" });
@@ -21,7 +21,7 @@ export class Picture {
       { className: "zoom" },
       button("−", () => this.#zoom(0.8), { title: "Zoom out" }),
       button("+", () => this.#zoom(1.25), { title: "Zoom in" }),
-      button("Fit", () => this.#resize(null)),
+      button("Fit", () => this.#resize(Math.min(...this.#fits()))),
     );
     frame.append(this.scroller, zoom);
     new ResizeObserver(() => this.#resize(this.#scale)).observe(frame);
@@ -74,14 +74,23 @@ export class Picture {
     this.#resize(Math.min(4, Math.max(0.05, scale * factor)));
   }
 
+  /** The scales at which it fills its frame's width and height, unless that is too large. */
+  #fits() {
+    const { width, height } = this.svg?.viewBox.baseVal ?? new DOMRect();
+    const { offsetWidth, offsetHeight } = this.scroller;
+    return [(offsetWidth - 18) / width, (offsetHeight - 2) / height].map((fit) =>
+      Math.min(1.15, fit),
+    );
+  }
+
   /** @param {number | null} scale */
   #resize(scale) {
     this.#scale = scale;
     if (!this.svg) return;
     const { width, height } = this.svg.viewBox.baseVal;
-    const { offsetWidth, offsetHeight } = this.scroller;
-    const fit = Math.min(1.15, (offsetWidth - 18) / width, (offsetHeight - 2) / height);
-    const factor = scale ?? Math.max(fit, LEAST_FIT);
+    const [across, down] = this.#fits();
+    const factor =
+      scale ?? Math.min(Math.max(across, LEAST_FOR_WIDTH), Math.max(down, LEAST_FOR_HEIGHT));
     this.svg.setAttribute("width", `${width * factor}`);
     this.svg.setAttribute("height", `${height * factor}`);
   }

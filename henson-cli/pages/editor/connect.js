@@ -73,7 +73,7 @@ function orders(from, to) {
   const bare = [first, second].filter((path) => !isTable(valueAt(path)));
   const taken = listAt(first.slice(0, -1)).map((node) => isTable(node) && node.id);
   const id =
-    valueAt([...first, "id"]) ?? freshName(readCall(valueAt(from.path))?.name ?? "node", taken);
+    valueAt([...first, "id"]) ?? freshName(readCall(valueAt(from.path))?.name ?? "first", taken);
   const changes = [
     ...bare.map((path) => ({ change: "wrap", path, count: 1, block: {}, key: "run" })),
     { change: "set", path: [...first, "id"], value: id },

@@ -158,8 +158,19 @@ export const colours = subjects.map(
     FIXED[kind] ?? PALETTE[(order.get(name) ?? Number.NaN) % PALETTE.length] ?? "#e4eef3",
 );
 
+const LANES = [
+  "#33475f",
+  "#7fa8c9",
+  "#5c7a3a",
+  "#b7c98a",
+  "#6b4a6e",
+  "#c9a3c4",
+  "#6e5a36",
+  "#d1bd8f",
+];
+
 /** @param {number} lane */
-export const laneColour = (lane) => PALETTE[lane % PALETTE.length];
+export const laneColour = (lane) => LANES[lane % LANES.length];
 
 /** `nanos` with its unit, to `digits` digits. @param {number} nanos */
 export function duration(nanos, digits = 3) {

@@ -107,7 +107,7 @@ function drawRow(row, y) {
     pen.globalAlpha = (isSolid ? 1 : 0.5) * (chosen === null || chosen === subject ? 1 : 0.15);
     pen.fillStyle = colours[subject];
     pen.fillRect(x, y, length > 4 ? length - 1 : length, ROW - 1);
-    if (length < 28) return;
+    if (length < 16) return;
     const item = Number.isNaN(events.item[id]) ? "" : ` ${events.item[id]}`;
     const text = `${name}${item}${unfinished.has(id) ? " (unfinished)" : ""}`;
     const room = Math.floor((length - 6) / 6.1);
@@ -116,7 +116,8 @@ function drawRow(row, y) {
     )
       ? "#fff"
       : "#3d4a5c";
-    pen.fillText((text.length > room ? name : text).slice(0, room), x + 3, y + 12);
+    const fitting = [text, name, item.trim()].find((each) => each && each.length <= room);
+    pen.fillText(fitting ?? (room > 5 ? `${name.slice(0, room - 1)}…` : ""), x + 3, y + 12);
   });
   pen.globalAlpha = 1;
 }

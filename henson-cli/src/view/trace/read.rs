@@ -103,6 +103,8 @@ pub fn read(path: &Path, most_bytes: u64) -> Result<Run> {
     }
     run.lanes = threads.into_iter().map(|(place, thread)| thread.finish(place, run.end)).collect();
 
+    run.start_at_first_event();
+
     let silent = ranks.saturating_sub(run.ranks.values().filter(|rank| rank.has_ended).count());
     if !is_whole {
         run.notices.push("the trace is cut short; this is what it holds".into());

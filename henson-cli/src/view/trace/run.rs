@@ -1,4 +1,4 @@
-//! A traced run. Times are nanoseconds since it began.
+//! A traced run. Times are nanoseconds since its first event.
 
 use henson_core::graph::{Graph, Kind};
 use std::collections::BTreeMap;
@@ -52,6 +52,16 @@ pub struct Stretch {
 }
 
 impl Run {
+    /// Leaves out the setting up of communicators, which would be much of a short run.
+    pub fn start_at_first_event(&mut self) {
+        let starts = self.lanes.iter().filter_map(|lane| Some(lane.events.first()?.start));
+        let first = starts.min().unwrap_or(0);
+        for event in self.lanes.iter_mut().flat_map(|lane| &mut lane.events) {
+            (event.start, event.end) = (event.start - first, event.end - first);
+        }
+        self.end -= first;
+    }
+
     pub fn subjects(&self) -> usize {
         self.graph.nodes.len() + self.waits.len()
     }

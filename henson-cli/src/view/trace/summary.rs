@@ -34,7 +34,7 @@ impl Summary {
     pub fn of(run: &Run) -> Self {
         let labels = (0..run.subjects())
             .map(|subject| run.label(subject as Subject))
-            .chain(["(start-up and untimed statements)"]);
+            .chain(["(outside all events)"]);
         let mut totals: Vec<_> =
             labels.map(|label| Total { label: label.into(), ..Total::default() }).collect();
         let index =
