@@ -3,14 +3,14 @@
 //! Items are not counted, which would slow the fastest loops. A few times a second the meter
 //! listens to the next spans, each of which knows its item.
 
+mod screen;
 mod terminal;
 
 use crate::exec::pool::lock;
 use crate::trace::{self, Listener, NO_ITEM, Span, Traced};
-use std::fs::File;
-use std::io::Write;
+use screen::Screen;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, Once, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -22,15 +22,10 @@ const SAMPLES: i64 = 256;
 const BAR: usize = 16;
 const FREE: u32 = u32::MAX;
 
-static METER: OnceLock<(File, &'static [Traced])> = OnceLock::new();
+static METER: OnceLock<(Mutex<Screen>, &'static [Traced])> = OnceLock::new();
 /// The outermost loop, and one within it.
 static LOOPS: [Loop; 2] = [const { Loop::new() }; 2];
 static SAMPLES_LEFT: AtomicI64 = AtomicI64::new(0);
-static IS_DRAWN: AtomicBool = AtomicBool::new(false);
-/// Something has been printed in this tick.
-static HAS_SPOKEN: AtomicBool = AtomicBool::new(false);
-/// Held while drawing, so that no line appears after its loop has ended.
-static PEN: Mutex<()> = Mutex::new(());
 
 struct Loop {
     node: AtomicU32,
@@ -46,7 +41,7 @@ struct Loop {
 pub(crate) fn start(nodes: &'static [Traced]) {
     let can_draw = std::env::var_os("TERM").is_none_or(|name| name != "dumb");
     if can_draw && let Some(terminal) = terminal::find() {
-        METER.get_or_init(|| (terminal, nodes));
+        METER.get_or_init(|| (Screen::new(terminal).into(), nodes));
     }
 }
 
@@ -100,10 +95,7 @@ impl Drop for Watch {
 #[cold]
 fn release(place: usize) {
     LOOPS[place].node.store(FREE, Relaxed);
-    if place == 0 {
-        let _pen = lock(&PEN);
-        erase();
-    }
+    METER.get().filter(|_| place == 0).inspect(|(screen, _)| lock(screen).erase());
 }
 
 fn listen() {
@@ -128,33 +120,15 @@ pub(crate) fn reach(node: u32, item: i64) {
     }
 }
 
-/// Takes the meter off the screen, before something is printed. A signal handler may call it.
-#[inline]
-pub(crate) fn make_way() {
-    if METER.get().is_some() {
-        HAS_SPOKEN.store(true, Relaxed);
-        erase();
-    }
-}
-
-fn erase() {
-    if IS_DRAWN.load(Relaxed) && IS_DRAWN.swap(false, Relaxed) {
-        put("\x1b[J");
-    }
-}
-
-fn put(text: &str) {
-    let _ = METER.get().map(|(terminal, _)| (&mut &*terminal).write_all(text.as_bytes()));
-}
-
 fn keep_drawing() {
-    let Some((_, nodes)) = METER.get() else { return };
+    let Some((screen, nodes)) = METER.get() else { return };
     // For each place: the turn that was last seen there, since when, and from which item.
     let mut seen = [(0, Instant::now(), NO_ITEM); 2];
     loop {
         listen();
         std::thread::sleep(TICK);
-        let (_pen, mut parts) = (lock(&PEN), Vec::new());
+        // Locked first, so that no line appears after its loop has ended.
+        let (mut screen, mut parts) = (lock(screen), Vec::new());
         for (place, (turn, since, first)) in LOOPS.iter().zip(&mut seen) {
             if std::mem::replace(turn, place.turn.load(Relaxed)) != *turn {
                 (*since, *first) =
@@ -166,35 +140,7 @@ fn keep_drawing() {
                     .map(|node| place.describe(node.name, since.elapsed(), *first)),
             );
         }
-        if parts.is_empty() {
-            erase();
-        } else if !HAS_SPOKEN.swap(false, Relaxed) {
-            erase_on_interrupt();
-            IS_DRAWN.store(true, Relaxed);
-            // On the line below the cursor, which is left free for what a puppet prints, and unwrapped.
-            put(&format!(
-                "\x1b[J\x1bD\x1bM\x1b7\x1bD\r\x1b[?7l{}\x1b[?7h\x1b8",
-                parts.join("  >  ")
-            ));
-        }
-    }
-}
-
-/// Else the shell's prompt would land on the meter.
-fn erase_on_interrupt() {
-    extern "C" fn interrupted(signal: libc::c_int) {
-        erase();
-        // SAFETY: both may be called in a handler.
-        unsafe { (libc::signal(signal, libc::SIG_DFL), libc::raise(signal)) };
-    }
-    // SAFETY: room for the result, and a handler that lives for ever. A puppet's own is kept.
-    unsafe {
-        let mut old: libc::sigaction = std::mem::zeroed();
-        if libc::sigaction(libc::SIGINT, std::ptr::null(), &mut old) == 0
-            && old.sa_sigaction == libc::SIG_DFL
-        {
-            libc::signal(libc::SIGINT, interrupted as *const () as usize);
-        }
+        if parts.is_empty() { screen.erase() } else { screen.draw(&parts.join("  >  ")) }
     }
 }
 

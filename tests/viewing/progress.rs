@@ -30,6 +30,11 @@ fn a_terminal_shows_progress_and_a_log_does_not() {
         assert!(items.is_sorted() && items.first() < items.last(), "{screen:?}");
         assert!(screen.contains(" left") && screen.ends_with("\x1b[Jslept 4000\r\n"), "{screen:?}");
     }
+    let killed = on_terminal(&format!("{alone} ms=500 & sleep 4; kill -9 $!; sleep 2"));
+    assert!(
+        killed.rfind("\x1b[r") > killed.rfind("\x1b[1;") && killed.contains("/80"),
+        "the last row is not given back: {killed:?}"
+    );
     assert_eq!(on_terminal(&format!("{launched} > log 2>&1")), "");
     assert_eq!(case.read("log"), "slept 4000\n");
     assert_eq!(on_terminal(&format!("{alone} ms=0")), "slept 0\r\n");
