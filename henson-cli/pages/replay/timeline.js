@@ -116,7 +116,7 @@ function drawRow(row, y) {
     )
       ? "#fff"
       : "#3d4a5c";
-    const fitting = [text, name, item.trim()].find((each) => each && each.length <= room);
+    const fitting = [text, item.trim(), name].find((each) => each && each.length <= room);
     pen.fillText(fitting ?? (room > 5 ? `${name.slice(0, room - 1)}…` : ""), x + 3, y + 12);
   });
   pen.globalAlpha = 1;
@@ -157,7 +157,11 @@ function draw() {
     pen.fillStyle = "#1c2530";
     pen.fillText(`rank ${rank} thread ${thread}`, 22, y + 12);
     pen.fillStyle = "#5d6b7c";
-    pen.fillText(`${place.slice(0, 10)} · ${Math.round((100 * busy) / end)}% busy`, 22, y + 26);
+    pen.fillText(
+      `${place && `${place.slice(0, 10)} · `}${Math.round((100 * busy) / end)}% busy`,
+      22,
+      y + 26,
+    );
     for (const [depth, row] of rows.slice(0, DEEPEST).entries()) drawRow(row, y + depth * ROW);
   }
   pen.fillStyle = CRITICAL;

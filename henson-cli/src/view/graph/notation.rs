@@ -1,7 +1,9 @@
-//! The graph as text, for Graphviz and Mermaid. A block is a box with a node for its first line.
+//! The graph as text, for Graphviz and Mermaid. A block is a box. Its first line is the box's title,
+//! or a node in it if arcs start or end there.
 
 use henson_core::graph::{Arc, ArcKind, Graph, Node, NodeId};
 use henson_core::types::Effect;
+use std::collections::HashSet;
 
 pub fn dot(graph: &Graph) -> String {
     let quoted = |text: &str| {
@@ -29,7 +31,8 @@ pub fn dot(graph: &Graph) -> String {
         };
         format!("n{from} -> n{to} [label={}{style}]", quoted(&names.join(", ")))
     };
-    let frame = |id| [format!("subgraph cluster{id} {{"), "}".into()];
+    let frame =
+        |id, title: &str| [format!("subgraph cluster{id} {{ label={}", quoted(title)), "}".into()];
     format!("digraph {{\n{}}}\n", lines(graph, frame, node, arc))
 }
 
@@ -43,7 +46,7 @@ pub fn mermaid(graph: &Graph) -> String {
     let node = |id, node: &Node| {
         let [open, close] = match node.effect {
             _ if node.kind.is_block() => ["[/", "\\]"],
-            Effect::Pure => ["(", ")"],
+            Effect::Pure => ["([", "])"],
             Effect::Local => ["{{", "}}"],
             Effect::Global => ["[", "]"],
         };
@@ -60,7 +63,7 @@ pub fn mermaid(graph: &Graph) -> String {
             false => format!("n{from} {arrow}|{}| n{to}", quoted(&names.join(", "))),
         }
     };
-    let frame = |id| [format!("subgraph b{id} [\" \"]"), "end".into()];
+    let frame = |id, title: &str| [format!("subgraph b{id} [{}]", quoted(title)), "end".into()];
     format!("flowchart TB\n{}", lines(graph, frame, node, arc))
 }
 
@@ -70,10 +73,11 @@ fn quote(text: &str, escape: impl Fn(char) -> String) -> String {
 
 fn lines(
     graph: &Graph,
-    frame: impl Fn(NodeId) -> [String; 2],
+    frame: impl Fn(NodeId, &str) -> [String; 2],
     node: impl Fn(NodeId, &Node) -> String,
     arc: impl Fn(&Arc) -> String,
 ) -> String {
+    let ends: HashSet<_> = graph.arcs.iter().flat_map(|arc| [arc.from, arc.to]).collect();
     let (mut text, mut open) = (String::new(), Vec::new());
     let mut line =
         |depth: usize, line: &str| text += &format!("{}{line}\n", "  ".repeat(depth + 1));
@@ -82,13 +86,17 @@ fn lines(
         while let Some(block) =
             open.pop_if(|block| Some(*block) != next.and_then(|next| next.parent))
         {
-            line(open.len(), &frame(block)[1]);
+            line(open.len(), &frame(block, "")[1]);
         }
-        if next.is_some_and(|next| next.kind.is_block()) {
-            line(open.len(), &frame(id)[0]);
+        let Some(next) = next else { break };
+        let is_title = next.kind.is_block() && !ends.contains(&id);
+        if next.kind.is_block() {
+            line(open.len(), &frame(id, if is_title { &next.label } else { " " })[0]);
             open.push(id);
         }
-        next.into_iter().for_each(|next| line(open.len(), &node(id, next)));
+        if !is_title {
+            line(open.len(), &node(id, next));
+        }
     }
     graph.arcs.iter().for_each(|each| line(0, &arc(each)));
     text

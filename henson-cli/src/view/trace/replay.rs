@@ -45,6 +45,7 @@ struct About<'a> {
 struct Columns {
     rank: u32,
     thread: u32,
+    /// Its group, or else its host if that is not the first rank's.
     place: String,
     busy: u64,
     starts: Vec<u64>,
@@ -101,7 +102,8 @@ pub fn page(run: &Run, summary: &Summary) -> String {
 
 fn columns(run: &Run, lane: &Lane, busy: u64) -> Columns {
     let (events, host) =
-        (|| lane.events.iter(), run.ranks.get(&lane.rank).map_or("", |rank| &rank.host));
+        (|| lane.events.iter(), |rank| run.ranks.get(&rank).map_or("", |rank| &rank.host));
+    let host = Some(host(lane.rank)).filter(|own| *own != host(0)).unwrap_or_default();
     Columns {
         rank: lane.rank,
         thread: lane.thread,
