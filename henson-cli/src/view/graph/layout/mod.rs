@@ -150,6 +150,8 @@ struct Gap {
     lanes: f64,
     label: f64,
     first: f64,
+    /// Names stand beyond this, the last lane.
+    last: f64,
 }
 
 impl Gaps {
@@ -194,6 +196,7 @@ impl Gaps {
             }
             (rect.x, rect.y) = (x, y);
             gap.first = x + rect.width + MARGIN;
+            gap.last = gap.first + (gap.lanes - 1.0) * TRANSFER_PITCH;
             x = gap.first + gap.lanes * TRANSFER_PITCH + gap.label + MARGIN / 2.0;
             size = [size[0].max(x - MARGIN / 2.0), size[1].max(y + rect.height + MARGIN)];
         }
@@ -222,6 +225,7 @@ impl Gaps {
             points.extend([[first, y], [last, y]]);
         }
         points.extend([[last, end[1]], end]);
-        Route { points, label: [last + block::LABEL_OFFSET, end[1] - 6.0] }
+        let beyond = self.gaps[&passed[passed.len() - 1]].last;
+        Route { points, label: [beyond + block::LABEL_OFFSET, end[1] - 6.0] }
     }
 }
