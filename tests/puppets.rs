@@ -131,11 +131,11 @@ fn globals_are_fresh_or_kept_and_exit_ends_only_the_puppet() {
         struct Noisy { std::string text = "built"; ~Noisy() { std::puts("destroyed"); } } noisy;
         int seeded = 5, zeroed;
         thread_local int own = 7;
-        char large[50 << 20];
+        char large[50 << 20], given[5 << 20] = {1};
         int main(int argc, char** argv) {
           int options = 0;
           while (getopt(argc, argv, "ab") != -1) ++options;
-          std::printf("%s %d %d %d %d %d\n", noisy.text.c_str(), seeded++, zeroed++, own++, large[20 << 20]++, options);
+          std::printf("%s %d %d %d %d %d\n", noisy.text.c_str(), seeded++, zeroed++, own++, large[20 << 20]++ | given[2 << 20]++, options);
           noisy.text = "used";
           std::exit(3);
         }"#;

@@ -43,6 +43,21 @@ impl Bench {
         self.shell(line).unwrap_or_else(|error| panic!("`{line}` failed:\n{error}"))
     }
 
+    pub fn write(&self, name: &str, text: &str) {
+        let path = self.folder.join(name);
+        let folder = path.parent().expect("a file has a folder");
+        std::fs::create_dir_all(folder)
+            .and_then(|()| std::fs::write(&path, text))
+            .expect("the folder is writable");
+    }
+
+    /// The nanoseconds that `line` takes, and the KiB of its largest process.
+    pub fn measure(&self, line: &str) -> (f64, u64) {
+        self.write("line.sh", line);
+        let nanos = self.time("/usr/bin/time -f %M -o peak sh line.sh");
+        (nanos, self.must("cat peak").trim().parse().expect("`time` has written a number"))
+    }
+
     /// The nanoseconds that `line` takes.
     pub fn time(&self, line: &str) -> f64 {
         let start = Instant::now();

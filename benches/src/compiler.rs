@@ -3,23 +3,23 @@
 use crate::bench::{Bench, duration, race, row, table};
 use std::cell::Cell;
 
+/// Writes `long{count}.hwl`, with so many statements.
+pub fn write_long(bench: &Bench, count: usize) {
+    let four = |i| {
+        format!("  a{i} = work(x, {i})\n  b{i} = work(x, 1)\n  if a{i} > b{i}:\n    x += a{i}\n")
+    };
+    let body: String = (0..count / 4).map(four).collect();
+    let script =
+        format!("pure work(x: f64, length: i64) -> f64 = ./work.c\nrun:\n  x = 1.0\n{body}");
+    bench.write(&format!("long{count}.hwl"), &script);
+}
+
 pub fn compiler(bench: &Bench) {
     const BUILD: &str = "henson build heat/insitu.toml --mpi mpich -o heat.static";
     const EXPAND: &str = "rustc long.rs --edition 2024 --emit dep-info -L ../deps --extern henson=$(ls -t ../deps/libhenson-*.rlib | head -n 1)";
     bench.must(BUILD);
-    for count in [1000, 10_000] {
-        let body: String = (0..count / 4)
-            .map(|i| {
-                format!(
-                    "  a{i} = work(x, {i})\n  b{i} = work(x, 1)\n  if a{i} > b{i}:\n    x += a{i}\n"
-                )
-            })
-            .collect();
-        let script =
-            format!("pure work(x: f64, length: i64) -> f64 = ./work.c\nrun:\n  x = 1.0\n{body}");
-        std::fs::write(bench.folder.join(format!("long{count}.hwl")), script)
-            .expect("the folder is writable");
-    }
+    write_long(bench, 1000);
+    write_long(bench, 10_000);
     let body: String = (0..50)
         .map(|i| {
             format!(
@@ -30,7 +30,7 @@ pub fn compiler(bench: &Bench) {
     let module = format!(
         "#[henson::workflow] mod long {{ #[pure] fn work(x: f64, _: i64) -> f64 {{ x }} #[main] fn run() {{ let mut x = 1.0; {body} }} }}"
     );
-    std::fs::write(bench.folder.join("long.rs"), module).expect("the folder is writable");
+    bench.write("long.rs", &module);
     let edits = Cell::new(std::process::id() * 100);
     let edit = || edits.replace(edits.get() + 1);
     let works: [(&str, &dyn Fn() -> String); 7] = [

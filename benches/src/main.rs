@@ -4,6 +4,7 @@ mod bench;
 mod cluster;
 mod compiler;
 mod puppets;
+mod scale;
 mod steps;
 
 use bench::Bench;
@@ -13,11 +14,14 @@ use std::path::PathBuf;
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Suite {
     Passes,
+    Languages,
     Transfers,
     Steps,
     Ranks,
     Traffic,
     Compiler,
+    Scale,
+    Builds,
 }
 
 #[derive(Parser)]
@@ -45,6 +49,9 @@ fn main() {
     if is_wanted(Suite::Passes) {
         puppets::passes(&bench, original.as_deref());
     }
+    if is_wanted(Suite::Languages) {
+        puppets::languages(&bench);
+    }
     if is_wanted(Suite::Transfers) {
         puppets::transfers(&bench, original.as_deref());
     }
@@ -61,5 +68,11 @@ fn main() {
     }
     if is_wanted(Suite::Compiler) {
         compiler::compiler(&bench);
+    }
+    if is_wanted(Suite::Scale) {
+        scale::runs(&bench);
+    }
+    if is_wanted(Suite::Builds) {
+        scale::builds(&bench);
     }
 }

@@ -54,6 +54,31 @@ pub fn passes(bench: &Bench, original: Option<&Path>) {
     );
 }
 
+pub fn languages(bench: &Bench) {
+    table("One puppet in each language", &["", "A yield", "With 4 saves and 4 loads", "Times C"]);
+    let mut in_c = None;
+    for (name, extension, passes) in [
+        ("C", "c", 2_000_000),
+        ("C++", "cpp", 2_000_000),
+        ("Fortran", "f90", 2_000_000),
+        ("Rust", "rs", 2_000_000),
+        ("Python", "py", 50_000),
+    ] {
+        bench.write("api/api.toml", &format!("puppets.p = {{ sources = ['program.{extension}'], args = '{passes} $saves' }}\ngroups.all = {{ while = 'p', run = ['p'] }}"));
+        bench.must("henson build api/api.toml --mpi none -o api.built");
+        let time = |saves| number(&bench.must(&format!("./api.built saves={saves}")), "");
+        let times = race(&[Box::new(|| time(0)), Box::new(|| time(1))]);
+        row(
+            name,
+            [
+                duration(times[0]),
+                duration(times[1]),
+                ratio(times[1], *in_c.get_or_insert(times[1])),
+            ],
+        );
+    }
+}
+
 pub fn transfers(bench: &Bench, original: Option<&Path>) {
     let (ours, theirs) = prepare(bench, original, "stream", &["producer", "consumer"]);
     bench.must("mpicc.mpich -O2 plain_stream.c -o plain_stream");
@@ -73,6 +98,7 @@ pub fn transfers(bench: &Bench, original: Option<&Path>) {
     let works = [
         ("8 B", 2, 1, 200_000),
         ("8 KB", 2_000, 1, 20_000),
+        ("200 KB", 50_000, 1, 2000),
         ("1 MB", 250_000, 1, 1000),
         ("1 MB, every third float", 250_000, 3, 500),
         ("64 MB", 16_000_000, 1, 12),

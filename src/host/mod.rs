@@ -13,6 +13,7 @@ pub(crate) mod function;
 #[cfg(feature = "mpi")]
 mod handles;
 mod hooks;
+mod image;
 mod leftovers;
 mod options;
 pub(crate) mod program;

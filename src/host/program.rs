@@ -1,7 +1,7 @@
 //! A sealed program, as the build describes it. `henson-build/glue/puppet.h` is the same in C.
 
+use super::image::{Bounds, Image};
 use std::ffi::{c_char, c_int, c_void};
-use std::ops::Range;
 
 type Main = unsafe extern "C" fn(c_int, *mut *mut c_char, *mut *mut c_char) -> c_int;
 
@@ -39,8 +39,8 @@ pub(super) const SHARED: u32 = 32;
 #[derive(Default)]
 #[repr(C)]
 struct Regions {
-    initialised: [[usize; 2]; 3],
-    zeroed: [[usize; 2]; 3],
+    initialised: Bounds,
+    zeroed: Bounds,
 }
 
 impl Program {
@@ -72,50 +72,15 @@ impl Program {
     ///
     /// # Safety
     /// The program is not running, and at the first call never has.
-    pub(super) unsafe fn reset(&self, image: &mut Option<Vec<u8>>) {
+    pub(super) unsafe fn reset(&self, image: &mut Option<Image>) {
         let mut regions = Regions::default();
         // SAFETY: the glue fills in bounds of memory that is this program's alone.
         unsafe {
             (self.regions)(&mut regions);
-            let data = regions.initialised.map(|[start, end]| bytes(start..end));
-            let Some(image) = image else {
-                return *image = Some(data.iter().flat_map(|x| x.iter().copied()).collect());
-            };
-            let mut rest = &image[..];
-            for part in data.into_iter().filter(|part| !part.is_empty()) {
-                part.copy_from_slice(&rest[..part.len()]);
-                rest = &rest[part.len()..];
+            match image {
+                Some(image) => image.restore(regions.initialised, regions.zeroed),
+                None => *image = Some(Image::take(regions.initialised)),
             }
-            for [start, end] in regions.zeroed {
-                zero(start..end);
-            }
-        }
-    }
-}
-
-unsafe fn bytes<'a>(range: Range<usize>) -> &'a mut [u8] {
-    if range.is_empty() {
-        return &mut [];
-    }
-    // SAFETY: the caller's memory.
-    unsafe { std::slice::from_raw_parts_mut(range.start as *mut u8, range.len()) }
-}
-
-/// Old programs declare arrays for the largest problem and touch little of them. Giving such
-/// pages back costs only what was touched.
-unsafe fn zero(range: Range<usize>) {
-    const LARGE: usize = 4 << 20;
-    const PAGE: usize = 1 << 16;
-    let pages = range.start.next_multiple_of(PAGE)..range.end / PAGE * PAGE;
-    // SAFETY: the caller's memory, which is private and anonymous.
-    unsafe {
-        if pages.len() >= LARGE
-            && libc::madvise(pages.start as _, pages.len(), libc::MADV_DONTNEED) == 0
-        {
-            bytes(range.start..pages.start).fill(0);
-            bytes(pages.end..range.end).fill(0);
-        } else if !range.is_empty() {
-            bytes(range).fill(0);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use super::arguments::Arguments;
 use super::floating::Environment;
+use super::image::Image;
 use super::leftovers::Leftovers;
 use super::options::Options;
 use super::program::{self, Program};
@@ -60,7 +61,7 @@ unsafe impl Sync for Puppet {}
 pub(super) struct Process {
     start: Start,
     arguments: Arguments,
-    image: Option<Vec<u8>>,
+    image: Option<Image>,
     constructed: bool,
     pub exit_handlers: Vec<(unsafe extern "C" fn(*mut c_void), *mut c_void)>,
     /// Its destructors are running. What they free of saved arrays is kept until it restarts.

@@ -227,6 +227,7 @@ fn run_group(workflow: &Workflow, group: &Group) -> Outcome {
         crate::stall::leave();
         crate::transfer::finish(workflow.channels, group.name);
         crate::stall::finish();
+        crate::transfer::stop();
         farm::remote::dismiss();
     }
     Ok(())

@@ -5,7 +5,7 @@
 
 use super::{OUTBOX, PROBE, QUIET, WATCH, Watch, activity};
 use crate::comm::Lull;
-use crate::comm::link::{Link, Pending};
+use crate::comm::link::Link;
 use crate::exec::pool::lock;
 use crate::host::fatal;
 use crate::status;
@@ -89,22 +89,22 @@ impl End {
         }
     }
 
-    /// Waits for `pending`, which ends once `partner` has come to `step`.
+    /// Waits until `awaited` is none. Till then it is the step that `partner` has yet to come to.
     #[inline(always)]
-    pub fn wait(&'static self, mut pending: Pending, partner: Link, step: u64) {
-        if !(0..1 << 12).any(|_| pending.is_done()) {
-            self.wait_long(pending, partner.with_tag(PROBE), step);
+    pub fn wait(&'static self, partner: Link, mut awaited: impl FnMut() -> Option<u64>) {
+        if (0..1 << 12).all(|_| awaited().inspect(|_| std::hint::spin_loop()).is_some()) {
+            self.wait_long(partner.with_tag(PROBE), &mut awaited);
         }
     }
 
     #[cold]
-    fn wait_long(&'static self, mut pending: Pending, partner: Link, step: u64) {
+    fn wait_long(&'static self, partner: Link, awaited: &mut dyn FnMut() -> Option<u64>) {
         let (watch, wait) =
             (WATCH.get().expect("a job with groups has it"), WAITS.fetch_add(1, Relaxed) + 1);
         let (origin, mut lull, mut has_probed) =
             ((watch.own.ranks.start + watch.rank) as u64, Lull::new(), false);
         let verb = if self.is_receiving { "to receive from" } else { "to send to" };
-        let pass_on = |probe: &Probe| {
+        let pass_on = |probe: &Probe, step| {
             let pair = watch.pair_of(self.other);
             let has_asked = activity::pair_lines()[pair].is_asked_for.load(Relaxed).into();
             let mut next = Probe { channel: self.channel, step, has_asked, ..*probe };
@@ -120,17 +120,14 @@ impl End {
             });
         };
         status::while_waiting([verb, self.other], || {
-            while !pending.is_done() {
+            while let Some(step) = awaited() {
                 std::thread::yield_now();
                 if lull.length() > QUIET {
-                    pass_on(&Probe { wait, origin, ..Probe::default() });
+                    pass_on(&Probe { wait, origin, ..Probe::default() }, step);
                     (lull, has_probed) = (Lull::new(), true);
                 }
-                match has_probed
-                    .then(|| watch.probes.take())
-                    .flatten()
-                    .filter(|probe| probe.owed().is_some())
-                {
+                // Taking also lets MPI move what puppets have left under way.
+                match watch.probes.take().filter(|probe| has_probed && probe.owed().is_some()) {
                     Some(probe) if (probe.origin, probe.wait) == (origin, wait) => {
                         let (own, trail) = (watch.own.name, String::from_utf8_lossy(probe.trail()));
                         fatal::die(format_args!(
@@ -138,7 +135,7 @@ impl End {
                         ));
                     }
                     // Only the lowest rank of a circle gets its probe back, so one speaks for all.
-                    Some(probe) if probe.origin < origin => pass_on(&probe),
+                    Some(probe) if probe.origin < origin => pass_on(&probe, step),
                     _ => {}
                 }
             }

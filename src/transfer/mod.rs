@@ -1,11 +1,14 @@
 //! Passes values from the ranks of one group to those of another.
 //!
 //! A step is one header to each partner, then its large arrays, straight from where they are.
-//! The end of the stream is a header too, so it cannot overtake a step.
+//! The end of the stream takes the way of the headers, so it cannot overtake a step. On one node
+//! that way is a ring in shared memory, where a header has room for much larger arrays.
 
 mod receiver;
+mod ring;
 mod route;
 mod sender;
+mod window;
 mod wire;
 
 use crate::abi::{Kind, Scalar};
@@ -15,10 +18,12 @@ use crate::failure::Outcome;
 use crate::stall::{self, streams::End};
 use crate::status;
 use crate::store::{Layout, Slot, Value};
+use mpi::traits::Communicator;
 use receiver::Receiver;
 use sender::Sender;
-use std::cell::{OnceCell, RefCell, RefMut};
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::marker::PhantomData;
+use window::Window;
 use wire::{Content, Tags};
 
 /// The stream from one group to another.
@@ -104,31 +109,12 @@ impl Channel {
 
     #[inline]
     fn sender(&self) -> RefMut<'_, Sender> {
-        let new = || {
-            Sender::new(
-                self.tags,
-                End::new(self.number, false, self.to),
-                ranks_of(self.to),
-                self.may_drop,
-            )
-            .into()
-        };
-        self.sender.get_or_init(new).borrow_mut()
+        self.sender.get().expect("a group opens its ends as it starts").borrow_mut()
     }
 
     #[inline]
     fn receiver(&self) -> RefMut<'_, Receiver> {
-        let new = || {
-            Receiver::new(
-                self.tags,
-                End::new(self.number, true, self.from),
-                ranks_of(self.from),
-                self.names,
-                self.may_drop,
-            )
-            .into()
-        };
-        self.receiver.get_or_init(new).borrow_mut()
+        self.receiver.get().expect("a group opens its ends as it starts").borrow_mut()
     }
 
     /// Whether to send this step: always, unless it is `optional` and nobody has asked for it.
@@ -161,16 +147,41 @@ fn ranks_of(group: &str) -> std::ops::Range<usize> {
     span.expect("the checker knows every group").ranks.clone()
 }
 
-/// Opens the ends that `group` has, so that it knows of each whether it owes a step.
+thread_local! {
+    static WINDOW: Cell<Option<Window>> = const { Cell::new(None) };
+}
+
+/// Collective over the job: opens the ends that `group` has.
 pub(crate) fn start(channels: &[&Channel], group: &str) {
-    channels
-        .iter()
-        .filter(|channel| channel.from == group)
-        .for_each(|channel| drop(channel.sender()));
-    channels
-        .iter()
-        .filter(|channel| channel.to == group)
-        .for_each(|channel| drop(channel.receiver()));
+    let window = (!channels.is_empty()).then(|| Window::open(channels)).flatten();
+    for &channel @ &Channel { number, tags, from, to, names, may_drop, .. } in channels {
+        // SAFETY: each end is opened once, and `stop` comes after all statements.
+        let ring = |sender, receiver| unsafe { window.as_ref()?.ring(channel, sender, receiver) };
+        let own = comm::split_groups().job.rank() as usize;
+        if from == group {
+            let sender =
+                Sender::new(tags, End::new(number, false, to), ranks_of(to), may_drop, |rank| {
+                    ring(own, rank)
+                });
+            channel.sender.get_or_init(|| sender.into());
+        } else if to == group {
+            let receiver = Receiver::new(
+                tags,
+                End::new(number, true, from),
+                ranks_of(from),
+                names,
+                may_drop,
+                |rank| ring(rank, own),
+            );
+            channel.receiver.get_or_init(|| receiver.into());
+        }
+    }
+    WINDOW.set(window);
+}
+
+/// Collective over the job, once every group has finished.
+pub(crate) fn stop() {
+    WINDOW.take().into_iter().for_each(Window::close);
 }
 
 /// Ends the streams of `group`, and takes what is still sent to it, so that no rank waits for ever.
@@ -184,10 +195,13 @@ pub(crate) fn finish(channels: &[&Channel], group: &str) {
     while !(outgoing.iter().all(|channel| channel.sender().is_released())
         && incoming.iter().all(|channel| channel.receiver().has_ended()))
     {
-        let (link, bytes) = comm::wait_gently(|| {
+        let message = comm::wait_gently(|| {
             stall::keep_leaving();
-            Link::any().probe()
+            let has_shared =
+                incoming.iter().filter(|channel| channel.receiver().discard_shared()).count() > 0;
+            Some(Link::any().probe()).filter(|message| has_shared || message.is_some())
         });
+        let Some((link, bytes)) = message else { continue };
         scratch.resize(scratch.len().max(bytes.div_ceil(8)), 0);
         link.receive(&mut scratch);
         if let Some(channel) = incoming.iter().find(|channel| channel.tags.header == link.tag) {

@@ -1,5 +1,6 @@
 //! One rank's receiving end of a channel.
 
+use super::ring::Ring;
 use super::route;
 use super::wire::{self, Content, END, Entry, Tags};
 use crate::abi::Kind;
@@ -15,8 +16,8 @@ pub struct Receiver {
     tags: Tags,
     end: &'static End,
     names: &'static [&'static str],
-    /// The senders that have not ended, in rank order, each with its latest header.
-    partners: Vec<(Link, Vec<u64>)>,
+    /// The senders that have not ended, in rank order.
+    partners: Vec<Partner>,
     /// For each name, what has arrived of this step.
     arrivals: Vec<Arrival>,
     /// On rank 0 of a channel that may drop steps.
@@ -25,6 +26,37 @@ pub struct Receiver {
     /// Steps that came after this group had ended, counted by the headers of one sender.
     unread: u64,
     first_sender: i32,
+}
+
+struct Partner {
+    link: Link,
+    /// If it is on this node; if not, its latest header.
+    ring: Option<Ring>,
+    header: Vec<u64>,
+}
+
+impl Partner {
+    /// Waits for the next header. False if the stream has ended.
+    #[inline]
+    fn wait(&mut self, end: &'static End) -> bool {
+        let (_wait, step) = (trace::wait(Wait::Sender), end.next_step());
+        if let Some(ring) = &mut self.ring {
+            end.wait(self.link, || (!ring.is_ready()).then_some(step));
+            return ring.record().is_some();
+        }
+        // SAFETY: the header's own room, waited for at once.
+        let mut pending = unsafe {
+            self.link
+                .start_receive(self.header.as_mut_ptr() as usize, size_of_val(&self.header[..]))
+        };
+        end.wait(self.link, || (!pending.is_done()).then_some(step));
+        self.header[0] != END
+    }
+
+    #[inline]
+    fn entries(&self) -> impl Iterator<Item = Entry> {
+        wire::entries(self.ring.as_ref().and_then(Ring::record).unwrap_or(&self.header))
+    }
 }
 
 #[derive(Default)]
@@ -43,11 +75,14 @@ impl Receiver {
         senders: Range<usize>,
         names: &'static [&'static str],
         may_drop: bool,
+        ring: impl Fn(usize) -> Option<Ring>,
     ) -> Self {
         let ranks =
             route::partners(status::rank() as usize, status::size() as usize, senders.len());
-        let partner = |rank| {
-            (Link::new(senders.start + rank, tags.header), vec![0; wire::capacity(names.len())])
+        let partner = |rank| Partner {
+            link: Link::new(senders.start + rank, tags.header),
+            ring: ring(senders.start + rank),
+            header: vec![0; wire::capacity(names.len())],
         };
         Self {
             tags,
@@ -68,31 +103,27 @@ impl Receiver {
             requests.send(&[0]);
         }
         self.has_received = true;
-        self.partners.retain_mut(|(link, header)| {
-            // SAFETY: the header's own room, waited for at once.
-            let pending = unsafe {
-                link.start_receive(header.as_mut_ptr() as usize, size_of_val(&header[..]))
-            };
-            let _wait = trace::wait(Wait::Sender);
-            self.end.wait(pending, *link, self.end.next_step());
-            header[0] != END
-        });
+        self.partners.retain_mut(|partner| partner.wait(self.end));
         self.end.advance();
         if self.has_ended() {
             slots.iter().flatten().for_each(|slot| slot.mark_stale());
             return Ok(false);
         }
 
-        self.measure()?;
-        for (link, header) in &self.partners {
-            for entry in wire::entries(header) {
+        let outcome = self.measure().and_then(|()| self.deliver(slots, all));
+        self.partners.iter_mut().flat_map(|partner| &mut partner.ring).for_each(Ring::release);
+        outcome.map(|()| true)
+    }
+
+    fn deliver(&mut self, slots: &[Option<&Slot>], all: bool) -> Outcome {
+        for partner in &self.partners {
+            for entry in partner.entries() {
                 let (arrival, slot) = (&mut self.arrivals[entry.name], slots[entry.name]);
-                arrival.take(link.with_tag(self.tags.body), &entry, slot);
+                arrival.take(partner.link.with_tag(self.tags.body), &entry, slot);
             }
         }
         // Scalars come from the last sender, and a queue gets them once.
-        for entry in self.partners.last().into_iter().flat_map(|(_, header)| wire::entries(header))
-        {
+        for entry in self.partners.last().into_iter().flat_map(Partner::entries) {
             if let (Content::Scalar(kind, word), Some(slot)) = (entry.content, slots[entry.name]) {
                 slot.save_scalar(kind, word);
             }
@@ -108,13 +139,13 @@ impl Receiver {
         }
         match missing {
             Some(name) if all => bail!("the step that arrived holds no `{name}`"),
-            _ => Ok(true),
+            _ => Ok(()),
         }
     }
 
     /// Adds up the senders' arrays.
     fn measure(&mut self) -> Outcome {
-        for entry in self.partners.iter().flat_map(|(_, header)| wire::entries(header)) {
+        for entry in self.partners.iter().flat_map(Partner::entries) {
             let arrival = &mut self.arrivals[entry.name];
             (arrival.present, arrival.filled) = (true, 0);
             match (entry.content, &mut arrival.total) {
@@ -148,11 +179,28 @@ impl Receiver {
 
     /// Notes a header that came after this group had ended.
     pub fn discard(&mut self, from: Link, header: &[u64]) {
-        let index = self.partners.iter().position(|(link, _)| link.rank == from.rank);
+        let index = self.partners.iter().position(|partner| partner.link.rank == from.rank);
         match index {
             Some(index) if header[0] == END => drop(self.partners.remove(index)),
             _ => self.unread += u64::from(from.rank == self.first_sender),
         }
+    }
+
+    /// As [`Receiver::discard`], for all that is in the rings. False if that is nothing.
+    pub fn discard_shared(&mut self) -> bool {
+        let mut has_any = false;
+        self.partners.retain_mut(|Partner { link, ring, .. }| {
+            while let Some(ring) = ring.as_mut().and_then(|ring| ring.is_ready().then_some(ring)) {
+                has_any = true;
+                if ring.record().is_none() {
+                    return false;
+                }
+                self.unread += u64::from(link.rank == self.first_sender);
+                ring.release();
+            }
+            true
+        });
+        has_any
     }
 
     /// The steps that were never received.

@@ -1,6 +1,7 @@
 //! One rank's sending end of a channel.
 
-use super::wire::{self, Content, END, Tags, Writer};
+use super::ring::Ring;
+use super::wire::{self, Content, END, INLINE_BYTES, Tags, Writer};
 use super::{Parcel, route};
 use crate::comm::collective::broadcast;
 use crate::comm::link::{Link, Pending};
@@ -19,7 +20,6 @@ pub struct Sender {
     tags: Tags,
     end: &'static End,
     partners: Vec<Partner>,
-    header: Vec<u64>,
     bodies: Vec<(Link, Layout, usize)>,
     pending: Vec<Sending>,
     packing: [(Buffer, Option<Sending>); 2],
@@ -38,25 +38,36 @@ struct Sending(Pending, Link, u64);
 
 impl Sending {
     #[inline]
-    fn wait(self, end: &'static End) {
+    fn wait(mut self, end: &'static End) {
         let _wait = trace::wait(Wait::Receiver);
-        end.wait(self.0, self.1, self.2);
+        end.wait(self.1, || (!self.0.is_done()).then_some(self.2));
     }
 }
 
 struct Partner {
     link: Link,
+    /// If it is on this node. If not, the rest is for headers that MPI carries.
+    ring: Option<Ring>,
+    header: Vec<u64>,
     unconfirmed: usize,
     confirming: Option<Sending>,
     confirming_header: Vec<u64>,
 }
 
 impl Sender {
-    pub fn new(tags: Tags, end: &'static End, receivers: Range<usize>, may_drop: bool) -> Self {
+    pub fn new(
+        tags: Tags,
+        end: &'static End,
+        receivers: Range<usize>,
+        may_drop: bool,
+        ring: impl Fn(usize) -> Option<Ring>,
+    ) -> Self {
         let ranks =
             route::partners(status::rank() as usize, status::size() as usize, receivers.len());
         let partner = |rank| Partner {
             link: Link::new(receivers.start + rank, tags.header),
+            ring: ring(receivers.start + rank),
+            header: Vec::new(),
             unconfirmed: 0,
             confirming: None,
             confirming_header: Vec::new(),
@@ -65,7 +76,6 @@ impl Sender {
             tags,
             end,
             partners: ranks.map(partner).collect(),
-            header: Vec::new(),
             bodies: Vec::new(),
             pending: Vec::new(),
             packing: Default::default(),
@@ -108,22 +118,22 @@ impl Sender {
     pub fn send(&mut self, parcels: &[Parcel]) {
         let partners = self.partners.len();
         for (index, partner) in self.partners.iter_mut().enumerate() {
-            let mut writer = Writer::new(&mut self.header, parcels.len());
-            partner.unconfirmed += STEP_WEIGHT;
-            for parcel in parcels {
-                let content = match parcel.content {
-                    Content::Array(all) if partners > 1 => {
-                        Content::Array(all.part(route::share(all.count, index, partners)))
-                    }
-                    content => content,
-                };
-                // SAFETY: a parcel borrows its memory.
-                if let Some((layout, piece)) = unsafe { writer.add(parcel.name, content) } {
-                    partner.unconfirmed += layout.bytes();
-                    self.bodies.push((partner.link.with_tag(self.tags.body), layout, piece));
+            let share = |parcel: &Parcel| match parcel.content {
+                Content::Array(all) if partners > 1 => {
+                    Content::Array(all.part(route::share(all.count, index, partners)))
                 }
-            }
-            partner.send_header(&mut self.header, self.end);
+                content => content,
+            };
+            let body = partner.link.with_tag(self.tags.body);
+            let bytes = parcels.iter().map(|parcel| share(parcel).bytes()).sum();
+            partner.send_header(self.end, parcels.len(), bytes, |mut writer| {
+                for parcel in parcels {
+                    // SAFETY: a parcel borrows its memory.
+                    let follows = unsafe { writer.add(parcel.name, share(parcel)) };
+                    self.bodies.extend(follows.map(|(layout, piece)| (body, layout, piece)));
+                }
+                writer.used
+            });
         }
         let step = self.end.next_step();
         self.end.advance();
@@ -163,15 +173,17 @@ impl Sender {
 
     pub fn close(&mut self) {
         if !std::mem::replace(&mut self.closed, true) {
-            // SAFETY: a constant.
-            let last = |partner: &Partner| unsafe {
-                Sending(
-                    partner.link.start_send(&raw const ENDED as usize, 8, false),
-                    partner.link,
-                    0,
-                )
-            };
-            self.pending.extend(self.partners.iter().map(last));
+            for Partner { link, ring, .. } in &self.partners {
+                match ring {
+                    Some(ring) => ring.close(),
+                    // SAFETY: a constant.
+                    None => self.pending.push(Sending(
+                        unsafe { link.start_send(&raw const ENDED as usize, 8, false) },
+                        *link,
+                        0,
+                    )),
+                }
+            }
             self.end.advance();
         }
     }
@@ -197,22 +209,39 @@ impl Sender {
 static ENDED: u64 = END;
 
 impl Partner {
+    /// Sends what `fill` writes for `count` values, whose elements have `bytes` bytes.
     #[inline]
-    fn send_header(&mut self, header: &mut Vec<u64>, end: &'static End) {
+    fn send_header(
+        &mut self,
+        end: &'static End,
+        count: usize,
+        bytes: usize,
+        fill: impl FnOnce(Writer) -> usize,
+    ) {
+        if let Some(ring) = &mut self.ring {
+            let most = (ring.longest() - wire::words(count, 0)) * 8;
+            // What does not all fit goes from where it is.
+            let inline = if bytes <= most { bytes } else { INLINE_BYTES };
+            let words = wire::words(count, inline);
+            if !ring.has_room(words) {
+                let _wait = trace::wait(Wait::Receiver);
+                end.wait(self.link, || (!ring.has_room(words)).then(|| ring.records_taken() + 1));
+            }
+            return ring.write(words, |words| fill(Writer::new(words, count, inline)));
+        }
+        self.header.resize(wire::capacity(count), 0);
+        let used = fill(Writer::new(&mut self.header, count, INLINE_BYTES));
+        self.unconfirmed += STEP_WEIGHT + bytes;
         if self.unconfirmed < WINDOW {
-            return self.link.send(header);
+            return self.link.send(&self.header[..used]);
         }
         self.unconfirmed = 0;
         self.confirming.take().into_iter().for_each(|sending| sending.wait(end));
-        std::mem::swap(header, &mut self.confirming_header);
-        let words = &self.confirming_header[..];
+        std::mem::swap(&mut self.header, &mut self.confirming_header);
         // SAFETY: this header is left alone until the wait above.
-        self.confirming = Some(unsafe {
-            Sending(
-                self.link.start_send(words.as_ptr() as usize, size_of_val(words), true),
-                self.link,
-                end.next_step(),
-            )
-        });
+        let pending = unsafe {
+            self.link.start_send(self.confirming_header.as_ptr() as usize, used * 8, true)
+        };
+        self.confirming = Some(Sending(pending, self.link, end.next_step()));
     }
 }

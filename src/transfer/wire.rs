@@ -6,8 +6,8 @@ use crate::store::Layout;
 
 /// In place of the count: the stream has ended. In a request: no more will come.
 pub const END: u64 = u64::MAX;
-/// The bytes of arrays that may ride in a header. A message of their own would cost more than the copy.
-const INLINE_BYTES: usize = 1024;
+/// The bytes of arrays that may ride in a header that MPI carries. A message of their own would cost more than the copy.
+pub const INLINE_BYTES: usize = 1024;
 /// A strided array is packed in pieces that stay in the cache, one while the last is on its way.
 pub const PACKED_PIECE: usize = 128 << 10;
 
@@ -31,6 +31,16 @@ pub enum Content {
     Array(Layout),
 }
 
+impl Content {
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        match self {
+            Content::Scalar(..) => 0,
+            Content::Text(layout) | Content::Array(layout) => layout.bytes(),
+        }
+    }
+}
+
 /// A value as the header describes it.
 pub struct Entry {
     pub name: usize,
@@ -41,20 +51,32 @@ pub struct Entry {
 
 /// The most words in a header for `names` values.
 pub fn capacity(names: usize) -> usize {
-    1 + 5 * names + INLINE_BYTES / 8
+    words(names, INLINE_BYTES)
+}
+
+/// The most words in a header for so many values, with `inline` bytes of their elements.
+#[inline]
+pub fn words(values: usize, inline: usize) -> usize {
+    1 + 5 * values + inline / 8
 }
 
 pub struct Writer<'a> {
-    words: &'a mut Vec<u64>,
+    words: &'a mut [u64],
+    pub used: usize,
     inline_left: usize,
 }
 
 impl<'a> Writer<'a> {
     #[inline]
-    pub fn new(words: &'a mut Vec<u64>, count: usize) -> Self {
-        words.clear();
-        words.push(count as u64);
-        Self { words, inline_left: INLINE_BYTES }
+    pub fn new(words: &'a mut [u64], count: usize, inline: usize) -> Self {
+        words[0] = count as u64;
+        Self { words, used: 1, inline_left: inline }
+    }
+
+    #[inline(always)]
+    fn extend(&mut self, count: usize) -> &mut [u64] {
+        self.used += count;
+        &mut self.words[self.used - count..self.used]
     }
 
     /// Describes a value. Returns the elements, and how many go in a message, if they must follow.
@@ -66,7 +88,7 @@ impl<'a> Writer<'a> {
         let head = |form: u64, kind: Kind| u64::from(name) << 32 | (kind as u64) << 8 | form;
         let (form, layout) = match content {
             Content::Scalar(kind, word) => {
-                self.words.extend([head(0, kind), word]);
+                self.extend(2).copy_from_slice(&[head(0, kind), word]);
                 return None;
             }
             Content::Text(layout) => (1, layout),
@@ -77,7 +99,7 @@ impl<'a> Writer<'a> {
             false if layout.is_contiguous() => (MAX_MESSAGE / layout.size).max(1),
             false => (PACKED_PIECE / layout.size).max(1),
         };
-        self.words.extend([
+        self.extend(4).copy_from_slice(&[
             head(form, layout.kind),
             layout.size as u64,
             layout.count as u64,
@@ -86,11 +108,10 @@ impl<'a> Writer<'a> {
         if piece > 0 {
             return Some((layout, piece));
         }
-        let start = self.words.len();
-        self.words.resize(start + layout.bytes().div_ceil(8), 0);
+        let room = self.extend(layout.bytes().div_ceil(8)).as_mut_ptr();
         self.inline_left -= layout.bytes();
         // SAFETY: the caller's promise, and the room was just made.
-        unsafe { layout.copy_to(&layout.packed_at(self.words[start..].as_mut_ptr() as usize)) };
+        unsafe { layout.copy_to(&layout.packed_at(room as usize)) };
         None
     }
 }

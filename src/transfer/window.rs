@@ -1,0 +1,85 @@
+//! The shared window that holds a ring for each sender and receiver on this node.
+
+use super::ring::Ring;
+use super::{Channel, ranks_of, route};
+use crate::comm;
+use mpi::ffi;
+use mpi::traits::*;
+use std::collections::BTreeMap;
+
+/// The bytes of all rings on a node, where its ranks are not too many for that; and the bounds for one.
+const BUDGET: usize = 32 << 20;
+const SIZES: [usize; 2] = [64 << 10, 4 << 20];
+
+pub struct Window {
+    window: ffi::MPI_Win,
+    /// Where each ring is, by its channel, its sender and its receiver.
+    rings: BTreeMap<(i32, usize, usize), usize>,
+    size: usize,
+}
+
+impl Window {
+    /// Collective over the job. There is none if no partners are on this node, or MPI cannot share memory there.
+    pub fn open(channels: &[&Channel]) -> Option<Self> {
+        let job = &comm::split_groups().job;
+        let node = job.split_shared(0);
+        let mut ranks = vec![0_usize; node.size() as usize];
+        node.all_gather_into(&(job.rank() as usize), &mut ranks);
+        let mut pairs = Vec::new();
+        for channel in channels {
+            let (from, to) = (ranks_of(channel.from), ranks_of(channel.to));
+            for &sender in ranks.iter().filter(|rank| from.contains(rank)) {
+                let receivers = route::partners(sender - from.start, from.len(), to.len())
+                    .map(|rank| to.start + rank);
+                pairs.extend(
+                    receivers
+                        .filter(|rank| ranks.binary_search(rank).is_ok())
+                        .map(|receiver| (channel.number, sender, receiver)),
+                );
+            }
+        }
+        let size = BUDGET.checked_div(pairs.len())?.clamp(SIZES[0], SIZES[1]) / 4096 * 4096;
+        let wanted = if node.rank() == 0 { size * pairs.len() + 128 } else { 0 };
+        // SAFETY: valid handles and places. Memory is written only by the rank that got it, before the others use it.
+        unsafe {
+            let (mut window, mut address) = (ffi::RSMPI_WIN_NULL, 0_usize);
+            ffi::PMPI_Comm_set_errhandler(node.as_raw(), ffi::RSMPI_ERRORS_RETURN);
+            let place = (&raw mut address).cast();
+            if ffi::PMPI_Win_allocate_shared(
+                wanted as _,
+                1,
+                ffi::RSMPI_INFO_NULL,
+                node.as_raw(),
+                place,
+                &mut window,
+            ) != 0
+            {
+                return None;
+            }
+            ffi::PMPI_Win_shared_query(window, 0, &mut 0, &mut 0, place);
+            let first = place.cast::<usize>().read().next_multiple_of(128);
+            let rings: BTreeMap<_, _> = pairs.into_iter().zip((first..).step_by(size)).collect();
+            if node.rank() == 0 {
+                rings.values().for_each(|&ring| (ring as *mut u8).write_bytes(0, Ring::CONTROL));
+            }
+            std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+            node.barrier();
+            Some(Self { window, rings, size })
+        }
+    }
+
+    /// # Safety
+    /// It is asked for once on each of its two ranks, and not used after [`Window::close`].
+    pub unsafe fn ring(&self, channel: &Channel, sender: usize, receiver: usize) -> Option<Ring> {
+        // SAFETY: the caller's promise.
+        let ring =
+            unsafe { Ring::new(*self.rings.get(&(channel.number, sender, receiver))?, self.size) };
+        (ring.longest() > super::wire::capacity(channel.names.len())).then_some(ring)
+    }
+
+    /// Collective over the node.
+    pub fn close(mut self) {
+        // SAFETY: a valid handle.
+        unsafe { ffi::PMPI_Win_free(&mut self.window) };
+    }
+}
