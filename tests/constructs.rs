@@ -301,3 +301,14 @@ fn long_fans_and_pipes_take_memory_for_the_items_in_flight() {
     let case = Case::new(&[("s.c", steps), ("w.hwl", script)]);
     case.build("w.hwl", Mpi::None).always_prints("", "48999996000000 true");
 }
+
+#[test]
+fn reductions_keep_their_order_as_items_turn_cheap_and_dear() {
+    let step = "double work(long i) { double x = i; for (long n = i % 100000 < 50 ? 20000 : 0; n--;) x = x * 0.999 + 1; return 1 / (1 + x); }";
+    let script = "pure work(i: i64) -> x: f64 = work.c\nrun:\n total = 0.0\n fan i in 0..1000000:\n  total += work(i)\n print(\"{total:?}\")";
+    let case = Case::new(&[("work.c", step), ("w.hwl", script)]);
+    let program = case.build("w.hwl", Mpi::Mpich);
+    let expected = program.run("--sequential").succeeds().stdout.clone();
+    program.always_prints("", &expected);
+    program.on(3, "").prints(&expected);
+}

@@ -77,6 +77,17 @@ fn any_number_of_ranks_to_any_number() {
         );
     }
     let program = case.build("w.hwl", Mpi::Mpich);
+    // Ranks that MPICH takes to be on different nodes share no memory.
+    let apart = |ranks| {
+        [vec!["env".into(), "MPIR_CVAR_NOLOCAL=1".into()], Mpi::Mpich.launcher(ranks)].concat()
+    };
+    program
+        .start(apart(3), "-p a=2 count=50001 stride=3")
+        .prints("0: t 0 from 1: 0-50000 1000-51000");
+    assert_eq!(program.start(apart(2), "steps=1000").succeeds().lines("0:").len(), 1000);
+    program
+        .on(3, "-p a=1 count=400001 stride=3")
+        .prints_sorted("0: t 0 from 0: 0-199999\n1: t 0 from 0: 200000-400000");
     program
         .on(4, "-p a=1 stride=2")
         .prints_sorted("0: t 0 from 0: 0-0\n1: t 0 from 0: 1-1\n2: t 0 from 0: 2-4");

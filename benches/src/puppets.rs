@@ -65,7 +65,8 @@ pub fn languages(bench: &Bench) {
         ("Python", "py", 50_000),
     ] {
         bench.write("api/api.toml", &format!("puppets.p = {{ sources = ['program.{extension}'], args = '{passes} $saves' }}\ngroups.all = {{ while = 'p', run = ['p'] }}"));
-        bench.must("henson build api/api.toml --mpi none -o api.built");
+        // The system's Python has the system's NumPy.
+        bench.must("henson build api/api.toml --python /usr/bin/python3 --mpi none -o api.built");
         let time = |saves| number(&bench.must(&format!("./api.built saves={saves}")), "");
         let times = race(&[Box::new(|| time(0)), Box::new(|| time(1))]);
         row(

@@ -3,7 +3,7 @@
 use super::estimate::Site;
 use super::lane::{self, Items};
 use super::pool;
-use super::spread::{Spread, count};
+use super::spread::{Spread, WORTH_DEFERRING, count};
 use super::var::Reduced;
 use crate::failure::Outcome;
 use std::ops::Range;
@@ -11,8 +11,8 @@ use std::time::Instant;
 
 /// Work up to this many nanoseconds is split evenly; more is balanced as it goes.
 const EVEN_SPLIT_LIMIT: u64 = 30_000;
-/// Items cheaper than this many nanoseconds cost less than putting off their reductions.
-const WORTH_DEFERRING: u64 = 16;
+/// Items that are too cheap to spread run this many at a time, so that dearer ones are soon noticed.
+const STRETCH: i64 = 512;
 
 /// Runs `body` for each index. Text, reductions into `reduced` and failures come in index order.
 #[inline(always)]
@@ -58,8 +58,11 @@ fn run(
                 Ok(())
             });
         } else if nanos >= pool::WORTH_WAKING && site.width(1) > 1 {
-            return deferring(reduced, |targets| {
-                Spread::new(range, targets, items, site.width(1)).run(site)
+            return while_it_pays(range, reduced, items, |range, targets| {
+                let mut spread = Spread::new(range, targets, items, site.width(1));
+                spread.may_give_up = true;
+                spread.take_part();
+                spread.end(site)
             });
         }
     }
@@ -68,12 +71,31 @@ fn run(
         .inspect(|()| start.into_iter().for_each(|start| site.record(start.elapsed(), length)))
 }
 
+/// Lets `spread` run `range` with reductions put off. What it gives up on runs in place, for as long as it stays cheap.
+pub(crate) fn while_it_pays(
+    mut range: Range<i64>,
+    reduced: &[&dyn Reduced],
+    items: Items,
+    spread: impl Fn(Range<i64>, &[usize]) -> Outcome<Range<i64>>,
+) -> Outcome {
+    while !range.is_empty() {
+        range = deferring(reduced, |targets| spread(range.clone(), targets))?;
+        let mut start = Instant::now();
+        while !range.is_empty() {
+            let end = range.end.min(range.start.saturating_add(STRETCH));
+            items(std::mem::replace(&mut range.start, end)..end)?;
+            let before = std::mem::replace(&mut start, Instant::now());
+            if (start - before).as_nanos() > u128::from(2 * WORTH_DEFERRING * STRETCH as u64) {
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Runs `task` with reductions put off. It gets the variables that no outer loop has put off already.
 #[inline(always)]
-pub(crate) fn deferring(
-    reduced: &[&dyn Reduced],
-    task: impl FnOnce(&[usize]) -> Outcome,
-) -> Outcome {
+pub(crate) fn deferring<T>(reduced: &[&dyn Reduced], task: impl FnOnce(&[usize]) -> T) -> T {
     if reduced.is_empty() {
         return task(&[]);
     }

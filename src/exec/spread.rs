@@ -13,6 +13,8 @@ use std::time::{Duration, Instant};
 /// What a thread's batch should take: long beside a lock, short beside the whole.
 const BATCH_TIME: Duration = Duration::from_micros(100);
 const MAX_BATCH: u64 = 16_384;
+/// Items cheaper than this many nanoseconds cost less than putting off their reductions.
+pub(super) const WORTH_DEFERRING: u64 = 16;
 /// No new batch starts while this many bytes of output wait for an earlier one, and
 /// this many more for each thread of another rank.
 const MAX_WAITING: [usize; 2] = [8 << 20, 256 << 10];
@@ -35,6 +37,8 @@ pub(crate) struct Spread<'a> {
     threads: usize,
     /// Whether this rank should take any of so many items.
     pub is_wanted: &'a (dyn Fn(u64) -> bool + Sync),
+    /// Whether it may give up on items that take less than putting off their reductions.
+    pub may_give_up: bool,
     sink: Sink,
     state: Mutex<State>,
 }
@@ -42,6 +46,8 @@ pub(crate) struct Spread<'a> {
 struct State {
     /// The items that nobody has taken.
     rest: Range<i64>,
+    /// Those that it has given up on.
+    left: Range<i64>,
     /// Everything before this item has been passed on.
     committed: i64,
     /// Batches that are done, by first item, and wait for an earlier one.
@@ -73,6 +79,7 @@ impl<'a> Spread<'a> {
         let state = Mutex::new(State {
             committed: range.start,
             rest: range,
+            left: 0..0,
             waiting: BTreeMap::new(),
             waiting_bytes: 0,
             workers: 0,
@@ -81,13 +88,21 @@ impl<'a> Spread<'a> {
             spent: Duration::ZERO,
             outcome: Ok(()),
         });
-        Self { items, targets, threads, is_wanted: &|_| true, sink: Sink::current(), state }
+        Self {
+            items,
+            targets,
+            threads,
+            is_wanted: &|_| true,
+            may_give_up: false,
+            sink: Sink::current(),
+            state,
+        }
     }
 
     /// Runs every item on this rank.
     pub fn run(&self, site: &Site) -> Outcome {
         self.take_part();
-        self.end(site)
+        self.end(site).map(drop)
     }
 
     /// Runs items on this rank for as long as it can take any.
@@ -100,11 +115,11 @@ impl<'a> Spread<'a> {
         }
     }
 
-    /// The outcome, once every batch is finished.
-    pub fn end(&self, site: &Site) -> Outcome {
+    /// Once every batch is finished: the items that it has given up on.
+    pub fn end(&self, site: &Site) -> Outcome<Range<i64>> {
         let state = lock(&self.state);
         site.record(state.spent, state.done);
-        state.outcome.clone()
+        state.outcome.clone().map(|()| state.left.clone())
     }
 
     fn cut(&self, state: &mut State, size: u64, threads: usize) -> Range<i64> {
@@ -134,6 +149,13 @@ impl<'a> Spread<'a> {
             size = next_size(count(&batch), spent, BATCH_TIME).min(MAX_BATCH);
 
             state = lock(&self.state);
+            let is_too_fine =
+                spent.as_nanos() < u128::from(log.folds.len() as u64 * WORTH_DEFERRING);
+            if is_too_fine && self.may_give_up && !self.targets.is_empty() && !state.rest.is_empty()
+            {
+                state.left = state.rest.clone();
+                state.rest.start = state.rest.end;
+            }
             self.finish(&mut state, batch, &mut log, outcome, spent);
         }
         state.workers -= 1;

@@ -50,13 +50,15 @@ fn elaborately(
     cargo: &[Cargo],
 ) -> Outcome {
     Work::with(task, depth, cargo, |work| {
+        let items = |range| work.items(range);
         #[cfg(feature = "mpi")]
         if let Some(board) =
             super::remote::board_for(work, site, crate::exec::spread::count(&range))
         {
-            return deferring(reduced, |targets| work.spread_over(board, site, range, targets));
+            return each::while_it_pays(range, reduced, &items, |range, targets| {
+                work.spread_over(board, site, range, targets)
+            });
         }
-        let items = |range| work.items(range);
         if work.key.is_none() {
             return each::in_batches(site, range, reduced, items);
         }

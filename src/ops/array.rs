@@ -125,10 +125,24 @@ impl<'a, T: Scalar> Out<'a, T> {
                     items.fill(T::default());
                 } else {
                     *items = zeros(length)?;
+                    expect_dense(items);
                 }
                 Ok(items)
             }
         }
+    }
+}
+
+/// Asks for huge pages for a large array that is about to be filled: faults on small ones take longer than the filling.
+fn expect_dense<T>(items: &mut [T]) {
+    const HUGE: usize = 2 << 20;
+    let (start, bytes) = (items.as_mut_ptr() as usize, size_of_val(items));
+    if bytes >= 2 * HUGE {
+        let first = start.next_multiple_of(HUGE);
+        // SAFETY: advice about the array's own pages.
+        unsafe {
+            libc::madvise(first as _, (start + bytes) / HUGE * HUGE - first, libc::MADV_HUGEPAGE)
+        };
     }
 }
 

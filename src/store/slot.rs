@@ -24,9 +24,15 @@ struct State {
 
 #[derive(Default)]
 struct Queue {
-    items: VecDeque<Value>,
+    items: VecDeque<Queued>,
     /// Our own arrays that were popped: a puppet may use them until we push the next.
     popped: Vec<Array>,
+}
+
+/// A value in a queue. Most are numbers, which need a sixth of a value's room.
+enum Queued {
+    Scalar(Kind, u64),
+    Other(Box<Value>),
 }
 
 // SAFETY: the contract of `Slot::new`.
@@ -102,7 +108,10 @@ impl Slot {
                 if matches!(&value, Value::Array(array) if array.is_owned()) {
                     queue.popped.clear();
                 }
-                queue.items.push_back(value);
+                queue.items.push_back(match value {
+                    Value::Scalar(kind, word) => Queued::Scalar(kind, word),
+                    other => Queued::Other(other.into()),
+                });
             }
         }
     }
@@ -128,9 +137,11 @@ impl Slot {
     /// Gives extents to the array that was saved last.
     pub(crate) fn set_shape(&self, shape: &[usize]) {
         let State { value, queue } = self.state_mut();
-        if let Value::Array(array) =
-            queue.as_mut().and_then(|queue| queue.items.back_mut()).unwrap_or(value)
-        {
+        let last = match queue.as_mut().and_then(|queue| queue.items.back_mut()) {
+            Some(Queued::Other(last)) => last,
+            _ => value,
+        };
+        if let Value::Array(array) = last {
             array.shape.extend_from_slice(shape);
         }
     }
@@ -169,8 +180,10 @@ impl Slot {
     pub fn pop(&self) -> Outcome<&Self> {
         let state = self.state_mut();
         let queue = state.queue.as_mut().ok_or_else(|| self.not_a_queue())?;
-        let Some(front) = queue.items.pop_front() else {
-            bail!("the queue `{}` is empty", self.name);
+        let front = match queue.items.pop_front() {
+            Some(Queued::Scalar(kind, word)) => Value::Scalar(kind, word),
+            Some(Queued::Other(value)) => *value,
+            None => bail!("the queue `{}` is empty", self.name),
         };
         let before = std::mem::replace(&mut state.value, front).into_array();
         queue.popped.extend(before.filter(Array::is_owned));

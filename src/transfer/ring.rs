@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
 const WRAP: u64 = 0;
 /// Records start on a cache line, so that no line is written and read at once.
 const LINE: usize = 8;
+const HOT: usize = (256 << 10) / 8;
 
 #[repr(C, align(128))]
 struct Written {
@@ -66,11 +67,17 @@ impl Ring {
         (words + 1).next_multiple_of(LINE)
     }
 
+    /// Small records keep to the start of the ring, which then stays in the cache.
+    #[inline(always)]
+    fn wraps(&self, words: usize) -> bool {
+        self.at + Self::extent(words) > self.capacity.min(HOT.max(4 * Self::extent(words)))
+    }
+
     /// The writer's: whether a record of `words` words fits now.
     #[inline(always)]
     pub fn has_room(&mut self, words: usize) -> bool {
-        let (left, extent) = (self.capacity - self.at, Self::extent(words));
-        let end = self.own + (extent + if extent > left { left } else { 0 }) as u64;
+        let skipped = if self.wraps(words) { self.capacity - self.at } else { 0 };
+        let end = self.own + (skipped + Self::extent(words)) as u64;
         if end > self.seen + self.capacity as u64 {
             self.seen = self.taken.words.load(Acquire);
         }
@@ -83,7 +90,7 @@ impl Ring {
         assert!(words <= self.longest() && self.has_room(words));
         // SAFETY: these words are in the ring, and the reader is done with them.
         unsafe {
-            if Self::extent(words) > self.capacity - self.at {
+            if self.wraps(words) {
                 self.first.add(self.at).write(WRAP);
                 self.advance(self.capacity - self.at);
             }

@@ -48,6 +48,28 @@ fn script(case: &Case, name: &str, arguments: &str) -> Option<Run> {
 }
 
 #[test]
+fn groups_on_different_hosts_send_and_are_named_when_they_stall() {
+    let script = "param stall = false\na:\n ranks = 2\n for t in 0..300:\n  x = zeros(i64, 1 + t * t)\n  x[t * t] = t\n  if !stall:\n   send(b, x)\n while receive(b):\n  print(\"{total}\")\n\
+        b:\n total = 0\n while receive(a):\n  total += sum(x)\n send(a, total)";
+    let late = script.replace(
+        " while receive(b):\n  print(\"{total}\")\n",
+        " while receive(b):\n  send(b, total)\n",
+    );
+    let case = Case::new(&[("w.hwl", script), ("late.hwl", &late)]);
+    if let Some(run) =
+        self::script(&case, "on-hosts", &format!("3 {}", case.build("w.hwl", Mpi::Mpich).name))
+    {
+        run.prints("89700\n89700");
+        let stalled = self::script(
+            &case,
+            "on-hosts",
+            &format!("3 {} stall=true", case.build("late.hwl", Mpi::Mpich).name),
+        );
+        stalled.unwrap().fails("groups wait for each other for ever");
+    }
+}
+
+#[test]
 fn mpich_spans_three_hosts() {
     let case = case();
     let program = case.build("w.hwl", Mpi::Mpich);

@@ -63,7 +63,7 @@ impl Work<'_> {
         site: &Site,
         range: Range<i64>,
         targets: &[usize],
-    ) -> Outcome {
+    ) -> Outcome<Range<i64>> {
         let (here, threads) = (placement::here(), pool::threads());
         let pace =
             Pace::new(self.task.cost, board.ranks.iter().map(|ranks| ranks * threads).collect());
@@ -76,6 +76,7 @@ impl Work<'_> {
         let is_wanted = |left| pace.admits(here, left, 1);
         let mut spread = Spread::new(range, targets, &items, threads);
         spread.is_wanted = &is_wanted;
+        spread.may_give_up = self.key.is_none() && pace.cost(here).is_finite();
         let wait = thread::scope(|scope| {
             let leader = scope.spawn(|| Leader::new(self, board, &spread, &pace).run());
             let may_take = || {

@@ -94,7 +94,7 @@ impl Work<'_> {
             });
             worker::attend(ranks.link, |_| self.task);
         });
-        fits.and(spread.end(&Site::new(true, false)))
+        fits.and(spread.end(&Site::new(true, false)).map(drop))
     }
 }
 
