@@ -58,14 +58,18 @@ fn follow(page: &Path) -> usize {
         Tag::CodeBlock(CodeBlockKind::Fenced(info)) => Some(info.to_string()),
         _ => None,
     };
-    for (info, text) in elements(page, info) {
+    let mut blocks = Vec::new();
+    for (index, (info, text)) in elements(page, info).into_iter().enumerate() {
         let (language, title) = info.split_once(" title=").unwrap_or((&info, ""));
         let file = match title.trim_matches('"') {
-            "" => format!("shown.{}", language.replace("rust", "rs")),
+            "" => format!("shown{index}.{}", language.replace("rust", "rs")),
             title => title.into(),
         };
         case.write(&file, &text);
-        if language == "console" {
+        blocks.push((file, text));
+    }
+    for (file, text) in blocks {
+        if file.ends_with(".console") {
             type_in(&case, &text);
         } else if is_whole_workflow(&file, &text) {
             case.henson(&format!("build {file}")).succeeds();
