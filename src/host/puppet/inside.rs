@@ -1,0 +1,86 @@
+//! What runs on the puppet's own stack.
+
+use super::{Event, Order, Puppet};
+use crate::failure::Failure;
+use crate::host::hooks;
+use crate::host::program::{self, Program};
+use corosensei::Yielder;
+use std::ffi::c_char;
+
+unsafe extern "C" {
+    static mut environ: *mut *mut c_char;
+}
+
+impl Puppet {
+    pub(super) fn live(
+        &self,
+        program: &Program,
+        yielder: &Yielder<Order, Event>,
+        mut order: Order,
+    ) {
+        self.yielder.set(yielder);
+        while order == Order::Run {
+            // SAFETY: the program is not running, and gets the arguments that `main` expects.
+            let code = unsafe {
+                let process = self.process();
+                let (count, argv) = process.arguments.restored(&process.start.words);
+                if !process.constructed {
+                    process.constructed = true;
+                    process.kept_blocks.drain(..).for_each(|block| hooks::henson_free(block));
+                    if program.has(program::FRESH) || self.is_member {
+                        if !program.has(program::SHARED) {
+                            self.leftovers.reclaim();
+                        }
+                        program.reset(&mut self.process().image);
+                    }
+                    (program.construct)(count, argv, environ);
+                }
+                (program.main)(count, argv, environ)
+            };
+            self.wind_up(program, program.has(program::FRESH), true);
+            order = yielder.suspend(Event::Returned(code));
+        }
+        self.leave(0, true);
+    }
+
+    #[inline(always)]
+    fn wind_up(&self, program: &Program, destruct: bool, may_flush: bool) {
+        // SAFETY: the program's own handlers, each run once, as `exit` would.
+        unsafe {
+            if destruct && std::mem::take(&mut self.process().constructed) {
+                self.process().exiting = true;
+                while let Some((handler, argument)) = self.process().exit_handlers.pop() {
+                    handler(argument);
+                }
+                (program.destruct)();
+                self.process().exiting = false;
+            }
+            if let Some(flush) = program.flush.filter(|_| may_flush) {
+                flush();
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(in crate::host) fn suspend(&self, event: Event) -> Order {
+        // SAFETY: only called on this puppet's stack, where its yielder lives.
+        unsafe { &*self.yielder.get() }.suspend(event)
+    }
+
+    /// Ends the program as `exit` does. It is destructed if it restarts fresh, or `for_good`.
+    pub(in crate::host) fn leave(&self, code: i32, for_good: bool) -> ! {
+        if let Some(program) = self.program() {
+            // Fortran's run-time errors exit with 1 or 2, holding the lock that a flush would wait for.
+            self.wind_up(program, for_good || program.has(program::FRESH), !matches!(code, 1 | 2));
+            (self.process().exiting, self.process().views) = (false, 0);
+        }
+        self.suspend(Event::Exited(code));
+        unreachable!("a puppet that has exited is not resumed")
+    }
+
+    /// Ends the program, and fails the statement that resumed it.
+    pub(in crate::host) fn fail(&self, failure: Failure) -> ! {
+        self.process().failure.get_or_insert(failure);
+        self.leave(1, false)
+    }
+}

@@ -1,0 +1,208 @@
+//! The switch to a puppet and back, with the state that goes with it.
+
+use super::{Body, CURRENT, Event, ON_MAIN_THREAD, Order, Puppet, SHARED_NAMES, TIMED};
+use crate::failure::{Failure, Outcome};
+use crate::host::floating::Environment;
+use crate::host::options::Options;
+use crate::host::program::{self, Program};
+use crate::host::redirect::{Change, Redirect};
+use crate::ops::words::Start;
+use crate::stack::{self, GuardedStack};
+use corosensei::{Coroutine, CoroutineResult};
+use std::ptr::{self, null_mut};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+impl Puppet {
+    /// Runs it until it yields or returns. If it must start first, `start` says how.
+    #[inline(always)]
+    pub fn resume(
+        &'static self,
+        tested: bool,
+        start: impl FnOnce(&mut Start) -> Outcome,
+    ) -> Outcome {
+        self.tested.set(tested);
+        if !self.suspended.get() {
+            self.prepare(start)?;
+        }
+        self.proceed(Order::Run)
+    }
+
+    #[inline(always)]
+    fn prepare(&'static self, start: impl FnOnce(&mut Start) -> Outcome) -> Outcome {
+        let Some(program) = self.program() else { return Ok(()) };
+        let process = self.process();
+        if !process.start.is_constant {
+            process.start.words.clear();
+            start(&mut process.start).map_err(|failure| self.blame(failure))?;
+            process.arguments.set(&process.start.words);
+        }
+        self.set_up(program).map_err(|failure| self.blame(failure))
+    }
+
+    pub(super) fn set_up(&'static self, program: &'static Program) -> Outcome {
+        // SAFETY: the puppet is not running.
+        let coroutine = unsafe { &mut *self.coroutine.get() };
+        if coroutine.as_ref().is_none_or(Coroutine::done) {
+            let stack = match coroutine.take() {
+                Some(ended) => ended.into_stack(),
+                None => GuardedStack::new(if self.stack == 0 {
+                    stack::default_size()
+                } else {
+                    self.stack
+                })?,
+            };
+            self.owner.set_stack(stack.usable());
+            *coroutine = Some(Coroutine::with_stack(stack, |yielder, order| {
+                self.live(program, yielder, order)
+            }));
+            if self.names.get().is_null() {
+                self.names.set(SHARED_NAMES.load(Relaxed));
+            }
+        }
+        let process = self.process();
+        if self.careful.get() {
+            let may_chdir = program.has(program::CHDIR);
+            let is_redirected = may_chdir || process.start.has_surroundings();
+            process.redirect = is_redirected.then(|| Redirect::new(&process.start)).transpose()?;
+            process
+                .redirect
+                .iter_mut()
+                .filter(|_| may_chdir)
+                .for_each(|redirect| redirect.follow(Change::Folder));
+            (process.exceptions, process.options) = ([0; 2], Options::INITIAL);
+            if program.has(program::FRESH) {
+                process.floating = Environment::INITIAL;
+            }
+            let has_state =
+                program.has(program::FLOATING | program::GETOPT) || program.exceptions.is_some();
+            self.careful.set(has_state || process.redirect.is_some() || TIMED.load(Relaxed));
+        }
+        self.owner.set_live_from(0);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn proceed(&'static self, order: Order) -> Outcome {
+        match if self.careful.get() { self.switch_carefully(order) } else { self.switch(order) } {
+            Event::Yielded => self.suspended.set(true),
+            Event::Returned(0) => {
+                self.suspended.set(false);
+                self.status.set(0);
+                self.owner.returned();
+            }
+            event => return self.ended(event),
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn switch(&'static self, order: Order) -> Event {
+        let is_on_main = ptr::eq(self.names.get(), SHARED_NAMES.load(Relaxed));
+        CURRENT.set(Some(self));
+        if is_on_main {
+            ON_MAIN_THREAD.store(ptr::from_ref(self).cast_mut(), Relaxed);
+        }
+        // SAFETY: the puppet is not running, and while it does, nothing touches its coroutine.
+        let result =
+            unsafe { &mut *self.coroutine.get() }.as_mut().map(|coroutine| coroutine.resume(order));
+        CURRENT.set(None);
+        if is_on_main {
+            ON_MAIN_THREAD.store(null_mut(), Relaxed);
+        }
+        match result {
+            Some(CoroutineResult::Yield(event)) => event,
+            _ => unreachable!("a puppet's coroutine is made before it runs, and never returns"),
+        }
+    }
+
+    #[inline(always)]
+    fn switch_carefully(&'static self, order: Order) -> Event {
+        let start = TIMED.load(Relaxed).then(Instant::now);
+        let event = match self.body {
+            Body::Program(program) => {
+                self.exchange(program, Redirect::enter);
+                let event = self.switch(order);
+                self.exchange(program, Redirect::leave);
+                event
+            }
+            Body::Builtin(step) => {
+                match step(self.asked_to_stop.get() || self.in_stop_pass.get()) {
+                    Ok(code) => code.map_or(Event::Yielded, Event::Returned),
+                    Err(failure) => {
+                        self.process().failure = Some(failure);
+                        Event::Exited(1)
+                    }
+                }
+            }
+        };
+        if let Some(start) = start {
+            self.process().spent += start.elapsed();
+        }
+        event
+    }
+
+    /// Swaps what the thread holds for what the puppet holds; a second call swaps back.
+    #[inline(always)]
+    fn exchange(&self, program: &Program, redirect: fn(&mut Redirect)) {
+        let process = self.process();
+        if let Some(surroundings) = &mut process.redirect {
+            redirect(surroundings);
+        }
+        if let Some(exceptions) = program.exceptions {
+            // SAFETY: the C++ ABI's two words for this thread: caught and uncaught exceptions.
+            unsafe { ptr::swap(exceptions().cast(), &mut process.exceptions) };
+        }
+        if program.has(program::FLOATING) {
+            process.floating = process.floating.install();
+        }
+        if program.has(program::GETOPT) {
+            process.options = process.options.install();
+        }
+    }
+
+    #[cold]
+    fn go_on_with(&'static self, change: Change) -> Outcome {
+        let redirect = &mut self.process().redirect;
+        let own = redirect.take().map_or_else(|| Redirect::new(&Start::new()), Ok);
+        redirect.insert(own.map_err(|failure| self.blame(failure))?).follow(change);
+        self.careful.set(true);
+        self.proceed(Order::Run)
+    }
+
+    #[cold]
+    fn ended(&'static self, event: Event) -> Outcome {
+        let code = match event {
+            Event::Returned(code) | Event::Exited(code) => code,
+            Event::WillChange(change) => return self.go_on_with(change),
+            Event::Yielded => return Ok(()),
+        };
+        // A program that gives up may have left MPI with receives into its memory.
+        if code != 0
+            && !self.tested.get()
+            && !self.ok_codes.contains(&code)
+            && crate::status::size() > 1
+        {
+            self.leftovers.entangle();
+        }
+        self.suspended.set(false);
+        self.status.set(code);
+        self.owner.returned();
+        // SAFETY: the puppet is not running. Its frames are C's, or ours with nothing to drop.
+        if let (Event::Exited(_), Some(coroutine)) = (event, unsafe { &mut *self.coroutine.get() })
+        {
+            // SAFETY: as above.
+            unsafe { coroutine.force_reset() };
+        }
+        match self.process().failure.take() {
+            Some(failure) => Err(self.blame(failure)),
+            None if code == 0 || self.tested.get() || self.ok_codes.contains(&code) => Ok(()),
+            None => Err(Failure::new(format_args!("puppet `{}` returned {code}", self.name()))),
+        }
+    }
+
+    #[cold]
+    pub(in crate::host) fn blame(&self, failure: Failure) -> Failure {
+        failure.within(format_args!("puppet `{}`", self.name()))
+    }
+}
