@@ -132,6 +132,13 @@ pub fn line<'a>(
         let _lock = cache::lock(&folder)?;
         cache::write(&folder.join("wrappers.c"), wrappers::for_c(&mpi.calls))?;
         line.inputs.push(helper(toolchain, &folder.join("wrappers.c"), &folder)?);
+        if mpi.name.starts_with("MPICH") {
+            line.inputs.push(helper(toolchain, &toolchain.runtime.join("glue/ucx.c"), &folder)?);
+            line.words.push(match is_static {
+                true => "-Wl,--wrap=ucp_disconnect_nb".into(),
+                false => "-Wl,--defsym=ucp_disconnect_nb=__wrap_ucp_disconnect_nb".into(),
+            });
+        }
         if !is_static {
             // Libraries that are opened at run time, as mpi4py is, must find the wrappers too.
             line.words.push("-Wl,--export-dynamic-symbol=MPI_*".into());

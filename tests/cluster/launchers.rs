@@ -73,8 +73,12 @@ fn groups_on_different_hosts_send_and_are_named_when_they_stall() {
 fn mpich_spans_three_hosts() {
     let case = case();
     let program = case.build("w.hwl", Mpi::Mpich);
-    if let Some(run) = script(&case, "on-hosts", &format!("3 {} --threads 1", program.name)) {
-        run.prints("552 from 1 to 3, and members on 3");
+    case.henson("build w.hwl --mpi mpich --dynamic -o dynamic").succeeds();
+    // Whether all ranks get out of `MPI_Finalize` depends on timing.
+    for name in [&*program.name, "./dynamic"].repeat(3) {
+        if let Some(run) = script(&case, "on-hosts", &format!("3 {name} --threads 1")) {
+            run.prints("552 from 1 to 3, and members on 3");
+        }
     }
 }
 
