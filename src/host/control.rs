@@ -30,7 +30,7 @@ impl Puppet {
     /// Whether the resume that has just happened ends the loop that this puppet controls.
     #[inline(always)]
     pub fn ends_loop(&self) -> bool {
-        !self.is_suspended() || self.must_stop()
+        !self.is_suspended() || self.is_cut_short()
     }
 
     /// Before a loop that it controls: ends the run that an earlier loop stopped.

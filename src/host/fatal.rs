@@ -47,7 +47,7 @@ pub(crate) fn die(message: fmt::Arguments) -> ! {
     die_with(1, message)
 }
 
-pub(super) fn die_with(code: i32, message: fmt::Arguments) -> ! {
+pub(crate) fn die_with(code: i32, message: fmt::Arguments) -> ! {
     last_words(message);
     abort(if code & 0xff == 0 { 1 } else { code })
 }

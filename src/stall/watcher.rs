@@ -41,7 +41,14 @@ impl Watch {
                 ((self.rank + self.own.ranks.len() - 1) % self.own.ranks.len(), notice.pass);
             let has = if notice.meeting == ENDED { "has ended" } else { "has left its loop" };
             let when = if pass > 0 { format!(" in pass {pass}") } else { String::new() };
-            if needs_rank(notice) {
+            if needs_rank(notice) && status::TERMINATING.load(Relaxed) {
+                fatal::die_with(
+                    128 + libc::SIGTERM,
+                    format_args!(
+                        "stopped early by SIGTERM in {call}, since rank {other} {has}{when}"
+                    ),
+                );
+            } else if needs_rank(notice) {
                 let help = "A loop's controller must return on every rank that communicates, in the same pass";
                 let help = if pass > 0 { format!(". {help}") } else { String::new() };
                 fatal::die(format_args!(

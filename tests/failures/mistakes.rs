@@ -4,6 +4,7 @@ use crate::c;
 use henson_tests::{BOTH, Case};
 
 const PROGRAM: &str = r#"
+#include <signal.h>
 static int starts;
 int main(int argc, char** argv) {
   int rank, size, level, both;
@@ -22,6 +23,15 @@ int main(int argc, char** argv) {
   if (!strcmp(argv[1], "term")) {
     if (rank == 0) fclose(fopen("ready", "w"));
     for (int stop = 0; !stop; henson_yield()) stop = henson_stop(), MPI_Allreduce(MPI_IN_PLACE, &stop, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+  }
+  if (!strcmp(argv[1], "late")) {
+    int pass = 0;
+    for (int stop = 0; !stop; henson_yield()) {
+      if (++pass == 3 + 5 * rank) raise(SIGTERM);
+      stop = henson_stop();
+      MPI_Allreduce(MPI_IN_PLACE, &stop, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+    }
+    printf("last pass %d\n", pass);
   }
 }"#;
 
@@ -76,6 +86,10 @@ fn every_loop_ends_and_every_rank_finishes() {
         case.build("w.hwl", mpi).on(2, "how=once").prints("");
         let program = case.build("uneven.hwl", mpi);
         program.on(3, "how=uneven").prints("rank 0 is done\nrank 1 is done\nrank 2 is done");
+        program
+            .on(2, "how=late")
+            .fails("stopped early by SIGTERM")
+            .wrote("last pass 8\nlast pass 8");
         // As a batch system does, it signals the ranks themselves.
         let launch = format!(
             "rm -f ready pids; {} sh -c 'echo $$ >>pids; exec {} how=term' &",

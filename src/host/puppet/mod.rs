@@ -46,6 +46,8 @@ pub struct Puppet {
     /// `stop` has named it.
     pub(super) asked_to_stop: Cell<bool>,
     pub(super) in_stop_pass: Cell<bool>,
+    /// It has called `henson_stop`.
+    listens: AtomicBool,
     /// Its latest call was a condition, so any return code is an answer.
     tested: Cell<bool>,
     status: Cell<i32>,
@@ -135,6 +137,7 @@ impl Puppet {
             careful: Cell::new(true),
             asked_to_stop: Cell::new(false),
             in_stop_pass: Cell::new(false),
+            listens: AtomicBool::new(false),
             tested: Cell::new(false),
             status: Cell::new(-1),
             is_member: false,
@@ -219,9 +222,20 @@ impl Puppet {
         self.process().spent
     }
 
+    /// The answer to `henson_stop`.
     #[inline(always)]
     pub(super) fn must_stop(&self) -> bool {
+        self.listens.store(true, Relaxed);
         self.asked_to_stop.get() || self.in_stop_pass.get() || TERMINATING.load(Relaxed)
+    }
+
+    /// Whether its loop ends though it has not returned. SIGTERM reaches the ranks in different passes,
+    /// so a puppet that listens is left to agree with its peers on the last one.
+    #[inline(always)]
+    pub(super) fn is_cut_short(&self) -> bool {
+        self.asked_to_stop.get()
+            || self.in_stop_pass.get()
+            || (TERMINATING.load(Relaxed) && !self.listens.load(Relaxed))
     }
 
     /// Resumes a suspended puppet once to let it stop, and abandons it if it yields again.
