@@ -13,19 +13,24 @@ mod comm;
 mod exec;
 mod failure;
 mod farm;
+mod fatal;
 mod host;
 mod job;
 mod journal;
 mod launcher;
 mod log;
 mod meter;
+mod nodes;
 mod ops;
+mod params;
 pub mod puppet;
+mod signals;
 mod stack;
 #[cfg(feature = "mpi")]
 mod stall;
 mod status;
 mod store;
+mod sync;
 mod trace;
 #[cfg(feature = "mpi")]
 mod transfer;
@@ -141,20 +146,20 @@ pub mod runtime {
     pub use crate::host::puppet::{Body, Puppet};
     pub use crate::host::pure::PurePuppet;
     pub use crate::job::main as run_workflow;
-    pub use crate::job::params::{Param, param};
     pub use crate::job::times::{begin_pass, end_pass};
     pub use crate::job::workflow::{Group, Workflow};
     pub use crate::log::print;
-    pub use crate::meter::watch;
+    pub use crate::nodes::{NO_ITEM, Traced, UNTRACED};
     pub use crate::ops::array::*;
     pub use crate::ops::command::command;
     pub use crate::ops::number::{Integer, Number, fitted, truncate};
     pub use crate::ops::step::*;
     pub use crate::ops::words::{Spaced, Start};
+    pub use crate::params::{Param, param};
     pub use crate::site;
     pub use crate::status::{Running, rank, size};
     pub use crate::store::Slot;
-    pub use crate::trace::{NO_ITEM, Traced, UNTRACED, span};
+    pub use crate::trace::{span, watch};
     #[cfg(feature = "mpi")]
     pub use crate::transfer::{Channel, Parcel};
 }

@@ -1,8 +1,8 @@
 //! Holds back what a task prints and reduces until everything before it is done.
 
 use crate::bytes::Writer;
-use crate::exec::pool::lock;
 use crate::failure::Outcome;
+use crate::sync::lock;
 use std::cell::Cell;
 use std::ffi::{c_char, c_void};
 use std::fmt;

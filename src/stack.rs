@@ -1,4 +1,4 @@
-//! Stacks for puppets, for the workflow itself and for signal handlers.
+//! Stacks for puppets and for the workflow itself.
 
 use crate::failure::{Outcome, bail};
 use corosensei::stack::valgrind::ValgrindStackRegistration;
@@ -63,13 +63,4 @@ unsafe impl Stack for GuardedStack {
     fn limit(&self) -> StackPointer {
         StackPointer::new(self.usable.start - GUARD).expect("a mapping is not at 0")
     }
-}
-
-/// Lets this thread report a stack overflow.
-pub(crate) fn give_signals_a_stack() {
-    const SIZE: usize = 1 << 17;
-    let memory = Box::leak(Box::<[u8]>::new_uninit_slice(SIZE));
-    let stack = libc::stack_t { ss_sp: memory.as_mut_ptr().cast(), ss_flags: 0, ss_size: SIZE };
-    // SAFETY: the memory lives for ever.
-    unsafe { libc::sigaltstack(&stack, null_mut()) };
 }

@@ -8,7 +8,8 @@ use mpi::traits::AsRaw;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-pub const MAX_MESSAGE: usize = super::groups::MAX_MESSAGE;
+/// The most bytes in one message, whose count is an `int`.
+pub const MAX_MESSAGE: usize = 1 << 30;
 
 /// One rank and one tag.
 #[derive(Clone, Copy)]

@@ -1,8 +1,12 @@
 //! The job's ranks and groups: over MPI, or one process alone.
 
+#[cfg(feature = "mpi")]
+pub(crate) mod activity;
 #[cfg(not(feature = "mpi"))]
 mod alone;
 pub(crate) mod collective;
+#[cfg(feature = "mpi")]
+mod exchange;
 #[cfg(feature = "mpi")]
 mod groups;
 #[cfg(feature = "mpi")]
@@ -15,12 +19,14 @@ pub(crate) mod ranks;
 mod team;
 #[cfg(feature = "mpi")]
 mod waiting;
+#[cfg(feature = "mpi")]
+mod world;
 
 #[cfg(not(feature = "mpi"))]
 pub(crate) use alone::*;
 use std::sync::atomic::AtomicBool;
 #[cfg(feature = "mpi")]
-pub(crate) use {groups::*, team::*, waiting::*};
+pub(crate) use {exchange::*, groups::*, team::*, waiting::*, world::*};
 
 /// A puppet has called `MPI_Finalize` since this was last cleared.
 #[unsafe(export_name = "henson_mpi_is_finalised")]

@@ -1,6 +1,5 @@
 //! The ranks that statements and puppets take for their world: a group, or an item of an ensemble.
 
-use super::link::Link;
 use super::ranks::Roll;
 use super::wait_gently;
 use crate::status;
@@ -66,16 +65,16 @@ pub fn alone<T>(run: impl FnOnce() -> T) -> T {
 }
 
 /// Runs `run` with the ranks of `roll` as the world. Only those ranks of `parent` take part.
-pub(crate) fn together<T>(parent: Link, roll: &Roll, run: impl FnOnce() -> T) -> T {
+pub(crate) fn together<T>(parent: MPI_Comm, roll: &Roll, run: impl FnOnce() -> T) -> T {
     let mut runs: Vec<_> =
         roll.0.iter().map(|run| [run.start as i32, run.end as i32 - 1, 1]).collect();
     // SAFETY: valid handles; the groups are freed here, and the result owns the communicator.
     let private = unsafe {
         let (mut all, mut ours, mut made) =
             (ffi::RSMPI_GROUP_NULL, ffi::RSMPI_GROUP_NULL, ffi::RSMPI_COMM_NULL);
-        ffi::MPI_Comm_group(parent.communicator(), &mut all);
+        ffi::MPI_Comm_group(parent, &mut all);
         ffi::MPI_Group_range_incl(all, runs.len() as i32, runs.as_mut_ptr(), &mut ours);
-        ffi::MPI_Comm_create_group(parent.communicator(), ours, FORMING, &mut made);
+        ffi::MPI_Comm_create_group(parent, ours, FORMING, &mut made);
         ffi::MPI_Group_free(&mut all);
         ffi::MPI_Group_free(&mut ours);
         SimpleCommunicator::from_raw(made)

@@ -1,10 +1,10 @@
 //! `choice` and `retry`: try, and on failure put the variables back.
 
-use super::pool::lock;
 use super::var::{Elements, Reduced, Var};
 use crate::failure::Outcome;
 use crate::log::Sink;
 use crate::store::Slot;
+use crate::sync::lock;
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Mutex;

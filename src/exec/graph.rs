@@ -1,10 +1,11 @@
 //! Runs up to 64 statements, each as soon as those that it depends on are done.
 
 use super::estimate::Site;
-use super::pool::{self, Crew, lock};
+use super::pool::{self, Crew};
 use super::progress::{Progress, before, members};
 use crate::failure::Outcome;
 use crate::log::{Log, Sink};
+use crate::sync::lock;
 use crate::trace::Wait;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};

@@ -5,9 +5,10 @@
 //! at a time holds the lanes.
 
 use super::mailbox::{Answer, Mailbox};
-use super::pool::{self, lock};
+use super::pool;
 use crate::failure::Outcome;
 use crate::log::{Log, Sink};
+use crate::sync::lock;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};

@@ -1,9 +1,10 @@
 //! Runs a pipe: items pass each stage in order, and the stages overlap.
 
 use super::graph::Runner;
-use super::pool::{self, Crew, lock};
+use super::pool::{self, Crew};
 use crate::failure::{Failure, Outcome};
 use crate::log::{Log, Sink};
+use crate::sync::lock;
 use crate::trace::Wait;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -5,7 +5,7 @@ use rayon_core::{Scope, ThreadPool, ThreadPoolBuilder, Yield};
 use std::cell::Cell;
 use std::os::unix::thread::JoinHandleExt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 static THREADS: AtomicUsize = AtomicUsize::new(1);
@@ -59,10 +59,7 @@ pub(super) fn pool() -> Option<&'static ThreadPool> {
         let built = ThreadPoolBuilder::new()
             .num_threads(REACH.load(Relaxed))
             .use_current_thread()
-            .start_handler(|_| {
-                crate::stack::give_signals_a_stack();
-                crate::host::asked::enrol();
-            })
+            .start_handler(|_| crate::signals::enrol())
             .spawn_handler(|worker| {
                 let builder = std::thread::Builder::new().stack_size(crate::stack::default_size());
                 builder.spawn(|| worker.run()).map(|thread| nudge(thread.as_pthread_t()))
@@ -168,9 +165,4 @@ pub(crate) fn help_until(what: Wait, mut condition: impl FnMut() -> bool) {
             std::thread::park_timeout((idle_since.elapsed() / 8).min(Duration::from_millis(20)));
         }
     }
-}
-
-/// Locks. Steps' panics are caught before they could poison anything.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,9 +2,10 @@
 
 use super::estimate::Site;
 use super::lane::Items;
-use super::pool::{self, Crew, lock};
+use super::pool::{self, Crew};
 use crate::failure::Outcome;
 use crate::log::{Log, Sink};
+use crate::sync::lock;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Mutex;

@@ -1,8 +1,8 @@
 //! `--keep-going`: the items of a fan that failed, while the others go on.
 
-use crate::exec::pool::lock;
 use crate::failure::{Failure, Outcome};
 use crate::status::{PLACE, TERMINATING};
+use crate::sync::lock;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::Mutex;

@@ -1,18 +1,15 @@
 //! Runs the items of a task: on this rank's threads, on other ranks, or from the journal.
 
-use super::cargo::{self, Cargo, Form, Part};
-use super::failed::{Failed, KEEP_GOING};
-use super::{Ask, Role, Task};
-use crate::bytes::{Reader, Writer};
+use super::cargo::Cargo;
+use super::work::Work;
+use super::{Ask, Task};
 use crate::exec::each::{self, deferring};
 use crate::exec::estimate::Site;
 use crate::exec::spread::Spread;
 use crate::exec::var::Reduced;
-use crate::failure::{Failure, Outcome, bail};
-use crate::journal::{self, Entry, Key};
-use crate::log::{Log, Sink};
+use crate::failure::Outcome;
 use crate::ops::step::Depth;
-use crate::status::{self, TERMINATING};
+use crate::{journal, status};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -75,158 +72,5 @@ pub fn unrecorded(once: &std::sync::Once, line: u32, depth: Depth, reason: &str)
                 "the journal does not record the fan on line {line}: {reason}"
             ));
         });
-    }
-}
-
-/// One run of a task.
-pub(crate) struct Work<'a> {
-    pub task: &'static Task,
-    pub cargo: &'a [Cargo],
-    pub depth: Depth,
-    /// If the journal records its items: what the keys of all of them are made from.
-    pub key: Option<Key>,
-    pub failed: Failed,
-}
-
-impl Work<'_> {
-    /// Sets up one run, and gives the outcome of all its items.
-    pub(super) fn with(
-        task: &'static Task,
-        depth: Depth,
-        cargo: &[Cargo],
-        run: impl FnOnce(&Work) -> Outcome,
-    ) -> Outcome {
-        let mut work = Work { task, cargo, depth, key: None, failed: Failed::default() };
-        let watched: Vec<_>;
-        if work.is_fan() && !depth.is_in_item && journal::is_open() {
-            let watch = |array: &Cargo| Cargo { is_watched: array.is_written, ..*array };
-            watched = cargo.iter().map(watch).collect();
-            (work.key, work.cargo, work.depth.is_in_item) = (Some(work.fan_key()), &watched, true);
-        }
-        run(&work).and(work.failed.outcome())
-    }
-
-    fn is_fan(&self) -> bool {
-        matches!(self.task.role, Role::Fan { .. } | Role::Ensemble { .. })
-    }
-
-    pub(super) fn ask(&self, ask: Ask) -> Outcome {
-        // SAFETY: work is made of a task and the cargo that it was generated for.
-        unsafe { (self.task.run)(self.cargo, self.depth, ask) }
-    }
-
-    /// Runs `range` on this thread.
-    pub(super) fn items(&self, mut range: Range<i64>) -> Outcome {
-        if self.key.is_none() && !(self.is_fan() && KEEP_GOING.load(Relaxed)) {
-            return self.ask(Ask::Items(range));
-        }
-        range.try_for_each(|item| self.item(item, 1, || self.ask(Ask::Items(item..item + 1))))
-    }
-
-    /// Runs an item of `width` ranks and records it, unless the journal has it.
-    pub(super) fn item(&self, item: i64, width: usize, run: impl FnOnce() -> Outcome) -> Outcome {
-        let outcome = match self.item_key(item, width) {
-            None => run(),
-            Some(key) => match self.recall(key) {
-                Some(entry) => self.repeat(entry),
-                None => self.record(key, run),
-            },
-        };
-        self.failed.note(item, outcome)
-    }
-
-    /// Whether the journal says how this item ends.
-    #[cfg(feature = "mpi")]
-    pub(super) fn is_recorded(&self, item: i64, width: usize) -> bool {
-        journal::has_entries()
-            && self.item_key(item, width).and_then(|key| self.recall(key)).is_some()
-    }
-
-    /// An item that ended an earlier run is tried again, unless that would end this one too.
-    fn recall(&self, key: Key) -> Option<&'static Entry> {
-        journal::find(key).filter(|entry| entry.is_finished || KEEP_GOING.load(Relaxed))
-    }
-
-    fn repeat(&self, entry: &Entry) -> Outcome {
-        let bytes = entry.read();
-        if !entry.is_finished {
-            let cause = String::from_utf8_lossy(&bytes);
-            bail!("it was left out, since it ended an earlier run: {cause}");
-        }
-        self.replay(&mut Reader::new(&bytes, None))
-    }
-
-    pub(super) fn record(&self, key: Key, run: impl FnOnce() -> Outcome) -> Outcome {
-        let mut log = Log::default();
-        let outcome = log.capture(|| journal::while_running(key, run)).and_then(|()| {
-            // A puppet that was told to stop has left only part of a result.
-            if TERMINATING.load(Relaxed) {
-                Err(Failure::new("stopped early by SIGTERM"))
-            } else {
-                Ok(())
-            }
-        });
-        if outcome.is_ok() {
-            if self.task.is_global {
-                crate::job::flush_steps();
-            }
-            journal::append(key, |writer| self.put_report(&log, writer));
-        }
-        Sink::current().commit(&mut log, &[]).and(outcome)
-    }
-
-    fn fan_key(&self) -> Key {
-        let mut writer = Writer::borrowing();
-        writer.put(&self.task.code);
-        self.task.params.iter().for_each(|&param| writer.put(&crate::job::params::text(param)));
-        if let Role::Fan { .. } = self.task.role {
-            writer.put(&(status::rank()..status::size()));
-        }
-        for value in self.cargo {
-            match value.form {
-                Form::Value => writer.put(&value.word),
-                Form::Measured => writer.put(&value.length),
-                Form::Whole => {
-                    writer.put(&value.length);
-                    value.put_part(0..value.length, &mut writer);
-                }
-                Form::Sliced | Form::Reduced => {}
-            }
-        }
-        // SAFETY: the cargo is alive.
-        let key = unsafe { writer.digest() };
-        // A fan that runs again on the same values must have its effects again.
-        if self.task.is_global { key.wrapping_add(journal::count_run(key)) } else { key }
-    }
-
-    pub(super) fn item_key(&self, item: i64, width: usize) -> Option<Key> {
-        let mut writer = Writer::borrowing();
-        writer.put(&self.key?);
-        writer.put(&item);
-        writer.put(&width);
-        cargo::put_parts(self.cargo, &self.reach(item..item + 1), &mut writer);
-        // SAFETY: the cargo is alive.
-        Some(unsafe { writer.digest() })
-    }
-
-    /// The parts of sliced arrays that some items may use. Each bound only rises or only falls
-    /// with the index, so the first item and the last say all.
-    pub(super) fn reach(&self, items: Range<i64>) -> Vec<Part> {
-        let sliced = self.cargo.iter().enumerate().filter(|(_, array)| array.is_sliced());
-        if items.is_empty() || sliced.clone().next().is_none() {
-            return Vec::new();
-        }
-        let (mut first, mut last) = (Vec::new(), Vec::new());
-        let asked = self.ask(Ask::Reach(items.start, &mut first));
-        if asked.and_then(|()| self.ask(Ask::Reach(items.end - 1, &mut last))).is_err() {
-            return sliced.map(|(number, array)| (number, 0..array.length)).collect();
-        }
-        let span = |((number, a), (_, b)): ((usize, Range<i64>), (usize, Range<i64>))| {
-            let inside = |index: i64| (index.max(0) as usize).min(self.cargo[number].length);
-            (number, inside(a.start.min(b.start))..inside(a.end.max(b.end)))
-        };
-        let mut parts = first.into_iter().zip(last).map(span).collect();
-        cargo::merge(&mut parts);
-        parts
     }
 }

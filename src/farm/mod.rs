@@ -8,10 +8,12 @@ pub(crate) mod cargo;
 pub(crate) mod ensemble;
 pub(crate) mod failed;
 pub(crate) mod items;
+mod member;
 pub(crate) mod placement;
 #[cfg(feature = "mpi")]
 pub(crate) mod remote;
 mod report;
+mod work;
 
 use crate::bytes::{Reader, Writer};
 use crate::failure::Outcome;

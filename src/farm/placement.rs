@@ -2,7 +2,6 @@
 
 use crate::comm::{self, Span};
 use crate::failure::{Outcome, bail};
-use crate::job::workflow::Workflow;
 use std::ffi::{CStr, CString};
 use std::fmt::Write;
 use std::sync::OnceLock;
@@ -79,8 +78,7 @@ fn matches(pattern: &str, host: &str) -> bool {
 }
 
 /// Collective over the job: finds each rank's machine.
-pub(crate) fn survey(workflow: &Workflow) {
-    let machines = workflow.machines;
+pub(crate) fn survey(machines: &'static [Machine]) {
     if !machines.is_empty() {
         let host = host();
         let is_ours =
@@ -91,9 +89,9 @@ pub(crate) fn survey(workflow: &Workflow) {
 }
 
 /// Checks that each step and puppet has a rank in each group that uses it.
-pub(crate) fn check(workflow: &Workflow, spans: &[Span]) -> Result<(), String> {
+pub(crate) fn check(costs: &[&Costed], spans: &[Span]) -> Result<(), String> {
     let Some(roster) = ROSTER.get() else { return Ok(()) };
-    for costed in workflow.costs {
+    for costed in costs {
         for span in spans.iter().filter(|span| costed.groups.contains(&span.name)) {
             let (ranks, who) = match span.name {
                 "" if costed.stays => (0..1, "rank 0, which it cannot leave, is".into()),
@@ -116,7 +114,7 @@ pub(crate) fn check(workflow: &Workflow, spans: &[Span]) -> Result<(), String> {
 }
 
 /// What `--explain` adds to the schedule.
-pub(crate) fn describe(workflow: &Workflow) -> String {
+pub(crate) fn describe(costs: &[&Costed]) -> String {
     let Some(roster) = ROSTER.get() else { return String::new() };
     let mut text = String::from("\nplacement, by earliest finish:\n");
     let mut present = Vec::new();
@@ -128,7 +126,7 @@ pub(crate) fn describe(workflow: &Workflow) -> String {
             let _ = writeln!(text, "  ranks on {}: {ranks}", roster.name(machine));
         }
     }
-    for Costed { name, cost, stays, .. } in workflow.costs {
+    for Costed { name, cost, stays, .. } in costs {
         present.sort_by(|&a, &b| cost[a].total_cmp(&cost[b]).then(a.cmp(&b)));
         let choice = |&machine: &usize| match cost[machine] {
             f64::INFINITY => format!("never on {}", roster.name(machine)),

@@ -2,7 +2,7 @@
 
 use super::Ask;
 use super::cargo::{self, Part};
-use super::items::Work;
+use super::work::Work;
 use crate::bytes::{Reader, Writer};
 use crate::failure::Outcome;
 use crate::log::{self, Log, Sink};

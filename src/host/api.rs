@@ -1,9 +1,10 @@
 //! The functions of `include/henson/`. Outside a workflow they do nothing.
 
-use super::puppet::{Puppet, SHARED_NAMES};
-use super::{control, fatal};
+use super::control;
+use super::puppet::{Puppet, SHARED_NAMES, fail_puppet};
 use crate::abi::{Kind, MAX_RANK, Ptr, RawValue, Scalar};
 use crate::failure::{Failure, Outcome, bail};
+use crate::fatal;
 use crate::store::{Array, Layout, Names, Slot, Value};
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,7 +18,7 @@ extern "C" fn henson_active() -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn henson_stop() -> c_int {
-    Puppet::calling().is_some_and(Puppet::must_stop).into()
+    Puppet::calling().is_some_and(Puppet::listen_for_stop).into()
 }
 
 #[inline(always)]
@@ -53,7 +54,7 @@ fn refuse(puppet: &Puppet, slot: &Slot, failure: Failure) -> ! {
     if matches!(slot.value(), Value::Unreadable(_)) {
         end_if_out_of_data(puppet, slot.name(), slot.value());
     }
-    fatal::fail_puppet(with_inventory(puppet, slot, failure))
+    fail_puppet(with_inventory(puppet, slot, failure))
 }
 
 /// The failure to load `slot`; if nothing has its name, with what does exist.
@@ -301,7 +302,7 @@ extern "C" fn henson_clear() {
 extern "C" fn henson_guard(changes_arrays: bool, views: c_int) {
     match Puppet::current().map(Puppet::process) {
         Some(process) if changes_arrays && process.views > 0 => {
-            fatal::fail_puppet(Failure::new("it may not yield or save inside `with_array`"))
+            fail_puppet(Failure::new("it may not yield or save inside `with_array`"))
         }
         Some(process) => process.views += views,
         None if caller().is_some() => {
@@ -320,15 +321,11 @@ extern "C" fn henson_release(address: usize, bytes: usize) {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn henson_fail(message: *const c_char, length: usize) -> ! {
     // SAFETY: the header's contract.
-    fatal::fail_puppet(Failure::new(String::from_utf8_lossy(unsafe {
-        Names::bytes(message, length)
-    })))
+    fail_puppet(Failure::new(String::from_utf8_lossy(unsafe { Names::bytes(message, length) })))
 }
 
 #[cfg(not(feature = "mpi"))]
 #[unsafe(no_mangle)]
 extern "C" fn henson_fortran_comm(_group: *const c_char, _merged: c_int) -> c_int {
-    fatal::fail_puppet(Failure::new(
-        "it asked for a communicator, but the workflow was built without MPI",
-    ))
+    fail_puppet(Failure::new("it asked for a communicator, but the workflow was built without MPI"))
 }

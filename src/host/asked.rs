@@ -1,32 +1,18 @@
 //! SIGUSR1: each rank says where it is.
 
 use super::puppet::Puppet;
+use crate::signals::threads;
 use crate::status::{self, Whereabouts};
 use std::ffi::{c_int, c_void};
 use std::fmt;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-/// The threads that run statements, the main one first. None of them ever ends.
-static THREADS: [AtomicUsize; 1024] = [const { AtomicUsize::new(0) }; 1024];
-static COUNT: AtomicUsize = AtomicUsize::new(0);
-
-/// Has this thread answer too.
-pub(crate) fn enrol() {
-    if let Some(place) = THREADS.get(COUNT.fetch_add(1, Relaxed)) {
-        // SAFETY: no precondition.
-        place.store(unsafe { libc::pthread_self() } as usize, Relaxed);
-    }
-}
 
 pub(super) extern "C" fn asked(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
     // SAFETY: this thread's own errno, and threads that never end.
     unsafe {
         let errno = *libc::__errno_location();
         if info.si_code != libc::SI_TKILL {
-            let threads =
-                THREADS.iter().map(|thread| thread.load(Relaxed)).filter(|thread| *thread != 0);
-            threads.for_each(|thread| _ = libc::pthread_kill(thread as libc::pthread_t, signal));
-        } else if libc::pthread_self() as usize == THREADS[0].load(Relaxed) {
+            threads().for_each(|thread| _ = libc::pthread_kill(thread, signal));
+        } else if threads().next() == Some(libc::pthread_self()) {
             status::say(format_args!("{Doing}{Whereabouts}"));
         } else if let Some(step) = status::current() {
             status::say(format_args!("another thread is in {step}{Whereabouts}"));
@@ -48,7 +34,7 @@ impl fmt::Display for Doing {
             _ => f.write_str("this rank is in the workflow's own statements")?,
         }
         #[cfg(feature = "mpi")]
-        if let Some(call) = crate::stall::activity::call() {
+        if let Some(call) = crate::comm::activity::call() {
             write!(f, ", inside {call}")?;
         }
         Ok(())

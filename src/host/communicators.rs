@@ -1,6 +1,6 @@
 //! The communicators that puppets ask for.
 
-use super::fatal;
+use super::puppet::fail_puppet;
 use crate::comm::{self, Groups};
 use crate::failure::Failure;
 use mpi::ffi::{self, MPI_Comm};
@@ -25,9 +25,9 @@ fn with_group(groups: &Groups, name: &CStr, merged: bool) -> MPI_Comm {
         let others: Vec<_> = groups.pairs.iter().map(|pair| format!("`{}`", pair.0)).collect();
         let others = if others.is_empty() { "none".into() } else { others.join(", ") };
         let message = format!("it asked for the group `{name}`; the other groups are: {others}");
-        fatal::fail_puppet(Failure::new(message))
+        fail_puppet(Failure::new(message))
     };
-    crate::stall::activity::note_asked_for(pair);
+    crate::comm::activity::note_asked_for(pair);
     let (_, between, both) = &groups.pairs[pair];
     if merged { both.as_raw() } else { between.as_raw() }
 }

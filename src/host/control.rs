@@ -3,10 +3,10 @@
 use super::puppet::{Puppet, shared_names};
 use crate::comm::Combine;
 use crate::comm::collective::allreduce;
-use crate::exec::pool::lock;
 use crate::failure::Outcome;
 use crate::status;
 use crate::store::{Slot, Value};
+use crate::sync::lock;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
 

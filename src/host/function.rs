@@ -1,8 +1,8 @@
 //! A puppet that is a function of the workflow's own Rust module.
 
-use super::fatal;
+use super::puppet::fail_puppet;
 use crate::failure::{Failure, Outcome};
-use crate::job::params::Parse;
+use crate::params::Parse;
 use std::ffi::{CStr, c_char, c_int};
 use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
@@ -40,7 +40,7 @@ pub unsafe fn run_function<T: Ending>(
     let outcome = panic::catch_unwind(AssertUnwindSafe(run));
     outcome
         .unwrap_or_else(|_| Err(Failure::new("it panicked")))
-        .unwrap_or_else(|failure| fatal::fail_puppet(failure))
+        .unwrap_or_else(|failure| fail_puppet(failure))
 }
 
 /// What a puppet's function may return.

@@ -1,12 +1,11 @@
-//! The MPI handles that puppets make and free. The wrappers around MPI report them as Fortran numbers them.
+//! The MPI handles that puppets make and free, as Fortran numbers them.
 
-use super::leftovers::Thing;
-use crate::stall::activity;
+use crate::comm::activity;
 use mpi::ffi;
 use std::ffi::c_int;
 
 // `henson-build/src/toolchain/wrappers.rs` has the kinds in the same order.
-const COMMUNICATOR: c_int = 0;
+pub(super) const COMMUNICATOR: c_int = 0;
 const GROUP: c_int = 1;
 const DATATYPE: c_int = 2;
 const OPERATION: c_int = 3;
@@ -14,36 +13,17 @@ const INFO: c_int = 4;
 /// The buffer of `MPI_Bsend`.
 const BUFFER: c_int = 5;
 
-/// Only a handle that the puppet's own code has made is its leftover: a shared library keeps its own.
-#[unsafe(no_mangle)]
-extern "C" fn henson_mpi_made(kind: c_int, handle: c_int, is_own_code: bool) {
+/// Whether MPI has given out a constant, which is never freed.
+pub(super) fn is_predefined(kind: c_int, handle: c_int) -> bool {
     // SAFETY: a handle that MPI has just given out, and constants of the library.
-    let is_predefined = unsafe {
+    unsafe {
         match kind {
             COMMUNICATOR => ffi::RSMPI_Comm_f2c(handle) == ffi::RSMPI_COMM_NULL,
             GROUP => [ffi::RSMPI_GROUP_NULL, ffi::RSMPI_GROUP_EMPTY]
                 .contains(&ffi::RSMPI_Group_f2c(handle)),
             _ => false,
         }
-    };
-    if is_predefined || super::puppet::Puppet::current().is_none() {
-        return;
     }
-    if kind == COMMUNICATOR {
-        // SAFETY: as above.
-        activity::note_made(unsafe { ffi::RSMPI_Comm_f2c(handle) });
-    }
-    if is_own_code {
-        Thing::Handle(kind, handle).taken();
-    }
-}
-
-/// True if the handle is one of the runtime's, which a puppet only borrows.
-#[unsafe(no_mangle)]
-extern "C" fn henson_mpi_freeing(kind: c_int, handle: c_int) -> bool {
-    Thing::Handle(kind, handle).given_back();
-    // SAFETY: the handle that the caller is about to pass to MPI.
-    kind == COMMUNICATOR && activity::note_freeing(unsafe { ffi::RSMPI_Comm_f2c(handle) })
 }
 
 /// # Safety

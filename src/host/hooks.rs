@@ -1,20 +1,18 @@
 //! What the build puts in place of some C library calls inside puppets and steps.
 
-use super::puppet::{Event, Puppet};
+use super::crash;
+use super::puppet::{Event, Puppet, fail_puppet};
 use super::redirect::Change;
-use super::{fatal, leftovers};
 use crate::failure::Failure;
-use crate::status;
-use crate::store::lease;
+use crate::{fatal, status};
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::ops::Range;
 
 /// `exit`, which ends only the puppet.
 #[unsafe(no_mangle)]
 extern "C" fn henson_exit(code: c_int) -> ! {
     match Puppet::current() {
         // SAFETY: a child that the puppet has forked has nothing of the job's to clean up.
-        _ if fatal::is_forked_child() => unsafe {
+        _ if crash::is_forked_child() => unsafe {
             crate::log::flush();
             libc::_exit(code)
         },
@@ -32,50 +30,8 @@ extern "C" fn henson_at_exit(
 ) -> c_int {
     static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let puppet = if any_thread != 0 { Puppet::calling() } else { Puppet::current() };
-    let _turn = crate::exec::pool::lock(&ONE_AT_A_TIME);
+    let _turn = crate::sync::lock(&ONE_AT_A_TIME);
     puppet.map(|puppet| puppet.process().exit_handlers.push((handler, argument))).is_some().into()
-}
-
-pub(super) unsafe fn extent(block: *mut c_void) -> Range<usize> {
-    // SAFETY: null, or a block that the caller has from `malloc`.
-    block as usize..block as usize + unsafe { libc::malloc_usable_size(block) }
-}
-
-#[inline(always)]
-unsafe fn give_back(block: *mut c_void) {
-    // SAFETY: the caller's block.
-    let extent = unsafe { extent(block) };
-    leftovers::block_given_back(&extent);
-    lease::end(extent);
-}
-
-#[unsafe(no_mangle)]
-pub(super) unsafe extern "C" fn henson_free(block: *mut c_void) {
-    // SAFETY: the contract of `free`.
-    unsafe {
-        match Puppet::current().map(Puppet::process) {
-            _ if block.is_null() => {}
-            Some(process) if process.exiting && lease::covers(extent(block)) => {
-                process.kept_blocks.push(block)
-            }
-            _ => {
-                give_back(block);
-                libc::free(block);
-            }
-        }
-    }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn henson_realloc(block: *mut c_void, size: usize) -> *mut c_void {
-    // SAFETY: the contract of `realloc`.
-    unsafe {
-        // Whether the block moves is the allocator's whim, and must not decide whether a run fails.
-        give_back(block);
-        let grown = libc::realloc(block, size);
-        leftovers::block_taken(grown, size);
-        grown
-    }
 }
 
 #[unsafe(no_mangle)]
@@ -94,7 +50,7 @@ extern "C" fn henson_will_change(what: Change) {
         puppet.process().redirect.as_ref().is_some_and(|redirect| redirect.follows(what))
     };
     if let Some(puppet) =
-        Puppet::current().filter(|puppet| !has(puppet) && !fatal::is_forked_child())
+        Puppet::current().filter(|puppet| !has(puppet) && !crash::is_forked_child())
     {
         puppet.suspend(Event::WillChange(what));
     }
@@ -116,7 +72,5 @@ extern "C" fn henson_fortran_unit(unit: c_int) {
 unsafe extern "C" fn henson_puppet_threw(what: *const c_char) {
     // SAFETY: the glue passes `what()` or a literal.
     let what = unsafe { CStr::from_ptr(what) }.to_string_lossy();
-    fatal::fail_puppet(Failure::new(format_args!(
-        "it threw an exception that nothing caught: {what}"
-    )))
+    fail_puppet(Failure::new(format_args!("it threw an exception that nothing caught: {what}")))
 }

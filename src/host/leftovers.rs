@@ -3,12 +3,12 @@
 //! A fresh start releases them, as the end of a process would. Where that could pull something from
 //! under other code, the run's leftovers are forgotten instead.
 
-use super::puppet::Puppet;
-use crate::exec::pool::lock;
 use crate::store::lease;
+use crate::sync::lock;
 use foldhash::HashMap;
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 
@@ -61,15 +61,6 @@ impl Thing {
         status.st_ino ^ status.st_dev.rotate_left(32)
     }
 
-    /// Notes that the running puppet has taken it.
-    pub fn taken(self) {
-        if let Some(puppet) = Puppet::current().filter(|puppet| puppet.leftovers.starts.get() > 0) {
-            puppet.leftovers.may_have_any.set(true);
-            let before = lock(self.table()).insert(self, (puppet.leftovers.id(), self.identity()));
-            COUNT.fetch_add(before.is_none().into(), Relaxed);
-        }
-    }
-
     /// Notes that somebody has given it back, or has it to keep.
     pub fn given_back(self) -> Option<u64> {
         let (_, identity) =
@@ -94,21 +85,28 @@ impl Thing {
     }
 }
 
+pub(super) unsafe fn extent(block: *mut c_void) -> Range<usize> {
+    // SAFETY: null, or a block that the caller has from `malloc`.
+    block as usize..block as usize + unsafe { libc::malloc_usable_size(block) }
+}
+
+/// Notes that a block from `malloc` is about to go.
 #[inline(always)]
-pub(super) fn block_taken(block: *mut c_void, size: usize) {
-    let starts = Puppet::current().map_or(0, |puppet| puppet.leftovers.starts.get());
-    if !block.is_null() && starts > u32::from(size < LARGE) {
-        if size < LARGE {
-            HAS_SMALL.store(true, Relaxed);
-        }
-        Thing::Block(block as usize).taken();
+pub(super) unsafe fn give_back(block: *mut c_void) {
+    // SAFETY: the caller's block.
+    let extent = unsafe { extent(block) };
+    if extent.len() >= LARGE || HAS_SMALL.load(Relaxed) {
+        Thing::Block(extent.start).given_back();
     }
+    lease::end(extent);
 }
 
 #[inline(always)]
-pub(super) fn block_given_back(block: &std::ops::Range<usize>) {
-    if block.len() >= LARGE || HAS_SMALL.load(Relaxed) {
-        Thing::Block(block.start).given_back();
+pub(super) unsafe fn free(block: *mut c_void) {
+    // SAFETY: the contract of `free`.
+    unsafe {
+        give_back(block);
+        libc::free(block);
     }
 }
 
@@ -123,6 +121,25 @@ impl Leftovers {
 
     fn id(&self) -> usize {
         std::ptr::from_ref(self) as usize
+    }
+
+    /// Notes that the puppet has taken `thing`.
+    pub fn take(&self, thing: Thing) {
+        if self.starts.get() > 0 {
+            self.may_have_any.set(true);
+            let before = lock(thing.table()).insert(thing, (self.id(), thing.identity()));
+            COUNT.fetch_add(before.is_none().into(), Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    pub fn take_block(&self, block: *mut c_void, size: usize) {
+        if !block.is_null() && self.starts.get() > u32::from(size < LARGE) {
+            if size < LARGE {
+                HAS_SMALL.store(true, Relaxed);
+            }
+            self.take(Thing::Block(block as usize));
+        }
     }
 
     #[inline(always)]
@@ -153,57 +170,11 @@ impl Leftovers {
             // SAFETY: the table had it, so it is the ended run's; a descriptor is still that file.
             unsafe {
                 match thing {
-                    Thing::Block(block) if lease::covers(super::hooks::extent(block as _)) => {
-                        thing.taken()
-                    }
+                    Thing::Block(block) if lease::covers(extent(block as _)) => self.take(thing),
                     _ if thing.identity() == identity => thing.release(),
                     _ => {}
                 }
             }
         }
     }
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn henson_allocated(block: *mut c_void, size: usize) -> *mut c_void {
-    block_taken(block, size);
-    block
-}
-
-/// A block that the C library is to keep, or to grow.
-#[unsafe(no_mangle)]
-extern "C" fn henson_handed_over(block: usize) {
-    Thing::Block(block).given_back();
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn henson_stream_opened(stream: usize) -> usize {
-    if stream != 0 {
-        Thing::Stream(stream).taken();
-    }
-    stream
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn henson_stream_closing(stream: usize) {
-    Thing::Stream(stream).given_back();
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn henson_descriptor_opened(descriptor: c_int) -> c_int {
-    if descriptor > 2 {
-        Thing::Descriptor(descriptor).taken();
-    }
-    descriptor
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn henson_descriptor_closing(descriptor: c_int) {
-    Thing::Descriptor(descriptor).given_back();
-}
-
-/// The puppet has started a thread, which may outlive its run.
-#[unsafe(no_mangle)]
-extern "C" fn henson_thread_starting() {
-    Puppet::calling().into_iter().for_each(|puppet| puppet.leftovers.entangle());
 }

@@ -2,12 +2,12 @@
 
 mod api;
 mod arguments;
-pub(crate) mod asked;
+mod asked;
 pub(crate) mod builtin;
 #[cfg(feature = "mpi")]
 mod communicators;
 pub(crate) mod control;
-pub(crate) mod fatal;
+pub(crate) mod crash;
 mod floating;
 pub(crate) mod function;
 #[cfg(feature = "mpi")]
@@ -22,4 +22,5 @@ pub(crate) mod pure;
 #[cfg(feature = "python")]
 mod python;
 mod redirect;
+mod takings;
 mod yielding;

@@ -1,8 +1,8 @@
 //! `henson_yield`.
 
 use super::api::caller;
-use super::fatal;
 use super::puppet::{Event, Order, Puppet};
+use crate::fatal;
 
 /// Suspends the calling puppet, whose frames lie above `frame`.
 #[inline(always)]

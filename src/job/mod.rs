@@ -2,32 +2,24 @@
 
 mod layout;
 mod options;
-pub(crate) mod params;
 pub(crate) mod times;
+mod tracing;
 pub(crate) mod workflow;
 
 use crate::failure::{Failure, Outcome};
 use crate::farm::{self, placement};
 use crate::host::puppet::{SHARED_NAMES, TIMED};
-use crate::host::{control, fatal};
+use crate::host::{control, crash};
 use crate::stack::{self, GuardedStack};
 use crate::status::{self, PLACE, Place, TERMINATING};
 use crate::store::Names;
-use crate::{comm, exec, journal, launcher, log, meter, ops, trace};
+use crate::{comm, exec, fatal, journal, launcher, log, meter, ops, params, trace};
 use options::{Options, Request};
 use std::process::ExitCode;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use workflow::{Group, Workflow};
 
 const USAGE: u8 = 2;
-
-static FLUSH_STEPS: OnceLock<fn()> = OnceLock::new();
-
-/// Flushes the files of native steps.
-pub(crate) fn flush_steps() {
-    FLUSH_STEPS.get().inspect(|flush| flush());
-}
 
 /// Runs `workflow` as the command line says.
 pub fn main(workflow: &'static Workflow) -> ExitCode {
@@ -87,20 +79,21 @@ fn plan(workflow: &'static Workflow, rank: usize, size: usize) -> Result<Plan, S
             "handing out work needs MPI_THREAD_MULTIPLE, which this MPI was built without".into()
         );
     }
-    placement::survey(workflow);
+    placement::survey(workflow.machines);
     Ok(match options::parse(workflow, lexopt::Parser::from_env())? {
         Request::Help => Plan::Show(options::help(workflow)),
         Request::Explain => {
-            Plan::Show(workflow.schedule.to_owned() + &placement::describe(workflow))
+            Plan::Show(workflow.schedule.to_owned() + &placement::describe(workflow.costs))
         }
         Request::Run(options) => {
             let spans = layout::assign(workflow.groups, &options.sizes, size)?;
-            placement::check(workflow, &spans)?;
+            placement::check(workflow.costs, &spans)?;
             if let Some(folder) = &options.journal {
-                journal::open(workflow, folder, options.resume, place_of(&spans, rank), rank == 0)?;
+                let owner = journal::Owner { name: workflow.name, callables: workflow.callables };
+                journal::open(owner, folder, options.resume, place_of(&spans, rank), rank == 0)?;
             }
             if let Some(path) = &options.trace {
-                trace::open(workflow, path, [rank, size], place_of(&spans, rank).0)?;
+                tracing::open(workflow, path, [rank, size], place_of(&spans, rank).0)?;
             }
             Plan::Run(options, spans)
         }
@@ -160,7 +153,7 @@ fn run(
         }
     }
     params::install(workflow.params, options.params);
-    FLUSH_STEPS.get_or_init(|| workflow.flush_steps);
+    ops::step::FLUSH.get_or_init(|| workflow.flush_steps);
     farm::failed::KEEP_GOING.store(options.keep_going, Relaxed);
     farm::items::IS_ELABORATE
         .store(helpers > 0 || options.keep_going || journal::is_open(), Relaxed);
@@ -171,7 +164,7 @@ fn run(
     SHARED_NAMES.store(Box::leak(Box::new(Names::new(workflow.slots))), Relaxed);
     TIMED.store(options.show_times || workflow.times_puppets, Relaxed);
     ops::step::keep_panics_quiet();
-    fatal::install_handlers(!workflow.puppets.is_empty());
+    crash::install_handlers(!workflow.puppets.is_empty());
 
     if let Some(group) = group.filter(|_| options.show_times) {
         times::start(group, options.every_iteration, options.verbose);
@@ -184,7 +177,7 @@ fn run(
         fatal::report(&failure);
         // Suspended puppets are left as they are: their destructors might wait for other ranks.
         workflow.puppets.iter().for_each(|puppet| puppet.flush());
-        flush_steps();
+        ops::step::flush();
         fatal::abort(1);
     }
     journal::sync();
@@ -212,7 +205,7 @@ fn run_rank(workflow: &Workflow, group: Option<&Group>) -> Outcome {
         None if workflow.spreads => farm::remote::serve(workflow.tasks),
         None => {}
     }
-    flush_steps();
+    ops::step::flush();
     if log::flush() { Ok(()) } else { Err(Failure::new("cannot write to standard output")) }
 }
 

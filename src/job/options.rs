@@ -1,7 +1,7 @@
 //! The command line of a built executable.
 
-use super::params::{Given, Role};
 use super::workflow::Workflow;
+use crate::params::{Given, Role};
 use crate::status;
 use lexopt::Arg::{Long, Short, Value as Operand};
 use lexopt::ValueExt;

@@ -1,12 +1,12 @@
 //! What generated code tells the runtime about its workflow.
 
-use super::params::Param;
 use crate::failure::Outcome;
 use crate::farm::Task;
 use crate::farm::placement::{Costed, Machine};
 use crate::host::puppet::Puppet;
+use crate::nodes::Traced;
+use crate::params::Param;
 use crate::store::Slot;
-use crate::trace::Traced;
 
 /// A compiled workflow.
 pub struct Workflow {

@@ -4,11 +4,13 @@
 //! checksum of all that (8). Numbers are little-endian. Whatever follows the last whole record is
 //! the work of a run that was killed, and is never read.
 
-use super::Key;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::ops::Range;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+
+/// A digest of an item's code and inputs.
+pub type Key = u128;
 
 /// The bytes before and after a record's content.
 pub const HEAD: usize = 25;

@@ -1,6 +1,5 @@
 //! A journal's folder: whose it is, in which format, and which runs have written to it.
 
-use crate::job::workflow::Workflow;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -10,6 +9,14 @@ const VERSION: u32 = 1;
 const TITLE: &str = "henson journal";
 const HEADER: &str = "journal";
 const EXTENSION: &str = "items";
+
+/// What tells one workflow's journal from another's.
+#[derive(Clone, Copy)]
+pub struct Owner {
+    pub name: &'static str,
+    /// The names of its steps and puppets.
+    pub callables: &'static [&'static str],
+}
 
 /// What rank 0 has found.
 pub struct Opened {
@@ -41,7 +48,7 @@ pub fn files(folder: &Path) -> io::Result<Vec<(u64, String, PathBuf)>> {
 }
 
 /// Opens the journal in `folder`, or starts one.
-pub fn open(workflow: &Workflow, folder: &Path, may_resume: bool) -> Result<Opened, String> {
+pub fn open(workflow: Owner, folder: &Path, may_resume: bool) -> Result<Opened, String> {
     let (path, shown) = (folder.join(HEADER), folder.display());
     let cannot = |error: io::Error| format!("cannot use `{shown}` as the journal: {error}");
     fs::create_dir_all(folder).map_err(cannot)?;
@@ -86,14 +93,14 @@ fn is_ours(file: &File) -> bool {
     true
 }
 
-fn header(workflow: &Workflow) -> String {
+fn header(workflow: Owner) -> String {
     let began = crate::status::started().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     let (name, began, uses) = (workflow.name, began.as_nanos(), workflow.callables.join(" "));
     format!("{TITLE} {VERSION}\nworkflow {name}\nbegan {began}\nuses {uses}\n")
 }
 
 /// When the first run began, if `text` is the header of a journal of this workflow.
-fn check(workflow: &Workflow, text: &str) -> Result<u64, String> {
+fn check(workflow: Owner, text: &str) -> Result<u64, String> {
     let field = |name: &str| {
         let found = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
         found.ok_or_else(|| {

@@ -7,9 +7,8 @@ mod file;
 mod folder;
 
 use crate::bytes::{Reader, Writer};
-use crate::exec::pool::lock;
-use crate::host::fatal;
-use crate::job::workflow::Workflow;
+use crate::fatal;
+use crate::sync::lock;
 use crate::{comm, status};
 use foldhash::HashMap;
 use std::cell::Cell;
@@ -21,7 +20,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
-pub(crate) type Key = u128;
+pub(crate) use {file::Key, folder::Owner};
 
 /// A record is safe from `kill -9` once it is written. This bounds what a host that fails can lose.
 const SYNC_PERIOD: Duration = Duration::from_secs(1);
@@ -55,7 +54,7 @@ static MEMBER: Mutex<Option<Key>> = Mutex::new(None);
 
 /// Collective over the job. `rank` is this one's in `group`, or in the job under `run`.
 pub(crate) fn open(
-    workflow: &Workflow,
+    workflow: Owner,
     folder: &Path,
     may_resume: bool,
     (group, rank): (&str, usize),
@@ -82,6 +81,7 @@ pub(crate) fn open(
     let path = folder::file_of(&absolute, run, group, rank);
     let (file, synced, runs) = (OnceLock::new(), Instant::now().into(), Mutex::default());
     JOURNAL.get_or_init(|| Journal { path, file, synced, entries, runs, _lock: lock });
+    fatal::RECORD.get_or_init(|| mark_running);
     // SAFETY: no precondition. A file that may not grow is then an error that can be named.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     Ok(())

@@ -6,8 +6,8 @@
 mod screen;
 mod terminal;
 
-use crate::exec::pool::lock;
-use crate::trace::{self, Listener, NO_ITEM, Span, Traced};
+use crate::nodes::{Listener, NO_ITEM, Traced};
+use crate::sync::lock;
 use screen::Screen;
 use std::ops::Range;
 use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -45,21 +45,17 @@ pub(crate) fn start(nodes: &'static [Traced]) {
     }
 }
 
-/// A loop's event, and its place on the meter.
-#[must_use]
-pub struct Watch {
-    _span: Span,
-    place: Option<usize>,
-}
+/// Where a loop is shown, until this is dropped.
+pub(crate) struct Place(usize);
 
-/// Begins a loop that may be long.
+/// A place for the loop `node`, if the meter is on and has one left.
 #[inline(always)]
-pub fn watch(node: u32, item: i64) -> Watch {
-    Watch { _span: trace::span(node, item), place: METER.get().and_then(|_| claim(node)) }
+pub(crate) fn place(node: u32) -> Option<Place> {
+    METER.get().and_then(|_| claim(node))
 }
 
 #[cold]
-fn claim(node: u32) -> Option<usize> {
+fn claim(node: u32) -> Option<Place> {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| _ = std::thread::Builder::new().spawn(keep_drawing));
     let is_ours = |place: &Loop| {
@@ -74,28 +70,22 @@ fn claim(node: u32) -> Option<usize> {
     if SAMPLES_LEFT.load(Relaxed) <= 0 && index == 0 {
         listen();
     }
-    Some(index)
+    Some(Place(index))
 }
 
-impl Watch {
+impl Place {
     /// Says which items the loop has.
-    #[inline(always)]
     pub fn expect(&self, range: &Range<i64>) {
-        self.place.into_iter().for_each(|place| LOOPS[place].expect(range));
+        LOOPS[self.0].expect(range);
     }
 }
 
-impl Drop for Watch {
-    #[inline(always)]
+impl Drop for Place {
+    #[cold]
     fn drop(&mut self) {
-        self.place.into_iter().for_each(release);
+        LOOPS[self.0].node.store(FREE, Relaxed);
+        METER.get().filter(|_| self.0 == 0).inspect(|(screen, _)| lock(screen).erase());
     }
-}
-
-#[cold]
-fn release(place: usize) {
-    LOOPS[place].node.store(FREE, Relaxed);
-    METER.get().filter(|_| place == 0).inspect(|(screen, _)| lock(screen).erase());
 }
 
 fn listen() {

@@ -6,6 +6,7 @@ use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char};
 use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::OnceLock;
 
 thread_local! {
     static THROWN: Cell<*mut c_char> = const { Cell::new(std::ptr::null_mut()) };
@@ -38,6 +39,13 @@ unsafe extern "C" fn henson_step_threw(what: *const c_char) {
 pub fn rust<T>(step: &'static Running, routine: impl FnOnce() -> T) -> Outcome<T> {
     let caught = status::running(step, || panic::catch_unwind(AssertUnwindSafe(routine)));
     caught.map_err(|_| Failure::new(PANICKED.take().unwrap_or_else(|| "it panicked".into())))
+}
+
+pub(crate) static FLUSH: OnceLock<fn()> = OnceLock::new();
+
+/// Flushes the files of native steps.
+pub(crate) fn flush() {
+    FLUSH.get().inspect(|flush| flush());
 }
 
 /// Keeps a step's panic message for its failure, which may be caught or come second.

@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 /// How to start a program.
 #[derive(Default)]
@@ -102,7 +102,7 @@ fn open_stream(path: &Path) -> std::io::Result<File> {
     static OPENED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
     fs::create_dir_all(path.parent().unwrap_or(path))?;
     let file = File::options().create(true).append(true).open(path)?;
-    if OPENED.lock().unwrap_or_else(PoisonError::into_inner).insert(fs::canonicalize(path)?) {
+    if crate::sync::lock(&OPENED).insert(fs::canonicalize(path)?) {
         // Not every file system has locks; there, ranks that share a file may race.
         let locked = file.lock().is_ok();
         let status = file.metadata()?;

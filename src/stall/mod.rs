@@ -5,15 +5,15 @@
 //! - A rank inside a puppet's MPI call cannot. But MPI then fills the receives that the rank has
 //!   posted ahead, and a thread that never calls MPI reads there who has ended: see [`watcher`].
 
-pub(crate) mod activity;
 mod inbox;
+mod probe;
 pub(crate) mod streams;
 mod watcher;
 
+use crate::comm::activity::{self, PRIVATE, WORLD};
 use crate::comm::link::{Link, Pending};
 use crate::comm::{self, Lull, Span};
 use crate::status;
-use activity::{PRIVATE, WORLD};
 use inbox::{Inbox, Outbox};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
@@ -53,7 +53,7 @@ struct Watch {
     ring: Option<Inbox<Notice>>,
     /// From each other group.
     groups: Vec<(&'static Span, Inbox<Notice>)>,
-    probes: Inbox<streams::Probe>,
+    probes: Inbox<probe::Probe>,
     /// How many meetings this rank has come to.
     meetings: AtomicU64,
 }

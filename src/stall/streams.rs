@@ -3,12 +3,13 @@
 //! A probe says which step its sender waits for. The rank that gets it passes it on only if it is
 //! waiting too and has not done its part in that step, so a slow transfer is never taken for a circle.
 
-use super::{OUTBOX, PROBE, QUIET, WATCH, Watch, activity};
-use crate::comm::Lull;
+use super::probe::Probe;
+use super::{OUTBOX, PROBE, QUIET, WATCH, Watch};
 use crate::comm::link::Link;
-use crate::exec::pool::lock;
-use crate::host::fatal;
+use crate::comm::{Lull, activity};
+use crate::fatal;
 use crate::status;
+use crate::sync::lock;
 use std::io::Write;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -27,39 +28,10 @@ static ENDS: Mutex<Vec<&'static End>> = Mutex::new(Vec::new());
 /// Counts the long waits of this rank.
 static WAITS: AtomicU64 = AtomicU64::new(0);
 
-#[derive(Clone, Copy, PartialEq)]
-#[repr(C)]
-pub(super) struct Probe {
-    /// Which wait of which rank started it.
-    wait: u64,
-    origin: u64,
-    /// What the rank that sent it waits for.
-    channel: u64,
-    step: u64,
-    /// Whether that rank has asked for the communicator with the receiver's group.
-    has_asked: u64,
-    /// Each wait on its way so far, in words.
-    trail: [u8; 400],
-}
-
-impl Default for Probe {
-    fn default() -> Self {
-        Self { wait: 0, origin: 0, channel: 0, step: 0, has_asked: 0, trail: [0; _] }
-    }
-}
-
-impl Probe {
-    /// This rank's end of the channel, if it still owes the step that the sender waits for.
-    fn owed(&self) -> Option<&'static End> {
-        lock(&ENDS)
-            .iter()
-            .copied()
-            .find(|end| end.channel == self.channel && end.steps.load(Relaxed) < self.step)
-    }
-
-    fn trail(&self) -> &[u8] {
-        self.trail.split(|byte| *byte == 0).next().unwrap_or_default()
-    }
+/// This rank's end of the channel, if it still owes the step that the probe's sender waits for.
+fn owed(probe: &Probe) -> Option<&'static End> {
+    let owes = |end: &&End| end.channel == probe.channel && end.steps.load(Relaxed) < probe.step;
+    lock(&ENDS).iter().copied().find(owes)
 }
 
 impl End {
@@ -127,7 +99,7 @@ impl End {
                     (lull, has_probed) = (Lull::new(), true);
                 }
                 // Taking also lets MPI move what puppets have left under way.
-                match watch.probes.take().filter(|probe| has_probed && probe.owed().is_some()) {
+                match watch.probes.take().filter(|probe| has_probed && owed(probe).is_some()) {
                     Some(probe) if (probe.origin, probe.wait) == (origin, wait) => {
                         let (own, trail) = (watch.own.name, String::from_utf8_lossy(probe.trail()));
                         fatal::die(format_args!(
@@ -155,7 +127,7 @@ impl Watch {
     /// communicator; and whether that is its only rank.
     pub(super) fn starved_group(&self) -> Option<(usize, bool)> {
         let pair =
-            self.pair_of(self.probes.peek().filter(|probe| probe.has_asked == 0)?.owed()?.other);
+            self.pair_of(owed(&self.probes.peek().filter(|probe| probe.has_asked == 0)?)?.other);
         Some((pair, self.groups[pair].0.ranks.len() == 1))
     }
 }

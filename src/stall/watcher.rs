@@ -1,11 +1,11 @@
 //! The thread that looks at a main thread which stands still in one MPI call. It calls no MPI itself.
 
-use super::activity::{
+use super::{ENDED, Notice, Watch};
+use crate::comm::activity::{
     self, COLLECTIVE, FROM_THEM, KIND, LINE, PRIVATE, PROBES, RECEIVES, SENDS, SERIAL, TO_THEM,
     WAITS, WORLD,
 };
-use super::{ENDED, Notice, Watch};
-use crate::host::fatal;
+use crate::fatal;
 use crate::status;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;

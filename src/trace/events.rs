@@ -1,8 +1,9 @@
 //! Pairs the marks of each thread, and makes text of them.
 
 use super::clock::Clock;
+use super::label::{Label, WAITS};
 use super::ring::{self, Mark};
-use super::{Label, NO_ITEM, Traced, WAITS};
+use crate::nodes::{NO_ITEM, Traced};
 use std::fmt::{self, Display, Write as _};
 use std::io::Write;
 

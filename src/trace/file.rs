@@ -9,9 +9,9 @@ use std::path::Path;
 const HEAD: &str = "{\"traceEvents\":[\n";
 const TAIL: &str = "\n]}\n";
 
-pub(super) struct TraceFile {
+pub(crate) struct TraceFile {
     file: File,
-    is_shared: bool,
+    pub(super) is_shared: bool,
 }
 
 /// Starts a trace with one event. It replaces only another trace.

@@ -1,8 +1,9 @@
 //! A thread's marks, on their way to the writer. It never grows: a thread that fills its ring
 //! writes the rings out itself.
 
-use super::{Label, clock, writer};
-use crate::exec::pool::lock;
+use super::clock;
+use super::label::Label;
+use crate::sync::lock;
 use std::cell::Cell;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -55,24 +56,29 @@ pub(super) fn get(thread: usize) -> Option<&'static Ring> {
     lock(&RINGS).get(thread).copied()
 }
 
+/// `hurry` has the rings emptied, and is told whether this one is full.
 #[inline(always)]
-pub(super) fn note(mark: Mark) {
+pub(super) fn note(mark: Mark, hurry: fn(bool)) {
     let ring = OWN.get().unwrap_or_else(enrol);
     let stamp = |kind| clock::stamp() << 2 | kind;
     match mark {
-        Mark::End => ring.put(|| [stamp(0)]),
-        Mark::Begin(Label { node, item }) => ring.put(|| [stamp(1), node.into(), item as u64]),
-        Mark::Become(Label { node, item }) => ring.put(|| [stamp(2), node.into(), item as u64]),
+        Mark::End => ring.put(hurry, || [stamp(0)]),
+        Mark::Begin(Label { node, item }) => {
+            ring.put(hurry, || [stamp(1), node.into(), item as u64])
+        }
+        Mark::Become(Label { node, item }) => {
+            ring.put(hurry, || [stamp(2), node.into(), item as u64])
+        }
     }
 }
 
 impl Ring {
     #[inline(always)]
-    fn put<const COUNT: usize>(&self, words: impl FnOnce() -> [u64; COUNT]) {
+    fn put<const COUNT: usize>(&self, hurry: fn(bool), words: impl FnOnce() -> [u64; COUNT]) {
         let start = self.noted.load(Relaxed);
         // Room is made a share at a time, and at a beginning before the clock is read.
         if (start + COUNT) / SHARE != start / SHARE {
-            writer::hurry(start + COUNT + SHARE - self.taken.load(Acquire) > WORDS);
+            hurry(start + COUNT + SHARE - self.taken.load(Acquire) > WORDS);
         }
         for (index, word) in words().into_iter().enumerate() {
             self.words[(start + index) % WORDS].store(word, Relaxed);

@@ -3,11 +3,11 @@
 use super::clock::Clock;
 use super::events::{Events, Quoted, Unfinished};
 use super::file::{self, TraceFile};
-use super::{Listener, WAITS, ring};
-use crate::exec::pool::lock;
-use crate::farm::placement;
-use crate::job::workflow::Workflow;
-use crate::{comm, status};
+use super::label::WAITS;
+use super::ring;
+use crate::nodes::{Listener, Traced};
+use crate::status;
+use crate::sync::lock;
 use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 use std::thread::{self, Thread};
@@ -28,53 +28,35 @@ struct Writer {
     has_peers: bool,
 }
 
-/// Collective over the job, in which this is `rank` of `size` and in `group`.
-pub(crate) fn open(
-    workflow: &Workflow,
-    path: &Path,
-    [rank, size]: [usize; 2],
-    group: &str,
-) -> Result<(), String> {
-    let create = || {
-        let keys = format!("\"ranks\":{size},\"waits\":{WAITS:?},\"graph\":{}", workflow.graph);
-        file::create(
-            path,
-            &format!(
-                "{{\"name\":\"workflow\",\"ph\":\"M\",\"pid\":0,\"tid\":0,\"args\":{{{keys}}}}}"
-            ),
-        )
-    };
-    let cannot =
-        |cause: &dyn fmt::Display| format!("cannot write the trace {}: {cause}", path.display());
-    on_all(if rank == 0 { create() } else { Ok(()) }).map_err(|error| cannot(&error))?;
-    let file = on_all(TraceFile::open(path, size > 1)).map_err(|error| cannot(&error))?;
+/// Starts the file of a job of `size` ranks. `graph` is JSON.
+pub(crate) fn create(path: &Path, size: usize, graph: &str) -> io::Result<()> {
+    let keys = format!("\"ranks\":{size},\"waits\":{WAITS:?},\"graph\":{graph}");
+    file::create(
+        path,
+        &format!("{{\"name\":\"workflow\",\"ph\":\"M\",\"pid\":0,\"tid\":0,\"args\":{{{keys}}}}}"),
+    )
+}
 
+/// Collective over the job: starts the part of this `rank`, with its group, host and machine.
+pub(crate) fn start(
+    file: TraceFile,
+    nodes: &[Traced],
+    rank: usize,
+    place: [&str; 3],
+) -> io::Result<()> {
     ring::enrol();
-    let (mut events, host) = (Events::new(workflow.nodes, rank, Clock::start()), placement::host());
-    let machine = workflow.machines.get(placement::here()).map_or("", |machine| machine.name);
-    let name = Quoted(format!("rank {rank} {group}").trim_end().to_owned());
-    let [group, host, machine] = [group, &host, machine].map(Quoted);
+    let mut events = Events::new(nodes, rank, Clock::start());
+    let name = Quoted(format!("rank {rank} {}", place[0]).trim_end().to_owned());
+    let [group, host, machine] = place.map(Quoted);
     let keys =
         format_args!("\"name\":{name},\"group\":{group},\"host\":{host},\"machine\":{machine}");
     events.remark('M', "process_name", 0, keys);
+    let has_peers = file.is_shared;
     *lock(&OUTPUT) = Some((events, file));
     Listener::Trace.listen(true);
-    let thread = thread::Builder::new().spawn(keep_writing).map_err(|error| cannot(&error))?;
-    WRITER.get_or_init(|| Writer {
-        thread: thread.thread().clone(),
-        process: std::process::id(),
-        has_peers: size > 1,
-    });
+    let thread = thread::Builder::new().spawn(keep_writing)?.thread().clone();
+    WRITER.get_or_init(|| Writer { thread, process: std::process::id(), has_peers });
     Ok(())
-}
-
-/// Collective: `result`, or an error if that of any rank is one.
-fn on_all<T>(result: io::Result<T>) -> io::Result<T> {
-    let failed = comm::gather_from_job(result.is_err().into()).into_iter().position(|has| has != 0);
-    let theirs = |rank| {
-        io::Error::other(format!("rank {rank} cannot open it; all ranks need to share its folder"))
-    };
-    result.and_then(|value| failed.map_or(Ok(value), |rank| Err(theirs(rank))))
 }
 
 fn keep_writing() {

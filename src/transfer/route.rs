@@ -2,6 +2,12 @@
 
 use std::ops::Range;
 
+/// The ranks that `group` has in the job.
+pub fn ranks_of(group: &str) -> Range<usize> {
+    let span = crate::comm::split_groups().spans.iter().find(|span| span.name == group);
+    span.expect("the checker knows every group").ranks.clone()
+}
+
 /// The ranks, of `theirs`, that are partners of `rank`, of `ours`.
 /// Each rank of the larger group has one partner, and partners keep rank order.
 pub fn partners(rank: usize, ours: usize, theirs: usize) -> Range<usize> {

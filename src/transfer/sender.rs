@@ -1,8 +1,9 @@
 //! One rank's sending end of a channel.
 
+use super::parcel::Parcel;
 use super::ring::Ring;
+use super::route;
 use super::wire::{self, Content, END, INLINE_BYTES, Tags, Writer};
-use super::{Parcel, route};
 use crate::comm::collective::broadcast;
 use crate::comm::link::{Link, Pending};
 use crate::stall::{self, streams::End};

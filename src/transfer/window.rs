@@ -1,7 +1,8 @@
 //! The shared window that holds a ring for each sender and receiver on this node.
 
+use super::channel::Channel;
 use super::ring::Ring;
-use super::{Channel, ranks_of, route};
+use super::route::{self, ranks_of};
 use crate::comm;
 use mpi::ffi;
 use mpi::traits::*;

@@ -5,9 +5,10 @@ use crate::bytes::Writer;
 use crate::comm::link::Link;
 use crate::comm::packet::Posted;
 use crate::comm::ranks::{Idle, Roll};
-use crate::exec::pool::{self, lock};
+use crate::exec::pool;
 use crate::farm::placement;
 use crate::status;
+use crate::sync::lock;
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
 
 pub(crate) struct Board {

@@ -10,7 +10,7 @@ use crate::comm::ranks::Roll;
 use crate::exec::estimate::Site;
 use crate::failure::Outcome;
 use crate::farm::cargo::{Cargo, Form};
-use crate::farm::items::Work;
+use crate::farm::work::Work;
 use crate::farm::{Ask, Task, placement};
 use crate::ops::command::command;
 use crate::ops::step::Depth;

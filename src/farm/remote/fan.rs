@@ -14,7 +14,7 @@ use crate::exec::pool;
 use crate::exec::spread::{Spread, count, next_size};
 use crate::failure::Outcome;
 use crate::farm::cargo::{Form, Part};
-use crate::farm::items::Work;
+use crate::farm::work::Work;
 use crate::farm::{Role, placement};
 use crate::journal;
 use crate::trace::{self, Wait};

@@ -11,9 +11,9 @@ use crate::exec::{each, pool};
 use crate::failure::Outcome;
 use crate::farm::cargo::{self, Cargo, Form};
 use crate::farm::failed::Failed;
-use crate::farm::items::Work;
+use crate::farm::work::Work;
 use crate::farm::{Ask, Role, Task};
-use crate::host::fatal;
+use crate::fatal;
 use crate::host::puppet::shared_names;
 use crate::log::Log;
 use crate::ops::array::zeros;
@@ -139,7 +139,7 @@ impl Guest<'_> {
             ),
         });
         if self.work.task.is_global {
-            crate::job::flush_steps();
+            crate::ops::step::flush();
         }
         if position == 0 {
             let mut reply = Writer::borrowing();
@@ -156,7 +156,7 @@ impl Guest<'_> {
     }
 
     fn member(&self, item: i64, team: &Roll, position: usize) -> Outcome {
-        let run = || comm::together(self.link, team, || self.work.member(item));
+        let run = || comm::together(self.link.communicator(), team, || self.work.member(item));
         match self.work.item_key(item, team.len()) {
             Some(key) if position == 0 => self.work.failed.note(item, self.work.record(key, run)),
             Some(key) => journal::while_running(key, run),

@@ -2,7 +2,7 @@
 
 use super::{Event, Order, Puppet};
 use crate::failure::Failure;
-use crate::host::hooks;
+use crate::host::leftovers;
 use crate::host::program::{self, Program};
 use corosensei::Yielder;
 use std::ffi::c_char;
@@ -26,7 +26,7 @@ impl Puppet {
                 let (count, argv) = process.arguments.restored(&process.start.words);
                 if !process.constructed {
                     process.constructed = true;
-                    process.kept_blocks.drain(..).for_each(|block| hooks::henson_free(block));
+                    process.kept_blocks.drain(..).for_each(|block| leftovers::free(block));
                     if program.has(program::FRESH) || self.is_member {
                         if !program.has(program::SHARED) {
                             self.leftovers.reclaim();
@@ -82,5 +82,13 @@ impl Puppet {
     pub(in crate::host) fn fail(&self, failure: Failure) -> ! {
         self.process().failure.get_or_insert(failure);
         self.leave(1, false)
+    }
+}
+
+/// Fails the puppet that is calling, or the job if that cannot be done from this thread.
+pub(in crate::host) fn fail_puppet(failure: Failure) -> ! {
+    match Puppet::current() {
+        Some(puppet) => puppet.fail(failure),
+        None => crate::fatal::die(format_args!("{failure}")),
     }
 }

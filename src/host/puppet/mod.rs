@@ -3,6 +3,8 @@
 mod inside;
 mod switch;
 
+pub(super) use inside::fail_puppet;
+
 use super::arguments::Arguments;
 use super::floating::Environment;
 use super::image::Image;
@@ -222,20 +224,24 @@ impl Puppet {
         self.process().spent
     }
 
-    /// The answer to `henson_stop`.
+    /// Whether the workflow has told it to stop.
     #[inline(always)]
-    pub(super) fn must_stop(&self) -> bool {
+    fn is_told_to_stop(&self) -> bool {
+        self.asked_to_stop.get() || self.in_stop_pass.get()
+    }
+
+    /// Answers `henson_stop`, and notes that this puppet is one that asks.
+    #[inline(always)]
+    pub(super) fn listen_for_stop(&self) -> bool {
         self.listens.store(true, Relaxed);
-        self.asked_to_stop.get() || self.in_stop_pass.get() || TERMINATING.load(Relaxed)
+        self.is_told_to_stop() || TERMINATING.load(Relaxed)
     }
 
     /// Whether its loop ends though it has not returned. SIGTERM reaches the ranks in different passes,
     /// so a puppet that listens is left to agree with its peers on the last one.
     #[inline(always)]
     pub(super) fn is_cut_short(&self) -> bool {
-        self.asked_to_stop.get()
-            || self.in_stop_pass.get()
-            || (TERMINATING.load(Relaxed) && !self.listens.load(Relaxed))
+        self.is_told_to_stop() || (TERMINATING.load(Relaxed) && !self.listens.load(Relaxed))
     }
 
     /// Resumes a suspended puppet once to let it stop, and abandons it if it yields again.

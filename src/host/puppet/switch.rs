@@ -126,15 +126,13 @@ impl Puppet {
                 self.exchange(program, Redirect::leave);
                 event
             }
-            Body::Builtin(step) => {
-                match step(self.asked_to_stop.get() || self.in_stop_pass.get()) {
-                    Ok(code) => code.map_or(Event::Yielded, Event::Returned),
-                    Err(failure) => {
-                        self.process().failure = Some(failure);
-                        Event::Exited(1)
-                    }
+            Body::Builtin(step) => match step(self.is_told_to_stop()) {
+                Ok(code) => code.map_or(Event::Yielded, Event::Returned),
+                Err(failure) => {
+                    self.process().failure = Some(failure);
+                    Event::Exited(1)
                 }
-            }
+            },
         };
         if let Some(start) = start {
             self.process().spent += start.elapsed();

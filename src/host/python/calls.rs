@@ -23,7 +23,7 @@ pub fn module(py: Python) -> PyResult<Bound<PyModule>> {
     let module = PyModule::new(py, "_henson")?;
     define(&module, "is_own_thread", |_| Ok(Puppet::current().is_some()))?;
     define(&module, "suspend", suspend)?;
-    define(&module, "stop", |_| Ok(Puppet::calling().is_some_and(Puppet::must_stop)))?;
+    define(&module, "stop", |_| Ok(Puppet::calling().is_some_and(Puppet::listen_for_stop)))?;
     define(&module, "exists", |arguments| Ok(slot(arguments)?.exists()))?;
     define(&module, "clear", |_| puppet().map(|puppet| names(puppet).clear()))?;
     define(&module, "create_queue", |arguments| slot(arguments).map(Slot::create_queue))?;

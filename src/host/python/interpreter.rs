@@ -4,7 +4,7 @@
 //! must be a thread. None holds the GIL while it is suspended.
 
 use crate::failure::{Failure, Outcome};
-use crate::host::fatal;
+use crate::fatal;
 use pyo3::ffi::{self, PyInterpreterState, PyThreadState};
 use pyo3::prelude::*;
 use std::cell::{Cell, OnceCell};

@@ -3,7 +3,7 @@
 mod calls;
 mod interpreter;
 
-use super::fatal;
+use super::puppet::fail_puppet;
 use crate::failure::Failure;
 use interpreter::Thread;
 use pyo3::prelude::*;
@@ -19,7 +19,7 @@ unsafe extern "C" fn henson_python_main(
     // A failure does not return, so all that needs dropping is gone by then.
     // SAFETY: the build's list and the runtime's arguments, each of which ends with a null.
     unsafe { run(&strings(parts), &strings(words), has_run != 0) }
-        .unwrap_or_else(|failure| fatal::fail_puppet(failure))
+        .unwrap_or_else(|failure| fail_puppet(failure))
 }
 
 fn run(parts: &[&CStr], words: &[&CStr], has_run: bool) -> Result<c_int, Failure> {

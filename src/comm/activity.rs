@@ -1,6 +1,7 @@
 //! Which MPI call the main thread is in, and how many it has made. The wrappers around MPI report here.
 
-use crate::comm::{self, Groups};
+use super::groups::Groups;
+use super::team::team;
 use crate::status;
 use mpi::ffi::{self, MPI_Comm};
 use mpi::traits::{AsRaw, Communicator};
@@ -11,26 +12,26 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 // What a call does. `henson-build/src/toolchain/wrappers.rs` has the same numbers.
-pub(super) const COLLECTIVE: u64 = 1;
-pub(super) const RECEIVES: u64 = 2;
-pub(super) const SENDS: u64 = 4;
-pub(super) const PROBES: u64 = 8;
+pub(crate) const COLLECTIVE: u64 = 1;
+pub(crate) const RECEIVES: u64 = 2;
+pub(crate) const SENDS: u64 = 4;
+pub(crate) const PROBES: u64 = 8;
 /// It sends or unsends in ways that are not counted.
 const UNCOUNTED: u64 = 16;
 // What is found out about it.
-pub(super) const WAITS: u64 = 32;
+pub(crate) const WAITS: u64 = 32;
 /// Its source, or its destination, is a rank that the notice on its line speaks for.
-pub(super) const FROM_THEM: u64 = 64;
-pub(super) const TO_THEM: u64 = 128;
+pub(crate) const FROM_THEM: u64 = 64;
+pub(crate) const TO_THEM: u64 = 128;
 
-pub(super) const WORLD: usize = 0;
-pub(super) const PRIVATE: usize = 1;
+pub(crate) const WORLD: usize = 0;
+pub(crate) const PRIVATE: usize = 1;
 const NO_LINE: usize = usize::MAX;
 
 /// The communicators with one set of ranks: the group's for puppets, its own for statements, and
 /// those with each other group. "They" are the rank before this one, or that other group.
 #[derive(Default)]
-pub(super) struct Line {
+pub(crate) struct Line {
     pub collectives: AtomicU64,
     /// Receives from them, and sends to the next rank.
     pub received: AtomicU64,
@@ -55,10 +56,10 @@ static LINES: OnceLock<Vec<Line>> = OnceLock::new();
 static IS_MISCOUNTED: AtomicBool = AtomicBool::new(false);
 
 /// The call at hand.
-pub(super) static NAME: AtomicPtr<c_char> = AtomicPtr::new(std::ptr::null_mut());
-pub(super) static SERIAL: AtomicU64 = AtomicU64::new(0);
-pub(super) static KIND: AtomicU64 = AtomicU64::new(0);
-pub(super) static LINE: AtomicUsize = AtomicUsize::new(NO_LINE);
+pub(crate) static NAME: AtomicPtr<c_char> = AtomicPtr::new(std::ptr::null_mut());
+pub(crate) static SERIAL: AtomicU64 = AtomicU64::new(0);
+pub(crate) static KIND: AtomicU64 = AtomicU64::new(0);
+pub(crate) static LINE: AtomicUsize = AtomicUsize::new(NO_LINE);
 /// If it waits: the address of its requests, their count and the bytes of each.
 static REQUESTS: [AtomicUsize; 3] = [const { AtomicUsize::new(0) }; 3];
 
@@ -72,8 +73,8 @@ fn known<'a>() -> Option<&'a mut Vec<Known>> {
     unsafe { KNOWN.get().as_ref().map(|known| &mut *known.get()) }
 }
 
-pub(super) fn start(groups: &Groups) {
-    let (rank, size, team) = (status::rank() as c_int, status::size() as c_int, comm::team());
+pub(crate) fn start(groups: &Groups) {
+    let (rank, size, team) = (status::rank() as c_int, status::size() as c_int, team());
     let (before, next) = ((rank + size - 1) % size, (rank + 1) % size);
     let own = |communicator, line| Known {
         communicator,
@@ -106,12 +107,12 @@ pub(super) fn start(groups: &Groups) {
     KNOWN.set(Box::leak(Box::new(known.into())));
 }
 
-pub(super) fn lines() -> &'static [Line] {
+pub(crate) fn lines() -> &'static [Line] {
     LINES.get().map_or(&[], Vec::as_slice)
 }
 
 /// The lines of the other groups, in their order.
-pub(super) fn pair_lines() -> &'static [Line] {
+pub(crate) fn pair_lines() -> &'static [Line] {
     &lines()[2..]
 }
 
@@ -120,7 +121,7 @@ pub(crate) fn note_asked_for(pair: usize) {
 }
 
 /// A count for another rank to compare with its own. One that may be too low is past all.
-pub(super) fn counted(count: &AtomicU64) -> u64 {
+pub(crate) fn counted(count: &AtomicU64) -> u64 {
     if IS_MISCOUNTED.load(Relaxed) { u64::MAX } else { count.load(Relaxed) }
 }
 
@@ -142,7 +143,7 @@ pub(crate) fn note_freeing(communicator: MPI_Comm) -> bool {
     let at = known.iter().position(|known| known.communicator == communicator);
     let ours = 2 * lines().len() - 2;
     at.filter(|&at| at >= ours).map(|at| known.remove(at));
-    at.is_some_and(|at| at < ours) || communicator == comm::team().world.as_raw()
+    at.is_some_and(|at| at < ours) || communicator == team().world.as_raw()
 }
 
 #[inline(always)]
@@ -241,7 +242,7 @@ unsafe fn handle_at(address: usize, size: usize) -> u64 {
 }
 
 /// Whether the wait at hand is for `request`. Only for a call that has long stood still.
-pub(super) fn awaits(request: u64) -> bool {
+pub(crate) fn awaits(request: u64) -> bool {
     let [first, count, size] = REQUESTS.each_ref().map(|word| word.load(Relaxed));
     // SAFETY: the call's own array, which is there while it lasts.
     request != 0
@@ -257,8 +258,7 @@ pub(crate) fn call() -> Option<&'static str> {
 
 /// Runs a statement that is collective over the team.
 pub(crate) fn collective<T>(name: &'static CStr, run: impl FnOnce() -> T) -> T {
-    let is_followed =
-        henson_mpi_enter(name.as_ptr(), COLLECTIVE, comm::team().private.as_raw(), 0, 0);
+    let is_followed = henson_mpi_enter(name.as_ptr(), COLLECTIVE, team().private.as_raw(), 0, 0);
     let result = run();
     if is_followed {
         NAME.store(std::ptr::null_mut(), Relaxed);

@@ -4,17 +4,17 @@ use std::any::Any;
 use std::str::FromStr;
 use std::sync::OnceLock;
 
-pub(super) type Value = Box<dyn Any + Send + Sync>;
+pub(crate) type Value = Box<dyn Any + Send + Sync>;
 
 /// A name that the command line may set.
 pub struct Param {
-    pub(super) name: &'static str,
-    pub(super) role: Role,
+    pub(crate) name: &'static str,
+    pub(crate) role: Role,
     /// The value that the build has used.
-    pub(super) fixed: Option<&'static str>,
+    pub(crate) fixed: Option<&'static str>,
 }
 
-pub(super) enum Role {
+pub(crate) enum Role {
     Declared {
         default: &'static str,
         expected: fn() -> String,
@@ -43,7 +43,7 @@ impl Param {
         Self { fixed: Some(value), ..self }
     }
 
-    pub(super) fn read(&self, text: &str) -> Result<Value, String> {
+    pub(crate) fn read(&self, text: &str) -> Result<Value, String> {
         let name = self.name;
         if let Some(value) = self.fixed.filter(|value| *value != text) {
             return Err(format!(
@@ -126,11 +126,11 @@ impl<T: Parse> Parse for Vec<T> {
 }
 
 /// What the command line gives a param: its value, and the text of that.
-pub(super) type Given = Option<(Value, String)>;
+pub(crate) type Given = Option<(Value, String)>;
 
 static VALUES: OnceLock<(&[Param], Vec<Given>)> = OnceLock::new();
 
-pub(super) fn install(params: &'static [Param], values: Vec<Given>) {
+pub(crate) fn install(params: &'static [Param], values: Vec<Given>) {
     VALUES.get_or_init(|| (params, values));
 }
 

@@ -1,0 +1,55 @@
+//! MPI's collectives over the team, for any number of bytes.
+
+use super::Combine;
+use super::activity::collective;
+use super::link::MAX_MESSAGE;
+use super::team::team;
+use mpi::collective::SystemOperation;
+use mpi::traits::*;
+
+pub fn combine<T: Equivalence + Clone>(how: Combine, values: &mut [T]) {
+    let operation = match how {
+        Combine::Sum => SystemOperation::sum(),
+        Combine::Min => SystemOperation::min(),
+        Combine::Max => SystemOperation::max(),
+    };
+    let group = &team().private;
+    for part in values.chunks_mut(MAX_MESSAGE / size_of::<T>()) {
+        collective(c"`allreduce` or `gather`", || {
+            group.all_reduce_into(&part.to_vec(), part, operation)
+        });
+    }
+}
+
+pub fn broadcast(bytes: &mut [u8]) {
+    broadcast_from(0, bytes);
+}
+
+fn broadcast_from(root: usize, bytes: &mut [u8]) {
+    let root = team().private.process_at_rank(root as i32);
+    bytes
+        .chunks_mut(MAX_MESSAGE)
+        .for_each(|part| collective(c"`broadcast`", || root.broadcast_into(part)));
+}
+
+/// Joins every rank's bytes, whose lengths are `counts`, on every rank.
+pub fn gather(own: &[u8], counts: &[usize], all: &mut [u8]) {
+    let group = &team().private;
+    let starts = counts.iter().scan(0, |end, count| Some(std::mem::replace(end, *end + count)));
+    // The address of no bytes is 1, which Open MPI takes for `MPI_IN_PLACE`.
+    if (1..=MAX_MESSAGE).contains(&all.len()) {
+        let starts: Vec<_> = starts.map(|start| start as i32).collect();
+        let counts: Vec<_> = counts.iter().map(|&count| count as i32).collect();
+        return group.all_gather_varcount_into(
+            own,
+            &mut mpi::datatype::PartitionMut::new(all, counts, starts),
+        );
+    }
+    for (rank, (start, count)) in starts.zip(counts).enumerate() {
+        let part = &mut all[start..start + count];
+        if rank == group.rank() as usize {
+            part.copy_from_slice(own);
+        }
+        broadcast_from(rank, part);
+    }
+}

@@ -1,0 +1,96 @@
+//! Starts and ends MPI, and what the whole job does together.
+
+use super::groups::{HELD, groups, split_groups};
+use mpi::collective::SystemOperation;
+use mpi::environment::{Threading, Universe};
+use mpi::topology::SimpleCommunicator;
+use mpi::traits::*;
+use std::cell::Cell;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// The name of the MPI that is linked in.
+pub const LIBRARY: Option<fn() -> String> = Some(|| {
+    let version = mpi::environment::library_version().unwrap_or_default();
+    let first = version.split(['\n', ',']).next().unwrap_or_default().replace("Version:", "");
+    first.split_whitespace().collect::<Vec<_>>().join(" ")
+});
+
+thread_local! {
+    static UNIVERSE: Cell<Option<Universe>> = const { Cell::new(None) };
+}
+
+/// This process's rank and the job's size.
+pub fn start(every_thread_calls: bool) -> (usize, usize) {
+    if cfg!(target_os = "linux") && is_static() {
+        // SAFETY: there is one thread yet. hwloc's plugins would bring a second C library with them.
+        unsafe { libc::setenv(c"HWLOC_PLUGINS_PATH".as_ptr(), c"".as_ptr(), 0) };
+    }
+    let level = if every_thread_calls { Threading::Multiple } else { Threading::Funneled };
+    UNIVERSE.set(mpi::initialize_with_threading(level).map(|(universe, _)| universe));
+    let world = SimpleCommunicator::world();
+    (world.rank() as usize, world.size() as usize)
+}
+
+fn is_static() -> bool {
+    // SAFETY: no precondition. The address of the dynamic loader is 0 if there is none.
+    unsafe { libc::getauxval(libc::AT_BASE) == 0 }
+}
+
+/// Waits for every rank, and ends MPI.
+pub fn finish() {
+    if groups().is_some_and(|groups| groups.job.size() > 1) {
+        super::link::Link::new(0, 0).barrier();
+    }
+    HELD.store(0, Relaxed);
+    drop(UNIVERSE.take());
+}
+
+/// Whether any thread may call MPI.
+pub fn has_threads() -> bool {
+    mpi::environment::threading_support() == Threading::Multiple
+}
+
+/// Every rank's number, before the job is split.
+pub fn gather_from_job(own: u32) -> Vec<u32> {
+    let job = SimpleCommunicator::world();
+    let mut all = vec![0; job.size() as usize];
+    job.all_gather_into(&own, &mut all);
+    all
+}
+
+/// Rank 0's few bytes, before the job is split.
+pub fn broadcast_to_job(mut bytes: Vec<u8>) -> Vec<u8> {
+    let (job, mut length) = (SimpleCommunicator::world(), bytes.len());
+    job.process_at_rank(0).broadcast_into(&mut length);
+    bytes.resize(length, 0);
+    job.process_at_rank(0).broadcast_into(&mut bytes);
+    bytes
+}
+
+/// Ends the other ranks, if there are any.
+pub fn abort(code: i32) {
+    HELD.store(0, Relaxed);
+    if groups().is_some_and(|groups| groups.job.size() > 1) {
+        SimpleCommunicator::world().abort(code);
+    }
+}
+
+/// This rank's part of its `cores`, each of which it shares with the ranks that may also run there.
+pub fn share_of_cores(cores: usize) -> usize {
+    let job = &split_groups().job;
+    if job.size() == 1 {
+        return cores;
+    }
+    // SAFETY: an empty set is all zeros, and the call gets its true size.
+    let allowed: Vec<u32> = unsafe {
+        let mut set: libc::cpu_set_t = std::mem::zeroed();
+        libc::sched_getaffinity(0, size_of_val(&set), &mut set);
+        (0..libc::CPU_SETSIZE as usize).map(|core| libc::CPU_ISSET(core, &set).into()).collect()
+    };
+    let mut users = vec![0_u32; allowed.len()];
+    job.split_shared(0).all_reduce_into(&allowed, &mut users, SystemOperation::sum());
+    let mine: Vec<_> = users.iter().zip(&allowed).filter(|(_, allowed)| **allowed == 1).collect();
+    let part =
+        mine.iter().map(|(users, _)| 1.0 / f64::from(**users)).sum::<f64>() / mine.len() as f64;
+    (cores as f64 * part + 1e-6) as usize
+}

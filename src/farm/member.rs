@@ -1,0 +1,128 @@
+//! One item of an ensemble: how many ranks it has, and each rank's part in it.
+
+use super::failed::KEEP_GOING;
+use super::work::{Work, expect_whole};
+use super::{Ask, Role, Task};
+use crate::bytes::{Reader, Writer};
+use crate::comm::collective::gather;
+use crate::failure::{Failure, Outcome, bail};
+use crate::host::control;
+use crate::host::puppet::{Puppet, shared_names};
+use crate::log::{self, Log};
+use crate::{comm, fatal, journal, status};
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+/// The ranks of each item.
+#[derive(Clone, Copy)]
+pub(super) struct Widths<'a> {
+    pub first: i64,
+    pub widths: &'a [i64],
+}
+
+impl Widths<'_> {
+    pub fn of(&self, item: i64) -> i64 {
+        self.widths[(item.abs_diff(self.first) as usize).min(self.widths.len() - 1)]
+    }
+
+    /// Checks, before any item starts, that each fits in the `allowed` of `all` ranks.
+    pub fn check(&self, range: Range<i64>, allowed: usize, all: usize) -> Outcome {
+        for item in range.take(self.widths.len()) {
+            let (width, whole) = (self.of(item), status::whole());
+            if width < 1 {
+                bail!("item {item} of the ensemble has `ranks` {width}, which must be at least 1");
+            } else if width as usize > all {
+                bail!(
+                    "item {item} of the ensemble needs {width} ranks, but {whole} has only {all}"
+                );
+            } else if width as usize > allowed {
+                bail!(
+                    "item {item} of the ensemble needs {width} ranks, but the costs in it allow only {allowed} of the {all} that {whole} has"
+                );
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Task {
+    pub(crate) fn members(&self) -> (&'static [&'static Puppet], &'static [&'static str]) {
+        match self.role {
+            Role::Ensemble { puppets, names, .. } => (puppets, names),
+            _ => (&[], &[]),
+        }
+    }
+}
+
+impl Work<'_> {
+    /// This rank's part in an item, among the item's ranks. Its rank 0 gets the text of all,
+    /// and all get the first failure.
+    pub(super) fn member(&self, item: i64) -> Outcome {
+        let (puppets, names) = self.task.members();
+        let carried = self.cargo.last().expect("an ensemble carries its names");
+        // SAFETY: `ensemble` made it of bytes.
+        let carried = unsafe { carried.get_array::<u8>() };
+        shared_names().take_values(names, &mut Reader::new(carried.items(), None));
+        let run = || {
+            self.ask(Ask::Items(item..item + 1))?;
+            control::stop_all(puppets)?;
+            puppets.iter().try_for_each(|puppet| puppet.renew())?;
+            expect_whole()
+        };
+        let outcome = status::in_item(item, || {
+            journal::cover_threads(true);
+            comm::IS_FINALISED.store(false, Relaxed);
+            let mut log = Log::default();
+            let outcome = if status::rank() == 0 { run() } else { log.capture(run) };
+            // Peers that can need nothing more of this rank are only slow.
+            let is_over = puppets.is_empty() || comm::IS_FINALISED.load(Relaxed);
+            let is_patient = is_over
+                && matches!(self.task.role, Role::Ensemble { talks: false, .. })
+                && KEEP_GOING.load(Relaxed);
+            agree(outcome, &log, is_patient)
+        });
+        if outcome.is_err() {
+            puppets.iter().for_each(|puppet| drop(puppet.renew()));
+        }
+        journal::cover_threads(false);
+        crate::ops::step::flush();
+        match outcome {
+            Err(failure) if !KEEP_GOING.load(Relaxed) => {
+                Err(failure.within(format_args!("item {item} of the ensemble")))
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+/// Collective over an item's ranks, when each has ended it.
+fn agree(outcome: Outcome, log: &Log, is_patient: bool) -> Outcome {
+    if status::size() == 1 {
+        return outcome;
+    }
+    let has_news = outcome.is_err() || !log.text.is_empty();
+    let give_up = |failure: &Failure| {
+        let failure = failure.clone().noting("the item's other ranks are waiting for this one");
+        journal::mark_running(format_args!("{failure}"));
+        fatal::report(&failure);
+        fatal::abort(1)
+    };
+    if !comm::meet(
+        has_news,
+        outcome.as_ref().err().filter(|_| !is_patient).map(|failure| move || give_up(failure)),
+    ) {
+        return Ok(());
+    }
+    let mut writer = Writer::default();
+    writer.put_bytes(&log.text);
+    writer.put(&outcome);
+    let bytes = gather(&writer.bytes);
+    let (mut reader, mut first) = (Reader::new(&bytes, None), Ok(()));
+    for rank in 0..status::size() {
+        log::write(reader.take_bytes());
+        let theirs: Outcome = reader.take();
+        first =
+            first.and(theirs.map_err(|failure| failure.within(format_args!("on its rank {rank}"))));
+    }
+    first
+}

@@ -1,0 +1,86 @@
+//! Ends the job, once it has said who failed and where.
+
+use crate::failure::Failure;
+use crate::status::{self, PLACE, Whereabouts};
+use crate::{comm, log};
+use std::fmt;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+/// The job is ending as it means to.
+pub(crate) static LEAVING: AtomicBool = AtomicBool::new(false);
+/// Gives the name of the puppet that this thread works for.
+pub(crate) static CALLING: OnceLock<fn() -> Option<&'static str>> = OnceLock::new();
+/// Keeps the cause of the job's end for a later run.
+pub(crate) static RECORD: OnceLock<fn(fmt::Arguments)> = OnceLock::new();
+
+/// Shows the puppet or step that this thread works for, and a colon.
+struct Culprit;
+
+impl fmt::Display for Culprit {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match (status::current(), CALLING.get().and_then(|calling| calling())) {
+            (Some(step), _) => write!(f, "{step}: "),
+            (None, Some(puppet)) => write!(f, "puppet `{puppet}`: "),
+            (None, None) => Ok(()),
+        }
+    }
+}
+
+/// Ends the job from inside a puppet or a step.
+pub(crate) fn die(message: fmt::Arguments) -> ! {
+    die_with(1, message)
+}
+
+pub(crate) fn die_with(code: i32, message: fmt::Arguments) -> ! {
+    last_words(message);
+    abort(if code & 0xff == 0 { 1 } else { code })
+}
+
+pub(crate) fn last_words(cause: fmt::Arguments) {
+    log::spill();
+    RECORD.get().inspect(|record| record(format_args!("{Culprit}{cause}")));
+    announce(format_args!("{Culprit}{cause}{Whereabouts}"));
+}
+
+/// Reports a failure that nothing caught.
+pub(crate) fn report(failure: &Failure) {
+    match (failure.line(), PLACE.get()) {
+        (Some(line), Some(place)) => {
+            announce(format_args!("{failure}{Whereabouts}\n  --> {}:{line}", place.file))
+        }
+        _ => announce(format_args!("{failure}{Whereabouts}")),
+    }
+}
+
+fn announce(message: fmt::Arguments) {
+    LEAVING.store(true, Relaxed);
+    log::flush();
+    crate::trace::fail(message);
+    // When many ranks fail alike, the first ends the job before the others have spoken.
+    let rank = PLACE.get().map_or(0, |place| place.rank);
+    let turn = u64::from(usize::BITS - rank.leading_zeros()).min(5);
+    std::thread::sleep(Duration::from_millis(400 * turn));
+    status::say(format_args!("error: {message}"));
+}
+
+/// Ends every rank.
+pub(crate) fn abort(code: i32) -> ! {
+    // SAFETY: flushes the C library's own streams. The alarm ends us if another thread holds one, or MPI, for good.
+    unsafe {
+        libc::alarm(10);
+        libc::fflush(std::ptr::null_mut());
+    }
+    let_the_launcher_read();
+    comm::abort(code);
+    // SAFETY: ends the process, with no destructor run under other threads' feet.
+    unsafe { libc::_exit(code) }
+}
+
+/// A launcher that learns of an abort throws away the output that it has not yet passed on.
+pub(crate) fn let_the_launcher_read() {
+    if crate::launcher::started_several().is_some() {
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}

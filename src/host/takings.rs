@@ -1,0 +1,105 @@
+//! The calls by which a puppet's glue reports what it takes and gives back.
+
+use super::leftovers::{self, Thing};
+use super::puppet::Puppet;
+use crate::store::lease;
+use std::ffi::{c_int, c_void};
+#[cfg(feature = "mpi")]
+use {super::handles, crate::comm::activity, mpi::ffi};
+
+fn take(thing: Thing) {
+    Puppet::current().inspect(|puppet| puppet.leftovers.take(thing));
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_free(block: *mut c_void) {
+    // SAFETY: the contract of `free`.
+    unsafe {
+        match Puppet::current().map(Puppet::process) {
+            _ if block.is_null() => {}
+            Some(process) if process.exiting && lease::covers(leftovers::extent(block)) => {
+                process.kept_blocks.push(block)
+            }
+            _ => leftovers::free(block),
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_realloc(block: *mut c_void, size: usize) -> *mut c_void {
+    // SAFETY: the contract of `realloc`.
+    unsafe {
+        // Whether the block moves is the allocator's whim, and must not decide whether a run fails.
+        leftovers::give_back(block);
+        henson_allocated(libc::realloc(block, size), size)
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn henson_allocated(block: *mut c_void, size: usize) -> *mut c_void {
+    Puppet::current().inspect(|puppet| puppet.leftovers.take_block(block, size));
+    block
+}
+
+/// A block that the C library is to keep, or to grow.
+#[unsafe(no_mangle)]
+extern "C" fn henson_handed_over(block: usize) {
+    Thing::Block(block).given_back();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn henson_stream_opened(stream: usize) -> usize {
+    if stream != 0 {
+        take(Thing::Stream(stream));
+    }
+    stream
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn henson_stream_closing(stream: usize) {
+    Thing::Stream(stream).given_back();
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn henson_descriptor_opened(descriptor: c_int) -> c_int {
+    if descriptor > 2 {
+        take(Thing::Descriptor(descriptor));
+    }
+    descriptor
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn henson_descriptor_closing(descriptor: c_int) {
+    Thing::Descriptor(descriptor).given_back();
+}
+
+/// The puppet has started a thread, which may outlive its run.
+#[unsafe(no_mangle)]
+extern "C" fn henson_thread_starting() {
+    Puppet::calling().into_iter().for_each(|puppet| puppet.leftovers.entangle());
+}
+
+/// Only a handle that the puppet's own code has made is its leftover: a shared library keeps its own.
+#[cfg(feature = "mpi")]
+#[unsafe(no_mangle)]
+extern "C" fn henson_mpi_made(kind: c_int, handle: c_int, is_own_code: bool) {
+    if handles::is_predefined(kind, handle) || Puppet::current().is_none() {
+        return;
+    }
+    if kind == handles::COMMUNICATOR {
+        // SAFETY: a handle that MPI has just given out.
+        activity::note_made(unsafe { ffi::RSMPI_Comm_f2c(handle) });
+    }
+    if is_own_code {
+        take(Thing::Handle(kind, handle));
+    }
+}
+
+/// True if the handle is one of the runtime's, which a puppet only borrows.
+#[cfg(feature = "mpi")]
+#[unsafe(no_mangle)]
+extern "C" fn henson_mpi_freeing(kind: c_int, handle: c_int) -> bool {
+    Thing::Handle(kind, handle).given_back();
+    // SAFETY: the handle that the caller is about to pass to MPI.
+    kind == handles::COMMUNICATOR && activity::note_freeing(unsafe { ffi::RSMPI_Comm_f2c(handle) })
+}

@@ -1,0 +1,33 @@
+//! Opens the trace on every rank, or on none.
+
+use super::workflow::Workflow;
+use crate::comm;
+use crate::farm::placement;
+use crate::trace::{self, TraceFile};
+use std::io;
+use std::path::Path;
+
+/// Collective over the job, in which this is `rank` of `size` and in `group`.
+pub(super) fn open(
+    workflow: &Workflow,
+    path: &Path,
+    [rank, size]: [usize; 2],
+    group: &str,
+) -> Result<(), String> {
+    let machine = workflow.machines.get(placement::here()).map_or("", |machine| machine.name);
+    on_all(if rank == 0 { trace::create(path, size, workflow.graph) } else { Ok(()) })
+        .and_then(|()| on_all(TraceFile::open(path, size > 1)))
+        .and_then(|file| {
+            trace::start(file, workflow.nodes, rank, [group, &placement::host(), machine])
+        })
+        .map_err(|cause| format!("cannot write the trace {}: {cause}", path.display()))
+}
+
+/// Collective: `result`, or an error if that of any rank is one.
+fn on_all<T>(result: io::Result<T>) -> io::Result<T> {
+    let failed = comm::gather_from_job(result.is_err().into()).into_iter().position(|has| has != 0);
+    let theirs = |rank| {
+        io::Error::other(format!("rank {rank} cannot open it; all ranks need to share its folder"))
+    };
+    result.and_then(|value| failed.map_or(Ok(value), |rank| Err(theirs(rank))))
+}

@@ -1,0 +1,30 @@
+//! The threads that run statements, each of which must be able to answer a signal.
+
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// The main one is first. None of them ever ends.
+static THREADS: [AtomicUsize; 1024] = [const { AtomicUsize::new(0) }; 1024];
+static COUNT: AtomicUsize = AtomicUsize::new(0);
+
+/// Adds this thread.
+pub(crate) fn enrol() {
+    give_signals_a_stack();
+    if let Some(place) = THREADS.get(COUNT.fetch_add(1, Relaxed)) {
+        // SAFETY: no precondition.
+        place.store(unsafe { libc::pthread_self() } as usize, Relaxed);
+    }
+}
+
+pub(crate) fn threads() -> impl Iterator<Item = libc::pthread_t> {
+    THREADS.iter().map(|thread| thread.load(Relaxed) as _).filter(|thread| *thread != 0)
+}
+
+/// Lets this thread report a stack overflow.
+fn give_signals_a_stack() {
+    const SIZE: usize = 1 << 17;
+    let memory = Box::leak(Box::<[u8]>::new_uninit_slice(SIZE));
+    let stack = libc::stack_t { ss_sp: memory.as_mut_ptr().cast(), ss_flags: 0, ss_size: SIZE };
+    // SAFETY: the memory lives for ever.
+    unsafe { libc::sigaltstack(&stack, null_mut()) };
+}

@@ -1,0 +1,83 @@
+//! What statements and the built-in puppets use of a stream.
+
+use super::parcel::Parcel;
+use super::receiver::Receiver;
+use super::sender::Sender;
+use super::wire::Tags;
+use crate::failure::Outcome;
+use crate::store::Slot;
+use std::cell::{OnceCell, RefCell, RefMut};
+
+/// The stream from one group to another.
+pub struct Channel {
+    pub(super) number: i32,
+    pub(super) tags: Tags,
+    pub(super) from: &'static str,
+    pub(super) to: &'static str,
+    /// The names that may travel here. A value is known by its place in this list.
+    pub(super) names: &'static [&'static str],
+    pub(super) may_drop: bool,
+    pub(super) sender: OnceCell<RefCell<Sender>>,
+    pub(super) receiver: OnceCell<RefCell<Receiver>>,
+}
+
+// SAFETY: the contract of `Channel::new`.
+unsafe impl Sync for Channel {}
+
+impl Channel {
+    /// The stream with this `number`. If it `may_drop` steps, the receiver asks for each.
+    ///
+    /// # Safety
+    /// Only the main thread uses it.
+    pub const unsafe fn new(
+        number: i32,
+        [from, to]: [&'static str; 2],
+        names: &'static [&'static str],
+        may_drop: bool,
+    ) -> Self {
+        Self {
+            number,
+            tags: Tags::of(number),
+            from,
+            to,
+            names,
+            may_drop,
+            sender: OnceCell::new(),
+            receiver: OnceCell::new(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn sender(&self) -> RefMut<'_, Sender> {
+        self.sender.get().expect("a group opens its ends as it starts").borrow_mut()
+    }
+
+    #[inline]
+    pub(super) fn receiver(&self) -> RefMut<'_, Receiver> {
+        self.receiver.get().expect("a group opens its ends as it starts").borrow_mut()
+    }
+
+    /// Whether to send this step: always, unless it is `optional` and nobody has asked for it.
+    #[inline]
+    pub fn wants(&self, optional: bool) -> bool {
+        self.sender().wants(optional)
+    }
+
+    /// Sends one step. On return its arrays may be changed.
+    #[inline]
+    pub fn send(&self, parcels: &[Parcel]) {
+        self.sender().send(parcels);
+    }
+
+    /// Ends the stream.
+    pub fn close(&self) {
+        self.sender().close();
+    }
+
+    /// Waits for a step and saves its values in `slots`, which follow the channel's names.
+    /// False once the stream has ended. If `all` is set, a slot that gets no value is a failure.
+    #[inline]
+    pub fn receive(&self, slots: &[Option<&Slot>], all: bool) -> Outcome<bool> {
+        self.receiver().receive(slots, all)
+    }
+}
