@@ -39,7 +39,7 @@ fn each_wrong_file_gets_its_message() {
     names.dedup();
     names.push("missing.toml");
     let message = |name: &&str| match Script::read(Path::new(name)) {
-        Ok(script) => script.check().err().expect(name).render(Some(&script), false),
+        Ok(script) => script.check().err().expect(name).render(Some(&script.source), false),
         Err(error) => error.render(None, false),
     };
     let messages: Vec<_> = names.iter().map(message).collect();

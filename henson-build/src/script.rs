@@ -33,7 +33,7 @@ pub fn compile(file: impl AsRef<Path>) {
 }
 
 fn fail(error: Error, script: Option<&Script>) -> ! {
-    eprintln!("{}", error.render(script, false));
+    eprintln!("{}", error.render(script.map(|script| &script.source), false));
     std::process::exit(1)
 }
 

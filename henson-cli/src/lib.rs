@@ -61,7 +61,7 @@ fn with_project(file: &Path, work: impl FnOnce(&Script, &Project) -> Result<()>)
 fn report(outcome: Result<()>, script: Option<&Script>) -> ExitCode {
     let has_color = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let Err(error) = outcome else { return ExitCode::SUCCESS };
-    eprintln!("{}", error.render(script, has_color));
+    eprintln!("{}", error.render(script.map(|script| &script.source), has_color));
     ExitCode::FAILURE
 }
 

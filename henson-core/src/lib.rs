@@ -3,6 +3,7 @@
 //! [`parse`] lowers a spelling to the [`ir`]. [`compile`] checks that, and schedules it into a
 //! [`plan`]. [`explain`], [`graph`] and [`generate`] read the plan.
 
+mod builtins;
 mod check;
 pub mod diagnostic;
 mod explain;

@@ -108,6 +108,14 @@ impl Type {
         self.is_integer() || self.is_float()
     }
 
+    /// Whether it means the same in another process.
+    pub fn travels(&self) -> bool {
+        match self.element().unwrap_or(self) {
+            Type::Scalar(scalar) => *scalar != Scalar::Ptr,
+            ty => *ty == Type::Str,
+        }
+    }
+
     /// Whether puppets and other ranks can have it: a scalar, a string or an array of scalars.
     pub fn is_plain(&self) -> bool {
         *self == Type::Str || self.element().unwrap_or(self).scalar().is_some()

@@ -77,7 +77,7 @@ fn module(path: &Path) -> Result<TokenStream, String> {
 
 /// rustc puts its own `error:` before it.
 fn message(error: Error, script: Option<&Script>) -> String {
-    error.render(script, false).replacen("error: ", "", 1)
+    error.render(script.map(|script| &script.source), false).replacen("error: ", "", 1)
 }
 
 fn module_name(name: &str) -> Ident {

@@ -1,6 +1,6 @@
 //! Why a build failed.
 
-use henson_core::diagnostic::Diagnostic;
+use henson_core::diagnostic::{Diagnostic, Source};
 use std::io;
 use std::path::Path;
 
@@ -22,11 +22,11 @@ impl Error {
         Self::Other { output: String::new(), message: message.into() }
     }
 
-    /// The text to show. `script` has the lines of a workflow's errors.
-    pub fn render(&self, script: Option<&crate::Script>, color: bool) -> String {
+    /// The text to show. `source` has the lines of a workflow's errors.
+    pub fn render(&self, source: Option<&Source>, color: bool) -> String {
         match self {
             Self::Workflow(errors) => {
-                script.map(|script| script.source.render(errors, color)).unwrap_or_default()
+                source.map(|source| source.render(errors, color)).unwrap_or_default()
             }
             Self::Other { output, message } => format!("{output}error: {message}"),
         }

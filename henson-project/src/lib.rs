@@ -10,6 +10,6 @@ mod script;
 pub mod sources;
 
 pub use prebuilt::Prebuilt;
-pub use project::{Project, RustModule, crates, need_of_mpi};
-pub use rust_code::module_facts;
+pub use project::{Project, RustModule, need_of_mpi};
+pub use rust_code::{crates, module_facts};
 pub use script::Script;

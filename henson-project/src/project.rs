@@ -240,10 +240,3 @@ pub fn need_of_mpi(workflow: &ir::Workflow, plan: &Plan) -> Option<Span> {
     let span = ensemble.or(workflow.groups.last().map(|group| group.name.span));
     span.filter(|_| plan.needs_mpi())
 }
-
-/// The `crates` of all Rust sources: each name, with its line in TOML.
-pub fn crates(workflow: &ir::Workflow) -> impl Iterator<Item = &(ir::Name, String)> {
-    let puppets = workflow.puppets.iter().map(|puppet| &puppet.build);
-    let steps = workflow.steps.iter().map(|step| &step.build);
-    puppets.chain(steps).chain([&workflow.build]).flat_map(|keys| &keys.crates)
-}

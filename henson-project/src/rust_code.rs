@@ -1,7 +1,7 @@
 //! What the text of Rust sources says about their steps: a digest, and whether they keep state.
 
 use henson_core::Facts;
-use henson_core::ir::{Step, Workflow};
+use henson_core::ir::{Name, Step, Workflow};
 use henson_core::parse::module::Module;
 use henson_core::types::{Effect, Scalar};
 use proc_macro2::{TokenStream, TokenTree};
@@ -52,7 +52,7 @@ impl RustCode {
     pub fn of<'a>(files: impl Iterator<Item = &'a Path>, workflow: &Workflow, base: &Path) -> Self {
         let mut code = Self::default();
         files.for_each(|file| code.add_file(file));
-        for (name, line) in crate::crates(workflow) {
+        for (name, line) in crates(workflow) {
             code.digest.update(format!("{} = {line}\n", name.value).as_bytes());
             let after_key = line.split_once("\"path\" = ").map(|(_, rest)| rest);
             if let Some(path) = after_key.and_then(|rest| rest.split(['"', '\'']).nth(1)) {
@@ -204,6 +204,13 @@ fn has_variable(words: &[String]) -> bool {
     (0..words.len())
         .filter(|&at| words[at] == "static" && (at == 0 || words[at - 1] != "'"))
         .any(|at| !words.iter().skip(at + 2).take_while(|word| *word != "=").all(is_plain))
+}
+
+/// The `crates` of all Rust sources: each name, with its line in TOML.
+pub fn crates(workflow: &Workflow) -> impl Iterator<Item = &(Name, String)> {
+    let puppets = workflow.puppets.iter().map(|puppet| &puppet.build);
+    let steps = workflow.steps.iter().map(|step| &step.build);
+    puppets.chain(steps).chain([&workflow.build]).flat_map(|keys| &keys.crates)
 }
 
 #[cfg(test)]

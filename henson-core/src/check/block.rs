@@ -1,9 +1,10 @@
 //! Statements in sequence, assignments, `if` and `choice`.
 
-use super::call::{Binding, callee};
-use super::{Callable, Checker};
+use super::arguments::Binding;
+use super::checker::{Callable, Checker};
 use crate::diagnostic::Span;
-use crate::ir::{self, Binary, StatementKind as Written};
+use crate::ir;
+use crate::ir::{Binary, StatementKind as Written};
 use crate::plan::*;
 use crate::types::Type;
 use std::collections::HashSet;
@@ -37,7 +38,7 @@ impl<'a> Checker<'a> {
             Written::Revisit(_) | Written::Sequence(_) => true,
             Written::If { condition, .. } => self.coroutine(condition).is_some(),
             Written::Call(call) => {
-                callee(call).is_some_and(|(name, _)| self.coroutine_named(&name.value).is_some())
+                call.callee().is_some_and(|(name, _)| self.coroutine_named(&name.value).is_some())
             }
             _ => false,
         }
@@ -107,7 +108,8 @@ impl<'a> Checker<'a> {
         operator: Option<Binary>,
         value: &ir::Expr,
     ) -> Option<()> {
-        let routine = callee(value)
+        let routine = value
+            .callee()
             .filter(|(name, arguments)| arguments.is_some() || self.find(&name.value).is_none());
         let routine =
             routine.and_then(|(name, arguments)| match self.callables.get(name.value.as_str()) {

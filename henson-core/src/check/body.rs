@@ -1,49 +1,10 @@
-//! The state of checking one group or flow, and its start and end.
+//! Groups, and the start and end of any body.
 
-use super::Checker;
-use super::frame::Frame;
-use super::scope::Scope;
-use super::shared::SharedName;
-use crate::diagnostic::Span;
+use super::checker::Checker;
+use super::state::{Body, Frame, Scope};
 use crate::ir;
 use crate::plan::*;
-use crate::types::Type;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
-
-#[derive(Default)]
-pub struct Body {
-    /// The place of the group in the IR.
-    pub group: Option<usize>,
-    pub is_flow: bool,
-    pub scopes: Vec<Scope>,
-    /// The variables that certainly have a value, and the order in which they got it.
-    pub assigned: HashSet<VariableId>,
-    pub trail: Vec<VariableId>,
-    /// The names of variables whose loop has ended, each with that loop.
-    pub expired: HashMap<String, Span>,
-    /// Params and arguments. One that is written becomes a variable that starts as a copy.
-    pub given: Vec<VariableId>,
-    pub written: HashSet<VariableId>,
-    /// What a flow returns. Wherever it sets those names, it means these variables.
-    pub outputs: HashSet<VariableId>,
-    pub read: HashSet<VariableId>,
-    /// The statements of the block being checked.
-    pub out: Vec<Statement>,
-    /// The statement being checked.
-    pub span: Span,
-    pub frames: Vec<Frame>,
-    /// The names that this body's puppets declare.
-    pub shared: BTreeMap<String, SharedName>,
-    /// The puppets that it resumes, itself or through flows, by their place in the IR.
-    pub puppets: BTreeSet<usize>,
-    pub puppet_has_run: bool,
-    /// The types pushed on each queue and not yet popped.
-    pub pushed: HashMap<String, VecDeque<Type>>,
-    /// The channels that the current outermost statement sends on.
-    pub sent: BTreeSet<ChannelId>,
-    /// The whole group is one loop with a controller, so its stop pass is the end.
-    pub is_one_loop: bool,
-}
+use std::collections::{BTreeMap, HashMap};
 
 impl<'a> Checker<'a> {
     pub(super) fn groups(&mut self) {

@@ -1,35 +1,12 @@
 //! The built-in functions and statements.
 
-use super::Checker;
-use super::expr::{is_loose, settled};
-use super::transfer::hyphenated;
+use super::checker::Checker;
+use super::conversion::{is_loose, settled};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::{self, Name};
+use crate::ir;
+use crate::ir::Name;
 use crate::plan::*;
 use crate::types::{Scalar, Type};
-
-/// Those that give a value and have a global effect.
-pub const ACTIONS: [&str; 7] =
-    ["allreduce", "gather", "broadcast", "lines", "pop", "empty", "proceed"];
-/// Those that only give a value.
-pub const FUNCTIONS: [&str; 13] = [
-    "len",
-    "zeros",
-    "copy",
-    "concat",
-    "min",
-    "max",
-    "abs",
-    "sum",
-    "sqrt",
-    "status",
-    "running",
-    "total_time",
-    "format",
-];
-/// Those that give none.
-pub const STATEMENTS: [&str; 8] =
-    ["print", "fail", "stop", "send", "send_async", "queue", "push", "skip"];
 
 impl Checker<'_> {
     fn usage<T>(&mut self, name: &Name, span: Span) -> Option<T> {
@@ -73,11 +50,11 @@ impl Checker<'_> {
                     Type::Scalar(scalar).array(),
                 ));
             }
-            ("status", [puppet]) if let Some(puppet_name) = hyphenated(puppet) => {
+            ("status", [puppet]) if let Some(puppet_name) = puppet.hyphenated() => {
                 return self.status(&puppet_name, puppet.span);
             }
             ("proceed" | "running" | "total_time", [puppet])
-                if let Some(puppet_name) = hyphenated(puppet) =>
+                if let Some(puppet_name) = puppet.hyphenated() =>
             {
                 return self.ask(&name.value, &puppet_name, puppet.span);
             }
@@ -214,7 +191,7 @@ impl Checker<'_> {
             ("print", _) => StatementKind::Print(self.format(arguments)?),
             ("fail", _) => StatementKind::Fail(self.format(arguments)?),
             ("skip", []) => return self.skip(span),
-            ("stop", [puppet]) if let Some(puppet_name) = hyphenated(puppet) => {
+            ("stop", [puppet]) if let Some(puppet_name) = puppet.hyphenated() => {
                 return self.stop(&puppet_name, puppet.span);
             }
             ("send" | "send_async", [group, values @ ..]) => {

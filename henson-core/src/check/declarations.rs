@@ -1,8 +1,10 @@
 //! The rules for a workflow's declarations, apart from their statements.
 
-use super::{Callable, Checker};
+use super::checker::{Callable, Checker};
+use super::conversion::settled;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{self, Name};
+use crate::ir;
+use crate::ir::Name;
 use crate::parse::{Text, shown};
 use crate::plan::{Param, ParamRole};
 use std::collections::HashMap;
@@ -87,7 +89,7 @@ impl<'a> Checker<'a> {
     fn param(&mut self, param: &'a ir::Param) {
         let default = match &param.ty {
             Some(ty) => self.expr_as(&param.default, ty),
-            None => self.expr(&param.default).map(super::expr::settled),
+            None => self.expr(&param.default).map(settled),
         };
         match default {
             Some(default) => drop(self.add_param(

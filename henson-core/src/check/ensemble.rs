@@ -1,9 +1,10 @@
 //! A fan's `ranks`, and the cost matrix.
 
-use super::Checker;
-use super::frame::Frame;
+use super::checker::Checker;
+use super::state::Frame;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::{self, Binary};
+use crate::ir;
+use crate::ir::Binary;
 use crate::plan::*;
 use crate::types::Type;
 use std::collections::HashSet;

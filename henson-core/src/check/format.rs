@@ -1,9 +1,10 @@
 //! The format strings of `print`, `fail` and `format`: Rust's syntax, checked so that rustc accepts them.
 
-use super::Checker;
-use super::expr::settled;
+use super::checker::Checker;
+use super::conversion::settled;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::{self, ExprKind as Written};
+use crate::ir;
+use crate::ir::ExprKind as Written;
 use crate::parse::{Text, expression};
 use crate::plan::{Format, FormatPiece};
 use crate::types::{Scalar, Type};

@@ -1,35 +1,11 @@
 //! The flags of the stop pass, revisits and `skip`, and the guards that test them.
 
-use super::Checker;
+use super::checker::Checker;
+use super::state::Frame;
 use crate::diagnostic::Span;
 use crate::ir::Binary;
 use crate::plan::*;
 use crate::types::Type;
-use std::collections::{BTreeSet, HashSet};
-
-/// A body or a loop that is being checked.
-#[derive(Default)]
-pub struct Frame {
-    /// The puppet that controls it, by its place in the IR, and the flag that its return raises.
-    pub control: Option<(usize, VariableId)>,
-    /// That flag may have been raised since the guard around this statement tested it.
-    pub may_stop: bool,
-    pub is_controller_called: bool,
-    /// The puppets that it resumes.
-    pub puppets: BTreeSet<PuppetId>,
-    /// What runs at the end of a pass, if its flag was raised.
-    pub revisits: Vec<(VariableId, Vec<Statement>)>,
-    /// How many conditional blocks are open in it.
-    pub nesting: usize,
-    pub is_ensemble: bool,
-    /// In a pipe: the shared names that have been used.
-    pub touched: Option<HashSet<String>>,
-    /// In a pipe: the flag that `skip` raises, and whether it may have since the last guard.
-    pub skip: Option<VariableId>,
-    pub may_skip: bool,
-    /// In a pipe: the flag that `stop` of the controller raises.
-    pub recalls: Option<VariableId>,
-}
 
 /// The frames whose flags a guard has tested: their places, and which of the two flags.
 type Tested = Vec<(usize, bool, bool)>;

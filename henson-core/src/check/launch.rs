@@ -1,7 +1,8 @@
 //! The `$name`s in a puppet's or a command's arguments, folder and streams.
 
-use super::Checker;
-use crate::ir::{self, Piece, Template};
+use super::checker::Checker;
+use crate::ir;
+use crate::ir::{Piece, Template};
 use crate::plan::*;
 use crate::types::Type;
 use std::collections::HashMap;

@@ -1,9 +1,10 @@
 //! `while`, `for` and `fan`.
 
-use super::Checker;
-use super::frame::Frame;
+use super::checker::{Callable, Checker};
+use super::state::Frame;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::{self, Binary, ExprKind as Written};
+use crate::ir;
+use crate::ir::{Binary, ExprKind as Written};
 use crate::plan::*;
 use crate::types::Type;
 
@@ -77,10 +78,7 @@ impl<'a> Checker<'a> {
             }
             Written::Name(name)
                 if self.find(name).is_none()
-                    && matches!(
-                        self.callables.get(name.as_str()),
-                        Some(super::Callable::Puppet(_))
-                    ) =>
+                    && matches!(self.callables.get(name.as_str()), Some(Callable::Puppet(_))) =>
             {
                 self.error(
                     condition.span,

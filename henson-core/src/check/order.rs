@@ -1,10 +1,11 @@
 //! Keeps operands in their order from left to right, though the calls among them are moved out.
 
-use super::builtin::ACTIONS;
-use super::call::callee;
-use super::{Callable, Checker};
-use crate::ir::{self, Mode};
-use crate::plan::{Expr, ExprKind, Home};
+use super::checker::{Callable, Checker};
+use crate::builtins::ACTIONS;
+use crate::ir;
+use crate::ir::Mode;
+use crate::plan::Home;
+use crate::plan::{Expr, ExprKind};
 use std::collections::BTreeSet;
 
 /// What the operands after one may do.
@@ -48,7 +49,8 @@ impl Checker<'_> {
         }
         let is_variable =
             |name: &str| self.body.scopes.iter().any(|scope| scope.names.contains_key(name));
-        let Some((name, arguments)) = callee(expr)
+        let Some((name, arguments)) = expr
+            .callee()
             .filter(|(name, arguments)| arguments.is_some() || !is_variable(&name.value))
         else {
             return;

@@ -1,9 +1,9 @@
 //! `parallel`: nodes, put in an order that follows their arcs and the names that they pass.
 
-use super::call::callee;
-use super::{Callable, Checker};
+use super::checker::{Callable, Checker};
 use crate::diagnostic::{Diagnostic, list};
-use crate::ir::{self, ExprKind as Written, Mode};
+use crate::ir;
+use crate::ir::{ExprKind as Written, Mode};
 use crate::plan::{Block, Statement, StatementKind};
 use petgraph::algo::tarjan_scc;
 use petgraph::graphmap::DiGraphMap;
@@ -121,7 +121,7 @@ impl<'a> Checker<'a> {
                 ir::StatementKind::For { items, .. } => set.push(items.variable.value.clone()),
                 ir::StatementKind::Call(call)
                     if let Some(routine) =
-                        callee(call).and_then(|(name, _)| self.routine_named(&name.value)) =>
+                        call.callee().and_then(|(name, _)| self.routine_named(&name.value)) =>
                 {
                     let outputs = routine
                         .parameters
@@ -172,7 +172,7 @@ impl<'a> Checker<'a> {
 fn id(node: &ir::Node) -> Option<String> {
     let called = match &node.statement.value {
         ir::StatementKind::Call(call) | ir::StatementKind::Assign { value: call, .. } => {
-            callee(call).map(|(name, _)| name)
+            call.callee().map(|(name, _)| name)
         }
         _ => None,
     };

@@ -1,8 +1,9 @@
 //! `pipe`: a stage that starts each item, then one for each statement.
 
-use super::Checker;
-use super::frame::Frame;
-use crate::ir::{self, Binary, PipeHead};
+use super::checker::Checker;
+use super::state::Frame;
+use crate::ir;
+use crate::ir::{Binary, PipeHead};
 use crate::plan::*;
 use crate::types::Type;
 use std::collections::HashSet;

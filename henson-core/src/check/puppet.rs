@@ -1,10 +1,12 @@
 //! Calls of puppets, and the built-ins that name one.
 
-use super::builtin_puppet::Builtin;
+use super::checker::{Callable, Checker};
+use super::command_line::Builtin;
 use super::frame::any_of;
-use super::{Callable, Checker};
+use super::state::Frame;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::{self, Binary, ExprKind as Written};
+use crate::ir;
+use crate::ir::{Binary, ExprKind as Written};
 use crate::plan::*;
 use crate::types::Type;
 use std::collections::HashMap;
@@ -260,7 +262,7 @@ impl Checker<'_> {
         let Some(index) = self.coroutine_named(name) else { return self.not_a_puppet(name, span) };
         let action = Action::Stop(self.instance(index)?);
         self.emit(StatementKind::Action { action, operands: Vec::new(), result: None });
-        let is_its_pipe = |frame: &super::frame::Frame| {
+        let is_its_pipe = |frame: &Frame| {
             frame.touched.is_some()
                 && frame.control.is_some_and(|(controller, _)| controller == index)
         };

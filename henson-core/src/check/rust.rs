@@ -1,8 +1,9 @@
 //! Rust that runs in place. rustc checks its types; the plan needs its variables and its effect.
 
-use super::Checker;
-use super::expr::settled;
-use crate::ir::{self, RustCode, Usage};
+use super::checker::Checker;
+use super::conversion::settled;
+use crate::ir;
+use crate::ir::{RustCode, Usage};
 use crate::plan::*;
 use crate::types::Type;
 

@@ -1,17 +1,12 @@
 //! Variables: where each is visible, and where it certainly has a value.
 
-use super::{Callable, Checker};
+use super::checker::{Callable, Checker};
+use super::conversion::converted;
+use super::state::Scope;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::plan::*;
 use crate::types::Type;
-use std::collections::{HashMap, HashSet};
-
-/// A body, or one item of a loop.
-#[derive(Default)]
-pub struct Scope {
-    pub names: HashMap<String, VariableId>,
-    pub declares: Vec<VariableId>,
-}
+use std::collections::HashSet;
 
 impl Checker<'_> {
     pub(super) fn new_variable(&mut self, name: &str, ty: Type, home: Home) -> VariableId {
@@ -221,7 +216,7 @@ impl Checker<'_> {
         }
         let variable = self.target(name, value.as_ref().map_or(&Type::Unknown, |value| &value.ty));
         let (value, ty) = (value?, self.plan.variables[variable].ty.clone());
-        let value = super::expr::converted(value, &ty).map_err(|(found, help)| {
+        let value = converted(value, &ty).map_err(|(found, help)| {
             let error = Diagnostic::new(span, format!("`{name}` is `{ty}`, but this is {found}"));
             self.errors.push(Diagnostic {
                 help: help

@@ -1,23 +1,14 @@
 //! The names that a body shares with its puppets, and a pipe item's copies of them.
 
-use super::builtin_puppet::Builtin;
-use super::{Callable, Checker};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::{self, ExprKind as Written};
+use super::checker::{Callable, Checker};
+use super::command_line::Builtin;
+use super::state::SharedName;
+use crate::diagnostic::Diagnostic;
+use crate::ir;
+use crate::ir::ExprKind as Written;
 use crate::plan::*;
 use crate::types::Type;
 use std::collections::HashSet;
-
-#[derive(Clone)]
-pub struct SharedName {
-    /// Not known for an array that only `send` or `receive` lists.
-    pub ty: Option<Type>,
-    /// A puppet saves it, or it is received.
-    pub is_saved: bool,
-    pub span: Span,
-    /// `reads` or `writes` gave the type.
-    is_declared: bool,
-}
 
 impl<'a> Checker<'a> {
     /// Finds the puppets that `statements` reach, and the names that they or a `receive` bring.
@@ -73,9 +64,7 @@ impl<'a> Checker<'a> {
             }
         }
         for sender in senders {
-            for (name, ty) in
-                self.arriving_from(&super::transfer::hyphenated(sender).unwrap_or_default())
-            {
+            for (name, ty) in self.arriving_from(&sender.hyphenated().unwrap_or_default()) {
                 let ty = ty.is_plain().then_some(ty);
                 self.share(
                     &name,

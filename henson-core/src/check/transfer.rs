@@ -1,17 +1,10 @@
 //! `send` and `receive`: the channels between groups, and that both ends agree.
 
-use super::Checker;
+use super::checker::{Checker, Receipt};
 use crate::diagnostic::{Diagnostic, Span, list};
-use crate::ir::{self, Binary, ExprKind as Written};
+use crate::ir;
 use crate::plan::*;
 use crate::types::Type;
-
-/// A `receive`, with the values that it lists.
-pub struct Receipt {
-    channel: ChannelId,
-    wanted: Vec<(String, Type)>,
-    span: Span,
-}
 
 impl Checker<'_> {
     fn own_group(&self) -> Option<&str> {
@@ -99,8 +92,9 @@ impl Checker<'_> {
     }
 
     fn group_argument(&mut self, group: &ir::Expr, is_send: bool) -> Option<ChannelId> {
-        let name =
-            hyphenated(group).or_else(|| self.error(group.span, "expected the name of a group"))?;
+        let name = group
+            .hyphenated()
+            .or_else(|| self.error(group.span, "expected the name of a group"))?;
         self.channel(&name, is_send, group.span)
     }
 
@@ -217,17 +211,5 @@ fn agree(a: &Type, b: &Type) -> bool {
     match (a.element(), b.element()) {
         (Some(a), Some(b)) => a == b || *a == Type::Unknown || *b == Type::Unknown,
         _ => a == b || (a.is_integer() && b.is_integer() && !(in_c(a) && in_c(b))),
-    }
-}
-
-/// The name that `expr` spells, where a hyphen has been read as a minus.
-pub fn hyphenated(expr: &ir::Expr) -> Option<String> {
-    match &expr.value {
-        Written::Name(name) => Some(name.clone()),
-        Written::Binary(Binary::Sub, left, right) => match right.value {
-            Written::Int(number, None) => Some(format!("{}-{number}", hyphenated(left)?)),
-            _ => Some(format!("{}-{}", hyphenated(left)?, right.name()?)),
-        },
-        _ => None,
     }
 }

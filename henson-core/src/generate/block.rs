@@ -1,12 +1,12 @@
 //! Blocks: their variables, and their statements in order or side by side.
 
+use super::generator::{Beside, Generator};
 use super::names::owned_type;
-use super::place::Beside;
-use super::{Generator, number};
-use crate::plan::timing::{Runner, Segment, Shape};
+use super::tokens::{dispatch, number, runner};
+use crate::plan::timing::{Segment, Shape};
 use crate::plan::*;
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::quote;
 use std::collections::{BTreeSet, HashSet};
 
 /// A run of statements is cut into functions of this many: rustc's time grows with the square of one's length.
@@ -137,21 +137,5 @@ impl<'a> Generator<'a> {
     pub(super) fn site(&mut self, is_recursive: bool, moves: bool) -> TokenStream {
         self.is_parallel = true;
         quote! { rt::site!(#is_recursive, #moves) }
-    }
-}
-
-pub fn runner(runner: Runner) -> TokenStream {
-    let name = format_ident!("{}", format!("{runner:?}"));
-    quote! { rt::Runner::#name }
-}
-
-/// Runs the one of `cases` whose number is `selector`.
-pub fn dispatch(selector: TokenStream, mut cases: Vec<TokenStream>) -> TokenStream {
-    let last = cases.pop();
-    let numbers = (0..cases.len()).map(number);
-    if cases.is_empty() {
-        quote! { #last }
-    } else {
-        quote! { match #selector { #(#numbers => { #cases })* _ => { #last } } }
     }
 }

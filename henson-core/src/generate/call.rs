@@ -1,6 +1,6 @@
 //! Calls of steps and flows.
 
-use super::Generator;
+use super::generator::Generator;
 use super::names::item;
 use super::routine::has_function;
 use crate::ir::{Mode, Passing};

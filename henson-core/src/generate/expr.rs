@@ -1,7 +1,8 @@
 //! Expressions. Each result can be the operand of a binary operator as it is.
 
+use super::generator::Generator;
 use super::names::{element_type, owned_type};
-use super::{Generator, number};
+use super::tokens::number;
 use crate::ir::Binary;
 use crate::plan::*;
 use crate::types::{Scalar, Type};

@@ -1,8 +1,7 @@
 //! `while`, `for`, `fan` and `pipe`.
 
-use super::block::{dispatch, runner};
-use super::place::Beside;
-use super::{Generator, number};
+use super::generator::{Beside, Generator};
+use super::tokens::{dispatch, number, runner};
 use crate::plan::*;
 use proc_macro2::TokenStream;
 use quote::quote;

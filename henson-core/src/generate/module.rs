@@ -1,6 +1,7 @@
 //! A workflow as items of a Rust module.
 
-use super::{Setting, items};
+use super::generator::Setting;
+use super::program::items;
 use crate::parse::module::Module;
 use crate::plan::Plan;
 use proc_macro2::TokenStream;

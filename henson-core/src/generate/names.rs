@@ -1,11 +1,9 @@
 //! Names and types in generated code. Each name has a prefix, so none of the user's can clash.
 
-use super::Generator;
 use crate::plan::*;
 use crate::types::{Scalar, Type};
 use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, format_ident, quote};
-use std::collections::HashMap;
 
 /// The function that flushes the files of native steps.
 pub const FLUSH_STEPS: &str = "henson_flush_steps";
@@ -38,7 +36,7 @@ fn mangled(name: &str) -> String {
         .collect()
 }
 
-fn plain(name: &str) -> String {
+pub fn plain(name: &str) -> String {
     name.chars().map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' }).collect()
 }
 
@@ -48,52 +46,6 @@ pub fn item(kind: &str, index: usize, name: &str) -> Ident {
 
 pub fn channel(channel: ChannelId) -> Ident {
     format_ident!("CHANNEL{channel}")
-}
-
-/// The names of one function's variables.
-#[derive(Default)]
-pub struct Locals {
-    known: HashMap<VariableId, Ident>,
-    uses: HashMap<String, usize>,
-}
-
-impl Generator<'_> {
-    pub(super) fn slot(&self, slot: SlotId) -> Ident {
-        item("SLOT", slot, &self.plan.slots[slot])
-    }
-
-    pub(super) fn param_static(&self, param: usize) -> Ident {
-        item("PARAM", param, &self.plan.params[param].name)
-    }
-
-    pub(super) fn puppet(&self, puppet: PuppetId) -> Ident {
-        item("PUPPET", puppet, &self.plan.puppets[puppet].name)
-    }
-
-    /// Where a variable is for the function at hand.
-    pub(super) fn home(&self, variable: VariableId) -> Home {
-        self.homes.get(&variable).copied().unwrap_or(self.plan.variables[variable].home)
-    }
-
-    /// What holds a variable, wherever that is.
-    pub(super) fn holder(&mut self, variable: VariableId) -> Ident {
-        let name = &self.plan.variables[variable].name;
-        let name = match self.home(variable) {
-            Home::Shared(slot) => return self.slot(slot),
-            Home::Param(param) => return self.param_static(param),
-            Home::Alias(argument) => return self.holder(argument),
-            Home::Claims => "claims".into(),
-            _ if name.is_empty() => "temporary".into(),
-            _ => plain(name),
-        };
-        let Locals { known, uses } = &mut self.locals;
-        let fresh = || match *uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1)
-        {
-            1 => format_ident!("v_{name}"),
-            count => format_ident!("v{count}_{name}"),
-        };
-        known.entry(variable).or_insert_with(fresh).clone()
-    }
 }
 
 pub fn owned_type(ty: &Type) -> TokenStream {

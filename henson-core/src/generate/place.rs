@@ -1,44 +1,14 @@
 //! The cost matrix, and the calls of steps that may go to another rank.
 
+use super::generator::{Beside, Generator};
 use super::names::{element_type, item, owned_type};
 use super::task::Description;
-use super::{Generator, number};
+use super::tokens::{costs, number};
 use crate::ir::{Mode, Passing};
 use crate::plan::*;
 use crate::types::{Effect, Type};
-use proc_macro2::{Ident, Literal, TokenStream};
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
-use std::collections::BTreeMap;
-
-/// What may run while a statement does.
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-pub enum Beside {
-    #[default]
-    Nothing,
-    /// Other statements, unless it is global.
-    Pure,
-    Anything,
-}
-
-#[derive(Default)]
-pub struct Placed {
-    pub beside: Beside,
-    /// The steps with a call that may move; a command's with its task.
-    pub steps: BTreeMap<RoutineId, Option<Ident>>,
-    /// What goes to other ranks with a loop's items.
-    pub carried: Reached,
-    /// Whether anything uses other ranks.
-    pub spreads: bool,
-}
-
-pub fn costs(costs: &[f64]) -> TokenStream {
-    let cost = |&cost: &f64| match cost.is_finite().then(|| Literal::f64_unsuffixed(cost)) {
-        Some(cost) => quote! { #cost },
-        None => quote! { f64::INFINITY },
-    };
-    let costs = costs.iter().map(cost);
-    quote! { &[#(#costs),*] }
-}
 
 impl<'a> Generator<'a> {
     pub(super) fn with_beside<T>(

@@ -1,8 +1,9 @@
 //! Puppets and channels: their statics, and the statements that resume them.
 
-use super::names::{self, kind};
-use super::statement::{load, save};
-use super::{Generator, number, puppet_symbol};
+use super::generator::Generator;
+use super::names::{self, kind, puppet_symbol};
+use super::rust::puppet_program;
+use super::tokens::{load, number, save};
 use crate::ir::Binary;
 use crate::plan::*;
 use crate::types::Type;
@@ -57,7 +58,7 @@ impl<'a> Generator<'a> {
         } else {
             quote! { rt::Puppet = #new }
         };
-        let program = match function.map(|count| super::rust::puppet_program(name, count)) {
+        let program = match function.map(|count| puppet_program(name, count)) {
             Some(program) => quote! { static #symbol: rt::Program = #program; },
             None => quote! { unsafe extern "C" { static #symbol: rt::Program; } },
         };

@@ -1,9 +1,8 @@
 //! The function of a step or a flow: it works out computed parameters, checks lengths, and calls.
 
-use super::names::{self, Locals, element_type, item, owned_type};
-use super::place::Beside;
+use super::generator::{Beside, Generator, Locals};
+use super::names::{self, element_type, item, owned_type, step_symbol};
 use super::rust::named_type;
-use super::{Generator, step_symbol};
 use crate::ir::{Mode, Passing, RustFunction};
 use crate::plan::*;
 use crate::types::{Effect, Type};

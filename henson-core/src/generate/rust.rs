@@ -1,8 +1,9 @@
 //! The user's own Rust: code that runs in place, and puppets that are functions.
 
-use super::Generator;
+use super::generator::Generator;
 use super::names::owned_type;
 use crate::ir::Usage;
+use crate::parse::module::places;
 use crate::plan::*;
 use crate::types::Type;
 use proc_macro2::{Ident, Span, TokenStream};
@@ -109,11 +110,7 @@ impl<'a> Generator<'a> {
             .writes()
             .iter()
             .any(|(place, _)| matches!(self.plan.variables[place.variable].ty, Type::Rust(_)));
-        if is_for_rustc {
-            crate::parse::module::places::located(code, places.token(statement.span.start))
-        } else {
-            code
-        }
+        if is_for_rustc { places::located(code, places.token(statement.span.start)) } else { code }
     }
 }
 

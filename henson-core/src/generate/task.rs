@@ -1,24 +1,15 @@
 //! Tasks: the body of a `for` or a `fan` as a function of its cargo, for other ranks and the journal.
 
+use super::generator::{Beside, Fold, Generator};
 use super::names::{element_type, owned_type};
-use super::place::{Beside, costs};
-use super::trace::optional;
-use super::{Generator, number};
+use super::tokens::{costs, number, optional};
 use crate::graph::NodeId;
-use crate::plan::*;
-use crate::schedule::traits;
+use crate::plan::{traits, *};
 use crate::types::{Effect, Type};
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
 use std::collections::BTreeSet;
 use std::mem::{replace, take};
-
-/// A reduction that has been generated.
-pub struct Fold {
-    pub variable: VariableId,
-    pub operand: TokenStream,
-    pub operation: TokenStream,
-}
 
 /// What the runtime is told of a task.
 #[derive(Default)]

@@ -5,7 +5,6 @@
 mod label;
 mod walk;
 
-use crate::plan::{Plan, Statement};
 use crate::types::Effect;
 use serde::{Deserialize, Serialize};
 
@@ -128,11 +127,6 @@ impl Node {
 }
 
 impl Graph {
-    /// The graph of `plan`, and for each node the statement that it shows.
-    pub fn of(plan: &Plan) -> (Self, Vec<Option<&Statement>>) {
-        walk::walk(plan)
-    }
-
     /// The blocks around `node`, from the inside out.
     pub fn around(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
         std::iter::successors(self.nodes[node].parent, |&block| self.nodes[block].parent)

@@ -3,8 +3,7 @@
 use super::label::{self, Labels};
 use super::{Arc, ArcKind, Graph, Kind, Node, NodeId};
 use crate::plan::timing::{Runner, Segment, Shape};
-use crate::plan::*;
-use crate::schedule::traits;
+use crate::plan::{traits, *};
 use crate::types::Effect;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::take;
@@ -13,42 +12,47 @@ use std::ops::Range;
 /// A name that more nodes than this may have set has arcs from the latest only.
 const MOST_WRITERS: usize = 8;
 
-pub fn walk(plan: &Plan) -> (Graph, Vec<Option<&Statement>>) {
-    let mut walk = Walk {
-        plan,
-        nodes: Vec::new(),
-        statements: Vec::new(),
-        labels: Labels::default(),
-        writers: HashMap::new(),
-        replaced: Vec::new(),
-        arcs: BTreeMap::new(),
-        ends: BTreeMap::new(),
-    };
-    let groups = plan.groups.iter().map(|group| (Kind::Group, &group.name, &group.body));
-    let flows =
-        plan.routines.iter().filter_map(|flow| Some((Kind::Flow, &flow.name, flow.body()?)));
-    for (kind, name, body) in groups.chain(flows) {
-        let label = if name.is_empty() { "run".into() } else { format!("{} {name}", kind.name()) };
-        let node = walk.add_block(kind, label, None, 0);
-        walk.nodes[node].name = name.clone();
-        walk.writers.clear();
-        walk.block(body, node, 0);
-    }
-    for (channel, [senders, receivers]) in take(&mut walk.ends) {
-        for (from, to) in senders.iter().flat_map(|from| receivers.iter().map(move |to| (from, to)))
-        {
-            let names = plan.channels[channel].values.iter().map(|(name, _)| name.clone());
-            walk.arcs.insert((*from, *to, ArcKind::Transfer), names.collect());
+impl Graph {
+    /// The graph of `plan`, and for each node the statement that it shows.
+    pub fn of(plan: &Plan) -> (Self, Vec<Option<&Statement>>) {
+        let mut walk = Walk {
+            plan,
+            nodes: Vec::new(),
+            statements: Vec::new(),
+            labels: Labels::default(),
+            writers: HashMap::new(),
+            replaced: Vec::new(),
+            arcs: BTreeMap::new(),
+            ends: BTreeMap::new(),
+        };
+        let groups = plan.groups.iter().map(|group| (Kind::Group, &group.name, &group.body));
+        let flows =
+            plan.routines.iter().filter_map(|flow| Some((Kind::Flow, &flow.name, flow.body()?)));
+        for (kind, name, body) in groups.chain(flows) {
+            let label =
+                if name.is_empty() { "run".into() } else { format!("{} {name}", kind.name()) };
+            let node = walk.add_block(kind, label, None, 0);
+            walk.nodes[node].name = name.clone();
+            walk.writers.clear();
+            walk.block(body, node, 0);
         }
+        for (channel, [senders, receivers]) in take(&mut walk.ends) {
+            for (from, to) in
+                senders.iter().flat_map(|from| receivers.iter().map(move |to| (from, to)))
+            {
+                let names = plan.channels[channel].values.iter().map(|(name, _)| name.clone());
+                walk.arcs.insert((*from, *to, ArcKind::Transfer), names.collect());
+            }
+        }
+        let arc = |((from, to, kind), names): (_, BTreeSet<String>)| Arc {
+            from,
+            to,
+            kind,
+            names: names.into_iter().filter(|name| !name.is_empty()).collect(),
+        };
+        let arcs = walk.arcs.into_iter().map(arc).collect();
+        (Graph { name: plan.name.clone(), nodes: walk.nodes, arcs }, walk.statements)
     }
-    let arc = |((from, to, kind), names): (_, BTreeSet<String>)| Arc {
-        from,
-        to,
-        kind,
-        names: names.into_iter().filter(|name| !name.is_empty()).collect(),
-    };
-    let arcs = walk.arcs.into_iter().map(arc).collect();
-    (Graph { name: plan.name.clone(), nodes: walk.nodes, arcs }, walk.statements)
 }
 
 struct Walk<'a> {

@@ -1,9 +1,12 @@
 //! The keys of puppets, steps and `[build]`, which TOML and HWL write alike.
 
+use super::expr::expression;
 use super::keys::{Value, expect_known, given_twice};
+use super::reader::Reader;
+use super::signature;
 use super::template::{self, template};
+use super::text::{Parsed, Text};
 use super::vocabulary::{self, BUILD, MACHINE, PUPPET, STEP, STREAMS};
-use super::{Parsed, Reader, signature};
 use crate::diagnostic::{Diagnostic, Spanned};
 use crate::ir::{
     Abi, BuildKeys, BuildSystem, Cost, Expr, ExprKind, Flow, Launch, Machine, Name, OwnBuild,
@@ -179,7 +182,7 @@ fn two_builds(key: &Name) -> Box<Diagnostic> {
 /// A fan's `ranks`: a number, or an expression in a string.
 pub fn ranks(value: Value) -> Parsed<Expr> {
     match value.text() {
-        Ok(text) => super::expression(text),
+        Ok(text) => expression(text),
         Err(_) => value.integer(vocabulary::RANKS).and_then(|_| value.literal()),
     }
 }
@@ -213,7 +216,7 @@ fn command(value: Value) -> Parsed<Vec<Template>> {
 
 fn words(value: Value) -> Parsed<Vec<Template>> {
     let word = |item: Value| match item.raw().is_integer() || item.raw().is_float() {
-        true => template(super::Text { value: &item.inline(), span: item.span() }, false),
+        true => template(Text { value: &item.inline(), span: item.span() }, false),
         false => template(item.text()?, false),
     };
     value.items().into_iter().map(word).collect()

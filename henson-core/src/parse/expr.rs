@@ -1,15 +1,13 @@
 //! Expressions: parsed by syn, of which the language takes a subset.
 
-use super::{MAX_NESTING, Parsed, Text};
+use super::limits::{MAX_NESTING, MAX_OPERATORS};
+use super::text::{Parsed, Text};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Binary, Expr, ExprKind, Name};
 use crate::types::{Scalar, Type};
 use proc_macro2::{Group, Ident, Punct, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
-
-/// The most operators in one statement, which bounds the depth of its tree.
-pub const MAX_OPERATORS: usize = 256;
 
 pub fn expression(text: Text) -> Parsed<Expr> {
     let text = text.trim();

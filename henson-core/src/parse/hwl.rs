@@ -1,11 +1,15 @@
 //! The HWL spelling.
 
+use super::expr::expression;
 use super::keys::{Document, Value, given_twice};
+use super::limits::MAX_CHAIN;
 use super::line::{self, Declaration, Heading, Opening};
 use super::outline::{Line, outline};
+use super::reader::Reader;
 use super::template::{fix, template};
+use super::text::{Parsed, Text};
 use super::vocabulary::{self, Keys};
-use super::{MAX_CHAIN, Parsed, Reader, Text, declaration, signature, statement};
+use super::{declaration, signature, statement};
 use crate::diagnostic::{Diagnostic, Spanned};
 use crate::ir::{
     Block, Flow, Group, Launch, Name, Node, Puppet, Signature, Statement, StatementKind, Step,
@@ -261,7 +265,7 @@ impl<'a> Reader<'a> {
                 body: body(self)?,
                 items: statement::items(items)?,
                 is_fan: true,
-                ranks: ranks.map(super::expression).transpose()?,
+                ranks: ranks.map(expression).transpose()?,
                 commutative,
             },
             Opening::Pipe(head) => {

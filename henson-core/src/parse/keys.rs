@@ -1,7 +1,7 @@
 //! TOML values with their places, read as the type that a key wants.
 
+use super::text::{Parsed, Text};
 use super::vocabulary::{self, BLOCKS, Keys};
-use super::{Parsed, Reader, Text};
 use crate::diagnostic::{Diagnostic, Span, list};
 use crate::ir::{Expr, ExprKind, Name};
 use std::ops::RangeInclusive;
@@ -49,28 +49,6 @@ impl<'a> Document<'a> {
 
     pub fn root(&self) -> Value<'_> {
         Value { inner: &self.root, text: self.text, offset: self.offset }
-    }
-}
-
-impl<'a> Reader<'a> {
-    pub(super) fn document(&mut self, span: Span, is_table: bool) -> Option<Document<'a>> {
-        self.keep(Document::within(self.source, span, is_table))
-    }
-
-    /// Gives each key of a table to `read`, after checking that it is one of `known`.
-    /// False if anything was wrong.
-    pub(super) fn keys<'v>(
-        &mut self,
-        table: Value<'v>,
-        known: Keys,
-        mut read: impl FnMut(&mut Self, &Name, Value<'v>) -> Parsed<()>,
-    ) -> bool {
-        let errors = self.errors.len();
-        for (key, value) in self.keep(table.entries()).unwrap_or_default() {
-            let outcome = expect_known(&key, known).and_then(|()| read(self, &key, value));
-            self.keep(outcome);
-        }
-        self.errors.len() == errors
     }
 }
 

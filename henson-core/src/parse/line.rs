@@ -1,8 +1,8 @@
 //! What a line of HWL is, cut into its parts. Lines in the original's form are recognised first.
 
 use super::outline::Line;
+use super::text::{Parsed, Text};
 use super::vocabulary::{self, Keys};
-use super::{Parsed, Text};
 use crate::diagnostic::{Diagnostic, Spanned};
 use crate::types::Effect;
 

@@ -2,13 +2,16 @@
 
 mod convert;
 mod declaration;
-mod depth;
+mod limits;
+mod reader;
+mod tokens;
+
 mod expr;
 mod habits;
 mod hwl;
 mod keys;
 mod line;
-mod lint;
+
 pub mod module;
 mod outline;
 pub mod rust;
@@ -25,19 +28,11 @@ use crate::ir::{Name, Workflow};
 pub use convert::convert;
 pub(crate) use expr::expression;
 pub use keys::quoted;
+pub use limits::MAX_BYTES;
+use reader::Reader;
 pub use schema::schema;
 pub(crate) use template::{fix, shown};
 pub(crate) use text::Text;
-
-/// The most bytes in a workflow's file.
-pub const MAX_BYTES: usize = 16 << 20;
-/// The deepest that blocks, or brackets in one statement, may be nested.
-const MAX_NESTING: usize = 32;
-/// The most `else if`s that may follow each other.
-const MAX_CHAIN: usize = 128;
-
-/// One error ends the parsing of a statement or a key; the rest of the file is still read.
-type Parsed<T> = Result<T, Box<Diagnostic>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spelling {
@@ -77,17 +72,4 @@ pub fn parse(
     proc_macro2::extra::invalidate_current_thread_spans();
     let errors = reader.errors.into_iter().map(|error| habits::advise(error, &source.text));
     (is_readable.then_some(reader.workflow), errors.collect())
-}
-
-/// The workflow so far, and what was wrong with it.
-struct Reader<'a> {
-    source: &'a str,
-    workflow: Workflow,
-    errors: Vec<Diagnostic>,
-}
-
-impl Reader<'_> {
-    fn keep<T>(&mut self, parsed: Parsed<T>) -> Option<T> {
-        parsed.map_err(|error| self.errors.push(*error)).ok()
-    }
 }

@@ -1,6 +1,7 @@
 //! HWL's lines, without comments, as a tree by their indentation.
 
-use super::{MAX_NESTING, Parsed, Text};
+use super::limits::MAX_NESTING;
+use super::text::{Parsed, Text};
 use crate::diagnostic::{Diagnostic, Span};
 use std::cmp::Ordering;
 

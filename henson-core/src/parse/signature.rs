@@ -1,6 +1,7 @@
 //! Parameters, results and types.
 
-use super::{Parsed, Text, expression};
+use super::expr::expression;
+use super::text::{Parsed, Text};
 use crate::diagnostic::{Diagnostic, list};
 use crate::ir::{Expr, Mode, Name, Parameter, Typed};
 use crate::types::{Scalar, Type};

@@ -1,7 +1,8 @@
 //! Statements and the heads of blocks, which are the same text in TOML and HWL.
 
 use super::expr::{Lowering, expression, operator, syntax};
-use super::{Parsed, Reader, Text};
+use super::reader::Reader;
+use super::text::{Parsed, Text};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Expr, ExprKind, Items, PipeHead, Statement, StatementKind};
 

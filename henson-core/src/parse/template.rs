@@ -1,7 +1,6 @@
 //! Text with `$name`, `$name(default)` and `${name}` in it.
 
-use super::text::name_length;
-use super::{Parsed, Text};
+use super::text::{Parsed, Text, name_length};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Expr, ExprKind, Param, Piece, Template};
 

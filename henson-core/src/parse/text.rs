@@ -1,9 +1,11 @@
 //! A piece of the workflow's text that knows where it came from.
 
-use super::Parsed;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::Name;
 use std::ops::Range;
+
+/// One error ends the parsing of a statement or a key; the rest of the file is still read.
+pub type Parsed<T> = Result<T, Box<Diagnostic>>;
 
 #[derive(Clone, Copy)]
 pub struct Text<'a> {

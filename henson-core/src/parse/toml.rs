@@ -1,9 +1,11 @@
 //! The TOML spelling.
 
-use super::declaration;
 use super::keys::Value;
+use super::limits::MAX_NESTING;
+use super::reader::Reader;
+use super::text::Parsed;
 use super::vocabulary::{self, BLOCKS, Key};
-use super::{MAX_NESTING, Parsed, Reader, statement};
+use super::{declaration, statement};
 use crate::diagnostic::{Diagnostic, Spanned};
 use crate::ir::{Block, Flow, Group, Name, Node, Param, Puppet, Statement, StatementKind, Step};
 

@@ -3,7 +3,16 @@
 //! It leaves out lines, comments, the names of variables, the schedule and whatever the items do
 //! not reach. Journals depend on it: a change here makes every stored item run again.
 
-use super::*;
+use super::Plan;
+use super::cargo::Cargo;
+use super::expr::{Expr, ExprKind, Operation};
+use super::ids::{PuppetId, VariableId};
+use super::launch::{Launch, Word};
+use super::puppet::{Puppet, PuppetBody};
+use super::routine::{Implementation, Routine};
+use super::statement::{Block, Each, Resume, Statement, StatementKind};
+use super::variable::{Home, Variable};
+use std::collections::HashMap;
 use std::fmt::{Debug, Write};
 
 impl Plan {

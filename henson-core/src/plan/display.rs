@@ -1,7 +1,13 @@
 //! Expressions and statements as text, the same from every spelling.
 
+use super::Plan;
+use super::action::Action;
+use super::expr::{Expr, ExprKind, Format, FormatPiece, Operation, Place};
+use super::ids::VariableId;
+use super::statement::{Argument, Resume, Statement, StatementKind, While};
 use super::timing::Obstacle;
-use super::*;
+use super::variable::Home;
+use crate::ir::Binary;
 
 /// Stands on both sides of a temporary's id. No text that is shown holds it unescaped.
 pub const TEMPORARY: char = '\u{1}';

@@ -1,6 +1,6 @@
 //! Typed expressions. They may fail, but change nothing.
 
-use super::{PuppetId, VariableId};
+use super::ids::{PuppetId, VariableId};
 use crate::ir::Binary;
 use crate::types::Type;
 

@@ -1,13 +1,13 @@
 //! Typed statements and blocks.
 
-use super::timing::{Hold, Segment, Spread, StageTiming};
-use super::{
-    ChannelId, Ensemble, Expr, ExprKind, Format, Operation, Part, Place, PuppetId, RoutineId,
-    SlotId, VariableId,
-};
+use super::action::Action;
+use super::cargo::{Cargo, Ensemble};
+use super::expr::{Expr, Format, Place};
+use super::ids::{PuppetId, RoutineId, VariableId};
+use super::launch::Launch;
+use super::timing::{Hold, Obstacle, Segment, StageTiming};
 use crate::diagnostic::Span;
-use crate::ir::{Binary, Usage};
-use std::collections::HashSet;
+use crate::ir::Usage;
 
 #[derive(Clone, Debug, Default)]
 pub struct Block {
@@ -122,23 +122,6 @@ pub enum Argument {
     Fresh(VariableId),
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Launch {
-    pub words: Vec<Word>,
-    pub workdir: Option<Format>,
-    pub stdout: Option<Format>,
-    pub stderr: Option<Format>,
-}
-
-#[derive(Clone, Debug)]
-pub enum Word {
-    One(Format),
-    /// Blanks separate its words.
-    Split(Format),
-    /// A word for each element.
-    Each(Expr),
-}
-
 #[derive(Clone, Debug)]
 pub struct Resume {
     pub puppet: PuppetId,
@@ -149,38 +132,6 @@ pub struct Resume {
     pub stopping: Option<Expr>,
     /// The flag of the loop that it controls, and whether the ranks then agree on lost arrays.
     pub ends: Option<(VariableId, bool)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Combine {
-    Sum,
-    Min,
-    Max,
-}
-
-#[derive(Clone, Debug)]
-pub enum Action {
-    Allreduce(Combine),
-    Gather,
-    Broadcast,
-    Lines,
-    CreateQueue(SlotId),
-    Push(SlotId),
-    Pop(SlotId),
-    IsEmpty(SlotId),
-    Stop(PuppetId),
-    /// `names` are the operands' places among the channel's values.
-    Send {
-        channel: ChannelId,
-        optional: bool,
-        names: Vec<usize>,
-    },
-    /// Its result is whether a step arrived.
-    Receive {
-        channel: ChannelId,
-        slots: Vec<SlotId>,
-    },
-    Close(ChannelId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -272,36 +223,6 @@ impl Block {
     pub fn of(statements: Vec<Statement>) -> Self {
         Self { statements, ..Self::default() }
     }
-
-    /// Calls `visit` on every statement in this block, at any depth.
-    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Statement)) {
-        self.statements.iter().for_each(|statement| statement.walk(visit));
-    }
-
-    /// Whether a statement in it writes `flag`, other than to lower it.
-    pub fn may_raise(&self, flag: Option<VariableId>) -> bool {
-        let mut found = false;
-        self.walk(&mut |statement| {
-            let lowers = matches!(&statement.kind, StatementKind::Set { value, .. } if *value == Expr::bool(false));
-            found |= !lowers && statement.writes().iter().any(|(place, _)| Some(place.variable) == flag);
-        });
-        found
-    }
-}
-
-/// The blocks of a statement, by shared or by unique reference.
-macro_rules! blocks {
-    ($kind:expr, $iter:ident $(, $mutable:tt)?) => {
-        match $kind {
-            StatementKind::If { then, otherwise, .. } => vec![then, otherwise],
-            StatementKind::While(While { test, body, .. }) => vec![test, body],
-            StatementKind::Each(each) => vec![&$($mutable)? each.body],
-            StatementKind::Pipe(pipe) => pipe.stages.$iter().map(|stage| &$($mutable)? stage.block).collect(),
-            StatementKind::Parallel { nodes: block, .. } | StatementKind::Sequence(block) => vec![block],
-            StatementKind::Choice { alternatives, .. } => alternatives.$iter().collect(),
-            _ => vec![],
-        }
-    };
 }
 
 impl Statement {
@@ -312,148 +233,6 @@ impl Statement {
     pub fn internal(span: Span, kind: StatementKind) -> Self {
         Self { is_internal: true, ..Self::new(span, kind) }
     }
-
-    pub fn blocks(&self) -> Vec<&Block> {
-        blocks!(&self.kind, iter)
-    }
-
-    pub fn blocks_mut(&mut self) -> Vec<&mut Block> {
-        blocks!(&mut self.kind, iter_mut, mut)
-    }
-
-    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Statement)) {
-        visit(self);
-        self.blocks().into_iter().for_each(|block| block.walk(visit));
-    }
-
-    /// Adds the variables that are declared within it.
-    pub fn add_declared(&self, found: &mut HashSet<VariableId>) {
-        self.walk(&mut |inner| {
-            found.extend(inner.blocks().into_iter().flat_map(|block| &block.declares));
-            match &inner.kind {
-                StatementKind::Pipe(pipe) => found.extend(&pipe.frame),
-                StatementKind::Each(each) => {
-                    found.extend(each.spread.claims.iter().map(|claim| claim.0))
-                }
-                _ => {}
-            }
-        });
-    }
-
-    /// The expressions of this statement itself, not of its blocks.
-    pub fn exprs(&self) -> Vec<&Expr> {
-        use StatementKind::*;
-        match &self.kind {
-            Set { place, value } => [vec![value], place.part.indices()].concat(),
-            Call { arguments, .. } => arguments.iter().flat_map(Argument::exprs).collect(),
-            Command { launch, .. } => launch.exprs(),
-            Resume(resume) => resume.launch.exprs().into_iter().chain(&resume.stopping).collect(),
-            RunPure { launch, reads, .. } => {
-                launch.exprs().into_iter().chain(reads.iter().map(|read| &read.1)).collect()
-            }
-            Rust(rust) => rust.uses.iter().map(|(value, _)| value).collect(),
-            Print(format) | Fail(format) => format.values.iter().collect(),
-            Action { operands, .. } => operands.iter().collect(),
-            Claim { item, place, .. } => [vec![item], place.part.indices()].concat(),
-            If { condition, .. } | While(self::While { condition, .. }) => vec![condition],
-            Each(each) => each
-                .range
-                .iter()
-                .chain(each.ensemble.iter().map(|ensemble| &ensemble.widths))
-                .collect(),
-            Snapshot { .. }
-            | Drop(_)
-            | Uses { .. }
-            | Pipe(_)
-            | Parallel { .. }
-            | Choice { .. }
-            | Sequence(_) => vec![],
-        }
-    }
-
-    /// What this statement itself writes, each with whether it is written where it is.
-    pub fn writes(&self) -> Vec<(Place, bool)> {
-        use StatementKind::*;
-        let replaced = |variable: &VariableId| (Place::whole(*variable), false);
-        match &self.kind {
-            Set { place, .. } => vec![(place.clone(), !place.part.indices().is_empty())],
-            Call { arguments, results, .. } => {
-                let written = arguments.iter().filter_map(|argument| match argument {
-                    Argument::In(_) => None,
-                    Argument::InPlace(place) => Some((place.clone(), true)),
-                    Argument::Fresh(variable) => Some(replaced(variable)),
-                });
-                written.chain(results.iter().flatten().map(replaced)).collect()
-            }
-            Resume(resume) => resume.ends.iter().map(|(flag, _)| replaced(flag)).collect(),
-            RunPure { writes, code, .. } => {
-                writes.iter().map(|write| &write.1).chain([code]).map(replaced).collect()
-            }
-            Rust(rust) => {
-                let changed = rust.uses.iter().filter(|(_, usage)| *usage == Usage::Changes);
-                let changed = changed.filter_map(|(value, _)| value.variable());
-                changed
-                    .chain(rust.results.iter().copied())
-                    .map(|variable| replaced(&variable))
-                    .collect()
-            }
-            Action { result, .. } => result.iter().map(replaced).collect(),
-            Snapshot { snapshot, .. } => vec![replaced(snapshot)],
-            Claim { claims: variable, .. } | Drop(variable) => vec![replaced(variable)],
-            _ => vec![],
-        }
-    }
-}
-
-impl Statement {
-    /// If this folds one operand into a variable, as `total += x` does: the two.
-    pub fn reduction(&self) -> Option<(VariableId, &Expr)> {
-        fn bare(expr: &Expr) -> &Expr {
-            match (&expr.kind, expr.ty.scalar()) {
-                (ExprKind::Apply(Operation::Convert, operands), Some(_)) => bare(&operands[0]),
-                _ => expr,
-            }
-        }
-        let StatementKind::Set { place: Place { variable, part: Part::Whole }, value } = &self.kind
-        else {
-            return None;
-        };
-        let ExprKind::Apply(operation, operands) = &bare(value).kind else { return None };
-        let [left, right] = &operands[..] else { return None };
-        let is_own = |side: &Expr| bare(side).variable() == Some(*variable);
-        let operand = if is_own(left) { right } else { left };
-        let folds = match operation {
-            Operation::Concat => is_own(left),
-            // The right side of these may not be evaluated, so it must be one that cannot fail.
-            Operation::Binary(Binary::And | Binary::Or) => {
-                is_own(right) || is_own(left) && right.variable().is_some()
-            }
-            Operation::Binary(_) | Operation::Min | Operation::Max => is_own(left) || is_own(right),
-            _ => false,
-        };
-        (folds && !operand.variables().contains(variable)).then_some((*variable, operand))
-    }
-}
-
-impl Argument {
-    fn exprs(&self) -> Vec<&Expr> {
-        match self {
-            Argument::In(value) => vec![value],
-            Argument::InPlace(place) => place.part.indices(),
-            Argument::Fresh(_) => vec![],
-        }
-    }
-}
-
-impl Launch {
-    pub fn exprs(&self) -> Vec<&Expr> {
-        let words = self.words.iter().flat_map(|word| match word {
-            Word::One(format) | Word::Split(format) => &format.values[..],
-            Word::Each(list) => std::slice::from_ref(list),
-        });
-        let paths = [&self.workdir, &self.stdout, &self.stderr].into_iter().flatten();
-        words.chain(paths.flat_map(|path| &path.values)).collect()
-    }
 }
 
 impl StatementKind {
@@ -463,5 +242,36 @@ impl StatementKind {
 
     pub fn when(condition: Expr, then: Vec<Statement>) -> Self {
         Self::If { condition, then: Block::of(then), otherwise: Block::default() }
+    }
+}
+
+/// How the items of a `for` or `fan` run.
+#[derive(Clone, Debug)]
+pub struct Spread {
+    /// Why they run in order, if they do.
+    pub obstacle: Option<Obstacle>,
+    pub reductions: Vec<VariableId>,
+    /// Each [`crate::plan::Home::Claims`] variable, with the array that it watches.
+    pub claims: Vec<(VariableId, VariableId)>,
+    /// What of the body it takes to make every claim before the first item runs.
+    pub rehearsal: Option<Block>,
+    /// What the body takes from outside; or why no other rank, and no journal, can have that.
+    pub cargo: Result<Vec<Cargo>, String>,
+    pub is_recursive: bool,
+    pub is_tied: bool,
+}
+
+impl Default for Spread {
+    fn default() -> Self {
+        let (reductions, claims, cargo) = (Vec::new(), Vec::new(), Err(String::new()));
+        Self {
+            obstacle: None,
+            reductions,
+            claims,
+            rehearsal: None,
+            cargo,
+            is_recursive: false,
+            is_tied: false,
+        }
     }
 }

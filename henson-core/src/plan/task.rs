@@ -1,47 +1,15 @@
-//! Loop bodies that can leave their place, and the cost matrix that says where to.
+//! What statements reach, and so which loops can leave their rank and how many ranks they need.
 
-use super::*;
+use super::cargo::Ensemble;
+use super::cost::Costs;
+use super::expr::{Expr, ExprKind};
+use super::ids::{PuppetId, RoutineId, SlotId};
+use super::routine::Routine;
+use super::statement::{Block, Each, Resume, StatementKind};
+use super::variable::Home;
+use super::{Group, Plan, traits};
+use crate::diagnostic::Span;
 use std::collections::BTreeSet;
-
-/// What makes a fan an ensemble.
-#[derive(Clone, Debug)]
-pub struct Ensemble {
-    /// The ranks of every item, or an array with those of each.
-    pub widths: Expr,
-    /// What `explain` calls them.
-    pub shown: String,
-}
-
-/// A value that a loop's body takes from outside.
-#[derive(Clone, Debug)]
-pub struct Cargo {
-    pub variable: VariableId,
-    /// The variable, as an expression.
-    pub value: Expr,
-    pub is_written: bool,
-    pub form: Form,
-}
-
-#[derive(Clone, Debug)]
-pub enum Form {
-    Whole,
-    /// Each item keeps within these bounds, which only rise or only fall with its index.
-    Sliced {
-        bounds: Vec<[Expr; 2]>,
-        is_measured: bool,
-    },
-    Reduced,
-}
-
-/// A row of the cost matrix.
-#[derive(Debug)]
-pub struct Machine {
-    pub name: String,
-    pub hosts: Vec<String>,
-}
-
-/// Milliseconds on each machine and then on other hosts, infinite for "never". Empty without a `cost`.
-pub type Costs = Vec<f64>;
 
 /// All that some statements use, themselves or through flows.
 #[derive(Default)]
@@ -176,32 +144,10 @@ impl Plan {
     /// The fewest ranks that it runs on, as far as that is known before it does.
     pub fn least_ranks(&self) -> u64 {
         let widest = self.widest_ensemble().map_or(1, |(width, _)| width);
-        let has_ensemble =
-            |group: &Group| crate::schedule::traits::of(self, &group.body.statements).has_ensemble;
+        let has_ensemble = |group: &Group| traits::of(self, &group.body.statements).has_ensemble;
         // Groups with no size share the ranks evenly.
         let open: Vec<_> = self.groups.iter().filter(|group| group.ranks.is_none()).collect();
         let share = if open.iter().copied().any(has_ensemble) { widest } else { 1 };
         self.groups.iter().map(|group| group.ranks.unwrap_or(share)).sum()
-    }
-}
-
-impl Routine {
-    /// Whether one call of it can go to another rank.
-    pub fn travels(&self) -> bool {
-        let mut types = self.parameters.iter().map(|parameter| &parameter.ty).chain(self.outputs());
-        !self.is_flow()
-            && !self.traits.is_pinned
-            && !self.traits.is_resident
-            && types.all(Type::travels)
-    }
-}
-
-impl Type {
-    /// Whether it means the same in another process.
-    pub fn travels(&self) -> bool {
-        match self.element().unwrap_or(self) {
-            Type::Scalar(scalar) => *scalar != Scalar::Ptr,
-            ty => *ty == Type::Str,
-        }
     }
 }

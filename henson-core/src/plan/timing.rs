@@ -1,6 +1,6 @@
 //! What the scheduler has decided.
 
-use super::{Block, Cargo, VariableId};
+use super::ids::VariableId;
 use crate::types::Effect;
 use std::ops::Range;
 
@@ -77,37 +77,6 @@ pub enum Shape {
     Row(Vec<Range<usize>>),
     /// For each statement: who runs it, and after which of the segment's.
     Graph(Vec<(Runner, Vec<usize>)>),
-}
-
-/// How the items of a `for` or `fan` run.
-#[derive(Clone, Debug)]
-pub struct Spread {
-    /// Why they run in order, if they do.
-    pub obstacle: Option<Obstacle>,
-    pub reductions: Vec<VariableId>,
-    /// Each [`super::Home::Claims`] variable, with the array that it watches.
-    pub claims: Vec<(VariableId, VariableId)>,
-    /// What of the body it takes to make every claim before the first item runs.
-    pub rehearsal: Option<Block>,
-    /// What the body takes from outside; or why no other rank, and no journal, can have that.
-    pub cargo: Result<Vec<Cargo>, String>,
-    pub is_recursive: bool,
-    pub is_tied: bool,
-}
-
-impl Default for Spread {
-    fn default() -> Self {
-        let (reductions, claims, cargo) = (Vec::new(), Vec::new(), Err(String::new()));
-        Self {
-            obstacle: None,
-            reductions,
-            claims,
-            rehearsal: None,
-            cargo,
-            is_recursive: false,
-            is_tied: false,
-        }
-    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,10 +1,11 @@
 //! What statements read and write.
 
-use super::bounds::{Bounds, Prover};
-use super::{Origin, Scheduler, traits};
+use super::bounds::Bounds;
+use super::prover::{Origin, Prover};
+use super::scheduler::Scheduler;
 use crate::diagnostic::Span;
 use crate::plan::timing::Reason;
-use crate::plan::*;
+use crate::plan::{traits, *};
 use crate::types::{Effect, Scalar, Type};
 use std::collections::{BTreeMap, HashSet};
 

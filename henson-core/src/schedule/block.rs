@@ -1,9 +1,9 @@
 //! The dependences among a block's statements, and the stretches of it that run side by side.
 
 use super::access::conflicts;
-use super::{Scheduler, traits};
+use super::scheduler::Scheduler;
 use crate::plan::timing::{Hold, Reason, Runner, Segment, Shape, Traits};
-use crate::plan::{Block, Expr, Statement, StatementKind};
+use crate::plan::{Block, Expr, Statement, StatementKind, traits};
 use crate::types::{Effect, Type};
 use petgraph::Direction::Incoming;
 use petgraph::algo::tred::{dag_to_toposorted_adjacency_list, dag_transitive_reduction_closure};

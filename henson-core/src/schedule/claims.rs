@@ -1,8 +1,8 @@
 //! A fan whose items may share elements checks that at run time: it first rehearses every item's
 //! indices, without its steps. If the indices need the steps, it checks as it goes, in order.
 
-use super::Scheduler;
 use super::access::reads;
+use super::scheduler::Scheduler;
 use crate::plan::timing::Obstacle;
 use crate::plan::*;
 use crate::types::Type;

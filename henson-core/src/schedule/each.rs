@@ -1,73 +1,20 @@
 //! Whether the items of a `for` or a `fan` are independent.
 
-use super::access::{Access, Accesses, Extent, Resource};
-use super::bounds::{Bounds, are_apart};
-use super::{Scheduler, traits};
+use super::access::{Access, Extent, Resource};
+use super::bounds::Bounds;
+use super::prover::Origin;
+use super::scheduler::Scheduler;
+use super::sharing::{Sharing, section, sharing};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::plan::timing::{Obstacle, Spread, Traits};
-use crate::plan::*;
+use crate::plan::timing::{Obstacle, Traits};
+use crate::plan::{traits, *};
 use crate::types::Effect;
-use std::collections::HashSet;
-
-/// How the items of a loop use something from outside it.
-pub enum Sharing {
-    /// They only read it, or each keeps to its own elements.
-    Apart,
-    Reduction,
-    /// Items use elements that may or may not be the same.
-    Unproven,
-    /// They replace it.
-    Replaced,
-}
-
-pub fn sharing(accesses: &[&Access], index: Option<VariableId>) -> Sharing {
-    let contents = accesses.iter().filter(|access| !matches!(access.extent, Extent::Length));
-    let sections: Option<Vec<_>> = contents.map(|access| section(access)).collect();
-    match accesses {
-        _ if accesses.iter().all(|access| !access.writes) => Sharing::Apart,
-        _ if accesses.iter().all(|access| access.is_reduction) => Sharing::Reduction,
-        _ if accesses
-            .iter()
-            .any(|access| access.writes && matches!(access.extent, Extent::Whole)) =>
-        {
-            Sharing::Replaced
-        }
-        _ if sections.zip(index).is_some_and(|(sections, index)| are_apart(&sections, index)) => {
-            Sharing::Apart
-        }
-        _ => Sharing::Unproven,
-    }
-}
-
-fn section(access: &Access) -> Option<&Bounds> {
-    if let Extent::Section(bounds) = &access.extent { Some(bounds) } else { None }
-}
 
 impl Scheduler<'_> {
-    /// What the `parts` of a loop's body use from outside the loop.
-    pub(super) fn outer_accesses(
-        &self,
-        parts: &[&Block],
-        declares: &[VariableId],
-        index: Option<VariableId>,
-    ) -> Vec<Accesses> {
-        let statements = || parts.iter().flat_map(|part| &part.statements);
-        let mut inner: HashSet<_> = declares.iter().copied().collect();
-        statements().for_each(|statement| statement.add_declared(&mut inner));
-        let mut prover = self.prover(statements(), true);
-        prover.varying.retain(|variable| Some(*variable) != index);
-        let outer = |part: &&Block| {
-            let mut accesses = self.accesses(&part.statements, &prover);
-            accesses.retain(|resource, _| !matches!(resource, Resource::Variable(variable) if inner.contains(variable)));
-            accesses
-        };
-        parts.iter().map(outer).collect()
-    }
-
     pub(super) fn each(&mut self, each: &mut Each, span: Span) {
         // A body that sets the index itself says nothing by it.
         let index = Some(each.index)
-            .filter(|index| matches!(self.history.get(index), Some(super::Origin::Counts(_))));
+            .filter(|index| matches!(self.history.get(index), Some(Origin::Counts(_))));
         let accesses = self.outer_accesses(&[&each.body], &each.body.declares, index).remove(0);
         let mut spread = Spread { obstacle: self.effect_obstacle(each, span), ..Spread::default() };
         Traits { is_recursive: spread.is_recursive, is_tied: spread.is_tied, .. } =

@@ -5,20 +5,26 @@ mod block;
 mod bounds;
 mod claims;
 mod each;
+mod effects;
 mod moves;
 mod pipe;
+mod polynomial;
+mod prover;
+mod scheduler;
+mod sharing;
 mod task;
-pub(crate) mod traits;
 
 use crate::Facts;
 use crate::diagnostic::Diagnostic;
 use crate::plan::*;
+use prover::Origin;
+use scheduler::Scheduler;
 use std::collections::HashMap;
 use std::mem::take;
 
 pub fn schedule(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
     plan.code = facts.code.clone();
-    let errors = traits::infer(plan, facts);
+    let errors = effects::infer(plan, facts);
     let mut scheduler = Scheduler { plan, errors, history: HashMap::new(), newer: 0 };
     for index in 0..scheduler.plan.groups.len() {
         let body = take(&mut scheduler.plan.groups[index].body);
@@ -40,25 +46,6 @@ pub fn schedule(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
         }
     }
     scheduler.errors
-}
-
-struct Scheduler<'a> {
-    plan: &'a mut Plan,
-    errors: Vec<Diagnostic>,
-    /// How each variable of the body at hand gets its value.
-    history: HashMap<VariableId, Origin>,
-    /// The variables before this one are older than a `choice` around the statement at hand.
-    newer: VariableId,
-}
-
-enum Origin {
-    /// One assignment.
-    Defined(Expr),
-    /// It is the index of a loop over this range.
-    Counts([Expr; 2]),
-    /// One statement of another kind.
-    Once,
-    Many,
 }
 
 impl Scheduler<'_> {

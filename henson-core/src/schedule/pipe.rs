@@ -1,10 +1,11 @@
 //! The stages of a pipe: who runs each, and what keeps one item behind another.
 
 use super::access::{Access, Accesses, Extent, Resource, conflicts};
-use super::each::{Sharing, sharing};
-use super::{Origin, Scheduler, traits};
+use super::prover::Origin;
+use super::scheduler::Scheduler;
+use super::sharing::{Sharing, sharing};
 use crate::plan::timing::{Reason, Runner, StageTiming};
-use crate::plan::*;
+use crate::plan::{traits, *};
 use crate::types::{Effect, Type};
 
 impl Scheduler<'_> {

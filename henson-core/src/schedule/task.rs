@@ -1,11 +1,11 @@
 //! What the body of a `for` or a `fan` takes from outside, if all of that can travel.
 
 use super::access::{Access, Accesses, Extent, Resource};
-use super::each::{Sharing, sharing};
-use super::{Scheduler, traits};
+use super::scheduler::Scheduler;
+use super::sharing::{Sharing, sharing};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::plan::timing::Obstacle;
-use crate::plan::*;
+use crate::plan::{traits, *};
 use crate::types::Type;
 use std::collections::BTreeMap;
 

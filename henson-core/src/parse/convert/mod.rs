@@ -4,7 +4,7 @@ mod page;
 mod to_hwl;
 mod to_toml;
 
-use super::{Spelling, Text, parse};
+use super::{Spelling, parse};
 use crate::diagnostic::{Diagnostic, Source, Span};
 use crate::ir::Workflow;
 use std::collections::HashSet;
@@ -75,19 +75,4 @@ fn meaning(mut workflow: Workflow) -> Vec<(Span, String)> {
     }
     declared!(params, puppets, steps, flows, groups, machines);
     all
-}
-
-/// A statement that may take several lines, on one.
-fn one_line(text: Text) -> String {
-    let (text, mut line, mut next) = (text.trim(), String::new(), 0);
-    for (at, letter, _) in text.code() {
-        line += &text.value[next..at].replace('\n', "\\n");
-        next = at + letter.len_utf8();
-        if !letter.is_whitespace() {
-            line.push(letter);
-        } else if !line.ends_with(' ') {
-            line.push(' ');
-        }
-    }
-    line + &text.value[next..].replace('\n', "\\n")
 }

@@ -2,6 +2,7 @@
 
 use crate::diagnostic::Span;
 use crate::parse::keys::{Value, bare_or_quoted};
+use crate::parse::text::Text;
 
 /// A list that makes its line longer than this has a line for each item.
 const WIDTH: usize = 100;
@@ -135,4 +136,19 @@ impl<'a> Page<'a> {
             }
         }
     }
+}
+
+/// A statement that may take several lines, on one.
+pub fn one_line(text: Text) -> String {
+    let (text, mut line, mut next) = (text.trim(), String::new(), 0);
+    for (at, letter, _) in text.code() {
+        line += &text.value[next..at].replace('\n', "\\n");
+        next = at + letter.len_utf8();
+        if !letter.is_whitespace() {
+            line.push(letter);
+        } else if !line.ends_with(' ') {
+            line.push(' ');
+        }
+    }
+    line + &text.value[next..].replace('\n', "\\n")
 }

@@ -1,12 +1,13 @@
 //! TOML, written as HWL.
 
-use super::one_line;
-use super::page::Page;
+use super::page::{Page, one_line};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::{self, Name};
+use crate::ir;
+use crate::ir::Name;
 use crate::parse::keys::{Document, Value};
+use crate::parse::text::{Parsed, Text};
 use crate::parse::vocabulary::{self, Keys};
-use crate::parse::{Parsed, Text, line, signature, template};
+use crate::parse::{line, signature, template};
 use toml_parser::lexer::TokenKind;
 
 /// `source` has been parsed without errors.

@@ -1,14 +1,14 @@
 //! HWL, written as TOML.
 
-use super::one_line;
-use super::page::{Item, Page};
+use super::page::{Item, Page, one_line};
 use crate::diagnostic::Span;
 use crate::ir::{Puppet, Workflow};
 use crate::parse::keys::{Document, bare_or_quoted, quoted};
 use crate::parse::line::{self, Declaration, Heading, Opening};
 use crate::parse::outline::{Line, outline};
+use crate::parse::text::{Parsed, Text};
 use crate::parse::vocabulary::{self, Keys};
-use crate::parse::{Parsed, Text, signature, template};
+use crate::parse::{signature, template};
 
 struct Writer<'a> {
     source: &'a str,

@@ -1,16 +1,20 @@
 //! Rust's statements as the language's. One that has no counterpart runs in place.
 
-use super::marked::{attributes, is_harmless};
-use super::places::{self, place};
-use super::snippet::{self, Output};
-use super::value::{macro_arguments, macro_name, untried};
-use super::variables::{Variable, binding};
-use super::{Parsed, Parser, shape, word};
+use super::function::Variable;
+use super::parser::Parser;
+use super::places::place;
+use super::scan::NO_RETURN;
+use super::shape::{
+    self, attributes, binding, is_harmless, macro_arguments, macro_name, untried, word,
+};
+use super::snippet::Output;
 use crate::diagnostic::Span;
 use crate::ir::{Block, Expr, ExprKind, Name, Statement, StatementKind};
-use crate::parse::MAX_NESTING;
 use crate::parse::expr::operator;
-use crate::parse::rust::value_type;
+use crate::parse::limits::MAX_NESTING;
+use crate::parse::rust::signature::value_type;
+use crate::parse::text::Parsed;
+use crate::parse::tokens::compact;
 use crate::types::Type;
 use syn::parse_quote;
 
@@ -165,7 +169,7 @@ impl Parser {
                 Some(value) if let Some(error) = inside(value, "Err") => self.failure(error),
                 Some(value) if destination.is_last => self.deliver(value, destination),
                 None if destination.is_last => Ok(Vec::new()),
-                _ => self.lowering.error(exit, snippet::NO_RETURN),
+                _ => self.lowering.error(exit, NO_RETURN),
             },
             syn::Expr::Continue(skip) => {
                 let span = self.lowering.span(skip);
@@ -212,7 +216,7 @@ impl Parser {
                 self.format(&arguments, span)?.map(|all| calling("fail", all, span))
             }
             ("assert", [holds, message @ ..]) => {
-                let text = format!("assertion failed: {}", places::compact(holds));
+                let text = format!("assertion failed: {}", compact(holds));
                 let default = [parse_quote! { "{}" }, parse_quote! { #text }];
                 let message =
                     self.format(if message.is_empty() { &default } else { message }, span)?;

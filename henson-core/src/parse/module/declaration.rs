@@ -1,12 +1,17 @@
 //! Functions with an attribute of the workflow: steps, puppets, flows, groups and `main`.
 
+use super::names::{Callable, Sent};
+use super::parser::Parser;
 use super::places::{self, place};
-use super::{Callable, Parsed, Parser, Sent};
+use super::shape::word;
 use crate::diagnostic::{Diagnostic, Span, Spanned};
-use crate::ir::{self, Launch, Mode, Name, Passing, Piece, RustFunction, Signature, Template};
+use crate::ir;
+use crate::ir::{Launch, Mode, Name, Passing, Piece, RustFunction, Signature, Template};
 use crate::parse::declaration::flow_key;
 use crate::parse::keys::{Document, Value};
-use crate::parse::rust::{self, Problem};
+use crate::parse::rust::lint::{IMPURE, lint};
+use crate::parse::rust::signature::{self, Problem, adopt};
+use crate::parse::text::Parsed;
 use crate::parse::vocabulary;
 use crate::types::{Effect, Type};
 use quote::{ToTokens, format_ident, quote};
@@ -125,7 +130,7 @@ impl Parser {
             return Ok(());
         }
         let (mut signature, mut function) =
-            rust::signature(&what.function.sig, &place).map_err(located)?;
+            signature::read(&what.function.sig, &place).map_err(located)?;
         function.path = vec!["self".into(), name.value.clone()];
         // Its calls are no further errors, whatever is wrong with its attributes.
         let mut marked = signature.params.iter_mut().zip(&what.marks);
@@ -172,8 +177,7 @@ impl Parser {
             return self.lowering.error(mark, message);
         } else if is_entry {
             let default = mark.parse_args::<syn::ExprAssign>().ok();
-            let default =
-                default.filter(|key| super::word(&key.left).is_some_and(|key| key == "default"));
+            let default = default.filter(|key| word(&key.left).is_some_and(|key| key == "default"));
             let Some(default) = default else { return self.lowering.error(mark, usage) };
             let default = self.expr(&default.right)?;
             if matches!(parameter.ty, Type::Rust(_)) || !default.is_literal() {
@@ -231,11 +235,11 @@ impl Parser {
         if let Some(symbol) = symbol {
             self.forward(what, &symbol)?;
         }
-        rust::adopt(&mut step, signature)?;
+        adopt(&mut step, signature)?;
         step.rust = (!is_outside).then_some(function);
         if !is_outside && step.effect() != Effect::Global && !step.trust {
-            let linted = rust::lint(&what.function, items, step.effect(), false);
-            self.keep(linted.map_err(|problem| located(problem).help(rust::IMPURE).into()));
+            let linted = lint(&what.function, items, step.effect(), false);
+            self.keep(linted.map_err(|problem| located(problem).help(IMPURE).into()));
         }
         self.reader.workflow.steps.push(step);
         Ok(())
@@ -306,7 +310,7 @@ impl Parser {
         self.names.callables.entry(puppet.name.value.clone()).or_default().by_name =
             substituted.chain(loaded).cloned().collect();
         if puppet.pure.is_some() && !puppet.trust {
-            rust::lint(&what.function, items, Effect::Pure, true).map_err(located)?;
+            lint(&what.function, items, Effect::Pure, true).map_err(located)?;
         }
         Ok(())
     }
@@ -374,7 +378,7 @@ impl Parser {
             return;
         }
         let results = flow.map(|flow| workflow.flows[flow].signature.returns.clone());
-        let written = rust::results(&sig.output);
+        let written = signature::results(&sig.output);
         if flow.is_none() && !written.0.is_empty() {
             let message = "`#[main]` and groups return nothing, or a `Result` of nothing";
             self.keep::<()>(self.lowering.error(&sig.output.to_token_stream(), message));

@@ -1,16 +1,18 @@
 //! A Rust file with a workflow in it, as the command and a build script read it.
 
+use super::lower;
+use super::output::Module;
 use super::places::place;
-use super::{Module, Parsed, lower};
 use crate::diagnostic::{Diagnostic, Source, Span};
 use crate::ir::Workflow;
-
+use crate::parse::rust::depth::parse_file;
+use crate::parse::text::Parsed;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 
 /// Lowers the one module of `source` that has `#[henson::workflow]`.
 pub fn lower_file(source: &Source) -> Parsed<(Workflow, Module, Vec<Diagnostic>)> {
-    let file = crate::parse::depth::parse_file(&source.text)
+    let file = parse_file(&source.text)
         .map_err(|error| Diagnostic::new(error.span().byte_range().into(), error.to_string()))?;
     let mut found = Marked(Vec::new());
     found.visit_file(&file);

@@ -2,13 +2,14 @@
 
 use super::body::{Destination, one};
 use super::declaration::keys_of;
+use super::function::Variable;
+use super::parser::Parser;
 use super::places::{self, place};
-use super::value::bare;
-use super::variables::{Variable, binding};
-use super::{Parsed, Parser, shape, word};
+use super::shape::{self, attributes, bare, binding, is_harmless, word};
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Block, Expr, Items, Name, Node, PipeHead, Statement, StatementKind};
 use crate::parse::keys::Value;
+use crate::parse::text::Parsed;
 use crate::parse::vocabulary::{self, COMMUTATIVE, DEPTH, ENSEMBLE, Keys, NODE};
 
 type LoopVariable = (proc_macro2::Ident, Variable);
@@ -212,17 +213,4 @@ fn ranks(value: Value, attribute: &syn::Attribute) -> Parsed<syn::Expr> {
     syn::LitStr::new(&text, attribute.bracket_token.span.join()).parse().map_err(|_| {
         Diagnostic::new(value.span(), "expected a number, or an expression in quotes").into()
     })
-}
-
-pub fn attributes(statement: &syn::Stmt) -> Vec<syn::Attribute> {
-    let leading = |input: syn::parse::ParseStream| {
-        let attributes = input.call(syn::Attribute::parse_outer)?;
-        input.parse::<proc_macro2::TokenStream>().map(|_| attributes)
-    };
-    syn::parse::Parser::parse2(leading, quote::quote! { #statement }).unwrap_or_default()
-}
-
-/// Whether any statement may have `attribute`.
-pub fn is_harmless(attribute: &syn::Attribute) -> bool {
-    ["node", "allow", "expect", "doc"].iter().any(|word| attribute.path().is_ident(word))
 }

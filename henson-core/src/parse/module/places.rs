@@ -1,8 +1,8 @@
 //! Where Rust's tokens are. A macro has no bytes of its file, so there lines and columns stand for them.
 
 use crate::diagnostic::{Diagnostic, Span};
-use proc_macro2::{Delimiter, Group, LineColumn, TokenStream, TokenTree};
-use quote::ToTokens;
+use crate::parse::tokens::leaves;
+use proc_macro2::{Group, LineColumn, TokenStream, TokenTree};
 
 /// The bytes that one line counts for, where only lines and columns are known.
 const LINE: usize = 1 << 10;
@@ -47,25 +47,6 @@ impl Places {
     }
 }
 
-/// Calls `visit` with each token and bracket, and its text.
-fn leaves(tokens: TokenStream, visit: &mut dyn FnMut(proc_macro2::Span, &dyn ToString)) {
-    for token in tokens {
-        let TokenTree::Group(group) = &token else {
-            visit(token.span(), &token);
-            continue;
-        };
-        let [open, close] = match group.delimiter() {
-            Delimiter::Parenthesis => ["(", ")"],
-            Delimiter::Brace => ["{", "}"],
-            Delimiter::Bracket => ["[", "]"],
-            Delimiter::None => ["", ""],
-        };
-        visit(group.span_open(), &open);
-        leaves(group.stream(), visit);
-        visit(group.span_close(), &close);
-    }
-}
-
 /// An attribute's arguments as an inline table of TOML in which each token keeps its place, and where that starts.
 pub fn as_table(arguments: &syn::MetaList) -> (String, usize) {
     let start = place(arguments.delimiter.span().open()).start;
@@ -76,21 +57,6 @@ pub fn as_table(arguments: &syn::MetaList) -> (String, usize) {
         text += &word.to_string();
     });
     (text + "}", start)
-}
-
-/// `node` on one line, the same from a file and in a macro.
-pub fn compact(node: &impl ToTokens) -> String {
-    let is_word = |letter: char| letter.is_alphanumeric() || "_\"".contains(letter);
-    let mut text = String::new();
-    leaves(node.to_token_stream(), &mut |_, word| {
-        let word = word.to_string().replace(char::is_control, " ");
-        let is_apart = text.ends_with(is_word) && word.starts_with(is_word)
-            || text.ends_with([',', ';', '{']) && !word.starts_with([')', ']'])
-            || ["{", "}"].contains(&word.as_str()) && !text.is_empty();
-        text += if is_apart { " " } else { "" };
-        text += &word;
-    });
-    text
 }
 
 /// `tokens`, with those that the generator made shown at `place` in rustc's messages.

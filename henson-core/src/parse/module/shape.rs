@@ -1,7 +1,9 @@
-//! What Rust's patterns, conditions, loops and closures hold.
+//! What Rust's expressions, patterns and statements hold.
 
 use proc_macro2::Ident;
 use syn::Expr as Rust;
+use syn::ext::IdentExt;
+use syn::punctuated::Punctuated;
 use syn::visit::Visit;
 
 /// The names that a pattern binds, each with whether it is `mut`.
@@ -64,14 +66,64 @@ pub fn free_names(closure: &syn::ExprClosure) -> Vec<Ident> {
             self.0.extend(path.path.get_ident().filter(|name| !self.0.contains(name)).cloned());
         }
         fn visit_macro(&mut self, call: &syn::Macro) {
-            super::value::macro_arguments(call)
-                .iter()
-                .flatten()
-                .for_each(|argument| self.visit_expr(argument));
+            macro_arguments(call).iter().flatten().for_each(|argument| self.visit_expr(argument));
         }
     }
     let mut names = Names(closure.inputs.iter().flat_map(bindings).map(|(name, _)| name).collect());
     let parameters = names.0.len();
     names.visit_expr(&closure.body);
     names.0.split_off(parameters)
+}
+
+/// The name that is all of `expr`.
+pub fn word(expr: &syn::Expr) -> Option<String> {
+    let syn::Expr::Path(path) = expr else { return None };
+    Some(path.path.get_ident().filter(|_| path.qself.is_none())?.unraw().to_string())
+}
+
+/// `expr` without brackets and `&`, which mean nothing to the language.
+pub fn bare(expr: &syn::Expr) -> &syn::Expr {
+    match expr {
+        syn::Expr::Paren(syn::ExprParen { expr, .. })
+        | syn::Expr::Group(syn::ExprGroup { expr, .. })
+        | syn::Expr::Reference(syn::ExprReference { expr, mutability: None, .. }) => bare(expr),
+        expr => expr,
+    }
+}
+
+/// `expr` without its `?`.
+pub fn untried(expr: &syn::Expr) -> &syn::Expr {
+    if let syn::Expr::Try(tried) = bare(expr) { bare(&tried.expr) } else { bare(expr) }
+}
+
+pub fn macro_name(call: &syn::Macro) -> String {
+    call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default()
+}
+
+pub fn macro_arguments(call: &syn::Macro) -> Option<Vec<syn::Expr>> {
+    call.parse_body_with(Punctuated::<_, syn::Token![,]>::parse_terminated).ok().map(Vec::from_iter)
+}
+
+pub fn attributes(statement: &syn::Stmt) -> Vec<syn::Attribute> {
+    let leading = |input: syn::parse::ParseStream| {
+        let attributes = input.call(syn::Attribute::parse_outer)?;
+        input.parse::<proc_macro2::TokenStream>().map(|_| attributes)
+    };
+    syn::parse::Parser::parse2(leading, quote::quote! { #statement }).unwrap_or_default()
+}
+
+/// Whether any statement may have `attribute`.
+pub fn is_harmless(attribute: &syn::Attribute) -> bool {
+    ["node", "allow", "expect", "doc"].iter().any(|word| attribute.path().is_ident(word))
+}
+
+/// The name that a pattern binds, and whether that is `mut`.
+pub fn binding(pattern: &syn::Pat) -> Option<(Ident, bool)> {
+    match pattern {
+        syn::Pat::Ident(name) if name.by_ref.is_none() && name.subpat.is_none() => {
+            Some((name.ident.clone(), name.mutability.is_some()))
+        }
+        syn::Pat::Wild(wild) => Some((Ident::new("_", wild.underscore_token.span), false)),
+        _ => None,
+    }
 }

@@ -1,58 +1,15 @@
 //! Rust's scopes. The IR has no `let`, so a variable that hides another gets a name of its own.
 
-use super::{Parsed, Parser, word};
-use crate::diagnostic::Span;
+use super::function::{Function, Variable};
+use super::parser::Parser;
+use super::shape::{binding, word};
 use crate::ir::{Expr, ExprKind, Typed};
-use crate::parse::rust::{ungrouped, value_type};
+use crate::parse::rust::signature::{ungrouped, value_type};
+use crate::parse::text::Parsed;
 use crate::types::Type;
 use proc_macro2::Ident;
 use std::collections::{HashMap, HashSet};
 use syn::ext::IdentExt;
-
-/// The function whose body is being lowered.
-#[derive(Default)]
-pub struct Function {
-    /// For each block, the IR's name for each of Rust's.
-    scopes: Vec<HashMap<String, String>>,
-    /// For the function and each loop in it, the IR's names that it has used.
-    taken: Vec<HashSet<String>>,
-    /// The variables of the open blocks, oldest first.
-    pub declared: Vec<String>,
-    /// By the IR's names.
-    pub variables: HashMap<String, Variable>,
-    /// The names that it sends to other groups.
-    pub sent: HashSet<String>,
-    /// The calls of the statement at hand, so that one within Rust within a call is lowered once.
-    pub calls: HashMap<(Span, String), Option<ExprKind>>,
-    pub returns_result: bool,
-    /// How deep the block and the expression at hand are.
-    pub blocks: usize,
-    pub depth: usize,
-}
-
-#[derive(Clone, Default)]
-pub struct Variable {
-    /// Whether it has one of the language's types; not known until it is set.
-    pub is_plain: Option<bool>,
-    /// The type that its `let` gives it.
-    pub written: Option<syn::Type>,
-    pub is_mutable: bool,
-    /// In Rust it is a reference, though the IR sees only values.
-    pub is_reference: bool,
-    /// It is an `i64` where Rust would infer some integer type: an index, a length, or a bare literal.
-    pub is_count: bool,
-}
-
-/// The name that a pattern binds, and whether that is `mut`.
-pub fn binding(pattern: &syn::Pat) -> Option<(Ident, bool)> {
-    match pattern {
-        syn::Pat::Ident(name) if name.by_ref.is_none() && name.subpat.is_none() => {
-            Some((name.ident.clone(), name.mutability.is_some()))
-        }
-        syn::Pat::Wild(wild) => Some((Ident::new("_", wild.underscore_token.span), false)),
-        _ => None,
-    }
-}
 
 impl Parser {
     /// Starts a body, and returns the variables that take its `results`.

@@ -1,10 +1,10 @@
 //! The spans that a trace and the progress meter hear of, each numbered as its node of the graph.
 
-use super::{Generator, number};
+use super::tokens::{number, optional};
 use crate::graph::{Graph, Kind, NodeId};
 use crate::plan::{Plan, Statement, StatementKind};
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{format_ident, quote};
 use std::collections::HashMap;
 
 pub struct Spans {
@@ -46,6 +46,23 @@ impl Spans {
             && !self.graph.around(node).any(|block| self.overlapping[block])
     }
 
+    pub fn node(&self, statement: &Statement) -> Option<NodeId> {
+        self.nodes.get(&std::ptr::from_ref(statement)).copied()
+    }
+
+    /// Begins the span of `node`, which lasts to the end of the block.
+    pub fn begin(&self, node: NodeId) -> TokenStream {
+        let item = match self.loop_around(node).map(|block| self.graph.nodes[block].kind) {
+            Some(Kind::Pipe) => quote! { item as i64 },
+            Some(Kind::While) => quote! { loop_pass },
+            Some(_) => quote! { index },
+            None => quote! { rt::NO_ITEM },
+        };
+        let begin = format_ident!("{}", if self.is_watched(node) { "watch" } else { "span" });
+        let node = number(node);
+        quote! { let traced_span = rt::#begin(#node, #item); }
+    }
+
     /// Tells the meter the `range` of the loop at hand.
     pub fn expect_range(&self) -> Option<TokenStream> {
         self.current
@@ -72,38 +89,5 @@ impl Spans {
         }
         let graph = self.graph.to_json();
         quote! { graph: #graph, nodes: &[#(#entries),*], }
-    }
-}
-
-pub fn optional(node: Option<NodeId>) -> TokenStream {
-    node.map(number).map_or(quote! { None }, |node| quote! { Some(#node) })
-}
-
-impl Generator<'_> {
-    /// The code that `generate` makes for `statement`, in a span if it has one.
-    pub(super) fn traced(
-        &mut self,
-        statement: &Statement,
-        generate: impl FnOnce(&mut Self) -> TokenStream,
-    ) -> TokenStream {
-        let node = self.spans.nodes.get(&std::ptr::from_ref(statement)).copied();
-        let outer = std::mem::replace(&mut self.spans.current, node);
-        let code = generate(self);
-        self.spans.current = outer;
-        let Some(node) = node else { return code };
-        let item =
-            match self.spans.loop_around(node).map(|block| self.spans.graph.nodes[block].kind) {
-                Some(Kind::Pipe) => quote! { item as i64 },
-                Some(Kind::While) => quote! { loop_pass },
-                Some(_) => quote! { index },
-                None => quote! { rt::NO_ITEM },
-            };
-        let begin = if self.spans.is_watched(node) {
-            quote! { watch }
-        } else {
-            quote! { span }
-        };
-        let node = number(node);
-        quote! {{ let traced_span = rt::#begin(#node, #item); #code }}
     }
 }

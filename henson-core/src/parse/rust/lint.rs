@@ -1,10 +1,12 @@
 //! Holds a Rust step to its effect, as far as its text shows.
 
-use super::rust::Problem;
+use super::signature::Problem;
 use crate::types::Effect;
 use quote::ToTokens;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
+
+pub const IMPURE: &str = "declare the step `global`, or set `trust = true`";
 
 /// Looks for what plainly is no pure code, in `step` and in the functions among `items` that it names.
 pub fn lint(

@@ -1,0 +1,51 @@
+//! What a step or a flow takes and gives.
+
+use super::expr::{Expr, Name};
+use crate::types::Type;
+
+#[derive(Clone, Debug)]
+pub struct Typed {
+    pub name: Name,
+    pub ty: Type,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    In,
+    Out,
+    InOut,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: Name,
+    pub mode: Mode,
+    pub ty: Type,
+    pub length: Option<Expr>,
+    pub computed: Option<Expr>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Signature {
+    pub params: Vec<Parameter>,
+    /// A result's name is empty if it has none.
+    pub returns: Vec<Typed>,
+}
+
+/// How a Rust step is called.
+#[derive(Clone, Debug)]
+pub struct RustFunction {
+    /// Its path from the generated code.
+    pub path: Vec<String>,
+    pub passing: Vec<Passing>,
+    pub returns_result: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passing {
+    Value,
+    Reference,
+    /// `&Vec<T>` or `&String`.
+    OwnerReference,
+    Mutable,
+}

@@ -1,0 +1,107 @@
+//! Statements, as written.
+
+use super::expr::{Binary, Expr, Name};
+use crate::diagnostic::Spanned;
+
+pub type Block = Vec<Statement>;
+
+pub type Statement = Spanned<StatementKind>;
+
+#[derive(Debug)]
+pub enum StatementKind {
+    /// A call, or the name of something to call.
+    Call(Expr),
+    /// `*puppet`.
+    Revisit(Name),
+    Assign {
+        targets: Vec<Expr>,
+        operator: Option<Binary>,
+        value: Expr,
+    },
+    If {
+        condition: Expr,
+        then: Block,
+        otherwise: Block,
+    },
+    While {
+        condition: Expr,
+        body: Block,
+    },
+    For {
+        items: Items,
+        is_fan: bool,
+        /// The ranks of each item, which make a fan an ensemble.
+        ranks: Option<Expr>,
+        commutative: Vec<Name>,
+        body: Block,
+    },
+    Pipe {
+        head: PipeHead,
+        depth: Option<u64>,
+        body: Block,
+    },
+    Parallel(Vec<Node>),
+    Choice(Block),
+    /// Several statements as one node, stage or alternative.
+    Sequence(Block),
+    /// The end of a Rust variable's scope.
+    Drop(String),
+    /// It could not be parsed. It may have set these names.
+    Broken(Vec<String>),
+}
+
+#[derive(Debug)]
+pub struct Items {
+    pub variable: Name,
+    /// A range, or an array.
+    pub over: Expr,
+}
+
+#[derive(Debug)]
+pub enum PipeHead {
+    Items(Items),
+    While(Expr),
+}
+
+#[derive(Debug)]
+pub struct Node {
+    pub id: Option<Name>,
+    pub after: Vec<Name>,
+    pub statement: Statement,
+}
+
+impl Statement {
+    /// Calls `visit` on this statement and all within it.
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Statement)) {
+        use StatementKind::*;
+        visit(self);
+        match &self.value {
+            Call(_) | Revisit(_) | Assign { .. } | Drop(_) | Broken(_) => {}
+            If { then, otherwise, .. } => {
+                then.iter().chain(otherwise).for_each(|inner| inner.walk(visit))
+            }
+            While { body, .. }
+            | For { body, .. }
+            | Pipe { body, .. }
+            | Choice(body)
+            | Sequence(body) => {
+                body.iter().for_each(|inner| inner.walk(visit));
+            }
+            Parallel(nodes) => nodes.iter().for_each(|node| node.statement.walk(visit)),
+        }
+    }
+
+    /// The expression that this statement itself evaluates.
+    pub fn expr(&self) -> Option<&Expr> {
+        use StatementKind::*;
+        match &self.value {
+            Call(expr)
+            | Assign { value: expr, .. }
+            | If { condition: expr, .. }
+            | While { condition: expr, .. } => Some(expr),
+            For { items, .. } | Pipe { head: PipeHead::Items(items), .. } => Some(&items.over),
+            Pipe { head: PipeHead::While(expr), .. } => Some(expr),
+            _ => None,
+        }
+    }
+}

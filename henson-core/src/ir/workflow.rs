@@ -1,0 +1,138 @@
+//! A workflow and its declarations.
+
+use super::build::{BuildKeys, OwnBuild};
+use super::expr::{Expr, Name};
+use super::launch::Launch;
+use super::signature::{RustFunction, Signature, Typed};
+use super::statement::Block;
+use crate::diagnostic::{Span, Spanned};
+use crate::types::{Effect, Type};
+
+#[derive(Debug, Default)]
+pub struct Workflow {
+    pub name: Name,
+    pub params: Vec<Param>,
+    pub puppets: Vec<Puppet>,
+    pub steps: Vec<Step>,
+    pub flows: Vec<Flow>,
+    pub groups: Vec<Group>,
+    pub machines: Vec<Machine>,
+    pub run: Option<Spanned<Block>>,
+    pub build: BuildKeys,
+    /// The `$name`s in paths, with the values that they got.
+    pub fixed: Vec<(String, String)>,
+    /// Declarations that could not be parsed. Their uses are no further errors.
+    pub broken: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Param {
+    pub name: Name,
+    pub default: Expr,
+    pub ty: Option<Type>,
+}
+
+/// One row of the cost matrix.
+#[derive(Debug, Default)]
+pub struct Machine {
+    pub name: Name,
+    /// Patterns for the names of its hosts.
+    pub hosts: Vec<Name>,
+}
+
+/// A step's or puppet's milliseconds on one machine; none where it may never run.
+#[derive(Clone, Debug)]
+pub struct Cost {
+    pub machine: Name,
+    pub milliseconds: Option<f64>,
+}
+
+#[derive(Debug, Default)]
+pub struct Puppet {
+    pub name: Name,
+    /// Files, folders, globs, or paths without their extension.
+    pub sources: Vec<Name>,
+    /// If it is a function of the workflow's module: the number of its parameters.
+    pub function: Option<usize>,
+    pub launch: Launch,
+    /// Where it is declared pure.
+    pub pure: Option<Span>,
+    pub trust: bool,
+    pub reads: Option<Vec<Typed>>,
+    pub writes: Option<Vec<Typed>>,
+    pub keeps_globals: bool,
+    pub stack: Option<u64>,
+    pub ok_codes: Vec<i32>,
+    pub retry: u32,
+    pub cost: Vec<Cost>,
+    pub own_build: Option<OwnBuild>,
+    pub build: BuildKeys,
+}
+
+impl Puppet {
+    /// `send`, `receive` or `timer`, if that is what its one source names.
+    pub fn builtin(&self) -> Option<&str> {
+        let [source] = &self.sources[..] else { return None };
+        let mut parts = source.value.rsplit('/');
+        let name = parts.next().filter(|name| ["send", "receive", "timer"].contains(name))?;
+        parts.next().is_none_or(|folder| folder == "tools").then_some(name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Abi {
+    C,
+    Fortran,
+}
+
+#[derive(Debug, Default)]
+pub struct Step {
+    pub name: Name,
+    pub sources: Vec<Name>,
+    pub command: Option<Launch>,
+    pub symbol: Option<Name>,
+    pub abi: Option<Abi>,
+    pub effect: Option<Spanned<Effect>>,
+    pub trust: bool,
+    pub signature: Signature,
+    /// Whether `params` was written. A Rust step may leave it to its source.
+    pub lists_params: bool,
+    pub rust: Option<RustFunction>,
+    pub retry: u32,
+    pub cost: Vec<Cost>,
+    pub own_build: Option<OwnBuild>,
+    pub build: BuildKeys,
+}
+
+impl Step {
+    /// Whether it names sources, or a build that has them.
+    pub fn has_code(&self) -> bool {
+        !self.sources.is_empty() || self.own_build.is_some()
+    }
+
+    pub fn symbol(&self) -> &Name {
+        self.symbol.as_ref().unwrap_or(&self.name)
+    }
+
+    pub fn effect(&self) -> Effect {
+        self.effect.as_ref().map_or(Effect::Global, |effect| effect.value)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Flow {
+    pub name: Name,
+    pub signature: Signature,
+    /// The parameters, other than numbers, that it takes as its own.
+    pub owns: Vec<usize>,
+    pub effect: Option<Spanned<Effect>>,
+    pub trust: bool,
+    pub body: Block,
+}
+
+#[derive(Debug, Default)]
+pub struct Group {
+    pub name: Name,
+    pub ranks: Option<u64>,
+    pub body: Block,
+}

@@ -1,0 +1,35 @@
+//! What a workflow's module leaves for rustc.
+
+use crate::diagnostic::Span;
+use crate::ir::Workflow;
+use crate::types::Effect;
+use proc_macro2::{Ident, TokenStream};
+
+pub struct Module {
+    /// Without the attributes and functions that only the workflow understands.
+    pub syntax: syn::ItemMod,
+    /// The places of those.
+    pub removed: Vec<Span>,
+    /// Functions for the steps that are defined elsewhere.
+    pub forwarders: TokenStream,
+    pub snippets: Vec<Snippet>,
+    /// Whether it names MPI, so that its global steps may use that.
+    pub names_mpi: bool,
+}
+
+/// The code of an [`crate::ir::RustCode`]. It expects each of `names` to point to a value that it uses.
+pub struct Snippet {
+    pub names: Vec<Ident>,
+    pub code: TokenStream,
+}
+
+impl Module {
+    /// The steps of `workflow` that stay on the main thread, since they may use MPI.
+    pub fn mpi_steps<'a>(&self, workflow: &'a Workflow) -> impl Iterator<Item = String> + use<'a> {
+        let names_mpi = self.names_mpi;
+        let steps = workflow.steps.iter().filter(move |step| {
+            names_mpi && step.rust.is_some() && step.effect() == Effect::Global
+        });
+        steps.map(|step| step.name.value.clone())
+    }
+}

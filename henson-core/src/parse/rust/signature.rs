@@ -1,0 +1,182 @@
+//! A Rust function's signature, as a step's.
+
+use crate::diagnostic::{Diagnostic, Span};
+use crate::ir::{Mode, Name, Parameter, Passing, RustFunction, Signature, Step, Typed};
+use crate::parse::text::Parsed;
+use crate::parse::tokens::compact;
+use crate::types::{Scalar, Type};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+
+/// What is wrong at some tokens of Rust.
+pub struct Problem {
+    pub span: proc_macro2::Span,
+    pub message: String,
+}
+
+pub fn problem(node: &impl Spanned, message: impl Into<String>) -> Problem {
+    Problem { span: node.span(), message: message.into() }
+}
+
+pub fn read(
+    function: &syn::Signature,
+    place: &dyn Fn(proc_macro2::Span) -> Span,
+) -> Result<(Signature, RustFunction), Problem> {
+    if function.asyncness.is_some()
+        || matches!(function.safety, syn::Safety::Unsafe(_))
+        || function.generics.type_params().next().is_some()
+    {
+        return Err(problem(&function.ident, "a step cannot be `async`, `unsafe` or generic"));
+    }
+    let mut signature = Signature::default();
+    let mut rust = RustFunction { path: Vec::new(), passing: Vec::new(), returns_result: false };
+    for input in &function.inputs {
+        let syn::FnArg::Typed(input) = input else {
+            return Err(problem(input, "a step has no `self`"));
+        };
+        let name = match &*input.pat {
+            syn::Pat::Ident(pattern) => pattern.ident.unraw().to_string(),
+            _ => format!("_{}", signature.params.len()),
+        };
+        let (passing, ty) = match ungrouped(&input.ty) {
+            syn::Type::Reference(reference) => {
+                let is_owner = generic(&reference.elem, "Vec").is_some()
+                    || last_name(&reference.elem).is_some_and(|name| name == "String");
+                let ty = value_type(&reference.elem);
+                match (reference.mutability.is_some(), is_owner && !matches!(ty, Type::Rust(_))) {
+                    (true, true) => {
+                        return Err(problem(
+                            reference,
+                            "a step cannot resize its argument: take `&mut [T]`, or return the new value",
+                        ));
+                    }
+                    (true, false) => (Passing::Mutable, ty),
+                    (false, true) => (Passing::OwnerReference, ty),
+                    (false, false) => (Passing::Reference, ty),
+                }
+            }
+            ty => (Passing::Value, value_type(ty)),
+        };
+        let mode = if passing == Passing::Mutable { Mode::InOut } else { Mode::In };
+        signature.params.push(Parameter {
+            name: Name::new(name, place(input.span())),
+            mode,
+            ty,
+            length: None,
+            computed: None,
+        });
+        rust.passing.push(passing);
+    }
+    let (results, returns_result) = results(&function.output);
+    if let Some(borrowed) = results.iter().find(|ty| borrows(ty)) {
+        return Err(problem(
+            borrowed,
+            "a step returns what it owns, such as a `String` or a `Vec`",
+        ));
+    }
+    let result =
+        |ty: &syn::Type| Typed { name: Name::new("", place(ty.span())), ty: value_type(ty) };
+    signature.returns = results.into_iter().map(result).collect();
+    Ok((signature, RustFunction { returns_result, ..rust }))
+}
+
+/// Takes from the function what the step leaves out, and checks the rest against it.
+pub fn adopt(step: &mut Step, found: Signature) -> Parsed<()> {
+    let (declared, name) = (&mut step.signature, &step.name);
+    let differs =
+        |span, what: String| Err(Diagnostic::new(span, format!("`{}` {what}", name.value)).into());
+    if !step.lists_params {
+        declared.params = found.params;
+    } else if declared.params.len() != found.params.len() {
+        return differs(
+            name.span,
+            format!(
+                "lists {} parameters, but its function has {}",
+                declared.params.len(),
+                found.params.len()
+            ),
+        );
+    } else if let Some((ours, theirs)) = declared
+        .params
+        .iter()
+        .zip(&found.params)
+        .find(|(a, b)| a.ty != b.ty || (a.mode == Mode::In) != (b.mode == Mode::In))
+    {
+        let verb = if theirs.mode == Mode::In { "reads" } else { "writes" };
+        return differs(
+            ours.name.span,
+            format!(
+                "declares this otherwise than its function, which {verb} it as `{}`",
+                theirs.ty
+            ),
+        );
+    }
+    if declared.returns.is_empty() {
+        declared.returns = found.returns;
+    } else if !declared
+        .returns
+        .iter()
+        .map(|result| &result.ty)
+        .eq(found.returns.iter().map(|result| &result.ty))
+    {
+        let types: Vec<_> = found.returns.iter().map(|result| result.ty.to_string()).collect();
+        return differs(
+            declared.returns[0].name.span,
+            format!(
+                "declares this otherwise than its function, which returns ({})",
+                types.join(", ")
+            ),
+        );
+    }
+    Ok(())
+}
+
+/// The types that a function gives, and whether they are in a `Result`.
+pub fn results(output: &syn::ReturnType) -> (Vec<&syn::Type>, bool) {
+    let syn::ReturnType::Type(_, written) = output else { return (Vec::new(), false) };
+    let inside = generic(written, "Result");
+    match ungrouped(inside.unwrap_or(written)) {
+        syn::Type::Tuple(tuple) => (tuple.elems.iter().collect(), inside.is_some()),
+        result => (vec![result], inside.is_some()),
+    }
+}
+
+fn borrows(ty: &syn::Type) -> bool {
+    let text = compact(ty).replace("&'static", "").replace("'static", "");
+    text.contains(['&', '\''])
+}
+
+/// `ty` without the unseen brackets that a `macro_rules!` puts around it.
+pub fn ungrouped(ty: &syn::Type) -> &syn::Type {
+    if let syn::Type::Group(group) = ty { ungrouped(&group.elem) } else { ty }
+}
+
+fn last_name(ty: &syn::Type) -> Option<&syn::Ident> {
+    let syn::Type::Path(path) = ungrouped(ty) else { return None };
+    Some(&path.path.segments.last()?.ident)
+}
+
+/// The `T` of `name<T, …>`.
+fn generic<'a>(ty: &'a syn::Type, name: &str) -> Option<&'a syn::Type> {
+    let syn::Type::Path(path) = ungrouped(ty) else { return None };
+    let last = path.path.segments.last().filter(|last| last.ident == name)?;
+    let syn::PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
+    arguments.args.iter().find_map(|argument| {
+        if let syn::GenericArgument::Type(ty) = argument { Some(ty) } else { None }
+    })
+}
+
+pub fn value_type(ty: &syn::Type) -> Type {
+    let simple = |ty: &syn::Type| match last_name(ty)?.to_string().as_str() {
+        "String" | "str" => Some(Type::Str),
+        "Ptr" => Some(Type::Scalar(Scalar::Ptr)),
+        name => Scalar::named(name).map(Type::Scalar),
+    };
+    let element = if let syn::Type::Slice(slice) = ungrouped(ty) {
+        Some(&*slice.elem)
+    } else {
+        generic(ty, "Vec")
+    };
+    let known = element.map_or_else(|| simple(ty), |element| simple(element).map(Type::array));
+    known.unwrap_or_else(|| Type::Rust(compact(ty)))
+}

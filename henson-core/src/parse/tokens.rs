@@ -1,0 +1,38 @@
+//! Rust's tokens as text.
+
+use proc_macro2::{Delimiter, TokenStream, TokenTree};
+use quote::ToTokens;
+
+/// Calls `visit` with each token and bracket, and its text.
+pub fn leaves(tokens: TokenStream, visit: &mut dyn FnMut(proc_macro2::Span, &dyn ToString)) {
+    for token in tokens {
+        let TokenTree::Group(group) = &token else {
+            visit(token.span(), &token);
+            continue;
+        };
+        let [open, close] = match group.delimiter() {
+            Delimiter::Parenthesis => ["(", ")"],
+            Delimiter::Brace => ["{", "}"],
+            Delimiter::Bracket => ["[", "]"],
+            Delimiter::None => ["", ""],
+        };
+        visit(group.span_open(), &open);
+        leaves(group.stream(), visit);
+        visit(group.span_close(), &close);
+    }
+}
+
+/// `node` on one line, the same from a file and in a macro.
+pub fn compact(node: &impl ToTokens) -> String {
+    let is_word = |letter: char| letter.is_alphanumeric() || "_\"".contains(letter);
+    let mut text = String::new();
+    leaves(node.to_token_stream(), &mut |_, word| {
+        let word = word.to_string().replace(char::is_control, " ");
+        let is_apart = text.ends_with(is_word) && word.starts_with(is_word)
+            || text.ends_with([',', ';', '{']) && !word.starts_with([')', ']'])
+            || ["{", "}"].contains(&word.as_str()) && !text.is_empty();
+        text += if is_apart { " " } else { "" };
+        text += &word;
+    });
+    text
+}

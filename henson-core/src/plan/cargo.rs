@@ -1,0 +1,34 @@
+//! What a loop's items need, to run on other ranks.
+
+use super::expr::Expr;
+use super::ids::VariableId;
+
+/// What makes a fan an ensemble.
+#[derive(Clone, Debug)]
+pub struct Ensemble {
+    /// The ranks of every item, or an array with those of each.
+    pub widths: Expr,
+    /// What `explain` calls them.
+    pub shown: String,
+}
+
+/// A value that a loop's body takes from outside.
+#[derive(Clone, Debug)]
+pub struct Cargo {
+    pub variable: VariableId,
+    /// The variable, as an expression.
+    pub value: Expr,
+    pub is_written: bool,
+    pub form: Form,
+}
+
+#[derive(Clone, Debug)]
+pub enum Form {
+    Whole,
+    /// Each item keeps within these bounds, which only rise or only fall with its index.
+    Sliced {
+        bounds: Vec<[Expr; 2]>,
+        is_measured: bool,
+    },
+    Reduced,
+}

@@ -1,0 +1,170 @@
+//! What a statement holds, evaluates and writes.
+
+use super::expr::{Expr, ExprKind, Operation, Part, Place};
+use super::ids::VariableId;
+use super::statement::{Argument, Block, Statement, StatementKind, While};
+use crate::ir::{Binary, Usage};
+use std::collections::HashSet;
+
+/// The blocks of a statement, by shared or by unique reference.
+macro_rules! blocks {
+    ($kind:expr, $iter:ident $(, $mutable:tt)?) => {
+        match $kind {
+            StatementKind::If { then, otherwise, .. } => vec![then, otherwise],
+            StatementKind::While(While { test, body, .. }) => vec![test, body],
+            StatementKind::Each(each) => vec![&$($mutable)? each.body],
+            StatementKind::Pipe(pipe) => pipe.stages.$iter().map(|stage| &$($mutable)? stage.block).collect(),
+            StatementKind::Parallel { nodes: block, .. } | StatementKind::Sequence(block) => vec![block],
+            StatementKind::Choice { alternatives, .. } => alternatives.$iter().collect(),
+            _ => vec![],
+        }
+    };
+}
+
+impl Block {
+    /// Calls `visit` on every statement in this block, at any depth.
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Statement)) {
+        self.statements.iter().for_each(|statement| statement.walk(visit));
+    }
+
+    /// Whether a statement in it writes `flag`, other than to lower it.
+    pub fn may_raise(&self, flag: Option<VariableId>) -> bool {
+        let mut found = false;
+        self.walk(&mut |statement| {
+            let lowers = matches!(&statement.kind, StatementKind::Set { value, .. } if *value == Expr::bool(false));
+            found |= !lowers && statement.writes().iter().any(|(place, _)| Some(place.variable) == flag);
+        });
+        found
+    }
+}
+
+impl Statement {
+    pub fn blocks(&self) -> Vec<&Block> {
+        blocks!(&self.kind, iter)
+    }
+
+    pub fn blocks_mut(&mut self) -> Vec<&mut Block> {
+        blocks!(&mut self.kind, iter_mut, mut)
+    }
+
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Statement)) {
+        visit(self);
+        self.blocks().into_iter().for_each(|block| block.walk(visit));
+    }
+
+    /// Adds the variables that are declared within it.
+    pub fn add_declared(&self, found: &mut HashSet<VariableId>) {
+        self.walk(&mut |inner| {
+            found.extend(inner.blocks().into_iter().flat_map(|block| &block.declares));
+            match &inner.kind {
+                StatementKind::Pipe(pipe) => found.extend(&pipe.frame),
+                StatementKind::Each(each) => {
+                    found.extend(each.spread.claims.iter().map(|claim| claim.0))
+                }
+                _ => {}
+            }
+        });
+    }
+
+    /// The expressions of this statement itself, not of its blocks.
+    pub fn exprs(&self) -> Vec<&Expr> {
+        use StatementKind::*;
+        match &self.kind {
+            Set { place, value } => [vec![value], place.part.indices()].concat(),
+            Call { arguments, .. } => arguments.iter().flat_map(Argument::exprs).collect(),
+            Command { launch, .. } => launch.exprs(),
+            Resume(resume) => resume.launch.exprs().into_iter().chain(&resume.stopping).collect(),
+            RunPure { launch, reads, .. } => {
+                launch.exprs().into_iter().chain(reads.iter().map(|read| &read.1)).collect()
+            }
+            Rust(rust) => rust.uses.iter().map(|(value, _)| value).collect(),
+            Print(format) | Fail(format) => format.values.iter().collect(),
+            Action { operands, .. } => operands.iter().collect(),
+            Claim { item, place, .. } => [vec![item], place.part.indices()].concat(),
+            If { condition, .. } | While(self::While { condition, .. }) => vec![condition],
+            Each(each) => each
+                .range
+                .iter()
+                .chain(each.ensemble.iter().map(|ensemble| &ensemble.widths))
+                .collect(),
+            Snapshot { .. }
+            | Drop(_)
+            | Uses { .. }
+            | Pipe(_)
+            | Parallel { .. }
+            | Choice { .. }
+            | Sequence(_) => vec![],
+        }
+    }
+
+    /// What this statement itself writes, each with whether it is written where it is.
+    pub fn writes(&self) -> Vec<(Place, bool)> {
+        use StatementKind::*;
+        let replaced = |variable: &VariableId| (Place::whole(*variable), false);
+        match &self.kind {
+            Set { place, .. } => vec![(place.clone(), !place.part.indices().is_empty())],
+            Call { arguments, results, .. } => {
+                let written = arguments.iter().filter_map(|argument| match argument {
+                    Argument::In(_) => None,
+                    Argument::InPlace(place) => Some((place.clone(), true)),
+                    Argument::Fresh(variable) => Some(replaced(variable)),
+                });
+                written.chain(results.iter().flatten().map(replaced)).collect()
+            }
+            Resume(resume) => resume.ends.iter().map(|(flag, _)| replaced(flag)).collect(),
+            RunPure { writes, code, .. } => {
+                writes.iter().map(|write| &write.1).chain([code]).map(replaced).collect()
+            }
+            Rust(rust) => {
+                let changed = rust.uses.iter().filter(|(_, usage)| *usage == Usage::Changes);
+                let changed = changed.filter_map(|(value, _)| value.variable());
+                changed
+                    .chain(rust.results.iter().copied())
+                    .map(|variable| replaced(&variable))
+                    .collect()
+            }
+            Action { result, .. } => result.iter().map(replaced).collect(),
+            Snapshot { snapshot, .. } => vec![replaced(snapshot)],
+            Claim { claims: variable, .. } | Drop(variable) => vec![replaced(variable)],
+            _ => vec![],
+        }
+    }
+
+    /// If this folds one operand into a variable, as `total += x` does: the two.
+    pub fn reduction(&self) -> Option<(VariableId, &Expr)> {
+        fn bare(expr: &Expr) -> &Expr {
+            match (&expr.kind, expr.ty.scalar()) {
+                (ExprKind::Apply(Operation::Convert, operands), Some(_)) => bare(&operands[0]),
+                _ => expr,
+            }
+        }
+        let StatementKind::Set { place: Place { variable, part: Part::Whole }, value } = &self.kind
+        else {
+            return None;
+        };
+        let ExprKind::Apply(operation, operands) = &bare(value).kind else { return None };
+        let [left, right] = &operands[..] else { return None };
+        let is_own = |side: &Expr| bare(side).variable() == Some(*variable);
+        let operand = if is_own(left) { right } else { left };
+        let folds = match operation {
+            Operation::Concat => is_own(left),
+            // The right side of these may not be evaluated, so it must be one that cannot fail.
+            Operation::Binary(Binary::And | Binary::Or) => {
+                is_own(right) || is_own(left) && right.variable().is_some()
+            }
+            Operation::Binary(_) | Operation::Min | Operation::Max => is_own(left) || is_own(right),
+            _ => false,
+        };
+        (folds && !operand.variables().contains(variable)).then_some((*variable, operand))
+    }
+}
+
+impl Argument {
+    fn exprs(&self) -> Vec<&Expr> {
+        match self {
+            Argument::In(value) => vec![value],
+            Argument::InPlace(place) => place.part.indices(),
+            Argument::Fresh(_) => vec![],
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The traits of steps and flows, worked out over their calls.
+
+use crate::Facts;
+use crate::diagnostic::Diagnostic;
+use crate::ir::Mode;
+use crate::plan::timing::Traits;
+use crate::plan::traits::{first, of};
+use crate::plan::*;
+use crate::types::Effect;
+use petgraph::algo::tarjan_scc;
+use petgraph::graphmap::DiGraphMap;
+
+/// Gives each routine its traits: a step's are declared, and a flow's are those of what it calls.
+pub fn infer(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
+    let mut calls = DiGraphMap::<RoutineId, ()>::new();
+    for (caller, routine) in plan.routines.iter().enumerate() {
+        calls.add_node(caller);
+        routine.body().into_iter().for_each(|body| {
+            body.walk(&mut |statement| {
+                if let StatementKind::Call { routine, .. }
+                | StatementKind::Command { routine, .. } = statement.kind
+                {
+                    calls.add_edge(caller, routine, ());
+                }
+            });
+        });
+    }
+    let mut errors = Vec::new();
+    // Callees come first; flows that call each other share their traits.
+    for cycle in tarjan_scc(&calls) {
+        let is_recursive = cycle.len() > 1 || calls.contains_edge(cycle[0], cycle[0]);
+        let statements = cycle
+            .iter()
+            .filter_map(|&id| plan.routines[id].body())
+            .flat_map(|body| &body.statements);
+        let mut inner =
+            of(plan, statements).with(Traits { is_heavy: true, is_recursive, ..Traits::default() });
+        if cycle.iter().any(|&id| {
+            plan.routines[id].declared.is_some_and(|(effect, _)| effect == Effect::Global)
+        }) {
+            inner.effect = Effect::Global;
+        }
+        for id in cycle {
+            let routine = &plan.routines[id];
+            let changes_inputs =
+                routine.parameters.iter().any(|parameter| parameter.mode == Mode::InOut);
+            let inferred = match inner.effect {
+                _ if routine.body().is_none() => {
+                    routine.declared.map_or(Effect::Global, |(effect, _)| effect)
+                }
+                Effect::Global => Effect::Global,
+                _ if changes_inputs => Effect::Local,
+                _ => Effect::Pure,
+            };
+            if let (Some((declared @ (Effect::Pure | Effect::Local), span)), Some(body)) =
+                (routine.declared, routine.body())
+                && let Some(global) = first(plan, body, |traits| traits.effect == Effect::Global)
+                    .filter(|_| !routine.is_trusted)
+            {
+                let error = Diagnostic::new(
+                    span,
+                    format!(
+                        "`{}` is declared {}, but it has a global effect",
+                        routine.name,
+                        declared.name()
+                    ),
+                );
+                errors.push(
+                    error
+                        .related(global.span, "this is global")
+                        .help("remove the `effect`, or set `trust = true`"),
+                );
+            }
+            let is_pinned = inner.is_pinned || facts.mpi_steps.contains(&routine.name);
+            let effect = if inner.is_pinned {
+                Effect::Global
+            } else {
+                routine.declared.map_or(inferred, |(effect, _)| effect)
+            };
+            let is_resident = inner.is_resident || facts.resident_steps.contains(&routine.name);
+            let routine = &mut plan.routines[id];
+            // A flow's `fail` is its own business, as a step's `Err` is.
+            routine.traits = Traits { effect, is_pinned, is_resident, is_guard: false, ..inner };
+            routine.traits.is_tied |= !routine.is_flow() && !routine.travels();
+        }
+    }
+    errors
+}
