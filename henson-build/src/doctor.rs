@@ -3,7 +3,7 @@
 use crate::cache::Cache;
 use crate::toolchain::mpi::{Mpi, MpiChoice};
 use crate::toolchain::python::Python;
-use crate::toolchain::runtime::{self, Rustc};
+use crate::toolchain::rustc::{self, Rustc};
 use crate::toolchain::tool::Tool;
 use crate::toolchain::{libraries, plain_compiler};
 use crate::{cache, link};
@@ -40,7 +40,7 @@ pub fn examine(mpi: &MpiChoice, python: Option<&Path>) -> Vec<Finding> {
         None,
         Rustc::within(&std::env::temp_dir()).map(|rustc| rustc.name().into()),
     );
-    note("Cargo", None, runtime::rust_tool("cargo").and_then(version));
+    note("Cargo", None, rustc::rust_tool("cargo").and_then(version));
     note("C compiler", None, plain_compiler(Language::C).and_then(version));
     note(
         "binutils",

@@ -6,7 +6,7 @@ use crate::package::{self, Package};
 use crate::program::Program;
 use crate::toolchain::crates::{ANY_PYTHON, Crates};
 use crate::toolchain::mpi::MpiChoice;
-use crate::toolchain::runtime::{CODE_MODEL, Rustc};
+use crate::toolchain::rustc::{CODE_MODEL, Rustc};
 use crate::toolchain::{Progress, Toolchain, plain_compiler, tool};
 use crate::{cache, link, missing, output};
 use henson_core::diagnostic::Diagnostic;
@@ -116,7 +116,7 @@ pub fn build(
     let folder = cache::current(&folder, cache::this_program())?;
     let build = Build::new(&toolchain, project.folder(), folder, is_static, options.debug);
 
-    let rustc = Rustc::find(&toolchain)?;
+    let rustc = Rustc::within(&toolchain.cache.root)?;
     let crates = || Crates::build(&toolchain, &rustc, job.crates()?, has_python);
     // The runtime takes a while the first time, so the user's own errors come before it where they can.
     let early = job.has_rust_programs().then(crates).transpose()?;

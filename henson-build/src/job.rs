@@ -62,7 +62,7 @@ impl<'a> Job<'a> {
                 Role::of(puppet),
             )?;
             let settings = match python.as_ref().filter(|_| is_python(&files)) {
-                Some(python) => python.settings(),
+                Some(python) => Settings::of_python(python),
                 None => {
                     settings(format!("puppet `{}`", puppet.name.value), vec![&puppet.build], libs)?
                 }

@@ -4,8 +4,8 @@ use crate::cache::{self, Lock};
 use crate::native::Build;
 use crate::toolchain::crates::{self, ANY_PYTHON};
 use crate::toolchain::mpi::MpiChoice;
-use crate::toolchain::runtime::{self, Rustc};
-use crate::toolchain::tool;
+use crate::toolchain::rustc::{self, Rustc};
+use crate::toolchain::tool::{self, items};
 use henson_project::error::{Error, Result};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -21,10 +21,6 @@ pub struct Package {
     has_mpi: bool,
 }
 
-pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
 impl Package {
     /// The program that `file` is a part of. None, if it is a program by itself.
     pub fn of(file: &Path) -> Result<Option<Self>> {
@@ -33,7 +29,7 @@ impl Package {
         else {
             return Ok(None);
         };
-        let mut command = runtime::rust_tool("cargo")?.command();
+        let mut command = rustc::rust_tool("cargo")?.command();
         command
             .args(["metadata", "--no-deps", "--format-version=1", "--manifest-path"])
             .arg(&manifest);

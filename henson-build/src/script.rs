@@ -6,7 +6,7 @@ use crate::link;
 use crate::native::Build;
 use crate::toolchain::crates::Crates;
 use crate::toolchain::mpi::MpiChoice;
-use crate::toolchain::runtime::Rustc;
+use crate::toolchain::rustc::Rustc;
 use crate::toolchain::tool;
 use crate::toolchain::{Progress, Toolchain, plain_compiler};
 use henson_core::generate::native_variable;
@@ -65,7 +65,8 @@ fn native_code(project: &Project) -> Result<()> {
     let job = Job::new(project, &toolchain, python.as_deref(), false)?;
     let folder = cache::folder(toolchain.cache.root.join(&name))?;
     let build = Build::new(&toolchain, project.folder(), folder, false, false);
-    let rustc = job.has_rust_programs().then(|| Rustc::find(&toolchain)).transpose()?;
+    let rustc =
+        job.has_rust_programs().then(|| Rustc::within(&toolchain.cache.root)).transpose()?;
     let crates = rustc
         .as_ref()
         .map(|rustc| Crates::build(&toolchain, rustc, job.crates()?, false))

@@ -1,7 +1,7 @@
 //! `henson build` and `henson run`.
 
+use crate::console::{print, with_project};
 use crate::progress::Spinner;
-use crate::{print, with_project};
 use clap::Args;
 use henson_build::{Built, Error, Linkage, MpiChoice, Options, Project, Result};
 use std::ffi::OsString;

@@ -1,6 +1,6 @@
 //! `henson convert`.
 
-use crate::{create, print, report};
+use crate::console::{create, print, report};
 use clap::Args;
 use henson_build::{Error, Result, Script};
 use henson_core::parse::{self, Spelling};

@@ -1,7 +1,7 @@
 //! `henson doctor`.
 
 use crate::build::Choices;
-use crate::{print, report};
+use crate::console::{print, report};
 use clap::Args;
 use henson_build::{Error, Finding};
 use std::process::ExitCode;

@@ -1,7 +1,7 @@
 //! `henson flags`.
 
+use crate::console::{print, report};
 use crate::progress::Spinner;
-use crate::{print, report};
 use clap::Args;
 use henson_build::{Result, Standalone};
 use std::path::PathBuf;

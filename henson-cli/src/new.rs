@@ -1,6 +1,6 @@
 //! `henson new`.
 
-use crate::{create, print, report};
+use crate::console::{create, print, report};
 use clap::{Args, ValueEnum};
 use henson_build::{Error, Result};
 use std::path::PathBuf;

@@ -1,14 +1,19 @@
 //! The user's cache: where it is, who may use it when, and when a file in it is made again.
 
+mod files;
+mod lock;
 mod record;
+mod stamps;
 mod sweep;
 
+pub use files::*;
+pub use lock::*;
 pub use record::*;
+pub use stamps::*;
 
 use henson_project::error::{Context, Error, Result};
-use std::fs::{self, File, TryLockError};
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::fd::AsRawFd;
+use std::fs::{self, File};
+use std::hash::Hash;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -65,95 +70,4 @@ fn own_folder(path: &Path) -> Result<PathBuf> {
         return Ok(path);
     };
     Err(Error::new(format!("the cache {} {fault}", path.display())))
-}
-
-/// The use of a folder, until this is dropped.
-pub struct Lock(File);
-
-impl Lock {
-    fn open(folder: &Path) -> Result<Self> {
-        let path = self::folder(folder.into())?.join("lock");
-        let mut options = File::options();
-        let file = options.read(true).append(true).create(true).open(&path);
-        let file = file.cannot("create", &path)?;
-        // SAFETY: our own descriptor. Compilers inherit it, so if we are killed, the next build
-        // waits until they too have stopped writing.
-        unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFD, 0) };
-        Ok(Self(file))
-    }
-}
-
-impl Drop for Lock {
-    fn drop(&mut self) {
-        let _ = self.0.unlock();
-    }
-}
-
-/// Waits for sole use of `folder`. Its holder must not wait for rayon's jobs, unless none of those
-/// can want it: a thread that waits takes on other jobs.
-pub fn lock(folder: &Path) -> Result<Lock> {
-    lock_or_say(folder, || {})
-}
-
-/// As [`lock`], and calls `say` if it has to wait.
-pub fn lock_or_say(folder: &Path, say: impl FnOnce()) -> Result<Lock> {
-    let lock = Lock::open(folder)?;
-    // Some cluster file systems have no locks, and builds there must still work.
-    if let Err(TryLockError::WouldBlock) = lock.0.try_lock() {
-        say();
-        let _ = lock.0.lock();
-    }
-    Ok(lock)
-}
-
-/// Changes with the build of Henson itself, and so with the form of what it keeps.
-pub fn this_program() -> u64 {
-    std::env::current_exe().map_or(0, |path| fingerprint(&path))
-}
-
-pub fn digest(key: impl Hash) -> String {
-    let mut hasher = DefaultHasher::new();
-    key.hash(&mut hasher);
-    format!("{:016x}", hasher.finish())
-}
-
-/// A digest of what `files` hold, which is the same on any machine.
-pub fn contents<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> Result<u64> {
-    let mut digest = xxhash_rust::xxh3::Xxh3::new();
-    for file in files {
-        digest.update(&fs::read(file).cannot("read", file)?);
-    }
-    Ok(digest.digest())
-}
-
-pub fn folder(path: PathBuf) -> Result<PathBuf> {
-    fs::create_dir_all(&path).cannot("create", &path).map(|()| path)
-}
-
-/// Writes a file, unless it already holds `content`: what was made from it then stays valid.
-pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    if fs::read(path).is_ok_and(|old| old == content.as_ref()) {
-        return Ok(());
-    }
-    folder(path.parent().unwrap_or(path).into())?;
-    fs::write(path, content).cannot("write", path)
-}
-
-/// What is in `folder`; nothing, if it cannot be read.
-pub fn listing(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-/// Removes the subfolders of `parent` that are not to be `kept`.
-pub fn prune(parent: &Path, kept: impl Fn(&Path) -> bool) {
-    for other in listing(parent).filter(|path| !kept(path) && path.is_dir()) {
-        let _ = fs::remove_dir_all(other);
-    }
-}
-
-/// The one subfolder of `parent` for `key`. Those for other keys are removed.
-pub fn current(parent: &Path, key: impl Hash) -> Result<PathBuf> {
-    let own = parent.join(digest(key));
-    prune(parent, |path| path == own);
-    folder(own)
 }

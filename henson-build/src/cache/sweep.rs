@@ -1,6 +1,6 @@
 //! Keeps the cache from growing without bound.
 
-use super::listing;
+use super::files::listing;
 use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};

@@ -1,8 +1,8 @@
 //! Build keys, as the words for a compiler and the libraries for a link.
 
-use super::elf::Symbols;
 use crate::toolchain::Toolchain;
 use crate::toolchain::libraries::{self, Library};
+use crate::toolchain::python::Python;
 use crate::toolchain::tool::{self, Tool};
 use henson_core::diagnostic::{Diagnostic, Span};
 use henson_core::ir::{BuildKeys, Name};
@@ -190,10 +190,19 @@ impl Reader<'_> {
     }
 }
 
-const ONE_MPI: &str =
+pub const ONE_MPI: &str =
     "a job has one MPI: choose the other with `--mpi`, or use a build of the library for this one";
 
 impl Settings {
+    /// Those of a puppet that `python` runs.
+    pub fn of_python(python: &Python) -> Self {
+        Self {
+            libraries: Library::at(&python.library).into_iter().collect(),
+            obstacle: Some(format!("its Python puppets run in {}", python.tool.path.display())),
+            ..Self::default()
+        }
+    }
+
     /// The libraries that are linked.
     pub fn linked(&self, is_static: bool) -> impl Iterator<Item = &Library> {
         let has_archive =
@@ -211,40 +220,6 @@ impl Settings {
         self.linked(is_static)
             .filter(move |library| is_static || library.shared.is_none())
             .filter_map(|library| library.archive.as_ref())
-    }
-}
-
-impl super::Build<'_> {
-    /// Refuses code of `owner` that was built for another MPI: it would link, and crash.
-    /// `own` is the symbols of its objects and archives.
-    pub(super) fn expect_one_mpi(
-        &self,
-        owner: &str,
-        span: Span,
-        own: &Symbols,
-        settings: &Settings,
-    ) -> Result<()> {
-        let Some(mpi) = &self.toolchain.mpi else { return Ok(()) };
-        let refuse = |what: String, symbols: &Symbols| {
-            let needs = |start| symbols.needs.iter().any(|name| name.starts_with(start));
-            let other = match mpi.is_open_mpi {
-                true if needs("libmpich.so") || needs("libmpi.so.12") => "MPICH",
-                false if needs("libmpi.so.40") || symbols.imports_prefix(&["ompi_"]) => "Open MPI",
-                _ => return Ok(()),
-            };
-            let message = format!(
-                "{what} was built with {other}, but the workflow is built with {}",
-                mpi.name
-            );
-            Err(Error::from(Diagnostic::new(span, message).help(ONE_MPI)))
-        };
-        for library in settings.libraries.iter().filter(|_| !self.is_static) {
-            if let Some(symbols) = library.shared.as_ref().and_then(|file| Symbols::read(file).ok())
-            {
-                refuse(format!("lib{}, which {owner} needs,", library.name), &symbols)?;
-            }
-        }
-        refuse(format!("an object or a library of {owner}"), own)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Makes a Python script into a puppet: a small C program that holds it, and hands it to the runtime.
 
 use super::Build;
+use super::keys::Settings;
 use super::seal::Unit;
 use crate::cache;
 use crate::toolchain::python::Python;
@@ -57,7 +58,7 @@ impl Build<'_> {
             cache::write(&path, program(&parts)).map(|()| paths.clone())
         })?;
         let file = SourceFile { name: files[0].name.clone(), path, language: Language::C };
-        self.puppet(puppet, &[file], &python.settings(), None, false)
+        self.puppet(puppet, &[file], &Settings::of_python(python), None, false)
     }
 }
 

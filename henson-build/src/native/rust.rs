@@ -3,7 +3,7 @@
 
 use super::{Build, RustTools};
 use crate::cache;
-use crate::toolchain::runtime::CODE_MODEL;
+use crate::toolchain::rustc::CODE_MODEL;
 use crate::toolchain::tool;
 use henson_core::diagnostic::Diagnostic;
 use henson_core::ir::Puppet;

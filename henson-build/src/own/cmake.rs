@@ -1,10 +1,9 @@
 //! A build by CMake, in a folder of the cache.
 
-use super::Outcome;
-use super::watch::{History, Watch};
+use super::history::{History, Outcome};
+use super::watch::Watch;
 use crate::cache;
-use crate::package::items;
-use crate::toolchain::tool;
+use crate::toolchain::tool::{self, items};
 use henson_core::diagnostic::list;
 use henson_project::error::{Error, Result};
 use henson_project::sources::{self, Language};

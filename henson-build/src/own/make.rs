@@ -1,7 +1,8 @@
 //! A build by make, which writes in the program's own folder.
 
-use super::watch::{History, Watch};
-use super::{Outcome, is_product};
+use super::history::{History, Outcome};
+use super::tree::is_product;
+use super::watch::Watch;
 use crate::cache::{self, Stamps};
 use henson_project::error::{Context, Result};
 use serde::{Deserialize, Serialize};

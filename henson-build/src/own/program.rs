@@ -1,7 +1,7 @@
 //! What a build has linked, taken out of its reach.
 
-use super::Outcome;
-use super::watch::{Link, Watch};
+use super::history::Outcome;
+use super::watch::Watch;
 use crate::cache;
 use crate::native::{Role, seal};
 use crate::toolchain::libraries::Library;
@@ -19,12 +19,6 @@ pub struct Program {
     pub files: Vec<PathBuf>,
     /// The other libraries on its link line, as `libs` has them.
     pub libs: Vec<String>,
-}
-
-impl Link {
-    pub fn makes_program(&self) -> bool {
-        !self.words.iter().any(|word| ["-shared", "-r"].contains(&word.as_str()))
-    }
 }
 
 /// A link line, taken apart.

@@ -1,7 +1,7 @@
 //! Builds the runtime and a workflow's own crates with Cargo: once for each MPI.
 
 use super::Toolchain;
-use super::runtime::{CODE_MODEL, Rustc, rust_tool};
+use super::rustc::{CODE_MODEL, Rustc, rust_tool};
 use super::tool::{self, Tool};
 use crate::cache;
 use henson_project::error::{Context, Error, Result};

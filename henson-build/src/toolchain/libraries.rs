@@ -1,6 +1,6 @@
-//! Finds libraries, and decides between a static and a dynamic link.
+//! Finds libraries.
 
-use super::plain_compiler;
+use super::tool::plain_compiler;
 use henson_project::error::Result;
 use henson_project::sources::Language;
 use std::path::{Path, PathBuf};

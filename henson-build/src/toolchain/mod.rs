@@ -4,7 +4,8 @@ pub mod crates;
 pub mod libraries;
 pub mod mpi;
 pub mod python;
-pub mod runtime;
+mod runtime;
+pub mod rustc;
 pub mod tool;
 pub mod wrappers;
 
@@ -15,6 +16,8 @@ use mpi::{Mpi, MpiChoice};
 use std::path::PathBuf;
 use std::process::Command;
 use tool::Tool;
+
+pub use tool::plain_compiler;
 
 /// Hears how a build is going.
 pub trait Progress: Sync {
@@ -91,14 +94,4 @@ impl<'a> Toolchain<'a> {
             _ => error,
         }
     }
-}
-
-/// By GCC's own name first: a module for a newer GCC brings no `cc`.
-pub fn plain_compiler(language: Language) -> Result<Tool> {
-    let (name, other) = match language {
-        Language::Cpp => ("g++", "c++"),
-        Language::Fortran => ("gfortran", "gfortran"),
-        _ => ("gcc", "cc"),
-    };
-    Tool::find(name, name).or_else(|error| Tool::find(other, name).or(Err(error)))
 }

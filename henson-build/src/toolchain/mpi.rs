@@ -109,67 +109,62 @@ impl Mpi {
         let folder = cache.entry("mpi", (&mpicc.path, &variables))?;
         let _lock = cache::lock(&folder)?;
         let packages = (Tool::find("pkg-config", "").ok(), std::env::var_os("PKG_CONFIG_PATH"));
-        cache::remember(
-            &folder.join("mpi.json"),
-            (&mpicc, packages, super::runtime::VERSION, cache::this_program()),
-            || {
-                let (source, rules) = (folder.join("probe.c"), folder.join("probe.d"));
-                cache::write(
-                    &source,
-                    "#include <mpi.h>\nhenson_probe MPICH_VERSION OMPI_MAJOR_VERSION OMPI_MINOR_VERSION OMPI_RELEASE_VERSION\n",
-                )?;
-                let header = mpicc.ask([
-                    Path::new("-E"),
-                    "-P".as_ref(),
-                    "-MD".as_ref(),
-                    "-MF".as_ref(),
-                    &rules,
-                    &source,
-                ])?;
-                let (header, versions) = header.rsplit_once("henson_probe").unwrap_or_default();
-                let (name, is_open_mpi) = match &tool::words(versions)[..] {
-                    [mpich, ..] if mpich != "MPICH_VERSION" => (format!("MPICH {mpich}"), false),
-                    [_, open @ ..]
-                        if open.first().is_some_and(|major| major != "OMPI_MAJOR_VERSION") =>
-                    {
-                        (format!("Open MPI {}", open.join(".")), true)
-                    }
-                    _ => (format!("the MPI of {}", mpicc.path.display()), false),
-                };
-                let others = [&["mpicxx", "mpic++"], &["mpifort", "mpif90"]]
-                    .map(|names| names.map(|name| sibling(&mpicc.path, name)));
-                let [cpp, fortran] = others
-                    .each_ref()
-                    .map(|paths| paths.iter().find_map(|path| Wrapper::ask(path).ok()));
-                let c = Wrapper::ask(&mpicc.path)?;
-                let inputs: Vec<_> = cache::prerequisites(&rules, &folder)
-                    .into_iter()
-                    .filter(|path| *path != source)
-                    .chain(others.concat())
-                    .collect();
-                let identity = cache::digest((
-                    &mpicc,
-                    &variables,
-                    &c.link,
-                    inputs.iter().map(|path| cache::fingerprint(path)).collect::<Vec<_>>(),
-                ));
-                let private =
-                    private_libraries(&c.link, if is_open_mpi { "ompi" } else { "mpich" });
-                Ok((
-                    Self {
-                        name,
-                        is_open_mpi,
-                        identity,
-                        c,
-                        cpp,
-                        fortran,
-                        private,
-                        calls: wrappers::calls(header),
-                    },
-                    inputs,
-                ))
-            },
-        )
+        cache::remember(&folder.join("mpi.json"), (&mpicc, packages, cache::this_program()), || {
+            let (source, rules) = (folder.join("probe.c"), folder.join("probe.d"));
+            cache::write(
+                &source,
+                "#include <mpi.h>\nhenson_probe MPICH_VERSION OMPI_MAJOR_VERSION OMPI_MINOR_VERSION OMPI_RELEASE_VERSION\n",
+            )?;
+            let header = mpicc.ask([
+                Path::new("-E"),
+                "-P".as_ref(),
+                "-MD".as_ref(),
+                "-MF".as_ref(),
+                &rules,
+                &source,
+            ])?;
+            let (header, versions) = header.rsplit_once("henson_probe").unwrap_or_default();
+            let (name, is_open_mpi) = match &tool::words(versions)[..] {
+                [mpich, ..] if mpich != "MPICH_VERSION" => (format!("MPICH {mpich}"), false),
+                [_, open @ ..]
+                    if open.first().is_some_and(|major| major != "OMPI_MAJOR_VERSION") =>
+                {
+                    (format!("Open MPI {}", open.join(".")), true)
+                }
+                _ => (format!("the MPI of {}", mpicc.path.display()), false),
+            };
+            let others = [&["mpicxx", "mpic++"], &["mpifort", "mpif90"]]
+                .map(|names| names.map(|name| sibling(&mpicc.path, name)));
+            let [cpp, fortran] = others
+                .each_ref()
+                .map(|paths| paths.iter().find_map(|path| Wrapper::ask(path).ok()));
+            let c = Wrapper::ask(&mpicc.path)?;
+            let inputs: Vec<_> = cache::prerequisites(&rules, &folder)
+                .into_iter()
+                .filter(|path| *path != source)
+                .chain(others.concat())
+                .collect();
+            let identity = cache::digest((
+                &mpicc,
+                &variables,
+                &c.link,
+                inputs.iter().map(|path| cache::fingerprint(path)).collect::<Vec<_>>(),
+            ));
+            let private = private_libraries(&c.link, if is_open_mpi { "ompi" } else { "mpich" });
+            Ok((
+                Self {
+                    name,
+                    is_open_mpi,
+                    identity,
+                    c,
+                    cpp,
+                    fortran,
+                    private,
+                    calls: wrappers::calls(header),
+                },
+                inputs,
+            ))
+        })
     }
 
     pub fn wrapper(&self, language: Language) -> Option<&Wrapper> {

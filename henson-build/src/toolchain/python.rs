@@ -1,8 +1,6 @@
 //! Finds the Python that runs a workflow's Python puppets.
 
-use super::libraries::Library;
 use super::tool::Tool;
-use crate::native::keys::Settings;
 use henson_project::error::{Error, Result};
 use std::path::{Path, PathBuf};
 
@@ -16,7 +14,7 @@ pub struct Python {
     /// In a virtual environment, its own.
     pub tool: Tool,
     pub version: String,
-    library: PathBuf,
+    pub library: PathBuf,
 }
 
 impl Python {
@@ -50,13 +48,5 @@ impl Python {
             )
         })?;
         Ok(Self { tool: Tool::at(program.into()), version, library })
-    }
-
-    /// Those of a puppet that it runs.
-    pub fn settings(&self) -> Settings {
-        let mut settings = Settings::default();
-        settings.libraries.extend(Library::at(&self.library));
-        settings.obstacle = Some(format!("its Python puppets run in {}", self.tool.path.display()));
-        settings
     }
 }

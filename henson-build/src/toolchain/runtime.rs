@@ -1,19 +1,10 @@
-//! The runtime's sources, which this crate carries, and the Rust compiler.
+//! The runtime's sources, which this crate carries.
 
-use super::Toolchain;
-use super::tool::{self, Tool};
 use crate::cache::{self, Cache};
-use henson_project::error::{Error, Result};
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use henson_project::error::Result;
+use std::path::PathBuf;
 
 include!(concat!(env!("OUT_DIR"), "/packed.rs"));
-
-/// Changes with anything that this crate carries.
-pub const VERSION: &str = DIGEST;
-
-/// Prebuilt objects need not be position-independent, and thread-local variables cost one load.
-pub const CODE_MODEL: &str = "-Crelocation-model=static";
 
 /// Unpacks the sources into the cache, if they are not there, and returns their folder.
 pub fn unpack(cache: &Cache) -> Result<PathBuf> {
@@ -27,66 +18,4 @@ pub fn unpack(cache: &Cache) -> Result<PathBuf> {
         FILES.iter().try_for_each(|(name, content)| cache::write(&folder.join(name), content))?;
     }
     Ok(folder)
-}
-
-/// The Rust compiler.
-#[derive(Hash)]
-pub struct Rustc {
-    tool: Tool,
-    version: String,
-    pub host: String,
-    /// Where it runs, so that no project's toolchain file picks another for one of our calls.
-    folder: PathBuf,
-}
-
-impl Rustc {
-    pub fn find(toolchain: &Toolchain) -> Result<Self> {
-        Self::within(&toolchain.cache.root)
-    }
-
-    pub fn within(folder: &Path) -> Result<Self> {
-        let mut rustc = Self {
-            tool: rust_tool("rustc")?,
-            version: String::new(),
-            host: String::new(),
-            folder: folder.into(),
-        };
-        rustc.version = String::from_utf8_lossy(
-            &tool::run(rustc.command().arg("-vV"), "cannot run rustc")?.stdout,
-        )
-        .into();
-        rustc.host = rustc
-            .version
-            .lines()
-            .find_map(|line| line.strip_prefix("host: "))
-            .unwrap_or_default()
-            .into();
-        let numbers = |text: &str| -> Vec<u32> {
-            text.split(['.', ' ', '-']).filter_map(|part| part.parse().ok()).take(2).collect()
-        };
-        if numbers(rustc.name()) < numbers(env!("CARGO_PKG_RUST_VERSION")) {
-            let message =
-                format!("{} is older than {}", rustc.name(), env!("CARGO_PKG_RUST_VERSION"));
-            return Err(Error::new(message).help("rustup update stable"));
-        }
-        Ok(rustc)
-    }
-
-    /// Such as "rustc 1.95.0 (59807616e 2026-04-14)".
-    pub fn name(&self) -> &str {
-        self.version.lines().next().unwrap_or_default()
-    }
-
-    pub fn command(&self) -> Command {
-        let mut command = self.tool.command();
-        command.current_dir(&self.folder);
-        command
-    }
-}
-
-pub fn rust_tool(name: &str) -> Result<Tool> {
-    Tool::find(name, "rustup").map_err(|_| {
-        Error::new(format!("`{name}` is needed, but is not on the path"))
-            .help("install Rust with rustup, then: rustup default stable")
-    })
 }

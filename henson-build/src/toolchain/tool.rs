@@ -2,6 +2,8 @@
 
 use crate::cache;
 use henson_project::error::{Error, Result};
+use henson_project::sources::Language;
+use serde_json::Value;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -121,4 +123,19 @@ pub fn archive<'a>(path: &Path, objects: impl IntoIterator<Item = &'a PathBuf>) 
         "cannot make an archive",
     )
     .map(drop)
+}
+
+/// By GCC's own name first: a module for a newer GCC brings no `cc`.
+pub fn plain_compiler(language: Language) -> Result<Tool> {
+    let (name, other) = match language {
+        Language::Cpp => ("g++", "c++"),
+        Language::Fortran => ("gfortran", "gfortran"),
+        _ => ("gcc", "cc"),
+    };
+    Tool::find(name, name).or_else(|error| Tool::find(other, name).or(Err(error)))
+}
+
+/// The items of a list in a tool's JSON.
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
 }

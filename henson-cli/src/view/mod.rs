@@ -3,11 +3,11 @@
 mod edit;
 mod graph;
 mod page;
+mod text;
 mod trace;
 
+use crate::console::report;
 use clap::Subcommand;
-use henson_build::{Error, Result};
-use std::path::Path;
 use std::process::ExitCode;
 
 #[derive(Subcommand)]
@@ -24,15 +24,8 @@ impl View {
     pub fn execute(self) -> ExitCode {
         match self {
             Self::Graph(draw) => draw.execute(),
-            Self::Trace(trace) => crate::report(trace.execute(), None),
-            Self::Edit(edit) => crate::report(edit.execute(), None),
+            Self::Trace(trace) => report(trace.execute(), None),
+            Self::Edit(edit) => report(edit.execute(), None),
         }
     }
-}
-
-/// Writes `text` to the file at `path`, or to standard output.
-fn deliver(path: Option<&Path>, text: &str) -> Result<()> {
-    let Some(path) = path else { return crate::print(text) };
-    std::fs::write(path, text)
-        .map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))
 }

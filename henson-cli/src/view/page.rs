@@ -1,6 +1,6 @@
 //! Puts a page together as one file that loads nothing.
 
-use super::graph::svg::escaped;
+use super::text::escaped;
 use serde::Serialize;
 use serde_json::{Map, json};
 

@@ -63,7 +63,7 @@ pub fn serve(file: File, text: String, port: u16) -> Result<()> {
     let (guard, port) =
         (Guard::new()?, server.server_addr().to_ip().map_or(port, |address| address.port()));
     // No browser is started: other users could read the token in its command line.
-    crate::print(&format!("http://127.0.0.1:{port}/{}/\n", guard.token))?;
+    crate::console::print(&format!("http://127.0.0.1:{port}/{}/\n", guard.token))?;
     eprintln!(
         "Open that address to edit {}. Ctrl-C ends the editor.\nFrom another computer, first run: ssh -L {port}:127.0.0.1:{port} THIS-HOST",
         file.path.display()

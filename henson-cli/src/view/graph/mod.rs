@@ -4,8 +4,7 @@ mod layout;
 mod notation;
 pub mod svg;
 
-use super::deliver;
-use crate::with_project;
+use crate::console::{deliver, with_project};
 use clap::{Args, ValueEnum};
 use henson_build::{Error, Result};
 use henson_core::graph::Graph;

@@ -1,6 +1,7 @@
 //! The graph as text, for Graphviz and Mermaid. A block is a box. Its first line is the box's title,
 //! or a node in it if arcs start or end there.
 
+use crate::view::text::printable;
 use henson_core::graph::{Arc, ArcKind, Graph, Node, NodeId};
 use henson_core::types::Effect;
 use std::collections::HashSet;
@@ -68,7 +69,7 @@ pub fn mermaid(graph: &Graph) -> String {
 }
 
 fn quote(text: &str, escape: impl Fn(char) -> String) -> String {
-    format!("\"{}\"", super::svg::printable(text).map(escape).collect::<String>())
+    format!("\"{}\"", printable(text).map(escape).collect::<String>())
 }
 
 fn lines(

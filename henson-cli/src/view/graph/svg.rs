@@ -1,10 +1,11 @@
 //! The graph as SVG. The pages find nodes and arcs in it by their `data-` attributes.
 
 use super::layout::{Point, Rect, Route, lay_out};
+use crate::view::text::{escaped, wrap};
 use henson_build::{Error, Result};
 use henson_core::graph::{Arc, ArcKind, Graph, Kind, Node, NodeId};
 use henson_core::types::Effect;
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
 const STYLE: &str = include_str!("../../../pages/graph.css");
 const MOST_NODES: usize = 10_000;
@@ -93,46 +94,6 @@ pub fn draw(graph: &Graph, purpose: Purpose) -> Result<String> {
         "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"graph\" width=\"{width:.0}\" height=\"{height:.0}\" viewBox=\"0 0 {width:.0} {height:.0}\">\n\
          <style>{STYLE}</style>\n<rect class=\"paper\" width=\"100%\" height=\"100%\"/>\n{body}</svg>\n"
     ))
-}
-
-/// `text` with a sign in place of each letter that XML cannot hold or that would break a line.
-pub fn printable(text: &str) -> impl Iterator<Item = char> {
-    let is_bad = |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}');
-    text.chars().map(move |letter| if is_bad(letter) { '\u{fffd}' } else { letter })
-}
-
-pub fn escaped(text: &str) -> String {
-    printable(text)
-        .collect::<String>()
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-}
-
-/// Breaks `text` after blanks where it can, and ends it in `…` if it has more than `most` lines.
-pub fn wrap(text: &str, columns: usize, most: usize) -> Vec<String> {
-    let (mut lines, mut rest) = (Vec::new(), text);
-    loop {
-        let mut width = 0;
-        let overflows = |(_, letter): &(usize, char)| {
-            width += letter.width().unwrap_or(1).max(1);
-            width > columns
-        };
-        let Some((end, _)) = rest.char_indices().find(overflows) else {
-            return [lines, vec![rest.into()]].concat();
-        };
-        let end = rest[..end]
-            .rfind(", ")
-            .map(|comma| comma + 1)
-            .filter(|&at| at > end / 2)
-            .or(rest[..end].rfind(' ').filter(|&at| at > end / 3))
-            .unwrap_or(end);
-        if lines.len() + 1 == most {
-            return [lines, vec![format!("{}…", &rest[..end])]].concat();
-        }
-        lines.push(rest[..end].to_owned());
-        rest = rest[end..].trim_start();
-    }
 }
 
 fn place(Rect { x, y, width, height }: Rect) -> String {

@@ -7,7 +7,7 @@ mod replay;
 mod run;
 mod summary;
 
-use super::deliver;
+use crate::console::deliver;
 use clap::Args;
 use henson_build::{Error, Result};
 use std::path::{Path, PathBuf};

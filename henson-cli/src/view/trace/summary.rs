@@ -2,7 +2,7 @@
 
 use super::path::critical_path;
 use super::run::{Run, Stretch, Subject};
-use crate::view::graph::svg::{printable, wrap};
+use crate::view::text::{printable, wrap};
 use henson_core::diagnostic::counted;
 use serde::Serialize;
 use std::cmp::Reverse;

@@ -1,10 +1,12 @@
 //! Arranges one block, whose children have their sizes. All is measured from its top left corner.
 
 use super::channel::{self, LANE_PITCH, Run, Stretch};
-use super::{Point, Rect, WIDEST_ROW};
+use super::shapes::{Point, Rect};
 use henson_core::graph::{ArcKind, Graph, NodeId};
 use std::collections::{BTreeMap, BTreeSet};
 
+/// A row wider than this goes on below.
+pub const WIDEST_ROW: f64 = 1100.0;
 const PADDING: f64 = 12.0;
 const NODE_GAP: f64 = 16.0;
 const TRACK_PITCH: f64 = 7.0;

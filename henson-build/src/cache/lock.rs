@@ -1,0 +1,46 @@
+//! Lets builds take turns.
+
+use super::files;
+use henson_project::error::{Context, Result};
+use std::fs::{File, TryLockError};
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
+/// The use of a folder, until this is dropped.
+pub struct Lock(pub(super) File);
+
+impl Lock {
+    pub(super) fn open(folder: &Path) -> Result<Self> {
+        let path = files::folder(folder.into())?.join("lock");
+        let mut options = File::options();
+        let file = options.read(true).append(true).create(true).open(&path);
+        let file = file.cannot("create", &path)?;
+        // SAFETY: our own descriptor. Compilers inherit it, so if we are killed, the next build
+        // waits until they too have stopped writing.
+        unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFD, 0) };
+        Ok(Self(file))
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+/// Waits for sole use of `folder`. Its holder must not wait for rayon's jobs, unless none of those
+/// can want it: a thread that waits takes on other jobs.
+pub fn lock(folder: &Path) -> Result<Lock> {
+    lock_or_say(folder, || {})
+}
+
+/// As [`lock`], and calls `say` if it has to wait.
+pub fn lock_or_say(folder: &Path, say: impl FnOnce()) -> Result<Lock> {
+    let lock = Lock::open(folder)?;
+    // Some cluster file systems have no locks, and builds there must still work.
+    if let Err(TryLockError::WouldBlock) = lock.0.try_lock() {
+        say();
+        let _ = lock.0.lock();
+    }
+    Ok(lock)
+}

@@ -1,0 +1,66 @@
+//! The Rust compiler.
+
+use super::tool::{self, Tool};
+use henson_project::error::{Error, Result};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// Prebuilt objects need not be position-independent, and thread-local variables cost one load.
+pub const CODE_MODEL: &str = "-Crelocation-model=static";
+
+#[derive(Hash)]
+pub struct Rustc {
+    tool: Tool,
+    version: String,
+    pub host: String,
+    /// Where it runs, so that no project's toolchain file picks another for one of our calls.
+    folder: PathBuf,
+}
+
+impl Rustc {
+    pub fn within(folder: &Path) -> Result<Self> {
+        let mut rustc = Self {
+            tool: rust_tool("rustc")?,
+            version: String::new(),
+            host: String::new(),
+            folder: folder.into(),
+        };
+        rustc.version = String::from_utf8_lossy(
+            &tool::run(rustc.command().arg("-vV"), "cannot run rustc")?.stdout,
+        )
+        .into();
+        rustc.host = rustc
+            .version
+            .lines()
+            .find_map(|line| line.strip_prefix("host: "))
+            .unwrap_or_default()
+            .into();
+        let numbers = |text: &str| -> Vec<u32> {
+            text.split(['.', ' ', '-']).filter_map(|part| part.parse().ok()).take(2).collect()
+        };
+        if numbers(rustc.name()) < numbers(env!("CARGO_PKG_RUST_VERSION")) {
+            let message =
+                format!("{} is older than {}", rustc.name(), env!("CARGO_PKG_RUST_VERSION"));
+            return Err(Error::new(message).help("rustup update stable"));
+        }
+        Ok(rustc)
+    }
+
+    /// Such as "rustc 1.95.0 (59807616e 2026-04-14)".
+    pub fn name(&self) -> &str {
+        self.version.lines().next().unwrap_or_default()
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = self.tool.command();
+        command.current_dir(&self.folder);
+        command
+    }
+}
+
+pub fn rust_tool(name: &str) -> Result<Tool> {
+    Tool::find(name, "rustup").map_err(|_| {
+        Error::new(format!("`{name}` is needed, but is not on the path"))
+            .help("install Rust with rustup, then: rustup default stable")
+    })
+}
