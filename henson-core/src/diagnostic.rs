@@ -112,7 +112,7 @@ pub struct Source {
 }
 
 /// More errors than this are counted, not shown.
-const MOST_SHOWN: usize = 100;
+pub(crate) const MOST_SHOWN: usize = 100;
 
 impl Source {
     pub fn new(path: impl Into<String>, text: &str) -> Self {

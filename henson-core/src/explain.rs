@@ -260,23 +260,20 @@ impl Page<'_> {
     }
 
     fn reasons(&self, reasons: &[Reason]) -> String {
-        let is_shown = |variable: &VariableId| self.plan.variables[*variable].home != Home::Flag;
-        let needs = self.names(
-            reasons
-                .iter()
-                .filter_map(|reason| {
-                    if let Reason::Needs(variable) = reason { Some(*variable) } else { None }
-                })
-                .filter(is_shown),
-        );
-        let reused = self.names(
-            reasons
-                .iter()
-                .filter_map(|reason| {
-                    if let Reason::Overwrites(variable) = reason { Some(*variable) } else { None }
-                })
-                .filter(is_shown),
-        );
+        let named = |reason: fn(VariableId) -> Reason| {
+            let variables = reasons.iter().filter_map(|&found| match found {
+                Reason::Needs(variable) | Reason::Overwrites(variable)
+                    if found == reason(variable) =>
+                {
+                    Some(variable)
+                }
+                _ => None,
+            });
+            self.names(
+                variables.filter(|&variable| self.plan.variables[variable].home != Home::Flag),
+            )
+        };
+        let (needs, reused) = (named(Reason::Needs), named(Reason::Overwrites));
         let remarks = [
             (!needs.is_empty(), format!("needs {needs}")),
             (!reused.is_empty(), format!("waits until {reused} is no longer in use")),

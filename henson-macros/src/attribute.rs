@@ -1,6 +1,6 @@
 //! `#[henson::workflow]`.
 
-use crate::native::Native;
+use crate::native::{HAS_MPI, Native};
 use henson_core::diagnostic::Span;
 use henson_core::generate::{self, Setting};
 use henson_core::parse::module::{self, places::Places};
@@ -44,7 +44,7 @@ pub fn expand(arguments: TokenStream, input: TokenStream) -> TokenStream {
             let setting = Setting {
                 file: &here.file(),
                 line_of: &|span: Span| places.token(span.start).start().line as u32,
-                has_mpi: crate::HAS_MPI,
+                has_mpi: HAS_MPI,
                 snippets: &module.snippets,
                 places: Some(&places),
             };

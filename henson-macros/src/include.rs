@@ -1,6 +1,6 @@
 //! `henson::include_workflow!`.
 
-use crate::native::{Native, from_package};
+use crate::native::{HAS_MPI, Native, from_package};
 use henson_core::generate::{self, Setting};
 use henson_project::error::Error;
 use henson_project::{RustModule, Script};
@@ -55,7 +55,7 @@ fn module(path: &Path) -> Result<TokenStream, String> {
     let setting = Setting {
         file: &path.file_name().unwrap_or_default().to_string_lossy(),
         line_of: &|span| script.source.line(span),
-        has_mpi: crate::HAS_MPI,
+        has_mpi: HAS_MPI,
         snippets: &[],
         places: None,
     };

@@ -6,9 +6,6 @@ mod native;
 
 use proc_macro::TokenStream;
 
-/// Whether the runtime has its `mpi` feature.
-const HAS_MPI: bool = cfg!(feature = "mpi");
-
 #[proc_macro_attribute]
 pub fn workflow(arguments: TokenStream, module: TokenStream) -> TokenStream {
     attribute::expand(arguments.into(), module.into()).into()

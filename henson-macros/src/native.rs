@@ -10,6 +10,9 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use std::path::{Path, PathBuf};
 
+/// Whether the runtime has its `mpi` feature.
+pub const HAS_MPI: bool = cfg!(feature = "mpi");
+
 pub struct Native {
     variable: String,
     built: Option<Prebuilt>,
@@ -31,7 +34,7 @@ impl Native {
 
     /// What the package lacks for `plan`, which is written in `file`.
     pub fn obstacle(&self, workflow: &Workflow, plan: &Plan, file: &Path) -> Option<Diagnostic> {
-        if let Some(span) = need_of_mpi(workflow, plan).filter(|_| !crate::HAS_MPI) {
+        if let Some(span) = need_of_mpi(workflow, plan).filter(|_| !HAS_MPI) {
             let error = Diagnostic::new(span, "this workflow needs several ranks, and so MPI");
             return Some(error.help("in Cargo.toml, give `henson` the key `features = [\"mpi\"]`"));
         }

@@ -73,10 +73,11 @@ impl<'a> Project<'a> {
         };
         project.read_steps(&mut errors);
         let (plan, found) = henson_core::draft(&project.workflow, &project.step_facts());
+        let programs =
+            plan.puppets.iter().filter(|used| matches!(used.body, PuppetBody::Program { .. }));
+        let used: BTreeSet<_> = programs.map(|puppet| puppet.declaration).collect();
         let is_used = |index: usize| match found.is_empty() {
-            true => plan.puppets.iter().any(|used| {
-                used.declaration == index && matches!(used.body, PuppetBody::Program { .. })
-            }),
+            true => used.contains(&index),
             false => project.workflow.puppets[index].builtin().is_none(),
         };
         let puppet = |(index, puppet): (usize, &ir::Puppet)| {

@@ -6,7 +6,7 @@ use henson_core::parse::module::Module;
 use henson_core::types::{Effect, Scalar};
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::Xxh3;
@@ -15,14 +15,11 @@ use xxhash_rust::xxh3::Xxh3;
 #[derive(Default)]
 pub struct RustCode {
     digest: Xxh3,
-    items: Vec<Item>,
+    /// The words of each item.
+    items: Vec<Vec<String>>,
+    /// The places of the items that each word may mean.
+    named: HashMap<String, Vec<usize>>,
     read: BTreeSet<PathBuf>,
-}
-
-struct Item {
-    /// The words by which other code reaches it.
-    names: Vec<String>,
-    words: Vec<String>,
 }
 
 /// The facts about the steps and puppets that are functions of `module`, which is in `file`.
@@ -70,29 +67,25 @@ impl RustCode {
     pub fn describe(&self, step: &Step, function: &str, facts: &mut Facts) {
         facts.code.insert(step.name.value.clone(), self.digest());
         // What is declared pure and only forwards to other code is taken at its word.
-        let keeps_state = self.keeps_state(function).unwrap_or(step.effect() != Effect::Pure);
-        if keeps_state && (step.effect() == Effect::Global || step.trust) {
+        let keeps_state = || self.keeps_state(function).unwrap_or(step.effect() != Effect::Pure);
+        if (step.effect() == Effect::Global || step.trust) && keeps_state() {
             facts.resident_steps.insert(step.name.value.clone());
         }
     }
 
     /// Whether anything that `function` names, however far on, is a variable. None if it has no body here.
     fn keeps_state(&self, function: &str) -> Option<bool> {
-        let (mut wanted, mut left): (HashSet<_>, Vec<_>) =
-            ([function].into(), self.items.iter().collect());
-        let mut answer = None;
-        loop {
-            let is_wanted =
-                |item: &mut &Item| item.names.iter().any(|name| wanted.contains(&**name));
-            let reached: Vec<_> = left.extract_if(.., is_wanted).collect();
-            if reached.is_empty() {
-                return answer;
-            } else if reached.iter().any(|item| has_variable(&item.words)) {
+        let mut pending = self.named.get(function)?.clone();
+        let mut seen: HashSet<_> = [function].into();
+        while let Some(item) = pending.pop() {
+            let words = &self.items[item];
+            if has_variable(words) {
                 return Some(true);
             }
-            answer = Some(false);
-            wanted.extend(reached.iter().flat_map(|item| &item.words).map(String::as_str));
+            let new = words.iter().filter(|word| seen.insert(word));
+            pending.extend(new.filter_map(|word| self.named.get(word)).flatten());
         }
+        Some(false)
     }
 
     fn add_package(&mut self, folder: &Path) {
@@ -140,7 +133,10 @@ impl RustCode {
                 };
                 self.add_file(&folders[0].join(text.trim_matches('"')));
             }
-            self.items.push(Item { names: names(item, &words), words });
+            for name in names(item, &words) {
+                self.named.entry(name).or_default().push(self.items.len());
+            }
+            self.items.push(words);
         }
     }
 }
@@ -175,6 +171,7 @@ fn words(tokens: TokenStream) -> Vec<String> {
     all
 }
 
+/// The words by which other code reaches `item`.
 fn names(item: &syn::Item, all: &[String]) -> Vec<String> {
     let after = |keywords: &'static [&str]| {
         all.windows(2).filter(|pair| keywords.contains(&&*pair[0])).map(|pair| pair[1].clone())

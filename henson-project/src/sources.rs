@@ -74,10 +74,8 @@ fn entry(source: &Name, folder: &Path) -> Result<Vec<PathBuf>, Box<Diagnostic>> 
     if path.is_file() && Language::of(&path).is_some() {
         return Ok(vec![path]);
     }
-    let siblings = listing(path.parent().unwrap_or(folder));
-    let namesakes = compiled_first(
-        siblings.iter().filter(|file| file.file_stem() == path.file_name()).cloned().collect(),
-    );
+    let parent = path.parent().unwrap_or(folder);
+    let namesakes = compiled_first(listing(parent, |file| file.file_stem() == path.file_name()));
     let found = match &namesakes[..] {
         [_] => namesakes,
         [_, _, ..] => {
@@ -86,7 +84,7 @@ fn entry(source: &Name, folder: &Path) -> Result<Vec<PathBuf>, Box<Diagnostic>> 
                 .help("write the extension")
                 .into());
         }
-        [] if path.is_dir() => compiled_first(listing(&path)),
+        [] if path.is_dir() => compiled_first(listing(&path, |_| true)),
         [] if text.contains(['*', '?', '[']) => {
             let base = if Path::new(text).is_absolute() {
                 String::new()
@@ -113,7 +111,7 @@ fn entry(source: &Name, folder: &Path) -> Result<Vec<PathBuf>, Box<Diagnostic>> 
             if path.extension().is_some() { file.file_name() } else { file.file_stem() }
                 .map(|name| name.display().to_string())
         };
-        let names: Vec<_> = siblings.iter().filter_map(|file| name(file)).collect();
+        let names: Vec<_> = listing(parent, |_| true).iter().filter_map(|file| name(file)).collect();
         let missing = error(format!("there are no sources at `{text}`"))
             .note("paths start at the workflow's own folder");
         missing.suggest(&name(&path).unwrap_or_default(), names.iter().map(String::as_str))
@@ -127,11 +125,13 @@ pub fn below(folder: &Path, pattern: &str) -> impl Iterator<Item = PathBuf> + us
     glob::glob(&format!("{folder}/{pattern}")).into_iter().flatten().flatten()
 }
 
-fn listing(folder: &Path) -> Vec<PathBuf> {
+/// The sources in `folder` whose names are `wanted`.
+fn listing(folder: &Path, wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
-    let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let mut files: Vec<_> = visible
-        .map(|entry| entry.path())
+    let names = entries.map(|entry| entry.file_name());
+    let mut files: Vec<_> = names
+        .filter(|name| !name.as_encoded_bytes().starts_with(b".") && wanted(name.as_ref()))
+        .map(|name| folder.join(name))
         .filter(|file| Language::of(file).is_some() && file.is_file())
         .collect();
     files.sort();

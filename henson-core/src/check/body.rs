@@ -1,19 +1,23 @@
 //! Groups, and the start and end of any body.
 
 use super::checker::Checker;
+use super::mentions::Mentions;
 use super::state::{Body, Frame, Scope};
 use crate::ir;
 use crate::plan::*;
 use std::collections::{BTreeMap, HashMap};
 
 impl<'a> Checker<'a> {
-    pub(super) fn groups(&mut self) {
+    /// Checks `run`, and the groups in this `order`.
+    pub(super) fn groups(&mut self, order: &[usize]) {
         let workflow = self.workflow;
         if let Some(run) = &workflow.run {
             self.group(None, "", None, &run.value);
         }
-        for (index, group) in workflow.groups.iter().enumerate() {
+        for &index in order {
+            let group = &workflow.groups[index];
             self.group(Some(index), &group.name.value, group.ranks, &group.body);
+            self.note_sent_by(&group.name.value);
         }
     }
 
@@ -60,11 +64,9 @@ impl<'a> Checker<'a> {
         self.body = body;
         self.body.scopes.push(Scope::default());
         self.body.frames.push(Frame::default());
-        self.find_shared_names(statements);
-        // Every param now: a puppet may load one that no statement mentions.
-        for param in self.workflow.params.iter().filter(|_| !statements.is_empty()) {
-            self.find(&param.name.value);
-        }
+        let mentions = Mentions::of(statements);
+        self.find_shared_names(&mentions);
+        self.find_params(&mentions);
     }
 
     /// The body's block, and for each param or argument that it writes, the one that holds what was given.

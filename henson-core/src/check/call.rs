@@ -76,8 +76,7 @@ impl Checker<'_> {
         );
         let known =
             self.callables.keys().copied().chain(FUNCTIONS).chain(ACTIONS).chain(STATEMENTS);
-        let error = if self.errors.len() > 100 { error } else { error.suggest(&name.value, known) };
-        self.report(error)
+        self.report(self.suggest(error, &name.value, known))
     }
 
     /// Something to write where it is, with what reads it.

@@ -2,11 +2,11 @@
 
 use super::command_line::Builtin;
 use super::state::Body;
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::{Diagnostic, MOST_SHOWN, Span};
 use crate::ir;
 use crate::plan::*;
 use crate::types::Type;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Callable {
@@ -16,6 +16,9 @@ pub enum Callable {
     /// Its declaration has an error.
     Broken,
 }
+
+/// What each group is known to send to each other.
+pub type Sent = HashMap<(String, String), Vec<(String, Type)>>;
 
 pub struct Checker<'a> {
     pub workflow: &'a ir::Workflow,
@@ -29,8 +32,15 @@ pub struct Checker<'a> {
     pub instances: HashMap<(usize, Option<usize>), PuppetId>,
     /// The parsed command lines of built-in puppets.
     pub builtins: HashMap<usize, Option<Builtin>>,
-    /// The channels as the last round left them.
-    pub known_channels: Vec<Channel>,
+    /// For each flow, the puppets that it resumes.
+    pub resumed_by_flows: Vec<BTreeSet<usize>>,
+    /// Whether `run` or a flow holds an ensemble.
+    pub has_ensemble: bool,
+    /// Whether a puppet's declaration has an error, so that it may save any name.
+    pub has_broken_puppet: bool,
+    pub sent: Sent,
+    /// A group was checked before all that is sent to it was known.
+    pub is_stale: bool,
     /// Where each channel is first sent on.
     pub sends: HashMap<ChannelId, Span>,
     pub receives: Vec<Receipt>,
@@ -39,7 +49,7 @@ pub struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(workflow: &'a ir::Workflow, known_channels: Vec<Channel>) -> Self {
+    pub fn new(workflow: &'a ir::Workflow, sent: Sent) -> Self {
         Self {
             workflow,
             plan: Plan { name: workflow.name.value.clone(), ..Plan::default() },
@@ -49,7 +59,11 @@ impl<'a> Checker<'a> {
             slots: HashMap::new(),
             instances: HashMap::new(),
             builtins: HashMap::new(),
-            known_channels,
+            resumed_by_flows: Vec::new(),
+            has_ensemble: false,
+            has_broken_puppet: false,
+            sent,
+            is_stale: false,
             sends: HashMap::new(),
             receives: Vec::new(),
             body: Body::default(),
@@ -73,6 +87,16 @@ impl<'a> Checker<'a> {
         message: impl FnOnce() -> String,
     ) -> Option<()> {
         if holds { Some(()) } else { self.error(span, message()) }
+    }
+
+    /// As [`Diagnostic::suggest`]. That is slow, so it ends where errors are no longer shown.
+    pub fn suggest<'n>(
+        &self,
+        error: Diagnostic,
+        typed: &str,
+        known: impl IntoIterator<Item = &'n str>,
+    ) -> Diagnostic {
+        if self.errors.len() > MOST_SHOWN { error } else { error.suggest(typed, known) }
     }
 
     pub fn slot(&mut self, name: &str) -> SlotId {

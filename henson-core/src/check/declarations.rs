@@ -2,18 +2,20 @@
 
 use super::checker::{Callable, Checker};
 use super::conversion::settled;
+use super::ensemble::has_ensemble;
 use crate::diagnostic::Diagnostic;
 use crate::ir;
 use crate::ir::Name;
 use crate::parse::{Text, shown};
 use crate::plan::{Param, ParamRole};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 impl<'a> Checker<'a> {
     pub(super) fn declarations(&mut self) {
         let workflow = self.workflow;
         self.shape();
         self.machines();
+        self.has_ensemble = has_ensemble(workflow);
         let puppets = workflow
             .puppets
             .iter()
@@ -41,10 +43,13 @@ impl<'a> Checker<'a> {
         for (name, value) in &workflow.fixed {
             self.fix_param(name, value);
         }
-        for puppet in
-            workflow.puppets.iter().filter(|puppet| !workflow.broken.contains(&puppet.name.value))
-        {
-            self.puppet_keys(puppet);
+        let broken: HashSet<_> = workflow.broken.iter().collect();
+        for puppet in &workflow.puppets {
+            if broken.contains(&puppet.name.value) {
+                self.has_broken_puppet = true;
+            } else {
+                self.puppet_keys(puppet);
+            }
         }
     }
 

@@ -37,7 +37,7 @@ impl<'a> Checker<'a> {
                     );
                     let error = error
                         .help("declare it, with a pattern for the names of its hosts as `hosts`");
-                    self.errors.push(error.suggest(&machine.value, known));
+                    self.errors.push(self.suggest(error, &machine.value, known));
                 }
             }
         }
@@ -46,22 +46,8 @@ impl<'a> Checker<'a> {
 
     /// Whether a statement here may be part of an ensemble.
     pub(super) fn may_be_in_ensemble(&self) -> bool {
-        let workflow = self.workflow;
-        let bodies = workflow
-            .run
-            .iter()
-            .map(|run| &run.value)
-            .chain(workflow.flows.iter().map(|flow| &flow.body));
-        let has_any = || {
-            let mut found = false;
-            bodies.flatten().for_each(|statement| {
-                statement.walk(&mut |inner| {
-                    found |= matches!(inner.value, ir::StatementKind::For { ranks: Some(_), .. })
-                })
-            });
-            found
-        };
-        self.body.frames.iter().any(|frame| frame.is_ensemble) || self.body.is_flow && has_any()
+        self.body.frames.iter().any(|frame| frame.is_ensemble)
+            || self.body.is_flow && self.has_ensemble
     }
 
     /// Works out the ranks of every item before the first starts. `array` is what the fan goes over.
@@ -125,13 +111,8 @@ impl<'a> Checker<'a> {
         (index, variable)
     }
 
-    /// An item's shared names are its own, so what it writes to one that was set `before` would be lost.
-    pub(super) fn expect_own_names(
-        &mut self,
-        body: &Block,
-        before: &HashSet<VariableId>,
-        fan: Span,
-    ) {
+    /// An item's shared names are its own, so what it writes to one that was set before it would be lost.
+    pub(super) fn expect_own_names(&mut self, body: &Block, fan: Span) {
         let mut own = HashSet::new();
         body.walk(&mut |statement| {
             if let StatementKind::Resume(resume) = &statement.kind {
@@ -139,7 +120,7 @@ impl<'a> Checker<'a> {
             }
             for (place, in_place) in statement.writes() {
                 let Variable { name, home: Home::Shared(_), .. } = &self.plan.variables[place.variable] else { continue };
-                let is_outer = before.contains(&place.variable) || in_place || statement.reduction().is_some();
+                let is_outer = self.body.assigned.contains(&place.variable) || in_place || statement.reduction().is_some();
                 if own.insert(name.clone()) && is_outer {
                     let error = Diagnostic::new(statement.span, format!("each item of an ensemble has its own `{name}`, so this change would be lost"));
                     let help = "puppets share that name; give a result a name that none of them declares, and set an item's input only inside the fan";
@@ -148,4 +129,16 @@ impl<'a> Checker<'a> {
             }
         });
     }
+}
+
+/// Whether `run` or a flow holds an ensemble.
+pub fn has_ensemble(workflow: &ir::Workflow) -> bool {
+    let (run, flows) = (workflow.run.iter().map(|run| &run.value), workflow.flows.iter());
+    let mut found = false;
+    for statement in run.chain(flows.map(|flow| &flow.body)).flatten() {
+        statement.walk(&mut |inner| {
+            found |= matches!(inner.value, ir::StatementKind::For { ranks: Some(_), .. })
+        });
+    }
+    found
 }

@@ -68,7 +68,7 @@ impl<'a> Checker<'a> {
 
     /// Gives an output its declared type, so that `n = 0` sets an `i32` if that is what is returned.
     fn declare_output(&mut self, name: &str, ty: &Type) {
-        if !self.body.shared.contains_key(name) && !self.body.scopes[0].names.contains_key(name) {
+        if !self.body.shared.contains_key(name) && self.find(name).is_none() {
             let variable = self.declare(name, ty.clone(), Home::Local);
             self.body.outputs.insert(variable);
         }

@@ -219,7 +219,7 @@ impl<'a> Checker<'a> {
         let ensemble = ranks.zip(head.as_ref()).and_then(|(ranks, (range, _))| {
             self.ensemble(ranks, &items.variable, range, array.flatten())
         });
-        let before = ranks.map(|_| self.body.assigned.clone());
+
         let frame = Frame { is_ensemble: ranks.is_some(), ..Frame::default() };
         let (mut body, frame, (index, variable)) = self.pass(frame, |checker| {
             let bound = match ranks {
@@ -230,7 +230,9 @@ impl<'a> Checker<'a> {
             bound
         });
         body.statements = self.with_revisits(frame, body.statements);
-        before.into_iter().for_each(|before| self.expect_own_names(&body, &before, self.body.span));
+        if ranks.is_some() {
+            self.expect_own_names(&body, self.body.span);
+        }
         if let Some(guard) = self.outer_guard() {
             body.statements = vec![Statement::internal(
                 self.body.span,

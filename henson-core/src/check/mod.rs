@@ -20,6 +20,7 @@ mod format;
 mod frame;
 mod launch;
 mod loops;
+mod mentions;
 mod order;
 mod parallel;
 mod pipe;
@@ -34,28 +35,40 @@ mod transfer;
 use crate::diagnostic::Diagnostic;
 use crate::ir;
 use crate::plan::{Channel, Plan};
-use checker::Checker;
+use checker::{Checker, Sent};
+use petgraph::algo::kosaraju_scc;
+use petgraph::graphmap::DiGraphMap;
+use std::collections::HashMap;
 
 pub fn check(workflow: &ir::Workflow) -> (Plan, Vec<Diagnostic>) {
     // What `receive` binds has the types that another group sends, which that group may itself
     // have received. Each round starts with what the last has learnt.
-    let mut known = Vec::new();
-    for _ in 0..workflow.groups.len() {
-        let checker = round(workflow, known.clone());
-        if checker.plan.channels == known || checker.receives.is_empty() {
-            return (checker.plan, checker.errors);
+    let declared = Vec::from_iter(0..workflow.groups.len());
+    let mut checker = round(workflow, Sent::new(), &declared);
+    for _ in &workflow.groups {
+        if !checker.is_stale {
+            break;
         }
-        known = checker.plan.channels;
+        let order = senders_first(workflow, &checker.plan.channels);
+        checker = round(workflow, round(workflow, checker.sent, &order).sent, &declared);
     }
-    let checker = round(workflow, known);
     (checker.plan, checker.errors)
 }
 
-fn round(workflow: &ir::Workflow, known_channels: Vec<Channel>) -> Checker<'_> {
-    let mut checker = Checker::new(workflow, known_channels);
+fn round<'a>(workflow: &'a ir::Workflow, sent: Sent, groups: &[usize]) -> Checker<'a> {
+    let mut checker = Checker::new(workflow, sent);
     checker.declarations();
     checker.routines();
-    checker.groups();
+    checker.groups(groups);
     checker.match_channels();
     checker
+}
+
+/// The order in which one round follows a value through any number of groups.
+fn senders_first(workflow: &ir::Workflow, channels: &[Channel]) -> Vec<usize> {
+    let places: HashMap<_, _> =
+        workflow.groups.iter().map(|group| &group.name.value).zip(0..).collect();
+    let ends = |channel: &Channel| (places[&channel.to], places[&channel.from]);
+    let graph: DiGraphMap<usize, ()> = channels.iter().map(ends).collect();
+    kosaraju_scc(&graph).concat()
 }

@@ -1,14 +1,15 @@
 //! `parallel`: nodes, put in an order that follows their arcs and the names that they pass.
 
 use super::checker::{Callable, Checker};
+use super::mentions::{placeholders, words};
 use crate::diagnostic::{Diagnostic, list};
 use crate::ir;
-use crate::ir::{ExprKind as Written, Mode};
-use crate::plan::{Block, Statement, StatementKind};
-use petgraph::algo::tarjan_scc;
+use crate::ir::Mode;
+use crate::plan::{Block, Routine, Statement, StatementKind};
+use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::{BinaryHeap, HashMap, HashSet};
 
 impl<'a> Checker<'a> {
     pub(super) fn parallel(&mut self, nodes: &'a [ir::Node]) {
@@ -20,7 +21,7 @@ impl<'a> Checker<'a> {
         for node in 0..nodes.len() {
             graph.add_node(node);
         }
-        let mut cycles = tarjan_scc(&graph);
+        let mut cycles = kosaraju_scc(&graph);
         cycles.retain(|nodes| nodes.len() > 1 || graph.contains_edge(nodes[0], nodes[0]));
         for mut cycle in cycles {
             cycle.sort();
@@ -83,7 +84,11 @@ impl<'a> Checker<'a> {
                         after.span,
                         format!("no node of this `parallel` has the id `{}`", after.value),
                     );
-                    self.errors.push(error.suggest(&after.value, named.keys().map(String::as_str)));
+                    self.errors.push(self.suggest(
+                        error,
+                        &after.value,
+                        named.keys().map(String::as_str),
+                    ));
                 }
             }
         }
@@ -99,6 +104,7 @@ impl<'a> Checker<'a> {
         }
         let mut arcs = Vec::new();
         for (to, (used, set)) in names.iter().enumerate() {
+            let set: HashSet<_> = set.iter().collect();
             for name in used.iter().filter(|name| !set.contains(name)) {
                 if let Some(&from) = setters.get(name)
                     && !self.find(name).is_some_and(|variable| self.has_value(variable))
@@ -135,8 +141,8 @@ impl<'a> Checker<'a> {
                 _ => {}
             }
             statement.expr().into_iter().for_each(|expr| {
-                expr.walk(&mut |expr| match &expr.value {
-                    Written::Name(name) => {
+                expr.walk(&mut |expr| {
+                    for name in expr.name().into_iter().chain(placeholders(expr).flat_map(words)) {
                         let inputs = self
                             .routine_named(name)
                             .into_iter()
@@ -144,22 +150,17 @@ impl<'a> Checker<'a> {
                         let inputs = inputs.filter(|parameter| {
                             parameter.mode != Mode::Out && parameter.computed.is_none()
                         });
-                        used.extend(inputs.map(|parameter| &parameter.name).chain([name]).cloned());
+                        used.extend(
+                            inputs.map(|parameter| parameter.name.clone()).chain([name.into()]),
+                        );
                     }
-                    Written::Str(text) => used.extend(
-                        text.split('{')
-                            .skip(1)
-                            .filter_map(|rest| rest.split(['}', ':']).next())
-                            .map(String::from),
-                    ),
-                    _ => {}
                 });
             });
         });
         (used, set)
     }
 
-    fn routine_named(&self, name: &str) -> Option<&crate::plan::Routine> {
+    fn routine_named(&self, name: &str) -> Option<&Routine> {
         if let Some(Callable::Routine(routine)) = self.callables.get(name) {
             self.plan.routines.get(*routine)
         } else {

@@ -38,12 +38,11 @@ impl Checker<'_> {
         if let Some(known) = self.instances.get(&key) {
             return Some(*known);
         }
-        let (body, mut ok_codes) = match puppet.builtin() {
-            Some(_) => (self.builtin_body(index)?, puppet.ok_codes.clone()),
-            None => {
-                (PuppetBody::Program { is_pure: puppet.pure.is_some() }, puppet.ok_codes.clone())
-            }
+        let body = match puppet.builtin() {
+            Some(_) => self.builtin_body(index)?,
+            None => PuppetBody::Program { is_pure: puppet.pure.is_some() },
         };
+        let mut ok_codes = puppet.ok_codes.clone();
         if matches!(body, PuppetBody::Timer { action: TimerAction::Compare { .. }, .. }) {
             ok_codes.push(1);
         }
@@ -152,7 +151,7 @@ impl Checker<'_> {
             && self.body.group.is_some()
             && self.body.frames[0].nesting == 0
             && is_program(&index)
-            && self.body.puppets.iter().filter(|puppet| is_program(puppet)).count() > 1;
+            && self.body.puppets.iter().filter(|puppet| is_program(puppet)).nth(1).is_some();
         let ends = controlled.and_then(|at| Some((self.body.frames[at].control?.1, agrees)));
         let resume = StatementKind::Resume(Resume { puppet, launch, tested, stopping, ends });
         let (mut attempts, ()) = self
@@ -185,10 +184,8 @@ impl Checker<'_> {
             Some(Callable::Routine(_)) => self.error(span, format!("`{name}` is not a puppet")),
             None => {
                 let known = self.workflow.puppets.iter().map(|puppet| puppet.name.value.as_str());
-                self.report(
-                    Diagnostic::new(span, format!("there is no puppet named `{name}`"))
-                        .suggest(name, known),
-                )
+                let error = Diagnostic::new(span, format!("there is no puppet named `{name}`"));
+                self.report(self.suggest(error, name, known))
             }
         }
     }

@@ -8,6 +8,7 @@ use crate::ir;
 use crate::ir::Mode;
 use crate::plan::*;
 use crate::types::{Effect, Type};
+use std::collections::{HashSet, VecDeque};
 
 impl<'a> Checker<'a> {
     pub(super) fn routines(&mut self) {
@@ -31,6 +32,7 @@ impl<'a> Checker<'a> {
             };
             self.routine(&flow.name, &flow.signature, (&flow.effect, flow.trust), implementation);
         }
+        self.find_resumed_by_flows();
         for (index, flow) in workflow.flows.iter().enumerate() {
             self.flow(workflow.steps.len() + index, flow);
         }
@@ -39,7 +41,7 @@ impl<'a> Checker<'a> {
     fn step_keys(&mut self, step: &ir::Step) {
         let (name, signature) = (&step.name, &step.signature);
         if step.command.is_some() {
-            self.require(step.sources.is_empty() && step.own_build.is_none(), name.span, || {
+            self.require(!step.has_code(), name.span, || {
                 format!("`{}` has both `sources` and `command`", name.value)
             });
             if let Some(effect) = &step.effect {
@@ -60,8 +62,8 @@ impl<'a> Checker<'a> {
         let has_library = [&step.build, &self.workflow.build]
             .iter()
             .any(|keys| !keys.libs.is_empty() || !keys.pkg_config.is_empty());
-        let has_code = !step.sources.is_empty() || step.own_build.is_some();
-        if !has_code && step.rust.is_none() && !(step.abi.is_some() && has_library) {
+
+        if !step.has_code() && step.rust.is_none() && !(step.abi.is_some() && has_library) {
             let error = Diagnostic::new(
                 name.span,
                 format!("the step `{}` has nothing to call", name.value),
@@ -197,35 +199,25 @@ impl<'a> Checker<'a> {
     fn order_parameters(&mut self, signature: &ir::Signature) {
         let Some(routine) = self.plan.routines.last_mut() else { return };
         let parameters = &routine.parameters;
-        let is_ready = |order: &[usize], variable: VariableId| match parameters
-            .iter()
-            .position(|parameter| parameter.variable == variable)
-        {
-            Some(index)
-                if parameters[index].mode == Mode::Out && parameters[index].is_returned() =>
-            {
-                false
-            }
-            Some(index) => {
-                order.contains(&index)
-                    || (parameters[index].computed.is_none()
-                        && (parameters[index].mode != Mode::Out
-                            || parameters[index].length.is_none()))
-            }
-            None => true,
+        let is_late = |parameter: &&Parameter| {
+            let is_made = parameter.is_returned() || parameter.length.is_some();
+            parameter.computed.is_some() || parameter.mode == Mode::Out && is_made
         };
-        let mut order = Vec::new();
-        while let Some(next) = (0..parameters.len()).find(|index| {
-            let needs = parameters[*index]
-                .length
-                .iter()
-                .chain(&parameters[*index].computed)
-                .flat_map(Expr::variables);
-            !order.contains(index) && needs.into_iter().all(|variable| is_ready(&order, variable))
+        let mut unknown: HashSet<_> =
+            parameters.iter().filter(is_late).map(|parameter| parameter.variable).collect();
+        let (mut order, mut waiting) = (Vec::new(), VecDeque::from_iter(0..parameters.len()));
+        while let Some(next) = waiting.iter().position(|&index| {
+            let Parameter { length, computed, .. } = &parameters[index];
+            let mut needs = length.iter().chain(computed).flat_map(Expr::variables);
+            needs.all(|variable| !unknown.contains(&variable))
         }) {
-            order.push(next);
+            let parameter = &parameters[waiting[next]];
+            if !(parameter.mode == Mode::Out && parameter.is_returned()) {
+                unknown.remove(&parameter.variable);
+            }
+            order.extend(waiting.remove(next));
         }
-        if let Some(stuck) = (0..parameters.len()).find(|index| !order.contains(index)) {
+        if let Some(&stuck) = waiting.front() {
             let name = &signature.params[stuck].name;
             self.errors.push(Diagnostic::new(
                 name.span,

@@ -131,7 +131,7 @@ impl Checker<'_> {
                 self.report(error.help("set it first, on every path that leads here"))
             }
             None if self.callables.get(name) == Some(&Callable::Broken)
-                || self.has_broken_puppet() =>
+                || self.has_broken_puppet =>
             {
                 None
             }
@@ -140,10 +140,6 @@ impl Checker<'_> {
                 self.report(error)
             }
         }
-    }
-
-    fn has_broken_puppet(&self) -> bool {
-        self.workflow.puppets.iter().any(|puppet| self.workflow.broken.contains(&puppet.name.value))
     }
 
     fn unknown(&self, name: &str, span: Span) -> Diagnostic {
@@ -160,14 +156,15 @@ impl Checker<'_> {
                 "if a puppet saves it, list it in that puppet's `writes`, as in `{name}: i32` or `{name}: [f64]`"
             ));
         }
-        // Comparing with every name is slow, and a flood of errors is not read.
-        if self.errors.len() > 100 {
-            return error;
-        }
+
         let variables = self.body.scopes.iter().flat_map(|scope| scope.names.keys());
         let known =
             variables.chain(self.params.keys()).chain(self.body.shared.keys()).map(String::as_str);
-        error.suggest(name, known.chain(self.callables.keys().copied()).chain(["rank", "size"]))
+        self.suggest(
+            error,
+            name,
+            known.chain(self.callables.keys().copied()).chain(["rank", "size"]),
+        )
     }
 
     /// The variable that an assignment of a `ty` to `name` writes.

@@ -1,35 +1,19 @@
 //! The names that a body shares with its puppets, and a pipe item's copies of them.
 
-use super::checker::{Callable, Checker};
+use super::checker::Checker;
 use super::command_line::Builtin;
+use super::mentions::Mentions;
 use super::state::SharedName;
 use crate::diagnostic::Diagnostic;
-use crate::ir;
-use crate::ir::ExprKind as Written;
 use crate::plan::*;
 use crate::types::Type;
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
-impl<'a> Checker<'a> {
-    /// Finds the puppets that `statements` reach, and the names that they or a `receive` bring.
-    pub(super) fn find_shared_names(&mut self, statements: &'a [ir::Statement]) {
+impl Checker<'_> {
+    /// Finds the puppets that a body reaches, and the names that they or a `receive` bring.
+    pub(super) fn find_shared_names(&mut self, mentions: &Mentions) {
         let workflow = self.workflow;
-        let (mut pending, mut flows, mut senders) = (vec![statements], HashSet::new(), Vec::new());
-        while let Some(block) = pending.pop() {
-            for name in mentions(block, &mut senders) {
-                match self.callables.get(name) {
-                    Some(&Callable::Puppet(puppet)) if workflow.puppets[puppet].pure.is_none() => {
-                        self.body.puppets.insert(puppet);
-                    }
-                    Some(&Callable::Routine(routine))
-                        if routine >= workflow.steps.len() && flows.insert(routine) =>
-                    {
-                        pending.push(&workflow.flows[routine - workflow.steps.len()].body);
-                    }
-                    _ => {}
-                }
-            }
-        }
+        self.body.puppets = self.resumed(mentions);
         for index in self.body.puppets.clone() {
             let puppet = &workflow.puppets[index];
             for (list, is_saved) in [(&puppet.reads, false), (&puppet.writes, true)] {
@@ -63,7 +47,7 @@ impl<'a> Checker<'a> {
                 }
             }
         }
-        for sender in senders {
+        for sender in &mentions.senders {
             for (name, ty) in self.arriving_from(&sender.hyphenated().unwrap_or_default()) {
                 let ty = ty.is_plain().then_some(ty);
                 self.share(
@@ -150,10 +134,8 @@ impl<'a> Checker<'a> {
         statement: StatementKind,
     ) {
         let mut after = Vec::new();
-        let mut names: Vec<_> = reads.iter().chain(writes).collect();
-        names.sort();
-        names.dedup();
-        for name in names {
+        let (reads, writes) = (BTreeSet::from_iter(reads), BTreeSet::from_iter(writes));
+        for &name in reads.union(&writes) {
             if reads.contains(name) {
                 self.touch(name);
             }
@@ -191,29 +173,4 @@ impl<'a> Checker<'a> {
         self.emit(statement);
         after.into_iter().for_each(|snapshot| self.emit_internal(snapshot));
     }
-}
-
-/// The names that `block` may call. Adds to `senders` the argument of each `receive`.
-fn mentions<'a>(block: &'a [ir::Statement], senders: &mut Vec<&'a ir::Expr>) -> Vec<&'a str> {
-    let mut names = Vec::new();
-    let mut visit = |statement: &'a ir::Statement| {
-        if let ir::StatementKind::Revisit(name) = &statement.value {
-            names.push(name.value.as_str());
-        }
-        statement.expr().into_iter().for_each(|expr| {
-            expr.walk(&mut |expr| match &expr.value {
-                Written::Call(name, arguments)
-                    if name.value == "receive" && arguments.len() == 1 =>
-                {
-                    senders.push(&arguments[0])
-                }
-                Written::Name(name) | Written::Call(ir::Name { value: name, .. }, _) => {
-                    names.push(name)
-                }
-                _ => {}
-            });
-        });
-    };
-    block.iter().for_each(|statement| statement.walk(&mut visit));
-    names
 }

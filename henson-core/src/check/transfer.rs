@@ -5,6 +5,7 @@ use crate::diagnostic::{Diagnostic, Span, list};
 use crate::ir;
 use crate::plan::*;
 use crate::types::Type;
+use std::collections::{HashMap, HashSet};
 
 impl Checker<'_> {
     fn own_group(&self) -> Option<&str> {
@@ -13,11 +14,19 @@ impl Checker<'_> {
 
     /// What `group` is known to send to this one.
     pub(super) fn arriving_from(&self, group: &str) -> Vec<(String, Type)> {
-        let channel = self
-            .known_channels
-            .iter()
-            .find(|channel| channel.from == group && Some(channel.to.as_str()) == self.own_group());
-        channel.map(|channel| channel.values.clone()).unwrap_or_default()
+        let ends = (group.into(), self.own_group().unwrap_or_default().into());
+        self.sent.get(&ends).cloned().unwrap_or_default()
+    }
+
+    /// Takes in what `group`, which has just been checked, sends.
+    pub(super) fn note_sent_by(&mut self, group: &str) {
+        for Channel { from, to, values, .. } in
+            self.plan.channels.iter().filter(|channel| channel.from == group)
+        {
+            let before = self.sent.insert((from.clone(), to.clone()), values.clone());
+            self.is_stale |= before.unwrap_or_default() != *values
+                && self.plan.groups.iter().any(|checked| checked.name == *to);
+        }
     }
 
     /// The channel to or from the group `other`.
@@ -27,10 +36,8 @@ impl Checker<'_> {
         };
         let groups = self.workflow.groups.iter().map(|group| group.name.value.as_str());
         if !groups.clone().any(|group| group == other) {
-            return self.report(
-                Diagnostic::new(span, format!("there is no group named `{other}`"))
-                    .suggest(other, groups),
-            );
+            let error = Diagnostic::new(span, format!("there is no group named `{other}`"));
+            return self.report(self.suggest(error, other, groups));
         }
         self.require(own != other, span, || format!("the group `{own}` cannot send to itself"))?;
         let (from, to) = if is_send { (own, other.to_owned()) } else { (other.to_owned(), own) };
@@ -161,11 +168,8 @@ impl Checker<'_> {
     }
 
     pub(super) fn match_channels(&mut self) {
-        for (&id, &span) in self
-            .sends
-            .iter()
-            .filter(|(id, _)| self.receives.iter().all(|receipt| receipt.channel != **id))
-        {
+        let received: HashSet<_> = self.receives.iter().map(|receipt| receipt.channel).collect();
+        for (&id, &span) in self.sends.iter().filter(|(id, _)| !received.contains(id)) {
             let Channel { from, to, .. } = &self.plan.channels[id];
             let error = Diagnostic::new(
                 span,
@@ -184,10 +188,11 @@ impl Checker<'_> {
                 ));
                 continue;
             }
+            let types: HashMap<_, _> = values.iter().map(|(name, ty)| (name, ty)).collect();
             for (name, ty) in wanted {
-                let error = match values.iter().find(|(sent, _)| sent == name) {
-                    Some((_, sent)) if agree(sent, ty) => continue,
-                    Some((_, sent)) => Diagnostic::new(
+                let error = match types.get(name) {
+                    Some(sent) if agree(sent, ty) => continue,
+                    Some(sent) => Diagnostic::new(
                         *span,
                         format!(
                             "`{name}` is received as `{ty}`, but `{from}` sends it as `{sent}`"

@@ -9,7 +9,7 @@ use crate::plan::*;
 use crate::types::Type;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 impl<'a> Generator<'a> {
     pub(super) fn channel_static(&self, id: ChannelId) -> TokenStream {
@@ -21,11 +21,9 @@ impl<'a> Generator<'a> {
 
     /// For each of a channel's names, the slot among `slots` that takes it.
     pub(super) fn receiving_slots(&self, channel: ChannelId, slots: &[SlotId]) -> TokenStream {
-        let slot = |(name, _): &(String, Type)| match slots
-            .iter()
-            .find(|&&slot| self.plan.slots[slot] == *name)
-            .map(|&slot| self.slot(slot))
-        {
+        let named: HashMap<_, _> =
+            slots.iter().map(|&slot| (&self.plan.slots[slot], self.slot(slot))).collect();
+        let slot = |(name, _): &(String, Type)| match named.get(name) {
             Some(slot) => quote! { Some(&#slot) },
             None => quote! { None },
         };

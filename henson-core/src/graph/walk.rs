@@ -20,6 +20,7 @@ impl Graph {
             nodes: Vec::new(),
             statements: Vec::new(),
             labels: Labels::default(),
+            slots: plan.slots.iter().map(String::as_str).zip(0..).collect(),
             writers: HashMap::new(),
             replaced: Vec::new(),
             arcs: BTreeMap::new(),
@@ -60,6 +61,7 @@ struct Walk<'a> {
     nodes: Vec<Node>,
     statements: Vec<Option<&'a Statement>>,
     labels: Labels,
+    slots: HashMap<&'a str, SlotId>,
     /// The nodes whose value each name may have, at the statement at hand.
     writers: HashMap<Source, BTreeSet<NodeId>>,
     /// What each change to `writers` replaced, so that a branch can be taken back.
@@ -264,7 +266,8 @@ impl<'a> Walk<'a> {
             Home::Shared(shared) | Home::Snapshot(shared) => Some(slot(shared)),
             _ => Some((Source::Variable(id), &plan.variables[id].name)),
         };
-        let (writes, (loads, saves, transfer)) = (statement.writes(), shared(plan, statement));
+        let (writes, (loads, saves, transfer)) =
+            (statement.writes(), shared(plan, &self.slots, statement));
         let changed =
             writes.iter().filter(|(_, in_place)| *in_place).map(|(place, _)| place.variable);
         let (mut exprs, mut item) = (statement.exprs(), None);
@@ -300,6 +303,7 @@ impl<'a> Walk<'a> {
 /// The slots that a statement is declared to load and to save, and the channel that it sends or receives on.
 fn shared(
     plan: &Plan,
+    slots: &HashMap<&str, SlotId>,
     statement: &Statement,
 ) -> (Vec<SlotId>, Vec<SlotId>, Option<(ChannelId, bool)>) {
     match &statement.kind {
@@ -317,9 +321,7 @@ fn shared(
             }
             Puppet { reads, writes, .. } => {
                 let slots = |names: &[String]| {
-                    (0..plan.slots.len())
-                        .filter(|&slot| names.contains(&plan.slots[slot]))
-                        .collect()
+                    names.iter().filter_map(|name| slots.get(name.as_str()).copied()).collect()
                 };
                 (slots(reads), slots(writes), None)
             }

@@ -156,7 +156,7 @@ impl<'a> Lowering<'a> {
             syn::Expr::Binary(binary) if let Some((operator, false)) = operator(binary.op) => {
                 let (left, right) = (inner(&binary.left)?, inner(&binary.right)?);
                 return Ok(Expr {
-                    span: self.span(expr),
+                    span: left.span.to(right.span),
                     value: ExprKind::Binary(operator, left, right),
                 });
             }

@@ -76,8 +76,8 @@ impl Plan {
     /// Whether the items of `each` can go to other ranks whole. If its steps may not all run on the
     /// same machines, each call is placed by itself.
     pub fn moves_items(&self, each: &Each) -> bool {
-        let reached = self.reached(&each.body);
         let is_uniform = || {
+            let reached = self.reached(&each.body);
             let total = self.total_cost(&reached);
             let is_alike =
                 |cost: &Costs| cost.iter().zip(&total).all(|(a, b)| a.is_finite() == b.is_finite());
@@ -92,7 +92,12 @@ impl Plan {
                     && !(uncosted && total.contains(&f64::INFINITY))
         };
         // A `for` that calls nothing is as fast as the copying of its arrays.
-        let is_of_use = each.is_fan || !(reached.routines.is_empty() && reached.puppets.is_empty());
+        let mut is_of_use = each.is_fan;
+        each.body.walk(&mut |statement| {
+            use StatementKind::*;
+            is_of_use |=
+                matches!(statement.kind, Call { .. } | Command { .. } | Resume(_) | RunPure { .. })
+        });
         self.runs_once()
             && is_of_use
             && each.spread.cargo.is_ok()

@@ -5,18 +5,17 @@ use super::scheduler::Scheduler;
 use crate::plan::timing::{Hold, Reason, Runner, Segment, Shape, Traits};
 use crate::plan::{Block, Expr, Statement, StatementKind, traits};
 use crate::types::{Effect, Type};
-use petgraph::Direction::Incoming;
-use petgraph::algo::tred::{dag_to_toposorted_adjacency_list, dag_transitive_reduction_closure};
-use petgraph::graph::{DiGraph, NodeIndex};
 use std::ops::Range;
 
 /// A block is scheduled in windows of this many statements: the runtime has one bit for each,
 /// and the time to compare each with each stays linear in the block's length.
 const WINDOW: usize = 64;
 
-/// The statements of one window, each with the reasons why it follows another.
+/// The statements of one window, and which follow which.
 struct Dependences {
-    graph: DiGraph<Traits, Vec<Reason>>,
+    traits: Vec<Traits>,
+    /// For each statement, those that it follows through no other.
+    direct: Vec<Vec<usize>>,
     /// For each statement, a bit for each that it follows, directly or not.
     follows: Vec<u64>,
     is_relaxed: bool,
@@ -25,15 +24,18 @@ struct Dependences {
 impl Scheduler<'_> {
     pub(super) fn segments(&self, block: &mut Block, arcs: Option<&[(usize, usize)]>) {
         block.segments.clear();
+        // For each statement, a bit for each of its window that an arc puts before it.
+        let mut after = vec![0; block.statements.len()];
+        for &(from, to) in arcs.into_iter().flatten().filter(|arc| arc.0 / WINDOW == arc.1 / WINDOW)
+        {
+            after[to] |= 1 << (from % WINDOW);
+        }
         for (statements, start) in block.statements.chunks_mut(WINDOW).zip((0..).step_by(WINDOW)) {
-            let local = |&(from, to): &(usize, usize)| {
-                Some((from.checked_sub(start)?, to - start)).filter(|arc| arc.1 < WINDOW)
-            };
-            let arcs: Option<Vec<_>> = arcs.map(|arcs| arcs.iter().filter_map(local).collect());
-            let dependences = self.dependences(statements, arcs.as_deref());
-            for (index, statement) in statements.iter_mut().enumerate() {
-                statement.hold = dependences.hold(index);
+            if let [alone] = statements {
+                alone.hold = Hold::default();
+                continue;
             }
+            let dependences = self.dependences(statements, arcs.map(|_| &after[start..]));
             block.segments.extend(dependences.segments(start));
         }
     }
@@ -51,67 +53,55 @@ impl Scheduler<'_> {
         found
     }
 
-    fn dependences(
-        &self,
-        statements: &[Statement],
-        arcs: Option<&[(usize, usize)]>,
-    ) -> Dependences {
-        let prover = self.prover(statements.iter(), false);
+    /// It also notes in each statement why that waits.
+    fn dependences(&self, statements: &mut [Statement], arcs: Option<&[u64]>) -> Dependences {
+        let (prover, is_relaxed) = (self.prover(statements.iter(), false), arcs.is_some());
         let accesses: Vec<_> =
             statements.iter().map(|statement| self.accesses([statement], &prover)).collect();
         let hidden: Vec<_> =
             statements.iter().map(|statement| self.hidden_state(statement)).collect();
-        let mut graph = DiGraph::new();
-        let nodes: Vec<_> = statements
-            .iter()
-            .map(|statement| graph.add_node(traits::of(self.plan, [statement])))
-            .collect();
-        for (earlier, later) in
-            (0..nodes.len()).flat_map(|later| (0..later).map(move |earlier| (earlier, later)))
-        {
-            let (first, second): (Traits, Traits) = (graph[nodes[earlier]], graph[nodes[later]]);
-            let mut reasons: Vec<_> =
-                conflicts(&accesses[earlier], &accesses[later]).map(|(_, reason)| reason).collect();
-            let may_be_changed =
-                arcs.is_none() && hidden[earlier] == Some(true) && hidden[later].is_some();
-            reasons.extend(
-                (may_be_changed && second.effect != Effect::Global).then_some(Reason::Hidden),
-            );
-            let follows_anyway = arcs.is_none() && second.effect == Effect::Global;
-            reasons.extend(
-                ((first.has_ensemble || second.has_ensemble) && !follows_anyway)
-                    .then_some(Reason::Ensemble),
-            );
-            reasons.extend(first.is_guard.then_some(Reason::Guard));
-            reasons.extend(
-                arcs.is_some_and(|arcs| arcs.contains(&(earlier, later))).then_some(Reason::Arc),
-            );
-            reasons.extend(
-                (arcs.is_some() && first.is_pinned && second.is_pinned)
-                    .then_some(Reason::MainThread),
-            );
-            // What a drop closes or deletes, a global effect before it may still need.
-            let closes = matches!(statements[later].kind, StatementKind::Drop(_))
-                && first.effect == Effect::Global;
-            if !reasons.is_empty()
-                || closes
-                || (arcs.is_none() && (second.effect == Effect::Global || second.is_pinned))
-            {
-                graph.add_edge(nodes[earlier], nodes[later], reasons);
+        let traits: Vec<_> =
+            statements.iter().map(|statement| traits::of(self.plan, [statement])).collect();
+        let (mut direct, mut follows) = (vec![Vec::new(); traits.len()], vec![0; traits.len()]);
+        for (later, second) in traits.iter().enumerate() {
+            let (is_global, mut reasons) = (second.effect == Effect::Global, Vec::new());
+            let waits_for_all = !is_relaxed && is_global;
+            for (earlier, first) in traits[..later].iter().enumerate().rev() {
+                if follows[later] & 1 << earlier != 0 {
+                    continue;
+                }
+                let may_be_changed = hidden[earlier] == Some(true) && hidden[later].is_some();
+                let rules = [
+                    (Reason::Hidden, may_be_changed && !is_relaxed && !is_global),
+                    (
+                        Reason::Ensemble,
+                        (first.has_ensemble || second.has_ensemble) && !waits_for_all,
+                    ),
+                    (Reason::Guard, first.is_guard),
+                    (Reason::Arc, arcs.is_some_and(|after| after[later] & 1 << earlier != 0)),
+                    (Reason::MainThread, is_relaxed && first.is_pinned && second.is_pinned),
+                ];
+                let before = reasons.len();
+                reasons
+                    .extend(conflicts(&accesses[earlier], &accesses[later]).map(|found| found.1));
+                reasons.extend(rules.into_iter().filter(|rule| rule.1).map(|rule| rule.0));
+                // What a drop closes or deletes, a global effect before it may still need.
+                let closes = matches!(statements[later].kind, StatementKind::Drop(_))
+                    && first.effect == Effect::Global;
+                if reasons.len() > before
+                    || closes
+                    || waits_for_all
+                    || !is_relaxed && second.is_pinned
+                {
+                    direct[later].push(earlier);
+                    follows[later] |= follows[earlier] | 1 << earlier;
+                }
             }
+            reasons.sort();
+            reasons.dedup();
+            statements[later].hold = Hold { is_global: later > 0 && waits_for_all, reasons };
         }
-        let (sorted, _) = dag_to_toposorted_adjacency_list::<_, u32>(&graph, &nodes);
-        let (reduction, closure) = dag_transitive_reduction_closure(&sorted);
-        graph.retain_edges(|graph, edge| {
-            graph.edge_endpoints(edge).is_some_and(|(from, to)| {
-                reduction.contains_edge(from.index() as u32, to.index() as u32)
-            })
-        });
-        let mut follows = vec![0; nodes.len()];
-        for (from, to) in closure.edge_indices().filter_map(|edge| closure.edge_endpoints(edge)) {
-            follows[to as usize] |= 1 << from;
-        }
-        Dependences { graph, follows, is_relaxed: arcs.is_some() }
+        Dependences { traits, direct, follows, is_relaxed }
     }
 }
 
@@ -121,26 +111,8 @@ fn mask(range: Range<usize>) -> u64 {
 }
 
 impl Dependences {
-    fn traits(&self, index: usize) -> Traits {
-        self.graph[NodeIndex::new(index)]
-    }
-
-    fn hold(&self, index: usize) -> Hold {
-        let mut reasons: Vec<_> = self
-            .graph
-            .edges_directed(NodeIndex::new(index), Incoming)
-            .flat_map(|edge| edge.weight().clone())
-            .collect();
-        reasons.sort();
-        reasons.dedup();
-        Hold {
-            is_global: index > 0 && !self.is_relaxed && self.traits(index).effect == Effect::Global,
-            reasons,
-        }
-    }
-
     fn heavy(&self, range: Range<usize>) -> impl DoubleEndedIterator<Item = usize> + Clone {
-        range.filter(|&index| self.traits(index).is_heavy)
+        range.filter(|&index| self.traits[index].is_heavy)
     }
 
     /// The stretches in which heavy statements do not all follow one another.
@@ -157,7 +129,7 @@ impl Dependences {
             }
         }
         let segment = |stretch: Range<usize>| Segment {
-            is_recursive: stretch.clone().any(|index| self.traits(index).is_recursive),
+            is_recursive: stretch.clone().any(|index| self.traits[index].is_recursive),
             shape: self
                 .row(stretch.clone(), offset)
                 .map_or_else(|| self.graph(stretch.clone()), Shape::Row),
@@ -168,7 +140,7 @@ impl Dependences {
 
     /// `stretch` as independent runs, if each is a chain that any thread may take.
     fn row(&self, stretch: Range<usize>, offset: usize) -> Option<Vec<Range<usize>>> {
-        if stretch.clone().any(|index| self.traits(index).runner(self.is_relaxed) == Runner::Owner)
+        if stretch.clone().any(|index| self.traits[index].runner(self.is_relaxed) == Runner::Owner)
         {
             return None;
         }
@@ -195,12 +167,10 @@ impl Dependences {
     }
 
     fn graph(&self, stretch: Range<usize>) -> Shape {
-        let node = |index| {
-            let before = self.graph.neighbors_directed(NodeIndex::new(index), Incoming);
-            let mut after: Vec<_> =
-                before.filter_map(|earlier| earlier.index().checked_sub(stretch.start)).collect();
-            after.sort();
-            (self.traits(index).runner(self.is_relaxed), after)
+        let node = |index: usize| {
+            let after = self.direct[index].iter().rev();
+            let after = after.filter_map(|earlier| earlier.checked_sub(stretch.start)).collect();
+            (self.traits[index].runner(self.is_relaxed), after)
         };
         Shape::Graph(stretch.clone().map(node).collect())
     }

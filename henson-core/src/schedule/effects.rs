@@ -7,7 +7,7 @@ use crate::plan::timing::Traits;
 use crate::plan::traits::{first, of};
 use crate::plan::*;
 use crate::types::Effect;
-use petgraph::algo::tarjan_scc;
+use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 
 /// Gives each routine its traits: a step's are declared, and a flow's are those of what it calls.
@@ -27,7 +27,7 @@ pub fn infer(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
     }
     let mut errors = Vec::new();
     // Callees come first; flows that call each other share their traits.
-    for cycle in tarjan_scc(&calls) {
+    for cycle in kosaraju_scc(&calls) {
         let is_recursive = cycle.len() > 1 || calls.contains_edge(cycle[0], cycle[0]);
         let statements = cycle
             .iter()

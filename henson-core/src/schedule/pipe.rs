@@ -4,9 +4,10 @@ use super::access::{Access, Accesses, Extent, Resource, conflicts};
 use super::prover::Origin;
 use super::scheduler::Scheduler;
 use super::sharing::{Sharing, sharing};
-use crate::plan::timing::{Reason, Runner, StageTiming};
+use crate::plan::timing::{Reason, Runner, StageTiming, Traits};
 use crate::plan::{traits, *};
 use crate::types::{Effect, Type};
+use std::collections::{BTreeMap, BTreeSet};
 
 impl Scheduler<'_> {
     pub(super) fn pipe(&mut self, pipe: &mut Pipe) {
@@ -42,39 +43,21 @@ impl Scheduler<'_> {
 
         let index =
             pipe.index.filter(|index| matches!(self.history.get(index), Some(Origin::Defined(_))));
-        let accesses = self.outer_accesses(
+        let mut accesses = self.outer_accesses(
             &pipe.stages.iter().map(|stage| &stage.block).collect::<Vec<_>>(),
             &pipe.frame,
             index,
         );
-        let is_apart = |resource: &Resource| {
-            let uses: Vec<_> =
-                accesses.iter().filter_map(|stage| stage.get(resource)).flatten().collect();
-            matches!(sharing(&uses, index), Sharing::Apart)
-        };
-        for (earlier, stage) in pipe.stages.iter_mut().enumerate() {
-            let timing = &mut stage.timing;
+        for index in controller + 1..stopper {
             // An item that ran ahead of a `stop` is recalled, so it must have left no trace.
-            let leaves_trace = all[earlier].effect == Effect::Global
-                || accesses[earlier].values().flatten().any(|access| access.writes);
-            if (controller + 1..stopper).contains(&earlier) && leaves_trace {
+            let writes = accesses[index].values().flatten().any(|access| access.writes);
+            if writes || all[index].effect == Effect::Global {
+                let timing = &mut pipe.stages[index].timing;
                 (timing.waits_for, timing.reason) = (stopper, Some(Reason::Guard));
             }
-            let clash = |later: usize| {
-                // Puppets declare what they share, and take turns on the main thread.
-                let takes_turns = all[earlier].is_pinned && all[later].is_pinned;
-                let mut found = conflicts(&accesses[later], &accesses[earlier])
-                    .chain(sections_in_common(&accesses[earlier], &accesses[later]));
-                found
-                    .find(|(resource, _)| {
-                        !(*resource == Resource::Memory && takes_turns || is_apart(resource))
-                    })
-                    .map(|(_, reason)| (later, reason))
-            };
-            if let Some((later, reason)) = (timing.waits_for + 1..all.len()).rev().find_map(clash) {
-                (timing.waits_for, timing.reason) = (later, Some(reason));
-            }
         }
+        keep_carried(&mut accesses, index);
+        wait_for_clashes(&mut pipe.stages, &accesses, &all);
         if all.iter().any(|traits| traits.has_ensemble) {
             pipe.depth = Some(1);
         }
@@ -107,14 +90,15 @@ impl Scheduler<'_> {
                 is_mixed |= runner == Runner::Owner
                     && traits::own(self.plan, inner).runner(true) == Runner::Anyone
             });
-            let StatementKind::If { condition, then, otherwise } = statement.kind.clone() else {
-                push(runner, statement);
-                continue;
+            let (condition, then, otherwise) = match statement.kind {
+                StatementKind::If { condition, then, otherwise } if is_mixed => {
+                    (condition, then, otherwise)
+                }
+                _ => {
+                    push(runner, statement);
+                    continue;
+                }
             };
-            if !is_mixed {
-                push(runner, statement);
-                continue;
-            }
             let flag = self.plan.variables.len();
             let name = self.plan.show(&condition);
             self.plan.variables.push(Variable { name, ty: Type::BOOL, home: Home::Flag });
@@ -138,6 +122,52 @@ impl Scheduler<'_> {
             }
         }
         runs
+    }
+}
+
+/// Leaves among each stage's `accesses` only what one item may pass to another.
+fn keep_carried(accesses: &mut [Accesses], index: Option<VariableId>) {
+    let mut uses = BTreeMap::<Resource, Vec<&Access>>::new();
+    for (resource, found) in accesses.iter().flatten() {
+        uses.entry(*resource).or_default().extend(found);
+    }
+    uses.retain(|_, uses| !matches!(sharing(uses, index), Sharing::Apart));
+    let carried: BTreeSet<_> = uses.into_keys().collect();
+    accesses.iter_mut().for_each(|stage| stage.retain(|resource, _| carried.contains(resource)));
+}
+
+/// Lets each stage wait for the last one of the item before that it clashes with.
+fn wait_for_clashes(stages: &mut [Stage], accesses: &[Accesses], traits: &[Traits]) {
+    // Puppets declare what they share, and take turns on the main thread.
+    let takes_turns =
+        |stage: usize, resource| resource == Resource::Memory && traits[stage].is_pinned;
+    let manners = |stage: usize| {
+        accesses[stage].iter().map(move |(&resource, found)| {
+            (resource, found.iter().any(|access| access.writes), takes_turns(stage, resource))
+        })
+    };
+    let mut users = BTreeMap::<_, Vec<usize>>::new();
+    for stage in 0..stages.len() {
+        manners(stage).for_each(|manner| users.entry(manner).or_default().push(stage));
+    }
+    for (earlier, Stage { timing, .. }) in stages.iter_mut().enumerate() {
+        let clash = |&later: &usize| {
+            let mut found = conflicts(&accesses[later], &accesses[earlier])
+                .chain(sections_in_common(&accesses[earlier], &accesses[later]));
+            let (_, reason) = found.find(|&(resource, _)| {
+                !(takes_turns(earlier, resource) && takes_turns(later, resource))
+            })?;
+            Some((later, reason))
+        };
+        for (resource, writes, has_turns) in manners(earlier) {
+            let others = users.range((resource, !writes, false)..=(resource, true, true));
+            for (_, others) in others.filter(|((.., also), _)| !(has_turns && *also)) {
+                let mut later = others.iter().rev().take_while(|&&later| later > timing.waits_for);
+                if let Some((later, reason)) = later.find_map(clash) {
+                    (timing.waits_for, timing.reason) = (later, Some(reason));
+                }
+            }
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::diagnostic::{Diagnostic, Span};
 use crate::plan::timing::Obstacle;
 use crate::plan::{traits, *};
 use crate::types::Type;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 /// Past this many different sections, the whole array travels.
 const MAX_SECTIONS: usize = 16;
@@ -50,8 +50,9 @@ impl Scheduler<'_> {
             Home::Shared(_) => each.ensemble.is_none(),
             home => !matches!(home, Home::Param(_)),
         });
+        let in_rust = used_by_rust(&each.body);
         uses.into_iter()
-            .map(|(variable, uses)| self.carried(each, variable, &uses, index))
+            .map(|(variable, uses)| self.carried(each, variable, &uses, index, &in_rust))
             .collect()
     }
 
@@ -61,6 +62,7 @@ impl Scheduler<'_> {
         variable: VariableId,
         uses: &[&Access],
         index: Option<VariableId>,
+        in_rust: &HashSet<VariableId>,
     ) -> Result<Cargo, String> {
         let (Variable { ty, home, .. }, name) =
             (&self.plan.variables[variable], self.plan.show_variable(variable));
@@ -92,7 +94,7 @@ impl Scheduler<'_> {
             {
                 format!("`{name}` may not have been saved")
             }
-            Home::Local if ty.scalar().is_none() && is_borrowed_by_rust(&each.body, variable) => {
+            Home::Local if ty.scalar().is_none() && in_rust.contains(&variable) => {
                 format!("Rust in place uses `{name}`")
             }
             _ if is_written && is_plain_fan && self.newer > variable => {
@@ -168,17 +170,18 @@ impl Scheduler<'_> {
     }
 }
 
-/// Whether Rust in place gets `variable` itself, whose type a task would change from a `Vec` to a slice.
-fn is_borrowed_by_rust(body: &Block, variable: VariableId) -> bool {
-    let mut found = false;
+/// The variables that Rust in place gets as they are, whose type a task would change from a `Vec` to a slice.
+fn used_by_rust(body: &Block) -> HashSet<VariableId> {
+    let mut found = HashSet::new();
     body.walk(&mut |statement| {
         if let StatementKind::Rust(rust) = &statement.kind {
-            found |= rust.uses.iter().any(|(value, _)| value.variable() == Some(variable));
+            found.extend(rust.uses.iter().filter_map(|(value, _)| value.variable()));
         }
         for expr in statement.exprs() {
             expr.walk(&mut |expr| {
-                found |= matches!(expr.kind, ExprKind::Apply(Operation::Rust { .. }, _))
-                    && expr.operands().iter().any(|value| value.variable() == Some(variable));
+                if let ExprKind::Apply(Operation::Rust { .. }, operands) = &expr.kind {
+                    found.extend(operands.iter().filter_map(Expr::variable));
+                }
             });
         }
     });

@@ -9,6 +9,7 @@ use crate::ir;
 use crate::ir::{Launch, Mode, Name, Passing, Piece, RustFunction, Signature, Template};
 use crate::parse::declaration::flow_key;
 use crate::parse::keys::{Document, Value};
+use crate::parse::rust::items::Items;
 use crate::parse::rust::lint::{IMPURE, lint};
 use crate::parse::rust::signature::{self, Problem, adopt};
 use crate::parse::text::Parsed;
@@ -28,6 +29,13 @@ pub struct Declaration {
     has_body: bool,
     /// The workflow's attribute of each parameter.
     marks: Vec<Option<syn::Attribute>>,
+}
+
+/// What a function's statements belong to. Flows and groups are by their places in the IR.
+pub enum Owner {
+    Flow(usize),
+    Group(usize),
+    Run,
 }
 
 impl Declaration {
@@ -108,16 +116,23 @@ impl Parser {
     }
 
     /// Adds all of a declaration but its statements. `items` are those that rustc compiles.
-    pub(super) fn declare(&mut self, declaration: &Declaration, items: &[syn::Item]) {
+    pub(super) fn declare(&mut self, declaration: &Declaration, items: &Items) -> Option<Owner> {
+        let workflow = &self.reader.workflow;
+        let (flows, groups, had_run) =
+            (workflow.flows.len(), workflow.groups.len(), workflow.run.is_some());
         let name = self.lowering.name(&declaration.function.sig.ident);
         let declared = self.try_declare(declaration, name.clone(), items);
         if self.keep(declared).is_none() {
             self.names.callables.entry(name.value.clone()).or_default();
             self.reader.workflow.broken.push(name.value);
         }
+        let workflow = &self.reader.workflow;
+        let flow = (workflow.flows.len() > flows).then_some(Owner::Flow(flows));
+        let group = (workflow.groups.len() > groups).then_some(Owner::Group(groups));
+        flow.or(group).or((workflow.run.is_some() && !had_run).then_some(Owner::Run))
     }
 
-    fn try_declare(&mut self, what: &Declaration, name: Name, items: &[syn::Item]) -> Parsed<()> {
+    fn try_declare(&mut self, what: &Declaration, name: Name, items: &Items) -> Parsed<()> {
         let text = match &what.attribute.meta {
             syn::Meta::Path(_) => None,
             syn::Meta::List(arguments) => Some(places::as_table(arguments)),
@@ -164,10 +179,10 @@ impl Parser {
         mark: Option<&syn::Attribute>,
     ) -> Parsed<()> {
         let is_entry = ["group", "main"].contains(&what.kind);
-        let is_declared = |param: &ir::Param| param.name.value == parameter.name.value;
+
         let usage = "a param is declared as in `#[param(default = 64)] count: u64`";
         let Some(mark) = mark else {
-            return match !is_entry || self.reader.workflow.params.iter().any(is_declared) {
+            return match !is_entry || self.names.params.contains(&parameter.name.value) {
                 true => Ok(()),
                 false => Err(Diagnostic::new(parameter.name.span, usage).into()),
             };
@@ -185,6 +200,7 @@ impl Parser {
                 return self.lowering.error(mark, message);
             }
             let (name, ty) = (parameter.name.clone(), Some(parameter.ty.clone()));
+            self.names.params.insert(name.value.clone());
             self.reader.workflow.params.push(ir::Param { name, default, ty });
         } else if mark.path().is_ident("computed") {
             let Ok(value) = mark.parse_args() else {
@@ -212,7 +228,7 @@ impl Parser {
         name: Name,
         keys: Option<Value>,
         (signature, function): (Signature, RustFunction),
-        items: &[syn::Item],
+        items: &Items,
     ) -> Parsed<()> {
         let span = self.lowering.span(what.attribute.path());
         let effect = Effect::named(what.kind).map(|effect| Spanned::new(effect, span));
@@ -270,7 +286,7 @@ impl Parser {
         name: Name,
         keys: Option<Value>,
         signature: &Signature,
-        items: &[syn::Item],
+        items: &Items,
     ) -> Parsed<()> {
         let (span, function) = (name.span, what.has_body.then_some(signature.params.len()));
         self.reader.add_puppet(ir::Puppet { name, function, ..ir::Puppet::default() }, keys);
@@ -307,8 +323,9 @@ impl Parser {
             if let Piece::Variable { name, .. } = piece { Some(name) } else { None }
         });
         let loaded = puppet.reads.iter().flatten().map(|typed| &typed.name.value);
-        self.names.callables.entry(puppet.name.value.clone()).or_default().by_name =
-            substituted.chain(loaded).cloned().collect();
+        let by_name: Vec<_> = substituted.chain(loaded).cloned().collect();
+        self.names.passed_to_puppets.extend(by_name.clone());
+        self.names.callables.entry(puppet.name.value.clone()).or_default().by_name = by_name;
         if puppet.pure.is_some() && !puppet.trust {
             lint(&what.function, items, Effect::Pure, true).map_err(located)?;
         }
@@ -366,20 +383,14 @@ impl Parser {
     }
 
     /// Gives a flow, a group or `main` its statements.
-    pub(super) fn define(&mut self, what: &Declaration) {
-        let (sig, span) = (&what.function.sig, place(what.function.sig.ident.span()));
-        let workflow = &self.reader.workflow;
-        let flow = workflow.flows.iter().position(|flow| flow.name.span == span);
-        let group = workflow.groups.iter().position(|group| group.name.span == span);
-        if flow.is_none()
-            && group.is_none()
-            && workflow.run.as_ref().is_none_or(|run| run.span != span)
-        {
-            return;
-        }
-        let results = flow.map(|flow| workflow.flows[flow].signature.returns.clone());
+    pub(super) fn define(&mut self, what: &Declaration, owner: Owner) {
+        let sig = &what.function.sig;
+        let results = match owner {
+            Owner::Flow(flow) => Some(self.reader.workflow.flows[flow].signature.returns.clone()),
+            _ => None,
+        };
         let written = signature::results(&sig.output);
-        if flow.is_none() && !written.0.is_empty() {
+        if results.is_none() && !written.0.is_empty() {
             let message = "`#[main]` and groups return nothing, or a `Result` of nothing";
             self.keep::<()>(self.lowering.error(&sig.output.to_token_stream(), message));
         }
@@ -387,10 +398,10 @@ impl Parser {
         Sent(&mut self.function.sent).visit_block(&what.function.block);
         let body = self.function_body(&what.function.block, &targets);
         let workflow = &mut self.reader.workflow;
-        match (flow, group, &mut workflow.run) {
-            (Some(flow), ..) => workflow.flows[flow].body = body,
-            (_, Some(group), _) => workflow.groups[group].body = body,
-            (.., run) => *run = Some(Spanned::new(body, span)),
+        match owner {
+            Owner::Flow(flow) => workflow.flows[flow].body = body,
+            Owner::Group(group) => workflow.groups[group].body = body,
+            Owner::Run => workflow.run = Some(Spanned::new(body, place(sig.ident.span()))),
         }
     }
 }

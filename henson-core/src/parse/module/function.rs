@@ -9,7 +9,7 @@ pub struct Function {
     /// For each block, the IR's name for each of Rust's.
     pub scopes: Vec<HashMap<String, String>>,
     /// For the function and each loop in it, the IR's names that it has used.
-    pub taken: Vec<HashSet<String>>,
+    pub taken: Vec<Taken>,
     /// The variables of the open blocks, oldest first.
     pub declared: Vec<String>,
     /// By the IR's names.
@@ -22,6 +22,13 @@ pub struct Function {
     /// How deep the block and the expression at hand are.
     pub blocks: usize,
     pub depth: usize,
+}
+
+#[derive(Default)]
+pub struct Taken {
+    pub names: HashSet<String>,
+    /// For each of Rust's names, the highest number that was put after it.
+    pub numbers: HashMap<String, usize>,
 }
 
 #[derive(Clone, Default)]

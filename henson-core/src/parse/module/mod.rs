@@ -20,6 +20,7 @@ mod variables;
 use super::expr::Lowering;
 use super::reader::Reader;
 use super::rust;
+use super::rust::items::Items;
 use super::rust::lint::whole_job;
 use crate::diagnostic::Diagnostic;
 use crate::ir::Workflow;
@@ -66,13 +67,16 @@ pub fn lower(mut syntax: syn::ItemMod) -> (Workflow, Module, Vec<Diagnostic>) {
         }
     }
     // A body may call what is declared after it.
-    declared.iter().for_each(|declaration| parser.declare(declaration, &kept));
-    declared.iter().for_each(|declaration| parser.define(declaration));
+    let kept = Items::new(kept);
+    let owners: Vec<_> = declared.iter().map(|what| parser.declare(what, &kept)).collect();
+    for (what, owner) in declared.iter().zip(owners) {
+        owner.into_iter().for_each(|owner| parser.define(what, owner));
+    }
     if parser.reader.workflow.groups.len() > 1 {
         parser.keep(whole_job(&items).map_err(declaration::located));
     }
     if let Some((_, items)) = &mut parser.module.syntax.content {
-        *items = kept;
+        *items = kept.all;
     }
     (parser.reader.workflow, parser.module, parser.reader.errors)
 }

@@ -13,6 +13,9 @@ pub struct Names {
     pub callables: HashMap<String, Callable>,
     /// What puppets declare and groups send. These need no `let`.
     pub shared: HashSet<String>,
+    /// What puppets take by name.
+    pub passed_to_puppets: HashSet<String>,
+    pub params: HashSet<String>,
     pub constants: HashMap<String, Type>,
     pub statics: HashSet<String>,
     /// Its functions and imports, which hide built-ins.

@@ -1,6 +1,6 @@
 //! Rust's scopes. The IR has no `let`, so a variable that hides another gets a name of its own.
 
-use super::function::{Function, Variable};
+use super::function::{Function, Taken, Variable};
 use super::parser::Parser;
 use super::shape::{binding, word};
 use crate::ir::{Expr, ExprKind, Typed};
@@ -8,7 +8,7 @@ use crate::parse::rust::signature::{ungrouped, value_type};
 use crate::parse::text::Parsed;
 use crate::types::Type;
 use proc_macro2::Ident;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use syn::ext::IdentExt;
 
 impl Parser {
@@ -19,8 +19,7 @@ impl Parser {
         results: Vec<Typed>,
         (written, returns_result): (Vec<&syn::Type>, bool),
     ) -> Vec<Expr> {
-        let params = self.reader.workflow.params.iter().map(|param| param.name.value.clone());
-        let (scopes, taken) = (vec![HashMap::new()], vec![params.collect()]);
+        let (scopes, taken) = (vec![HashMap::new()], vec![Taken::default()]);
         self.function = Function { scopes, taken, returns_result, ..Function::default() };
         for parameter in parameters {
             let Some((name, mut is_mutable)) = binding(&parameter.pat) else { continue };
@@ -44,30 +43,42 @@ impl Parser {
 
     fn add(&mut self, name: &str, variable: Variable) {
         self.function.variables.insert(name.into(), variable);
-        self.function.taken.last_mut().into_iter().for_each(|taken| _ = taken.insert(name.into()));
+        self.function
+            .taken
+            .last_mut()
+            .into_iter()
+            .for_each(|taken| _ = taken.names.insert(name.into()));
     }
 
     /// A new variable for `name`, which means it only after [`Self::bind`].
     pub(super) fn fresh(&mut self, name: &Ident, variable: Variable) -> Expr {
         let crate::ir::Name { value: written, span } = self.lowering.name(name);
         let is_free = |name: &String| {
-            self.function.taken.iter().all(|taken| !taken.contains(name))
+            self.function.taken.iter().all(|taken| !taken.names.contains(name))
+                && !self.names.params.contains(name)
                 && !self.names.callables.contains_key(name)
                 && !self.names.shared.contains(name)
         };
-        let numbered = (2..).map(|number| format!("{written}_{number}"));
+
         // Puppets and other groups know a variable by its name, so it keeps that unless an outer one is still needed.
-        let mut puppets = self.names.callables.values().filter(|callable| callable.is_puppet);
+
         let is_known = self.function.sent.contains(&written)
-            || puppets.any(|puppet| puppet.by_name.contains(&written));
+            || self.names.passed_to_puppets.contains(&written);
         let hides =
             self.function.scopes.iter().rev().skip(1).any(|scope| scope.contains_key(&written));
-        let own = match written == "_" || is_known && !hides {
-            true => written.clone(),
-            false => {
-                [written.clone()].into_iter().chain(numbered).find(is_free).unwrap_or_default()
+        let mut own = written.clone();
+        if written != "_" && (!is_known || hides) {
+            let numbers =
+                self.function.taken.iter().filter_map(|taken| taken.numbers.get(&written));
+            let mut number = numbers.copied().max().unwrap_or(1);
+            while !is_free(&own) {
+                number += 1;
+                own = format!("{written}_{number}");
             }
-        };
+            if let Some(taken) = self.function.taken.last_mut() {
+                taken.numbers.insert(written, number);
+            }
+        }
         self.add(&own, variable);
         Expr::new(ExprKind::Name(own), span)
     }
@@ -111,7 +122,7 @@ impl Parser {
 
     /// As `scoped`, for a loop, whose variables end with it in the IR too.
     pub(super) fn looping<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
-        self.function.taken.push(HashSet::new());
+        self.function.taken.push(Taken::default());
         let outer = self.function.declared.len();
         let result = self.scoped(lower);
         self.function.declared.truncate(outer);

@@ -1,8 +1,10 @@
 //! Holds a Rust step to its effect, as far as its text shows.
 
+use super::items::Items;
 use super::signature::Problem;
 use crate::types::Effect;
 use quote::ToTokens;
+use std::collections::HashSet;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 
@@ -11,7 +13,7 @@ pub const IMPURE: &str = "declare the step `global`, or set `trust = true`";
 /// Looks for what plainly is no pure code, in `step` and in the functions among `items` that it names.
 pub fn lint(
     step: &syn::ItemFn,
-    items: &[syn::Item],
+    items: &Items,
     effect: Effect,
     is_puppet: bool,
 ) -> Result<(), Problem> {
@@ -19,7 +21,7 @@ pub fn lint(
         items,
         is_puppet,
         chain: vec![step.sig.ident.to_string()],
-        seen: Vec::new(),
+        seen: HashSet::new(),
         found: None,
     };
     if let Some(shared) =
@@ -43,11 +45,11 @@ fn names_shared_state(tokens: proc_macro2::TokenStream) -> bool {
 }
 
 struct Lint<'a> {
-    items: &'a [syn::Item],
+    items: &'a Items,
     /// It may load and save.
     is_puppet: bool,
     chain: Vec<String>,
-    seen: Vec<String>,
+    seen: HashSet<String>,
     found: Option<(proc_macro2::Span, String)>,
 }
 
@@ -101,14 +103,14 @@ impl<'ast> Visit<'ast> for Lint<'_> {
         {
             self.report(expr, &format!("uses `{text}`"));
         }
-        if !self.seen.contains(&text) {
-            self.seen.push(text.clone());
-            for item in self.items {
+        if self.seen.insert(text.clone()) {
+            for item in self.items.named(text.trim_start_matches("self::").trim_start_matches("r#"))
+            {
                 match item {
-                    syn::Item::Static(item) if item.ident == text && is_writable(item) => {
+                    syn::Item::Static(item) if is_writable(item) => {
                         self.report(expr, &format!("reaches the writable variable `{text}`"));
                     }
-                    syn::Item::Fn(function) if function.sig.ident == text => {
+                    syn::Item::Fn(function) => {
                         self.chain.push(text.clone());
                         self.visit_block(&function.block);
                         self.chain.pop();

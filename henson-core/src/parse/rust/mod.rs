@@ -1,6 +1,7 @@
 //! The sources of Rust steps.
 
 pub(super) mod depth;
+pub(super) mod items;
 pub(super) mod lint;
 pub(super) mod signature;
 
@@ -8,9 +9,9 @@ use super::text::Parsed;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::Step;
 use crate::types::Effect;
+use items::Items;
 use lint::{IMPURE, lint};
 use signature::{Problem, adopt, read};
-use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
 /// Whether Rust's `text` may use MPI.
@@ -21,7 +22,9 @@ pub fn names_mpi(text: &str) -> bool {
 
 /// A Rust source of steps.
 pub struct File {
-    syntax: syn::File,
+    items: Items,
+    /// Where it takes the whole job for its group, if it does.
+    whole_job: Option<Problem>,
     name: String,
 }
 
@@ -30,16 +33,17 @@ impl File {
     pub fn parse(name: &str, text: &str) -> Result<Self, String> {
         let syntax = depth::parse_file(text)
             .map_err(|error| format!("{name}:{}: {error}", error.span().start().line))?;
-        Ok(Self { syntax, name: name.into() })
+        let whole_job = lint::whole_job(&syntax.items).err();
+        Ok(Self { items: Items::new(syntax.items), whole_job, name: name.into() })
     }
 
     fn function(&self, name: &str) -> Option<&syn::ItemFn> {
-        functions(&self.syntax.items).find(|function| function.sig.ident.unraw() == name)
+        functions(self.items.named(name)).next()
     }
 
     /// Refuses the step at `span` if this file takes the whole job for its group.
     pub fn expect_own_group(&self, span: Span) -> Parsed<()> {
-        lint::whole_job(&self.syntax.items).map_err(|problem| self.error(span, problem))
+        self.whole_job.clone().map_or(Ok(()), |problem| Err(self.error(span, problem)))
     }
 
     /// A `problem` in this file, as an error of the step at `span`.
@@ -64,7 +68,7 @@ impl File {
     pub fn describe(&self, step: &mut Step, module: &str) -> Parsed<()> {
         let (name, span) = (step.symbol().value.clone(), step.name.span);
         let Some(function) = self.function(&name) else {
-            let known: Vec<_> = functions(&self.syntax.items)
+            let known: Vec<_> = functions(self.items.all.iter())
                 .map(|function| function.sig.ident.to_string())
                 .collect();
             let error = Diagnostic::new(
@@ -80,7 +84,7 @@ impl File {
         step.rust = Some(rust);
         match &step.effect {
             Some(effect) if effect.value != Effect::Global && !step.trust => {
-                lint(function, &self.syntax.items, effect.value, false).map_err(|problem| {
+                lint(function, &self.items, effect.value, false).map_err(|problem| {
                     Diagnostic { span: effect.span, ..*at(problem) }.help(IMPURE).into()
                 })
             }
@@ -89,8 +93,8 @@ impl File {
     }
 }
 
-fn functions(items: &[syn::Item]) -> impl Iterator<Item = &syn::ItemFn> {
-    items
-        .iter()
-        .filter_map(|item| if let syn::Item::Fn(function) = item { Some(function) } else { None })
+fn functions<'a>(
+    items: impl Iterator<Item = &'a syn::Item>,
+) -> impl Iterator<Item = &'a syn::ItemFn> {
+    items.filter_map(|item| if let syn::Item::Fn(function) = item { Some(function) } else { None })
 }

@@ -9,6 +9,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
 /// What is wrong at some tokens of Rust.
+#[derive(Clone)]
 pub struct Problem {
     pub span: proc_macro2::Span,
     pub message: String,
