@@ -116,12 +116,43 @@ fn a_slow_consumer_gets_every_step_and_does_not_grow_the_producer() {
 }
 
 #[test]
-fn an_array_over_2_gib_is_sent_with_no_copy() {
+fn an_array_over_2_gib_is_sent_with_no_memory_for_a_copy() {
     let case = case("", "rcv");
     for mpi in BOTH {
         let run = case.build("w.hwl", mpi).on(2, "count=280000000");
         assert!(peak_megabytes(run.prints("0: t 0 from 0: 0-279999999")) < 2137 + 100);
     }
+}
+
+#[test]
+fn large_arrays_pass_through_shared_memory_whole_and_in_order() {
+    let case = case("", "ana");
+    for mpi in BOTH {
+        let program = case.build("w.hwl", mpi);
+        let steps = |line: fn(i32) -> String| String::from_iter((0..3).map(line));
+        for stride in [1, 3] {
+            program.on(3, &format!("-p a=2 steps=3 last=2 count=300001 stride={stride}")).prints(
+                &steps(|t| {
+                    format!("0: t {t} from 1: {t}-{} {}-{}\n", t + 300_000, t + 1000, t + 301_000)
+                }),
+            );
+        }
+        let run = program.on(2, "steps=10 count=700001 last=1");
+        run.prints("0: t 0 from 0: 0-700000\n0: t 1 from 0: 1-700001")
+            .says("8 of its steps were not received");
+    }
+    // Each array is one element, which no piece has room for.
+    case.write(
+        "producer.c",
+        &c(r#"int main() {
+      static long x[300000];
+      for (int i = 0; i < 300000; ++i) x[i] = i;
+      henson_save_int("t", 0), henson_save_double("who", 0);
+      henson_save_array("x", x, 8, 300000, 8), henson_save_array("y", x, sizeof x, 1, sizeof x);
+      henson_yield();
+    }"#),
+    );
+    case.build("w.hwl", Mpi::Mpich).on(2, "last=0").prints("0: t 0 from 0: 0-299999");
 }
 
 #[test]

@@ -19,24 +19,20 @@ thread_local! {
 pub(crate) fn start(channels: &[&Channel], group: &str) {
     let window = (!channels.is_empty()).then(|| Window::open(channels)).flatten();
     for &channel @ &Channel { number, tags, from, to, names, may_drop, .. } in channels {
-        // SAFETY: each end is opened once, and `stop` comes after all statements.
-        let ring = |sender, receiver| unsafe { window.as_ref()?.ring(channel, sender, receiver) };
+        let shared = |sender, receiver| {
+            // SAFETY: each end is opened once, and `stop` comes after all statements.
+            let found = |window: &Window| unsafe { window.shared(channel, sender, receiver) };
+            window.as_ref().and_then(found).unwrap_or_default()
+        };
         let own = comm::split_groups().job.rank() as usize;
         if from == group {
-            let sender =
-                Sender::new(tags, End::new(number, false, to), ranks_of(to), may_drop, |rank| {
-                    ring(own, rank)
-                });
-            channel.sender.get_or_init(|| sender.into());
+            let (end, shared) = (End::new(number, false, to), |rank| shared(own, rank));
+            channel
+                .sender
+                .get_or_init(|| Sender::new(tags, end, ranks_of(to), may_drop, shared).into());
         } else if to == group {
-            let receiver = Receiver::new(
-                tags,
-                End::new(number, true, from),
-                ranks_of(from),
-                names,
-                may_drop,
-                |rank| ring(rank, own),
-            );
+            let (end, shared) = (End::new(number, true, from), |rank| shared(rank, own));
+            let receiver = Receiver::new(tags, end, ranks_of(from), names, may_drop, shared);
             channel.receiver.get_or_init(|| receiver.into());
         }
     }

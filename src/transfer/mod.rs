@@ -2,10 +2,12 @@
 //!
 //! A step is one header to each partner, then its large arrays, straight from where they are.
 //! The end of the stream takes the way of the headers, so it cannot overtake a step. On one node
-//! that way is a ring in shared memory, where a header has room for much larger arrays.
+//! that way is a ring in shared memory, where a header has room for much larger arrays, and those
+//! that are larger still may follow through a [`flume`].
 
 mod channel;
 mod ends;
+mod flume;
 mod parcel;
 mod receiver;
 mod ring;

@@ -1,5 +1,6 @@
 //! One rank's receiving end of a channel.
 
+use super::flume::{Flume, Shared};
 use super::ring::Ring;
 use super::route;
 use super::wire::{self, Content, END, Entry, Tags};
@@ -10,6 +11,7 @@ use crate::stall::streams::End;
 use crate::status;
 use crate::store::{Array, Layout, Slot, Value};
 use crate::trace::{self, Wait};
+use std::cell::RefCell;
 use std::ops::Range;
 
 pub struct Receiver {
@@ -33,6 +35,7 @@ struct Partner {
     /// If it is on this node; if not, its latest header.
     ring: Option<Ring>,
     header: Vec<u64>,
+    flume: RefCell<Option<Flume>>,
 }
 
 impl Partner {
@@ -51,6 +54,25 @@ impl Partner {
         };
         end.wait(self.link, || (!pending.is_done()).then_some(step));
         self.header[0] != END
+    }
+
+    /// Receives the elements that follow a header, in messages of `piece` of them if MPI carries them.
+    ///
+    /// # Safety
+    /// `room` is for just those elements.
+    unsafe fn fetch(&self, room: Layout, piece: usize, tag: i32, end: &'static End) {
+        let (link, step) = (self.link.with_tag(tag), end.next_step() - 1);
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.flume.borrow_mut().as_mut().filter(|flume| flume.carries(&room)) {
+                Some(flume) => {
+                    flume.receive(room, &|is_over| end.wait(link, || (!is_over()).then_some(step)))
+                }
+                None => {
+                    wire::pieces(room, piece).for_each(|to| link.receive_at(to.address, to.bytes()))
+                }
+            }
+        }
     }
 
     #[inline]
@@ -75,14 +97,19 @@ impl Receiver {
         senders: Range<usize>,
         names: &'static [&'static str],
         may_drop: bool,
-        ring: impl Fn(usize) -> Option<Ring>,
+        shared: impl Fn(usize) -> Shared,
     ) -> Self {
         let ranks =
             route::partners(status::rank() as usize, status::size() as usize, senders.len());
-        let partner = |rank| Partner {
-            link: Link::new(senders.start + rank, tags.header),
-            ring: ring(senders.start + rank),
-            header: vec![0; wire::capacity(names.len())],
+        let partner = |rank| {
+            let (Shared { ring, flume }, link) =
+                (shared(senders.start + rank), Link::new(senders.start + rank, tags.header));
+            Partner {
+                link,
+                ring,
+                header: vec![0; wire::capacity(names.len())],
+                flume: flume.into(),
+            }
         };
         Self {
             tags,
@@ -119,7 +146,10 @@ impl Receiver {
         for partner in &self.partners {
             for entry in partner.entries() {
                 let (arrival, slot) = (&mut self.arrivals[entry.name], slots[entry.name]);
-                arrival.take(partner.link.with_tag(self.tags.body), &entry, slot);
+                // SAFETY: the room is for this entry's elements.
+                arrival.take(&entry, slot, |room| unsafe {
+                    partner.fetch(room, entry.piece, self.tags.body, self.end)
+                });
             }
         }
         // Scalars come from the last sender, and a queue gets them once.
@@ -189,7 +219,8 @@ impl Receiver {
     /// As [`Receiver::discard`], for all that is in the rings. False if that is nothing.
     pub fn discard_shared(&mut self) -> bool {
         let mut has_any = false;
-        self.partners.retain_mut(|Partner { link, ring, .. }| {
+        self.partners.retain_mut(|Partner { link, ring, flume, .. }| {
+            has_any |= flume.get_mut().as_mut().is_some_and(Flume::discard);
             while let Some(ring) = ring.as_mut().and_then(|ring| ring.is_ready().then_some(ring)) {
                 has_any = true;
                 if ring.record().is_none() {
@@ -211,7 +242,7 @@ impl Receiver {
 
 impl Arrival {
     /// Takes one sender's elements: an array's after those before, a string's in their place.
-    fn take(&mut self, link: Link, entry: &Entry, slot: Option<&Slot>) {
+    fn take(&mut self, entry: &Entry, slot: Option<&Slot>, fetch: impl FnOnce(Layout)) {
         let (part, total) = match (entry.content, &self.total) {
             (Content::Array(part), Some(total)) => (part, *total),
             (Content::Text(text), Some(total)) => {
@@ -227,13 +258,10 @@ impl Arrival {
         let Some(array) = &self.array else { return };
         let target = array.layout.part(self.filled..self.filled + part.count);
         self.filled += part.count;
-        // SAFETY: the buffer has room for all the parts, and an inline part lies in its header.
-        unsafe {
-            match entry.piece {
-                0 => part.copy_to(&target),
-                piece => wire::pieces(target, piece)
-                    .for_each(|to| link.receive_at(to.address, to.bytes())),
-            }
+        match entry.piece {
+            // SAFETY: the buffer has room for all the parts, and an inline part lies in its header.
+            0 => unsafe { part.copy_to(&target) },
+            _ => fetch(target),
         }
     }
 

@@ -1,7 +1,7 @@
 //! One rank's sending end of a channel.
 
+use super::flume::Shared;
 use super::parcel::Parcel;
-use super::ring::Ring;
 use super::route;
 use super::wire::{self, Content, END, INLINE_BYTES, Tags, Writer};
 use crate::comm::collective::broadcast;
@@ -47,8 +47,8 @@ impl Sending {
 
 struct Partner {
     link: Link,
-    /// If it is on this node. If not, the rest is for headers that MPI carries.
-    ring: Option<Ring>,
+    /// If that has no ring, the rest is for headers that MPI carries.
+    shared: Shared,
     header: Vec<u64>,
     unconfirmed: usize,
     confirming: Option<Sending>,
@@ -61,13 +61,13 @@ impl Sender {
         end: &'static End,
         receivers: Range<usize>,
         may_drop: bool,
-        ring: impl Fn(usize) -> Option<Ring>,
+        shared: impl Fn(usize) -> Shared,
     ) -> Self {
         let ranks =
             route::partners(status::rank() as usize, status::size() as usize, receivers.len());
         let partner = |rank| Partner {
             link: Link::new(receivers.start + rank, tags.header),
-            ring: ring(receivers.start + rank),
+            shared: shared(receivers.start + rank),
             header: Vec::new(),
             unconfirmed: 0,
             confirming: None,
@@ -146,6 +146,17 @@ impl Sender {
     fn send_bodies(&mut self, step: u64) {
         let end = self.end;
         for (link, layout, piece) in self.bodies.drain(..) {
+            // A sender with a flume has one partner.
+            if let Some(flume) =
+                self.partners[0].shared.flume.as_mut().filter(|flume| flume.carries(&layout))
+            {
+                let _wait = trace::wait(Wait::Receiver);
+                // SAFETY: a parcel's memory.
+                unsafe {
+                    flume.send(layout, &|is_over| end.wait(link, || (!is_over()).then_some(step)))
+                };
+                continue;
+            }
             for part in wire::pieces(layout, piece) {
                 if layout.is_contiguous() {
                     // SAFETY: a parcel's memory, waited for below.
@@ -174,8 +185,8 @@ impl Sender {
 
     pub fn close(&mut self) {
         if !std::mem::replace(&mut self.closed, true) {
-            for Partner { link, ring, .. } in &self.partners {
-                match ring {
+            for Partner { link, shared, .. } in &self.partners {
+                match &shared.ring {
                     Some(ring) => ring.close(),
                     // SAFETY: a constant.
                     None => self.pending.push(Sending(
@@ -219,7 +230,7 @@ impl Partner {
         bytes: usize,
         fill: impl FnOnce(Writer) -> usize,
     ) {
-        if let Some(ring) = &mut self.ring {
+        if let Some(ring) = &mut self.shared.ring {
             let most = (ring.longest() - wire::words(count, 0)) * 8;
             // What does not all fit goes from where it is.
             let inline = if bytes <= most { bytes } else { INLINE_BYTES };

@@ -1,6 +1,7 @@
 //! The shared window that holds a ring for each sender and receiver on this node.
 
 use super::channel::Channel;
+use super::flume::{Flume, Shared};
 use super::ring::Ring;
 use super::route::{self, ranks_of};
 use crate::comm;
@@ -8,14 +9,16 @@ use mpi::ffi;
 use mpi::traits::*;
 use std::collections::BTreeMap;
 
-/// The bytes of all rings on a node, where its ranks are not too many for that; and the bounds for one.
+/// The bytes of all rings on a node, where its ranks are not too many for that; and the bounds for one pair.
 const BUDGET: usize = 32 << 20;
-const SIZES: [usize; 2] = [64 << 10, 4 << 20];
+const SIZES: [usize; 2] = [80 << 10, 5 << 20];
 
 pub struct Window {
     window: ffi::MPI_Win,
     /// Where each ring is, by its channel, its sender and its receiver.
     rings: BTreeMap<(i32, usize, usize), usize>,
+    /// The bytes of a flume, which follows its ring. The ring has four times as many, so a step that
+    /// needs the flume overfills it, and its sender waits for that very step to be taken.
     size: usize,
 }
 
@@ -39,8 +42,8 @@ impl Window {
                 );
             }
         }
-        let size = BUDGET.checked_div(pairs.len())?.clamp(SIZES[0], SIZES[1]) / 4096 * 4096;
-        let wanted = if node.rank() == 0 { size * pairs.len() + 128 } else { 0 };
+        let size = BUDGET.checked_div(pairs.len())?.clamp(SIZES[0], SIZES[1]) / 5 / 4096 * 4096;
+        let wanted = if node.rank() == 0 { 5 * size * pairs.len() + 128 } else { 0 };
         // SAFETY: valid handles and places. Memory is written only by the rank that got it, before the others use it.
         unsafe {
             let (mut window, mut address) = (ffi::RSMPI_WIN_NULL, 0_usize);
@@ -59,9 +62,11 @@ impl Window {
             }
             ffi::PMPI_Win_shared_query(window, 0, &mut 0, &mut 0, place);
             let first = place.cast::<usize>().read().next_multiple_of(128);
-            let rings: BTreeMap<_, _> = pairs.into_iter().zip((first..).step_by(size)).collect();
+            let rings: BTreeMap<_, _> =
+                pairs.into_iter().zip((first..).step_by(5 * size)).collect();
             if node.rank() == 0 {
-                rings.values().for_each(|&ring| (ring as *mut u8).write_bytes(0, Ring::CONTROL));
+                let starts = rings.values().flat_map(|&ring| [ring, ring + 4 * size]);
+                starts.for_each(|start| (start as *mut u8).write_bytes(0, Ring::CONTROL));
             }
             std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
             node.barrier();
@@ -71,11 +76,20 @@ impl Window {
 
     /// # Safety
     /// It is asked for once on each of its two ranks, and not used after [`Window::close`].
-    pub unsafe fn ring(&self, channel: &Channel, sender: usize, receiver: usize) -> Option<Ring> {
+    pub unsafe fn shared(
+        &self,
+        channel: &Channel,
+        sender: usize,
+        receiver: usize,
+    ) -> Option<Shared> {
+        let (start, size) = (*self.rings.get(&(channel.number, sender, receiver))?, self.size);
         // SAFETY: the caller's promise.
-        let ring =
-            unsafe { Ring::new(*self.rings.get(&(channel.number, sender, receiver))?, self.size) };
-        (ring.longest() > super::wire::capacity(channel.names.len())).then_some(ring)
+        let (ring, flume) =
+            unsafe { (Ring::new(start, 4 * size), Ring::new(start + 4 * size, size)) };
+        // Several receivers copy side by side through MPI, where their sender would copy for each in turn.
+        let has_one_receiver = ranks_of(channel.from).len() >= ranks_of(channel.to).len();
+        (ring.longest() > super::wire::capacity(channel.names.len()))
+            .then(|| Shared { ring: Some(ring), flume: has_one_receiver.then_some(Flume(flume)) })
     }
 
     /// Collective over the node.
