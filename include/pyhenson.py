@@ -6,6 +6,7 @@ loads give None.
 
 from __future__ import annotations
 
+import functools
 import sys
 from types import SimpleNamespace
 from typing import Any
@@ -33,6 +34,8 @@ _CODES = {name: code for code, names in reversed(list(enumerate(_KINDS))) for na
 _declared: dict[str, str] = {}
 # The arrays that are lent. Each lives until its name is saved again from Python.
 _lent: dict[str, Any] = {}
+# For each name: the layout and type last loaded, and NumPy's view of them, which is slow to make.
+_views: dict[str, tuple[Any, Any, Any]] = {}
 
 
 def active() -> bool:
@@ -61,6 +64,7 @@ def clear() -> None:
     if _host:
         _host.clear()
         _lent.clear()
+        _views.clear()
 
 
 def create_queue(name: str) -> None:
@@ -99,8 +103,8 @@ def _add_array(name: str, value: Any, declared: str | None) -> None:
 
     is_list = isinstance(value, (list, tuple, range))
     array = np.asarray(value, _KINDS[_CODES[declared]][1] if declared and is_list else None)
-    kind = _CODES.get(array.dtype.name)
-    if not kind or not array.dtype.isnative:
+    kind = _kind_of(array.dtype)
+    if not kind:
         types = ", ".join(dict.fromkeys(numpy for _, numpy in _KINDS[1:]))
         raise TypeError(f"`{name}` is of type {array.dtype}; a workflow passes strings, {types}")
     if array.ndim == 0:
@@ -112,8 +116,14 @@ def _add_array(name: str, value: Any, declared: str | None) -> None:
     address = array.__array_interface__["data"][0]
     # The runtime counts dimensions as Fortran does.
     layout = (address, kind, array.itemsize, array.size, stride, array.shape[::-1])
-    if _host.save_array(name, layout):
+    if _host.save_array(name, layout) and _lent.get(name) is not array:
         _lent[name] = array
+        _views.pop(name, None)
+
+
+@functools.cache
+def _kind_of(dtype: Any) -> int | None:
+    return _CODES.get(dtype.name) if dtype.isnative else None
 
 
 def get(name: str, dtype: Any = None) -> Any:
@@ -129,9 +139,18 @@ def get(name: str, dtype: Any = None) -> Any:
         return value.decode(errors="surrogateescape")
     if not isinstance(value, tuple):
         return value
+    if is_popped:
+        return _view(name, value, dtype).copy()
+    last = _views.get(name)
+    if not last or last[0] != value or last[1] is not dtype:
+        last = _views[name] = value, dtype, _view(name, value, dtype)
+    return last[2].view()
+
+
+def _view(name: str, layout: tuple[Any, ...], dtype: Any) -> Any:
     import numpy as np
 
-    address, kind, size, count, stride, shape = value
+    address, kind, size, count, stride, shape = layout
     declared = _KINDS[_CODES[_declared.get(name, "")]][1]
     saved = _KINDS[kind][1]
     guess = saved or declared or {4: "float32", 8: "float64"}.get(size)
@@ -146,5 +165,4 @@ def get(name: str, dtype: Any = None) -> Any:
     view.update(shape=(count,), strides=(stride,))
     # The view keeps alive an array that Python owns.
     array = np.asarray(SimpleNamespace(__array_interface__=view, owner=_lent.get(name))).view(dtype)
-    array = array.reshape(shape[::-1]) if shape else array
-    return array.copy() if is_popped else array
+    return array.reshape(shape[::-1]) if shape else array

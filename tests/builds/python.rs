@@ -38,6 +38,10 @@ fn values_pass_both_ways_and_arrays_are_not_copied() {
         print([str(h.get("q")) for _ in range(6)], h.queue_empty("q"))
         h.yield_()
         print(grid[1, 2], h.get("grid").shape, np.shares_memory(grid, h.get("grid")), h.get("text"))
+        h.get("grid").shape = 6
+        print(h.get("grid").shape, h.get("pairs", "i8").dtype, h.get("pairs").dtype)
+        h.add("grid", np.ones(2))
+        print(h.get("grid"))
         h.clear()
         for wrong in lambda: h.get("t"), lambda: h.add("z", np.zeros(1, complex)):
             try:
@@ -64,6 +68,8 @@ fn values_pass_both_ways_and_arrays_are_not_copied() {
         c 20 4 1 6
         2 [2.0, 1.0, 0.0]
         50.0 (2, 3) True é
+        (2, 3) int64 float64
+        [1. 1.]
         nothing has been saved as `t`
         `z` is of type complex128
         ",

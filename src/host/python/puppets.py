@@ -54,11 +54,10 @@ class Puppet:
         self.modules: dict[str, ModuleType | None] = dict.fromkeys(["__main__", *self.sources])
         self.at_exit = contextlib.ExitStack()
         pyhenson._declared.update(setup["types"])
+        pyhenson._views.clear()
 
     def exchange(self) -> None:
         """Swap what the interpreter holds for what the puppet holds; a second call swaps back."""
-        global current
-        current = None if current else self
         sys.argv, self.argv = self.argv, sys.argv
         sys.path, self.path = self.path, sys.path
         (sys.stdout, sys.stderr), self.streams = self.streams, (sys.stdout, sys.stderr)
@@ -75,12 +74,12 @@ class Puppet:
             self.forget()
             self.modules["__main__"] = ModuleType("__main__")
         files = count_files()
-        self.exchange()
+        install(self)
         try:
             return self.execute()
         finally:
             flush()
-            self.exchange()
+            install(None)
             if not self.keeps_globals:
                 self.forget()
                 if count_files() > files:
@@ -125,6 +124,14 @@ class Finder:
         if current and current.mpi and name == "mpi4py.MPI":
             prepare_mpi4py(current.mpi, PathFinder.find_spec(name, path))
         return None
+
+
+def install(puppet: Puppet | None) -> None:
+    """Give the interpreter to `puppet`, which keeps it while suspended until another needs it."""
+    global current
+    for each in filter(None, (current, puppet)):
+        each.exchange()
+    current = puppet
 
 
 def prepare_mpi4py(mpi: str, spec: ModuleSpec | None) -> None:
@@ -175,18 +182,19 @@ def yield_() -> None:
     if not puppet or not _host.is_own_thread():
         raise RuntimeError("only a puppet's own thread may yield")
     flush()
-    puppet.exchange()
     try:
         _host.suspend(puppet.is_abandoned)
     except SystemExit:
         puppet.is_abandoned = True
         raise
     finally:
-        puppet.exchange()
+        if current is not puppet:
+            install(puppet)
 
 
 def run(parts: Sequence[bytes], arguments: Sequence[bytes], has_run: bool) -> int | str:
     """Run the puppet that the build describes in `parts`: its setup, then each file's path and text."""
+    install(None)
     if parts[0] not in puppets:
         puppets[parts[0]] = Puppet(json.loads(parts[0]), parts[1:])
     return puppets[parts[0]].run(arguments, has_run)
