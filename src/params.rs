@@ -69,21 +69,7 @@ pub trait Parse: Sized + Send + Sync + 'static {
 }
 
 macro_rules! parse {
-    ($($($type:ty)|+ => $expected:literal;)*) => {$($(
-        impl Parse for $type {
-            fn expected() -> String {
-                format!($expected, <$type>::MIN, <$type>::MAX)
-            }
-            fn parse(text: &str) -> Option<Self> {
-                Self::from_str(text.trim()).ok()
-            }
-        }
-    )+)*};
-}
-parse!(u8 | i32 | u32 | u64 | usize => "a whole number from {} to {}";);
-
-macro_rules! parse_plain {
-    ($($type:ty => $expected:literal;)*) => {$(
+    ($($($type:ty)|+ => $expected:expr;)*) => {$($(
         impl Parse for $type {
             fn expected() -> String {
                 $expected.into()
@@ -92,12 +78,12 @@ macro_rules! parse_plain {
                 Self::from_str(text.trim()).ok()
             }
         }
-    )*};
+    )+)*};
 }
-parse_plain! {
+parse! {
+    u8 | i32 | u32 | u64 | usize => format!("a whole number from {} to {}", Self::MIN, Self::MAX);
     i64 => "a whole number";
-    f32 => "a number";
-    f64 => "a number";
+    f32 | f64 => "a number";
     bool => "`true` or `false`";
 }
 
@@ -121,7 +107,15 @@ impl<T: Parse> Parse for Vec<T> {
             let item = item.trim();
             T::parse(item.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(item))
         };
-        inner.split_terminator(',').map(item).collect()
+        // Only a quote that starts an item protects commas: `5" disk` is text like any other.
+        let (mut is_quoted, mut has_begun) = (false, false);
+        let separates = |letter: char| {
+            is_quoted = if letter == '"' { !has_begun } else { is_quoted };
+            let separates = letter == ',' && !is_quoted;
+            has_begun = !separates && (has_begun || !letter.is_whitespace());
+            separates
+        };
+        inner.split_terminator(separates).map(item).collect()
     }
 }
 
@@ -147,5 +141,17 @@ pub(crate) fn text(index: usize) -> Option<String> {
         (Some((_, text)), _) => Some(text.clone()),
         (None, Role::Declared { default, .. }) => Some((*default).into()),
         (None, _) => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_comma_in_quotes_belongs_to_its_item() {
+        let list = |text| Vec::<String>::parse(text).unwrap();
+        assert_eq!(list(r#"["a, b", c, "d,"]"#), ["a, b", "c", "d,"]);
+        assert_eq!(list(r#"5" disk,6" disk,"#), ["5\" disk", "6\" disk"]);
     }
 }
