@@ -2,7 +2,7 @@
 
 use crate::failure::Failure;
 use crate::status::{self, PLACE, Whereabouts};
-use crate::{comm, log};
+use crate::{comm, log, output};
 use std::fmt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -56,7 +56,7 @@ pub(crate) fn report(failure: &Failure) {
 
 fn announce(message: fmt::Arguments) {
     LEAVING.store(true, Relaxed);
-    log::flush();
+    output::flush();
     crate::trace::fail(message);
     // When many ranks fail alike, the first ends the job before the others have spoken.
     let rank = PLACE.get().map_or(0, |place| place.rank);

@@ -2,18 +2,14 @@
 
 use crate::bytes::Writer;
 use crate::failure::Outcome;
-use crate::sync::lock;
 use std::cell::Cell;
 use std::ffi::{c_char, c_void};
 use std::fmt;
-use std::fs::File;
 use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::ptr;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex};
+use std::sync::LazyLock;
 
 /// The text and the reductions of one task, in the order made.
 #[derive(Default)]
@@ -68,23 +64,6 @@ impl Fold {
 
 thread_local! {
     static CURRENT: Cell<*mut Log> = const { Cell::new(ptr::null_mut()) };
-    static HAS_LENT: Cell<bool> = const { Cell::new(false) };
-}
-
-unsafe extern "C" {
-    static stdout: *mut libc::FILE;
-}
-
-/// The job's standard output, while the main thread runs a puppet that has its own.
-static WHILE_LENT: Mutex<Option<&'static OwnedFd>> = Mutex::new(None);
-static HAS_FAILED: AtomicBool = AtomicBool::new(false);
-
-/// Has other threads write to `own` until further notice, and not to C's stream.
-pub(crate) fn lend_stdout(own: Option<&'static OwnedFd>) {
-    let mut lent = lock(&WHILE_LENT);
-    HAS_FAILED.fetch_or(own.is_some() && !flush(), Relaxed);
-    *lent = own;
-    HAS_LENT.set(own.is_some());
 }
 
 /// Where a construct's output goes once it is in order: a log further out, or standard output.
@@ -111,15 +90,7 @@ impl Sink {
         match self.log() {
             _ if text.is_empty() => {}
             Some(log) => log.text.extend_from_slice(text),
-            None => match &*lock(&WHILE_LENT) {
-                Some(own) if !HAS_LENT.get() => {
-                    // SAFETY: an open descriptor, which stays so.
-                    let mut file = ManuallyDrop::new(unsafe { File::from_raw_fd(own.as_raw_fd()) });
-                    HAS_FAILED.fetch_or(file.write_all(text).is_err(), Relaxed);
-                }
-                // SAFETY: a valid buffer. C's stream keeps our lines in order with the puppets'.
-                _ => _ = unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout) },
-            },
+            None => crate::output::write(text),
         }
     }
 
@@ -223,24 +194,6 @@ pub(crate) fn spill() {
     if let Some(log) = Sink(CURRENT.replace(ptr::null_mut())).log() {
         write(&log.text);
     }
-}
-
-/// Makes each line leave when it is complete, so that all languages' lines stay in order.
-pub(crate) fn buffer_by_line() {
-    const SIZE: usize = 1 << 16;
-    static BUFFER: LazyLock<usize> =
-        LazyLock::new(|| vec![0_u8; SIZE].leak().as_mut_ptr() as usize);
-    // SAFETY: the buffer lives for ever. An MPI that unbuffered the stream left it a single byte.
-    unsafe {
-        libc::fflush(stdout);
-        libc::setvbuf(stdout, *BUFFER as *mut c_char, libc::_IOLBF, SIZE);
-    }
-}
-
-/// Flushes standard output; false if any write to it has failed.
-pub(crate) fn flush() -> bool {
-    // SAFETY: the C library's own stream.
-    unsafe { libc::fflush(stdout) == 0 && libc::ferror(stdout) == 0 && !HAS_FAILED.load(Relaxed) }
 }
 
 /// The standard output of native steps and pure puppets. It has no buffer, so each call's text

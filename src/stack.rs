@@ -5,11 +5,14 @@ use corosensei::stack::valgrind::ValgrindStackRegistration;
 use corosensei::stack::{Stack, StackPointer};
 use std::ops::Range;
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Wide enough that a large frame of a prebuilt object lands in it, and not beyond.
 pub(crate) const GUARD: usize = 256 << 20;
 const LEAST: usize = 64 << 20;
 const UNLIMITED: usize = 1 << 30;
+/// A page and five cache lines.
+const STAGGER: usize = 4096 + 5 * 64;
 
 /// What `ulimit -s` allows, within bounds. Only the pages that are touched take memory.
 pub(crate) fn default_size() -> usize {
@@ -27,7 +30,9 @@ pub(crate) struct GuardedStack {
 
 impl GuardedStack {
     pub fn new(size: usize) -> Outcome<Self> {
-        let size = size.next_multiple_of(1 << 16);
+        // Tops that were all aligned alike would fight for the same few places in the cache.
+        static MADE: AtomicUsize = AtomicUsize::new(0);
+        let size = size.next_multiple_of(1 << 16) + MADE.fetch_add(1, Relaxed) % 256 * STAGGER;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_STACK;
         // SAFETY: a new mapping, of which the upper part is opened.
         let start = unsafe {
@@ -52,7 +57,7 @@ impl GuardedStack {
     }
 }
 
-// SAFETY: the bounds of a page-aligned mapping that starts with a guard.
+// SAFETY: the aligned bounds of a mapping that starts with a guard.
 unsafe impl Stack for GuardedStack {
     #[inline]
     fn base(&self) -> StackPointer {

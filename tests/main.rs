@@ -11,6 +11,7 @@ mod failures;
 mod manual;
 mod models;
 mod original;
+mod pipes;
 mod property;
 mod puppets;
 mod rust;

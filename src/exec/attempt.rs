@@ -1,6 +1,7 @@
 //! `choice` and `retry`: try, and on failure put the variables back.
 
-use super::var::{Elements, Reduced, Var};
+use super::elements::Elements;
+use super::var::{Reduced, Var};
 use crate::failure::Outcome;
 use crate::log::Sink;
 use crate::store::Slot;

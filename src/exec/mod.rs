@@ -3,6 +3,7 @@
 pub(crate) mod attempt;
 pub(crate) mod claims;
 pub(crate) mod each;
+pub(crate) mod elements;
 pub(crate) mod estimate;
 pub(crate) mod graph;
 mod lane;

@@ -2,7 +2,8 @@
 
 use crate::abi::{Kind, Scalar};
 use crate::bytes::{Reader, Writer};
-use crate::exec::var::{Elements, Passed, Var};
+use crate::exec::elements::{Elements, Passed};
+use crate::exec::var::Var;
 use std::ops::Range;
 
 /// One value of a task.

@@ -4,7 +4,7 @@ use super::crash;
 use super::puppet::{Event, Puppet, fail_puppet};
 use super::redirect::Change;
 use crate::failure::Failure;
-use crate::{fatal, status};
+use crate::{fatal, output, status};
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 /// `exit`, which ends only the puppet.
@@ -13,7 +13,7 @@ extern "C" fn henson_exit(code: c_int) -> ! {
     match Puppet::current() {
         // SAFETY: a child that the puppet has forked has nothing of the job's to clean up.
         _ if crash::is_forked_child() => unsafe {
-            crate::log::flush();
+            output::flush();
             libc::_exit(code)
         },
         Some(puppet) => puppet.leave(code, false),

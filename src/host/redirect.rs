@@ -2,7 +2,7 @@
 
 use crate::failure::{Failure, Outcome};
 use crate::ops::words::Start;
-use crate::{log, status};
+use crate::{output, status};
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
@@ -88,7 +88,7 @@ impl Redirect {
 
     pub fn enter(&mut self) {
         if self.has_stdout() {
-            log::lend_stdout(HOME.get().and_then(|home| home[1].as_ref()));
+            output::lend(HOME.get().and_then(|home| home[1].as_ref()));
         }
         self.streams.iter().zip(0..).for_each(|(stream, number)| install(stream, number));
         if self.folder.is_some() || self.follows(Change::Folder) {
@@ -104,18 +104,18 @@ impl Redirect {
         }
         enter_folder(&self.outer.take());
         if self.has_stdout() {
-            log::flush();
+            output::flush();
         }
         if self.follows(Change::Streams) {
             self.streams = standard_streams();
             // `freopen` has given the stream a buffer for a file.
-            log::buffer_by_line();
+            output::buffer_by_line();
         }
         let home = HOME.get().expect("set with the first redirect").iter().zip(0..);
         home.filter(|(_, number)| self.streams[*number].is_some())
             .for_each(|(stream, number)| install(stream, number));
         if self.has_stdout() {
-            log::lend_stdout(None);
+            output::lend(None);
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::host::{control, crash};
 use crate::stack::{self, GuardedStack};
 use crate::status::{self, PLACE, Place, TERMINATING};
 use crate::store::Names;
-use crate::{comm, exec, fatal, journal, launcher, log, meter, ops, params, trace};
+use crate::{comm, exec, fatal, journal, launcher, log, meter, ops, output, params, trace};
 use options::{Options, Request};
 use std::process::ExitCode;
 use std::sync::atomic::Ordering::Relaxed;
@@ -46,7 +46,7 @@ pub fn main(workflow: &'static Workflow) -> ExitCode {
         }
     };
     fatal::LEAVING.store(true, Relaxed);
-    log::flush();
+    output::flush();
     trace::finish();
     comm::finish();
     ExitCode::from(code)
@@ -126,7 +126,7 @@ fn run(
     let is_heard = rank == 0 || options.verbose;
     status::LEVEL
         .store(if is_heard { options.level } else { options.level.max(status::WARNING) }, Relaxed);
-    log::buffer_by_line();
+    output::buffer_by_line();
     if rank == 0 {
         meter::start(workflow.nodes);
     }
@@ -206,7 +206,7 @@ fn run_rank(workflow: &Workflow, group: Option<&Group>) -> Outcome {
         None => {}
     }
     ops::step::flush();
-    if log::flush() { Ok(()) } else { Err(Failure::new("cannot write to standard output")) }
+    if output::flush() { Ok(()) } else { Err(Failure::new("cannot write to standard output")) }
 }
 
 #[cfg_attr(not(feature = "mpi"), expect(unused_variables))]

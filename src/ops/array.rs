@@ -134,7 +134,7 @@ impl<'a, T: Scalar> Out<'a, T> {
 }
 
 /// Asks for huge pages for a large array that is about to be filled: faults on small ones take longer than the filling.
-fn expect_dense<T>(items: &mut [T]) {
+pub(crate) fn expect_dense<T>(items: &mut [T]) {
     const HUGE: usize = 2 << 20;
     let (start, bytes) = (items.as_mut_ptr() as usize, size_of_val(items));
     if bytes >= 2 * HUGE {

@@ -2,7 +2,7 @@
 
 use super::words::Start;
 use crate::failure::{Failure, Outcome, bail};
-use crate::log;
+use crate::{log, output};
 use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
@@ -38,7 +38,7 @@ pub fn command(start: &Start) -> Outcome {
         command.stderr(file);
     }
 
-    log::flush();
+    output::flush();
     let status = run(&mut command).map_err(cannot)?;
     if !status.success() {
         bail!("`{}` failed with {status}", program.display());

@@ -2,11 +2,11 @@
 
 use super::lease::{self, Lease, Owner};
 use crate::abi::{Kind, Scalar};
-use crate::failure::{Failure, Outcome, bail};
+use crate::failure::{Outcome, bail};
+use crate::ops::array::expect_dense;
 use std::any::Any;
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
 
 /// Where an array's elements are. `size` and `stride` are in bytes; a stride may wrap to go backwards.
 #[derive(Clone, Copy, PartialEq)]
@@ -84,6 +84,7 @@ impl Buffer {
             lease::end(span(&self.0));
             self.0 = Vec::new();
             self.0 = vec![0; words];
+            expect_dense(&mut self.0);
         }
         self.0.as_mut_ptr() as usize
     }
@@ -104,7 +105,7 @@ pub struct Array {
 }
 
 enum Memory {
-    Lent(Arc<Lease>),
+    Lent(Lease),
     Owned(Box<dyn Any + Send + Sync>),
 }
 
@@ -151,9 +152,9 @@ impl Array {
 
     /// Takes over `layout` if it is the same loan again, which is what a time loop saves.
     #[inline(always)]
-    pub fn renew(&mut self, layout: Layout) -> bool {
+    pub fn renew(&mut self, layout: Layout, owner: &Owner) -> bool {
         let same = self.layout.address == layout.address
-            && matches!(&self.memory, Memory::Lent(lease) if lease.holds());
+            && matches!(&self.memory, Memory::Lent(lease) if lease.renew(owner));
         if same {
             self.layout = layout;
             self.shape.clear();
@@ -175,7 +176,7 @@ impl Array {
     pub fn live(&self, name: &str) -> Outcome<Layout> {
         match &self.memory {
             Memory::Lent(lease) if !lease.holds() && self.layout.count > 0 => {
-                Err(gone(name, lease))
+                Err(lease.lapse(name))
             }
             _ => Ok(self.layout),
         }
@@ -222,16 +223,4 @@ impl Drop for Array {
             lease::end(self.layout.address..self.layout.address + self.layout.bytes());
         }
     }
-}
-
-#[cold]
-fn gone(name: &str, lease: &Lease) -> Failure {
-    let owner = lease.owner.name;
-    Failure::new(if lease.on_stack {
-        format!(
-            "the array `{name}` lay on the stack of puppet `{owner}`, in a function that has returned"
-        )
-    } else {
-        format!("the array `{name}` was freed by puppet `{owner}`, which saved it")
-    })
 }

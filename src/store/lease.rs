@@ -1,9 +1,11 @@
 //! Knows whether the memory behind a saved array is still its owner's.
 
+use crate::failure::Failure;
+use crate::sync::lock;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 /// A puppet, as far as its arrays care.
 pub struct Owner {
@@ -48,17 +50,26 @@ impl Owner {
     }
 }
 
-/// The loan of the array that starts at one address. All names for that address share it.
-pub struct Lease {
+/// One name's share in the loan of the array that starts at one address.
+pub struct Lease(Arc<Loan>);
+
+struct Loan {
     address: usize,
-    pub owner: &'static Owner,
-    pub on_stack: bool,
-    ended: AtomicBool,
+    owner: &'static Owner,
+    on_stack: bool,
+    state: AtomicU8,
+    /// Changed only under the lock.
+    leases: AtomicUsize,
 }
 
-static LEASES: Mutex<BTreeMap<usize, Weak<Lease>>> = Mutex::new(BTreeMap::new());
+const HOLDS: u8 = 0;
+/// It stays in [`LOANS`], since a time loop lends the same address again.
+const ENDED: u8 = 1;
+const UNLISTED: u8 = 2;
 
-/// Leases per hashed page, so that nearly every `free` is settled without the lock.
+static LOANS: Mutex<BTreeMap<usize, Arc<Loan>>> = Mutex::new(BTreeMap::new());
+
+/// Listed loans per hashed page, so that nearly every `free` is settled without the lock.
 static PER_PAGE: [AtomicU32; 4096] = [const { AtomicU32::new(0) }; 4096];
 const PAGE_BITS: u32 = 12;
 
@@ -66,37 +77,79 @@ fn page_count(page: usize) -> &'static AtomicU32 {
     &PER_PAGE[page % PER_PAGE.len()]
 }
 
-fn leases() -> MutexGuard<'static, BTreeMap<usize, Weak<Lease>>> {
-    LEASES.lock().unwrap_or_else(PoisonError::into_inner)
+impl Loan {
+    #[inline(always)]
+    fn is(&self, state: u8) -> bool {
+        self.state.load(Relaxed) == state
+    }
+
+    #[inline(always)]
+    fn begin(&self) {
+        self.state.store(HOLDS, Relaxed);
+        if self.on_stack {
+            self.owner.lent_stack.store(true, Relaxed);
+        }
+    }
+
+    /// Notes that it has been taken out of [`LOANS`].
+    fn unlist(&self) {
+        self.state.store(UNLISTED, Relaxed);
+        page_count(self.address >> PAGE_BITS).fetch_sub(1, Relaxed);
+    }
 }
 
 impl Lease {
-    pub fn on(address: usize, owner: &'static Owner) -> Arc<Self> {
-        let mut leases = leases();
-        let entry = leases.entry(address).or_default();
-        entry.upgrade().unwrap_or_else(|| {
-            let on_stack = owner.stack().contains(&address);
-            owner.lent_stack.fetch_or(on_stack, Relaxed);
-            page_count(address >> PAGE_BITS).fetch_add(1, Relaxed);
-            let lease = Arc::new(Self { address, owner, on_stack, ended: AtomicBool::new(false) });
-            *entry = Arc::downgrade(&lease);
-            lease
-        })
+    pub fn on(address: usize, owner: &'static Owner) -> Self {
+        let mut loans = lock(&LOANS);
+        if let Some(loan) = loans.get(&address).filter(|loan| loan.is(HOLDS)) {
+            loan.leases.fetch_add(1, Relaxed);
+            return Self(loan.clone());
+        }
+        let on_stack = owner.stack().contains(&address);
+        let loan =
+            Arc::new(Loan { address, owner, on_stack, state: ENDED.into(), leases: 1.into() });
+        loan.begin();
+        page_count(address >> PAGE_BITS).fetch_add(1, Relaxed);
+        loans.insert(address, loan.clone()).inspect(|ended| ended.unlist());
+        Self(loan)
     }
 
     #[inline(always)]
     pub fn holds(&self) -> bool {
-        !self.ended.load(Relaxed)
-            && (!self.on_stack || self.address >= self.owner.live_from.load(Relaxed))
+        let Loan { address, owner, on_stack, .. } = *self.0;
+        self.0.is(HOLDS) && (!on_stack || address >= owner.live_from.load(Relaxed))
+    }
+
+    /// Whether it serves for `owner` to lend the same address again. Another name's loan must stay ended.
+    #[inline(always)]
+    pub fn renew(&self, owner: &Owner) -> bool {
+        let loan = &*self.0;
+        if loan.is(ENDED) && loan.leases.load(Relaxed) == 1 && std::ptr::eq(loan.owner, owner) {
+            loan.begin();
+        }
+        self.holds()
+    }
+
+    /// Why the array `name`, whose lease this is, cannot be read.
+    #[cold]
+    pub fn lapse(&self, name: &str) -> Failure {
+        let owner = self.0.owner.name;
+        Failure::new(if self.0.on_stack {
+            format!(
+                "the array `{name}` lay on the stack of puppet `{owner}`, in a function that has returned"
+            )
+        } else {
+            format!("the array `{name}` was freed by puppet `{owner}`, which saved it")
+        })
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        page_count(self.address >> PAGE_BITS).fetch_sub(1, Relaxed);
-        let mut leases = leases();
-        if leases.get(&self.address).is_some_and(|known| std::ptr::eq(known.as_ptr(), self)) {
-            leases.remove(&self.address);
+        let mut loans = lock(&LOANS);
+        if self.0.leases.fetch_sub(1, Relaxed) == 1 && !self.0.is(UNLISTED) {
+            loans.remove(&self.0.address);
+            self.0.unlist();
         }
     }
 }
@@ -109,24 +162,43 @@ fn may_cover(block: &Range<usize>) -> bool {
 
 /// Whether a saved array starts in `block`.
 pub fn covers(block: Range<usize>) -> bool {
-    may_cover(&block) && leases().range(block).next().is_some()
+    may_cover(&block) && lock(&LOANS).range(block).any(|(_, loan)| loan.is(HOLDS))
 }
 
-/// Ends the lease of every array that starts in `block`.
+/// Ends the loan of every array that starts in `block`. One that has not been renewed since last time is unlisted.
 #[inline]
 pub fn end(block: Range<usize>) {
+    let had_ended = |_: &usize, loan: &mut Arc<Loan>| {
+        let had_ended = loan.is(ENDED);
+        loan.state.store(ENDED, Relaxed);
+        had_ended
+    };
     if may_cover(&block) {
-        // Each lease is dropped outside the lock, which its `Drop` takes.
-        while let Some(lease) = remove_first(block.clone()) {
-            if let Some(lease) = lease.upgrade() {
-                lease.ended.store(true, Relaxed);
-            }
-        }
+        lock(&LOANS).extract_if(block, had_ended).for_each(|(_, loan)| loan.unlist());
     }
 }
 
-fn remove_first(block: Range<usize>) -> Option<Weak<Lease>> {
-    let mut leases = leases();
-    let address = *leases.range(block).next()?.0;
-    leases.remove(&address)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    static OWNER: Owner = Owner::new("p");
+
+    #[test]
+    fn a_loan_is_renewed_only_where_no_other_name_would_come_back_to_life() {
+        let (first, second) = (Lease::on(64, &OWNER), Lease::on(64, &OWNER));
+        end(64..72);
+        assert!(!first.renew(&OWNER) && !second.holds() && !covers(64..72));
+        drop(second);
+        assert!(first.renew(&OWNER) && covers(64..72));
+        end(64..72);
+        let third = Lease::on(64, &OWNER);
+        assert!(!first.renew(&OWNER));
+        drop(first);
+        assert!(third.holds());
+        end(64..72);
+        assert!(!third.holds());
+        end(64..72);
+        assert!(!third.renew(&OWNER));
+    }
 }

@@ -1,6 +1,7 @@
 //! The named values that puppets, steps and expressions share.
 
 mod array;
+mod edit;
 pub(crate) mod lease;
 mod names;
 mod slot;

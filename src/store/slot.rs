@@ -8,7 +8,6 @@ use crate::failure::{Failure, Outcome, bail};
 use std::borrow::Cow;
 use std::cell::UnsafeCell;
 use std::collections::VecDeque;
-use std::ops::{Deref, DerefMut};
 
 /// A value that puppets can load and save.
 pub struct Slot {
@@ -127,7 +126,7 @@ impl Slot {
     #[inline(always)]
     pub(crate) fn lend(&self, layout: Layout, owner: &'static Owner) {
         if let State { value: Value::Array(array), queue: None } = self.state_mut()
-            && array.renew(layout)
+            && array.renew(layout, owner)
         {
             return;
         }
@@ -236,11 +235,6 @@ impl Slot {
         Ok(self.value().array(&self.name)?.layout.count as i64)
     }
 
-    /// Opens an array for writing in its owner's memory.
-    pub fn edit<T: Scalar>(&self) -> Outcome<Edit<'_, T>> {
-        Ok(Edit { layout: self.value().array(&self.name)?.layout, items: self.view()? })
-    }
-
     /// Saves a scalar.
     #[inline]
     pub fn set<T: Scalar>(&self, value: T) {
@@ -315,41 +309,6 @@ impl Slot {
         match self.value() {
             Value::Array(array) if !array.is_owned() && array.is_live() => Some(array.layout),
             _ => None,
-        }
-    }
-}
-
-/// A shared array that is being written. A strided one is packed, and unpacked on drop.
-pub struct Edit<'a, T: Scalar> {
-    layout: Layout,
-    items: Cow<'a, [T]>,
-}
-
-impl<T: Scalar> Deref for Edit<'_, T> {
-    type Target = [T];
-    fn deref(&self) -> &[T] {
-        &self.items
-    }
-}
-
-impl<T: Scalar> DerefMut for Edit<'_, T> {
-    fn deref_mut(&mut self) -> &mut [T] {
-        match &mut self.items {
-            Cow::Owned(items) => items,
-            Cow::Borrowed([]) => &mut [],
-            // SAFETY: `view` checked this memory, and the plan gives a writer sole use of it.
-            Cow::Borrowed(items) => unsafe {
-                std::slice::from_raw_parts_mut(self.layout.address as *mut T, items.len())
-            },
-        }
-    }
-}
-
-impl<T: Scalar> Drop for Edit<'_, T> {
-    fn drop(&mut self) {
-        if let Cow::Owned(items) = &self.items {
-            // SAFETY: `view` packed these elements from `layout`, and no puppet has run since.
-            unsafe { Layout::of(items).copy_to(&self.layout) };
         }
     }
 }

@@ -41,7 +41,7 @@ struct Open {
     is_noted: bool,
 }
 
-/// Shows a value as a JSON string.
+/// Shows a value as a JSON string. It allocates nothing, since the handler of a crash uses it.
 pub(super) struct Quoted<T>(pub T);
 
 impl<T: Display> Display for Quoted<T> {

@@ -80,8 +80,8 @@ impl Work<'_> {
         let wait = thread::scope(|scope| {
             let leader = scope.spawn(|| Leader::new(self, board, &spread, &pace).run());
             let may_take = || {
-                Some(spread.standing())
-                    .is_some_and(|now| now.is_open && is_wanted(count(&now.rest)))
+                let now = spread.standing();
+                now.is_open && is_wanted(count(&now.rest))
             };
             while !spread.standing().rest.is_empty() {
                 spread.take_part();

@@ -1,13 +1,16 @@
 //! Runs a pipe: items pass each stage in order, and the stages overlap.
 
+mod choice;
+mod quick;
+
 use super::graph::Runner;
 use super::pool::{self, Crew};
 use crate::failure::{Failure, Outcome};
 use crate::log::{Log, Sink};
 use crate::sync::lock;
 use crate::trace::Wait;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
 use std::thread::{self, Thread};
 use std::time::Instant;
 
@@ -35,7 +38,10 @@ pub enum Verdict {
 }
 
 /// Stages quicker than this many nanoseconds are run by whoever finds them ready.
-const WORTH_HANDING_OVER: u64 = 2_000;
+const WORTH_HANDING_OVER: u64 = 1_200;
+/// Quick stages are timed on the first items, and then on one in each period.
+const WARM_UP: u64 = 12;
+const SAMPLE_PERIOD: u64 = 127;
 
 /// Runs `body(stage, item, frame)` with at most `frames.len()` items in flight, each in a frame.
 pub fn pipe<F: Sync>(
@@ -43,11 +49,13 @@ pub fn pipe<F: Sync>(
     frames: &[F],
     body: impl Fn(usize, i64, &F) -> Outcome<Verdict> + Sync,
 ) -> Outcome {
-    let body = |stage, item: u64| body(stage, item as i64, &frames[item as usize % frames.len()]);
+    let body = |stage, item: u64, frame: usize| body(stage, item as i64, &frames[frame]);
     Pipe::run(stages, frames.len(), &body)
 }
 
-type Body<'a> = &'a (dyn Fn(usize, u64) -> Outcome<Verdict> + Sync);
+type Body<'a> = &'a (dyn Fn(usize, u64, usize) -> Outcome<Verdict> + Sync);
+
+type Held<'a> = MutexGuard<'a, State>;
 
 struct Pipe<'a> {
     stages: &'a [Stage],
@@ -56,8 +64,17 @@ struct Pipe<'a> {
     owner: Thread,
     /// Counts changes that helpers make, for the owner to wait on.
     changes: AtomicU64,
+    /// Counts the times that there was news for threads that stand by.
+    offers: Apart,
+    /// The owner runs its stages item by item, as a plain loop would.
+    is_in_step: bool,
     state: Mutex<State>,
 }
+
+/// On a cache line of its own, since others spin on it.
+#[derive(Default)]
+#[repr(align(128))]
+struct Apart(AtomicU64);
 
 struct State {
     stages: Vec<Progress>,
@@ -66,6 +83,7 @@ struct State {
     retired: u64,
     /// No item from this one on starts another stage.
     end: u64,
+    /// Helpers that were recruited and have not started, and threads that stand by.
     on_the_way: usize,
     outcome: Outcome,
 }
@@ -86,9 +104,13 @@ struct Item {
 }
 
 impl State {
+    fn frame(&self, item: u64) -> usize {
+        item as usize % self.items.len()
+    }
+
     fn item(&mut self, item: u64) -> &mut Item {
-        let depth = self.items.len();
-        &mut self.items[item as usize % depth]
+        let frame = self.frame(item);
+        &mut self.items[frame]
     }
 }
 
@@ -103,7 +125,17 @@ impl<'a> Pipe<'a> {
             outcome: Ok(()),
         });
         let (sink, owner, changes) = (Sink::current(), thread::current(), AtomicU64::new(0));
-        let pipe = Pipe { stages, body, sink, owner, changes, state };
+        let is_in_step = stages.iter().all(|stage| stage.lag == 0);
+        let pipe = Pipe {
+            stages,
+            body,
+            sink,
+            owner,
+            changes,
+            offers: Apart::default(),
+            is_in_step,
+            state,
+        };
         if pool::may_spread() {
             pool::with_crew(|crew| pipe.lead(crew))
         } else {
@@ -129,96 +161,78 @@ impl<'a> Pipe<'a> {
         }
     }
 
-    /// The owner's next stage, ready or not.
-    fn next_pinned(&self, state: &State) -> Option<usize> {
-        let due = |&stage: &usize| {
-            self.stages[stage].runner == Runner::Owner && state.stages[stage].next < state.end
-        };
-        let turn = |&stage: &usize| state.stages[stage].next + self.stages[stage].lag;
-        (0..self.stages.len()).filter(due).min_by_key(turn)
-    }
-
-    #[inline]
-    fn is_ready(&self, state: &State, stage: usize) -> bool {
-        let Progress { next: item, busy, .. } = state.stages[stage];
-        let has_arrived = match stage {
-            0 => item < state.retired + state.items.len() as u64,
-            _ => item < state.stages[stage - 1].next,
-        };
-        has_arrived
-            && !busy
-            && item < state.end
-            && state.stages[self.stages[stage].waits_for].next >= item
-    }
-
-    /// How many threads are of use, by the longest stage that any may run.
-    fn width(&self, state: &State) -> usize {
-        let shared = self
-            .stages
-            .iter()
-            .zip(&state.stages)
-            .filter(|(stage, _)| stage.runner == Runner::Anyone);
-        pool::width(shared.map(|(_, progress)| progress.nanos).max().unwrap_or(0))
-    }
-
-    /// The stage to run next, and how many more are worth a helper. Quick stages go first, since
-    /// others wait for them; then the owner's; then the latest, which frees a frame.
-    fn choose(&self, state: &State, is_owner: bool) -> Option<(usize, usize)> {
-        let (mut latest, mut long) = (None, 0);
-        for stage in (0..self.stages.len()).filter(|&stage| self.is_ready(state, stage)) {
-            match self.stages[stage].runner {
-                Runner::Owner => {}
-                Runner::Anyone if state.stages[stage].nanos >= WORTH_HANDING_OVER => {
-                    (latest, long) = (Some(stage), long + 1);
-                }
-                _ => return Some((stage, 0)),
-            }
-        }
-        let pinned =
-            self.next_pinned(state).filter(|&stage| is_owner && self.is_ready(state, stage));
-        pinned.map(|stage| (stage, long)).or_else(|| Some((latest?, long - 1)))
-    }
-
     fn work<'scope>(&'scope self, crew: Crew<'_, 'scope>, is_owner: bool) {
         let mut state = lock(&self.state);
         state.on_the_way -= usize::from(!is_owner);
-        while let Some((stage, spare)) = self.choose(&state, is_owner) {
-            let Progress { next: item, nanos, .. } = state.stages[stage];
-            let Item { recalled, ref failure, .. } = *state.item(item);
-            let has_failed = failure.is_some() && !recalled;
-            if has_failed && self.stages[stage].runner == Runner::Owner {
-                // The other ranks run this stage, so our later collectives would not match theirs.
-                state.end = 0;
-            } else if recalled || has_failed {
-                self.pass(&mut state, stage, item, Ok(Verdict::Next));
-            } else {
-                state.stages[stage].busy = true;
-                let mut log = std::mem::take(&mut state.item(item).log);
-                let recruits = match spare.saturating_sub(state.on_the_way) {
-                    0 => 0,
-                    more => more.min((self.width(&state) - 1).saturating_sub(state.on_the_way)),
-                };
-                state.on_the_way += recruits;
-                drop(state);
-                (0..recruits).for_each(|_| crew.recruit(|crew| self.work(crew, false)));
-
-                let start = (nanos >= WORTH_HANDING_OVER || item % 61 == 0).then(Instant::now);
-                let verdict = log.capture(|| (self.body)(stage, item));
-                let spent = start.map(|start| start.elapsed().as_nanos() as u64);
-
-                state = lock(&self.state);
-                if let Some(spent) = spent {
-                    let before = if item == 0 { WORTH_HANDING_OVER * 8 } else { nanos };
-                    state.stages[stage].nanos = spent.max(before - before / 4);
+        let mut is_patient = true;
+        loop {
+            if let Some((stage, spare)) = self.choose(&state, is_owner) {
+                (state, is_patient) = (self.advance(state, stage, spare, crew, is_owner), true);
+                if !is_owner && self.stages.iter().any(|stage| stage.runner == Runner::Owner) {
+                    self.changes.fetch_add(1, Relaxed);
+                    self.owner.unpark();
                 }
-                state.item(item).log = log;
-                self.pass(&mut state, stage, item, verdict);
-            }
-            if !is_owner {
-                self.changes.fetch_add(1, Relaxed);
-                self.owner.unpark();
+            } else if is_patient && self.is_worth_standing_by(&state) {
+                (state, is_patient) = self.stand_by(state);
+            } else {
+                self.offers.0.fetch_add(1, Relaxed);
+                return;
             }
         }
+    }
+
+    /// Takes the next item through `stage`, and finds helpers for `spare` others.
+    fn advance<'scope>(
+        &'scope self,
+        mut state: Held<'scope>,
+        stage: usize,
+        spare: usize,
+        crew: Crew<'_, 'scope>,
+        is_owner: bool,
+    ) -> Held<'scope> {
+        let Progress { next: item, nanos, .. } = state.stages[stage];
+        let frame = state.frame(item);
+        let Item { recalled, ref failure, .. } = state.items[frame];
+        let has_failed = failure.is_some() && !recalled;
+        if has_failed && self.stages[stage].runner == Runner::Owner {
+            // The other ranks run this stage, so our later collectives would not match theirs.
+            state.end = 0;
+            return state;
+        } else if recalled || has_failed {
+            self.pass(&mut state, stage, item, Ok(Verdict::Next));
+            return state;
+        }
+        state.stages[stage].busy = true;
+        let is_sampled = item < WARM_UP || item % SAMPLE_PERIOD == 0;
+        if stage == 0 && !is_sampled && self.is_too_quick_to_overlap(&state, is_owner) {
+            return self.run_in_place(state);
+        }
+        let mut log = std::mem::take(&mut state.items[frame].log);
+        let is_awaited = spare > 0 && state.on_the_way > 0;
+        let recruits = match spare.saturating_sub(state.on_the_way) {
+            0 => 0,
+            more => more.min((self.width(&state) - 1).saturating_sub(state.on_the_way)),
+        };
+        state.on_the_way += recruits;
+        drop(state);
+        if is_awaited {
+            self.offers.0.fetch_add(1, Relaxed);
+        }
+        (0..recruits).for_each(|_| crew.recruit(|crew| self.work(crew, false)));
+
+        let start = (nanos >= pool::WORTH_WAKING || is_sampled).then(Instant::now);
+        let verdict = log.capture(|| (self.body)(stage, item, frame));
+        let spent = start.map(|start| start.elapsed().as_nanos() as u64);
+
+        let mut state = lock(&self.state);
+        if let Some(spent) = spent {
+            let before = if item == 0 { 2 * pool::WORTH_WAKING } else { nanos };
+            let kept = if before < pool::WORTH_WAKING { before / 2 } else { before - before / 4 };
+            state.stages[stage].nanos = spent.max(kept);
+        }
+        state.items[frame].log = log;
+        self.pass(&mut state, stage, item, verdict);
+        state
     }
 
     fn pass(&self, state: &mut State, stage: usize, item: u64, verdict: Outcome<Verdict>) {
