@@ -52,7 +52,7 @@ impl Bench {
     }
 
     /// The nanoseconds that `line` takes, and the KiB of its largest process.
-    pub fn measure(&self, line: &str) -> (f64, u64) {
+    pub fn measure(&self, line: &str) -> (f64, f64) {
         self.write("line.sh", line);
         let nanos = self.time("/usr/bin/time -f %M -o peak sh line.sh");
         (nanos, self.must("cat peak").trim().parse().expect("`time` has written a number"))
@@ -95,6 +95,10 @@ pub fn duration(nanos: Option<f64>) -> String {
         if nanos / scale < 10.0 { 2 } else { usize::from(nanos / scale < 100.0) },
         nanos / scale
     )
+}
+
+pub fn mebibytes(kibibytes: Option<f64>) -> String {
+    kibibytes.map_or("missing".into(), |memory| format!("{:.0} MiB", memory / 1024.0))
 }
 
 pub fn ratio(above: Option<f64>, below: Option<f64>) -> String {

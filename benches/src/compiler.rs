@@ -18,8 +18,6 @@ pub fn compiler(bench: &Bench) {
     const BUILD: &str = "henson build heat/insitu.toml --mpi mpich -o heat.static";
     const EXPAND: &str = "rustc long.rs --edition 2024 --emit dep-info -L ../deps --extern henson=$(ls -t ../deps/libhenson-*.rlib | head -n 1)";
     bench.must(BUILD);
-    write_long(bench, 1000);
-    write_long(bench, 10_000);
     let body: String = (0..50)
         .map(|i| {
             format!(
@@ -33,7 +31,7 @@ pub fn compiler(bench: &Bench) {
     bench.write("long.rs", &module);
     let edits = Cell::new(std::process::id() * 100);
     let edit = || edits.replace(edits.get() + 1);
-    let works: [(&str, &dyn Fn() -> String); 7] = [
+    let works: [(&str, &dyn Fn() -> String); 5] = [
         ("`build`, nothing changed", &|| BUILD.into()),
         ("`build`, the solver's source changed", &|| {
             format!("echo '! {}' >> heat/heat.f90 && {BUILD}", edit())
@@ -47,8 +45,6 @@ pub fn compiler(bench: &Bench) {
                 edit()
             )
         }),
-        ("`check`, 1,000 statements", &|| "henson check long1000.hwl".into()),
-        ("`check`, 10,000 statements", &|| "henson check long10000.hwl".into()),
         ("rustc, until it has expanded the macro on 200 statements", &|| EXPAND.into()),
     ];
     table("The command", &["Work", "Time"]);

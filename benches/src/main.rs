@@ -3,9 +3,12 @@
 mod bench;
 mod cluster;
 mod compiler;
+mod constructs;
+mod original;
 mod puppets;
 mod scale;
 mod steps;
+mod transfers;
 
 use bench::Bench;
 use clap::{Parser, ValueEnum};
@@ -17,6 +20,7 @@ enum Suite {
     Languages,
     Transfers,
     Steps,
+    Constructs,
     Ranks,
     Traffic,
     Compiler,
@@ -53,11 +57,13 @@ fn main() {
         puppets::languages(&bench);
     }
     if is_wanted(Suite::Transfers) {
-        puppets::transfers(&bench, original.as_deref());
+        transfers::transfers(&bench, original.as_deref());
     }
     if is_wanted(Suite::Steps) {
         steps::steps(&bench, arguments.taskflow.as_deref());
-        steps::overlap(&bench);
+    }
+    if is_wanted(Suite::Constructs) {
+        constructs::constructs(&bench);
     }
     if is_wanted(Suite::Ranks) {
         cluster::fans(&bench, arguments.python.as_deref());
@@ -68,6 +74,7 @@ fn main() {
     }
     if is_wanted(Suite::Compiler) {
         compiler::compiler(&bench);
+        scale::commands(&bench);
     }
     if is_wanted(Suite::Scale) {
         scale::runs(&bench);

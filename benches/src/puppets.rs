@@ -1,30 +1,14 @@
-//! Passes, saves and transfers, beside the original Henson and plain MPI.
+//! Passes and saves in each language, beside the original Henson and bare switches.
 
-use crate::bench::{Bench, duration, number, race, ratio, row, table};
+use crate::bench::{Bench, duration, mebibytes, number, race, ratio, row, table};
+use crate::original::{self, prepare};
+use corosensei::{Coroutine, Yielder};
 use std::path::Path;
-
-/// Builds `script` with us, and its `puppets` as the original loads them. Gives the two commands.
-fn prepare(
-    bench: &Bench,
-    original: Option<&Path>,
-    script: &str,
-    puppets: &[&str],
-) -> (String, Option<String>) {
-    bench.must(&format!("henson build {script}.hwl --mpi mpich -o {script}.static"));
-    let theirs = original.map(Path::display).map(|folder| {
-        bench.must(&format!("mkdir -p original && cp {script}.hwl original && ln -sfn '{folder}/tools' original/tools"));
-        for puppet in puppets {
-            let library = format!("-Wl,--whole-archive '{folder}/libhenson.a' -Wl,--no-whole-archive -lstdc++");
-            bench.must(&format!("mpicc.mpich -O2 -fPIC -shared $(henson flags --cflags) {puppet}.c {library} -o original/{puppet}"));
-        }
-        format!("'{folder}/henson-hwl' original/{script}.hwl -l off")
-    });
-    (format!("./{script}.static"), theirs)
-}
+use std::time::Instant;
 
 pub fn passes(bench: &Bench, original: Option<&Path>) {
     let (ours, theirs) = prepare(bench, original, "passes", &["leader", "follower"]);
-    table("Puppets, on one rank", &["Work", "Henson", "Original", "Times faster"]);
+    table("Puppets, on one rank", &["Work", "Henson", "Original", "Times faster", "The limit"]);
     let works = [
         ("A pass over two puppets that only yield", ""),
         ("The same, the second returning and restarted", "returns=1"),
@@ -34,8 +18,12 @@ pub fn passes(bench: &Bench, original: Option<&Path>) {
         let time = |command: &str| {
             number(&bench.must(&format!("{command} passes=2000000 {arguments}")), "")
         };
-        let times = race(&[Box::new(|| time(&ours)), Box::new(|| time(theirs.as_ref()?))]);
-        row(name, [duration(times[0]), duration(times[1]), ratio(times[1], times[0])]);
+        let times = race(&[
+            Box::new(|| time(&ours)),
+            Box::new(|| time(theirs.as_ref()?)),
+            Box::new(|| Some(bare_pass())),
+        ]);
+        compare(name, &times, "two bare coroutines");
     }
 
     let (ours, theirs) = prepare(bench, original, "bare", &["bare"]);
@@ -48,10 +36,39 @@ pub fn passes(bench: &Bench, original: Option<&Path>) {
         Box::new(|| time(theirs.as_ref()?)),
         Box::new(|| time("./bare.plain")),
     ]);
+    compare("Start to exit", &times, "a bare MPI program");
+    let [ours, theirs, bare] = [Some(&ours[..]), theirs.as_deref(), Some("./bare.plain")]
+        .map(|command| Some(bench.measure(command?).1));
     row(
-        &format!("Start to exit (a bare MPI program: {})", duration(times[2])),
-        [duration(times[0]), duration(times[1]), ratio(times[1], times[0])],
+        "Its peak memory",
+        [mebibytes(ours), mebibytes(theirs), ratio(theirs, ours), mebibytes(bare)],
     );
+
+    bench.must("henson build overlap.hwl --mpi mpich -o overlap.static");
+    let theirs = original::build(bench, original, "insitu", &["solver", "analysis"]);
+    let times = race(&[
+        Box::new(|| Some(bench.time("./overlap.static --threads 2"))),
+        Box::new(|| Some(bench.time(theirs.as_ref()?))),
+        Box::new(|| Some(bench.time("./overlap.static --threads 2 analyses=false"))),
+    ]);
+    compare("A whole in situ job, with `pipe` and a spare core", &times, "the solver alone");
+}
+
+/// Prints our time, the original's, and that of the `limit`.
+fn compare(name: &str, times: &[Option<f64>], limit: &str) {
+    let limit = format!("{}: {limit}", duration(times[2]));
+    row(name, [duration(times[0]), duration(times[1]), ratio(times[1], times[0]), limit]);
+}
+
+/// The nanoseconds of resuming two coroutines that do nothing.
+fn bare_pass() -> f64 {
+    const PASSES: u32 = 2_000_000;
+    let idle = |yielder: &Yielder<(), ()>, ()| (0..PASSES).for_each(|_| yielder.suspend(()));
+    let (mut both, start) = ([Coroutine::new(idle), Coroutine::new(idle)], Instant::now());
+    for _ in 0..PASSES {
+        both.iter_mut().for_each(|coroutine| _ = coroutine.resume(()));
+    }
+    start.elapsed().as_nanos() as f64 / f64::from(PASSES)
 }
 
 pub fn languages(bench: &Bench) {
@@ -78,77 +95,4 @@ pub fn languages(bench: &Bench) {
             ],
         );
     }
-}
-
-pub fn transfers(bench: &Bench, original: Option<&Path>) {
-    let (ours, theirs) = prepare(bench, original, "stream", &["producer", "consumer"]);
-    bench.must("mpicc.mpich -O2 plain_stream.c -o plain_stream");
-    let launch =
-        |command: &str| bench.shell(&format!("mpiexec.mpich -n 2 {command}")).unwrap_or_default();
-    table(
-        "`send` to `receive`, from one rank to another",
-        &[
-            "A step",
-            "Henson",
-            "Plain MPI",
-            "Original",
-            "Times plain MPI",
-            "Times faster than the original",
-        ],
-    );
-    let works = [
-        ("8 B", 2, 1, 200_000),
-        ("8 KB", 2_000, 1, 20_000),
-        ("200 KB", 50_000, 1, 2000),
-        ("1 MB", 250_000, 1, 1000),
-        ("1 MB, every third float", 250_000, 3, 500),
-        ("64 MB", 16_000_000, 1, 12),
-        ("64 MB, every third float", 16_000_000, 3, 8),
-    ];
-    for (name, count, stride, steps) in works {
-        let script = |command: &str, steps: i32| {
-            number(
-                &launch(&format!("{command} steps={steps} count={count} stride={stride}")),
-                "time",
-            )
-        };
-        let plain = |how: &str| {
-            number(&launch(&format!("./plain_stream {steps} {count} {stride} {how}")), "time")
-        };
-        let times = race(&[
-            Box::new(|| script(&ours, steps)),
-            Box::new(|| plain("")),
-            Box::new(|| plain("typed")),
-            Box::new(|| script(theirs.as_ref()?, (steps / 10).max(2))),
-        ]);
-        let best = times[1..3].iter().flatten().copied().reduce(f64::min);
-        row(
-            name,
-            [
-                duration(times[0]),
-                duration(best),
-                duration(times[3]),
-                ratio(times[0], best),
-                ratio(times[3], times[0]),
-            ],
-        );
-    }
-    let commands = [Some(ours), None, theirs]
-        .map(|command| command.map(|command| command + " steps=2 count=16000000 stride=1"));
-    let [ours, plain, theirs] =
-        [commands[0].as_deref(), Some("./plain_stream 2 16000000 1"), commands[2].as_deref()]
-            .map(|command| number(&launch(command?), "memory"));
-    let mebibytes = |memory: Option<f64>| {
-        memory.map_or("missing".into(), |memory| format!("{:.0} MiB", memory / 1024.0))
-    };
-    row(
-        "The sender's peak memory, 64 MB",
-        [
-            mebibytes(ours),
-            mebibytes(plain),
-            mebibytes(theirs),
-            ratio(ours, plain),
-            ratio(theirs, ours),
-        ],
-    );
 }

@@ -1,18 +1,19 @@
 //! Work of many shapes, at one size and at ten times that.
 
-use crate::bench::{Bench, duration, race, ratio, row, table};
+use crate::bench::{Bench, duration, mebibytes, race, ratio, row, table};
+use crate::compiler::write_long;
 use std::cell::Cell;
 
 /// Times the line that `prepare` gives for each size.
 fn grow(bench: &Bench, name: &str, size: usize, prepare: impl Fn(usize) -> String) {
-    let (lines, peaks) = ([size, 10 * size].map(prepare), [Cell::new(0), Cell::new(0)]);
+    let (lines, peaks) = ([size, 10 * size].map(prepare), [Cell::new(None), Cell::new(None)]);
     let run = |index: usize| {
         let (nanos, kibibytes) = bench.measure(&lines[index]);
-        peaks[index].set(kibibytes);
+        peaks[index].set(Some(kibibytes));
         Some(nanos)
     };
     let times = race(&[Box::new(|| run(0)), Box::new(|| run(1))]);
-    let [small, large] = peaks.map(|peak| format!("{} MiB", peak.get() / 1024));
+    let [small, large] = peaks.map(|peak| mebibytes(peak.get()));
     row(
         name,
         [
@@ -46,10 +47,14 @@ pub fn runs(bench: &Bench) {
     ] {
         grow(bench, name, size, |size| format!("./shapes --threads 2 shape={shape} n={size}"));
     }
+    bench.must("cc -O2 scale/shifts.c scale/arrays.c -o shifts");
+    grow(bench, "The same by hand in C, in two arrays", 1_000_000, |size| {
+        format!("./shifts {size}")
+    });
     grow(bench, "The nested fans on N threads", 2, |size| {
         format!("./shapes --threads {size} shape=fans n=1000000")
     });
-    grow(bench, "200 steps of N strided floats from each of 2 ranks to 1", 25_000, |size| {
+    grow(bench, "200 steps of N strided floats from each of 2 ranks to 1", 100_000, |size| {
         format!("mpiexec.mpich -n 3 ./stream.static -p a=2 steps=100 count={size} stride=3")
     });
     grow(bench, "A million passes over N puppets", 5, |size| {
@@ -67,6 +72,38 @@ fn puppets(bench: &Bench, count: usize) -> String {
     );
     bench.must(&format!("henson build puppets{count}.hwl --mpi none"));
     format!("./puppets{count}")
+}
+
+pub fn commands(bench: &Bench) {
+    table("The other commands", &COLUMNS);
+    for (name, size, command) in [
+        ("`check`, N statements of HWL", 1000, "check long#.hwl"),
+        ("`check`, N statements of TOML", 1000, "check long#.toml"),
+        ("`explain`, N statements", 1000, "explain long#.hwl"),
+        ("`convert`, N statements", 1000, "convert long#.hwl"),
+        ("`graph`, N statements", 100, "graph long#.hwl -o long.svg"),
+    ] {
+        grow(bench, name, size, |size| {
+            write_long(bench, size);
+            bench.must(&format!("henson convert long{size}.hwl > long{size}.toml"));
+            format!("henson {}", command.replace('#', &size.to_string()))
+        });
+    }
+    grow(bench, "`check`, a chain of N flows", 1000, |size| {
+        let flows =
+            (1..size).map(|i| format!("flow f{i}(x: i64) -> y: i64:\n y = f{}(x)\n", i - 1));
+        let last = format!(
+            "flow f0(x: i64) -> y: i64:\n y = x\nrun:\n z = f{}(1)\n print(\"{{z}}\")\n",
+            size - 1
+        );
+        bench.write(&format!("chain{size}.hwl"), &String::from_iter(flows.chain([last])));
+        format!("henson check chain{size}.hwl")
+    });
+    bench.must("henson build constructs.hwl --mpi none -o in-hwl");
+    grow(bench, "`trace -o`, N events", 100_000, |size| {
+        bench.must(&format!("./in-hwl shape=fan n={size} --trace {size}.json"));
+        format!("henson trace {size}.json -o replay.html")
+    });
 }
 
 pub fn builds(bench: &Bench) {
@@ -90,7 +127,7 @@ pub fn builds(bench: &Bench) {
         rebuild(format!("files{size}"))
     });
     grow(bench, "N statements", 200, |size| {
-        crate::compiler::write_long(bench, size);
+        write_long(bench, size);
         rebuild(format!("long{size}"))
     });
 }

@@ -24,7 +24,6 @@ pub fn steps(bench: &Bench, taskflow: Option<&Path>) {
             .shell(&format!("c++ -O2 -pthread -D{name} peers.cpp work.o {flags} -o {name}"))
             .is_ok()
     });
-    let link = number(&bench.must("./PLAIN 100 100000"), "").expect("the plain loop runs") / 4e5;
 
     let columns = [
         "Step",
@@ -42,8 +41,10 @@ pub fn steps(bench: &Bench, taskflow: Option<&Path>) {
         &columns,
     );
     for nanos in STEPS {
-        let (length, rounds) =
-            ((nanos / link).round().max(1.0) as i64, (3e7 / (nanos + 30.0)) as i64);
+        let rounds = (3e7 / (nanos + 30.0)) as i64;
+        let length = length_for(4.0 * nanos, |length| {
+            number(&bench.must(&format!("./PLAIN {} {length}", rounds / 4)), "")
+        });
         let expected = result(&bench.must(&format!("./PLAIN {rounds} {length}")));
         let time = |command: String| {
             let output = bench.must(&command);
@@ -76,7 +77,18 @@ pub fn steps(bench: &Bench, taskflow: Option<&Path>) {
     }
 }
 
-fn result(output: &str) -> Option<f64> {
+/// The length of a chain of work for which `time` gives about `nanos`. Short chains overlap in the
+/// processor, so their time is not in proportion.
+pub fn length_for(nanos: f64, time: impl Fn(i64) -> Option<f64>) -> i64 {
+    let better = |length: f64, _| {
+        let taken = time(length as i64).expect("the plain program prints its time");
+        (length * (nanos / taken).powf(0.8)).round().max(1.0)
+    };
+    (0..5).fold((nanos / 4.0).max(1.0), better) as i64
+}
+
+/// What a program has computed, which it prints after its time.
+pub fn result(output: &str) -> Option<f64> {
     output.split_whitespace().nth(1)?.parse().ok()
 }
 
@@ -93,17 +105,4 @@ fn with_rayon(rounds: i64, length: i64) -> f64 {
         black_box(x);
         start.elapsed().as_nanos() as f64 / rounds as f64
     })
-}
-
-pub fn overlap(bench: &Bench) {
-    bench.must("henson build overlap.hwl --mpi mpich -o overlap.static");
-    let time = |piped: bool| {
-        number(&bench.must(&format!("./overlap.static --threads 2 piped={piped}")), "")
-    };
-    let times = race(&[Box::new(|| time(false)), Box::new(|| time(true))]);
-    table(
-        "An in situ job whose analysis costs as much as its solver, with a spare core",
-        &["", "`while`", "`pipe while`", "Times faster"],
-    );
-    row("300 steps", [duration(times[0]), duration(times[1]), ratio(times[0], times[1])]);
 }

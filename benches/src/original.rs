@@ -1,0 +1,32 @@
+//! Builds one script for us and for the original Henson.
+
+use crate::bench::Bench;
+use std::path::Path;
+
+/// Builds the `puppets` of `script` as the original loads them, and gives the command that runs it.
+pub fn build(
+    bench: &Bench,
+    original: Option<&Path>,
+    script: &str,
+    puppets: &[&str],
+) -> Option<String> {
+    original.map(Path::display).map(|folder| {
+        bench.must(&format!("mkdir -p original && cp {script}.hwl original && ln -sfn '{folder}/tools' original/tools"));
+        for puppet in puppets {
+            let library = format!("-Wl,--whole-archive '{folder}/libhenson.a' -Wl,--no-whole-archive -lstdc++");
+            bench.must(&format!("mpicc.mpich -O2 -fPIC -shared $(henson flags --cflags) {puppet}.c work.c {library} -o original/{puppet}"));
+        }
+        format!("'{folder}/henson-hwl' original/{script}.hwl -l off")
+    })
+}
+
+/// Builds `script` with us too. Gives the two commands.
+pub fn prepare(
+    bench: &Bench,
+    original: Option<&Path>,
+    script: &str,
+    puppets: &[&str],
+) -> (String, Option<String>) {
+    bench.must(&format!("henson build {script}.hwl --mpi mpich -o {script}.static"));
+    (format!("./{script}.static"), build(bench, original, script, puppets))
+}
