@@ -11,9 +11,10 @@ pub fn costs(run: &Run) -> String {
     // By table, name and machine: the nanoseconds and the number of calls.
     let mut measured = BTreeMap::<_, BTreeMap<String, (f64, u64)>>::new();
     let mut undeclared = BTreeMap::<_, BTreeSet<_>>::new();
+    let declared: BTreeSet<_> = run.ranks.values().map(|rank| &*rank.machine).collect();
     for (lane, rank) in run.lanes.iter().filter_map(|lane| Some((lane, run.ranks.get(&lane.rank)?)))
     {
-        let (machine, hosts) = machine_of(rank, run);
+        let (machine, hosts) = machine_of(rank, &declared);
         hosts
             .into_iter()
             .for_each(|hosts| _ = undeclared.entry(machine.clone()).or_default().insert(hosts));
@@ -76,7 +77,7 @@ fn per_node(run: &Run, lane: &Lane) -> Vec<(f64, u64)> {
 }
 
 /// A rank's machine and, if the workflow declares none for it, a pattern for hosts like its own.
-fn machine_of(rank: &Rank, run: &Run) -> (String, Option<String>) {
+fn machine_of(rank: &Rank, declared: &BTreeSet<&str>) -> (String, Option<String>) {
     if !rank.machine.is_empty() {
         return (rank.machine.clone(), None);
     }
@@ -84,9 +85,7 @@ fn machine_of(rank: &Rank, run: &Run) -> (String, Option<String>) {
     let stem = host.trim_end_matches(|letter: char| letter.is_ascii_digit());
     let plain = stem.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
     let mut name = plain.trim_matches('_').to_owned();
-    if !name.starts_with(char::is_alphabetic)
-        || run.ranks.values().any(|other| other.machine == name)
-    {
+    if !name.starts_with(char::is_alphabetic) || declared.contains(&*name) {
         name.insert_str(0, "host_");
     }
     (name, Some(if stem == host { host.into() } else { format!("{stem}[0-9]*") }))

@@ -3,8 +3,8 @@
 //! It is followed back from the last work of all. At a wait it goes over to the thread that was
 //! waited for, which is taken to be the one whose work ended last in that wait.
 
-use super::run::{Lane, Run, Stretch};
-use henson_core::graph::{ArcKind, Kind};
+use super::run::{Run, Stretch};
+use henson_core::graph::ArcKind;
 use std::collections::BTreeSet;
 
 /// The kinds of wait, in the order of the trace's list.
@@ -14,24 +14,25 @@ const RECEIVER: usize = 3;
 
 /// The stretches of the path in order, each with its lane. `stretches` are those of each lane.
 pub fn critical_path(run: &Run, stretches: &[Vec<Stretch>]) -> Vec<(usize, Stretch)> {
-    let ends = |(lane, stretches): (&Lane, &Vec<Stretch>)| {
-        stretches.iter().filter(|stretch| run.is_work(lane, stretch)).map(|work| work.end).collect()
-    };
-    let ends: Vec<Vec<u64>> = run.lanes.iter().zip(stretches).map(ends).collect();
-    let last_work = |lane: usize, time: u64| {
-        Some((*ends[lane][..ends[lane].partition_point(|&end| end <= time)].last()?, lane))
-    };
+    let mut ends = Vec::new();
+    for (index, (lane, stretches)) in run.lanes.iter().zip(stretches).enumerate() {
+        let work = stretches.iter().filter(|stretch| run.is_work(lane, stretch));
+        ends.extend(work.map(|work| (work.end, index)));
+    }
+    ends.sort();
     let (streams, mut path) = (streams(run), Vec::new());
-    let (mut time, mut lane) =
-        (0..ends.len()).filter_map(|lane| last_work(lane, u64::MAX)).max().unwrap_or_default();
+    let (mut time, mut lane) = ends.last().copied().unwrap_or_default();
     while time > 0 {
         let stretch =
             stretches[lane][stretches[lane].partition_point(|stretch| stretch.end < time)];
-        let others = (!run.is_work(&run.lanes[lane], &stretch))
-            .then(|| awaited(run, lane, &stretch, &streams));
-        let release = others.into_iter().flatten().filter_map(|other| last_work(other, time)).max();
-        let (start, next) =
-            release.filter(|(end, _)| *end > stretch.start).unwrap_or((stretch.start, lane));
+        // The path only goes back, so however many lanes there are, it looks at each end about once.
+        let release = || {
+            let before = ends[..ends.partition_point(|(end, _)| *end <= time)].iter().rev();
+            let mut within = before.take_while(|(end, _)| *end > stretch.start);
+            within.find(|(_, other)| may_await(run, [lane, *other], &stretch, &streams)).copied()
+        };
+        let release = (!run.is_work(&run.lanes[lane], &stretch)).then(release).flatten();
+        let (start, next) = release.unwrap_or((stretch.start, lane));
         path.extend((start < time).then_some((lane, Stretch { start, end: time, ..stretch })));
         (time, lane) = (start, next);
     }
@@ -46,36 +47,18 @@ fn streams(run: &Run) -> BTreeSet<[&str; 2]> {
     transfers.map(|arc| [arc.from, arc.to].map(group)).collect()
 }
 
-/// The lanes that `lane` may be waiting for in `wait`.
-fn awaited<'a>(
-    run: &'a Run,
-    lane: usize,
-    wait: &Stretch,
-    streams: &'a BTreeSet<[&str; 2]>,
-) -> impl Iterator<Item = usize> + use<'a> {
-    let (own, is_collective) = (
-        &run.lanes[lane],
-        wait.subject.is_some_and(|subject| run.kind(subject) == Some(Kind::Collective)),
-    );
-    let kind = wait
-        .subject
-        .map_or(Some(THREADS), |subject| (subject as usize).checked_sub(run.graph.nodes.len()));
-    let lanes = match kind {
-        Some(THREADS) => {
-            run.lanes.partition_point(|lane| lane.rank < own.rank)
-                ..run.lanes.partition_point(|lane| lane.rank <= own.rank)
-        }
-        _ => 0..run.lanes.len(),
-    };
-    lanes.filter(move |&other| {
-        let (theirs, groups) =
-            (&run.lanes[other], || [&run.lanes[other], own].map(|lane| run.group(lane)));
-        match kind {
-            _ if other == lane => false,
-            _ if is_collective => theirs.thread == 0 && groups()[0] == groups()[1],
-            Some(SENDER) => theirs.thread == 0 && streams.contains(&groups()),
-            Some(RECEIVER) => theirs.thread == 0 && streams.contains(&[groups()[1], groups()[0]]),
-            _ => true,
-        }
-    })
+/// Whether the first of `lanes` may be waiting for the second in `wait`.
+fn may_await(run: &Run, lanes: [usize; 2], wait: &Stretch, streams: &BTreeSet<[&str; 2]>) -> bool {
+    let [own, other] = lanes.map(|lane| &run.lanes[lane]);
+    let ([ours, theirs], is_main) = ([own, other].map(|lane| run.group(lane)), other.thread == 0);
+    let Some(subject) = wait.subject else { return lanes[0] != lanes[1] && own.rank == other.rank };
+    match (subject as usize).checked_sub(run.graph.nodes.len()) {
+        _ if lanes[0] == lanes[1] => false,
+        // Of the graph's nodes, only a collective waits.
+        None => is_main && ours == theirs,
+        Some(THREADS) => own.rank == other.rank,
+        Some(SENDER) => is_main && streams.contains(&[theirs, ours]),
+        Some(RECEIVER) => is_main && streams.contains(&[ours, theirs]),
+        Some(_) => true,
+    }
 }
