@@ -75,7 +75,7 @@ fn a_user_who_is_not_root_can_launch_it() {
 #[test]
 fn with_no_mpi_installed_a_workflow_that_needs_none_builds() {
     let case = hello();
-    let link = "mkdir bin && for tool in cc as ld objcopy cargo rustc; do ln -s $(command -v $tool) bin; done";
+    let link = "mkdir bin && for tool in cc as ld objcopy cp cargo rustc; do ln -s $(command -v $tool) bin; done";
     let run = case.shell(&format!("{link} && PATH=$PWD/bin \"$HENSON\" build w.hwl && ./w"));
     assert!(run.succeeds().stdout.ends_with("static, with no MPI\none\n"), "{run:?}");
 }

@@ -138,7 +138,8 @@ struct program {
 };
 enum { FRESH = 1, FLOATING = 2, MPI_THREADS = 4, CHDIR = 8, GETOPT = 16, SHARED = 32 };
 
-#define PROGRAM(symbol, flags)                                                \
-  C_LINKAGE const struct program symbol;                                      \
-  const struct program symbol = {run,   construct,  destruct,        regions, \
-                                 FLUSH, exceptions, omp_in_parallel, flags};
+/* Sealing gives it the puppet's name. */
+#define PROGRAM(flags)                                                                \
+  C_LINKAGE const struct program henson_program;                                      \
+  const struct program henson_program = {run,   construct,  destruct,        regions, \
+                                         FLUSH, exceptions, omp_in_parallel, flags};

@@ -33,7 +33,8 @@ else
     esac
     previous=$word
   done
-  if [ -z "$rules" ] && $is_preprocessed; then set -- "$@" -MD "$record/rules"; fi
+  # In place of -MMD too, which leaves out the headers in system folders.
+  if $is_preprocessed; then set -- "$@" -MD "${rules:-$record/rules}"; fi
   # shellcheck disable=SC2086 # The flags are several words.
   "$real" "$@" -I "$HENSON_PREFIX/include" $flags
   if [ -f "$rules" ]; then cp "$rules" "$record/rules"; fi

@@ -1,21 +1,19 @@
 //! Builds a checked workflow into one executable.
 
+use crate::finish::Finish;
 use crate::job::Job;
-use crate::native::{self, Build};
-use crate::package::{self, Package};
+use crate::native::Build;
+use crate::package::Package;
 use crate::program::Program;
-use crate::toolchain::crates::{ANY_PYTHON, Crates};
+use crate::toolchain::crates::Crates;
 use crate::toolchain::mpi::MpiChoice;
-use crate::toolchain::rustc::{CODE_MODEL, Rustc};
-use crate::toolchain::{Progress, Toolchain, plain_compiler, tool};
-use crate::{cache, link, missing, output};
+use crate::toolchain::rustc::Rustc;
+use crate::toolchain::{Progress, Toolchain};
+use crate::{cache, link, output};
 use henson_core::diagnostic::Diagnostic;
-use henson_core::generate::native_variable;
 use henson_project::error::{Error, Result};
-use henson_project::sources::Language;
-use henson_project::{Prebuilt, Project, need_of_mpi};
+use henson_project::{Project, need_of_mpi};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 /// How the executable is linked with MPI and other libraries. Puppets and steps are always linked in.
 #[derive(Clone, Copy, Default, PartialEq, Hash)]
@@ -124,94 +122,21 @@ pub fn build(
     let plan = project.plan_with(&facts)?;
 
     let line = link::line(&toolchain, &units, job.settings(), is_static)?;
-    let linker = plain_compiler(Language::C)?;
-    let mut flags = vec![CODE_MODEL.to_owned(), format!("-Clinker={}", linker.path.display())];
-    flags.extend(is_static.then(|| "-Ctarget-feature=+crt-static".into()));
-    flags.extend(line.archives.iter().map(|folder| format!("-Lnative={}", folder.display())));
-    let with_link_line = |mut command: Command| {
-        command.args(&flags).args(line.words.iter().map(|word| format!("-Clink-arg={word}")));
-        command
-    };
-    let run = |command: &mut Command| {
-        let output = toolchain.compile(command, &format!("the workflow {}", project.plan.name));
-        output.map_err(|error| missing::explain(error, &units, &project.workflow, &toolchain))
-    };
-
-    let (executable, _lock) = if let Some(package) = package {
-        let (command, lock) = package.command(&build, &rustc, has_python)?;
-        let mut command = with_link_line(command);
-        let prebuilt = Prebuilt { archive: None, facts, stamp: line.stamp() };
-        command.env(native_variable(&project.plan.name), prebuilt.to_string());
-        let executable = package::executable(&run(&mut command)?)?;
-        expect_linkage(&executable, is_static)?;
-        (executable, Some(lock))
+    let finish = Finish { project, build: &build, rustc: &rustc, units: &units, line, has_python };
+    if let Some(package) = package {
+        finish.with_cargo(&package, facts, target)?;
     } else {
         let crates = early.map_or_else(crates, Ok)?;
         let program = Program::write(project, &plan, &build)?;
-        // Compiles `source` to `output`, unless nothing that went into that has changed.
-        let compile = |mut command: Command, source: &Path, output: &Path, inputs: &[PathBuf]| {
-            let name = output.file_stem().unwrap_or_default().to_string_lossy();
-            let name = name.trim_start_matches("lib");
-            command.args(["--crate-name", name, "--emit=link,dep-info"]);
-            command.arg(if project.module.is_some() { "--edition=2024" } else { "--edition=2021" });
-            command.args(if options.debug {
-                &["-g"][..]
-            } else {
-                &["-Copt-level=3", "-Cstrip=debuginfo"]
-            });
-            command.args(crates.arguments()).args(&program.renames);
-            command.arg("--out-dir").arg(&build.folder).arg(source);
-            cache::make(output, (&rustc, &linker, tool::identity(&command)), || {
-                run(&mut command)?;
-                expect_linkage(output, is_static && output.extension().is_none())?;
-                let libraries = crates.named.iter().map(|(_, library)| library.clone());
-                let rules = build.folder.join(name).with_extension("d");
-                let sources = cache::prerequisites(&rules, &build.folder);
-                Ok(sources.into_iter().chain(libraries).chain(inputs.to_vec()).collect())
-            })
-        };
-        let (executable, mut command) =
-            (build.folder.join("workflow"), with_link_line(rustc.command()));
-        let (mut main, mut inputs) = (&program.main, line.inputs.clone());
-        if let Some([source, caller]) = &program.split {
-            let (library, mut alone) = (build.folder.join("libcompiled.rlib"), rustc.command());
-            alone.args(&flags).arg("--crate-type=rlib");
-            compile(alone, source, &library, &[])?;
-            command.arg(format!("--extern=compiled={}", library.display()));
-            main = caller;
-            inputs.push(library);
-        }
-        compile(command, main, &executable, &inputs)?;
+        finish.with_rustc(&program, &crates, target)?;
         if let Some(folder) = &options.emit {
-            let mpicc = mpi.map(|mpi| ("MPICC", mpi.c.path.to_str().unwrap_or_default()));
-            let variables: Vec<_> =
-                ANY_PYTHON.into_iter().filter(|_| has_python).chain(mpicc).collect();
-            let host = (&*rustc.host, &*flags);
-            output::emit_crate(
-                folder,
-                &program.main,
-                &crates.dependencies,
-                host,
-                &line.words,
-                &variables,
-            )?;
+            finish.emit(&program, &crates, folder)?;
         }
-        (executable, None)
-    };
-    output::install(&executable, target, &build.folder)?;
+    }
     let mpi = mpi.map(|mpi| BuiltWith {
         name: mpi.name.clone(),
         is_open_mpi: mpi.is_open_mpi,
         launcher: mpi.launcher(),
     });
     Ok(Built { dynamic_because, mpi })
-}
-
-fn expect_linkage(executable: &Path, is_static: bool) -> Result<()> {
-    if is_static && !native::is_static(executable)? {
-        let error =
-            Error::new("the linker made a dynamic executable where a static one was asked for");
-        return Err(error.help("build with `--dynamic`"));
-    }
-    Ok(())
 }

@@ -1,8 +1,8 @@
 //! The puppets and steps of one workflow, from their settings to their sealed units.
 
+use crate::native::clusters::{Cluster, clusters};
 use crate::native::keys::{Reader, Settings};
 use crate::native::seal::Unit;
-use crate::native::steps::{self, Cluster};
 use crate::native::{self, Build, Role};
 use crate::own;
 use crate::toolchain::Toolchain;
@@ -75,7 +75,7 @@ impl<'a> Job<'a> {
         for (step, files) in workflow.steps.iter().zip(&project.step_sources) {
             steps.push((step, with_own(files, &step.own_build, &step.name, Role::Checked)?));
         }
-        let mut clusters = steps::clusters(steps.iter().map(|(step, (files, _))| (*step, files)));
+        let mut clusters = clusters(steps.iter().map(|(step, (files, _))| (*step, files)));
         for cluster in &mut clusters {
             let is_in = |step| cluster.steps.iter().any(|other| std::ptr::eq(*other, step));
             let libs =

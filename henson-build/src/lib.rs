@@ -28,7 +28,9 @@
 
 mod cache;
 mod doctor;
+mod emit;
 mod executable;
+mod finish;
 mod job;
 mod link;
 mod missing;
@@ -42,7 +44,7 @@ mod toolchain;
 
 pub use doctor::{Finding, examine};
 pub use executable::{Built, BuiltWith, Linkage, Options, build, cached_executable};
-pub use henson_project::error::{Error, Result};
+pub use henson_project::error::{Context, Error, Result};
 pub use henson_project::{Project, Script};
 pub use native::alone::Standalone;
 pub use script::compile;

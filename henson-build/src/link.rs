@@ -11,14 +11,15 @@ use henson_project::sources::Language;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+/// Whether any of `units` imports a name that starts with one of `prefixes`.
+fn import(units: &[Unit], prefixes: &[&str]) -> bool {
+    let mut names = units.iter().flat_map(|unit| &unit.imports);
+    names.any(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
+}
+
 /// The words for MPI's libraries, with those for each language that `units` use it from.
 fn mpi_words(mpi: &Mpi, units: &[Unit], is_static: bool) -> Vec<String> {
-    let imports = |prefixes: &[&str]| {
-        units
-            .iter()
-            .flat_map(|unit| &unit.imports)
-            .any(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
-    };
+    let imports = |prefixes: &[&str]| import(units, prefixes);
     let languages = [
         (Language::Fortran, imports(&["mpi_", "pmpi_", "__mpi_", "ompi_f08"])),
         (Language::Cpp, imports(&["_ZN3MPI", "_ZNK3MPI", "_ZTVN3MPI", "ompi_mpi_cxx"])),
@@ -128,7 +129,8 @@ pub fn line<'a>(
     let mut libraries = Vec::new();
     if let Some(mpi) = &toolchain.mpi {
         let words = mpi_words(mpi, units, is_static);
-        let folder = toolchain.shared_folder("wrappers", &mpi.identity)?;
+        let folder = toolchain
+            .shared_folder("wrappers", (&mpi.identity, toolchain.compiler(Language::C)?))?;
         let _lock = cache::lock(&folder)?;
         cache::write(&folder.join("wrappers.c"), wrappers::for_c(&mpi.calls))?;
         line.inputs.push(helper(toolchain, &folder.join("wrappers.c"), &folder)?);
@@ -160,10 +162,7 @@ pub fn line<'a>(
             !is_static || word.starts_with("-Wl,--undefined") || word.starts_with("-Wl,-u")
         }));
     }
-    let imports = || units.iter().flat_map(|unit| &unit.imports).map(String::as_str);
-    let needs = |prefixes: &[&str]| {
-        imports().any(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
-    };
+    let needs = |prefixes: &[&str]| import(units, prefixes);
     let runtimes = [
         ("stdc++", needs(&["_Z", "__gxx_", "__cxa_"])),
         ("gomp", needs(&["GOMP_", "omp_"])),
@@ -176,13 +175,9 @@ pub fn line<'a>(
     if is_static {
         // MPI's Fortran bindings call the Fortran library. Its references to threads are weak, and would stay null.
         libraries.extend(needs(&["mpi_"]).then(|| "-lgfortran".into()));
-        line.words.extend(
-            imports()
-                .filter(|name| name.starts_with("pthread_"))
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .map(|name| format!("-Wl,-u,{name}")),
-        );
+        let imports = units.iter().flat_map(|unit| &unit.imports);
+        let threads: BTreeSet<_> = imports.filter(|name| name.starts_with("pthread_")).collect();
+        line.words.extend(threads.into_iter().map(|name| format!("-Wl,-u,{name}")));
     }
     line.words.extend(
         [if is_static { "-Wl,-Bstatic" } else { "-Wl,-Bdynamic" }, "-Wl,--start-group"]
@@ -205,7 +200,7 @@ fn helper(toolchain: &Toolchain, source: &Path, folder: &Path) -> Result<PathBuf
         toolchain.compiler(Language::C)?,
         folder.join(source.with_extension("o").file_name().unwrap_or_default()),
     );
-    cache::make(&object, &compiler, || {
+    cache::make(&object, (), || {
         let mut command = compiler.command();
         command
             .args(["-O2", "-w", "-fno-pie", "-ffunction-sections", "-c", "-I"])

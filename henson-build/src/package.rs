@@ -2,7 +2,7 @@
 
 use crate::cache::{self, Lock};
 use crate::native::Build;
-use crate::toolchain::crates::{self, ANY_PYTHON};
+use crate::toolchain::cargo::{self, ANY_PYTHON};
 use crate::toolchain::mpi::MpiChoice;
 use crate::toolchain::rustc::{self, Rustc};
 use crate::toolchain::tool::{self, items};
@@ -99,12 +99,11 @@ impl Package {
         rustc: &Rustc,
         has_python: bool,
     ) -> Result<(Command, Lock)> {
-        let target = crates::target_folder(build.toolchain, rustc, None)?;
-        let mut command = crates::cargo_command(build.toolchain, rustc, "rustc", &target)?;
+        let target = cargo::target_folder(build.toolchain, rustc, None)?;
+        let mut command = cargo::command(build.toolchain, rustc, "rustc", &target)?;
         command.current_dir(self.manifest.with_file_name("")).arg(&self.target);
         command.args((!build.is_debug).then_some("--release"));
-        let features =
-            build.toolchain.mpi.iter().map(|_| "mpi").chain(has_python.then_some("python"));
+        let features = cargo::features(build.toolchain, has_python).into_iter();
         command.args(features.map(|name| format!("--features={}{name}", self.feature_prefix)));
         command.envs(ANY_PYTHON.into_iter().filter(|_| has_python)).arg("--");
         Ok((command, cache::lock(&target)?))

@@ -10,17 +10,13 @@ use std::path::{Path, PathBuf};
 
 pub struct Program {
     pub main: PathBuf,
-    /// The same code as a library, and a program that only calls that. With these, a changed puppet
-    /// costs only a link.
-    pub split: Option<[PathBuf; 2]>,
     /// Arguments with which rustc names the user's files, and not our copies of them.
     pub renames: Vec<String>,
 }
 
 impl Program {
     pub fn write(project: &Project, plan: &Plan, build: &Build) -> Result<Self> {
-        let mut program =
-            Self { main: build.folder.join("main.rs"), split: None, renames: Vec::new() };
+        let mut program = Self { main: build.folder.join("main.rs"), renames: Vec::new() };
         let setting = Setting {
             file: &project.path.file_name().unwrap_or_default().to_string_lossy(),
             line_of: &|span| project.source.line(span),
@@ -49,15 +45,6 @@ impl Program {
             modules.push((module.name.clone(), path.display().to_string()));
         }
         let text = generate::program(plan, &setting, &modules);
-        let [library, caller] = ["lib.rs", "caller.rs"].map(|name| build.folder.join(name));
-        cache::write(
-            &library,
-            format!(
-                "{text}\n#[inline(never)]\npub fn run() -> std::process::ExitCode {{ main() }}\n"
-            ),
-        )?;
-        cache::write(&caller, "fn main() -> std::process::ExitCode { compiled::run() }\n")?;
-        program.split = Some([library, caller]);
         cache::write(&program.main, text).map(|()| program)
     }
 

@@ -8,13 +8,13 @@ use crate::toolchain::crates::Crates;
 use crate::toolchain::mpi::MpiChoice;
 use crate::toolchain::rustc::Rustc;
 use crate::toolchain::tool;
-use crate::toolchain::{Progress, Toolchain, plain_compiler};
+use crate::toolchain::{Progress, Toolchain};
 use henson_core::generate::native_variable;
-use henson_project::error::{Error, Result};
-use henson_project::sources::Language;
+use henson_project::error::{Context, Error, Result};
 use henson_project::{Prebuilt, Project, Script};
-use std::env;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+use std::{env, fs};
 
 /// Compiles the C, C++, Fortran and Python of the workflow in `file`, for its macro to link.
 ///
@@ -87,12 +87,11 @@ fn native_code(project: &Project) -> Result<()> {
         }
     }
     let root = &toolchain.cache.root;
-    let compilers = [Language::C, Language::Cpp, Language::Fortran]
-        .map(|language| plain_compiler(language).ok());
-    let inputs = cache::all_inputs(root)
-        .into_iter()
-        .chain(compilers.into_iter().flatten().map(|tool| tool.path));
-    for path in inputs.filter(|path| path.exists() && !path.starts_with(root)) {
+    let compilers = tool::plain_compilers().into_iter().map(|tool| tool.path);
+    let inputs = cache::all_inputs(root).into_iter().chain(compilers);
+    let (present, absent): (Vec<_>, Vec<_>) =
+        inputs.filter(|path| !path.starts_with(root)).partition(|path| path.exists());
+    for path in present.iter().chain([&links_to(&absent, &build.folder)?]) {
         println!("cargo::rerun-if-changed={}", path.display());
     }
     for name in tool::VARIABLES.into_iter().chain(["PATH", "PKG_CONFIG_PATH", "PYO3_PYTHON"]) {
@@ -101,4 +100,17 @@ fn native_code(project: &Project) -> Result<()> {
     let prebuilt = Prebuilt { archive: Some(name), facts, stamp: line.stamp() };
     println!("cargo::rustc-env={variable}={prebuilt}");
     Ok(())
+}
+
+/// A folder below `parent` that Cargo takes to have changed once any of the `absent` files appears.
+/// Given those themselves, it would run the script every time.
+fn links_to(absent: &[PathBuf], parent: &Path) -> Result<PathBuf> {
+    let _ = fs::remove_dir_all(parent.join("absent"));
+    let folder = cache::folder(parent.join("absent"))?;
+    for (index, path) in absent.iter().enumerate() {
+        std::os::unix::fs::symlink(path, folder.join(index.to_string()))
+            .cannot("write", &folder)?;
+    }
+    let dated = fs::File::open(&folder).and_then(|folder| folder.set_modified(UNIX_EPOCH));
+    dated.cannot("write", &folder).map(|()| folder)
 }

@@ -1,6 +1,6 @@
 //! What all commands share: how they read a workflow, and how they give their results and errors.
 
-use henson_build::{Error, Project, Result, Script};
+use henson_build::{Context, Error, Project, Result, Script};
 use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -44,6 +44,5 @@ pub fn print(text: &str) -> Result<()> {
 /// Writes `text` to the file at `path`, or to standard output.
 pub fn deliver(path: Option<&Path>, text: &str) -> Result<()> {
     let Some(path) = path else { return print(text) };
-    std::fs::write(path, text)
-        .map_err(|error| Error::new(format!("cannot write {}: {error}", path.display())))
+    std::fs::write(path, text).cannot("write", path)
 }

@@ -2,7 +2,7 @@
 
 use crate::console::{create, print, report};
 use clap::{Args, ValueEnum};
-use henson_build::{Error, Result};
+use henson_build::{Context, Error, Result};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -56,7 +56,7 @@ impl New {
         let shown = self.folder.display();
         let folder = std::fs::create_dir_all(&self.folder)
             .and_then(|()| self.folder.canonicalize())
-            .map_err(|error| Error::new(format!("cannot create {shown}: {error}")))?;
+            .cannot("create", &self.folder)?;
         let name = folder.file_name().map_or("workflow".into(), |name| name.to_string_lossy());
         let [extension, simulation, analysis] = self.lang.sources();
         // A Rust step's parameters are read from its source.

@@ -83,3 +83,107 @@ fn the_cache_is_the_users_own_and_keeps_no_old_objects() {
     }
     case.shell("find \"$HENSON_CACHE/builds\" -name rare-name.o 2>/dev/null | wc -l").prints("1");
 }
+
+/// Adds each file in turn. The program must then print the next number, and be up to date.
+fn expect_each_noticed(case: &Case, files: &[(&str, &str)]) {
+    let run = || case.henson("run w.hwl --mpi none");
+    run().prints("0");
+    for (index, (name, text)) in files.iter().enumerate() {
+        case.write(name, &text.replace('@', &(index + 1).to_string()));
+        case.shell(&format!("touch -d 2001-01-01 {name}")).succeeds();
+        run().prints(&(index + 1).to_string());
+    }
+    case.write("first/unrelated.h", "");
+    assert!(!run().succeeds().stderr.contains("sealing"));
+}
+
+const INCLUDES: &str = "
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include \"sub/outer.h\"
+    #define COMPUTED \"computed.h\"
+    #include COMPUTED
+    #if __has_include(<optional.h>)
+    #include <optional.h>
+    #endif
+    int main() { printf(\"%d\\n\", N); }
+    ";
+
+#[test]
+fn a_new_header_that_hides_another_is_noticed() {
+    let case = Case::new(&[
+        ("src/p.cpp", INCLUDES),
+        ("first/.keep", ""),
+        ("last/sub/outer.h", "#include \"inner.h\"\n"),
+        ("last/inner.h", "#define N 0\n"),
+        ("last/computed.h", ""),
+        ("w.hwl", "p = ./src\n  include = ['first', 'last']\n  flags = ['-Inew']\nrun:\n  p\n"),
+    ]);
+    let text = "#undef N\n#define N @\n";
+    let names = [
+        "first/inner.h",
+        "last/sub/inner.h",
+        "first/sub/outer.h",
+        "src/sub/outer.h",
+        "src/computed.h",
+        "new/optional.h",
+    ];
+    expect_each_noticed(&case, &names.map(|name| (name, text)));
+}
+
+#[test]
+fn a_new_header_is_noticed_in_a_programs_own_build() {
+    let case = Case::new(&[
+        ("app/Makefile", "CFLAGS = -MMD -I../first -I ../last\np: p.o\n"),
+        (
+            "app/p.c",
+            "#include <inner.h>\n#include <stdio.h>\nint main() { printf(\"%d\\n\", N); }\n",
+        ),
+        ("last/inner.h", "#define N 0\n"),
+        ("w.hwl", "p =\n  make = { dir = 'app' }\nrun:\n  p\n"),
+    ]);
+    let system = "#include_next <stdio.h>\n#undef N\n#define N @\n";
+    expect_each_noticed(&case, &[("first/inner.h", "#define N @\n"), ("first/stdio.h", system)]);
+}
+
+#[test]
+fn a_new_file_that_hides_one_of_fortrans_is_noticed() {
+    let program = "use m\n#include <a.h>\ninclude 'b.inc'\nprint '(i1)', max(a, b, c)\nend\n";
+    let module = |c| format!("module m\ninteger, parameter :: c = {c}\nend module\n");
+    let case = Case::new(&[
+        ("src/p.F90", program),
+        ("first/.keep", ""),
+        ("last/a.h", "integer, parameter :: a = 0\n"),
+        ("last/b.inc", "include 'nested.inc'\n"),
+        ("last/nested.inc", "integer, parameter :: b = 0\n"),
+        ("last/m.f90", &module(0)),
+        ("w.hwl", "p = ./src\n  include = ['first', 'last']\nrun:\n  p\n"),
+    ]);
+    case.shell("cd last && gfortran -c m.f90").succeeds();
+    let (a, b) = ("integer, parameter :: a = @\n", "integer, parameter :: b = @\n");
+    expect_each_noticed(&case, &[("first/a.h", a), ("first/nested.inc", b), ("src/b.inc", b)]);
+    case.write("first/m.f90", &module(9));
+    case.shell("cd first && gfortran -c m.f90").succeeds();
+    case.henson("run w.hwl --mpi none").prints("9");
+}
+
+#[test]
+fn a_changed_puppet_or_a_lost_executable_costs_no_rust() {
+    let case = hello();
+    case.henson("build w.hwl --mpi none").succeeds();
+    for change in ["sed -i s/one/two/ word.h", "rm w", "cp /bin/true w"] {
+        let run = case.shell(&format!("{change} && \"$HENSON\" build w.hwl --mpi none >&2 && ./w"));
+        assert!(!run.prints("two").stderr.contains("compiling the workflow"), "{run:?}");
+    }
+}
+
+#[test]
+fn a_variable_that_rust_reads_as_it_compiles_is_noticed() {
+    let case = Case::new(&[
+        ("f.rs", "pub fn f() -> usize { option_env!(\"WORD\").unwrap_or(\"\").len() }\n"),
+        ("w.hwl", "pure f = ./f.rs\nrun:\n  print(\"{}\", f())\n"),
+    ]);
+    for (setting, length) in [("", "0"), ("WORD=one", "3"), ("WORD=four", "4")] {
+        case.shell(&format!("{setting} \"$HENSON\" run w.hwl --mpi none")).prints(length);
+    }
+}

@@ -55,7 +55,7 @@ fn a_cmake_target_brings_its_libraries_and_flags() {
     let files = || case.shell("ls -R app").stdout;
     let before = files();
     case.build("w.hwl", Mpi::Mpich).on(2, "").prints_sorted("two words 1 2 5\n42");
-    let again = case.henson("build w.hwl --mpi mpich");
+    let again = case.henson("build w.hwl --mpi mpich -o w.hwl-mpich");
     assert!(
         again.stderr.is_empty() && again.stdout.contains("static, with") && files() == before,
         "{again:?}"
@@ -112,7 +112,7 @@ fn a_makefile_is_never_trusted_with_a_stale_object() {
         case.build("w.hwl", mpi).on(2, "").prints(text);
     };
     BOTH.into_iter().rev().for_each(|mpi| prints(mpi, " 1 1 1 T"));
-    assert_eq!(case.henson("build w.hwl --mpi mpich").succeeds().stderr, "");
+    assert_eq!(case.henson("build w.hwl --mpi mpich -o w.hwl-mpich").succeeds().stderr, "");
     for (file, text, expected) in [
         ("help.h", "#define HELP 2\n", " 1 1 2 T"),
         ("src/sizes.f90", &sizes(3), " 1 3 2 T"),

@@ -3,6 +3,7 @@
 use henson_project::error::{Context, Result};
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 pub fn digest(key: impl Hash) -> String {
@@ -31,6 +32,12 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     }
     folder(path.parent().unwrap_or(path).into())?;
     fs::write(path, content).cannot("write", path)
+}
+
+/// As [`write()`], for a file that can be run.
+pub fn write_script(path: &Path, text: impl AsRef<[u8]>) -> Result<()> {
+    write(path, text)?;
+    fs::set_permissions(path, fs::Permissions::from_mode(0o700)).cannot("write", path)
 }
 
 /// What is in `folder`; nothing, if it cannot be read.

@@ -27,20 +27,31 @@ fn record_of(output: &Path) -> PathBuf {
 }
 
 /// Calls `build`, unless `output` was made with this `key` and no file that it read has changed.
-/// `build` returns those files. A build that is interrupted leaves no record, so is never trusted.
+/// `build` returns those files, and any that it would have read if they existed.
+/// A build that is interrupted leaves no record, so is never trusted.
 pub fn make(
     output: &Path,
     key: impl Hash,
     build: impl FnOnce() -> Result<Vec<PathBuf>>,
 ) -> Result<()> {
-    let (record, key) = (record_of(output), digest(key));
-    if load::<(String, Stamps)>(&record).is_some_and(|known| known.0 == key && known.1.hold()) {
+    make_with_record(output, &record_of(output), key, build)
+}
+
+/// As [`make`], for an `output` that is not in the cache.
+pub fn make_with_record(
+    output: &Path,
+    record: &Path,
+    key: impl Hash,
+    build: impl FnOnce() -> Result<Vec<PathBuf>>,
+) -> Result<()> {
+    let key = digest(key);
+    if load::<(String, Stamps)>(record).is_some_and(|known| known.0 == key && known.1.hold()) {
         return Ok(());
     }
-    let _ = fs::remove_file(&record);
+    let _ = fs::remove_file(record);
     let start = SystemTime::now();
     let files = build()?.into_iter().chain([output.into()]);
-    store(&record, &(key, Stamps::of(files, |path| path != output && changed_since(path, start))))
+    store(record, &(key, Stamps::of(files, |path| path != output && changed_since(path, start))))
 }
 
 /// As [`make`], for a value that is kept as JSON.
@@ -67,11 +78,11 @@ pub fn store(path: &Path, value: &impl Serialize) -> Result<()> {
     write(path, serde_json::to_vec(value).map_err(Into::into).cannot("write", path)?)
 }
 
-/// Every file that something below `folder` was made from.
+/// Every file that something below `folder` was made from, or would have been if it existed.
 pub fn all_inputs(folder: &Path) -> BTreeSet<PathBuf> {
     let records = sources::below(folder, "**/*.made");
     let stamps = records.filter_map(|record| load::<(String, Stamps)>(&record));
-    stamps.flat_map(|(_, stamps)| stamps.paths().cloned().collect::<Vec<_>>()).collect()
+    stamps.flat_map(|(_, stamps)| stamps.all_paths().collect::<Vec<_>>()).collect()
 }
 
 /// The prerequisites in a file of make rules, whose paths start at `base`.

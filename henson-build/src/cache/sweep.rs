@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 /// The folders of entries. Nothing else in the cache's folder is ever removed.
-pub const KINDS: [&str; 10] =
-    ["alone", "builds", "crates", "fortran", "mpi", "own", "run", "runtime", "target", "wrappers"];
+pub const KINDS: [&str; 11] = [
+    "alone", "builds", "crates", "fortran", "glue", "mpi", "own", "run", "runtime", "target",
+    "wrappers",
+];
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const LIFETIME: Duration = DAY.saturating_mul(30);

@@ -1,6 +1,6 @@
 //! What a puppet needs to be built as a program of its own.
 
-use super::compile::fortran_api;
+use super::modules::fortran_api;
 use crate::cache;
 use crate::toolchain::mpi::MpiChoice;
 use crate::toolchain::tool;

@@ -1,41 +1,15 @@
-//! Compiles C, C++ and Fortran: each file only when it has changed, and Fortran in module order.
+//! Compiles C and C++, each file only when it has changed.
 
-use super::{Build, fortran};
+use super::Build;
+use super::role::Role;
 use crate::cache;
+use crate::toolchain::plain_compiler;
 use crate::toolchain::tool::{self, Tool};
-use crate::toolchain::{Toolchain, plain_compiler};
-use henson_core::diagnostic::list;
-use henson_core::ir::Puppet;
-use henson_project::error::{Error, Result};
+use henson_project::error::Result;
 use henson_project::sources::{Language, SourceFile};
 use rayon::prelude::*;
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::process::Command;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Role {
-    Puppet,
-    /// Steps and pure puppets: they are checked, and run on any thread.
-    Checked,
-}
-
-impl Role {
-    pub fn of(puppet: &Puppet) -> Self {
-        if puppet.pure.is_some() { Self::Checked } else { Self::Puppet }
-    }
-
-    /// The flags that go after the user's own, in every language.
-    pub fn flags(self, is_debug: bool) -> Vec<&'static str> {
-        let mut flags = vec!["-fstack-clash-protection"];
-        flags.extend(is_debug.then_some(["-O0", "-g"]).into_iter().flatten());
-        // The checks read debugging data, and need a relocation for every call.
-        if self == Self::Checked {
-            flags.extend(["-g", "-ffunction-sections", "-fdata-sections"]);
-        }
-        flags
-    }
-}
 
 impl Build<'_> {
     /// The objects and archives of `files`, in their order.
@@ -62,7 +36,12 @@ impl Build<'_> {
         Ok(objects)
     }
 
-    fn command(&self, language: Language, flags: &[String], role: Role) -> Result<(Tool, Command)> {
+    pub(super) fn command(
+        &self,
+        language: Language,
+        flags: &[String],
+        role: Role,
+    ) -> Result<(Tool, Command)> {
         let compiler = self.toolchain.compiler(language)?;
         let mut command = compiler.command();
         command.args(["-O2", "-c"]);
@@ -109,122 +88,18 @@ impl Build<'_> {
             .arg(&object);
         cache::make(&object, (&compiler, tool::identity(&command)), || {
             self.run_compiler(&mut command, file)?;
-            Ok(cache::prerequisites(&rules, self.base))
+            let read = cache::prerequisites(&rules, self.base);
+            let (_, mut probe) = self.command(file.language, flags, role)?;
+            probe.current_dir(self.base);
+            let missed = self.toolchain.headers.missed(probe, file.language, &read, &folder);
+            Ok([read, missed].concat())
         })?;
         Ok(object)
     }
 
-    fn run_compiler(&self, command: &mut Command, file: &SourceFile) -> Result<()> {
+    pub(super) fn run_compiler(&self, command: &mut Command, file: &SourceFile) -> Result<()> {
         let compiled = self.toolchain.compile(command, &file.name.display().to_string());
         compiled.map(drop).map_err(|error| self.toolchain.explain(error))
-    }
-
-    fn fortran_objects(
-        &self,
-        files: &[&SourceFile],
-        flags: &[String],
-        role: Role,
-    ) -> Result<Vec<PathBuf>> {
-        if files.is_empty() {
-            return Ok(Vec::new());
-        }
-        let api = fortran_api(self.toolchain)?;
-        // The compiler looks for modules first in its working folder, so one that the user's own build left is never read.
-        let folder = self.part((files, flags, role))?;
-        let searched: Vec<_> = flags
-            .iter()
-            .map(|flag| PathBuf::from(flag.strip_prefix("-I").unwrap_or(flag)))
-            .filter(|folder| folder.is_absolute())
-            .collect();
-        let outlines: Vec<_> =
-            files.iter().map(|file| fortran::outline(&file.path, &searched)).collect();
-        let objects: Vec<_> = (0..files.len())
-            .map(|index| {
-                folder.join(format!(
-                    "{index}-{}.o",
-                    files[index].name.file_stem().unwrap_or_default().display()
-                ))
-            })
-            .collect();
-        let definers: HashMap<_, _> = outlines
-            .iter()
-            .enumerate()
-            .flat_map(|(index, outline)| outline.defines.iter().map(move |name| (name, index)))
-            .collect();
-        let needs = |index: usize| {
-            outlines[index]
-                .uses
-                .iter()
-                .filter_map(|name| definers.get(name).copied())
-                .filter(move |other| *other != index)
-        };
-
-        let compile = |index: usize| {
-            let (file, object, rules) =
-                (files[index], &objects[index], objects[index].with_extension("d"));
-            let (compiler, mut command) = self.command(Language::Fortran, flags, role)?;
-            let is_preprocessed = file
-                .name
-                .extension()
-                .is_some_and(|extension| extension.as_encoded_bytes()[0] == b'F')
-                || flags.iter().any(|flag| flag == "-cpp");
-            if is_preprocessed {
-                command
-                    .args(["-x", "f95-cpp-input", "-cpp", "-MD", "-MT", "object", "-MF"])
-                    .arg(&rules);
-            } else {
-                command.args(["-x", "f95"]);
-            }
-            let is_chosen = flags.iter().any(|flag| flag == "-ffree-form");
-            command
-                .args((fortran::is_fixed_form(&file.name) && !is_chosen).then_some("-ffixed-form"));
-            command
-                .current_dir(&folder)
-                .arg("-I")
-                .arg(api.parent().unwrap_or(&api))
-                .arg(&file.path)
-                .arg("-o")
-                .arg(object);
-            // The compiler leaves a module's file alone if its interface is the same, and then its users need no new build.
-            let modules = outlines[index]
-                .inputs(&file.path, &[std::slice::from_ref(&folder), &searched].concat());
-            // Another puppet may have the same sources.
-            let _lock = cache::lock(&object.with_extension("turn"))?;
-            cache::make(object, (&compiler, tool::identity(&command)), || {
-                self.run_compiler(&mut command, file)?;
-                let headers = cache::prerequisites(&rules, &folder)
-                    .into_iter()
-                    .filter(|path| *path == rules || !path.starts_with(&folder));
-                Ok(headers.chain(modules).collect())
-            })
-        };
-        for stale in cache::listing(&folder) {
-            let name = stale.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            if stale.extension().is_some_and(|form| form == "mod") && !definers.contains_key(&name)
-            {
-                let _ = std::fs::remove_file(stale);
-            }
-        }
-        let mut is_done = vec![false; files.len()];
-        while is_done.contains(&false) {
-            let left = || (0..files.len()).filter(|&index| !is_done[index]);
-            let ready: Vec<_> =
-                left().filter(|&index| needs(index).all(|other| is_done[other])).collect();
-            if ready.is_empty() {
-                return Err(Error::new(format!(
-                    "the modules of {} use each other in a circle",
-                    list(left().map(|index| files[index].name.display()), "and")
-                )));
-            }
-            ready
-                .par_iter()
-                .map(|&index| compile(index))
-                .collect::<Vec<_>>()
-                .into_iter()
-                .collect::<Result<()>>()?;
-            ready.into_iter().for_each(|index| is_done[index] = true);
-        }
-        Ok(objects)
     }
 
     /// A prebuilt file; if it holds only the compiler's intermediate code, that as machine code.
@@ -252,29 +127,4 @@ impl Build<'_> {
                 .map(|()| (object.clone(), vec![file.path.clone()]))
         })
     }
-}
-
-/// The object of the module `henson`. Its `.mod` file is beside it.
-pub fn fortran_api(toolchain: &Toolchain) -> Result<PathBuf> {
-    let compiler = plain_compiler(Language::Fortran)?;
-    let folder = toolchain.shared_folder("fortran", &compiler)?;
-    let (_lock, object) = (cache::lock(&folder)?, folder.join("henson.o"));
-    cache::make(&object, (), || {
-        let mut command = compiler.command();
-        command.current_dir(&folder).args([
-            "-O2",
-            "-fPIC",
-            "-frecursive",
-            "-ffunction-sections",
-            "-ffree-line-length-none",
-            "-c",
-        ]);
-        toolchain
-            .compile(
-                command.arg(toolchain.runtime.join("include/henson.F90")),
-                "the Fortran module",
-            )
-            .map(|_| Vec::new())
-    })?;
-    Ok(object)
 }

@@ -1,8 +1,9 @@
 //! What objects, archives and executables hold.
 
 use henson_project::error::{Context, Error, Result};
+use object::elf::FileHeader64;
 use object::read::archive::ArchiveFile;
-use object::read::elf::{ElfFile64, ProgramHeader};
+use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, SectionKind};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -133,10 +134,11 @@ pub fn shared_library_defines<'a>(path: &Path, names: &[&'a str]) -> Vec<&'a str
 
 /// Whether an executable needs no loader and no shared library.
 pub fn is_static(path: &Path) -> Result<bool> {
-    let bytes = std::fs::read(path).cannot("read", path)?;
-    let file = parse(&bytes, path)?;
+    let data = object::ReadCache::new(std::fs::File::open(path).cannot("read", path)?);
+    let endian = Endianness::default();
+    let parts = FileHeader64::parse(&data).and_then(|file| file.program_headers(endian, &data));
     let is_dynamic = |kind| kind == object::elf::PT_INTERP || kind == object::elf::PT_DYNAMIC;
-    Ok(!file.elf_program_headers().iter().any(|header| is_dynamic(header.p_type(file.endian()))))
+    Ok(parts.is_ok_and(|parts| !parts.iter().any(|part| is_dynamic(part.p_type(endian)))))
 }
 
 /// A symbol as its source spells it.

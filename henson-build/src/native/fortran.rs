@@ -1,18 +1,21 @@
 //! Reads from Fortran sources what the build needs before, or beyond, what the compiler says.
 
+use serde::{Deserialize, Serialize};
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 /// The modules that a source defines and uses, and the files that it includes.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Outline {
     pub defines: Vec<String>,
     pub uses: Vec<String>,
-    pub includes: Vec<PathBuf>,
+    /// The source, and each place where a file that it includes is or may appear.
+    pub texts: Vec<PathBuf>,
 }
 
 impl Outline {
-    /// Its `source`, what that includes, and each place among `folders` where a module that it uses may be.
+    /// Its texts, and each place among `folders` or beside `source` where a module that it uses may be.
     pub fn inputs(&self, source: &Path, folders: &[PathBuf]) -> Vec<PathBuf> {
         let places = || folders.iter().map(PathBuf::as_path).chain(source.parent());
         let others = self.uses.iter().filter(|name| !self.defines.contains(name));
@@ -21,7 +24,7 @@ impl Outline {
                 ["mod", "smod"].map(|form| place.join(format!("{name}.{form}")))
             })
         });
-        [source.into()].into_iter().chain(self.includes.clone()).chain(modules).collect()
+        self.texts.iter().cloned().chain(modules).collect()
     }
 }
 
@@ -65,24 +68,24 @@ fn words(statement: &str) -> Vec<String> {
 
 /// Outlines `path`, and the files that it includes from its own folder or from `folders`.
 pub fn outline(path: &Path, folders: &[PathBuf]) -> Outline {
-    let (mut outline, mut pending) = (Outline::default(), vec![path.to_owned()]);
+    let mut outline = Outline { texts: vec![path.into()], ..Outline::default() };
+    let (mut pending, mut seen) = (vec![path.to_owned()], HashSet::new());
     while let Some(file) = pending.pop() {
         for statement in statements(&file, is_fixed_form(path)) {
             let words = words(&statement);
             match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
                 ["include", ..] => {
-                    let name = statement.split(['"', '\'']).nth(1).unwrap_or_default();
-                    let places = [file.parent(), path.parent()]
-                        .into_iter()
-                        .flatten()
-                        .chain(folders.iter().map(PathBuf::as_path));
-                    let found = places
-                        .map(|folder| folder.join(name))
-                        .find(|found| found.is_file())
-                        .and_then(|found| found.canonicalize().ok());
-                    if let Some(found) = found.filter(|found| !outline.includes.contains(found)) {
-                        outline.includes.push(found.clone());
-                        pending.push(found);
+                    let Some(name) = statement.split(['"', '\'']).nth(1) else { continue };
+                    // Only the preprocessor looks beside the file that it is reading.
+                    let beside = file.parent().filter(|_| statement.starts_with('#'));
+                    let others = folders.iter().map(PathBuf::as_path);
+                    for folder in beside.into_iter().chain(path.parent()).chain(others) {
+                        let place = folder.join(name);
+                        outline.texts.extend((!place.is_dir()).then(|| place.clone()));
+                        if place.is_file() {
+                            pending.extend(seen.insert(place.canonicalize().ok()).then_some(place));
+                            break;
+                        }
                     }
                 }
                 _ if statement.contains('=')
@@ -109,30 +112,25 @@ pub fn outline(path: &Path, folders: &[PathBuf]) -> Outline {
     outline
 }
 
-/// The dummy arguments of `routine` that have the `value` attribute, which debugging data does not show.
-pub fn value_arguments(path: &Path, routine: &str) -> Vec<String> {
-    let (mut found, mut is_inside, mut interfaces) = (Vec::new(), false, 0);
+/// By routine, the dummy arguments that have the `value` attribute, which debugging data does not show.
+pub fn value_arguments(path: &Path) -> HashMap<String, Vec<String>> {
+    let (mut found, mut routine, mut interfaces) = (HashMap::<_, Vec<_>>::new(), String::new(), 0);
     for statement in statements(path, is_fixed_form(path)) {
         let all = words(&statement);
-        let names = all
-            .windows(2)
-            .find(|pair| ["subroutine", "function"].contains(&pair[0].as_str()))
-            .map(|pair| &pair[1]);
-        match all.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-            ["interface", ..] | ["abstract", "interface"] => interfaces += 1,
-            ["end", "interface", ..] | ["endinterface", ..] => interfaces -= 1,
+        let heading = all.windows(2).find(|pair| ["subroutine", "function"].contains(&&*pair[0]));
+        let mut add =
+            |names: &[String]| found.entry(routine.clone()).or_default().extend_from_slice(names);
+        match (&all.iter().map(String::as_str).collect::<Vec<_>>()[..], heading) {
+            (["interface", ..] | ["abstract", "interface"], _) => interfaces += 1,
+            (["end", "interface", ..] | ["endinterface", ..], _) => interfaces -= 1,
             _ if interfaces > 0 => {}
-            ["end", ..] => {}
-            _ if names.is_some() => is_inside = names.is_some_and(|name| name == routine),
-            ["value", ..] if is_inside && !statement.contains('=') => {
-                found.extend_from_slice(&all[1..])
-            }
-            _ => {
-                let declared = statement.split_once("::").filter(|(attributes, _)| {
-                    is_inside && words(attributes).contains(&"value".into())
-                });
-                found.extend(declared.into_iter().flat_map(|(_, names)| words(names)));
-            }
+            (["end", ..], _) => {}
+            (_, Some(heading)) => routine = heading[1].clone(),
+            (["value", ..], _) if !statement.contains('=') => add(&all[1..]),
+            _ => match statement.split_once("::") {
+                Some((kind, names)) if words(kind).contains(&"value".into()) => add(&words(names)),
+                _ => {}
+            },
         }
     }
     found

@@ -1,24 +1,28 @@
 //! C, C++, Fortran, Rust and Python programs and routines, from their sources to sealed objects.
 
 pub mod alone;
+mod call;
+pub mod clusters;
 mod compile;
 mod dwarf;
 mod elf;
 pub mod fortran;
 mod imports;
 pub mod keys;
+mod modules;
 mod one_mpi;
 mod puppet;
 mod purity;
 mod python;
+mod role;
 mod rust;
 pub mod seal;
 mod signature;
-pub mod steps;
+mod steps;
 
-pub use compile::Role;
 pub use elf::{demangled, is_static, shared_library_defines};
 pub use imports::is_mpi;
+pub use role::Role;
 
 use crate::cache;
 use crate::toolchain::Toolchain;

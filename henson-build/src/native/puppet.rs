@@ -1,9 +1,9 @@
 //! Makes a program into a puppet.
 
-use super::compile::Role;
 use super::elf::Symbols;
 use super::keys::Settings;
 use super::purity::{Code, Rules};
+use super::role::Role;
 use super::seal::{self, Content, Parts, Unit};
 use super::{Build, RustTools};
 use crate::cache;
@@ -68,8 +68,9 @@ impl Build<'_> {
             let libraries = settings.files(self.is_static);
             let digest = cache::contents(own.iter().chain(&libraries))?;
             let contents = vec![Content { name: name.clone(), digest, ..Content::default() }];
-            let unit =
-                self.seal(Parts { owner, exports: vec![symbol.clone()], contents, ..parts })?;
+            let exports = vec![["henson_program".into(), symbol.clone()]];
+            let unit = self.seal(Parts { owner, exports, contents, ..parts })?;
+            let _ = std::fs::remove_file(&whole);
             Ok((unit, [inputs.clone(), libraries].concat()))
         })
     }
@@ -148,11 +149,7 @@ fn parts<'a>(
         symbols,
         is_captured: puppet.pure.is_some(),
         defines,
-        glue: format!(
-            "#include \"puppet.h\"\nPROGRAM({}, {})\n",
-            puppet_symbol(&puppet.name.value),
-            flags.join(" | ")
-        ),
+        glue: format!("#include \"puppet.h\"\nPROGRAM({})\n", flags.join(" | ")),
         script: Some(script(reset)),
         exports: Vec::new(),
         contents: Vec::new(),

@@ -1,8 +1,8 @@
 //! Joins objects into one unit that shows only its entry points, so that no two units' names can clash.
 
 use super::Build;
-use super::compile::fortran_api;
 use super::elf::{Definition, Symbols};
+use super::modules::fortran_api;
 use crate::cache;
 use crate::toolchain::tool::{self, Tool};
 use crate::toolchain::{plain_compiler, wrappers};
@@ -48,7 +48,8 @@ pub struct Parts<'a> {
     /// The glue that follows the common part.
     pub glue: String,
     pub script: Option<String>,
-    pub exports: Vec<String>,
+    /// Each symbol that stays global: its name in the glue, and then outside.
+    pub exports: Vec<[String; 2]>,
     pub contents: Vec<Content>,
 }
 
@@ -138,8 +139,7 @@ impl Build<'_> {
                     .filter_map(|name| wrappers::for_fortran(name, &mpi.calls)),
             );
         }
-        inputs
-            .insert(0, self.compile_glue(folder, &(glue + &parts.glue), is_cpp, symbols.is_large)?);
+        inputs.insert(0, self.compile_glue(&(glue + &parts.glue), is_cpp, symbols.is_large)?);
 
         let mut options: Vec<OsString> = ["-d", "--force-group-allocation"]
             .into_iter()
@@ -180,13 +180,11 @@ impl Build<'_> {
         let real = undefined
             .iter()
             .filter_map(|name| Some(format!("{name} {}", name.strip_prefix("henson_real.")?)));
-        rewrite(
-            &object,
-            &[
-                ("keep-global-symbols", [parts.exports, blocks].concat()),
-                ("redefine-syms", real.collect()),
-            ],
-        )?;
+        let renamed =
+            parts.exports.iter().filter(|[old, new]| old != new).map(|pair| pair.join(" "));
+        let global = parts.exports.iter().map(|[_, name]| name.clone()).chain(blocks).collect();
+        let renames = real.chain(renamed).collect();
+        rewrite(&object, &[("keep-global-symbols", global), ("redefine-syms", renames)])?;
         let imports = undefined
             .iter()
             .map(|name| name.trim_start_matches("henson_real.").to_owned())
@@ -194,24 +192,19 @@ impl Build<'_> {
         Ok(Unit { object, imports, contents: parts.contents })
     }
 
-    fn compile_glue(
-        &self,
-        folder: &Path,
-        glue: &str,
-        is_cpp: bool,
-        is_large: bool,
-    ) -> Result<PathBuf> {
+    /// Most puppets have the same glue, so it is kept for all workflows.
+    fn compile_glue(&self, glue: &str, is_cpp: bool, is_large: bool) -> Result<PathBuf> {
+        let compiler = plain_compiler(if is_cpp { Language::Cpp } else { Language::C })?;
+        let folder = self.toolchain.shared_folder("glue", (glue, &compiler, is_cpp, is_large))?;
         let (source, object) =
             (folder.join(if is_cpp { "glue.cpp" } else { "glue.c" }), folder.join("glue.o"));
-        let compiler = plain_compiler(if is_cpp { Language::Cpp } else { Language::C })?;
-        cache::write(&source, glue)?;
-        cache::make(&object, (glue, &compiler, is_large, &self.toolchain.runtime), || {
+        let _lock = cache::lock(&folder)?;
+        cache::make(&object, (), || {
+            cache::write(&source, glue)?;
             let mut command = compiler.command();
-            command
-                .args(["-O2", "-fno-pie", "-fno-builtin", "-w", "-c"])
-                .args(is_large.then_some("-mcmodel=large"))
-                .arg("-I")
-                .arg(self.toolchain.runtime.join("glue"));
+            command.args(["-O2", "-fno-pie", "-fno-builtin", "-w", "-c"]);
+            command.args(is_large.then_some("-mcmodel=large"));
+            command.arg("-I").arg(self.toolchain.runtime.join("glue"));
             tool::run(command.arg(&source).arg("-o").arg(&object), "cannot compile the glue")
                 .map(|_| Vec::new())
         })?;

@@ -1,10 +1,9 @@
-//! Holds a step's declared signature against its routine's own, and writes the call from one to the other.
+//! Holds a step's declared signature against its routine's own.
 
 use super::dwarf::{Class, Form, Routine, Shape};
 use henson_core::diagnostic::{Diagnostic, counted, list};
-use henson_core::generate::step_symbol;
 use henson_core::ir::{Abi, Mode, Parameter, Step};
-use henson_core::types::{Effect, Scalar, Type};
+use henson_core::types::{Scalar, Type};
 
 /// A step's routine, as far as it is known.
 pub struct Callee<'a> {
@@ -16,12 +15,12 @@ pub struct Callee<'a> {
 }
 
 impl Callee<'_> {
-    fn own(&self, index: usize) -> Option<&(String, Shape)> {
+    pub(super) fn own(&self, index: usize) -> Option<&(String, Shape)> {
         self.described?.parameters.get(index)
     }
 
     /// Whether the routine takes the scalar input at `index` by value.
-    fn takes_value(&self, index: usize) -> bool {
+    pub(super) fn takes_value(&self, index: usize) -> bool {
         match self.own(index) {
             Some((name, _)) if self.described.is_some_and(|routine| routine.is_fortran) => {
                 self.abi == Abi::C || self.by_value.contains(name)
@@ -145,103 +144,6 @@ impl Callee<'_> {
             _ => None,
         }
     }
-
-    /// The C function through which generated code calls the routine.
-    pub fn glue(&self, step: &Step) -> String {
-        let (mut ours, mut theirs, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut before, mut after, mut lengths) = (String::new(), String::new(), Vec::new());
-        for (index, parameter) in step.signature.params.iter().enumerate() {
-            let (name, element) =
-                (format!("a{index}"), parameter.ty.element().unwrap_or(&parameter.ty).scalar());
-            let is_wide_bool = parameter.ty == Type::BOOL
-                && self.own(index).map_or(self.abi == Abi::Fortran, |own| own.1.bytes > 1);
-            let argument = match (parameter.ty.scalar(), parameter.mode) {
-                (None, _) => {
-                    ours.push(format!("void* {name}, size_t n{index}"));
-                    lengths.extend(
-                        (parameter.ty == Type::Str && self.abi == Abi::Fortran)
-                            .then(|| format!("n{index}")),
-                    );
-                    match (self.own(index).map(|own| own.1.form), element) {
-                        (Some(Form::Descriptor(_)), Some(scalar)) => {
-                            let code = if scalar == Scalar::Bool {
-                                2
-                            } else if Type::Scalar(scalar).is_float() {
-                                3
-                            } else {
-                                1
-                            };
-                            before += &format!(
-                                "struct assumed_shape d{index} = ASSUMED_SHAPE({name}, {}, {code}, n{index}); ",
-                                scalar.bytes()
-                            );
-                            format!("&d{index}")
-                        }
-                        _ => name,
-                    }
-                }
-                (Some(scalar), Mode::In) => {
-                    ours.push(format!("{} {name}", c_type(scalar)));
-                    if self.takes_value(index) {
-                        theirs.push(c_type(if is_wide_bool { Scalar::I32 } else { scalar }));
-                        arguments.push(name);
-                        continue;
-                    }
-                    before += &format!(
-                        "{} c{index} = {name}; ",
-                        c_type(if is_wide_bool { Scalar::I32 } else { scalar })
-                    );
-                    format!("&c{index}")
-                }
-                (Some(scalar), _) => {
-                    ours.push(format!("{}* {name}", c_type(scalar)));
-                    if is_wide_bool {
-                        before += &format!("int32_t c{index} = *{name}; ");
-                        after += &format!("*{name} = c{index} != 0; ");
-                    }
-                    if is_wide_bool { format!("&c{index}") } else { name }
-                }
-            };
-            theirs.push("void*");
-            arguments.push(argument);
-        }
-        theirs.extend(lengths.iter().map(|_| "size_t"));
-        arguments.extend(lengths);
-
-        let result = step.signature.returns.first().and_then(|result| result.ty.scalar());
-        let is_wide = self
-            .described
-            .and_then(|routine| routine.result.as_ref())
-            .is_some_and(|own| own.bytes > 1);
-        let (returned, own) = (
-            result.map_or("void", c_type),
-            result.map_or("void", |scalar| {
-                c_type(if scalar == Scalar::Bool && is_wide { Scalar::I32 } else { scalar })
-            }),
-        );
-        let (entry, or_void) =
-            (
-                step_symbol(&step.name.value),
-                |list: String| if list.is_empty() { "void".into() } else { list },
-            );
-        let call = format!(
-            "{}{entry}_own({})",
-            if result == Some(Scalar::Bool) { "0 != " } else { "" },
-            arguments.join(", ")
-        );
-        let (keep, call, give) = if result.is_some() {
-            (format!("{returned} result = 0; "), format!("result = {call}"), "return result;")
-        } else {
-            (String::new(), call, "")
-        };
-        let format = if step.effect() == Effect::Global { "" } else { "OWN_FORMAT " };
-        format!(
-            "C_LINKAGE {own} {entry}_own({}) __asm__(\"{}\");\nC_LINKAGE {returned} {entry}({}) {{\n  {format}{keep}{before}\n  CATCHING(henson_step_threw, {call})\n  {after}{give}\n}}\n",
-            or_void(theirs.join(", ")),
-            self.symbol,
-            or_void(ours.join(", ")),
-        )
-    }
 }
 
 fn holds(scalar: Scalar, own: &Shape) -> bool {
@@ -303,18 +205,5 @@ fn suggestion(own: &Shape, is_fortran: bool) -> String {
         }
         (_, Some(ty)) => format!("declare it as `[{ty}]`"),
         (_, None) => "a workflow passes numbers, arrays of them, strings and `ptr`s".into(),
-    }
-}
-
-fn c_type(scalar: Scalar) -> &'static str {
-    match scalar {
-        Scalar::Bool | Scalar::U8 => "uint8_t",
-        Scalar::I32 => "int32_t",
-        Scalar::I64 => "int64_t",
-        Scalar::U32 => "uint32_t",
-        Scalar::U64 | Scalar::Usize => "uint64_t",
-        Scalar::F32 => "float",
-        Scalar::F64 => "double",
-        Scalar::Ptr => "void*",
     }
 }

@@ -1,63 +1,21 @@
 //! Makes all native steps into one unit, in which they share one copy of each source.
 
-use super::compile::Role;
-use super::elf::{Definition, Symbols, demangled};
-use super::keys::Settings;
+use super::clusters::{self, Cluster, Joined};
+use super::elf::Symbols;
 use super::purity::{Code, Rules};
+use super::role::Role;
 use super::seal::{self, Content, Parts, Unit};
 use super::signature::Callee;
 use super::{Build, fortran, imports};
 use crate::cache;
-use henson_core::diagnostic::{Diagnostic, list};
 use henson_core::generate::{FLUSH_STEPS, step_symbol};
 use henson_core::ir::{Abi, Step};
 use henson_core::types::Effect;
 use henson_project::error::{Context, Result, unless_any};
-use henson_project::sources::{Language, SourceFile};
+use henson_project::sources::Language;
 use rayon::prelude::*;
+use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
-
-/// Steps that have a source in common, and so are compiled together.
-#[derive(Default)]
-pub struct Cluster<'a> {
-    pub steps: Vec<&'a Step>,
-    pub files: Vec<SourceFile>,
-    pub settings: Settings,
-}
-
-pub fn clusters<'a, 'f>(
-    steps: impl Iterator<Item = (&'a Step, &'f Vec<SourceFile>)>,
-) -> Vec<Cluster<'a>> {
-    let mut clusters: Vec<Cluster> = Vec::new();
-    for (step, files) in steps.filter(|(step, _)| step.rust.is_none() && step.command.is_none()) {
-        let mut joined = Cluster::default();
-        for other in clusters.extract_if(.., |other| {
-            other.files.iter().any(|known| files.iter().any(|file| file.path == known.path))
-        }) {
-            joined.steps.extend(other.steps);
-            joined.files.extend(other.files);
-        }
-        joined.steps.push(step);
-        let new: Vec<_> = files
-            .iter()
-            .filter(|file| joined.files.iter().all(|known| known.path != file.path))
-            .cloned()
-            .collect();
-        joined.files.extend(new);
-        clusters.push(joined);
-    }
-    clusters
-}
-
-/// A cluster's objects, joined.
-struct Joined {
-    object: PathBuf,
-    symbols: Symbols,
-    /// For each step, its routine's symbol.
-    entries: Vec<String>,
-}
 
 impl Build<'_> {
     pub fn steps(&self, clusters: &[Cluster]) -> Result<Unit> {
@@ -80,7 +38,7 @@ impl Build<'_> {
             .collect();
         cache::remember(&folder.join("unit.json"), (&objects, &archives, declared), || {
             self.toolchain.progress.begin("checking and sealing the steps");
-            let joined = join_clusters(clusters, &objects, &folder)?;
+            let joined = clusters::join_all(clusters, &objects, &folder)?;
             let (glue, contents) = examine(clusters, &joined, self.is_static)?;
 
             let inputs: Vec<_> =
@@ -93,6 +51,7 @@ impl Build<'_> {
                 .flat_map(|cluster| &cluster.steps)
                 .map(|step| step_symbol(&step.name.value))
                 .chain([FLUSH_STEPS.into()])
+                .map(|name| [name.clone(), name])
                 .collect();
             let symbols = &Symbols::read(&whole)?;
             for (cluster, joined) in clusters.iter().zip(&joined) {
@@ -117,6 +76,7 @@ impl Build<'_> {
                 exports,
                 contents,
             })?;
+            let _ = std::fs::remove_file(&whole);
             let libraries = clusters.iter().flat_map(|each| each.settings.files(self.is_static));
             Ok((unit, objects.concat().into_iter().chain(libraries).collect()))
         })
@@ -140,135 +100,6 @@ fn declaration(step: &Step) -> String {
             returns
         )
     )
-}
-
-/// Joins each cluster. A name that several define stays each one's own.
-fn join_clusters(
-    clusters: &[Cluster],
-    objects: &[Vec<PathBuf>],
-    folder: &Path,
-) -> Result<Vec<Joined>> {
-    let (mut all, mut errors) = (Vec::new(), Vec::new());
-    for (index, (cluster, objects)) in clusters.iter().zip(objects).enumerate() {
-        let mut functions = BTreeSet::new();
-        for object in objects {
-            let is_function = |definition: &Definition| {
-                matches!(
-                    definition,
-                    Definition::Function | Definition::Mergeable { is_function: true }
-                )
-            };
-            functions.extend(
-                Symbols::read(object)?
-                    .defined
-                    .into_iter()
-                    .filter(|(_, definition)| is_function(definition))
-                    .map(|(name, _)| name),
-            );
-        }
-        let entries: Vec<_> = cluster
-            .steps
-            .iter()
-            .filter_map(|step| entry(step, &functions).map_err(|error| errors.push(*error)).ok())
-            .collect();
-        let (object, owner) = (
-            folder.join(format!("cluster{index}.o")),
-            format!("step `{}`", cluster.steps[0].name.value),
-        );
-        // ld needs an input, and a library's routine has none.
-        let nothing = folder.join("nothing.ld");
-        cache::write(&nothing, "/* no sources */\n")?;
-        seal::join(
-            &[&objects[..], &[nothing]].concat(),
-            &entries,
-            &seal::OWN_SECTIONS.map(Into::into),
-            &object,
-            &owner,
-        )?;
-        all.push(Joined { symbols: Symbols::read(&object)?, object, entries });
-    }
-    unless_any(errors)?;
-    let strong = |joined: &Joined| {
-        joined
-            .symbols
-            .defined
-            .iter()
-            .filter(|(_, definition)| matches!(definition, Definition::Function | Definition::Data))
-            .map(|(name, _)| name.clone())
-            .collect::<Vec<_>>()
-    };
-    let mut names: Vec<_> = all.iter().flat_map(strong).chain(["main".into()]).collect();
-    names.sort();
-    let clashing: BTreeSet<_> =
-        names.chunk_by(PartialEq::eq).filter(|same| same.len() > 1).map(|same| &same[0]).collect();
-    for (index, joined) in all.iter_mut().enumerate() {
-        let own: Vec<_> =
-            strong(joined).into_iter().filter(|name| clashing.contains(name)).collect();
-        seal::rewrite(
-            &joined.object,
-            &[("redefine-syms", own.iter().map(|name| format!("{name} {name}.{index}")).collect())],
-        )?;
-        joined
-            .entries
-            .iter_mut()
-            .filter(|entry| own.contains(entry))
-            .for_each(|entry| *entry = format!("{entry}.{index}"));
-    }
-    Ok(all)
-}
-
-/// The symbol of a step's routine, among the `functions` of its sources or else in a library.
-fn entry(step: &Step, functions: &BTreeSet<String>) -> Result<String, Box<Diagnostic>> {
-    let wanted = step.symbol();
-    let (name, lower) = (wanted.value.as_str(), wanted.value.to_lowercase());
-    let error = |message: String| Diagnostic::new(wanted.span, message);
-    if name.is_empty()
-        || !name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_:".contains(letter))
-    {
-        return Err(error(format!("no routine can be called `{name}`"))
-            .help("give the routine's own name as `symbol`")
-            .into());
-    }
-    if step.sources.is_empty() && step.own_build.is_none() {
-        return Ok(if step.abi == Some(Abi::Fortran) && !name.ends_with('_') {
-            format!("{lower}_")
-        } else {
-            name.into()
-        });
-    }
-    let ends_with = |symbol: &str, name: &str| {
-        demangled(symbol)
-            .strip_suffix(name)
-            .is_some_and(|scope| scope.ends_with("::") && !scope.starts_with("std::"))
-    };
-    let tests: [&dyn Fn(&str) -> bool; 3] = [
-        &|symbol| symbol == name,
-        &|symbol| {
-            demangled(symbol) == name
-                || symbol == format!("{lower}_")
-                || (symbol.contains("_MOD_") && demangled(symbol) == lower)
-        },
-        &|symbol| ends_with(symbol, if symbol.contains("_MOD_") { &lower } else { name }),
-    ];
-    let found = tests
-        .iter()
-        .map(|test| functions.iter().filter(|symbol| test(symbol)).collect::<Vec<_>>())
-        .find(|found| !found.is_empty());
-    match found.as_deref() {
-        Some([symbol]) => Ok((*symbol).clone()),
-        Some(several) => Err(error(format!("several routines are called `{name}`"))
-            .help(format!("set `symbol` to {}", list(several, "or")))
-            .into()),
-        None => {
-            let known: Vec<_> = functions
-                .iter()
-                .map(|symbol| demangled(symbol).trim_end_matches('_').to_owned())
-                .collect();
-            let missing =
-                error(format!("the sources of `{}` have no routine `{name}`", step.name.value));
-            Err(missing.help("it must not be `static` or `private`; if it has another name, give that as `symbol`").suggest(name, known.iter().map(String::as_str)).into())
-        }
-    }
 }
 
 /// Checks each step's signature and effect. Returns the glue that calls them, and what their code says.
@@ -298,6 +129,8 @@ fn examine(
                 *new.insert((has_mpi, digest))
             }
         };
+        let sources = cluster.files.iter().filter(|file| file.language == Language::Fortran);
+        let values: Vec<_> = sources.map(|file| fortran::value_arguments(&file.path)).collect();
         for (step, symbol) in cluster.steps.iter().zip(&joined.entries) {
             let own_name = symbol.split('.').next().unwrap_or(symbol);
             let described = code.debug_info(symbol).and_then(|info| info.routine(own_name));
@@ -306,21 +139,13 @@ fn examine(
                     || (own_name.ends_with('_') && own_name != step.symbol().value),
                 |routine| routine.is_fortran,
             );
-            let sources = cluster.files.iter().filter(|file| file.language == Language::Fortran);
-            let by_value = described
-                .iter()
-                .filter(|_| is_fortran)
-                .flat_map(|routine| {
-                    sources
-                        .clone()
-                        .flat_map(|file| fortran::value_arguments(&file.path, &routine.name))
-                })
-                .collect();
+            let by_value = described.filter(|_| is_fortran).map_or_else(Vec::new, |routine| {
+                let found = values.iter().filter_map(|file| file.get(&routine.name));
+                found.flatten().cloned().collect()
+            });
             let abi = step
                 .abi
-                .filter(|_| {
-                    !(is_fortran && described.is_some() && sources.clone().next().is_some())
-                })
+                .filter(|_| !(is_fortran && described.is_some() && !values.is_empty()))
                 .unwrap_or(if is_fortran { Abi::Fortran } else { Abi::C });
             let callee = Callee { symbol, abi, described, by_value };
             errors.extend(callee.check(step).err().map(|error| *error));

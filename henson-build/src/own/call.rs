@@ -4,8 +4,10 @@ use super::history::{History, Link};
 use super::tree::is_product;
 use crate::cache::{self, Stamps};
 use crate::native::fortran;
-use crate::toolchain::tool;
+use crate::toolchain::Toolchain;
+use crate::toolchain::tool::{self, Tool};
 use henson_project::error::{Context, Result};
+use henson_project::sources::Language;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{env, fs};
@@ -16,6 +18,8 @@ pub struct Call {
     pub tool: String,
     folder: PathBuf,
     pub setup: Vec<PathBuf>,
+    /// The `gcc` or its kin that has made the call.
+    driver: Option<PathBuf>,
     words: Vec<String>,
 }
 
@@ -30,18 +34,23 @@ impl Call {
             makefiles.split(' ').filter(|name| !name.is_empty() && !name.contains("depend"));
         let makefiles = makefiles.map(|name| Path::new(make_folder).join(name));
         let setup = makefiles.filter(|path| !is_product(path));
+        let driver = which::which_in(driver, env::var_os("PATH"), folder).ok();
         Some(Self {
             start: file.metadata().ok()?.modified().ok()?,
             record,
             tool: tool.clone(),
             folder: folder.into(),
-            setup: setup.chain(which::which_in(driver, env::var_os("PATH"), folder).ok()).collect(),
+            setup: setup.chain(driver.clone()).collect(),
+            driver,
             words: words.into(),
         })
     }
 
-    pub fn add_compile(&self, history: &mut History) {
+    /// `api` is the folder of headers that the script has added.
+    pub fn add_compile(&self, toolchain: &Toolchain, api: &Path, history: &mut History) {
         let mut read = cache::prerequisites(&self.record.join("rules"), &self.folder);
+        read.retain(|path| !path.starts_with(&self.record));
+        read.extend(self.missed(&read, toolchain, api));
         if let ("f951", Some(source)) = (self.tool.as_str(), self.words.first()) {
             let searched = values(&self.words, "-I").chain(values(&self.words, "-J")).chain(["."]);
             let searched: Vec<_> = searched.map(|folder| self.folder.join(folder)).collect();
@@ -49,13 +58,45 @@ impl Call {
             let outline = fortran::outline(&source, &searched);
             read.splice(0..0, outline.inputs(&source, &searched));
         }
-        read.retain(|path| path.exists() && !path.starts_with(&self.record));
-        let Some(source) = read.first() else { return };
+        let Some(source) = read.first().filter(|source| source.exists()) else { return };
         let output: Vec<_> =
             values(&self.words, "-dumpdir").chain(values(&self.words, "-dumpbase")).collect();
         let key = cache::digest((&self.folder, source, output));
         let was_edited = |path: &Path| !is_product(path) && cache::changed_since(path, self.start);
         history.compiles.insert(key, Stamps::of(read, was_edited));
+    }
+
+    /// The headers that it would have read too, if they existed.
+    fn missed(&self, read: &[PathBuf], toolchain: &Toolchain, api: &Path) -> Vec<PathBuf> {
+        const WITH_VALUE: [&str; 9] = [
+            "-I",
+            "-iquote",
+            "-isystem",
+            "-idirafter",
+            "-isysroot",
+            "-iprefix",
+            "-iwithprefix",
+            "-iwithprefixbefore",
+            "-imultilib",
+        ];
+        let language = match self.tool.as_str() {
+            "cc1plus" => Language::Cpp,
+            "f951" => Language::Fortran,
+            _ => Language::C,
+        };
+        let Some(driver) = self.driver.clone().filter(|_| !read.is_empty()) else {
+            return Vec::new();
+        };
+        let mut command = Tool::at(driver).command();
+        for pair in self.words.windows(2) {
+            if WITH_VALUE.contains(&pair[0].as_str()) {
+                command.args(pair);
+            } else if ["-I", "-nostdinc"].iter().any(|start| pair[0].starts_with(start)) {
+                command.arg(&pair[0]);
+            }
+        }
+        command.current_dir(&self.folder).arg("-I").arg(api);
+        toolchain.headers.missed(command, language, read, &self.record)
     }
 
     /// The objects that the compiler has removed since are kept below `links`.

@@ -34,8 +34,8 @@ pub struct Link {
 }
 
 impl History {
-    pub fn inputs(&self) -> impl Iterator<Item = &PathBuf> {
-        self.compiles.values().chain([&self.setup]).flat_map(Stamps::paths)
+    pub fn inputs(&self) -> impl Iterator<Item = PathBuf> {
+        self.compiles.values().chain([&self.setup]).flat_map(Stamps::all_paths)
     }
 
     /// False if the build has left an object that is older than something that went into it.

@@ -48,7 +48,7 @@ pub fn build(watch: &Watch, shared: &Path, setup: &str) -> Result<Outcome> {
     let target = watch.target.declared.target.as_ref().map(|target| watch.dir.join(&target.value));
     let target = target.and_then(|path| path.canonicalize().ok());
     let objects = linked.chain(target.clone()).filter(|path| is_product(path) && path.is_file());
-    let objects: BTreeSet<_> = objects.chain(left.objects.paths().cloned()).collect();
+    let objects: BTreeSet<_> = objects.chain(left.objects.all_paths()).collect();
     cache::store(&note, &Left { objects: Stamps::of(objects, |_| false), ..left })?;
     ran?;
 

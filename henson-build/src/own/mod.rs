@@ -15,10 +15,9 @@ mod watch;
 pub use target::Target;
 
 use crate::cache;
-use crate::toolchain::{Toolchain, plain_compiler};
+use crate::toolchain::{Toolchain, tool};
 use henson_core::ir::{BuildSystem, OwnBuild};
 use henson_project::error::{Context, Result};
-use henson_project::sources::Language;
 use program::Program;
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -33,8 +32,7 @@ impl Target<'_> {
         let OwnBuild { system, dir, target, options } = self.declared;
         let dir = base.join(&dir.value);
         let dir = dir.canonicalize().cannot("find", &dir)?;
-        let compilers = [Language::C, Language::Cpp, Language::Fortran]
-            .map(|language| plain_compiler(language).ok());
+        let compilers = tool::plain_compilers();
         let setup = cache::digest((
             (&toolchain.runtime, toolchain.mpi.as_ref().map(|mpi| &mpi.identity), compilers),
             (self.role, self.is_debug, variables()),
@@ -60,14 +58,11 @@ impl Target<'_> {
             };
             let (program, linked) = Program::take(&watch, &outcome)?;
             let read: HashSet<_> =
-                outcome.history.inputs().chain(&linked).map(|path| path.as_os_str()).collect();
-            let read = read.into_iter().map(Path::new);
+                outcome.history.inputs().chain(linked).map(PathBuf::into_os_string).collect();
+            let read = read.into_iter().map(PathBuf::from);
             let read = read.filter(|path| !(is_product(path) && cache::changed_since(path, start)));
-            let mut inputs = [&tree[..], &outcome.inputs].concat();
-            inputs.extend(read.map(PathBuf::from));
-            inputs.retain(|path| !path.starts_with(&entry));
-            inputs.sort();
-            inputs.dedup();
+            let inputs = tree.iter().cloned().chain(outcome.inputs).chain(read);
+            let inputs = inputs.filter(|path| !path.starts_with(&entry)).collect();
             Ok((program, inputs))
         })
     }
@@ -87,5 +82,5 @@ fn variables() -> Vec<(OsString, OsString)> {
             || ENDS.iter().any(|end| name.ends_with(end)))
             && !OTHERS.split(' ').any(|start| name.starts_with(start))
     };
-    crate::toolchain::tool::variables(matters)
+    tool::variables(matters)
 }

@@ -12,7 +12,6 @@ use henson_project::error::{Context, Error, Result};
 use henson_project::sources::Language;
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -36,7 +35,7 @@ impl<'a> Watch<'a> {
         let source = toolchain.runtime.join("glue/watch.sh");
         let script = fs::read(&source).cannot("read", &source)?;
         for name in ["cc1", "cc1plus", "f951", "collect2"] {
-            write_script(&entry.join("gcc").join(name), &script)?;
+            cache::write_script(&entry.join("gcc").join(name), &script)?;
         }
         // A makefile's plain `mpicc` must be that of the workflow's MPI.
         for (language, names) in [
@@ -52,7 +51,7 @@ impl<'a> Watch<'a> {
                 tool::quoted(&wrapper.path.to_string_lossy())
             );
             names.iter().try_for_each(|name| {
-                write_script(&entry.join("bin").join(name), script.as_bytes())
+                cache::write_script(&entry.join("bin").join(name), script.as_bytes())
             })?;
         }
         cache::folder(entry.join("records"))?;
@@ -105,12 +104,12 @@ impl<'a> Watch<'a> {
         let records = self.entry.join("records");
         let mut calls: Vec<_> = cache::listing(&records).filter_map(Call::read).collect();
         calls.sort_by_key(|call| call.start);
-        let mut setup: BTreeSet<_> = history.setup.paths().cloned().collect();
+        let mut setup: BTreeSet<_> = history.setup.all_paths().collect();
         for call in calls {
             setup.extend(call.setup.iter().cloned());
             match call.tool.as_str() {
                 "collect2" => call.add_link(&self.entry.join("links"), history)?,
-                _ => call.add_compile(history),
+                _ => call.add_compile(self.toolchain, &self.api.include(), history),
             }
         }
         history.setup = Stamps::of(setup, |_| false);
@@ -118,9 +117,4 @@ impl<'a> Watch<'a> {
         cache::prune(&records, |_| false);
         ran.map(drop).map_err(|error: Error| self.toolchain.explain(error))
     }
-}
-
-fn write_script(path: &Path, text: &[u8]) -> Result<()> {
-    cache::write(path, text)?;
-    fs::set_permissions(path, fs::Permissions::from_mode(0o700)).cannot("write", path)
 }

@@ -1,19 +1,16 @@
 //! Builds the runtime and a workflow's own crates with Cargo: once for each MPI.
 
 use super::Toolchain;
-use super::rustc::{CODE_MODEL, Rustc, rust_tool};
-use super::tool::{self, Tool};
+use super::cargo::{self, ANY_PYTHON};
+use super::rustc::Rustc;
+use super::tool::{Tool, items};
 use crate::cache;
 use henson_project::error::{Context, Error, Result};
 use serde::{Deserialize, Serialize};
+use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fs};
-
-/// With these, PyO3 builds for Python's stable interface and links nothing, so one build serves every Python.
-pub const ANY_PYTHON: [(&str, &str); 2] =
-    [("PYO3_NO_PYTHON", "1"), ("PYO3_BUILD_EXTENSION_MODULE", "1")];
 
 /// Nothing turns on `all`. It makes Cargo fetch what any later build may need.
 const MANIFEST: &str = r#"[package]
@@ -57,9 +54,8 @@ impl Crates {
             .values()
             .any(|value| value.get("path").is_some())
             .then(std::time::SystemTime::now);
-        let features: Vec<_> =
-            toolchain.mpi.iter().map(|_| "mpi").chain(has_python.then_some("python")).collect();
-        let bundled = bundled_crates().filter(|_| dependencies.is_empty());
+        let features = cargo::features(toolchain, has_python);
+        let bundled = cargo::bundled_crates().filter(|_| dependencies.is_empty());
         let runtime = [
             ("path", toolchain.runtime.to_string_lossy().as_ref().into()),
             ("features", features.into()),
@@ -75,7 +71,7 @@ impl Crates {
         let dependencies =
             toml::Table::from_iter([("dependencies".into(), dependencies.into())]).to_string();
 
-        let target = target_folder(toolchain, rustc, bundled.as_deref())?;
+        let target = cargo::target_folder(toolchain, rustc, bundled.as_deref())?;
         let package = toolchain.shared_folder("crates", (&target, &dependencies))?;
         let _lock = cache::lock(&package)?;
         cache::make(&package.join("Cargo.toml"), (), || {
@@ -87,16 +83,16 @@ impl Crates {
         })?;
         let record = package.join("crates.json");
         let build = || {
-            let mut command = cargo_command(toolchain, rustc, "build", &target)?;
+            let mut command = cargo::command(toolchain, rustc, "build", &target)?;
             command
                 .current_dir(&package)
                 .arg("--release")
                 .envs(ANY_PYTHON.into_iter().filter(|_| has_python));
             command.args(match &bundled {
-                Some(folder) => from_folder(folder),
-                None => fetch(&package, rustc)?,
+                Some(folder) => cargo::from_folder(folder),
+                None => cargo::fetch(&package, rustc)?,
             });
-            let crates = cargo(command, toolchain, rustc, &package, &target)?;
+            let crates = compile(command, toolchain, rustc, &package, &target)?;
             Ok((Self { dependencies: dependencies.clone(), ..crates }, Vec::new()))
         };
         let crates: Self = cache::remember(&record, nonce, build)?;
@@ -117,82 +113,8 @@ impl Crates {
     }
 }
 
-/// The runtime's crates, in a release archive.
-fn bundled_crates() -> Option<PathBuf> {
-    let folder = env::current_exe().ok()?.parent()?.parent()?.join("share/henson/crates");
-    folder.is_dir().then_some(folder)
-}
-
-/// The arguments with which Cargo takes all crates from `folder`.
-fn from_folder(folder: &Path) -> Vec<String> {
-    let folder = toml::Value::from(&*folder.to_string_lossy());
-    vec![
-        "--offline".into(),
-        "--config=source.crates-io.replace-with='henson'".into(),
-        format!("--config=source.henson.directory={folder}"),
-    ]
-}
-
-/// Fetches the crates unless they are here. Returns the arguments for a build that then stays off the network.
-fn fetch(package: &Path, rustc: &Rustc) -> Result<Vec<String>> {
-    let cargo = rust_tool("cargo")?;
-    let succeeds = |option: &str| {
-        let mut command = cargo.command();
-        command.current_dir(package).args(["fetch", option, "--target", &rustc.host]);
-        tool::run(&mut command, "cannot fetch the crates of the runtime and the workflow")
-    };
-    succeeds("--offline").or_else(|_| succeeds("--quiet")).map(|_| vec!["--offline".into()]).map_err(|error| {
-        error.help("a first build needs the network; for a machine that has none, see the manual's page docs/installing.md")
-    })
-}
-
-/// Cargo's folder. The bindings are made from the MPI's header, so each MPI has its own.
-pub fn target_folder(
-    toolchain: &Toolchain,
-    rustc: &Rustc,
-    source: Option<&Path>,
-) -> Result<PathBuf> {
-    let mpi = toolchain.mpi.as_ref().map(|mpi| &mpi.identity);
-    toolchain.cache.entry("target", (rustc.name(), &rustc.host, mpi, source))
-}
-
-/// Cargo, for this toolchain's MPI and code model whatever the environment says.
-pub fn cargo_command(
-    toolchain: &Toolchain,
-    rustc: &Rustc,
-    subcommand: &str,
-    target: &Path,
-) -> Result<Command> {
-    let mut command = rust_tool("cargo")?.command();
-    command.args([
-        subcommand,
-        "--quiet",
-        "--message-format=json-render-diagnostics",
-        "--target",
-        &rustc.host,
-    ]);
-    command.arg("--target-dir").arg(target).env("CARGO_ENCODED_RUSTFLAGS", CODE_MODEL);
-    let is_ours = |name: &str| {
-        name.starts_with("CARGO_PROFILE_")
-            || [
-                "MPI_PKG_CONFIG",
-                "CRAY_MPICH_DIR",
-                "RUSTC",
-                "RUSTC_WORKSPACE_WRAPPER",
-                "CARGO_BUILD_BUILD_DIR",
-            ]
-            .contains(&name)
-    };
-    for (name, _) in tool::variables(is_ours) {
-        command.env_remove(name);
-    }
-    if let Some(mpi) = &toolchain.mpi {
-        command.env("MPICC", &mpi.c.path);
-    }
-    Ok(command)
-}
-
-fn cargo(
+/// Runs Cargo's `command`, and finds the libraries in what it says.
+fn compile(
     mut command: Command,
     toolchain: &Toolchain,
     rustc: &Rustc,
@@ -232,9 +154,7 @@ fn cargo(
         .map_while(Result::ok)
     {
         let message: serde_json::Value = serde_json::from_str(&line).unwrap_or_default();
-        let texts = |key: &str| {
-            message[key].as_array().into_iter().flatten().filter_map(|text| text.as_str())
-        };
+        let texts = |key: &str| items(&message[key]).filter_map(|text| text.as_str());
         if message["out_dir"].as_str().is_some_and(|folder| Path::new(folder).starts_with(&own)) {
             crates.folders.extend(texts("linked_paths").map(String::from));
         }

@@ -1,6 +1,8 @@
 //! The compilers, MPI and runtime with which a workflow is built.
 
+pub mod cargo;
 pub mod crates;
+mod headers;
 pub mod libraries;
 pub mod mpi;
 pub mod python;
@@ -10,6 +12,7 @@ pub mod tool;
 pub mod wrappers;
 
 use crate::cache::Cache;
+use headers::Headers;
 use henson_project::error::{Error, Result};
 use henson_project::sources::Language;
 use mpi::{Mpi, MpiChoice};
@@ -36,6 +39,7 @@ pub struct Toolchain<'a> {
     /// The runtime's sources, with its headers and glue.
     pub runtime: PathBuf,
     pub mpi: Option<Mpi>,
+    pub headers: Headers,
     pub progress: &'a dyn Progress,
 }
 
@@ -50,6 +54,7 @@ impl<'a> Toolchain<'a> {
             runtime: runtime::unpack(&cache)?,
             mpi: Mpi::find(choice, &cache)?,
             system: libraries::system_folders()?,
+            headers: Headers::default(),
             cache,
             progress,
         })
@@ -74,8 +79,17 @@ impl<'a> Toolchain<'a> {
 
     /// Runs a compiler and shows its warnings. Returns its standard output.
     pub fn compile(&self, command: &mut Command, what: &str) -> Result<String> {
-        self.progress.begin(&format!("compiling {what}"));
-        let output = tool::run(command, &format!("cannot compile {what}"))?;
+        self.run(command, &format!("compiling {what}"), &format!("cannot compile {what}"))
+    }
+
+    /// The same for a linker.
+    pub fn link(&self, command: &mut Command, what: &str) -> Result<String> {
+        self.run(command, &format!("linking {what}"), &format!("cannot link {what}"))
+    }
+
+    fn run(&self, command: &mut Command, doing: &str, failure: &str) -> Result<String> {
+        self.progress.begin(doing);
+        let output = tool::run(command, failure)?;
         if !output.stderr.is_empty() {
             self.progress.show(&String::from_utf8_lossy(&output.stderr));
         }

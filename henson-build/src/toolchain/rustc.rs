@@ -51,6 +51,18 @@ impl Rustc {
         self.version.lines().next().unwrap_or_default()
     }
 
+    /// The arguments with which `gcc` uses the lld that comes with Rust, where one does. For a
+    /// static MPI it is several times as fast as GNU ld.
+    pub fn fast_linker(&self) -> Result<Vec<String>> {
+        let answer = tool::run(self.command().arg("--print=target-libdir"), "cannot run rustc")?;
+        let libraries = PathBuf::from(String::from_utf8_lossy(&answer.stdout).trim_end());
+        let folder = libraries.with_file_name("bin/gcc-ld");
+        // The last has it keep what GNU ld keeps: sections that are found by `__start_NAME`.
+        let options = "-Wl,--error-limit=0,-z,nostart-stop-gc";
+        let words = [format!("-B{}", folder.display()), "-fuse-ld=lld".into(), options.into()];
+        Ok(if folder.join("ld.lld").is_file() { words.into() } else { Vec::new() })
+    }
+
     pub fn command(&self) -> Command {
         let mut command = self.tool.command();
         command.current_dir(&self.folder);

@@ -135,6 +135,11 @@ pub fn plain_compiler(language: Language) -> Result<Tool> {
     Tool::find(name, name).or_else(|error| Tool::find(other, name).or(Err(error)))
 }
 
+/// Those of the plain compilers that are installed.
+pub fn plain_compilers() -> Vec<Tool> {
+    [Language::C, Language::Cpp, Language::Fortran].into_iter().flat_map(plain_compiler).collect()
+}
+
 /// The items of a list in a tool's JSON.
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()

@@ -1,6 +1,6 @@
 //! The one file that the editor may write.
 
-use henson_build::{Error, Result, Script};
+use henson_build::{Context, Result, Script};
 use henson_core::parse::{MAX_BYTES, Spelling};
 use std::fs::{self, Permissions};
 use std::io::{self, Read, Write};
@@ -42,7 +42,7 @@ impl File {
 
     /// Reads what the file holds now. Saving may replace that.
     pub fn load(&mut self) -> Result<String> {
-        let known = self.read().map_err(|error| self.cannot("read", error))?;
+        let known = self.read().cannot("read", &self.path)?;
         let text = self.script(known.as_deref().unwrap_or_default())?.source.text;
         (self.saved, self.known) = (known.is_some().then(|| text.clone()), known);
         Ok(text)
@@ -70,7 +70,7 @@ impl File {
         let mark = if known.starts_with('\u{feff}') { "\u{feff}" } else { "" };
         let written = mark.to_owned()
             + &text.replace('\n', if known.contains("\r\n") { "\r\n" } else { "\n" });
-        let saving = self.replace(&written).map_err(|error| self.cannot("write", error))?;
+        let saving = self.replace(&written).cannot("write", &self.path)?;
         if let Saving::Done = saving {
             (self.known, self.saved) = (Some(written), Some(text.into()));
         }
@@ -100,9 +100,5 @@ impl File {
         }
         fresh.persist(&target)?;
         Ok(Saving::Done)
-    }
-
-    fn cannot(&self, verb: &str, error: io::Error) -> Error {
-        Error::new(format!("cannot {verb} {}: {error}", self.path.display()))
     }
 }

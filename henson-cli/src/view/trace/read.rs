@@ -1,7 +1,7 @@
 //! Reads a trace. It has one event to a line, so what comes before a cut is whole.
 
 use super::run::{Event, Lane, Rank, Run, Subject};
-use henson_build::{Error, Result};
+use henson_build::{Context, Error, Result};
 use henson_core::diagnostic::counted;
 use henson_core::graph::Graph;
 use serde::Deserialize;
@@ -59,9 +59,8 @@ struct Thread {
 
 pub fn read(path: &Path, most_bytes: u64) -> Result<Run> {
     let shown = path.display();
-    let cannot = |error: io::Error| Error::new(format!("cannot read {shown}: {error}"));
-    let file = File::open(path).map_err(cannot)?;
-    if file.metadata().map_err(cannot)?.len() > most_bytes {
+    let file = File::open(path).cannot("read", path)?;
+    if file.metadata().cannot("read", path)?.len() > most_bytes {
         let error = Error::new(format!(
             "{shown} is larger than the {} MiB that this can take",
             most_bytes >> 20
@@ -70,13 +69,13 @@ pub fn read(path: &Path, most_bytes: u64) -> Result<Run> {
     }
     let (mut reader, mut line) =
         (BufReader::with_capacity(1 << 20, file).take(HEAD.len() as u64 + 2), Vec::new());
-    next_line(&mut reader, &mut line).map_err(cannot)?;
+    next_line(&mut reader, &mut line).cannot("read", path)?;
     if !HEAD.starts_with(&line) {
         return Err(Error::new(format!("{shown} is no trace"))
             .help("an executable writes one with `--trace FILE`"));
     }
     reader.set_limit(most_bytes);
-    next_line(&mut reader, &mut line).map_err(cannot)?;
+    next_line(&mut reader, &mut line).cannot("read", path)?;
     let Workflow { ranks, waits, graph } = match serde_json::from_slice::<Line<Workflow>>(&line) {
         Ok(first) if first.args.graph.is_sound() => first.args,
         Err(error) if error.is_eof() => {
@@ -97,7 +96,7 @@ pub fn read(path: &Path, most_bytes: u64) -> Result<Run> {
         notices: Vec::new(),
     };
     let (mut threads, mut is_whole, mut damaged) = (BTreeMap::new(), false, 0);
-    while next_line(&mut reader, &mut line).map_err(cannot)? {
+    while next_line(&mut reader, &mut line).cannot("read", path)? {
         is_whole = line == TAIL;
         damaged += usize::from(!is_whole && add(&mut run, &mut threads, &line).is_none());
     }
