@@ -125,7 +125,7 @@ pub mod runtime {
     pub use crate::comm::collective::*;
     pub use crate::exec::attempt::{Undo, attempt};
     pub use crate::exec::claims::Claims;
-    pub use crate::exec::each::each;
+    pub use crate::exec::each::{each, each_apart, row};
     pub use crate::exec::elements::Passed;
     pub use crate::exec::estimate::Site;
     pub use crate::exec::graph::{Node, Runner, graph};

@@ -25,6 +25,38 @@ pub fn each(
     in_batches(site, range, reduced, move |mut range| range.try_for_each(&body))
 }
 
+/// As [`each`], with less code for rustc to compile, and a call more to run.
+#[inline(always)]
+pub fn each_apart(
+    site: &Site,
+    range: Range<i64>,
+    reduced: &[&dyn Reduced],
+    body: impl Fn(i64) -> Outcome + Sync + Copy,
+) -> Outcome {
+    #[inline(never)]
+    fn apart(site: &Site, range: Range<i64>, reduced: &[&dyn Reduced], items: Items) -> Outcome {
+        let (nanos, is_sampled) = (site.nanos(count(&range)), site.is_due());
+        if stays(nanos, is_sampled) {
+            items(range)
+        } else {
+            run(site, range, reduced, items, is_sampled)
+        }
+    }
+    apart(site, range, reduced, &move |Range { mut start, end }| {
+        while start < end {
+            body(start)?;
+            start += 1;
+        }
+        Ok(())
+    })
+}
+
+/// As [`each`], for a row of `count` statements that runs once. It takes rustc the least time.
+#[inline(never)]
+pub fn row(site: &Site, count: i64, body: &(dyn Fn(i64) -> Outcome + Sync)) -> Outcome {
+    each_apart(site, 0..count, &[], body)
+}
+
 /// As [`each`], with a function that runs several items.
 #[inline(always)]
 pub(crate) fn in_batches(
@@ -34,10 +66,16 @@ pub(crate) fn in_batches(
     items: impl Fn(Range<i64>) -> Outcome + Sync + Copy,
 ) -> Outcome {
     let (nanos, is_sampled) = (site.nanos(count(&range)), site.is_due());
-    if (nanos < 2 * lane::LEAST_HANDOFF && !is_sampled) || !pool::may_spread() {
+    if stays(nanos, is_sampled) {
         return items(range);
     }
     run(site, range, reduced, &items, is_sampled)
+}
+
+/// Whether items that take `nanos` together simply run in place.
+#[inline(always)]
+fn stays(nanos: u64, is_sampled: bool) -> bool {
+    (nanos < 2 * lane::LEAST_HANDOFF && !is_sampled) || !pool::may_spread()
 }
 
 fn run(

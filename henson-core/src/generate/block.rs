@@ -9,8 +9,32 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use std::collections::{BTreeSet, HashSet};
 
-/// A run of statements is cut into functions of this many: rustc's time grows with the square of one's length.
+/// A block is cut into functions of this many: rustc's time grows with the square of one's length.
 const PART: usize = 64;
+
+#[derive(Default)]
+struct Parts {
+    full: Vec<TokenStream>,
+    last: TokenStream,
+    /// The statements in the last, at any depth.
+    size: usize,
+}
+
+impl Parts {
+    fn add(&mut self, statements: &[Statement], code: TokenStream) {
+        if self.size >= PART {
+            self.full.push(std::mem::take(&mut self.last));
+            self.size = 0;
+        }
+        statements.iter().for_each(|statement| statement.walk(&mut |_| self.size += 1));
+        self.last.extend(code);
+    }
+
+    fn code(self) -> TokenStream {
+        let Self { full, last, .. } = self;
+        quote! { #(rt::apart(|| { #full Ok(()) })?;)* #last }
+    }
+}
 
 impl<'a> Generator<'a> {
     pub(super) fn block(&mut self, block: &'a Block) -> TokenStream {
@@ -38,48 +62,49 @@ impl<'a> Generator<'a> {
 
     /// The statements of `block`, without its variables.
     pub(super) fn schedule(&mut self, block: &'a Block) -> TokenStream {
-        let (mut code, mut next) = (TokenStream::new(), 0);
+        let (mut parts, mut next) = (Parts::default(), 0);
         for segment in &block.segments {
-            code.extend(self.statements(&block.statements[next..segment.statements.start]));
-            code.extend(
-                self.with_beside(Beside::Pure, |generator| generator.segment(block, segment)),
-            );
+            self.add_statements(&mut parts, &block.statements[next..segment.statements.start]);
+            let code =
+                self.with_beside(Beside::Pure, |generator| generator.segment(block, segment));
+            parts.add(&block.statements[segment.statements.clone()], code);
             next = segment.statements.end;
         }
-        code.extend(self.statements(&block.statements[next..]));
-        code
+        self.add_statements(&mut parts, &block.statements[next..]);
+        parts.code()
     }
 
     fn statements(&mut self, statements: &'a [Statement]) -> TokenStream {
-        let (mut parts, mut part, mut size) = (Vec::new(), TokenStream::new(), 0);
+        let mut parts = Parts::default();
+        self.add_statements(&mut parts, statements);
+        parts.code()
+    }
+
+    fn add_statements(&mut self, parts: &mut Parts, statements: &'a [Statement]) {
         for statement in statements {
-            if size >= PART {
-                parts.push(std::mem::take(&mut part));
-                size = 0;
-            }
-            statement.walk(&mut |_| size += 1);
-            part.extend(self.statement(statement));
+            parts.add(std::slice::from_ref(statement), self.statement(statement));
         }
-        quote! { #(rt::apart(|| { #parts Ok(()) })?;)* #part }
     }
 
     fn segment(&mut self, block: &'a Block, segment: &Segment) -> TokenStream {
         let site = self.site(segment.is_recursive, true);
         match &segment.shape {
             Shape::Row(runs) => {
-                let tasks = self.sendable(
-                    &block.statements[segment.statements.clone()],
-                    &[],
-                    |generator| {
-                        let tasks = runs
-                            .iter()
-                            .map(|run| generator.statements(&block.statements[run.clone()]));
-                        let tasks = dispatch(quote! { task }, tasks.collect());
-                        quote! { |task| { #tasks Ok(()) } }
-                    },
-                );
+                let tasks = |generator: &mut Self| {
+                    let tasks =
+                        runs.iter().map(|run| generator.statements(&block.statements[run.clone()]));
+                    let tasks = dispatch(quote! { task }, tasks.collect());
+                    quote! { |task| { #tasks Ok(()) } }
+                };
                 let count = number(runs.len());
-                quote! { rt::each(#site, 0..#count, &[], #tasks)?; }
+                if !self.inlining.repeats {
+                    let tasks = tasks(self);
+                    return quote! { rt::row(#site, #count, &#tasks)?; };
+                }
+                let tasks =
+                    self.sendable(&block.statements[segment.statements.clone()], &[], tasks);
+                let each = self.inlining.each();
+                quote! { #each(#site, 0..#count, &[], #tasks)?; }
             }
             Shape::Graph(nodes) => {
                 let tasks = block.statements[segment.statements.clone()]

@@ -47,6 +47,7 @@ impl<'a> Generator<'a> {
                 },
             });
         }
+        self.inlining.note_call(id);
         let call = if has_function(routine) {
             let function = item(
                 if routine.is_flow() {

@@ -241,10 +241,15 @@ impl<'a> Generator<'a> {
     fn conversion(&self, from: &Type, to: &Type, value: &TokenStream) -> TokenStream {
         let (source, target) = (element_type(from), element_type(to));
         match to {
-_ if from.is_inferred() => self.tried(quote! { rt::fitted::<#target>(*#value) }),
-            Type::Array(_) => self.tried(quote! { (#value).iter().map(|&x| #source::to::<#target>(x)).collect::<rt::Outcome<Vec<_>>>() }),
+            _ if from.is_inferred() => self.tried(quote! { rt::fitted::<#target>(*#value) }),
+            Type::Array(_) => {
+                let items = quote! { (#value).iter().map(|&x| #source::to::<#target>(x)) };
+                self.tried(quote! { #items.collect::<rt::Outcome<Vec<_>>>() })
+            }
             _ if to.is_float() || *from == Type::BOOL => quote! { (#value as #target) },
-            _ if from.is_float() => self.tried(quote! { rt::truncate::<#target>(f64::from(#value)) }),
+            _ if from.is_float() => {
+                self.tried(quote! { rt::truncate::<#target>(f64::from(#value)) })
+            }
             _ => self.tried(quote! { #source::to::<#target>(#value) }),
         }
     }

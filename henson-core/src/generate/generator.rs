@@ -1,5 +1,6 @@
 //! What the generator knows at the statement at hand.
 
+use super::inlining::Inlining;
 use super::names::{item, plain};
 use super::spans::Spans;
 use super::tokens::number;
@@ -37,6 +38,8 @@ pub struct Generator<'a> {
     pub varying_puppets: HashSet<PuppetId>,
     /// In a reduction's operation: its variable and its operand.
     pub folding: Option<(VariableId, &'a Expr)>,
+    /// The variables that the loops around it reduce into.
+    pub reduced: HashSet<VariableId>,
     pub is_parallel: bool,
     /// In a task: where the variables from outside it are.
     pub homes: HashMap<VariableId, Home>,
@@ -46,6 +49,7 @@ pub struct Generator<'a> {
     pub tasks: Vec<(Ident, TokenStream)>,
     pub placed: Placed,
     pub spans: Spans,
+    pub inlining: Inlining,
 }
 
 impl Generator<'_> {

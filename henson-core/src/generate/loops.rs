@@ -16,21 +16,40 @@ impl<'a> Generator<'a> {
         quote! {{ #begin; #inner rt::end_loop(&#controller, &[#(&#others),*]); }}
     }
 
+    fn repeated<T>(&mut self, generate: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.inlining.repeats, true);
+        let code = generate(self);
+        self.inlining.repeats = outer;
+        code
+    }
+
+    fn opposite(&mut self, condition: &'a Expr) -> TokenStream {
+        if let ExprKind::Apply(Operation::Not, operands) = &condition.kind {
+            return self.value(&operands[0]);
+        }
+        let condition = self.value(condition);
+        quote! { !#condition }
+    }
+
     pub(super) fn while_loop(&mut self, inner: &'a While) -> TokenStream {
         // Outside the loop, so that each pass reuses the arrays of the last.
         let variables = self.declarations(&inner.body.declares);
-        let (test, condition, mut body) =
-            (self.block(&inner.test), self.value(&inner.condition), self.schedule(&inner.body));
+        let (test, mut body) = self
+            .repeated(|generator| (generator.block(&inner.test), generator.schedule(&inner.body)));
         if inner.counts_passes {
             let end = inner.control.is_some().then(|| quote! { rt::end_pass(); });
             body = quote! { rt::begin_pass(); #body #end };
         }
-        let code = match test.is_empty() {
-            _ if self.spans.current.is_some() => {
-                quote! { #variables for loop_pass in 0_i64.. { #test if !#condition { break; } #body } }
-            }
-            true => quote! { #variables while #condition { #body } },
-            false => quote! { #variables loop { #test if !#condition { break; } #body } },
+        let code = if test.is_empty() && self.spans.current.is_none() {
+            let condition = self.value(&inner.condition);
+            quote! { #variables while #condition { #body } }
+        } else {
+            let head = match self.spans.current {
+                Some(_) => quote! { for loop_pass in 0_i64.. },
+                None => quote! { loop },
+            };
+            let ends = self.opposite(&inner.condition);
+            quote! { #variables #head { #test if #ends { break; } #body } }
         };
         self.controlled(&inner.control, code)
     }
@@ -52,13 +71,16 @@ impl<'a> Generator<'a> {
             // Any other failure is the item's to report, in its turn.
             code.extend(quote! {
                 for index in range.clone() {
-                    let outcome = (|| { #rehearsal Ok(()) })();
-                    if #(#claims.get().has_conflict())||* { return outcome; }
+                    let outcome = (|| -> rt::Outcome { #rehearsal Ok(()) })();
+                    if #(#claims.get().has_conflict())||* { outcome?; }
                 }
                 #(drop(#claims);)*
             });
         }
+        let mut reduced = each.spread.reductions.clone();
+        reduced.retain(|&variable| self.reduced.insert(variable));
         let items = self.task(each).unwrap_or_else(|| self.items_in_place(each));
+        reduced.iter().for_each(|variable| _ = self.reduced.remove(variable));
         quote! {{ #code #items }}
     }
 
@@ -81,7 +103,8 @@ impl<'a> Generator<'a> {
                     .with_beside(if each.is_fan { Beside::Anything } else { Beside::Pure }, item);
                 quote! { |index| { #item Ok(()) } }
             });
-            quote! { rt::each(#site, range, &[#(#reduced.reduced()),*], #items)?; }
+            let run = self.inlining.each();
+            quote! { #run(#site, range, &[#(#reduced.reduced()),*], #items)?; }
         };
         let (Err(reason), true) = (&each.spread.cargo, each.is_fan) else { return items };
         let (line, outcome) = (self.line(), self.tried(quote! { failures.outcome() }));
@@ -97,8 +120,8 @@ impl<'a> Generator<'a> {
     }
 
     pub(super) fn item(&mut self, each: &Each, block: &'a Block) -> TokenStream {
-        let (variables, index, statements) =
-            (self.declarations(&block.declares), self.holder(each.index), self.schedule(block));
+        let (variables, index) = (self.declarations(&block.declares), self.holder(each.index));
+        let statements = self.repeated(|generator| generator.schedule(block));
         quote! { #variables #index.set(index); #statements }
     }
 
@@ -112,7 +135,7 @@ impl<'a> Generator<'a> {
             if index == 0 && pipe.counts_passes {
                 code.extend(quote! { if item > 0 { rt::end_pass(); } rt::begin_pass(); });
             }
-            code.extend(self.block(&stage.block));
+            code.extend(self.repeated(|generator| generator.block(&stage.block)));
             let verdicts = [
                 (Some(pipe.ended), quote! { End }),
                 (pipe.last, quote! { Last }),

@@ -7,6 +7,7 @@ mod call;
 mod choice;
 mod expr;
 mod generator;
+mod inlining;
 mod loops;
 mod module;
 mod names;

@@ -1,6 +1,7 @@
 //! A whole workflow: its functions, and the tables that describe it to the runtime.
 
 use super::generator::{Generator, Locals, Placed, Setting};
+use super::inlining::Inlining;
 use super::names::{self, FLUSH_STEPS};
 use super::puppet::with_varying_arguments;
 use super::spans::Spans;
@@ -9,6 +10,7 @@ use crate::plan::*;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use std::collections::{HashMap, HashSet};
+use syn::visit_mut::{self, VisitMut};
 
 /// A whole program. `modules` are the sources of Rust steps, each with its name and path.
 pub fn program(plan: &Plan, setting: &Setting, modules: &[(String, String)]) -> String {
@@ -36,7 +38,23 @@ pub fn program(plan: &Plan, setting: &Setting, modules: &[(String, String)]) -> 
             #items
         }
     };
-    prettyplease::unparse(&syn::parse2(file).expect("generated code is Rust"))
+    let mut file = syn::parse2(file).expect("generated code is Rust");
+    Unbracket.visit_file_mut(&mut file);
+    // A blank line after each item of the module that takes several.
+    let text = prettyplease::unparse(&file);
+    text.replace("\n    }\n ", "\n    }\n\n ").replace("\n    };\n ", "\n    };\n\n ")
+}
+
+/// Takes out all brackets around expressions. The printer puts back those that are needed.
+struct Unbracket;
+
+impl VisitMut for Unbracket {
+    fn visit_expr_mut(&mut self, expr: &mut syn::Expr) {
+        visit_mut::visit_expr_mut(self, expr);
+        if let syn::Expr::Paren(paren) = expr {
+            *expr = std::mem::replace(&mut paren.expr, syn::Expr::PLACEHOLDER);
+        }
+    }
 }
 
 /// The workflow's statics and functions, of which `main` runs it.
@@ -50,12 +68,14 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
         copies: HashSet::new(),
         varying_puppets: with_varying_arguments(plan),
         folding: None,
+        reduced: HashSet::new(),
         is_parallel: false,
         homes: HashMap::new(),
         folds: Vec::new(),
         tasks: Vec::new(),
         placed: Placed::default(),
         spans: Spans::new(plan),
+        inlining: Inlining::default(),
     };
     let params: Vec<_> = (0..plan.params.len()).map(|index| generator.param(index)).collect();
     let (params, param_statics): (Vec<_>, Vec<_>) = params.into_iter().unzip();
@@ -71,6 +91,7 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
         (0..plan.puppets.len()).map(|puppet| generator.puppet_reference(puppet)).collect();
     let (groups, bodies): (Vec<_>, Vec<_>) =
         plan.groups.iter().enumerate().map(|(index, group)| generator.group(index, group)).unzip();
+    generator.inlining.repeats = true;
     // Flows come last among routines. Only their calls show which steps may move.
     let mut routines: Vec<_> =
         (0..plan.routines.len()).rev().map(|routine| generator.routine(routine)).collect();

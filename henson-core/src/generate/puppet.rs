@@ -180,19 +180,16 @@ impl<'a> Generator<'a> {
         }
         let stopping =
             resume.stopping.iter().map(|stopping| self.value(stopping)).collect::<Vec<_>>();
-        let call = self.tried(quote! { #puppet.resume(#tested, |start| { #start Ok(()) }) });
+        let start = quote! { |start| { #start Ok(()) } };
+        let call = match self.inlining.takes_resume() {
+            true => self.tried(quote! { #puppet.resume(#tested, #start) }),
+            false => self.tried(quote! { #puppet.resume_apart(#tested, &#start) }),
+        };
         let mut code = quote! { #(#puppet.warn(#stopping);)* #call; };
         // If the first pass is the stop pass, the statements that set its arguments have never run.
-        let variables = resume
-            .launch
-            .exprs()
-            .into_iter()
-            .flat_map(Expr::variables)
-            .filter(|&variable| self.is_own(variable));
+        let variables = resume.launch.exprs().into_iter().flat_map(Expr::variables);
         let variables: Vec<_> = variables
-            .collect::<Vec<_>>()
-            .into_iter()
-            .map(|variable| self.holder(variable))
+            .filter_map(|variable| self.is_own(variable).then(|| self.holder(variable)))
             .collect();
         if !variables.is_empty() {
             code =

@@ -30,19 +30,19 @@ impl<'a> Generator<'a> {
         let parameters: Vec<_> = passed
             .map(|(index, parameter)| self.parameter(parameter, routine.passing(index)))
             .collect();
-        let outputs: Vec<_> = routine.outputs().map(named_type).collect();
-        let output = if let [one] = &outputs[..] {
-            one.clone()
-        } else {
-            quote! { (#(#outputs),*) }
+        let outcome = match &routine.outputs().map(named_type).collect::<Vec<_>>()[..] {
+            [] => quote! { rt::Outcome },
+            [one] => quote! { rt::Outcome<#one> },
+            several => quote! { rt::Outcome<(#(#several),*)> },
         };
         let Implementation::Flow { body, outputs, passed } = &routine.implementation else {
             let kinds = [("step", false)]
                 .into_iter()
                 .chain(self.placed.steps.contains_key(&id).then_some(("placed", true)));
+            let inline = self.inlining.attribute(id);
             let function = |(kind, is_placed)| {
                 let (function, body) = (item(kind, id, name), self.step_body(id, is_placed));
-                quote! { #[inline] fn #function(#(#parameters),*) -> rt::Outcome<#output> { #body } }
+                quote! { #inline fn #function(#(#parameters),*) -> #outcome { #body } }
             };
             return [running].into_iter().chain(kinds.map(function)).collect();
         };
@@ -60,7 +60,7 @@ impl<'a> Generator<'a> {
         code.extend(self.with_beside(Beside::Pure, |generator| generator.block(body)));
         let outputs: Vec<_> = outputs.iter().map(|&output| self.holder(output)).collect();
         quote! {
-            fn #function(depth: rt::Depth, #(#parameters),*) -> rt::Outcome<#output> {
+            fn #function(depth: rt::Depth, #(#parameters),*) -> #outcome {
                 let depth = depth.deeper()?;
                 #code
                 Ok((#(#outputs.take()),*))
@@ -132,8 +132,9 @@ impl<'a> Generator<'a> {
             .map(|parameter| self.holder(parameter.variable));
         let outputs: Vec<_> = results.iter().cloned().chain(returned).collect();
         let (pattern, all) = (tuple(&results), tuple(&outputs));
+        let binding = (!results.is_empty()).then(|| quote! { let #pattern = });
         let (call, check) = (
-            quote! { let #pattern = #call; },
+            quote! { #binding #call; },
             Self::expect_here("STEP", id, &routine.name, &routine.cost),
         );
         let here = quote! { #check #call Ok(#all) };

@@ -22,12 +22,15 @@ impl<'a> Generator<'a> {
         let outer = self.span.replace(statement.span);
         let mut code = self.undo_records(statement);
         code.extend(match &statement.kind {
-            StatementKind::Set { place, value } => match statement
-                .reduction()
-                .filter(|(variable, _)| self.home(*variable) == Home::Local)
-            {
-                Some((variable, operand)) => self.reduction(variable, operand, value),
-                None => self.assignment(place, value),
+            StatementKind::Set { place, value } => match statement.reduction() {
+                // Outside a loop that reduces, this only spares an array or a string a copy.
+                Some((variable, operand))
+                    if self.home(variable) == Home::Local
+                        && (self.reduced.contains(&variable) || value.ty.scalar().is_none()) =>
+                {
+                    self.reduction(variable, operand, value)
+                }
+                _ => self.assignment(place, value),
             },
             StatementKind::Call { routine, arguments, results } => {
                 self.call(*routine, arguments, results)

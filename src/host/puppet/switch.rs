@@ -28,6 +28,16 @@ impl Puppet {
         self.proceed(Order::Run)
     }
 
+    /// As [`Self::resume`], which takes rustc long to compile in place.
+    #[inline(never)]
+    pub fn resume_apart(
+        &'static self,
+        tested: bool,
+        start: &dyn Fn(&mut Start) -> Outcome,
+    ) -> Outcome {
+        self.resume(tested, start)
+    }
+
     #[inline(always)]
     fn prepare(&'static self, start: impl FnOnce(&mut Start) -> Outcome) -> Outcome {
         let Some(program) = self.program() else { return Ok(()) };
