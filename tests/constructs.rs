@@ -183,6 +183,70 @@ fn a_fan_checks_at_run_time_what_it_could_not_prove() {
 }
 
 #[test]
+fn that_check_works_in_a_flow_with_a_result_and_in_a_pipe() {
+    let script = r#"
+        param places = [2, 0, 1]
+        flow total() -> y: i64:
+            a = zeros(i64, 3)
+            fan i in 0..3:
+                a[places[i]] = i
+            y = sum(a)
+        run:
+            print("{total}")
+            pipe k in 0..2:
+                run:
+                    b = zeros(i64, 3)
+                    fan i in 0..3:
+                        b[places[i]] = i + k
+                    print("{b}")
+        "#;
+    let case = Case::new(&[("w.hwl", script)]);
+    let program = case.build("w.hwl", Mpi::None);
+    program.always_prints("", "3\n[1, 2, 0]\n[2, 3, 1]");
+    program.run("places=1,0,1").fails("item 2 writes `a[1]`, which item 0 writes");
+}
+
+#[test]
+fn a_choice_puts_back_a_param_that_it_is_the_first_to_use() {
+    let script = r#"
+        param direct = 1
+        param by_name = 2
+        flow set() -> by_name: i64:
+            by_name = 20
+        run:
+            choice:
+                run:
+                    direct = 10
+                    set
+                    fail("no")
+                print("{}", format("{direct}"))
+            print("{by_name}")
+        "#;
+    Case::new(&[("w.hwl", script)]).build("w.hwl", Mpi::None).run("").prints("1\n2");
+}
+
+#[test]
+fn many_puppets_and_parallel_steps_in_one_loop() {
+    let each = |line: fn(usize) -> String| (0..20).map(line).collect::<String>();
+    let script = format!(
+        "pure same(i: i64) -> i64 = ./same.c\n{}run:\n t = 0\n for k in 0..2:\n{}  print(\"{{t}}\")\n",
+        each(|i| if i < 8 { format!("p{i} = ./say.c {i} $k\n") } else { String::new() }),
+        each(|i| format!(
+            "  p{}\n  a{i} = same(t)\n  b{i} = same({i})\n  t = a{i} + b{i}\n",
+            i % 8
+        )),
+    );
+    let say = "#include <stdio.h>\nint main(int n, char** w) { printf(\"%s.%s \", w[1], w[2]); }\n";
+    let same = "long same(long i) { return i; }\n";
+    let pass = |k: usize| {
+        let said: String = (0..20).map(|i| format!("{}.{k} ", i % 8)).collect();
+        format!("{said}{}", 190 * (k + 1))
+    };
+    let case = Case::new(&[("say.c", say), ("same.c", same), ("w.hwl", &script)]);
+    case.build("w.hwl", Mpi::None).always_prints("", &[pass(0), pass(1)].join("\n"));
+}
+
+#[test]
 fn pure_puppets_run_beside_other_work() {
     let program = c(r#"int runs; int main(int argc, char** argv) {
         double* x; size_t size, n, stride; int k;

@@ -108,3 +108,29 @@ fn a_long_block_runs_in_order_and_fails_at_its_line() {
     program.run("").prints(&expected.to_string());
     program.run("d=0").fails("division by zero").says("--> w.hwl:304\n");
 }
+
+#[test]
+fn calls_in_a_format_string_keep_their_order_and_reach_their_puppets() {
+    let script = r#"
+        count = ./count.c
+            writes = ["n: i32"]
+        flow bump(inout x: i64) -> old: i64:
+            old = x
+            x += 1
+        flow next() -> value: i32:
+            count
+            value = n
+        run:
+            x = 1
+            print("{x} {bump(x)} {x}")
+            print("{} {}", x, format("{bump(x)}"))
+            print("{next()} {n} {next()} {n}")
+            parallel:
+                print("{late[1]}")
+                late = [4, 5]
+        "#;
+    let count = "#include <henson/context.h>\n#include <henson/data.h>
+        int main(void) { for (int n = 1; n < 9; ++n) { henson_save_int(\"n\", n); henson_yield(); } }\n";
+    let case = Case::new(&[("count.c", count), ("w.hwl", script)]);
+    case.build("w.hwl", Mpi::None).run("").prints("1 1 2\n2 2\n1 1 2 2\n5");
+}

@@ -1,6 +1,6 @@
 //! Where the code of a puppet or a step comes from: its sources, and a build of its own.
 
-use crate::sources::{self, Language, SourceFile};
+use crate::sources::{Finder, Language, SourceFile};
 use henson_core::diagnostic::Diagnostic;
 use henson_core::ir::{BuildKeys, BuildSystem, Name, OwnBuild, Puppet, Step};
 use std::path::Path;
@@ -8,8 +8,8 @@ use std::path::Path;
 type Found = Result<Vec<SourceFile>, Vec<Diagnostic>>;
 
 /// The sources of `puppet`. Of Python files, the script comes first.
-pub fn of_puppet(puppet: &Puppet, base: &Path) -> Found {
-    let mut files = resolve(&puppet.sources, puppet.own_build.as_ref(), &puppet.build, base)?;
+pub fn of_puppet(puppet: &Puppet, finder: &mut Finder) -> Found {
+    let mut files = resolve(&puppet.sources, puppet.own_build.as_ref(), &puppet.build, finder)?;
     if !files.iter().any(is_python) {
         return Ok(files);
     }
@@ -30,6 +30,7 @@ pub fn of_puppet(puppet: &Puppet, base: &Path) -> Found {
             "Python puppets take turns on the main thread",
         );
     }
+    let base = &finder.folder;
     let is_named = |file: &SourceFile| {
         let first = base.join(&puppet.sources[0].value);
         [first.with_added_extension("py"), first].contains(&base.join(&file.name))
@@ -50,8 +51,8 @@ pub fn of_puppet(puppet: &Puppet, base: &Path) -> Found {
     Ok(files)
 }
 
-pub fn of_step(step: &Step, base: &Path) -> Found {
-    let files = resolve(&step.sources, step.own_build.as_ref(), &step.build, base)?;
+pub fn of_step(step: &Step, finder: &mut Finder) -> Found {
+    let files = resolve(&step.sources, step.own_build.as_ref(), &step.build, finder)?;
     if files.iter().any(is_python) {
         let error = Diagnostic::new(step.name.span, "a step cannot be in Python");
         return Err(vec![
@@ -65,8 +66,14 @@ fn is_python(file: &SourceFile) -> bool {
     file.language == Language::Python
 }
 
-fn resolve(listed: &[Name], own: Option<&OwnBuild>, keys: &BuildKeys, base: &Path) -> Found {
-    let Some(own) = own else { return sources::resolve(listed, base) };
+fn resolve(
+    listed: &[Name],
+    own: Option<&OwnBuild>,
+    keys: &BuildKeys,
+    finder: &mut Finder,
+) -> Found {
+    let Some(own) = own else { return finder.resolve(listed) };
+    let base = &finder.folder;
     let dir = base.join(&own.dir.value);
     // HWL wants a path for every puppet: that of the build, or of its program.
     let program = own.target.as_ref().map(|target| dir.join(&target.value));
@@ -74,7 +81,7 @@ fn resolve(listed: &[Name], own: Option<&OwnBuild>, keys: &BuildKeys, base: &Pat
     let others: Vec<_> =
         listed.iter().filter(|source| !is_own(base.join(&source.value))).cloned().collect();
     check(own, &dir, Some(keys).filter(|_| others.is_empty())).map_err(|error| vec![*error])?;
-    sources::resolve(&others, base)
+    finder.resolve(&others)
 }
 
 /// `keys` are those of an owner that has no other sources for them to apply to.

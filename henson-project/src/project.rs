@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::origin;
 use crate::rust_code::{RustCode, module_facts};
-use crate::sources::{Language, SourceFile};
+use crate::sources::{Finder, Language, SourceFile};
 use henson_core::diagnostic::{Diagnostic, Source, Span, list};
 use henson_core::parse::module::Module;
 use henson_core::parse::rust;
@@ -71,7 +71,8 @@ impl<'a> Project<'a> {
             modules: Vec::new(),
             module,
         };
-        project.read_steps(&mut errors);
+        let mut finder = Finder::new(project.folder());
+        project.read_steps(&mut finder, &mut errors);
         let (plan, found) = henson_core::draft(&project.workflow, &project.step_facts());
         let programs =
             plan.puppets.iter().filter(|used| matches!(used.body, PuppetBody::Program { .. }));
@@ -81,7 +82,7 @@ impl<'a> Project<'a> {
             false => project.workflow.puppets[index].builtin().is_none(),
         };
         let puppet = |(index, puppet): (usize, &ir::Puppet)| {
-            let found = is_used(index).then(|| origin::of_puppet(puppet, project.folder()));
+            let found = is_used(index).then(|| origin::of_puppet(puppet, &mut finder));
             found
                 .unwrap_or(Ok(Vec::new()))
                 .map_err(|found| errors.extend(found))
@@ -94,9 +95,7 @@ impl<'a> Project<'a> {
 
     /// The places in the IR of the puppets that are used, and are programs of their own.
     pub fn programs(&self) -> impl Iterator<Item = usize> {
-        let programs = self.plan.puppets.iter().filter(|puppet| {
-            matches!(puppet.body, PuppetBody::Program { .. }) && puppet.function.is_none()
-        });
+        let programs = self.plan.puppets.iter().filter(|puppet| puppet.is_native());
         programs.map(|puppet| puppet.declaration).collect::<BTreeSet<_>>().into_iter()
     }
 
@@ -106,9 +105,9 @@ impl<'a> Project<'a> {
     }
 
     /// Finds the steps' files, and reads the signatures of those in Rust.
-    fn read_steps(&mut self, errors: &mut Vec<Diagnostic>) {
+    fn read_steps(&mut self, finder: &mut Finder, errors: &mut Vec<Diagnostic>) {
         for mut step in std::mem::take(&mut self.workflow.steps) {
-            let files = origin::of_step(&step, self.folder());
+            let files = origin::of_step(&step, finder);
             let described = files.and_then(|files| {
                 self.describe(&mut step, &files).map(|()| files).map_err(|error| vec![*error])
             });

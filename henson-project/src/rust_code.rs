@@ -2,6 +2,7 @@
 
 use henson_core::Facts;
 use henson_core::ir::{Name, Step, Workflow};
+use henson_core::parse::crate_path;
 use henson_core::parse::module::Module;
 use henson_core::types::{Effect, Scalar};
 use proc_macro2::{TokenStream, TokenTree};
@@ -51,8 +52,7 @@ impl RustCode {
         files.for_each(|file| code.add_file(file));
         for (name, line) in crates(workflow) {
             code.digest.update(format!("{} = {line}\n", name.value).as_bytes());
-            let after_key = line.split_once("\"path\" = ").map(|(_, rest)| rest);
-            if let Some(path) = after_key.and_then(|rest| rest.split(['"', '\'']).nth(1)) {
+            if let Some(path) = crate_path(line) {
                 code.add_package(&base.join(path));
             }
         }
@@ -213,6 +213,8 @@ pub fn crates(workflow: &Workflow) -> impl Iterator<Item = &(Name, String)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use henson_core::diagnostic::Source;
+    use henson_core::parse::{Spelling, parse};
 
     fn code(text: &str) -> RustCode {
         let mut code = RustCode::default();
@@ -226,6 +228,21 @@ mod tests {
         let plain = digest("fn f() -> i32 { 1 }");
         assert_eq!(plain, digest("/// One.\nfn f() -> i32 {\n  1 // one\n}\n#[main] fn run() {}"));
         assert_ne!(plain, digest("fn f() -> i32 { 2 }"));
+    }
+
+    #[test]
+    fn the_digest_follows_a_crate_with_a_path() {
+        let folder = std::env::temp_dir().join(format!("henson-crate-{}", std::process::id()));
+        let text = Source::new("w", "[build]\ncrates = { own = { path = 'own' } }");
+        let workflow = parse(&text, Spelling::Toml, "w").0.unwrap();
+        fs::create_dir_all(folder.join("own/src")).unwrap();
+        let [first, second] = [1, 2].map(|value| {
+            fs::write(folder.join("own/src/lib.rs"), format!("pub const N: u8 = {value};"))
+                .unwrap();
+            RustCode::of([].into_iter(), &workflow, &folder).digest()
+        });
+        fs::remove_dir_all(folder).unwrap();
+        assert_ne!(first, second);
     }
 
     #[test]

@@ -2,7 +2,8 @@
 
 use henson_core::diagnostic::{Diagnostic, list};
 use henson_core::ir::Name;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,61 +49,80 @@ impl SourceFile {
     }
 }
 
-/// The files of `sources`, each once. An entry is a file, a glob, a folder, or a path without its extension.
-pub fn resolve(sources: &[Name], folder: &Path) -> Result<Vec<SourceFile>, Vec<Diagnostic>> {
-    let (mut files, mut errors): (Vec<SourceFile>, _) = (Vec::new(), Vec::new());
-    let mut seen = HashSet::new();
-    for source in sources {
-        for path in entry(source, folder).map_err(|error| errors.push(*error)).unwrap_or_default() {
-            let name = path.strip_prefix(folder).unwrap_or(&path).to_owned();
-            let path = path.canonicalize().unwrap_or(path);
-            if path.to_str().is_none_or(|text| text.contains('\n')) {
-                let message = format!("the name of {name:?} is not UTF-8, or holds a line break");
-                errors.push(Diagnostic::new(source.span, message));
-            } else if let Some(language) = Language::of(&name).filter(|_| seen.insert(path.clone()))
-            {
-                files.push(SourceFile { name, path, language });
-            }
-        }
-    }
-    if errors.is_empty() { Ok(files) } else { Err(errors) }
+/// Finds sources from a workflow's folder.
+pub(crate) struct Finder {
+    pub folder: PathBuf,
+    /// The sources in each folder that has been read, by their names without the extension.
+    listings: HashMap<PathBuf, HashMap<OsString, Vec<PathBuf>>>,
 }
 
-fn entry(source: &Name, folder: &Path) -> Result<Vec<PathBuf>, Box<Diagnostic>> {
-    let (text, path) = (&source.value, folder.join(&source.value));
-    let error = |message: String| Diagnostic::new(source.span, message);
-    if path.is_file() && Language::of(&path).is_some() {
-        return Ok(vec![path]);
+impl Finder {
+    pub fn new(folder: &Path) -> Self {
+        Self { folder: folder.into(), listings: HashMap::new() }
     }
-    let parent = path.parent().unwrap_or(folder);
-    let namesakes = compiled_first(listing(parent, |file| file.file_stem() == path.file_name()));
-    let found = match &namesakes[..] {
-        [_] => namesakes,
-        [_, _, ..] => {
-            let names = namesakes.iter().filter_map(|file| Some(file.file_name()?.display()));
-            return Err(error(format!("`{text}` could be {}", list(names, "or")))
-                .help("write the extension")
-                .into());
+
+    /// The files of `sources`, each once. An entry is a file, a glob, a folder, or a path without its extension.
+    pub fn resolve(&mut self, sources: &[Name]) -> Result<Vec<SourceFile>, Vec<Diagnostic>> {
+        let (mut files, mut errors): (Vec<SourceFile>, _) = (Vec::new(), Vec::new());
+        let mut seen = HashSet::new();
+        for source in sources {
+            for path in self.entry(source).map_err(|error| errors.push(*error)).unwrap_or_default()
+            {
+                let name = path.strip_prefix(&self.folder).unwrap_or(&path).to_owned();
+                let path = path.canonicalize().unwrap_or(path);
+                if path.to_str().is_none_or(|text| text.contains('\n')) {
+                    let message =
+                        format!("the name of {name:?} is not UTF-8, or holds a line break");
+                    errors.push(Diagnostic::new(source.span, message));
+                } else if let Some(language) =
+                    Language::of(&name).filter(|_| seen.insert(path.clone()))
+                {
+                    files.push(SourceFile { name, path, language });
+                }
+            }
         }
-        [] if path.is_dir() => compiled_first(listing(&path, |_| true)),
-        [] if text.contains(['*', '?', '[']) => {
-            let base = if Path::new(text).is_absolute() {
-                String::new()
-            } else {
-                glob::Pattern::escape(&format!("{}/", folder.display()))
-            };
-            let matches = glob::glob(&(base + text))
-                .map_err(|problem| error(format!("this is no pattern: {}", problem.msg)))?;
-            let files =
-                matches.flatten().filter(|file| file.is_file() && Language::of(file).is_some());
-            without_scripts(files.collect())
-        }
-        [] => Vec::new(),
-    };
-    if !found.is_empty() {
-        return Ok(found);
+        if errors.is_empty() { Ok(files) } else { Err(errors) }
     }
-    Err(if path.is_file() {
+
+    fn entry(&mut self, source: &Name) -> Result<Vec<PathBuf>, Box<Diagnostic>> {
+        let folder = &self.folder;
+        let (text, path) = (&source.value, folder.join(&source.value));
+        let error = |message: String| Diagnostic::new(source.span, message);
+        if path.is_file() && Language::of(&path).is_some() {
+            return Ok(vec![path]);
+        }
+        let parent = path.parent().unwrap_or(folder);
+        let siblings =
+            self.listings.entry(parent.into()).or_insert_with(|| by_stem(listing(parent)));
+        let namesakes = path.file_name().and_then(|name| siblings.get(name));
+        let namesakes = compiled_first(namesakes.cloned().unwrap_or_default());
+        let found = match &namesakes[..] {
+            [_] => namesakes,
+            [_, _, ..] => {
+                let names = namesakes.iter().filter_map(|file| Some(file.file_name()?.display()));
+                return Err(error(format!("`{text}` could be {}", list(names, "or")))
+                    .help("write the extension")
+                    .into());
+            }
+            [] if path.is_dir() => compiled_first(listing(&path)),
+            [] if text.contains(['*', '?', '[']) => {
+                let base = if Path::new(text).is_absolute() {
+                    String::new()
+                } else {
+                    glob::Pattern::escape(&format!("{}/", folder.display()))
+                };
+                let matches = glob::glob(&(base + text))
+                    .map_err(|problem| error(format!("this is no pattern: {}", problem.msg)))?;
+                let files =
+                    matches.flatten().filter(|file| file.is_file() && Language::of(file).is_some());
+                without_scripts(files.collect())
+            }
+            [] => Vec::new(),
+        };
+        if !found.is_empty() {
+            return Ok(found);
+        }
+        Err(if path.is_file() {
         error(format!("`{text}` is no C, C++, Fortran, Rust or Python source, object or archive")).help(
             "name the program's sources, not its executable; a header's folder goes in `include`",
         )
@@ -111,12 +131,13 @@ fn entry(source: &Name, folder: &Path) -> Result<Vec<PathBuf>, Box<Diagnostic>> 
             if path.extension().is_some() { file.file_name() } else { file.file_stem() }
                 .map(|name| name.display().to_string())
         };
-        let names: Vec<_> = listing(parent, |_| true).iter().filter_map(|file| name(file)).collect();
+        let names: Vec<_> = siblings.values().flatten().filter_map(|file| name(file)).collect();
         let missing = error(format!("there are no sources at `{text}`"))
             .note("paths start at the workflow's own folder");
         missing.suggest(&name(&path).unwrap_or_default(), names.iter().map(String::as_str))
     }
     .into())
+    }
 }
 
 /// The paths in `folder` that match `pattern`, in order.
@@ -125,12 +146,19 @@ pub fn below(folder: &Path, pattern: &str) -> impl Iterator<Item = PathBuf> + us
     glob::glob(&format!("{folder}/{pattern}")).into_iter().flatten().flatten()
 }
 
-/// The sources in `folder` whose names are `wanted`.
-fn listing(folder: &Path, wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+fn by_stem(files: Vec<PathBuf>) -> HashMap<OsString, Vec<PathBuf>> {
+    let mut found = HashMap::<_, Vec<_>>::new();
+    for file in files {
+        found.entry(file.file_stem().unwrap_or_default().into()).or_default().push(file);
+    }
+    found
+}
+
+fn listing(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     let names = entries.map(|entry| entry.file_name());
     let mut files: Vec<_> = names
-        .filter(|name| !name.as_encoded_bytes().starts_with(b".") && wanted(name.as_ref()))
+        .filter(|name| !name.as_encoded_bytes().starts_with(b"."))
         .map(|name| folder.join(name))
         .filter(|file| Language::of(file).is_some() && file.is_file())
         .collect();

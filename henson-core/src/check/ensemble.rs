@@ -1,6 +1,7 @@
 //! A fan's `ranks`, and the cost matrix.
 
 use super::checker::Checker;
+use super::loops::Over;
 use super::state::Frame;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir;
@@ -50,13 +51,13 @@ impl<'a> Checker<'a> {
             || self.body.is_flow && self.has_ensemble
     }
 
-    /// Works out the ranks of every item before the first starts. `array` is what the fan goes over.
+    /// Works out the ranks of every item before the first starts.
     pub(super) fn ensemble(
         &mut self,
         ranks: &ir::Expr,
         name: &ir::Name,
         range: &[Expr; 2],
-        array: Option<&Expr>,
+        over: Over,
     ) -> Option<Ensemble> {
         let mut varies = false;
         ranks.walk(&mut |expr| varies |= expr.name() == Some(&name.value));
@@ -75,7 +76,7 @@ impl<'a> Checker<'a> {
             Expr::apply(Operation::Zeros, [count], Type::I64.array()),
         ));
         let (body, _, found) = self.pass(Frame::default(), |checker| {
-            let (index, _) = checker.bind_own_item(name, array.map(Some));
+            let (index, _) = checker.bind_own_item(name, over);
             let value = checker.expr_as(ranks, &Type::I64)?;
             let (shown, part) =
                 (checker.plan.show(&value), Part::Element(from_start(checker.read(index))));
@@ -91,7 +92,7 @@ impl<'a> Checker<'a> {
     pub(super) fn bind_member_item(
         &mut self,
         name: &ir::Name,
-        array: Option<Option<&Expr>>,
+        over: Over,
         body: &[ir::Statement],
     ) -> (VariableId, VariableId) {
         let mut is_set = false;
@@ -101,9 +102,9 @@ impl<'a> Checker<'a> {
         body.iter().for_each(|statement| statement.walk(&mut visit));
         let loaded = self.body.shared.get(&name.value).filter(|shared| !shared.is_saved && !is_set);
         let Some(ty) = loaded.and_then(|shared| shared.ty.clone()) else {
-            return self.bind_item(name, array);
+            return self.bind_item(name, over);
         };
-        let (index, variable) = self.bind_own_item(name, array);
+        let (index, variable) = self.bind_own_item(name, over);
         let (shared, value) = (self.shared_variable(&name.value, ty.clone()), self.read(variable));
         if let Some(value) = self.convert(value, &ty, name.span) {
             self.emit_internal(StatementKind::set(shared, value));

@@ -133,6 +133,7 @@ impl Checker<'_> {
             Ok(_) => self.error(draft.span, "this string has more places than there are values"),
             Err(_) => {
                 let written = expression(name).map_err(|error| self.errors.push(*error)).ok()?;
+                self.before_placeholder(&mut draft.format.values, &written);
                 let value = settled(self.expr(&written)?);
                 draft.format.values.push(value);
                 Some(draft.format.values.len() - 1)

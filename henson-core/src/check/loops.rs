@@ -11,6 +11,15 @@ use crate::types::Type;
 /// The array that a loop goes over: as written, and the copy that its items are read from.
 type Listed = (Expr, Expr);
 
+/// Where the values of a loop's variable come from.
+#[derive(Clone, Copy)]
+pub enum Over<'e> {
+    Range,
+    Array(&'e Expr),
+    /// The loop's head has an error.
+    Unknown,
+}
+
 impl<'a> Checker<'a> {
     /// Runs `lower` for one pass of a loop. Returns what it emits, its variables and its frame.
     pub(super) fn pass<T>(
@@ -152,22 +161,18 @@ impl<'a> Checker<'a> {
         ))
     }
 
-    /// Declares a loop's index, and its variable. `None` for the array is a range; `Some(None)`, an error.
-    pub(super) fn bind_item(
-        &mut self,
-        name: &ir::Name,
-        array: Option<Option<&Expr>>,
-    ) -> (VariableId, VariableId) {
+    /// Declares a loop's index, and its variable.
+    pub(super) fn bind_item(&mut self, name: &ir::Name, over: Over) -> (VariableId, VariableId) {
         if !self.body.shared.contains_key(&name.value) {
-            return self.bind_own_item(name, array);
+            return self.bind_own_item(name, over);
         }
         let index = self.temporary(Type::I64);
         self.mark_assigned(index);
-        let (start, value) = (self.body.out.len(), self.item_value(index, array));
+        let (start, value) = (self.body.out.len(), self.item_value(index, over));
         self.assign(&name.value, value, name.span);
         self.body.out[start..]
             .iter_mut()
-            .for_each(|statement| statement.is_internal = array.is_some());
+            .for_each(|statement| statement.is_internal = !matches!(over, Over::Range));
         (index, self.find(&name.value).unwrap_or(index))
     }
 
@@ -175,17 +180,17 @@ impl<'a> Checker<'a> {
     pub(super) fn bind_own_item(
         &mut self,
         name: &ir::Name,
-        array: Option<Option<&Expr>>,
+        over: Over,
     ) -> (VariableId, VariableId) {
-        let index = match array {
-            None => self.declare(&name.value, Type::I64, Home::Local),
-            Some(_) => self.temporary(Type::I64),
+        let index = match over {
+            Over::Range => self.declare(&name.value, Type::I64, Home::Local),
+            _ => self.temporary(Type::I64),
         };
         self.mark_assigned(index);
-        if array.is_none() {
+        if let Over::Range = over {
             return (index, index);
         }
-        let value = self.item_value(index, array);
+        let value = self.item_value(index, over);
         let variable = self.declare(
             &name.value,
             value.as_ref().map_or(Type::Unknown, |value| value.ty.clone()),
@@ -196,10 +201,17 @@ impl<'a> Checker<'a> {
         (index, variable)
     }
 
-    fn item_value(&mut self, index: VariableId, array: Option<Option<&Expr>>) -> Option<Expr> {
+    fn item_value(&mut self, index: VariableId, over: Over) -> Option<Expr> {
         let index = self.read(index);
-        let Some(array) = array else { return Some(index) };
-        Some(Expr::apply(Operation::Element, [array?.clone(), index], array?.ty.element()?.clone()))
+        match over {
+            Over::Range => Some(index),
+            Over::Array(array) => Some(Expr::apply(
+                Operation::Element,
+                [array.clone(), index],
+                array.ty.element()?.clone(),
+            )),
+            Over::Unknown => None,
+        }
     }
 
     pub(super) fn each(
@@ -210,21 +222,24 @@ impl<'a> Checker<'a> {
         statements: &'a [ir::Statement],
     ) {
         let head = self.items(&items.over);
-        let array =
-            head.as_ref().map_or(Some(None), |(_, over)| over.as_ref().map(|(_, copy)| Some(copy)));
+        let over = match &head {
+            Some((_, Some((_, copy)))) => Over::Array(copy),
+            Some(_) => Over::Range,
+            None => Over::Unknown,
+        };
         let commutative = commutative
             .iter()
             .filter_map(|name| Some((self.lookup(&name.value, name.span)?.variable()?, name.span)))
             .collect();
-        let ensemble = ranks.zip(head.as_ref()).and_then(|(ranks, (range, _))| {
-            self.ensemble(ranks, &items.variable, range, array.flatten())
-        });
+        let ensemble = ranks
+            .zip(head.as_ref())
+            .and_then(|(ranks, (range, _))| self.ensemble(ranks, &items.variable, range, over));
 
         let frame = Frame { is_ensemble: ranks.is_some(), ..Frame::default() };
         let (mut body, frame, (index, variable)) = self.pass(frame, |checker| {
             let bound = match ranks {
-                Some(_) => checker.bind_member_item(&items.variable, array, statements),
-                None => checker.bind_item(&items.variable, array),
+                Some(_) => checker.bind_member_item(&items.variable, over, statements),
+                None => checker.bind_item(&items.variable, over),
             };
             checker.statements(statements);
             bound

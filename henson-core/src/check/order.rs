@@ -1,11 +1,12 @@
 //! Keeps operands in their order from left to right, though the calls among them are moved out.
 
 use super::checker::{Callable, Checker};
+use super::mentions::placeholders;
 use crate::builtins::ACTIONS;
 use crate::ir;
 use crate::ir::Mode;
-use crate::plan::Home;
-use crate::plan::{Expr, ExprKind};
+use crate::parse::{Text, expression};
+use crate::plan::{Expr, ExprKind, Home};
 use std::collections::BTreeSet;
 
 /// What the operands after one may do.
@@ -41,7 +42,28 @@ impl Checker<'_> {
         later
     }
 
+    /// Evaluates now those of `values` that a call in the format string's `placeholder` could change.
+    pub(super) fn before_placeholder(&mut self, values: &mut [Expr], placeholder: &ir::Expr) {
+        let mut later = Later::default();
+        self.note_changes(placeholder, &mut later);
+        if later.resumes || !later.writes.is_empty() {
+            values.iter_mut().for_each(|value| *value = self.before(value.clone(), &later));
+        }
+    }
+
+    /// Notes only what the calls in `expr` may change.
+    fn note_changes(&self, expr: &ir::Expr, later: &mut Later) {
+        let calls = later.calls;
+        expr.walk(&mut |expr| self.note_call(expr, later));
+        later.calls = calls;
+    }
+
     fn note_call(&self, expr: &ir::Expr, later: &mut Later) {
+        for value in placeholders(expr) {
+            if let Ok(inner) = expression(Text { value, span: expr.span }) {
+                self.note_changes(&inner, later);
+            }
+        }
         if let ir::ExprKind::Rust(code) = &expr.value {
             let changed = code.uses.iter().filter(|(_, usage)| *usage >= ir::Usage::MayChange);
             later.writes.extend(changed.filter_map(|(value, _)| value.name()).map(String::from));

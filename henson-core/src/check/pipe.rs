@@ -1,6 +1,7 @@
 //! `pipe`: a stage that starts each item, then one for each statement.
 
 use super::checker::Checker;
+use super::loops::Over;
 use super::state::Frame;
 use crate::ir;
 use crate::ir::{Binary, PipeHead};
@@ -134,9 +135,13 @@ impl<'a> Checker<'a> {
         items: Option<([Expr; 2], Option<Expr>)>,
         ended: VariableId,
     ) -> VariableId {
-        let array = items.as_ref().map_or(Some(None), |(_, array)| array.as_ref().map(Some));
+        let over = match &items {
+            Some((_, Some(array))) => Over::Array(array),
+            Some(_) => Over::Range,
+            None => Over::Unknown,
+        };
         let (binding, (index, _)) =
-            self.collect(|checker| checker.bind_item(&written.variable, array));
+            self.collect(|checker| checker.bind_item(&written.variable, over));
         if let Some(([start, end], _)) = items {
             let position = Expr::apply(
                 Operation::Binary(Binary::Add),

@@ -134,7 +134,7 @@ impl<'a> Generator<'a> {
         for statement in statements {
             statement.add_declared(&mut own);
             statement.walk(&mut |inner| {
-                used.extend(inner.exprs().into_iter().flat_map(Expr::variables));
+                used.extend(inner.variables());
                 written.extend(inner.writes().into_iter().map(|(place, _)| place.variable));
             });
         }

@@ -2,7 +2,7 @@
 
 use super::generator::{Beside, Generator};
 use super::names::{element_type, item, owned_type};
-use super::task::Description;
+use super::task::{Description, Run};
 use super::tokens::{costs, number};
 use crate::ir::{Mode, Passing};
 use crate::plan::*;
@@ -80,7 +80,7 @@ impl<'a> Generator<'a> {
         steps.chain(puppets).filter(|(.., cost)| !cost.is_empty()).map(define).unzip()
     }
 
-    fn call_task(&mut self, id: RoutineId, run: Result<TokenStream, TokenStream>) -> Ident {
+    fn call_task(&mut self, id: RoutineId, run: Run) -> Ident {
         let Routine { cost, traits, .. } = &self.plan.routines[id];
         let (role, is_global) = (quote! { Call }, traits.effect == Effect::Global);
         self.add_task(
@@ -96,7 +96,7 @@ impl<'a> Generator<'a> {
         check: Option<TokenStream>,
     ) -> TokenStream {
         let known = self.placed.steps[&id].clone();
-        let task = known.unwrap_or_else(|| self.call_task(id, Ok(quote! { rt::COMMAND })));
+        let task = known.unwrap_or_else(|| self.call_task(id, Run::Path(quote! { rt::COMMAND })));
         self.placed.steps.insert(id, Some(task.clone()));
         quote! { rt::placed_command(rt::site!(false, false), &#task, start, || { #check Ok(()) }) }
     }
@@ -142,7 +142,7 @@ impl<'a> Generator<'a> {
             routine.parameters.iter().enumerate().map(parameter).unzip();
         let body = quote! { #unloaded if let rt::Ask::Call(writer) = ask { #call #(writer.put(&#outputs);)* } };
         let (task, taken) =
-            (self.call_task(id, Err(body)), outputs.iter().map(|_| quote! { reader.take() }));
+            (self.call_task(id, Run::Body(body)), outputs.iter().map(|_| quote! { reader.take() }));
         quote! {
             let cargo = [#(#cargo),*];
             let here = || { #here };

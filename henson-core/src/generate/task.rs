@@ -23,19 +23,23 @@ pub struct Description {
     pub params: Vec<Literal>,
 }
 
+/// What runs a task.
+pub enum Run {
+    /// A function of the runtime's.
+    Path(TokenStream),
+    /// These statements, as a function.
+    Body(TokenStream),
+}
+
 impl<'a> Generator<'a> {
-    /// Adds a task, and gives the name of its static. `run` is a path, or the statements of its function.
-    pub(super) fn add_task(
-        &mut self,
-        description: Description,
-        run: Result<TokenStream, TokenStream>,
-    ) -> Ident {
+    /// Adds a task, and gives the name of its static.
+    pub(super) fn add_task(&mut self, description: Description, run: Run) -> Ident {
         let Description { role, node, folds, cost, is_global, code, params } = description;
         let (index, cost) = (number(self.tasks.len()), costs(&cost));
         let (task, function) = (format_ident!("TASK{index}"), format_ident!("task{index}"));
         let (run, definition) = match run {
-            Ok(path) => (path, None),
-            Err(body) => (
+            Run::Path(path) => (path, None),
+            Run::Body(body) => (
                 quote! { #function },
                 Some(
                     quote! { unsafe fn #function(cargo: &[rt::Cargo], depth: rt::Depth, ask: rt::Ask) -> rt::Outcome { #body Ok(()) } },
@@ -62,7 +66,7 @@ impl<'a> Generator<'a> {
         let first_fold = self.folds.len();
         let body = self.outlined(each, cargo, moves);
         let task = self.describe(each, cargo, &reached, (moves, first_fold));
-        let task = self.add_task(task, Err(body));
+        let task = self.add_task(task, Run::Body(body));
         if moves || each.ensemble.is_some() {
             self.placed.spreads |= self.setting.has_mpi;
             self.placed.carried.routines.extend(reached.routines);

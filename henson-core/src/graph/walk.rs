@@ -268,8 +268,7 @@ impl<'a> Walk<'a> {
         };
         let (writes, (loads, saves, transfer)) =
             (statement.writes(), shared(plan, &self.slots, statement));
-        let changed =
-            writes.iter().filter(|(_, in_place)| *in_place).map(|(place, _)| place.variable);
+
         let (mut exprs, mut item) = (statement.exprs(), None);
         match &statement.kind {
             StatementKind::Each(each) => {
@@ -279,7 +278,7 @@ impl<'a> Walk<'a> {
             StatementKind::Pipe(pipe) => item = pipe.index,
             _ => {}
         }
-        let read = exprs.into_iter().flat_map(Expr::variables).chain(changed);
+        let read = exprs.into_iter().flat_map(Expr::variables).chain(statement.changed());
         for (source, name) in read.filter_map(variable).chain(loads.into_iter().map(slot)) {
             // A `while` stands around the call in its condition, which says enough.
             for &writer in

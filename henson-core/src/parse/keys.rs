@@ -76,6 +76,12 @@ pub fn quoted(text: &str) -> String {
     forms.as_basic_pretty().or(forms.as_literal()).unwrap_or(forms.as_basic()).to_toml_value()
 }
 
+/// The `path` in a dependency's `line`, as `crates` has it.
+pub fn crate_path(line: &str) -> Option<String> {
+    let document = Document::parse(line, 0, false).ok()?;
+    Some(document.root().get("path")?.1.text().ok()?.value.into())
+}
+
 /// `name` as a TOML key.
 pub fn bare_or_quoted(name: &str) -> String {
     name.to_toml_key()

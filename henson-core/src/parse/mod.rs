@@ -27,7 +27,7 @@ use crate::diagnostic::{Diagnostic, Source, Span};
 use crate::ir::{Name, Workflow};
 pub use convert::convert;
 pub(crate) use expr::expression;
-pub use keys::quoted;
+pub use keys::{crate_path, quoted};
 pub use limits::MAX_BYTES;
 use reader::Reader;
 pub use schema::schema;

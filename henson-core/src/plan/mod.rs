@@ -73,9 +73,7 @@ pub struct Group {
 impl Plan {
     /// The first of `workflow`'s puppets and steps that needs a compiler of its own.
     pub fn first_native<'a>(&self, workflow: &'a ir::Workflow) -> Option<&'a ir::Name> {
-        let programs = self.puppets.iter().filter(|puppet| {
-            matches!(puppet.body, PuppetBody::Program { .. }) && puppet.function.is_none()
-        });
+        let programs = self.puppets.iter().filter(|puppet| puppet.is_native());
         let steps =
             workflow.steps.iter().filter(|step| step.rust.is_none() && step.command.is_none());
         programs

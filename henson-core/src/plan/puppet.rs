@@ -62,3 +62,10 @@ pub struct Channel {
     pub values: Vec<(String, Type)>,
     pub may_drop: bool,
 }
+
+impl Puppet {
+    /// Whether it is a program with sources of its own.
+    pub fn is_native(&self) -> bool {
+        matches!(self.body, PuppetBody::Program { .. }) && self.function.is_none()
+    }
+}

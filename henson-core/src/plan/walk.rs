@@ -130,6 +130,25 @@ impl Statement {
         }
     }
 
+    /// The variables to which this statement itself gives a whole new value.
+    pub fn replaced(&self) -> impl Iterator<Item = VariableId> + use<> {
+        self.writes().into_iter().filter(|(_, in_place)| !in_place).map(|(place, _)| place.variable)
+    }
+
+    /// The variables that this statement itself writes where they are.
+    pub fn changed(&self) -> impl Iterator<Item = VariableId> + use<> {
+        self.writes().into_iter().filter(|(_, in_place)| *in_place).map(|(place, _)| place.variable)
+    }
+
+    /// The variables that this statement's own expressions read.
+    pub fn variables(&self) -> Vec<VariableId> {
+        let mut found = Vec::new();
+        self.exprs()
+            .into_iter()
+            .for_each(|expr| expr.walk(&mut |expr| found.extend(expr.variable())));
+        found
+    }
+
     /// If this folds one operand into a variable, as `total += x` does: the two.
     pub fn reduction(&self) -> Option<(VariableId, &Expr)> {
         fn bare(expr: &Expr) -> &Expr {

@@ -118,12 +118,7 @@ impl Scheduler<'_> {
         for statement in statements {
             statement.add_declared(&mut varying);
             statement.walk(&mut |inner| {
-                let replaced = inner
-                    .writes()
-                    .into_iter()
-                    .filter(|(_, in_place)| !in_place)
-                    .map(|(place, _)| place.variable);
-                varying.extend(replaced.filter(|variable| {
+                varying.extend(inner.replaced().filter(|variable| {
                     let is_shared = matches!(
                         self.plan.variables[*variable].home,
                         Home::Shared(_) | Home::Snapshot(_)
@@ -131,7 +126,7 @@ impl Scheduler<'_> {
                     is_loop || is_shared || matches!(self.history.get(variable), Some(Origin::Many))
                 }));
                 is_pinned |= traits::own(self.plan, inner).is_pinned;
-                let used = inner.exprs().into_iter().flat_map(Expr::variables);
+                let used = inner.variables().into_iter();
                 shared.extend(used.filter(|variable| {
                     matches!(self.plan.variables[*variable].home, Home::Shared(_))
                 }));

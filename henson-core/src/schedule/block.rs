@@ -3,7 +3,7 @@
 use super::access::conflicts;
 use super::scheduler::Scheduler;
 use crate::plan::timing::{Hold, Reason, Runner, Segment, Shape, Traits};
-use crate::plan::{Block, Expr, Statement, StatementKind, traits};
+use crate::plan::{Block, Statement, StatementKind, traits};
 use crate::types::{Effect, Type};
 use std::ops::Range;
 
@@ -45,7 +45,7 @@ impl Scheduler<'_> {
     fn hidden_state(&self, statement: &Statement) -> Option<bool> {
         let mut found = None;
         statement.walk(&mut |inner| {
-            let mut variables = inner.exprs().into_iter().flat_map(Expr::variables);
+            let mut variables = inner.variables().into_iter();
             if variables.any(|variable| matches!(self.plan.variables[variable].ty, Type::Rust(_))) {
                 found = found.max(Some(traits::own(self.plan, inner).effect == Effect::Global));
             }

@@ -60,9 +60,9 @@ impl Scheduler<'_> {
             if let StatementKind::Each(each) = &statement.kind {
                 self.history.insert(each.index, Origin::Counts(each.range.clone()));
             }
-            for (place, _) in statement.writes().into_iter().filter(|(_, in_place)| !in_place) {
+            for variable in statement.replaced() {
                 self.history
-                    .entry(place.variable)
+                    .entry(variable)
                     .and_modify(|known| *known = Origin::Many)
                     .or_insert_with(origin);
             }

@@ -31,20 +31,10 @@ fn block(
         for nested in statement.blocks_mut().into_iter().rev() {
             block(plan, nested, inner.as_ref().unwrap_or(own), used_later);
         }
-        let in_place = statement
-            .writes()
-            .into_iter()
-            .filter(|(_, in_place)| *in_place)
-            .map(|(place, _)| place.variable);
-        let used: Vec<_> =
-            statement.exprs().into_iter().flat_map(Expr::variables).chain(in_place).collect();
+        let mut used = statement.variables();
+        used.extend(statement.changed());
         // A statement that gives the variable a new value needs the old one no more, wherever it came from.
-        let replaced: Vec<_> = statement
-            .writes()
-            .into_iter()
-            .filter(|(_, in_place)| !in_place)
-            .map(|(place, _)| place.variable)
-            .collect();
+        let replaced: Vec<_> = statement.replaced().collect();
         for value in taken(plan, statement) {
             let is_last = |variable: &VariableId| {
                 let is_dead = replaced.contains(variable) && matches!(value.ty, Type::Rust(_))

@@ -65,9 +65,10 @@ impl Polynomial {
     }
 
     pub fn is_at_least(&self, other: &Self) -> bool {
-        self.minus(other)
-            .and_then(|difference| difference.value())
-            .is_some_and(|difference| difference >= 0)
+        let is_moving = |(atoms, _): &(&Vec<Atom>, &i64)| !atoms.is_empty();
+        let constant = |sum: &Self| sum.0.get(&[][..]).copied().unwrap_or(0);
+        constant(self) >= constant(other)
+            && self.0.iter().filter(is_moving).eq(other.0.iter().filter(is_moving))
     }
 
     pub fn mentions(&self, index: VariableId) -> bool {

@@ -96,3 +96,16 @@ fn rust() {
         }
     });
 }
+
+#[test]
+fn long_chains_of_flows_and_of_groups_have_no_limit() {
+    let flows: String = (0..20_000).map(|i| format!("flow f{i}():\n  f{}\n", i + 1)).collect();
+    let flows = format!("p = ./p\n  writes = ['t: i32']\n{flows}flow f20000():\n  p\n");
+    // Each group comes before the one that it learns the type of `t` from.
+    let link = |i| format!("g{i}:\n  while receive(g{}):\n    send(g{}, t)\n", i + 1, i - 1);
+    let links: String = (1..200).map(link).collect();
+    let text = format!(
+        "{flows}g0:\n  while receive(g1):\n    u = t + 1\n{links}g200:\n  f0\n  send(g199, t)\n"
+    );
+    on_a_plain_stack(move || assert!(rules::schedule(&Source::new("w", &text), Hwl).is_some()));
+}
