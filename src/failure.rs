@@ -53,6 +53,12 @@ impl fmt::Display for Failure {
     }
 }
 
+/// The outcome of a `fail`.
+#[inline]
+pub fn fail(message: fmt::Arguments) -> Outcome {
+    Err(Failure::new(message))
+}
+
 /// Ties a failure to a line of the workflow.
 pub trait At {
     /// Records `line`, unless a statement further in has recorded its own.

@@ -131,7 +131,7 @@ pub mod runtime {
     pub use crate::exec::graph::{Node, Runner, graph};
     pub use crate::exec::pipe::{Stage, Verdict, pipe};
     pub use crate::exec::var::Var;
-    pub use crate::failure::{At, Failure, Outcome};
+    pub use crate::failure::{At, Failure, Outcome, fail};
     pub use crate::farm::cargo::{Cargo, Form};
     pub use crate::farm::ensemble::{ensemble, share_items, share_value};
     pub use crate::farm::failed::Failed;

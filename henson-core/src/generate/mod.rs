@@ -12,6 +12,7 @@ mod loops;
 mod module;
 mod names;
 mod place;
+mod print;
 mod program;
 mod puppet;
 mod routine;

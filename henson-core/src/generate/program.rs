@@ -3,6 +3,7 @@
 use super::generator::{Generator, Locals, Placed, Setting};
 use super::inlining::Inlining;
 use super::names::{self, FLUSH_STEPS};
+use super::print::printed;
 use super::puppet::with_varying_arguments;
 use super::spans::Spans;
 use super::tokens::{lines, number};
@@ -10,7 +11,6 @@ use crate::plan::*;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use std::collections::{HashMap, HashSet};
-use syn::visit_mut::{self, VisitMut};
 
 /// A whole program. `modules` are the sources of Rust steps, each with its name and path.
 pub fn program(plan: &Plan, setting: &Setting, modules: &[(String, String)]) -> String {
@@ -38,23 +38,7 @@ pub fn program(plan: &Plan, setting: &Setting, modules: &[(String, String)]) -> 
             #items
         }
     };
-    let mut file = syn::parse2(file).expect("generated code is Rust");
-    Unbracket.visit_file_mut(&mut file);
-    // A blank line after each item of the module that takes several.
-    let text = prettyplease::unparse(&file);
-    text.replace("\n    }\n ", "\n    }\n\n ").replace("\n    };\n ", "\n    };\n\n ")
-}
-
-/// Takes out all brackets around expressions. The printer puts back those that are needed.
-struct Unbracket;
-
-impl VisitMut for Unbracket {
-    fn visit_expr_mut(&mut self, expr: &mut syn::Expr) {
-        visit_mut::visit_expr_mut(self, expr);
-        if let syn::Expr::Paren(paren) = expr {
-            *expr = std::mem::replace(&mut paren.expr, syn::Expr::PLACEHOLDER);
-        }
-    }
+    printed(file)
 }
 
 /// The workflow's statics and functions, of which `main` runs it.

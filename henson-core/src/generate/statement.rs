@@ -45,8 +45,7 @@ impl<'a> Generator<'a> {
             }
             StatementKind::Fail(format) => {
                 let arguments = self.format(format, "");
-                let failure =
-                    self.tried(quote! { Err::<(), _>(rt::Failure::new(format_args!(#arguments))) });
+                let failure = self.tried(quote! { rt::fail(format_args!(#arguments)) });
                 quote! { #failure; }
             }
             StatementKind::Action { action, operands, result } => {

@@ -41,7 +41,14 @@ impl Graph {
             for (from, to) in
                 senders.iter().flat_map(|from| receivers.iter().map(move |to| (from, to)))
             {
-                let names = plan.channels[channel].values.iter().map(|(name, _)| name.clone());
+                let values = &plan.channels[channel].values;
+                let sent = match walk.statements[*from].map(|statement| &statement.kind) {
+                    Some(StatementKind::Action { action: Action::Send { names, .. }, .. }) => {
+                        names.clone()
+                    }
+                    _ => (0..values.len()).collect(),
+                };
+                let names = sent.into_iter().map(|value| values[value].0.clone());
                 walk.arcs.insert((*from, *to, ArcKind::Transfer), names.collect());
             }
         }

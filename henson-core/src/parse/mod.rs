@@ -2,24 +2,22 @@
 
 mod convert;
 mod declaration;
-mod limits;
-mod reader;
-mod tokens;
-
 mod expr;
 mod habits;
 mod hwl;
 mod keys;
+mod limits;
 mod line;
-
 pub mod module;
 mod outline;
+mod reader;
 pub mod rust;
 mod schema;
 mod signature;
 mod statement;
 mod template;
 mod text;
+mod tokens;
 mod toml;
 mod vocabulary;
 

@@ -6,6 +6,7 @@ mod captures;
 mod declaration;
 mod file;
 mod function;
+mod item;
 mod marked;
 mod names;
 mod output;
