@@ -54,6 +54,11 @@ pub(super) fn may_spread() -> bool {
     REACH.load(Relaxed) > 1 && NESTING.get() < MAX_NESTING
 }
 
+/// Whether this thread is in a construct that has called for helpers, so that the others may all be busy.
+pub(super) fn is_nested() -> bool {
+    NESTING.get() > 0
+}
+
 pub(super) fn pool() -> Option<&'static ThreadPool> {
     let start = || {
         let built = ThreadPoolBuilder::new()

@@ -36,6 +36,8 @@ pub(crate) struct Spread<'a> {
     items: Items<'a>,
     targets: &'a [usize],
     threads: usize,
+    /// It counts on no more threads than twice those that have come.
+    is_nested: bool,
     /// Whether this rank should take any of so many items.
     pub is_wanted: &'a (dyn Fn(u64) -> bool + Sync),
     /// Whether it may give up on items that take less than putting off their reductions.
@@ -54,7 +56,9 @@ struct State {
     /// Batches that are done, by first item, and wait for an earlier one.
     waiting: BTreeMap<i64, Batch>,
     waiting_bytes: usize,
+    /// The threads that have been called, and those of them that have come.
     workers: usize,
+    present: usize,
     /// The threads of other ranks that take part.
     guests: usize,
     done: u64,
@@ -84,6 +88,7 @@ impl<'a> Spread<'a> {
             waiting: BTreeMap::new(),
             waiting_bytes: 0,
             workers: 0,
+            present: 0,
             guests: 0,
             done: 0,
             spent: Duration::ZERO,
@@ -93,6 +98,7 @@ impl<'a> Spread<'a> {
             items,
             targets,
             threads,
+            is_nested: pool::is_nested(),
             is_wanted: &|_| true,
             may_give_up: false,
             sink: Sink::current(),
@@ -123,9 +129,14 @@ impl<'a> Spread<'a> {
         state.outcome.clone().map(|()| state.left.clone())
     }
 
+    fn expected_threads(&self, state: &State) -> usize {
+        if self.is_nested { self.threads.min(2 * state.present.max(1)) } else { self.threads }
+    }
+
     fn cut(&self, state: &mut State, size: u64, threads: usize) -> Range<i64> {
-        let fair = (count(&state.rest).div_ceil(4 * (self.threads + state.guests) as u64))
-            .saturating_mul(threads as u64);
+        let fair = (count(&state.rest)
+            .div_ceil(4 * (self.expected_threads(state) + state.guests) as u64))
+        .saturating_mul(threads as u64);
         let start = state.rest.start;
         state.rest.start = start.wrapping_add_unsigned(size.min(fair).min(count(&state.rest)));
         start..state.rest.start
@@ -134,12 +145,13 @@ impl<'a> Spread<'a> {
     fn work<'scope>(&'scope self, crew: Crew<'_, 'scope>) {
         let (mut size, mut log) = (1, Log::default());
         let mut state = lock(&self.state);
+        state.present += 1;
         // A thread that may not go on leaves, since the batch that all wait for may be below it
         // on its own stack. Whoever finishes that batch recruits again.
         while state.is_open() && (self.is_wanted)(count(&state.rest)) {
             let batch = self.cut(&mut state, size, 1);
-            let recruits =
-                (self.threads.saturating_sub(state.workers) as u64).min(count(&state.rest));
+            let recruits = (self.expected_threads(&state).saturating_sub(state.workers) as u64)
+                .min(count(&state.rest));
             state.workers += recruits as usize;
             drop(state);
             (0..recruits).for_each(|_| crew.recruit(|crew| self.work(crew)));
@@ -160,6 +172,7 @@ impl<'a> Spread<'a> {
             self.finish(&mut state, batch, &mut log, outcome, spent);
         }
         state.workers -= 1;
+        state.present -= 1;
     }
 
     fn finish(

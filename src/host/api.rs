@@ -183,38 +183,44 @@ unsafe extern "C" fn henson_save_value(
     copy: c_int,
 ) {
     let kind = Kind::from_code(raw.kind);
-    let layout = Layout {
-        address: raw.bits as usize,
-        kind,
-        size: raw.size,
-        count: raw.count,
-        stride: raw.stride,
-    };
-    let save = |puppet: &'static Puppet, slot: &Slot| {
-        if kind == Kind::Ptr {
-            puppet.leftovers.entangle();
-        }
-        // SAFETY: the header's contract.
-        unsafe {
-            match (raw.rank, kind) {
-                (0, Kind::Str) => {
-                    slot.save(Value::Text(Names::bytes(layout.address as _, raw.count).to_vec()))
-                }
-                (0, _) => slot.save_scalar(kind, raw.bits),
-                _ if copy != 0 => slot.save(Value::Array(Array::copied(&layout, None))),
-                _ => lend(puppet, slot, layout)?,
-            }
-            if raw.rank > 1 && !raw.shape.is_null() {
-                slot.set_shape(std::slice::from_raw_parts(
-                    raw.shape,
-                    MAX_RANK.min(raw.rank as usize),
-                ));
-            }
-        }
-        Ok(())
-    };
     // SAFETY: the header's contract.
-    unsafe { with_slot(name, length, save) }
+    unsafe {
+        with_slot(name, length, |puppet, slot| {
+            if kind == Kind::Ptr {
+                puppet.leftovers.entangle();
+            }
+            if raw.rank != 0 || kind == Kind::Str {
+                return save_elements(puppet, slot, raw, copy != 0);
+            }
+            slot.save_scalar(kind, raw.bits);
+            Ok(())
+        })
+    }
+}
+
+/// Apart, so that a scalar's save does not wait to read fields that it has no use for.
+#[inline(never)]
+unsafe fn save_elements(
+    puppet: &'static Puppet,
+    slot: &Slot,
+    raw: &RawValue,
+    copy: bool,
+) -> Outcome {
+    let RawValue { size, count, stride, .. } = *raw;
+    let layout =
+        Layout { address: raw.bits as usize, kind: Kind::from_code(raw.kind), size, count, stride };
+    // SAFETY: the header's contract.
+    unsafe {
+        match raw.rank {
+            0 => slot.save(Value::Text(Names::bytes(layout.address as _, count).to_vec())),
+            _ if copy => slot.save(Value::Array(Array::copied(&layout, None))),
+            _ => lend(puppet, slot, layout)?,
+        }
+        if raw.rank > 1 && !raw.shape.is_null() {
+            slot.set_shape(std::slice::from_raw_parts(raw.shape, MAX_RANK.min(raw.rank as usize)));
+        }
+    }
+    Ok(())
 }
 
 #[unsafe(no_mangle)]

@@ -64,7 +64,7 @@ impl End {
     /// Waits until `awaited` is none. Till then it is the step that `partner` has yet to come to.
     #[inline(always)]
     pub fn wait(&'static self, partner: Link, mut awaited: impl FnMut() -> Option<u64>) {
-        if (0..1 << 12).all(|_| awaited().inspect(|_| std::hint::spin_loop()).is_some()) {
+        if (0..1 << 8).all(|_| awaited().inspect(|_| std::hint::spin_loop()).is_some()) {
             self.wait_long(partner.with_tag(PROBE), &mut awaited);
         }
     }
