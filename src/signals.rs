@@ -23,12 +23,16 @@ pub(crate) fn threads() -> impl Iterator<Item = libc::pthread_t> {
 /// Lets this thread report a stack overflow.
 fn give_signals_a_stack() {
     const SIZE: usize = 1 << 17;
-    let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    let (access, flags) =
+        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
     // SAFETY: a new mapping, which lives for ever. A leak checker would report a block of the heap.
     unsafe {
         let memory = libc::mmap(null_mut(), SIZE, access, flags, -1, 0);
         if memory != libc::MAP_FAILED {
-            libc::sigaltstack(&libc::stack_t { ss_sp: memory, ss_flags: 0, ss_size: SIZE }, null_mut());
+            libc::sigaltstack(
+                &libc::stack_t { ss_sp: memory, ss_flags: 0, ss_size: SIZE },
+                null_mut(),
+            );
         }
     }
 }

@@ -1,18 +1,9 @@
-//! How long the command takes, on the heat workflow.
+//! How long the command takes.
 
 use crate::bench::{Bench, duration, race, row, table};
+use crate::growth::{COLUMNS, grow, grow_once};
+use crate::inputs;
 use std::cell::Cell;
-
-/// Writes `long{count}.hwl`, with so many statements.
-pub fn write_long(bench: &Bench, count: usize) {
-    let four = |i| {
-        format!("  a{i} = work(x, {i})\n  b{i} = work(x, 1)\n  if a{i} > b{i}:\n    x += a{i}\n")
-    };
-    let body: String = (0..count / 4).map(four).collect();
-    let script =
-        format!("pure work(x: f64, length: i64) -> f64 = ./work.c\nrun:\n  x = 1.0\n{body}");
-    bench.write(&format!("long{count}.hwl"), &script);
-}
 
 pub fn compiler(bench: &Bench) {
     const BUILD: &str = "henson build heat/insitu.toml --mpi mpich -o heat.static";
@@ -50,5 +41,57 @@ pub fn compiler(bench: &Bench) {
     table("The command", &["Work", "Time"]);
     for (name, line) in works {
         row(name, [duration(race(&[Box::new(|| Some(bench.time(&line())))])[0])]);
+    }
+}
+
+pub fn commands(bench: &Bench) {
+    table("The other commands", &COLUMNS);
+    for (name, size, command) in [
+        ("`check`, N statements of HWL", 1000, "check #.hwl"),
+        ("`check`, N statements of TOML", 1000, "check #.toml"),
+        ("`explain`, N statements", 1000, "explain #.hwl"),
+        ("`convert`, N statements", 1000, "convert #.hwl"),
+        ("`graph`, N statements", 100, "graph #.hwl -o long.svg"),
+    ] {
+        grow(bench, name, size, |size| {
+            let name = inputs::statements(bench, size, 0);
+            bench.must(&format!("henson convert {name}.hwl > {name}.toml"));
+            format!("henson {}", command.replace('#', &name))
+        });
+    }
+    grow(bench, "`check`, a chain of N flows", 1000, |size| {
+        format!("henson check {}.hwl", inputs::chain(bench, size))
+    });
+    bench.must("henson build constructs.hwl --mpi none -o in-hwl");
+    grow(bench, "`trace -o`, N events", 100_000, |size| {
+        bench.must(&format!("./in-hwl shape=fan n={size} --trace {size}.json"));
+        format!("henson trace {size}.json -o replay.html")
+    });
+}
+
+pub fn builds(bench: &Bench) {
+    type Input = fn(&Bench, usize, u32) -> String;
+    let works: [(&str, usize, Input); 3] = [
+        ("N puppets", 5, inputs::puppets),
+        ("A puppet of N source files", 50, inputs::files),
+        ("N statements", 200, inputs::statements),
+    ];
+    let build = |input: Input, size| {
+        let name = input(bench, size, std::process::id());
+        (format!("henson build {name}.hwl --mpi none"), name)
+    };
+    bench.must(&build(inputs::statements, 4).0);
+    table("First builds, one run each", &COLUMNS);
+    for (name, size, input) in works {
+        grow_once(bench, name, size, |size| build(input, size).0);
+    }
+    table("Builds, after the workflow's file has changed", &COLUMNS);
+    for (name, size, input) in works {
+        grow(bench, name, size, |size| {
+            let (build, name) = build(input, size);
+            format!(
+                "sed -i \"/^param stamp/d; 1i param stamp = $(date +%s%N)\" {name}.hwl && {build}"
+            )
+        });
     }
 }

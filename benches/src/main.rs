@@ -4,6 +4,8 @@ mod bench;
 mod cluster;
 mod compiler;
 mod constructs;
+mod growth;
+mod inputs;
 mod original;
 mod puppets;
 mod scale;
@@ -74,12 +76,12 @@ fn main() {
     }
     if is_wanted(Suite::Compiler) {
         compiler::compiler(&bench);
-        scale::commands(&bench);
+        compiler::commands(&bench);
     }
     if is_wanted(Suite::Scale) {
         scale::runs(&bench);
     }
     if is_wanted(Suite::Builds) {
-        scale::builds(&bench);
+        compiler::builds(&bench);
     }
 }

@@ -33,6 +33,10 @@ int main(int argc, char** argv) {
     }
     printf("last pass %d\n", pass);
   }
+  for (int pass = 1; !strcmp(argv[1], "deaf"); ++pass, henson_yield()) {
+    if (pass == 3 + rank) raise(SIGTERM);
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
 }"#;
 
 /// It has CRLF line ends, a comment at another indent, and a dedent by two levels.
@@ -90,6 +94,11 @@ fn every_loop_ends_and_every_rank_finishes() {
             .on(2, "how=late")
             .fails("stopped early by SIGTERM")
             .wrote("last pass 8\nlast pass 8");
+        let deaf = program.on(2, "how=deaf");
+        assert_eq!(
+            deaf.fails("stopped early by SIGTERM in MPI_Barrier, since rank 0").code,
+            Some(143)
+        );
         // As a batch system does, it signals the ranks themselves.
         let launch = format!(
             "rm -f ready pids; {} sh -c 'echo $$ >>pids; exec {} how=term' &",
