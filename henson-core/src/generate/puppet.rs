@@ -188,9 +188,8 @@ impl<'a> Generator<'a> {
         let mut code = quote! { #(#puppet.warn(#stopping);)* #call; };
         // If the first pass is the stop pass, the statements that set its arguments have never run.
         let variables = resume.launch.exprs().into_iter().flat_map(Expr::variables);
-        let variables: Vec<_> = variables
-            .filter_map(|variable| self.is_own(variable).then(|| self.holder(variable)))
-            .collect();
+        let own: Vec<_> = variables.filter(|&variable| self.is_own(variable)).collect();
+        let variables: Vec<_> = own.into_iter().map(|variable| self.holder(variable)).collect();
         if !variables.is_empty() {
             code =
                 quote! { if #puppet.is_suspended() || #(#variables.peek().is_some())&&* { #code } };
