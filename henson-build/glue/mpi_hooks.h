@@ -14,10 +14,10 @@ char henson_mpi_enter(const char* name, uint64_t kind, MPI_Comm comm, int source
 #include "mpi_calls.h"
 
 /* A shared library is not reset with a puppet, so what it makes stays its own. */
-extern char __executable_start[], _end[];
+extern char __executable_start[], _etext[];
 #define IS_CALLED_FROM_EXECUTABLE                                         \
   ((uintptr_t)((char*)__builtin_return_address(0) - __executable_start) < \
-   (uintptr_t)(_end - __executable_start))
+   (uintptr_t)(_etext - __executable_start))
 
 typedef intptr_t word;
 

@@ -80,10 +80,13 @@ impl Finish<'_> {
     /// For rustc, on how the executable is linked.
     fn flags(&self) -> Vec<String> {
         let archives = self.line.archives.iter();
-        let archives = archives.map(|folder| format!("-Lnative={}", folder.display()));
-        archives
-            .chain(self.build.is_static.then(|| "-Ctarget-feature=+crt-static".into()))
-            .collect()
+        let mut flags: Vec<_> =
+            archives.map(|path| format!("-Lnative={}", path.display())).collect();
+        flags.extend(self.build.is_static.then(|| "-Ctarget-feature=+crt-static".into()));
+        // Else GCC leaves out the sanitizers' libraries.
+        let is_sanitized = self.line.words.iter().any(|word| word.starts_with("-fsanitize="));
+        flags.extend(is_sanitized.then(|| "-Cdefault-linker-libraries".into()));
+        flags
     }
 
     /// The same, where rustc links by itself.

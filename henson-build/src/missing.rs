@@ -1,4 +1,4 @@
-//! Turns the linker's undefined symbols into errors at the puppets and steps that need them.
+//! Explains a link that has failed, at the puppets and steps that are its cause.
 
 use crate::native::seal::Unit;
 use crate::native::{demangled, shared_library_defines};
@@ -13,9 +13,13 @@ use std::collections::BTreeSet;
 /// More names than this are counted, not shown.
 const MOST_SHOWN: usize = 6;
 
-/// `error` in the user's terms, if it is a link that failed for names that nothing defines.
+/// `error` in the user's terms, if it is a link that failed for its size, or for names that nothing defines.
 pub fn explain(error: Error, units: &[Unit], workflow: &Workflow, toolchain: &Toolchain) -> Error {
     let Error::Other { output, .. } = &error else { return error };
+    if ["out of range:", "truncated to fit:"].iter().any(|sign| output.contains(sign)) {
+        return error
+            .help("over 2 GiB of static data needs `-mcmodel=medium` in `flags`, and `--dynamic`");
+    }
     let undefined = |line: &str| {
         let (_, name) =
             line.split_once("undefined symbol: ").or(line.split_once("undefined reference to `"))?;

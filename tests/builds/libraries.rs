@@ -90,3 +90,31 @@ fn odd_names_and_flags_reach_the_compilers_as_they_are() {
     case.write("p.c", "int main() {}\n");
     case.henson("build w.hwl").fails("cannot be empty, or hold a line break");
 }
+
+#[test]
+fn sanitizers_and_coverage_work_in_a_puppet_that_restarts() {
+    let program = "int table[2];\nint main(int count, char** words) {\n  return table[count];\n}\n";
+    let case = Case::new(&[("p.c", program)]);
+    let run = |flag: &str, words: &str| {
+        let keys = format!("  globals = 'fresh'\n  flags = ['{flag}']");
+        case.write("w.hwl", &format!("p = ./p {words}\n{keys}\nrun:\n  for i in 0..3:\n    p\n"));
+        case.shell("ASAN_OPTIONS=detect_leaks=0 \"$HENSON\" run w.hwl --mpi none -o w")
+    };
+    run("-fsanitize=address", "").succeeds();
+    run("-fsanitize=address", "more").fails("global-buffer-overflow");
+    run("-fsanitize=undefined", "more").says("index 2 out of bounds");
+    run("--coverage", "").succeeds();
+    let report = case.shell("gcov -t \"$(strings w | grep '^/.*gcda$')\"");
+    assert!(report.stdout.contains("3:    3:  return"), "{report:?}");
+}
+
+#[test]
+fn static_data_may_pass_4_gib() {
+    let program = "real(8), save :: a(600000000)\na(size(a) - command_argument_count()) = 3\nprint '(f3.1)', a(size(a))\nend\n";
+    let case = Case::new(&[
+        ("p.f90", program),
+        ("w.hwl", "p = ./p\n  flags = ['-mcmodel=medium']\nrun:\n  p\n"),
+    ]);
+    case.henson("build w.hwl --mpi mpich").fails("`-mcmodel=medium` in `flags`, and `--dynamic`");
+    case.henson("run w.hwl --mpi mpich --dynamic").prints("3.0");
+}

@@ -118,12 +118,15 @@ impl Reader<'_> {
                 self.add_library(settings, (&name, found), span)?;
             } else if word.starts_with("-Wl,") {
                 settings.link.push(word.clone());
-            } else if word.starts_with("-fsanitize=") || word == "--coverage" {
+            } else if word.starts_with("-fsanitize=") {
                 settings.link.push(word.clone());
                 settings.compile.push(word.clone());
-                if word != "--coverage" {
-                    settings.obstacle = Some(format!("`{word}` needs a dynamic link"));
-                }
+                settings.obstacle = Some(format!("`{word}` needs a dynamic link"));
+            } else if word == "--coverage" {
+                // Sealed in, its list of counters starts afresh when they do.
+                let found = Library::find("gcov", &self.toolchain.system);
+                self.add_library(settings, ("gcov", found), span)?;
+                settings.compile.push(word.clone());
             } else if !word.starts_with("-L") {
                 // Fortran is compiled in a folder of ours.
                 settings.compile.push(match word.strip_prefix("-I") {
