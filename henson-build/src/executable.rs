@@ -82,7 +82,11 @@ pub fn build(
         project.module.as_ref().map(|_| Package::of(&project.path)).transpose()?.flatten();
     let choice =
         package.as_ref().map_or(Ok(options.mpi.clone()), |package| package.mpi(&options.mpi))?;
-    let toolchain = Toolchain::find(&choice, progress)?;
+    let cache = cache::Cache::of_user()?;
+    // Asking rustc for its version is half of a build in which nothing has changed.
+    let root = cache.root.clone();
+    let rustc = std::thread::spawn(move || Rustc::within(&root));
+    let toolchain = Toolchain::find(cache, &choice, progress)?;
     let mpi = toolchain.mpi.as_ref();
     if let Some(span) = need_of_mpi(&project.workflow, &project.plan).filter(|_| mpi.is_none()) {
         let error =
@@ -114,7 +118,7 @@ pub fn build(
     let folder = cache::current(&folder, cache::this_program())?;
     let build = Build::new(&toolchain, project.folder(), folder, is_static, options.debug);
 
-    let rustc = Rustc::within(&toolchain.cache.root)?;
+    let rustc = rustc.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
     let crates = || Crates::build(&toolchain, &rustc, job.crates()?, has_python);
     // The runtime takes a while the first time, so the user's own errors come before it where they can.
     let early = job.has_rust_programs().then(crates).transpose()?;

@@ -12,7 +12,7 @@ use crate::toolchain::{plain_compiler, tool};
 use crate::{cache, link, missing, output};
 use henson_core::Facts;
 use henson_core::generate::native_variable;
-use henson_project::error::{Error, Result};
+use henson_project::error::{Context, Error, Result};
 use henson_project::sources::Language;
 use henson_project::{Prebuilt, Project};
 use std::path::Path;
@@ -36,22 +36,20 @@ impl Finish<'_> {
         let (name, tools) = (("workflow", &*self.what()), (*rustc, crates));
         let rust = build.unlinked(name, &program.main, &flags, &build.folder, tools)?;
 
-        let (linker, executable) = (plain_compiler(Language::C)?, build.folder.join("workflow"));
+        let linker = plain_compiler(Language::C)?;
         let mut command = linker.command();
         command.current_dir(&build.folder).args(&rust.words).args(&line.words);
         let key = (&linker, tool::identity(&command));
-        let installed = output::install(target, &build.folder, key, || {
-            command.args(rustc.fast_linker()?).arg("-o").arg(&executable);
-            build
-                .toolchain
-                .link(&mut command, &self.what())
-                .map_err(|error| self.explain(error))?;
-            self.expect_linkage(&executable)?;
-            Ok((executable.clone(), rust.files().chain(line.inputs.clone()).collect()))
-        });
-        // With a static MPI it is most of what a build would leave in the cache.
-        let _ = std::fs::remove_file(&executable);
-        installed
+        output::install(target, &build.folder, key, |executable| {
+            command.args(rustc.fast_linker()?).arg("-o").arg(executable);
+            build.toolchain.progress.begin(&format!("linking {}", self.what()));
+            // Its errors are read, and GNU ld's warnings on a static C library are of no use to anyone.
+            let linked =
+                tool::run(command.env("LC_ALL", "C"), &format!("cannot link {}", self.what()));
+            linked.map_err(|error| self.explain(error))?;
+            self.expect_linkage(executable)?;
+            Ok(rust.files().chain(line.inputs.clone()).collect())
+        })
     }
 
     pub fn with_cargo(&self, package: &Package, facts: Facts, target: &Path) -> Result<()> {
@@ -64,8 +62,9 @@ impl Finish<'_> {
         let messages = build.toolchain.compile(&mut command, &self.what());
         let executable = package::executable(&messages.map_err(|error| self.explain(error))?)?;
         self.expect_linkage(&executable)?;
-        let key = cache::fingerprint(&executable);
-        output::install(target, &build.folder, key, || Ok((executable, Vec::new())))
+        output::install(target, &build.folder, cache::fingerprint(&executable), |copy| {
+            std::fs::copy(&executable, copy).cannot("write", target).map(|_| Vec::new())
+        })
     }
 
     pub fn emit(&self, program: &Program, crates: &Crates, folder: &Path) -> Result<()> {

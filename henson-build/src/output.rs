@@ -28,25 +28,29 @@ pub fn expect_replaceable(target: &Path) -> Result<()> {
     Err(Error::new(problem).help("give the executable another name with `-o`"))
 }
 
-/// Replaces `target` with the executable that `build` gives, unless it was made with this `key` and
-/// the files that `build` also gives have not changed. A record in `folder` remembers that.
+/// Replaces `target`, unless it was made with this `key` from files that have not changed. A record
+/// in `folder` remembers that. `write` makes the executable at the path that it gets, and returns those files.
 ///
-/// That happens at one stroke, so that it is never half written and a running job keeps its own.
+/// It is replaced at one stroke, so that it is never half written and a running job keeps its own.
 pub fn install(
     target: &Path,
     folder: &Path,
     key: impl Hash,
-    build: impl FnOnce() -> Result<(PathBuf, Vec<PathBuf>)>,
+    write: impl FnOnce(&Path) -> Result<Vec<PathBuf>>,
 ) -> Result<()> {
     let whole = std::path::absolute(target).cannot("write", target)?;
     let name = cache::digest((folder, &whole));
     cache::make_with_record(&whole, &folder.join(format!("{name}.made")), key, || {
-        let (executable, inputs) = build()?;
         let partial = whole.with_file_name(format!(".henson-{name}.partial"));
-        let copied = fs::create_dir_all(whole.parent().unwrap_or(&whole))
-            .and_then(|()| fs::copy(&executable, &partial))
-            .and_then(|_| fs::rename(&partial, &whole));
+        // Tried here, since the linker would name the wrong file.
+        fs::create_dir_all(whole.parent().unwrap_or(&whole))
+            .and_then(|()| fs::write(&partial, ""))
+            .and_then(|()| fs::remove_file(&partial))
+            .cannot("write", target)?;
+        let inputs = write(&partial).and_then(|inputs| {
+            fs::rename(&partial, &whole).cannot("write", target).map(|()| inputs)
+        });
         let _ = fs::remove_file(&partial);
-        copied.cannot("write", target).map(|()| inputs)
+        inputs
     })
 }

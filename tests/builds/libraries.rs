@@ -93,7 +93,8 @@ fn odd_names_and_flags_reach_the_compilers_as_they_are() {
 
 #[test]
 fn sanitizers_and_coverage_work_in_a_puppet_that_restarts() {
-    let program = "int table[2];\nint main(int count, char** words) {\n  return table[count];\n}\n";
+    let program =
+        "int table[2] = {1};\nint main(int count, char** words) {\n  return table[count];\n}\n";
     let case = Case::new(&[("p.c", program)]);
     let run = |flag: &str, words: &str| {
         let keys = format!("  globals = 'fresh'\n  flags = ['{flag}']");

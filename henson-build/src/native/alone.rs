@@ -20,7 +20,7 @@ pub struct Standalone {
 impl Standalone {
     /// The copy in the user's cache.
     pub fn cached(progress: &dyn Progress) -> Result<Self> {
-        Self::of(&Toolchain::find(&MpiChoice::None, progress)?)
+        Self::of(&Toolchain::find(cache::Cache::of_user()?, &MpiChoice::None, progress)?)
     }
 
     pub(crate) fn of(toolchain: &Toolchain) -> Result<Self> {

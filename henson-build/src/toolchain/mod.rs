@@ -44,12 +44,7 @@ pub struct Toolchain<'a> {
 }
 
 impl<'a> Toolchain<'a> {
-    pub fn find(choice: &MpiChoice, progress: &'a dyn Progress) -> Result<Self> {
-        Self::within(Cache::of_user()?, choice, progress)
-    }
-
-    /// The same with another cache than the user's.
-    pub fn within(cache: Cache, choice: &MpiChoice, progress: &'a dyn Progress) -> Result<Self> {
+    pub fn find(cache: Cache, choice: &MpiChoice, progress: &'a dyn Progress) -> Result<Self> {
         Ok(Self {
             runtime: runtime::unpack(&cache)?,
             mpi: Mpi::find(choice, &cache)?,
@@ -79,17 +74,8 @@ impl<'a> Toolchain<'a> {
 
     /// Runs a compiler and shows its warnings. Returns its standard output.
     pub fn compile(&self, command: &mut Command, what: &str) -> Result<String> {
-        self.run(command, &format!("compiling {what}"), &format!("cannot compile {what}"))
-    }
-
-    /// The same for a linker.
-    pub fn link(&self, command: &mut Command, what: &str) -> Result<String> {
-        self.run(command, &format!("linking {what}"), &format!("cannot link {what}"))
-    }
-
-    fn run(&self, command: &mut Command, doing: &str, failure: &str) -> Result<String> {
-        self.progress.begin(doing);
-        let output = tool::run(command, failure)?;
+        self.progress.begin(&format!("compiling {what}"));
+        let output = tool::run(command, &format!("cannot compile {what}"))?;
         if !output.stderr.is_empty() {
             self.progress.show(&String::from_utf8_lossy(&output.stderr));
         }
