@@ -1,7 +1,7 @@
 //! The cache: never stale, and safe to share among builds and to interrupt.
 
 use super::hello;
-use henson_tests::{Case, Mpi};
+use henson_tests::{Case, Mpi, root};
 
 /// Puts first on the path a `gcc` that runs `line` and then the real one.
 fn wrap_gcc(case: &Case, line: &str) -> &'static str {
@@ -186,4 +186,30 @@ fn a_variable_that_rust_reads_as_it_compiles_is_noticed() {
     for (setting, length) in [("", "0"), ("WORD=one", "3"), ("WORD=four", "4")] {
         case.shell(&format!("{setting} \"$HENSON\" run w.hwl --mpi none")).prints(length);
     }
+}
+
+#[test]
+fn a_build_script_runs_again_for_a_new_header_and_only_then() {
+    let manifest = format!(
+        "[package]\nname = 'hidden'\nedition = '2021'\n[workspace]\n[dependencies]\nhenson = {{ path = {:?} }}\n\
+         [build-dependencies]\nhenson-build = {{ path = {:?} }}\n",
+        root(),
+        root().join("henson-build")
+    );
+    let script = "pure f() -> i32 = ./f.c\n  include = ['last']\nrun:\n  print(\"{}\", f())\n";
+    let case = Case::new(&[
+        ("Cargo.toml", &manifest),
+        ("build.rs", "fn main() { henson_build::compile(\"w.hwl\"); }"),
+        ("src/main.rs", "henson::include_workflow!(\"w.hwl\");\nfn main() { w::main(); }"),
+        ("f.c", "#include \"n.h\"\nint f(void) { return N; }\n"),
+        ("last/n.h", "#define N 1\n"),
+        ("w.hwl", script),
+    ]);
+    std::fs::copy(root().join("Cargo.lock"), case.folder.join("Cargo.lock")).unwrap();
+    let line = concat!("cargo run --target-dir '", env!("CARGO_TARGET_TMPDIR"), "/packages'");
+    case.shell(line).prints("1");
+    case.write("other.h", "");
+    assert!(!case.shell(line).prints("1").stderr.contains("Compiling hidden"));
+    case.write("n.h", "#define N 2\n");
+    case.shell(line).prints("2");
 }
