@@ -84,3 +84,12 @@ pub(crate) fn let_the_launcher_read() {
         std::thread::sleep(Duration::from_millis(100));
     }
 }
+
+/// Ends a rank whose launcher has died. Nothing else would, and `mpiexec` waits for it.
+pub(crate) fn end_orphan() {
+    if !LEAVING.load(Relaxed) {
+        status::say(format_args!("error: its launcher has ended{Whereabouts}"));
+        // SAFETY: ends the process, as the launcher would have.
+        unsafe { libc::_exit(1) }
+    }
+}

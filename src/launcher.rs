@@ -1,4 +1,4 @@
-//! Recognises a launcher that this executable's MPI does not speak to.
+//! What the launcher has told this process, and whether it is still there.
 
 /// What each launcher tells its processes about the size of the job.
 const SIZES: [(&str, &str); 3] = [
@@ -13,6 +13,23 @@ pub(crate) fn started_several() -> Option<(&'static str, usize)> {
     let (size, launcher) =
         SIZES.iter().find_map(|(name, who)| Some((std::env::var(name).ok()?, *who)))?;
     size.parse().ok().filter(|&size| size > 1).map(|size| (launcher, size))
+}
+
+/// Calls `orphaned`, on a thread of its own, if the launcher's end of PMI's socket is closed.
+pub(crate) fn when_gone(orphaned: fn()) {
+    let Some(fd) = std::env::var("PMI_FD").ok().and_then(|number| number.parse().ok()) else {
+        return;
+    };
+    let _ = std::thread::Builder::new().spawn(move || {
+        let mut socket = libc::pollfd { fd, events: 0, revents: 0 };
+        // SAFETY: one valid entry. With no events asked for, only a hang-up or an error ends the wait.
+        while unsafe { libc::poll(&mut socket, 1, -1) } < 0
+            && std::io::Error::last_os_error().kind() == std::io::ErrorKind::Interrupted
+        {}
+        if socket.revents & libc::POLLHUP != 0 {
+            orphaned();
+        }
+    });
 }
 
 /// Whether srun itself started this process.

@@ -134,6 +134,9 @@ fn run(
         log::print(format_args!("{}", layout::describe(&spans)));
     }
 
+    if size > 1 {
+        launcher::when_gone(fatal::end_orphan);
+    }
     comm::split(spans);
     #[cfg(feature = "mpi")]
     {

@@ -1,7 +1,7 @@
 //! A wait that can never end is named; one that is only long is left alone.
 
 use crate::c;
-use henson_tests::{BOTH, Case, Run};
+use henson_tests::{BOTH, Case, Mpi, Run};
 
 /// The runs wait for seconds and do nothing, so they may as well wait together.
 fn side_by_side<const N: usize>(
@@ -154,6 +154,20 @@ fn a_controller_that_returns_on_only_some_ranks() {
         is_named_once(&fortran, "in MPI_Barrier: rank 0 has ended in pass 3");
         fortran.says("(group `world`, rank 1, pass 3)");
     }
+}
+
+#[test]
+fn ranks_end_when_their_launcher_dies() {
+    let sim = c(r#"#include <signal.h>
+    int main() {
+      int rank;
+      MPI_Comm_rank(MPI_COMM_WORLD, &rank), MPI_Barrier(MPI_COMM_WORLD);
+      if (rank == 0) kill(getppid(), SIGKILL);
+      sleep(20), fclose(fopen("survived", "w")), _exit(0);
+    }"#);
+    let case = Case::new(&[("sim.c", &sim), ("w.hwl", "sim = ./sim\nworld:\n  sim\n")]);
+    case.build("w.hwl", Mpi::Mpich).on(2, "").fails("[mpiexec@");
+    assert!(!case.folder.join("survived").exists());
 }
 
 #[test]
