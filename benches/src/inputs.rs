@@ -19,7 +19,9 @@ pub fn puppets(bench: &Bench, count: usize, stamp: u32) -> String {
     write(
         bench,
         format!("puppets{count}"),
-        format!("p = ./leader $passes\n{declared}world while p:\n p\n{called}"),
+        format!(
+            "param stamp = {stamp}\np = ./leader $passes\n{declared}world while p:\n p\n{called}"
+        ),
     )
 }
 
@@ -32,7 +34,11 @@ pub fn files(bench: &Bench, count: usize, stamp: u32) -> String {
         );
     }
     bench.write(&format!("sources{count}/main.c"), "int main(void) { return 0; }\n");
-    write(bench, format!("files{count}"), format!("p = ./sources{count}\nrun:\n p\n"))
+    write(
+        bench,
+        format!("files{count}"),
+        format!("param stamp = {stamp}\np = ./sources{count}\nrun:\n p\n"),
+    )
 }
 
 /// So many flows, each of which calls the one before.
