@@ -52,6 +52,12 @@ impl GuardedStack {
         Ok(Self { usable: start as usize..start as usize + size, _known_to_valgrind })
     }
 
+    /// The part of this stack below `address`, if that has at least `size` bytes.
+    pub fn below(mut self, address: usize, size: usize) -> Option<Self> {
+        self.usable.end = address / 64 * 64;
+        (self.usable.len() >= size).then_some(self)
+    }
+
     pub fn usable(&self) -> Range<usize> {
         self.usable.clone()
     }

@@ -147,6 +147,10 @@ impl Leftovers {
         self.is_entangled.store(true, Relaxed);
     }
 
+    pub fn is_entangled(&self) -> bool {
+        self.is_entangled.load(Relaxed)
+    }
+
     /// At a fresh start: releases what the runs before have left. An array that is still saved stays for now.
     pub fn reclaim(&self) {
         self.starts.set(self.starts.get().saturating_add(1));

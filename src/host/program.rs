@@ -35,6 +35,8 @@ pub(super) const CHDIR: u32 = 8;
 pub(super) const GETOPT: u32 = 16;
 /// Code outside it may free or keep what it has allocated.
 pub(super) const SHARED: u32 = 32;
+/// It is a function of the workflow's own, so nothing tells us of the threads that it starts.
+pub(super) const UNSEALED: u32 = 1 << 31;
 
 #[derive(Default)]
 #[repr(C)]
@@ -59,7 +61,7 @@ impl Program {
             flush: None,
             exceptions: None,
             in_parallel: None,
-            flags: 0,
+            flags: UNSEALED,
         }
     }
 

@@ -68,11 +68,14 @@ impl Puppet {
     }
 
     /// Ends the program as `exit` does. It is destructed if it restarts fresh, or `for_good`.
+    #[inline(never)]
     pub(in crate::host) fn leave(&self, code: i32, for_good: bool) -> ! {
         if let Some(program) = self.program() {
             // Fortran's run-time errors exit with 1 or 2, holding the lock that a flush would wait for.
             self.wind_up(program, for_good || program.has(program::FRESH), !matches!(code, 1 | 2));
             (self.process().exiting, self.process().views) = (false, 0);
+            let may_have_threads = program.has(program::UNSEALED) || self.leftovers.is_entangled();
+            self.process().borrowed_from = may_have_threads.then_some(&raw const code as usize);
         }
         self.suspend(Event::Exited(code));
         unreachable!("a puppet that has exited is not resumed")

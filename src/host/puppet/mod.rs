@@ -80,6 +80,8 @@ pub(super) struct Process {
     exceptions: [usize; 2],
     options: Options,
     pub redirect: Option<Redirect>,
+    /// It has left frames above this address that its threads may still borrow.
+    borrowed_from: Option<usize>,
     failure: Option<Failure>,
     spent: Duration,
 }
@@ -159,6 +161,7 @@ impl Puppet {
                 exceptions: [0; 2],
                 options: Options::INITIAL,
                 redirect: None,
+                borrowed_from: None,
                 failure: None,
                 spent: Duration::ZERO,
             }),

@@ -54,14 +54,13 @@ impl Puppet {
         // SAFETY: the puppet is not running.
         let coroutine = unsafe { &mut *self.coroutine.get() };
         if coroutine.as_ref().is_none_or(Coroutine::done) {
-            let stack = match coroutine.take() {
-                Some(ended) => ended.into_stack(),
-                None => GuardedStack::new(if self.stack == 0 {
-                    stack::default_size()
-                } else {
-                    self.stack
-                })?,
-            };
+            let size = || if self.stack == 0 { stack::default_size() } else { self.stack };
+            let mut used = coroutine.take().map(Coroutine::into_stack);
+            // A scoped thread outlives a puppet that did not unwind, so those frames stay for good.
+            if let Some(address) = self.process().borrowed_from.take() {
+                used = used.and_then(|stack| stack.below(address, size() - size() / 16));
+            }
+            let stack = used.map_or_else(|| GuardedStack::new(size()), Ok)?;
             self.owner.set_stack(stack.usable());
             *coroutine = Some(Coroutine::with_stack(stack, |yielder, order| {
                 self.live(program, yielder, order)
@@ -196,10 +195,10 @@ impl Puppet {
         self.suspended.set(false);
         self.status.set(code);
         self.owner.returned();
-        // SAFETY: the puppet is not running. Its frames are C's, or ours with nothing to drop.
+        // SAFETY: the puppet is not running.
         if let (Event::Exited(_), Some(coroutine)) = (event, unsafe { &mut *self.coroutine.get() })
         {
-            // SAFETY: as above.
+            // SAFETY: its frames are leaked, and `set_up` does not reuse those that a thread may borrow.
             unsafe { coroutine.force_reset() };
         }
         match self.process().failure.take() {
