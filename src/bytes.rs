@@ -71,7 +71,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    fn next(&mut self, count: usize) -> &'a [u8] {
+    pub(crate) fn next(&mut self, count: usize) -> &'a [u8] {
         self.rest.split_off(..count).expect("a reader follows its writer")
     }
 

@@ -13,13 +13,14 @@ pub struct Failure(Box<Detail>);
 struct Detail {
     message: String,
     line: Option<u32>,
+    is_catchable: bool,
 }
 
 impl Failure {
     /// A failure with this message and no line yet.
     #[cold]
     pub fn new(message: impl fmt::Display) -> Self {
-        Self(Box::new(Detail { message: message.to_string(), line: None }))
+        Self(Box::new(Detail { message: message.to_string(), line: None, is_catchable: false }))
     }
 
     /// The line of the workflow that failed.
@@ -31,6 +32,18 @@ impl Failure {
     pub(crate) fn on_line(mut self, line: u32) -> Self {
         self.0.line.get_or_insert(line);
         self
+    }
+
+    /// Marks the failure of a reduction that has a `choice` around it.
+    #[cold]
+    pub fn catchable(mut self) -> Self {
+        self.0.is_catchable = true;
+        self
+    }
+
+    /// Whether it is so marked. Outside that `choice`, it comes from an operand that was put off.
+    pub(crate) fn is_catchable(&self) -> bool {
+        self.0.is_catchable
     }
 
     #[cold]

@@ -1,12 +1,13 @@
 //! Ends the job, once it has said who failed and where.
 
 use crate::failure::Failure;
+use crate::log::Sink;
 use crate::status::{self, PLACE, Whereabouts};
-use crate::{comm, log, output};
+use crate::{comm, output};
 use std::fmt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// The job is ending as it means to.
 pub(crate) static LEAVING: AtomicBool = AtomicBool::new(false);
@@ -39,9 +40,57 @@ pub(crate) fn die_with(code: i32, message: fmt::Arguments) -> ! {
 }
 
 pub(crate) fn last_words(cause: fmt::Arguments) {
-    log::spill();
+    await_turn();
     RECORD.get().inspect(|record| record(format_args!("{Culprit}{cause}")));
     announce(format_args!("{Culprit}{cause}{Whereabouts}"));
+}
+
+/// How long the work that ran ahead of a failure has to end by itself.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// Has `end` called in a while, in case the work that ran ahead of a failure never ends.
+pub(crate) fn end_soon(end: impl FnOnce() + Send + 'static) {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    ONCE.call_once(|| {
+        // With no thread to spare, the job ends when that work does.
+        let _ = std::thread::Builder::new().spawn(|| {
+            std::thread::sleep(GRACE);
+            if !LEAVING.load(Relaxed) {
+                end();
+            }
+        });
+    });
+}
+
+/// Keeps a thread that has run ahead from ending the job until all before it has succeeded.
+/// If something before it fails, that failure ends the job meanwhile.
+fn await_turn() {
+    /// A process that stays idle for so long may be waiting for a lock that this thread holds.
+    const IDLE: Duration = Duration::from_secs(10);
+    let busy = || {
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: a valid place for the answer.
+        unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    };
+    let (mut deadline, mut worked) = (Instant::now() + IDLE, busy());
+    while Instant::now() < deadline && !status::TERMINATING.load(Relaxed) {
+        match Sink::current().last_turn() {
+            Some(Ok(())) => return,
+            Some(Err(_)) => deadline = deadline.min(Instant::now() + 2 * GRACE),
+            None if busy() > worked + IDLE / 25 => {
+                (deadline, worked) = (Instant::now() + IDLE, busy());
+            }
+            None => {}
+        }
+        std::thread::sleep(Duration::from_millis(20));
+        // SAFETY: no precondition. The alarm that guards a crash's handler starts anew.
+        unsafe { libc::alarm(if libc::alarm(0) > 0 { 10 } else { 0 }) };
+    }
+    // Another thread is reporting an earlier failure.
+    while LEAVING.load(Relaxed) && matches!(Sink::current().last_turn(), Some(Err(_))) {
+        std::thread::sleep(GRACE);
+    }
 }
 
 /// Reports a failure that nothing caught.

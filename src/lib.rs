@@ -107,12 +107,33 @@ macro_rules! println {
     ($($format:tt)*) => { $crate::print!("{}\n", ::std::format_args!($($format)*)) };
 }
 
+/// As [`print!`], to standard error.
+///
+/// ```
+/// henson::eprint!("{} ", 1);
+/// ```
+#[macro_export]
+macro_rules! eprint {
+    ($($format:tt)*) => { $crate::runtime::eprint(::std::format_args!($($format)*)) };
+}
+
+/// As [`println!`], to standard error.
+///
+/// ```
+/// henson::eprintln!("no convergence after {} steps", 100);
+/// ```
+#[macro_export]
+macro_rules! eprintln {
+    () => { $crate::eprint!("\n") };
+    ($($format:tt)*) => { $crate::eprint!("{}\n", ::std::format_args!($($format)*)) };
+}
+
 /// A new static [`runtime::Site`].
 #[doc(hidden)]
 #[macro_export]
 macro_rules! site {
-    ($recursive:literal, $moves:literal) => {{
-        static SITE: $crate::runtime::Site = $crate::runtime::Site::new($recursive, $moves);
+    ($recursive:literal, $moves:literal $(, $explicit:literal)?) => {{
+        static SITE: $crate::runtime::Site = $crate::runtime::Site::new($recursive, $moves)$(.explicit($explicit))?;
         &SITE
     }};
 }
@@ -123,7 +144,7 @@ pub mod runtime {
     pub use crate::abi::{Kind, Ptr};
     pub use crate::comm::Combine;
     pub use crate::comm::collective::*;
-    pub use crate::exec::attempt::{Undo, attempt};
+    pub use crate::exec::attempt::{Undo, attempt, repeatable, unrepeatable};
     pub use crate::exec::claims::Claims;
     pub use crate::exec::each::{each, each_apart, row};
     pub use crate::exec::elements::Passed;
@@ -150,7 +171,7 @@ pub mod runtime {
     pub use crate::job::main as run_workflow;
     pub use crate::job::times::{begin_pass, end_pass};
     pub use crate::job::workflow::{Group, Workflow};
-    pub use crate::log::print;
+    pub use crate::log::{eprint, print};
     pub use crate::nodes::{NO_ITEM, Traced, UNTRACED};
     pub use crate::ops::array::*;
     pub use crate::ops::command::command;

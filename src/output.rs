@@ -1,4 +1,4 @@
-//! The job's standard output, which is C's stream so that all languages share it.
+//! The job's standard streams. Its output is C's stream, so that all languages share it.
 
 use crate::sync::lock;
 use std::cell::Cell;
@@ -6,7 +6,7 @@ use std::ffi::c_char;
 use std::fs::File;
 use std::io::Write;
 use std::mem::ManuallyDrop;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 
@@ -30,12 +30,36 @@ pub(crate) fn lend(own: Option<&'static OwnedFd>) {
     HAS_LENT.set(own.is_some());
 }
 
-pub(crate) fn write(text: &[u8]) {
+/// Standard output, or standard error.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stream {
+    Output,
+    Error,
+}
+
+impl Stream {
+    pub const BOTH: [Self; 2] = [Self::Output, Self::Error];
+}
+
+/// Notes that some output was lost, which fails the job at its end.
+pub(crate) fn note_loss() {
+    HAS_FAILED.store(true, Relaxed);
+}
+
+/// `descriptor` is one of the job's own, which stay open.
+fn write_all(descriptor: RawFd, text: &[u8]) -> bool {
+    // SAFETY: the descriptor is open, and is not closed here.
+    ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) }).write_all(text).is_ok()
+}
+
+pub(crate) fn write(stream: Stream, text: &[u8]) {
+    if stream == Stream::Error {
+        write_all(crate::status::STDERR.load(Relaxed), text);
+        return;
+    }
     match &*lock(&WHILE_LENT) {
         Some(own) if !HAS_LENT.get() => {
-            // SAFETY: an open descriptor, which stays so.
-            let mut file = ManuallyDrop::new(unsafe { File::from_raw_fd(own.as_raw_fd()) });
-            HAS_FAILED.fetch_or(file.write_all(text).is_err(), Relaxed);
+            HAS_FAILED.fetch_or(!write_all(own.as_raw_fd(), text), Relaxed);
         }
         // SAFETY: a valid buffer.
         _ => _ = unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout) },

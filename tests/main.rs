@@ -1,5 +1,6 @@
 //! One test program, so that all tests share the machine's cores.
 
+mod ahead;
 mod api;
 mod builds;
 mod cluster;

@@ -53,6 +53,20 @@ fn marked_blocks_and_puppets() {
 }
 
 #[test]
+fn no_failure_leaves_a_value_or_a_frame_half_gone() {
+    let case = Case::new(&[]);
+    let program = case.build(root().join("tests/programs/unwinding.rs"), Mpi::None);
+    let start = "2 cells\nthe thread saw 64\n";
+    let rounds = |count| (0..count).map(|round| format!("round {round}\n")).collect::<String>();
+    program.run("").prints(&format!("{start}{}", rounds(5000)));
+    for (breaks, threads) in [(16_000, 1), (16_000, 2), (16_003, 2), (2, 4)] {
+        let run = program.run(&format!("breaks={breaks} --threads {threads}"));
+        run.fails("it broke").wrote(&format!("{start}{}", rounds(breaks / 4 + 1)));
+        assert_eq!(run.code, Some(101));
+    }
+}
+
+#[test]
 fn three_spellings_give_one_schedule() {
     let (case, folder) = (Case::new(&[]), root().join("workflows/decay"));
     let explain =

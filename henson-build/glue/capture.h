@@ -1,10 +1,11 @@
-/* Sends a unit's standard output through the runtime, which keeps it in the workflow's order. */
+/* Sends a unit's standard streams through the runtime, which keeps them in the workflow's order. */
 #include <stdarg.h>
 
-C_LINKAGE void* henson_stream(void);
-C_LINKAGE long henson_output(void* cookie, const void* text, size_t length);
+C_LINKAGE void* henson_stream(int descriptor);
+C_LINKAGE long henson_output(size_t descriptor, const void* text, size_t length);
 
 void* captured_stdout __asm__("stdout");
+void* captured_stderr __asm__("stderr");
 
 REAL(int, vfprintf, (void*, const char*, va_list));
 REAL(int, fprintf, (void*, const char*, ...));
@@ -31,34 +32,52 @@ HOOK(int, putchar, (int letter)) { return real_fputc(letter, captured_stdout); }
 
 /* Fortran's and Rust's libraries write here. */
 HOOK(long, write, (int file, const void* text, size_t length)) {
-  return file == 1 ? henson_output(0, text, length) : real_write(file, text, length);
+  if (file == 1 || file == 2) return henson_output(file, text, length);
+  return real_write(file, text, length);
+}
+
+/* The C library would write these to its own standard error. */
+C_LINKAGE char* program_invocation_short_name;
+REAL(void, abort, (void));
+HOOK(void, perror, (const char* what)) {
+  int is_named = what && *what;
+  real_fprintf(captured_stderr, "%s%s%m\n", is_named ? what : "", is_named ? ": " : "");
+}
+HOOK(void, __assert_fail, (const char* claim, const char* file, unsigned line, const char* in)) {
+  real_fprintf(captured_stderr, "%s: %s:%u: %s: Assertion `%s' failed.\n",
+               program_invocation_short_name, file, line, in ? in : "", claim);
+  real_abort();
 }
 
 #ifdef HENSON_COUT
 #include <new>
 #include <ostream>
 
+template <int descriptor>
 struct Captured : std::streambuf {
   std::streamsize xsputn(const char* text, std::streamsize length) override {
-    return henson_output(0, text, length);
+    return henson_output(descriptor, text, length);
   }
   int_type overflow(int_type letter) override {
     char byte = traits_type::to_char_type(letter);
-    return letter == traits_type::eof() ? 0 : (henson_output(0, &byte, 1), letter);
+    return letter == traits_type::eof() ? 0 : (henson_output(descriptor, &byte, 1), letter);
   }
 };
 
 /* With no buffer of its own it has no state, so all threads may share it. */
+template <int descriptor>
 static std::streambuf* captured_buffer() {
-  static Captured& buffer = *new Captured;
+  static std::streambuf& buffer = *new Captured<descriptor>;
   return &buffer;
 }
 
 /* What `cout` is in sources that we compile, and in prebuilt objects. */
 namespace std {
-thread_local ostream henson_cout(captured_buffer());
+thread_local ostream henson_cout(captured_buffer<1>());
 }
 alignas(std::ostream) char prebuilt_cout[sizeof(std::ostream)] __asm__("_ZSt4cout");
+alignas(std::ostream) char captured_cerr[sizeof(std::ostream)] __asm__("_ZSt4cerr");
+alignas(std::ostream) char captured_clog[sizeof(std::ostream)] __asm__("_ZSt4clog");
 
 /* A pure step finds the default format on any thread, and leaves no trace of its own. */
 struct OwnFormat {
@@ -74,8 +93,10 @@ struct OwnFormat {
 #endif
 
 __attribute__((constructor(101))) static void capture(void) {
-  captured_stdout = henson_stream();
+  captured_stdout = henson_stream(1), captured_stderr = henson_stream(2);
 #ifdef HENSON_COUT
-  new (prebuilt_cout) std::ostream(captured_buffer());
+  new (prebuilt_cout) std::ostream(captured_buffer<1>());
+  new (captured_cerr) std::ostream(captured_buffer<2>());
+  new (captured_clog) std::ostream(captured_buffer<2>());
 #endif
 }

@@ -15,3 +15,20 @@ struct assumed_shape {
 };
 #define ASSUMED_SHAPE(first, size, type, count) \
   { first, -1, size, 0, 1, type, 0, size, 1, 1, (ptrdiff_t)(count) }
+
+/* The captured streams have no descriptors, so these calls reach the streams that they stand for.
+ */
+extern void* job_stdout __asm__("henson_real.stdout");
+extern void* job_stderr __asm__("henson_real.stderr");
+static void* uncaptured(void* stream) {
+  return stream == henson_stream(1) ? job_stdout : stream == henson_stream(2) ? job_stderr : stream;
+}
+REAL(int, fileno, (void*));
+HOOK(int, fileno, (void* stream)) { return real_fileno(uncaptured(stream)); }
+#define REOPENS(name)                                                     \
+  REAL(void*, name, (const char*, const char*, void*));                   \
+  HOOK(void*, name, (const char* path, const char* mode, void* stream)) { \
+    return real_##name(path, mode, uncaptured(stream)) ? stream : 0;      \
+  }
+REOPENS(freopen)
+REOPENS(freopen64)

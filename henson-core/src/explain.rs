@@ -208,7 +208,20 @@ impl Page<'_> {
                 });
             }
             StatementKind::Choice { alternatives, attempts: 1, .. } => {
-                self.line("choice:", &hold);
+                let mut overlaps = false;
+                statement.walk(&mut |inner| {
+                    overlaps |= match &inner.kind {
+                        StatementKind::Each(each) if !each.is_fan => each.spread.obstacle.is_none(),
+                        StatementKind::Call { routine, .. } => {
+                            self.plan.routines[*routine].is_flow()
+                        }
+                        _ => inner.blocks().iter().any(|block| !block.segments.is_empty()),
+                    }
+                });
+                let caution = "in here only `fan`, `pipe` and `parallel` use several threads";
+                let remarks = [hold.as_str(), if overlaps { caution } else { "" }];
+                let remarks: Vec<_> = remarks.into_iter().filter(|text| !text.is_empty()).collect();
+                self.line("choice:", &remarks.join("; "));
                 self.under("  ", |page| {
                     alternatives.iter().for_each(|alternative| page.nested("try", "", alternative))
                 });

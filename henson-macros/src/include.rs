@@ -68,6 +68,8 @@ fn module(path: &Path) -> Result<TokenStream, String> {
             // Steps print in the workflow's order.
             macro_rules! print { ($($format:tt)*) => { ::henson::print!($($format)*) }; }
             macro_rules! println { ($($format:tt)*) => { ::henson::println!($($format)*) }; }
+            macro_rules! eprint { ($($format:tt)*) => { ::henson::eprint!($($format)*) }; }
+            macro_rules! eprintln { ($($format:tt)*) => { ::henson::eprintln!($($format)*) }; }
             #(#sources)*
             #link
             #items

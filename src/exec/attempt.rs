@@ -1,12 +1,12 @@
 //! `choice` and `retry`: try, and on failure put the variables back.
 
 use super::elements::Elements;
+use super::pool::in_order;
 use super::var::{Reduced, Var};
 use crate::failure::Outcome;
-use crate::log::Sink;
+use crate::log::{self, Log, Sink};
 use crate::store::Slot;
 use crate::sync::lock;
-use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Mutex;
 
@@ -15,6 +15,10 @@ use std::sync::Mutex;
 pub struct Undo<'a>(Mutex<Vec<Box<dyn FnOnce() + Send + 'a>>>);
 
 impl<'a> Undo<'a> {
+    fn restore(&self) {
+        lock(&self.0).drain(..).rev().for_each(|restore| restore());
+    }
+
     /// Remembers a variable's value.
     pub fn keep<T: Clone + Send + Sync>(&self, variable: &'a Var<T>) {
         // Operands that wait in a log are undone by dropping them.
@@ -51,28 +55,39 @@ impl<'a> Undo<'a> {
     }
 }
 
-thread_local! {
-    static CATCHING: Cell<u32> = const { Cell::new(0) };
-}
-
-/// Whether this thread is in a `choice` or a `retry`.
-#[cfg(feature = "mpi")]
-pub(crate) fn is_catching() -> bool {
-    CATCHING.get() > 0
-}
-
 /// Runs `body` with 0, 1, … until it succeeds, `count` times at most.
 pub fn attempt<'a>(count: u32, mut body: impl FnMut(u32, &Undo<'a>) -> Outcome) -> Outcome {
     let (sink, mut outcome) = (Sink::current(), Ok(()));
-    CATCHING.set(CATCHING.get() + 1);
     for number in 0..count {
-        let (undo, folds) = (Undo::default(), sink.folds());
-        outcome = body(number, &undo);
+        let undo = Undo::default();
+        outcome = sink.tentatively(|| log::catching_if(true, || body(number, &undo)));
         let Err(failure) = &outcome else { break };
-        lock(&undo.0).drain(..).rev().for_each(|restore| restore());
-        sink.keep_folds(folds);
+        undo.restore();
         crate::status::debug(format_args!("attempt {} of {count} failed: {failure}", number + 1));
     }
-    CATCHING.set(CATCHING.get() - 1);
     outcome.map_err(|failure| failure.within(format_args!("all {count} attempts failed, the last")))
+}
+
+/// Runs a loop of pure items that reduce inside a `choice`. An operand that was put off fails too
+/// late for that `choice`, so then the loop is undone and run again in order.
+pub fn repeatable<'a>(mut run: impl FnMut(&Undo<'a>) -> Outcome) -> Outcome {
+    let undo = Undo::default();
+    match Log::skipping(0, || run(&undo)) {
+        (Err(failure), shown) if failure.is_catchable() => {
+            undo.restore();
+            Log::skipping(shown, || in_order(|| run(&undo))).0
+        }
+        (outcome, _) => outcome,
+    }
+}
+
+/// Runs such a loop whose items cannot be run again.
+pub fn unrepeatable(run: impl FnOnce() -> Outcome) -> Outcome {
+    run().map_err(|failure| match failure.is_catchable() {
+        true => failure.noting(
+            "the `choice` around it cannot catch that, since the fan's items reduce only once they \
+             have ended; store each item's value in an array, and reduce that in a `for`",
+        ),
+        false => failure,
+    })
 }

@@ -86,7 +86,10 @@ fn run(
     is_sampled: bool,
 ) -> Outcome {
     let (length, nanos) = (count(&range), site.nanos(count(&range)));
-    if length > 1 && (reduced.is_empty() || site.nanos(1) >= WORTH_DEFERRING) {
+    if length > 1
+        && site.may_run_ahead()
+        && (reduced.is_empty() || site.nanos(1) >= WORTH_DEFERRING)
+    {
         if nanos < EVEN_SPLIT_LIMIT
             && let Some(helpers) = lane::helpers(length, nanos, is_sampled)
         {

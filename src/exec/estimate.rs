@@ -13,6 +13,8 @@ pub struct Site {
     recursive: bool,
     /// Its steps can move to other ranks, so threads beyond the cores may wait for them.
     moves: bool,
+    /// It is a `fan` or a `parallel`, whose tasks may all run whatever becomes of the others.
+    is_explicit: bool,
 }
 
 /// Until this many runs were timed, a construct counts as large.
@@ -28,7 +30,23 @@ impl Site {
     /// A construct that has not run. If it is `recursive`, one run says nothing about the next.
     pub const fn new(recursive: bool, moves: bool) -> Self {
         let (item_time, latest) = (AtomicU64::new(u64::MAX), AtomicU64::new(0));
-        Self { item_time, samples: AtomicU32::new(0), latest, recursive, moves }
+        Self { item_time, samples: AtomicU32::new(0), latest, recursive, moves, is_explicit: false }
+    }
+
+    /// This construct, as a `fan` or a `parallel` if it `is_explicit`.
+    pub const fn explicit(self, is_explicit: bool) -> Self {
+        Self { is_explicit, ..self }
+    }
+
+    /// Whether a task may start before those before it have succeeded. Such a task could hang, crash
+    /// or write out of bounds on the input that they refuse, so a job that may go on never risks one.
+    #[inline]
+    pub(crate) fn may_run_ahead(&self) -> bool {
+        !super::pool::is_in_order() && (self.is_explicit || !crate::log::is_caught())
+    }
+
+    pub(super) fn is_explicit(&self) -> bool {
+        self.is_explicit
     }
 
     #[cfg(feature = "mpi")]

@@ -1,16 +1,19 @@
 //! Runs up to 64 statements, each as soon as those that it depends on are done.
 
+use super::crew::{self, Crew};
 use super::estimate::Site;
-use super::pool::{self, Crew};
+use super::pool;
 use super::progress::{Progress, before, members};
+use super::unwind::ending_the_job;
 use crate::failure::Outcome;
-use crate::log::{Log, Sink};
-use crate::sync::lock;
+use crate::log::{Log, Order};
 use crate::trace::Wait;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
+
+/// How long the owner leaves its core idle before the spare thread takes that.
+const IDLE: Duration = Duration::from_micros(200);
 
 /// Who runs a statement.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,7 +48,7 @@ impl Node {
 #[inline(always)]
 pub fn graph(site: &Site, nodes: &[Node], body: impl Fn(usize) -> Outcome + Sync) -> Outcome {
     let is_small = site.nanos(1) < pool::WORTH_WAKING || site.width(1) == 1;
-    if (is_small && !site.is_due()) || !pool::may_spread() {
+    if (is_small && !site.is_due()) || !pool::may_spread() || !site.may_run_ahead() {
         return (0..nodes.len()).try_for_each(body);
     }
     Run::start(site, nodes, &body, is_small)
@@ -65,8 +68,9 @@ struct Run<'a> {
     on_the_way: AtomicUsize,
     /// Nanoseconds in nodes that any thread may run.
     spent: AtomicU64,
-    /// The output of the nodes that printed, reduced or failed.
-    reports: Mutex<Vec<(usize, Log, Outcome)>>,
+    /// The owner may run a node that comes after one of its own.
+    is_relaxed: bool,
+    order: Order<'static>,
 }
 
 impl<'a> Run<'a> {
@@ -78,7 +82,7 @@ impl<'a> Run<'a> {
     ) -> Outcome {
         let of =
             |runner| (0..nodes.len()).filter(|&i| nodes[i].runner == runner).map(|i| 1 << i).sum();
-        let run = Run {
+        let mut run = Run {
             nodes,
             body,
             finder: of(Runner::Finder),
@@ -89,52 +93,78 @@ impl<'a> Run<'a> {
             width: site.width(1),
             on_the_way: AtomicUsize::new(0),
             spent: AtomicU64::new(0),
-            reports: Mutex::default(),
+            is_relaxed: site.is_explicit(),
+            order: Order::new(0, &[]),
         };
+        run.order.keeper = (run.is_relaxed && run.pinned != 0).then(|| run.owner.id());
         if alone {
             run.lead(Crew::ALONE)
         } else {
-            pool::with_crew(|crew| run.lead(crew))
+            crew::with_crew(&run.order, |crew| run.lead(crew))
         }
         site.record(Duration::from_nanos(run.spent.load(Relaxed)), 1);
-        run.commit(nodes.len())
+        run.order.outcome()
     }
 
     fn ready(&self, among: u64) -> u64 {
         self.progress.ready(among, |node| self.nodes[node].after)
     }
 
+    /// The nodes that are left to other threads, since they come after one that needs the owner.
+    /// If such a node never ended, the owner's could not fail first.
+    fn beyond_owner(&self) -> u64 {
+        match members(self.progress.open(self.pinned)).next() {
+            Some(next) if !self.is_relaxed => self.anyone & !before(next),
+            _ => 0,
+        }
+    }
+
+    fn takeable(&self, is_owner: bool) -> u64 {
+        let shared = self.finder | self.anyone;
+        self.ready(if is_owner { self.pinned | shared & !self.beyond_owner() } else { shared })
+    }
+
     fn lead<'scope>(&'scope self, crew: Crew<'_, 'scope>) {
+        let mut patience = IDLE;
         loop {
             self.work(crew, true);
-            if self.progress.open(self.pinned) == 0 {
-                return;
+            let Some(next) = members(self.progress.open(self.pinned)).next() else { return };
+            self.recruit(crew, self.ready(self.anyone));
+            let since = Instant::now();
+            let is_needed = || self.progress.open(1 << next) == 0 || self.takeable(true) != 0;
+            let is_wasted = || self.ready(self.beyond_owner()) != 0 && since.elapsed() > patience;
+            let position = if self.is_relaxed { crew::END } else { next as i64 };
+            crew::help_until(Wait::Threads, &self.order, position, || is_needed() || is_wasted());
+            if !is_needed() {
+                if crew::with_spare(|| self.work(crew, false), || self.lead(crew)) {
+                    return;
+                }
+                patience *= 2;
             }
-            pool::help_until(Wait::Threads, || {
-                self.progress.open(self.pinned) == 0
-                    || self.ready(u64::MAX >> (64 - self.nodes.len())) != 0
+        }
+    }
+
+    /// Calls a helper for each of `nodes`, as far as the threads go.
+    fn recruit<'scope>(&'scope self, crew: Crew<'_, 'scope>, nodes: u64) {
+        for _ in self.on_the_way.load(Relaxed)..(nodes.count_ones() as usize).min(self.width - 1) {
+            self.on_the_way.fetch_add(1, Relaxed);
+            crew.recruit(|crew| {
+                self.on_the_way.fetch_sub(1, Relaxed);
+                self.work(crew, false);
             });
         }
     }
 
     fn work<'scope>(&'scope self, crew: Crew<'_, 'scope>, is_owner: bool) {
-        let mine = self.finder | self.anyone | if is_owner { self.pinned } else { 0 };
         loop {
-            let ready = self.ready(mine);
+            let ready = self.takeable(is_owner);
             let choices = [self.finder, self.pinned, self.anyone].map(|kind| kind & ready);
             let Some(node) = choices.into_iter().flat_map(members).next() else { return };
             if !self.progress.take(node) {
                 continue;
             }
             if self.nodes[node].runner != Runner::Finder {
-                let spare = (ready & self.anyone & !(1 << node)).count_ones() as usize;
-                for _ in self.on_the_way.load(Relaxed)..spare.min(self.width - 1) {
-                    self.on_the_way.fetch_add(1, Relaxed);
-                    crew.recruit(|crew| {
-                        self.on_the_way.fetch_sub(1, Relaxed);
-                        self.work(crew, false);
-                    });
-                }
+                self.recruit(crew, self.ready(self.anyone));
             }
             self.run(node, is_owner);
             if !is_owner && self.pinned != 0 {
@@ -145,27 +175,17 @@ impl<'a> Run<'a> {
 
     fn run(&self, node: usize, is_owner: bool) {
         let start = (self.nodes[node].runner == Runner::Anyone).then(Instant::now);
-        let mut log = Log::default();
-        // With everything before it done, a node of the owner's prints as it goes.
+        let (position, mut log) = (node as i64, Log::default());
+        let body = || ending_the_job(|| (self.body)(node));
         let outcome = if is_owner && before(node) & !self.progress.done() == 0 {
-            self.commit(node).and_then(|()| (self.body)(node))
+            // SAFETY: a node is marked as done only once the order has it, so this one is in turn.
+            unsafe { self.order.run_in_turn(body) }
         } else {
-            log.capture(|| (self.body)(node))
+            self.order.run(position, false, &mut log, body)
         };
         self.spent.fetch_add(start.map_or(0, |start| start.elapsed().as_nanos() as u64), Relaxed);
-        let failed = outcome.is_err();
-        if failed || !log.is_empty() {
-            lock(&self.reports).push((node, log, outcome));
-        }
-        if failed { self.progress.fail(node) } else { self.progress.finish(node) }
-    }
-
-    /// Passes on the reports of the nodes before `end`, up to the first failure.
-    fn commit(&self, end: usize) -> Outcome {
-        let mut reports = lock(&self.reports);
-        reports.sort_unstable_by_key(|report| report.0);
-        let count = reports.partition_point(|report| report.0 < end);
-        let mut due = reports.drain(..count);
-        due.try_for_each(|(_, mut log, outcome)| Sink::current().commit(&mut log, &[]).and(outcome))
+        let has_failed = outcome.is_err();
+        self.order.finish(position..position + 1, &mut log, outcome);
+        if has_failed { self.progress.fail(node) } else { self.progress.finish(node) }
     }
 }

@@ -5,10 +5,12 @@
 //! at a time holds the lanes.
 
 use super::mailbox::{Answer, Mailbox};
-use super::pool;
+use super::unwind::ending_the_job;
+use super::{crew, pool};
 use crate::failure::Outcome;
-use crate::log::{Log, Sink};
+use crate::log::{Log, Order};
 use crate::sync::lock;
+use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -25,20 +27,22 @@ struct Message {
     /// The closure's address and its table of methods.
     items: [usize; 2],
     share: Range<i64>,
+    /// The address of the split's [`Order`].
+    order: usize,
     closure: [MaybeUninit<usize>; WORDS],
 }
 
-const WORDS: usize = 11;
+const WORDS: usize = 10;
 
 impl Default for Message {
     fn default() -> Self {
-        Self { items: [0; 2], share: 0..0, closure: [MaybeUninit::uninit(); _] }
+        Self { items: [0; 2], share: 0..0, order: 0, closure: [MaybeUninit::uninit(); _] }
     }
 }
 
 impl Message {
     #[inline(always)]
-    fn write(&mut self, items: Items, share: Range<i64>) {
+    fn write(&mut self, items: Items, share: Range<i64>, order: &Order) {
         // SAFETY: a reference to a closure is two words, which `run` puts together again.
         let [mut address, table]: [usize; 2] = unsafe { std::mem::transmute(items) };
         if size_of_val(items) <= size_of_val(&self.closure)
@@ -50,14 +54,21 @@ impl Message {
             address = copy as usize;
         }
         (self.items, self.share) = ([address, table], share);
+        self.order = std::ptr::from_ref(order) as usize;
     }
 
     #[inline(always)]
-    fn run(&self) -> Outcome {
-        // SAFETY: what `write` took apart. Its owner waits for our reply.
-        let items: Items = unsafe { std::mem::transmute(self.items) };
-        items(self.share.clone())
+    fn run(&self, log: &mut Log) -> Outcome {
+        // SAFETY: what `write` took apart. Its owner waits for our reply, and never unwinds meanwhile.
+        let (items, order): (Items, &Order) =
+            unsafe { (std::mem::transmute(self.items), &*(self.order as *const Order)) };
+        run_share(items, self.share.clone(), order, log)
     }
+}
+
+#[inline(always)]
+fn run_share(items: Items, share: Range<i64>, order: &Order, log: &mut Log) -> Outcome {
+    order.run(share.start, share.end - share.start > 1, log, || ending_the_job(|| items(share)))
 }
 
 /// No hand-off takes fewer nanoseconds than this.
@@ -130,32 +141,53 @@ impl Helpers {
         // Work that comes here is short, so its count is small.
         let (count, shares) = ((range.end - range.start) as u32, self.lanes.len() as u32 + 1);
         let edge = |share: usize| range.start + i64::from((share as u32 * count).div_ceil(shares));
+        let share = |number: usize| edge(number)..edge(number + 1);
+        let order = Order::new(range.start, targets);
         for (index, (lane, number)) in self.lanes.iter().zip(&mut self.ledger.numbers).enumerate() {
             // SAFETY: we hold the ledger, and every split waits for its answers.
             *number = unsafe {
-                lane.mailbox
-                    .post(*number, |message| message.write(items, edge(index + 1)..edge(index + 2)))
+                lane.mailbox.post(*number, |message| message.write(items, share(index + 1), &order))
             };
         }
-        let sink = Sink::current();
-        let here = |share: usize| {
-            if targets.is_empty() {
-                return items(edge(share)..edge(share + 1));
-            }
-            let mut log = Log::default();
-            let outcome = log.capture(|| items(edge(share)..edge(share + 1)));
-            sink.commit(&mut log, targets).and(outcome)
+        // Most shares leave nothing, so the order learns of those only once it needs to.
+        let told = Cell::new(range.start);
+        let finish = |positions: Range<i64>, mut log: Log, outcome| {
+            told.set(positions.end);
+            order.finish(positions, &mut log, outcome);
         };
-        let mut outcome = here(0);
+        let catch_up = |position: i64| {
+            if told.get() < position {
+                finish(told.get()..position, Log::default(), Ok(()));
+            }
+        };
+        let here = |share: Range<i64>| {
+            let mut log = Log::default();
+            let outcome = run_share(items, share.clone(), &order, &mut log);
+            finish(share, log, outcome);
+        };
+        // SAFETY: the first share is in turn, and it reduces into nothing.
+        let first = || unsafe { order.run_in_turn(|| ending_the_job(|| items(share(0)))) };
+        if !targets.is_empty() {
+            here(share(0));
+        } else if let Err(failure) = first() {
+            finish(share(0), Log::default(), Err(failure));
+        }
         let own = start.map(|start| start.elapsed());
-        // Every lane is waited for, even after a failure: it borrows `items`.
+        // Every lane is waited for, even after a failure: it borrows `items` and `order`.
         for (index, (lane, &number)) in self.lanes.iter().zip(&self.ledger.numbers).enumerate() {
-            if lane.wait(number, items) == Answer::Refused {
-                outcome = outcome.and_then(|()| here(index + 1));
-            } else if let Some((mut log, theirs)) = lane.take_report() {
-                outcome = outcome.and_then(|()| sink.commit(&mut log, targets)).and(theirs);
+            let answer = lane.wait(number, items, || catch_up(edge(index + 1)));
+            let report = lane.take_report();
+            if answer == Answer::Refused || report.is_some() || order.has_received() {
+                catch_up(edge(index + 1));
+                if answer == Answer::Served {
+                    let (log, outcome) = report.unwrap_or((Log::default(), Ok(())));
+                    finish(share(index + 1), log, outcome);
+                } else if order.outcome().is_ok() {
+                    here(share(index + 1));
+                }
             }
         }
+        let outcome = if told.get() == range.start { Ok(()) } else { order.outcome() };
         if let Some((start, own)) = start.zip(own) {
             let (before, now) =
                 (HANDOFF.load(Relaxed), (start.elapsed() - own).as_nanos() as u64 + LEAST_HANDOFF);
@@ -203,7 +235,11 @@ impl Lane {
             spins += 1;
             spins % 1024 != 0 || idle_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE
         };
-        self.mailbox.attend(served, |message| self.serve(message), stay);
+        if crew::may_help_anyone() {
+            self.mailbox.attend(served, |message| self.serve(message), stay);
+        } else {
+            self.mailbox.decline(served);
+        }
         let vain = if was_used { 0 } else { self.vain_calls.load(Relaxed).saturating_add(1) };
         self.vain_calls.store(vain, Relaxed);
     }
@@ -211,7 +247,7 @@ impl Lane {
     #[inline(always)]
     fn serve(&self, message: &Message) {
         let mut log = Log::default();
-        let outcome = log.capture(|| message.run());
+        let outcome = message.run(&mut log);
         if outcome.is_err() || !log.is_empty() {
             *lock(&self.report) = Some((log, outcome));
             self.has_report.store(true, Relaxed);
@@ -219,14 +255,17 @@ impl Lane {
     }
 
     #[inline(always)]
-    fn wait(&self, number: u64, items: Items) -> Answer {
+    fn wait(&self, number: u64, items: Items, is_slow: impl Fn()) -> Answer {
         let mut spins = 0_u32;
         loop {
             prefetch_captures(items);
             match self.mailbox.answer(number) {
                 Answer::Pending if spins < 1 << 14 => spins += 1,
                 // The share is longer than estimated, or the worker has lost its core.
-                Answer::Pending => std::thread::sleep(Duration::from_micros(20)),
+                Answer::Pending => {
+                    is_slow();
+                    std::thread::sleep(Duration::from_micros(20));
+                }
                 answer => return answer,
             }
         }

@@ -102,6 +102,11 @@ impl<M> Mailbox<M> {
         };
     }
 
+    /// Worker: leaves without looking at any request after `served`.
+    pub fn decline(&self, served: u64) {
+        self.reply.0.store(served | LEFT, Release);
+    }
+
     /// Worker: serves the requests after `served` for as long as `stay`, which is told whether
     /// one has just been served, says so.
     #[inline(always)]
@@ -123,7 +128,7 @@ impl<M> Mailbox<M> {
                 self.reply.0.store(served, Release);
             }
             if !stay(is_new) {
-                return self.reply.0.store(served | LEFT, Release);
+                return self.decline(served);
             }
         }
     }

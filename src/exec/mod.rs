@@ -2,6 +2,7 @@
 
 pub(crate) mod attempt;
 pub(crate) mod claims;
+pub(crate) mod crew;
 pub(crate) mod each;
 pub(crate) mod elements;
 pub(crate) mod estimate;
@@ -12,6 +13,7 @@ pub(crate) mod pipe;
 pub(crate) mod pool;
 mod progress;
 pub(crate) mod spread;
+pub(crate) mod unwind;
 pub(crate) mod var;
 
 /// What `mailbox` and `progress` are built on. The model-checking tests put loom's here.

@@ -1,12 +1,13 @@
 //! Hands out items in batches, and passes on what they leave in index order.
 
+use super::crew::{self, Crew};
 use super::estimate::Site;
 use super::lane::Items;
-use super::pool::{self, Crew};
+use super::pool;
+use super::unwind::ending_the_job;
 use crate::failure::Outcome;
-use crate::log::{Log, Sink};
+use crate::log::{Log, Order};
 use crate::sync::lock;
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -34,7 +35,7 @@ pub(crate) fn next_size(size: u64, spent: Duration, wanted: Duration) -> u64 {
 /// Items that this rank's threads, and other ranks, take in batches.
 pub(crate) struct Spread<'a> {
     items: Items<'a>,
-    targets: &'a [usize],
+    reduces: bool,
     threads: usize,
     /// It counts on no more threads than twice those that have come.
     is_nested: bool,
@@ -42,7 +43,7 @@ pub(crate) struct Spread<'a> {
     pub is_wanted: &'a (dyn Fn(u64) -> bool + Sync),
     /// Whether it may give up on items that take less than putting off their reductions.
     pub may_give_up: bool,
-    sink: Sink,
+    order: Order<'a>,
     state: Mutex<State>,
 }
 
@@ -51,10 +52,7 @@ struct State {
     rest: Range<i64>,
     /// Those that it has given up on.
     left: Range<i64>,
-    /// Everything before this item has been passed on.
-    committed: i64,
-    /// Batches that are done, by first item, and wait for an earlier one.
-    waiting: BTreeMap<i64, Batch>,
+    /// The memory of the batches that are done, and wait for an earlier one.
     waiting_bytes: usize,
     /// The threads that have been called, and those of them that have come.
     workers: usize,
@@ -63,13 +61,6 @@ struct State {
     guests: usize,
     done: u64,
     spent: Duration,
-    outcome: Outcome,
-}
-
-struct Batch {
-    end: i64,
-    log: Log,
-    outcome: Outcome,
 }
 
 impl State {
@@ -81,27 +72,25 @@ impl State {
 impl<'a> Spread<'a> {
     /// `targets` are the variables whose reductions it applies.
     pub fn new(range: Range<i64>, targets: &'a [usize], items: Items<'a>, threads: usize) -> Self {
+        let order = Order::new(range.start, targets);
         let state = Mutex::new(State {
-            committed: range.start,
             rest: range,
             left: 0..0,
-            waiting: BTreeMap::new(),
             waiting_bytes: 0,
             workers: 0,
             present: 0,
             guests: 0,
             done: 0,
             spent: Duration::ZERO,
-            outcome: Ok(()),
         });
         Self {
             items,
-            targets,
+            reduces: !targets.is_empty(),
             threads,
-            is_nested: pool::is_nested(),
+            is_nested: pool::nesting() > 0,
             is_wanted: &|_| true,
             may_give_up: false,
-            sink: Sink::current(),
+            order,
             state,
         }
     }
@@ -116,7 +105,7 @@ impl<'a> Spread<'a> {
     pub fn take_part(&self) {
         lock(&self.state).workers += 1;
         if self.threads > 1 {
-            pool::with_crew(|crew| self.work(crew))
+            crew::with_crew(&self.order, |crew| self.work(crew))
         } else {
             self.work(Crew::ALONE)
         }
@@ -126,7 +115,7 @@ impl<'a> Spread<'a> {
     pub fn end(&self, site: &Site) -> Outcome<Range<i64>> {
         let state = lock(&self.state);
         site.record(state.spent, state.done);
-        state.outcome.clone().map(|()| state.left.clone())
+        self.order.outcome().map(|()| state.left.clone())
     }
 
     fn expected_threads(&self, state: &State) -> usize {
@@ -157,15 +146,15 @@ impl<'a> Spread<'a> {
             (0..recruits).for_each(|_| crew.recruit(|crew| self.work(crew)));
 
             let start = Instant::now();
-            let outcome = log.capture(|| (self.items)(batch.clone()));
+            let items = || ending_the_job(|| (self.items)(batch.clone()));
+            let outcome = self.order.run(batch.start, count(&batch) > 1, &mut log, items);
             let spent = start.elapsed();
             size = next_size(count(&batch), spent, BATCH_TIME).min(MAX_BATCH);
 
             state = lock(&self.state);
             let is_too_fine =
                 spent.as_nanos() < u128::from(log.folds.len() as u64 * WORTH_DEFERRING);
-            if is_too_fine && self.may_give_up && !self.targets.is_empty() && !state.rest.is_empty()
-            {
+            if is_too_fine && self.may_give_up && self.reduces && !state.rest.is_empty() {
                 state.left = state.rest.clone();
                 state.rest.start = state.rest.end;
             }
@@ -185,29 +174,10 @@ impl<'a> Spread<'a> {
     ) {
         state.spent += spent;
         state.done += count(&batch);
-        if outcome.is_err() {
-            state.rest.start = state.rest.end;
-        }
-        if batch.start != state.committed {
-            let log = std::mem::take(log);
-            state.waiting_bytes += log.bytes() + size_of::<Batch>();
-            state.waiting.insert(batch.start, Batch { end: batch.end, log, outcome });
-            return;
-        }
-        self.commit(state, batch.end, log, outcome);
-        while let Some(mut next) = state.waiting.remove(&state.committed) {
-            state.waiting_bytes -= next.log.bytes() + size_of::<Batch>();
-            self.commit(state, next.end, &mut next.log, next.outcome);
-        }
-    }
-
-    fn commit(&self, state: &mut State, end: i64, log: &mut Log, outcome: Outcome) {
-        state.committed = end;
-        if state.outcome.is_ok() {
-            state.outcome = self.sink.commit(log, self.targets).and(outcome);
-        }
-        if state.outcome.is_err() {
-            state.rest.start = state.rest.end;
+        let has_failed = outcome.is_err();
+        match self.order.finish(batch, log, outcome) {
+            Some(bytes) if !has_failed => state.waiting_bytes = bytes,
+            _ => state.rest.start = state.rest.end,
         }
     }
 }
@@ -225,10 +195,20 @@ pub(crate) struct Standing {
 
 /// What it takes to give batches to other ranks.
 #[cfg(feature = "mpi")]
-impl Spread<'_> {
+impl<'a> Spread<'a> {
+    /// This spread, whose failure ends the job only once all its batches have ended.
+    pub fn patient(mut self) -> Self {
+        self.order.is_patient = true;
+        self
+    }
+
+    pub fn order(&self) -> &Order<'a> {
+        &self.order
+    }
+
     pub fn standing(&self) -> Standing {
         let state = lock(&self.state);
-        let (rest, outcome) = (state.rest.clone(), state.outcome.clone());
+        let (rest, outcome) = (state.rest.clone(), self.order.outcome());
         Standing { rest, is_open: state.is_open(), done: state.done, outcome }
     }
 
@@ -252,8 +232,10 @@ impl Spread<'_> {
     /// Finishes a batch that was taken, with what `replay` leaves.
     pub fn give_back(&self, batch: Range<i64>, spent: Duration, replay: impl FnOnce() -> Outcome) {
         let mut log = Log::default();
-        let outcome = log.capture(replay);
-        if !batch.is_empty() {
+        if batch.is_empty() {
+            drop(log.capture(replay));
+        } else {
+            let outcome = self.order.run(batch.start, false, &mut log, replay);
             self.finish(&mut lock(&self.state), batch, &mut log, outcome, spent);
         }
     }

@@ -31,8 +31,11 @@ impl<T> Var<T> {
     }
 
     /// A stand-in for another rank's variable: it only logs the operands of reductions.
+    ///
+    /// # Safety
+    /// The contract of [`Var::new`] holds for it too.
     #[inline(always)]
-    pub const fn stand_in() -> Self {
+    pub const unsafe fn stand_in() -> Self {
         Self { value: UnsafeCell::new(None), deferred: Cell::new(true) }
     }
 

@@ -1,6 +1,7 @@
 //! `--keep-going`: the items of a fan that failed, while the others go on.
 
 use crate::failure::{Failure, Outcome};
+use crate::log;
 use crate::status::{PLACE, TERMINATING};
 use crate::sync::lock;
 use std::collections::BTreeMap;
@@ -24,6 +25,12 @@ struct List {
 }
 
 impl Failed {
+    /// Runs `item`, and gives its outcome as far as the other items are concerned.
+    #[inline(always)]
+    pub fn run(&self, item: i64, body: impl FnOnce() -> Outcome) -> Outcome {
+        self.note(item, log::catching_if(KEEP_GOING.load(Relaxed), body))
+    }
+
     /// The outcome of `item`, as far as the other items are concerned.
     #[inline(always)]
     pub fn note(&self, item: i64, outcome: Outcome) -> Outcome {

@@ -114,12 +114,13 @@ fn agree(outcome: Outcome, log: &Log, is_patient: bool) -> Outcome {
         return Ok(());
     }
     let mut writer = Writer::default();
-    writer.put_bytes(&log.text);
+    log.text.put(&mut writer);
     writer.put(&outcome);
     let bytes = gather(&writer.bytes);
     let (mut reader, mut first) = (Reader::new(&bytes, None), Ok(()));
     for rank in 0..status::size() {
-        log::write(reader.take_bytes());
+        let text = log::Printed::take(&mut reader);
+        text.read(text.all(), log::write_to);
         let theirs: Outcome = reader.take();
         first =
             first.and(theirs.map_err(|failure| failure.within(format_args!("on its rank {rank}"))));

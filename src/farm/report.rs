@@ -5,7 +5,7 @@ use super::cargo::{self, Part};
 use super::work::Work;
 use crate::bytes::{Reader, Writer};
 use crate::failure::Outcome;
-use crate::log::{self, Log, Sink};
+use crate::log::{self, Log, Printed, Sink};
 
 impl Work<'_> {
     pub(super) fn put_report(&self, log: &Log, writer: &mut Writer) {
@@ -20,7 +20,7 @@ impl Work<'_> {
         cargo::merge(&mut parts);
         cargo::put_parts(self.cargo, &parts, writer);
 
-        writer.put_bytes(&log.text);
+        log.text.put(writer);
         writer.put(&log.folds.len());
         for fold in &log.folds {
             let number = self.task.folds.iter().position(|number| *number == fold.number);
@@ -40,16 +40,16 @@ impl Work<'_> {
                 Sink::current().note_write(self.cargo[number].addresses(range));
             }
         }
-        let (text, mut written) = (reader.take_bytes(), 0);
+        let (text, mut written) = (Printed::take(reader), 0);
         for _ in 0..reader.take::<usize>() {
             let number = reader.take::<u32>() as usize;
-            if !text.is_empty() {
+            if !text.all().is_empty() {
                 let position = reader.take();
-                log::write(&text[std::mem::replace(&mut written, position)..position]);
+                text.read(std::mem::replace(&mut written, position)..position, log::write_to);
             }
             self.ask(Ask::Fold(number, reader))?;
         }
-        log::write(&text[written..]);
+        text.read(written..text.all().end, log::write_to);
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use super::{Ask, Role, Task};
 use crate::bytes::{Reader, Writer};
 use crate::failure::{Outcome, bail};
 use crate::journal::{self, Entry, Key};
-use crate::log::{Log, Sink};
+use crate::log::{self, Log};
 use crate::ops::step::Depth;
 use crate::status;
 use std::ops::Range;
@@ -30,6 +30,7 @@ impl Work<'_> {
         run: impl FnOnce(&Work) -> Outcome,
     ) -> Outcome {
         let mut work = Work { task, cargo, depth, key: None, failed: Failed::default() };
+        work.depth.is_caught = log::is_caught() || (work.is_fan() && KEEP_GOING.load(Relaxed));
         let watched: Vec<_>;
         if work.is_fan() && !depth.is_in_item && journal::is_open() {
             let watch = |array: &Cargo| Cargo { is_watched: array.is_written, ..*array };
@@ -58,14 +59,13 @@ impl Work<'_> {
 
     /// Runs an item of `width` ranks and records it, unless the journal has it.
     pub(super) fn item(&self, item: i64, width: usize, run: impl FnOnce() -> Outcome) -> Outcome {
-        let outcome = match self.item_key(item, width) {
+        self.failed.run(item, || match self.item_key(item, width) {
             None => run(),
             Some(key) => match self.recall(key) {
                 Some(entry) => self.repeat(entry),
                 None => self.record(key, run),
             },
-        };
-        self.failed.note(item, outcome)
+        })
     }
 
     /// Whether the journal says how this item ends.
@@ -90,16 +90,13 @@ impl Work<'_> {
     }
 
     pub(super) fn record(&self, key: Key, run: impl FnOnce() -> Outcome) -> Outcome {
-        let mut log = Log::default();
-        let outcome =
-            log.capture(|| journal::while_running(key, run)).and_then(|()| expect_whole());
-        if outcome.is_ok() {
+        let run = || journal::while_running(key, run).and_then(|()| expect_whole());
+        Log::echo(run, |log| {
             if self.task.is_global {
                 crate::ops::step::flush();
             }
-            journal::append(key, |writer| self.put_report(&log, writer));
-        }
-        Sink::current().commit(&mut log, &[]).and(outcome)
+            journal::append(key, |writer| self.put_report(log, writer));
+        })
     }
 
     fn fan_key(&self) -> Key {

@@ -23,7 +23,8 @@ pub(crate) fn install_handlers(has_puppets: bool) {
     fatal::CALLING.get_or_init(|| || Puppet::calling().map(Puppet::name));
     signals::enrol();
     let handle = |signal, handler: extern "C" fn(c_int, &libc::siginfo_t, *mut c_void)| {
-        let once = if signal == libc::SIGUSR1 { 0 } else { libc::SA_RESETHAND };
+        // Several steps that ran ahead may crash, and each waits for its turn.
+        let once = if signal == libc::SIGTERM { libc::SA_RESETHAND } else { 0 };
         // SAFETY: an all-zero action is valid, and the handler has the form that the flags name.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
@@ -72,8 +73,11 @@ extern "C" fn crashed(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
     if crate::launcher::is_srun() {
         comm::abort(128 + signal);
     }
-    // SAFETY: the default action is back, and ends the process so that the launcher ends the job.
-    unsafe { libc::raise(signal) };
+    // SAFETY: no precondition. The default action ends the process, so that the launcher ends the job.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
 }
 
 extern "C" fn terminated(_: c_int, _: &libc::siginfo_t, _: *mut c_void) {
@@ -85,6 +89,8 @@ extern "C" fn terminated(_: c_int, _: &libc::siginfo_t, _: *mut c_void) {
 /// Reached by `exit` in a step or a shared library, which must not pass for success.
 extern "C" fn exited() {
     if !LEAVING.load(Relaxed) && !is_forked_child() {
+        // SAFETY: a handler that lives for ever. Another step may exit while this one waits for its turn.
+        unsafe { libc::atexit(exited) };
         die(format_args!("it ended the process, by `exit` or `STOP`"));
     }
 }

@@ -6,6 +6,7 @@ pub(crate) mod times;
 mod tracing;
 pub(crate) mod workflow;
 
+use crate::exec::unwind::ending_the_job;
 use crate::failure::{Failure, Outcome};
 use crate::farm::{self, placement};
 use crate::host::puppet::{SHARED_NAMES, TIMED};
@@ -17,9 +18,12 @@ use crate::{comm, exec, fatal, journal, launcher, log, meter, ops, output, param
 use options::{Options, Request};
 use std::process::ExitCode;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, OnceLock};
 use workflow::{Group, Workflow};
 
 const USAGE: u8 = 2;
+
+static RUNNING: OnceLock<&Workflow> = OnceLock::new();
 
 /// Runs `workflow` as the command line says.
 pub fn main(workflow: &'static Workflow) -> ExitCode {
@@ -166,6 +170,13 @@ fn run(
     }
     SHARED_NAMES.store(Box::leak(Box::new(Names::new(workflow.slots))), Relaxed);
     TIMED.store(options.show_times || workflow.times_puppets, Relaxed);
+    RUNNING.get_or_init(|| workflow);
+    log::FORESEEN.get_or_init(|| {
+        |failure| {
+            let failure = failure.clone();
+            fatal::end_soon(move || end_with(&failure));
+        }
+    });
     ops::step::keep_panics_quiet();
     crash::install_handlers(!workflow.puppets.is_empty());
 
@@ -174,14 +185,11 @@ fn run(
     }
     status::info(format_args!("started, with {} threads", exec::pool::threads()));
     // Steps get as much stack here as on a worker, so where they run makes no difference.
-    let outcome = GuardedStack::new(stack::default_size())
-        .and_then(|stack| corosensei::on_stack(stack, || run_rank(workflow, group)));
+    let outcome = GuardedStack::new(stack::default_size()).and_then(|stack| {
+        corosensei::on_stack(stack, || ending_the_job(|| run_rank(workflow, group)))
+    });
     if let Err(failure) = outcome {
-        fatal::report(&failure);
-        // Suspended puppets are left as they are: their destructors might wait for other ranks.
-        workflow.puppets.iter().for_each(|puppet| puppet.flush());
-        ops::step::flush();
-        fatal::abort(1);
+        end_with(&failure);
     }
     journal::sync();
     #[cfg(feature = "mpi")]
@@ -199,6 +207,20 @@ fn run(
         return 128 + libc::SIGTERM as u8;
     }
     0
+}
+
+/// Ends the job with a failure that nothing has caught.
+fn end_with(failure: &Failure) -> ! {
+    // Two threads may come with the same failure, and the second waits here for the end.
+    static FIRST: Mutex<()> = Mutex::new(());
+    let _first = FIRST.lock();
+    fatal::report(failure);
+    // SAFETY: no precondition. A step that is still running may hold a file's lock for good.
+    unsafe { libc::alarm(60) };
+    // Suspended puppets are left as they are: their destructors might wait for other ranks.
+    RUNNING.get().iter().flat_map(|workflow| workflow.puppets).for_each(|puppet| puppet.flush());
+    ops::step::flush();
+    fatal::abort(1)
 }
 
 fn run_rank(workflow: &Workflow, group: Option<&Group>) -> Outcome {

@@ -4,7 +4,7 @@ use super::words::Start;
 use crate::failure::{Failure, Outcome, bail};
 use crate::{log, output};
 use std::ffi::OsStr;
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path};
 use std::process::{Command, Stdio};
@@ -34,9 +34,11 @@ pub fn command(start: &Start) -> Outcome {
         None if log::is_capturing() => command.stdout(Stdio::piped()),
         None => &mut command,
     };
-    if let Some(file) = stderr {
-        command.stderr(file);
-    }
+    match stderr {
+        Some(file) => command.stderr(file),
+        None if log::is_capturing() => command.stderr(Stdio::piped()),
+        None => &mut command,
+    };
 
     output::flush();
     let status = run(&mut command).map_err(cannot)?;
@@ -48,10 +50,6 @@ pub fn command(start: &Start) -> Outcome {
 
 fn run(command: &mut Command) -> io::Result<std::process::ExitStatus> {
     let mut child = command.spawn()?;
-    if let Some(mut stdout) = child.stdout.take() {
-        let mut text = Vec::new();
-        stdout.read_to_end(&mut text)?;
-        log::write(&text);
-    }
+    log::relay([child.stdout.take().map(Into::into), child.stderr.take().map(Into::into)])?;
     child.wait()
 }

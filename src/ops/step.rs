@@ -92,11 +92,13 @@ pub struct Depth {
     pub(crate) calls: u32,
     /// It is in an item that the journal records as a whole.
     pub(crate) is_in_item: bool,
+    /// In a task: the job may go on after its failure.
+    pub(crate) is_caught: bool,
 }
 
 impl Depth {
     /// That of a group's own statements.
-    pub const TOP: Self = Self { calls: 0, is_in_item: false };
+    pub const TOP: Self = Self { calls: 0, is_in_item: false, is_caught: false };
 
     /// That of a flow which is called here.
     #[inline]

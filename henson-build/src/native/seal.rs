@@ -104,7 +104,10 @@ impl Build<'_> {
         let Parts { owner, folder, mut inputs, symbols, is_captured, mut defines, .. } = parts;
         let is_fortran = symbols.imports_prefix(&["_gfortran_", "__henson", "__ieee_"]);
         let has_cout = is_captured
-            && symbols.imports(|name| name == "_ZSt4cout" || name.contains("henson_cout"));
+            && symbols.imports(|name| {
+                ["_ZSt4cout", "_ZSt4cerr", "_ZSt4clog"].contains(&name)
+                    || name.contains("henson_cout")
+            });
         let is_cpp = has_cout
             || symbols.imports_prefix(&[
                 "__gxx_personality",

@@ -112,8 +112,11 @@ impl<'a> Generator<'a> {
             }
         };
         self.folding = None;
-        let (index, operation) =
-            (number(self.folds.len()), quote! { |total, operand| { #fold; Ok(()) } });
+        let mut fold = quote! { { #fold; Ok(()) } };
+        if self.caught.contains(&variable) && value.ty.is_integer() {
+            fold = quote! { (|| -> rt::Outcome #fold)().map_err(rt::Failure::catchable) };
+        }
+        let (index, operation) = (number(self.folds.len()), quote! { |total, operand| #fold });
         let code = quote! { #holder.reduce(#index, #argument, #operation)?; };
         self.folds.push(Fold { variable, operand: owned_type(&operand.ty), operation });
         code

@@ -87,7 +87,7 @@ impl<'a> Generator<'a> {
     }
 
     fn segment(&mut self, block: &'a Block, segment: &Segment) -> TokenStream {
-        let site = self.site(segment.is_recursive, true);
+        let site = self.site(segment.is_recursive, true, segment.is_explicit);
         match &segment.shape {
             Shape::Row(runs) => {
                 let tasks = |generator: &mut Self| {
@@ -158,9 +158,15 @@ impl<'a> Generator<'a> {
     }
 
     /// Where the runtime keeps what it learns about one parallel construct, whose steps may be
-    /// ones that can each `move` to another rank.
-    pub(super) fn site(&mut self, is_recursive: bool, moves: bool) -> TokenStream {
+    /// ones that can each `move` to another rank. A `fan` or a `parallel` is explicit.
+    pub(super) fn site(
+        &mut self,
+        is_recursive: bool,
+        moves: bool,
+        is_explicit: bool,
+    ) -> TokenStream {
         self.is_parallel = true;
-        quote! { rt::site!(#is_recursive, #moves) }
+        let explicit = is_explicit.then(|| quote! { , true });
+        quote! { rt::site!(#is_recursive, #moves #explicit) }
     }
 }

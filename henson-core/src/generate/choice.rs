@@ -16,8 +16,9 @@ impl<'a> Generator<'a> {
     ) -> TokenStream {
         let undo = format_ident!("undo{}", self.attempts.len());
         self.attempts.push(newer);
-        let alternative = |block: &'a Block| {
-            // A call that fails has replaced nothing, so a `retry` has only parts to put back.
+        let alternative = |(index, block): (usize, &'a Block)| {
+            // A call that fails has replaced nothing, so a `retry` has only what it has changed
+            // in place, or moved, to put back.
             let mut replaced = BTreeSet::new();
             block.walk(&mut |statement| {
                 let is_whole = |(place, in_place): &(Place, bool)| {
@@ -30,6 +31,10 @@ impl<'a> Generator<'a> {
                         .filter(is_whole)
                         .map(|(place, _)| place.variable),
                 );
+                let moves = statement.exprs().into_iter().filter(|value| {
+                    attempts > 1 && matches!(value.kind, ExprKind::Apply(Operation::Move, _))
+                });
+                replaced.extend(moves.flat_map(Expr::variables));
             });
             let keep = |variable: VariableId| match (self.holder(variable), self.home(variable)) {
                 (holder, Home::Shared(_)) => quote! { #undo.keep_slot(&#holder); },
@@ -45,16 +50,51 @@ impl<'a> Generator<'a> {
                 _ => quote! {},
             };
             let mut code: TokenStream = replaced.into_iter().map(keep).collect();
+            let outer = self.caught.clone();
+            if index + 1 < alternatives.len() {
+                self.caught.extend(&self.reduced);
+            }
             code.extend(self.block(block));
+            self.caught = outer;
             code
         };
-        let cases =
-            dispatch(quote! { alternative }, alternatives.iter().map(alternative).collect());
+        let cases = dispatch(
+            quote! { alternative },
+            alternatives.iter().enumerate().map(alternative).collect(),
+        );
         self.attempts.pop();
         let count = number(attempts as usize * alternatives.len());
         let attempt =
             self.tried(quote! { rt::attempt(#count, |alternative, #undo| { #cases Ok(()) }) });
         quote! { #attempt; }
+    }
+
+    /// The `items` of a loop, with what it takes for a `choice` in them to catch a reduction's overflow.
+    pub(super) fn guarding_reductions(
+        &mut self,
+        each: &Each,
+        items: impl FnOnce(&mut Self) -> TokenStream,
+    ) -> TokenStream {
+        if !each.spread.catches_overflow || each.spread.obstacle.is_some() {
+            return items(self);
+        } else if !each.spread.is_repeatable {
+            let items = items(self);
+            return quote! { rt::unrepeatable(|| { #items Ok(()) })?; };
+        }
+        let undo = format_ident!("undo{}", self.attempts.len());
+        let holders: Vec<_> =
+            each.spread.reductions.iter().map(|&variable| self.holder(variable)).collect();
+        self.attempts.push(each.index);
+        let items = items(self);
+        self.attempts.pop();
+        quote! {
+            rt::repeatable(|#undo| {
+                #(#undo.keep(&#holders);)*
+                let range = range.clone();
+                #items
+                Ok(())
+            })?;
+        }
     }
 
     /// Whether parts of it can be kept one by one.

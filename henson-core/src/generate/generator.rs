@@ -40,6 +40,8 @@ pub struct Generator<'a> {
     pub folding: Option<(VariableId, &'a Expr)>,
     /// The variables that the loops around it reduce into.
     pub reduced: HashSet<VariableId>,
+    /// Those of them for which a `choice` inside that loop would catch a failure here.
+    pub caught: HashSet<VariableId>,
     pub is_parallel: bool,
     /// In a task: where the variables from outside it are.
     pub homes: HashMap<VariableId, Home>,

@@ -79,7 +79,9 @@ impl<'a> Generator<'a> {
         }
         let mut reduced = each.spread.reductions.clone();
         reduced.retain(|&variable| self.reduced.insert(variable));
-        let items = self.task(each).unwrap_or_else(|| self.items_in_place(each));
+        let items = self.guarding_reductions(each, |generator| {
+            generator.task(each).unwrap_or_else(|| generator.items_in_place(each))
+        });
         reduced.iter().for_each(|variable| _ = self.reduced.remove(variable));
         quote! {{ #code #items }}
     }
@@ -87,7 +89,7 @@ impl<'a> Generator<'a> {
     fn items_in_place(&mut self, each: &'a Each) -> TokenStream {
         let item = |generator: &mut Self| match generator.item(each, &each.body) {
             body if each.is_fan => {
-                quote! { failed.note(index, (|| -> rt::Outcome { #body Ok(()) })())?; }
+                quote! { failed.run(index, || { #body Ok(()) })?; }
             }
             body => body,
         };
@@ -97,7 +99,7 @@ impl<'a> Generator<'a> {
         } else {
             let reduced: Vec<_> =
                 each.spread.reductions.iter().map(|&variable| self.holder(variable)).collect();
-            let site = self.site(each.spread.is_recursive, !each.spread.is_tied);
+            let site = self.site(each.spread.is_recursive, !each.spread.is_tied, each.is_fan);
             let items = self.sendable(&each.body.statements, &each.body.declares, |generator| {
                 let item = generator
                     .with_beside(if each.is_fan { Beside::Anything } else { Beside::Pure }, item);

@@ -51,7 +51,9 @@ pub fn ordered_printing(module: &Module) -> TokenStream {
             .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
             .all(|word| word != *name)
     };
-    let names =
-        ["print", "println"].into_iter().filter(is_free).map(|name| quote::format_ident!("{name}"));
+    let names = ["print", "println", "eprint", "eprintln"]
+        .into_iter()
+        .filter(is_free)
+        .map(|name| quote::format_ident!("{name}"));
     quote! { #[allow(unused_imports)] use ::henson::{#(#names),*}; }
 }

@@ -24,7 +24,7 @@ pub fn program(plan: &Plan, setting: &Setting, modules: &[(String, String)]) -> 
         #![allow(dead_code, unused_imports)]
 
         // Steps print in the workflow's order.
-        #[macro_use(print, println)]
+        #[macro_use(print, println, eprint, eprintln)]
         extern crate henson;
         #(#modules)*
 
@@ -53,6 +53,7 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
         varying_puppets: with_varying_arguments(plan),
         folding: None,
         reduced: HashSet::new(),
+        caught: HashSet::new(),
         is_parallel: false,
         homes: HashMap::new(),
         folds: Vec::new(),
@@ -162,7 +163,7 @@ impl<'a> Generator<'a> {
                     number(index),
                 );
                 let holder = quote! {
-                    static #constant: ::std::sync::LazyLock<#ty> = ::std::sync::LazyLock::new(|| rt::param(#index).cloned().unwrap_or(#value));
+                    static #constant: ::std::sync::LazyLock<#ty> = ::std::sync::LazyLock::new(|| rt::param(#index).cloned().unwrap_or_else(|| #value));
                 };
                 (quote! { rt::Param::declared::<#ty>(#name, #shown) #fixed }, holder)
             }

@@ -78,7 +78,8 @@ impl<'a> Generator<'a> {
             each.spread.reductions.iter().map(|&variable| self.holder(variable)).collect();
         let (reduced, values) = (quote! { &[#(#reduced.reduced()),*] }, quote! { &[#(#values),*] });
         let Some(ensemble) = &each.ensemble else {
-            let site = self.site(each.spread.is_recursive, !moves && !each.spread.is_tied);
+            let site =
+                self.site(each.spread.is_recursive, !moves && !each.spread.is_tied, each.is_fan);
             let call = self.tried(
                 quote! { unsafe { rt::run_items(#site, &#task, depth, range, #reduced, #values) } },
             );
@@ -243,7 +244,7 @@ impl<'a> Generator<'a> {
         let (own, element) = (owned_type(ty), element_type(ty));
         match (&cargo.form, ty) {
             (Form::Reduced, _) => quote! {
-                let #holder = rt::Var::<#own>::stand_in();
+                let #holder = unsafe { rt::Var::<#own>::stand_in() };
                 let #holder = unsafe { cargo[#index].get_reduced(&#holder) };
             },
             (_, Type::Array(_)) => {

@@ -251,6 +251,10 @@ pub struct Spread {
     /// Why they run in order, if they do.
     pub obstacle: Option<Obstacle>,
     pub reductions: Vec<VariableId>,
+    /// One of them may overflow where a `choice` in the body would catch that.
+    pub catches_overflow: bool,
+    /// If one does, the loop can be undone and run again.
+    pub is_repeatable: bool,
     /// Each [`crate::plan::Home::Claims`] variable, with the array that it watches.
     pub claims: Vec<(VariableId, VariableId)>,
     /// What of the body it takes to make every claim before the first item runs.
@@ -267,6 +271,8 @@ impl Default for Spread {
         Self {
             obstacle: None,
             reductions,
+            catches_overflow: false,
+            is_repeatable: false,
             claims,
             rehearsal: None,
             cargo,

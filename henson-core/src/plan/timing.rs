@@ -69,6 +69,8 @@ pub struct Segment {
     pub statements: Range<usize>,
     pub shape: Shape,
     pub is_recursive: bool,
+    /// Its block is a `parallel`.
+    pub is_explicit: bool,
 }
 
 #[derive(Clone, Debug)]

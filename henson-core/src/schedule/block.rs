@@ -130,6 +130,7 @@ impl Dependences {
         }
         let segment = |stretch: Range<usize>| Segment {
             is_recursive: stretch.clone().any(|index| self.traits[index].is_recursive),
+            is_explicit: self.is_relaxed,
             shape: self
                 .row(stretch.clone(), offset)
                 .map_or_else(|| self.graph(stretch.clone()), Shape::Row),

@@ -65,6 +65,18 @@ impl Scheduler<'_> {
                 "the loop may use it only as in `{name} += x` or `{name} = max({name}, x)`"
             )));
         }
+        spread.catches_overflow = catches_overflow(&each.body, &spread.reductions);
+        if spread.catches_overflow && spread.obstacle.is_none() {
+            let is_changed = |access: &Access| access.writes && !access.is_reduction;
+            // Keeping the elements that a fan writes would cost it its journal and other ranks.
+            spread.is_repeatable = !each.is_fan
+                || (traits::of(self.plan, &each.body.statements).effect != Effect::Global
+                    && each.ensemble.is_none()
+                    && !accesses.values().flatten().any(is_changed));
+            if spread.is_repeatable {
+                self.newer = self.newer.max(each.index);
+            }
+        }
         each.spread = spread;
         if !unproven.is_empty() {
             self.add_claims(each, &unproven);
@@ -152,6 +164,21 @@ impl Scheduler<'_> {
             error.related(other.span, format!("another item {verb} them here"))
         })
     }
+}
+
+/// Whether one of `reductions` takes an integer in an alternative of a `choice` other than its last.
+fn catches_overflow(body: &Block, reductions: &[VariableId]) -> bool {
+    let mut found = false;
+    let mut note = |statement: &Statement| {
+        found |= statement.reduction().is_some_and(|(variable, _)| reductions.contains(&variable))
+            && statement.exprs()[0].ty.is_integer();
+    };
+    body.walk(&mut |statement| {
+        if let StatementKind::Choice { alternatives, .. } = &statement.kind {
+            alternatives.iter().rev().skip(1).for_each(|alternative| alternative.walk(&mut note));
+        }
+    });
+    found
 }
 
 /// Whether `a` of one item overlaps `b` of the item `step` further on, if that is plain to see.

@@ -3,10 +3,12 @@
 mod choice;
 mod quick;
 
+use super::crew::{self, Crew};
 use super::graph::Runner;
-use super::pool::{self, Crew};
-use crate::failure::{Failure, Outcome};
-use crate::log::{Log, Sink};
+use super::pool;
+use super::unwind::ending_the_job;
+use crate::failure::Outcome;
+use crate::log::{Log, Order};
 use crate::sync::lock;
 use crate::trace::Wait;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -49,7 +51,9 @@ pub fn pipe<F: Sync>(
     frames: &[F],
     body: impl Fn(usize, i64, &F) -> Outcome<Verdict> + Sync,
 ) -> Outcome {
-    let body = |stage, item: u64, frame: usize| body(stage, item as i64, &frames[frame]);
+    let body = |stage, item: u64, frame: usize| {
+        ending_the_job(|| body(stage, item as i64, &frames[frame]))
+    };
     Pipe::run(stages, frames.len(), &body)
 }
 
@@ -60,7 +64,7 @@ type Held<'a> = MutexGuard<'a, State>;
 struct Pipe<'a> {
     stages: &'a [Stage],
     body: Body<'a>,
-    sink: Sink,
+    order: Order<'static>,
     owner: Thread,
     /// Counts changes that helpers make, for the owner to wait on.
     changes: AtomicU64,
@@ -85,7 +89,6 @@ struct State {
     end: u64,
     /// Helpers that were recruited and have not started, and threads that stand by.
     on_the_way: usize,
-    outcome: Outcome,
 }
 
 #[derive(Clone)]
@@ -100,7 +103,7 @@ struct Progress {
 struct Item {
     log: Log,
     recalled: bool,
-    failure: Option<Failure>,
+    has_failed: bool,
 }
 
 impl State {
@@ -122,14 +125,15 @@ impl<'a> Pipe<'a> {
             retired: 0,
             end: u64::MAX,
             on_the_way: 0,
-            outcome: Ok(()),
         });
-        let (sink, owner, changes) = (Sink::current(), thread::current(), AtomicU64::new(0));
+        let (mut order, owner, changes) =
+            (Order::new(0, &[]), thread::current(), AtomicU64::new(0));
+        order.keeper = stages.iter().any(|stage| stage.runner == Runner::Owner).then(|| owner.id());
         let is_in_step = stages.iter().all(|stage| stage.lag == 0);
         let pipe = Pipe {
             stages,
             body,
-            sink,
+            order,
             owner,
             changes,
             offers: Apart::default(),
@@ -137,16 +141,16 @@ impl<'a> Pipe<'a> {
             state,
         };
         if pool::may_spread() {
-            pool::with_crew(|crew| pipe.lead(crew))
+            crew::with_crew(&pipe.order, |crew| pipe.lead(crew))
         } else {
             pipe.lead(Crew::ALONE)
         }
         let state = &mut *lock(&pipe.state);
-        // The owner gave up on an item that had failed, with earlier ones still in flight.
-        for item in state.retired..state.stages[0].next {
+        // These are the items in flight when the owner gave up on one, and the one that found the end.
+        for item in state.retired..=state.stages[0].next {
             pipe.retire(state, item);
         }
-        state.outcome.clone()
+        pipe.order.outcome()
     }
 
     fn lead<'scope>(&'scope self, crew: Crew<'_, 'scope>) {
@@ -157,7 +161,8 @@ impl<'a> Pipe<'a> {
             {
                 return;
             }
-            pool::help_until(Wait::Threads, || self.changes.load(Relaxed) != seen);
+            let has_news = || self.changes.load(Relaxed) != seen;
+            crew::help_until(Wait::Threads, &self.order, crew::END, has_news);
         }
     }
 
@@ -192,8 +197,8 @@ impl<'a> Pipe<'a> {
     ) -> Held<'scope> {
         let Progress { next: item, nanos, .. } = state.stages[stage];
         let frame = state.frame(item);
-        let Item { recalled, ref failure, .. } = state.items[frame];
-        let has_failed = failure.is_some() && !recalled;
+        let Item { recalled, has_failed, .. } = state.items[frame];
+        let has_failed = has_failed && !recalled;
         if has_failed && self.stages[stage].runner == Runner::Owner {
             // The other ranks run this stage, so our later collectives would not match theirs.
             state.end = 0;
@@ -221,7 +226,8 @@ impl<'a> Pipe<'a> {
         (0..recruits).for_each(|_| crew.recruit(|crew| self.work(crew, false)));
 
         let start = (nanos >= pool::WORTH_WAKING || is_sampled).then(Instant::now);
-        let verdict = log.capture(|| (self.body)(stage, item, frame));
+        let verdict =
+            self.order.run(item as i64, false, &mut log, || (self.body)(stage, item, frame));
         let spent = start.map(|start| start.elapsed().as_nanos() as u64);
 
         let mut state = lock(&self.state);
@@ -242,10 +248,15 @@ impl<'a> Pipe<'a> {
             Ok(Verdict::End) => return state.end = state.end.min(item),
             Ok(Verdict::Last) => state.end = state.end.min(item + 1),
             Ok(Verdict::Recall) => {
-                (item + 1..state.stages[0].next).for_each(|later| state.item(later).recalled = true)
+                for later in item + 1..state.stages[0].next {
+                    state.item(later).recalled = true;
+                    self.order.void(later as i64);
+                }
             }
             Err(failure) => {
-                state.item(item).failure = Some(failure);
+                state.item(item).has_failed = true;
+                let positions = item as i64..item as i64 + 1;
+                self.order.finish(positions, &mut state.item(item).log, Err(failure));
                 // Stages that use MPI must go on in their order until this item's turn has come.
                 if self.next_pinned(state).is_none() {
                     state.end = state.end.min(item + 1);
@@ -259,15 +270,15 @@ impl<'a> Pipe<'a> {
     }
 
     fn retire(&self, state: &mut State, item: u64) {
-        let is_wanted = state.outcome.is_ok();
         let left = state.item(item);
-        let (failure, recalled) = (left.failure.take(), std::mem::take(&mut left.recalled));
-        if is_wanted && !recalled {
-            state.outcome = self.sink.commit(&mut left.log, &[]).and(failure.map_or(Ok(()), Err));
-        } else {
-            left.log = Log::default();
-        }
-        if state.outcome.is_err() {
+        left.recalled = false;
+        let goes_on = match std::mem::take(&mut left.has_failed) {
+            true => self.order.outcome().is_ok(),
+            false => {
+                self.order.finish(item as i64..item as i64 + 1, &mut left.log, Ok(())).is_some()
+            }
+        };
+        if !goes_on {
             state.end = 0;
         }
         state.retired = item + 1;

@@ -45,28 +45,27 @@ impl Pipe<'_> {
         let (mut item, depth, last_stage) =
             (state.retired, state.items.len(), self.stages.len() - 1);
         let last_item = item.next_multiple_of(SAMPLE_PERIOD).min(state.end) - 1;
-        let (mut frame, mut stage, mut log) = (state.frame(item), 0, Log::default());
+        let (first, mut frame, mut stage) = (item, state.frame(item), 0);
         drop(state);
-        let verdict = loop {
-            let verdict = log.capture(|| (self.body)(stage, item, frame));
+        let items = || loop {
+            let verdict = (self.body)(stage, item, frame);
             if !matches!(verdict, Ok(Verdict::Next)) || (stage, item) == (last_stage, last_item) {
                 break verdict;
             } else if stage < last_stage {
                 stage += 1;
-            } else if !log.is_empty()
-                && let Err(failure) = self.sink.commit(&mut log, &[])
-            {
-                break Err(failure);
             } else {
                 (stage, item, frame) =
                     (0, item + 1, if frame + 1 == depth { 0 } else { frame + 1 });
             }
         };
+        // SAFETY: the pipe is empty, and no other item starts while its first stage is busy.
+        let verdict = unsafe { self.order.run_in_turn(items) };
+        self.order.finish(first as i64..item as i64, &mut Log::default(), Ok(()));
         let mut state = lock(&self.state);
         for (index, progress) in state.stages.iter_mut().enumerate() {
             (progress.next, progress.busy) = (item + u64::from(index < stage), false);
         }
-        (state.retired, state.items[frame].log) = (item, log);
+        state.retired = item;
         self.pass(&mut state, stage, item, verdict);
         state
     }

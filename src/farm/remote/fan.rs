@@ -10,8 +10,8 @@ use crate::comm::link::Link;
 use crate::comm::packet::{Packet, Posted};
 use crate::comm::ranks::Roll;
 use crate::exec::estimate::Site;
-use crate::exec::pool;
 use crate::exec::spread::{Spread, count, next_size};
+use crate::exec::{crew, pool};
 use crate::failure::Outcome;
 use crate::farm::cargo::{Form, Part};
 use crate::farm::work::Work;
@@ -85,7 +85,8 @@ impl Work<'_> {
             };
             while !spread.standing().rest.is_empty() {
                 spread.take_part();
-                pool::help_until(Wait::Ranks, || spread.standing().rest.is_empty() || may_take());
+                let is_over = || spread.standing().rest.is_empty() || may_take();
+                crew::help_until(Wait::Ranks, spread.order(), crew::END, is_over);
             }
             leader.thread().unpark();
             trace::wait(Wait::Ranks)
@@ -121,7 +122,8 @@ struct Hand {
 
 impl<'a> Leader<'a> {
     fn new(work: &'a Work, board: &'a Board, spread: &'a Spread, pace: &'a Pace) -> Self {
-        let (session, crew) = (Session::new(work, Link::new(0, 0)), HashMap::default());
+        let (session, crew) =
+            (Session::new(work, Link::new(0, 0)).within(spread), HashMap::default());
         let (start, worked, done) = (Instant::now(), Duration::ZERO, (0, Lull::new()));
         Self { session, board, spread, pace, crew, threads: 0, start, worked, done }
     }

@@ -8,7 +8,6 @@ use crate::comm::collective::gather;
 use crate::comm::link::Link;
 use crate::comm::ranks::{Idle, Roll};
 use crate::comm::{self, Lull};
-use crate::exec::attempt;
 use crate::exec::estimate::Site;
 use crate::exec::spread::{Spread, count};
 use crate::failure::Outcome;
@@ -83,12 +82,14 @@ impl Work<'_> {
         let allowed = pace.machines().iter().map(|&machine| idle[machine].count).sum();
         let fits = widths.check(range.clone(), allowed, ranks.machines.len());
         // The other ranks wait for an opening even if there is nothing to do.
-        let spread = Spread::new(if fits.is_ok() { range } else { 0..0 }, targets, &|_| Ok(()), 1);
+        let range = if fits.is_ok() { range } else { 0..0 };
+        let spread = Spread::new(range, targets, &|_| Ok(()), 1).patient();
         spread.set_guests(allowed);
-        let is_final = !attempt::is_catching() && !journal::is_open() && !status::is_in_item();
+        let is_final = !crate::log::is_caught() && !journal::is_open() && !status::is_in_item();
         std::thread::scope(|scope| {
             scope.spawn(|| {
-                let (session, teams) = (Session::new(self, ranks.link), HashMap::default());
+                let (session, teams) =
+                    (Session::new(self, ranks.link).within(&spread), HashMap::default());
                 Leader { session, spread: &spread, widths, pace, idle, teams }
                     .run(&ranks, is_final);
             });

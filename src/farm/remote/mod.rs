@@ -5,15 +5,16 @@
 //! 1. An *opening* brings the task's number and its shared cargo, down a binomial tree.
 //! 2. An *order* brings a batch of items and the sections that they reach. In an ensemble it goes to
 //!    the item's first rank, and from there down a tree.
-//! 3. A *reply* brings back the batch's report.
+//! 3. A *reply* brings back the batch's report. *Interim reports* before it bring long or early text.
 //! 4. An order to *close* gives the rank back.
 //!
-//! A rank is in one session at a time, and is silent while it works. The leader answers from a
+//! A rank is in one session at a time, and is silent while it works unless it prints. The leader answers from a
 //! thread of its own, so a long item there delays nobody.
 
 mod board;
 mod call;
 mod fan;
+mod interim;
 mod members;
 mod pace;
 mod session;

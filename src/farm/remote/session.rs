@@ -1,6 +1,7 @@
 //! The messages of a session, and its leader's end of them.
 
 use super::OPENING;
+use super::interim::INTERIM;
 use crate::abi::Kind;
 use crate::bytes::{Reader, Writer};
 use crate::comm::link::Link;
@@ -8,10 +9,11 @@ use crate::comm::packet::{Packet, Posted};
 use crate::comm::ranks::Roll;
 use crate::comm::{FORMING, Lull};
 use crate::exec::spread::Spread;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::farm::Role;
 use crate::farm::cargo::{self, Cargo, Form, Part};
 use crate::farm::work::Work;
+use crate::log::{Log, Order, Sink};
 use crate::sync::lock;
 use crate::{meter, trace};
 use std::collections::BTreeSet;
@@ -30,6 +32,10 @@ pub(super) struct Session<'a> {
     link: Link,
     /// What idle ranks are waiting for.
     urgent: Vec<Posted>,
+    /// Where its batches have their turns, unless it is one call on this thread.
+    turns: Option<&'a Order<'a>>,
+    /// Since the last interim report, which another may follow at once.
+    interim: Option<Lull>,
 }
 
 impl<'a> Session<'a> {
@@ -39,7 +45,13 @@ impl<'a> Session<'a> {
             *last = if *last + 3 > LAST_TAG { FORMING + 1 } else { *last + 2 };
             used.insert(*last)
         } {}
-        Self { work, link: ranks.with_tag(*last), urgent: Vec::new() }
+        Self { work, link: ranks.with_tag(*last), urgent: Vec::new(), turns: None, interim: None }
+    }
+
+    /// This session, for the items of `spread`.
+    pub fn within(mut self, spread: &'a Spread<'a>) -> Self {
+        self.turns = Some(spread.order());
+        self
     }
 
     pub fn open(&mut self, roll: &Roll) {
@@ -72,14 +84,42 @@ impl<'a> Session<'a> {
         drop(unsafe { Posted::new(closing(), ranks.map(|rank| self.link.to(rank))) });
     }
 
-    pub fn poll(&self) -> Option<Packet> {
-        Packet::poll(self.link.anyone().with_tag(self.link.tag + 1))
+    /// The next reply, if one has come. Interim reports take effect on the way.
+    pub fn poll(&mut self) -> Option<Packet> {
+        loop {
+            let packet = Packet::poll(self.link.anyone().with_tag(self.link.tag + 1))?;
+            let take_interim = |reader: &mut Reader| {
+                (reader.take::<u64>() == INTERIM).then(|| self.take_interim(reader))
+            };
+            if packet.read(take_interim).is_none() {
+                return Some(packet);
+            }
+            self.interim = Some(Lull::new());
+        }
+    }
+
+    fn take_interim(&self, reader: &mut Reader) {
+        let item = reader.take();
+        let mut replay = || {
+            // A batch's reductions are put off and a call has none, so this cannot fail.
+            let _ = self.work.replay(reader);
+            Sink::current().pass_on(reader.take::<Option<Failure>>().as_ref());
+        };
+        match self.turns {
+            Some(order) => order.run(item, false, &mut Log::default(), replay),
+            None => replay(),
+        }
     }
 
     /// Lets some time pass. Large messages move only while their sender is in MPI.
     pub fn wait(&mut self, lull: &Lull) {
         self.urgent.retain_mut(|posted| !posted.has_left());
-        if self.urgent.is_empty() { lull.doze() } else { std::thread::yield_now() }
+        let latest = self.interim.as_ref().filter(|interim| interim.length() < lull.length());
+        if self.urgent.is_empty() {
+            latest.unwrap_or(lull).doze()
+        } else {
+            std::thread::yield_now()
+        }
     }
 
     /// Does here what the batch of `reply` has done there, and gives its outcome.
@@ -113,6 +153,7 @@ pub(super) fn opening(work: &Work, tag: i32, roll: &Roll) -> Writer {
     writer.put(&roll.0);
     writer.put(&work.depth.calls);
     writer.put(&work.depth.is_in_item);
+    writer.put(&work.depth.is_caught);
     writer.put(&work.key);
     writer.put(&work.cargo.len());
     let mut parts = Vec::new();

@@ -1,5 +1,6 @@
 //! A rank that runs what a leader orders.
 
+use super::interim::Reports;
 use super::{OPENING, session};
 use crate::abi::Kind;
 use crate::bytes::{Reader, Writer};
@@ -15,7 +16,7 @@ use crate::farm::work::Work;
 use crate::farm::{Ask, Role, Task};
 use crate::fatal;
 use crate::host::puppet::shared_names;
-use crate::log::Log;
+use crate::log::{self, Log};
 use crate::ops::array::zeros;
 use crate::ops::step::Depth;
 use crate::{comm, journal, trace};
@@ -43,8 +44,10 @@ pub(super) fn attend(link: Link, task: impl Fn(usize) -> &'static Task) -> bool 
 
 fn guest(task: &'static Task, link: Link, opening: &mut Reader) {
     let roll = Roll(opening.take());
-    let (depth, key) =
-        (Depth { calls: opening.take(), is_in_item: opening.take() }, opening.take());
+    let (depth, key) = (
+        Depth { calls: opening.take(), is_in_item: opening.take(), is_caught: opening.take() },
+        opening.take(),
+    );
     let mut cargo: Vec<_> =
         (0..opening.take::<usize>()).map(|_| session::take_cargo(opening)).collect();
     let _memory: Vec<_> = cargo.iter_mut().filter_map(allocate).collect();
@@ -52,7 +55,7 @@ fn guest(task: &'static Task, link: Link, opening: &mut Reader) {
     unsafe { cargo::take_parts(&cargo, opening) };
     let work = Work { task, cargo: &cargo, depth, key, failed: Failed::default() };
 
-    let guest = Guest { work: &work, link, site: Site::new(false, false) };
+    let guest = Guest { work: &work, link, site: Site::new(false, false).explicit(true) };
     let informed = roll.position(link.own_rank()).expect("an opening lists its ranks") + 1;
     guest.pass_on(&roll, informed, OPENING, || session::opening(&work, link.tag, &roll));
     if let Role::Ensemble { .. } = task.role {
@@ -127,17 +130,22 @@ impl Guest<'_> {
         }
 
         let (start, mut log, mut results) = (Instant::now(), Log::default(), Writer::default());
-        let (outcome, threads) = log.capture(|| match self.work.task.role {
+        let link = self.link.to(0).with_tag(self.link.tag + 1);
+        let reports = Reports { work: self.work, link, item: batch.start };
+        let mut run = || match self.work.task.role {
             Role::Call => {
                 let _span = event.map(trace::take_over);
                 (self.work.ask(Ask::Call(&mut results)), 1)
             }
             Role::Ensemble { .. } => (self.member(batch.start, &team, position), 1),
             _ => (
-                each::in_batches(&self.site, batch, &[], |range| self.work.items(range)),
+                each::in_batches(&self.site, batch.clone(), &[], |range| self.work.items(range)),
                 pool::threads(),
             ),
-        });
+        };
+        let run = || log::catching_if(self.work.depth.is_caught, &mut run);
+        let (outcome, threads) =
+            if position == 0 { reports.sending(&mut log, run) } else { log.capture(run) };
         if self.work.task.is_global {
             crate::ops::step::flush();
         }
@@ -150,7 +158,7 @@ impl Guest<'_> {
             reply.put(&outcome);
             reply.bytes.extend(results.bytes);
             // SAFETY: it is waited for at once.
-            drop(unsafe { Posted::new(reply, [self.link.to(0).with_tag(self.link.tag + 1)]) });
+            drop(unsafe { Posted::new(reply, [link]) });
         }
         true
     }

@@ -1,0 +1,95 @@
+//! The ways in which Rust, native steps and commands print.
+
+use super::order::{Sink, is_capturing};
+use crate::output::Stream;
+use std::ffi::{c_char, c_int, c_void};
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::sync::LazyLock;
+use std::{fmt, ptr};
+
+pub(crate) fn write(text: &[u8]) {
+    write_to(Stream::Output, text);
+}
+
+pub(crate) fn write_to(stream: Stream, text: &[u8]) {
+    Sink::current().write(stream, text);
+}
+
+/// Outside a workflow, as in a step's own test, printing is the standard library's.
+fn is_in_workflow() -> bool {
+    is_capturing() || crate::status::PLACE.get().is_some()
+}
+
+/// Prints in the workflow's order, from whichever thread.
+pub fn print(text: fmt::Arguments) {
+    // One write for the whole line, so that ranks do not tear each other's.
+    if is_in_workflow() { write(fmt::format(text).as_bytes()) } else { std::print!("{text}") }
+}
+
+/// As [`print`], to standard error.
+pub fn eprint(text: fmt::Arguments) {
+    if is_in_workflow() {
+        write_to(Stream::Error, fmt::format(text).as_bytes());
+    } else {
+        std::eprint!("{text}");
+    }
+}
+
+/// Prints what comes through a child's pipes for standard output and error, until both are closed.
+pub(crate) fn relay(pipes: [Option<OwnedFd>; 2]) -> io::Result<()> {
+    let mut pipes = pipes.map(|pipe| pipe.map(io::PipeReader::from));
+    let mut piece = vec![0; 1 << 16];
+    while pipes.iter().any(Option::is_some) {
+        let mut waits = pipes.each_ref().map(|pipe| libc::pollfd {
+            fd: pipe.as_ref().map_or(-1, AsRawFd::as_raw_fd),
+            events: libc::POLLIN,
+            revents: 0,
+        });
+        // SAFETY: an array with its length. After an interruption no pipe is marked as ready.
+        unsafe { libc::poll(waits.as_mut_ptr(), 2, -1) };
+        for ((pipe, wait), stream) in pipes.iter_mut().zip(waits).zip(Stream::BOTH) {
+            if let Some(reader) = pipe.as_mut().filter(|_| wait.revents != 0) {
+                match reader.read(&mut piece)? {
+                    0 => *pipe = None,
+                    count => write_to(stream, &piece[..count]),
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// What native steps and pure puppets have in place of the C stream on `descriptor`, which is 1 or 2.
+/// It has no buffer, so each call's text reaches the log of the thread that made it.
+#[unsafe(no_mangle)]
+extern "C" fn henson_stream(descriptor: c_int) -> usize {
+    type Function = unsafe extern "C" fn(usize, *const c_char, usize) -> isize;
+    #[repr(C)]
+    struct Functions([Option<Function>; 4]);
+    unsafe extern "C" {
+        fn fopencookie(
+            cookie: *mut c_void,
+            mode: *const c_char,
+            functions: Functions,
+        ) -> *mut libc::FILE;
+    }
+    static STREAMS: LazyLock<[usize; 2]> = LazyLock::new(|| {
+        // SAFETY: the four functions are read, write, seek and close, and any may be null.
+        [1, 2].map(|descriptor| unsafe {
+            let functions = Functions([None, Some(henson_output), None, None]);
+            let stream = fopencookie(descriptor as *mut c_void, c"w".as_ptr(), functions);
+            libc::setvbuf(stream, ptr::null_mut(), libc::_IONBF, 0);
+            stream as usize
+        })
+    });
+    STREAMS[usize::from(descriptor == 2)]
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_output(descriptor: usize, text: *const c_char, length: usize) -> isize {
+    // SAFETY: stdio and the glue pass a buffer with its length.
+    let text = unsafe { std::slice::from_raw_parts(text.cast(), length) };
+    write_to(Stream::BOTH[usize::from(descriptor == 2)], text);
+    length as isize
+}
