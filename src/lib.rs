@@ -178,7 +178,7 @@ pub mod runtime {
     pub use crate::ops::number::{Integer, Number, fitted, truncate};
     pub use crate::ops::step::*;
     pub use crate::ops::words::{Spaced, Start};
-    pub use crate::params::{Param, param};
+    pub use crate::params::{Param, param, table};
     pub use crate::site;
     pub use crate::status::{Running, rank, size};
     pub use crate::store::Slot;

@@ -119,6 +119,11 @@ impl<T: Parse> Parse for Vec<T> {
     }
 }
 
+/// The items of a long list of literals, which the compiler has written with `separator` between them.
+pub fn table<T: Parse>(text: &str, separator: char) -> Vec<T> {
+    text.split(separator).map(|item| T::parse(item).expect("the checker has read it")).collect()
+}
+
 /// What the command line gives a param: its value, and the text of that.
 pub(crate) type Given = Option<(Value, String)>;
 

@@ -124,3 +124,23 @@ fn a_whole_number_may_stand_for_a_decimal_one() {
     program.run("").prints("0.5 [1.0, 2.5] 0.5");
     program.run("dt=2 xs=3,4").prints("2.0 [3.0, 4.0] 0.5");
 }
+
+#[test]
+fn long_lists_of_literals_are_data_and_keep_their_values() {
+    let list = |items: &dyn Fn(i64) -> String, count| {
+        format!("[{}]", (0..count).map(items).collect::<Vec<_>>().join(", "))
+    };
+    let script = format!(
+        "param whole = {}\nparam real = {}\nparam words = {}\nrun:\n  flags = {}\n  \
+         print(\"{{}} {{}} {{}} {{}}\", sum(whole), len(whole), real[39], flags[33])\n  print(\"{{words}}\")\n",
+        list(&|i| (i - 7).to_string(), 50_000),
+        list(&|i| format!("-{i}.1e-3"), 40),
+        list(&|i| format!("{:?}", ["", " a, b ", "\"!#\\", "é\n"][i as usize % 4]), 40),
+        list(&|i| (i % 3 == 0).to_string(), 40),
+    );
+    let case = Case::new(&[("w.hwl", &script)]);
+    let words = format!("{:?}", ["", " a, b ", "\"!#\\", "é\n"].repeat(10));
+    let program = case.build("w.hwl", Mpi::None);
+    program.run("").prints(&format!("1249625000 50000 -0.0391 true\n{words}"));
+    program.run("whole=1,2").prints(&format!("3 2 -0.0391 true\n{words}"));
+}

@@ -2,6 +2,7 @@
 
 use super::generator::Generator;
 use super::names::{element_type, owned_type};
+use super::table::table;
 use super::tokens::number;
 use crate::ir::Binary;
 use crate::plan::*;
@@ -16,6 +17,9 @@ impl<'a> Generator<'a> {
             Some((_, operand)) if std::ptr::eq(operand, expr) => return quote! { operand },
             Some((variable, _)) if expr.variable() == Some(variable) => return quote! { *total },
             _ => {}
+        }
+        if let Some(table) = table(expr) {
+            return quote! { Vec::from(#table) };
         }
         match &expr.kind {
             ExprKind::Int { value, .. } => tokens(&format!("{value}{}", expr.ty)),
@@ -73,6 +77,7 @@ impl<'a> Generator<'a> {
     pub(super) fn borrowed(&mut self, expr: &'a Expr) -> TokenStream {
         match &expr.kind {
             _ if expr.ty.scalar().is_some() => self.value(expr),
+            _ if let Some(table) = table(expr) => table,
             ExprKind::Str(text) => quote! { #text },
             ExprKind::Substitution(param, default) => {
                 let param = number(*param);

@@ -19,6 +19,7 @@ mod routine;
 mod rust;
 mod spans;
 mod statement;
+mod table;
 mod task;
 mod tokens;
 
