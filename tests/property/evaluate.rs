@@ -1,12 +1,13 @@
 //! What a workflow means: its statements from top to bottom, and its arguments from left to right.
 
-use super::program::{ARRAYS, Expr, LENGTH, ROUNDS, SCALARS, Statement};
+use super::program::{ARRAYS, CELLS, Expr, LENGTH, SCALARS, Section, Statement};
 use std::collections::HashMap;
 
 #[derive(Default)]
 pub struct Expected {
     pub text: String,
-    pub effects: Vec<String>,
+    /// The lines of standard error.
+    pub notes: Vec<String>,
     pub failure: Option<String>,
 }
 
@@ -14,6 +15,7 @@ pub struct Expected {
 struct Values {
     scalars: HashMap<String, i64>,
     arrays: [[i64; LENGTH as usize]; ARRAYS],
+    cells: [i64; CELLS],
     total: i64,
     sum: f64,
 }
@@ -21,25 +23,28 @@ struct Values {
 struct Machine {
     seed: i64,
     values: Values,
+    /// The state of the step `effect`.
+    effects: i64,
     expected: Expected,
 }
 
-pub fn evaluate(program: &[Statement], seed: i64) -> Expected {
+pub fn evaluate(program: &[Statement], seed: i64, rounds: i64) -> Expected {
     let scalars = (0..SCALARS).map(|index| (format!("v{index}"), index as i64)).collect();
     let mut machine = Machine {
         seed,
         values: Values { scalars, ..Values::default() },
+        effects: 0,
         expected: Expected::default(),
     };
     let round = |_| {
         machine.block(program)?;
-        let Values { scalars, arrays: [a0, a1], total, sum } = &machine.values;
+        let Values { scalars, arrays: [a0, a1], cells, total, sum } = &machine.values;
         let scalars: String =
             (0..SCALARS).map(|index| format!("{} ", scalars[&format!("v{index}")])).collect();
-        machine.expected.text += &format!("{scalars}{a0:?} {a1:?} {total} {sum}\n");
+        machine.expected.text += &format!("{scalars}{a0:?} {a1:?} {cells:?} {total} {sum}\n");
         Ok(())
     };
-    let failure = (0..ROUNDS).try_for_each(round).err();
+    let failure = (0..rounds).try_for_each(round).err();
     Expected { failure, ..machine.expected }
 }
 
@@ -49,7 +54,10 @@ impl Machine {
         if value % 16 == 0 {
             self.expected.text += &format!("mix {a} {b}\n");
         }
-        if self.seed > 1 && value < 12 { Err(format!("bad {a} {b}")) } else { Ok(value) }
+        if value % 16 == 1 {
+            self.expected.notes.push(format!("note {a} {b}"));
+        }
+        if self.seed % 4 > 1 && value < 12 { Err(format!("bad {a} {b}")) } else { Ok(value) }
     }
 
     fn tree(&mut self, x: i64, levels: i64) -> Result<i64, String> {
@@ -64,6 +72,14 @@ impl Machine {
         Ok((self.value(index)? % LENGTH) as usize)
     }
 
+    fn cells(&self, section: &Section) -> std::ops::Range<usize> {
+        let index = section.index.as_ref().map(|index| self.values.scalars[index]);
+        let index =
+            index.map_or(0, |index| if section.is_mirrored { LENGTH - 1 - index } else { index });
+        let start = section.stride * index as usize + section.offset;
+        start..start + section.length
+    }
+
     fn value(&mut self, expr: &Expr) -> Result<i64, String> {
         match expr {
             Expr::Number(number) => Ok(*number),
@@ -75,6 +91,7 @@ impl Machine {
                 let (a, b) = (self.value(a)?, self.value(b)?);
                 self.mix(a, b)
             }
+            Expr::Sum(section) => Ok(self.values.cells[self.cells(section)].iter().sum()),
             Expr::Tree(root) => self.value(root).and_then(|root| self.tree(root, 2)),
         }
     }
@@ -101,6 +118,16 @@ impl Machine {
                         self.mix(self.values.arrays[*array][index], by)?;
                 }
             }
+            Statement::BumpCells(section, by) => {
+                let by = self.value(by)?;
+                for index in self.cells(section) {
+                    self.values.cells[index] = self.mix(self.values.cells[index], by)?;
+                }
+            }
+            Statement::Stir(name, by) => {
+                let by = self.value(by)?;
+                self.mix(self.values.scalars[name], by).map(|value| self.set(name, value))?;
+            }
             Statement::Reduce(value) => {
                 self.values.total += self.value(value)?;
                 self.values.sum += 1.0 / (1 + self.value(value)?) as f64;
@@ -110,8 +137,9 @@ impl Machine {
             }
             Statement::Effect(name, value) => {
                 let value = self.value(value)?;
-                self.set(name, self.expected.effects.len() as i64);
-                self.expected.effects.push(format!("effect {value}"));
+                self.set(name, self.effects);
+                self.effects += 1;
+                self.expected.notes.push(format!("note of effect {value}"));
             }
             Statement::If(value, then, otherwise) => self
                 .value(value)

@@ -3,75 +3,105 @@
 mod evaluate;
 mod program;
 
-use henson_tests::{Case, Mpi};
-use program::Random;
+use evaluate::evaluate;
+use henson_tests::{Case, Mpi, Run};
+use program::{Random, Statement};
 
-/// `HENSON_SEED` tries other workflows than these.
+/// Each workflow has a seed of its own, from this one on. `HENSON_SEED` tries others.
 const SEED: u64 = 1;
-const WORKFLOWS: usize = 16;
-const RUNS: u64 = 4;
+const WORKFLOWS: u64 = 24;
+/// Each runs so often that its small constructs are also run in place, or split evenly.
+const ROUNDS: i64 = 12;
 
+/// The seed of a run says whether steps dawdle (1), whether some fail (2), and whether all are
+/// slow enough to move to other ranks (4).
 const STEPS: &str = r#"
-    use std::sync::atomic::{AtomicU64, Ordering};
-    static TICKS: AtomicU64 = AtomicU64::new(0);
-    pub fn mix(a: i64, b: i64, seed: i64) -> Result<i64, String> {
-        let tick = TICKS.fetch_add(0x9e37_79b9_7f4a_7c15, Ordering::Relaxed) >> 56;
-        if seed % 2 == 1 && tick < 64 { std::thread::sleep(std::time::Duration::from_micros(tick)) }
-        let value = (a * 31 + b * 17 + seed).rem_euclid(1009);
-        if value % 16 == 0 { println!("mix {a} {b}") }
-        if seed > 1 && value < 12 { Err(format!("bad {a} {b}")) } else { Ok(value) }
+    #include <time.h>
+    #include <unistd.h>
+    #include <cstdio>
+    #include <stdexcept>
+    #include <string>
+    long mix(long a, long b, long seed) {
+      timespec now;
+      clock_gettime(CLOCK_MONOTONIC, &now);
+      unsigned long dice = now.tv_nsec * 0x9e3779b97f4a7c15UL >> 56;
+      if (seed & 4 || (seed & 1 && dice < 64)) usleep(seed & 4 ? 300 + dice : dice);
+      long value = (a * 31 + b * 17 + seed) % 1009;
+      if (value % 16 == 0) printf("mix %ld %ld\n", a, b);
+      if (value % 16 == 1) fprintf(stderr, "note %ld %ld\n", a, b);
+      if (seed & 2 && value < 12) throw std::runtime_error("bad " + std::to_string(a) + " " + std::to_string(b));
+      return value;
     }
-    pub fn bump(x: &mut [i64], by: i64, seed: i64) -> Result<(), String> {
-        x.iter_mut().try_for_each(|x| mix(*x, by, seed).map(|value| *x = value))
-    }
+    void bump(long* x, long by, long seed, long n) { for (long i = 0; i < n; ++i) x[i] = mix(x[i], by, seed); }
+    void stir(long* x, long by, long seed) { *x = mix(*x, by, seed); }"#;
+
+const EFFECT: &str = r#"
+    use std::sync::atomic::{AtomicI64, Ordering};
     pub fn effect(x: i64) -> i64 {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        eprintln!("effect {x}");
-        COUNT.fetch_add(1, Ordering::Relaxed) as i64
+        static COUNT: AtomicI64 = AtomicI64::new(0);
+        eprintln!("note of effect {x}");
+        COUNT.fetch_add(1, Ordering::Relaxed)
     }"#;
+
+/// Checks one run against the sequential evaluation, and gives it.
+fn checked(
+    program: &[Statement],
+    (seed, rounds): (i64, i64),
+    start: impl Fn(&str) -> Run,
+    options: &str,
+) -> Run {
+    let arguments = format!("seed={seed} rounds={rounds} {options}");
+    let (expected, run) = (evaluate(program, seed, rounds), start(&arguments));
+    let notes: Vec<_> = run.stderr.lines().filter(|line| line.starts_with("note ")).collect();
+    let failure = run.stderr.lines().find_map(|line| Some(line[line.find("bad ")?..].to_owned()));
+    assert_eq!(
+        (&run.stdout, notes.join("\n"), &failure, run.code),
+        (
+            &expected.text,
+            expected.notes.join("\n"),
+            &expected.failure,
+            Some(failure.is_some().into())
+        ),
+        "{arguments}: {}",
+        run.stderr
+    );
+    run
+}
 
 #[test]
 fn any_schedule_gives_the_sequential_result() {
-    let mut random =
-        Random(std::env::var("HENSON_SEED").map_or(SEED, |seed| seed.parse().unwrap()));
-    let programs: Vec<_> = (0..WORKFLOWS).map(|_| program::generate(&mut random)).collect();
-    let case = Case::new(&[("steps.rs", STEPS), ("w.hwl", &program::script(&programs))]);
+    let first = std::env::var("HENSON_SEED").map_or(SEED, |seed| seed.parse().unwrap());
+    let generate =
+        |seed: u64| program::generate(&mut Random(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+    let programs: Vec<_> = (first..first + WORKFLOWS).map(generate).collect();
+    let script = program::script(&programs);
+    let case = Case::new(&[("steps.cpp", STEPS), ("effect.rs", EFFECT), ("w.hwl", &script)]);
     let schedule = case.henson("explain w.hwl").succeeds().stdout.clone();
     for sign in [
         "side by side",
         "after 1",
-        "items in parallel",
+        "items in parallel, on any rank",
+        "each on ranks of its own",
         "reduces",
         "in order: an item",
         "stages overlap",
     ] {
         assert!(schedule.contains(sign), "no workflow has `{sign}`");
     }
-    let (built, mut failures) = (case.build("w.hwl", Mpi::None), 0);
-    for (index, program) in programs.iter().enumerate() {
-        for seed in 0..RUNS {
-            let expected = evaluate::evaluate(program, seed as i64);
-            failures += usize::from(expected.failure.is_some());
-            for threads in [1, 2, 8] {
-                let arguments = format!("case={index} seed={seed} --threads {threads}");
-                let run = built.run(&arguments);
-                let effects: Vec<_> =
-                    run.stderr.lines().filter(|line| line.starts_with("effect")).collect();
-                let failure =
-                    run.stderr.lines().find_map(|line| Some(line[line.find("bad ")?..].to_owned()));
-                assert_eq!(
-                    (&run.stdout, effects.join("\n"), &failure),
-                    (&expected.text, expected.effects.join("\n"), &expected.failure),
-                    "{arguments}"
-                );
-                assert_eq!(
-                    run.code,
-                    Some(i32::from(failure.is_some())),
-                    "{arguments}: {}",
-                    run.stderr
-                );
-            }
+    let built = case.build("w.hwl", Mpi::Mpich);
+    let (mut failures, mut shared) = (0, 0);
+    for (program, index) in programs.iter().zip(0..) {
+        for (seed, threads) in [(0, 2), (1, 8), (2, 1), (2, 8), (3, 2)] {
+            let options = format!("case={index} --threads {threads}");
+            let run = checked(program, (seed, ROUNDS), |words| built.run(words), &options);
+            failures += u64::from(run.code != Some(0));
         }
+        let options = format!("case={index} --threads {} --log info", 1 + index % 2);
+        let run =
+            checked(program, (4 + index / 2 % 2 * 2, 2), |words| built.on(3, words), &options);
+        shared +=
+            u64::from(run.stderr.contains("it sent") && !run.stderr.contains("received 0 with"));
     }
-    assert!((1..WORKFLOWS * RUNS as usize / 2).contains(&failures), "{failures} runs fail");
+    assert!((1..3 * WORKFLOWS).contains(&failures), "{failures} runs fail");
+    assert!(shared > WORKFLOWS / 4, "only {shared} workflows use other ranks");
 }

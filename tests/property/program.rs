@@ -4,8 +4,8 @@
 pub const SCALARS: usize = 4;
 pub const ARRAYS: usize = 2;
 pub const LENGTH: i64 = 8;
-/// Each workflow runs often enough that its small constructs are also run in place, or split evenly.
-pub const ROUNDS: i64 = 12;
+/// The length of the array `cells`, of which statements use sections.
+pub const CELLS: usize = 3 * LENGTH as usize + 4;
 
 pub struct Random(pub u64);
 
@@ -28,19 +28,33 @@ pub enum Expr {
     /// The index is taken modulo the length, unless it is a name.
     Element(usize, Box<Expr>),
     Mix(Box<Expr>, Box<Expr>),
+    Sum(Section),
     /// Divide and conquer over `mix`.
     Tree(Box<Expr>),
+}
+
+/// So many `cells` from `stride * index + offset` on. Where `is_mirrored`, the index counts down.
+#[derive(Clone)]
+pub struct Section {
+    pub index: Option<String>,
+    pub is_mirrored: bool,
+    pub stride: usize,
+    pub offset: usize,
+    pub length: usize,
 }
 
 pub enum Statement {
     Set(String, Expr),
     SetElement(usize, Expr, Expr),
     Bump(usize, i64, Expr),
+    BumpCells(Section, Expr),
+    /// A step that carries its state in this variable.
+    Stir(String, Expr),
     Reduce(Expr),
     Print(Expr),
     Effect(String, Expr),
     If(Expr, Vec<Statement>, Vec<Statement>),
-    /// `for`, `fan` or `pipe`, with its index and its count.
+    /// `for`, `fan`, `pipe` or `ensemble`, with its index and its count.
     Loop(&'static str, String, i64, Vec<Statement>),
     Parallel(Vec<Statement>),
     Choice(Vec<Statement>, Vec<Statement>),
@@ -52,7 +66,7 @@ struct Scope {
     readable: Vec<String>,
     writable: Vec<String>,
     indices: Vec<String>,
-    /// In a fan: its index, at which alone the array `a0` may be used.
+    /// In a fan: its index, at which alone `a0` may be used, and by which it has three `cells`.
     fan: Option<String>,
     allows_effects: bool,
     depth: usize,
@@ -81,8 +95,26 @@ fn index(random: &mut Random, scope: &Scope, array: usize) -> Expr {
     }
 }
 
+fn section(random: &mut Random, scope: &Scope) -> Section {
+    let offset = random.below(3);
+    let index = (!scope.indices.is_empty()).then(|| random.pick(&scope.indices));
+    let length = 1 + random.below(3 - offset);
+    let own = Section {
+        index: scope.fan.clone().or(index),
+        is_mirrored: false,
+        stride: 3,
+        offset,
+        length,
+    };
+    if scope.fan.is_some() || (own.index.is_some() && random.below(2) == 0) {
+        return own;
+    }
+    let (stride, length) = (1 + random.below(3), 1 + random.below(4));
+    Section { is_mirrored: random.below(4) == 0, stride, length, ..own }
+}
+
 fn expr(random: &mut Random, scope: &Scope, depth: usize) -> Expr {
-    match random.below(if depth == 0 { 4 } else { 10 }) {
+    match random.below(if depth == 0 { 4 } else { 11 }) {
         0 => Expr::Number(random.below(100) as i64),
         1 | 2 => Expr::Name(random.pick(&[&scope.readable[..], &scope.indices].concat())),
         3 => {
@@ -90,6 +122,7 @@ fn expr(random: &mut Random, scope: &Scope, depth: usize) -> Expr {
             Expr::Element(array, index(random, scope, array).into())
         }
         4 => Expr::Tree(expr(random, scope, 0).into()),
+        5 => Expr::Sum(section(random, scope)),
         _ => Expr::Mix(expr(random, scope, depth - 1).into(), expr(random, scope, 0).into()),
     }
 }
@@ -103,8 +136,10 @@ fn statement(random: &mut Random, scope: &Scope) -> Statement {
     let value = expr(random, scope, 2);
     let array = if scope.fan.is_some() { 0 } else { random.below(ARRAYS) };
     match random.below(if scope.depth >= 2 { 8 } else { 15 }) {
-        0 | 1 => Statement::Set(random.pick(&scope.writable), value),
-        2 | 3 => Statement::SetElement(array, index(random, scope, array), value),
+        0 => Statement::Set(random.pick(&scope.writable), value),
+        1 => Statement::Stir(random.pick(&scope.writable), value),
+        2 => Statement::BumpCells(section(random, scope), value),
+        3 => Statement::SetElement(array, index(random, scope, array), value),
         4 if scope.fan.is_none() => Statement::Bump(array, random.below(4) as i64 * 2, value),
         4 | 5 => Statement::Reduce(value),
         6 if scope.allows_effects => Statement::Effect(random.pick(&scope.writable), value),
@@ -115,20 +150,23 @@ fn statement(random: &mut Random, scope: &Scope) -> Statement {
         _ => {
             let kind = random.pick(if scope.fan.is_some() {
                 &["for", "pipe"][..]
+            } else if scope.allows_effects {
+                &["for", "for", "fan", "pipe", "ensemble"]
             } else {
                 &["for", "for", "fan", "pipe"]
             });
             let (name, own) = (format!("i{}", scope.depth), format!("own{}", scope.depth));
             let mut inner = scope.clone();
             inner.indices.push(name.clone());
-            inner.fan = if kind == "fan" { Some(name.clone()) } else { inner.fan };
+            let is_fan = matches!(kind, "fan" | "ensemble");
+            inner.fan = if is_fan { Some(name.clone()) } else { inner.fan };
             let first = Statement::Set(
                 own.clone(),
                 Expr::Mix(Expr::Name(name.clone()).into(), expr(random, &inner, 0).into()),
             );
             inner.readable.push(own.clone());
             inner.allows_effects &= kind == "for";
-            if kind == "fan" || random.below(2) == 0 {
+            if is_fan || random.below(2) == 0 {
                 inner.writable.clear();
             }
             inner.writable.push(own);
@@ -149,8 +187,18 @@ fn show(expr: &Expr) -> String {
         Expr::Name(name) => name.clone(),
         Expr::Element(array, index) => element(*array, index),
         Expr::Mix(a, b) => format!("mix({}, {}, seed)", show(a), show(b)),
+        Expr::Sum(section) => format!("sum({})", cells(section)),
         Expr::Tree(root) => format!("tree({}, 2)", show(root)),
     }
+}
+
+fn cells(Section { index, is_mirrored, stride, offset, length }: &Section) -> String {
+    let start = match index {
+        Some(index) if *is_mirrored => format!("{stride} * ({} - {index})", LENGTH - 1),
+        Some(index) => format!("{stride} * {index}"),
+        None => "0".into(),
+    };
+    format!("cells[{start} + {offset}..{start} + {}]", offset + length)
 }
 
 fn element(array: usize, index: &Expr) -> String {
@@ -173,14 +221,21 @@ fn lines(block: &[Statement]) -> String {
         Statement::Bump(array, start, by) => {
             format!("bump(a{array}[{start}..{}], {}, seed)\n", start + 2, show(by))
         }
+        Statement::BumpCells(section, by) => {
+            format!("bump({}, {}, seed)\n", cells(section), show(by))
+        }
+        Statement::Stir(name, by) => format!("stir({name}, {}, seed)\n", show(by)),
         Statement::Reduce(value) => {
-            under("run", format!("total += {}\nsum += 1.0 / (1 + {0}) as f64\n", show(value)))
+            under("run", format!("total += {}\nshare += 1.0 / (1 + {0}) as f64\n", show(value)))
         }
         Statement::Print(value) => format!("print(\"{{}}\", {})\n", show(value)),
         Statement::Effect(name, value) => format!("{name} = effect({})\n", show(value)),
         Statement::If(value, then, otherwise) => {
             under(&format!("if {} % 2 == 0", show(value)), lines(then))
                 + &under("else", lines(otherwise))
+        }
+        Statement::Loop("ensemble", index, count, body) => {
+            under(&format!("fan {index} in 0..{count} ranks 1"), lines(body))
         }
         Statement::Loop(kind, index, count, body) => {
             under(&format!("{kind} {index} in 0..{count}"), lines(body))
@@ -196,19 +251,23 @@ fn lines(block: &[Statement]) -> String {
 /// One workflow in which the param `case` picks one of `programs`.
 pub fn script(programs: &[Vec<Statement>]) -> String {
     let mut script = String::from(
-        "param case = 0\nparam seed = 0\npure mix = ./steps.rs\n  trust = true\nlocal bump = ./steps.rs\n  trust = true\nglobal effect = ./steps.rs\n\
+        "param case = 0\nparam seed = 0\nparam rounds = 0\npure mix(a: i64, b: i64, seed: i64) -> i64 = ./steps.cpp\n\
+         local bump(inout x: [i64], by: i64, seed: i64, n: i64 = len(x)) = ./steps.cpp\n\
+         local stir(inout x: i64, by: i64, seed: i64) = ./steps.cpp\nglobal effect = ./effect.rs\n\
          flow tree(x: i64, levels: i64) -> y: i64:\n  y = x\n  if levels > 0:\n    y = mix(tree(x, levels - 1), tree(x + 1, levels - 1), seed)\nrun:\n",
     );
     script.extend(
         (0..programs.len()).map(|index| format!("  if case == {index}:\n    case{index}\n")),
     );
     for (index, program) in programs.iter().enumerate() {
-        script += &format!("flow case{index}():\n  total = 0\n  sum = 0.0\n");
+        script += &format!("flow case{index}():\n  total = 0\n  share = 0.0\n");
         script.extend((0..SCALARS).map(|index| format!("  v{index} = {index}\n")));
         script.extend((0..ARRAYS).map(|index| format!("  a{index} = zeros(i64, {LENGTH})\n")));
-        script += &format!("  round = 0\n  while round < {ROUNDS}:\n    round += 1\n");
+        script += &format!(
+            "  cells = zeros(i64, {CELLS})\n  round = 0\n  while round < rounds:\n    round += 1\n"
+        );
         script.extend(lines(program).lines().map(|line| format!("    {line}\n")));
-        script += "    print(\"{v0} {v1} {v2} {v3} {a0} {a1} {total} {sum}\")\n";
+        script += "    print(\"{v0} {v1} {v2} {v3} {a0} {a1} {cells} {total} {share}\")\n";
     }
     script
 }
