@@ -10,7 +10,6 @@ mod examples;
 mod expressions;
 mod failures;
 mod manual;
-mod models;
 mod original;
 mod pipes;
 mod property;

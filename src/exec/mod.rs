@@ -16,9 +16,13 @@ pub(crate) mod spread;
 pub(crate) mod unwind;
 pub(crate) mod var;
 
-/// What `mailbox` and `progress` are built on. The model-checking tests put loom's here.
+/// What `mailbox`, `progress` and `pipe` are built on. The model-checking tests put loom's here.
 mod sync {
+    pub(super) use crate::sync::lock;
     pub use std::sync::atomic::{AtomicU64, Ordering};
+    pub use std::sync::{Mutex, MutexGuard};
+    pub use std::thread;
+    pub use std::time::Instant;
 
     pub struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
 

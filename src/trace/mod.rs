@@ -9,7 +9,11 @@ mod file;
 mod label;
 mod ring;
 mod span;
+mod words;
 mod writer;
+
+// The model of `words` puts loom's atomics here.
+use std::sync::atomic;
 
 pub(crate) use label::*;
 pub use span::*;

@@ -3,16 +3,13 @@
 
 use super::clock;
 use super::label::Label;
+use super::words::Words;
 use crate::sync::lock;
 use std::cell::Cell;
 use std::sync::Mutex;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 /// A megabyte, which holds about 32,000 events.
 const WORDS: usize = 1 << 17;
-/// The writer is woken whenever this many more are in.
-const SHARE: usize = WORDS / 4;
 
 pub(super) enum Mark {
     Begin(Label),
@@ -23,12 +20,7 @@ pub(super) enum Mark {
 }
 
 /// A mark is one word with its stamp and its kind, then two for its label.
-pub(super) struct Ring {
-    words: Box<[AtomicU64; WORDS]>,
-    /// How many words its thread has put in, and how many the writer has taken out.
-    noted: AtomicUsize,
-    taken: AtomicUsize,
-}
+pub(super) struct Ring(Words<WORDS>);
 
 /// In the order in which the threads first noted anything.
 static RINGS: Mutex<Vec<&'static Ring>> = Mutex::new(Vec::new());
@@ -44,9 +36,7 @@ pub(super) fn has_one() -> bool {
 /// Gives this thread a ring.
 #[cold]
 pub(super) fn enrol() -> &'static Ring {
-    let words = (0..WORDS).map(|_| AtomicU64::new(0)).collect::<Box<[_]>>();
-    let words = words.try_into().expect("there are that many words");
-    let ring = Box::leak(Box::new(Ring { words, noted: 0.into(), taken: 0.into() }));
+    let ring = Box::leak(Box::new(Ring(Words::new())));
     lock(&RINGS).push(ring);
     OWN.set(Some(ring));
     ring
@@ -59,7 +49,7 @@ pub(super) fn get(thread: usize) -> Option<&'static Ring> {
 /// `hurry` has the rings emptied, and is told whether this one is full.
 #[inline(always)]
 pub(super) fn note(mark: Mark, hurry: fn(bool)) {
-    let ring = OWN.get().unwrap_or_else(enrol);
+    let Ring(ring) = OWN.get().unwrap_or_else(enrol);
     let stamp = |kind| clock::stamp() << 2 | kind;
     match mark {
         Mark::End => ring.put(hurry, || [stamp(0)]),
@@ -73,35 +63,19 @@ pub(super) fn note(mark: Mark, hurry: fn(bool)) {
 }
 
 impl Ring {
-    #[inline(always)]
-    fn put<const COUNT: usize>(&self, hurry: fn(bool), words: impl FnOnce() -> [u64; COUNT]) {
-        let start = self.noted.load(Relaxed);
-        // Room is made a share at a time, and at a beginning before the clock is read.
-        if (start + COUNT) / SHARE != start / SHARE {
-            hurry(start + COUNT + SHARE - self.taken.load(Acquire) > WORDS);
-        }
-        for (index, word) in words().into_iter().enumerate() {
-            self.words[(start + index) % WORDS].store(word, Relaxed);
-        }
-        self.noted.store(start + COUNT, Release);
-    }
-
     /// Gives each new mark to `read`, with its stamp. One thread at a time may do so.
     #[inline]
     pub fn drain(&self, mut read: impl FnMut(Mark, u64)) {
-        let (mut next, end) = (self.taken.load(Relaxed), self.noted.load(Acquire));
-        let word = |index: usize| self.words[index % WORDS].load(Relaxed);
-        while next < end {
-            let (first, label) =
-                (word(next), || Label { node: word(next + 1) as u32, item: word(next + 2) as i64 });
+        self.0.drain(|word| {
+            let first = word(0);
+            let label = || Label { node: word(1) as u32, item: word(2) as i64 };
             let (mark, length) = match first & 3 {
                 0 => (Mark::End, 1),
                 1 => (Mark::Begin(label()), 3),
                 _ => (Mark::Become(label()), 3),
             };
             read(mark, first >> 2);
-            next += length;
-        }
-        self.taken.store(end, Release);
+            length
+        });
     }
 }

@@ -16,6 +16,9 @@ mod sender;
 mod window;
 mod wire;
 
+// The ring's model puts loom's atomics here.
+use std::sync::atomic;
+
 pub use channel::Channel;
 pub(crate) use ends::{finish, start, stop};
 pub use parcel::Parcel;

@@ -3,7 +3,7 @@
 //! The sender leaves a step and goes on, and the receiver copies it out meanwhile. Each side owns
 //! one counter of words and only reads the other's, so neither ever takes a lock.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
+use super::atomic::{AtomicBool, AtomicU64, Ordering::*};
 
 /// In place of a record's length: the rest of the ring is unused this time round.
 const WRAP: u64 = 0;

@@ -6,15 +6,12 @@ mod quick;
 use super::crew::{self, Crew};
 use super::graph::Runner;
 use super::pool;
+use super::sync::thread::{self, Thread};
+use super::sync::{AtomicU64, Instant, Mutex, MutexGuard, Ordering::Relaxed, lock};
 use super::unwind::ending_the_job;
 use crate::failure::Outcome;
 use crate::log::{Log, Order};
-use crate::sync::lock;
 use crate::trace::Wait;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard};
-use std::thread::{self, Thread};
-use std::time::Instant;
 
 /// One stage of a pipe.
 pub struct Stage {

@@ -1,11 +1,9 @@
 //! Short cuts for stages that take less than waking a thread, or than the pipe's own bookkeeping.
 
 use super::{Held, Pipe, Progress, SAMPLE_PERIOD, State, Verdict, WORTH_HANDING_OVER};
+use crate::exec::sync::{Instant, Ordering::Relaxed, lock, thread};
 use crate::log::Log;
-use crate::sync::lock;
-use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// How long a thread stands by for the next stage, which it then starts far sooner than a new helper would.
 const STAND_BY: Duration = Duration::from_micros(30);

@@ -1,47 +1,15 @@
-//! The runtime's two lock-free protocols, under every interleaving that loom can find.
+//! The mailbox of a lane, and the progress of a graph.
 
-use loom::cell::UnsafeCell;
+use crate::exec::mailbox::{Answer, Mailbox};
+use crate::exec::progress::{Progress, members};
+use crate::{Watched, model};
 use loom::sync::Arc;
 use loom::thread;
-
-mod sync {
-    pub use loom::cell::UnsafeCell;
-    pub use loom::sync::atomic::{AtomicU64, Ordering};
-}
-#[path = "../src/exec/mailbox.rs"]
-mod mailbox;
-#[path = "../src/exec/progress.rs"]
-mod progress;
-
-use mailbox::{Answer, Mailbox};
-use progress::{Progress, members};
-
-fn model(test: impl Fn() + Send + Sync + 'static) {
-    let mut builder = loom::model::Builder::new();
-    builder.preemption_bound = Some(3);
-    builder.check(test);
-}
-
-/// A counter that loom watches for unordered accesses.
-#[derive(Default)]
-struct Watched(UnsafeCell<usize>);
-
-impl Watched {
-    fn add(&self, amount: usize) {
-        // SAFETY: loom panics before any access that races.
-        self.0.with_mut(|count| unsafe { *count += amount });
-    }
-
-    fn get(&self) -> usize {
-        // SAFETY: as above.
-        self.0.with(|count| unsafe { *count })
-    }
-}
 
 #[test]
 fn a_request_is_run_once_whenever_the_worker_leaves() {
     for patience in 1..=3 {
-        model(move || {
+        model(3, move || {
             let (shared, mut workers, mut number) =
                 (Arc::new((Mailbox::<usize>::default(), Watched::default())), Vec::new(), 0);
             let (mailbox, total) = &*shared;
@@ -78,7 +46,7 @@ fn a_request_is_run_once_whenever_the_worker_leaves() {
 fn each_node_runs_once_after_its_predecessors_unless_an_earlier_one_fails() {
     const AFTER: [u64; 4] = [0, 0, 0b011, 0b001];
     for failing in [None, Some(1)] {
-        model(move || {
+        model(3, move || {
             let shared = Arc::new((Progress::default(), <[Watched; 4]>::default()));
             let work = move |(progress, runs): &(Progress, [Watched; 4])| {
                 while let Some(node) = members(progress.ready(0b1111, |node| AFTER[node])).next() {

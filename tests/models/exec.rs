@@ -1,0 +1,138 @@
+//! The runtime's `exec`, with a pool of one worker in place of rayon's.
+
+#[path = "../../src/exec/mailbox.rs"]
+pub mod mailbox;
+#[path = "../../src/exec/pipe/mod.rs"]
+pub mod pipe;
+#[path = "../../src/exec/progress.rs"]
+pub mod progress;
+
+mod sync {
+    pub use loom::cell::UnsafeCell;
+    pub use loom::sync::atomic::{AtomicU64, Ordering};
+    pub use loom::sync::{Mutex, MutexGuard};
+
+    /// The owner polls, as it also does in the runtime. loom's `unpark` would let it into a held lock.
+    pub mod thread {
+        pub struct Thread(loom::thread::ThreadId);
+
+        pub fn current() -> Thread {
+            Thread(loom::thread::current().id())
+        }
+
+        impl Thread {
+            pub fn id(&self) -> loom::thread::ThreadId {
+                self.0
+            }
+
+            pub fn unpark(&self) {}
+        }
+    }
+
+    pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+        mutex.lock().unwrap()
+    }
+
+    /// Every stage takes long enough to be worth a helper.
+    #[derive(Clone, Copy)]
+    pub struct Instant;
+
+    impl Instant {
+        pub fn now() -> Self {
+            Self
+        }
+
+        pub fn elapsed(self) -> std::time::Duration {
+            std::time::Duration::from_millis(1)
+        }
+    }
+}
+
+pub mod graph {
+    #[derive(Clone, Copy, PartialEq)]
+    pub enum Runner {
+        Finder,
+        Anyone,
+        Owner,
+    }
+}
+
+mod pool {
+    pub const WORTH_WAKING: u64 = 10_000;
+
+    pub fn may_spread() -> bool {
+        true
+    }
+
+    pub fn width(_nanos: u64) -> usize {
+        2
+    }
+}
+
+mod unwind {
+    pub fn ending_the_job<T>(task: impl FnOnce() -> T) -> T {
+        task()
+    }
+}
+
+mod crew {
+    use super::sync::{Mutex, lock};
+    use crate::log::Order;
+    use crate::trace::Wait;
+    use loom::sync::{Arc, Condvar};
+    use loom::thread;
+
+    pub const END: i64 = i64::MAX;
+
+    type Job<'scope> = Box<dyn FnOnce(Crew<'_, 'scope>) + Send + 'scope>;
+
+    /// The jobs that nobody has taken, and whether the owner is done.
+    #[derive(Default)]
+    pub struct Queue<'scope>(Mutex<(Vec<Job<'scope>>, bool)>, Condvar);
+
+    #[derive(Clone, Copy)]
+    pub struct Crew<'a, 'scope>(Option<&'a Queue<'scope>>);
+
+    impl<'scope> Crew<'_, 'scope> {
+        pub const ALONE: Self = Self(None);
+
+        pub fn recruit(self, help: impl FnOnce(Crew<'_, 'scope>) + Send + 'scope) {
+            let queue = self.0.expect("a model has a worker");
+            lock(&queue.0).0.push(Box::new(help));
+            queue.1.notify_all();
+        }
+    }
+
+    impl Queue<'_> {
+        fn work(&self) {
+            loop {
+                let mut held = lock(&self.0);
+                while held.0.is_empty() && !held.1 {
+                    held = self.1.wait(held).unwrap();
+                }
+                let Some(job) = held.0.pop() else { return };
+                drop(held);
+                job(Crew(Some(self)));
+            }
+        }
+    }
+
+    pub fn with_crew<'scope>(_: &'scope Order, owner: impl FnOnce(Crew<'_, 'scope>)) {
+        let queue = Arc::new(Queue::default());
+        // SAFETY: the worker is joined while all that the jobs borrow is alive.
+        let theirs: Arc<Queue<'static>> = unsafe { std::mem::transmute(queue.clone()) };
+        let worker = thread::spawn(move || theirs.work());
+        owner(Crew(Some(&queue)));
+        lock(&queue.0).1 = true;
+        queue.1.notify_all();
+        queue.work();
+        worker.join().unwrap();
+    }
+
+    /// A condition that never holds is a deadlock to loom.
+    pub fn help_until(_: Wait, _: &Order, _: i64, mut condition: impl FnMut() -> bool) {
+        while !condition() {
+            thread::yield_now();
+        }
+    }
+}
