@@ -31,6 +31,24 @@ impl Kind {
         ALL.get(code as usize).copied().unwrap_or(Unknown)
     }
 
+    /// Whether elements of this kind can be read as `other`, given that their size is right.
+    #[inline]
+    pub fn may_be(self, other: Self) -> bool {
+        let is_size = |kind| matches!(kind, Kind::U64 | Kind::Usize);
+        self == other || self == Kind::Unknown || (is_size(self) && is_size(other))
+    }
+
+    /// The size of one number or pointer; 0 for the other kinds.
+    #[inline]
+    pub fn bytes(self) -> usize {
+        match self {
+            Kind::Unknown | Kind::Str => 0,
+            Kind::Bool | Kind::U8 => 1,
+            Kind::I32 | Kind::U32 | Kind::F32 => 4,
+            Kind::I64 | Kind::U64 | Kind::Usize | Kind::F64 | Kind::Ptr => 8,
+        }
+    }
+
     /// The least and greatest value of an integer kind.
     pub fn range(self) -> Option<(i128, i128)> {
         Some(match self {
@@ -62,6 +80,25 @@ impl fmt::Display for Kind {
             Kind::Str => "string",
         })
     }
+}
+
+/// How the store is to hold an array.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(i32)]
+#[expect(dead_code, reason = "Fortran makes some of these")]
+pub enum Sharing {
+    /// In the puppet's memory.
+    Lend,
+    /// As a copy.
+    Copy,
+    /// Lent by Fortran. It may still be a function's result, which is freed at once.
+    Variable,
+    /// Likewise, but on the stack it may as well be a temporary.
+    Unsure,
+    /// As a copy whose changes go back. The strides follow the extents.
+    Section,
+    /// As a copy that may not be changed. The strides follow the extents.
+    Temporary,
 }
 
 /// The most dimensions that an array remembers.

@@ -195,3 +195,124 @@ fn the_workflow_steers_a_puppet_through_shared_names_and_queues() {
     let case = Case::new(&[("sim.c", &sim), ("scale.c", scale), ("w.hwl", script)]);
     case.build("w.hwl", Mpi::None).always_prints("", "10\n20\n20\n40\n0.5 0 16 24");
 }
+
+#[test]
+fn fortran_saves_the_values_of_expressions_and_gets_writes_to_sections() {
+    let sim = "
+        module parts
+          use henson
+          type point
+            real(8) :: x, y
+          end type
+        contains
+          function made(n)
+            real(8), allocatable :: made(:)
+            made = [(dble(n + i), i = 1, 2)]
+          end function
+          subroutine publish(u)
+            real(8) :: u(:), m(2, 2)
+            m = reshape(u, [2, 2])
+            call henson_save('box', [u(4), u(1)])
+            call henson_save('twice', 2*u)
+            call henson_save('turned', transpose(m))
+            call henson_save('made', made(1))
+          end subroutine
+          subroutine run()
+            real(8), target :: z(0:1), u(4), m(2, 2), grid(0:3, 0:3), cube(3, 3, 3)
+            type(point) :: points(2)
+            u = [1, 2, 3, 4]; z = 0; grid = 1; cube = 0; points%x = 5; m = reshape(u, [2, 2])
+            call publish(u)
+            call henson_create_queue('queue')
+            do i = 1, 2
+              call henson_save('queue', i*u(1:2))
+              call henson_save('queue', matmul(m, i*u(1:2)))
+            end do
+            call henson_save('z', z)
+            z = 9
+            call henson_save('inner', grid(1:2, 1:2))
+            call henson_save('whole', grid)
+            call henson_save('back', u(4:1:-1))
+            call henson_save('corners', cube(::2, ::2, ::2))
+            call henson_save('xs', points%x)
+            call henson_yield()
+            print '(*(i0, :, 1x))', int([grid(1:2, 1:2), sum(grid), u, cube(3, 1, 3), sum(cube), z])
+            call henson_yield()
+          end subroutine
+        end module
+        use parts
+        call run()
+        end
+        ";
+    let steer = c(
+        r#"double* at(const char* name) { void* first; size_t n; henson_load_array(name, &first, &n, &n, &n); return first; }
+    int main(int argc, char** argv) {
+      at("inner")[1] = 7, at("whole")[10] = 8, at("corners")[5] = 6, at("z")[1] = 3;
+      if (argv[1][0] == 'x') at("xs")[0] = 0;
+    }"#,
+    );
+    let script = r#"
+        sim = ./sim
+            writes = ["box: [f64]", "twice: [f64]", "turned: [f64]", "made: [f64]", "z: [f64]", "back: [f64]", "xs: [f64]", "queue: [f64]"]
+        steer = ./steer $also(nothing)
+        run:
+            sim
+            print("{box} {twice} {turned} {made} {z} {back} {xs}")
+            while !empty(queue):
+                print("{}", pop(queue))
+            back[0] = 40
+            steer
+            sim
+        "#;
+    let case = Case::new(&[("sim.f90", sim), ("steer.c", &steer), ("w.hwl", script)]);
+    let program = case.build("w.hwl", Mpi::None);
+    program.run("").prints(
+        "
+        [4.0, 1.0] [2.0, 4.0, 6.0, 8.0] [1.0, 3.0, 2.0, 4.0] [2.0, 3.0] [9.0, 9.0] [4.0, 3.0, 2.0, 1.0] [5.0, 5.0]
+        [1.0, 2.0]
+        [7.0, 10.0]
+        [2.0, 4.0]
+        [14.0, 20.0]
+        1 7 1 8 29 1 2 3 40 6 6 9 3
+        ",
+    );
+    program.run("also=xs").fails("puppet `sim`: `xs` has been written to, but it was saved as an");
+}
+
+#[test]
+fn an_array_keeps_the_type_of_its_pointer_and_threads_take_turns() {
+    let sim = c(r#"int main() {
+      static int counts[2][2] = {{1, 2}, {3, 4}}; static double pairs[] = {0.5, 1.5};
+      henson_save_array("counts", counts, 4, 4, 4), henson_save_array("bytes", (char*)pairs, 8, 2, 8);
+      henson_create_queue("jobs");
+      for (int i = 0; i < 20000; ++i) henson_save_int("jobs", i);
+      long total = 0;
+      #pragma omp parallel for num_threads(4) reduction(+ : total)
+      for (int i = 0; i < 20000; ++i) {
+        char name[16]; int job, again;
+        henson_load_int("jobs", &job);
+        sprintf(name, "job%d", job), henson_save_int(name, job), henson_load_int(name, &again);
+        total += again + henson_exists("counts");
+      }
+      printf("%ld\n", total);
+      henson_yield();
+    }"#);
+    let cpp = "#include <henson/data.h>\nint main() { static long ids[1][1][1]; henson_save_array(\"ids\", ids, 8, 1, 8); }\n";
+    let script = r#"
+        param wrong = false
+        sim = ./sim
+            openmp = true
+            writes = ["counts: [i32]", "bytes: [f64]"]
+        cpp = ./cpp
+            writes = ["ids: [f64]"]
+        run:
+            sim
+            cpp
+            print("{counts} {bytes}")
+            if wrong:
+                print("{ids}")
+        "#;
+    let case = Case::new(&[("sim.c", &sim), ("cpp.cpp", cpp), ("w.hwl", script)]);
+    let program = case.build("w.hwl", Mpi::None);
+    program.run("").prints("200010000\n[1, 2, 3, 4] [0.5, 1.5]");
+    program.run("wrong=true").fails("`ids` is an array of i64, not of double");
+}

@@ -226,12 +226,18 @@ fn collectives_combine_a_groups_values() {
             line = broadcast(format("from {rank}"))
             print("{low} {high} {} {} {} {line}", allreduce(sum, 0.5), gather(zeros(u8, rank + 1)), broadcast([rank, 7]))
             print("{}", allreduce(sum, big) + len(gather(zeros(u8, 0))) + len(gather(zeros(u8, rank))) - 1)
+            r = rank as f64
+            odd = [r / r, (r - 1) / (r - 1), (r - 0.5) * 0.0, -1.5 - r]
+            print("{} {} {}", allreduce(min, odd), allreduce(max, odd), allreduce(max, odd[3] as f32))
+            print("{} {} {} {}", max(odd), min(odd), min(0.0, odd[2], -0.0), max(-0.0, 0.0, odd[2]))
         "#;
     let case = Case::new(&[("w.hwl", script)]);
     for mpi in BOTH {
         let program = case.build("w.hwl", mpi);
         program.on(2, "big=-3").prints_sorted(
-            &"-1 [18446744073709551615, 1] 1 [0, 0, 0] [0, 7] from 0\n-6\n".repeat(2),
+            &"-1 [18446744073709551615, 1] 1 [0, 0, 0] [0, 7] from 0\n-6\n\
+              [NaN, NaN, -0.0, -2.5] [NaN, NaN, 0.0, -1.5] -1.5\nNaN NaN -0 0\n"
+                .repeat(2),
         );
         let run = program.on(2, "big=9223372036854775807");
         assert_eq!(

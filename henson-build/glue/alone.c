@@ -20,7 +20,10 @@ SCALAR(float, float)
 SCALAR(double, double)
 SCALAR(pointer, void*)
 
+#undef henson_save_array
 void henson_save_array(const char* name, void* address, size_t size, size_t count, size_t stride) {}
+void henson_save_typed_array(const char* name, const void* address, size_t size, size_t count,
+                             size_t stride, int kind) {}
 void henson_load_array(const char* name, void** address, size_t* size, size_t* count,
                        size_t* stride) {}
 void henson_save_value(const char* name, size_t length, const struct henson_value* value,

@@ -24,6 +24,10 @@ if [ "$tool" = collect2 ]; then
 else
   rules='' previous='' flags=$HENSON_FLAGS is_preprocessed=true
   [ "$tool" != f951 ] || is_preprocessed=false flags="$flags $HENSON_FORTRAN_FLAGS"
+  # gfortran's front end would pass the result of a `matmul` like a variable, which is then lent.
+  if [ "$tool" = f951 ] && grep -qsiEz 'henson_save *\([^=]*,[&[:space:]]*matmul' -- "$1"; then
+    flags="$flags -fno-frontend-optimize"
+  fi
   for word; do
     case $previous in -MD | -MMD | -MF) rules=$word ;; esac
     case $word in

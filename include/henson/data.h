@@ -9,6 +9,8 @@
 
 #include <stddef.h>
 
+#include "kinds.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -25,7 +27,9 @@ void henson_load_float(const char* name, float* value);
 void henson_load_double(const char* name, double* value);
 void henson_load_pointer(const char* name, void** value);
 
-/* Lends `count` elements of `size` bytes that lie `stride` bytes apart. Nothing is copied. */
+/* Lends `count` elements of `size` bytes that lie `stride` bytes apart. Nothing is copied. They
+ * have the type that `address` points to, if that is a number of `size` bytes.
+ */
 void henson_save_array(const char* name, void* address, size_t size, size_t count, size_t stride);
 void henson_load_array(const char* name, void** address, size_t* size, size_t* count,
                        size_t* stride);
@@ -39,8 +43,22 @@ int henson_exists(const char* name);
 /* Forgets every value and queue. */
 void henson_clear(void);
 
+/* What `henson_save_array` becomes where the pointer's type can be seen. */
+void henson_save_typed_array(const char* name, const void* address, size_t size, size_t count,
+                             size_t stride, int kind);
+
 #ifdef __cplusplus
 }
+
+extern "C++" {
+template <class T>
+void henson_save_array(const char* name, T* address, size_t size, size_t count, size_t stride) {
+  henson_save_typed_array(name, address, size, count, stride, henson_kind_at_(address));
+}
+}
+#else
+#define henson_save_array(name, address, size, count, stride) \
+  henson_save_typed_array(name, address, size, count, stride, HENSON_KIND_AT_(address))
 #endif
 
 #endif

@@ -64,13 +64,7 @@ struct Name {
 };
 
 template <class T>
-constexpr int kind = std::is_same_v<T, int>      ? HENSON_I32
-                     : std::is_same_v<T, long>   ? HENSON_I64
-                     : std::is_same_v<T, size_t> ? HENSON_USIZE
-                     : std::is_same_v<T, float>  ? HENSON_F32
-                     : std::is_same_v<T, double> ? HENSON_F64
-                     : std::is_same_v<T, void*>  ? HENSON_PTR
-                                                 : HENSON_UNKNOWN;
+constexpr int kind = std::is_same_v<T, void*> ? int(HENSON_PTR) : henson_kind_of_<T>::value;
 
 template <class T>
 T scalar(const henson_value& raw) {
@@ -151,7 +145,7 @@ inline Value load(detail::Name name) {
 }
 
 // The object behind a saved pointer, the first element of an array, or a copy of a T that was
-// saved as itself, which lasts until the name's next load. Null outside a workflow.
+// saved as itself, which lasts until this thread loads the name again. Null outside a workflow.
 template <class T>
 T* load(detail::Name name) {
   using Plain = std::remove_cv_t<T>;
@@ -160,14 +154,16 @@ T* load(detail::Name name) {
   auto point = [&](auto& held) -> T* {
     using Held = std::decay_t<decltype(held)>;
     if constexpr (std::is_same_v<Held, Plain>) {
-      static std::map<std::string, Plain> copies;
+      static thread_local std::map<std::string, Plain> copies;
       return &(copies[name.text] = held);
     } else if constexpr (std::is_same_v<Held, void*>) {
       return static_cast<T*>(held);
     } else {
       if constexpr (std::is_same_v<Held, Array> && !std::is_void_v<T>) {
         bool typed = held.address.index() != 0;
-        auto same = [](auto* first) { return std::is_same_v<decltype(first), Plain*>; };
+        auto same = [](auto* first) {
+          return detail::kind<std::remove_pointer_t<decltype(first)>> == detail::kind<Plain>;
+        };
         if (typed ? visit(same, held.address) : held.type == sizeof(T))
           return static_cast<T*>(held.void_ptr());
       }

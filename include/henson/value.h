@@ -5,24 +5,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "kinds.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-enum henson_kind {
-  HENSON_UNKNOWN,
-  HENSON_BOOL,
-  HENSON_U8,
-  HENSON_I32,
-  HENSON_I64,
-  HENSON_U32,
-  HENSON_U64,
-  HENSON_USIZE,
-  HENSON_F32,
-  HENSON_F64,
-  HENSON_PTR,
-  HENSON_STR
-};
 
 struct henson_value {
   int kind;
@@ -35,6 +22,7 @@ struct henson_value {
 /* As a length: the text ends at its NUL. */
 #define HENSON_TERMINATED ((size_t)-1)
 
+/* An array is lent if `copy` is 0, and copied if it is 1. henson.F90 has further ways. */
 void henson_save_value(const char* name, size_t length, const struct henson_value* value, int copy);
 
 /* `value` comes in with the kind and rank that are wanted. Returns 0 outside a workflow. */

@@ -17,7 +17,13 @@ macro_rules! combined {
     (floats: $($float:ty)*; integers: $($integer:ty)*) => {
         $(impl Combined for $float {
             fn combine_all(how: Combine, values: &mut [Self]) -> Outcome {
-                combine(how, values);
+                if how == Combine::Sum {
+                    combine(how, values);
+                    return Ok(());
+                }
+                let mut keys: Vec<_> = values.iter().map(|&value| key(how, value.into())).collect();
+                combine(how, &mut keys);
+                values.iter_mut().zip(keys).for_each(|(value, key)| *value = number(key) as Self);
                 Ok(())
             }
         })*
@@ -29,6 +35,26 @@ macro_rules! combined {
     };
 }
 combined!(floats: f32 f64; integers: u8 i32 i64 u32 u64 usize);
+
+/// MPI's least and greatest of a NaN, or of both zeros, depend on the order of the operands and so on
+/// the rank. This is an integer that compares as `value` does in `min` and `max`, where a NaN always wins.
+fn key(how: Combine, value: f64) -> i64 {
+    match value.is_nan() {
+        true if how == Combine::Min => i64::MIN,
+        true => i64::MAX,
+        false => in_order(value.to_bits() as i64),
+    }
+}
+
+fn number(key: i64) -> f64 {
+    let value = f64::from_bits(in_order(key) as u64);
+    if value.is_nan() { f64::NAN } else { value }
+}
+
+/// Reverses the order of the negative numbers, and so is its own inverse.
+fn in_order(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
+}
 
 /// MPI's sums wrap, so the halves of each number are summed apart. Its comparisons of unsigned
 /// numbers are signed in some releases, so all are compared as `i64`.

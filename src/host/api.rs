@@ -2,9 +2,10 @@
 
 use super::control;
 use super::puppet::{Puppet, SHARED_NAMES, fail_puppet};
-use crate::abi::{Kind, MAX_RANK, Ptr, RawValue, Scalar};
+use crate::abi::{Kind, MAX_RANK, Ptr, RawValue, Scalar, Sharing};
 use crate::failure::{Failure, Outcome, bail};
 use crate::fatal;
+use crate::store::mirror::Mirror;
 use crate::store::{Array, Layout, Names, Slot, Value};
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
@@ -32,8 +33,15 @@ pub(super) fn caller() -> Option<&'static Puppet> {
 
 #[inline(always)]
 pub(super) fn names<'a>(puppet: &Puppet) -> &'a mut Names {
-    // SAFETY: set before the puppet starts, and its alone while it runs.
+    // SAFETY: set before the puppet starts, and its alone while it runs. Its threads take turns.
     unsafe { &mut *puppet.names.get() }
+}
+
+/// Runs `action` while no other thread of the puppet uses its names. `action` must return.
+#[inline(always)]
+pub(super) fn with_names<T>(puppet: &Puppet, action: impl FnOnce(&mut Names) -> T) -> T {
+    let _turn = puppet.owner.turns.take(Puppet::current().is_some());
+    action(names(puppet))
 }
 
 /// Runs `action` on the slot for a name. A failure ends the calling puppet.
@@ -44,17 +52,26 @@ unsafe fn with_slot<T: Default>(
     action: impl FnOnce(&'static Puppet, &Slot) -> Outcome<T>,
 ) -> T {
     let Some(puppet) = caller() else { return T::default() };
+    let turn = puppet.owner.turns.take(Puppet::current().is_some());
     // SAFETY: the puppet passes a name as the header says.
     let slot = unsafe { names(puppet).find(name, length) };
-    action(puppet, slot).unwrap_or_else(|failure| refuse(puppet, slot, failure))
+    match action(puppet, slot) {
+        Ok(result) => result,
+        Err(failure) => refuse(puppet, slot, failure, turn),
+    }
 }
 
+/// Gives up the `turn` first, since the puppet's exit handlers may save and load.
 #[cold]
-fn refuse(puppet: &Puppet, slot: &Slot, failure: Failure) -> ! {
-    if matches!(slot.value(), Value::Unreadable(_)) {
-        end_if_out_of_data(puppet, slot.name(), slot.value());
+fn refuse(puppet: &Puppet, slot: &Slot, failure: Failure, turn: impl Sized) -> ! {
+    let has_no_more = is_out_of_data(puppet, slot.name(), slot.value());
+    let failure = with_inventory(puppet, slot, failure);
+    drop(turn);
+    if has_no_more && Puppet::current().is_some() {
+        drop(failure);
+        puppet.leave(0, false);
     }
-    fail_puppet(with_inventory(puppet, slot, failure))
+    fail_puppet(failure)
 }
 
 /// The failure to load `slot`; if nothing has its name, with what does exist.
@@ -80,16 +97,12 @@ pub(super) fn is_out_of_data(puppet: &Puppet, name: &str, value: &Value) -> bool
 }
 
 #[inline(always)]
-fn end_if_out_of_data(puppet: &Puppet, name: &str, value: &Value) {
-    if is_out_of_data(puppet, name, value) && Puppet::current().is_some() {
-        puppet.leave(0, false);
-    }
-}
-
-#[inline(always)]
 fn loaded_array<'a>(puppet: &Puppet, name: &str, value: &'a Value) -> Outcome<(&'a Array, Layout)> {
     let array = value.array(name)?;
-    end_if_out_of_data(puppet, name, value);
+    if is_out_of_data(puppet, name, value) && Puppet::current().is_some() {
+        bail!("no more of `{name}` will come");
+    }
+    array.expect_writes();
     Ok((array, array.live(name)?))
 }
 
@@ -138,7 +151,23 @@ unsafe extern "C" fn henson_save_array(
     count: usize,
     stride: usize,
 ) {
-    let layout = Layout { address: at as usize, kind: Kind::Unknown, size, count, stride };
+    // SAFETY: the same contract.
+    unsafe { henson_save_typed_array(name, at, size, count, stride, Kind::Unknown as c_int) }
+}
+
+/// `kind` is that of the pointer, which need not be the elements': a `char*` may point to anything.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_save_typed_array(
+    name: *const c_char,
+    at: *const c_void,
+    size: usize,
+    count: usize,
+    stride: usize,
+    kind: c_int,
+) {
+    let kind = Some(Kind::from_code(kind)).filter(|kind| kind.bytes() == size);
+    let layout =
+        Layout { address: at as usize, kind: kind.unwrap_or(Kind::Unknown), size, count, stride };
     // SAFETY: the header's contract.
     unsafe { with_slot(name, TERMINATED, |puppet, slot| lend(puppet, slot, layout)) }
 }
@@ -180,7 +209,7 @@ unsafe extern "C" fn henson_save_value(
     name: *const c_char,
     length: usize,
     raw: &RawValue,
-    copy: c_int,
+    sharing: Sharing,
 ) {
     let kind = Kind::from_code(raw.kind);
     // SAFETY: the header's contract.
@@ -190,7 +219,7 @@ unsafe extern "C" fn henson_save_value(
                 puppet.leftovers.entangle();
             }
             if raw.rank != 0 || kind == Kind::Str {
-                return save_elements(puppet, slot, raw, copy != 0);
+                return save_elements(puppet, slot, raw, sharing);
             }
             slot.save_scalar(kind, raw.bits);
             Ok(())
@@ -204,23 +233,70 @@ unsafe fn save_elements(
     puppet: &'static Puppet,
     slot: &Slot,
     raw: &RawValue,
-    copy: bool,
+    sharing: Sharing,
 ) -> Outcome {
     let RawValue { size, count, stride, .. } = *raw;
     let layout =
         Layout { address: raw.bits as usize, kind: Kind::from_code(raw.kind), size, count, stride };
     // SAFETY: the header's contract.
     unsafe {
-        match raw.rank {
-            0 => slot.save(Value::Text(Names::bytes(layout.address as _, count).to_vec())),
-            _ if copy => slot.save(Value::Array(Array::copied(&layout, None))),
-            _ => lend(puppet, slot, layout)?,
+        match sharing {
+            _ if raw.rank == 0 => {
+                slot.save(Value::Text(Names::bytes(layout.address as _, count).to_vec()))
+            }
+            Sharing::Lend => lend(puppet, slot, layout)?,
+            Sharing::Copy => slot.save(Value::Array(Array::copied(&layout, None))),
+            Sharing::Section | Sharing::Temporary => mirror(puppet, slot, raw, layout, sharing),
+            Sharing::Unsure if puppet.owner.stack().contains(&layout.address) => bail!(
+                "this gfortran does not show whether `{}` is an expression or a local array that starts at 0; \
+                 save a variable, as in `u(:)`, or use gfortran 12 or later",
+                slot.name()
+            ),
+            Sharing::Variable | Sharing::Unsure => {
+                lend(puppet, slot, layout)?;
+                puppet.owner.latest_loan.store(layout.address, Relaxed);
+            }
         }
         if raw.rank > 1 && !raw.shape.is_null() {
             slot.set_shape(std::slice::from_raw_parts(raw.shape, MAX_RANK.min(raw.rank as usize)));
         }
     }
     Ok(())
+}
+
+/// # Safety
+/// `raw` has an extent for each dimension of `first`, and then a stride for each.
+#[cold]
+unsafe fn mirror(
+    puppet: &'static Puppet,
+    slot: &Slot,
+    raw: &RawValue,
+    first: Layout,
+    sharing: Sharing,
+) {
+    let rank = raw.rank as usize;
+    // SAFETY: the caller's promise.
+    let (extents, strides) =
+        unsafe { std::slice::from_raw_parts(raw.shape, 2 * rank) }.split_at(rank);
+    let dimensions: Vec<_> = extents.iter().copied().zip(strides.iter().copied()).collect();
+    let make = if sharing == Sharing::Section { Mirror::of_section } else { Mirror::of_temporary };
+    // SAFETY: the puppet's own description of an array that it holds.
+    let mirror = unsafe { make(slot.name(), first, &dimensions, &puppet.owner) };
+    slot.save(Value::Array(Array::mirrored(mirror)));
+}
+
+/// Comes before a block is freed. Fortran lends a function's result like a variable, and then frees it.
+#[inline(always)]
+pub(super) fn keep_temporary(block: usize) {
+    #[cold]
+    fn keep(puppet: &'static Puppet, block: usize) {
+        puppet.owner.latest_loan.store(0, Relaxed);
+        with_names(puppet, |names| {
+            names.iter().for_each(|slot| slot.keep_temporary(block, &puppet.owner))
+        });
+    }
+    let has_lent = |puppet: &&Puppet| puppet.owner.latest_loan.load(Relaxed) == block && block != 0;
+    Puppet::current().filter(has_lent).inspect(|puppet| keep(puppet, block));
 }
 
 #[unsafe(no_mangle)]
@@ -290,15 +366,14 @@ unsafe extern "C" fn henson_queue_empty(name: *const c_char) -> c_int {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn henson_exists(name: *const c_char) -> c_int {
     // SAFETY: the header's contract.
-    caller()
-        .is_some_and(|puppet| names(puppet).exists(unsafe { Names::bytes(name, TERMINATED) }))
-        .into()
+    let name = unsafe { Names::bytes(name, TERMINATED) };
+    caller().is_some_and(|puppet| with_names(puppet, |names| names.exists(name))).into()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn henson_clear() {
     if let Some(puppet) = caller() {
-        names(puppet).clear();
+        with_names(puppet, Names::clear);
     }
 }
 

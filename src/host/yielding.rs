@@ -3,6 +3,7 @@
 use super::api::caller;
 use super::puppet::{Event, Order, Puppet};
 use crate::fatal;
+use crate::store::mirror;
 
 /// Suspends the calling puppet, whose frames lie above `frame`.
 #[inline(always)]
@@ -28,7 +29,12 @@ fn suspend(frame: usize) {
 pub(super) fn pause(puppet: &Puppet, frame: usize) -> Order {
     puppet.owner.set_live_from(frame);
     let order = puppet.suspend(Event::Yielded);
-    puppet.owner.set_live_from(0);
+    // Frames that had returned must not get changes.
+    let written = mirror::write_back(&puppet.owner);
+    puppet.owner.resumed();
+    if let Err(failure) = written {
+        puppet.fail(failure);
+    }
     order
 }
 

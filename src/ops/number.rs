@@ -3,6 +3,7 @@
 use crate::abi::Scalar;
 use crate::failure::{Failure, Outcome};
 use std::any::type_name;
+use std::cmp::Ordering;
 use std::fmt::Display;
 
 /// An integer or a float.
@@ -11,9 +12,9 @@ pub trait Number: Scalar + PartialOrd + Display {
     fn plus(self, other: Self) -> Outcome<Self>;
     /// The absolute value.
     fn magnitude(self) -> Outcome<Self>;
-    /// The lesser; of a NaN and a number, the number.
+    /// The lesser, or NaN if either is. -0.0 is less than 0.0, so the order of operands never matters.
     fn least(self, other: Self) -> Self;
-    /// The greater; of a NaN and a number, the number.
+    /// The greater, likewise.
     fn greatest(self, other: Self) -> Self;
 }
 
@@ -96,24 +97,18 @@ macro_rules! checked {
     )*};
 }
 
-macro_rules! ordered {
-    () => {
-        #[inline(always)]
-        fn least(self, other: Self) -> Self {
-            self.min(other)
-        }
-        #[inline(always)]
-        fn greatest(self, other: Self) -> Self {
-            self.max(other)
-        }
-    };
-}
-
 macro_rules! integers {
     ($($type:ty)*) => {$(
         impl Number for $type {
             checked!(plus checked_add '+');
-            ordered!();
+            #[inline(always)]
+            fn least(self, other: Self) -> Self {
+                self.min(other)
+            }
+            #[inline(always)]
+            fn greatest(self, other: Self) -> Self {
+                self.max(other)
+            }
             #[inline]
             fn magnitude(self) -> Outcome<Self> {
                 narrow(self.wide().abs())
@@ -136,7 +131,24 @@ integers!(u8 i32 i64 u32 u64 usize);
 macro_rules! floats {
     ($($type:ty)*) => {$(
         impl Number for $type {
-            ordered!();
+            #[inline(always)]
+            fn least(self, other: Self) -> Self {
+                match self.partial_cmp(&other) {
+                    Some(Ordering::Less) => self,
+                    Some(Ordering::Greater) => other,
+                    Some(Ordering::Equal) => Self::from_bits(self.to_bits() | other.to_bits()),
+                    None => Self::NAN,
+                }
+            }
+            #[inline(always)]
+            fn greatest(self, other: Self) -> Self {
+                match self.partial_cmp(&other) {
+                    Some(Ordering::Less) => other,
+                    Some(Ordering::Greater) => self,
+                    Some(Ordering::Equal) => Self::from_bits(self.to_bits() & other.to_bits()),
+                    None => Self::NAN,
+                }
+            }
             #[inline(always)]
             fn plus(self, other: Self) -> Outcome<Self> {
                 Ok(self + other)

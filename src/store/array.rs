@@ -1,99 +1,13 @@
 //! An array in the store: lent by a puppet, or owned by the runtime.
 
+use super::layout::{Buffer, Layout};
 use super::lease::{self, Lease, Owner};
+use super::mirror::Mirror;
 use crate::abi::{Kind, Scalar};
 use crate::failure::{Outcome, bail};
-use crate::ops::array::expect_dense;
 use std::any::Any;
 use std::borrow::Cow;
-use std::ops::Range;
-
-/// Where an array's elements are. `size` and `stride` are in bytes; a stride may wrap to go backwards.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Layout {
-    pub address: usize,
-    pub kind: Kind,
-    pub size: usize,
-    pub count: usize,
-    pub stride: usize,
-}
-
-impl Layout {
-    pub fn of<T: Scalar>(items: &[T]) -> Self {
-        let (address, size) = (items.as_ptr() as usize, size_of::<T>());
-        Self { address, kind: T::KIND, size, count: items.len(), stride: size }
-    }
-
-    pub fn is_contiguous(&self) -> bool {
-        self.stride == self.size || self.count <= 1
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.count * self.size
-    }
-
-    pub fn part(&self, range: Range<usize>) -> Self {
-        let address = self.address.wrapping_add(range.start.wrapping_mul(self.stride));
-        Self { address, count: range.len(), ..*self }
-    }
-
-    /// The same elements, side by side from `address`.
-    pub fn packed_at(&self, address: usize) -> Self {
-        Self { address, stride: self.size, ..*self }
-    }
-
-    /// Copies each element to its place in `to`.
-    ///
-    /// # Safety
-    /// Both describe live memory with the same size and count, and they do not overlap.
-    pub unsafe fn copy_to(&self, to: &Layout) {
-        #[inline(always)]
-        unsafe fn each(from: &Layout, to: &Layout, size: usize) {
-            let (mut source, mut target) = (from.address, to.address);
-            for _ in 0..from.count {
-                // SAFETY: both addresses are of one element, as the caller promises.
-                unsafe { (source as *const u8).copy_to_nonoverlapping(target as *mut u8, size) };
-                source = source.wrapping_add(from.stride);
-                target = target.wrapping_add(to.stride);
-            }
-        }
-        // SAFETY: the caller's promise. A constant size makes each copy one move.
-        unsafe {
-            match self.size {
-                _ if self.count == 0 => {}
-                _ if self.is_contiguous() && to.is_contiguous() => {
-                    each(&self.part(0..1), to, self.bytes())
-                }
-                4 => each(self, to, 4),
-                8 => each(self, to, 8),
-                size => each(self, to, size),
-            }
-        }
-    }
-}
-
-/// Bytes that are aligned for any element, and kept from one use to the next.
-#[derive(Default)]
-pub struct Buffer(Vec<u128>);
-
-impl Buffer {
-    /// The address of at least `bytes` bytes. What they held may be lost.
-    pub fn reserve(&mut self, bytes: usize) -> usize {
-        let words = bytes.div_ceil(size_of::<u128>());
-        if words > self.0.len() {
-            lease::end(span(&self.0));
-            self.0 = Vec::new();
-            self.0 = vec![0; words];
-            expect_dense(&mut self.0);
-        }
-        self.0.as_mut_ptr() as usize
-    }
-}
-
-fn span<T>(items: &[T]) -> Range<usize> {
-    let range = items.as_ptr_range();
-    range.start as usize..range.end as usize
-}
+use std::sync::Arc;
 
 pub struct Array {
     pub layout: Layout,
@@ -107,6 +21,7 @@ pub struct Array {
 enum Memory {
     Lent(Lease),
     Owned(Box<dyn Any + Send + Sync>),
+    Mirrored(Arc<Mirror>),
 }
 
 impl Array {
@@ -116,6 +31,10 @@ impl Array {
 
     pub fn owned<T: Scalar>(items: Vec<T>) -> Self {
         Self::new(Layout::of(&items), Memory::Owned(Box::new(items)))
+    }
+
+    pub fn mirrored(mirror: Mirror) -> Self {
+        Self::new(mirror.layout, Memory::Mirrored(mirror.into()))
     }
 
     /// Room for the elements of `like`, in the memory of `spare` where that is a buffer.
@@ -162,8 +81,22 @@ impl Array {
         same
     }
 
+    /// Whether its memory goes when it does.
     pub fn is_owned(&self) -> bool {
-        matches!(self.memory, Memory::Owned(_))
+        !matches!(self.memory, Memory::Lent(_))
+    }
+
+    /// Whether a write to it is meant for the puppet that saved it.
+    pub fn is_puppets(&self) -> bool {
+        !matches!(self.memory, Memory::Owned(_))
+    }
+
+    /// Must come before the array's address is given to code that may write there.
+    #[inline(always)]
+    pub fn expect_writes(&self) {
+        if let Memory::Mirrored(mirror) = &self.memory {
+            mirror.watch();
+        }
     }
 
     #[inline(always)]
@@ -185,13 +118,12 @@ impl Array {
     /// Checks that the elements can be read as `kind`, of `size` bytes.
     pub fn expect(&self, name: &str, kind: Kind, size: usize) -> Outcome {
         let saved = &self.layout;
-        let unsigned = |kind| matches!(kind, Kind::U64 | Kind::Usize);
         if saved.kind == Kind::Unknown {
             if saved.size != size {
                 let found = saved.size;
                 bail!("`{name}` has elements of {found} bytes, but {kind} takes {size}");
             }
-        } else if saved.kind != kind && !(unsigned(saved.kind) && unsigned(kind)) {
+        } else if !saved.kind.may_be(kind) {
             bail!("`{name}` is an array of {}, not of {kind}", saved.kind);
         }
         Ok(())

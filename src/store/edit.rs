@@ -1,6 +1,6 @@
 //! Lets a step write to a shared array.
 
-use super::array::Layout;
+use super::layout::Layout;
 use super::slot::Slot;
 use crate::abi::Scalar;
 use crate::failure::Outcome;
@@ -10,7 +10,9 @@ use std::ops::{Deref, DerefMut};
 impl Slot {
     /// Opens an array for writing in its owner's memory.
     pub fn edit<T: Scalar>(&self) -> Outcome<Edit<'_, T>> {
-        Ok(Edit { layout: self.value().array(self.name())?.layout, items: self.view()? })
+        let array = self.value().array(self.name())?;
+        array.expect_writes();
+        Ok(Edit { layout: array.layout, items: self.view()? })
     }
 }
 

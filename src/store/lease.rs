@@ -1,5 +1,6 @@
 //! Knows whether the memory behind a saved array is still its owner's.
 
+use super::turns::Turns;
 use crate::failure::Failure;
 use crate::sync::lock;
 use std::collections::BTreeMap;
@@ -14,6 +15,10 @@ pub struct Owner {
     /// While the puppet is suspended, the frames below this address have returned.
     live_from: AtomicUsize,
     lent_stack: AtomicBool,
+    /// The array that its Fortran has lent last since it was resumed. If it is freed now, it was a temporary.
+    pub latest_loan: AtomicUsize,
+    /// Its threads take these to use the store.
+    pub turns: Turns,
 }
 
 impl Owner {
@@ -23,6 +28,8 @@ impl Owner {
             stack: [const { AtomicUsize::new(0) }; 2],
             live_from: AtomicUsize::new(0),
             lent_stack: AtomicBool::new(false),
+            latest_loan: AtomicUsize::new(0),
+            turns: Turns::new(),
         }
     }
 
@@ -38,6 +45,12 @@ impl Owner {
     #[inline(always)]
     pub fn set_live_from(&self, address: usize) {
         self.live_from.store(address, Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn resumed(&self) {
+        self.set_live_from(0);
+        self.latest_loan.store(0, Relaxed);
     }
 
     /// Ends the leases on the stack of a puppet that has returned.

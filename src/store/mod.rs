@@ -2,14 +2,18 @@
 
 mod array;
 mod edit;
+mod layout;
 pub(crate) mod lease;
+pub(crate) mod mirror;
 mod names;
 mod slot;
+mod turns;
 mod value;
 
+pub(crate) use array::Array;
 #[cfg(feature = "mpi")]
-pub(crate) use array::Buffer;
-pub(crate) use array::{Array, Layout};
+pub(crate) use layout::Buffer;
+pub(crate) use layout::Layout;
 pub(crate) use names::Names;
 pub use slot::Slot;
 pub(crate) use value::Value;

@@ -1,7 +1,9 @@
 //! One name in the store: a value, or a queue of them.
 
-use super::array::{Array, Layout};
+use super::array::Array;
+use super::layout::Layout;
 use super::lease::Owner;
+use super::mirror::Mirror;
 use super::value::Value;
 use crate::abi::{Kind, Scalar};
 use crate::failure::{Failure, Outcome, bail};
@@ -24,8 +26,15 @@ struct State {
 #[derive(Default)]
 struct Queue {
     items: VecDeque<Queued>,
-    /// Our own arrays that were popped: a puppet may use them until we push the next.
-    popped: Vec<Array>,
+    /// Popped values that own memory: a puppet's threads may use it until the next such value is pushed.
+    popped: Vec<Value>,
+}
+
+fn owns_memory(value: &Value) -> bool {
+    match value {
+        Value::Array(array) => array.is_owned(),
+        other => matches!(other, Value::Text(_)),
+    }
 }
 
 /// A value in a queue. Most are numbers, which need a sixth of a value's room.
@@ -104,7 +113,7 @@ impl Slot {
         match &mut state.queue {
             None => state.value = value,
             Some(queue) => {
-                if matches!(&value, Value::Array(array) if array.is_owned()) {
+                if owns_memory(&value) {
                     queue.popped.clear();
                 }
                 queue.items.push_back(match value {
@@ -133,15 +142,34 @@ impl Slot {
         self.save(Value::Array(Array::lent(layout, owner)));
     }
 
-    /// Gives extents to the array that was saved last.
-    pub(crate) fn set_shape(&self, shape: &[usize]) {
+    /// The array that was saved last.
+    #[expect(clippy::mut_from_ref)]
+    fn latest(&self) -> Option<&mut Array> {
         let State { value, queue } = self.state_mut();
         let last = match queue.as_mut().and_then(|queue| queue.items.back_mut()) {
             Some(Queued::Other(last)) => last,
             _ => value,
         };
-        if let Value::Array(array) = last {
-            array.shape.extend_from_slice(shape);
+        if let Value::Array(array) = last { Some(array) } else { None }
+    }
+
+    /// Gives extents to the array that was saved last.
+    pub(crate) fn set_shape(&self, shape: &[usize]) {
+        self.latest().into_iter().for_each(|array| array.shape.extend_from_slice(shape));
+    }
+
+    /// Copies the array that was saved last, if it is a temporary that `owner` has lent from `address`.
+    pub(crate) fn keep_temporary(&self, address: usize, owner: &'static Owner) {
+        let is_it = |array: &&mut Array| array.layout.address == address && array.is_live();
+        if let Some(array) = self.latest().filter(is_it) {
+            let Layout { count, stride, .. } = array.layout;
+            // SAFETY: the lease holds, and the layout has this one dimension.
+            let mirror = unsafe {
+                Mirror::of_temporary(&self.name, array.layout, &[(count, stride)], owner)
+            };
+            let shape = std::mem::take(&mut array.shape);
+            *array = Array::mirrored(mirror);
+            array.shape = shape;
         }
     }
 
@@ -184,8 +212,7 @@ impl Slot {
             Some(Queued::Other(value)) => *value,
             None => bail!("the queue `{}` is empty", self.name),
         };
-        let before = std::mem::replace(&mut state.value, front).into_array();
-        queue.popped.extend(before.filter(Array::is_owned));
+        queue.popped.extend(Some(std::mem::replace(&mut state.value, front)).filter(owns_memory));
         Ok(self)
     }
 
@@ -280,7 +307,7 @@ impl Slot {
 
     /// Replaces a puppet's array by a copy of it.
     pub fn detach(&self) {
-        if matches!(self.value(), Value::Array(array) if !array.is_owned()) {
+        if matches!(self.value(), Value::Array(array) if array.is_puppets()) {
             let lent = Slot::named(self.name.clone());
             lent.swap(self);
             self.copy_from(&lent);
@@ -307,7 +334,7 @@ impl Slot {
 
     fn lent(&self) -> Option<Layout> {
         match self.value() {
-            Value::Array(array) if !array.is_owned() && array.is_live() => Some(array.layout),
+            Value::Array(array) if array.is_puppets() && array.is_live() => Some(array.layout),
             _ => None,
         }
     }

@@ -1,6 +1,7 @@
 //! One value in the store, and the rules for reading it as a given type.
 
-use super::array::{Array, Layout};
+use super::array::Array;
+use super::layout::Layout;
 use crate::abi::Kind;
 use crate::bytes::{Reader, Travels, Writer};
 use crate::failure::{Failure, Outcome, bail};

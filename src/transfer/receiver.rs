@@ -187,6 +187,12 @@ impl Receiver {
                             "the senders of `{name}` disagree: its elements have {a} and {b} bytes"
                         );
                     }
+                    if part.count > 0 && total.kind == Kind::Unknown {
+                        total.kind = part.kind;
+                    } else if part.count > 0 && !part.kind.may_be(total.kind) {
+                        let (name, a, b) = (self.names[entry.name], total.kind, part.kind);
+                        bail!("the senders of `{name}` disagree: its elements are {a} and {b}");
+                    }
                     total.count += part.count;
                 }
                 (Content::Array(part), total) => *total = Some(part),

@@ -12,6 +12,8 @@ pub struct Outline {
     pub uses: Vec<String>,
     /// The source, and each place where a file that it includes is or may appear.
     pub texts: Vec<PathBuf>,
+    /// It saves a `matmul`, whose result gfortran's front end would pass like a variable.
+    pub saves_product: bool,
 }
 
 impl Outline {
@@ -73,6 +75,8 @@ pub fn outline(path: &Path, folders: &[PathBuf]) -> Outline {
     while let Some(file) = pending.pop() {
         for statement in statements(&file, is_fixed_form(path)) {
             let words = words(&statement);
+            outline.saves_product |=
+                ["henson_save", "matmul"].iter().all(|word| words.iter().any(|own| own == word));
             match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
                 ["include", ..] => {
                     let Some(name) = statement.split(['"', '\'']).nth(1) else { continue };

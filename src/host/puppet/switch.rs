@@ -87,8 +87,8 @@ impl Puppet {
                 program.has(program::FLOATING | program::GETOPT) || program.exceptions.is_some();
             self.careful.set(has_state || process.redirect.is_some() || TIMED.load(Relaxed));
         }
-        self.owner.set_live_from(0);
-        Ok(())
+        self.owner.resumed();
+        crate::store::mirror::write_back(&self.owner)
     }
 
     #[inline(always)]

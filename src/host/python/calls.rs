@@ -135,6 +135,7 @@ fn load(arguments: Arguments) -> PyResult<(Py<PyAny>, bool)> {
         _ => {
             let refuse = |failure| lookup_error(with_inventory(puppet, slot, failure));
             let array = value.array(name).map_err(refuse)?;
+            array.expect_writes();
             let Layout { address, kind, size, count, stride } = array.live(name).map_err(refuse)?;
             let description: Description =
                 (address, kind as i32, size, count, stride as isize, array.shape.clone());
