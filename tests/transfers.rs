@@ -249,3 +249,31 @@ fn collectives_combine_a_groups_values() {
         );
     }
 }
+
+#[test]
+fn a_small_shared_memory_gives_way_to_messages() {
+    let script = r#"
+        a:
+            u = zeros(f64, 100000)
+            for t in 0..20:
+                u[t] = 1.0
+                send(b, u)
+        b:
+            total = 0.0
+            while receive(a):
+                total += sum(u)
+            print("{total}")
+        "#;
+    let case = Case::new(&[("w.hwl", script)]);
+    if case.shell("unshare --map-root-user --mount true").code != Some(0) {
+        return eprintln!("skipped: no mount namespace can be made here");
+    }
+    let program = case.build("w.hwl", Mpi::OpenMpi);
+    // The rings would take 10 MiB. The first has no room for them, and the second for smaller ones.
+    for size in ["8m", "36m"] {
+        let (launcher, name) = (Mpi::OpenMpi.launcher(4).join(" "), &program.name);
+        let line =
+            format!("mount -t tmpfs -o size={size} tmpfs /dev/shm && timeout 60 {launcher} {name}");
+        case.shell(&format!("unshare --map-root-user --mount sh -c '{line}'")).prints("210\n210");
+    }
+}

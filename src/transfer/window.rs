@@ -13,6 +13,28 @@ use std::collections::BTreeMap;
 const BUDGET: usize = 32 << 20;
 const SIZES: [usize; 2] = [80 << 10, 5 << 20];
 
+/// What MPI itself may come to touch of shared memory, for each rank of the node.
+const LEFT_TO_MPI: usize = 8 << 20;
+
+/// The bytes of shared memory that the rings may take on a node with so many ranks. MPI maps a window
+/// that `/dev/shm` has no room for, and the first write to a missing page is then a bus error.
+fn room(ranks: usize) -> usize {
+    // SAFETY: a C string, and a valid place for the answer, which is plain numbers.
+    let status = unsafe {
+        let mut status: libc::statvfs = std::mem::zeroed();
+        if libc::statvfs(c"/dev/shm".as_ptr(), &mut status) != 0 {
+            return 0;
+        }
+        status
+    };
+    // A file system with no limit counts no blocks.
+    if status.f_blocks == 0 {
+        return usize::MAX;
+    }
+    // Half of it stays for the puppets and for other jobs.
+    (status.f_bavail as usize * status.f_frsize as usize).saturating_sub(ranks * LEFT_TO_MPI) / 2
+}
+
 pub struct Window {
     window: ffi::MPI_Win,
     /// Where each ring is, by its channel, its sender and its receiver.
@@ -23,7 +45,7 @@ pub struct Window {
 }
 
 impl Window {
-    /// Collective over the job. There is none if no partners are on this node, or MPI cannot share memory there.
+    /// Collective over the job. There is none if no partners are on this node, or it has too little memory to share.
     pub fn open(channels: &[&Channel]) -> Option<Self> {
         let job = &comm::split_groups().job;
         let node = job.split_shared(0);
@@ -42,7 +64,13 @@ impl Window {
                 );
             }
         }
-        let size = BUDGET.checked_div(pairs.len())?.clamp(SIZES[0], SIZES[1]) / 5 / 4096 * 4096;
+        let best = BUDGET.checked_div(pairs.len())?.clamp(SIZES[0], SIZES[1]);
+        let mut each = best.min(room(ranks.len()) / pairs.len());
+        node.process_at_rank(0).broadcast_into(&mut each);
+        if each < SIZES[0] {
+            return None;
+        }
+        let size = each / 5 / 4096 * 4096;
         let wanted = if node.rank() == 0 { 5 * size * pairs.len() + 128 } else { 0 };
         // SAFETY: valid handles and places. Memory is written only by the rank that got it, before the others use it.
         unsafe {
