@@ -10,6 +10,7 @@ static COUNT: AtomicUsize = AtomicUsize::new(0);
 /// Adds this thread.
 pub(crate) fn enrol() {
     give_signals_a_stack();
+    crate::stack::add_this_thread();
     if let Some(place) = THREADS.get(COUNT.fetch_add(1, Relaxed)) {
         // SAFETY: no precondition.
         place.store(unsafe { libc::pthread_self() } as usize, Relaxed);

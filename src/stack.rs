@@ -5,10 +5,10 @@ use corosensei::stack::valgrind::ValgrindStackRegistration;
 use corosensei::stack::{Stack, StackPointer};
 use std::ops::Range;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::*};
 
 /// Wide enough that a large frame of a prebuilt object lands in it, and not beyond.
-pub(crate) const GUARD: usize = 256 << 20;
+const GUARD: usize = 256 << 20;
 const LEAST: usize = 64 << 20;
 const UNLIMITED: usize = 1 << 30;
 /// A page and five cache lines.
@@ -20,6 +20,61 @@ pub(crate) fn default_size() -> usize {
     // SAFETY: a valid place for the answer.
     unsafe { libc::getrlimit(libc::RLIMIT_STACK, &mut limit) };
     (limit.rlim_cur as usize).clamp(LEAST, UNLIMITED)
+}
+
+/// A stack that we know of. They form a list that only grows, so a signal handler can read it.
+struct Known {
+    guard: Range<usize>,
+    #[cfg_attr(not(feature = "python"), expect(dead_code))]
+    usable: Range<usize>,
+    next: *const Known,
+}
+
+static KNOWN: AtomicPtr<Known> = AtomicPtr::new(null_mut());
+
+fn add(guard: Range<usize>, usable: Range<usize>) {
+    let new = Box::into_raw(Box::new(Known { guard, usable, next: null_mut() }));
+    let _ = KNOWN.fetch_update(Release, Relaxed, |first| {
+        // SAFETY: no other thread sees the new entry until this update succeeds.
+        unsafe { (*new).next = first };
+        Some(new)
+    });
+}
+
+fn known() -> impl Iterator<Item = &'static Known> {
+    // SAFETY: entries are never freed, nor changed once they are in the list.
+    let entry = |entry: *const Known| unsafe { entry.as_ref() };
+    std::iter::successors(entry(KNOWN.load(Acquire)), move |known| entry(known.next))
+}
+
+/// Adds the stack that the system has given to this thread, which never ends.
+pub(crate) fn add_this_thread() {
+    let (mut start, mut size, mut guard) = (null_mut(), 0, 0);
+    // SAFETY: the attributes are read only if they were filled in, and then destroyed.
+    unsafe {
+        let mut attributes = std::mem::zeroed();
+        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) != 0 {
+            return;
+        }
+        libc::pthread_attr_getstack(&attributes, &mut start, &mut size);
+        libc::pthread_attr_getguardsize(&attributes, &mut guard);
+        libc::pthread_attr_destroy(&mut attributes);
+    }
+    let start = start as usize;
+    add(start - guard..start, start..start + size);
+}
+
+/// Whether a fault at `address` is a stack overflow. A signal handler may ask.
+pub(crate) fn is_in_guard(address: usize) -> bool {
+    known().any(|stack| stack.guard.contains(&address))
+}
+
+/// The stack that the caller is on.
+#[cfg(feature = "python")]
+pub(crate) fn current() -> Option<Range<usize>> {
+    let here = 0_u8;
+    let here = std::hint::black_box(&raw const here) as usize;
+    known().map(|stack| stack.usable.clone()).find(|usable| usable.contains(&here))
 }
 
 /// A stack that is never unmapped, since a puppet's arrays may be on it.
@@ -49,7 +104,9 @@ impl GuardedStack {
             start
         };
         let _known_to_valgrind = ValgrindStackRegistration::new(start.cast(), size);
-        Ok(Self { usable: start as usize..start as usize + size, _known_to_valgrind })
+        let usable = start as usize..start as usize + size;
+        add(usable.start - GUARD..usable.start, usable.clone());
+        Ok(Self { usable, _known_to_valgrind })
     }
 
     /// The part of this stack below `address`, if that has at least `size` bytes.

@@ -316,3 +316,36 @@ fn a_step_that_calls_mpi_stays_on_the_main_thread() {
             .contains("in order: `total` stays on the main thread")
     );
 }
+
+#[test]
+fn large_local_arrays_are_static_in_global_steps_and_an_overflow_is_named() {
+    let routine = |name: &str, size: &str| {
+        format!(
+            "function {name}(i)\n  integer :: {name}, i, h({size})\n  h(i) = h(i) + i\n  {name} = sum(h(:3*i))\nend\n"
+        )
+    };
+    let old =
+        routine("tally", "100000") + "function twice(i)\n  integer twice\n  twice = 2*i\nend\n";
+    let script = "
+        param deep = 0
+        global tally(i: i32) -> n: i32 = ./old.f90
+        pure twice(i: i32) -> n: i32 = ./old.f90
+        pure huge_one(i: i32) -> n: i32 = ./huge.f90
+        run:
+            for i in 1..4:
+                print(\"{} {}\", tally(i), twice(i))
+            fan i in 0..deep:
+                n = huge_one(i + 1)
+        ";
+    let huge = routine("huge_one", "400000000");
+    let case = Case::new(&[("old.f90", &old), ("huge.f90", &huge), ("w.hwl", script)]);
+    let program = case.build("w.hwl", Mpi::None);
+    program.run("").prints("1 2\n3 4\n6 6");
+    for threads in [1, 4] {
+        program
+            .run(&format!("deep=8 --threads {threads}"))
+            .fails("step `huge_one`: stack overflow");
+    }
+    case.write("old.f90", &(routine("tally", "100000") + &routine("twice", "100000")));
+    case.henson("build w.hwl --mpi none").fails("`tally` has the large local array `h`");
+}

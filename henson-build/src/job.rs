@@ -3,13 +3,13 @@
 use crate::native::clusters::{Cluster, clusters};
 use crate::native::keys::{Reader, Settings};
 use crate::native::seal::Unit;
-use crate::native::{self, Build, Role};
+use crate::native::{self, Build, Role, locals};
 use crate::own;
 use crate::toolchain::Toolchain;
 use crate::toolchain::python::Python;
 use henson_core::Facts;
 use henson_core::diagnostic::Diagnostic;
-use henson_core::ir::{BuildKeys, Name, OwnBuild};
+use henson_core::ir::{BuildKeys, Name, OwnBuild, Step};
 use henson_project::Project;
 use henson_project::error::Result;
 use henson_project::sources::{Language, SourceFile};
@@ -73,7 +73,21 @@ impl<'a> Job<'a> {
 
         let mut steps = Vec::new();
         for (step, files) in workflow.steps.iter().zip(&project.step_sources) {
-            steps.push((step, with_own(files, &step.own_build, &step.name, Role::Checked)?));
+            // Steps of one target share its objects, so all must ask for the same.
+            let target = |step: &'a Step| {
+                let own = step.own_build.as_ref()?;
+                Some((&own.dir.value, &own.target.as_ref().unwrap_or(&step.name).value))
+            };
+            let sharing: Vec<_> =
+                workflow.steps.iter().filter(|other| target(other) == target(step)).collect();
+            let build = |role| with_own(files, &step.own_build, &step.name, role);
+            let built = |(all, _): &(Vec<SourceFile>, _)| {
+                all[files.len()..].iter().map(|file| file.path.clone()).collect()
+            };
+            steps.push(match step.own_build {
+                Some(_) => (step, locals::build(&sharing, build, built)?),
+                None => (step, (files.clone(), Vec::new())),
+            });
         }
         let mut clusters = clusters(steps.iter().map(|(step, (files, _))| (*step, files)));
         for cluster in &mut clusters {

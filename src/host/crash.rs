@@ -59,13 +59,11 @@ extern "C" fn crashed(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
         libc::alarm(10);
         info.si_addr() as usize
     };
-    let overflowed = Puppet::current().is_some_and(|puppet| {
-        let limit = puppet.owner.stack().start;
-        signal == libc::SIGSEGV && (limit - stack::GUARD..limit).contains(&address)
-    });
+    let overflowed = signal == libc::SIGSEGV && stack::is_in_guard(address);
     let cause = match CRASHES.iter().find(|crash| crash.0 == signal) {
         Some((_, cause)) if !overflowed => cause,
-        _ => "stack overflow; its `stack` key gives it more",
+        _ if Puppet::current().is_some() => "stack overflow; its `stack` key gives it more",
+        _ => "stack overflow; `ulimit -s` gives steps from 64 MiB to 1 GiB",
     };
     last_words(format_args!("{cause}"));
     let_the_launcher_read();

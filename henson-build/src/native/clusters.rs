@@ -132,7 +132,7 @@ fn join(
 }
 
 /// The symbol of a step's routine, among the `functions` of its sources or else in a library.
-fn entry(step: &Step, functions: &BTreeSet<String>) -> Result<String, Box<Diagnostic>> {
+pub(super) fn entry(step: &Step, functions: &BTreeSet<String>) -> Result<String, Box<Diagnostic>> {
     let wanted = step.symbol();
     let (name, lower) = (wanted.value.as_str(), wanted.value.to_lowercase());
     let error = |message: String| Diagnostic::new(wanted.span, message);

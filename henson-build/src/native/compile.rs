@@ -53,22 +53,20 @@ impl Build<'_> {
             }
             _ => &mut command,
         };
-        if role == Role::Checked && language == Language::Cpp {
+        if role.is_checked() && language == Language::Cpp {
             command.arg("-isystem").arg(self.toolchain.runtime.join("glue/shim"));
         }
         command.arg("-I").arg(self.toolchain.runtime.join("include")).args(flags).arg("-fno-lto");
         command.args(role.flags(self.is_debug));
-        // Large local arrays must not be static.
-        if role == Role::Checked {
-            command.arg("-gz=none").args((language == Language::Fortran).then_some("-frecursive"));
-        }
+        command.args(role.is_checked().then_some("-gz=none"));
+        command.args(role.fortran_flag().filter(|_| language == Language::Fortran));
         Ok((compiler, command))
     }
 
     fn object(&self, file: &SourceFile, flags: &[String], role: Role) -> Result<PathBuf> {
         let (compiler, mut command) = self.command(file.language, flags, role)?;
         // Two puppets with the same source and flags share the object, though not its data.
-        let folder = self.part((&file.path, flags, role))?;
+        let folder = self.part((&file.path, flags, role.is_checked()))?;
         let _lock = cache::lock(&folder)?;
         let (object, rules) = (
             folder.join(file.name.with_extension("o").file_name().unwrap_or_default()),

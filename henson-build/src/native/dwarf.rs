@@ -5,6 +5,7 @@ use gimli::{
     AttributeValue, DebuggingInformationEntry, EndianSlice, LittleEndian, Reader as _,
     RelocateReader, UnitOffset, UnitRef,
 };
+use henson_project::sources::Language;
 use object::{Object, ObjectSection, RelocationMap};
 use std::collections::HashMap;
 
@@ -14,6 +15,7 @@ pub struct DebugInfo {
     routines: HashMap<String, Routine>,
     /// By name. Of several with one name, one that is not constant.
     variables: HashMap<String, Variable>,
+    pub has_fortran: bool,
 }
 
 pub struct Routine {
@@ -116,7 +118,7 @@ impl DebugInfo {
     }
 
     fn add_unit(&mut self, unit: UnitRef<Reader>) -> gimli::Result<()> {
-        let (mut entries, mut file) = (unit.entries(), String::new());
+        let (mut entries, mut file, mut is_fortran) = (unit.entries(), String::new(), false);
         while let Some((_, entry)) = entries.next_dfs()? {
             let has = |attribute| entry.attr(attribute).is_ok_and(|found| found.is_some());
             match entry.tag() {
@@ -126,7 +128,9 @@ impl DebugInfo {
                         .rsplit('/')
                         .next()
                         .unwrap_or_default()
-                        .into()
+                        .into();
+                    is_fortran = Language::of(file.as_ref()) == Some(Language::Fortran);
+                    self.has_fortran |= is_fortran;
                 }
                 gimli::DW_TAG_variable if is_static(entry) => {
                     let declaration = reference(entry, gimli::DW_AT_specification)
@@ -150,8 +154,6 @@ impl DebugInfo {
                     {
                         continue;
                     }
-                    let is_fortran = henson_project::sources::Language::of(file.as_ref())
-                        == Some(henson_project::sources::Language::Fortran);
                     let result =
                         reference(entry, gimli::DW_AT_type).map(|ty| shape(unit, Some(ty)));
                     let routine = Routine {

@@ -9,6 +9,7 @@ mod elf;
 pub mod fortran;
 mod imports;
 pub mod keys;
+pub mod locals;
 mod modules;
 mod one_mpi;
 mod puppet;

@@ -3,10 +3,9 @@
 use super::clusters::{self, Cluster, Joined};
 use super::elf::Symbols;
 use super::purity::{Code, Rules};
-use super::role::Role;
 use super::seal::{self, Content, Parts, Unit};
 use super::signature::Callee;
-use super::{Build, fortran, imports};
+use super::{Build, fortran, imports, locals};
 use crate::cache;
 use henson_core::generate::{FLUSH_STEPS, step_symbol};
 use henson_core::ir::{Abi, Step};
@@ -22,7 +21,10 @@ impl Build<'_> {
         let folder = self.part("steps")?;
         let objects: Vec<_> = clusters
             .par_iter()
-            .map(|cluster| self.objects(&cluster.files, &cluster.settings.compile, Role::Checked))
+            .map(|cluster| {
+                let build = |role| self.objects(&cluster.files, &cluster.settings.compile, role);
+                locals::build(&cluster.steps, build, Clone::clone)
+            })
             .collect();
         let objects = objects.into_iter().collect::<Result<Vec<_>>>()?;
         let archives: Vec<_> = clusters

@@ -3,7 +3,7 @@
 use super::history::Outcome;
 use super::watch::Watch;
 use crate::cache;
-use crate::native::{Role, seal};
+use crate::native::seal;
 use crate::toolchain::libraries::Library;
 use crate::toolchain::{plain_compiler, tool};
 use henson_project::error::{Context, Result};
@@ -56,7 +56,7 @@ impl Program {
         let file = replace(&watch.entry.join("program.o"), &line.own, &line.inputs, |new| {
             // By way of the compiler, which turns intermediate code into machine code.
             let mut options = vec!["-S", "--undefined=main"];
-            if watch.target.role == Role::Checked {
+            if watch.target.role.is_checked() {
                 options.splice(..1, seal::OWN_SECTIONS);
             } else if watch.target.is_debug {
                 options.remove(0);

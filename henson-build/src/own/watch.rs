@@ -4,7 +4,6 @@ use super::call::Call;
 use super::history::History;
 use super::target::Target;
 use crate::cache::{self, Stamps};
-use crate::native::Role;
 use crate::native::alone::Standalone;
 use crate::toolchain::Toolchain;
 use crate::toolchain::tool::{self, Tool};
@@ -92,7 +91,7 @@ impl<'a> Watch<'a> {
             .env("HENSON_RECORDS", self.entry.join("records"))
             .env("HENSON_PREFIX", &self.api.prefix)
             .env("HENSON_FLAGS", role.flags(*is_debug).join(" "))
-            .env("HENSON_FORTRAN_FLAGS", if *role == Role::Checked { "-frecursive" } else { "" })
+            .env("HENSON_FORTRAN_FLAGS", role.fortran_flag().unwrap_or_default())
     }
 
     /// Runs `command`, and adds its calls to `history`. Those count even if it fails.

@@ -33,6 +33,23 @@ impl<'a> Code<'a> {
         found.into_inner()
     }
 
+    /// The writable variables of Fortran objects that `entry` reaches, each with its size.
+    pub fn fortran_variables(&self, entry: &str) -> BTreeSet<(String, u64)> {
+        let found = RefCell::new(BTreeSet::new());
+        let Some((entry, _)) = self.globals.get_key_value(entry) else { return BTreeSet::new() };
+        self.search(entry, |end| {
+            if let End::Variable(file, name) = *end
+                && self.files[file].debug.has_fortran
+                && self.variable_fault(file, name).is_some()
+            {
+                let size = self.files[file].elf.symbol_by_name(name).map_or(0, |own| own.size());
+                found.borrow_mut().insert((name.to_owned(), size));
+            }
+            None::<()>
+        });
+        found.into_inner()
+    }
+
     /// Whether `entry` uses the state of its process. With `has_library`, any unknown call may.
     pub fn keeps_state(&self, entry: &'a str, has_library: bool) -> bool {
         let reaches = |is_it: fn(&str) -> bool| {

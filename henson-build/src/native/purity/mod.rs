@@ -84,6 +84,10 @@ impl<'a> Code<'a> {
         Ok(code)
     }
 
+    pub fn globals(&self) -> impl Iterator<Item = &'a str> {
+        self.globals.keys().copied()
+    }
+
     pub fn debug_info(&self, symbol: &str) -> Option<&DebugInfo> {
         Some(&self.files[self.globals.get(symbol)?.0].debug)
     }
