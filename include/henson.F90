@@ -1,16 +1,11 @@
 ! The module `henson`, for puppets in Fortran. The modules before it are its parts.
 
-! The runtime's one save and one load, as henson/value.h declares them.
+! The runtime's saves and its load. henson/value.h declares most of this in C.
 module henson_runtime
   use, intrinsic :: iso_c_binding
   implicit none
 
   integer(c_int), parameter :: unknown = 0, bool = 1, i32 = 3, i64 = 4, f32 = 8, f64 = 9, ptr = 10, str = 11
-  ! How the runtime is to hold an array: its `Sharing`.
-  integer(c_int), parameter :: as_copy = 1, as_variable = 2, as_unsure = 3, as_section = 4, as_temporary = 5
-
-  ! A temporary's bounds start at 0. From gfortran 12 on, those of a variable start at 1 for a dummy of any rank.
-  integer(c_int), parameter :: as_zero_based = merge(as_temporary, as_unsure, __GNUC__ >= 12)
 
   type, bind(c) :: raw_value
     integer(c_int) :: kind = unknown, rank = 0
@@ -20,12 +15,20 @@ module henson_runtime
   end type
 
   interface
-    subroutine save_value(name, length, raw, sharing) bind(c, name="henson_save_value")
+    subroutine save_value(name, length, raw, copy) bind(c, name="henson_save_value")
       import
       character(kind=c_char) :: name(*)
       integer(c_size_t), value :: length
       type(raw_value), intent(in) :: raw
-      integer(c_int), value :: sharing
+      integer(c_int), value :: copy
+    end subroutine
+    ! It takes gfortran's own descriptor, which shows what Fortran cannot ask: whether `x` is a temporary.
+    subroutine henson_save_fortran(name, length, kind, release, x)
+      import
+      character(kind=c_char) :: name(*)
+      integer(c_size_t), value :: length
+      integer(c_int), value :: kind, release
+      type(*), intent(in), target :: x(..)
     end subroutine
     integer(c_int) function load_value(name, length, raw) bind(c, name="henson_load_value")
       import
@@ -52,11 +55,11 @@ contains
     end do
   end function
 
-  subroutine store(name, raw, sharing)
+  subroutine store(name, raw, copy)
     character(*), intent(in) :: name
     type(raw_value), intent(in) :: raw
-    integer(c_int), intent(in) :: sharing
-    call save_value(name, trimmed(name), raw, sharing)
+    logical, intent(in) :: copy
+    call save_value(name, trimmed(name), raw, merge(1, 0, copy))
   end subroutine
 
   logical function fetch(name, raw)
@@ -189,7 +192,7 @@ contains
   subroutine save_logical(name, x)
     character(*), intent(in) :: name
     logical, intent(in) :: x
-    call store(name, raw_value(kind=bool, bits=merge(1, 0, x)), as_copy)
+    call store(name, raw_value(kind=bool, bits=merge(1, 0, x)), .false.)
   end subroutine
 
   subroutine load_logical(name, x)
@@ -203,7 +206,7 @@ contains
   subroutine save_pointer(name, x)
     character(*), intent(in) :: name
     type(c_ptr), intent(in) :: x
-    call store(name, raw_value(kind=ptr, bits=address(x)), as_copy)
+    call store(name, raw_value(kind=ptr, bits=address(x)), .false.)
   end subroutine
 
   subroutine load_pointer(name, x)
@@ -217,7 +220,7 @@ contains
   subroutine save_text(name, x)
     character(*), intent(in) :: name
     character(*), intent(in), target :: x
-    call store(name, raw_value(kind=str, bits=address(c_loc(x)), count=trimmed(x)), as_copy)
+    call store(name, raw_value(kind=str, bits=address(c_loc(x)), count=trimmed(x)), .true.)
   end subroutine
 
   subroutine load_text(name, x)

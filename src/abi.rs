@@ -82,25 +82,6 @@ impl fmt::Display for Kind {
     }
 }
 
-/// How the store is to hold an array.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(i32)]
-#[expect(dead_code, reason = "Fortran makes some of these")]
-pub enum Sharing {
-    /// In the puppet's memory.
-    Lend,
-    /// As a copy.
-    Copy,
-    /// Lent by Fortran. It may still be a function's result, which is freed at once.
-    Variable,
-    /// Likewise, but on the stack it may as well be a temporary.
-    Unsure,
-    /// As a copy whose changes go back. The strides follow the extents.
-    Section,
-    /// As a copy that may not be changed. The strides follow the extents.
-    Temporary,
-}
-
 /// The most dimensions that an array remembers.
 pub const MAX_RANK: usize = 7;
 

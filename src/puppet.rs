@@ -23,7 +23,7 @@
 // A Rust puppet is sealed with its own standard library and without this crate's objects. So all
 // of this module is inlined into it, keeps no state, and reaches the runtime as C puppets do.
 
-use crate::abi::{Kind, RawValue, Scalar, Sharing};
+use crate::abi::{Kind, RawValue, Scalar};
 use std::ffi::{CString, c_char, c_int};
 
 unsafe extern "C" {
@@ -31,7 +31,7 @@ unsafe extern "C" {
     safe fn henson_stop() -> c_int;
     safe fn henson_yield();
     safe fn henson_release(address: usize, bytes: usize);
-    fn henson_save_value(name: *const c_char, length: usize, value: &RawValue, sharing: Sharing);
+    fn henson_save_value(name: *const c_char, length: usize, value: &RawValue, copy: c_int);
     fn henson_load_value(name: *const c_char, length: usize, value: &mut RawValue) -> c_int;
     fn henson_exists(name: *const c_char) -> c_int;
     fn henson_create_queue(name: *const c_char);
@@ -74,10 +74,10 @@ fn viewing<T>(read: impl FnOnce() -> T) -> T {
 }
 
 #[inline]
-fn save_value(name: &str, value: RawValue, sharing: Sharing) {
+fn save_value(name: &str, value: RawValue, copy: bool) {
     henson_guard(true, 0);
     // SAFETY: a name with its length, and a value that describes live memory.
-    unsafe { henson_save_value(name.as_ptr().cast(), name.len(), &value, sharing) };
+    unsafe { henson_save_value(name.as_ptr().cast(), name.len(), &value, copy.into()) };
 }
 
 #[inline]
@@ -97,11 +97,7 @@ fn describe<T: Scalar>(items: *const [T]) -> RawValue {
 /// Saves a number under `name`, or pushes it if that is a queue.
 #[inline]
 pub fn save<T: Scalar>(name: &str, value: T) {
-    save_value(
-        name,
-        RawValue { bits: value.to_word(), ..RawValue::new(T::KIND, 0) },
-        Sharing::Copy,
-    );
+    save_value(name, RawValue { bits: value.to_word(), ..RawValue::new(T::KIND, 0) }, false);
 }
 
 /// Loads a number, or pops it if `name` is a queue.
@@ -115,7 +111,7 @@ pub fn load<T: Scalar>(name: &str) -> Option<T> {
 pub fn save_str(name: &str, text: &str) {
     let value =
         RawValue { bits: text.as_ptr() as u64, count: text.len(), ..RawValue::new(Kind::Str, 0) };
-    save_value(name, value, Sharing::Copy);
+    save_value(name, value, true);
 }
 
 /// Loads a string.
@@ -138,14 +134,14 @@ pub fn lend<T: Scalar, R>(name: &str, items: &mut [T], during: impl FnOnce() -> 
         }
     }
     let _loan = Loan(items.as_ptr() as usize, size_of_val(items));
-    save_value(name, describe(std::ptr::from_mut(items)), Sharing::Lend);
+    save_value(name, describe(std::ptr::from_mut(items)), false);
     during()
 }
 
 /// Saves a copy of an array, which outlives this run of the puppet.
 #[inline]
 pub fn save_array<T: Scalar>(name: &str, items: &[T]) {
-    save_value(name, describe(items), Sharing::Copy);
+    save_value(name, describe(items), true);
 }
 
 /// Calls `read` on an array: in place, unless it is strided. `read` may not yield or save.

@@ -28,6 +28,7 @@ void henson_load_array(const char* name, void** address, size_t* size, size_t* c
                        size_t* stride) {}
 void henson_save_value(const char* name, size_t length, const struct henson_value* value,
                        int copy) {}
+void henson_save_fortran_(void) {}
 int henson_load_value(const char* name, size_t length, struct henson_value* value) { return 0; }
 void henson_create_queue(const char* name) {}
 int henson_queue_empty(const char* name) { return 1; }

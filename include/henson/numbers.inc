@@ -18,65 +18,19 @@ module NUMBERS
 
 contains
 
-  ! Lends a variable that one stride describes. The runtime copies any other array.
   subroutine save_any(name, x)
     character(*), intent(in) :: name
     ELEMENT, intent(in), target :: x(..)
     integer(c_int64_t) :: word
-    ! The extents, and then the strides.
-    integer(c_size_t), target :: dimensions(30)
-    integer(c_size_t) :: stride, count
-    integer(c_int) :: sharing
-    integer :: n, i
 
     select rank (x)
     rank (0)
       word = transfer([x, x], word)
       if (bytes == 4) word = ibits(word, 0, 32)
-      call store(name, raw_value(kind=CODE, bits=word), as_copy)
+      call store(name, raw_value(kind=CODE, bits=word), .false.)
       return
     end select
-    n = rank(x)
-    sharing = as_zero_based
-    count = 1
-    do i = 1, n
-      if (lbound(x, i) /= 0) sharing = as_variable
-      dimensions(i) = size(x, i, c_size_t)
-      dimensions(n + i) = count*bytes
-      count = count*dimensions(i)
-    end do
-    stride = bytes
-    if (count > 1 .and. .not. is_contiguous(x)) then
-      call measure(name, x, dimensions(n + 1:))
-      if (n == 1 .and. dimensions(2) > 0) then
-        stride = dimensions(2)
-      else
-        sharing = merge(as_section, as_temporary, sharing == as_variable)
-      end if
-    end if
-    call store(name, raw_value(CODE, n, address(c_loc(x)), bytes, count, stride, c_loc(dimensions)), sharing)
-  end subroutine
-
-  ! The strides of a section, in bytes.
-  subroutine measure(name, x, strides)
-    character(*), intent(in) :: name
-    ELEMENT, intent(in), target :: x(..)
-    integer(c_size_t), intent(out) :: strides(7)
-    integer(c_size_t) :: next(7)
-    next = 0
-#define AT(INDICES) address(c_loc(x INDICES))
-    select rank (x)
-    rank (1); next(:1) = [AT((2))]
-    rank (2); next(:2) = [AT((2, 1)), AT((1, 2))]
-    rank (3); next(:3) = [AT((2, 1, 1)), AT((1, 2, 1)), AT((1, 1, 2))]
-    rank (4); next(:4) = [AT((2, 1, 1, 1)), AT((1, 2, 1, 1)), AT((1, 1, 2, 1)), AT((1, 1, 1, 2))]
-    rank (5); next(:5) = [AT((2, 1, 1, 1, 1)), AT((1, 2, 1, 1, 1)), AT((1, 1, 2, 1, 1)), AT((1, 1, 1, 2, 1)), AT((1, 1, 1, 1, 2))]
-    rank (6); next(:6) = [AT((2, 1, 1, 1, 1, 1)), AT((1, 2, 1, 1, 1, 1)), AT((1, 1, 2, 1, 1, 1)), AT((1, 1, 1, 2, 1, 1)), AT((1, 1, 1, 1, 2, 1)), AT((1, 1, 1, 1, 1, 2))]
-    rank (7); next(:7) = [AT((2, 1, 1, 1, 1, 1, 1)), AT((1, 2, 1, 1, 1, 1, 1)), AT((1, 1, 2, 1, 1, 1, 1)), AT((1, 1, 1, 2, 1, 1, 1)), AT((1, 1, 1, 1, 2, 1, 1)), AT((1, 1, 1, 1, 1, 2, 1)), AT((1, 1, 1, 1, 1, 1, 2))]
-    rank default
-      call refuse("`"//trim(name)//"` is a section of more than 7 dimensions")
-    end select
-    strides = next - address(c_loc(x))
+    call henson_save_fortran(name, trimmed(name), CODE, __GNUC__, x)
   end subroutine
 
   subroutine load_scalar(name, x)

@@ -22,7 +22,6 @@ struct henson_value {
 /* As a length: the text ends at its NUL. */
 #define HENSON_TERMINATED ((size_t)-1)
 
-/* An array is lent if `copy` is 0, and copied if it is 1. henson.F90 has further ways. */
 void henson_save_value(const char* name, size_t length, const struct henson_value* value, int copy);
 
 /* `value` comes in with the kind and rank that are wanted. Returns 0 outside a workflow. */

@@ -2,10 +2,9 @@
 
 use super::control;
 use super::puppet::{Puppet, SHARED_NAMES, fail_puppet};
-use crate::abi::{Kind, MAX_RANK, Ptr, RawValue, Scalar, Sharing};
+use crate::abi::{Kind, MAX_RANK, Ptr, RawValue, Scalar};
 use crate::failure::{Failure, Outcome, bail};
 use crate::fatal;
-use crate::store::mirror::Mirror;
 use crate::store::{Array, Layout, Names, Slot, Value};
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
@@ -46,7 +45,7 @@ pub(super) fn with_names<T>(puppet: &Puppet, action: impl FnOnce(&mut Names) -> 
 
 /// Runs `action` on the slot for a name. A failure ends the calling puppet.
 #[inline(always)]
-unsafe fn with_slot<T: Default>(
+pub(super) unsafe fn with_slot<T: Default>(
     name: *const c_char,
     length: usize,
     action: impl FnOnce(&'static Puppet, &Slot) -> Outcome<T>,
@@ -173,7 +172,7 @@ unsafe extern "C" fn henson_save_typed_array(
 }
 
 #[inline(always)]
-fn lend(puppet: &'static Puppet, slot: &Slot, layout: Layout) -> Outcome {
+pub(super) fn lend(puppet: &'static Puppet, slot: &Slot, layout: Layout) -> Outcome {
     if layout.address == 0 && layout.count > 0 {
         bail!("it saved `{}` as {} elements at a null pointer", slot.name(), layout.count);
     }
@@ -209,7 +208,7 @@ unsafe extern "C" fn henson_save_value(
     name: *const c_char,
     length: usize,
     raw: &RawValue,
-    sharing: Sharing,
+    copy: c_int,
 ) {
     let kind = Kind::from_code(raw.kind);
     // SAFETY: the header's contract.
@@ -219,7 +218,7 @@ unsafe extern "C" fn henson_save_value(
                 puppet.leftovers.entangle();
             }
             if raw.rank != 0 || kind == Kind::Str {
-                return save_elements(puppet, slot, raw, sharing);
+                return save_elements(puppet, slot, raw, copy != 0);
             }
             slot.save_scalar(kind, raw.bits);
             Ok(())
@@ -233,70 +232,23 @@ unsafe fn save_elements(
     puppet: &'static Puppet,
     slot: &Slot,
     raw: &RawValue,
-    sharing: Sharing,
+    copy: bool,
 ) -> Outcome {
     let RawValue { size, count, stride, .. } = *raw;
     let layout =
         Layout { address: raw.bits as usize, kind: Kind::from_code(raw.kind), size, count, stride };
     // SAFETY: the header's contract.
     unsafe {
-        match sharing {
-            _ if raw.rank == 0 => {
-                slot.save(Value::Text(Names::bytes(layout.address as _, count).to_vec()))
-            }
-            Sharing::Lend => lend(puppet, slot, layout)?,
-            Sharing::Copy => slot.save(Value::Array(Array::copied(&layout, None))),
-            Sharing::Section | Sharing::Temporary => mirror(puppet, slot, raw, layout, sharing),
-            Sharing::Unsure if puppet.owner.stack().contains(&layout.address) => bail!(
-                "this gfortran does not show whether `{}` is an expression or a local array that starts at 0; \
-                 save a variable, as in `u(:)`, or use gfortran 12 or later",
-                slot.name()
-            ),
-            Sharing::Variable | Sharing::Unsure => {
-                lend(puppet, slot, layout)?;
-                puppet.owner.latest_loan.store(layout.address, Relaxed);
-            }
+        match raw.rank {
+            0 => slot.save(Value::Text(Names::bytes(layout.address as _, count).to_vec())),
+            _ if copy => slot.save(Value::Array(Array::copied(&layout, None))),
+            _ => lend(puppet, slot, layout)?,
         }
         if raw.rank > 1 && !raw.shape.is_null() {
             slot.set_shape(std::slice::from_raw_parts(raw.shape, MAX_RANK.min(raw.rank as usize)));
         }
     }
     Ok(())
-}
-
-/// # Safety
-/// `raw` has an extent for each dimension of `first`, and then a stride for each.
-#[cold]
-unsafe fn mirror(
-    puppet: &'static Puppet,
-    slot: &Slot,
-    raw: &RawValue,
-    first: Layout,
-    sharing: Sharing,
-) {
-    let rank = raw.rank as usize;
-    // SAFETY: the caller's promise.
-    let (extents, strides) =
-        unsafe { std::slice::from_raw_parts(raw.shape, 2 * rank) }.split_at(rank);
-    let dimensions: Vec<_> = extents.iter().copied().zip(strides.iter().copied()).collect();
-    let make = if sharing == Sharing::Section { Mirror::of_section } else { Mirror::of_temporary };
-    // SAFETY: the puppet's own description of an array that it holds.
-    let mirror = unsafe { make(slot.name(), first, &dimensions, &puppet.owner) };
-    slot.save(Value::Array(Array::mirrored(mirror)));
-}
-
-/// Comes before a block is freed. Fortran lends a function's result like a variable, and then frees it.
-#[inline(always)]
-pub(super) fn keep_temporary(block: usize) {
-    #[cold]
-    fn keep(puppet: &'static Puppet, block: usize) {
-        puppet.owner.latest_loan.store(0, Relaxed);
-        with_names(puppet, |names| {
-            names.iter().for_each(|slot| slot.keep_temporary(block, &puppet.owner))
-        });
-    }
-    let has_lent = |puppet: &&Puppet| puppet.owner.latest_loan.load(Relaxed) == block && block != 0;
-    Puppet::current().filter(has_lent).inspect(|puppet| keep(puppet, block));
 }
 
 #[unsafe(no_mangle)]

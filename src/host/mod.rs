@@ -9,6 +9,7 @@ mod communicators;
 pub(crate) mod control;
 pub(crate) mod crash;
 mod floating;
+mod fortran;
 pub(crate) mod function;
 #[cfg(feature = "mpi")]
 mod handles;

@@ -15,7 +15,7 @@ fn take(thing: Thing) {
 unsafe extern "C" fn henson_free(block: *mut c_void) {
     // SAFETY: the contract of `free`.
     unsafe {
-        super::api::keep_temporary(block as usize);
+        super::fortran::keep_temporary(block as usize);
         match Puppet::current().map(Puppet::process) {
             _ if block.is_null() => {}
             Some(process) if process.exiting && lease::covers(leftovers::extent(block)) => {
