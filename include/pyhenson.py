@@ -34,8 +34,35 @@ _CODES = {name: code for code, names in reversed(list(enumerate(_KINDS))) for na
 _declared: dict[str, str] = {}
 # The arrays that are lent. Each lives until its name is saved again from Python.
 _lent: dict[str, Any] = {}
-# For each name: the layout and type last loaded, and NumPy's view of them, which is slow to make.
-_views: dict[str, tuple[Any, Any, Any]] = {}
+# For each name, the array that was loaded last. NumPy's view of one is slow to make.
+_views: dict[str, _Loaded] = {}
+# The arrays that have been loaded since the last yield, by the identity of their roots.
+_seen: dict[int, _Loaded] = {}
+
+
+class _Loaded:
+    """An array in another's memory. Every view that is made from it refers to its `root`."""
+
+    __slots__ = ("array", "dtype", "layout", "name", "references", "root")
+
+    def __init__(self, name: str, layout: tuple[Any, ...], dtype: Any) -> None:
+        self.name, self.layout, self.dtype = name, layout, dtype
+        self.array = _view(name, layout, dtype)
+        self.root = self.array.base
+        self.references = sys.getrefcount(self.root)
+
+    def is_held(self) -> bool:
+        return sys.getrefcount(self.root) > self.references
+
+
+def _loaded_under(value: Any) -> _Loaded | None:
+    """The loaded array that `value` is a view of."""
+    while value is not None and id(value) not in _seen:
+        try:
+            value = value.obj if type(value) is memoryview else getattr(value, "base", None)
+        except ValueError:
+            return None
+    return _seen.get(id(value))
 
 
 def active() -> bool:
@@ -78,6 +105,12 @@ def queue_empty(name: str) -> bool:
     return bool(not _host or _host.queue_empty(name))
 
 
+def share(package: str) -> None:
+    """Let other scripts in this process, and later runs of this one, find `package` as it is left."""
+    if _host:
+        _host.share(package)
+
+
 def add(name: str, value: Any) -> None:
     """Save a number, a string or an array. A NumPy array is lent, not copied."""
     if not _host:
@@ -117,7 +150,9 @@ def _add_array(name: str, value: Any, declared: str | None) -> None:
     # The runtime counts dimensions as Fortran does.
     layout = (address, kind, array.itemsize, array.size, stride, array.shape[::-1])
     if _host.save_array(name, layout) and _lent.get(name) is not array:
-        _lent[name] = array
+        # A view ends at the next yield, so what is kept is the owner of its memory.
+        loaded = _loaded_under(array)
+        _lent[name] = loaded.root.base if loaded else array
         _views.pop(name, None)
 
 
@@ -129,8 +164,8 @@ def _kind_of(dtype: Any) -> int | None:
 def get(name: str, dtype: Any = None) -> Any:
     """Load a number or a string, or see an array in place until the next yield.
 
-    C saves only the size of an array's elements. Their type is then `dtype`, or the one in
-    `reads` or `writes`, or else float32 or float64.
+    Where C has saved only the size of an array's elements, their type is `dtype`, or the one in
+    `reads` or `writes`.
     """
     if not _host:
         return None
@@ -142,9 +177,10 @@ def get(name: str, dtype: Any = None) -> Any:
     if is_popped:
         return _view(name, value, dtype).copy()
     last = _views.get(name)
-    if not last or last[0] != value or last[1] is not dtype:
-        last = _views[name] = value, dtype, _view(name, value, dtype)
-    return last[2].view()
+    if not last or last.layout != value or last.dtype is not dtype:
+        last = _views[name] = _Loaded(name, value, dtype)
+    _seen[id(last.root)] = last
+    return last.array.view()
 
 
 def _view(name: str, layout: tuple[Any, ...], dtype: Any) -> Any:
@@ -153,14 +189,16 @@ def _view(name: str, layout: tuple[Any, ...], dtype: Any) -> Any:
     address, kind, size, count, stride, shape = layout
     declared = _KINDS[_CODES[_declared.get(name, "")]][1]
     saved = _KINDS[kind][1]
-    guess = saved or declared or {4: "float32", 8: "float64"}.get(size)
-    if dtype is None and guess is None:
-        raise TypeError(f"`{name}` has elements of {size} bytes; give `get` their dtype")
-    dtype = np.dtype(guess if dtype is None else dtype)
+    if dtype is None and not saved and not declared:
+        raise TypeError(
+            f"`{name}` has elements of {size} bytes, of no known type; give `get` their dtype, "
+            "or save them by a pointer to their type"
+        )
+    dtype = np.dtype(saved or declared if dtype is None else dtype)
     if dtype.itemsize != size or dtype.hasobject or (saved and dtype != saved):
         raise TypeError(f"`{name}` has elements of {saved or f'{size} bytes'}, not of {dtype}")
     if count == 0:
-        return np.empty(shape[::-1] or 0, dtype)
+        return np.empty(shape[::-1] or 0, dtype).view()
     view = {"version": 3, "typestr": f"V{size}", "data": (address, False)}
     view.update(shape=(count,), strides=(stride,))
     # The view keeps alive an array that Python owns.

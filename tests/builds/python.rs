@@ -16,6 +16,7 @@ fn values_pass_both_ways_and_arrays_are_not_copied() {
     let before = c(r#"int main() {
       static double pairs[] = {1, -1, 2, -2}; static int counts[] = {7, 8};
       henson_save_array("pairs", pairs, 8, 2, 16), henson_save_array("counts", counts, 4, 2, 4);
+      henson_save_array("bare", (void*)counts, 4, 2, 4);
       henson_save_int("t", -3), henson_save_float("half", 0.5);
       henson_yield();
       int n; double* grid; size_t size, count, stride;
@@ -39,11 +40,10 @@ fn values_pass_both_ways_and_arrays_are_not_copied() {
         h.yield_()
         print(grid[1, 2], h.get("grid").shape, np.shares_memory(grid, h.get("grid")), h.get("text"))
         h.get("grid").shape = 6
-        print(h.get("grid").shape, h.get("pairs", "i8").dtype, h.get("pairs").dtype)
+        print(h.get("grid").shape, h.get("bare", "u4").dtype, h.get("pairs").dtype)
         h.add("grid", np.ones(2))
         print(h.get("grid"))
-        h.clear()
-        for wrong in lambda: h.get("t"), lambda: h.add("z", np.zeros(1, complex)):
+        for wrong in lambda: h.get("bare"), h.clear, lambda: h.get("t"), lambda: h.add("z", np.zeros(1, complex)):
             try:
                 wrong()
             except (LookupError, TypeError) as error:
@@ -51,7 +51,6 @@ fn values_pass_both_ways_and_arrays_are_not_copied() {
         "#;
     let workflow = "
         a = ./a
-            writes = ['counts: [i32]']
         p = ./p one two
             writes = ['x: f64', 'back: [f64]']
         run:
@@ -68,8 +67,9 @@ fn values_pass_both_ways_and_arrays_are_not_copied() {
         c 20 4 1 6
         2 [2.0, 1.0, 0.0]
         50.0 (2, 3) True é
-        (2, 3) int64 float64
+        (2, 3) uint32 float64
         [1. 1.]
+        `bare` has elements of 4 bytes, of no known type
         nothing has been saved as `t`
         `z` is of type complex128
         ",
@@ -172,4 +172,114 @@ fn an_mpi4py_for_another_mpi_is_refused() {
         Case::new(&[("p.py", "from mpi4py import MPI\n"), ("w.hwl", "p = ./p\nworld:\n  p\n")]);
     case.henson("run w.hwl --mpi mpich --python /usr/bin/python3")
         .fails("build with `--mpi openmpi`");
+}
+
+#[test]
+fn a_view_ends_at_a_yield_wherever_it_is_kept() {
+    let script = r#"
+        import collections, types
+        import numpy as np
+        import pyhenson as h
+        class Holder:
+            __slots__ = ["slot"]
+        def outcome(use):
+            try:
+                return str(use())
+            except RuntimeError as error:
+                return " ".join(str(error).split()[:5])
+        def suspended(view):
+            yield
+            yield view + 1
+        def turn():
+            local, closed = h.get("u")[1:], h.get("u")
+            h.yield_()
+            return lambda: local[0], lambda: np.sum(closed)
+        u = h.get("u")
+        u *= 2
+        h.add("tail", u[1:]), h.add("u", u[::-1])
+        print(u, h.get("u"))
+        copy, u = u.copy(), h.get("u")
+        kept, pair, raw = [{"deep": u.reshape(3, 1)}], (1, np.ma.array(u)), memoryview(u)
+        spare, holder, Holder.shared = types.SimpleNamespace(u=u), Holder(), u.T
+        holder.slot, queue, later = u, collections.deque([u]), suspended(u)
+        next(later)
+        uses = *turn(), lambda: u + 1, lambda: kept[0]["deep"].shape, lambda: len(pair[1]), lambda: raw[0]
+        uses += lambda: str(spare.u), lambda: holder.slot[0], lambda: -Holder.shared, lambda: np.array(queue[0]), lambda: next(later)
+        print({outcome(use) for use in uses}, copy, h.get("tail"))
+        elements = iter(h.get("u"))
+        print(outcome(h.yield_))
+        "#;
+    let workflow = "
+        p = ./p
+            reads = ['u: [f64]']
+            globals = 'fresh'
+        run:
+            u = [1.0, 2.0, 3.0]
+            p
+            p
+        ";
+    run(&Case::new(&[("p.py", script), ("w.hwl", workflow)]), "").prints(
+        "
+        [2. 4. 6.] [6. 4. 2.]
+        {'this view of `u` ended'} [2. 4. 6.] [4. 6.]
+        something still holds a view
+        ",
+    );
+}
+
+#[test]
+fn scripts_that_share_a_process_do_what_they_do_alone() {
+    let script = r#"
+        import atexit, logging, os, random, sys, threading, time, warnings
+        from concurrent.futures import ThreadPoolExecutor
+        import numpy as np
+        import pyhenson as h
+        from parts import helper
+        name = sys.argv[1]
+        print(name, "starts", hasattr(np, "mine"), np.get_printoptions()["precision"], sys.getrecursionlimit())
+        os.environ["MINE"] = np.mine = name
+        np.set_printoptions(precision=len(name)), sys.setrecursionlimit(500 + len(name))
+        random.seed(len(name)), np.random.seed(len(name)), warnings.simplefilter("error" if name == "a" else "ignore")
+        logging.basicConfig(stream=sys.stdout, format=name + " logs %(message)s", level=logging.INFO)
+        out = open(name + ".txt", "a")
+        atexit.register(lambda: print(name, "ends", helper.calls))
+        for turn in range(2):
+            h.yield_()
+            helper.calls.append(name)
+            logging.info("%s %s %s %s", os.environ["MINE"], np.mine, random.random(), np.random.rand(1))
+            print(name, sys.getrecursionlimit(), warnings.filters[0][0])
+        pool = ThreadPoolExecutor()
+        pool.submit(time.sleep, 0.01)
+        threading.Thread(target=lambda: (time.sleep(0.05), out.write(name))).start()
+        threading.Thread(target=lambda: (time.sleep(0.3), print(name, "is too late")), daemon=True).start()
+        if name == "c":
+            import kiwisolver
+        "#;
+    let workflow = "
+        param second = \"bb\"
+        a = ./p a
+            globals = 'fresh'
+        b = ./p $second
+            globals = 'fresh'
+        global nap
+            command = ['sh', '-c', 'sleep 0.3; cat a.txt bb.txt > seen']
+        run:
+            for i in 0..6:
+                a
+                b
+            nap
+        ";
+    let case =
+        Case::new(&[("p.py", script), ("parts/helper.py", "calls = []\n"), ("w.hwl", workflow)]);
+    let together = run(&case, "");
+    assert_eq!(case.read("seen"), "aabbbb");
+    let path = henson_tests::root().join("include");
+    for name in ["a", "bb"] {
+        let alone = case.shell(&format!("PYTHONPATH={path:?} /usr/bin/python3 -B p.py {name}"));
+        assert_eq!(together.succeeds().lines(name), alone.succeeds().lines(name).repeat(2));
+    }
+    case.shell("timeout 60 ./w second=c")
+        .fails("`kiwisolver` has compiled code, which keeps its state");
+    case.write("parts/helper.py", "import pyhenson\npyhenson.share('kiwisolver')\ncalls = []\n");
+    case.shell("timeout 60 ./w second=c").succeeds();
 }

@@ -71,9 +71,13 @@ fn program(parts: &[Vec<u8>]) -> String {
     format!(
         "static const char* const parts[] = {{\n{parts}  0}};\n\
          int henson_python_main(const char* const* parts, char** words, int has_run);\n\
+         void henson_python_end(const char* const* parts);\n\
+         int atexit(void (*)(void));\n\
          static int has_run;\n\
+         static void end(void) {{ henson_python_end(parts); }}\n\
          int main(int count, char** words) {{\n  \
            int before = has_run;\n  \
+           if (!before) atexit(end);\n  \
            return has_run = 1, henson_python_main(parts, words, before);\n}}\n"
     )
 }

@@ -13,11 +13,39 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyLookupError, PyRuntimeError, PySystemExit, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCFunction, PyDict, PyTuple};
+use std::cell::RefCell;
+use std::ffi::{CStr, c_char};
 
 type Arguments<'a, 'py> = &'a Bound<'py, PyTuple>;
 type Object<'py> = Bound<'py, PyAny>;
 /// An array's address, kind, element size, count, stride and extents.
 type Description = (usize, i32, usize, usize, isize, Vec<usize>);
+
+thread_local! {
+    /// Arrays of the store's own that the running script has replaced, and may still have views of.
+    static REPLACED: RefCell<Vec<Array>> = const { RefCell::new(Vec::new()) };
+}
+
+/// The script's views have ended. What it has lent from a replaced array is copied.
+pub fn drop_replaced(puppet: &Puppet) {
+    for replaced in REPLACED.take().iter().map(|array| &array.layout) {
+        let is_in_it = |slot: &&Slot| match slot.value() {
+            Value::Array(array) if !slot.is_queue() => {
+                array.layout.address.wrapping_sub(replaced.address) < replaced.bytes()
+            }
+            _ => false,
+        };
+        names(puppet).iter().filter(is_in_it).for_each(Slot::detach);
+    }
+}
+
+/// Keeps the memory of the array that a save to `slot` would free.
+fn vacated(slot: &Slot) -> &Slot {
+    if matches!(slot.value(), Value::Array(array) if array.is_owned()) {
+        REPLACED.with_borrow_mut(|replaced| replaced.extend(slot.take_spare()));
+    }
+    slot
+}
 
 pub fn module(py: Python) -> PyResult<Bound<PyModule>> {
     let module = PyModule::new(py, "_henson")?;
@@ -25,14 +53,20 @@ pub fn module(py: Python) -> PyResult<Bound<PyModule>> {
     define(&module, "suspend", suspend)?;
     define(&module, "stop", |_| Ok(Puppet::calling().is_some_and(Puppet::listen_for_stop)))?;
     define(&module, "exists", |arguments| Ok(slot(arguments)?.exists()))?;
-    define(&module, "clear", |_| puppet().map(|puppet| names(puppet).clear()))?;
+    define(&module, "clear", |_| {
+        let names = names(puppet()?);
+        names.iter().for_each(|slot| _ = vacated(slot));
+        names.clear();
+        Ok(())
+    })?;
+    define(&module, "environment", |_| Ok(environment()))?;
     define(&module, "create_queue", |arguments| slot(arguments).map(Slot::create_queue))?;
     define(&module, "queue_empty", |arguments| {
         slot(arguments)?.queue_is_empty().map_err(lookup_error)
     })?;
     define(&module, "save_text", |arguments| {
         let text = arguments.get_item(1)?.extract()?;
-        slot(arguments).map(|slot| slot.save(Value::Text(text)))
+        slot(arguments).map(|slot| vacated(slot).save(Value::Text(text)))
     })?;
     define(&module, "save_number", save_number)?;
     define(&module, "save_array", save_array)?;
@@ -54,6 +88,27 @@ where
     module.add(name, PyCFunction::new_closure(module.py(), None, None, call)?)
 }
 
+/// The entries of the running puppet's environment.
+fn environment() -> Vec<Vec<u8>> {
+    unsafe extern "C" {
+        static environ: *const *const c_char;
+    }
+    // SAFETY: the C library's list, which is null or ends with a null.
+    let entries = unsafe { if environ.is_null() { Vec::new() } else { strings(environ) } };
+    entries.iter().map(|entry| entry.to_bytes().into()).collect()
+}
+
+pub unsafe fn strings<'a>(list: *const *const c_char) -> Vec<&'a CStr> {
+    // SAFETY: the caller's C strings, up to a null.
+    unsafe {
+        (0..)
+            .map(|at| *list.add(at))
+            .take_while(|text| !text.is_null())
+            .map(|text| CStr::from_ptr(text))
+            .collect()
+    }
+}
+
 fn puppet() -> PyResult<&'static Puppet> {
     Puppet::current()
         .ok_or_else(|| PyRuntimeError::new_err("only a puppet's own thread may save and load"))
@@ -73,6 +128,7 @@ fn lookup_error(failure: Failure) -> PyErr {
 /// A script that is abandoned gets `SystemExit`, so that its `with` and `finally` blocks run.
 fn suspend(arguments: Arguments) -> PyResult<()> {
     let (puppet, (is_abandoned,)): (_, (bool,)) = (puppet()?, arguments.extract()?);
+    drop_replaced(puppet);
     let order = interpreter::away(arguments.py(), || {
         if is_abandoned {
             // It has caught the exception, and yields again.
@@ -93,7 +149,7 @@ fn save_number(arguments: Arguments) -> PyResult<()> {
         Kind::I64 => value.extract::<i64>()?.to_word(),
         _ => value.extract()?,
     };
-    slot(arguments).map(|slot| slot.save_scalar(kind, word))
+    slot(arguments).map(|slot| vacated(slot).save_scalar(kind, word))
 }
 
 /// True if the array is lent. A queue gets a copy, since Python cannot know when it is popped.
@@ -105,7 +161,7 @@ fn save_array(arguments: Arguments) -> PyResult<bool> {
     }
     let layout =
         Layout { address, kind: Kind::from_code(kind), size, count, stride: stride as usize };
-    let slot = slot(arguments)?;
+    let slot = vacated(slot(arguments)?);
     match slot.is_queue() {
         // SAFETY: `pyhenson` describes an array that it holds.
         true => slot.save(Value::Array(unsafe { Array::copied(&layout, None) })),

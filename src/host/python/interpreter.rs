@@ -4,14 +4,20 @@
 //! must be a thread. None holds the GIL while it is suspended.
 
 use crate::failure::{Failure, Outcome};
-use crate::fatal;
+use crate::host::puppet::Puppet;
+use crate::stack;
 use pyo3::ffi::{self, PyInterpreterState, PyThreadState};
 use pyo3::prelude::*;
 use std::cell::{Cell, OnceCell};
-use std::ffi::CStr;
+use std::ffi::{CStr, c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
-use std::sync::atomic::Ordering::Relaxed;
+
+/// The module that `puppets.py` becomes.
+pub const PUPPETS: &str = "henson_puppets";
+
+/// `PyUnstable_ThreadState_SetStackProtection`.
+type SetStack = unsafe extern "C" fn(*mut PyThreadState, usize, usize) -> c_int;
 
 struct Interpreter {
     state: *mut PyInterpreterState,
@@ -19,6 +25,9 @@ struct Interpreter {
     first: *mut PyThreadState,
     /// Where Python keeps "the" state of a thread, for code that takes the GIL by itself.
     key: Option<libc::pthread_key_t>,
+    set_stack: Option<SetStack>,
+    /// The process that started it.
+    process: u32,
 }
 
 thread_local! {
@@ -44,12 +53,31 @@ impl Interpreter {
             libc::atexit(finish);
             let (state, first) = (ffi::PyInterpreterState_Get(), ffi::PyEval_SaveThread());
             let key = (0..KEYS).find(|key| libc::pthread_getspecific(*key) == first.cast());
-            Self { state, first, key }
+            let name = c"PyUnstable_ThreadState_SetStackProtection";
+            let set_stack = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+            let set_stack = std::mem::transmute::<*mut c_void, Option<SetStack>>(set_stack);
+            let this = Self { state, first, key, set_stack, process: std::process::id() };
+            this.move_here(first);
+            this
         };
+        if this.set_stack.is_none() && Python::attach(|py| py.version_info() >= (3, 14)) {
+            return Err(Failure::new(
+                "this release of Python 3.14 cannot run on a puppet's stack; build with a later one",
+            ));
+        }
         let prepared = Python::attach(|py| prepare(py).map_err(|error| error.to_string()));
         prepared
             .map(|()| this)
             .map_err(|error| Failure::new(format_args!("cannot start Python: {error}")))
+    }
+
+    /// Tells Python that `thread` runs on the caller's stack. From 3.14 on it would measure its depth
+    /// against the system thread's, and so put off freeing objects for ever, or never stop a recursion.
+    unsafe fn move_here(&self, thread: *mut PyThreadState) {
+        if let (Some(set_stack), Some(stack)) = (self.set_stack, stack::current()) {
+            // SAFETY: the caller's live state. Only a stack of a few pages would be refused.
+            unsafe { set_stack(thread, stack.start, stack.len()) };
+        }
     }
 
     /// Makes `thread` the state that `PyGILState_Ensure` takes. No thread state may be attached.
@@ -69,16 +97,26 @@ fn with_interpreter(work: impl FnOnce(&Interpreter)) {
     INTERPRETER.with(|cell| cell.get().and_then(|started| started.as_ref().ok()).map(work));
 }
 
-/// Runs `atexit` handlers and closes files, unless the job is dying with scripts under way.
+/// At `exit`: runs `atexit` handlers and closes files. With scripts under way, it only flushes theirs.
 extern "C" fn finish() {
-    if fatal::LEAVING.load(Relaxed) && RUNNING.get() == 0 {
+    with_interpreter(|interpreter| {
+        // A script may hold the GIL; and a forked child would write its parent's buffers again.
+        if Puppet::current().is_some() || interpreter.process != std::process::id() {
+            return;
+        }
         // SAFETY: no script is running, and none will.
-        with_interpreter(|interpreter| unsafe {
+        unsafe {
+            interpreter.move_here(interpreter.first);
             interpreter.bind(interpreter.first);
+            if RUNNING.get() > 0 {
+                return Python::attach(|py| {
+                    _ = py.import(PUPPETS).and_then(|all| all.call_method0("flush"))
+                });
+            }
             ffi::PyEval_RestoreThread(interpreter.first);
             ffi::Py_FinalizeEx();
-        });
-    }
+        }
+    });
 }
 
 /// The thread state of one run of a script.
@@ -92,7 +130,11 @@ impl Thread {
             let interpreter = started.as_ref().map_err(Clone::clone)?;
             RUNNING.set(RUNNING.get() + 1);
             // SAFETY: a live interpreter.
-            Ok(Self(unsafe { ffi::PyThreadState_New(interpreter.state) }))
+            unsafe {
+                let thread = ffi::PyThreadState_New(interpreter.state);
+                interpreter.move_here(thread);
+                Ok(Self(thread))
+            }
         })
     }
 

@@ -3,11 +3,12 @@
 mod calls;
 mod interpreter;
 
-use super::puppet::fail_puppet;
+use super::puppet::{Puppet, fail_puppet};
 use crate::failure::Failure;
-use interpreter::Thread;
+use calls::strings;
+use interpreter::{PUPPETS, Thread};
 use pyo3::prelude::*;
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, CString, c_char, c_int};
 
 /// The `main` of a Python puppet. `parts` are its Python's program, then what `puppets.run` takes.
 #[unsafe(no_mangle)]
@@ -22,13 +23,30 @@ unsafe extern "C" fn henson_python_main(
         .unwrap_or_else(|failure| fail_puppet(failure))
 }
 
+/// The exit handler of a Python puppet, with the same `parts`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_python_end(parts: *const *const c_char) {
+    // SAFETY: the build's list, which ends with a null.
+    end(&unsafe { strings(parts) }).unwrap_or_else(|failure| fail_puppet(failure))
+}
+
+fn end(parts: &[&CStr]) -> Result<(), Failure> {
+    let ended = Thread::new(parts[0], load_modules)?.attach(|py| {
+        let ended =
+            py.import(PUPPETS).and_then(|all| all.call_method1("end", (parts[1].to_bytes(),)));
+        ended.map(drop).map_err(|error| Failure::new(format_args!("as it ended: {error}")))
+    });
+    Puppet::current().inspect(|puppet| calls::drop_replaced(puppet));
+    ended
+}
+
 fn run(parts: &[&CStr], words: &[&CStr], has_run: bool) -> Result<c_int, Failure> {
     let thread = Thread::new(parts[0], load_modules)?;
     let ended = thread.attach(|py| {
         let [parts, words] = [&parts[1..], words]
             .map(|list| list.iter().map(|text| text.to_bytes()).collect::<Vec<_>>());
         let ended = py
-            .import("_henson_puppets")
+            .import(PUPPETS)
             .and_then(|module| module.call_method1("run", (parts, words, has_run)));
         ended
             .map_err(|error| error.to_string())
@@ -39,22 +57,16 @@ fn run(parts: &[&CStr], words: &[&CStr], has_run: bool) -> Result<c_int, Failure
 
 fn load_modules(py: Python) -> PyResult<()> {
     py.import("sys")?.getattr("modules")?.set_item("_henson", calls::module(py)?)?;
-    for (text, file, name) in [
-        (include_str!("../../../include/pyhenson.py"), c"<pyhenson>", c"pyhenson"),
-        (include_str!("puppets.py"), c"<henson>", c"_henson_puppets"),
+    for (name, text) in [
+        ("pyhenson", include_str!("../../../include/pyhenson.py")),
+        ("henson_views", include_str!("henson_views.py")),
+        ("henson_settings", include_str!("henson_settings.py")),
+        ("henson_modules", include_str!("henson_modules.py")),
+        ("henson_ending", include_str!("henson_ending.py")),
+        (PUPPETS, include_str!("puppets.py")),
     ] {
-        PyModule::from_code(py, &std::ffi::CString::new(text)?, file, name)?;
+        let file = CString::new(format!("<{name}>"))?;
+        PyModule::from_code(py, &CString::new(text)?, &file, &CString::new(name)?)?;
     }
     Ok(())
-}
-
-unsafe fn strings<'a>(list: *const *const c_char) -> Vec<&'a CStr> {
-    // SAFETY: the caller's C strings, up to a null.
-    unsafe {
-        (0..)
-            .map(|at| *list.add(at))
-            .take_while(|text| !text.is_null())
-            .map(|text| CStr::from_ptr(text))
-            .collect()
-    }
 }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
+import builtins
 import gc
 import io
 import json
@@ -14,12 +14,18 @@ import sys
 import threading  # noqa: F401 - Its first import must be on the thread state that lasts.
 import traceback
 from collections.abc import Callable, Sequence
+from functools import partial, update_wrapper
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import spec_from_file_location
 from types import CodeType, ModuleType
-from typing import Any
+from typing import Any, NoReturn
+from weakref import WeakSet
 
+import henson_ending as ending
+import henson_modules
+import henson_views
 import pyhenson
+from henson_settings import Settings
 
 _host: Any = sys.modules["_henson"]
 
@@ -47,69 +53,115 @@ class Puppet:
         self.sources = {source.name: source for source in others}
         self.keeps_globals: bool = setup["keeps_globals"]
         self.mpi: str | None = setup["mpi"]
+        self.modules = henson_modules.Modules(os.path.dirname(self.script.path), self.sources)
+        self.settings = Settings()
+        self.variables: dict[str, Any] = {}
+        # The modules that it used, once its variables no longer show that.
+        self.named: list[ModuleType] = []
+        self.at_exit: list[partial[object]] = []
+        self.files: WeakSet[Any] = WeakSet()
         self.is_abandoned = False
-        self.argv: list[str] = []
-        self.path = [os.path.dirname(self.script.path), *sys.path]
-        self.streams = (sys.stdout, sys.stderr)
-        self.modules: dict[str, ModuleType | None] = dict.fromkeys(["__main__", *self.sources])
-        self.at_exit = contextlib.ExitStack()
+        self.process = 0
+        # Its threads and children; and while it is installed, all others.
+        self.workers: set[Any] = set()
+        self.others: set[Any] = set()
+        # Those that were open when it started, as long as no other puppet has run since.
+        self.descriptors: set[str] | None = None
         pyhenson._declared.update(setup["types"])
         pyhenson._views.clear()
 
-    def exchange(self) -> None:
-        """Swap what the interpreter holds for what the puppet holds; a second call swaps back."""
-        sys.argv, self.argv = self.argv, sys.argv
-        sys.path, self.path = self.path, sys.path
-        (sys.stdout, sys.stderr), self.streams = self.streams, (sys.stdout, sys.stderr)
-        for name, module in self.modules.items():
-            self.modules[name] = sys.modules.pop(name, None)
-            if module is not None:
-                sys.modules[name] = module
+    def enter(self) -> None:
+        self.modules.exchange()
+        self.settings.enter()
+        self.others = ending.workers() - self.workers
+
+    def leave(self) -> None:
+        self.workers = ending.workers() - self.others
+        self.modules.claim()
+        self.settings.leave(self.named or self.modules.named())
+        self.modules.exchange()
+
+    def start_afresh(self) -> None:
+        install(None)
+        self.settings, self.named, self.descriptors = Settings(), [], ending.descriptors()
+        install(self)
+        sys.modules["__main__"] = main = ModuleType("__main__")
+        self.variables = vars(main)
+        sys.path = [os.path.dirname(self.script.path), *sys.path]
+        sys.path_importer_cache = dict(sys.path_importer_cache)
+        sys.stdout, sys.stderr = reopened(sys.stdout), reopened(sys.stderr)
 
     def run(self, arguments: Sequence[bytes], has_run: bool) -> int | str:
         """The script's exit code, or the traceback of its exception."""
-        self.is_abandoned = False
-        self.argv = [self.script.path, *map(os.fsdecode, arguments[1:])]
-        if not has_run:
-            self.forget()
-            self.modules["__main__"] = ModuleType("__main__")
-        files = count_files()
+        if has_run:
+            install(self)
+        else:
+            self.start_afresh()
+        self.is_abandoned, self.process = False, os.getpid()
+        sys.argv = [self.script.path, *map(os.fsdecode, arguments[1:])]
+        environment = vars(os.environ)["_data"]
+        environment.clear()
+        environment.update(entry.split(b"=", 1) for entry in _host.environment() if b"=" in entry)
+        self.variables["__file__"] = self.script.path
+        result = outcome(partial(exec, self.script.code, self.variables))
+        if os.getpid() != self.process:
+            self.end_child(result)
+        if self.keeps_globals:
+            ending.wait(self.others, has_ended=False)
+            result = outcome(partial(henson_views.end, None, self.variables)) or result
+            ending.flush_streams()
+            ending.flush_files(self.files)
+        return result
+
+    def end(self) -> None:
+        """Do what the end of a process would. A script that keeps its globals ends with the job."""
         install(self)
-        try:
-            return self.execute()
-        finally:
-            flush()
-            install(None)
-            if not self.keeps_globals:
-                self.forget()
-                if count_files() > files:
-                    flush_files()
+        ending.wait(self.others, has_ended=True)
+        while self.at_exit:
+            if isinstance(report := outcome(self.at_exit.pop()), str):
+                print(report, file=sys.stderr)
+        if "logging" in sys.modules:
+            sys.modules["logging"].shutdown()
+        ending.stop_daemons(self.others)
+        ending.flush_streams()
+        self.named = list(self.modules.named())
+        self.modules.forget()
+        # The collector may close the files in a cycle unflushed.
+        ending.flush_files(self.files)
+        if ending.descriptors() != self.descriptors:
+            gc.collect()
+        ending.flush_streams()
+        install(None)
+        self.settings = Settings()
+        pyhenson._seen.clear()
 
-    def execute(self) -> int | str:
-        variables = sys.modules["__main__"].__dict__
-        variables["__file__"] = self.script.path
-        try:
-            with self.at_exit:
-                exec(self.script.code, variables)  # noqa: S102
-        except SystemExit as end:
-            if end.code is None or isinstance(end.code, int):
-                return end.code or 0
-            print(end.code, file=sys.stderr)
-            return 1
-        except BaseException as error:  # noqa: BLE001
-            report = traceback.TracebackException.from_exception(error)
-            report.stack[:] = [frame for frame in report.stack if frame.filename not in OUR_FILES]
-            return "".join(report.format()).rstrip()
-        return 0
+    def end_child(self, result: int | str) -> NoReturn:
+        """A child that the script has forked must not go on with the workflow."""
+        if isinstance(result, str):
+            print(result, file=sys.stderr)
+        self.end()
+        exit_for_good(1 if isinstance(result, str) else result)
 
-    def forget(self) -> None:
-        """Drop the script's variables, so that its files are closed."""
-        for module in filter(None, self.modules.values()):
-            # The latest first, while what their destructors use is still there.
-            variables = vars(module)
-            while variables:
-                variables.popitem()
-        self.modules = dict.fromkeys(self.modules)
+
+def outcome(code: Callable[[], object]) -> int | str:
+    """Run `code` as a program: give its exit code, or the traceback of its exception."""
+    try:
+        code()
+    except SystemExit as end:
+        if end.code is None or isinstance(end.code, int):
+            return end.code or 0
+        print(end.code, file=sys.stderr)
+        return 1
+    except BaseException as error:  # noqa: BLE001
+        report = traceback.TracebackException.from_exception(error)
+        report.stack[:] = [each for each in report.stack if not each.filename.startswith(HIDDEN)]
+        return "".join(report.format()).rstrip()
+    return 0
+
+
+def reopened(stream: Any) -> Any:
+    """A standard stream that one script may close. It writes whole lines, as the other languages do."""
+    return open_plainly(stream.fileno(), "w", 1, stream.encoding, stream.errors, closefd=False)
 
 
 class Finder:
@@ -126,12 +178,28 @@ class Finder:
         return None
 
 
+class Open:
+    """`open`, which notes whose each file is. It is no function, since classes keep it as an attribute."""
+
+    def __init__(self) -> None:
+        update_wrapper(self, open_plainly)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        file = open_plainly(*arguments, **named)
+        if current and file.writable():
+            current.files.add(file)
+        return file
+
+
 def install(puppet: Puppet | None) -> None:
     """Give the interpreter to `puppet`, which keeps it while suspended until another needs it."""
     global current
-    for each in filter(None, (current, puppet)):
-        each.exchange()
-    current = puppet
+    if current is not puppet:
+        if current:
+            current.leave()
+        current = puppet
+        if puppet:
+            puppet.enter()
 
 
 def prepare_mpi4py(mpi: str, spec: ModuleSpec | None) -> None:
@@ -149,39 +217,39 @@ def prepare_mpi4py(mpi: str, spec: ModuleSpec | None) -> None:
             )
 
 
-def flush() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if stream and not getattr(stream, "closed", False):
-            stream.flush()
-
-
-def count_files() -> int:
-    return len(os.listdir("/proc/self/fd"))
-
-
-def flush_files() -> None:
-    """Flush the files that cycles of references keep open. The collector may close them unflushed."""
-    for each in gc.get_objects():
-        if type(each) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
-            with contextlib.suppress(OSError, ValueError):
-                each.flush()
-    gc.collect()
-
-
 def register(handler: Callable[..., object], /, *arguments: Any, **named: Any) -> object:
-    """`atexit.register`. A script that starts fresh has its handlers run when it ends."""
-    caller = sys._getframe(1).f_globals.get("__name__")
-    if current and not current.keeps_globals and caller in current.modules:
-        current.at_exit.callback(handler, *arguments, **named)
+    """`atexit.register`. A script's own handlers run when it ends."""
+    if current and current.modules.is_own(sys._getframe(1).f_globals.get("__name__", "")):
+        current.at_exit.append(partial(handler, *arguments, **named))
         return handler
     return register_for_good(handler, *arguments, **named)
+
+
+def unregister(handler: Callable[..., object], /) -> None:
+    if current:
+        current.at_exit = [each for each in current.at_exit if each.func != handler]
+    unregister_for_good(handler)
+
+
+def exit_at_once(status: int) -> NoReturn:
+    """`os._exit`, which in the job's process would end all puppets as if they had finished."""
+    if not current or os.getpid() != current.process:
+        exit_for_good(status)
+    if not _host.is_own_thread():
+        print("error: a script's thread called `os._exit`", file=sys.stderr, flush=True)
+        exit_for_good(status or 1)
+    current.at_exit.clear()
+    raise SystemExit(status)
 
 
 def yield_() -> None:
     puppet = current
     if not puppet or not _host.is_own_thread():
         raise RuntimeError("only a puppet's own thread may yield")
-    flush()
+    if pyhenson._seen:
+        henson_views.end(sys._getframe(), puppet.variables)
+    ending.flush_streams()
+    puppet.descriptors = None
     try:
         _host.suspend(puppet.is_abandoned)
     except SystemExit:
@@ -192,23 +260,44 @@ def yield_() -> None:
             install(puppet)
 
 
+def share(name: str) -> None:
+    if current:
+        current.modules.share(name)
+
+
 def run(parts: Sequence[bytes], arguments: Sequence[bytes], has_run: bool) -> int | str:
     """Run the puppet that the build describes in `parts`: its setup, then each file's path and text."""
-    install(None)
     if parts[0] not in puppets:
         puppets[parts[0]] = Puppet(json.loads(parts[0]), parts[1:])
     return puppets[parts[0]].run(arguments, has_run)
 
 
-OUR_FILES = (run.__code__.co_filename, pyhenson.get.__code__.co_filename)
+def end(setup: bytes) -> None:
+    if setup in puppets:
+        puppets[setup].end()
+
+
+def flush() -> None:
+    """The process ends with scripts under way."""
+    ending.flush_streams()
+    for puppet in puppets.values():
+        ending.flush_files(puppet.files)
+
+
+# The files whose frames tracebacks leave out.
+HIDDEN = ("<henson", "<pyhenson", "<frozen importlib")
 puppets: dict[bytes, Puppet] = {}
 current: Puppet | None = None
 
-_host.yield_ = yield_
+_host.yield_, _host.share = yield_, share
 register_for_good, atexit.register = atexit.register, register  # type: ignore[assignment]
+unregister_for_good, atexit.unregister = atexit.unregister, unregister
+exit_for_good, os._exit = os._exit, exit_at_once
+open_plainly = io.open
+builtins.open = io.open = Open()
 sys.meta_path.insert(0, Finder())
-# Whole lines, as the other languages write them.
 sys.stdout.reconfigure(line_buffering=True, write_through=False)  # type: ignore[union-attr]
 # Python would take the interrupt for itself, and see it only when a script next runs.
 if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+henson_modules.start()
