@@ -10,6 +10,7 @@ mod examples;
 mod expressions;
 mod failures;
 mod manual;
+mod mpi;
 mod original;
 mod pipes;
 mod property;

@@ -153,8 +153,8 @@ fn variables_are_substituted_and_then_split() {
 fn groups_get_contiguous_ranks() {
     let place = c(r#"
     int main(int argc, char** argv) {
-      int rank, size, job;
-      MPI_Comm_rank(henson_get_world(), &rank), MPI_Comm_size(MPI_COMM_WORLD, &size), PMPI_Comm_rank(MPI_COMM_WORLD, &job);
+      int rank, size, job = atoi(getenv("PMI_RANK") ?: getenv("OMPI_COMM_WORLD_RANK"));
+      MPI_Comm_rank(henson_get_world(), &rank), MPI_Comm_size(MPI_COMM_WORLD, &size);
       printf("%d is %s %d/%d\n", job, argv[1], rank, size);
     }"#);
     let script = "p = ./place b\nq = ./place a\nb while p:\n  p\na while q:\n  q\n";

@@ -22,11 +22,6 @@
 #define REAL(result, name, parameters) \
   C_LINKAGE result real_##name parameters __asm__("henson_real." #name)
 
-/* What the glue for Fortran's MPI calls needs. */
-C_LINKAGE int henson_world_fortran, henson_real_world_fortran;
-#include "mpi_calls.h"
-#define GROUP_COMM(comm) (*(comm) == henson_real_world_fortran ? &henson_world_fortran : (comm))
-
 #ifdef HENSON_FORTRAN
 /* Each line must leave at once, to keep its place among those of the other languages. */
 REAL(char*, getenv, (const char*));

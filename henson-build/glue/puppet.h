@@ -134,12 +134,12 @@ struct program {
   void (*flush)(void);
   void* (*exception_record)(void);
   int (*in_parallel)(void);
-  unsigned flags;
+  unsigned flags, mpi;
 };
-enum { FRESH = 1, FLOATING = 2, MPI_THREADS = 4, CHDIR = 8, GETOPT = 16, SHARED = 32 };
+enum { FRESH = 1, FLOATING = 2, CHDIR = 8, GETOPT = 16, SHARED = 32 };
 
 /* Sealing gives it the puppet's name. */
-#define PROGRAM(flags)                                                                \
-  C_LINKAGE const struct program henson_program;                                      \
-  const struct program henson_program = {run,   construct,  destruct,        regions, \
-                                         FLUSH, exceptions, omp_in_parallel, flags};
+#define PROGRAM(flags, mpi)                                                                     \
+  C_LINKAGE const struct program henson_program;                                                \
+  const struct program henson_program = {run,        construct,       destruct, regions, FLUSH, \
+                                         exceptions, omp_in_parallel, flags,    mpi};

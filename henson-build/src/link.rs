@@ -132,8 +132,10 @@ pub fn line<'a>(
         let folder = toolchain
             .shared_folder("wrappers", (&mpi.identity, toolchain.compiler(Language::C)?))?;
         let _lock = cache::lock(&folder)?;
-        cache::write(&folder.join("wrappers.c"), wrappers::for_c(&mpi.calls))?;
-        line.inputs.push(helper(toolchain, &folder.join("wrappers.c"), &folder)?);
+        let source = folder.join(if is_static { "static-wrappers.c" } else { "wrappers.c" });
+        let wrappers = wrappers::generate(&mpi.calls, mpi.is_open_mpi, is_static);
+        cache::write(&source, wrappers.source)?;
+        line.inputs.push(helper(toolchain, &source, &folder)?);
         if mpi.name.starts_with("MPICH") {
             line.inputs.push(helper(toolchain, &toolchain.runtime.join("glue/ucx.c"), &folder)?);
             line.words.push(match is_static {
@@ -143,8 +145,10 @@ pub fn line<'a>(
         }
         if !is_static {
             // Libraries that are opened at run time, as mpi4py is, must find the wrappers too.
-            line.words.push("-Wl,--export-dynamic-symbol=MPI_*".into());
+            let exported = ["MPI*", "PMPI*", "mpi_*_", "pmpi_*_", "ompi_*_f", "pthread_create"];
+            line.words.extend(exported.map(|names| format!("-Wl,--export-dynamic-symbol={names}")));
         } else {
+            line.words.push(format!("-Wl,--wrap={}", wrappers.wrapped.join(",--wrap=")));
             line.inputs.push(helper(toolchain, &toolchain.runtime.join("glue/udev.c"), &folder)?);
             let archives = cache::folder(folder.join("archives"))?;
             for archive in
@@ -203,7 +207,7 @@ fn helper(toolchain: &Toolchain, source: &Path, folder: &Path) -> Result<PathBuf
     cache::make(&object, (), || {
         let mut command = compiler.command();
         command
-            .args(["-O2", "-w", "-fno-pie", "-ffunction-sections", "-c", "-I"])
+            .args(["-O1", "-w", "-fno-pie", "-ffunction-sections", "-fdata-sections", "-c", "-I"])
             .arg(toolchain.runtime.join("glue"))
             .arg(source)
             .arg("-o")

@@ -1,9 +1,13 @@
 //! Which MPI call the main thread is in, and how many it has made. The wrappers around MPI report here.
+//!
+//! The stall watcher compares this rank's counts with another's. So that it never ends a correct
+//! job, a count of what this rank needs may be too low, and one of what it has done may be too high.
 
 use super::groups::Groups;
+use super::library::{Handle, constant};
 use super::team::team;
 use crate::status;
-use mpi::ffi::{self, MPI_Comm};
+use mpi::ffi;
 use mpi::traits::{AsRaw, Communicator};
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::{CStr, c_char, c_int};
@@ -11,98 +15,151 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-// What a call does. `henson-build/src/toolchain/wrappers.rs` has the same numbers.
-pub(crate) const COLLECTIVE: u64 = 1;
-pub(crate) const RECEIVES: u64 = 2;
-pub(crate) const SENDS: u64 = 4;
-pub(crate) const PROBES: u64 = 8;
-/// It sends or unsends in ways that are not counted.
-const UNCOUNTED: u64 = 16;
-// What is found out about it.
-pub(crate) const WAITS: u64 = 32;
-/// Its source, or its destination, is a rank that the notice on its line speaks for.
-pub(crate) const FROM_THEM: u64 = 64;
-pub(crate) const TO_THEM: u64 = 128;
-
 pub(crate) const WORLD: usize = 0;
 pub(crate) const PRIVATE: usize = 1;
-const NO_LINE: usize = usize::MAX;
+/// The line with the first other group.
+pub(crate) const PAIRS: usize = 2;
+/// Starts are counted for this many of a group's puppets.
+pub(crate) const FENCES: usize = 16;
 
-/// The communicators with one set of ranks: the group's for puppets, its own for statements, and
-/// those with each other group. "They" are the rank before this one, or that other group.
+/// The communicators with one set of ranks: the group's for programs, its own for statements, and
+/// those with each other group. Their *peers* are the rank before this one, or that other group.
 #[derive(Default)]
 pub(crate) struct Line {
     pub collectives: AtomicU64,
-    /// Receives from them, and sends to the next rank.
+    /// Complete receives from the peers.
     pub received: AtomicU64,
+    /// Sends to the next rank.
     pub sent: AtomicU64,
-    /// The last request that needs them.
-    pub request: AtomicU64,
     pub is_asked_for: AtomicBool,
+}
+
+/// What the call at hand cannot end without.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Need {
+    Unknown,
+    /// Every rank's part in a collective on this line.
+    Collective(usize),
+    /// This many more messages from the peers of a line. If `is_all`, it waits for nothing else.
+    Messages {
+        line: usize,
+        count: u32,
+        is_all: bool,
+    },
+    /// A receive by a peer of this line.
+    Receiver(usize),
+    /// Every rank's end of the last start of the puppet with this number.
+    Fence(usize),
+}
+
+impl Need {
+    /// One word, which another thread can read whole.
+    #[inline(always)]
+    fn encode(self) -> u64 {
+        let (kind, index, count) = match self {
+            Self::Unknown => (0, 0, 0),
+            Self::Collective(line) => (1, line, 0),
+            Self::Messages { line, count, is_all } => (2 + u64::from(is_all), line, count),
+            Self::Receiver(line) => (4, line, 0),
+            Self::Fence(number) => (5, number, 0),
+        };
+        kind | u64::from(index as u32) << 3 | u64::from(count) << 32
+    }
+
+    fn decode(word: u64) -> Self {
+        let index = (word as u32 >> 3) as usize;
+        match word & 7 {
+            1 => Self::Collective(index),
+            kind @ (2 | 3) => {
+                Self::Messages { line: index, count: (word >> 32) as u32, is_all: kind == 3 }
+            }
+            4 => Self::Receiver(index),
+            5 => Self::Fence(index),
+            _ => Self::Unknown,
+        }
+    }
 }
 
 #[derive(Clone)]
 struct Known {
-    communicator: MPI_Comm,
+    communicator: Handle,
     line: usize,
-    them: Range<c_int>,
-    /// Nobody else can send here.
-    is_only_them: bool,
+    peers: Range<c_int>,
+    /// This process's rank, if it and the peers are all who can send here.
+    only_other: Option<c_int>,
     next: c_int,
 }
 
 static LINES: OnceLock<Vec<Line>> = OnceLock::new();
-/// Another thread has sent, or a call did in ways that are not counted.
+static ENDED_STARTS: [AtomicU64; FENCES] = [const { AtomicU64::new(0) }; FENCES];
+/// No count can be trusted: another thread has communicated or changed a communicator, or a collective has failed.
 static IS_MISCOUNTED: AtomicBool = AtomicBool::new(false);
+/// A program has asked to call MPI from other threads, which may go on while it is suspended.
+static MAY_HAVE_THREADS: AtomicBool = AtomicBool::new(false);
+/// A call has sent in a way that is not counted.
+static HAS_UNCOUNTED_SENDS: AtomicBool = AtomicBool::new(false);
+/// A message from any source may be this rank's own.
+static HAS_SENT_TO_ITSELF: AtomicBool = AtomicBool::new(false);
 
 /// The call at hand.
-pub(crate) static NAME: AtomicPtr<c_char> = AtomicPtr::new(std::ptr::null_mut());
-pub(crate) static SERIAL: AtomicU64 = AtomicU64::new(0);
-pub(crate) static KIND: AtomicU64 = AtomicU64::new(0);
-pub(crate) static LINE: AtomicUsize = AtomicUsize::new(NO_LINE);
-/// If it waits: the address of its requests, their count and the bytes of each.
-static REQUESTS: [AtomicUsize; 3] = [const { AtomicUsize::new(0) }; 3];
+static NAME: AtomicPtr<c_char> = AtomicPtr::new(std::ptr::null_mut());
+static SERIAL: AtomicUsize = AtomicUsize::new(0);
+static NEED: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     /// Null on all but the main thread.
     static KNOWN: Cell<*mut UnsafeCell<Vec<Known>>> = const { Cell::new(std::ptr::null_mut()) };
 }
 
+#[inline(always)]
 fn known<'a>() -> Option<&'a mut Vec<Known>> {
-    // SAFETY: this thread's own, and nobody holds the result across a call that uses it.
+    // SAFETY: it is this thread's own, and nobody holds the result across a call that uses it.
     unsafe { KNOWN.get().as_ref().map(|known| &mut *known.get()) }
 }
 
+/// As [`known`], for a call that changes the counts or the communicators.
+#[inline(always)]
+fn known_for_change<'a>() -> Option<&'a mut Vec<Known>> {
+    known().or_else(|| {
+        IS_MISCOUNTED.store(true, Relaxed);
+        None
+    })
+}
+
 pub(crate) fn start(groups: &Groups) {
-    let (rank, size, team) = (status::rank() as c_int, status::size() as c_int, team());
-    let (before, next) = ((rank + size - 1) % size, (rank + 1) % size);
+    let rank = status::rank() as c_int;
+    let size = status::size() as c_int;
+    let before = (rank + size - 1) % size;
     let own = |communicator, line| Known {
         communicator,
         line,
-        them: before..before + 1,
-        is_only_them: size == 2,
-        next,
+        peers: before..before + 1,
+        only_other: (size == 2).then_some(rank),
+        next: (rank + 1) % size,
     };
-    let mut known = vec![own(team.world.as_raw(), WORLD), own(team.private.as_raw(), PRIVATE)];
-    for ((_, between, merged), line) in groups.pairs.iter().zip(2..) {
+    let mut known = vec![
+        own(team().steps_world().handle(), WORLD),
+        own(Handle::of(team().private.as_raw()), PRIVATE),
+    ];
+    for ((_, between, merged), line) in groups.pairs.iter().zip(PAIRS..) {
         let count = merged.size() - size;
         let first = if merged.rank() == rank { size } else { 0 };
         known.push(Known {
-            communicator: between.as_raw(),
+            communicator: Handle::of(between.as_raw()),
             line,
-            them: 0..count,
-            is_only_them: true,
+            peers: 0..count,
+            only_other: Some(c_int::MAX),
             next: c_int::MAX,
         });
         known.push(Known {
-            communicator: merged.as_raw(),
+            communicator: Handle::of(merged.as_raw()),
             line,
-            them: first..first + count,
-            is_only_them: size == 1,
+            peers: first..first + count,
+            only_other: (size == 1).then(|| merged.rank()),
             next: c_int::MAX,
         });
     }
-    LINES.get_or_init(|| (0..2 + groups.pairs.len()).map(|_| Line::default()).collect());
+    LINES.get_or_init(|| (0..PAIRS + groups.pairs.len()).map(|_| Line::default()).collect());
     IS_MISCOUNTED.store(false, Relaxed);
     KNOWN.set(Box::leak(Box::new(known.into())));
 }
@@ -113,155 +170,195 @@ pub(crate) fn lines() -> &'static [Line] {
 
 /// The lines of the other groups, in their order.
 pub(crate) fn pair_lines() -> &'static [Line] {
-    &lines()[2..]
+    &lines()[PAIRS..]
 }
 
 pub(crate) fn note_asked_for(pair: usize) {
     pair_lines()[pair].is_asked_for.store(true, Relaxed);
 }
 
-/// A count for another rank to compare with its own. One that may be too low is past all.
-pub(crate) fn counted(count: &AtomicU64) -> u64 {
-    if IS_MISCOUNTED.load(Relaxed) { u64::MAX } else { count.load(Relaxed) }
+pub(crate) fn note_threads() {
+    MAY_HAVE_THREADS.store(true, Relaxed);
+}
+
+pub(crate) fn note_uncounted_send() {
+    HAS_UNCOUNTED_SENDS.store(true, Relaxed);
+    HAS_SENT_TO_ITSELF.store(true, Relaxed);
+}
+
+pub(crate) fn is_miscounted() -> bool {
+    IS_MISCOUNTED.load(Relaxed)
+}
+
+pub(crate) fn may_have_threads() -> bool {
+    MAY_HAVE_THREADS.load(Relaxed)
+}
+
+/// The collectives that this rank has made on `line`, or more.
+pub(crate) fn collectives_at_most(line: &Line) -> u64 {
+    if is_miscounted() { u64::MAX } else { line.collectives.load(Relaxed) }
+}
+
+/// The messages that this rank has sent to the next, or more.
+pub(crate) fn sent_at_most() -> u64 {
+    let is_unknown = is_miscounted() || HAS_UNCOUNTED_SENDS.load(Relaxed);
+    if is_unknown { u64::MAX } else { lines()[WORLD].sent.load(Relaxed) }
+}
+
+/// Whether statements run for the group, and not for an item of an ensemble.
+fn is_in_group(known: &[Known]) -> bool {
+    known[PRIVATE].communicator == Handle::of(team().private.as_raw())
+}
+
+pub(super) fn note_ended_starts(number: usize, count: u64) {
+    if number < FENCES && known().is_some_and(|known| is_in_group(known)) {
+        ENDED_STARTS[number].store(count, Relaxed);
+    }
+}
+
+pub(crate) fn ended_starts() -> [u64; FENCES] {
+    ENDED_STARTS.each_ref().map(|count| count.load(Relaxed))
+}
+
+/// What a wait for the fence of the puppet with this number in its team needs.
+pub(super) fn need_of_fence(number: usize) -> Need {
+    let is_counted = number < FENCES && known().is_some_and(|known| is_in_group(known));
+    if is_counted { Need::Fence(number) } else { Need::Unknown }
 }
 
 /// Follows a new communicator that has the ranks of the group in their order, as a copy of the world has.
-pub(crate) fn note_made(communicator: MPI_Comm) {
-    let Some(known) = known() else { return };
+pub(crate) fn note_made(communicator: Handle) {
+    let Some(known) = known_for_change().filter(|known| is_in_group(known)) else { return };
     let mut relation = 0;
-    // SAFETY: valid handles and place.
-    unsafe { ffi::PMPI_Comm_compare(communicator, known[WORLD].communicator, &mut relation) };
-    // SAFETY: a constant of the library.
-    if relation == unsafe { ffi::RSMPI_CONGRUENT } {
+    let world = known[WORLD].communicator.raw();
+    // SAFETY: both communicators are live, and the answer has a valid place.
+    unsafe { ffi::PMPI_Comm_compare(communicator.raw(), world, &mut relation) };
+    if relation == constant!(RSMPI_CONGRUENT) {
         known.push(Known { communicator, ..known[WORLD].clone() });
     }
 }
 
-/// Forgets a communicator that is about to be freed. True if it is the runtime's, and must not be.
-pub(crate) fn note_freeing(communicator: MPI_Comm) -> bool {
-    let Some(known) = known() else { return false };
-    let at = known.iter().position(|known| known.communicator == communicator);
-    let ours = 2 * lines().len() - 2;
-    at.filter(|&at| at >= ours).map(|at| known.remove(at));
-    at.is_some_and(|at| at < ours) || communicator == team().world.as_raw()
+/// Forgets a communicator that a program has made, and that is about to be freed.
+pub(crate) fn note_freeing(communicator: Handle) {
+    if let Some(known) = known_for_change() {
+        known.retain(|known| known.communicator != communicator);
+    }
 }
 
 #[inline(always)]
-fn add(count: &AtomicU64, condition: bool) {
-    count.store(count.load(Relaxed) + u64::from(condition), Relaxed);
+fn add(count: &AtomicU64, more: i64) {
+    count.store(count.load(Relaxed).wrapping_add_signed(more), Relaxed);
 }
 
-/// Starts a call. False if it is not followed: it is inside another, or on another thread.
-#[unsafe(no_mangle)]
-extern "C" fn henson_mpi_enter(
-    name: *const c_char,
-    mut kind: u64,
-    communicator: MPI_Comm,
-    source: c_int,
-    destination: c_int,
-) -> bool {
-    let Some(known) = known() else {
-        IS_MISCOUNTED.fetch_or(kind & (COLLECTIVE | SENDS | UNCOUNTED) != 0, Relaxed);
-        return false;
-    };
-    if !NAME.load(Relaxed).is_null() {
-        return false;
-    } else if kind & UNCOUNTED != 0 {
+#[inline(always)]
+fn find(known: &[Known], communicator: Handle) -> Option<&Known> {
+    known.iter().find(|known| known.communicator == communicator)
+}
+
+/// Counts a send. Gives its line if it goes to a peer.
+#[inline]
+pub(crate) fn note_send(communicator: Handle, destination: c_int) -> Option<usize> {
+    let known = find(known_for_change()?, communicator)?;
+    add(&lines()[known.line].sent, (destination == known.next).into());
+    if known.only_other == Some(destination) {
+        HAS_SENT_TO_ITSELF.store(true, Relaxed);
+    }
+    known.peers.contains(&destination).then_some(known.line)
+}
+
+/// The line of a receive that only a peer can match.
+#[inline]
+pub(crate) fn line_of_receive(communicator: Handle, source: c_int) -> Option<usize> {
+    let known = find(known()?, communicator)?;
+    let is_any_peer = source == constant!(RSMPI_ANY_SOURCE)
+        && known.only_other.is_some()
+        && !HAS_SENT_TO_ITSELF.load(Relaxed);
+    (is_any_peer || known.peers.contains(&source)).then_some(known.line)
+}
+
+/// Counts a complete receive that [`line_of_receive`] has placed on `line`.
+#[inline]
+pub(crate) fn note_received(line: usize) {
+    if known().is_some() && !HAS_SENT_TO_ITSELF.load(Relaxed) {
+        add(&lines()[line].received, 1);
+    }
+}
+
+#[inline(always)]
+fn set_call(name: *mut c_char, need: u64) {
+    SERIAL.store(SERIAL.load(Relaxed).wrapping_add(1), Relaxed);
+    NEED.store(need, Relaxed);
+    NAME.store(name, Relaxed);
+}
+
+#[inline(always)]
+fn as_call<T>(name: *mut c_char, need: Need, run: impl FnOnce() -> T) -> T {
+    if known().is_none() {
+        return run();
+    }
+    let outer = (NAME.load(Relaxed), NEED.load(Relaxed));
+    set_call(name, need.encode());
+    let result = run();
+    set_call(outer.0, outer.1);
+    result
+}
+
+/// Runs a call that may wait.
+#[inline(always)]
+pub(crate) fn waiting<T>(name: &'static CStr, need: Need, run: impl FnOnce() -> T) -> T {
+    as_call(name.as_ptr().cast_mut(), need, run)
+}
+
+/// Runs a program's callback, during which the call at hand waits for no rank.
+pub(crate) fn in_callback<T>(run: impl FnOnce() -> T) -> T {
+    as_call(std::ptr::null_mut(), Need::Unknown, run)
+}
+
+/// A program has ended, perhaps in the middle of a call.
+pub(super) fn abandon_call() {
+    if known().is_some() {
+        set_call(std::ptr::null_mut(), 0);
+    }
+}
+
+/// Runs a program's collective call, which gives MPI's error code.
+#[inline]
+pub(crate) fn collective_on(
+    name: &'static CStr,
+    communicator: Handle,
+    run: impl FnOnce() -> c_int,
+) -> c_int {
+    let line = known_for_change().and_then(|known| Some(find(known, communicator)?.line));
+    let Some(line) = line else { return waiting(name, Need::Unknown, run) };
+    add(&lines()[line].collectives, 1);
+    let error = waiting(name, Need::Collective(line), run);
+    if error != 0 {
+        // It is not known whether the other ranks have counted a call that failed here.
         IS_MISCOUNTED.store(true, Relaxed);
     }
-    let known = known.iter().find(|known| known.communicator == communicator);
-    if let Some((known, line)) = known.and_then(|known| Some((known, lines().get(known.line)?))) {
-        // SAFETY: a constant of the library.
-        let is_from_them = known.them.contains(&source)
-            || known.is_only_them && source == unsafe { ffi::RSMPI_ANY_SOURCE };
-        kind |= if kind & (RECEIVES | PROBES) != 0 && is_from_them { FROM_THEM } else { 0 };
-        kind |= if kind & SENDS != 0 && known.them.contains(&destination) { TO_THEM } else { 0 };
-        add(&line.collectives, kind & COLLECTIVE != 0);
-        add(&line.received, kind & RECEIVES != 0 && is_from_them);
-        add(&line.sent, kind & SENDS != 0 && destination == known.next);
-    }
-    add(&SERIAL, true);
-    KIND.store(kind, Relaxed);
-    LINE.store(known.map_or(NO_LINE, |known| known.line), Relaxed);
-    NAME.store(name.cast_mut(), Relaxed);
-    true
+    error
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn henson_mpi_enter_fortran(
-    name: *const c_char,
-    kind: u64,
-    communicator: c_int,
-    source: c_int,
-    destination: c_int,
-) -> bool {
-    // SAFETY: the program's handle, which its call would convert too.
-    henson_mpi_enter(name, kind, unsafe { ffi::RSMPI_Comm_f2c(communicator) }, source, destination)
-}
-
-/// Starts a call that has no communicator, and waits for `count` requests of `size` bytes.
-#[unsafe(no_mangle)]
-extern "C" fn henson_mpi_enter_wait(
-    name: *const c_char,
-    kind: u64,
-    requests: usize,
-    count: c_int,
-    size: usize,
-) -> bool {
-    // SAFETY: a constant of the library.
-    let is_followed = henson_mpi_enter(name, kind | WAITS, unsafe { ffi::RSMPI_COMM_NULL }, 0, 0);
-    if is_followed {
-        REQUESTS
-            .iter()
-            .zip([requests, count.max(0) as usize, size])
-            .for_each(|(word, value)| word.store(value, Relaxed));
-    }
-    is_followed
-}
-
-/// Ends a call that is followed. `request` is null, or one of `size` bytes that it has started.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn henson_mpi_leave(request: usize, size: usize) {
-    NAME.store(std::ptr::null_mut(), Relaxed);
-    let (kind, line) = (KIND.load(Relaxed), LINE.load(Relaxed));
-    if request != 0 && (kind & FROM_THEM != 0 || kind & TO_THEM != 0 && line != WORLD) {
-        // SAFETY: the caller's request.
-        lines()[line].request.store(unsafe { handle_at(request, size) }, Relaxed);
-    }
-}
-
-unsafe fn handle_at(address: usize, size: usize) -> u64 {
-    // SAFETY: the caller's handle.
-    unsafe {
-        if size == 4 {
-            (address as *const u32).read_volatile().into()
-        } else {
-            (address as *const u64).read_volatile()
+/// Runs a statement that is collective over the team.
+pub(crate) fn collective<T>(name: &'static CStr, run: impl FnOnce() -> T) -> T {
+    let need = match known() {
+        Some(known) if is_in_group(known) => {
+            add(&lines()[PRIVATE].collectives, 1);
+            Need::Collective(PRIVATE)
         }
-    }
-}
-
-/// Whether the wait at hand is for `request`. Only for a call that has long stood still.
-pub(crate) fn awaits(request: u64) -> bool {
-    let [first, count, size] = REQUESTS.each_ref().map(|word| word.load(Relaxed));
-    // SAFETY: the call's own array, which is there while it lasts.
-    request != 0
-        && (0..count).any(|index| unsafe { handle_at(first + index * size, size) } == request)
+        _ => Need::Unknown,
+    };
+    waiting(name, need, || super::library::unwrapped(run))
 }
 
 /// The name of the call at hand.
 pub(crate) fn call() -> Option<&'static str> {
     let name = NAME.load(Relaxed);
-    // SAFETY: null, or a literal.
+    // SAFETY: it is null, or a static C string.
     (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_str().unwrap_or_default())
 }
 
-/// Runs a statement that is collective over the team.
-pub(crate) fn collective<T>(name: &'static CStr, run: impl FnOnce() -> T) -> T {
-    let is_followed = henson_mpi_enter(name.as_ptr(), COLLECTIVE, team().private.as_raw(), 0, 0);
-    let result = run();
-    if is_followed {
-        NAME.store(std::ptr::null_mut(), Relaxed);
-    }
-    result
+/// A number that changes with each call, and what the call at hand needs.
+pub(crate) fn need() -> (usize, Need) {
+    (SERIAL.load(Relaxed), Need::decode(NEED.load(Relaxed)))
 }

@@ -1,6 +1,6 @@
 //! A job without MPI: one rank, for which every collective is already done.
 
-use super::{Combine, Span};
+use super::{Combine, Exit, MpiUse, Span};
 
 pub const LIBRARY: Option<fn() -> String> = None;
 
@@ -41,4 +41,31 @@ pub fn alone<T>(run: impl FnOnce() -> T) -> T {
 
 pub fn meet(news: bool, _give_up: Option<impl Fn()>) -> bool {
     news
+}
+
+/// A puppet has no MPI to keep apart.
+pub struct Instance;
+
+impl Instance {
+    pub const fn new() -> Self {
+        Self
+    }
+
+    pub fn prepare(&self, _usage: MpiUse, _is_only_caller: bool) {}
+
+    pub fn is_live(&self) -> bool {
+        false
+    }
+
+    pub fn start(&self, _usage: MpiUse) {}
+
+    pub fn end(&self, _exit: Exit) -> bool {
+        false
+    }
+
+    pub fn assume_initialised(&self) {}
+
+    pub fn enter(&self) {}
+
+    pub fn leave(&self) {}
 }

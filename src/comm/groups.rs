@@ -6,13 +6,10 @@ use mpi::ffi;
 use mpi::topology::{Color, InterCommunicator, MergeOrder, SimpleCommunicator};
 use mpi::traits::*;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-// The wrappers around MPI read these. While the first is 0 they change nothing.
-#[unsafe(export_name = "henson_mpi_held")]
-pub(super) static HELD: AtomicI32 = AtomicI32::new(0);
-#[unsafe(export_name = "henson_real_world_fortran")]
-static REAL_WORLD_FORTRAN: AtomicI32 = AtomicI32::new(0);
+/// The job is split, and has not begun to end. Before and after that, the wrappers around MPI change nothing.
+pub(crate) static HELD: AtomicBool = AtomicBool::new(false);
 
 pub(crate) struct Groups {
     pub spans: Vec<Span>,
@@ -61,8 +58,6 @@ pub fn split(spans: Vec<Span>) {
     let pairs = others.map(pair).collect();
 
     Box::leak(Box::new(Team::new(private))).install();
-    // SAFETY: a constant of the library.
-    REAL_WORLD_FORTRAN.store(unsafe { ffi::RSMPI_Comm_c2f(ffi::RSMPI_COMM_WORLD) }, Relaxed);
-    HELD.store(1, Relaxed);
+    HELD.store(true, Relaxed);
     GROUPS.get_or_init(|| Groups { spans, job, pairs });
 }

@@ -2,7 +2,9 @@
 //! few bytes cost less than the mpi crate's checks and our own wrappers around them.
 
 use super::groups::split_groups;
-use mpi::ffi::{self, MPI_Comm, MPI_Request};
+pub use super::library::Pending;
+use super::library::unwrapped;
+use mpi::ffi::{self, MPI_Comm};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::AsRaw;
 use std::ffi::c_void;
@@ -24,32 +26,6 @@ unsafe impl Send for Link {}
 // SAFETY: as above.
 unsafe impl Sync for Link {}
 
-/// A call that has been started.
-#[must_use]
-pub struct Pending(MPI_Request);
-
-impl Pending {
-    #[inline]
-    pub fn is_done(&mut self) -> bool {
-        let mut is_done = 0;
-        // SAFETY: a live request, or the null one that it becomes.
-        unsafe { ffi::PMPI_Test(&mut self.0, &mut is_done, ffi::RSMPI_STATUS_IGNORE) };
-        is_done != 0
-    }
-
-    /// Ends a receive that nothing may ever match.
-    pub fn cancel(mut self) {
-        // SAFETY: a live request.
-        unsafe { ffi::PMPI_Cancel(&mut self.0) };
-        self.wait();
-    }
-
-    pub fn wait(mut self) {
-        // SAFETY: a live request, which this ends.
-        unsafe { ffi::PMPI_Wait(&mut self.0, ffi::RSMPI_STATUS_IGNORE) };
-    }
-}
-
 impl Link {
     pub fn new(rank: usize, tag: i32) -> Self {
         Self::within(&split_groups().job, rank, tag)
@@ -67,7 +43,7 @@ impl Link {
     pub fn own_rank(self) -> usize {
         let mut rank = 0;
         // SAFETY: a valid handle and place.
-        unsafe { ffi::PMPI_Comm_rank(self.communicator, &mut rank) };
+        unwrapped(|| unsafe { ffi::PMPI_Comm_rank(self.communicator, &mut rank) });
         rank as usize
     }
 
@@ -79,11 +55,33 @@ impl Link {
 
     pub fn start_barrier(self) -> Pending {
         // SAFETY: a valid handle and place.
-        unsafe {
+        unwrapped(|| unsafe {
             let mut request = ffi::RSMPI_REQUEST_NULL;
             ffi::PMPI_Ibarrier(self.communicator, &mut request);
             Pending(request)
-        }
+        })
+    }
+
+    /// Starts to fill the second half of `flags` with the union of all ranks' first halves.
+    ///
+    /// # Safety
+    /// The flags stay in place, untouched, until the result has ended.
+    pub unsafe fn start_any(self, flags: &mut [u8]) -> Pending {
+        // SAFETY: the caller's promise.
+        unwrapped(|| unsafe {
+            let mut request = ffi::RSMPI_REQUEST_NULL;
+            let (own, all) = flags.split_at_mut(flags.len() / 2);
+            ffi::PMPI_Iallreduce(
+                own.as_ptr().cast(),
+                all.as_mut_ptr().cast(),
+                own.len() as i32,
+                ffi::RSMPI_UINT8_T,
+                ffi::RSMPI_BOR,
+                self.communicator,
+                &mut request,
+            );
+            Pending(request)
+        })
     }
 
     pub fn to(self, rank: usize) -> Self {
@@ -104,9 +102,9 @@ impl Link {
     pub fn send(self, words: &[u64]) {
         let (start, bytes) = (words.as_ptr().cast(), size_of_val(words) as i32);
         // SAFETY: a valid buffer, which MPI is done with on return.
-        unsafe {
+        unwrapped(|| unsafe {
             ffi::PMPI_Send(start, bytes, ffi::RSMPI_UINT8_T, self.rank, self.tag, self.communicator)
-        };
+        });
     }
 
     /// Starts a send. A `confirmed` one ends only when the receiver has come to it.
@@ -117,7 +115,7 @@ impl Link {
     pub unsafe fn start_send(self, address: usize, bytes: usize, confirmed: bool) -> Pending {
         let send = if confirmed { ffi::PMPI_Issend } else { ffi::PMPI_Isend };
         // SAFETY: the caller's promise.
-        unsafe {
+        unwrapped(|| unsafe {
             let (mut request, byte) = (ffi::RSMPI_REQUEST_NULL, ffi::RSMPI_UINT8_T);
             send(
                 address as *const c_void,
@@ -129,7 +127,7 @@ impl Link {
                 &mut request,
             );
             Pending(request)
-        }
+        })
     }
 
     /// # Safety
@@ -137,7 +135,7 @@ impl Link {
     #[inline]
     pub unsafe fn receive_at(self, address: usize, bytes: usize) {
         // SAFETY: the caller's promise.
-        unsafe {
+        unwrapped(|| unsafe {
             let (byte, status) = (ffi::RSMPI_UINT8_T, ffi::RSMPI_STATUS_IGNORE);
             ffi::PMPI_Recv(
                 address as *mut c_void,
@@ -148,7 +146,7 @@ impl Link {
                 self.communicator,
                 status,
             );
-        }
+        })
     }
 
     /// # Safety
@@ -156,7 +154,7 @@ impl Link {
     #[inline]
     pub unsafe fn start_receive(self, address: usize, bytes: usize) -> Pending {
         // SAFETY: the caller's promise.
-        unsafe {
+        unwrapped(|| unsafe {
             let (mut request, byte) = (ffi::RSMPI_REQUEST_NULL, ffi::RSMPI_UINT8_T);
             ffi::PMPI_Irecv(
                 address as *mut c_void,
@@ -168,7 +166,7 @@ impl Link {
                 &mut request,
             );
             Pending(request)
-        }
+        })
     }
 
     #[inline]
@@ -181,7 +179,7 @@ impl Link {
     pub fn probe(self) -> Option<(Link, usize)> {
         let (mut found, mut bytes, mut status) = (0, 0, MaybeUninit::uninit());
         // SAFETY: valid places for the answers; the status is read only if it was filled.
-        unsafe {
+        unwrapped(|| unsafe {
             ffi::PMPI_Iprobe(
                 self.rank,
                 self.tag,
@@ -194,7 +192,7 @@ impl Link {
                 ffi::PMPI_Get_count(&status, ffi::RSMPI_UINT8_T, &mut bytes);
                 (Link { rank: status.MPI_SOURCE, tag: status.MPI_TAG, ..self }, bytes as usize)
             })
-        }
+        })
     }
 
     /// Every rank and tag, to probe.

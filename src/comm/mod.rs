@@ -8,13 +8,21 @@ pub(crate) mod collective;
 #[cfg(feature = "mpi")]
 mod exchange;
 #[cfg(feature = "mpi")]
+mod fence;
+#[cfg(feature = "mpi")]
 mod groups;
+#[cfg(feature = "mpi")]
+pub(crate) mod instance;
+#[cfg(feature = "mpi")]
+pub(crate) mod library;
 #[cfg(feature = "mpi")]
 pub(crate) mod link;
 #[cfg(feature = "mpi")]
 pub(crate) mod packet;
 #[cfg(feature = "mpi")]
 pub(crate) mod ranks;
+#[cfg(feature = "mpi")]
+pub(crate) mod stand_in;
 #[cfg(feature = "mpi")]
 mod team;
 #[cfg(feature = "mpi")]
@@ -26,11 +34,43 @@ mod world;
 pub(crate) use alone::*;
 use std::sync::atomic::AtomicBool;
 #[cfg(feature = "mpi")]
-pub(crate) use {exchange::*, groups::*, team::*, waiting::*, world::*};
+pub(crate) use {exchange::*, groups::*, instance::Instance, team::*, waiting::*, world::*};
 
 /// A puppet has called `MPI_Finalize` since this was last cleared.
-#[unsafe(export_name = "henson_mpi_is_finalised")]
 pub static IS_FINALISED: AtomicBool = AtomicBool::new(false);
+
+/// What a program may do with MPI, by its imports. `henson-build/src/native/mpi_use.rs` has the same bits.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(crate) struct MpiUse(pub u32);
+
+#[cfg_attr(not(feature = "mpi"), expect(dead_code))]
+impl MpiUse {
+    pub const CALLS: u32 = 1;
+    /// It sends or receives point-to-point messages.
+    pub const SENDS: u32 = 2;
+    /// It calls `MPI_Init` or `MPI_Init_thread`.
+    pub const INITIALISES: u32 = 4;
+    /// It asks for `MPI_THREAD_MULTIPLE`.
+    pub const THREADS: u32 = 8;
+    /// It has shared libraries, whose state outlives its starts.
+    pub const LIBRARIES: u32 = 16;
+
+    #[inline(always)]
+    pub fn has(self, bit: u32) -> bool {
+        self.0 & bit != 0
+    }
+}
+
+/// How a start of a puppet ends.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "mpi"), expect(dead_code))]
+pub(crate) struct Exit {
+    /// The next start keeps the program's static data.
+    pub keeps_globals: bool,
+    /// The other ranks may never do their part.
+    pub has_failed: bool,
+}
 
 /// How to combine the ranks' values.
 #[derive(Clone, Copy, PartialEq, Eq)]

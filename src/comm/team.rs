@@ -1,21 +1,19 @@
 //! The ranks that statements and puppets take for their world: a group, or an item of an ensemble.
 
+use super::fence::Fence;
+use super::library::unwrapped;
 use super::ranks::Roll;
+use super::stand_in::{self, StandIn};
 use super::wait_gently;
 use crate::status;
+use crate::sync::lock;
 use mpi::collective::SystemOperation;
 use mpi::ffi::{self, MPI_Comm};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
-use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
-
-// The wrappers around MPI read these.
-#[unsafe(export_name = "henson_world")]
-static mut WORLD: MaybeUninit<MPI_Comm> = MaybeUninit::zeroed();
-#[unsafe(export_name = "henson_world_fortran")]
-static WORLD_FORTRAN: AtomicI32 = AtomicI32::new(0);
 
 /// Apart from the tags of packets, since some MPIs send with it on the parent.
 pub(crate) const FORMING: i32 = 1;
@@ -23,8 +21,10 @@ pub(crate) const FORMING: i32 = 1;
 pub(crate) struct Team {
     /// For the runtime, so that it never meets a puppet's messages.
     pub private: SimpleCommunicator,
-    /// What puppets and steps see as `MPI_COMM_WORLD`.
-    pub world: SimpleCommunicator,
+    /// What steps see as `MPI_COMM_WORLD`.
+    steps: OnceLock<Arc<StandIn>>,
+    /// What each puppet does, by the address of its instance.
+    worlds: Mutex<Vec<(usize, Arc<StandIn>)>>,
 }
 
 static TEAM: AtomicPtr<Team> = AtomicPtr::new(std::ptr::null_mut());
@@ -37,16 +37,51 @@ pub(crate) fn team() -> &'static Team {
 
 impl Team {
     pub(super) fn new(private: SimpleCommunicator) -> Self {
-        Self { world: private.duplicate(), private }
+        let team = Self { private, steps: OnceLock::new(), worlds: Mutex::default() };
+        // One rank alone can make it when a step first needs it.
+        if team.private.size() > 1 {
+            team.steps_world();
+        }
+        team
     }
 
     pub(super) fn install(&self) {
         TEAM.store(std::ptr::from_ref(self).cast_mut(), Relaxed);
         status::set_rank(self.private.rank() as usize, self.private.size() as usize);
-        // SAFETY: a valid handle. No puppet or step is running.
-        unsafe {
-            (&raw mut WORLD).write(MaybeUninit::new(self.world.as_raw()));
-            WORLD_FORTRAN.store(ffi::RSMPI_Comm_c2f(self.world.as_raw()), Relaxed);
+    }
+
+    pub(super) fn steps_world(&self) -> &Arc<StandIn> {
+        self.steps.get_or_init(|| Arc::new(StandIn::new(&self.private, stand_in::WORLD, false)))
+    }
+
+    /// The world of the puppet `owner`, and its number in this team. `make` gives it the first time.
+    pub(super) fn world_of(
+        &self,
+        owner: usize,
+        make: impl FnOnce() -> Arc<StandIn>,
+    ) -> (usize, Arc<StandIn>) {
+        let mut worlds = lock(&self.worlds);
+        let index = worlds.iter().position(|world| world.0 == owner).unwrap_or_else(|| {
+            worlds.push((owner, make()));
+            worlds.len() - 1
+        });
+        (index, worlds[index].1.clone())
+    }
+
+    /// Does this rank's part in the puppets' fences, for a rank that waits for others.
+    pub fn advance_fences(&self) {
+        lock(&self.worlds).iter().for_each(|(_, world)| _ = world.with_fence(Fence::advance));
+    }
+
+    /// For a rank that starts no more puppets in this team. True once no rank does.
+    pub fn keep_closing(&self) -> bool {
+        let is_open = |world: &StandIn| world.with_fence(Fence::keep_closing) == Some(false);
+        lock(&self.worlds).iter().filter(|(_, world)| is_open(world)).count() == 0
+    }
+
+    pub(super) fn close(&self) {
+        if !self.keep_closing() {
+            wait_gently(|| self.keep_closing().then_some(()));
         }
     }
 
@@ -54,14 +89,16 @@ impl Team {
         let outer = team();
         self.install();
         let result = run();
+        self.close();
         outer.install();
+        unwrapped(|| drop(self));
         result
     }
 }
 
 /// Runs `run` with this rank as a world of its own.
 pub fn alone<T>(run: impl FnOnce() -> T) -> T {
-    Team::new(SimpleCommunicator::self_comm().duplicate()).enter(run)
+    Team::new(unwrapped(|| SimpleCommunicator::self_comm().duplicate())).enter(run)
 }
 
 /// Runs `run` with the ranks of `roll` as the world. Only those ranks of `parent` take part.
@@ -94,6 +131,7 @@ pub fn meet(news: bool, give_up: Option<impl Fn()>) -> bool {
             Some(team().private.immediate_all_reduce_into(scope, &own, &mut any, sum));
         wait_gently(|| {
             give_up.iter().filter(|_| start.elapsed() > PATIENCE).for_each(|give_up| give_up());
+            team().advance_fences();
             request = request.take().and_then(|request| request.test().err());
             request.is_none().then_some(())
         });

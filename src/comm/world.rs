@@ -1,6 +1,8 @@
 //! Starts and ends MPI, and what the whole job does together.
 
 use super::groups::{HELD, groups, split_groups};
+use super::instance;
+use super::team::team;
 use mpi::collective::SystemOperation;
 use mpi::environment::{Threading, Universe};
 use mpi::topology::SimpleCommunicator;
@@ -25,7 +27,7 @@ pub fn start(every_thread_calls: bool) -> (usize, usize) {
         // SAFETY: there is one thread yet. hwloc's plugins would bring a second C library with them.
         unsafe { libc::setenv(c"HWLOC_PLUGINS_PATH".as_ptr(), c"".as_ptr(), 0) };
     }
-    let level = if every_thread_calls { Threading::Multiple } else { Threading::Funneled };
+    let level = if every_thread_calls { Threading::Multiple } else { Threading::Serialized };
     UNIVERSE.set(mpi::initialize_with_threading(level).map(|(universe, _)| universe));
     let world = SimpleCommunicator::world();
     (world.rank() as usize, world.size() as usize)
@@ -38,10 +40,14 @@ fn is_static() -> bool {
 
 /// Waits for every rank, and ends MPI.
 pub fn finish() {
+    if groups().is_some() {
+        team().close();
+        instance::finish();
+    }
     if groups().is_some_and(|groups| groups.job.size() > 1) {
         super::link::Link::new(0, 0).barrier();
     }
-    HELD.store(0, Relaxed);
+    HELD.store(false, Relaxed);
     drop(UNIVERSE.take());
 }
 
@@ -69,7 +75,7 @@ pub fn broadcast_to_job(mut bytes: Vec<u8>) -> Vec<u8> {
 
 /// Ends the other ranks, if there are any.
 pub fn abort(code: i32) {
-    HELD.store(0, Relaxed);
+    HELD.store(false, Relaxed);
     if groups().is_some_and(|groups| groups.job.size() > 1) {
         SimpleCommunicator::world().abort(code);
     }

@@ -63,6 +63,8 @@ impl Work<'_> {
         // SAFETY: `ensemble` made it of bytes.
         let carried = unsafe { carried.get_array::<u8>() };
         shared_names().take_values(names, &mut Reader::new(carried.items(), None));
+        let is_only_caller = matches!(self.task.role, Role::Ensemble { talks: false, .. });
+        puppets.iter().for_each(|puppet| puppet.prepare_mpi(is_only_caller));
         let run = || {
             self.ask(Ask::Items(item..item + 1))?;
             control::stop_all(puppets)?;

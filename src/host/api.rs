@@ -13,6 +13,8 @@ const TERMINATED: usize = Names::TERMINATED;
 
 #[unsafe(no_mangle)]
 extern "C" fn henson_active() -> c_int {
+    // The original's puppets leave out `MPI_Init` when this says that they are in a workflow.
+    Puppet::calling().inspect(|puppet| puppet.mpi.assume_initialised());
     (!SHARED_NAMES.load(Relaxed).is_null()).into()
 }
 

@@ -1,18 +1,20 @@
 //! The communicators that puppets ask for.
 
 use super::puppet::fail_puppet;
+use crate::comm::instance::STEPS;
 use crate::comm::{self, Groups};
 use crate::failure::Failure;
+use crate::status;
 use mpi::ffi::{self, MPI_Comm};
 use mpi::traits::AsRaw;
 use std::ffi::{CStr, c_char, c_int};
 
-/// Puts in `found` this group's communicator if `group` is null, else the one with that group.
+/// Puts in `found` the caller's world if `group` is null, else the one with that group.
 /// Outside a workflow it leaves `found` as it is.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn henson_find_comm(group: *const c_char, merged: c_int, found: &mut MPI_Comm) {
     match comm::groups() {
-        Some(_) if group.is_null() => *found = comm::team().world.as_raw(),
+        Some(_) if group.is_null() => *found = super::mpi::instance().world().raw(),
         // SAFETY: the header's contract.
         Some(groups) => *found = with_group(groups, unsafe { CStr::from_ptr(group) }, merged != 0),
         None => {}
@@ -21,6 +23,9 @@ unsafe extern "C" fn henson_find_comm(group: *const c_char, merged: c_int, found
 
 fn with_group(groups: &Groups, name: &CStr, merged: bool) -> MPI_Comm {
     let name = name.to_string_lossy();
+    if merged && status::PLACE.get().is_some_and(|place| place.group == name) {
+        return STEPS.world().raw();
+    }
     let Some(pair) = groups.pairs.iter().position(|pair| pair.0 == name) else {
         let others: Vec<_> = groups.pairs.iter().map(|pair| format!("`{}`", pair.0)).collect();
         let others = if others.is_empty() { "none".into() } else { others.join(", ") };

@@ -1,47 +1,80 @@
-//! The MPI handles that puppets make and free, as Fortran numbers them.
+//! The MPI handles that puppets make and free.
 
 use crate::comm::activity;
+use crate::comm::instance::{attributes, quarantine};
+use crate::comm::library::{Handle, constant, unwrapped};
 use mpi::ffi;
 use std::ffi::c_int;
 
-// `henson-build/src/toolchain/wrappers.rs` has the kinds in the same order.
-pub(super) const COMMUNICATOR: c_int = 0;
-const GROUP: c_int = 1;
-const DATATYPE: c_int = 2;
-const OPERATION: c_int = 3;
-const INFO: c_int = 4;
-/// The buffer of `MPI_Bsend`.
-const BUFFER: c_int = 5;
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Kind {
+    Communicator,
+    Group,
+    Datatype,
+    Operation,
+    Info,
+    Handler,
+    CommunicatorKey,
+    DatatypeKey,
+    WindowKey,
+}
 
-/// Whether MPI has given out a constant, which is never freed.
-pub(super) fn is_predefined(kind: c_int, handle: c_int) -> bool {
-    // SAFETY: a handle that MPI has just given out, and constants of the library.
-    unsafe {
-        match kind {
-            COMMUNICATOR => ffi::RSMPI_Comm_f2c(handle) == ffi::RSMPI_COMM_NULL,
-            GROUP => [ffi::RSMPI_GROUP_NULL, ffi::RSMPI_GROUP_EMPTY]
-                .contains(&ffi::RSMPI_Group_f2c(handle)),
+impl Kind {
+    /// The handle of this kind at `address`.
+    ///
+    /// # Safety
+    /// One is there.
+    pub unsafe fn read(self, address: usize) -> Handle {
+        let is_key = matches!(self, Self::CommunicatorKey | Self::DatatypeKey | Self::WindowKey);
+        // SAFETY: keys are `int`s, and all other handles have one size.
+        unsafe {
+            if is_key || Handle::ARE_INTEGERS {
+                Handle(*(address as *const u32) as usize)
+            } else {
+                Handle(*(address as *const usize))
+            }
+        }
+    }
+
+    /// Whether `handle` is a constant, which is never freed.
+    pub fn is_predefined(self, handle: Handle) -> bool {
+        match self {
+            Self::Communicator => [
+                constant!(RSMPI_COMM_NULL),
+                constant!(RSMPI_COMM_WORLD),
+                constant!(RSMPI_COMM_SELF),
+            ]
+            .contains(&handle.raw()),
+            Self::Group => {
+                [constant!(RSMPI_GROUP_NULL), constant!(RSMPI_GROUP_EMPTY)].contains(&handle.raw())
+            }
             _ => false,
         }
     }
-}
 
-/// # Safety
-/// Nothing has freed the handle, and nothing will use it.
-pub(super) unsafe fn release(kind: c_int, handle: c_int) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        match kind {
-            COMMUNICATOR => {
-                activity::note_freeing(ffi::RSMPI_Comm_f2c(handle));
-                ffi::PMPI_Comm_free(&mut ffi::RSMPI_Comm_f2c(handle))
+    /// Frees a handle that a program has left.
+    ///
+    /// # Safety
+    /// Nothing has freed the handle, and nothing will use it.
+    pub unsafe fn release(self, handle: Handle) {
+        let mut key = handle.0 as c_int;
+        // SAFETY: the caller's promise.
+        let release = || unsafe {
+            match self {
+                Self::Communicator => {
+                    activity::note_freeing(handle);
+                    quarantine::admit(handle);
+                }
+                Self::Group => _ = ffi::PMPI_Group_free(&mut handle.raw()),
+                Self::Datatype => _ = ffi::PMPI_Type_free(&mut handle.raw()),
+                Self::Operation => _ = ffi::PMPI_Op_free(&mut handle.raw()),
+                Self::Info => _ = ffi::PMPI_Info_free(&mut handle.raw()),
+                Self::Handler => _ = ffi::PMPI_Errhandler_free(&mut handle.raw()),
+                Self::CommunicatorKey => _ = ffi::PMPI_Comm_free_keyval(&mut key),
+                Self::DatatypeKey => _ = ffi::PMPI_Type_free_keyval(&mut key),
+                Self::WindowKey => _ = ffi::PMPI_Win_free_keyval(&mut key),
             }
-            GROUP => ffi::PMPI_Group_free(&mut ffi::RSMPI_Group_f2c(handle)),
-            DATATYPE => ffi::PMPI_Type_free(&mut ffi::RSMPI_Type_f2c(handle)),
-            OPERATION => ffi::PMPI_Op_free(&mut ffi::RSMPI_Op_f2c(handle)),
-            INFO => ffi::PMPI_Info_free(&mut ffi::RSMPI_Info_f2c(handle)),
-            BUFFER => ffi::PMPI_Buffer_detach(std::ptr::from_mut(&mut 0_usize).cast(), &mut 0),
-            _ => unreachable!("the wrappers report these kinds"),
-        }
-    };
+        };
+        unwrapped(|| attributes::muted(release));
+    }
 }

@@ -34,8 +34,8 @@ extern "C" fn henson_at_exit(
     puppet.map(|puppet| puppet.process().exit_handlers.push((handler, argument))).is_some().into()
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn henson_mpi_abort(code: c_int) -> ! {
+#[cfg(feature = "mpi")]
+pub(super) fn henson_mpi_abort(code: c_int) -> ! {
     // In an ensemble it is the item's failure, which its other ranks may survive.
     if let Some(puppet) = Puppet::current().filter(|_| status::is_in_item()) {
         puppet.fail(Failure::new(format_args!("it called `MPI_Abort` with code {code}")));

@@ -15,9 +15,8 @@ use std::sync::{LazyLock, Mutex};
 /// In the order in which they are released: a stream may use a block, and a handle's callback either.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Thing {
-    /// An MPI handle's kind, and its number in Fortran.
     #[cfg(feature = "mpi")]
-    Handle(c_int, c_int),
+    Handle(super::handles::Kind, crate::comm::library::Handle),
     Stream(usize),
     Descriptor(c_int),
     Block(usize),
@@ -76,7 +75,7 @@ impl Thing {
         unsafe {
             match self {
                 #[cfg(feature = "mpi")]
-                Thing::Handle(kind, handle) => super::handles::release(kind, handle),
+                Thing::Handle(kind, handle) => kind.release(handle),
                 Thing::Stream(stream) => _ = libc::fclose(stream as *mut libc::FILE),
                 Thing::Descriptor(descriptor) => _ = libc::close(descriptor),
                 Thing::Block(block) => libc::free(block as *mut c_void),

@@ -16,6 +16,8 @@ mod handles;
 mod hooks;
 mod image;
 mod leftovers;
+#[cfg(feature = "mpi")]
+mod mpi;
 mod options;
 pub(crate) mod program;
 pub(crate) mod puppet;

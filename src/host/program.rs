@@ -1,6 +1,7 @@
 //! A sealed program, as the build describes it. `henson-build/glue/puppet.h` is the same in C.
 
 use super::image::{Bounds, Image};
+use crate::comm::MpiUse;
 use std::ffi::{c_char, c_int, c_void};
 
 type Main = unsafe extern "C" fn(c_int, *mut *mut c_char, *mut *mut c_char) -> c_int;
@@ -21,14 +22,13 @@ pub struct Program {
     pub(super) exceptions: Option<unsafe extern "C" fn() -> *mut c_void>,
     pub(super) in_parallel: Option<unsafe extern "C" fn() -> c_int>,
     flags: u32,
+    pub(super) mpi: MpiUse,
 }
 
 /// Every start is like a new process's.
 pub(super) const FRESH: u32 = 1;
 /// It may read or change the floating-point environment.
 pub(super) const FLOATING: u32 = 2;
-/// It may ask MPI for a thread level.
-pub(super) const MPI_THREADS: u32 = 4;
 /// It may change the working directory.
 pub(super) const CHDIR: u32 = 8;
 /// It parses options with the C library's `getopt`.
@@ -62,6 +62,7 @@ impl Program {
             exceptions: None,
             in_parallel: None,
             flags: UNSEALED,
+            mpi: MpiUse(MpiUse::CALLS | MpiUse::SENDS),
         }
     }
 

@@ -4,8 +4,6 @@ use super::leftovers::{self, Thing};
 use super::puppet::Puppet;
 use crate::store::lease;
 use std::ffi::{c_int, c_void};
-#[cfg(feature = "mpi")]
-use {super::handles, crate::comm::activity, mpi::ffi};
 
 fn take(thing: Thing) {
     Puppet::current().inspect(|puppet| puppet.leftovers.take(thing));
@@ -78,29 +76,4 @@ extern "C" fn henson_descriptor_closing(descriptor: c_int) {
 #[unsafe(no_mangle)]
 extern "C" fn henson_thread_starting() {
     Puppet::calling().into_iter().for_each(|puppet| puppet.leftovers.entangle());
-}
-
-/// Only a handle that the puppet's own code has made is its leftover: a shared library keeps its own.
-#[cfg(feature = "mpi")]
-#[unsafe(no_mangle)]
-extern "C" fn henson_mpi_made(kind: c_int, handle: c_int, is_own_code: bool) {
-    if handles::is_predefined(kind, handle) || Puppet::current().is_none() {
-        return;
-    }
-    if kind == handles::COMMUNICATOR {
-        // SAFETY: a handle that MPI has just given out.
-        activity::note_made(unsafe { ffi::RSMPI_Comm_f2c(handle) });
-    }
-    if is_own_code {
-        take(Thing::Handle(kind, handle));
-    }
-}
-
-/// True if the handle is one of the runtime's, which a puppet only borrows.
-#[cfg(feature = "mpi")]
-#[unsafe(no_mangle)]
-extern "C" fn henson_mpi_freeing(kind: c_int, handle: c_int) -> bool {
-    Thing::Handle(kind, handle).given_back();
-    // SAFETY: the handle that the caller is about to pass to MPI.
-    kind == handles::COMMUNICATOR && activity::note_freeing(unsafe { ffi::RSMPI_Comm_f2c(handle) })
 }

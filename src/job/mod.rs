@@ -236,6 +236,7 @@ fn run_rank(workflow: &Workflow, group: Option<&Group>) -> Outcome {
 
 #[cfg_attr(not(feature = "mpi"), expect(unused_variables))]
 fn run_group(workflow: &Workflow, group: &Group) -> Outcome {
+    group.puppets.iter().for_each(|puppet| puppet.prepare_mpi(false));
     (group.body)()?;
     control::stop_all(group.puppets)?;
     group.puppets.iter().try_for_each(|puppet| puppet.shut_down())?;

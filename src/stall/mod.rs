@@ -10,7 +10,7 @@ mod probe;
 pub(crate) mod streams;
 mod watcher;
 
-use crate::comm::activity::{self, PRIVATE, WORLD};
+use crate::comm::activity::{self, FENCES, PRIVATE, WORLD};
 use crate::comm::link::{Link, Pending};
 use crate::comm::{self, Lull, Span};
 use crate::status;
@@ -37,13 +37,23 @@ struct Notice {
     pass: u64,
     /// The collectives that it has made with the receiver: as puppets, and as statements.
     collectives: [u64; 2],
-    /// The messages that it has sent to the receiver.
+    /// The messages that it has sent to the receiver. A group says 0 if all its messages have left.
     sent: u64,
-    /// Whether it has asked for the communicator with the receiver's group.
+    /// How many starts of each puppet have ended.
+    starts: [u64; FENCES],
+    /// Whether any rank of its group has asked for the communicator with the receiver's.
     has_asked: u64,
 }
 
 const ENDED: u64 = u64::MAX;
+
+/// The collective by which a group finds that all its ranks have ended.
+struct Ending {
+    request: Pending,
+    /// For each other group, whether this rank has asked for the communicator with it, and then
+    /// whether it may still be sending. After those comes the same for any rank of the group.
+    flags: Box<[u8]>,
+}
 
 /// This rank's part, in a job with groups and several ranks.
 struct Watch {
@@ -64,7 +74,7 @@ thread_local! {
     static OUTBOX: RefCell<Outbox> = RefCell::default();
     /// This group, for meetings, which then match no other collective.
     static GROUP: RefCell<Option<SimpleCommunicator>> = const { RefCell::new(None) };
-    static ENDING: RefCell<Option<Pending>> = const { RefCell::new(None) };
+    static ENDING: RefCell<Option<Ending>> = const { RefCell::new(None) };
 }
 
 /// The rank of `from` that speaks to rank `rank` of `to`.
@@ -99,14 +109,18 @@ pub(crate) fn start() {
 impl Watch {
     fn tell_next(&self, meeting: u64) {
         let (lines, size) = (activity::lines(), self.own.ranks.len());
-        let collectives = [WORLD, PRIVATE].map(|line| activity::counted(&lines[line].collectives));
-        let notice = Notice {
+        let mut notice = Notice {
             meeting,
             pass: status::pass(),
-            collectives,
-            sent: activity::counted(&lines[WORLD].sent),
+            collectives: [WORLD, PRIVATE].map(|line| activity::collectives_at_most(&lines[line])),
+            sent: activity::sent_at_most(),
+            starts: activity::ended_starts(),
             has_asked: 0,
         };
+        if meeting != ENDED && activity::may_have_threads() {
+            // The threads of a suspended puppet may still do their part.
+            (notice.collectives[WORLD], notice.sent) = (u64::MAX, u64::MAX);
+        }
         if size > 1 {
             OUTBOX.with_borrow_mut(|outbox| {
                 outbox
@@ -115,13 +129,15 @@ impl Watch {
         }
     }
 
-    fn tell_groups(&self) {
-        for ((other, _), line) in self.groups.iter().zip(activity::pair_lines()) {
-            let collectives = [activity::counted(&line.collectives), 0];
+    fn tell_groups(&self, flags: &[u8]) {
+        let is_sending = flags[self.groups.len()] != 0;
+        let pairs = self.groups.iter().zip(activity::pair_lines()).zip(flags);
+        for (((other, _), line), &has_asked) in pairs {
             let notice = Notice {
                 meeting: ENDED,
-                collectives,
-                has_asked: line.is_asked_for.load(Relaxed).into(),
+                collectives: [activity::collectives_at_most(line), 0],
+                sent: if is_sending && has_asked != 0 { u64::MAX } else { 0 },
+                has_asked: has_asked.into(),
                 ..Notice::default()
             };
             for rank in (0..other.ranks.len())
@@ -135,21 +151,20 @@ impl Watch {
     }
 }
 
-fn group_barrier() -> Pending {
-    GROUP.with_borrow(|group| {
-        Link::within(group.as_ref().expect("a watch has it"), 0, 0).start_barrier()
-    })
+fn group() -> Link {
+    GROUP.with_borrow(|group| Link::within(group.as_ref().expect("a watch has it"), 0, 0))
 }
 
 /// Waits for every rank of the group, so that one which can never come says why.
 pub(crate) fn meet() {
     let Some(watch) = WATCH.get().filter(|_| !status::is_in_item()) else { return };
     let meeting = watch.meetings.fetch_add(1, Relaxed) + 1;
-    let (mut barrier, lull, mut has_told) = (group_barrier(), Lull::new(), false);
+    let (mut barrier, lull, mut has_told) = (group().start_barrier(), Lull::new(), false);
     comm::wait_gently(|| {
         if lull.length() > QUIET && !std::mem::replace(&mut has_told, true) {
             watch.tell_next(meeting);
         }
+        comm::team().advance_fences();
         barrier.is_done().then_some(())
     });
     watch
@@ -163,19 +178,25 @@ pub(crate) fn meet() {
 pub(crate) fn leave() {
     if let Some(watch) = WATCH.get() {
         watch.tell_next(ENDED);
-        ENDING.set(Some(group_barrier()));
+        let asked = activity::pair_lines().iter().map(|line| line.is_asked_for.load(Relaxed));
+        let own: Vec<_> = asked.chain([comm::instance::may_be_sending()]).map(u8::from).collect();
+        let mut flags = own.repeat(2).into_boxed_slice();
+        // SAFETY: the box is kept until the call has ended.
+        let request = unsafe { group().start_any(&mut flags) };
+        ENDING.set(Some(Ending { request, flags }));
     }
 }
 
 /// After [`leave`]: tells the other groups once all of this one has ended. True if nothing is left to say.
 pub(crate) fn keep_leaving() -> bool {
     let Some(watch) = WATCH.get() else { return true };
-    if ENDING.with_borrow_mut(|ending| ending.take_if(Pending::is_done).is_some()) {
-        watch.tell_groups();
+    let is_closed = comm::team().keep_closing();
+    if let Some(ending) = ENDING.with_borrow_mut(|slot| slot.take_if(|it| it.request.is_done())) {
+        watch.tell_groups(&ending.flags[ending.flags.len() / 2..]);
     }
     watch.probes.take();
     watch.ring.iter().filter(|ring| ring.peek().is_some()).for_each(|ring| _ = ring.take());
-    ENDING.with_borrow(Option::is_none) && OUTBOX.with_borrow_mut(Outbox::is_empty)
+    is_closed && ENDING.with_borrow(Option::is_none) && OUTBOX.with_borrow_mut(Outbox::is_empty)
 }
 
 /// Collective over the job. Afterwards no notice is on its way, as MPI demands before it ends.

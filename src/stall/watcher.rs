@@ -1,10 +1,7 @@
 //! The thread that looks at a main thread which stands still in one MPI call. It calls no MPI itself.
 
 use super::{ENDED, Notice, Watch};
-use crate::comm::activity::{
-    self, COLLECTIVE, FROM_THEM, KIND, LINE, PRIVATE, PROBES, RECEIVES, SENDS, SERIAL, TO_THEM,
-    WAITS, WORLD,
-};
+use crate::comm::activity::{self, Need, PAIRS, PRIVATE, WORLD};
 use crate::fatal;
 use crate::status;
 use std::sync::atomic::Ordering::Relaxed;
@@ -25,15 +22,18 @@ impl Watch {
             let ring = self.ring.as_ref().and_then(|ring| ring.peek());
             let ring = ring.filter(|notice| notice.meeting > self.meetings.load(Relaxed));
             let now = activity::call()
-                .map(|call| (SERIAL.load(Relaxed), call, ring, notices, self.starved_group()));
+                .map(|call| (activity::need(), call, ring, notices, self.starved_group()));
             looks = if now.is_some() && now == before { looks + 1 } else { 0 };
             before = now;
-            let Some((_, call, ring, notices, starved)) = before.as_ref().filter(|_| looks >= SURE)
+            let Some(((_, need), call, ring, notices, starved)) =
+                before.as_ref().filter(|_| looks >= SURE)
             else {
                 continue;
             };
 
-            if let Some(cause) = self.group_is_gone(notices, *starved) {
+            // Counts that cannot be trusted may still give a warning.
+            let need = if activity::is_miscounted() { Need::Unknown } else { *need };
+            if let Some(cause) = self.group_is_gone(need, notices, *starved) {
                 fatal::die(format_args!("it waits for ever in {call}: {cause}"));
             }
             let Some(notice) = ring else { continue };
@@ -41,14 +41,14 @@ impl Watch {
                 ((self.rank + self.own.ranks.len() - 1) % self.own.ranks.len(), notice.pass);
             let has = if notice.meeting == ENDED { "has ended" } else { "has left its loop" };
             let when = if pass > 0 { format!(" in pass {pass}") } else { String::new() };
-            if needs_rank(notice) && status::TERMINATING.load(Relaxed) {
+            if needs_rank(need, notice) && status::TERMINATING.load(Relaxed) {
                 fatal::die_with(
                     128 + libc::SIGTERM,
                     format_args!(
                         "stopped early by SIGTERM in {call}, since rank {other} {has}{when}"
                     ),
                 );
-            } else if needs_rank(notice) {
+            } else if needs_rank(need, notice) {
                 let help = "A loop's controller must return on every rank that communicates, in the same pass";
                 let help = if pass > 0 { format!(". {help}") } else { String::new() };
                 fatal::die(format_args!(
@@ -66,56 +66,56 @@ impl Watch {
     /// Why the call at hand cannot end, if it needs another group.
     fn group_is_gone(
         &self,
+        need: Need,
         notices: &[Option<Notice>],
         starved: Option<(usize, bool)>,
     ) -> Option<String> {
-        let kind = KIND.load(Relaxed);
-        let is_between = kind & FROM_THEM != 0 && kind & SENDS == 0 || kind & TO_THEM != 0;
-        let cause = |(index, (line, notice)): (usize, (&activity::Line, &Option<Notice>))| {
-            let is_here = LINE.load(Relaxed) == index + 2;
-            let is_awaited = kind & WAITS != 0 && activity::awaits(line.request.load(Relaxed));
-            let is_unmatched = |theirs| {
-                is_here && kind & COLLECTIVE != 0 && line.collectives.load(Relaxed) > theirs
-            };
-            let (has_asked, what) = match (notice, starved) {
-                (Some(notice), _)
-                    if is_unmatched(notice.collectives[0])
-                        || is_here && is_between
-                        || is_awaited && notice.has_asked == 0 =>
-                {
-                    (notice.has_asked != 0, "has ended")
-                }
-                (None, Some((group, is_alone)))
-                    if group == index
-                        && (is_unmatched(0)
-                            || is_alone && (is_here && is_between || is_awaited)) =>
-                {
-                    (false, "waits for this group to send or receive")
-                }
-                _ => return None,
-            };
-            let never =
-                if has_asked { "" } else { ", and has never asked for the communicator with it" };
-            Some(format!("the group `{}` {what}{never}", self.groups[index].0.name))
+        let (Need::Collective(line) | Need::Messages { line, .. } | Need::Receiver(line)) = need
+        else {
+            return None;
         };
-        activity::pair_lines().iter().zip(notices).enumerate().find_map(cause)
+        let pair = line.checked_sub(PAIRS)?;
+        let collectives = activity::lines()[line].collectives.load(Relaxed);
+        let (has_asked, what) = match (notices[pair], starved) {
+            (Some(notice), _) => {
+                let is_stuck = match need {
+                    Need::Collective(_) => collectives > notice.collectives[0],
+                    // Among other requests, the group's message may have come long ago.
+                    Need::Messages { is_all, .. } => {
+                        notice.has_asked == 0 || is_all && notice.sent == 0
+                    }
+                    _ => true,
+                };
+                is_stuck.then_some((notice.has_asked != 0, "has ended"))?
+            }
+            (None, Some((group, is_alone)))
+                if group == pair && (is_alone || matches!(need, Need::Collective(_))) =>
+            {
+                (false, "waits for this group to send or receive")
+            }
+            _ => return None,
+        };
+        let never =
+            if has_asked { "" } else { ", and has never asked for the communicator with it" };
+        Some(format!("the group `{}` {what}{never}", self.groups[pair].0.name))
     }
 }
 
-/// Whether the call at hand needs more of the rank before this one than its `notice` says that it has done.
-fn needs_rank(notice: &Notice) -> bool {
-    let (kind, line, lines) = (KIND.load(Relaxed), LINE.load(Relaxed), activity::lines());
-    let received = lines[WORLD].received.load(Relaxed);
-    match line {
-        WORLD | PRIVATE if kind & COLLECTIVE != 0 => {
+/// Whether `need` is for more of the rank before this one than its `notice` says that it has done.
+fn needs_rank(need: Need, notice: &Notice) -> bool {
+    let lines = activity::lines();
+    match need {
+        Need::Collective(line @ (WORLD | PRIVATE)) => {
             lines[line].collectives.load(Relaxed) > notice.collectives[line]
         }
-        WORLD if kind & FROM_THEM != 0 => received + u64::from(kind & PROBES != 0) > notice.sent,
-        WORLD => kind & TO_THEM != 0 && kind & RECEIVES == 0 && notice.meeting == ENDED,
-        _ => {
-            kind & WAITS != 0
-                && received > notice.sent
-                && activity::awaits(lines[WORLD].request.load(Relaxed))
+        Need::Messages { line: WORLD, count, .. } => {
+            lines[WORLD].received.load(Relaxed) + u64::from(count) > notice.sent
         }
+        Need::Receiver(WORLD) => notice.meeting == ENDED,
+        // A rank that has ended stands in for the starts that it has not made.
+        Need::Fence(number) => {
+            notice.meeting != ENDED && activity::ended_starts()[number] > notice.starts[number]
+        }
+        _ => false,
     }
 }

@@ -157,6 +157,29 @@ fn a_controller_that_returns_on_only_some_ranks() {
 }
 
 #[test]
+fn a_slow_rank_is_not_taken_for_one_that_has_ended() {
+    // Rank 0 ends at once, and rank 1 waits for both the others.
+    let sim = c(r#"int main(int n, char** words) {
+      int rank, x[3]; MPI_Request requests[3];
+      MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+      if (rank == 2) sleep(3);
+      if (rank != 1) return MPI_Send(x, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+      MPI_Irecv(x, 1, MPI_INT, 0, 99, MPI_COMM_WORLD, requests);
+      if (strcmp(words[1], "late")) MPI_Cancel(requests);
+      if (!strcmp(words[1], "early")) MPI_Wait(requests, MPI_STATUS_IGNORE);
+      MPI_Irecv(x + 1, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, requests + 1);
+      MPI_Irecv(x + 2, 1, MPI_INT, 2, 0, MPI_COMM_WORLD, requests + 2);
+      if (!strcmp(words[1], "late")) MPI_Waitall(2, requests + 1, MPI_STATUSES_IGNORE), MPI_Cancel(requests);
+      MPI_Waitall(3, requests, MPI_STATUSES_IGNORE), puts("done");
+    }"#);
+    let case = Case::new(&[("sim.c", &sim), ("w.hwl", "sim = ./sim $how\nworld:\n  sim\n")]);
+    let program = case.build("w.hwl", Mpi::OpenMpi);
+    for run in side_by_side(|how| program.on(3, how), ["how=early", "how=among", "how=late"]) {
+        run.prints("done");
+    }
+}
+
+#[test]
 fn ranks_end_when_their_launcher_dies() {
     let sim = c(r#"#include <signal.h>
     int main() {

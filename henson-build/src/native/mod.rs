@@ -11,6 +11,7 @@ mod imports;
 pub mod keys;
 pub mod locals;
 mod modules;
+mod mpi_use;
 mod one_mpi;
 mod puppet;
 mod purity;
@@ -20,6 +21,7 @@ mod rust;
 pub mod seal;
 mod signature;
 mod steps;
+mod thread_level;
 
 pub use elf::{demangled, is_static, shared_library_defines};
 pub use imports::is_mpi;

@@ -5,7 +5,7 @@ use super::keys::Settings;
 use super::purity::{Code, Rules};
 use super::role::Role;
 use super::seal::{self, Content, Parts, Unit};
-use super::{Build, RustTools};
+use super::{Build, RustTools, mpi_use};
 use crate::cache;
 use henson_core::diagnostic::Diagnostic;
 use henson_core::generate::puppet_symbol;
@@ -61,8 +61,9 @@ impl Build<'_> {
             }
             let has_shared =
                 settings.linked(self.is_static).count() > settings.sealed(self.is_static).count();
+            let outside = (has_shared, mpi_use::of(&whole, &symbols, settings, self.is_static));
             let parts =
-                parts(puppet, &symbols, &folder, inputs.clone(), (is_rust, is_fresh), has_shared);
+                parts(puppet, &symbols, &folder, inputs.clone(), (is_rust, is_fresh), outside);
             // Rust's objects hold line numbers, so its part of the digest is taken from its text.
             let own = if is_rust { &inputs[..compiled] } else { std::slice::from_ref(&whole) };
             let libraries = settings.files(self.is_static);
@@ -82,7 +83,7 @@ fn parts<'a>(
     folder: &'a Path,
     inputs: Vec<PathBuf>,
     (is_rust, is_fresh): (bool, bool),
-    has_shared: bool,
+    (has_shared, mpi): (bool, u32),
 ) -> Parts<'a> {
     let chosen = |options: &[(bool, &'static str)]| {
         options.iter().filter(|option| option.0).map(|option| option.1).collect::<Vec<_>>()
@@ -121,7 +122,6 @@ fn parts<'a>(
         (true, "0"),
         (is_fresh || is_rust, "FRESH"),
         (sees_floating || symbols.may_set_floating || has_shared, "FLOATING"),
-        (symbols.imports_prefix(&["MPI_Init_thread", "mpi_init_thread"]), "MPI_THREADS"),
         (
             !is_rust
                 && symbols.imports_prefix(&[
@@ -149,7 +149,7 @@ fn parts<'a>(
         symbols,
         is_captured: puppet.pure.is_some(),
         defines,
-        glue: format!("#include \"puppet.h\"\nPROGRAM({})\n", flags.join(" | ")),
+        glue: format!("#include \"puppet.h\"\nPROGRAM({}, {mpi})\n", flags.join(" | ")),
         script: Some(script(reset)),
         exports: Vec::new(),
         contents: Vec::new(),

@@ -4,8 +4,8 @@ use super::Build;
 use super::elf::{Definition, Symbols};
 use super::modules::fortran_api;
 use crate::cache;
+use crate::toolchain::plain_compiler;
 use crate::toolchain::tool::{self, Tool};
-use crate::toolchain::{plain_compiler, wrappers};
 use henson_project::error::Result;
 use henson_project::sources::Language;
 use serde::{Deserialize, Serialize};
@@ -133,15 +133,6 @@ impl Build<'_> {
         } else {
             "#include \"hooks.h\"\n"
         };
-        if let Some(mpi) = &self.toolchain.mpi {
-            glue.extend(
-                symbols
-                    .undefined
-                    .iter()
-                    .filter(|name| name.starts_with("mpi_"))
-                    .filter_map(|name| wrappers::for_fortran(name, &mpi.calls)),
-            );
-        }
         inputs.insert(0, self.compile_glue(&(glue + &parts.glue), is_cpp, symbols.is_large)?);
 
         let mut options: Vec<OsString> = ["-d", "--force-group-allocation"]

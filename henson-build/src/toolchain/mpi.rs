@@ -59,7 +59,7 @@ pub struct Mpi {
     fortran: Option<Wrapper>,
     /// What a static link needs beyond the wrappers' lines.
     pub private: Vec<String>,
-    /// The calls that take a communicator.
+    /// The calls that need wrappers.
     pub calls: Vec<Call>,
 }
 
@@ -113,7 +113,8 @@ impl Mpi {
             let (source, rules) = (folder.join("probe.c"), folder.join("probe.d"));
             cache::write(
                 &source,
-                "#include <mpi.h>\nhenson_probe MPICH_VERSION OMPI_MAJOR_VERSION OMPI_MINOR_VERSION OMPI_RELEASE_VERSION\n",
+                "#include <mpi.h>\n#if __has_include(<mpi-ext.h>)\n#include <mpi-ext.h>\n#endif\n\
+                 henson_probe MPICH_VERSION OMPI_MAJOR_VERSION OMPI_MINOR_VERSION OMPI_RELEASE_VERSION\n",
             )?;
             let header = mpicc.ask([
                 Path::new("-E"),

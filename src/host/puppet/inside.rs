@@ -1,11 +1,14 @@
 //! What runs on the puppet's own stack.
 
-use super::{Event, Order, Puppet};
+use super::{Event, ON_MAIN_THREAD, Order, Puppet};
+use crate::comm::{Exit, MpiUse};
 use crate::failure::Failure;
 use crate::host::leftovers;
 use crate::host::program::{self, Program};
 use corosensei::Yielder;
 use std::ffi::c_char;
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
 
 unsafe extern "C" {
     static mut environ: *mut *mut c_char;
@@ -24,6 +27,9 @@ impl Puppet {
             let code = unsafe {
                 let process = self.process();
                 let (count, argv) = process.arguments.restored(&process.start.words);
+                if program.mpi.has(MpiUse::CALLS) && ptr::eq(self, ON_MAIN_THREAD.load(Relaxed)) {
+                    self.mpi.start(program.mpi);
+                }
                 if !process.constructed {
                     process.constructed = true;
                     process.kept_blocks.drain(..).for_each(|block| leftovers::free(block));
@@ -38,6 +44,7 @@ impl Puppet {
                 (program.main)(count, argv, environ)
             };
             self.wind_up(program, program.has(program::FRESH), true);
+            self.end_mpi(code, !program.has(program::FRESH));
             order = yielder.suspend(Event::Returned(code));
         }
         self.leave(0, true);
@@ -62,6 +69,17 @@ impl Puppet {
     }
 
     #[inline(always)]
+    fn end_mpi(&self, code: i32, keeps_globals: bool) {
+        if self.mpi.is_live() {
+            let is_answer = code == 0 || self.tested.get() || self.ok_codes.contains(&code);
+            let has_failed = !is_answer || self.process().failure.is_some();
+            if self.mpi.end(Exit { keeps_globals, has_failed }) {
+                self.leftovers.entangle();
+            }
+        }
+    }
+
+    #[inline(always)]
     pub(in crate::host) fn suspend(&self, event: Event) -> Order {
         // SAFETY: only called on this puppet's stack, where its yielder lives.
         unsafe { &*self.yielder.get() }.suspend(event)
@@ -73,6 +91,7 @@ impl Puppet {
         if let Some(program) = self.program() {
             // Fortran's run-time errors exit with 1 or 2, holding the lock that a flush would wait for.
             self.wind_up(program, for_good || program.has(program::FRESH), !matches!(code, 1 | 2));
+            self.end_mpi(code, !for_good && !program.has(program::FRESH));
             (self.process().exiting, self.process().views) = (false, 0);
             let may_have_threads = program.has(program::UNSEALED) || self.leftovers.is_entangled();
             self.process().borrowed_from = may_have_threads.then_some(&raw const code as usize);

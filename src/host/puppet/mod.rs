@@ -10,8 +10,9 @@ use super::floating::Environment;
 use super::image::Image;
 use super::leftovers::Leftovers;
 use super::options::Options;
-use super::program::{self, Program};
+use super::program::Program;
 use super::redirect::{Change, Redirect};
+use crate::comm::{Instance, MpiUse};
 use crate::failure::{Failure, Outcome};
 use crate::ops::words::Start;
 use crate::stack::GuardedStack;
@@ -38,6 +39,7 @@ pub struct Puppet {
     pub(super) owner: Owner,
     pub(super) body: Body,
     pub(super) leftovers: Leftovers,
+    pub(super) mpi: Instance,
     /// In bytes; 0 for the default.
     stack: usize,
     ok_codes: &'static [i32],
@@ -135,6 +137,7 @@ impl Puppet {
             owner: Owner::new(name),
             body,
             leftovers: Leftovers::new(),
+            mpi: Instance::new(),
             stack,
             ok_codes,
             suspended: Cell::new(false),
@@ -207,7 +210,14 @@ impl Puppet {
     }
 
     pub(crate) fn wants_mpi_threads(&self) -> bool {
-        self.program().is_some_and(|program| program.has(program::MPI_THREADS))
+        self.program().is_some_and(|program| program.mpi.has(MpiUse::THREADS))
+    }
+
+    /// Collective over the team, before it first starts the puppet. If it `is_only_caller`, nothing else there calls MPI.
+    pub(crate) fn prepare_mpi(&self, is_only_caller: bool) {
+        if let Some(program) = self.program() {
+            self.mpi.prepare(program.mpi, is_only_caller);
+        }
     }
 
     /// Whether it has yielded and not returned since.

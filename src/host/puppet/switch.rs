@@ -112,9 +112,11 @@ impl Puppet {
         if is_on_main {
             ON_MAIN_THREAD.store(ptr::from_ref(self).cast_mut(), Relaxed);
         }
+        self.mpi.enter();
         // SAFETY: the puppet is not running, and while it does, nothing touches its coroutine.
         let result =
             unsafe { &mut *self.coroutine.get() }.as_mut().map(|coroutine| coroutine.resume(order));
+        self.mpi.leave();
         CURRENT.set(None);
         if is_on_main {
             ON_MAIN_THREAD.store(null_mut(), Relaxed);

@@ -103,6 +103,7 @@ class Puppet:
         environment.clear()
         environment.update(entry.split(b"=", 1) for entry in _host.environment() if b"=" in entry)
         self.variables["__file__"] = self.script.path
+        initialise_mpi4py()
         result = outcome(partial(exec, self.script.code, self.variables))
         if os.getpid() != self.process:
             self.end_child(result)
@@ -202,9 +203,18 @@ def install(puppet: Puppet | None) -> None:
             puppet.enter()
 
 
+def initialise_mpi4py() -> None:
+    """Each start has its own MPI, but mpi4py initialises one only as it is first imported."""
+    mpi = sys.modules.get("mpi4py.MPI")
+    if mpi is None or mpi.Is_initialized():
+        return
+    options = sys.modules["mpi4py"].rc
+    if options.initialize is not False:
+        level = options.thread_level if options.threads else "single"
+        mpi.Init_thread(getattr(mpi, f"THREAD_{level.upper()}"))
+
+
 def prepare_mpi4py(mpi: str, spec: ModuleSpec | None) -> None:
-    # It would turn the group's MPI errors into return codes, which other puppets do not check.
-    sys.modules["mpi4py"].rc.errors = "default"
     # Its wheels have a module for each MPI.
     os.environ.setdefault("MPI4PY_MPIABI", mpi)
     if spec and spec.origin:
@@ -258,6 +268,7 @@ def yield_() -> None:
     finally:
         if current is not puppet:
             install(puppet)
+            initialise_mpi4py()
 
 
 def share(name: str) -> None:

@@ -1,0 +1,88 @@
+//! A puppet's error handlers for errors that belong to no communicator or open file.
+//!
+//! MPI looks for those on the real `MPI_COMM_WORLD`, `MPI_COMM_SELF` and `MPI_FILE_NULL`, so they
+//! are put there while the puppet runs.
+
+use crate::comm::library::{Handle, constant, unwrapped};
+use mpi::ffi::{self, MPI_Comm, MPI_Errhandler};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// The real `MPI_COMM_SELF` has been given a handler. MPICH then no longer falls back to the world's.
+static HAS_SELF_CHANGED: AtomicBool = AtomicBool::new(false);
+
+/// Each is a reference that this owns.
+pub(super) struct Handlers {
+    world: Option<Handle>,
+    own: Option<Handle>,
+    files: Option<Handle>,
+}
+
+impl Handlers {
+    pub const NONE: Self = Self { world: None, own: None, files: None };
+
+    /// Takes the handler that the program has just set on its world.
+    pub fn copy_world(&mut self, world: MPI_Comm) {
+        release(self.world.replace(handler_of(world)));
+    }
+
+    /// Takes the handler that the program has just set on its `MPI_COMM_SELF`.
+    pub fn copy_self(&mut self, own: MPI_Comm) {
+        release(self.own.replace(handler_of(own)));
+    }
+
+    /// Takes the handler that the program has just set on `MPI_FILE_NULL`.
+    pub fn copy_files(&mut self) {
+        let mut handler = constant!(RSMPI_ERRORS_RETURN);
+        // SAFETY: the answer has a valid place.
+        unsafe { ffi::PMPI_File_get_errhandler(ffi::RSMPI_FILE_NULL, &mut handler) };
+        release(self.files.replace(Handle::of(handler)));
+    }
+
+    pub fn install(&self) {
+        self.set(|own, _| own.raw());
+    }
+
+    pub fn uninstall(&self) {
+        self.set(|_, default| default);
+    }
+
+    /// Sets what `choose` picks of the puppet's handler and the default, wherever the puppet has one.
+    fn set(&self, choose: impl Fn(Handle, MPI_Errhandler) -> MPI_Errhandler) {
+        let fatal = constant!(RSMPI_ERRORS_ARE_FATAL);
+        let fallback =
+            self.world.filter(|_| Handle::ARE_INTEGERS && HAS_SELF_CHANGED.load(Relaxed));
+        // SAFETY: the handlers are live, since this holds a reference to each.
+        unwrapped(|| unsafe {
+            if let Some(handler) = self.world {
+                ffi::PMPI_Comm_set_errhandler(ffi::RSMPI_COMM_WORLD, choose(handler, fatal));
+            }
+            if let Some(handler) = self.own.or(fallback) {
+                HAS_SELF_CHANGED.store(true, Relaxed);
+                ffi::PMPI_Comm_set_errhandler(ffi::RSMPI_COMM_SELF, choose(handler, fatal));
+            }
+            if let Some(handler) = self.files {
+                let handler = choose(handler, ffi::RSMPI_ERRORS_RETURN);
+                ffi::PMPI_File_set_errhandler(ffi::RSMPI_FILE_NULL, handler);
+            }
+        });
+    }
+
+    pub fn clear(&mut self) {
+        self.uninstall();
+        [self.world.take(), self.own.take(), self.files.take()].into_iter().for_each(release);
+    }
+}
+
+fn handler_of(communicator: MPI_Comm) -> Handle {
+    let mut handler = constant!(RSMPI_ERRORS_ARE_FATAL);
+    // SAFETY: the communicator is live, and the answer has a valid place.
+    unsafe { ffi::PMPI_Comm_get_errhandler(communicator, &mut handler) };
+    Handle::of(handler)
+}
+
+fn release(handler: Option<Handle>) {
+    if let Some(handler) = handler {
+        // SAFETY: the reference is the caller's to give up.
+        unsafe { ffi::PMPI_Errhandler_free(&mut handler.raw()) };
+    }
+}

@@ -1,0 +1,214 @@
+//! The point-to-point requests that programs have started and not yet completed.
+
+use crate::comm::activity::{self, Need};
+use crate::comm::library::{Handle, Pending, constant};
+use crate::sync::lock;
+use foldhash::HashMap;
+use mpi::ffi::{self, MPI_Request};
+use std::sync::{LazyLock, Mutex};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Request {
+    /// The address of the instance that started it.
+    pub owner: usize,
+    pub communicator: Handle,
+    /// It only receives, so it can be cancelled.
+    pub is_receive: bool,
+    pub is_persistent: bool,
+    /// The stall watcher's line, if the request is with a peer and has not been cancelled.
+    pub line: Option<usize>,
+}
+
+#[derive(Default)]
+struct Table {
+    /// With each, a serial number that tells it from a later request with its handle.
+    live: HashMap<Handle, (u64, Request)>,
+    serial: u64,
+    /// Those that their programs have freed before they were complete.
+    orphans: Vec<(Handle, Request)>,
+    /// How many orphans there may be before the complete ones are dropped.
+    orphan_limit: usize,
+}
+
+static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
+
+pub(crate) fn note_started(handle: Handle, request: Request) {
+    let mut table = lock(&TABLE);
+    table.serial += 1;
+    let serial = table.serial;
+    table.live.insert(handle, (serial, request));
+}
+
+pub(crate) fn note_cancelled(handle: Handle) {
+    if let Some((_, request)) = lock(&TABLE).live.get_mut(&handle) {
+        request.line = None;
+    }
+}
+
+/// Forgets a request that is about to be freed. True if it is not complete, and is kept here instead.
+pub(crate) fn adopt(handle: Handle) -> bool {
+    let Some((_, request)) = lock(&TABLE).live.remove(&handle) else { return false };
+    if is_complete(handle) {
+        return false;
+    }
+    let mut table = lock(&TABLE);
+    table.orphans.push((handle, request));
+    if table.orphans.len() > table.orphan_limit {
+        table.orphans.retain(|&(handle, _)| !free_if_complete(handle));
+        table.orphan_limit = 2 * table.orphans.len() + 16;
+    }
+    true
+}
+
+/// The requests that a call may complete, as they were before it.
+pub(crate) struct Batch {
+    /// Larger batches are rare enough to allocate.
+    few: [Handle; 16],
+    many: Vec<Handle>,
+    count: usize,
+    serial: u64,
+}
+
+impl Batch {
+    #[inline]
+    pub fn new(requests: &[MPI_Request]) -> Self {
+        let mut batch = Self {
+            few: [Handle(0); _],
+            many: Vec::new(),
+            count: requests.len(),
+            serial: lock(&TABLE).serial,
+        };
+        let handles = requests.iter().map(|&request| Handle::of(request));
+        match batch.few.get_mut(..requests.len()) {
+            Some(few) => few.iter_mut().zip(handles).for_each(|(place, handle)| *place = handle),
+            None => batch.many.extend(handles),
+        }
+        batch
+    }
+
+    fn handles(&self) -> &[Handle] {
+        self.few.get(..self.count).unwrap_or(&self.many)
+    }
+
+    /// What a wait for all of them needs.
+    pub fn need(&self) -> Need {
+        let table = lock(&TABLE);
+        let with_peers = self.handles().iter().filter_map(|handle| {
+            let (_, request) = table.live.get(handle)?;
+            Some((request.line?, request.is_receive))
+        });
+        let mut need = Need::Unknown;
+        for (line, is_receive) in with_peers {
+            match &mut need {
+                Need::Unknown if is_receive => {
+                    need = Need::Messages { line, count: 1, is_all: self.count == 1 }
+                }
+                Need::Unknown if self.count == 1 => need = Need::Receiver(line),
+                Need::Messages { line: first, count, .. } if is_receive && *first == line => {
+                    *count += 1
+                }
+                _ => {}
+            }
+        }
+        need
+    }
+
+    /// Forgets those that the call has completed, which are null in `requests` now.
+    pub fn finish(&self, requests: &[MPI_Request], has_succeeded: bool) {
+        let pairs = self.handles().iter().zip(requests);
+        let mut completed = pairs.filter(|&(&was, &is)| was != Handle::of(is)).peekable();
+        if completed.peek().is_none() {
+            return;
+        }
+        let mut table = lock(&TABLE);
+        for (&handle, _) in completed {
+            match table.live.remove(&handle) {
+                // Another thread has already been given this handle for a new request.
+                Some(newer) if newer.0 > self.serial => _ = table.live.insert(handle, newer),
+                Some((_, Request { is_receive: true, line: Some(line), .. })) if has_succeeded => {
+                    activity::note_received(line)
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Whether any request is on `communicator`.
+pub(super) fn are_on(communicator: Handle) -> bool {
+    let table = lock(&TABLE);
+    let live = table.live.values().map(|(_, request)| request);
+    live.chain(table.orphans.iter().map(|(_, request)| request))
+        .any(|request| request.communicator == communicator)
+}
+
+/// Whether a send is still under way, which another rank may be in the middle of receiving.
+pub(crate) fn are_sending() -> bool {
+    let table = lock(&TABLE);
+    let live = table.live.iter().map(|(&handle, &(_, request))| (handle, request));
+    live.chain(table.orphans.iter().copied())
+        .any(|(handle, request)| !request.is_receive && !is_complete(handle))
+}
+
+/// The sends that a program has left incomplete as its MPI ends.
+pub(super) struct Unfinished(Vec<(Handle, Request)>);
+
+impl Unfinished {
+    /// Cancels the receives of `owner`, and frees its complete requests. A shared library may
+    /// start its persistent requests again, so `keeps_persistent` leaves those.
+    pub fn collect(owner: usize, keeps_persistent: bool) -> Self {
+        let mut own: Vec<_> = {
+            let mut table = lock(&TABLE);
+            let Table { live, orphans, .. } = &mut *table;
+            let is_taken = |request: &Request| {
+                request.owner == owner && !(keeps_persistent && request.is_persistent)
+            };
+            let live = live.extract_if(|_, (_, request)| is_taken(request));
+            live.map(|(handle, (_, request))| (handle, request))
+                .chain(orphans.extract_if(.., |(_, request)| request.owner == owner))
+                .collect()
+        };
+        for &(handle, request) in &own {
+            if request.is_receive && !is_complete(handle) {
+                // SAFETY: the table had the request, so it is live.
+                unsafe { ffi::PMPI_Cancel(&mut handle.raw()) };
+                while !is_complete(handle) {}
+            }
+        }
+        own.retain(|&(handle, _)| !free_if_complete(handle));
+        Self(own)
+    }
+
+    /// Whether all have been completed by now.
+    pub fn is_empty(&mut self) -> bool {
+        self.0.retain(|&(handle, _)| !free_if_complete(handle));
+        self.0.is_empty()
+    }
+
+    /// Leaves them to be completed later.
+    pub fn abandon(self) {
+        let ownerless =
+            self.0.into_iter().map(|(handle, request)| (handle, Request { owner: 0, ..request }));
+        lock(&TABLE).orphans.extend(ownerless);
+    }
+}
+
+/// Whether a request is complete or inactive. It stays live.
+fn is_complete(handle: Handle) -> bool {
+    let mut is_complete = 0;
+    // SAFETY: the request is live, and the answer has a valid place.
+    unsafe {
+        ffi::PMPI_Request_get_status(handle.raw(), &mut is_complete, ffi::RSMPI_STATUS_IGNORE)
+    };
+    is_complete != 0
+}
+
+fn free_if_complete(handle: Handle) -> bool {
+    let mut request = Pending(handle.raw());
+    let is_done = request.is_done();
+    if is_done && request.0 != constant!(RSMPI_REQUEST_NULL) {
+        // SAFETY: the request is persistent and inactive, and its program has no more use for it.
+        unsafe { ffi::PMPI_Request_free(&mut request.0) };
+    }
+    is_done
+}

@@ -1,0 +1,82 @@
+//! Whose MPI a call belongs to.
+
+use super::invocation::Invocation;
+use crate::comm::instance::{Instance, STEPS};
+use crate::host::puppet::Puppet;
+use std::cell::Cell;
+use std::ffi::{CStr, c_int, c_void};
+
+thread_local! {
+    /// The instance of the puppet that started this thread, which may go on while other puppets run.
+    static CREATOR: Cell<Option<&'static Instance>> = const { Cell::new(None) };
+}
+
+/// The instance of the puppet that this thread works for, or else that of the steps.
+#[inline(always)]
+pub(in crate::host) fn instance() -> &'static Instance {
+    let own = Puppet::current().map(|puppet| &puppet.mpi).or_else(instance_of_other_thread);
+    own.filter(|instance| instance.is_live()).unwrap_or(&STEPS)
+}
+
+fn instance_of_other_thread() -> Option<&'static Instance> {
+    let running = Puppet::calling();
+    // All puppets share OpenMP's threads.
+    let in_parallel = running.and_then(|puppet| puppet.program()?.in_parallel);
+    // SAFETY: any thread may call `omp_in_parallel`.
+    let is_lent = in_parallel.is_some_and(|in_parallel| unsafe { in_parallel() } != 0);
+    let creator = CREATOR.get().filter(|creator| creator.is_live() && !is_lent);
+    creator.or(running.map(|puppet| &puppet.mpi))
+}
+
+/// `pthread_exit` and cancellation unwind through it.
+type Routine = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
+
+struct Start {
+    routine: Routine,
+    argument: *mut c_void,
+    creator: &'static Instance,
+}
+
+/// `pthread_create`, whose thread is to use the MPI of `creator`.
+pub(super) fn create_thread(call: &mut Invocation, creator: &'static Instance) -> c_int {
+    unsafe extern "C-unwind" fn run(start: *mut Start) -> *mut c_void {
+        // SAFETY: the box is this thread's, and holds what the program gave `pthread_create`.
+        unsafe {
+            let Start { routine, argument, creator } = take(start);
+            CREATOR.set(Some(creator));
+            routine(argument)
+        }
+    }
+    unsafe fn take(start: *mut Start) -> Start {
+        // SAFETY: the caller's box.
+        *unsafe { Box::from_raw(start) }
+    }
+
+    if !creator.is_live() || is_in_shared_pool(call.arguments[2]) {
+        return call.forward();
+    }
+    // SAFETY: the third argument is the thread's routine.
+    let routine = unsafe { std::mem::transmute::<usize, Routine>(call.arguments[2]) };
+    let argument = call.arguments[3] as *mut c_void;
+    let start = Box::into_raw(Box::new(Start { routine, argument, creator }));
+    call.arguments[2..4].copy_from_slice(&[run as *const () as usize, start as usize]);
+    let error = call.forward();
+    if error != 0 {
+        // SAFETY: no thread has the box.
+        unsafe { take(start) };
+    }
+    error
+}
+
+/// Whether `routine` is in a shared library whose threads work for whichever puppet is running.
+fn is_in_shared_pool(routine: usize) -> bool {
+    // SAFETY: the answer is plain pointers in a valid place, and its file is a C string if the call succeeds.
+    let file = unsafe {
+        let mut place: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr(routine as *const c_void, &mut place) == 0 {
+            return false;
+        }
+        CStr::from_ptr(place.dli_fname).to_string_lossy()
+    };
+    ["/libgomp", "/libomp.", "/libiomp", "/libtbb"].iter().any(|name| file.contains(name))
+}

@@ -1,0 +1,290 @@
+//! Serves the MPI calls of programs, so that each puppet has an MPI of its own.
+//!
+//! The build defines MPI's functions in the executable, under both their `MPI_` and their `PMPI_`
+//! names. Calls from bindings for other languages, from shared libraries and from profiling layers
+//! all reach those, and each passes its arguments here. A call goes on to the next definition of
+//! the same name, which is a preloaded profiler's or else the library's.
+
+mod callbacks;
+mod calling;
+mod invocation;
+mod messages;
+mod sessions;
+mod signature;
+
+pub(super) use calling::instance;
+
+use super::handles::Kind;
+use super::hooks::henson_mpi_abort;
+use super::leftovers::Thing;
+use super::puppet::Puppet;
+use crate::comm::instance::attributes::{self, Attribute};
+use crate::comm::instance::{buffer, quarantine};
+use crate::comm::library::{self, Handle, constant};
+use crate::comm::{self, Instance, activity, stand_in};
+use crate::fatal;
+use invocation::{Arguments, Invocation};
+use mpi::ffi::{self, MPI_Count};
+use mpi::traits::AsRaw;
+use signature::{Role, Signature};
+use std::ffi::{CStr, c_char, c_int};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+
+/// One symbol that the build has wrapped. `mpi_wrappers.h` has the same in C.
+#[repr(C)]
+struct Wrapper {
+    symbol: *const c_char,
+    /// The name and the parameters of the C function that it is, or stands for.
+    name: *const c_char,
+    parameters: *const c_char,
+    /// The next definition of the symbol. In a dynamic executable it is 0 until the first call.
+    next: AtomicUsize,
+    signature: AtomicPtr<Signature>,
+    is_fortran: bool,
+}
+
+impl Wrapper {
+    #[inline(always)]
+    fn next(&self) -> usize {
+        match self.next.load(Ordering::Relaxed) {
+            0 => self.find_next(),
+            next => next,
+        }
+    }
+
+    #[cold]
+    fn find_next(&self) -> usize {
+        // SAFETY: the names are C strings, and a library that is already loaded runs no code as it is opened.
+        let next = unsafe {
+            match libc::dlsym(libc::RTLD_NEXT, self.symbol) as usize {
+                // A Python extension brings Open MPI's Fortran bindings without making them global.
+                0 => {
+                    let mode = libc::RTLD_LAZY | libc::RTLD_NOLOAD;
+                    let bindings = libc::dlopen(c"libmpi_mpifh.so.40".as_ptr(), mode);
+                    if bindings.is_null() { 0 } else { libc::dlsym(bindings, self.symbol) as usize }
+                }
+                next => next,
+            }
+        };
+        if next == 0 {
+            // SAFETY: the name is a C string.
+            let symbol = unsafe { CStr::from_ptr(self.symbol) }.to_string_lossy();
+            fatal::die(format_args!("it calls `{symbol}`, which this MPI does not define"));
+        }
+        self.next.store(next, Ordering::Relaxed);
+        next
+    }
+
+    #[inline(always)]
+    fn signature(&self) -> &'static Signature {
+        // SAFETY: it is null, or was leaked by `read_signature`.
+        unsafe { self.signature.load(Ordering::Acquire).as_ref() }
+            .unwrap_or_else(|| self.read_signature())
+    }
+
+    #[cold]
+    fn read_signature(&self) -> &'static Signature {
+        // SAFETY: both are string literals.
+        let [name, parameters] =
+            [self.name, self.parameters].map(|text| unsafe { CStr::from_ptr(text) });
+        let signature = Signature::new(name, &parameters.to_string_lossy(), self.is_fortran);
+        let signature = &*Box::leak(Box::new(signature));
+        self.signature.store(std::ptr::from_ref(signature).cast_mut(), Ordering::Release);
+        signature
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn henson_mpi_call(wrapper: &Wrapper, arguments: &mut Arguments) -> c_int {
+    let mut call = Invocation { next: wrapper.next(), arguments, fortran_error: None };
+    if library::is_unwrapped() || !comm::HELD.load(Ordering::Relaxed) {
+        return call.forward();
+    }
+    let signature = wrapper.signature();
+    if let Role::Abort = signature.role {
+        henson_mpi_abort(call.int(1));
+    }
+    call.fortran_error = signature.fortran_error;
+    library::unwrapped(|| serve(&mut call, signature, instance()))
+}
+
+#[inline(always)]
+fn serve(call: &mut Invocation, signature: &Signature, instance: &'static Instance) -> c_int {
+    // The Fortran routines that are wrapped take one communicator at most.
+    let mut in_fortran = 0;
+    for &place in &signature.communicators {
+        let given = call.communicator(place);
+        let meant = instance.translate(given);
+        if meant != given {
+            call.set_communicator(place, meant, &mut in_fortran);
+        }
+    }
+    for &(place, convention) in &signature.callbacks {
+        call.arguments[place] = callbacks::wrap(call.arguments[place], convention);
+    }
+    let error = match signature.role {
+        Role::Other => call.forward(),
+        Role::Collective => {
+            let communicator = call.communicator(signature.communicators[0]);
+            activity::collective_on(signature.name, communicator, || call.forward())
+        }
+        Role::Message(message) => messages::send_or_receive(call, signature, message, instance),
+        Role::Complete { has_count, waits_for_all } => {
+            messages::complete(call, signature.name, has_count, waits_for_all)
+        }
+        role => serve_rare(call, role, instance),
+    };
+    if let Some((kind, place)) = signature.makes.filter(|_| error == 0) {
+        note_made(call, kind, place, signature, instance);
+    }
+    error
+}
+
+fn serve_rare(call: &mut Invocation, role: Role, instance: &'static Instance) -> c_int {
+    let on_success = |call: &Invocation, note: &dyn Fn()| {
+        let error = call.forward();
+        if error == 0 {
+            note();
+        }
+        error
+    };
+    match role {
+        Role::Init => {
+            instance.initialise(constant!(RSMPI_THREAD_SINGLE));
+            0
+        }
+        Role::InitThread => call.answer(3, instance.initialise(call.int(2))),
+        Role::Initialized => call.answer(0, c_int::from(instance.is_initialised())),
+        Role::QueryThread => call.answer(0, instance.thread_level()),
+        Role::Finalize => instance.finalise(),
+        Role::Finalized => call.answer(0, c_int::from(instance.is_finalised())),
+        Role::Cancel => messages::cancel(call),
+        Role::FreeRequest => messages::free_request(call),
+        Role::Free { kind, may_be_late } => free(call, kind, may_be_late, instance),
+        Role::CreateKey => on_success(call, &|| {
+            callbacks::note_key(call.read(2).unwrap_or(0), call.arguments[1]);
+        }),
+        Role::GetAttribute => get_attribute(call),
+        Role::SetAttribute => on_success(call, &|| {
+            let key = call.int(1);
+            let is_shared = callbacks::is_shared_key(key);
+            instance.note_attribute(Attribute {
+                communicator: call.communicator(0),
+                key,
+                is_shared,
+            });
+        }),
+        Role::DeleteAttribute => {
+            // A callback may free the key, or set the attribute again.
+            let (communicator, key) = (call.communicator(0), call.int(1));
+            on_success(call, &|| attributes::note_deleted(communicator, key))
+        }
+        Role::SetName => on_success(call, &|| instance.note_setting()),
+        Role::SetHints => {
+            instance.save_hints(call.communicator(0));
+            call.forward()
+        }
+        Role::SetHandler => on_success(call, &|| instance.note_handler(Some(call.communicator(0)))),
+        Role::SetFileHandler if call.arguments[0] == constant!(RSMPI_FILE_NULL) as usize => {
+            on_success(call, &|| instance.note_handler(None))
+        }
+        Role::AttachBuffer { is_large } => {
+            let size = if is_large { call.arguments[1] } else { call.int(1) as usize };
+            instance.note_setting();
+            buffer::attach(instance.id(), (call.arguments[0], size), |(address, size)| {
+                call.arguments[..2].copy_from_slice(&[address, size]);
+                call.forward()
+            })
+        }
+        Role::DetachBuffer { is_large } if call.arguments[0] != 0 && call.arguments[1] != 0 => {
+            let (address, size) = buffer::detach(instance.id(), true).unwrap_or_default();
+            call.answer(0, address);
+            match is_large {
+                true => call.answer(1, size as MPI_Count),
+                false => {
+                    call.answer(1, c_int::try_from(size).unwrap_or(constant!(RSMPI_UNDEFINED)))
+                }
+            }
+        }
+        Role::StartSession => {
+            instance.note_session();
+            call.forward()
+        }
+        Role::GroupOfSet => sessions::group_of_set(call),
+        Role::CreateThread => calling::create_thread(call, instance),
+        Role::DescribeSet => sessions::describe_set(call),
+        _ => call.forward(),
+    }
+}
+
+fn get_attribute(call: &mut Invocation) -> c_int {
+    let error = call.forward();
+    let is_missing = error == 0 && call.read::<c_int>(3) == Some(0);
+    if !is_missing || !stand_in::lacks_world_attributes(call.communicator(0).raw()) {
+        return error;
+    }
+    let mut in_fortran = 0;
+    call.set_communicator(0, Handle::of(constant!(RSMPI_COMM_WORLD)), &mut in_fortran);
+    call.forward()
+}
+
+fn note_made(
+    call: &Invocation,
+    kind: Kind,
+    place: usize,
+    signature: &Signature,
+    instance: &Instance,
+) {
+    let handle = match kind {
+        _ if call.arguments[place] == 0 || !instance.is_live() => return,
+        Kind::Handler if call.fortran_error.is_some() => {
+            // SAFETY: MPI has just made the handler.
+            Handle::of(unsafe { ffi::RSMPI_Errhandler_f2c(call.int(place)) })
+        }
+        // SAFETY: MPI has just put the handle there.
+        _ => unsafe { kind.read(call.arguments[place]) },
+    };
+    if kind.is_predefined(handle) {
+        return;
+    }
+    // The communicator of a nonblocking call cannot be looked at yet.
+    if kind == Kind::Communicator && matches!(signature.role, Role::Collective) {
+        activity::note_made(handle);
+    }
+    if let Some(puppet) = Puppet::current().filter(|_| instance.owns_handles()) {
+        puppet.leftovers.take(Thing::Handle(kind, handle));
+    }
+}
+
+fn free(call: &Invocation, kind: Kind, may_be_late: bool, instance: &Instance) -> c_int {
+    if call.arguments[0] == 0 {
+        return call.forward();
+    }
+    // SAFETY: the program passes the place of a handle of this kind.
+    let handle = unsafe { kind.read(call.arguments[0]) };
+    Thing::Handle(kind, handle).given_back();
+    if kind != Kind::Communicator || kind.is_predefined(handle) {
+        return call.forward();
+    }
+    // A puppet only borrows what `henson_get_world` and its kin give it.
+    let is_pair = comm::split_groups()
+        .pairs
+        .iter()
+        .any(|(_, between, merged)| [between.as_raw(), merged.as_raw()].contains(&handle.raw()));
+    if is_pair
+        || instance.translate_back(handle) != handle
+        || comm::instance::is_steps_world(handle)
+    {
+        return call.answer(0, constant!(RSMPI_COMM_NULL));
+    }
+    activity::note_freeing(handle);
+    match instance.may_leave_messages() {
+        Some(true) if may_be_late => {
+            quarantine::admit(handle);
+            return call.answer(0, constant!(RSMPI_COMM_NULL));
+        }
+        Some(_) if may_be_late => quarantine::discard_messages(handle),
+        _ => {}
+    }
+    call.forward()
+}

@@ -1,0 +1,241 @@
+//! What an MPI function does, by its name and its parameters in `mpi.h`.
+
+use crate::host::handles::Kind;
+use std::ffi::CStr;
+
+/// Blocking collectives, whose first communicator is the one that they are over.
+const COLLECTIVES: &str = "Barrier Bcast Gather Gatherv Scatter Scatterv Allgather Allgatherv Alltoall Alltoallv Alltoallw Reduce Allreduce \
+    Reduce_scatter Reduce_scatter_block Scan Exscan Neighbor_allgather Neighbor_allgatherv Neighbor_alltoall Neighbor_alltoallv \
+    Neighbor_alltoallw Comm_dup Comm_dup_with_info Comm_split Comm_split_type Comm_create Cart_create Cart_sub Graph_create \
+    Dist_graph_create Dist_graph_create_adjacent Intercomm_merge File_open Win_create Win_allocate Win_allocate_shared Win_create_dynamic";
+
+/// The constructors of datatypes whose names do not start with `Type_create_`.
+const TYPE_CONSTRUCTORS: &str =
+    "Type_contiguous Type_vector Type_hvector Type_indexed Type_hindexed Type_struct Type_dup";
+
+/// The numbers in all of these types are places among the arguments.
+pub(super) struct Signature {
+    pub name: &'static CStr,
+    pub role: Role,
+    pub communicators: Vec<usize>,
+    pub callbacks: Vec<(usize, Convention)>,
+    /// The handle that it makes for the caller to free.
+    pub makes: Option<(Kind, usize)>,
+    /// For a Fortran routine, which takes all by reference: its error code.
+    pub fortran_error: Option<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Role {
+    Other,
+    Init,
+    InitThread,
+    Initialized,
+    QueryThread,
+    Finalize,
+    Finalized,
+    Abort,
+    Collective,
+    Message(Message),
+    /// It may complete requests. They come first, or after their count if it `has_count`.
+    Complete {
+        has_count: bool,
+        waits_for_all: bool,
+    },
+    Cancel,
+    FreeRequest,
+    /// It frees the handle that its first argument points to.
+    Free {
+        kind: Kind,
+        may_be_late: bool,
+    },
+    CreateKey,
+    GetAttribute,
+    SetAttribute,
+    DeleteAttribute,
+    SetName,
+    SetHints,
+    SetHandler,
+    SetFileHandler,
+    /// Sizes are `MPI_Count`s if it `is_large`, and else `int`s.
+    AttachBuffer {
+        is_large: bool,
+    },
+    DetachBuffer {
+        is_large: bool,
+    },
+    StartSession,
+    GroupOfSet,
+    DescribeSet,
+    /// `pthread_create`, which decides whose MPI the new thread uses.
+    CreateThread,
+}
+
+/// A point-to-point call.
+#[derive(Clone, Copy)]
+pub(super) struct Message {
+    pub source: Option<usize>,
+    pub destination: Option<usize>,
+    /// The request that it starts or sets up, if that can be cancelled and tested as usual.
+    pub request: Option<usize>,
+    pub is_persistent: bool,
+    /// It sends one message, receives one, or both. Probes leave theirs, but are counted too.
+    pub is_counted: bool,
+    pub is_probe: bool,
+    /// It may wait for the other rank.
+    pub is_blocking: bool,
+}
+
+/// How a callback gets its communicator.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Convention {
+    NoCommunicator,
+    /// Its first argument.
+    Value,
+    /// A pointer to it.
+    Pointer,
+    /// A pointer to its Fortran handle.
+    Fortran,
+    /// MPICH's proxy for another language gets the program's callback, and then the communicator.
+    Proxy,
+}
+
+impl Signature {
+    /// `parameters` is a list such as `MPI_Comm comm,int* rank`. A Fortran routine has the name
+    /// and the parameters of its C form.
+    pub fn new(name: &'static CStr, parameters: &str, is_fortran: bool) -> Self {
+        let parameters: Vec<_> =
+            parameters.split(',').map(|text| text.split_once(' ').unwrap_or((text, ""))).collect();
+        let (prefix, stem) = name.to_str().unwrap_or_default().split_once('_').unwrap_or_default();
+        let is_large = stem.ends_with("_c");
+        let stem = stem.strip_suffix("_c").unwrap_or(stem);
+        let places = parameters.iter().map(|parameter| parameter.0).enumerate();
+        let communicators: Vec<_> =
+            places.clone().filter(|(_, ty)| *ty == "MPI_Comm").map(|(place, _)| place).collect();
+        let message = Message::new(stem, &parameters, prefix == "MPI");
+        Self {
+            name,
+            role: match message.filter(|_| !communicators.is_empty()) {
+                Some(message) => Role::Message(message),
+                None if prefix == "pthread" => Role::CreateThread,
+                None => role(stem, &parameters, is_large),
+            },
+            communicators,
+            callbacks: places
+                .filter_map(|(place, ty)| Some((place, convention(ty, is_fortran)?)))
+                .collect(),
+            makes: made(stem, &parameters),
+            fortran_error: is_fortran.then_some(parameters.len()),
+        }
+    }
+}
+
+impl Message {
+    fn new(stem: &str, parameters: &[(&str, &str)], is_standard: bool) -> Option<Self> {
+        let place = |ty, name| parameters.iter().position(|&parameter| parameter == (ty, name));
+        let source = place("int", "source");
+        let destination = place("int", "dest");
+        source.or(destination)?;
+        let request = place("MPI_Request*", "request");
+        let is_persistent = stem.ends_with("_init");
+        let is_partitioned = matches!(stem, "Psend_init" | "Precv_init");
+        Some(Self {
+            source,
+            destination,
+            request: request.filter(|_| is_standard && !is_partitioned),
+            is_persistent,
+            is_counted: is_standard && !is_persistent,
+            is_probe: stem.ends_with("robe"),
+            is_blocking: request.is_none() && place("int*", "flag").is_none() && stem != "Bsend",
+        })
+    }
+}
+
+fn is_among(list: &str, stem: &str) -> bool {
+    list.split_whitespace().any(|name| name == stem)
+}
+
+fn role(stem: &str, parameters: &[(&str, &str)], is_large: bool) -> Role {
+    let free = |kind| Role::Free { kind, may_be_late: stem == "Comm_free" };
+    match stem {
+        "Init" => Role::Init,
+        "Init_thread" => Role::InitThread,
+        "Initialized" => Role::Initialized,
+        "Query_thread" => Role::QueryThread,
+        "Finalize" => Role::Finalize,
+        "Finalized" => Role::Finalized,
+        "Abort" => Role::Abort,
+        "Wait" | "Waitall" | "Waitany" | "Waitsome" | "Test" | "Testall" | "Testany"
+        | "Testsome" | "Wait_enqueue" | "Waitall_enqueue" => Role::Complete {
+            has_count: parameters[0].0 != "MPI_Request*",
+            waits_for_all: matches!(stem, "Wait" | "Waitall"),
+        },
+        "Cancel" => Role::Cancel,
+        "Request_free" => Role::FreeRequest,
+        "Comm_free" | "Comm_disconnect" => free(Kind::Communicator),
+        "Group_free" => free(Kind::Group),
+        "Type_free" => free(Kind::Datatype),
+        "Op_free" => free(Kind::Operation),
+        "Info_free" => free(Kind::Info),
+        "Errhandler_free" => free(Kind::Handler),
+        "Comm_free_keyval" | "Keyval_free" => free(Kind::CommunicatorKey),
+        "Type_free_keyval" => free(Kind::DatatypeKey),
+        "Win_free_keyval" => free(Kind::WindowKey),
+        "Comm_create_keyval" | "Keyval_create" => Role::CreateKey,
+        "Comm_get_attr" | "Attr_get" => Role::GetAttribute,
+        "Comm_set_attr" | "Attr_put" => Role::SetAttribute,
+        "Comm_delete_attr" | "Attr_delete" => Role::DeleteAttribute,
+        "Comm_set_name" => Role::SetName,
+        "Comm_set_info" => Role::SetHints,
+        "Comm_set_errhandler" | "Errhandler_set" => Role::SetHandler,
+        "File_set_errhandler" => Role::SetFileHandler,
+        "Buffer_attach" => Role::AttachBuffer { is_large },
+        "Buffer_detach" => Role::DetachBuffer { is_large },
+        "Session_init" => Role::StartSession,
+        "Group_from_session_pset" => Role::GroupOfSet,
+        "Session_get_pset_info" => Role::DescribeSet,
+        _ if is_among(COLLECTIVES, stem) => Role::Collective,
+        _ => Role::Other,
+    }
+}
+
+fn convention(ty: &str, is_fortran: bool) -> Option<Convention> {
+    let name = ty.trim_end_matches('*').split_once('_')?.1;
+    let with_communicator = |convention| if is_fortran { Convention::Fortran } else { convention };
+    Some(match name {
+        "Comm_copy_attr_function"
+        | "Comm_delete_attr_function"
+        | "Copy_function"
+        | "Delete_function"
+        | "Comm_errhandler_function_x" => with_communicator(Convention::Value),
+        "Comm_errhandler_function" | "Comm_errhandler_fn" | "Handler_function" => {
+            with_communicator(Convention::Pointer)
+        }
+        "Attr_proxy" => Convention::Proxy,
+        // A reduction may not call MPI, and programs make any number of them.
+        _ if name.starts_with("User_function") || !name.contains("_function") => return None,
+        _ => Convention::NoCommunicator,
+    })
+}
+
+/// Other calls give handles too, but those are MPI's own or may be predefined.
+fn made(stem: &str, parameters: &[(&str, &str)]) -> Option<(Kind, usize)> {
+    let (kind, ty) = match stem {
+        "Comm_create_keyval" | "Keyval_create" => return Some((Kind::CommunicatorKey, 2)),
+        "Type_create_keyval" => return Some((Kind::DatatypeKey, 2)),
+        "Win_create_keyval" => return Some((Kind::WindowKey, 2)),
+        _ if stem.ends_with("_free") || stem.starts_with("Threadcomm") => return None,
+        "Comm_disconnect" | "Comm_get_parent" => return None,
+        _ if stem.ends_with("_create_errhandler") => (Kind::Handler, "MPI_Errhandler*"),
+        _ if stem.starts_with("Type_create_f90") => return None,
+        _ if stem.starts_with("Type_create_") || is_among(TYPE_CONSTRUCTORS, stem) => {
+            (Kind::Datatype, "MPI_Datatype*")
+        }
+        "Op_create" => (Kind::Operation, "MPI_Op*"),
+        "Info_create" | "Info_dup" | "Info_create_env" => (Kind::Info, "MPI_Info*"),
+        _ if stem.ends_with("_get_info") => (Kind::Info, "MPI_Info*"),
+        _ if parameters.last()?.0 == "MPI_Group*" => (Kind::Group, "MPI_Group*"),
+        _ => (Kind::Communicator, "MPI_Comm*"),
+    };
+    Some((kind, parameters.iter().rposition(|parameter| parameter.0 == ty)?))
+}
