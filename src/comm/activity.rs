@@ -91,6 +91,8 @@ struct Known {
 }
 
 static LINES: OnceLock<Vec<Line>> = OnceLock::new();
+/// How many meetings of its whole group this rank has come to.
+static MEETINGS: AtomicU64 = AtomicU64::new(0);
 static ENDED_STARTS: [AtomicU64; FENCES] = [const { AtomicU64::new(0) }; FENCES];
 /// No count can be trusted: another thread has communicated or changed a communicator, or a collective has failed.
 static IS_MISCOUNTED: AtomicBool = AtomicBool::new(false);
@@ -208,6 +210,14 @@ pub(crate) fn sent_at_most() -> u64 {
 /// Whether statements run for the group, and not for an item of an ensemble.
 fn is_in_group(known: &[Known]) -> bool {
     known[PRIVATE].communicator == Handle::of(team().private.as_raw())
+}
+
+pub(crate) fn note_meeting() {
+    MEETINGS.fetch_add((!status::is_in_item()).into(), Relaxed);
+}
+
+pub(crate) fn meetings() -> u64 {
+    MEETINGS.load(Relaxed)
 }
 
 pub(super) fn note_ended_starts(number: usize, count: u64) {

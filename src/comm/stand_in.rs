@@ -1,7 +1,7 @@
 //! The communicators that programs get in place of `MPI_COMM_WORLD` and `MPI_COMM_SELF`.
 
 use super::fence::Fence;
-use super::library::{Handle, constant, unwrapped};
+use super::library::{Handle, Pending, constant, unwrapped};
 use crate::sync::lock;
 use mpi::ffi::{self, MPI_Comm};
 use mpi::topology::SimpleCommunicator;
@@ -17,11 +17,13 @@ pub(crate) struct StandIn {
     pub(super) fence: Option<Mutex<Fence>>,
     communicator: SimpleCommunicator,
     name: &'static CStr,
+    /// The barriers that this rank has joined and not waited for.
+    barriers: Mutex<Vec<Pending>>,
 }
 
-// SAFETY: a program's threads call MPI only as its thread level allows, and the fence has a lock.
+// SAFETY: a program's threads call MPI only as its thread level allows, and all that changes has a lock.
 unsafe impl Send for StandIn {}
-// SAFETY: the handle and the name never change, and the fence has a lock.
+// SAFETY: the handle and the name never change, and all that changes has a lock.
 unsafe impl Sync for StandIn {}
 
 impl StandIn {
@@ -30,7 +32,7 @@ impl StandIn {
         unwrapped(|| {
             let communicator = ranks.duplicate();
             let fence = may_send.then(|| Mutex::new(Fence::new(&communicator)));
-            let this = Self { fence, communicator, name };
+            let this = Self { fence, communicator, name, barriers: Mutex::default() };
             this.restore_name();
             if let Some(key) = WORLD_KEY.filter(|_| name == WORLD) {
                 // SAFETY: the communicator and the key are live.
@@ -53,6 +55,25 @@ impl StandIn {
     pub(super) fn restore_name(&self) {
         // SAFETY: the communicator is live, and the name is a C string.
         unsafe { ffi::PMPI_Comm_set_name(self.raw(), self.name.as_ptr()) };
+    }
+
+    pub(super) fn join_barrier(&self) {
+        let mut request = constant!(RSMPI_REQUEST_NULL);
+        // SAFETY: the communicator is live, and the request has a valid place.
+        unsafe { ffi::PMPI_Ibarrier(self.raw(), &mut request) };
+        lock(&self.barriers).push(Pending(request));
+        self.has_passed_barriers();
+    }
+
+    pub fn has_passed_barriers(&self) -> bool {
+        let mut barriers = lock(&self.barriers);
+        barriers.retain_mut(|barrier| !barrier.is_done());
+        barriers.is_empty()
+    }
+
+    /// For a rank that starts the puppet no more. True once nothing is under way.
+    pub(super) fn keep_closing(&self) -> bool {
+        self.with_fence(Fence::keep_closing).unwrap_or(true) && self.has_passed_barriers()
     }
 
     /// Applies `act` to the fence, if there is one.

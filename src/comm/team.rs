@@ -75,8 +75,7 @@ impl Team {
 
     /// For a rank that starts no more puppets in this team. True once no rank does.
     pub fn keep_closing(&self) -> bool {
-        let is_open = |world: &StandIn| world.with_fence(Fence::keep_closing) == Some(false);
-        lock(&self.worlds).iter().filter(|(_, world)| is_open(world)).count() == 0
+        lock(&self.worlds).iter().filter(|(_, world)| !world.keep_closing()).count() == 0
     }
 
     pub(super) fn close(&self) {

@@ -19,7 +19,7 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
 use std::cell::RefCell;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 /// How long a rank waits before it tells another.
@@ -34,6 +34,8 @@ const PROBE: i32 = 32_766;
 struct Notice {
     /// The number of the meeting at which it waits, or [`ENDED`].
     meeting: u64,
+    /// Whether that meeting is in `MPI_Finalize`.
+    is_finalising: u64,
     pass: u64,
     /// The collectives that it has made with the receiver: as puppets, and as statements.
     collectives: [u64; 2],
@@ -64,8 +66,6 @@ struct Watch {
     /// From each other group.
     groups: Vec<(&'static Span, Inbox<Notice>)>,
     probes: Inbox<probe::Probe>,
-    /// How many meetings this rank has come to.
-    meetings: AtomicU64,
 }
 
 static WATCH: OnceLock<Watch> = OnceLock::new();
@@ -99,7 +99,6 @@ pub(crate) fn start() {
             .map(|other| (other, Inbox::new(Link::new(speaker(other, own, rank), NOTICE))))
             .collect(),
         probes: Inbox::new(Link::new(0, PROBE).anyone()),
-        meetings: AtomicU64::new(0),
     });
     GROUP.set(Some(comm::team().private.duplicate()));
     // Without it the job runs as well, and only a wait that never ends goes unnamed.
@@ -107,10 +106,11 @@ pub(crate) fn start() {
 }
 
 impl Watch {
-    fn tell_next(&self, meeting: u64) {
+    fn tell_next(&self, meeting: u64, is_finalising: bool) {
         let (lines, size) = (activity::lines(), self.own.ranks.len());
         let mut notice = Notice {
             meeting,
+            is_finalising: is_finalising.into(),
             pass: status::pass(),
             collectives: [WORLD, PRIVATE].map(|line| activity::collectives_at_most(&lines[line])),
             sent: activity::sent_at_most(),
@@ -157,27 +157,41 @@ fn group() -> Link {
 
 /// Waits for every rank of the group, so that one which can never come says why.
 pub(crate) fn meet() {
-    let Some(watch) = WATCH.get().filter(|_| !status::is_in_item()) else { return };
-    let meeting = watch.meetings.fetch_add(1, Relaxed) + 1;
-    let (mut barrier, lull, mut has_told) = (group().start_barrier(), Lull::new(), false);
+    if WATCH.get().is_some() && !status::is_in_item() {
+        activity::note_meeting();
+        let mut barrier = group().start_barrier();
+        await_meeting(Meeting::Statement, || barrier.is_done());
+    }
+}
+
+/// Where all ranks of a group wait for each other.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Meeting {
+    Statement,
+    Finalize,
+}
+
+/// Waits for the meeting that this rank has last come to. If that takes long, it tells the next rank.
+pub(crate) fn await_meeting(kind: Meeting, mut is_over: impl FnMut() -> bool) {
+    let watch = WATCH.get().filter(|_| !status::is_in_item());
+    let meeting = activity::meetings();
+    let lull = Lull::new();
+    let mut untold = watch;
     comm::wait_gently(|| {
-        if lull.length() > QUIET && !std::mem::replace(&mut has_told, true) {
-            watch.tell_next(meeting);
+        if let Some(watch) = untold.take_if(|_| lull.length() > QUIET) {
+            watch.tell_next(meeting, kind == Meeting::Finalize);
         }
         comm::team().advance_fences();
-        barrier.is_done().then_some(())
+        is_over().then_some(())
     });
-    watch
-        .ring
-        .iter()
-        .filter(|ring| ring.peek().is_some_and(|notice| notice.meeting <= meeting))
-        .for_each(|ring| _ = ring.take());
+    let Some(ring) = watch.and_then(|watch| watch.ring.as_ref()) else { return };
+    while ring.peek().is_some_and(|notice| notice.meeting <= meeting) && ring.take().is_some() {}
 }
 
 /// Says that this rank's statements and puppets have ended.
 pub(crate) fn leave() {
     if let Some(watch) = WATCH.get() {
-        watch.tell_next(ENDED);
+        watch.tell_next(ENDED, false);
         let asked = activity::pair_lines().iter().map(|line| line.is_asked_for.load(Relaxed));
         let own: Vec<_> = asked.chain([comm::instance::may_be_sending()]).map(u8::from).collect();
         let mut flags = own.repeat(2).into_boxed_slice();

@@ -20,7 +20,7 @@ impl Watch {
             std::thread::sleep(PERIOD);
             let notices: Vec<_> = self.groups.iter().map(|(_, inbox)| inbox.peek()).collect();
             let ring = self.ring.as_ref().and_then(|ring| ring.peek());
-            let ring = ring.filter(|notice| notice.meeting > self.meetings.load(Relaxed));
+            let ring = ring.filter(|notice| notice.meeting > activity::meetings());
             let now = activity::call()
                 .map(|call| (activity::need(), call, ring, notices, self.starved_group()));
             looks = if now.is_some() && now == before { looks + 1 } else { 0 };
@@ -39,7 +39,11 @@ impl Watch {
             let Some(notice) = ring else { continue };
             let (other, pass) =
                 ((self.rank + self.own.ranks.len() - 1) % self.own.ranks.len(), notice.pass);
-            let has = if notice.meeting == ENDED { "has ended" } else { "has left its loop" };
+            let has = match notice {
+                Notice { meeting: ENDED, .. } => "has ended",
+                Notice { is_finalising: 0, .. } => "has left its loop",
+                _ => "has called MPI_Finalize",
+            };
             let when = if pass > 0 { format!(" in pass {pass}") } else { String::new() };
             if needs_rank(need, notice) && status::TERMINATING.load(Relaxed) {
                 fatal::die_with(
@@ -50,7 +54,8 @@ impl Watch {
                 );
             } else if needs_rank(need, notice) {
                 let help = "A loop's controller must return on every rank that communicates, in the same pass";
-                let help = if pass > 0 { format!(". {help}") } else { String::new() };
+                let is_in_loop = pass > 0 && notice.is_finalising == 0;
+                let help = if is_in_loop { format!(". {help}") } else { String::new() };
                 fatal::die(format_args!(
                     "it waits for ever in {call}: rank {other} {has}{when} without its part in that{help}"
                 ));

@@ -157,11 +157,12 @@ fn a_controller_that_returns_on_only_some_ranks() {
 }
 
 #[test]
-fn a_slow_rank_is_not_taken_for_one_that_has_ended() {
+fn a_slow_rank_is_told_from_one_that_has_ended() {
     // Rank 0 ends at once, and rank 1 waits for both the others.
     let sim = c(r#"int main(int n, char** words) {
       int rank, x[3]; MPI_Request requests[3];
-      MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+      MPI_Init(0, 0), MPI_Comm_rank(MPI_COMM_WORLD, &rank), MPI_Barrier(MPI_COMM_WORLD);
+      if (!strcmp(words[1], "never")) return rank ? MPI_Barrier(MPI_COMM_WORLD) : MPI_Finalize();
       if (rank == 2) sleep(3);
       if (rank != 1) return MPI_Send(x, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
       MPI_Irecv(x, 1, MPI_INT, 0, 99, MPI_COMM_WORLD, requests);
@@ -174,7 +175,13 @@ fn a_slow_rank_is_not_taken_for_one_that_has_ended() {
     }"#);
     let case = Case::new(&[("sim.c", &sim), ("w.hwl", "sim = ./sim $how\nworld:\n  sim\n")]);
     let program = case.build("w.hwl", Mpi::OpenMpi);
-    for run in side_by_side(|how| program.on(3, how), ["how=early", "how=among", "how=late"]) {
+    let [never, slow @ ..] =
+        side_by_side(|how| program.on(3, how), ["how=never", "how=early", "how=among", "how=late"]);
+    is_named_once(
+        &never,
+        "in MPI_Barrier: rank 0 has called MPI_Finalize without its part in that",
+    );
+    for run in slow {
         run.prints("done");
     }
 }

@@ -135,7 +135,9 @@ int main(int argc, char** argv) {
   if (value == 100) session();
 #endif
   leave_messages(), sum(MPI_COMM_WORLD), send_late(data);
+  if (rank == 2) usleep(100000), fclose(fopen(argv[1], "w"));
   MPI_Finalize(), MPI_Finalized(&after);
+  if (rank == 0) SAY("removed %d", !remove(argv[1]));
   memset(buffer, 0, room), memset(data, 0, LARGE * sizeof *data);
   SAY("initialised %d, level %d, %d barriers, finalised %d", before, level, barriers, after);
 }

@@ -12,6 +12,7 @@ const SENDS: u32 = 2;
 const INITIALISES: u32 = 4;
 const THREADS: u32 = 8;
 const LIBRARIES: u32 = 16;
+const RUNS_TO_END: u32 = 32;
 
 /// The bits for the program `object`, which has `symbols` and is linked as `settings` say.
 pub fn of(object: &Path, symbols: &Symbols, settings: &Settings, is_static: bool) -> u32 {
@@ -46,6 +47,7 @@ pub fn of(object: &Path, symbols: &Symbols, settings: &Settings, is_static: bool
         (INITIALISES, is_opaque || initialises || imports(symbols, &["session_init"])),
         (THREADS, may_ask_for_multiple),
         (LIBRARIES, has_libraries),
+        (RUNS_TO_END, !is_python && !symbols.imports(|name| name.contains("henson_yield"))),
     ];
     bits.into_iter().filter(|bit| bit.1).map(|bit| bit.0).sum()
 }

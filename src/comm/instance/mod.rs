@@ -41,6 +41,8 @@ const HAS_SESSIONS: u32 = 1 << 7;
 const HAS_SETTINGS: u32 = 1 << 8;
 /// MPI may still read its memory.
 const HAS_LEFT_SENDS: u32 = 1 << 9;
+/// All ranks are known to run this start to its end, so they can wait for each other there.
+const HAS_MET: u32 = 1 << 10;
 
 /// How many live instances have shared libraries.
 static LIBRARY_USERS: AtomicUsize = AtomicUsize::new(0);
@@ -252,6 +254,19 @@ impl Instance {
         });
     }
 
+    /// The program makes a collective call that no rank of `communicator` leaves before all have come.
+    #[inline]
+    pub fn note_synchronising(&self, communicator: Handle) {
+        let is_world = self.world_if_any().is_some_and(|world| world.handle() == communicator);
+        if is_world
+            && self.may(MpiUse::RUNS_TO_END)
+            && self.may(MpiUse::INITIALISES)
+            && status::size() > 1
+        {
+            self.set(HAS_MET);
+        }
+    }
+
     pub fn note_request(&self) {
         self.set(HAS_REQUESTS);
     }
@@ -346,6 +361,16 @@ impl Instance {
         error
     }
 
+    /// Joins the barrier that ends `MPI_Finalize`, if this start has one. A rank that ends without
+    /// that call joins too, and does not wait.
+    pub fn join_last_barrier(&self) -> Option<&StandIn> {
+        let world = self.world_if_any().filter(|_| self.is(HAS_MET))?;
+        activity::note_meeting();
+        self.state.fetch_and(!HAS_MET, Relaxed);
+        world.join_barrier();
+        Some(world)
+    }
+
     /// Those of shared libraries on `MPI_COMM_SELF` stay until later, unless it `ends_libraries`.
     fn delete_attributes(&self, ends_libraries: bool) -> c_int {
         let delete = |stand_in: Option<&StandIn>, includes_shared: bool| {
@@ -410,6 +435,7 @@ impl Instance {
         library::abandon_call();
         activity::abandon_call();
         unwrapped(|| {
+            self.join_last_barrier();
             if exit.keeps_globals && !exit.has_failed && !self.is_finalised() {
                 self.reach_fences(true);
                 return false;

@@ -155,15 +155,12 @@ pub(super) struct Unfinished(Vec<(Handle, Request)>);
 
 impl Unfinished {
     /// Cancels the receives of `owner`, and frees its complete requests. A shared library may
-    /// start its persistent requests again, so `keeps_persistent` leaves those.
+    /// start its persistent requests again, so with `keeps_persistent` those are only made inactive.
     pub fn collect(owner: usize, keeps_persistent: bool) -> Self {
         let mut own: Vec<_> = {
             let mut table = lock(&TABLE);
             let Table { live, orphans, .. } = &mut *table;
-            let is_taken = |request: &Request| {
-                request.owner == owner && !(keeps_persistent && request.is_persistent)
-            };
-            let live = live.extract_if(|_, (_, request)| is_taken(request));
+            let live = live.extract_if(|_, (_, request)| request.owner == owner);
             live.map(|(handle, (_, request))| (handle, request))
                 .chain(orphans.extract_if(.., |(_, request)| request.owner == owner))
                 .collect()
@@ -174,6 +171,10 @@ impl Unfinished {
                 unsafe { ffi::PMPI_Cancel(&mut handle.raw()) };
                 while !is_complete(handle) {}
             }
+        }
+        for (handle, request) in own.extract_if(.., |own| keeps_persistent && own.1.is_persistent) {
+            Pending(handle.raw()).is_done();
+            note_started(handle, Request { owner: 0, ..request });
         }
         own.retain(|&(handle, _)| !free_if_complete(handle));
         Self(own)

@@ -18,11 +18,13 @@ use super::handles::Kind;
 use super::hooks::henson_mpi_abort;
 use super::leftovers::Thing;
 use super::puppet::Puppet;
+use crate::comm::activity::Need;
 use crate::comm::instance::attributes::{self, Attribute};
 use crate::comm::instance::{buffer, quarantine};
 use crate::comm::library::{self, Handle, constant};
 use crate::comm::{self, Instance, activity, stand_in};
 use crate::fatal;
+use crate::stall::{self, Meeting};
 use invocation::{Arguments, Invocation};
 use mpi::ffi::{self, MPI_Count};
 use mpi::traits::AsRaw;
@@ -124,8 +126,11 @@ fn serve(call: &mut Invocation, signature: &Signature, instance: &'static Instan
     }
     let error = match signature.role {
         Role::Other => call.forward(),
-        Role::Collective => {
+        Role::Collective { synchronises } => {
             let communicator = call.communicator(signature.communicators[0]);
+            if synchronises {
+                instance.note_synchronising(communicator);
+            }
             activity::collective_on(signature.name, communicator, || call.forward())
         }
         Role::Message(message) => messages::send_or_receive(call, signature, message, instance),
@@ -156,7 +161,7 @@ fn serve_rare(call: &mut Invocation, role: Role, instance: &'static Instance) ->
         Role::InitThread => call.answer(3, instance.initialise(call.int(2))),
         Role::Initialized => call.answer(0, c_int::from(instance.is_initialised())),
         Role::QueryThread => call.answer(0, instance.thread_level()),
-        Role::Finalize => instance.finalise(),
+        Role::Finalize => finalise(instance),
         Role::Finalized => call.answer(0, c_int::from(instance.is_finalised())),
         Role::Cancel => messages::cancel(call),
         Role::FreeRequest => messages::free_request(call),
@@ -217,6 +222,17 @@ fn serve_rare(call: &mut Invocation, role: Role, instance: &'static Instance) ->
     }
 }
 
+fn finalise(instance: &Instance) -> c_int {
+    let error = instance.finalise();
+    // Old programs read each other's files after this call.
+    if let Some(world) = instance.join_last_barrier() {
+        activity::waiting(c"MPI_Finalize", Need::Unknown, || {
+            stall::await_meeting(Meeting::Finalize, || world.has_passed_barriers())
+        });
+    }
+    error
+}
+
 fn get_attribute(call: &mut Invocation) -> c_int {
     let error = call.forward();
     let is_missing = error == 0 && call.read::<c_int>(3) == Some(0);
@@ -248,7 +264,7 @@ fn note_made(
         return;
     }
     // The communicator of a nonblocking call cannot be looked at yet.
-    if kind == Kind::Communicator && matches!(signature.role, Role::Collective) {
+    if kind == Kind::Communicator && matches!(signature.role, Role::Collective { .. }) {
         activity::note_made(handle);
     }
     if let Some(puppet) = Puppet::current().filter(|_| instance.owns_handles()) {

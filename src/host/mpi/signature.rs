@@ -9,6 +9,9 @@ const COLLECTIVES: &str = "Barrier Bcast Gather Gatherv Scatter Scatterv Allgath
     Neighbor_alltoallw Comm_dup Comm_dup_with_info Comm_split Comm_split_type Comm_create Cart_create Cart_sub Graph_create \
     Dist_graph_create Dist_graph_create_adjacent Intercomm_merge File_open Win_create Win_allocate Win_allocate_shared Win_create_dynamic";
 
+/// Those among them that no rank leaves before all have come.
+const SYNCHRONISING: &str = "Barrier Allreduce Allgather Alltoall Comm_dup Comm_split Comm_split_type Cart_create File_open";
+
 /// The constructors of datatypes whose names do not start with `Type_create_`.
 const TYPE_CONSTRUCTORS: &str =
     "Type_contiguous Type_vector Type_hvector Type_indexed Type_hindexed Type_struct Type_dup";
@@ -35,7 +38,10 @@ pub(super) enum Role {
     Finalize,
     Finalized,
     Abort,
-    Collective,
+    /// If it `synchronises`, no rank leaves it before all have come.
+    Collective {
+        synchronises: bool,
+    },
     Message(Message),
     /// It may complete requests. They come first, or after their count if it `has_count`.
     Complete {
@@ -194,7 +200,9 @@ fn role(stem: &str, parameters: &[(&str, &str)], is_large: bool) -> Role {
         "Session_init" => Role::StartSession,
         "Group_from_session_pset" => Role::GroupOfSet,
         "Session_get_pset_info" => Role::DescribeSet,
-        _ if is_among(COLLECTIVES, stem) => Role::Collective,
+        _ if is_among(COLLECTIVES, stem) => {
+            Role::Collective { synchronises: is_among(SYNCHRONISING, stem) }
+        }
         _ => Role::Other,
     }
 }
