@@ -2,8 +2,9 @@
 
 use crate::failure::Failure;
 use crate::log::Sink;
+use crate::process::{parent, zygote};
 use crate::status::{self, PLACE, Whereabouts};
-use crate::{comm, output};
+use crate::{comm, output, signals};
 use std::fmt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -11,13 +12,15 @@ use std::time::{Duration, Instant};
 
 /// The job is ending as it means to.
 pub(crate) static LEAVING: AtomicBool = AtomicBool::new(false);
+/// The cause of its end has been shown.
+pub(crate) static HAS_SPOKEN: AtomicBool = AtomicBool::new(false);
 /// Gives the name of the puppet that this thread works for.
 pub(crate) static CALLING: OnceLock<fn() -> Option<&'static str>> = OnceLock::new();
 /// Keeps the cause of the job's end for a later run.
 pub(crate) static RECORD: OnceLock<fn(fmt::Arguments)> = OnceLock::new();
 
 /// Shows the puppet or step that this thread works for, and a colon.
-struct Culprit;
+pub(crate) struct Culprit;
 
 impl fmt::Display for Culprit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -39,11 +42,23 @@ pub(crate) fn die_with(code: i32, message: fmt::Arguments) -> ! {
     abort(if code & 0xff == 0 { 1 } else { code })
 }
 
+/// Ends the process for a `cause` that names its own culprit, after a `last_act`.
+pub(crate) fn die_of(cause: &str, last_act: impl FnOnce()) -> ! {
+    RECORD.get().inspect(|record| record(format_args!("{cause}")));
+    signals::set_alarm(10, libc::SIG_DFL);
+    announce(format_args!("{cause}{Whereabouts}"));
+    last_act();
+    abort(1)
+}
+
 pub(crate) fn last_words(cause: fmt::Arguments) {
     await_turn();
     RECORD.get().inspect(|record| record(format_args!("{Culprit}{cause}")));
     announce(format_args!("{Culprit}{cause}{Whereabouts}"));
 }
+
+/// How long the handler of a crash may make no progress.
+pub(crate) const HANDLER_SECONDS: u32 = 4;
 
 /// How long the work that ran ahead of a failure has to end by itself.
 const GRACE: Duration = Duration::from_secs(1);
@@ -85,7 +100,7 @@ fn await_turn() {
         }
         std::thread::sleep(Duration::from_millis(20));
         // SAFETY: no precondition. The alarm that guards a crash's handler starts anew.
-        unsafe { libc::alarm(if libc::alarm(0) > 0 { 10 } else { 0 }) };
+        unsafe { libc::alarm(if libc::alarm(0) > 0 { HANDLER_SECONDS } else { 0 }) };
     }
     // Another thread is reporting an earlier failure.
     while LEAVING.load(Relaxed) && matches!(Sink::current().last_turn(), Some(Err(_))) {
@@ -106,30 +121,39 @@ pub(crate) fn report(failure: &Failure) {
 fn announce(message: fmt::Arguments) {
     LEAVING.store(true, Relaxed);
     output::flush();
+    // A member's rank says what has become of it.
+    if parent::exists() {
+        parent::tell_cause(message);
+        return crate::trace::finish();
+    }
     crate::trace::fail(message);
     // When many ranks fail alike, the first ends the job before the others have spoken.
     let rank = PLACE.get().map_or(0, |place| place.rank);
     let turn = u64::from(usize::BITS - rank.leading_zeros()).min(5);
     std::thread::sleep(Duration::from_millis(400 * turn));
     status::say(format_args!("error: {message}"));
+    HAS_SPOKEN.store(true, Relaxed);
 }
 
-/// Ends every rank.
+/// Ends every rank, or in a member's process only that.
 pub(crate) fn abort(code: i32) -> ! {
-    // SAFETY: flushes the C library's own streams. The alarm ends us if another thread holds one, or MPI, for good.
-    unsafe {
-        libc::alarm(10);
-        libc::fflush(std::ptr::null_mut());
-    }
+    let code = if status::TERMINATING.load(Relaxed) { status::TERMINATED } else { code };
+    zygote::finish();
+    // The alarm ends us if another thread holds a stream, or MPI, for good.
+    signals::set_alarm(10, libc::SIG_DFL);
+    // SAFETY: flushes the C library's own streams.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
     let_the_launcher_read();
-    comm::abort(code);
+    if !parent::exists() {
+        comm::abort(code);
+    }
     // SAFETY: ends the process, with no destructor run under other threads' feet.
     unsafe { libc::_exit(code) }
 }
 
 /// A launcher that learns of an abort throws away the output that it has not yet passed on.
 pub(crate) fn let_the_launcher_read() {
-    if crate::launcher::started_several().is_some() {
+    if crate::launcher::has_started_several() {
         std::thread::sleep(Duration::from_millis(100));
     }
 }

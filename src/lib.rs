@@ -10,6 +10,8 @@
 mod abi;
 mod bytes;
 mod comm;
+mod duration;
+mod environment;
 mod exec;
 mod failure;
 mod farm;
@@ -24,6 +26,7 @@ mod nodes;
 mod ops;
 mod output;
 mod params;
+mod process;
 pub mod puppet;
 mod signals;
 mod stack;
@@ -156,11 +159,12 @@ pub mod runtime {
     pub use crate::farm::cargo::{Cargo, Form};
     pub use crate::farm::ensemble::{ensemble, share_items, share_value};
     pub use crate::farm::failed::Failed;
+    pub use crate::farm::isolated::attempts::recoverable;
     pub use crate::farm::items::{run_items, unrecorded};
     pub use crate::farm::placement::{Costed, Machine};
     #[cfg(feature = "mpi")]
     pub use crate::farm::remote::{COMMAND, placed, placed_command};
-    pub use crate::farm::{Ask, Role, Task};
+    pub use crate::farm::{Ask, Isolation, Members, Role, Task};
     pub use crate::function_program;
     pub use crate::host::builtin::*;
     pub use crate::host::control::{agree_on_lost_arrays, end_loop};

@@ -1,6 +1,7 @@
 //! The job's standard streams. Its output is C's stream, so that all languages share it.
 
-use crate::sync::lock;
+use crate::process::parent::{self, Topic};
+use crate::sync::{CRASHED, lock};
 use std::cell::Cell;
 use std::ffi::c_char;
 use std::fs::File;
@@ -16,6 +17,7 @@ thread_local! {
 
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
+    fn ftrylockfile(stream: *mut libc::FILE) -> i32;
 }
 
 /// The job's standard output, while the main thread runs a puppet that has its own.
@@ -47,13 +49,18 @@ pub(crate) fn note_loss() {
 }
 
 /// `descriptor` is one of the job's own, which stay open.
-fn write_all(descriptor: RawFd, text: &[u8]) -> bool {
+pub(crate) fn write_all(descriptor: RawFd, text: &[u8]) -> bool {
     // SAFETY: the descriptor is open, and is not closed here.
     ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) }).write_all(text).is_ok()
 }
 
 pub(crate) fn write(stream: Stream, text: &[u8]) {
-    if stream == Stream::Error {
+    if parent::exists() {
+        return parent::tell_text(
+            if stream == Stream::Error { Topic::Error } else { Topic::Output },
+            text,
+        );
+    } else if stream == Stream::Error {
         write_all(crate::status::STDERR.load(Relaxed), text);
         return;
     }
@@ -61,6 +68,7 @@ pub(crate) fn write(stream: Stream, text: &[u8]) {
         Some(own) if !HAS_LENT.get() => {
             HAS_FAILED.fetch_or(!write_all(own.as_raw_fd(), text), Relaxed);
         }
+        _ if CRASHED.get().is_some() => _ = (flush(), write_all(libc::STDOUT_FILENO, text)),
         // SAFETY: a valid buffer.
         _ => _ = unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout) },
     }
@@ -80,6 +88,12 @@ pub(crate) fn buffer_by_line() {
 
 /// Flushes standard output; false if any write to it has failed.
 pub(crate) fn flush() -> bool {
-    // SAFETY: the C library's own stream.
-    unsafe { libc::fflush(stdout) == 0 && libc::ferror(stdout) == 0 && !HAS_FAILED.load(Relaxed) }
+    // SAFETY: the C library's own stream. A thread that has crashed leaves it to whoever holds it,
+    // and else keeps it to the end.
+    unsafe {
+        (CRASHED.get().is_none() || ftrylockfile(stdout) == 0)
+            && libc::fflush(stdout) == 0
+            && libc::ferror(stdout) == 0
+            && !HAS_FAILED.load(Relaxed)
+    }
 }

@@ -37,3 +37,32 @@ fn give_signals_a_stack() {
         }
     }
 }
+
+/// Ends the process as `signal` does by default, once the handler that calls this has returned.
+pub(crate) fn raise_by_default(signal: i32) {
+    // SAFETY: no precondition.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
+    }
+}
+
+/// Has `handler` called in `seconds`, whatever a program has made of SIGALRM.
+pub(crate) fn set_alarm(seconds: u32, handler: libc::sighandler_t) {
+    // SAFETY: the handler is the default action, or a function that takes the signal's number.
+    unsafe {
+        libc::signal(libc::SIGALRM, handler);
+        libc::alarm(seconds);
+    }
+}
+
+/// Blocks or unblocks `signal` on this thread, and gives the mask before.
+pub(crate) fn mask(how: i32, signal: i32) -> libc::sigset_t {
+    // SAFETY: all zeros is an empty set.
+    unsafe {
+        let [mut set, mut before]: [libc::sigset_t; 2] = std::mem::zeroed();
+        libc::sigaddset(&mut set, signal);
+        libc::pthread_sigmask(how, &set, &mut before);
+        before
+    }
+}

@@ -33,7 +33,6 @@ thread_local! {
 }
 
 /// Runs `wait`, which is for `what`: some words, and a group or nothing. An outer wait keeps its own words.
-#[cfg(feature = "mpi")]
 pub(crate) fn while_waiting<T>(what: [&'static str; 2], wait: impl FnOnce() -> T) -> T {
     let outer = WAITING.replace(WAITING.get().or(Some(what)));
     let result = wait();
@@ -72,6 +71,8 @@ pub(crate) static PLACE: OnceLock<Place> = OnceLock::new();
 static PASS: AtomicU64 = AtomicU64::new(0);
 /// SIGTERM has come.
 pub(crate) static TERMINATING: AtomicBool = AtomicBool::new(false);
+/// The exit code of a job that it has stopped.
+pub(crate) const TERMINATED: i32 = 128 + libc::SIGTERM;
 
 static RANK: AtomicI64 = AtomicI64::new(0);
 static SIZE: AtomicI64 = AtomicI64::new(1);

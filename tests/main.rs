@@ -1,6 +1,7 @@
 //! One test program, so that all tests share the machine's cores.
 
 mod ahead;
+mod alone;
 mod api;
 mod builds;
 mod cluster;

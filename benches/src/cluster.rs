@@ -66,25 +66,28 @@ pub fn fans(bench: &Bench, python: Option<&Path>) {
 }
 
 pub fn members(bench: &Bench) {
-    bench.must("henson build members.hwl --mpi mpich -o members.static && mpicc.mpich -O2 bare.c -o bare.plain");
+    bench.must("henson build members.hwl --mpi mpich -o members.static");
+    bench.must("mpicc.mpich -O2 bare.c -o bare.plain && cc -O2 idle.c -o idle.plain");
     table(
-        "Starting and ending a member that only initialises MPI",
-        &["Its ranks", "In an ensemble", "With `mpiexec`", "Times faster"],
+        "Starting and ending a member that does nothing, or only initialises MPI",
+        &["Member", "In the job's processes", "In its own", "Started from a shell"],
     );
-    for (width, ranks) in [(1, 1), (2, 2)] {
+    let by_launcher = |width| format!("{MPIEXEC} -n {width} ./bare.plain");
+    let rows = [
+        ("No MPI", 1, "has_mpi=false", "seq 1000 | xargs -n 1 ./idle.plain".into(), 1000),
+        ("MPI, 1 rank", 1, "width=1", by_launcher(1), 1),
+        ("MPI, 2 ranks", 2, "width=2", by_launcher(2), 1),
+    ];
+    for (name, ranks, arguments, peer, starts) in rows {
+        let line = format!("{MPIEXEC} -n {ranks} ./members.static {arguments}");
         let times = race(&[
+            Box::new(|| number(&bench.must(&line), "")),
             Box::new(|| {
-                number(
-                    &bench.must(&format!("{MPIEXEC} -n {ranks} ./members.static width={width}")),
-                    "",
-                )
+                number(&bench.must(&format!("{line} --keep-going n={}", starts.max(10))), "")
             }),
-            Box::new(|| Some(bench.time(&format!("{MPIEXEC} -n {width} ./bare.plain")))),
+            Box::new(|| Some(bench.time(&peer) / f64::from(starts))),
         ]);
-        row(
-            &width.to_string(),
-            [duration(times[0]), duration(times[1]), ratio(times[1], times[0])],
-        );
+        row(name, times.into_iter().map(duration));
     }
 }
 

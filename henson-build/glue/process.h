@@ -8,8 +8,9 @@ C_LINKAGE void henson_stream_closing(void* stream);
 C_LINKAGE int henson_descriptor_opened(int descriptor);
 C_LINKAGE void henson_descriptor_closing(int descriptor);
 C_LINKAGE void henson_thread_starting(void);
+C_LINKAGE void henson_thread_started(uintptr_t thread);
 C_LINKAGE void henson_will_change(int what);
-enum { FOLDER, STREAMS };
+enum { FOLDER, STREAMS, VARIABLES };
 
 /* Hooks `name`: `before`, and then the result of `after` on what the library's own function gives.
  */
@@ -36,15 +37,20 @@ HOOK(long, __getdelim, (void** line, size_t* size, int end, void* from)) {
 }
 AROUND(long, getline, (void** line, size_t* size, void* from), (line, size, from),
        henson_handed_over(*line), given)
-AROUND(int, putenv, (char* setting), (setting), henson_handed_over(setting), given)
+AROUND(int, putenv, (char* setting), (setting),
+       (henson_will_change(VARIABLES), henson_handed_over(setting)), given)
 AROUND(int, pthread_create, (void* thread, void* how, void* run, void* argument),
-       (thread, how, run, argument), henson_thread_starting(), given)
+       (thread, how, run, argument), henson_thread_starting(),
+       (given || (henson_thread_started(*(uintptr_t*)thread), 0), given))
 
 #ifdef __cplusplus
 /* Only `new[]`: the library itself frees much of what plain `new` has given. */
 C_LINKAGE void* plain_new(size_t size) __asm__("_Znwm");
 HOOK(void*, _Znam, (size_t size)) { return henson_allocated(plain_new(size), size); }
-AROUND(int, _ZNSt6thread6detachEv, (void* thread), (thread), henson_thread_starting(), given)
+AROUND(int, _ZNSt6thread6detachEv, (void* thread), (thread),
+       (henson_thread_starting(),
+        *(uintptr_t*)thread && (henson_thread_started(*(uintptr_t*)thread), 0)),
+       given)
 #endif
 
 /* Files. A puppet may flush its standard streams and point them elsewhere, but not close them. */
@@ -95,6 +101,54 @@ HOOK(void, setbuf, (void* stream, char* buffer)) {
 
 AROUND(int, chdir, (const char* path), (path), henson_will_change(FOLDER), given)
 AROUND(int, fchdir, (int folder), (folder), henson_will_change(FOLDER), given)
+
+AROUND(int, setenv, (const char* name, const char* value, int replaces), (name, value, replaces),
+       henson_will_change(VARIABLES), given)
+AROUND(int, unsetenv, (const char* name), (name), henson_will_change(VARIABLES), given)
+AROUND(int, clearenv, (void), (), henson_will_change(VARIABLES), given)
+
+/* Options. Only a call with an index of 0 makes the library forget another run's. */
+#ifdef HENSON_GETOPT
+C_LINKAGE int henson_getopt_has_begun, option_index __asm__("optind");
+#define PARSES_OPTIONS(name)                                                                  \
+  REAL(int, name, (int, char**, const char*, void*, int*));                                   \
+  HOOK(int, name, (int count, char** words, const char* letters, void* longer, int* which)) { \
+    if (!henson_getopt_has_begun++) {                                                         \
+      int index = option_index;                                                               \
+      option_index = 0, real_##name(1, words, letters, longer, which), option_index = index;  \
+    }                                                                                         \
+    return real_##name(count, words, letters, longer, which);                                 \
+  }
+PARSES_OPTIONS(getopt)
+PARSES_OPTIONS(__posix_getopt)
+PARSES_OPTIONS(getopt_long)
+PARSES_OPTIONS(getopt_long_only)
+#endif
+
+/* Signals and timers. This is `struct sigaction` and its flags, on x86-64 and AArch64 alike. */
+struct action {
+  void* handle;
+  unsigned long mask[16];
+  int flags;
+  void* restorer;
+};
+enum { RESTARTS = 0x10000000, ONCE_AND_NESTED = (int)0xc0000000 };
+C_LINKAGE int henson_sigaction(int number, const struct action* wanted, struct action* before);
+C_LINKAGE void henson_will_set_timer(int timer);
+
+HOOK(int, sigaction, (int number, const struct action* wanted, struct action* before)) {
+  return henson_sigaction(number, wanted, before);
+}
+#define SETS_HANDLER(name, flags)                                                  \
+  HOOK(void*, name, (int number, void* handle)) {                                  \
+    struct action wanted = {handle, {0}, flags, 0}, before;                        \
+    return henson_sigaction(number, &wanted, &before) ? (void*)-1 : before.handle; \
+  }
+SETS_HANDLER(signal, RESTARTS)
+SETS_HANDLER(__sysv_signal, ONCE_AND_NESTED)
+AROUND(unsigned, alarm, (unsigned seconds), (seconds), henson_will_set_timer(0), given)
+AROUND(int, setitimer, (int timer, void* wanted, void* before), (timer, wanted, before),
+       henson_will_set_timer(timer), given)
 
 /* Random numbers, in the sequences that a process of its own would get. */
 REAL(int, initstate_r, (unsigned, char*, size_t, void*));
@@ -163,20 +217,51 @@ HOOK(char*, strtok, (char* text, const char* ends)) {
 
 /* Standard streams of its own, on the buffers that all share, keep their formats apart. */
 #if defined(__cplusplus) && !defined(HENSON_COUT)
+#include <istream>
 #include <new>
 #include <ostream>
 
-#define OWN_STREAM(name, symbol)                                    \
-  extern std::ostream shared_##name __asm__("henson_real." symbol); \
-  alignas(std::ostream) char own_##name[sizeof(std::ostream)] __asm__(symbol);
-OWN_STREAM(out, "_ZSt4cout")
-OWN_STREAM(err, "_ZSt4cerr")
-OWN_STREAM(log, "_ZSt4clog")
+#define OWN_STREAM(type, name, symbol)                           \
+  extern std::type shared_##name __asm__("henson_real." symbol); \
+  alignas(std::type) char own_##name[sizeof(std::type)] __asm__(symbol);
+OWN_STREAM(istream, in, "_ZSt3cin")
+OWN_STREAM(ostream, out, "_ZSt4cout")
+OWN_STREAM(ostream, err, "_ZSt4cerr")
+OWN_STREAM(ostream, log, "_ZSt4clog")
 
 __attribute__((constructor(101))) static void make_streams() {
   static std::ios_base::Init& library __attribute__((unused)) = *new std::ios_base::Init;
-  new (own_out) std::ostream(shared_out.rdbuf());
+  std::ostream* out = new (own_out) std::ostream(shared_out.rdbuf());
+  (new (own_in) std::istream(shared_in.rdbuf()))->tie(out);
   (new (own_err) std::ostream(shared_err.rdbuf()))->setf(std::ios::unitbuf);
   new (own_log) std::ostream(shared_log.rdbuf());
 }
+#endif
+
+/* File streams. The generated lines wrap each of their constructors that the program calls. */
+#ifdef HENSON_FILE_STREAMS
+#include <fstream>
+
+C_LINKAGE void henson_file_stream_made(std::filebuf* buffer, void (*finish)(std::filebuf*, int));
+
+static void finish_file(std::filebuf* buffer, int closes) {
+  try {
+    closes ? (void)buffer->close() : (void)buffer->pubsync();
+  } catch (...) {
+    /* The stream's destructor would keep quiet too. */
+  }
+}
+
+static inline std::filebuf* buffer_of(std::filebuf* buffer) { return buffer; }
+template <class Stream>
+static std::filebuf* buffer_of(Stream* stream) {
+  return stream->rdbuf();
+}
+
+#define CONSTRUCTS(type, name)                                      \
+  REAL(void, name, (std::type*, void*, void*, void*));              \
+  HOOK(void, name, (std::type * made, void* a, void* b, void* c)) { \
+    real_##name(made, a, b, c);                                     \
+    henson_file_stream_made(buffer_of(made), finish_file);          \
+  }
 #endif

@@ -18,10 +18,20 @@ HOOK(int, __cxa_atexit, (handler * run, void* argument, void* unit)) {
   return (void)unit, !henson_at_exit(run, argument, 1);
 }
 
-/* The puppet's own thread ends when it does; the threads that it starts end by themselves. */
+#ifdef HENSON_OPENMP
+#include "openmp.h"
+#define IS_OPENMP_THREAD as_worker.words[0]
+#else
+#define IS_OPENMP_THREAD 0
+#endif
+
+/* The puppet's own thread ends when it does, and the threads that it starts end by themselves.
+ * OpenMP's outlive it, and have their data reset. */
 REAL(int, __cxa_thread_atexit_impl, (handler*, void*, void*));
 HOOK(int, __cxa_thread_atexit_impl, (handler * run, void* argument, void* unit)) {
-  return henson_at_exit(run, argument, 0) ? 0 : real___cxa_thread_atexit_impl(run, argument, unit);
+  return IS_OPENMP_THREAD || henson_at_exit(run, argument, 0)
+             ? 0
+             : real___cxa_thread_atexit_impl(run, argument, unit);
 }
 HOOK(int, __cxa_thread_atexit, (handler * run, void* argument, void* unit)) {
   return hook___cxa_thread_atexit_impl(run, argument, unit);
@@ -47,6 +57,7 @@ DELETES(_ZdlPvmSt11align_val_t, hook__ZdlPvSt11align_val_t(block, b, 0))
 DELETES(_ZdaPvmSt11align_val_t, hook__ZdaPvSt11align_val_t(block, b, 0))
 
 #include "process.h"
+#include "settings.h"
 
 #ifdef HENSON_RUST_MPI
 /* The mpi crate gives no universe to a program that finds MPI initialised. */
@@ -134,12 +145,24 @@ struct program {
   void (*flush)(void);
   void* (*exception_record)(void);
   int (*in_parallel)(void);
+  void (*exchange)(void*);
+  const char* stateful_libraries;
   unsigned flags, mpi;
 };
 enum { FRESH = 1, FLOATING = 2, CHDIR = 8, GETOPT = 16, SHARED = 32 };
+enum { ENVIRONMENT = 1 << 8, TRUSTED = 1 << 9 };
 
 /* Sealing gives it the puppet's name. */
-#define PROGRAM(flags, mpi)                                                                     \
-  C_LINKAGE const struct program henson_program;                                                \
-  const struct program henson_program = {run,        construct,       destruct, regions, FLUSH, \
-                                         exceptions, omp_in_parallel, flags,    mpi};
+#define PROGRAM(flags, mpi)                                  \
+  C_LINKAGE const struct program henson_program;             \
+  const struct program henson_program = {run,                \
+                                         construct,          \
+                                         destruct,           \
+                                         regions,            \
+                                         FLUSH,              \
+                                         exceptions,         \
+                                         omp_in_parallel,    \
+                                         exchange_settings,  \
+                                         STATEFUL_LIBRARIES, \
+                                         flags,              \
+                                         mpi};

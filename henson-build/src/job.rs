@@ -7,9 +7,9 @@ use crate::native::{self, Build, Role, locals};
 use crate::own;
 use crate::toolchain::Toolchain;
 use crate::toolchain::python::Python;
-use henson_core::Facts;
 use henson_core::diagnostic::Diagnostic;
 use henson_core::ir::{BuildKeys, Name, OwnBuild, Step};
+use henson_core::{Facts, ProgramFacts};
 use henson_project::Project;
 use henson_project::error::Result;
 use henson_project::sources::{Language, SourceFile};
@@ -138,9 +138,18 @@ impl<'a> Job<'a> {
         build.remove_unused();
         let mut facts = Facts::default();
         for found in units.iter().flat_map(|unit| &unit.contents) {
-            facts.mpi_steps.extend(found.uses_mpi.then(|| found.name.clone()));
-            facts.resident_steps.extend(found.is_resident.then(|| found.name.clone()));
-            facts.code.insert(found.name.clone(), found.digest);
+            let (name, uses_mpi) = (|| found.name.clone(), found.uses_mpi);
+            facts.code.insert(name(), found.digest);
+            if found.is_program {
+                let lasting = found.lasting.clone();
+                facts.programs.insert(name(), ProgramFacts { uses_mpi, lasting });
+            } else {
+                facts.mpi_steps.extend(uses_mpi.then(name));
+            }
+            if !found.state.is_empty() {
+                facts.resident_steps.insert(name());
+                facts.state.insert(name(), found.state.clone());
+            }
         }
         Ok((units, facts))
     }

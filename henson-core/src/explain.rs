@@ -308,6 +308,17 @@ impl Page<'_> {
             .join("; ")
     }
 
+    /// Where the items of an ensemble run, and why.
+    fn processes(&self, each: &Each) -> String {
+        match self.plan.isolation(each) {
+            Isolation::Always(reason) => format!("new processes, since {reason}"),
+            Isolation::IfCaught => "the job's processes, since its code leaves nothing in them; \
+                in new ones under `--keep-going` or in a `choice`"
+                .into(),
+            Isolation::Never => "the job's processes, since `isolate = false`".into(),
+        }
+    }
+
     fn spread(&self, each: &Each) -> String {
         let spread = &each.spread;
         match &spread.obstacle {
@@ -315,7 +326,9 @@ impl Page<'_> {
             None => {
                 let mut remark = String::from("items in parallel");
                 remark += &match &spread.cargo {
-                    _ if each.ensemble.is_some() => ", each on ranks of its own".into(),
+                    _ if each.ensemble.is_some() => {
+                        format!(", each on ranks of its own and in {}", self.processes(each))
+                    }
                     _ if !self.plan.runs_once() => String::new(),
                     Err(reason) => format!(", on one rank: {reason}"),
                     Ok(_) if self.plan.moves_items(each) => ", on any rank".into(),

@@ -1,6 +1,6 @@
 //! What the builder of a workflow's native code tells its macro, in one environment variable.
 
-use henson_core::Facts;
+use henson_core::{Facts, ProgramFacts};
 use std::fmt;
 
 pub struct Prebuilt {
@@ -21,6 +21,18 @@ impl Prebuilt {
             match fact {
                 "mpi" => drop(built.facts.mpi_steps.insert(name.into())),
                 "resident" => drop(built.facts.resident_steps.insert(name.into())),
+                "state" => {
+                    let (name, part) = name.split_once(' ')?;
+                    built.facts.state.entry(name.into()).or_default().insert(part.into());
+                }
+                "program" => {
+                    let [name, uses_mpi, lasting] = *name.splitn(3, ' ').collect::<Vec<_>>() else {
+                        return None;
+                    };
+                    let lasting = (!lasting.is_empty()).then(|| lasting.into());
+                    let program = ProgramFacts { uses_mpi: uses_mpi.parse().ok()?, lasting };
+                    built.facts.programs.insert(name.into(), program);
+                }
                 digest => drop(built.facts.code.insert(name.into(), digest.parse().ok()?)),
             }
         }
@@ -30,10 +42,23 @@ impl Prebuilt {
 
 impl fmt::Display for Prebuilt {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Facts { mpi_steps, resident_steps, code } = &self.facts;
+        let Facts { mpi_steps, resident_steps, code, state, programs } = &self.facts;
         write!(f, "{};{}", self.archive.as_deref().unwrap_or_default(), self.stamp)?;
         mpi_steps.iter().try_for_each(|name| write!(f, ";mpi {name}"))?;
         resident_steps.iter().try_for_each(|name| write!(f, ";resident {name}"))?;
+        // These texts are for messages, and may hold a file's name.
+        let plain =
+            |text: &str| text.replace(|letter: char| letter == ';' || letter.is_control(), " ");
+        for (name, parts) in state {
+            parts.iter().try_for_each(|part| write!(f, ";state {name} {}", plain(part)))?;
+        }
+        for (name, ProgramFacts { uses_mpi, lasting }) in programs {
+            write!(
+                f,
+                ";program {name} {uses_mpi} {}",
+                plain(lasting.as_deref().unwrap_or_default())
+            )?;
+        }
         code.iter().try_for_each(|(name, digest)| write!(f, ";{digest} {name}"))
     }
 }

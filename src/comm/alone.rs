@@ -9,6 +9,10 @@ pub fn start(_every_thread_calls: bool) -> (usize, usize) {
     (0, 1)
 }
 
+pub fn has_started() -> bool {
+    false
+}
+
 pub fn split(_groups: Vec<Span>) {}
 
 pub fn finish() {}

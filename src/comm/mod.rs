@@ -32,12 +32,8 @@ mod world;
 
 #[cfg(not(feature = "mpi"))]
 pub(crate) use alone::*;
-use std::sync::atomic::AtomicBool;
 #[cfg(feature = "mpi")]
 pub(crate) use {exchange::*, groups::*, instance::Instance, team::*, waiting::*, world::*};
-
-/// A puppet has called `MPI_Finalize` since this was last cleared.
-pub static IS_FINALISED: AtomicBool = AtomicBool::new(false);
 
 /// What a program may do with MPI, by its imports. `henson-build/src/native/mpi_use.rs` has the same bits.
 #[derive(Clone, Copy)]

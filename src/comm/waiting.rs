@@ -15,10 +15,14 @@ impl Lull {
         self.0.elapsed()
     }
 
-    /// Sleeps for a small part of the lull so far, so that the delay is small beside what was awaited.
-    pub fn doze(&self) {
+    /// A small part of the lull so far, so that the delay is small beside what was awaited.
+    pub fn nap(&self) -> Duration {
         let longest = Duration::from_millis(if self.length().as_secs() > 0 { 5 } else { 1 });
-        std::thread::park_timeout((self.length() / 8).clamp(Duration::from_micros(20), longest));
+        (self.length() / 8).clamp(Duration::from_micros(20), longest)
+    }
+
+    pub fn doze(&self) {
+        std::thread::park_timeout(self.nap());
     }
 
     /// As `doze`, on a core that has nothing else to do: an answer that comes at once is not slept through.

@@ -33,6 +33,13 @@ pub fn start(every_thread_calls: bool) -> (usize, usize) {
     (world.rank() as usize, world.size() as usize)
 }
 
+pub fn has_started() -> bool {
+    let mut answer = 0;
+    // SAFETY: a valid place for the answer, which may be asked for at any time.
+    unsafe { mpi::ffi::PMPI_Initialized(&mut answer) };
+    answer != 0
+}
+
 fn is_static() -> bool {
     // SAFETY: no precondition. The address of the dynamic loader is 0 if there is none.
     unsafe { libc::getauxval(libc::AT_BASE) == 0 }

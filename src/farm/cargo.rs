@@ -165,7 +165,6 @@ impl Cargo {
     }
 
     /// Whether these elements are what a new array has.
-    #[cfg(feature = "mpi")]
     pub(super) fn is_blank(&self, range: Range<usize>) -> bool {
         // SAFETY: cargo is used only while its array is there.
         let mut blocks = unsafe { &*self.bytes(range) }.chunks(256);

@@ -1,9 +1,9 @@
 //! A fan whose items each have ranks of their own, and fresh puppets.
 
-use super::Task;
 use super::cargo::{Cargo, Form};
-use super::member::Widths;
+use super::member::{Widths, apart_from_the_job};
 use super::work::Work;
+use super::{Members, Task};
 use crate::bytes::{Reader, Travels, Writer};
 use crate::comm::collective::{broadcast_array, gather};
 use crate::exec::each::deferring;
@@ -30,8 +30,8 @@ pub unsafe fn ensemble(
     reduced: &[&dyn Reduced],
     cargo: &[Cargo],
 ) -> Outcome {
-    let (puppets, names) = task.members();
-    for puppet in puppets {
+    let Members { puppets, names, .. } = task.members();
+    for puppet in *puppets {
         if puppet.is_suspended() {
             bail!(
                 "puppet `{}` is still running, so an ensemble cannot start it afresh",
@@ -62,8 +62,9 @@ pub unsafe fn ensemble(
             let items = |mut range: Range<i64>| {
                 range.try_for_each(|item| work.item(item, 1, || member(item)))
             };
-            shared_names()
-                .set_aside(|| Spread::new(range, targets, &items, 1).run(&Site::new(true, false)))
+            apart_from_the_job(|| {
+                Spread::new(range, targets, &items, 1).run(&Site::new(true, false))
+            })
         })
     };
     #[cfg(feature = "mpi")]

@@ -2,13 +2,14 @@
 
 use super::failed::KEEP_GOING;
 use super::work::{Work, expect_whole};
-use super::{Ask, Role, Task};
+use super::{Ask, Isolation, Members, Role, Task};
 use crate::bytes::{Reader, Writer};
 use crate::comm::collective::gather;
 use crate::failure::{Failure, Outcome, bail};
-use crate::host::control;
-use crate::host::puppet::{Puppet, shared_names};
+use crate::host::puppet::shared_names;
+use crate::host::{control, redirect};
 use crate::log::{self, Log};
+use crate::process::parent;
 use crate::{comm, fatal, journal, status};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -46,48 +47,36 @@ impl Widths<'_> {
 }
 
 impl Task {
-    pub(crate) fn members(&self) -> (&'static [&'static Puppet], &'static [&'static str]) {
-        match self.role {
-            Role::Ensemble { puppets, names, .. } => (puppets, names),
-            _ => (&[], &[]),
-        }
+    pub(crate) fn members(&self) -> &Members {
+        let Role::Ensemble(members) = &self.role else {
+            unreachable!("only an ensemble has members")
+        };
+        members
     }
 }
 
+/// Runs an ensemble's items on this rank, which see neither the job's shared names nor its input.
+pub(super) fn apart_from_the_job<T>(items: impl FnOnce() -> T) -> T {
+    redirect::without_input(|| shared_names().set_aside(items))
+}
+
 impl Work<'_> {
-    /// This rank's part in an item, among the item's ranks. Its rank 0 gets the text of all,
-    /// and all get the first failure.
-    pub(super) fn member(&self, item: i64) -> Outcome {
-        let (puppets, names) = self.task.members();
-        let carried = self.cargo.last().expect("an ensemble carries its names");
-        // SAFETY: `ensemble` made it of bytes.
-        let carried = unsafe { carried.get_array::<u8>() };
-        shared_names().take_values(names, &mut Reader::new(carried.items(), None));
-        let is_only_caller = matches!(self.task.role, Role::Ensemble { talks: false, .. });
-        puppets.iter().for_each(|puppet| puppet.prepare_mpi(is_only_caller));
-        let run = || {
-            self.ask(Ask::Items(item..item + 1))?;
-            control::stop_all(puppets)?;
-            puppets.iter().try_for_each(|puppet| puppet.renew())?;
-            expect_whole()
-        };
-        let outcome = status::in_item(item, || {
-            journal::cover_threads(true);
-            comm::IS_FINALISED.store(false, Relaxed);
-            let mut log = Log::default();
-            let outcome = if status::rank() == 0 { run() } else { log.capture(run) };
-            // Peers that can need nothing more of this rank are only slow.
-            let is_over = puppets.is_empty() || comm::IS_FINALISED.load(Relaxed);
-            let is_patient = is_over
-                && matches!(self.task.role, Role::Ensemble { talks: false, .. })
-                && KEEP_GOING.load(Relaxed);
-            agree(outcome, &log, is_patient)
-        });
-        if outcome.is_err() {
-            puppets.iter().for_each(|puppet| drop(puppet.renew()));
+    /// Whether its items run in processes of their own.
+    pub(super) fn is_isolated(&self) -> bool {
+        match &self.task.role {
+            Role::Ensemble(Members { isolation: Isolation::Always, .. }) => true,
+            Role::Ensemble(Members { isolation: Isolation::IfCaught, .. }) => self.depth.is_caught,
+            _ => false,
         }
-        journal::cover_threads(false);
-        crate::ops::step::flush();
+    }
+
+    /// This rank's part in an item, among the item's ranks. Its rank 0 gets the text of all, and
+    /// the first failure.
+    pub(super) fn member(&self, item: i64) -> Outcome {
+        let outcome = match self.is_isolated() {
+            true => status::in_item(item, || self.isolated(item)),
+            false => self.in_this_process(item),
+        };
         match outcome {
             Err(failure) if !KEEP_GOING.load(Relaxed) => {
                 Err(failure.within(format_args!("item {item} of the ensemble")))
@@ -95,10 +84,40 @@ impl Work<'_> {
             outcome => outcome,
         }
     }
+
+    pub(super) fn in_this_process(&self, item: i64) -> Outcome {
+        let Members { puppets, called_once, names, talks, .. } = self.task.members();
+        let carried = self.cargo.last().expect("an ensemble carries its names");
+        // SAFETY: `ensemble` made it of bytes.
+        let carried = unsafe { carried.get_array::<u8>() };
+        shared_names().take_values(names, &mut Reader::new(carried.items(), None));
+        puppets.iter().for_each(|puppet| puppet.prepare_mpi(!talks));
+        let run = || {
+            self.ask(Ask::Items(item..item + 1))?;
+            control::stop_all(puppets, called_once)?;
+            puppets.iter().try_for_each(|puppet| puppet.renew())
+        };
+        let outcome = status::in_item(item, || {
+            journal::cover_threads(true);
+            let mut log = Log::default();
+            let outcome = if status::rank() == 0 { run() } else { log.capture(run) };
+            let outcome = expect_whole().and(outcome);
+            let _ = outcome
+                .as_ref()
+                .inspect_err(|failure| parent::tell_cause(format_args!("{failure}")));
+            agree(outcome, &log)
+        });
+        if outcome.is_err() {
+            puppets.iter().for_each(|puppet| drop(puppet.renew()));
+        }
+        journal::cover_threads(false);
+        crate::ops::step::flush();
+        outcome
+    }
 }
 
 /// Collective over an item's ranks, when each has ended it.
-fn agree(outcome: Outcome, log: &Log, is_patient: bool) -> Outcome {
+fn agree(outcome: Outcome, log: &Log) -> Outcome {
     if status::size() == 1 {
         return outcome;
     }
@@ -109,10 +128,9 @@ fn agree(outcome: Outcome, log: &Log, is_patient: bool) -> Outcome {
         fatal::report(&failure);
         fatal::abort(1)
     };
-    if !comm::meet(
-        has_news,
-        outcome.as_ref().err().filter(|_| !is_patient).map(|failure| move || give_up(failure)),
-    ) {
+    // After SIGTERM the others may be writing their checkpoints.
+    let failure = outcome.as_ref().err().filter(|_| !status::TERMINATING.load(Relaxed));
+    if !comm::meet(has_news, failure.map(|failure| move || give_up(failure))) {
         return Ok(());
     }
     let mut writer = Writer::default();

@@ -5,8 +5,10 @@
 //! and which elements it has written.
 
 pub(crate) mod cargo;
+mod copies;
 pub(crate) mod ensemble;
 pub(crate) mod failed;
+pub(crate) mod isolated;
 pub(crate) mod items;
 mod member;
 pub(crate) mod placement;
@@ -59,14 +61,33 @@ pub enum Role {
         moves: bool,
     },
     /// The body of a fan with `ranks`.
-    Ensemble {
-        /// The puppets that start afresh for each item.
-        puppets: &'static [&'static Puppet],
-        /// The shared names that each item starts with.
-        names: &'static [&'static str],
-        /// Whether its ranks communicate other than in one call of one puppet.
-        talks: bool,
-    },
+    Ensemble(Members),
+}
+
+/// What the items of an ensemble run, and how.
+pub struct Members {
+    /// The puppets that start afresh for each item.
+    pub puppets: &'static [&'static Puppet],
+    /// Those of them that an item calls once, and in no loop.
+    pub called_once: &'static [&'static Puppet],
+    /// The shared names that each item starts with.
+    pub names: &'static [&'static str],
+    /// Whether items run in processes of their own.
+    pub isolation: Isolation,
+    /// Whether such a process needs MPI even if it is its item's only one.
+    pub uses_mpi: bool,
+    /// Whether an item's ranks communicate other than in one call of one puppet.
+    pub talks: bool,
+}
+
+/// When the items of an ensemble run in processes of their own.
+pub enum Isolation {
+    /// Their code may leave something in a process.
+    Always,
+    /// Only if the job is to go on after one of them has crashed.
+    IfCaught,
+    /// The fan says so.
+    Never,
 }
 
 /// What a task's function is to do.

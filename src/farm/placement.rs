@@ -79,12 +79,17 @@ fn matches(pattern: &str, host: &str) -> bool {
 
 /// Collective over the job: finds each rank's machine.
 pub(crate) fn survey(machines: &'static [Machine]) {
+    locate(machines, comm::gather_from_job);
+}
+
+/// Finds this process's machine, from which `gather` makes the list of every rank's.
+pub(crate) fn locate(machines: &'static [Machine], gather: fn(u32) -> Vec<u32>) {
     if !machines.is_empty() {
         let host = host();
         let is_ours =
             |machine: &Machine| machine.hosts.iter().any(|pattern| matches(pattern, &host));
         let here = machines.iter().position(is_ours).unwrap_or(machines.len());
-        ROSTER.get_or_init(|| Roster { machines, ranks: comm::gather_from_job(here as u32), here });
+        ROSTER.get_or_init(|| Roster { machines, ranks: gather(here as u32), here });
     }
 }
 

@@ -41,7 +41,7 @@ impl Work<'_> {
     }
 
     fn is_fan(&self) -> bool {
-        matches!(self.task.role, Role::Fan { .. } | Role::Ensemble { .. })
+        matches!(self.task.role, Role::Fan { .. } | Role::Ensemble(_))
     }
 
     pub(super) fn ask(&self, ask: Ask) -> Outcome {
@@ -77,7 +77,8 @@ impl Work<'_> {
 
     /// An item that ended an earlier run is tried again, unless that would end this one too.
     fn recall(&self, key: Key) -> Option<&'static Entry> {
-        journal::find(key).filter(|entry| entry.is_finished || KEEP_GOING.load(Relaxed))
+        let is_left_out = KEEP_GOING.load(Relaxed) && !self.is_isolated();
+        journal::find(key).filter(|entry| entry.is_finished || is_left_out)
     }
 
     fn repeat(&self, entry: &Entry) -> Outcome {
@@ -131,6 +132,13 @@ impl Work<'_> {
         cargo::put_parts(self.cargo, &self.reach(item..item + 1), &mut writer);
         // SAFETY: the cargo is alive.
         Some(unsafe { writer.digest() })
+    }
+
+    /// The parts that another process lacks to run `items`.
+    pub(super) fn parts(&self, items: Range<i64>) -> Vec<Part> {
+        let mut parts = self.reach(items);
+        parts.retain(|(number, range)| !self.cargo[*number].is_blank(range.clone()));
+        parts
     }
 
     /// The parts of sliced arrays that some items may use. Each bound only rises or only falls

@@ -11,6 +11,7 @@ pub(super) extern "C" fn asked(signal: c_int, info: &libc::siginfo_t, _: *mut c_
     unsafe {
         let errno = *libc::__errno_location();
         if info.si_code != libc::SI_TKILL {
+            crate::process::zygote::forward(signal);
             threads().for_each(|thread| _ = libc::pthread_kill(thread, signal));
         } else if threads().next() == Some(libc::pthread_self()) {
             status::say(format_args!("{Doing}{Whereabouts}"));

@@ -27,6 +27,11 @@ fn with_group(groups: &Groups, name: &CStr, merged: bool) -> MPI_Comm {
         return STEPS.world().raw();
     }
     let Some(pair) = groups.pairs.iter().position(|pair| pair.0 == name) else {
+        if crate::process::parent::exists() {
+            fail_puppet(Failure::new(format_args!(
+                "it asked for the group `{name}`, which an item in processes of its own cannot reach; set `isolate = false` on the fan"
+            )));
+        }
         let others: Vec<_> = groups.pairs.iter().map(|pair| format!("`{}`", pair.0)).collect();
         let others = if others.is_empty() { "none".into() } else { others.join(", ") };
         let message = format!("it asked for the group `{name}`; the other groups are: {others}");

@@ -3,7 +3,7 @@
 use super::puppet::{Puppet, shared_names};
 use crate::comm::Combine;
 use crate::comm::collective::allreduce;
-use crate::failure::Outcome;
+use crate::failure::{Outcome, bail};
 use crate::status;
 use crate::store::{Slot, Value};
 use crate::sync::lock;
@@ -81,9 +81,20 @@ fn hash(name: &str) -> u64 {
     hasher.finish()
 }
 
-/// At the end of a group: each suspended puppet gets one resume, in reverse alphabetical order.
-pub(crate) fn stop_all(puppets: &[&'static Puppet]) -> Outcome {
+/// At the end of a group or an item: each suspended puppet gets one resume, in reverse alphabetical
+/// order. One that was `called_once` must end in that by itself, unless the workflow has stopped it.
+pub(crate) fn stop_all(puppets: &[&'static Puppet], called_once: &[&Puppet]) -> Outcome {
     let mut puppets = puppets.to_vec();
     puppets.sort_by_key(|puppet| std::cmp::Reverse(puppet.name()));
-    puppets.iter().try_for_each(|puppet| puppet.stop_now())
+    for puppet in puppets {
+        let must_finish = called_once.iter().any(|once| std::ptr::eq(*once, puppet));
+        if puppet.stop_now()? && must_finish && !puppet.asked_to_stop.get() {
+            let name = puppet.name();
+            bail!(
+                "puppet `{name}` is called once and has only yielded, so it is cut off at its first step. \
+                 To run it to its end, call it under `while {name}:`; to end it there, add `stop({name})`"
+            );
+        }
+    }
+    Ok(())
 }

@@ -1,15 +1,15 @@
 //! Makes crashes, signals and stray exits end the job in order.
 
-use super::asked;
 use super::puppet::Puppet;
-use crate::fatal::{self, LEAVING, die, last_words, let_the_launcher_read};
-use crate::status::TERMINATING;
-use crate::{comm, signals, stack};
+use super::{asked, termination};
+use crate::fatal::{self, Culprit, HAS_SPOKEN, LEAVING, die, last_words, let_the_launcher_read};
+use crate::process::parent;
+use crate::status::{self, Whereabouts};
+use crate::{comm, signals, stack, sync};
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-
-/// How long puppets have to stop after SIGTERM, in seconds.
-const GRACE: u32 = 20;
+use std::io::Write;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 static PROCESS: AtomicU32 = AtomicU32::new(0);
 
@@ -17,26 +17,25 @@ pub(super) fn is_forked_child() -> bool {
     std::process::id() != PROCESS.load(Relaxed)
 }
 
-/// SIGTERM is handled only if there are puppets to tell.
-pub(crate) fn install_handlers(has_puppets: bool) {
+/// SIGTERM is handled only if there are puppets to tell, or children.
+pub(crate) fn install_handlers(puppets: &'static [&'static Puppet], has_children: bool) {
     PROCESS.store(std::process::id(), Relaxed);
     fatal::CALLING.get_or_init(|| || Puppet::calling().map(Puppet::name));
     signals::enrol();
     let handle = |signal, handler: extern "C" fn(c_int, &libc::siginfo_t, *mut c_void)| {
-        // Several steps that ran ahead may crash, and each waits for its turn.
-        let once = if signal == libc::SIGTERM { libc::SA_RESETHAND } else { 0 };
         // SAFETY: an all-zero action is valid, and the handler has the form that the flags name.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
             action.sa_sigaction = handler as usize;
-            action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESTART | once;
+            action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESTART;
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }
     };
     CRASHES.iter().for_each(|&(signal, _)| handle(signal, crashed));
     handle(libc::SIGUSR1, asked::asked);
-    if has_puppets {
-        handle(libc::SIGTERM, terminated);
+    if has_children || !puppets.is_empty() {
+        termination::prepare(puppets);
+        handle(libc::SIGTERM, termination::terminated);
     }
     // SAFETY: a handler that lives for ever. Rust ignores SIGPIPE; the programs that we run do not.
     unsafe {
@@ -54,34 +53,54 @@ const CRASHES: [(c_int, &str); 5] = [
 ];
 
 extern "C" fn crashed(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
-    // SAFETY: the field is plain data; the alarm ends us if the crash has left a lock held.
-    let address = unsafe {
-        libc::alarm(10);
-        info.si_addr() as usize
-    };
+    if is_forked_child() {
+        return signals::raise_by_default(signal);
+    }
+    // SAFETY: the field is plain data.
+    let address = unsafe { info.si_addr() as usize };
     let overflowed = signal == libc::SIGSEGV && stack::is_in_guard(address);
     let cause = match CRASHES.iter().find(|crash| crash.0 == signal) {
         Some((_, cause)) if !overflowed => cause,
         _ if Puppet::current().is_some() => "stack overflow; its `stack` key gives it more",
         _ => "stack overflow; `ulimit -s` gives steps from 64 MiB to 1 GiB",
     };
+    let mut message = [0; 512];
+    let _ = write!(&mut message[..], "{Culprit}{cause}");
+    // Several steps that ran ahead may crash, and each waits for its turn.
+    if !HAS_CRASHED.swap(true, Relaxed) {
+        let _ = FIRST_CRASH.set((signal, message));
+    }
+    // The crash may have left a lock held. This thread waits for none of ours, and the alarm is for
+    // those of the allocator and MPI.
+    sync::CRASHED.set(Some(|| end_at_once(0)));
+    signals::set_alarm(fatal::HANDLER_SECONDS, end_at_once as *const () as usize);
     last_words(format_args!("{cause}"));
     let_the_launcher_read();
     // srun lets the other ranks run on when one dies.
     if crate::launcher::is_srun() {
         comm::abort(128 + signal);
     }
-    // SAFETY: no precondition. The default action ends the process, so that the launcher ends the job.
-    unsafe {
-        libc::signal(signal, libc::SIG_DFL);
-        libc::raise(signal);
-    }
+    // The default action ends the process, so that the launcher ends the job.
+    signals::raise_by_default(signal);
 }
 
-extern "C" fn terminated(_: c_int, _: &libc::siginfo_t, _: *mut c_void) {
-    TERMINATING.store(true, Relaxed);
-    // SAFETY: no precondition.
-    unsafe { libc::alarm(GRACE) };
+static HAS_CRASHED: AtomicBool = AtomicBool::new(false);
+/// Its signal, and its message followed by zeros.
+static FIRST_CRASH: OnceLock<(c_int, [u8; 512])> = OnceLock::new();
+
+/// Names the first crash and ends the process with its signal, by system calls alone.
+extern "C" fn end_at_once(_: c_int) -> ! {
+    let (signal, message) = FIRST_CRASH.get().unwrap_or(&(libc::SIGABRT, [0; 512]));
+    let message = message.split(|&byte| byte == 0).flat_map(<[u8]>::utf8_chunks).next();
+    let message = message.map_or("it crashed", |start| start.valid());
+    fatal::RECORD.get().inspect(|record| record(format_args!("{message}")));
+    if !parent::exists() && !HAS_SPOKEN.load(Relaxed) {
+        status::say(format_args!("error: {message}{Whereabouts}"));
+    }
+    signals::raise_by_default(*signal);
+    signals::mask(libc::SIG_UNBLOCK, *signal);
+    // SAFETY: ends the process, if the signal has not.
+    unsafe { libc::_exit(128 + signal) }
 }
 
 /// Reached by `exit` in a step or a shared library, which must not pass for success.

@@ -81,3 +81,11 @@ mod arch {
         }
     }
 }
+
+impl Environment {
+    pub fn current() -> Self {
+        let current = Self::INITIAL.install();
+        current.install();
+        current
+    }
+}

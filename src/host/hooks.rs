@@ -36,14 +36,15 @@ extern "C" fn henson_at_exit(
 
 #[cfg(feature = "mpi")]
 pub(super) fn henson_mpi_abort(code: c_int) -> ! {
-    // In an ensemble it is the item's failure, which its other ranks may survive.
-    if let Some(puppet) = Puppet::current().filter(|_| status::is_in_item()) {
+    // In an ensemble it is the item's failure. Only processes of the item's own can be ended for it.
+    let ends_item = crate::process::parent::exists() && status::size() > 1;
+    if let Some(puppet) = Puppet::current().filter(|_| status::is_in_item() && !ends_item) {
         puppet.fail(Failure::new(format_args!("it called `MPI_Abort` with code {code}")));
     }
     fatal::die_with(code, format_args!("it called `MPI_Abort` with code {code}"))
 }
 
-/// The puppet is about to change the working directory or a standard stream, which from now on are its own.
+/// The puppet is about to change the working directory, a standard stream or the environment, which from now on are its own.
 #[unsafe(no_mangle)]
 extern "C" fn henson_will_change(what: Change) {
     let has = |puppet: &Puppet| {

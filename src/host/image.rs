@@ -97,4 +97,18 @@ impl Image {
             }
         }
     }
+
+    /// As `restore`, for the thread-local regions alone.
+    ///
+    /// # Safety
+    /// The regions are those of the same program, which is not using these two.
+    pub unsafe fn restore_thread(&self, [plain, own, _]: Bounds, [_, zeroed, _]: Bounds) {
+        let mapped = pages(plain).filter(|_| self.is_mapped[0]).map_or(0, |pages| pages.len());
+        let bytes = &self.bytes[plain[1] - plain[0] - mapped..][..own[1] - own[0]];
+        // SAFETY: the caller's promise.
+        unsafe {
+            rest(own, None).for_each(|part| part.copy_from_slice(bytes));
+            rest(zeroed, None).for_each(|part| part.fill(0));
+        }
+    }
 }

@@ -8,22 +8,28 @@ pub(crate) mod builtin;
 mod communicators;
 pub(crate) mod control;
 pub(crate) mod crash;
+mod file_streams;
 mod floating;
 mod fortran;
 pub(crate) mod function;
+mod handlers;
 #[cfg(feature = "mpi")]
 mod handles;
 mod hooks;
 mod image;
 mod leftovers;
+mod libraries;
 #[cfg(feature = "mpi")]
 mod mpi;
+mod openmp;
 mod options;
 pub(crate) mod program;
 pub(crate) mod puppet;
 pub(crate) mod pure;
 #[cfg(feature = "python")]
 mod python;
-mod redirect;
+pub(crate) mod redirect;
 mod takings;
+mod termination;
+mod threads;
 mod yielding;

@@ -9,20 +9,23 @@ unsafe extern "C" {
     static mut optopt: c_int;
 }
 
+/// Whether this run has called `getopt`. The glue makes the library forget other runs at the first call.
+#[unsafe(export_name = "henson_getopt_has_begun")]
+static mut HAS_BEGUN: c_int = 0;
+
 #[derive(Clone, Copy)]
-pub struct Options(*mut c_char, [c_int; 3]);
+pub struct Options(*mut c_char, [c_int; 4]);
 
 impl Options {
-    /// An index of 0 makes the next call forget what else it knows.
-    pub const INITIAL: Self = Self(std::ptr::null_mut(), [0, 1, b'?' as c_int]);
+    pub const INITIAL: Self = Self(std::ptr::null_mut(), [1, 1, b'?' as c_int, 0]);
 
     /// Makes this the state, and returns the one before.
     #[inline(always)]
     pub fn install(self) -> Self {
         // SAFETY: only the puppet on this thread parses options.
         unsafe {
-            let before = Self(optarg, [optind, opterr, optopt]);
-            Self(optarg, [optind, opterr, optopt]) = self;
+            let before = Self(optarg, [optind, opterr, optopt, HAS_BEGUN]);
+            Self(optarg, [optind, opterr, optopt, HAS_BEGUN]) = self;
             before
         }
     }

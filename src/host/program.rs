@@ -1,8 +1,9 @@
 //! A sealed program, as the build describes it. `henson-build/glue/puppet.h` is the same in C.
 
 use super::image::{Bounds, Image};
+use super::redirect::Change;
 use crate::comm::MpiUse;
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 
 type Main = unsafe extern "C" fn(c_int, *mut *mut c_char, *mut *mut c_char) -> c_int;
 
@@ -21,20 +22,31 @@ pub struct Program {
     /// The C++ library's record of this thread's exceptions.
     pub(super) exceptions: Option<unsafe extern "C" fn() -> *mut c_void>,
     pub(super) in_parallel: Option<unsafe extern "C" fn() -> c_int>,
+    /// Swaps the settings of libraries for those in the room that it is given.
+    pub(super) exchange_settings: Option<unsafe extern "C" fn(*mut c_void)>,
+    /// The names of the user's shared libraries that have variables, or null.
+    stateful_libraries: *const c_char,
     flags: u32,
     pub(super) mpi: MpiUse,
 }
+
+// SAFETY: its one pointer is to a constant string.
+unsafe impl Sync for Program {}
 
 /// Every start is like a new process's.
 pub(super) const FRESH: u32 = 1;
 /// It may read or change the floating-point environment.
 pub(super) const FLOATING: u32 = 2;
 /// It may change the working directory.
-pub(super) const CHDIR: u32 = 8;
+const CHDIR: u32 = 8;
 /// It parses options with the C library's `getopt`.
 pub(super) const GETOPT: u32 = 16;
 /// Code outside it may free or keep what it has allocated.
 pub(super) const SHARED: u32 = 32;
+/// It may change the environment with no call that the glue sees.
+const ENVIRONMENT: u32 = 1 << 8;
+/// The workflow says that what a fresh start cannot reset does no harm.
+pub(super) const TRUSTED: u32 = 1 << 9;
 /// It is a function of the workflow's own, so nothing tells us of the threads that it starts.
 pub(super) const UNSEALED: u32 = 1 << 31;
 
@@ -61,6 +73,8 @@ impl Program {
             flush: None,
             exceptions: None,
             in_parallel: None,
+            exchange_settings: None,
+            stateful_libraries: std::ptr::null(),
             flags: UNSEALED,
             mpi: MpiUse(MpiUse::CALLS | MpiUse::SENDS),
         }
@@ -69,6 +83,32 @@ impl Program {
     #[inline(always)]
     pub(super) fn has(&self, flag: u32) -> bool {
         self.flags & flag != 0
+    }
+
+    /// What it may change for itself without saying so first.
+    pub(super) fn unseen_changes(&self) -> impl Iterator<Item = Change> + Clone {
+        let changes = [(CHDIR, Change::Folder), (ENVIRONMENT, Change::Environment)];
+        changes.into_iter().filter(|(flag, _)| self.has(*flag)).map(|(_, change)| change)
+    }
+
+    #[inline(always)]
+    pub(super) fn stateful_libraries(&self) -> Option<&'static CStr> {
+        // SAFETY: a literal of the glue's.
+        (!self.stateful_libraries.is_null())
+            .then(|| unsafe { CStr::from_ptr(self.stateful_libraries) })
+    }
+
+    /// Gives the calling thread's data the values in `image`.
+    ///
+    /// # Safety
+    /// The image is this program's, which is not using that data.
+    pub(super) unsafe fn reset_thread(&self, image: &Image) {
+        let mut regions = Regions::default();
+        // SAFETY: the glue fills in bounds of memory that is this program's alone.
+        unsafe {
+            (self.regions)(&mut regions);
+            image.restore_thread(regions.initialised, regions.zeroed);
+        }
     }
 
     /// Puts the static data back as it was at the first call, which `image` remembers.

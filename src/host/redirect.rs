@@ -1,12 +1,13 @@
-//! Gives a puppet its own working directory and standard streams while it runs.
+//! Gives a puppet its own working directory, standard streams and environment while it runs.
 
+use crate::environment::Variables;
 use crate::failure::{Failure, Outcome};
 use crate::ops::words::Start;
+use crate::process::open_folder;
+use crate::process::parent::{self, Topic};
 use crate::{output, status};
 use std::fs::File;
-use std::io;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,28 +18,54 @@ use std::sync::atomic::Ordering::Relaxed;
 pub enum Change {
     Folder,
     Streams,
+    Environment,
 }
 
 pub struct Redirect {
     folder: Option<OwnedFd>,
     /// Input, output and error.
     streams: [Option<OwnedFd>; 3],
-    /// Which of the two it changes itself, so that they are read back after each turn.
-    followed: [bool; 2],
+    variables: Variables,
+    /// Which of the three it changes itself, so that they are read back after each turn.
+    followed: [bool; 3],
     /// While it runs: the folder to go back to, which a step may have changed since the last turn.
     outer: Option<OwnedFd>,
+    /// While it runs: the standard input to go back to.
+    outer_input: Option<OwnedFd>,
 }
 
 /// The job's own streams.
 static HOME: OnceLock<[Option<OwnedFd>; 3]> = OnceLock::new();
 
-fn open_folder(path: &Path) -> io::Result<OwnedFd> {
-    Ok(File::options().read(true).custom_flags(libc::O_PATH | libc::O_DIRECTORY).open(path)?.into())
+unsafe extern "C" {
+    static stdin: *mut libc::FILE;
+}
+
+fn copy_of(number: i32) -> Option<OwnedFd> {
+    // SAFETY: a standard descriptor; if it is closed, the copy fails.
+    unsafe { BorrowedFd::borrow_raw(number) }.try_clone_to_owned().ok()
+}
+
+/// Gives back to its file what C's stream has read ahead, and forgets its end.
+fn release_input() {
+    // SAFETY: the C library's own stream.
+    unsafe {
+        libc::fflush(stdin);
+        libc::clearerr(stdin);
+    }
+}
+
+/// Runs `run` with an empty standard input.
+pub(crate) fn without_input<T>(run: impl FnOnce() -> T) -> T {
+    let outer = copy_of(0);
+    install(&File::open("/dev/null").ok().map(OwnedFd::from), 0);
+    let result = run();
+    install(&outer, 0);
+    result
 }
 
 fn standard_streams() -> [Option<OwnedFd>; 3] {
-    // SAFETY: a standard descriptor; if it is closed, the copy fails.
-    [0, 1, 2].map(|number| unsafe { BorrowedFd::borrow_raw(number) }.try_clone_to_owned().ok())
+    [0, 1, 2].map(copy_of)
 }
 
 fn install(stream: &Option<OwnedFd>, number: usize) {
@@ -60,17 +87,22 @@ impl Redirect {
         let [.., stderr] = HOME.get_or_init(standard_streams);
         stderr.iter().for_each(|stderr| status::STDERR.store(stderr.as_raw_fd(), Relaxed));
         let opened = start.open()?;
+        if let Some(path) = start.stderr.as_ref().filter(|_| parent::exists()) {
+            let path = std::path::absolute(opened.folder.clone().unwrap_or_default().join(path));
+            parent::tell(Topic::ErrorFile, path.unwrap_or_default().as_os_str().as_encoded_bytes());
+        }
         let folder = opened.folder.map(|path| {
             open_folder(&path).map_err(|error| {
                 Failure::new(format_args!("cannot open `{}`: {error}", path.display()))
             })
         });
-        let [stdout, stderr] = opened.streams.map(|file| file.map(OwnedFd::from));
         Ok(Self {
             folder: folder.transpose()?,
-            streams: [None, stdout, stderr],
-            followed: [false; 2],
+            streams: opened.streams.map(|file| file.map(OwnedFd::from)),
+            variables: Variables::NONE,
+            followed: [false; 3],
             outer: None,
+            outer_input: None,
         })
     }
 
@@ -90,7 +122,14 @@ impl Redirect {
         if self.has_stdout() {
             output::lend(HOME.get().and_then(|home| home[1].as_ref()));
         }
+        if self.streams[0].is_some() || self.follows(Change::Streams) {
+            release_input();
+            self.outer_input = copy_of(0);
+        }
         self.streams.iter().zip(0..).for_each(|(stream, number)| install(stream, number));
+        if self.follows(Change::Environment) {
+            self.variables.enter();
+        }
         if self.folder.is_some() || self.follows(Change::Folder) {
             crate::exec::pool::keep_folder_apart();
             self.outer = open_folder(Path::new(".")).ok();
@@ -106,12 +145,19 @@ impl Redirect {
         if self.has_stdout() {
             output::flush();
         }
+        if self.follows(Change::Environment) {
+            self.variables.leave();
+        }
+        if self.outer_input.is_some() {
+            release_input();
+        }
         if self.follows(Change::Streams) {
             self.streams = standard_streams();
             // `freopen` has given the stream a buffer for a file.
             output::buffer_by_line();
         }
-        let home = HOME.get().expect("set with the first redirect").iter().zip(0..);
+        install(&self.outer_input.take(), 0);
+        let home = HOME.get().expect("set with the first redirect").iter().zip(0..).skip(1);
         home.filter(|(_, number)| self.streams[*number].is_some())
             .for_each(|(stream, number)| install(stream, number));
         if self.has_stdout() {

@@ -35,6 +35,9 @@ pub(super) fn pause(puppet: &Puppet, frame: usize) -> Order {
     if let Err(failure) = written {
         puppet.fail(failure);
     }
+    if order == Order::HandleSignals {
+        puppet.handlers.get().inspect(|handlers| handlers.deliver_pending());
+    }
     order
 }
 

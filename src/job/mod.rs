@@ -1,6 +1,7 @@
 //! An executable from start to end: options, groups, the workflow's body, and the exit code.
 
 mod layout;
+mod member;
 mod options;
 pub(crate) mod times;
 mod tracing;
@@ -11,6 +12,7 @@ use crate::failure::{Failure, Outcome};
 use crate::farm::{self, placement};
 use crate::host::puppet::{SHARED_NAMES, TIMED};
 use crate::host::{control, crash};
+use crate::process::zygote;
 use crate::stack::{self, GuardedStack};
 use crate::status::{self, PLACE, Place, TERMINATING};
 use crate::store::Names;
@@ -28,9 +30,15 @@ static RUNNING: OnceLock<&Workflow> = OnceLock::new();
 /// Runs `workflow` as the command line says.
 pub fn main(workflow: &'static Workflow) -> ExitCode {
     status::launched();
-    let every_thread_calls =
-        workflow.spreads || workflow.puppets.iter().any(|puppet| puppet.wants_mpi_threads());
-    let (rank, size) = comm::start(every_thread_calls);
+    #[cfg(feature = "mpi")]
+    if workflow.has_ensembles() {
+        launcher::nested::identify();
+    }
+    if workflow.has_children() {
+        zygote::start(launcher::socket(), &|born| member::main(workflow, born));
+    }
+    launcher::note();
+    let (rank, size) = comm::start(workflow.wants_mpi_threads());
     let code = match plan(workflow, rank, size) {
         Ok(Plan::Run(options, spans)) => run(workflow, options, spans, (rank, size)),
         Ok(Plan::Show(text)) => {
@@ -40,7 +48,7 @@ pub fn main(workflow: &'static Workflow) -> ExitCode {
             0
         }
         Err(message) => {
-            if rank == 0 && (size > 1 || launcher::is_first()) {
+            if rank == 0 && (size > 1 || launcher::is_first_to_know()) {
                 eprintln!("{}: error: {message}", workflow.name);
             } else if size == 1 {
                 // The launcher ends all at the first exit, and the first must have spoken by then.
@@ -51,6 +59,7 @@ pub fn main(workflow: &'static Workflow) -> ExitCode {
     };
     fatal::LEAVING.store(true, Relaxed);
     output::flush();
+    zygote::finish();
     trace::finish();
     comm::finish();
     ExitCode::from(code)
@@ -159,36 +168,19 @@ fn run(
             )
         }
     }
-    params::install(workflow.params, options.params);
-    ops::step::FLUSH.get_or_init(|| workflow.flush_steps);
-    farm::failed::KEEP_GOING.store(options.keep_going, Relaxed);
-    farm::items::IS_ELABORATE
-        .store(helpers > 0 || options.keep_going || journal::is_open(), Relaxed);
+    farm::items::IS_ELABORATE.store(helpers > 0 || journal::is_open(), Relaxed);
     #[cfg(feature = "mpi")]
     if helpers > 0 {
         farm::remote::open_board(size, workflow.machines.len(), options.sequential);
     }
-    SHARED_NAMES.store(Box::leak(Box::new(Names::new(workflow.slots))), Relaxed);
-    TIMED.store(options.show_times || workflow.times_puppets, Relaxed);
-    RUNNING.get_or_init(|| workflow);
-    log::FORESEEN.get_or_init(|| {
-        |failure| {
-            let failure = failure.clone();
-            fatal::end_soon(move || end_with(&failure));
-        }
-    });
-    ops::step::keep_panics_quiet();
-    crash::install_handlers(!workflow.puppets.is_empty());
+    let Options { show_times, every_iteration, verbose, .. } = options;
+    prepare(workflow, options);
 
-    if let Some(group) = group.filter(|_| options.show_times) {
-        times::start(group, options.every_iteration, options.verbose);
+    if let Some(group) = group.filter(|_| show_times) {
+        times::start(group, every_iteration, verbose);
     }
     status::info(format_args!("started, with {} threads", exec::pool::threads()));
-    // Steps get as much stack here as on a worker, so where they run makes no difference.
-    let outcome = GuardedStack::new(stack::default_size()).and_then(|stack| {
-        corosensei::on_stack(stack, || ending_the_job(|| run_rank(workflow, group)))
-    });
-    if let Err(failure) = outcome {
+    if let Err(failure) = on_large_stack(|| run_rank(workflow, group)) {
         end_with(&failure);
     }
     journal::sync();
@@ -204,9 +196,34 @@ fn run(
         if rank_in_group == 0 {
             status::say(format_args!("error: stopped early by SIGTERM{}", status::Whereabouts));
         }
-        return 128 + libc::SIGTERM as u8;
+        return status::TERMINATED as u8;
     }
     0
+}
+
+/// Makes this process ready for statements, as a rank or as a member.
+fn prepare(workflow: &'static Workflow, options: Options) {
+    params::install(workflow.params, options.params);
+    ops::step::FLUSH.get_or_init(|| workflow.flush_steps);
+    farm::failed::KEEP_GOING.store(options.keep_going, Relaxed);
+    farm::items::IS_ELABORATE.fetch_or(options.keep_going, Relaxed);
+    SHARED_NAMES.store(Box::leak(Box::new(Names::new(workflow.slots))), Relaxed);
+    TIMED.store(options.show_times || workflow.times_puppets, Relaxed);
+    RUNNING.get_or_init(|| workflow);
+    log::FORESEEN.get_or_init(|| {
+        |failure| {
+            let failure = failure.clone();
+            fatal::end_soon(move || end_with(&failure));
+        }
+    });
+    ops::step::keep_panics_quiet();
+    crash::install_handlers(workflow.puppets, workflow.has_children());
+}
+
+/// Steps get as much stack on the main thread as on a worker, so where they run makes no difference.
+fn on_large_stack<T>(run: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    GuardedStack::new(stack::default_size())
+        .and_then(|stack| corosensei::on_stack(stack, || ending_the_job(run)))
 }
 
 /// Ends the job with a failure that nothing has caught.
@@ -215,8 +232,8 @@ fn end_with(failure: &Failure) -> ! {
     static FIRST: Mutex<()> = Mutex::new(());
     let _first = FIRST.lock();
     fatal::report(failure);
-    // SAFETY: no precondition. A step that is still running may hold a file's lock for good.
-    unsafe { libc::alarm(60) };
+    // A step that is still running may hold a file's lock for good.
+    crate::signals::set_alarm(60, libc::SIG_DFL);
     // Suspended puppets are left as they are: their destructors might wait for other ranks.
     RUNNING.get().iter().flat_map(|workflow| workflow.puppets).for_each(|puppet| puppet.flush());
     ops::step::flush();
@@ -238,7 +255,7 @@ fn run_rank(workflow: &Workflow, group: Option<&Group>) -> Outcome {
 fn run_group(workflow: &Workflow, group: &Group) -> Outcome {
     group.puppets.iter().for_each(|puppet| puppet.prepare_mpi(false));
     (group.body)()?;
-    control::stop_all(group.puppets)?;
+    control::stop_all(group.puppets, &[])?;
     group.puppets.iter().try_for_each(|puppet| puppet.shut_down())?;
     times::report();
     #[cfg(feature = "mpi")]

@@ -16,9 +16,9 @@ pub(super) fn open(
 ) -> Result<(), String> {
     let machine = workflow.machines.get(placement::here()).map_or("", |machine| machine.name);
     on_all(if rank == 0 { trace::create(path, size, workflow.graph) } else { Ok(()) })
-        .and_then(|()| on_all(TraceFile::open(path, size > 1)))
+        .and_then(|()| on_all(TraceFile::open(path, size > 1 || workflow.has_ensembles())))
         .and_then(|file| {
-            trace::start(file, workflow.nodes, rank, [group, &placement::host(), machine])
+            trace::start(file, workflow.nodes, [rank, size], [group, &placement::host(), machine])
         })
         .map_err(|cause| format!("cannot write the trace {}: {cause}", path.display()))
 }

@@ -1,8 +1,8 @@
 //! What generated code tells the runtime about its workflow.
 
 use crate::failure::Outcome;
-use crate::farm::Task;
 use crate::farm::placement::{Costed, Machine};
+use crate::farm::{Role, Task};
 use crate::host::puppet::Puppet;
 use crate::nodes::Traced;
 use crate::params::Param;
@@ -35,6 +35,8 @@ pub struct Workflow {
     pub callables: &'static [&'static str],
     /// Whether it has an ensemble, or under `run` anything that can move to another rank.
     pub spreads: bool,
+    /// Whether it runs an outside program.
+    pub has_commands: bool,
     /// Whether anything in it can use a second thread.
     pub is_parallel: bool,
     /// Whether it asks for the time spent in a puppet.
@@ -47,6 +49,21 @@ pub struct Workflow {
     pub graph: &'static str,
     /// What events say of each node of that graph.
     pub nodes: &'static [Traced],
+}
+
+impl Workflow {
+    pub(super) fn has_ensembles(&self) -> bool {
+        self.tasks.iter().any(|task| matches!(task.role, Role::Ensemble(_)))
+    }
+
+    pub(super) fn has_children(&self) -> bool {
+        self.has_commands || self.has_ensembles()
+    }
+
+    /// Whether several threads may call MPI at once.
+    pub(super) fn wants_mpi_threads(&self) -> bool {
+        self.spreads || self.puppets.iter().any(|puppet| puppet.wants_mpi_threads())
+    }
 }
 
 /// Ranks that run the same statements.

@@ -209,6 +209,10 @@ pub(crate) fn sync() {
 
 /// Records that this thread's item is ending the job. It may be called from a signal handler.
 pub(crate) fn mark_running(cause: std::fmt::Arguments) {
+    // A time limit is no fault of the items that it finds running.
+    if status::TERMINATING.load(std::sync::atomic::Ordering::Relaxed) {
+        return;
+    }
     let key = RUNNING.take().or_else(|| *MEMBER.try_lock().ok()?);
     let Some((key, mut file)) = key.zip(JOURNAL.get().and_then(|journal| journal.file.get()))
     else {

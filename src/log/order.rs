@@ -252,6 +252,11 @@ impl Log {
         Sink(&Task::new(self, Outlet::Nowhere)).enter(body)
     }
 
+    /// As `capture`, but its text goes to the job's streams at once.
+    pub fn capture_all_but_text<T>(&mut self, body: impl FnOnce() -> T) -> T {
+        Sink(&Task::new(self, Outlet::Skip(Sink::JOB, 0))).enter(body)
+    }
+
     /// Runs `body` with its output going where it would. If it succeeds, `read` is shown a log of
     /// all that, but for its standard error.
     pub fn echo(body: impl FnOnce() -> Outcome, read: impl FnOnce(&Log)) -> Outcome {

@@ -2,10 +2,12 @@
 
 use super::order::{Sink, is_capturing};
 use crate::output::Stream;
+use crate::process::socket;
 use std::ffi::{c_char, c_int, c_void};
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::LazyLock;
+use std::time::Instant;
 use std::{fmt, ptr};
 
 pub(crate) fn write(text: &[u8]) {
@@ -37,19 +39,18 @@ pub fn eprint(text: fmt::Arguments) {
 }
 
 /// Prints what comes through a child's pipes for standard output and error, until both are closed.
-pub(crate) fn relay(pipes: [Option<OwnedFd>; 2]) -> io::Result<()> {
+/// False if the `deadline` comes first.
+pub(crate) fn relay(pipes: [Option<OwnedFd>; 2], deadline: Option<Instant>) -> io::Result<bool> {
     let mut pipes = pipes.map(|pipe| pipe.map(io::PipeReader::from));
-    let mut piece = vec![0; 1 << 16];
+    let mut piece = [0; 1 << 15];
     while pipes.iter().any(Option::is_some) {
-        let mut waits = pipes.each_ref().map(|pipe| libc::pollfd {
-            fd: pipe.as_ref().map_or(-1, AsRawFd::as_raw_fd),
-            events: libc::POLLIN,
-            revents: 0,
-        });
-        // SAFETY: an array with its length. After an interruption no pipe is marked as ready.
-        unsafe { libc::poll(waits.as_mut_ptr(), 2, -1) };
-        for ((pipe, wait), stream) in pipes.iter_mut().zip(waits).zip(Stream::BOTH) {
-            if let Some(reader) = pipe.as_mut().filter(|_| wait.revents != 0) {
+        if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+            return Ok(false);
+        }
+        let open = pipes.each_ref().map(|pipe| pipe.as_ref().map_or(-1, AsRawFd::as_raw_fd));
+        let ready = socket::wait_until(open, deadline);
+        for ((pipe, is_ready), stream) in pipes.iter_mut().zip(ready).zip(Stream::BOTH) {
+            if let Some(reader) = pipe.as_mut().filter(|_| is_ready) {
                 match reader.read(&mut piece)? {
                     0 => *pipe = None,
                     count => write_to(stream, &piece[..count]),
@@ -57,7 +58,7 @@ pub(crate) fn relay(pipes: [Option<OwnedFd>; 2]) -> io::Result<()> {
             }
         }
     }
-    Ok(())
+    Ok(true)
 }
 
 /// What native steps and pure puppets have in place of the C stream on `descriptor`, which is 1 or 2.

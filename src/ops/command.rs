@@ -2,54 +2,81 @@
 
 use super::words::Start;
 use crate::failure::{Failure, Outcome, bail};
-use crate::{log, output};
+use crate::process::{Child, Kind, Setup, socket};
+use crate::{duration, launcher, log, output, status};
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, Path};
-use std::process::{Command, Stdio};
+use std::process::ExitStatus;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 /// Runs the program of `start`, with no shell, and fails unless it exits with 0.
 pub fn command(start: &Start) -> Outcome {
-    let words = start.words.strip_suffix(&[0]).unwrap_or_default();
-    let mut words = words.split(|&byte| byte == 0).map(OsStr::from_bytes);
-    let program = Path::new(words.next().unwrap_or_default());
+    let end = start.words.iter().position(|&byte| byte == 0).unwrap_or_default();
+    let (program, arguments) = start.words.split_at(end);
+    let program = Path::new(OsStr::from_bytes(program));
     let cannot = |error| Failure::new(format_args!("cannot run `{}`: {error}", program.display()));
 
     // A path is relative to where the job started, whatever `workdir` says.
     let is_path = program.as_os_str().as_bytes().contains(&b'/');
     let found = if is_path { path::absolute(program).map_err(cannot)? } else { program.into() };
-    let mut command = Command::new(found);
-    command.args(words).stdin(Stdio::null());
-    for variable in crate::launcher::variables() {
-        command.env_remove(variable);
-    }
+    let limit = start.timeout.as_deref().map(duration::parse).transpose().map_err(Failure::new)?;
     let surroundings = start.open()?;
-    let [stdout, stderr] = surroundings.streams;
-    if let Some(folder) = surroundings.folder {
-        command.current_dir(folder);
+    let folder = surroundings.folder.as_deref().unwrap_or(Path::new("."));
+    let words = [found.as_os_str().as_bytes(), arguments].concat();
+    let deadline = limit.map(|limit| Instant::now() + limit);
+    let status = run(&words, folder, surroundings.streams, deadline).map_err(cannot)?;
+    match (status, program.display()) {
+        // A program may answer it by exiting with 0 and half a result.
+        _ if status::TERMINATING.load(Relaxed) => bail!("stopped early by SIGTERM"),
+        (None, name) => bail!("`{name}` passed its `timeout` of {:?}", limit.unwrap_or_default()),
+        (Some(status), name) if !status.success() => bail!("`{name}` failed with {status}"),
+        _ => Ok(()),
     }
-    match stdout {
-        Some(file) => command.stdout(file),
-        None if log::is_capturing() => command.stdout(Stdio::piped()),
-        None => &mut command,
-    };
-    match stderr {
-        Some(file) => command.stderr(file),
-        None if log::is_capturing() => command.stderr(Stdio::piped()),
-        None => &mut command,
-    };
-
-    output::flush();
-    let status = run(&mut command).map_err(cannot)?;
-    if !status.success() {
-        bail!("`{}` failed with {status}", program.display());
-    }
-    Ok(())
 }
 
-fn run(command: &mut Command) -> io::Result<std::process::ExitStatus> {
-    let mut child = command.spawn()?;
-    log::relay([child.stdout.take().map(Into::into), child.stderr.take().map(Into::into)])?;
-    child.wait()
+/// Gives none if the program was killed at its `deadline`.
+fn run(
+    words: &[u8],
+    folder: &Path,
+    [input, output, error]: [Option<File>; 3],
+    deadline: Option<Instant>,
+) -> io::Result<Option<ExitStatus>> {
+    // The end to read, if its text must wait for its turn; and the end that the program writes.
+    let ends = |file: Option<File>| -> io::Result<[Option<OwnedFd>; 2]> {
+        match file {
+            None if log::is_capturing() => {
+                io::pipe().map(|(own, far)| [Some(own.into()), Some(far.into())])
+            }
+            file => Ok([None, file.map(Into::into)]),
+        }
+    };
+    let ([own_output, output], [own_error, error]) = (ends(output)?, ends(error)?);
+    let or = |end: &Option<OwnedFd>, job| end.as_ref().map_or(job, AsRawFd::as_raw_fd);
+    let outputs = [or(&output, libc::STDOUT_FILENO), or(&error, status::STDERR.load(Relaxed))];
+    let (variables, input) =
+        (&launcher::environment(|_| true), input.as_ref().map(File::as_raw_fd));
+    output::flush();
+    let mut child = Child::program(
+        Kind::Command,
+        &Setup { folder, variables, input, outputs, extra: None },
+        words,
+    )?;
+    drop((output, error));
+
+    let mut is_in_time = log::relay([own_output, own_error], deadline)?;
+    while is_in_time
+        && deadline.is_some()
+        && socket::wait_until([child.ending()], deadline) == [false]
+    {
+        is_in_time = deadline > Some(Instant::now());
+    }
+    if !is_in_time {
+        child.kill();
+    }
+    child.wait().map(|status| is_in_time.then_some(status))
 }

@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::Duration;
 
 /// How to start a program.
 #[derive(Default)]
@@ -21,19 +22,32 @@ pub struct Start {
     pub stdout: Option<String>,
     /// The file for standard error, relative to that folder.
     pub stderr: Option<String>,
+    /// The file for standard input, relative to that folder.
+    pub stdin: Option<String>,
+    /// The longest that it may take.
+    pub timeout: Option<String>,
 }
 
 /// The opened folder and files of a [`Start`].
 #[derive(Default)]
 pub(crate) struct Surroundings {
     pub folder: Option<PathBuf>,
-    pub streams: [Option<File>; 2],
+    /// Input, output and error.
+    pub streams: [Option<File>; 3],
 }
 
 impl Start {
     /// No arguments yet.
     pub const fn new() -> Self {
-        Self { words: Vec::new(), is_constant: false, workdir: None, stdout: None, stderr: None }
+        Self {
+            words: Vec::new(),
+            is_constant: false,
+            workdir: None,
+            stdout: None,
+            stderr: None,
+            stdin: None,
+            timeout: None,
+        }
     }
 
     /// Adds arguments that were known at build time, each followed by a NUL.
@@ -79,7 +93,12 @@ impl Start {
     }
 
     pub(crate) fn has_surroundings(&self) -> bool {
-        self.workdir.is_some() || self.stdout.is_some() || self.stderr.is_some()
+        self.settings().iter().any(|setting| setting.is_some())
+    }
+
+    /// All but its words.
+    pub(crate) fn settings(&self) -> [&Option<String>; 5] {
+        [&self.workdir, &self.stdout, &self.stderr, &self.stdin, &self.timeout]
     }
 
     pub(crate) fn open(&self) -> Outcome<Surroundings> {
@@ -87,11 +106,15 @@ impl Start {
         if let Some(folder) = &folder {
             fs::create_dir_all(folder).map_err(|error| cannot("create", folder, error))?;
         }
-        let open = |name: &Option<String>| {
+        let open = |name: &Option<String>, verb, open: fn(&Path) -> std::io::Result<File>| {
             let path = name.as_ref().map(|name| folder.clone().unwrap_or_default().join(name));
-            path.map(|path| open_stream(&path).map_err(|error| cannot("write", &path, error)))
+            path.map(|path| open(&path).map_err(|error| cannot(verb, &path, error))).transpose()
         };
-        let streams = [open(&self.stdout).transpose()?, open(&self.stderr).transpose()?];
+        let streams = [
+            open(&self.stdin, "read", |path| File::open(path))?,
+            open(&self.stdout, "write", open_stream)?,
+            open(&self.stderr, "write", open_stream)?,
+        ];
         Ok(Surroundings { folder, streams })
     }
 }
@@ -101,6 +124,9 @@ impl Start {
 fn open_stream(path: &Path) -> std::io::Result<File> {
     static OPENED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
     fs::create_dir_all(path.parent().unwrap_or(path))?;
+    // Files are dated by a clock that lags by a tick. Another process must not take this run's for old.
+    const TICK: Duration = Duration::from_millis(11);
+    std::thread::sleep(TICK.saturating_sub(crate::status::started().elapsed().unwrap_or(TICK)));
     let file = File::options().create(true).append(true).open(path)?;
     if crate::sync::lock(&OPENED).insert(fs::canonicalize(path)?) {
         // Not every file system has locks; there, ranks that share a file may race.

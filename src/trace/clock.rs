@@ -20,7 +20,7 @@ pub(super) struct Clock {
     first: Reading,
     latest: Reading,
     nanos_per_stamp: f64,
-    origin: i64,
+    pub origin: i64,
 }
 
 #[derive(Clone, Copy)]
@@ -46,12 +46,17 @@ impl Reading {
 impl Clock {
     /// Collective over the job.
     pub fn start() -> Self {
+        Self::since(origin())
+    }
+
+    /// For a trace that began at `origin` on this host's clock.
+    pub fn since(origin: i64) -> Self {
         // Linux keeps time by that count only if it is steady, and the same on all cores.
         let source =
             std::fs::read("/sys/devices/system/clocksource/clocksource0/current_clocksource");
         COUNTS_CYCLES.store(source.is_ok_and(|name| name == b"tsc\n"), Relaxed);
         let first = Reading::take();
-        Self { first, latest: first, nanos_per_stamp: 1.0, origin: origin() }
+        Self { first, latest: first, nanos_per_stamp: 1.0, origin }
     }
 
     /// Makes ready for recent stamps, and gives the time.

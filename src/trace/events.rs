@@ -15,6 +15,8 @@ pub(super) enum Unfinished {
     Note,
     /// That they have begun, since they never will end.
     Event,
+    /// That they end now, since their rank goes on after this process.
+    Ended,
 }
 
 pub(super) struct Events {
@@ -128,7 +130,7 @@ impl Events {
             }
             text.extend_from_slice(b"}}");
         };
-        clock.adjust();
+        let now = clock.adjust();
         ring.drain(|mark, stamp| {
             *latest = clock.time(stamp).max(*latest);
             match mark {
@@ -145,6 +147,7 @@ impl Events {
                     event(b'M', open, None)
                 }
                 Unfinished::Event => event(b'B', open, None),
+                Unfinished::Ended => event(b'X', open, Some(now.max(*latest))),
                 _ => {}
             }
         }

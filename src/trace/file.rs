@@ -4,14 +4,15 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsRawFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const HEAD: &str = "{\"traceEvents\":[\n";
 const TAIL: &str = "\n]}\n";
 
 pub(crate) struct TraceFile {
     file: File,
-    pub(super) is_shared: bool,
+    pub(super) path: PathBuf,
+    is_shared: bool,
 }
 
 /// Starts a trace with one event. It replaces only another trace.
@@ -31,7 +32,11 @@ pub(super) fn create(path: &Path, event: &str) -> io::Result<()> {
 
 impl TraceFile {
     pub fn open(path: &Path, is_shared: bool) -> io::Result<Self> {
-        let opened = Self { file: File::options().write(true).open(path)?, is_shared };
+        let opened = Self {
+            file: File::options().write(true).open(path)?,
+            path: std::path::absolute(path)?,
+            is_shared,
+        };
         opened.lock(libc::F_UNLCK).map(|()| opened)
     }
 

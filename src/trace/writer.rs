@@ -5,10 +5,14 @@ use super::events::{Events, Quoted, Unfinished};
 use super::file::{self, TraceFile};
 use super::label::WAITS;
 use super::ring;
+use crate::bytes::{self, Reader, Travels};
 use crate::nodes::{Listener, Traced};
+use crate::process::parent;
 use crate::status;
 use crate::sync::lock;
-use std::path::Path;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
@@ -26,6 +30,28 @@ struct Writer {
     /// A forked child must not write its parent's events again.
     process: u32,
     has_peers: bool,
+    part: Part,
+}
+
+/// What a member needs to add to the part of its rank.
+#[derive(Clone)]
+pub(crate) struct Part {
+    path: PathBuf,
+    rank: usize,
+    origin: i64,
+}
+
+impl Travels for Part {
+    fn put(&self, writer: &mut bytes::Writer) {
+        writer.put_bytes(self.path.as_os_str().as_bytes());
+        writer.put(&self.rank);
+        writer.put(&self.origin);
+    }
+
+    fn take(reader: &mut Reader) -> Self {
+        let path = OsStr::from_bytes(reader.take_bytes()).into();
+        Self { path, rank: reader.take(), origin: reader.take() }
+    }
 }
 
 /// Starts the file of a job of `size` ranks. `graph` is JSON.
@@ -41,21 +67,37 @@ pub(crate) fn create(path: &Path, size: usize, graph: &str) -> io::Result<()> {
 pub(crate) fn start(
     file: TraceFile,
     nodes: &[Traced],
-    rank: usize,
+    [rank, size]: [usize; 2],
     place: [&str; 3],
 ) -> io::Result<()> {
-    ring::enrol();
-    let mut events = Events::new(nodes, rank, Clock::start());
+    let clock = Clock::start();
+    let part = Part { path: file.path.clone(), rank, origin: clock.origin };
+    let mut events = Events::new(nodes, rank, clock);
     let name = Quoted(format!("rank {rank} {}", place[0]).trim_end().to_owned());
     let [group, host, machine] = place.map(Quoted);
     let keys =
         format_args!("\"name\":{name},\"group\":{group},\"host\":{host},\"machine\":{machine}");
     events.remark('M', "process_name", 0, keys);
-    let has_peers = file.is_shared;
+    begin(events, file, size > 1, part)
+}
+
+/// None unless this rank is being traced.
+pub(crate) fn part() -> Option<Part> {
+    own_writer().map(|writer| writer.part.clone())
+}
+
+/// In a member's process: adds its events to the `part` of its rank, whose main thread only waits.
+pub(crate) fn join(part: Part, nodes: &[Traced]) -> io::Result<()> {
+    let events = Events::new(nodes, part.rank, Clock::since(part.origin));
+    begin(events, TraceFile::open(&part.path, true)?, false, part)
+}
+
+fn begin(events: Events, file: TraceFile, has_peers: bool, part: Part) -> io::Result<()> {
+    ring::enrol();
     *lock(&OUTPUT) = Some((events, file));
     Listener::Trace.listen(true);
     let thread = thread::Builder::new().spawn(keep_writing)?.thread().clone();
-    WRITER.get_or_init(|| Writer { thread, process: std::process::id(), has_peers });
+    WRITER.get_or_init(|| Writer { thread, process: std::process::id(), has_peers, part });
     Ok(())
 }
 
@@ -108,7 +150,9 @@ fn own_writer() -> Option<&'static Writer> {
 }
 
 pub(crate) fn finish() {
-    if own_writer().is_some() {
+    if own_writer().is_some() && parent::exists() {
+        write(Unfinished::Ended, Some(&|_| {}));
+    } else if own_writer().is_some() {
         write(Unfinished::Event, Some(&|events| events.remark('M', "ended", 0, format_args!(""))));
     }
 }

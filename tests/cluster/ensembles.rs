@@ -73,7 +73,7 @@ fn faults_are_named_and_nothing_hangs() {
             .on(3, "fault=all")
             .fails("item 2 of the ensemble: on its rank 0: puppet `model` returned 3");
         program
-            .on(3, "fault=one --keep-going")
+            .on(3, "fault=one")
             .fails("puppet `model` returned 5; the item's other ranks are waiting");
         for (fault, cause) in [
             ("abort", "rank 0: puppet `model`: it called `MPI_Abort` with code 4"),

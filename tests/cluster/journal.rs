@@ -138,7 +138,7 @@ fn an_item_that_crashed_is_marked() {
 }
 
 #[test]
-fn a_member_that_leaves_its_peers_waiting_is_marked() {
+fn a_member_that_has_ended_the_job_runs_again_in_processes_of_its_own() {
     let member = c(r#"int main(int n, char** words) {
       int rank, item = atoi(words[1]);
       MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -156,13 +156,13 @@ fn a_member_that_leaves_its_peers_waiting_is_marked() {
     ]);
     for mpi in BOTH {
         let program = case.build("w.hwl", mpi);
-        let arguments = format!("--journal {} --resume --keep-going", mpi.name());
+        let arguments = format!("--journal {} --resume", mpi.name());
         program.on(2, &arguments).fails("it called `MPI_Abort` with code 7");
-        program.on(3, &arguments).fails("puppet `member`: aborted");
         program
-            .on(4, &arguments)
+            .on(2, &format!("{arguments} --keep-going"))
             .fails("2 of the fan's items failed")
-            .says("item 3: it was left out");
+            .says("item 1: on its rank 1: puppet `member`: it called `MPI_Abort`")
+            .says("item 3: on its rank 1: puppet `member`: aborted");
         assert_eq!(case.read("log"), "0\n2\n4\n");
     }
 }

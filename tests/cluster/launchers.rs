@@ -80,6 +80,13 @@ fn mpich_spans_three_hosts() {
             run.prints("552 from 1 to 3, and members on 3");
         }
     }
+    // The members now have processes of their own, on those hosts.
+    let isolated = format!("3 {} --threads 1 --keep-going", program.name);
+    if let Some(run) = script(&case, "on-hosts", &isolated) {
+        run.prints("552 from 1 to 3, and members on 3");
+        let crashed = script(&case, "on-hosts", &isolated.replacen(' ', " env CRASH=1 ", 1));
+        crashed.unwrap().fails("3 of the fan's items failed").says("item 2: on its rank 1: puppet");
+    }
 }
 
 /// Runs the manual's own batch script.
@@ -91,8 +98,11 @@ fn slurm_starts_it_from_a_batch_script() {
     let batch = manual.split("```").find_map(|block| block.strip_prefix("sh\n#!")).unwrap();
     case.write("job.sh", &format!("#!{batch}"));
     let batch = "sbatch --wait --quiet --nodes=1 --ntasks=3 --output=out --error=err job.sh";
-    let crash = "CRASH=1 srun --mpi=pmi2 --ntasks=3 ./sweep n=1 2>crashed";
-    if let Some(run) = script(&case, "in-slurm", &format!("sh -c '{batch} && ! {crash}'")) {
+    let crash = "CRASH=1 srun --mpi=pmi2 --ntasks=3 ./sweep n=1";
+    let crashes = format!("! {crash} 2>crashed && ! {crash} --keep-going 2>went-on");
+    if let Some(run) = script(&case, "in-slurm", &format!("sh -c '{batch} && {crashes}'")) {
+        let went_on = case.read("went-on");
+        assert!(went_on.contains("item 2: on its rank 1: puppet `member`: aborted"), "{went_on}");
         assert!(
             case.read("crashed").contains("puppet `member`: aborted"),
             "{}",

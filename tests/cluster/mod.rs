@@ -5,6 +5,7 @@ mod ensembles;
 mod fans;
 mod journal;
 mod launchers;
+mod members;
 
 use henson_tests::Run;
 

@@ -159,6 +159,31 @@ fn the_wrong_launcher_is_refused() {
             1
         );
     }
+    let program = case.build("w.hwl", Mpi::None);
+    let words = |line: &str| line.split(' ').map(String::from).collect();
+    program.start(words("mpiexec.mpich -pmi-port -n 2"), "").fails("MPICH's launcher started 2");
+    // PALS is not at hand, so its variables stand for it: two ranks on one host, and on two.
+    program.start(words("env PALS_RANKID=0 PALS_LOCAL_SIZE=2"), "").fails("PALS started 2");
+    program.start(words("env PALS_RANKID=1 PALS_LOCAL_SIZE=1"), "").fails("PALS started 2");
+}
+
+#[test]
+fn a_crash_is_named_while_another_thread_holds_standard_output() {
+    let source = c(r#"
+        #include <pthread.h>
+        static volatile int is_held;
+        static void* hold(void* nothing) { flockfile(stdout); is_held = 1; pause(); }
+        int main() {
+          pthread_t thread;
+          pthread_create(&thread, 0, hold, 0);
+          while (!is_held) usleep(1000);
+          return *(volatile int*)0;
+        }"#);
+    let case = Case::new(&[("p.c", &source), ("w.hwl", "p = ./p.c\nworld:\n p")]);
+    let name = case.build("w.hwl", Mpi::None).name;
+    case.shell(&format!("timeout 60 {name}; echo $?"))
+        .prints("139")
+        .says("`p`: segmentation fault");
 }
 
 #[test]

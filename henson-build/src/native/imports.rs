@@ -52,7 +52,7 @@ const OPENS: &str = "fopen fdopen freopen open openat creat tmpfile mkstemp pope
 const NAMES_FILE: &str = "remove rename unlink mkdir stat mmap";
 
 /// A name without what the C library adds to its variants.
-fn bare(symbol: &str) -> &str {
+pub(super) fn bare(symbol: &str) -> &str {
     let bare = ["__isoc99_", "__isoc23_", "__", "_"]
         .iter()
         .find_map(|prefix| symbol.strip_prefix(prefix))
@@ -62,7 +62,7 @@ fn bare(symbol: &str) -> &str {
         .fold(bare, |name, suffix| name.strip_suffix(suffix).unwrap_or(name))
 }
 
-fn is_among(list: &str, name: &str) -> bool {
+pub(super) fn is_among(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|known| known == name)
 }
 
@@ -91,10 +91,9 @@ pub fn is_foreign(symbol: &str) -> bool {
     impurity(symbol) == Some(Impurity::Unknown)
 }
 
-/// What is wrong with calling `symbol`, which no source of the step defines.
-pub fn impurity(symbol: &str) -> Option<Impurity> {
+/// Whether `symbol` is in the mathematical library, or is the compiler's for an operator.
+pub(super) fn is_arithmetic(symbol: &str) -> bool {
     let bare = bare(symbol);
-    let has_part = |list: &str| list.split_whitespace().any(|part| symbol.contains(part));
     let is_math = ["", "f", "l", "q", "f128"]
         .iter()
         .any(|suffix| bare.strip_suffix(suffix).is_some_and(|name| is_among(MATH, name)));
@@ -102,6 +101,13 @@ pub fn impurity(symbol: &str) -> Option<Impurity> {
     let modes = ["si", "di", "ti", "sf", "df", "xf", "tf", "sc", "dc", "xc", "tc"];
     let is_helper = symbol.starts_with("__")
         && modes.iter().any(|mode| symbol.trim_end_matches(['2', '3', '4']).ends_with(mode));
+    is_math || is_helper
+}
+
+/// What is wrong with calling `symbol`, which no source of the step defines.
+pub fn impurity(symbol: &str) -> Option<Impurity> {
+    let bare = bare(symbol);
+    let has_part = |list: &str| list.split_whitespace().any(|part| symbol.contains(part));
     Some(match symbol {
         _ if is_mpi(symbol) => Impurity::Mpi,
         _ if is_among(FILES, bare) || has_part(FILE_PARTS) => Impurity::Files,
@@ -113,7 +119,7 @@ pub fn impurity(symbol: &str) -> Option<Impurity> {
         {
             Impurity::Threads
         }
-        _ if is_math || is_helper || is_among(HARMLESS, bare) => return None,
+        _ if is_arithmetic(symbol) || is_among(HARMLESS, bare) => return None,
         // A Fortran routine ends in `_`, and BLAS has `strsm_`.
         _ if HARMLESS_PREFIXES
             .split_whitespace()

@@ -9,6 +9,7 @@ mod elf;
 pub mod fortran;
 mod imports;
 pub mod keys;
+mod lasting;
 pub mod locals;
 mod modules;
 mod mpi_use;
@@ -22,6 +23,7 @@ pub mod seal;
 mod signature;
 mod steps;
 mod thread_level;
+mod wrapped;
 
 pub use elf::{demangled, is_static, shared_library_defines};
 pub use imports::is_mpi;

@@ -7,7 +7,7 @@ use super::thread_level;
 use std::path::{Path, PathBuf};
 
 // The runtime's `MpiUse` has the same bits.
-const CALLS: u32 = 1;
+pub const CALLS: u32 = 1;
 const SENDS: u32 = 2;
 const INITIALISES: u32 = 4;
 const THREADS: u32 = 8;

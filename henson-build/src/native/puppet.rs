@@ -5,13 +5,14 @@ use super::keys::Settings;
 use super::purity::{Code, Rules};
 use super::role::Role;
 use super::seal::{self, Content, Parts, Unit};
-use super::{Build, RustTools, mpi_use};
+use super::{Build, RustTools, demangled, lasting, mpi_use, wrapped};
 use crate::cache;
 use henson_core::diagnostic::Diagnostic;
 use henson_core::generate::puppet_symbol;
 use henson_core::ir::Puppet;
 use henson_project::error::{Context, Result};
 use henson_project::sources::{Language, SourceFile};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 impl Build<'_> {
@@ -62,19 +63,53 @@ impl Build<'_> {
             let has_shared =
                 settings.linked(self.is_static).count() > settings.sealed(self.is_static).count();
             let outside = (has_shared, mpi_use::of(&whole, &symbols, settings, self.is_static));
-            let parts =
+            let mut parts =
                 parts(puppet, &symbols, &folder, inputs.clone(), (is_rust, is_fresh), outside);
+            let library = self.stateful_libraries(settings).filter(|_| has_shared);
+            let library =
+                library.map_or("0".into(), |name| super::python::c_literal(name.as_bytes()));
+            parts.glue.insert_str(0, &format!("#define STATEFUL_LIBRARIES {library}\n"));
             // Rust's objects hold line numbers, so its part of the digest is taken from its text.
             let own = if is_rust { &inputs[..compiled] } else { std::slice::from_ref(&whole) };
             let libraries = settings.files(self.is_static);
             let digest = cache::contents(own.iter().chain(&libraries))?;
-            let contents = vec![Content { name: name.clone(), digest, ..Content::default() }];
+            let contents =
+                vec![Content { name: name.clone(), digest, ..examine(&symbols, is_rust, outside) }];
             let exports = vec![["henson_program".into(), symbol.clone()]];
             let unit = self.seal(Parts { owner, exports, contents, ..parts })?;
             let _ = std::fs::remove_file(&whole);
             Ok((unit, [inputs.clone(), libraries].concat()))
         })
     }
+
+    /// The names of the user's own shared libraries that have variables, with slashes between them.
+    /// An installed one is made for programs that use it many times.
+    fn stateful_libraries(&self, settings: &Settings) -> Option<String> {
+        let homes = [self.base.join("."), self.toolchain.cache.root.clone()];
+        let homes: Vec<_> = homes.iter().flat_map(|home| home.canonicalize()).collect();
+        let is_own = |path: &Path| {
+            path.canonicalize().is_ok_and(|path| homes.iter().any(|home| path.starts_with(home)))
+        };
+        let shared = settings.libraries.iter().flat_map(|library| &library.shared);
+        let stateful = shared.filter(|path| is_own(path) && lasting::has_variables(path));
+        let names: BTreeSet<_> = stateful.flat_map(|path| path.file_name()?.to_str()).collect();
+        (!names.is_empty()).then(|| Vec::from_iter(names).join("/"))
+    }
+}
+
+/// What the imports of a program say about it.
+fn examine(symbols: &Symbols, is_rust: bool, (has_shared, mpi): (bool, u32)) -> Content {
+    let is_python = symbols.imports_any(&["henson_python_main"]);
+    let unknown = symbols.undefined.iter().find(|name| !lasting::leaves_nothing(name));
+    let lasting = match unknown {
+        _ if is_python => Some("is Python".into()),
+        _ if is_rust => Some("is Rust".into()),
+        _ if has_shared => Some("links a shared library".into()),
+        unknown => unknown.map(|name| format!("uses `{}`", demangled(name))),
+    };
+    // A script that needs MPI starts it, as it does alone.
+    let uses_mpi = !is_python && mpi & mpi_use::CALLS != 0;
+    Content { is_program: true, lasting, uses_mpi, ..Content::default() }
 }
 
 fn parts<'a>(
@@ -88,12 +123,8 @@ fn parts<'a>(
     let chosen = |options: &[(bool, &'static str)]| {
         options.iter().filter(|option| option.0).map(|option| option.1).collect::<Vec<_>>()
     };
-    let defines = chosen(&[
-        (symbols.imports_prefix(&["__gxx_personality"]), "EXCEPTIONS"),
-        (symbols.imports_prefix(&["GOMP_"]), "OPENMP"),
-        (is_rust && symbols.imports_any(&["MPI_Init_thread"]), "RUST_MPI"),
-        (symbols.is_large, "LARGE"),
-    ]);
+    let mut defines = wrapped::defines(symbols, is_rust, has_shared);
+    defines.extend((is_rust && symbols.imports_any(&["MPI_Init_thread"])).then_some("RUST_MPI"));
     // A switch costs only what the program can need. Fortran's STOP reports the floating-point flags.
     let is_fenv = |name: &str| {
         [
@@ -139,6 +170,8 @@ fn parts<'a>(
             "SHARED",
         ),
         (symbols.imports_prefix(&["getopt", "__posix_getopt"]), "GETOPT"),
+        (has_shared || (!is_rust && symbols.imports_any(&["environ", "__environ"])), "ENVIRONMENT"),
+        (puppet.trust, "TRUSTED"),
     ]);
     // Rust's standard library must start afresh each time, even where the program's own data is kept.
     let reset = if is_fresh || !is_rust { "*" } else { "*libstd-*.rlib:*" };
@@ -149,7 +182,11 @@ fn parts<'a>(
         symbols,
         is_captured: puppet.pure.is_some(),
         defines,
-        glue: format!("#include \"puppet.h\"\nPROGRAM({}, {mpi})\n", flags.join(" | ")),
+        glue: format!(
+            "#include \"puppet.h\"\n{}PROGRAM({}, {mpi})\n",
+            wrapped::wrappers(symbols),
+            flags.join(" | ")
+        ),
         script: Some(script(reset)),
         exports: Vec::new(),
         contents: Vec::new(),

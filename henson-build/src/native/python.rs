@@ -62,12 +62,15 @@ impl Build<'_> {
     }
 }
 
-/// A program that passes `parts` as strings, in which every byte is an escape.
+/// A C string in which every byte is an escape.
+pub(super) fn c_literal(bytes: &[u8]) -> String {
+    format!("\"{}\"", bytes.iter().map(|byte| format!("\\{byte:o}")).collect::<String>())
+}
+
+/// A program that passes `parts` as strings.
 /// Its one variable tells whether the runtime has started it afresh.
 fn program(parts: &[Vec<u8>]) -> String {
-    let literal =
-        |part: &Vec<u8>| part.iter().map(|byte| format!("\\{byte:o}")).collect::<String>();
-    let parts: String = parts.iter().map(|part| format!("  \"{}\",\n", literal(part))).collect();
+    let parts: String = parts.iter().map(|part| format!("  {},\n", c_literal(part))).collect();
     format!(
         "static const char* const parts[] = {{\n{parts}  0}};\n\
          int henson_python_main(const char* const* parts, char** words, int has_run);\n\

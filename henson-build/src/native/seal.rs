@@ -27,8 +27,11 @@ pub struct Content {
     pub name: String,
     pub digest: u64,
     pub uses_mpi: bool,
-    /// It uses the state of its process.
-    pub is_resident: bool,
+    /// The state of its process that a step uses.
+    pub state: BTreeSet<String>,
+    pub is_program: bool,
+    /// Why a run of a program may leave something in its process.
+    pub lasting: Option<String>,
     /// What a step's own code calls and does not define.
     pub calls: BTreeSet<String>,
     pub has_libraries: bool,

@@ -13,8 +13,8 @@ use henson_core::types::Effect;
 use henson_project::error::{Context, Result, unless_any};
 use henson_project::sources::Language;
 use rayon::prelude::*;
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 
 impl Build<'_> {
     pub fn steps(&self, clusters: &[Cluster]) -> Result<Unit> {
@@ -153,15 +153,18 @@ fn examine(
             errors.extend(callee.check(step).err().map(|error| *error));
             glue += &callee.glue(step);
 
-            let has_unknown_library = !cluster.settings.libraries.is_empty() && !step.trust;
+            let unknown_libraries = if step.trust { &[] } else { &cluster.settings.libraries[..] };
             contents.push(Content {
                 name: step.name.value.clone(),
                 digest: code.digest(symbol, library_digest),
                 calls: code.calls(symbol),
                 has_libraries: !cluster.settings.libraries.is_empty(),
                 uses_mpi: code.reaches_mpi(symbol, library_has_mpi),
-                is_resident: (step.effect() == Effect::Global || step.trust)
-                    && code.keeps_state(symbol, has_unknown_library),
+                state: match step.effect() == Effect::Global || step.trust {
+                    true => code.state(symbol, unknown_libraries),
+                    false => BTreeSet::new(),
+                },
+                ..Content::default()
             });
             if let Some(effect) =
                 step.effect.as_ref().filter(|effect| effect.value != Effect::Global && !step.trust)

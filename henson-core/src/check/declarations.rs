@@ -135,17 +135,14 @@ impl<'a> Checker<'a> {
                 });
             }
         }
-        let launch = &puppet.launch;
-        let surroundings =
-            [&launch.workdir, &launch.stdout, &launch.stderr].into_iter().flatten().next();
-        match (puppet.pure, puppet.builtin(), surroundings) {
+        match (puppet.pure, puppet.builtin(), puppet.launch.settings().next()) {
             (Some(span), Some(builtin), _) => self
                 .errors
                 .push(Diagnostic::new(span, format!("the built-in `{builtin}` is not pure"))),
             (Some(_), _, Some(key)) | (_, Some(_), Some(key)) => {
                 self.errors.push(Diagnostic::new(
                     key.span,
-                    "a pure or built-in puppet has no folder or streams of its own",
+                    "a pure or built-in puppet has no folder, streams or time limit of its own",
                 ));
             }
             _ => {}

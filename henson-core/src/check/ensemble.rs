@@ -54,7 +54,7 @@ impl<'a> Checker<'a> {
     /// Works out the ranks of every item before the first starts.
     pub(super) fn ensemble(
         &mut self,
-        ranks: &ir::Expr,
+        (ranks, isolate): (&ir::Expr, Option<bool>),
         name: &ir::Name,
         range: &[Expr; 2],
         over: Over,
@@ -63,7 +63,7 @@ impl<'a> Checker<'a> {
         ranks.walk(&mut |expr| varies |= expr.name() == Some(&name.value));
         if !varies {
             let widths = self.expr_as(ranks, &Type::I64)?;
-            return Some(Ensemble { shown: self.plan.show(&widths), widths });
+            return Some(Ensemble { shown: self.plan.show(&widths), widths, isolate });
         }
         let from_start = |end: Expr| {
             Expr::apply(Operation::Binary(Binary::Sub), [end, range[0].clone()], Type::I64)
@@ -85,7 +85,7 @@ impl<'a> Checker<'a> {
         });
         let (index, shown) = found?;
         self.emit_internal(StatementKind::Each(Box::new(Each::new(index, range.clone(), body))));
-        Some(Ensemble { widths: self.read(widths), shown })
+        Some(Ensemble { widths: self.read(widths), shown, isolate })
     }
 
     /// As `bind_item`. If puppets only load the loop's variable they get a copy, so that it can still be an index.

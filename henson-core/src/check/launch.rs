@@ -40,6 +40,8 @@ impl Checker<'_> {
             workdir: path(&launch.workdir)?,
             stdout: path(&launch.stdout)?,
             stderr: path(&launch.stderr)?,
+            stdin: path(&launch.stdin)?,
+            timeout: path(&launch.timeout)?,
         })
     }
 

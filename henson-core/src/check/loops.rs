@@ -217,7 +217,7 @@ impl<'a> Checker<'a> {
     pub(super) fn each(
         &mut self,
         items: &ir::Items,
-        (is_fan, ranks): (bool, Option<&ir::Expr>),
+        (is_fan, ranks, isolate): (bool, Option<&ir::Expr>, Option<bool>),
         commutative: &[ir::Name],
         statements: &'a [ir::Statement],
     ) {
@@ -231,9 +231,9 @@ impl<'a> Checker<'a> {
             .iter()
             .filter_map(|name| Some((self.lookup(&name.value, name.span)?.variable()?, name.span)))
             .collect();
-        let ensemble = ranks
-            .zip(head.as_ref())
-            .and_then(|(ranks, (range, _))| self.ensemble(ranks, &items.variable, range, over));
+        let ensemble = ranks.zip(head.as_ref()).and_then(|(ranks, (range, _))| {
+            self.ensemble((ranks, isolate), &items.variable, range, over)
+        });
 
         let frame = Frame { is_ensemble: ranks.is_some(), ..Frame::default() };
         let (mut body, frame, (index, variable)) = self.pass(frame, |checker| {
@@ -257,8 +257,11 @@ impl<'a> Checker<'a> {
         let (range, over) = head.unwrap_or(([Expr::int(0), Expr::int(0)], None));
         let over = over.map(|(array, _)| (variable, array));
         // A wrong `ranks` is no reason to judge the body as a plain fan's.
-        let ensemble =
-            ensemble.or(ranks.map(|_| Ensemble { widths: Expr::int(1), shown: "?".into() }));
+        let ensemble = ensemble.or(ranks.map(|_| Ensemble {
+            widths: Expr::int(1),
+            shown: "?".into(),
+            isolate,
+        }));
         let each = Each { is_fan, over, commutative, ensemble, ..Each::new(index, range, body) };
         self.emit(StatementKind::Each(Box::new(each)));
     }

@@ -64,8 +64,11 @@ impl<'a> Generator<'a> {
         );
         self.attempts.pop();
         let count = number(attempts as usize * alternatives.len());
-        let attempt =
-            self.tried(quote! { rt::attempt(#count, |alternative, #undo| { #cases Ok(()) }) });
+        let mut body = quote! {{ #cases Ok(()) }};
+        if self.plan.resumes_program(alternatives) && !self.plan.ensembles().is_empty() {
+            body = quote! { rt::recoverable(alternative, || #body) };
+        }
+        let attempt = self.tried(quote! { rt::attempt(#count, |alternative, #undo| #body) });
         quote! { #attempt; }
     }
 

@@ -104,6 +104,10 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
     } else {
         quote! {()}
     };
+    let has_commands = plan
+        .routines
+        .iter()
+        .any(|routine| matches!(routine.implementation, Implementation::Command));
     let times_puppets = plan.times_puppets;
     let channel_list = setting.has_mpi.then(|| quote! { channels: &[#(&#channels),*], });
     let (name, file, is_parallel, schedule) =
@@ -137,6 +141,7 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
             costs: &[#(&#costs),*],
             callables: &[#(#callables),*],
             spreads: #spreads,
+            has_commands: #has_commands,
             is_parallel: #is_parallel,
             times_puppets: #times_puppets,
             flush_steps: || #flush,

@@ -152,13 +152,9 @@ impl<'a> Generator<'a> {
             }
         }
         code.extend(flush(&mut fixed));
-        for (key, path) in
-            [("workdir", &launch.workdir), ("stdout", &launch.stdout), ("stderr", &launch.stderr)]
-        {
-            if let Some(path) = path {
-                let (key, arguments) = (format_ident!("{key}"), self.format(path, ""));
-                code.extend(quote! { start.#key = Some(format!(#arguments)); });
-            }
+        for (key, text) in launch.settings() {
+            let (key, arguments) = (format_ident!("{key}"), self.format(text, ""));
+            code.extend(quote! { start.#key = Some(format!(#arguments)); });
         }
         code
     }

@@ -115,6 +115,13 @@ impl<'a> Generator<'a> {
                 let names: BTreeSet<_> =
                     loaded.chain(reached.slots.iter().map(|&slot| &plan.slots[slot])).collect();
                 let puppets = puppets.map(|&puppet| self.puppet_reference(puppet));
+                let once = plan.called_once(each).into_iter().map(|id| self.puppet_reference(id));
+                let isolation = match plan.isolation(each) {
+                    Isolation::Always(_) => quote! { Always },
+                    Isolation::IfCaught => quote! { IfCaught },
+                    Isolation::Never => quote! { Never },
+                };
+                let uses_mpi = plan.item_uses_mpi(each);
                 let pinned: Vec<_> = each
                     .body
                     .statements
@@ -123,7 +130,7 @@ impl<'a> Generator<'a> {
                     .collect();
                 let talks =
                     !matches!(pinned[..], [] | [Statement { kind: StatementKind::Resume(_), .. }]);
-                quote! { Ensemble { puppets: &[#(#puppets),*], names: &[#(#names),*], talks: #talks } }
+                quote! { Ensemble(rt::Members { puppets: &[#(#puppets),*], called_once: &[#(#once),*], names: &[#(#names),*], isolation: rt::Isolation::#isolation, uses_mpi: #uses_mpi, talks: #talks }) }
             }
             (_, true, _) => quote! { Fan { moves: #moves } },
             (.., holds_fan) => quote! { For { holds_fan: #holds_fan } },

@@ -11,6 +11,17 @@ pub struct Launch {
     pub workdir: Option<Template>,
     pub stdout: Option<Template>,
     pub stderr: Option<Template>,
+    pub stdin: Option<Template>,
+    pub timeout: Option<Template>,
+}
+
+impl Launch {
+    /// The values of the keys besides the words.
+    pub fn settings(&self) -> impl Iterator<Item = &Template> {
+        [&self.workdir, &self.stdout, &self.stderr, &self.stdin, &self.timeout]
+            .into_iter()
+            .flatten()
+    }
 }
 
 /// Text with `$name`s in it.

@@ -32,6 +32,7 @@ pub enum StatementKind {
         is_fan: bool,
         /// The ranks of each item, which make a fan an ensemble.
         ranks: Option<Expr>,
+        isolate: Option<Spanned<bool>>,
         commutative: Vec<Name>,
         body: Block,
     },

@@ -1,16 +1,17 @@
 //! The keys of puppets, steps and `[build]`, which TOML and HWL write alike.
 
+use super::duration;
 use super::expr::expression;
 use super::keys::{Value, expect_known, given_twice};
 use super::reader::Reader;
 use super::signature;
 use super::template::{self, template};
 use super::text::{Parsed, Text};
-use super::vocabulary::{self, BUILD, MACHINE, PUPPET, STEP, STREAMS};
+use super::vocabulary::{self, BUILD, LAUNCH, MACHINE, PUPPET, STEP};
 use crate::diagnostic::{Diagnostic, Spanned};
 use crate::ir::{
     Abi, BuildKeys, BuildSystem, Cost, Expr, ExprKind, Flow, Launch, Machine, Name, OwnBuild,
-    Puppet, Signature, Step, Template,
+    Piece, Puppet, Signature, Step, Template,
 };
 use crate::types::Effect;
 
@@ -45,7 +46,7 @@ impl Reader<'_> {
     pub(super) fn add_step(&mut self, mut step: Step, table: Option<Value>) {
         let (mut launch, mut stream) = (Launch::default(), None);
         let read = |_: &mut Self, key: &Name, value: Value| {
-            if STREAMS.iter().any(|stream| stream.name == key.value) {
+            if LAUNCH.iter().any(|known| known.name == key.value) {
                 stream = Some(key.clone());
             }
             step_key(&mut step, &mut launch, key, value)
@@ -214,12 +215,32 @@ fn command(value: Value) -> Parsed<Vec<Template>> {
     Ok(template::words(template(line, false)?))
 }
 
+fn word(value: Value) -> Parsed<Template> {
+    match value.raw().is_integer() || value.raw().is_float() {
+        true => template(Text { value: &value.inline(), span: value.span() }, false),
+        false => template(value.text()?, false),
+    }
+}
+
 fn words(value: Value) -> Parsed<Vec<Template>> {
-    let word = |item: Value| match item.raw().is_integer() || item.raw().is_float() {
-        true => template(Text { value: &item.inline(), span: item.span() }, false),
-        false => template(item.text()?, false),
-    };
     value.items().into_iter().map(word).collect()
+}
+
+/// One that holds a `$name` is checked when the program starts.
+fn timeout(value: Value) -> Parsed<Template> {
+    let limit = word(value)?;
+    let constant = match &limit.value[..] {
+        [] => "",
+        [Piece::Text(text)] => text,
+        _ => return Ok(limit),
+    };
+    duration::parse(constant).map_err(|message| Diagnostic::new(limit.span, message))?;
+    Ok(limit)
+}
+
+/// A fan's `isolate`.
+pub fn isolate(value: Value) -> Parsed<Spanned<bool>> {
+    Ok(Spanned::new(value.boolean()?, value.span()))
 }
 
 fn other_key(launch: &mut Launch, build: &mut BuildKeys, key: &Name, value: Value) -> Parsed<()> {
@@ -228,6 +249,8 @@ fn other_key(launch: &mut Launch, build: &mut BuildKeys, key: &Name, value: Valu
         "workdir" => launch.workdir = path()?,
         "stdout" => launch.stdout = path()?,
         "stderr" => launch.stderr = path()?,
+        "stdin" => launch.stdin = path()?,
+        "timeout" => launch.timeout = Some(timeout(value)?),
         _ => build_key(build, key, value)?,
     }
     Ok(())

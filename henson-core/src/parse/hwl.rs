@@ -240,11 +240,12 @@ impl<'a> Reader<'a> {
         line: &Line,
         following: &mut &[Line],
     ) -> Parsed<StatementKind> {
-        let (mut commutative, mut depth, keys) =
-            (Vec::new(), None, line::keys_of(line.first_word()));
+        let (mut commutative, mut depth, mut isolate, keys) =
+            (Vec::new(), None, None, line::keys_of(line.first_word()));
         let mut body = |reader: &mut Self| {
             reader.keyed_body(line, keys, |key, value| match key.value.as_str() {
                 "depth" => value.count(vocabulary::DEPTHS).map(|items| depth = Some(items)),
+                "isolate" => declaration::isolate(value).map(|given| isolate = Some(given)),
                 _ => value.names().map(|names| commutative = names),
             })
         };
@@ -259,6 +260,7 @@ impl<'a> Reader<'a> {
                 items: statement::items(items)?,
                 is_fan: false,
                 ranks: None,
+                isolate,
                 commutative,
             },
             Opening::Fan { items, ranks } => StatementKind::For {
@@ -266,6 +268,7 @@ impl<'a> Reader<'a> {
                 items: statement::items(items)?,
                 is_fan: true,
                 ranks: ranks.map(expression).transpose()?,
+                isolate,
                 commutative,
             },
             Opening::Pipe(head) => {

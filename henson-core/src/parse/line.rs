@@ -133,7 +133,8 @@ pub enum Opening<'a> {
 /// The keys that the first lines of a block may set, by the word that opens it.
 pub fn keys_of(word: &str) -> Keys<'static> {
     match word {
-        "for" | "fan" => &[vocabulary::COMMUTATIVE],
+        "for" => &[vocabulary::COMMUTATIVE],
+        "fan" => &[vocabulary::COMMUTATIVE, vocabulary::ISOLATE],
         "pipe" => &[vocabulary::COMMUTATIVE, vocabulary::DEPTH],
         _ => &[],
     }

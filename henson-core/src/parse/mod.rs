@@ -2,6 +2,7 @@
 
 mod convert;
 mod declaration;
+mod duration;
 mod expr;
 mod habits;
 mod hwl;

@@ -173,6 +173,9 @@ impl Reader<'_> {
                     items: statement::items(head.text()?)?,
                     is_fan: kind == "fan",
                     ranks: ranks.map(|(_, value)| declaration::ranks(value)).transpose()?,
+                    isolate: get("isolate")
+                        .map(|(_, value)| declaration::isolate(value))
+                        .transpose()?,
                     commutative: commutative?,
                     body: body?,
                 }

@@ -88,10 +88,12 @@ pub const BUILD: &[Key] = &[
     key("crates", Map(&Anything), "Dependencies of Rust sources, as in Cargo.toml."),
 ];
 
-pub const STREAMS: &[Key] = &[
+pub const LAUNCH: &[Key] = &[
     key("workdir", Text, "The folder to run in, which is created. It may hold $names."),
     key("stdout", Text, "A file for standard output. It may hold $names."),
     key("stderr", Text, "A file for standard error. It may hold $names."),
+    key("stdin", Text, "A file for standard input. It may hold $names."),
+    key("timeout", Either(&[Text, Number]), "The longest that one run may take, such as \"10m\"."),
 ];
 
 pub const OWN_BUILD: Keys = &[&[
@@ -123,7 +125,7 @@ pub const PUPPET: Keys = &[
         key("effect", Word(PUPPET_EFFECTS), "A pure puppet may run beside other work."),
         TRUST,
     ],
-    STREAMS,
+    LAUNCH,
     BUILD,
 ];
 
@@ -150,7 +152,7 @@ pub const STEP: Keys = &[
     ],
     SIGNATURE,
     EFFECT,
-    STREAMS,
+    LAUNCH,
     BUILD,
 ];
 
@@ -175,6 +177,11 @@ pub const ENSEMBLE: &[Key] = &[key(
     Either(&[Integer(RANKS), Text]),
     "Run each item on this many ranks of its own: a number, or an expression.",
 )];
+pub const ISOLATE: &[Key] = &[key(
+    "isolate",
+    Boolean,
+    "Whether the items of an ensemble run in processes of their own. Default: where that matters.",
+)];
 pub const NODE: &[Key] = &[
     key("id", Text, "This node's name, for `after`."),
     key("after", TEXTS, "The nodes that must end before this one starts."),
@@ -189,7 +196,13 @@ pub const BLOCKS: [Keys; 8] = [
     ],
     &[&[required("while", Text, "An expression, a puppet of the body, or receive(GROUP).")], RUN],
     &[&[required("for", Text, "\"i in a..b\" or \"x in list\", in order.")], RUN, COMMUTATIVE],
-    &[&[required("fan", Text, "As `for`, with independent items.")], RUN, COMMUTATIVE, ENSEMBLE],
+    &[
+        &[required("fan", Text, "As `for`, with independent items.")],
+        RUN,
+        COMMUTATIVE,
+        ENSEMBLE,
+        ISOLATE,
+    ],
     &[
         &[required("pipe", Text, "\"i in a..b\" or \"while c\". Each statement is a stage.")],
         RUN,

@@ -10,6 +10,8 @@ pub struct Ensemble {
     pub widths: Expr,
     /// What `explain` calls them.
     pub shown: String,
+    /// The fan's `isolate`.
+    pub isolate: Option<bool>,
 }
 
 /// A value that a loop's body takes from outside.

@@ -58,7 +58,7 @@ impl Text<'_> {
 
     fn puppet(&mut self, puppet: PuppetId) {
         let Puppet { name, body, ok_codes, keeps_globals, .. } = &self.plan.puppets[puppet];
-        self.word((name, self.plan.code.get(name), ok_codes, keeps_globals));
+        self.word((name, self.plan.facts.code.get(name), ok_codes, keeps_globals));
         if let PuppetBody::Timer { action, timers } = body {
             self.word((
                 action,
@@ -69,7 +69,7 @@ impl Text<'_> {
 
     fn rust(&mut self, code: usize) {
         // Under no name is the digest of the module around it.
-        self.word((&self.plan.rust_code[&code], self.plan.code.get("")));
+        self.word((&self.plan.rust_code[&code], self.plan.facts.code.get("")));
     }
 
     fn expr(&mut self, expr: &Expr) {
@@ -100,6 +100,7 @@ impl Text<'_> {
             [&launch.workdir, &launch.stdout, &launch.stderr]
                 .map(|path| path.as_ref().map(|path| &path.pieces)),
         );
+        launch.stdin.iter().for_each(|path| self.word(("stdin", &path.pieces)));
     }
 
     fn block(&mut self, block: &Block) {
@@ -142,13 +143,14 @@ impl Text<'_> {
             Parallel { arcs, .. } => self.word(arcs),
             Drop(_) | Uses { .. } | Claim { .. } | Sequence(_) => {}
         }
-        statement.exprs().into_iter().for_each(|expr| self.expr(expr));
+        let decisive = statement.exprs().into_iter().filter(|expr| !statement.is_timeout(expr));
+        decisive.for_each(|expr| self.expr(expr));
         statement.writes().iter().for_each(|(place, _)| self.variable(place.variable));
         statement.blocks().into_iter().for_each(|block| self.block(block));
     }
 
     fn routine(&mut self, routine: &Routine) {
-        self.word((&routine.name, self.plan.code.get(&routine.name)));
+        self.word((&routine.name, self.plan.facts.code.get(&routine.name)));
         for parameter in &routine.parameters {
             self.word((parameter.mode, parameter.length.is_some(), parameter.computed.is_some()));
             self.variable(parameter.variable);

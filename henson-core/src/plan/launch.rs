@@ -8,6 +8,8 @@ pub struct Launch {
     pub workdir: Option<Format>,
     pub stdout: Option<Format>,
     pub stderr: Option<Format>,
+    pub stdin: Option<Format>,
+    pub timeout: Option<Format>,
 }
 
 #[derive(Clone, Debug)]
@@ -25,7 +27,14 @@ impl Launch {
             Word::One(format) | Word::Split(format) => &format.values[..],
             Word::Each(list) => std::slice::from_ref(list),
         });
-        let paths = [&self.workdir, &self.stdout, &self.stderr].into_iter().flatten();
-        words.chain(paths.flat_map(|path| &path.values)).collect()
+        words.chain(self.settings().flat_map(|(_, text)| &text.values)).collect()
+    }
+
+    /// The keys besides the words that are given, with their values.
+    pub fn settings(&self) -> impl Iterator<Item = (&'static str, &Format)> {
+        let Self { workdir, stdout, stderr, stdin, timeout, .. } = self;
+        let keys = ["workdir", "stdout", "stderr", "stdin", "timeout"];
+        let given = keys.into_iter().zip([workdir, stdout, stderr, stdin, timeout]);
+        given.filter_map(|(key, text)| Some((key, text.as_ref()?)))
     }
 }

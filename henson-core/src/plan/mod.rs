@@ -12,6 +12,7 @@ mod display;
 mod expr;
 mod ids;
 mod launch;
+mod member;
 mod puppet;
 mod routine;
 mod statement;
@@ -21,7 +22,7 @@ pub(crate) mod traits;
 mod variable;
 mod walk;
 
-use crate::ir;
+use crate::{Facts, ir};
 pub use action::{Action, Combine};
 pub use cargo::{Cargo, Ensemble, Form};
 pub use cost::{Costs, Machine};
@@ -29,13 +30,14 @@ pub use display::TEMPORARY;
 pub use expr::{Expr, ExprKind, Format, FormatPiece, Operation, Part, Place, Question};
 pub use ids::{ChannelId, PuppetId, RoutineId, SlotId, VariableId};
 pub use launch::{Launch, Word};
+pub use member::Isolation;
 pub use puppet::{Channel, Puppet, PuppetBody, TimerAction};
 pub use routine::{Implementation, Parameter, Routine};
 pub use statement::{
     Argument, Block, Control, Each, InPlace, Pipe, Resume, Snapping, Spread, Stage, Statement,
     StatementKind, While,
 };
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 pub use task::Reached;
 pub use variable::{Home, Param, ParamRole, Variable};
 
@@ -57,8 +59,7 @@ pub struct Plan {
     /// Whether a statement asks for a puppet's time.
     pub times_puppets: bool,
     pub machines: Vec<Machine>,
-    /// The digest of each step's and puppet's own code.
-    pub code: BTreeMap<String, u64>,
+    pub facts: Facts,
 }
 
 #[derive(Debug)]

@@ -16,6 +16,7 @@ use std::collections::BTreeSet;
 pub struct Reached {
     pub routines: BTreeSet<RoutineId>,
     pub puppets: BTreeSet<PuppetId>,
+    /// The params on which their results depend.
     pub params: BTreeSet<usize>,
     /// The shared names that statements read.
     pub slots: BTreeSet<SlotId>,
@@ -44,17 +45,19 @@ impl Plan {
                     StatementKind::Each(each) => reached.has_fan |= each.is_fan,
                     _ => {}
                 }
-                let mut visit = |expr: &Expr| match (
+                let mut visit = |expr: &Expr, is_timeout: bool| match (
                     &expr.kind,
                     expr.variable().map(|variable| self.variables[variable].home),
                 ) {
                     (&ExprKind::Substitution(param, _), _) | (_, Some(Home::Param(param))) => {
-                        _ = reached.params.insert(param)
+                        reached.params.extend((!is_timeout).then_some(param))
                     }
                     (_, Some(Home::Shared(slot))) => _ = reached.slots.insert(slot),
                     _ => {}
                 };
-                exprs.into_iter().for_each(|expr| expr.walk(&mut visit));
+                for expr in exprs {
+                    expr.walk(&mut |inner| visit(inner, statement.is_timeout(expr)));
+                }
             });
         }
         reached

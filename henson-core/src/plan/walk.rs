@@ -2,7 +2,7 @@
 
 use super::expr::{Expr, ExprKind, Operation, Part, Place};
 use super::ids::VariableId;
-use super::statement::{Argument, Block, Statement, StatementKind, While};
+use super::statement::{Argument, Block, Resume, Statement, StatementKind, While};
 use crate::ir::{Binary, Usage};
 use std::collections::HashSet;
 
@@ -95,6 +95,16 @@ impl Statement {
             | Choice { .. }
             | Sequence(_) => vec![],
         }
+    }
+
+    /// Whether `expr`, one of its own, is in a `timeout`. Such a value changes no result.
+    pub fn is_timeout(&self, expr: &Expr) -> bool {
+        let (StatementKind::Command { launch, .. } | StatementKind::Resume(Resume { launch, .. })) =
+            &self.kind
+        else {
+            return false;
+        };
+        launch.timeout.iter().flat_map(|limit| &limit.values).any(|own| std::ptr::eq(own, expr))
     }
 
     /// What this statement itself writes, each with whether it is written where it is.

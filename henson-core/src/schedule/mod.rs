@@ -6,6 +6,7 @@ mod bounds;
 mod claims;
 mod each;
 mod effects;
+mod members;
 mod moves;
 mod pipe;
 mod polynomial;
@@ -23,8 +24,9 @@ use std::collections::HashMap;
 use std::mem::take;
 
 pub fn schedule(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
-    plan.code = facts.code.clone();
-    let errors = effects::infer(plan, facts);
+    plan.facts = facts.clone();
+    let mut errors = effects::infer(plan, facts);
+    errors.extend(members::check(plan));
     let mut scheduler = Scheduler { plan, errors, history: HashMap::new(), newer: 0 };
     for index in 0..scheduler.plan.groups.len() {
         let body = take(&mut scheduler.plan.groups[index].body);

@@ -13,7 +13,7 @@ use super::fence::Fence;
 use super::library::{self, Handle, constant, unwrapped};
 use super::stand_in::{self, StandIn};
 use super::team::team;
-use super::{Exit, IS_FINALISED, MpiUse, wait_gently};
+use super::{Exit, MpiUse, wait_gently};
 use crate::status;
 use crate::sync::lock;
 use attributes::Attribute;
@@ -349,7 +349,6 @@ impl Instance {
 
     /// `MPI_Finalize`, which gives an error code.
     pub fn finalise(&self) -> c_int {
-        IS_FINALISED.store(true, Relaxed);
         if !self.is_live() || self.is_finalised() {
             return 0;
         }

@@ -184,8 +184,9 @@ pub const COMMAND: unsafe fn(&[Cargo], Depth, Ask) -> Outcome = |cargo, _, _| {
     // SAFETY: `placed_command` made it of bytes.
     let bytes = unsafe { cargo[0].get_array::<u8>() };
     let (mut reader, mut start) = (Reader::new(bytes.items(), None), Start::new());
-    (start.words, start.workdir, start.stdout, start.stderr) =
-        (reader.take(), reader.take(), reader.take(), reader.take());
+    start.words = reader.take();
+    [start.workdir, start.stdout, start.stderr, start.stdin, start.timeout] =
+        std::array::from_fn(|_| reader.take());
     command(&start)
 };
 
@@ -198,7 +199,7 @@ pub fn placed_command(
 ) -> Outcome {
     let mut writer = Writer::default();
     writer.put(&start.words);
-    [&start.workdir, &start.stdout, &start.stderr].into_iter().for_each(|path| writer.put(path));
+    start.settings().into_iter().for_each(|setting| writer.put(setting));
     let cargo = [Cargo::items(&writer.bytes, Form::Whole)];
     // SAFETY: the cargo that `COMMAND` reads.
     unsafe { placed(site, task, &cargo, |_| (), || check().and_then(|()| command(start))) }

@@ -236,7 +236,7 @@ impl<'a> Leader<'a> {
 
     /// Sends `batch`, and says how many bytes went with it.
     fn give(&mut self, rank: usize, hand: &mut Hand, batch: Range<i64>) -> usize {
-        let (cargo, mut parts) = (self.session.work.cargo, self.session.parts(&batch));
+        let (cargo, mut parts) = (self.session.work.cargo, self.session.work.parts(batch.clone()));
         // Where batches reach much of the same, the whole array once costs less than its parts.
         parts.retain_mut(|(number, range)| {
             let (array, sent) = (&cargo[*number], &mut hand.sent[*number]);

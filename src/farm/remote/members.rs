@@ -18,6 +18,7 @@ use crate::fatal;
 use crate::{journal, status};
 use foldhash::HashMap;
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 /// How long later items may go on after a failure that will end the job.
@@ -129,6 +130,7 @@ impl Leader<'_> {
                 lull = Lull::new();
             } else if let Err(failure) = self.spread.standing().outcome
                 && is_final
+                && !status::TERMINATING.load(Relaxed)
                 && doomed.get_or_insert_with(Lull::new).length() > GRACE
             {
                 fatal::report(&failure);
@@ -163,7 +165,7 @@ impl Leader<'_> {
             team.0.extend_from_slice(&roll.0);
             shares.push((machine, roll));
         }
-        let order = self.session.order(&batch, &team, &self.session.parts(&batch));
+        let order = self.session.order(&batch, &team, &self.session.work.parts(batch.clone()));
         self.session.hurry(order);
         self.teams.insert(team.iter().next()?, (item, shares));
         Some(())

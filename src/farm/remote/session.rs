@@ -2,7 +2,6 @@
 
 use super::OPENING;
 use super::interim::INTERIM;
-use crate::abi::Kind;
 use crate::bytes::{Reader, Writer};
 use crate::comm::link::Link;
 use crate::comm::packet::{Packet, Posted};
@@ -11,7 +10,8 @@ use crate::comm::{FORMING, Lull};
 use crate::exec::spread::Spread;
 use crate::failure::{Failure, Outcome};
 use crate::farm::Role;
-use crate::farm::cargo::{self, Cargo, Form, Part};
+use crate::farm::cargo::{self, Part};
+use crate::farm::copies::Copies;
 use crate::farm::work::Work;
 use crate::log::{Log, Order, Sink};
 use crate::sync::lock;
@@ -66,13 +66,6 @@ impl<'a> Session<'a> {
         let links = team.iter().take(1).map(|rank| self.link.to(rank));
         // SAFETY: the cargo outlives the session, which outlives its orders.
         unsafe { Posted::new(order(self.work, batch, team, parts), links) }
-    }
-
-    /// The parts that a rank lacks to run `batch`.
-    pub fn parts(&self, batch: &Range<i64>) -> Vec<Part> {
-        let mut parts = self.work.reach(batch.clone());
-        parts.retain(|(number, range)| !self.work.cargo[*number].is_blank(range.clone()));
-        parts
     }
 
     pub fn hurry(&mut self, order: Posted) {
@@ -155,27 +148,8 @@ pub(super) fn opening(work: &Work, tag: i32, roll: &Roll) -> Writer {
     writer.put(&work.depth.is_in_item);
     writer.put(&work.depth.is_caught);
     writer.put(&work.key);
-    writer.put(&work.cargo.len());
-    let mut parts = Vec::new();
-    for (number, value) in work.cargo.iter().enumerate() {
-        writer.put(&(value.form as u8));
-        writer.put(&(value.kind as i32));
-        writer.put(&value.is_written);
-        writer.put(&if value.form == Form::Value { value.word } else { value.length as u64 });
-        let is_needed = value.form == Form::Whole && !value.is_blank(0..value.length);
-        parts.extend(is_needed.then_some((number, 0..value.length)));
-    }
-    cargo::put_parts(work.cargo, &parts, &mut writer);
+    Copies::put(work.cargo, &mut writer);
     writer
-}
-
-/// One cargo of an opening. An array has no memory yet.
-pub(super) fn take_cargo(reader: &mut Reader) -> Cargo {
-    use Form::*;
-    let form = [Value, Whole, Sliced, Measured, Reduced][usize::from(reader.take::<u8>())];
-    let (kind, is_written, word) = (Kind::from_code(reader.take()), reader.take(), reader.take());
-    let (word, length) = if form == Value { (word, 0) } else { (0, word as usize) };
-    Cargo { form, kind, word, length, is_written, is_watched: is_written }
 }
 
 pub(super) fn order(work: &Work, batch: &Range<i64>, team: &Roll, parts: &[Part]) -> Writer {

@@ -2,7 +2,6 @@
 
 use super::interim::Reports;
 use super::{OPENING, session};
-use crate::abi::Kind;
 use crate::bytes::{Reader, Writer};
 use crate::comm::link::Link;
 use crate::comm::packet::{Packet, Posted};
@@ -10,17 +9,15 @@ use crate::comm::ranks::Roll;
 use crate::exec::estimate::Site;
 use crate::exec::{each, pool};
 use crate::failure::Outcome;
-use crate::farm::cargo::{self, Cargo, Form};
+use crate::farm::cargo;
+use crate::farm::copies::Copies;
 use crate::farm::failed::Failed;
+use crate::farm::member;
 use crate::farm::work::Work;
 use crate::farm::{Ask, Role, Task};
-use crate::fatal;
-use crate::host::puppet::shared_names;
 use crate::log::{self, Log};
-use crate::ops::array::zeros;
 use crate::ops::step::Depth;
 use crate::{comm, journal, trace};
-use std::any::Any;
 use std::ops::Range;
 use std::time::Instant;
 
@@ -48,44 +45,20 @@ fn guest(task: &'static Task, link: Link, opening: &mut Reader) {
         Depth { calls: opening.take(), is_in_item: opening.take(), is_caught: opening.take() },
         opening.take(),
     );
-    let mut cargo: Vec<_> =
-        (0..opening.take::<usize>()).map(|_| session::take_cargo(opening)).collect();
-    let _memory: Vec<_> = cargo.iter_mut().filter_map(allocate).collect();
-    // SAFETY: the memory is new.
-    unsafe { cargo::take_parts(&cargo, opening) };
-    let work = Work { task, cargo: &cargo, depth, key, failed: Failed::default() };
+    let copies = Copies::take(opening);
+    let work = Work { task, cargo: &copies.cargo, depth, key, failed: Failed::default() };
 
     let guest = Guest { work: &work, link, site: Site::new(false, false).explicit(true) };
     let informed = roll.position(link.own_rank()).expect("an opening lists its ranks") + 1;
     guest.pass_on(&roll, informed, OPENING, || session::opening(&work, link.tag, &roll));
-    if let Role::Ensemble { .. } = task.role {
-        shared_names().set_aside(|| while guest.obey() {});
+    if let Role::Ensemble(_) = task.role {
+        member::apart_from_the_job(|| while guest.obey() {});
         guest.pass_on(&roll, informed, link.tag, session::closing);
         // No later opening can then overtake this one on its way to a rank that got no item.
         link.barrier();
     } else {
         while guest.obey() {}
     }
-}
-
-/// Gives an array its full length, so that indices mean the same. Only the pages that are used take memory.
-fn allocate(array: &mut Cargo) -> Option<Box<dyn Any>> {
-    fn hold<T: 'static>(mut items: Vec<T>) -> (u64, Box<dyn Any>) {
-        (items.as_mut_ptr() as u64, Box::new(items))
-    }
-    let (address, memory) = match (array.form, array.kind) {
-        (Form::Value | Form::Reduced, _) => return None,
-        (_, Kind::Str) => hold(vec![String::new(); array.length]),
-        _ => match zeros::<u64>((array.length * array.size()).div_ceil(8) as i64) {
-            Ok(words) => hold(words),
-            Err(_) => fatal::die(format_args!(
-                "there is not enough memory for an array of {} elements",
-                array.length
-            )),
-        },
-    };
-    array.word = address;
-    Some(memory)
 }
 
 struct Guest<'a> {
@@ -137,7 +110,7 @@ impl Guest<'_> {
                 let _span = event.map(trace::take_over);
                 (self.work.ask(Ask::Call(&mut results)), 1)
             }
-            Role::Ensemble { .. } => (self.member(batch.start, &team, position), 1),
+            Role::Ensemble(_) => (self.member(batch.start, &team, position), 1),
             _ => (
                 each::in_batches(&self.site, batch.clone(), &[], |range| self.work.items(range)),
                 pool::threads(),

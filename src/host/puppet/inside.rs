@@ -2,17 +2,13 @@
 
 use super::{Event, ON_MAIN_THREAD, Order, Puppet};
 use crate::comm::{Exit, MpiUse};
+use crate::environment;
 use crate::failure::Failure;
 use crate::host::leftovers;
 use crate::host::program::{self, Program};
 use corosensei::Yielder;
-use std::ffi::c_char;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
-
-unsafe extern "C" {
-    static mut environ: *mut *mut c_char;
-}
 
 impl Puppet {
     pub(super) fn live(
@@ -38,11 +34,15 @@ impl Puppet {
                             self.leftovers.reclaim();
                         }
                         program.reset(&mut self.process().image);
+                        self.fresh_starts.store(self.fresh_starts() + 1, Relaxed);
                     }
-                    (program.construct)(count, argv, environ);
+                    (program.construct)(count, argv, environment::current());
                 }
-                (program.main)(count, argv, environ)
+                (program.main)(count, argv, environment::current())
             };
+            if self.file_streams.has_any() {
+                self.file_streams.forget(self.owner.stack());
+            }
             self.wind_up(program, program.has(program::FRESH), true);
             self.end_mpi(code, !program.has(program::FRESH));
             order = yielder.suspend(Event::Returned(code));
@@ -65,7 +65,20 @@ impl Puppet {
             if let Some(flush) = program.flush.filter(|_| may_flush) {
                 flush();
             }
+            if self.file_streams.has_any() {
+                self.finish_file_streams(destruct);
+            }
         }
+        self.handlers.get().inspect(|handlers| handlers.clear());
+    }
+
+    /// Flushes the streams that the run has left open, and closes those that no later run can use.
+    #[inline(never)]
+    fn finish_file_streams(&self, is_destructed: bool) {
+        let (stack, here) = (self.owner.stack(), 0_u8);
+        self.file_streams.forget(stack.start..&raw const here as usize);
+        // SAFETY: the program has ended.
+        unsafe { self.file_streams.finish(if is_destructed { 0..usize::MAX } else { stack }) };
     }
 
     #[inline(always)]

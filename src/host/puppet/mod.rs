@@ -1,17 +1,21 @@
 //! A puppet: started, resumed and ended by the workflow.
 
+mod deadline;
 mod inside;
 mod switch;
 
 pub(super) use inside::fail_puppet;
 
 use super::arguments::Arguments;
+use super::file_streams::FileStreams;
 use super::floating::Environment;
+use super::handlers::Handlers;
 use super::image::Image;
 use super::leftovers::Leftovers;
 use super::options::Options;
 use super::program::Program;
 use super::redirect::{Change, Redirect};
+use super::threads::Threads;
 use crate::comm::{Instance, MpiUse};
 use crate::failure::{Failure, Outcome};
 use crate::ops::words::Start;
@@ -20,10 +24,12 @@ use crate::status::TERMINATING;
 use crate::store::Names;
 use crate::store::lease::Owner;
 use corosensei::{Coroutine, Yielder};
+use deadline::Deadline;
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
 use std::ptr::{self, null_mut};
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 /// What a puppet runs.
@@ -40,6 +46,10 @@ pub struct Puppet {
     pub(super) body: Body,
     pub(super) leftovers: Leftovers,
     pub(super) mpi: Instance,
+    pub(super) file_streams: FileStreams,
+    pub(super) threads: Threads,
+    pub(super) handlers: OnceLock<&'static Handlers>,
+    fresh_starts: AtomicU64,
     /// In bytes; 0 for the default.
     stack: usize,
     ok_codes: &'static [i32],
@@ -81,6 +91,9 @@ pub(super) struct Process {
     floating: Environment,
     exceptions: [usize; 2],
     options: Options,
+    /// Room for `henson-build/glue/settings.h`.
+    settings: Option<Box<[u64; 64]>>,
+    deadline: Option<Deadline>,
     pub redirect: Option<Redirect>,
     /// It has left frames above this address that its threads may still borrow.
     borrowed_from: Option<usize>,
@@ -91,6 +104,8 @@ pub(super) struct Process {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Order {
     Run,
+    /// Handle the signals that have come meanwhile, and go on.
+    HandleSignals,
     /// Run the destructors, and never go on.
     End,
 }
@@ -138,6 +153,10 @@ impl Puppet {
             body,
             leftovers: Leftovers::new(),
             mpi: Instance::new(),
+            file_streams: FileStreams::new(),
+            threads: Threads::new(),
+            handlers: OnceLock::new(),
+            fresh_starts: AtomicU64::new(0),
             stack,
             ok_codes,
             suspended: Cell::new(false),
@@ -163,6 +182,8 @@ impl Puppet {
                 floating: Environment::INITIAL,
                 exceptions: [0; 2],
                 options: Options::INITIAL,
+                settings: None,
+                deadline: None,
                 redirect: None,
                 borrowed_from: None,
                 failure: None,
@@ -237,6 +258,31 @@ impl Puppet {
         self.process().spent
     }
 
+    /// Adds time that it has spent in another process.
+    pub(crate) fn add_time(&self, time: Duration) {
+        self.process().spent += time;
+    }
+
+    pub(super) fn switch_with_care(&self) {
+        self.careful.set(true);
+    }
+
+    /// How often its static data has been set to its first values.
+    pub(super) fn fresh_starts(&self) -> u64 {
+        self.fresh_starts.load(Relaxed)
+    }
+
+    /// On another thread that works for it: gives that thread's data its first values again.
+    pub(super) fn reset_thread(&self) {
+        // SAFETY: the image does not change while the program runs, and the data is this thread's.
+        unsafe {
+            if let Some((program, image)) = self.program().zip((*self.process.get()).image.as_ref())
+            {
+                program.reset_thread(image);
+            }
+        }
+    }
+
     /// Whether the workflow has told it to stop.
     #[inline(always)]
     fn is_told_to_stop(&self) -> bool {
@@ -257,13 +303,22 @@ impl Puppet {
         self.is_told_to_stop() || (TERMINATING.load(Relaxed) && !self.listens.load(Relaxed))
     }
 
+    /// Whether it has shown that it can be told to stop, by asking or by yielding.
+    pub(super) fn can_be_stopped(&self) -> bool {
+        self.listens.load(Relaxed) || self.suspended.get()
+    }
+
     /// Resumes a suspended puppet once to let it stop, and abandons it if it yields again.
-    pub(super) fn stop_now(&'static self) -> Outcome {
-        if self.suspended.get() {
-            self.in_stop_pass.set(true);
-            self.proceed(Order::Run)?;
+    /// True if it would have gone on: it has yielded again, or has heard that it is to stop.
+    pub(super) fn stop_now(&'static self) -> Outcome<bool> {
+        if !self.suspended.get() {
+            return Ok(false);
         }
-        self.abandon()
+        let has_listened = self.listens.swap(false, Relaxed);
+        self.in_stop_pass.set(true);
+        let outcome = self.proceed(Order::Run);
+        let was_cut_off = self.listens.fetch_or(has_listened, Relaxed) || self.suspended.get();
+        outcome.and_then(|()| self.abandon()).map(|()| was_cut_off)
     }
 
     pub(super) fn abandon(&'static self) -> Outcome {
@@ -282,6 +337,10 @@ impl Puppet {
             // SAFETY: the program is constructed, and is in no statement but its yield.
             unsafe { flush() };
         }
+        if self.suspended.get() {
+            // SAFETY: as above.
+            unsafe { self.file_streams.finish(0..0) };
+        }
     }
 
     /// Ends the program, so that its next start is like its first.
@@ -299,6 +358,8 @@ impl Puppet {
         self.abandon()?;
         match self.program() {
             Some(program) if self.process().constructed => {
+                // Its destructors have no input, which may be gone by now.
+                (self.process().start.stdin, self.process().start.is_constant) = (None, false);
                 self.set_up(program)?;
                 self.proceed(Order::End)
             }

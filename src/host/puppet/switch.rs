@@ -1,8 +1,10 @@
 //! The switch to a puppet and back, with the state that goes with it.
 
+use super::deadline::Deadline;
 use super::{Body, CURRENT, Event, ON_MAIN_THREAD, Order, Puppet, SHARED_NAMES, TIMED};
 use crate::failure::{Failure, Outcome};
 use crate::host::floating::Environment;
+use crate::host::libraries;
 use crate::host::options::Options;
 use crate::host::program::{self, Program};
 use crate::host::redirect::{Change, Redirect};
@@ -47,7 +49,26 @@ impl Puppet {
             start(&mut process.start).map_err(|failure| self.blame(failure))?;
             process.arguments.set(&process.start.words);
         }
+        if !process.constructed && !program.has(program::TRUSTED) {
+            self.expect_fresh_start(program)?;
+        }
         self.set_up(program).map_err(|failure| self.blame(failure))
+    }
+
+    /// Fails if it would find something of an earlier run that cannot be reset.
+    #[inline(always)]
+    fn expect_fresh_start(&self, program: &Program) -> Outcome {
+        let libraries = program.stateful_libraries();
+        if libraries.is_none() && !self.leftovers.is_entangled() {
+            return Ok(());
+        }
+        let checked = libraries.map_or(Ok(()), |names| libraries::claim(names, self.name()));
+        checked.and_then(|()| self.threads.expect_ended()).map_err(|failure| {
+            self.blame(failure.noting(
+                "so it cannot start afresh in this process. An ensemble gives each run a new one, and \
+                 `trust = true` says that this does no harm",
+            ))
+        })
     }
 
     pub(super) fn set_up(&'static self, program: &'static Program) -> Outcome {
@@ -71,20 +92,24 @@ impl Puppet {
         }
         let process = self.process();
         if self.careful.get() {
-            let may_chdir = program.has(program::CHDIR);
-            let is_redirected = may_chdir || process.start.has_surroundings();
-            process.redirect = is_redirected.then(|| Redirect::new(&process.start)).transpose()?;
-            process
-                .redirect
-                .iter_mut()
-                .filter(|_| may_chdir)
-                .for_each(|redirect| redirect.follow(Change::Folder));
+            let (start, unseen) = (&process.start, program.unseen_changes());
+            let is_redirected = unseen.clone().next().is_some() || start.has_surroundings();
+            process.redirect = is_redirected.then(|| Redirect::new(start)).transpose()?;
+            if let Some(redirect) = &mut process.redirect {
+                unseen.for_each(|change| redirect.follow(change));
+            }
+            let deadline = start.timeout.as_ref().map(|limit| Deadline::start(self.name(), limit));
+            process.deadline = deadline.transpose()?;
+            if program.exchange_settings.is_some() && !process.constructed {
+                process.settings = Some(Box::new([0; _]));
+            }
             (process.exceptions, process.options) = ([0; 2], Options::INITIAL);
             if program.has(program::FRESH) {
                 process.floating = Environment::INITIAL;
             }
-            let has_state =
-                program.has(program::FLOATING | program::GETOPT) || program.exceptions.is_some();
+            let has_state = program.has(program::FLOATING | program::GETOPT)
+                || program.exceptions.is_some()
+                || process.settings.is_some();
             self.careful.set(has_state || process.redirect.is_some() || TIMED.load(Relaxed));
         }
         self.owner.resumed();
@@ -132,9 +157,14 @@ impl Puppet {
         let start = TIMED.load(Relaxed).then(Instant::now);
         let event = match self.body {
             Body::Program(program) => {
+                let has_signals = self.handlers.get().is_some_and(|own| own.has_pending());
+                let is_signalled = has_signals && order == Order::Run && self.suspended.get();
                 self.exchange(program, Redirect::enter);
-                let event = self.switch(order);
+                let event = self.switch(if is_signalled { Order::HandleSignals } else { order });
                 self.exchange(program, Redirect::leave);
+                if matches!(event, Event::Returned(_) | Event::Exited(_)) {
+                    self.process().deadline = None;
+                }
                 event
             }
             Body::Builtin(step) => match step(self.is_told_to_stop()) {
@@ -161,6 +191,10 @@ impl Puppet {
         if let Some(exceptions) = program.exceptions {
             // SAFETY: the C++ ABI's two words for this thread: caught and uncaught exceptions.
             unsafe { ptr::swap(exceptions().cast(), &mut process.exceptions) };
+        }
+        if let Some((exchange, room)) = program.exchange_settings.zip(process.settings.as_mut()) {
+            // SAFETY: the room that the glue needs, which only it writes.
+            unsafe { exchange(room.as_mut_ptr().cast()) };
         }
         if program.has(program::FLOATING) {
             process.floating = process.floating.install();

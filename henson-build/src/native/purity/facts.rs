@@ -1,6 +1,7 @@
 //! What a routine's object code says about where it may run, and about whether it has changed.
 
 use super::{Code, Elf, End, Section, imports};
+use crate::toolchain::libraries::Library;
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SymbolKind};
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -50,21 +51,35 @@ impl<'a> Code<'a> {
         found.into_inner()
     }
 
-    /// Whether `entry` uses the state of its process. With `has_library`, any unknown call may.
-    pub fn keeps_state(&self, entry: &'a str, has_library: bool) -> bool {
-        let reaches = |is_it: fn(&str) -> bool| {
-            let judge = |end: &End| matches!(end, End::Import(name) if is_it(name)).then_some(());
-            self.search(entry, judge).is_some()
-        };
-        let judge = |end: &End| match *end {
-            End::Import(name) => (imports::keeps_state(name)
-                || (has_library && imports::is_foreign(name)))
-            .then_some(()),
-            End::Variable(_, name) if imports::is_mpi(name) => None,
-            End::Variable(file, name) => self.variable_fault(file, name).map(drop),
-        };
-        self.search(entry, judge).is_some()
-            || (reaches(imports::uses_open_file) && !reaches(imports::opens_file))
+    /// The state of its process that `entry` uses. Any unknown call may use that of `libraries`.
+    pub fn state(&self, entry: &'a str, libraries: &[Library]) -> BTreeSet<String> {
+        let (calls, found) = (self.calls(entry), RefCell::new(BTreeSet::new()));
+        self.search(entry, |end| {
+            if let End::Variable(file, name) = *end
+                && let Some(fault) =
+                    self.variable_fault(file, name).filter(|_| !imports::is_mpi(name))
+            {
+                found.borrow_mut().insert(format!("the variable {}", fault.chain.concat()));
+            }
+            None::<()>
+        });
+        let (mut found, calls_any) =
+            (found.into_inner(), |is_it: fn(&str) -> bool| calls.iter().any(|call| is_it(call)));
+        for call in calls.iter().filter(|call| imports::keeps_state(call)) {
+            found.insert(match imports::impurity(call) {
+                Some(imports::Impurity::Random) => "the state of random numbers".into(),
+                _ => format!("the state behind `{}`", super::demangled(call)),
+            });
+        }
+        if calls_any(imports::is_foreign) {
+            found.extend(
+                libraries.iter().map(|one| format!("the state of the library `{}`", one.name)),
+            );
+        }
+        if calls_any(imports::uses_open_file) && !calls_any(imports::opens_file) {
+            found.insert("an open file".into());
+        }
+        found
     }
 
     /// A digest of all that `entry` reaches. `libraries` counts if it calls into any.
@@ -162,7 +177,7 @@ mod tests {
             int writes(void) { FILE* file = fopen(getenv("F"), "w"); fputs("ab", file); return fclose(file); }
             int prints(void) { return printf("%d\n", 1); }"#;
         let steps = ["counts", "draws", "reads", "writes", "prints"];
-        let found = with_code(source, |code| steps.map(|step| code.keeps_state(step, false)));
+        let found = with_code(source, |code| steps.map(|step| !code.state(step, &[]).is_empty()));
         assert_eq!(found, [true, true, true, false, false]);
     }
 }

@@ -7,7 +7,7 @@ use super::places::{self, place};
 use super::shape::word;
 use crate::diagnostic::{Diagnostic, Span, Spanned};
 use crate::ir;
-use crate::ir::{Launch, Mode, Name, Passing, Piece, RustFunction, Signature, Template};
+use crate::ir::{Mode, Name, Passing, Piece, RustFunction, Signature, Template};
 use crate::parse::declaration::flow_key;
 use crate::parse::keys::{Document, Value};
 use crate::parse::rust::items::Items;
@@ -236,11 +236,9 @@ impl Parser {
             let word = vec![Piece::Variable { name, default: None }];
             puppet.launch.words.push(Template::new(word, span));
         }
-        let Launch { words, workdir, stdout, stderr, .. } = &puppet.launch;
-        let pieces = words
-            .iter()
-            .chain([workdir, stdout, stderr].into_iter().flatten())
-            .flat_map(|template| &template.value);
+        let launch = &puppet.launch;
+        let pieces =
+            launch.words.iter().chain(launch.settings()).flat_map(|template| &template.value);
         let substituted = pieces.filter_map(|piece| {
             if let Piece::Variable { name, .. } = piece { Some(name) } else { None }
         });

@@ -6,11 +6,12 @@ use super::function::Variable;
 use super::parser::Parser;
 use super::places::{self, place};
 use super::shape::{self, attributes, bare, binding, is_harmless, word};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Spanned};
 use crate::ir::{Block, Expr, Items, Name, Node, PipeHead, Statement, StatementKind};
+use crate::parse::declaration::isolate;
 use crate::parse::keys::Value;
 use crate::parse::text::Parsed;
-use crate::parse::vocabulary::{self, COMMUTATIVE, DEPTH, ENSEMBLE, Keys, NODE};
+use crate::parse::vocabulary::{self, COMMUTATIVE, DEPTH, ENSEMBLE, ISOLATE, Keys, NODE};
 
 type LoopVariable = (proc_macro2::Ident, Variable);
 
@@ -21,6 +22,7 @@ struct Marks {
     commutative: Vec<Name>,
     depth: Option<u64>,
     ranks: Option<syn::Expr>,
+    isolate: Option<Spanned<bool>>,
     id: Option<Name>,
     after: Vec<Name>,
 }
@@ -56,6 +58,7 @@ impl Parser {
                         "commutative" => marks.commutative = value.names()?,
                         "depth" => marks.depth = Some(value.count(vocabulary::DEPTHS)?),
                         "ranks" => marks.ranks = Some(ranks(value, attribute)?),
+                        "isolate" => marks.isolate = Some(isolate(value)?),
                         "id" => marks.id = Some(value.text()?.name()),
                         _ => marks.after = value.names()?,
                     }
@@ -95,7 +98,7 @@ impl Parser {
     /// A `for` or a `while`, which may be a `fan` or a `pipe`.
     pub(super) fn repetition(&mut self, expr: &syn::Expr) -> Parsed<Block> {
         const KINDS: [(&str, Keys); 2] =
-            [("pipe", &[COMMUTATIVE, DEPTH]), ("fan", &[COMMUTATIVE, ENSEMBLE])];
+            [("pipe", &[COMMUTATIVE, DEPTH]), ("fan", &[COMMUTATIVE, ENSEMBLE, ISOLATE])];
         let (marks, body, keyword) = match expr {
             syn::Expr::ForLoop(each) => {
                 (self.marks(&each.attrs, &KINDS)?, &each.body, each.for_token.span)
@@ -148,6 +151,7 @@ impl Parser {
                     items,
                     is_fan,
                     ranks,
+                    isolate: marks.isolate,
                     commutative: marks.commutative,
                     body,
                 },

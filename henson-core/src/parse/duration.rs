@@ -1,0 +1,1 @@
+../../../src/duration.rs

@@ -1,0 +1,87 @@
+//! What a member's process is told, and how it runs its item.
+
+use super::attempts::{self, Failed};
+use crate::bytes::{Reader, Writer};
+use crate::farm::copies::Copies;
+use crate::farm::work::Work;
+use crate::farm::{Task, cargo, failed};
+use crate::log::Log;
+use crate::ops::step::Depth;
+use crate::process::parent::{self, Topic};
+use crate::status::{self, LEVEL, PLACE};
+use crate::{exec, trace};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, SystemTime};
+
+/// What the process needs to know of its rank, beyond the command line that both have.
+pub(crate) struct Context {
+    pub task: usize,
+    /// The number of the item's ranks.
+    pub width: usize,
+    pub group: String,
+    pub rank: usize,
+    pub level: u8,
+    pub threads: usize,
+    pub started: SystemTime,
+    pub trace: Option<trace::Part>,
+}
+
+impl Context {
+    pub fn take(reader: &mut Reader) -> Self {
+        Self {
+            task: reader.take(),
+            width: reader.take(),
+            group: reader.take(),
+            rank: reader.take(),
+            level: reader.take(),
+            threads: reader.take(),
+            started: SystemTime::UNIX_EPOCH + Duration::from_nanos(reader.take()),
+            trace: reader.take(),
+        }
+    }
+}
+
+impl Work<'_> {
+    /// A [`Context`], and then the item.
+    pub(super) fn order(&self, item: i64, failed: &[Failed]) -> Vec<u8> {
+        let (mut writer, place) = (Writer::default(), PLACE.get().expect("set before statements"));
+        let started = status::started().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        writer.put(&self.task.number);
+        writer.put(&(status::size() as usize));
+        writer.put_bytes(place.group.as_bytes());
+        writer.put(&place.rank);
+        writer.put(&LEVEL.load(Relaxed));
+        writer.put(&exec::pool::threads());
+        writer.put(&(started.as_nanos() as u64));
+        writer.put(&trace::part());
+
+        writer.put(&item);
+        writer.put(&self.depth.calls);
+        attempts::put(failed, &mut writer);
+        Copies::put(self.cargo, &mut writer);
+        cargo::put_parts(self.cargo, &self.parts(item..item + 1), &mut writer);
+        writer.bytes
+    }
+}
+
+/// In a member's process: runs the item that follows the context, and reports. True if it has succeeded.
+pub(crate) fn obey(task: &'static Task, order: &mut Reader) -> bool {
+    let (item, depth) =
+        (order.take(), Depth { calls: order.take(), is_in_item: true, is_caught: false });
+    attempts::take(order);
+    let copies = Copies::take(order);
+    // SAFETY: the memory is new, and nothing runs yet.
+    unsafe { cargo::take_parts(&copies.cargo, order) };
+    let failed = failed::Failed::default();
+    let work = Work { task, cargo: &copies.cargo, depth, key: None, failed };
+
+    let (mut log, mut report) = (Log::default(), Writer::default());
+    let outcome = log.capture_all_but_text(|| work.in_this_process(item));
+    report.put(&outcome);
+    for puppet in task.members().puppets {
+        report.put(&(puppet.total_time().as_nanos() as u64));
+    }
+    work.put_report(&log, &mut report);
+    parent::tell(Topic::Report, &report.bytes);
+    outcome.is_ok()
+}

@@ -1,0 +1,41 @@
+//! A puppet's `timeout`. A thread keeps the time, since a program may block or replace any signal.
+
+use crate::failure::{Failure, Outcome};
+use crate::process::parent::{self, Topic};
+use crate::process::tree;
+use crate::{duration, fatal};
+use std::convert::Infallible;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::time::Duration;
+
+/// The time limit of one run, which ends the process unless this is dropped first.
+pub struct Deadline {
+    _cancel: Sender<Infallible>,
+}
+
+impl Deadline {
+    pub fn start(puppet: &'static str, limit: &str) -> Outcome<Self> {
+        let (time, (cancel, cancelled)) =
+            (duration::parse(limit).map_err(Failure::new)?, mpsc::channel());
+        let cause = format!("puppet `{puppet}`: it passed its `timeout` of {time:?}");
+        let watch = move || {
+            if cancelled.recv_timeout(time) == Err(RecvTimeoutError::Timeout) {
+                fatal::die_of(&cause, end_descendants);
+            }
+        };
+        match std::thread::Builder::new().stack_size(1 << 18).spawn(watch) {
+            Ok(_) => Ok(Self { _cancel: cancel }),
+            Err(error) => Err(Failure::new(format_args!("cannot keep its `timeout`: {error}"))),
+        }
+    }
+}
+
+/// What the puppet has started must not go on writing its files.
+fn end_descendants() {
+    if parent::exists() {
+        // The rank stops this process first, so the puppet does not go on when its children end.
+        parent::tell(Topic::Expired, &[]);
+        std::thread::sleep(Duration::from_secs(5));
+    }
+    tree::kill_descendants(std::process::id() as libc::pid_t);
+}

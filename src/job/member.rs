@@ -1,0 +1,68 @@
+//! The process of one rank of an isolated item, from its fork to its end.
+
+use super::options::{self, Request};
+use super::workflow::Workflow;
+use crate::bytes::Reader;
+use crate::farm::isolated::{Context, obey};
+use crate::farm::placement;
+use crate::process::{Born, parent};
+use crate::status::{self, PLACE, Place};
+use crate::{comm, exec, fatal, output, trace};
+use std::os::fd::IntoRawFd;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub(super) fn main(workflow: &'static Workflow, born: Born) -> ! {
+    parent::connect(born.channel);
+    fatal::RECORD.get_or_init(|| parent::tell_cause);
+    let order = &mut Reader::new(&born.order, None);
+    let Context { task, width, group, rank, level, threads, started, trace } = Context::take(order);
+    let Ok(Request::Run(options)) = options::parse(workflow, lexopt::Parser::from_env()) else {
+        unreachable!("the rank has run with the same command line")
+    };
+    let (task, group) = (workflow.tasks[task], group.leak());
+    PLACE.get_or_init(|| Place { workflow: workflow.name, file: workflow.file, group, rank });
+    status::LEVEL.store(level, Relaxed);
+    status::resume_from(started);
+
+    if let Some(socket) = born.extra {
+        // SAFETY: this process has one thread.
+        unsafe { std::env::set_var("PMI_FD", socket.into_raw_fd().to_string()) };
+    }
+    if width > 1 || task.members().uses_mpi {
+        start_mpi(workflow, width);
+    }
+    placement::locate(workflow.machines, |here| vec![here]);
+    if let Some(Err(error)) = trace.map(|part| trace::join(part, workflow.nodes)) {
+        status::warn(format_args!("this item is not in the trace: {error}"));
+    }
+    output::buffer_by_line();
+    exec::pool::configure(threads, 0);
+    super::prepare(workflow, options);
+
+    let has_succeeded = super::on_large_stack(|| Ok(obey(task, order)))
+        .unwrap_or_else(|failure| fatal::die(format_args!("{failure}")));
+    if !output::flush() {
+        fatal::die(format_args!("cannot write to standard output"));
+    }
+    fatal::LEAVING.store(true, Relaxed);
+    trace::finish();
+    // A program that has failed may have left calls that would keep MPI from ending.
+    if has_succeeded {
+        comm::finish();
+    }
+    // SAFETY: ends the process as a program does, so that libraries and Python close their files.
+    unsafe { libc::exit(0) }
+}
+
+fn start_mpi(workflow: &Workflow, width: usize) {
+    if comm::has_started() {
+        fatal::die(format_args!(
+            "MPI was started before the workflow, so a new process cannot start it; leave that to the workflow, or set `isolate = false` on the fan"
+        ));
+    }
+    let (_, size) = comm::start(workflow.wants_mpi_threads());
+    if size != width {
+        fatal::die(format_args!("its launcher has made a job of {size} ranks, and not of {width}"));
+    }
+    comm::split(vec![comm::Span { name: "", ranks: 0..size }]);
+}
