@@ -27,6 +27,7 @@ const STEPS: &str = r#"
       fprintf(stderr, "c%ld ", i), printf("out%ld ", i), std::cerr << "cpp" << i << ' ';
     }
     void talk(long i, long lines) { for (long k = 0; k < lines; ++k) printf("%ld %0997ld\n", i, k); }
+    int reopen() { return fprintf(freopen("errors", "w", stderr), "into a file"), fileno(stderr); }
     long peak() { rusage u; getrusage(RUSAGE_SELF, &u); return u.ru_maxrss / 1024; }"#;
 
 const SCRIPT: &str = r#"
@@ -42,6 +43,8 @@ const SCRIPT: &str = r#"
     pure talk(i: i64, lines: i64) = ./s.cpp
     global peak() -> i64 = ./s.cpp
     pure grumble = ./r.rs
+    pure mutter(i: i64) = ./f.f90
+    global reopen() -> i32 = ./s.cpp
     global shell(line: str)
         command = ["sh", "-c", "$line"]
     flow item(i: i64):
@@ -107,7 +110,10 @@ const SCRIPT: &str = r#"
             fan i in 0..4:
                 warn(i)
                 grumble(i)
+                mutter(i)
                 shell(format("printf 'sh{i} ' >&2"))
+        else if case == "reopen":
+            print("{reopen}")
         else if case == "long":
             before = peak()
             fan i in 0..3:
@@ -123,7 +129,9 @@ const SCRIPT: &str = r#"
 #[test]
 fn running_ahead_is_never_seen() {
     let rust = r#"pub fn grumble(i: i64) { eprint!("rs{i} ") }"#;
-    let case = Case::new(&[("s.cpp", STEPS), ("r.rs", rust), ("w.hwl", SCRIPT)]);
+    let fortran = "subroutine mutter(i)\n integer(8) i\n write(0, '(a, i1, a)', advance='no') 'f', i, ' '\nend\n";
+    let case =
+        Case::new(&[("s.cpp", STEPS), ("r.rs", rust), ("f.f90", fortran), ("w.hwl", SCRIPT)]);
     let program = case.build("w.hwl", Mpi::Mpich);
 
     // Each of these waits a second for the step that never ends, so they run together.
@@ -163,10 +171,13 @@ fn running_ahead_is_never_seen() {
     program.always_prints("case=overflow", sums);
     program.on(3, "case=overflow --journal journal").prints(sums);
 
-    let errors: String = (0..4).map(|i| format!("c{i} cpp{i} rs{i} sh{i} ")).collect();
+    let errors: String = (0..4).map(|i| format!("c{i} cpp{i} rs{i} f{i} sh{i} ")).collect();
     for run in [program.run("case=errors --threads 4"), program.on(3, "case=errors --threads 1")] {
         assert_eq!(run.prints("out0 out1 out2 out3").stderr, errors);
     }
+
+    program.run("case=reopen").prints("2");
+    assert_eq!(case.read("errors"), "into a file");
 
     let launcher = Mpi::Mpich.launcher(3).join(" ");
     let sum = |start: &str| {

@@ -60,8 +60,9 @@ impl Message {
     #[inline(always)]
     fn run(&self, log: &mut Log) -> Outcome {
         // SAFETY: what `write` took apart. Its owner waits for our reply, and never unwinds meanwhile.
-        let (items, order): (Items, &Order) =
-            unsafe { (std::mem::transmute(self.items), &*(self.order as *const Order)) };
+        let (items, order) = unsafe {
+            (std::mem::transmute::<[usize; 2], Items>(self.items), &*(self.order as *const Order))
+        };
         run_share(items, self.share.clone(), order, log)
     }
 }

@@ -8,10 +8,13 @@
 mod entries;
 mod order;
 mod streams;
+mod task;
 mod text;
+mod tree;
 
 pub(crate) use entries::{Fold, Log, Settle};
-pub(crate) use order::{FORESEEN, Order, Sink, catching_if, is_capturing, is_caught};
 pub use streams::{eprint, print};
 pub(crate) use streams::{relay, write, write_to};
+pub(crate) use task::{FORESEEN, catching_if, is_capturing, is_caught};
 pub(crate) use text::Printed;
+pub(crate) use tree::{Order, Sink};

@@ -1,6 +1,7 @@
 //! The ways in which Rust, native steps and commands print.
 
-use super::order::{Sink, is_capturing};
+use super::task::is_capturing;
+use super::tree::Sink;
 use crate::output::Stream;
 use crate::process::socket;
 use std::ffi::{c_char, c_int, c_void};

@@ -27,7 +27,11 @@ fn no_word_is_lost_or_overwritten_whoever_empties_the_ring() {
         let theirs = shared.clone();
         let writer = thread::spawn(move || drain(&theirs));
         for record in 0..RECORDS {
-            let hurry = |is_full: bool| is_full.then(|| drain(&shared)).unwrap_or_default();
+            let hurry = |is_full| {
+                if is_full {
+                    drain(&shared);
+                }
+            };
             shared.0.put(hurry, || [2 * record + 1, 2 * record + 2]);
         }
         writer.join().unwrap();

@@ -48,9 +48,7 @@ pub fn pipe<F: Sync>(
     frames: &[F],
     body: impl Fn(usize, i64, &F) -> Outcome<Verdict> + Sync,
 ) -> Outcome {
-    let body = |stage, item: u64, frame: usize| {
-        ending_the_job(|| body(stage, item as i64, &frames[frame]))
-    };
+    let body = |stage, item: u64, frame: usize| body(stage, item as i64, &frames[frame]);
     Pipe::run(stages, frames.len(), &body)
 }
 
@@ -223,8 +221,8 @@ impl<'a> Pipe<'a> {
         (0..recruits).for_each(|_| crew.recruit(|crew| self.work(crew, false)));
 
         let start = (nanos >= pool::WORTH_WAKING || is_sampled).then(Instant::now);
-        let verdict =
-            self.order.run(item as i64, false, &mut log, || (self.body)(stage, item, frame));
+        let body = || ending_the_job(|| (self.body)(stage, item, frame));
+        let verdict = self.order.run(item as i64, false, &mut log, body);
         let spent = start.map(|start| start.elapsed().as_nanos() as u64);
 
         let mut state = lock(&self.state);

@@ -2,6 +2,8 @@
 
 use super::{Held, Pipe, Progress, SAMPLE_PERIOD, State, Verdict, WORTH_HANDING_OVER};
 use crate::exec::sync::{Instant, Ordering::Relaxed, lock, thread};
+use crate::exec::unwind::ending_the_job;
+use crate::failure::Outcome;
 use crate::log::Log;
 use std::time::Duration;
 
@@ -40,24 +42,12 @@ impl Pipe<'_> {
 
     /// Runs whole items with no bookkeeping, up to the next sample or a verdict that needs some.
     pub(super) fn run_in_place<'s>(&'s self, state: Held<'s>) -> Held<'s> {
-        let (mut item, depth, last_stage) =
-            (state.retired, state.items.len(), self.stages.len() - 1);
-        let last_item = item.next_multiple_of(SAMPLE_PERIOD).min(state.end) - 1;
-        let (first, mut frame, mut stage) = (item, state.frame(item), 0);
+        let (first, depth) = (state.retired, state.items.len());
+        let last_item = first.next_multiple_of(SAMPLE_PERIOD).min(state.end) - 1;
         drop(state);
-        let items = || loop {
-            let verdict = (self.body)(stage, item, frame);
-            if !matches!(verdict, Ok(Verdict::Next)) || (stage, item) == (last_stage, last_item) {
-                break verdict;
-            } else if stage < last_stage {
-                stage += 1;
-            } else {
-                (stage, item, frame) =
-                    (0, item + 1, if frame + 1 == depth { 0 } else { frame + 1 });
-            }
-        };
+        let items = || ending_the_job(|| self.run_items(first, last_item, depth));
         // SAFETY: the pipe is empty, and no other item starts while its first stage is busy.
-        let verdict = unsafe { self.order.run_in_turn(items) };
+        let (stage, item, verdict) = unsafe { self.order.run_in_turn(items) };
         self.order.finish(first as i64..item as i64, &mut Log::default(), Ok(()));
         let mut state = lock(&self.state);
         for (index, progress) in state.stages.iter_mut().enumerate() {
@@ -66,5 +56,27 @@ impl Pipe<'_> {
         state.retired = item;
         self.pass(&mut state, stage, item, verdict);
         state
+    }
+
+    /// Gives the last stage and item that it has run, with their verdict.
+    fn run_items(
+        &self,
+        mut item: u64,
+        last_item: u64,
+        depth: usize,
+    ) -> (usize, u64, Outcome<Verdict>) {
+        let (body, last_stage) = (self.body, self.stages.len() - 1);
+        let (mut frame, mut stage) = (item as usize % depth, 0);
+        loop {
+            let verdict = body(stage, item, frame);
+            if !matches!(verdict, Ok(Verdict::Next)) || (stage, item) == (last_stage, last_item) {
+                return (stage, item, verdict);
+            } else if stage < last_stage {
+                stage += 1;
+            } else {
+                (stage, item, frame) =
+                    (0, item + 1, if frame + 1 == depth { 0 } else { frame + 1 });
+            }
+        }
     }
 }
