@@ -35,6 +35,12 @@ static int delete_own(MPI_Comm comm, int key, void* name, void* state) {
 
 static void handler(MPI_Comm* comm, int* code, ...) { SAY("handling on %s", which(*comm)); }
 
+static int copy_of_type(MPI_Datatype type, int key, void* state, void* in, void* out,
+                        int* is_kept) {
+  SAY("copying %s from a type", (char*)in);
+  return *is_kept = 0, MPI_SUCCESS;
+}
+
 static void names_and_attributes(void) {
   char name[MPI_MAX_OBJECT_NAME];
   int length, key, found, *bound;
@@ -52,10 +58,15 @@ static void names_and_attributes(void) {
   MPI_Comm_create_keyval(copy, delete_own, &key, 0),
       MPI_Comm_set_attr(MPI_COMM_SELF, key, "second");
   MPI_Comm_free_keyval(&key);
+  MPI_Datatype type;
+  MPI_Type_create_keyval(copy_of_type, MPI_TYPE_NULL_DELETE_FN, &key, 0);
+  MPI_Type_set_attr(MPI_INT, key, "own"), MPI_Type_dup(MPI_INT, &type), MPI_Type_free(&type);
 }
 
 static void errors(void) {
   MPI_Errhandler own;
+  MPI_Comm early;
+  MPI_Comm_dup(MPI_COMM_WORLD, &early);
   MPI_Comm_get_errhandler(MPI_COMM_WORLD, &own);
   SAY("fatal %d", own == MPI_ERRORS_ARE_FATAL);
   MPI_File_get_errhandler(MPI_FILE_NULL, &own);
@@ -66,6 +77,9 @@ static void errors(void) {
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
   SAY("failed %d", MPI_Dims_create(4, 2, (int[]){3, 0}) != MPI_SUCCESS);
+#ifdef MPICH
+  SAY("an earlier copy failed %d", MPI_Bcast(&value, 1, MPI_INT, -9, early) != MPI_SUCCESS);
+#endif
 }
 
 #if MPI_VERSION >= 4

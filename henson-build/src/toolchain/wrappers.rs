@@ -22,19 +22,20 @@ const TYPES: &str = "MPI_Comm MPI_Request* MPI_File MPI_Session* MPI_Group* MPI_
 /// So do these.
 const NAMES: &str = "MPI_Init MPI_Init_thread MPI_Initialized MPI_Query_thread MPI_Finalize MPI_Finalized \
     MPI_Buffer_attach MPI_Buffer_attach_c MPI_Buffer_detach MPI_Buffer_detach_c MPI_Keyval_free MPI_Comm_free_keyval \
-    MPI_Type_free_keyval MPI_Win_free_keyval";
+    MPI_Type_free_keyval MPI_Win_free_keyval MPI_Type_set_attr MPI_Type_delete_attr";
 
 /// MPICH's bindings for Fortran and C++ call these in place of the standard's functions.
-const MPICH_INTERNALS: [(&str, &str); 3] = [
+const MPICH_INTERNALS: [(&str, &str); 4] = [
     ("MPII_Comm_get_attr", "MPI_Comm comm,int key,void* value,int* flag,int kind"),
     ("MPII_Comm_set_attr", "MPI_Comm comm,int key,void* value,int kind"),
+    ("MPII_Type_set_attr", "MPI_Datatype type,int key,void* value,int kind"),
     ("MPII_Keyval_set_proxy", "int key,MPII_Attr_proxy copy,MPII_Attr_proxy delete"),
 ];
 
 /// Open MPI's Fortran forms of these do not call the C forms.
 const OPEN_MPI_FORTRAN: &str = "Comm_get_attr Attr_get Comm_set_attr Attr_put Comm_create_keyval Keyval_create \
     Type_create_keyval Win_create_keyval Comm_create_errhandler File_create_errhandler Win_create_errhandler \
-    Session_create_errhandler";
+    Session_create_errhandler Type_set_attr";
 
 /// The calls that a preprocessed `mpi.h` declares.
 pub fn calls(header: &str) -> Vec<Call> {

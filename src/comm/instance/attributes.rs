@@ -1,4 +1,4 @@
-//! The attributes that programs have put on their `MPI_COMM_WORLD` and `MPI_COMM_SELF`.
+//! The attributes that programs have put on `MPI_COMM_WORLD`, `MPI_COMM_SELF` and predefined datatypes.
 
 use crate::comm::library::Handle;
 use crate::sync::lock;
@@ -7,9 +7,18 @@ use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::Mutex;
 
+/// What has an attribute.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Holder {
+    Communicator(Handle),
+    Datatype(Handle),
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Attribute {
-    pub communicator: Handle,
+    /// The address of the instance that set it.
+    pub owner: usize,
+    pub holder: Holder,
     pub key: c_int,
     /// Its delete callback is in a shared library, whose state all puppets share.
     pub is_shared: bool,
@@ -23,12 +32,12 @@ thread_local! {
 }
 
 pub(super) fn note_set(attribute: Attribute) {
-    note_deleted(attribute.communicator, attribute.key);
+    note_deleted(attribute.holder, attribute.key);
     lock(&ATTRIBUTES).push(attribute);
 }
 
-pub(crate) fn note_deleted(communicator: Handle, key: c_int) {
-    lock(&ATTRIBUTES).retain(|set| (set.communicator, set.key) != (communicator, key));
+pub(crate) fn note_deleted(holder: Holder, key: c_int) {
+    lock(&ATTRIBUTES).retain(|set| (set.holder, set.key) != (holder, key));
 }
 
 /// Deletes those that `is_due` picks, the latest first. Their callbacks may set or delete others.
@@ -39,12 +48,38 @@ pub(super) fn delete(is_due: impl Fn(&Attribute) -> bool) -> c_int {
         Some(attributes.remove(latest))
     };
     let mut first_error = 0;
-    while let Some(Attribute { communicator, key, .. }) = next() {
+    while let Some(Attribute { holder, key, .. }) = next() {
         // SAFETY: the attribute is set, which keeps its key alive.
-        let error = unsafe { ffi::PMPI_Comm_delete_attr(communicator.raw(), key) };
+        let error = unsafe {
+            match holder {
+                Holder::Communicator(handle) => ffi::PMPI_Comm_delete_attr(handle.raw(), key),
+                Holder::Datatype(handle) => ffi::PMPI_Type_delete_attr(handle.raw(), key),
+            }
+        };
         first_error = if first_error == 0 { error } else { first_error };
     }
     first_error
+}
+
+pub(super) fn is_predefined(datatype: Handle) -> bool {
+    let mut name = [0_u8; 256];
+    let [mut length, mut integers, mut addresses, mut parts, mut combiner] = [0; 5];
+    // SAFETY: the datatype is live, no MPI has longer names, and the answers have valid places.
+    unsafe {
+        ffi::PMPI_Type_get_name(datatype.raw(), name.as_mut_ptr().cast(), &mut length);
+        // The name comes first, since it is an error to ask this of a type with large counts.
+        name.starts_with(b"MPI_") && {
+            let raw = datatype.raw();
+            ffi::PMPI_Type_get_envelope(
+                raw,
+                &mut integers,
+                &mut addresses,
+                &mut parts,
+                &mut combiner,
+            );
+            parts == 0
+        }
+    }
 }
 
 /// Cleans up after a program that has ended, and whose own callbacks must not run any more.

@@ -5,10 +5,16 @@
 
 use crate::comm::library::{Handle, constant, unwrapped};
 use mpi::ffi::{self, MPI_Comm, MPI_Errhandler};
+use std::ffi::c_int;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The real `MPI_COMM_SELF` has been given a handler. MPICH then no longer falls back to the world's.
 static HAS_SELF_CHANGED: AtomicBool = AtomicBool::new(false);
+
+/// In MPICH a new communicator has no handler, and its errors go to that of the real
+/// `MPI_COMM_SELF` or world. No call takes a handler away again, so this one does the same.
+static FALLBACK: OnceLock<Handle> = OnceLock::new();
 
 /// Each is a reference that this owns.
 pub(super) struct Handlers {
@@ -71,6 +77,40 @@ impl Handlers {
         self.uninstall();
         [self.world.take(), self.own.take(), self.files.take()].into_iter().for_each(release);
     }
+}
+
+/// Makes a stand-in handle errors as it did when it was new.
+pub(super) fn reset(communicator: MPI_Comm) {
+    unsafe extern "C" fn fall_back(_: *mut MPI_Comm, code: *mut c_int) {
+        let has_self = HAS_SELF_CHANGED.load(Relaxed);
+        let real = if has_self { constant!(RSMPI_COMM_SELF) } else { constant!(RSMPI_COMM_WORLD) };
+        // SAFETY: MPI passes the place of the error's code.
+        unwrapped(|| unsafe { ffi::PMPI_Comm_call_errhandler(real, *code) });
+    }
+    type Fixed = unsafe extern "C" fn(*mut MPI_Comm, *mut c_int);
+    type Variadic = unsafe extern "C" fn(*mut MPI_Comm, *mut c_int, ...);
+    let mut handler = constant!(RSMPI_ERRORS_ARE_FATAL);
+    // SAFETY: a function may ignore its variadic arguments, and the communicator is live.
+    unsafe {
+        if Handle::ARE_INTEGERS {
+            let function = std::mem::transmute::<Fixed, Variadic>(fall_back);
+            let create = || {
+                ffi::PMPI_Comm_create_errhandler(Some(function), &mut handler);
+                Handle::of(handler)
+            };
+            handler = FALLBACK.get_or_init(create).raw();
+        }
+        ffi::PMPI_Comm_set_errhandler(communicator, handler);
+    }
+}
+
+/// What a program is to get in place of `handler`, a reference that MPI has just given out.
+pub(crate) fn shown(handler: MPI_Errhandler) -> MPI_Errhandler {
+    if FALLBACK.get() != Some(&Handle::of(handler)) {
+        return handler;
+    }
+    release(Some(Handle::of(handler)));
+    constant!(RSMPI_ERRORS_ARE_FATAL)
 }
 
 fn handler_of(communicator: MPI_Comm) -> Handle {

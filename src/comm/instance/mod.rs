@@ -4,7 +4,7 @@
 
 pub(crate) mod attributes;
 pub(crate) mod buffer;
-mod handlers;
+pub(crate) mod handlers;
 pub(crate) mod quarantine;
 pub(crate) mod requests;
 
@@ -16,7 +16,7 @@ use super::team::team;
 use super::{Exit, MpiUse, wait_gently};
 use crate::status;
 use crate::sync::lock;
-use attributes::Attribute;
+use attributes::{Attribute, Holder};
 use handlers::Handlers;
 use mpi::ffi;
 use mpi::topology::SimpleCommunicator;
@@ -290,11 +290,20 @@ impl Instance {
         self.may(MpiUse::SENDS).then(|| !self.is(FREES_AT_ONCE))
     }
 
-    pub fn note_attribute(&self, attribute: Attribute) {
-        self.set(FREES_AT_ONCE);
-        if self.stand_in(attribute.communicator).is_some() {
+    /// `is_shared` says that the attribute's delete callback is in a shared library.
+    pub fn note_attribute(&self, holder: Holder, key: c_int, is_shared: bool) {
+        let outlives_start = match holder {
+            Holder::Communicator(communicator) => {
+                self.set(FREES_AT_ONCE);
+                self.stand_in(communicator).is_some()
+            }
+            Holder::Datatype(datatype) => {
+                self.is_live() && !is_shared && attributes::is_predefined(datatype)
+            }
+        };
+        if outlives_start {
             self.set(HAS_SETTINGS);
-            attributes::note_set(attribute);
+            attributes::note_set(Attribute { owner: self.id(), holder, key, is_shared });
         }
     }
 
@@ -375,7 +384,7 @@ impl Instance {
         let delete = |stand_in: Option<&StandIn>, includes_shared: bool| {
             let Some(stand_in) = stand_in.filter(|_| self.is(HAS_SETTINGS)) else { return 0 };
             attributes::delete(|attribute| {
-                attribute.communicator == stand_in.handle()
+                attribute.holder == Holder::Communicator(stand_in.handle())
                     && (includes_shared || !attribute.is_shared)
             })
         };
@@ -439,7 +448,12 @@ impl Instance {
                 self.reach_fences(true);
                 return false;
             }
-            attributes::muted(|| self.delete_attributes(false));
+            if self.is(HAS_SETTINGS) {
+                attributes::muted(|| {
+                    self.delete_attributes(false);
+                    attributes::delete(|left| left.owner == self.id() && !left.is_shared)
+                });
+            }
             self.end_messages(!exit.has_failed);
             self.restore_stand_ins();
             self.world.store(std::ptr::null_mut(), Relaxed);
@@ -451,12 +465,7 @@ impl Instance {
     fn restore_stand_ins(&self) {
         if self.is(HAS_HANDLERS) {
             lock(&self.handlers).clear();
-            for stand_in in self.stand_ins() {
-                // SAFETY: the communicator is live.
-                unsafe {
-                    ffi::PMPI_Comm_set_errhandler(stand_in.raw(), ffi::RSMPI_ERRORS_ARE_FATAL)
-                };
-            }
+            self.stand_ins().for_each(|stand_in| handlers::reset(stand_in.raw()));
         }
         if self.is(HAS_SETTINGS) {
             self.stand_ins().for_each(StandIn::restore_name);

@@ -5,6 +5,7 @@
 //! callback is meant, so there is a fixed pool of these functions.
 
 use super::calling::instance;
+use super::libraries;
 use super::signature::Convention;
 use crate::comm::activity;
 use crate::comm::instance::attributes;
@@ -35,7 +36,7 @@ macro_rules! trampolines {
 }
 static TRAMPOLINES: [[Callback; 16]; 16] = trampolines!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
 
-/// The keys of communicators' attributes whose delete callbacks are in shared libraries.
+/// The keys of attributes whose delete callbacks are in shared libraries.
 static SHARED_KEYS: Mutex<Vec<c_int>> = Mutex::new(Vec::new());
 
 /// The function to give MPI for `function`, which may be null.
@@ -59,15 +60,9 @@ fn target_of(trampoline: usize) -> Option<&'static Target> {
     TARGETS[index].get()
 }
 
+/// The predefined callbacks, in MPI's own libraries, have no state.
 fn is_in_library(function: usize) -> bool {
-    let base = |address: usize| {
-        // SAFETY: the answer is plain pointers, and has a valid place.
-        unsafe {
-            let mut place: libc::Dl_info = std::mem::zeroed();
-            (libc::dladdr(address as *const _, &mut place) != 0).then_some(place.dli_fbase)
-        }
-    };
-    base(function) != base(TARGETS.as_ptr() as usize)
+    libraries::name_of(function).is_some_and(|name| !name.starts_with("libmpi"))
 }
 
 /// Notes a new key, whose delete callback is what [`wrap`] has given.

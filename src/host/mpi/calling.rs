@@ -1,10 +1,11 @@
 //! Whose MPI a call belongs to.
 
 use super::invocation::Invocation;
+use super::libraries;
 use crate::comm::instance::{Instance, STEPS};
 use crate::host::puppet::Puppet;
 use std::cell::Cell;
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
 
 thread_local! {
     /// The instance of the puppet that started this thread, which may go on while other puppets run.
@@ -70,13 +71,6 @@ pub(super) fn create_thread(call: &mut Invocation, creator: &'static Instance) -
 
 /// Whether `routine` is in a shared library whose threads work for whichever puppet is running.
 fn is_in_shared_pool(routine: usize) -> bool {
-    // SAFETY: the answer is plain pointers in a valid place, and its file is a C string if the call succeeds.
-    let file = unsafe {
-        let mut place: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr(routine as *const c_void, &mut place) == 0 {
-            return false;
-        }
-        CStr::from_ptr(place.dli_fname).to_string_lossy()
-    };
-    ["/libgomp", "/libomp.", "/libiomp", "/libtbb"].iter().any(|name| file.contains(name))
+    let pools = ["libgomp", "libomp.", "libiomp", "libtbb"];
+    libraries::name_of(routine).is_some_and(|name| pools.iter().any(|pool| name.starts_with(pool)))
 }

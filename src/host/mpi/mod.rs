@@ -8,6 +8,7 @@
 mod callbacks;
 mod calling;
 mod invocation;
+mod libraries;
 mod messages;
 mod sessions;
 mod signature;
@@ -19,8 +20,8 @@ use super::hooks::henson_mpi_abort;
 use super::leftovers::Thing;
 use super::puppet::Puppet;
 use crate::comm::activity::Need;
-use crate::comm::instance::attributes::{self, Attribute};
-use crate::comm::instance::{buffer, quarantine};
+use crate::comm::instance::attributes::{self, Holder};
+use crate::comm::instance::{buffer, handlers, quarantine};
 use crate::comm::library::{self, Handle, constant};
 use crate::comm::{self, Instance, activity, stand_in};
 use crate::fatal;
@@ -170,20 +171,20 @@ fn serve_rare(call: &mut Invocation, role: Role, instance: &'static Instance) ->
             callbacks::note_key(call.read(2).unwrap_or(0), call.arguments[1]);
         }),
         Role::GetAttribute => get_attribute(call),
-        Role::SetAttribute => on_success(call, &|| {
+        Role::SetAttribute { is_of_type } => on_success(call, &|| {
             let key = call.int(1);
-            let is_shared = callbacks::is_shared_key(key);
-            instance.note_attribute(Attribute {
-                communicator: call.communicator(0),
-                key,
-                is_shared,
-            });
+            instance.note_attribute(holder(call, is_of_type), key, callbacks::is_shared_key(key));
         }),
-        Role::DeleteAttribute => {
-            // A callback may free the key, or set the attribute again.
-            let (communicator, key) = (call.communicator(0), call.int(1));
-            on_success(call, &|| attributes::note_deleted(communicator, key))
+        Role::DeleteAttribute { is_of_type } => {
+            // The callback may free the key, which Fortran passes by reference.
+            let key = call.int(1);
+            on_success(call, &|| attributes::note_deleted(holder(call, is_of_type), key))
         }
+        Role::GetHandler => on_success(call, &|| {
+            if let Some(handler) = call.read(1) {
+                call.answer(1, handlers::shown(handler));
+            }
+        }),
         Role::SetName => on_success(call, &|| instance.note_setting()),
         Role::SetHints => {
             instance.save_hints(call.communicator(0));
@@ -231,6 +232,15 @@ fn finalise(instance: &Instance) -> c_int {
         });
     }
     error
+}
+
+fn holder(call: &Invocation, is_of_type: bool) -> Holder {
+    match call.fortran_error {
+        _ if !is_of_type => Holder::Communicator(call.communicator(0)),
+        // SAFETY: MPI has just accepted the handle.
+        Some(_) => Holder::Datatype(Handle::of(unsafe { ffi::RSMPI_Type_f2c(call.int(0)) })),
+        None => Holder::Datatype(Handle::in_word(call.arguments[0])),
+    }
 }
 
 fn get_attribute(call: &mut Invocation) -> c_int {
