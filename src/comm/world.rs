@@ -8,6 +8,7 @@ use mpi::environment::{Threading, Universe};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use std::cell::Cell;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::Relaxed;
 
 /// The name of the MPI that is linked in.
@@ -18,7 +19,8 @@ pub const LIBRARY: Option<fn() -> String> = Some(|| {
 });
 
 thread_local! {
-    static UNIVERSE: Cell<Option<Universe>> = const { Cell::new(None) };
+    /// `exit` drops a thread's locals, and must not finalise MPI when that has just failed.
+    static UNIVERSE: Cell<Option<ManuallyDrop<Universe>>> = const { Cell::new(None) };
 }
 
 /// This process's rank and the job's size.
@@ -28,7 +30,9 @@ pub fn start(every_thread_calls: bool) -> (usize, usize) {
         unsafe { libc::setenv(c"HWLOC_PLUGINS_PATH".as_ptr(), c"".as_ptr(), 0) };
     }
     let level = if every_thread_calls { Threading::Multiple } else { Threading::Serialized };
-    UNIVERSE.set(mpi::initialize_with_threading(level).map(|(universe, _)| universe));
+    UNIVERSE.set(
+        mpi::initialize_with_threading(level).map(|(universe, _)| ManuallyDrop::new(universe)),
+    );
     let world = SimpleCommunicator::world();
     (world.rank() as usize, world.size() as usize)
 }
@@ -55,7 +59,7 @@ pub fn finish() {
         super::link::Link::new(0, 0).barrier();
     }
     HELD.store(false, Relaxed);
-    drop(UNIVERSE.take());
+    drop(UNIVERSE.take().map(ManuallyDrop::into_inner));
 }
 
 /// Whether any thread may call MPI.

@@ -18,6 +18,7 @@ use inbox::{Inbox, Outbox};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -72,8 +73,8 @@ static WATCH: OnceLock<Watch> = OnceLock::new();
 
 thread_local! {
     static OUTBOX: RefCell<Outbox> = RefCell::default();
-    /// This group, for meetings, which then match no other collective.
-    static GROUP: RefCell<Option<SimpleCommunicator>> = const { RefCell::new(None) };
+    /// This group, for meetings, which then match no other collective. `exit` must not free it.
+    static GROUP: RefCell<Option<ManuallyDrop<SimpleCommunicator>>> = const { RefCell::new(None) };
     static ENDING: RefCell<Option<Ending>> = const { RefCell::new(None) };
 }
 
@@ -100,7 +101,7 @@ pub(crate) fn start() {
             .collect(),
         probes: Inbox::new(Link::new(0, PROBE).anyone()),
     });
-    GROUP.set(Some(comm::team().private.duplicate()));
+    GROUP.set(Some(ManuallyDrop::new(comm::team().private.duplicate())));
     // Without it the job runs as well, and only a wait that never ends goes unnamed.
     let _ = std::thread::Builder::new().spawn(|| watch.watch());
 }
@@ -221,5 +222,5 @@ pub(crate) fn finish() {
     comm::wait_gently(|| (keep_leaving() && barrier.is_done()).then_some(()));
     watch.ring.iter().chain(watch.groups.iter().map(|(_, inbox)| inbox)).for_each(Inbox::close);
     watch.probes.close();
-    GROUP.take();
+    drop(GROUP.take().map(ManuallyDrop::into_inner));
 }

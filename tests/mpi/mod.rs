@@ -88,7 +88,7 @@ fn ranks_start_puppets_apart_and_often() {
         for how in ["first", "copy", "order", "share", "overlap"] {
             assert_eq!(program.on(2, &format!("how={how}")).succeeds().lines("2"), ["2"]);
         }
-        assert_ne!(program.on(1, "how=fail").code, Some(0));
+        program.on(2, "how=fail").fails("Dims_create");
     }
 }
 

@@ -47,7 +47,7 @@ int main(int argc, char** argv) {
   if (!strcmp(argv[1], "copy")) MPI_Comm_dup(world, &shared), pass(&shared);
   if (!strcmp(argv[1], "share")) shared = henson_get_intracomm("world"), pass(&shared);
   if (!strcmp(argv[1], "overlap")) overlap(world);
-  if (!strcmp(argv[1], "fail")) MPI_Dims_create(4, 2, (int[]){3, 0});
+  if (!strcmp(argv[1], "fail") && rank == 1) MPI_Dims_create(4, 2, (int[]){3, 0});
   MPI_Finalize();
   return is_wrong || level != MPI_THREAD_MULTIPLE;
 }
