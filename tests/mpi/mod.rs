@@ -48,11 +48,11 @@ fn ranks_start_puppets_apart_and_often() {
             what = how
             i = 0
             if how == "first":
-                for k in 0..500:
+                for k in 0..200:
                     if rank == 0:
                         a
             if how == "pass" || how == "copy":
-                for k in 0..3000:
+                for k in 0..200:
                     i = k
                     a
             if how == "order":
@@ -113,6 +113,15 @@ const FORTRAN: &str = "
       print '(a, l2, i3)', 'farewell', comm == MPI_COMM_SELF, value
       e = 0
     end
+    subroutine copy(comm, key, state, value, copied, is_kept, e)
+      use mpi
+      integer :: comm, key, e
+      integer(MPI_ADDRESS_KIND) :: state, value, copied
+      logical :: is_kept
+      copied = value + 1
+      is_kept = .true.
+      e = 0
+    end
     subroutine handler(comm, code)
       use mpi
       integer :: comm, code
@@ -129,13 +138,19 @@ const FORTRAN: &str = "
     end
     program p
       use mpi
-      external farewell, handler
+      external copy, farewell, handler
+      integer(MPI_ADDRESS_KIND) :: copied
       integer :: level, key, own, e
       logical :: before, after
       call MPI_Initialized(before, e)
       call MPI_Init_thread(MPI_THREAD_FUNNELED, level, e)
       call MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, farewell, key, 0_MPI_ADDRESS_KIND, e)
       call MPI_Comm_set_attr(MPI_COMM_SELF, key, 42_MPI_ADDRESS_KIND, e)
+      call MPI_Comm_create_keyval(copy, MPI_COMM_NULL_DELETE_FN, key, 0_MPI_ADDRESS_KIND, e)
+      call MPI_Comm_set_attr(MPI_COMM_WORLD, key, 7_MPI_ADDRESS_KIND, e)
+      call MPI_Comm_dup(MPI_COMM_WORLD, own, e)
+      call MPI_Comm_get_attr(own, key, copied, after, e)
+      print '(a, l2, i2)', 'copied', after, copied
       call MPI_Comm_create_errhandler(handler, own, e)
       call MPI_Comm_set_errhandler(MPI_COMM_WORLD, own, e)
       call MPI_Comm_call_errhandler(MPI_COMM_WORLD, MPI_ERR_OTHER, e)

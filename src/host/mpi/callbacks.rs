@@ -16,8 +16,9 @@ use mpi::ffi::{self, MPI_Comm};
 use std::ffi::c_int;
 use std::sync::{Mutex, OnceLock};
 
-/// No callback has more arguments, and none that is no word.
-type Callback = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, usize) -> c_int;
+/// MPICH's proxy for a copy callback has the most arguments. Each argument is a word.
+type Callback =
+    unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, usize, usize) -> c_int;
 
 struct Target {
     function: usize,
@@ -84,13 +85,14 @@ unsafe extern "C" fn trampoline<const INDEX: usize>(
     e: usize,
     f: usize,
     g: usize,
+    h: usize,
 ) -> c_int {
     // SAFETY: MPI passes what the callback in this place expects.
-    unsafe { call(INDEX, [a, b, c, d, e, f, g]) }
+    unsafe { call(INDEX, [a, b, c, d, e, f, g, h]) }
 }
 
 #[inline(never)]
-unsafe fn call(index: usize, mut arguments: [usize; 7]) -> c_int {
+unsafe fn call(index: usize, mut arguments: [usize; 8]) -> c_int {
     let target = TARGETS[index].get().expect("MPI has only those that `wrap` has filled");
     let program =
         if target.convention == Convention::Proxy { target_of(arguments[0]) } else { Some(target) };
@@ -108,7 +110,7 @@ unsafe fn call(index: usize, mut arguments: [usize; 7]) -> c_int {
         predefined => predefined.0,
     };
     let (mut in_c, mut in_fortran): (MPI_Comm, c_int);
-    // SAFETY: the convention says what the first arguments are, and the callback takes no more than seven.
+    // SAFETY: the convention says what the first arguments are, and the callback takes no more than eight.
     unsafe {
         match target.convention {
             Convention::NoCommunicator => {}
@@ -130,7 +132,7 @@ unsafe fn call(index: usize, mut arguments: [usize; 7]) -> c_int {
             }
         }
         let function = std::mem::transmute::<usize, Callback>(target.function);
-        let [a, b, c, d, e, f, g] = arguments;
-        activity::in_callback(|| library::wrapped(|| function(a, b, c, d, e, f, g)))
+        let [a, b, c, d, e, f, g, h] = arguments;
+        activity::in_callback(|| library::wrapped(|| function(a, b, c, d, e, f, g, h)))
     }
 }
