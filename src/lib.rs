@@ -164,6 +164,7 @@ pub mod runtime {
     pub use crate::farm::placement::{Costed, Machine};
     #[cfg(feature = "mpi")]
     pub use crate::farm::remote::{COMMAND, placed, placed_command};
+    pub use crate::farm::set_up::setting_up;
     pub use crate::farm::{Ask, Isolation, Members, Role, Task};
     pub use crate::function_program;
     pub use crate::host::builtin::*;

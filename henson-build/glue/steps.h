@@ -3,6 +3,14 @@ C_LINKAGE void henson_step_threw(const char* what);
 
 C_LINKAGE void henson_flush_steps(void) { flush_files(); }
 
+/* A step that tests `errno` must not find what another has left on the same thread. */
+#ifdef HENSON_ERRNO
+C_LINKAGE int* errno_place(void) __asm__("__errno_location");
+#define CLEAR_ERRNO *errno_place() = 0;
+#else
+#define CLEAR_ERRNO
+#endif
+
 /* gfortran's descriptor of an assumed-shape array with one dimension. */
 struct assumed_shape {
   void* first;

@@ -2,14 +2,14 @@
 
 use crate::native::clusters::{Cluster, clusters};
 use crate::native::keys::{Reader, Settings};
-use crate::native::seal::Unit;
+use crate::native::seal::{Content, Unit};
 use crate::native::{self, Build, Role, locals};
 use crate::own;
 use crate::toolchain::Toolchain;
 use crate::toolchain::python::Python;
 use henson_core::diagnostic::Diagnostic;
 use henson_core::ir::{BuildKeys, Name, OwnBuild, Step};
-use henson_core::{Facts, ProgramFacts};
+use henson_core::{Facts, ProgramFacts, StepState};
 use henson_project::Project;
 use henson_project::error::Result;
 use henson_project::sources::{Language, SourceFile};
@@ -146,10 +146,11 @@ impl<'a> Job<'a> {
             } else {
                 facts.mpi_steps.extend(uses_mpi.then(name));
             }
-            if !found.state.is_empty() {
-                facts.resident_steps.insert(name());
-                facts.state.insert(name(), found.state.clone());
-            }
+            let Content { is_bound_to_thread, sets_up, .. } = *found;
+            facts.add_state(
+                &found.name,
+                StepState { parts: found.state.clone(), is_bound_to_thread, sets_up },
+            );
         }
         Ok((units, facts))
     }

@@ -91,6 +91,7 @@ impl Page<'_> {
             (is_trusted, "trusted, not checked"),
             (routine.traits.is_pinned, "stays on the main thread"),
             (routine.traits.is_resident, "uses the state of its process"),
+            (routine.traits.sets_up, "sets it up for all later work, so nothing runs beside it"),
             (!routine.cost.is_empty(), &self.costs(&routine.cost)),
         ];
         let remarks: Vec<_> =
@@ -247,6 +248,7 @@ impl Page<'_> {
                 Reason::Needs(variable) | Reason::Overwrites(variable) => {
                     format!("both use `{}`", self.plan.show_variable(variable))
                 }
+                Reason::State(part) => format!("both use {}", self.plan.states[part]),
                 Reason::Guard => "that may stop the pipe".into(),
                 _ => "both use a puppet's memory".into(),
             };
@@ -286,6 +288,10 @@ impl Page<'_> {
                 variables.filter(|&variable| self.plan.variables[variable].home != Home::Flag),
             )
         };
+        let state = reasons.iter().find_map(|reason| match reason {
+            Reason::State(part) => Some(self.plan.states[*part].as_str()),
+            _ => None,
+        });
         let (needs, reused) = (named(Reason::Needs), named(Reason::Overwrites));
         let remarks = [
             (!needs.is_empty(), format!("needs {needs}")),
@@ -297,6 +303,11 @@ impl Page<'_> {
             (reasons.contains(&Reason::Hidden), "a global effect may change what it reads".into()),
             (reasons.contains(&Reason::Guard), "follows a `fail`".into()),
             (reasons.contains(&Reason::Ensemble), "nothing runs beside an ensemble".into()),
+            (
+                reasons.contains(&Reason::SetUp),
+                "nothing runs beside a step that sets up its process".into(),
+            ),
+            (state.is_some(), format!("shares {} with an earlier step", state.unwrap_or_default())),
             (reasons.contains(&Reason::Arc), "follows its arcs".into()),
             (reasons.contains(&Reason::MainThread), "takes its turn on the main thread".into()),
         ];
@@ -309,14 +320,21 @@ impl Page<'_> {
     }
 
     /// Where the items of an ensemble run, and why.
-    fn processes(&self, each: &Each) -> String {
-        match self.plan.isolation(each) {
+    fn members(&self, each: &Each) -> String {
+        let processes = match self.plan.isolation(each) {
             Isolation::Always(reason) => format!("new processes, since {reason}"),
             Isolation::IfCaught => "the job's processes, since its code leaves nothing in them; \
                 in new ones under `--keep-going` or in a `choice`"
                 .into(),
             Isolation::Never => "the job's processes, since `isolate = false`".into(),
-        }
+            Isolation::Stays(shared) | Isolation::Impossible(shared, _) => {
+                return format!(
+                    "in order, on one rank: {shared}; to spread them, {}",
+                    shared.remedy()
+                );
+            }
+        };
+        format!("items in parallel, each on ranks of its own and in {processes}")
     }
 
     fn spread(&self, each: &Each) -> String {
@@ -327,7 +345,7 @@ impl Page<'_> {
                 let mut remark = String::from("items in parallel");
                 remark += &match &spread.cargo {
                     _ if each.ensemble.is_some() => {
-                        format!(", each on ranks of its own and in {}", self.processes(each))
+                        return self.members(each) + &self.reductions(spread);
                     }
                     _ if !self.plan.runs_once() => String::new(),
                     Err(reason) => format!(", on one rank: {reason}"),
@@ -337,20 +355,26 @@ impl Page<'_> {
                     }
                     Ok(_) => ", each step placed by its cost".into(),
                 };
-                if !spread.reductions.is_empty() {
-                    remark += &format!(
-                        "; reduces {} in index order",
-                        self.names(spread.reductions.iter().copied())
-                    );
-                }
-                if !spread.claims.is_empty() {
-                    remark += &format!(
-                        "; first checks that they share no element of {}",
-                        self.names(spread.claims.iter().map(|claim| claim.1))
-                    );
-                }
-                remark
+                remark + &self.reductions(spread)
             }
         }
+    }
+
+    /// What more there is to say of a loop whose items run in parallel.
+    fn reductions(&self, spread: &Spread) -> String {
+        let mut remark = String::new();
+        if !spread.reductions.is_empty() {
+            remark += &format!(
+                "; reduces {} in index order",
+                self.names(spread.reductions.iter().copied())
+            );
+        }
+        if !spread.claims.is_empty() {
+            remark += &format!(
+                "; first checks that they share no element of {}",
+                self.names(spread.claims.iter().map(|claim| claim.1))
+            );
+        }
+        remark
     }
 }

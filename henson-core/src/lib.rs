@@ -18,7 +18,7 @@ pub mod types;
 
 use diagnostic::Diagnostic;
 pub use explain::explain;
-pub use facts::{Facts, ProgramFacts};
+pub use facts::{Facts, ProgramFacts, StepState};
 
 /// Checks `workflow` and decides what runs side by side.
 pub fn compile(workflow: &ir::Workflow, facts: &Facts) -> Result<plan::Plan, Vec<Diagnostic>> {

@@ -20,10 +20,19 @@ impl Prebuilt {
             let (fact, name) = part.split_once(' ')?;
             match fact {
                 "mpi" => drop(built.facts.mpi_steps.insert(name.into())),
-                "resident" => drop(built.facts.resident_steps.insert(name.into())),
-                "state" => {
+                "thread" => {
+                    built.facts.state.entry(name.into()).or_default().is_bound_to_thread = true
+                }
+                "set-up" => built.facts.state.entry(name.into()).or_default().sets_up = true,
+                "uses" | "leaves" => {
                     let (name, part) = name.split_once(' ')?;
-                    built.facts.state.entry(name.into()).or_default().insert(part.into());
+                    built
+                        .facts
+                        .state
+                        .entry(name.into())
+                        .or_default()
+                        .parts
+                        .insert(part.into(), fact == "leaves");
                 }
                 "program" => {
                     let [name, uses_mpi, lasting] = *name.splitn(3, ' ').collect::<Vec<_>>() else {
@@ -42,15 +51,21 @@ impl Prebuilt {
 
 impl fmt::Display for Prebuilt {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Facts { mpi_steps, resident_steps, code, state, programs } = &self.facts;
+        let Facts { mpi_steps, code, state, programs } = &self.facts;
         write!(f, "{};{}", self.archive.as_deref().unwrap_or_default(), self.stamp)?;
         mpi_steps.iter().try_for_each(|name| write!(f, ";mpi {name}"))?;
-        resident_steps.iter().try_for_each(|name| write!(f, ";resident {name}"))?;
         // These texts are for messages, and may hold a file's name.
         let plain =
             |text: &str| text.replace(|letter: char| letter == ';' || letter.is_control(), " ");
-        for (name, parts) in state {
-            parts.iter().try_for_each(|part| write!(f, ";state {name} {}", plain(part)))?;
+        for (name, state) in state {
+            for (part, leaves) in &state.parts {
+                write!(f, ";{} {name} {}", if *leaves { "leaves" } else { "uses" }, plain(part))?;
+            }
+            let flags = [(state.is_bound_to_thread, "thread"), (state.sets_up, "set-up")];
+            flags
+                .iter()
+                .filter(|flag| flag.0)
+                .try_for_each(|flag| write!(f, ";{} {name}", flag.1))?;
         }
         for (name, ProgramFacts { uses_mpi, lasting }) in programs {
             write!(

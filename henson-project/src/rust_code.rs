@@ -1,10 +1,10 @@
 //! What the text of Rust sources says about their steps: a digest, and whether they keep state.
 
-use henson_core::Facts;
 use henson_core::ir::{Name, Step, Workflow};
 use henson_core::parse::crate_path;
 use henson_core::parse::module::Module;
 use henson_core::types::{Effect, Scalar};
+use henson_core::{Facts, StepState};
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -66,26 +66,39 @@ impl RustCode {
     /// Adds to `facts` those about `step`, which is this code's `function`.
     pub fn describe(&self, step: &Step, function: &str, facts: &mut Facts) {
         facts.code.insert(step.name.value.clone(), self.digest());
-        // What is declared pure and only forwards to other code is taken at its word.
-        let keeps_state = || self.keeps_state(function).unwrap_or(step.effect() != Effect::Pure);
-        if (step.effect() == Effect::Global || step.trust) && keeps_state() {
-            facts.resident_steps.insert(step.name.value.clone());
+        if step.effect() != Effect::Global && !step.trust {
+            return;
         }
+        let items = self.reached(function);
+        let names = |wanted: &[&str]| {
+            items
+                .iter()
+                .flatten()
+                .any(|words| words.iter().any(|word| wanted.contains(&word.as_str())))
+        };
+        // What is declared pure and only forwards to other code is taken at its word.
+        let has_variables = items.as_ref().map_or(step.effect() != Effect::Pure, |items| {
+            items.iter().any(|words| has_variable(words))
+        });
+        let state = StepState {
+            parts: has_variables.then(|| ("Rust's static data".into(), true)).into_iter().collect(),
+            is_bound_to_thread: !step.trust && names(&["thread_local"]),
+            sets_up: !step.trust && names(&["set_current_dir", "set_var", "remove_var"]),
+        };
+        facts.add_state(&step.name.value, state);
     }
 
-    /// Whether anything that `function` names, however far on, is a variable. None if it has no body here.
-    fn keeps_state(&self, function: &str) -> Option<bool> {
+    /// The words of all that `function` names, however far on. None if it has no body here.
+    fn reached(&self, function: &str) -> Option<Vec<&[String]>> {
         let mut pending = self.named.get(function)?.clone();
-        let mut seen: HashSet<_> = [function].into();
+        let (mut seen, mut found): (HashSet<_>, _) = ([function].into(), Vec::new());
         while let Some(item) = pending.pop() {
             let words = &self.items[item];
-            if has_variable(words) {
-                return Some(true);
-            }
+            found.push(&words[..]);
             let new = words.iter().filter(|word| seen.insert(word));
             pending.extend(new.filter_map(|word| self.named.get(word)).flatten());
         }
-        Some(false)
+        Some(found)
     }
 
     fn add_package(&mut self, folder: &Path) {

@@ -10,6 +10,7 @@ static THREADS: AtomicUsize = AtomicUsize::new(1);
 /// Those, and the threads that only wait for steps on other ranks.
 static REACH: AtomicUsize = AtomicUsize::new(1);
 static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
+static SPARE: OnceLock<Option<ThreadPool>> = OnceLock::new();
 
 /// Work shorter than this, in nanoseconds, is done before a sleeping worker could help.
 pub(super) const WORTH_WAKING: u64 = 10_000;
@@ -82,21 +83,27 @@ pub(super) fn pool() -> Option<&'static ThreadPool> {
 
 /// One more thread, which uses the core of a thread that has to stay free.
 pub(super) fn spare() -> Option<&'static ThreadPool> {
-    static SPARE: OnceLock<Option<ThreadPool>> = OnceLock::new();
     SPARE.get_or_init(|| start(1, false).ok()).as_ref()
 }
 
 /// Lets the main thread change its working directory without changing that of the workers.
 pub(crate) fn keep_folder_apart() {
     static ONCE: std::sync::Once = std::sync::Once::new();
-    // SAFETY: no precondition.
-    let leave = || unsafe { libc::unshare(libc::CLONE_FS) };
     ONCE.call_once(|| {
-        if let Some(pool) = (REACH.load(Relaxed) > 1).then(pool).flatten() {
-            pool.broadcast(|worker| (worker.index() > 0).then(leave));
-            spare().map(|spare| spare.broadcast(|_| leave()));
-        }
+        (REACH.load(Relaxed) > 1).then(|| pool().and_then(|_| spare()));
+        // SAFETY: no precondition.
+        on_every_worker(|| _ = unsafe { libc::unshare(libc::CLONE_FS) });
     });
+}
+
+/// Has each worker that exists run `change`. Later ones inherit what the main thread has.
+pub(crate) fn on_every_worker(change: impl Fn() + Sync) {
+    if let Some(Some(pool)) = POOL.get() {
+        pool.broadcast(|worker| (worker.index() > 0).then(&change));
+    }
+    if let Some(Some(spare)) = SPARE.get() {
+        spare.broadcast(|_| change());
+    }
 }
 
 /// Moves a new thread off this core, where Linux may leave it waiting for milliseconds. It stays free to run anywhere.

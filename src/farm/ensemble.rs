@@ -3,7 +3,7 @@
 use super::cargo::{Cargo, Form};
 use super::member::{Widths, apart_from_the_job};
 use super::work::Work;
-use super::{Members, Task};
+use super::{Isolation, Members, Task};
 use crate::bytes::{Reader, Travels, Writer};
 use crate::comm::collective::{broadcast_array, gather};
 use crate::exec::each::deferring;
@@ -30,7 +30,18 @@ pub unsafe fn ensemble(
     reduced: &[&dyn Reduced],
     cargo: &[Cargo],
 ) -> Outcome {
-    let Members { puppets, names, .. } = task.members();
+    let Members { puppets, names, isolation, .. } = task.members();
+    let stays = matches!(isolation, Isolation::Stays);
+    if stays && status::rank() == 0 && crate::journal::is_open() && !depth.is_in_item {
+        static ONCE: std::sync::Once = std::sync::Once::new();
+        ONCE.call_once(|| {
+            status::warn(format_args!(
+                "the journal does not record an ensemble that shares state with a step outside it"
+            ))
+        });
+    }
+    // The journal cannot tell whether that state has changed.
+    let depth = Depth { is_in_item: depth.is_in_item || stays, ..depth };
     for puppet in *puppets {
         if puppet.is_suspended() {
             bail!(
@@ -52,7 +63,7 @@ pub unsafe fn ensemble(
     let lead = |work: &Work| {
         deferring(reduced, |targets| {
             #[cfg(feature = "mpi")]
-            if let Some(ranks) = super::remote::ranks_for_ensemble(task) {
+            if !stays && let Some(ranks) = super::remote::ranks_for_ensemble(task) {
                 return work.lead_ensemble(ranks, range, widths, targets);
             }
             let is_allowed =
@@ -69,7 +80,9 @@ pub unsafe fn ensemble(
     };
     #[cfg(feature = "mpi")]
     if status::rank() > 0 {
-        super::remote::follow_ensemble(task);
+        if !stays {
+            super::remote::follow_ensemble(task);
+        }
         return from_first(&Ok(()));
     }
     let outcome = Work::with(task, depth, &cargo, lead);

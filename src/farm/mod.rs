@@ -15,6 +15,7 @@ pub(crate) mod placement;
 #[cfg(feature = "mpi")]
 pub(crate) mod remote;
 mod report;
+pub(crate) mod set_up;
 mod work;
 
 use crate::bytes::{Reader, Writer};
@@ -88,6 +89,8 @@ pub enum Isolation {
     IfCaught,
     /// The fan says so.
     Never,
+    /// They share state with steps outside them, so they run in order on the first rank.
+    Stays,
 }
 
 /// What a task's function is to do.

@@ -21,6 +21,7 @@ pub(super) fn is_forked_child() -> bool {
 pub(crate) fn install_handlers(puppets: &'static [&'static Puppet], has_children: bool) {
     PROCESS.store(std::process::id(), Relaxed);
     fatal::CALLING.get_or_init(|| || Puppet::calling().map(Puppet::name));
+    super::puppet::ALL.get_or_init(|| puppets);
     signals::enrol();
     let handle = |signal, handler: extern "C" fn(c_int, &libc::siginfo_t, *mut c_void)| {
         // SAFETY: an all-zero action is valid, and the handler has the form that the flags name.
@@ -34,7 +35,7 @@ pub(crate) fn install_handlers(puppets: &'static [&'static Puppet], has_children
     CRASHES.iter().for_each(|&(signal, _)| handle(signal, crashed));
     handle(libc::SIGUSR1, asked::asked);
     if has_children || !puppets.is_empty() {
-        termination::prepare(puppets);
+        termination::prepare();
         handle(libc::SIGTERM, termination::terminated);
     }
     // SAFETY: a handler that lives for ever. Rust ignores SIGPIPE; the programs that we run do not.

@@ -41,6 +41,15 @@ mod arch {
             before
         }
 
+        pub fn to_bits(self) -> u128 {
+            u128::from(self.sse) | u128::from(self.x87_control) << 32
+        }
+
+        /// The modes alone, with no x87 flag raised.
+        pub fn from_bits(bits: u128) -> Self {
+            Self { sse: bits as u32, x87_control: (bits >> 32) as u16, x87_flags: 0 }
+        }
+
         #[cold]
         fn install_x87(self) {
             let mut image = [0_u16; 14];
@@ -78,6 +87,15 @@ mod arch {
                     options(nomem, nostack));
             }
             Self { control, status }
+        }
+
+        pub fn to_bits(self) -> u128 {
+            self.control.into()
+        }
+
+        /// The modes alone, with no flag raised.
+        pub fn from_bits(bits: u128) -> Self {
+            Self { control: bits as u64, status: 0 }
         }
     }
 }

@@ -9,7 +9,7 @@ mod communicators;
 pub(crate) mod control;
 pub(crate) mod crash;
 mod file_streams;
-mod floating;
+pub(crate) mod floating;
 mod fortran;
 pub(crate) mod function;
 mod handlers;

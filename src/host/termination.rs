@@ -4,7 +4,8 @@
 //! ends after it counts as finished, and nothing is blamed for the job's end.
 
 use super::handlers;
-use super::puppet::Puppet;
+use super::puppet;
+use crate::fatal;
 use crate::process::{GRACE, parent, socket, zygote};
 use crate::status::{self, TERMINATED, TERMINATING, Whereabouts};
 use std::ffi::{c_int, c_void};
@@ -12,13 +13,11 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-static PUPPETS: OnceLock<&[&Puppet]> = OnceLock::new();
 /// Sends SIGTERM again when the time to stop is over. `alarm` is left to the programs.
 static TIMER: OnceLock<usize> = OnceLock::new();
 static SINCE: OnceLock<Instant> = OnceLock::new();
 
-pub(super) fn prepare(puppets: &'static [&'static Puppet]) {
-    PUPPETS.get_or_init(|| puppets);
+pub(super) fn prepare() {
     // SAFETY: an all-zero event is valid, and the timer's place is written only on success.
     unsafe {
         let (mut event, mut timer): (libc::sigevent, _) =
@@ -48,19 +47,17 @@ pub(super) extern "C" fn terminated(signal: c_int, _: &libc::siginfo_t, _: *mut 
         });
     }
     if SINCE.get().is_some_and(|since| since.elapsed() >= GRACE) || !may_stop_in_order() {
-        if !parent::exists() {
+        if !fatal::LEAVING.swap(true, Relaxed) && !parent::exists() {
             status::say(format_args!("error: stopped early by SIGTERM{Whereabouts}"));
         }
-        zygote::finish();
-        // SAFETY: ends the process, as the signal would have.
-        unsafe { libc::_exit(TERMINATED) }
+        fatal::abort(TERMINATED)
     }
 }
 
 /// Whether a puppet may make use of the time. A rank waits for those of the other ranks too, since
 /// its end would end them.
 fn may_stop_in_order() -> bool {
-    let mut puppets = PUPPETS.get().into_iter().copied().flatten();
+    let mut puppets = puppet::ALL.get().into_iter().copied().flatten();
     puppets.any(|puppet| !parent::exists() || puppet.can_be_stopped())
         || handlers::is_handled(libc::SIGTERM)
 }

@@ -206,7 +206,7 @@ fn a_member_is_not_cut_off_at_its_first_yield() {
 }
 
 #[test]
-fn explain_says_where_items_run_and_shared_state_is_refused() {
+fn explain_says_where_items_run_and_shared_state_keeps_them_in_place() {
     let steps = "static double weight;\nvoid configure(double w) { weight = w; }\ndouble score(double y) { return weight * y; }";
     let workflow = r#"
         global configure(w: f64) = ./steps.c
@@ -224,11 +224,15 @@ fn explain_says_where_items_run_and_shared_state_is_refused() {
                 env
             print("{total}")
         "#;
+    let shared = workflow
+        .replace("    configure(10.0)", "")
+        .replace("total = 0.0", "total = 0.0\n            configure(2.0)");
     let case = Case::new(&[
         ("steps.c", steps),
         ("env.c", &c("int main() { return setenv(\"A\", \"b\", 0); }")),
         ("w.hwl", workflow),
-        ("shared.hwl", &workflow.replace("total = 0.0", "total = 0.0\n            configure(1.0)")),
+        ("shared.hwl", &shared),
+        ("wide.hwl", &shared.replacen("ranks 1", "ranks 2", 1)),
         ("plain.hwl", "run:\n fan i in 0..2:\n  isolate = true\n  print(\"{i}\")"),
     ]);
     let program = case.build("w.hwl", Mpi::None);
@@ -241,7 +245,12 @@ fn explain_says_where_items_run_and_shared_state_is_refused() {
     ] {
         assert!(schedule.contains(remark), "{schedule}");
     }
-    case.henson("build shared.hwl --mpi none")
+    let in_order = case.build("shared.hwl", Mpi::Mpich);
+    in_order.on(3, "--keep-going").prints("6");
+    assert!(
+        in_order.run("--explain").stdout.contains("in order, on one rank: step `score` shares")
+    );
+    case.henson("build wide.hwl --mpi mpich")
         .fails("shares the variable weight")
         .says("call `configure` inside the fan");
     case.henson("check plain.hwl").fails("only an ensemble has `isolate`");

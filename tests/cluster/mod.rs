@@ -6,6 +6,7 @@ mod fans;
 mod journal;
 mod launchers;
 mod members;
+mod state;
 
 use henson_tests::Run;
 

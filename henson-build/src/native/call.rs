@@ -97,7 +97,7 @@ impl Callee<'_> {
         };
         let format = if step.effect() == Effect::Global { "" } else { "OWN_FORMAT " };
         format!(
-            "C_LINKAGE {own} {entry}_own({}) __asm__(\"{}\");\nC_LINKAGE {returned} {entry}({}) {{\n  {format}{keep}{before}\n  CATCHING(henson_step_threw, {call})\n  {after}{give}\n}}\n",
+            "C_LINKAGE {own} {entry}_own({}) __asm__(\"{}\");\nC_LINKAGE {returned} {entry}({}) {{\n  CLEAR_ERRNO {format}{keep}{before}\n  CATCHING(henson_step_threw, {call})\n  {after}{give}\n}}\n",
             or_void(theirs.join(", ")),
             self.symbol,
             or_void(ours.join(", ")),

@@ -9,7 +9,7 @@ use crate::toolchain::tool::{self, Tool};
 use henson_project::error::Result;
 use henson_project::sources::Language;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -27,8 +27,10 @@ pub struct Content {
     pub name: String,
     pub digest: u64,
     pub uses_mpi: bool,
-    /// The state of its process that a step uses.
-    pub state: BTreeSet<String>,
+    /// These three are a step's `StepState`.
+    pub state: BTreeMap<String, bool>,
+    pub is_bound_to_thread: bool,
+    pub sets_up: bool,
     pub is_program: bool,
     /// Why a run of a program may leave something in its process.
     pub lasting: Option<String>,

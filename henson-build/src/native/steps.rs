@@ -7,14 +7,15 @@ use super::seal::{self, Content, Parts, Unit};
 use super::signature::Callee;
 use super::{Build, fortran, imports, locals};
 use crate::cache;
+use henson_core::StepState;
 use henson_core::generate::{FLUSH_STEPS, step_symbol};
 use henson_core::ir::{Abi, Step};
 use henson_core::types::Effect;
 use henson_project::error::{Context, Result, unless_any};
 use henson_project::sources::Language;
 use rayon::prelude::*;
+use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeSet, HashMap};
 
 impl Build<'_> {
     pub fn steps(&self, clusters: &[Cluster]) -> Result<Unit> {
@@ -72,7 +73,11 @@ impl Build<'_> {
                 inputs,
                 symbols,
                 is_captured: true,
-                defines: Vec::new(),
+                defines: symbols
+                    .imports_any(&["__errno_location"])
+                    .then_some("ERRNO")
+                    .into_iter()
+                    .collect(),
                 glue,
                 script: None,
                 exports,
@@ -153,17 +158,20 @@ fn examine(
             errors.extend(callee.check(step).err().map(|error| *error));
             glue += &callee.glue(step);
 
-            let unknown_libraries = if step.trust { &[] } else { &cluster.settings.libraries[..] };
+            let StepState { parts, is_bound_to_thread, sets_up } =
+                match step.effect() == Effect::Global || step.trust {
+                    true => code.state(symbol, &cluster.settings.libraries, step.trust),
+                    false => StepState::default(),
+                };
             contents.push(Content {
                 name: step.name.value.clone(),
                 digest: code.digest(symbol, library_digest),
                 calls: code.calls(symbol),
                 has_libraries: !cluster.settings.libraries.is_empty(),
                 uses_mpi: code.reaches_mpi(symbol, library_has_mpi),
-                state: match step.effect() == Effect::Global || step.trust {
-                    true => code.state(symbol, unknown_libraries),
-                    false => BTreeSet::new(),
-                },
+                state: parts,
+                is_bound_to_thread,
+                sets_up,
                 ..Content::default()
             });
             if let Some(effect) =

@@ -170,6 +170,7 @@ impl<'a> Checker<'a> {
                 .collect(),
             implementation,
             traits: Default::default(),
+            states: Default::default(),
             cost: Vec::new(),
         });
         self.order_parameters(signature);

@@ -72,7 +72,12 @@ impl<'a> Generator<'a> {
             let body = self.step_body(id, false);
             quote! { (match (#(#values,)*) { (#(mut #names,)*) => { #body } }) }
         };
-        let call = self.tried(call);
+        let sets_up = routine.traits.sets_up && !routine.is_flow();
+        let call = self.tried(if sets_up {
+            quote! { rt::setting_up(|| #call) }
+        } else {
+            call
+        });
         code.extend(self.store_all(results, call));
         code
     }

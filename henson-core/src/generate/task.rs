@@ -120,6 +120,7 @@ impl<'a> Generator<'a> {
                     Isolation::Always(_) => quote! { Always },
                     Isolation::IfCaught => quote! { IfCaught },
                     Isolation::Never => quote! { Never },
+                    Isolation::Stays(_) | Isolation::Impossible(..) => quote! { Stays },
                 };
                 let uses_mpi = plan.item_uses_mpi(each);
                 let pinned: Vec<_> = each

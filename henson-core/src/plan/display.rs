@@ -208,6 +208,10 @@ impl Plan {
         match *obstacle {
             Obstacle::Global(ref what) => format!("{what} is global"),
             Obstacle::Pinned(ref what) => format!("{what} stays on the main thread"),
+            Obstacle::State(ref what, part) => format!(
+                "{what} may change {}; if overlapping calls do no harm, give the step `trust = true`",
+                self.states[part]
+            ),
             Obstacle::Carried(variable) if self.variables[variable].home == Home::Flag => {
                 "an item may end the pass".into()
             }

@@ -1,33 +1,60 @@
 //! What the items of an ensemble need: processes of their own or not, and MPI in those.
 
 use super::Plan;
+use super::cargo::Ensemble;
+use super::expr::ExprKind;
 use super::ids::{PuppetId, RoutineId};
+use super::outside::SharedState;
 use super::puppet::PuppetBody;
 use super::statement::{Block, Each, Statement, StatementKind};
 use super::traits;
 use std::collections::{BTreeMap, HashMap};
 
 /// Where the items of an ensemble run.
-pub enum Isolation {
+pub enum Isolation<'a> {
     /// In processes of their own, for this reason.
     Always(String),
     /// In the job's processes, unless a crash there would be caught.
     IfCaught,
     /// In the job's processes, as `isolate = false` asks.
     Never,
+    /// In order, in the process that has this state.
+    Stays(SharedState<'a>),
+    /// They need this state, and for this reason cannot stay in its process.
+    Impossible(SharedState<'a>, String),
 }
 
 /// For each puppet, the most times that some statements call it; 2 stands for more.
 type Calls = BTreeMap<PuppetId, u8>;
 
 impl Plan {
-    pub fn isolation(&self, each: &Each) -> Isolation {
-        match each.ensemble.as_ref().and_then(|ensemble| ensemble.isolate) {
-            Some(true) => Isolation::Always("`isolate = true`".into()),
-            Some(false) => Isolation::Never,
-            None => self
-                .find_within(&each.body, |statement| self.need_for_isolation(statement))
-                .map_or(Isolation::IfCaught, Isolation::Always),
+    pub fn isolation(&self, each: &Each) -> Isolation<'_> {
+        let Some(Ensemble { widths, isolate, .. }) = &each.ensemble else {
+            return Isolation::Never;
+        };
+        let need = match isolate {
+            Some(isolate) => isolate.then(|| "`isolate = true`".into()),
+            None => self.find_within(&each.body, |statement| self.need_for_isolation(statement)),
+        };
+        let is_narrow = matches!(widths.kind, ExprKind::Int { value: 1, .. });
+        // Every rank of a group runs the statements before the fan, so each has their state.
+        let is_everywhere = *isolate == Some(false) && !self.runs_once();
+        match (self.state_from_outside(each).filter(|_| !is_everywhere), need) {
+            (Some(shared), Some(need)) => Isolation::Impossible(shared, need),
+            (Some(shared), None) if is_narrow => Isolation::Stays(shared),
+            (Some(shared), None) => Isolation::Impossible(shared, "their `ranks` is not 1".into()),
+            (None, Some(need)) => Isolation::Always(need),
+            (None, None) if isolate.is_some() => Isolation::Never,
+            (None, None) => {
+                let mut steps =
+                    self.reached(&each.body).routines.into_iter().map(|id| &self.routines[id].name);
+                steps.find(|name| self.facts.state.contains_key(*name)).map_or(
+                    Isolation::IfCaught,
+                    |name| {
+                        Isolation::Always(format!("step `{name}` uses the state of its process"))
+                    },
+                )
+            }
         }
     }
 
@@ -38,11 +65,6 @@ impl Plan {
             StatementKind::RunPure { puppet, launch, .. } => (*puppet, launch),
             StatementKind::Choice { alternatives, .. } if self.resumes_program(alternatives) => {
                 return Some("a `retry` or `choice` in it is to catch a puppet's crash".into());
-            }
-            StatementKind::Call { routine, .. } => {
-                let name = &self.routines[*routine].name;
-                return (self.facts.resident_steps.contains(name))
-                    .then(|| format!("step `{name}` uses the state of its process"));
             }
             _ => return None,
         };

@@ -13,6 +13,7 @@ mod expr;
 mod ids;
 mod launch;
 mod member;
+mod outside;
 mod puppet;
 mod routine;
 mod statement;
@@ -60,6 +61,8 @@ pub struct Plan {
     pub times_puppets: bool,
     pub machines: Vec<Machine>,
     pub facts: Facts,
+    /// The parts of their process's state that steps use.
+    pub states: Vec<String>,
 }
 
 #[derive(Debug)]

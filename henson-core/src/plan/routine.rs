@@ -8,6 +8,7 @@ use super::timing::Traits;
 use crate::diagnostic::Span;
 use crate::ir::{Mode, Passing, RustFunction};
 use crate::types::{Effect, Type};
+use std::collections::BTreeMap;
 
 #[derive(Debug)]
 pub struct Routine {
@@ -21,6 +22,8 @@ pub struct Routine {
     pub returns: Vec<(String, Type)>,
     pub implementation: Implementation,
     pub traits: Traits,
+    /// The plan's states that it uses, itself or through its calls, each with whether it may change that.
+    pub states: BTreeMap<usize, bool>,
     pub cost: Costs,
 }
 

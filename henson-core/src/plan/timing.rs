@@ -24,6 +24,8 @@ pub struct Traits {
     pub is_tied: bool,
     /// It holds an ensemble, beside which nothing runs.
     pub has_ensemble: bool,
+    /// It changes what all later work must find, such as the working directory, so nothing runs beside it.
+    pub sets_up: bool,
 }
 
 /// Who runs a statement.
@@ -59,6 +61,10 @@ pub enum Reason {
     Arc,
     /// Nothing runs beside an ensemble.
     Ensemble,
+    /// Nothing runs beside a step that sets up its process.
+    SetUp,
+    /// It uses this one of the plan's states, which an earlier statement uses too.
+    State(usize),
     /// It keeps its turn on the main thread.
     MainThread,
 }
@@ -87,6 +93,8 @@ pub enum Obstacle {
     Global(String),
     /// This statement stays on the main thread.
     Pinned(String),
+    /// This statement may change this one of the plan's states.
+    State(String, usize),
     /// An item may use what another writes.
     Carried(VariableId),
     /// Which elements an item uses is known only once its steps have run.

@@ -19,6 +19,7 @@ impl Traits {
             is_resident: self.is_resident || other.is_resident,
             is_tied: self.is_tied || other.is_tied,
             has_ensemble: self.has_ensemble || other.has_ensemble,
+            sets_up: self.sets_up || other.sets_up,
         }
     }
 
@@ -73,6 +74,18 @@ pub fn own(plan: &Plan, statement: &Statement) -> Traits {
         StatementKind::Fail(_) => Traits { is_guard: true, ..Traits::default() },
         _ => Traits::default(),
     }
+}
+
+/// The states that a statement itself uses, each with whether it may change that.
+pub fn states<'a>(
+    plan: &'a Plan,
+    statement: &Statement,
+) -> impl Iterator<Item = (usize, bool)> + use<'a> {
+    let called = match statement.kind {
+        StatementKind::Call { routine, .. } => Some(&plan.routines[routine].states),
+        _ => None,
+    };
+    called.into_iter().flatten().map(|(&part, &changes)| (part, changes))
 }
 
 pub fn of<'a>(plan: &Plan, statements: impl IntoIterator<Item = &'a Statement>) -> Traits {

@@ -15,6 +15,8 @@ pub enum Resource {
     Slot(SlotId),
     /// All that puppets and pointers reach.
     Memory,
+    /// One of the plan's states.
+    State(usize),
 }
 
 #[derive(Clone, Debug)]
@@ -75,6 +77,7 @@ pub fn conflicts<'a>(
         Some((
             *resource,
             match second.variable.or(first.variable) {
+                _ if let Resource::State(part) = *resource => Reason::State(part),
                 Some(variable) if first.writes && second.variable.is_some() => {
                     Reason::Needs(variable)
                 }
@@ -205,6 +208,9 @@ impl Scheduler<'_> {
         }
         if let Some(writes) = self.memory_use(statement) {
             add(Resource::Memory, None, writes, Extent::Whole);
+        }
+        for (part, changes) in traits::states(self.plan, statement) {
+            add(Resource::State(part), None, changes, Extent::Whole);
         }
         let may_not_run = is_conditional
             || !matches!(

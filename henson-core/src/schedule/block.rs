@@ -77,6 +77,7 @@ impl Scheduler<'_> {
                         Reason::Ensemble,
                         (first.has_ensemble || second.has_ensemble) && !waits_for_all,
                     ),
+                    (Reason::SetUp, (first.sets_up || second.sets_up) && !waits_for_all),
                     (Reason::Guard, first.is_guard),
                     (Reason::Arc, arcs.is_some_and(|after| after[later] & 1 << earlier != 0)),
                     (Reason::MainThread, is_relaxed && first.is_pinned && second.is_pinned),

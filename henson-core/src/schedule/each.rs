@@ -109,7 +109,15 @@ impl Scheduler<'_> {
         let global = traits::first(plan, &each.body, |traits| traits.effect == Effect::Global)
             .filter(|_| !each.is_fan);
         let pinned = || traits::first(plan, &each.body, |traits| traits.is_pinned);
-        global.map(name).map(Obstacle::Global).or_else(|| pinned().map(name).map(Obstacle::Pinned))
+        let mut stateful = None;
+        each.body.walk(&mut |statement| {
+            let changed = traits::states(plan, statement).find(|(_, changes)| *changes);
+            stateful = stateful
+                .take()
+                .or_else(|| changed.map(|(part, _)| Obstacle::State(name(statement), part)));
+        });
+        let first = global.map(name).map(Obstacle::Global).or(stateful);
+        first.or_else(|| pinned().map(name).map(Obstacle::Pinned))
     }
 
     fn replaced(&self, accesses: &[&Access], variable: VariableId) -> Diagnostic {

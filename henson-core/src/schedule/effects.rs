@@ -4,11 +4,12 @@ use crate::Facts;
 use crate::diagnostic::Diagnostic;
 use crate::ir::Mode;
 use crate::plan::timing::Traits;
-use crate::plan::traits::{first, of};
+use crate::plan::traits::{self, first, of};
 use crate::plan::*;
 use crate::types::Effect;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
+use std::collections::BTreeMap;
 
 /// Gives each routine its traits: a step's are declared, and a flow's are those of what it calls.
 pub fn infer(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
@@ -25,7 +26,7 @@ pub fn infer(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
             });
         });
     }
-    let mut errors = Vec::new();
+    let (mut errors, mut numbers) = (Vec::new(), BTreeMap::new());
     // Callees come first; flows that call each other share their traits.
     for cycle in kosaraju_scc(&calls) {
         let is_recursive = cycle.len() > 1 || calls.contains_edge(cycle[0], cycle[0]);
@@ -39,6 +40,14 @@ pub fn infer(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
             plan.routines[id].declared.is_some_and(|(effect, _)| effect == Effect::Global)
         }) {
             inner.effect = Effect::Global;
+        }
+        let mut states = BTreeMap::new();
+        for body in cycle.iter().filter_map(|&id| plan.routines[id].body()) {
+            body.walk(&mut |statement| {
+                for (part, changes) in traits::states(plan, statement) {
+                    *states.entry(part).or_default() |= changes;
+                }
+            });
         }
         for id in cycle {
             let routine = &plan.routines[id];
@@ -71,16 +80,29 @@ pub fn infer(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
                         .help("remove the `effect`, or set `trust = true`"),
                 );
             }
-            let is_pinned = inner.is_pinned || facts.mpi_steps.contains(&routine.name);
+            let own = facts.state.get(&routine.name);
+            let sets_up = own.is_some_and(|own| own.sets_up);
+            let needs_main_thread = sets_up || own.is_some_and(|own| own.is_bound_to_thread);
+            let is_pinned =
+                inner.is_pinned || needs_main_thread || facts.mpi_steps.contains(&routine.name);
             let effect = if inner.is_pinned {
                 Effect::Global
             } else {
                 routine.declared.map_or(inferred, |(effect, _)| effect)
             };
-            let is_resident = inner.is_resident || facts.resident_steps.contains(&routine.name);
+            let is_resident = inner.is_resident || own.is_some();
             let routine = &mut plan.routines[id];
+            routine.states = states.clone();
+            // Object code does not tell a read from a write. A trusted step's calls may overlap.
+            for part in own.into_iter().flat_map(|own| own.parts.keys()) {
+                let number = *numbers
+                    .entry(part)
+                    .or_insert_with(|| (plan.states.push(part.clone()), plan.states.len() - 1).1);
+                routine.states.insert(number, !routine.is_trusted);
+            }
             // A flow's `fail` is its own business, as a step's `Err` is.
             routine.traits = Traits { effect, is_pinned, is_resident, is_guard: false, ..inner };
+            routine.traits.sets_up |= sets_up;
             routine.traits.is_tied |= !routine.is_flow() && !routine.travels();
         }
     }

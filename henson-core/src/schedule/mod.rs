@@ -6,7 +6,6 @@ mod bounds;
 mod claims;
 mod each;
 mod effects;
-mod members;
 mod moves;
 mod pipe;
 mod polynomial;
@@ -26,7 +25,11 @@ use std::mem::take;
 pub fn schedule(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
     plan.facts = facts.clone();
     let mut errors = effects::infer(plan, facts);
-    errors.extend(members::check(plan));
+    for (each, _, span) in plan.ensembles() {
+        if let Isolation::Impossible(shared, reason) = plan.isolation(each) {
+            errors.push(shared.refusal(span, &reason));
+        }
+    }
     let mut scheduler = Scheduler { plan, errors, history: HashMap::new(), newer: 0 };
     for index in 0..scheduler.plan.groups.len() {
         let body = take(&mut scheduler.plan.groups[index].body);

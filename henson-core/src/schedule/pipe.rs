@@ -58,7 +58,7 @@ impl Scheduler<'_> {
         }
         keep_carried(&mut accesses, index);
         wait_for_clashes(&mut pipe.stages, &accesses, &all);
-        if all.iter().any(|traits| traits.has_ensemble) {
+        if all.iter().any(|traits| traits.has_ensemble || traits.sets_up) {
             pipe.depth = Some(1);
         }
         let depth = *pipe

@@ -3,6 +3,7 @@
 use super::attempts::{self, Failed};
 use crate::bytes::{Reader, Writer};
 use crate::farm::copies::Copies;
+use crate::farm::set_up::{self, SetUp};
 use crate::farm::work::Work;
 use crate::farm::{Task, cargo, failed};
 use crate::log::Log;
@@ -57,6 +58,7 @@ impl Work<'_> {
 
         writer.put(&item);
         writer.put(&self.depth.calls);
+        writer.put(&set_up::current());
         attempts::put(failed, &mut writer);
         Copies::put(self.cargo, &mut writer);
         cargo::put_parts(self.cargo, &self.parts(item..item + 1), &mut writer);
@@ -68,6 +70,7 @@ impl Work<'_> {
 pub(crate) fn obey(task: &'static Task, order: &mut Reader) -> bool {
     let (item, depth) =
         (order.take(), Depth { calls: order.take(), is_in_item: true, is_caught: false });
+    order.take::<Option<SetUp>>().into_iter().for_each(SetUp::install);
     attempts::take(order);
     let copies = Copies::take(order);
     // SAFETY: the memory is new, and nothing runs yet.

@@ -12,6 +12,7 @@ use crate::failure::{Failure, Outcome};
 use crate::farm::Role;
 use crate::farm::cargo::{self, Part};
 use crate::farm::copies::Copies;
+use crate::farm::set_up;
 use crate::farm::work::Work;
 use crate::log::{Log, Order, Sink};
 use crate::sync::lock;
@@ -149,6 +150,7 @@ pub(super) fn opening(work: &Work, tag: i32, roll: &Roll) -> Writer {
     writer.put(&work.depth.is_caught);
     writer.put(&work.key);
     Copies::put(work.cargo, &mut writer);
+    writer.put(&set_up::current());
     writer
 }
 

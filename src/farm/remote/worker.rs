@@ -13,6 +13,7 @@ use crate::farm::cargo;
 use crate::farm::copies::Copies;
 use crate::farm::failed::Failed;
 use crate::farm::member;
+use crate::farm::set_up;
 use crate::farm::work::Work;
 use crate::farm::{Ask, Role, Task};
 use crate::log::{self, Log};
@@ -47,13 +48,16 @@ fn guest(task: &'static Task, link: Link, opening: &mut Reader) {
     );
     let copies = Copies::take(opening);
     let work = Work { task, cargo: &copies.cargo, depth, key, failed: Failed::default() };
+    set_up::adopting(opening.take(), || serve_orders(&work, link, &roll));
+}
 
-    let guest = Guest { work: &work, link, site: Site::new(false, false).explicit(true) };
+fn serve_orders(work: &Work, link: Link, roll: &Roll) {
+    let guest = Guest { work, link, site: Site::new(false, false).explicit(true) };
     let informed = roll.position(link.own_rank()).expect("an opening lists its ranks") + 1;
-    guest.pass_on(&roll, informed, OPENING, || session::opening(&work, link.tag, &roll));
-    if let Role::Ensemble(_) = task.role {
+    guest.pass_on(roll, informed, OPENING, || session::opening(work, link.tag, roll));
+    if let Role::Ensemble(_) = work.task.role {
         member::apart_from_the_job(|| while guest.obey() {});
-        guest.pass_on(&roll, informed, link.tag, session::closing);
+        guest.pass_on(roll, informed, link.tag, session::closing);
         // No later opening can then overtake this one on its way to a rank that got no item.
         link.barrier();
     } else {

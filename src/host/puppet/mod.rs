@@ -134,6 +134,17 @@ pub(crate) fn shared_names<'a>() -> &'a mut Names {
     unsafe { &mut *SHARED_NAMES.load(Relaxed) }
 }
 
+/// Every puppet of the workflow.
+pub(crate) static ALL: OnceLock<&[&Puppet]> = OnceLock::new();
+/// A step may have changed the floating-point modes, which no puppet is to find.
+static STEPS_SET_FLOATING: AtomicBool = AtomicBool::new(false);
+
+/// From now on, gives every puppet floating-point modes of its own.
+pub(crate) fn keep_floating_apart() {
+    STEPS_SET_FLOATING.store(true, Relaxed);
+    ALL.get().into_iter().copied().flatten().for_each(|puppet| puppet.switch_with_care());
+}
+
 pub(crate) static TIMED: AtomicBool = AtomicBool::new(false);
 
 impl Puppet {

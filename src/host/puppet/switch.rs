@@ -1,7 +1,9 @@
 //! The switch to a puppet and back, with the state that goes with it.
 
 use super::deadline::Deadline;
-use super::{Body, CURRENT, Event, ON_MAIN_THREAD, Order, Puppet, SHARED_NAMES, TIMED};
+use super::{
+    Body, CURRENT, Event, ON_MAIN_THREAD, Order, Puppet, SHARED_NAMES, STEPS_SET_FLOATING, TIMED,
+};
 use crate::failure::{Failure, Outcome};
 use crate::host::floating::Environment;
 use crate::host::libraries;
@@ -109,7 +111,8 @@ impl Puppet {
             }
             let has_state = program.has(program::FLOATING | program::GETOPT)
                 || program.exceptions.is_some()
-                || process.settings.is_some();
+                || process.settings.is_some()
+                || STEPS_SET_FLOATING.load(Relaxed);
             self.careful.set(has_state || process.redirect.is_some() || TIMED.load(Relaxed));
         }
         self.owner.resumed();
@@ -196,7 +199,7 @@ impl Puppet {
             // SAFETY: the room that the glue needs, which only it writes.
             unsafe { exchange(room.as_mut_ptr().cast()) };
         }
-        if program.has(program::FLOATING) {
+        if program.has(program::FLOATING) || STEPS_SET_FLOATING.load(Relaxed) {
             process.floating = process.floating.install();
         }
         if program.has(program::GETOPT) {

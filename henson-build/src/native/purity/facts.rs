@@ -1,7 +1,6 @@
 //! What a routine's object code says about where it may run, and about whether it has changed.
 
 use super::{Code, Elf, End, Section, imports};
-use crate::toolchain::libraries::Library;
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SymbolKind};
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -49,37 +48,6 @@ impl<'a> Code<'a> {
             None::<()>
         });
         found.into_inner()
-    }
-
-    /// The state of its process that `entry` uses. Any unknown call may use that of `libraries`.
-    pub fn state(&self, entry: &'a str, libraries: &[Library]) -> BTreeSet<String> {
-        let (calls, found) = (self.calls(entry), RefCell::new(BTreeSet::new()));
-        self.search(entry, |end| {
-            if let End::Variable(file, name) = *end
-                && let Some(fault) =
-                    self.variable_fault(file, name).filter(|_| !imports::is_mpi(name))
-            {
-                found.borrow_mut().insert(format!("the variable {}", fault.chain.concat()));
-            }
-            None::<()>
-        });
-        let (mut found, calls_any) =
-            (found.into_inner(), |is_it: fn(&str) -> bool| calls.iter().any(|call| is_it(call)));
-        for call in calls.iter().filter(|call| imports::keeps_state(call)) {
-            found.insert(match imports::impurity(call) {
-                Some(imports::Impurity::Random) => "the state of random numbers".into(),
-                _ => format!("the state behind `{}`", super::demangled(call)),
-            });
-        }
-        if calls_any(imports::is_foreign) {
-            found.extend(
-                libraries.iter().map(|one| format!("the state of the library `{}`", one.name)),
-            );
-        }
-        if calls_any(imports::uses_open_file) && !calls_any(imports::opens_file) {
-            found.insert("an open file".into());
-        }
-        found
     }
 
     /// A digest of all that `entry` reaches. `libraries` counts if it calls into any.
@@ -177,7 +145,9 @@ mod tests {
             int writes(void) { FILE* file = fopen(getenv("F"), "w"); fputs("ab", file); return fclose(file); }
             int prints(void) { return printf("%d\n", 1); }"#;
         let steps = ["counts", "draws", "reads", "writes", "prints"];
-        let found = with_code(source, |code| steps.map(|step| !code.state(step, &[]).is_empty()));
+        let found = with_code(source, |code| {
+            steps.map(|step| !code.state(step, &[], false).parts.is_empty())
+        });
         assert_eq!(found, [true, true, true, false, false]);
     }
 }

@@ -1,6 +1,7 @@
 //! Follows object code from a routine, through its references, to whatever is not pure.
 
 mod facts;
+mod state;
 
 use super::dwarf::DebugInfo;
 use super::elf::{self, Elf, demangled};
