@@ -97,7 +97,7 @@ unsafe fn call(index: usize, mut arguments: [usize; 8]) -> c_int {
     let program =
         if target.convention == Convention::Proxy { target_of(arguments[0]) } else { Some(target) };
     if attributes::is_muted() && program.is_some_and(|program| !program.is_in_library) {
-        if target.convention == Convention::Fortran {
+        if matches!(target.convention, Convention::Fortran | Convention::OtherFortran) {
             // SAFETY: only delete callbacks run while muted, and this is their error code.
             unsafe { *(arguments[4] as *mut c_int) = 0 };
         }
@@ -113,7 +113,7 @@ unsafe fn call(index: usize, mut arguments: [usize; 8]) -> c_int {
     // SAFETY: the convention says what the first arguments are, and the callback takes no more than eight.
     unsafe {
         match target.convention {
-            Convention::NoCommunicator => {}
+            Convention::NoCommunicator | Convention::OtherFortran => {}
             Convention::Value => arguments[0] = back_in_word(arguments[0]),
             Convention::Proxy => arguments[1] = back_in_word(arguments[1]),
             Convention::Pointer => {

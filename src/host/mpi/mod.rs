@@ -28,7 +28,7 @@ use crate::fatal;
 use crate::stall::{self, Meeting};
 use invocation::{Arguments, Invocation};
 use mpi::ffi::{self, MPI_Count};
-use mpi::traits::AsRaw;
+use mpi::traits::{AsRaw, Communicator};
 use signature::{Role, Signature};
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
@@ -125,6 +125,10 @@ fn serve(call: &mut Invocation, signature: &Signature, instance: &'static Instan
     for &(place, convention) in &signature.callbacks {
         call.arguments[place] = callbacks::wrap(call.arguments[place], convention);
     }
+    // Open MPI 5 gives a wrong graph if it reorders the ranks of a part of the job.
+    if let Some(place) = signature.reorder.filter(|_| !Handle::ARE_INTEGERS && is_part_of_job()) {
+        call.arguments[place] = 0;
+    }
     let error = match signature.role {
         Role::Other => call.forward(),
         Role::Collective { synchronises } => {
@@ -144,6 +148,10 @@ fn serve(call: &mut Invocation, signature: &Signature, instance: &'static Instan
         note_made(call, kind, place, signature, instance);
     }
     error
+}
+
+fn is_part_of_job() -> bool {
+    comm::team().private.size() < comm::split_groups().job.size()
 }
 
 fn serve_rare(call: &mut Invocation, role: Role, instance: &'static Instance) -> c_int {

@@ -24,6 +24,8 @@ pub(super) struct Signature {
     pub callbacks: Vec<(usize, Convention)>,
     /// The handle that it makes for the caller to free.
     pub makes: Option<(Kind, usize)>,
+    /// The flag with which `MPI_Dist_graph_create` may reorder the ranks.
+    pub reorder: Option<usize>,
     /// For a Fortran routine, which takes all by reference: its error code.
     pub fortran_error: Option<usize>,
 }
@@ -107,6 +109,8 @@ pub(super) enum Convention {
     Pointer,
     /// A pointer to its Fortran handle.
     Fortran,
+    /// It is in Fortran, and gets no communicator.
+    OtherFortran,
     /// MPICH's proxy for another language gets the program's callback, and then the communicator.
     Proxy,
 }
@@ -135,6 +139,7 @@ impl Signature {
             callbacks: places
                 .filter_map(|(place, ty)| Some((place, convention(ty, is_fortran)?)))
                 .collect(),
+            reorder: (stem == "Dist_graph_create").then_some(7),
             makes: made(stem, &parameters),
             fortran_error: is_fortran.then_some(parameters.len()),
         }
@@ -230,6 +235,7 @@ fn convention(ty: &str, is_fortran: bool) -> Option<Convention> {
         "Attr_proxy" => Convention::Proxy,
         // A reduction may not call MPI, and programs make any number of them.
         _ if name.starts_with("User_function") || !name.contains("_function") => return None,
+        _ if is_fortran => Convention::OtherFortran,
         _ => Convention::NoCommunicator,
     })
 }
