@@ -349,3 +349,47 @@ fn large_local_arrays_are_static_in_global_steps_and_an_overflow_is_named() {
     case.write("old.f90", &(routine("tally", "100000") + &routine("twice", "100000")));
     case.henson("build w.hwl --mpi none").fails("`tally` has the large local array `h`");
 }
+
+#[test]
+fn an_input_is_copied_only_for_a_routine_that_may_write_to_it() {
+    let c = r#"
+        #include <stdlib.h>
+        static int order(const void* a, const void* b) { return *(double*)a - *(double*)b; }
+        double median(double* a, int n) { return qsort(a, n, sizeof *a, order), a[n / 2]; }
+        size_t home(const double* a) { return (size_t)a; }
+        size_t place(double* a) { return a[0] > 0 ? (size_t)a : 0; }"#;
+    let fortran = "
+        function halve(b, c, n)
+          real(8) :: halve, b(n), c(:)
+          b = b/2
+          c = 0
+          halve = sum(b)
+        end
+        integer(8) function site(b)
+          real(8), dimension(:), intent(in) :: b
+          site = loc(b)
+        end
+        ";
+    let cpp = "#include <regex>\nbool matches(const char* text) { return std::regex_match(text, std::regex(\"[a-z]+.\\\\d\")); }\n";
+    let script = r#"
+        pure median(a: [f64], n: i32 = len(a)) -> m: f64 = ./steps.c
+        pure home(a: [f64]) -> at: usize = ./steps.c
+        pure place(a: [f64]) -> at: usize = ./steps.c
+        pure halve(b: [f64], c: [f64], n: i32 = len(b)) -> s: f64 = ./steps.f90
+        pure site(b: [f64]) -> at: i64 = ./steps.f90
+        pure matches(text: str) -> yes: bool = ./steps.cpp
+        run:
+            a = [3.0, 1.0, 2.0]
+            print("{} {} {}", median(a), halve(a, a), halve(a, a))
+            print("{a} {} {} {}", place(a) == home(a), site(a) as usize == home(a), matches("ab-1"))
+        "#;
+    let case =
+        Case::new(&[("steps.c", c), ("steps.f90", fortran), ("steps.cpp", cpp), ("w.hwl", script)]);
+    case.build("w.hwl", Mpi::None).always_prints("", "2 3 3\n[3.0, 1.0, 2.0] true true true");
+
+    case.write("steps.f90", &fortran.replace("b = b/2", "intent(in out) b"));
+    case.write("steps.cpp", "static char* const work = new char[9];\nbool matches(const char* text) { return *work = *text; }\n");
+    case.henson("build w.hwl --mpi none")
+        .fails("`b` is declared as an input, but the routine's `intent` says that it writes `b`")
+        .says("`matches` is declared pure, but it reaches writable memory behind `work`");
+}

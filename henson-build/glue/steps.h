@@ -11,6 +11,16 @@ C_LINKAGE int* errno_place(void) __asm__("__errno_location");
 #define CLEAR_ERRNO
 #endif
 
+C_LINKAGE void henson_fail(const char* message, size_t length) __attribute__((noreturn));
+
+/* A copy of an input, for a routine that may write to it. */
+static inline void* copied(const void* input, size_t bytes) {
+  static const char message[] = "there is not enough memory for a copy of its input";
+  void* copy = __builtin_malloc(bytes + 1);
+  if (!copy) henson_fail(message, sizeof message - 1);
+  return __builtin_memcpy(copy, input, bytes);
+}
+
 /* gfortran's descriptor of an assumed-shape array with one dimension. */
 struct assumed_shape {
   void* first;

@@ -7,8 +7,8 @@ use henson_core::ir::{Abi, Mode, Step};
 use henson_core::types::{Effect, Scalar, Type};
 
 impl Callee<'_> {
-    /// The C function through which generated code calls the routine.
-    pub fn glue(&self, step: &Step) -> String {
+    /// The C function through which generated code calls the routine. The inputs at `copied` are passed as copies.
+    pub fn glue(&self, step: &Step, copied: &[usize]) -> String {
         let (mut ours, mut theirs, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
         let (mut before, mut after, mut lengths) = (String::new(), String::new(), Vec::new());
         for (index, parameter) in step.signature.params.iter().enumerate() {
@@ -19,6 +19,11 @@ impl Callee<'_> {
             let argument = match (parameter.ty.scalar(), parameter.mode) {
                 (None, _) => {
                     ours.push(format!("void* {name}, size_t n{index}"));
+                    if let Some(scalar) = element.filter(|_| copied.contains(&index)) {
+                        before +=
+                            &format!("{name} = copied({name}, n{index} * {}); ", scalar.bytes());
+                        after += &format!("__builtin_free({name}); ");
+                    }
                     lengths.extend(
                         (parameter.ty == Type::Str && self.abi == Abi::Fortran)
                             .then(|| format!("n{index}")),

@@ -66,7 +66,7 @@ impl Build<'_> {
     fn object(&self, file: &SourceFile, flags: &[String], role: Role) -> Result<PathBuf> {
         let (compiler, mut command) = self.command(file.language, flags, role)?;
         // Two puppets with the same source and flags share the object, though not its data.
-        let folder = self.part((&file.path, flags, role.is_checked()))?;
+        let folder = self.part((&file.path, flags, role.flags(false)))?;
         let _lock = cache::lock(&folder)?;
         let (object, rules) = (
             folder.join(file.name.with_extension("o").file_name().unwrap_or_default()),
@@ -80,6 +80,7 @@ impl Build<'_> {
             .arg(if is_plain { &file.name } else { &file.path });
         command
             .current_dir(self.base)
+            .args(role.dump_flag(&object))
             .args(["-MD", "-MT", "object", "-MF"])
             .arg(&rules)
             .arg("-o")

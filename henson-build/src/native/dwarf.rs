@@ -8,6 +8,7 @@ use gimli::{
 use henson_project::sources::Language;
 use object::{Object, ObjectSection, RelocationMap};
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 #[derive(Default)]
 pub struct DebugInfo {
@@ -21,12 +22,16 @@ pub struct DebugInfo {
 pub struct Routine {
     pub name: String,
     pub is_fortran: bool,
+    /// The file that was compiled.
+    pub source: PathBuf,
     pub parameters: Vec<(String, Shape)>,
     pub result: Option<Shape>,
 }
 
 pub struct Variable {
     pub is_constant: bool,
+    /// It is `const`, but what it points to is not.
+    pub is_const_pointer: bool,
     pub file: String,
 }
 
@@ -119,16 +124,14 @@ impl DebugInfo {
 
     fn add_unit(&mut self, unit: UnitRef<Reader>) -> gimli::Result<()> {
         let (mut entries, mut file, mut is_fortran) = (unit.entries(), String::new(), false);
+        let mut source = PathBuf::new();
         while let Some((_, entry)) = entries.next_dfs()? {
             let has = |attribute| entry.attr(attribute).is_ok_and(|found| found.is_some());
             match entry.tag() {
                 gimli::DW_TAG_compile_unit => {
-                    file = text(unit, entry, gimli::DW_AT_name)
-                        .unwrap_or_default()
-                        .rsplit('/')
-                        .next()
-                        .unwrap_or_default()
-                        .into();
+                    let parts = [gimli::DW_AT_comp_dir, gimli::DW_AT_name];
+                    source = parts.into_iter().filter_map(|part| text(unit, entry, part)).collect();
+                    file = source.file_name().unwrap_or_default().to_string_lossy().into();
                     is_fortran = Language::of(file.as_ref()) == Some(Language::Fortran);
                     self.has_fortran |= is_fortran;
                 }
@@ -136,8 +139,13 @@ impl DebugInfo {
                     let declaration = reference(entry, gimli::DW_AT_specification)
                         .or(reference(entry, gimli::DW_AT_abstract_origin));
                     let declared = unit.entry(declaration.unwrap_or(entry.offset()))?;
-                    let variable =
-                        Variable { is_constant: is_constant(unit, &declared), file: file.clone() };
+                    let is_const = is_constant(unit, &declared);
+                    let is_const_pointer = is_const && leads_to_writable(unit, &declared);
+                    let variable = Variable {
+                        is_constant: is_const && !is_const_pointer,
+                        is_const_pointer,
+                        file: file.clone(),
+                    };
                     let name = text(unit, &declared, gimli::DW_AT_name).unwrap_or_default();
                     if self.variables.get(&name).is_none_or(|known| known.is_constant) {
                         self.variables.insert(name, variable);
@@ -159,6 +167,7 @@ impl DebugInfo {
                     let routine = Routine {
                         name: name.clone(),
                         is_fortran,
+                        source: source.clone(),
                         parameters: parameters(unit, entry.offset())?,
                         result,
                     };
@@ -209,6 +218,43 @@ fn is_constant(unit: UnitRef<Reader>, entry: &Entry) -> bool {
     ty.tag() == gimli::DW_TAG_const_type
         || (matches!(ty.tag(), gimli::DW_TAG_typedef | gimli::DW_TAG_array_type)
             && is_constant(unit, &ty))
+}
+
+/// The type of `entry`, without its qualifiers, aliases and extents; and whether it is `const`.
+fn bare_type<'u, 'a>(
+    unit: UnitRef<'u, Reader<'a>>,
+    entry: &Entry,
+) -> Option<(Entry<'u, 'a>, bool)> {
+    const AROUND: [gimli::DwTag; 5] = [
+        gimli::DW_TAG_const_type,
+        gimli::DW_TAG_typedef,
+        gimli::DW_TAG_array_type,
+        gimli::DW_TAG_volatile_type,
+        gimli::DW_TAG_restrict_type,
+    ];
+    let ty = unit.unit.entry(reference(entry, gimli::DW_AT_type)?).ok()?;
+    if !AROUND.contains(&ty.tag()) {
+        return Some((ty, false));
+    }
+    let (bare, is_const) = bare_type(unit, &ty)?;
+    Some((bare, is_const || ty.tag() == gimli::DW_TAG_const_type))
+}
+
+/// Whether a variable is a pointer, a reference or a smart pointer to what is not `const`.
+fn leads_to_writable(unit: UnitRef<Reader>, variable: &Entry) -> bool {
+    let Some((ty, _)) = bare_type(unit, variable) else { return false };
+    if matches!(ty.tag(), gimli::DW_TAG_pointer_type | gimli::DW_TAG_reference_type) {
+        return match bare_type(unit, &ty) {
+            Some((target, is_const)) => !is_const && target.tag() != gimli::DW_TAG_subroutine_type,
+            None => !is_constant(unit, &ty),
+        };
+    }
+    let name = text(unit, &ty, gimli::DW_AT_name).unwrap_or_default();
+    name.split_once('<').is_some_and(|(template, arguments)| {
+        let first = arguments.split(',').next().unwrap_or_default();
+        ["unique_ptr", "shared_ptr", "span"].contains(&template)
+            && !first.split([' ', '>']).any(|word| word == "const")
+    })
 }
 
 fn children<'a, T>(

@@ -116,25 +116,76 @@ pub fn outline(path: &Path, folders: &[PathBuf]) -> Outline {
     outline
 }
 
-/// By routine, the dummy arguments that have the `value` attribute, which debugging data does not show.
-pub fn value_arguments(path: &Path) -> HashMap<String, Vec<String>> {
-    let (mut found, mut routine, mut interfaces) = (HashMap::<_, Vec<_>>::new(), String::new(), 0);
-    for statement in statements(path, is_fixed_form(path)) {
+/// Each statement outside interface blocks, with the name of the routine that it is in.
+fn in_routines(path: &Path) -> impl Iterator<Item = (String, String)> {
+    let (mut routine, mut interfaces) = (String::new(), 0);
+    statements(path, is_fixed_form(path)).into_iter().filter_map(move |statement| {
         let all = words(&statement);
         let heading = all.windows(2).find(|pair| ["subroutine", "function"].contains(&&*pair[0]));
-        let mut add =
-            |names: &[String]| found.entry(routine.clone()).or_default().extend_from_slice(names);
         match (&all.iter().map(String::as_str).collect::<Vec<_>>()[..], heading) {
             (["interface", ..] | ["abstract", "interface"], _) => interfaces += 1,
             (["end", "interface", ..] | ["endinterface", ..], _) => interfaces -= 1,
             _ if interfaces > 0 => {}
             (["end", ..], _) => {}
             (_, Some(heading)) => routine = heading[1].clone(),
-            (["value", ..], _) if !statement.contains('=') => add(&all[1..]),
-            _ => match statement.split_once("::") {
-                Some((kind, names)) if words(kind).contains(&"value".into()) => add(&words(names)),
-                _ => {}
-            },
+            _ => return Some((routine.clone(), statement)),
+        }
+        None
+    })
+}
+
+/// By routine, the dummy arguments that have the `value` attribute, which debugging data does not show.
+pub fn value_arguments(path: &Path) -> HashMap<String, Vec<String>> {
+    let mut found = HashMap::<_, Vec<_>>::new();
+    for (routine, statement) in in_routines(path) {
+        let all = words(&statement);
+        let names = match statement.split_once("::") {
+            _ if all.first().is_some_and(|word| word == "value") && !statement.contains('=') => {
+                all[1..].into()
+            }
+            Some((kind, names)) if words(kind).contains(&"value".into()) => words(names),
+            _ => continue,
+        };
+        found.entry(routine).or_default().extend(names);
+    }
+    found
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Intent {
+    Reads,
+    Writes,
+    /// The preprocessor chooses, or two routines have one name.
+    Either,
+}
+
+/// The intents of the dummy arguments of `routine`, which debugging data does not show either.
+pub fn intents(path: &Path, routine: &str) -> HashMap<String, Intent> {
+    let mut found = HashMap::new();
+    for (_, statement) in in_routines(path).filter(|(name, _)| name == routine) {
+        let statement = statement.to_lowercase().replace([' ', '\t'], "");
+        let Some((before, rest)) = statement.split_once("intent(") else { continue };
+        let Some((word, rest)) = rest.split_once(')') else { continue };
+        let intent = match word {
+            "in" => Intent::Reads,
+            "out" | "inout" => Intent::Writes,
+            _ => continue,
+        };
+        let names = match rest.split_once("::") {
+            Some((_, names)) => names,
+            None if before.is_empty() && !rest.contains('=') => rest,
+            None => continue,
+        };
+        let mut depth = 0;
+        let is_outside = |letter: &char| {
+            depth += i32::from(*letter == '(') - i32::from(*letter == ')');
+            depth == 0
+        };
+        for name in words(&names.chars().filter(is_outside).collect::<String>()) {
+            let known = found.entry(name).or_insert(intent);
+            if *known != intent {
+                *known = Intent::Either;
+            }
         }
     }
     found

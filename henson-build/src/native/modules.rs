@@ -120,6 +120,7 @@ impl Sources<'_> {
             command.args(["-x", "f95"]);
         }
         command.args(outline.saves_product.then_some("-fno-frontend-optimize"));
+        command.args(role.dump_flag(&object));
         let is_fixed = fortran::is_fixed_form(&file.name) && !has("-ffree-form");
         command.args(is_fixed.then_some("-ffixed-form")).current_dir(folder);
         command.arg("-I").arg(api.parent().unwrap_or(api)).arg(&file.path).arg("-o").arg(&object);

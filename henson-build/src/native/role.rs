@@ -1,6 +1,7 @@
 //! What native code is compiled for.
 
 use henson_core::ir::Puppet;
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Role {
@@ -9,6 +10,8 @@ pub enum Role {
     Checked,
     /// Steps that also run beside themselves, so that Fortran's large local arrays may not be static.
     Reentrant,
+    /// Not to be linked: for the dump that shows what steps do with their inputs.
+    Analysed,
 }
 
 impl Role {
@@ -25,8 +28,22 @@ impl Role {
         (self == Self::Reentrant).then_some("-frecursive")
     }
 
+    /// Where the dump of an analysed `object` is.
+    pub fn dump(object: &Path) -> PathBuf {
+        object.with_extension("gimple")
+    }
+
+    pub fn dump_flag(self, object: &Path) -> Option<String> {
+        let flag = || format!("-fdump-tree-optimized-asmname={}", Self::dump(object).display());
+        (self == Self::Analysed).then(flag)
+    }
+
     /// The flags that go after the user's own, in every language.
     pub fn flags(self, is_debug: bool) -> Vec<&'static str> {
+        // Enough to inline C++'s iterators, and too little to address one array from another.
+        if self == Self::Analysed {
+            return vec!["-O1", "-fno-ivopts", "-fno-tree-vectorize", "-g0", "-w"];
+        }
         let mut flags = vec!["-fstack-clash-protection"];
         flags.extend(is_debug.then_some(["-O0", "-g"]).into_iter().flatten());
         // The checks read debugging data, and need a relocation for every call.

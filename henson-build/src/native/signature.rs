@@ -1,9 +1,11 @@
 //! Holds a step's declared signature against its routine's own.
 
 use super::dwarf::{Class, Form, Routine, Shape};
+use super::fortran::Intent;
 use henson_core::diagnostic::{Diagnostic, counted, list};
 use henson_core::ir::{Abi, Mode, Parameter, Step};
 use henson_core::types::{Scalar, Type};
+use std::collections::HashMap;
 
 /// A step's routine, as far as it is known.
 pub struct Callee<'a> {
@@ -12,6 +14,7 @@ pub struct Callee<'a> {
     pub described: Option<&'a Routine>,
     /// Fortran arguments with the `value` attribute.
     pub by_value: Vec<String>,
+    pub intents: HashMap<String, Intent>,
 }
 
 impl Callee<'_> {
@@ -19,10 +22,18 @@ impl Callee<'_> {
         self.described?.parameters.get(index)
     }
 
+    pub(super) fn is_fortran(&self) -> bool {
+        self.described.is_some_and(|routine| routine.is_fortran)
+    }
+
+    pub(super) fn intent(&self, index: usize) -> Option<Intent> {
+        self.intents.get(&self.own(index)?.0).copied()
+    }
+
     /// Whether the routine takes the scalar input at `index` by value.
     pub(super) fn takes_value(&self, index: usize) -> bool {
         match self.own(index) {
-            Some((name, _)) if self.described.is_some_and(|routine| routine.is_fortran) => {
+            Some((name, _)) if self.is_fortran() => {
                 self.abi == Abi::C || self.by_value.contains(name)
             }
             Some((_, Shape { form: Form::Reference, .. })) => false,
@@ -57,6 +68,16 @@ impl Callee<'_> {
                     parameter.ty,
                     describe(own)
                 );
+                return Err(Diagnostic::new(parameter.name.span, message).help(help).into());
+            }
+            // A scalar is passed as a copy in any case.
+            let is_input_array = parameter.mode == Mode::In && parameter.ty.element().is_some();
+            if is_input_array && self.intent(index) == Some(Intent::Writes) {
+                let message = format!(
+                    "`{}` is declared as an input, but the routine's `intent` says that it writes `{own_name}`",
+                    parameter.name.value
+                );
+                let help = "declare it `inout` or `out`; or, if the routine only reads it, give it `intent(in)`";
                 return Err(Diagnostic::new(parameter.name.span, message).help(help).into());
             }
         }

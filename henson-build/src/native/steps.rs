@@ -2,6 +2,7 @@
 
 use super::clusters::{self, Cluster, Joined};
 use super::elf::Symbols;
+use super::inputs::Analysis;
 use super::purity::{Code, Rules};
 use super::seal::{self, Content, Parts, Unit};
 use super::signature::Callee;
@@ -42,7 +43,7 @@ impl Build<'_> {
         cache::remember(&folder.join("unit.json"), (&objects, &archives, declared), || {
             self.toolchain.progress.begin("checking and sealing the steps");
             let joined = clusters::join_all(clusters, &objects, &folder)?;
-            let (glue, contents) = examine(clusters, &joined, self.is_static)?;
+            let (glue, contents) = examine(self, clusters, &joined)?;
 
             let inputs: Vec<_> =
                 joined.iter().map(|joined| joined.object.clone()).chain(archives.clone()).collect();
@@ -111,9 +112,9 @@ fn declaration(step: &Step) -> String {
 
 /// Checks each step's signature and effect. Returns the glue that calls them, and what their code says.
 fn examine(
+    build: &Build,
     clusters: &[Cluster],
     joined: &[Joined],
-    is_static: bool,
 ) -> Result<(String, Vec<Content>)> {
     let bytes = joined
         .iter()
@@ -126,7 +127,8 @@ fn examine(
         (String::from("#include \"steps.h\"\n"), Vec::new(), Vec::new());
     let mut seen = HashMap::new();
     for (cluster, joined) in clusters.iter().zip(joined) {
-        let libraries = cluster.settings.files(is_static);
+        let analysis = Analysis::new(build, cluster);
+        let libraries = cluster.settings.files(build.is_static);
         let (library_has_mpi, library_digest) = match seen.entry(libraries) {
             Entry::Occupied(known) => *known.get(),
             Entry::Vacant(new) => {
@@ -154,9 +156,14 @@ fn examine(
                 .abi
                 .filter(|_| !(is_fortran && described.is_some() && !values.is_empty()))
                 .unwrap_or(if is_fortran { Abi::Fortran } else { Abi::C });
-            let callee = Callee { symbol, abi, described, by_value };
+            let intents = described
+                .filter(|routine| routine.is_fortran)
+                .map_or_else(HashMap::new, |routine| {
+                    fortran::intents(&routine.source, &routine.name)
+                });
+            let callee = Callee { symbol, abi, described, by_value, intents };
             errors.extend(callee.check(step).err().map(|error| *error));
-            glue += &callee.glue(step);
+            glue += &callee.glue(step, &analysis.unsafe_inputs(step, &callee));
 
             let StepState { parts, is_bound_to_thread, sets_up } =
                 match step.effect() == Effect::Global || step.trust {

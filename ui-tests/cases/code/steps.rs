@@ -21,3 +21,11 @@ pub fn changes(x: &mut [f64]) {
 pub fn grows(x: &mut Vec<f64>) {
     x.push(0.0);
 }
+
+thread_local! {
+    static SEED: std::cell::Cell<u32> = const { std::cell::Cell::new(1) };
+}
+
+pub fn draws() {
+    println!("{}", SEED.replace(2));
+}

@@ -201,19 +201,35 @@ impl<'a> Code<'a> {
         let name = demangled(symbol);
         let name = name.rsplit("::").next().unwrap_or_default();
         let known = self.files[file].debug.variable(name);
-        if is_generated || known.is_some_and(|variable| variable.is_constant) {
+        if is_generated
+            || is_library_cache(symbol)
+            || known.is_some_and(|variable| variable.is_constant)
+        {
             return None;
         }
+        let (what, advice) = match known.is_some_and(|variable| variable.is_const_pointer) {
+            true => ("writable memory behind", "point to `const`"),
+            false => ("the writable variable", "`const` (a `parameter`)"),
+        };
         Some(Fault {
-            what: format!("reaches the writable variable `{name}`"),
+            what: format!("reaches {what} `{name}`"),
             chain: vec![
                 known.map_or(name.into(), |variable| format!("{name} ({})", variable.file)),
             ],
             help: format!(
-                "make `{name}` a local variable, or `const` (a `parameter`) if nothing writes it; or declare the step `global`"
+                "make `{name}` a local variable, or {advice} if nothing writes it; or declare the step `global`"
             ),
         })
     }
+}
+
+/// Whether `symbol` is a static variable in a function of the C++ library's or Eigen's headers. Those
+/// are set up once, safely for threads, and change no result.
+fn is_library_cache(symbol: &str) -> bool {
+    let Some(function) = symbol.strip_prefix("_ZZ") else { return false };
+    let scope = function.trim_start_matches(['N', 'K']);
+    ["St", "9__gnu_cxx", "5Eigen8internal"].iter().any(|known| scope.starts_with(known))
+        && !scope.starts_with("St12experimental")
 }
 
 fn is_for_programs(symbol: &str) -> bool {

@@ -1,10 +1,11 @@
 //! Holds a Rust step to its effect, as far as its text shows.
 
-use super::items::Items;
+use super::items::{Items, thread_locals};
 use super::signature::Problem;
 use crate::types::Effect;
 use quote::ToTokens;
 use std::collections::HashSet;
+use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 
@@ -76,6 +77,16 @@ impl<'ast> Visit<'ast> for Lint<'_> {
         }
     }
 
+    fn visit_macro(&mut self, call: &'ast syn::Macro) {
+        if let Some(name) = thread_locals(call).first() {
+            self.report(&call.path, &format!("keeps the thread-local variable `{name}`"));
+        }
+        // Most macros take expressions, as `println!` and `assert!` do.
+        let arguments =
+            call.parse_body_with(Punctuated::<syn::Expr, syn::Token![,]>::parse_terminated);
+        arguments.iter().flatten().for_each(|argument| Visit::visit_expr(self, argument));
+    }
+
     fn visit_expr_path(&mut self, expr: &'ast syn::ExprPath) {
         const OUTSIDE: [&str; 14] = [
             "fs",
@@ -109,6 +120,9 @@ impl<'ast> Visit<'ast> for Lint<'_> {
                 match item {
                     syn::Item::Static(item) if is_writable(item) => {
                         self.report(expr, &format!("reaches the writable variable `{text}`"));
+                    }
+                    syn::Item::Macro(_) => {
+                        self.report(expr, &format!("reaches the thread-local variable `{text}`"));
                     }
                     syn::Item::Fn(function) => {
                         self.chain.push(text.clone());
