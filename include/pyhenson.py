@@ -143,6 +143,7 @@ def _add_array(name: str, value: Any, declared: str | None) -> None:
     if array.ndim == 0:
         _host.save_number(name, kind, array.item())
         return
+    origin = array
     if array.ndim > 1:
         array = np.ascontiguousarray(array)
     stride = array.strides[0] if array.ndim == 1 else array.itemsize
@@ -154,6 +155,8 @@ def _add_array(name: str, value: Any, declared: str | None) -> None:
         loaded = _loaded_under(array)
         _lent[name] = loaded.root.base if loaded else array
         _views.pop(name, None)
+        if not origin.flags.c_contiguous and origin.ndim > 1:
+            _host.watch(name, origin, array)
 
 
 @functools.cache

@@ -23,6 +23,7 @@ fn values_pass_both_ways_and_arrays_are_not_copied() {
       henson_load_int("n", &n), henson_load_array("grid", (void**)&grid, &size, &count, &stride);
       printf("c %g %d %g %zu\n", pairs[2], n, grid[1], count);
       grid[5] = 50;
+      henson_load_array("corners", (void**)&grid, &size, &count, &stride), grid[2] = 30;
       henson_yield();
     }"#);
     let script = r#"
@@ -33,12 +34,12 @@ fn values_pass_both_ways_and_arrays_are_not_copied() {
         h.get("pairs")[1] = 20
         grid = np.arange(6.0).reshape(2, 3)
         h.add("grid", grid), h.add("n", 4), h.add("text", "é"), h.add("x", 2), h.add("back", grid[0, ::-1])
-        h.create_queue("q")
+        h.add("corners", grid[:, ::2]), h.create_queue("q")
         for value in 1, 2.5, "three", np.float32(4), [5, 6], True:
             h.add("q", value)
         print([str(h.get("q")) for _ in range(6)], h.queue_empty("q"))
         h.yield_()
-        print(grid[1, 2], h.get("grid").shape, np.shares_memory(grid, h.get("grid")), h.get("text"))
+        print(grid[1], h.get("grid").shape, np.shares_memory(grid, h.get("grid")), h.get("text"))
         h.get("grid").shape = 6
         print(h.get("grid").shape, h.get("bare", "u4").dtype, h.get("pairs").dtype)
         h.add("grid", np.ones(2))
@@ -66,7 +67,7 @@ fn values_pass_both_ways_and_arrays_are_not_copied() {
         ['1', '2.5', 'three', '4.0', '[5 6]', 'True'] True
         c 20 4 1 6
         2 [2.0, 1.0, 0.0]
-        50.0 (2, 3) True é
+        [30.  4. 50.] (2, 3) True é
         (2, 3) uint32 float64
         [1. 1.]
         `bare` has elements of 4 bytes, of no known type

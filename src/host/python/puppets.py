@@ -25,6 +25,7 @@ import henson_ending as ending
 import henson_modules
 import henson_views
 import pyhenson
+from henson_packed import Packed
 from henson_settings import Settings
 
 _host: Any = sys.modules["_henson"]
@@ -59,6 +60,7 @@ class Puppet:
         # The modules that it used, once its variables no longer show that.
         self.named: list[ModuleType] = []
         self.at_exit: list[partial[object]] = []
+        self.packed: dict[str, Packed] = {}
         self.files: WeakSet[Any] = WeakSet()
         self.is_abandoned = False
         self.process = 0
@@ -104,7 +106,7 @@ class Puppet:
         environment.update(entry.split(b"=", 1) for entry in _host.environment() if b"=" in entry)
         self.variables["__file__"] = self.script.path
         initialise_mpi4py()
-        result = outcome(partial(exec, self.script.code, self.variables))
+        result = outcome(self.execute)
         if os.getpid() != self.process:
             self.end_child(result)
         if self.keeps_globals:
@@ -113,6 +115,14 @@ class Puppet:
             ending.flush_streams()
             ending.flush_files(self.files)
         return result
+
+    def execute(self) -> None:
+        self.write_back()
+        exec(self.script.code, self.variables)  # noqa: S102
+
+    def write_back(self) -> None:
+        for packed in self.packed.values():
+            packed.write_back()
 
     def end(self) -> None:
         """Do what the end of a process would. A script that keeps its globals ends with the job."""
@@ -134,6 +144,7 @@ class Puppet:
         ending.flush_streams()
         install(None)
         self.settings = Settings()
+        self.packed.clear()
         pyhenson._seen.clear()
 
     def end_child(self, result: int | str) -> NoReturn:
@@ -269,6 +280,13 @@ def yield_() -> None:
         if current is not puppet:
             install(puppet)
             initialise_mpi4py()
+    if puppet.packed:
+        puppet.write_back()
+
+
+def watch(name: str, origin: Any, copy: Any) -> None:
+    if current:
+        current.packed[name] = Packed(name, origin, copy)
 
 
 def share(name: str) -> None:
@@ -300,7 +318,7 @@ HIDDEN = ("<henson", "<pyhenson", "<frozen importlib")
 puppets: dict[bytes, Puppet] = {}
 current: Puppet | None = None
 
-_host.yield_, _host.share = yield_, share
+_host.yield_, _host.share, _host.watch = yield_, share, watch
 register_for_good, atexit.register = atexit.register, register  # type: ignore[assignment]
 unregister_for_good, atexit.unregister = atexit.unregister, unregister
 exit_for_good, os._exit = os._exit, exit_at_once
