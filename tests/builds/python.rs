@@ -194,7 +194,7 @@ fn a_view_ends_at_a_yield_wherever_it_is_kept() {
         def turn():
             local, closed = h.get("u")[1:], h.get("u")
             h.yield_()
-            return lambda: local[0], lambda: np.sum(closed)
+            return lambda part=local: part[0], lambda: np.sum(closed)
         u = h.get("u")
         u *= 2
         h.add("tail", u[1:]), h.add("u", u[::-1])
@@ -237,7 +237,7 @@ fn scripts_that_share_a_process_do_what_they_do_alone() {
         import pyhenson as h
         from parts import helper
         name = sys.argv[1]
-        print(name, "starts", hasattr(np, "mine"), np.get_printoptions()["precision"], sys.getrecursionlimit())
+        print(name, "starts", os.environ.get("MINE"), hasattr(np, "mine"), np.get_printoptions()["precision"], sys.getrecursionlimit())
         os.environ["MINE"] = np.mine = name
         np.set_printoptions(precision=len(name)), sys.setrecursionlimit(500 + len(name))
         random.seed(len(name)), np.random.seed(len(name)), warnings.simplefilter("error" if name == "a" else "ignore")

@@ -32,6 +32,10 @@ _METHODS = (
 )
 
 
+# The views that local variables hold, by their identities, each with the number of those variables.
+in_locals: dict[int, list[Any]] = {}
+
+
 class Ended:
     """Stands where a view was."""
 
@@ -82,9 +86,36 @@ def replace(items: Iterable[tuple[Any, Any]], put: Callable[[Any, Any], object])
     return bool(changes)
 
 
+def note_locals(values: Iterable[Any]) -> None:
+    """From 3.14 on a frame keeps what its variables have held, so their views cannot be replaced."""
+    for value in values:
+        if issubclass(type(value), tuple):
+            note_locals(value)
+        elif replacement(value) is value:
+            continue
+        elif type(value) is memoryview:
+            with contextlib.suppress(BufferError):
+                value.release()
+        else:
+            in_locals.setdefault(id(value), [value, 0])[1] += 1
+
+
+def detach_locals() -> None:
+    """Give its own copy of the elements to each view that only local variables hold."""
+    array, unused = sys.modules["numpy"].ndarray, [object()]
+    for key, entry in list(in_locals.items()):
+        if sys.getrefcount(entry[0]) - sys.getrefcount(unused[0]) <= entry[1]:
+            array.__setstate__(entry[0], array.__reduce__(entry[0])[2])
+            entry[0].flags.writeable = False
+            del in_locals[key]
+
+
 def replace_in_frame(frame: FrameType) -> list[Any]:
     """Returns the values of its local variables."""
     variables = frame.f_locals
+    if sys.version_info >= (3, 14) and not isinstance(variables, dict):
+        note_locals(variables.values())
+        return list(variables.values())
     has_changed = replace(variables.items(), variables.__setitem__)
     values = list(variables.values())
     # Before 3.13 this is a snapshot, which would also keep the variables alive.
@@ -130,13 +161,13 @@ def holders(values: Iterable[Any], skipped: tuple[type, ...]) -> Iterator[Any]:
         kind = type(value)
         if issubclass(kind, tuple):
             yield from holders(value, skipped)
-        elif (kind is dict or gc.is_tracked(value)) and not issubclass(kind, skipped):
+        elif (kind in (dict, FrameType) or gc.is_tracked(value)) and not issubclass(kind, skipped):
             yield value
 
 
 def search(level: list[Any], *skipped: type) -> None:
     """Replace views in all that `level` leads to, the nearest and smallest first, until none is left."""
-    visited = {id(pyhenson._views), id(pyhenson._seen)}
+    visited = {id(pyhenson._views), id(pyhenson._seen), id(in_locals), *map(id, in_locals.values())}
     skipped += (pyhenson._Loaded, memoryview, sys.modules["numpy"].ndarray)
 
     # A class goes before its dictionary, which only `setattr` may change.
@@ -149,6 +180,8 @@ def search(level: list[Any], *skipped: type) -> None:
         level.clear()
         for holder in sorted(near.values(), key=size):
             level += holders(replace_in(holder), skipped)
+            if in_locals:
+                detach_locals()
             if not is_held():
                 return
 
@@ -172,6 +205,7 @@ def end_the_rest(frame: FrameType | None, variables: dict[str, Any]) -> None:
         gc.collect()
     if is_held():
         search(gc.get_objects())
+    in_locals.clear()
     for loaded in filter(pyhenson._Loaded.is_held, pyhenson._seen.values()):
         raise RuntimeError(
             f"something still holds a view of `{loaded.name}`, whose memory is about to change; "
