@@ -143,7 +143,6 @@ impl Slot {
     }
 
     /// The array that was saved last.
-    #[expect(clippy::mut_from_ref)]
     fn latest(&self) -> Option<&mut Array> {
         let State { value, queue } = self.state_mut();
         let last = match queue.as_mut().and_then(|queue| queue.items.back_mut()) {
