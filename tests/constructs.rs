@@ -11,6 +11,7 @@ fn each_construct_overlaps_what_it_may() {
             trust = true
         global meet_globally = ./meet.rs
             symbol = "meet"
+            trust = true
         global log(n: i64)
             command = "true"
         flow tree(levels: i64) -> met: bool:

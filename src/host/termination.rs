@@ -46,7 +46,10 @@ pub(super) extern "C" fn terminated(signal: c_int, _: &libc::siginfo_t, _: *mut 
             _ = libc::timer_settime(timer as _, 0, &time, std::ptr::null_mut())
         });
     }
-    if SINCE.get().is_some_and(|since| since.elapsed() >= GRACE) || !may_stop_in_order() {
+    if !may_stop_in_order() {
+        zygote::finish();
+        crate::signals::raise_by_default(signal);
+    } else if SINCE.get().is_some_and(|since| since.elapsed() >= GRACE) {
         if !fatal::LEAVING.swap(true, Relaxed) && !parent::exists() {
             status::say(format_args!("error: stopped early by SIGTERM{Whereabouts}"));
         }

@@ -37,8 +37,10 @@ fn address(launch: &str, rank: usize) -> io::Result<SocketAddr> {
 }
 
 fn hand_over(launch: &str) -> io::Result<()> {
-    // SAFETY: no precondition. A launcher would kill the job's members if this process ended first.
-    [libc::SIGTERM, libc::SIGUSR1].map(|signal| unsafe { libc::signal(signal, libc::SIG_IGN) });
+    for signal in [libc::SIGTERM, libc::SIGUSR1] {
+        // SAFETY: no precondition. A launcher would end the item if this process ended first.
+        unsafe { libc::signal(signal, libc::SIG_IGN) };
+    }
     let mut rank = UnixStream::connect_addr(&address(launch, super::rank())?)?;
     socket::pass(&rank, 0, super::socket().as_slice())?;
     let mut place = Vec::new();

@@ -6,7 +6,7 @@ use crate::output::Stream;
 use crate::process::socket;
 use std::ffi::{c_char, c_int, c_void};
 use std::io::{self, Read};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::LazyLock;
 use std::time::Instant;
 use std::{fmt, ptr};
@@ -39,17 +39,28 @@ pub fn eprint(text: fmt::Arguments) {
     }
 }
 
-/// Prints what comes through a child's pipes for standard output and error, until both are closed.
-/// False if the `deadline` comes first.
-pub(crate) fn relay(pipes: [Option<OwnedFd>; 2], deadline: Option<Instant>) -> io::Result<bool> {
+/// Prints what comes through a child's pipes for standard output and error, until the first is closed
+/// and the child's `ending` can be read. False if the `deadline` comes first.
+pub(crate) fn relay(
+    pipes: [Option<OwnedFd>; 2],
+    mut ending: RawFd,
+    deadline: Option<Instant>,
+) -> io::Result<bool> {
     let mut pipes = pipes.map(|pipe| pipe.map(io::PipeReader::from));
-    let mut piece = [0; 1 << 15];
-    while pipes.iter().any(Option::is_some) {
-        if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+    let (mut piece, mut late_reads) = ([0; 1 << 15], 0..64);
+    loop {
+        let [output, error] =
+            pipes.each_ref().map(|pipe| pipe.as_ref().map_or(-1, AsRawFd::as_raw_fd));
+        let (is_over, now) = (output < 0 && ending < 0, Instant::now());
+        if !is_over && deadline.is_some_and(|deadline| deadline <= now) {
             return Ok(false);
         }
-        let open = pipes.each_ref().map(|pipe| pipe.as_ref().map_or(-1, AsRawFd::as_raw_fd));
-        let ready = socket::wait_until(open, deadline);
+        let ready =
+            socket::wait_until([output, error, ending], if is_over { Some(now) } else { deadline });
+        if is_over && (!ready[1] || late_reads.next().is_none()) {
+            break;
+        }
+        ending = if ready[2] { -1 } else { ending };
         for ((pipe, is_ready), stream) in pipes.iter_mut().zip(ready).zip(Stream::BOTH) {
             if let Some(reader) = pipe.as_mut().filter(|_| is_ready) {
                 match reader.read(&mut piece)? {
@@ -58,6 +69,14 @@ pub(crate) fn relay(pipes: [Option<OwnedFd>; 2], deadline: Option<Instant>) -> i
                 }
             }
         }
+    }
+    // A server that the child has left running still has its standard error.
+    if let [_, Some(mut errors)] = pipes {
+        std::thread::Builder::new().spawn(move || {
+            while let Ok(count @ 1..) = errors.read(&mut piece) {
+                write_to(Stream::Error, &piece[..count]);
+            }
+        })?;
     }
     Ok(true)
 }

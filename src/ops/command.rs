@@ -2,7 +2,7 @@
 
 use super::words::Start;
 use crate::failure::{Failure, Outcome, bail};
-use crate::process::{Child, Kind, Setup, socket};
+use crate::process::{Child, Kind, Setup};
 use crate::{duration, launcher, log, output, status};
 use std::ffi::OsStr;
 use std::fs::File;
@@ -68,13 +68,7 @@ fn run(
     )?;
     drop((output, error));
 
-    let mut is_in_time = log::relay([own_output, own_error], deadline)?;
-    while is_in_time
-        && deadline.is_some()
-        && socket::wait_until([child.ending()], deadline) == [false]
-    {
-        is_in_time = deadline > Some(Instant::now());
-    }
+    let is_in_time = log::relay([own_output, own_error], child.ending(), deadline)?;
     if !is_in_time {
         child.kill();
     }

@@ -85,6 +85,9 @@ const SCRIPT: &str = r#"
     logging.info("%s %s %s", helper.history, helper.dice.random(), os.environ.setdefault("SEED", seed))
     unclosed = open("result", "w")
     unclosed.write(seed)
+    if seed == "3":
+        from mpi4py import MPI
+        print(MPI.COMM_WORLD.allreduce(1), MPI.COMM_WORLD.name, file=unclosed)
     threading.Thread(target=lambda: (time.sleep(0.05), open("late", "w").close())).start()
     "#;
 

@@ -76,7 +76,7 @@ fn faults_are_named_and_nothing_hangs() {
             .on(3, "fault=one")
             .fails("puppet `model` returned 5; the item's other ranks are waiting");
         for (fault, cause) in [
-            ("abort", "rank 0: puppet `model`: it called `MPI_Abort` with code 4"),
+            ("abort", "puppet `model`: it called `MPI_Abort` with code 4"),
             ("late", "rank 1: puppet `model` returned 6"),
         ] {
             case.shell("rm -r runs").succeeds();
@@ -169,6 +169,8 @@ fn ensembles_nest_and_a_choice_undoes_them() {
         case.build("w.hwl", mpi).on(4, "").prints(&expected);
     }
     case.henson("run w.hwl --mpi mpich").prints(&expected);
+    // Each item now has processes of its own, which start those of the inner items.
+    case.build("w.hwl", Mpi::Mpich).on(4, "--keep-going").prints(&expected);
 }
 
 #[test]

@@ -139,12 +139,7 @@ fn a_step_with_hidden_state_stays_with_it() {
     );
     let program = case.build("w.hwl", Mpi::Mpich);
     program.on(3, "--threads 1").prints("1900");
-    assert!(
-        program
-            .run("--explain")
-            .stdout
-            .contains("on one rank: `scaled` uses the state of its process")
-    );
+    assert!(program.run("--explain").stdout.contains("in order: `scaled` may change the variable"));
 }
 
 #[test]

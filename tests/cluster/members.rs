@@ -145,7 +145,7 @@ fn sigterm_loses_no_member() {
 
 #[test]
 fn no_child_outlives_the_job() {
-    let child = "#!/bin/sh\necho $$ >>pids\nsetsid sleep 100 >/dev/null 2>&1 &\necho $! >>pids\ntouch started\nsleep \"$1\"";
+    let child = "#!/bin/sh\necho $$ >>pids\nsetsid sleep 100 >/dev/null &\necho $! >>pids\ntouch started\nsleep \"$1\"";
     let workflow = r#"
         param is_member = false
         global child()
@@ -157,7 +157,8 @@ fn no_child_outlives_the_job() {
                     isolate = true
                     child
             else:
-                child
+                fan i in 0..1:
+                    child
         "#;
     let case = Case::new(&[("child", child), ("w.hwl", workflow)]);
     case.shell("chmod +x child").succeeds();

@@ -68,8 +68,9 @@ fn run(order: &[u8]) -> Ending {
     if status::size() > 1 {
         return wide::run(order);
     }
-    // Open MPI would start a daemon for a process that no launcher has started.
-    match Running::start(order, b"OMPI_MCA_ess_singleton_isolated=1\0", None) {
+    // With no launcher, Open MPI would start a daemon, and make a folder that each such process removes.
+    let place = b"OMPI_MCA_ess_singleton_isolated=1\0OMPI_MCA_orte_create_session_dirs=0\0";
+    match Running::start(order, place, None) {
         Ok(running) => running.finish(),
         Err(error) => Ending::failed(format!("cannot start its process: {error}")),
     }

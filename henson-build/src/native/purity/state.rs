@@ -132,7 +132,10 @@ fn sets_up(symbol: &str) -> bool {
 /// Whether `code` has x86's `ldmxcsr` from the stack, as `_MM_SET_FLUSH_ZERO_MODE` and its kin do.
 fn loads_floating_control(code: &[u8]) -> bool {
     let is_it = |bytes: &[u8]| {
-        matches!(bytes, [0x0f | 0xf8, 0xae, 0x14 | 0x54 | 0x94, 0x24] | [0x0f, 0xae, 0x55, 0x80..=0xff])
+        matches!(
+            bytes,
+            [0x0f | 0xf8, 0xae, 0x14 | 0x54 | 0x94, 0x24] | [0x0f, 0xae, 0x55, 0x80..=0xff]
+        )
     };
     cfg!(target_arch = "x86_64") && code.windows(4).any(is_it)
 }
