@@ -4,6 +4,8 @@
 pub(crate) mod activity;
 #[cfg(not(feature = "mpi"))]
 mod alone;
+#[cfg(feature = "mpi")]
+mod call_lock;
 pub(crate) mod collective;
 #[cfg(feature = "mpi")]
 mod exchange;

@@ -1,5 +1,6 @@
 //! The communicators that programs get in place of `MPI_COMM_WORLD` and `MPI_COMM_SELF`.
 
+use super::call_lock::CallLock;
 use super::fence::Fence;
 use super::library::{Handle, Pending, constant, unwrapped};
 use crate::sync::lock;
@@ -14,7 +15,7 @@ pub(super) const SELF: &CStr = c"MPI_COMM_SELF";
 
 pub(crate) struct StandIn {
     /// For a program that may send messages. It uses the communicator, so it is dropped first.
-    pub(super) fence: Option<Mutex<Fence>>,
+    pub(super) fence: Option<CallLock<Fence>>,
     communicator: SimpleCommunicator,
     name: &'static CStr,
     /// The barriers that this rank has joined and not waited for.
@@ -31,7 +32,7 @@ impl StandIn {
     pub(super) fn new(ranks: &SimpleCommunicator, name: &'static CStr, may_send: bool) -> Self {
         unwrapped(|| {
             let communicator = ranks.duplicate();
-            let fence = may_send.then(|| Mutex::new(Fence::new(&communicator)));
+            let fence = may_send.then(|| CallLock::new(Fence::new(&communicator)));
             let this = Self { fence, communicator, name, barriers: Mutex::default() };
             this.restore_name();
             if let Some(key) = WORLD_KEY.filter(|_| name == WORLD) {
@@ -79,7 +80,9 @@ impl StandIn {
     /// Applies `act` to the fence, if there is one.
     #[inline]
     pub(super) fn with_fence<T>(&self, act: impl FnOnce(&mut Fence) -> T) -> Option<T> {
-        self.fence.as_ref().map(|fence| unwrapped(|| act(&mut lock(fence))))
+        // SAFETY: only code that may call MPI comes here, and a fence runs no program's code.
+        let mut fence = unsafe { self.fence.as_ref()?.lock() };
+        Some(unwrapped(|| act(&mut fence)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Starts and ends MPI, and what the whole job does together.
 
+use super::call_lock::ARE_CALLS_CONCURRENT;
 use super::groups::{HELD, groups, split_groups};
 use super::instance;
 use super::team::team;
@@ -33,6 +34,7 @@ pub fn start(every_thread_calls: bool) -> (usize, usize) {
     UNIVERSE.set(
         mpi::initialize_with_threading(level).map(|(universe, _)| ManuallyDrop::new(universe)),
     );
+    ARE_CALLS_CONCURRENT.store(has_threads(), Relaxed);
     let world = SimpleCommunicator::world();
     (world.rank() as usize, world.size() as usize)
 }

@@ -33,8 +33,11 @@ pub fn of(object: &Path, symbols: &Symbols, settings: &Settings, is_static: bool
     let library_asks = |library: &&PathBuf| {
         Symbols::read(library).is_ok_and(|symbols| imports(&symbols, &["init_thread"]))
     };
+    let yields = is_python || symbols.imports(|name| name.contains("henson_yield"));
+    // The threads of a suspended puppet do not take turns with other puppets' calls.
+    let most = if yields { thread_level::FUNNELED } else { thread_level::SERIALIZED };
     let may_ask_for_multiple = is_python
-        || imports(symbols, &["init_thread"]) && !thread_level::is_below_multiple(object)
+        || imports(symbols, &["init_thread"]) && !thread_level::is_at_most(object, most)
         || imports(symbols, &["session_init"])
         || libraries.iter().any(library_asks);
     let initialises = symbols.imports(|name| {
@@ -47,7 +50,7 @@ pub fn of(object: &Path, symbols: &Symbols, settings: &Settings, is_static: bool
         (INITIALISES, is_opaque || initialises || imports(symbols, &["session_init"])),
         (THREADS, may_ask_for_multiple),
         (LIBRARIES, has_libraries),
-        (RUNS_TO_END, !is_python && !symbols.imports(|name| name.contains("henson_yield"))),
+        (RUNS_TO_END, !yields),
     ];
     bits.into_iter().filter(|bit| bit.1).map(|bit| bit.0).sum()
 }

@@ -10,8 +10,9 @@ use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionKind,
 use std::ops::Range;
 use std::path::Path;
 
-/// `MPI_THREAD_SERIALIZED`, in MPICH and in Open MPI.
-const SERIALIZED: u64 = 2;
+// The levels are the same in MPICH and in Open MPI.
+pub const FUNNELED: u64 = 1;
+pub const SERIALIZED: u64 = 2;
 
 /// The registers that a call leaves as they are, without their `%r`.
 const PRESERVED: [&str; 6] = ["bx", "bp", "12", "13", "14", "15"];
@@ -25,8 +26,8 @@ struct Instruction {
     destination: String,
 }
 
-/// False wherever the code does not show the level.
-pub fn is_below_multiple(object: &Path) -> bool {
+/// Whether every call asks for `most` or less. False wherever the code does not show that.
+pub fn is_at_most(object: &Path, most: u64) -> bool {
     let Ok(bytes) = std::fs::read(object) else { return false };
     let Ok(file) = elf::parse(&bytes, object) else { return false };
     let mut levels = Vec::new();
@@ -43,7 +44,7 @@ pub fn is_below_multiple(object: &Path) -> bool {
             }
         }
     }
-    !levels.is_empty() && levels.iter().all(|level| level.is_some_and(|level| level <= SERIALIZED))
+    !levels.is_empty() && levels.iter().all(|level| level.is_some_and(|level| level <= most))
 }
 
 /// A place that refers to `MPI_Init_thread`.

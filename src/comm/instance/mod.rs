@@ -157,6 +157,9 @@ impl Instance {
         } else if communicator == Handle::of(constant!(RSMPI_COMM_SELF)) && self.is_live() {
             let make = || StandIn::new(&SimpleCommunicator::self_comm(), stand_in::SELF, true);
             self.own.get_or_init(make).handle()
+        } else if self.is(HAS_HANDLERS) && quarantine::holds(communicator) {
+            // A program that handles errors learns that it has freed this one.
+            Handle::of(constant!(RSMPI_COMM_NULL))
         } else {
             communicator
         }

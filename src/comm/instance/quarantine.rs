@@ -24,6 +24,10 @@ pub(crate) fn admit(communicator: Handle) {
     oldest.into_iter().for_each(free);
 }
 
+pub(crate) fn holds(communicator: Handle) -> bool {
+    lock(&QUEUE).contains(&communicator)
+}
+
 pub(super) fn empty() {
     let all = std::mem::take(&mut *lock(&QUEUE));
     all.into_iter().for_each(free);

@@ -1,11 +1,11 @@
 //! The point-to-point requests that programs have started and not yet completed.
 
 use crate::comm::activity::{self, Need};
+use crate::comm::call_lock::{CallLock, Guard};
 use crate::comm::library::{Handle, Pending, constant};
-use crate::sync::lock;
 use foldhash::HashMap;
 use mpi::ffi::{self, MPI_Request};
-use std::sync::{LazyLock, Mutex};
+use std::sync::LazyLock;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Request {
@@ -30,28 +30,33 @@ struct Table {
     orphan_limit: usize,
 }
 
-static TABLE: LazyLock<Mutex<Table>> = LazyLock::new(Mutex::default);
+#[inline(always)]
+fn table() -> Guard<'static, Table> {
+    static TABLE: LazyLock<CallLock<Table>> = LazyLock::new(CallLock::default);
+    // SAFETY: only code that may call MPI comes here, and none holds a guard while it takes another.
+    unsafe { TABLE.lock() }
+}
 
 pub(crate) fn note_started(handle: Handle, request: Request) {
-    let mut table = lock(&TABLE);
+    let mut table = table();
     table.serial += 1;
     let serial = table.serial;
     table.live.insert(handle, (serial, request));
 }
 
 pub(crate) fn note_cancelled(handle: Handle) {
-    if let Some((_, request)) = lock(&TABLE).live.get_mut(&handle) {
+    if let Some((_, request)) = table().live.get_mut(&handle) {
         request.line = None;
     }
 }
 
 /// Forgets a request that is about to be freed. True if it is not complete, and is kept here instead.
 pub(crate) fn adopt(handle: Handle) -> bool {
-    let Some((_, request)) = lock(&TABLE).live.remove(&handle) else { return false };
+    let Some((_, request)) = table().live.remove(&handle) else { return false };
     if is_complete(handle) {
         return false;
     }
-    let mut table = lock(&TABLE);
+    let mut table = table();
     table.orphans.push((handle, request));
     if table.orphans.len() > table.orphan_limit {
         table.orphans.retain(|&(handle, _)| !free_if_complete(handle));
@@ -76,7 +81,7 @@ impl Batch {
             few: [Handle(0); _],
             many: Vec::new(),
             count: requests.len(),
-            serial: lock(&TABLE).serial,
+            serial: table().serial,
         };
         let handles = requests.iter().map(|&request| Handle::of(request));
         match batch.few.get_mut(..requests.len()) {
@@ -92,7 +97,7 @@ impl Batch {
 
     /// What a wait for all of them needs.
     pub fn need(&self) -> Need {
-        let table = lock(&TABLE);
+        let table = table();
         let with_peers = self.handles().iter().filter_map(|handle| {
             let (_, request) = table.live.get(handle)?;
             Some((request.line?, request.is_receive))
@@ -120,7 +125,7 @@ impl Batch {
         if completed.peek().is_none() {
             return;
         }
-        let mut table = lock(&TABLE);
+        let mut table = table();
         for (&handle, _) in completed {
             match table.live.remove(&handle) {
                 // Another thread has already been given this handle for a new request.
@@ -136,7 +141,7 @@ impl Batch {
 
 /// Whether any request is on `communicator`.
 pub(super) fn are_on(communicator: Handle) -> bool {
-    let table = lock(&TABLE);
+    let table = table();
     let live = table.live.values().map(|(_, request)| request);
     live.chain(table.orphans.iter().map(|(_, request)| request))
         .any(|request| request.communicator == communicator)
@@ -144,7 +149,7 @@ pub(super) fn are_on(communicator: Handle) -> bool {
 
 /// Whether a send is still under way, which another rank may be in the middle of receiving.
 pub(crate) fn are_sending() -> bool {
-    let table = lock(&TABLE);
+    let table = table();
     let live = table.live.iter().map(|(&handle, &(_, request))| (handle, request));
     live.chain(table.orphans.iter().copied())
         .any(|(handle, request)| !request.is_receive && !is_complete(handle))
@@ -158,7 +163,7 @@ impl Unfinished {
     /// start its persistent requests again, so with `keeps_persistent` those are only made inactive.
     pub fn collect(owner: usize, keeps_persistent: bool) -> Self {
         let mut own: Vec<_> = {
-            let mut table = lock(&TABLE);
+            let mut table = table();
             let Table { live, orphans, .. } = &mut *table;
             let live = live.extract_if(|_, (_, request)| request.owner == owner);
             live.map(|(handle, (_, request))| (handle, request))
@@ -190,7 +195,7 @@ impl Unfinished {
     pub fn abandon(self) {
         let ownerless =
             self.0.into_iter().map(|(handle, request)| (handle, Request { owner: 0, ..request }));
-        lock(&TABLE).orphans.extend(ownerless);
+        table().orphans.extend(ownerless);
     }
 }
 

@@ -140,7 +140,12 @@ fn serve(call: &mut Invocation, signature: &Signature, instance: &'static Instan
         }
         Role::Message(message) => messages::send_or_receive(call, signature, message, instance),
         Role::Complete { has_count, waits_for_all } => {
-            messages::complete(call, signature.name, has_count, waits_for_all)
+            let error = messages::complete(call, signature.name, has_count, waits_for_all);
+            // A failed `MPI_Comm_idup` leaves a handle that must not be freed.
+            if let Some(puppet) = (error != 0).then(Puppet::calling).flatten() {
+                puppet.leftovers.entangle();
+            }
+            error
         }
         role => serve_rare(call, role, instance),
     };
@@ -310,6 +315,11 @@ fn free(call: &Invocation, kind: Kind, may_be_late: bool, instance: &Instance) -
         || comm::instance::is_steps_world(handle)
     {
         return call.answer(0, constant!(RSMPI_COMM_NULL));
+    }
+    if quarantine::holds(handle) {
+        // It is freed twice, which MPI reports for the null handle.
+        call.answer(0, constant!(RSMPI_COMM_NULL));
+        return call.forward();
     }
     activity::note_freeing(handle);
     match instance.may_leave_messages() {
