@@ -5,6 +5,7 @@
 
 use crate::comm::library::{Handle, constant, unwrapped};
 use mpi::ffi::{self, MPI_Comm, MPI_Errhandler};
+use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -15,6 +16,21 @@ static HAS_SELF_CHANGED: AtomicBool = AtomicBool::new(false);
 /// In MPICH a new communicator has no handler, and its errors go to that of the real
 /// `MPI_COMM_SELF` or world. No call takes a handler away again, so this one does the same.
 static FALLBACK: OnceLock<Handle> = OnceLock::new();
+
+thread_local! {
+    /// The error that the fallback has handled in the call at hand.
+    static HANDLED: Cell<c_int> = const { Cell::new(0) };
+}
+
+/// Makes an MPI call, and gives its error code. MPICH 5 reports success once the fallback has returned.
+#[inline(always)]
+pub(crate) fn keeping_error(call: impl FnOnce() -> c_int) -> c_int {
+    HANDLED.set(0);
+    match call() {
+        0 => HANDLED.replace(0),
+        error => error,
+    }
+}
 
 /// Each is a reference that this owns.
 pub(super) struct Handlers {
@@ -85,7 +101,10 @@ pub(super) fn reset(communicator: MPI_Comm) {
         let has_self = HAS_SELF_CHANGED.load(Relaxed);
         let real = if has_self { constant!(RSMPI_COMM_SELF) } else { constant!(RSMPI_COMM_WORLD) };
         // SAFETY: MPI passes the place of the error's code.
-        unwrapped(|| unsafe { ffi::PMPI_Comm_call_errhandler(real, *code) });
+        let code = unsafe { *code };
+        // SAFETY: the communicator is predefined.
+        unwrapped(|| unsafe { ffi::PMPI_Comm_call_errhandler(real, code) });
+        HANDLED.set(code);
     }
     type Fixed = unsafe extern "C" fn(*mut MPI_Comm, *mut c_int);
     type Variadic = unsafe extern "C" fn(*mut MPI_Comm, *mut c_int, ...);

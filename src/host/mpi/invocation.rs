@@ -1,5 +1,6 @@
 //! One call of an MPI function, with its arguments.
 
+use crate::comm::instance::handlers;
 use crate::comm::library::Handle;
 use mpi::ffi::{self, MPI_Comm};
 use std::ffi::c_int;
@@ -23,11 +24,11 @@ impl Invocation<'_> {
         type Function = unsafe extern "C" fn(W, W, W, W, W, W, W, W, W, W, W, W, W, W) -> c_int;
         let [a, b, c, d, e, f, g, h, i, j, k, l, m, n] = *self.arguments;
         // SAFETY: the arguments are the program's own for this function, which ignores those beyond its own.
-        let result = unsafe {
+        let result = handlers::keeping_error(|| unsafe {
             std::mem::transmute::<usize, Function>(self.next)(
                 a, b, c, d, e, f, g, h, i, j, k, l, m, n,
             )
-        };
+        });
         self.fortran_error.map_or(result, |place| self.read(place).unwrap_or(0))
     }
 
