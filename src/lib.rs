@@ -16,6 +16,7 @@ mod exec;
 mod failure;
 mod farm;
 mod fatal;
+mod files;
 mod host;
 mod job;
 mod journal;

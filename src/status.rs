@@ -136,7 +136,7 @@ pub(crate) fn launched() -> SystemTime {
     *LAUNCHED
 }
 
-/// When this run began, or the first of the runs that it resumes.
+/// When this run began. A journal of format 1 knows no logs, so with one this is its first run.
 pub(crate) fn started() -> SystemTime {
     RESUMED.get().copied().unwrap_or_else(launched)
 }

@@ -140,6 +140,7 @@ impl<'a> Job<'a> {
         for found in units.iter().flat_map(|unit| &unit.contents) {
             let (name, uses_mpi) = (|| found.name.clone(), found.uses_mpi);
             facts.code.insert(name(), found.digest);
+            facts.format_1_code.extend(found.format_1_digest.map(|digest| (name(), digest)));
             if found.is_program {
                 let lasting = found.lasting.clone();
                 facts.programs.insert(name(), ProgramFacts { uses_mpi, lasting });

@@ -12,6 +12,8 @@ pub struct Facts {
     /// For each step and program by name, a digest that changes with the code that it runs.
     /// The empty name has that of the items of a workflow's module.
     pub code: BTreeMap<String, u64>,
+    /// Those of them that were made otherwise for journals of format 1.
+    pub format_1_code: BTreeMap<String, u64>,
     /// What the imports of each program that has been built show.
     pub programs: BTreeMap<String, ProgramFacts>,
 }
@@ -41,6 +43,7 @@ impl Facts {
         for (name, digest) in &other.code {
             *self.code.entry(name.clone()).or_default() ^= digest;
         }
+        self.format_1_code.extend(other.format_1_code.clone());
         self.state.extend(other.state.clone());
         self.programs.extend(other.programs.clone());
     }

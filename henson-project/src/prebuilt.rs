@@ -34,6 +34,10 @@ impl Prebuilt {
                         .parts
                         .insert(part.into(), fact == "leaves");
                 }
+                "format-1" => {
+                    let (name, digest) = name.split_once(' ')?;
+                    built.facts.format_1_code.insert(name.into(), digest.parse().ok()?);
+                }
                 "program" => {
                     let [name, uses_mpi, lasting] = *name.splitn(3, ' ').collect::<Vec<_>>() else {
                         return None;
@@ -51,7 +55,7 @@ impl Prebuilt {
 
 impl fmt::Display for Prebuilt {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Facts { mpi_steps, code, state, programs } = &self.facts;
+        let Facts { mpi_steps, code, format_1_code, state, programs } = &self.facts;
         write!(f, "{};{}", self.archive.as_deref().unwrap_or_default(), self.stamp)?;
         mpi_steps.iter().try_for_each(|name| write!(f, ";mpi {name}"))?;
         // These texts are for messages, and may hold a file's name.
@@ -74,6 +78,9 @@ impl fmt::Display for Prebuilt {
                 plain(lasting.as_deref().unwrap_or_default())
             )?;
         }
+        format_1_code
+            .iter()
+            .try_for_each(|(name, digest)| write!(f, ";format-1 {name} {digest}"))?;
         code.iter().try_for_each(|(name, digest)| write!(f, ";{digest} {name}"))
     }
 }

@@ -9,7 +9,7 @@ use crate::comm::collective::{broadcast_array, gather};
 use crate::exec::each::deferring;
 use crate::exec::elements::Elements;
 use crate::exec::estimate::Site;
-use crate::exec::spread::Spread;
+use crate::exec::spread::{Spread, count};
 use crate::exec::var::{Reduced, Var};
 use crate::failure::{Outcome, bail};
 use crate::host::puppet::shared_names;
@@ -60,6 +60,7 @@ pub unsafe fn ensemble(
     shared_names().put_values(names, &mut carried);
     let cargo = [cargo, &[Cargo::items(&carried.bytes, Form::Whole)]].concat();
     let widths = Widths { first: range.start, widths };
+    let items = count(&range);
     let lead = |work: &Work| {
         deferring(reduced, |targets| {
             #[cfg(feature = "mpi")]
@@ -85,7 +86,7 @@ pub unsafe fn ensemble(
         }
         return from_first(&Ok(()));
     }
-    let outcome = Work::with(task, depth, &cargo, lead);
+    let outcome = Work::with(task, depth, &cargo, items, lead);
     if status::size() == 1 { outcome } else { from_first(&outcome) }
 }
 

@@ -6,7 +6,7 @@ use super::{Ask, Task};
 use crate::exec::each::{self, deferring};
 use crate::exec::estimate::Site;
 use crate::exec::pool;
-use crate::exec::spread::Spread;
+use crate::exec::spread::{Spread, count};
 use crate::exec::var::Reduced;
 use crate::failure::Outcome;
 use crate::ops::step::Depth;
@@ -49,16 +49,14 @@ fn elaborately(
 ) -> Outcome {
     // A loop that runs again must not find its items in the journal.
     let depth = Depth { is_in_item: depth.is_in_item || pool::is_in_order(), ..depth };
-    Work::with(task, depth, cargo, |work| {
+    Work::with(task, depth, cargo, count(&range), |work| {
         let items = |range| work.items(range);
         // Only its cost can make a loop move that may not run ahead.
         if !site.may_run_ahead() && task.cost.is_empty() {
             return items(range);
         }
         #[cfg(feature = "mpi")]
-        if let Some(board) =
-            super::remote::board_for(work, site, crate::exec::spread::count(&range))
-        {
+        if let Some(board) = super::remote::board_for(work, site, count(&range)) {
             return each::while_it_pays(range, reduced, &items, |range, targets| {
                 work.spread_over(board, site, range, targets)
             });

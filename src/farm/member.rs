@@ -6,6 +6,7 @@ use super::{Ask, Isolation, Members, Role, Task};
 use crate::bytes::{Reader, Writer};
 use crate::comm::collective::gather;
 use crate::failure::{Failure, Outcome, bail};
+use crate::files::{self, Uses};
 use crate::host::puppet::shared_names;
 use crate::host::{control, redirect};
 use crate::log::{self, Log};
@@ -73,10 +74,10 @@ impl Work<'_> {
     /// This rank's part in an item, among the item's ranks. Its rank 0 gets the text of all, and
     /// the first failure.
     pub(super) fn member(&self, item: i64) -> Outcome {
-        let outcome = match self.is_isolated() {
+        let outcome = pooling_files(|| match self.is_isolated() {
             true => status::in_item(item, || self.isolated(item)),
             false => self.in_this_process(item),
-        };
+        });
         match outcome {
             Err(failure) if !KEEP_GOING.load(Relaxed) => {
                 Err(failure.within(format_args!("item {item} of the ensemble")))
@@ -114,6 +115,23 @@ impl Work<'_> {
         crate::ops::step::flush();
         outcome
     }
+}
+
+/// Collective over an item's ranks: its rank 0 learns which files the others have used in `run`.
+fn pooling_files(run: impl FnOnce() -> Outcome) -> Outcome {
+    if !files::is_watching() || status::size() == 1 {
+        return run();
+    }
+    let (outcome, uses) =
+        if status::rank() == 0 { (run(), Uses::NONE) } else { files::collect(run) };
+    let mut writer = Writer::default();
+    writer.put(&uses);
+    let all = gather(&writer.bytes);
+    if status::rank() == 0 {
+        let mut reader = Reader::new(&all, None);
+        (0..status::size()).for_each(|_| files::adopt(reader.take()));
+    }
+    outcome
 }
 
 /// Collective over an item's ranks, when each has ended it.

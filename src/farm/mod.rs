@@ -41,8 +41,8 @@ pub struct Task {
     pub cost: &'static [f64],
     /// Whether it has a global effect.
     pub is_global: bool,
-    /// A digest of all the code that it runs.
-    pub code: u128,
+    /// A digest of all the code that it runs, and the one that journals of format 1 have.
+    pub code: [u128; 2],
     /// The params that this code uses.
     pub params: &'static [usize],
 }

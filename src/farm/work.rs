@@ -5,10 +5,12 @@ use super::failed::{Failed, KEEP_GOING};
 use super::{Ask, Role, Task};
 use crate::bytes::{Reader, Writer};
 use crate::failure::{Outcome, bail};
+use crate::files::{self, Uses};
 use crate::journal::{self, Entry, Key};
 use crate::log::{self, Log};
 use crate::ops::step::Depth;
 use crate::status;
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -18,24 +20,33 @@ pub(crate) struct Work<'a> {
     pub depth: Depth,
     /// If the journal records its items: what the keys of all of them are made from.
     pub key: Option<Key>,
+    /// The same in a journal of format 1, if it differs and there are earlier records.
+    pub former_key: Option<Key>,
     pub failed: Failed,
 }
 
 impl Work<'_> {
-    /// Sets up one run, and gives the outcome of all its items.
+    /// Sets up one run, and gives the outcome of all its `items`.
     pub(super) fn with(
         task: &'static Task,
         depth: Depth,
         cargo: &[Cargo],
+        items: u64,
         run: impl FnOnce(&Work) -> Outcome,
     ) -> Outcome {
-        let mut work = Work { task, cargo, depth, key: None, failed: Failed::default() };
+        let mut work =
+            Work { task, cargo, depth, key: None, former_key: None, failed: Failed::default() };
         work.depth.is_caught = log::is_caught() || (work.is_fan() && KEEP_GOING.load(Relaxed));
         let watched: Vec<_>;
         if work.is_fan() && !depth.is_in_item && journal::is_open() {
             let watch = |array: &Cargo| Cargo { is_watched: array.is_written, ..*array };
             watched = cargo.iter().map(watch).collect();
-            (work.key, work.cargo, work.depth.is_in_item) = (Some(work.fan_key()), &watched, true);
+            let [code, former] = task.code;
+            work.former_key =
+                (former != code && journal::has_entries()).then(|| work.fan_key(former));
+            (work.key, work.cargo, work.depth.is_in_item) =
+                (Some(work.fan_key(code)), &watched, true);
+            journal::begin_fan(items);
         }
         run(&work).and(work.failed.outcome())
     }
@@ -61,7 +72,7 @@ impl Work<'_> {
     pub(super) fn item(&self, item: i64, width: usize, run: impl FnOnce() -> Outcome) -> Outcome {
         self.failed.run(item, || match self.item_key(item, width) {
             None => run(),
-            Some(key) => match self.recall(key) {
+            Some(key) => match self.recall(key, item, width) {
                 Some(entry) => self.repeat(entry),
                 None => self.record(key, run),
             },
@@ -72,37 +83,57 @@ impl Work<'_> {
     #[cfg(feature = "mpi")]
     pub(super) fn is_recorded(&self, item: i64, width: usize) -> bool {
         journal::has_entries()
-            && self.item_key(item, width).and_then(|key| self.recall(key)).is_some()
+            && self.item_key(item, width).and_then(|key| self.recall(key, item, width)).is_some()
+    }
+
+    /// Whether another rank that runs it says which files it has used, since it records no item itself.
+    #[cfg(feature = "mpi")]
+    pub(super) fn reports_files(&self) -> bool {
+        files::is_watching() && self.key.is_none()
     }
 
     /// An item that ended an earlier run is tried again, unless that would end this one too.
-    fn recall(&self, key: Key) -> Option<&'static Entry> {
+    fn recall(&self, key: Key, item: i64, width: usize) -> Option<&'static Entry> {
         let is_left_out = KEEP_GOING.load(Relaxed) && !self.is_isolated();
-        journal::find(key).filter(|entry| entry.is_finished || is_left_out)
+        let former = || self.former_key.map(|fan| self.key_within(fan, item, width));
+        journal::recall(self.key?, key, former).filter(|entry| entry.is_finished() || is_left_out)
     }
 
     fn repeat(&self, entry: &Entry) -> Outcome {
         let bytes = entry.read();
-        if !entry.is_finished {
+        if !entry.is_finished() {
             let cause = String::from_utf8_lossy(&bytes);
             bail!("it was left out, since it ended an earlier run: {cause}");
         }
+        journal::note_reuse(entry);
         self.replay(&mut Reader::new(&bytes, None))
     }
 
     pub(super) fn record(&self, key: Key, run: impl FnOnce() -> Outcome) -> Outcome {
-        let run = || journal::while_running(key, run).and_then(|()| expect_whole());
+        let uses = Cell::new(Uses::NONE);
+        let run = || {
+            let (outcome, used) = files::collect(|| {
+                journal::while_running(key, run).inspect(|()| {
+                    if self.task.is_global {
+                        files::note_libraries();
+                    }
+                })
+            });
+            uses.set(used);
+            outcome.and_then(|()| expect_whole())
+        };
         Log::echo(run, |log| {
             if self.task.is_global {
                 crate::ops::step::flush();
             }
-            journal::append(key, |writer| self.put_report(log, writer));
+            let uses = uses.replace(Uses::NONE);
+            journal::append(self.key, key, uses, |writer| self.put_report(log, writer));
         })
     }
 
-    fn fan_key(&self) -> Key {
+    fn fan_key(&self, code: u128) -> Key {
         let mut writer = Writer::borrowing();
-        writer.put(&self.task.code);
+        writer.put(&code);
         self.task.params.iter().for_each(|&param| writer.put(&crate::params::text(param)));
         if let Role::Fan { .. } = self.task.role {
             writer.put(&(status::rank()..status::size()));
@@ -125,13 +156,17 @@ impl Work<'_> {
     }
 
     pub(super) fn item_key(&self, item: i64, width: usize) -> Option<Key> {
+        self.key.map(|fan| self.key_within(fan, item, width))
+    }
+
+    fn key_within(&self, fan: Key, item: i64, width: usize) -> Key {
         let mut writer = Writer::borrowing();
-        writer.put(&self.key?);
+        writer.put(&fan);
         writer.put(&item);
         writer.put(&width);
         cargo::put_parts(self.cargo, &self.reach(item..item + 1), &mut writer);
         // SAFETY: the cargo is alive.
-        Some(unsafe { writer.digest() })
+        unsafe { writer.digest() }
     }
 
     /// The parts that another process lacks to run `items`.

@@ -16,7 +16,7 @@ use crate::process::zygote;
 use crate::stack::{self, GuardedStack};
 use crate::status::{self, PLACE, Place, TERMINATING};
 use crate::store::Names;
-use crate::{comm, exec, fatal, journal, launcher, log, meter, ops, output, params, trace};
+use crate::{comm, exec, fatal, files, journal, launcher, log, meter, ops, output, params, trace};
 use options::{Options, Request};
 use std::process::ExitCode;
 use std::sync::atomic::Ordering::Relaxed;
@@ -183,7 +183,9 @@ fn run(
     if let Err(failure) = on_large_stack(|| run_rank(workflow, group)) {
         end_with(&failure);
     }
-    journal::sync();
+    if let Err(failure) = journal::close() {
+        end_with(&failure);
+    }
     #[cfg(feature = "mpi")]
     if workflow.spreads {
         let [[sent, bytes_out], [received, bytes_in]] = comm::packet::traffic();
@@ -203,6 +205,9 @@ fn run(
 
 /// Makes this process ready for statements, as a rank or as a member.
 fn prepare(workflow: &'static Workflow, options: Options) {
+    if let Some(journal) = options.journal.as_deref() {
+        files::start(options.trace.as_deref().into_iter().chain([journal]));
+    }
     params::install(workflow.params, options.params);
     ops::step::FLUSH.get_or_init(|| workflow.flush_steps);
     farm::failed::KEEP_GOING.store(options.keep_going, Relaxed);
@@ -231,6 +236,7 @@ fn end_with(failure: &Failure) -> ! {
     // Two threads may come with the same failure, and the second waits here for the end.
     static FIRST: Mutex<()> = Mutex::new(());
     let _first = FIRST.lock();
+    journal::summarize();
     fatal::report(failure);
     // A step that is still running may hold a file's lock for good.
     crate::signals::set_alarm(60, libc::SIG_DFL);

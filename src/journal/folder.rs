@@ -1,11 +1,12 @@
 //! A journal's folder: whose it is, in which format, and which runs have written to it.
 
-use std::fs::{self, File, TryLockError};
+use super::lease::Lease;
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::SystemTime;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const TITLE: &str = "henson journal";
 const HEADER: &str = "journal";
 const EXTENSION: &str = "items";
@@ -20,11 +21,10 @@ pub struct Owner {
 
 /// What rank 0 has found.
 pub struct Opened {
-    /// The number of this run, from 1.
-    pub run: u64,
-    /// When the first run began, in nanoseconds since 1970.
+    pub lease: Lease,
+    /// Logs from before this time are an earlier run's. In nanoseconds since 1970.
     pub began: u64,
-    /// Keeps a second job out.
+    /// Keeps a second job on this host out.
     pub lock: File,
 }
 
@@ -50,17 +50,33 @@ pub fn files(folder: &Path) -> io::Result<Vec<(u64, String, PathBuf)>> {
 /// Opens the journal in `folder`, or starts one.
 pub fn open(workflow: Owner, folder: &Path, may_resume: bool) -> Result<Opened, String> {
     let (path, shown) = (folder.join(HEADER), folder.display());
-    let cannot = |error: io::Error| format!("cannot use `{shown}` as the journal: {error}");
+    let cannot = |error| unusable(folder, error);
     fs::create_dir_all(folder).map_err(cannot)?;
     let mut file =
         File::options().read(true).append(true).create(true).open(&path).map_err(cannot)?;
-    if !is_ours(&file) {
+    let last_run = || Ok(files(folder)?.last().map_or(0, |(run, ..)| *run));
+    let Some(lease) = Lease::take(folder, &file, last_run).map_err(cannot)? else {
         return Err(format!("another job is using the journal `{shown}`"));
-    }
+    };
+    let began = read_header(workflow, folder, &mut file, may_resume);
+    Ok(Opened { began: began.inspect_err(|_| lease.release())?, lease, lock: file })
+}
+
+fn unusable(folder: &Path, error: io::Error) -> String {
+    format!("cannot use `{}` as the journal: {error}", folder.display())
+}
+
+/// Writes one if the journal is new. Gives the time from which logs are kept.
+fn read_header(
+    workflow: Owner,
+    folder: &Path,
+    file: &mut File,
+    may_resume: bool,
+) -> Result<u64, String> {
+    let (shown, cannot) = (folder.display(), |error| unusable(folder, error));
     let mut text = String::new();
     file.read_to_string(&mut text).map_err(cannot)?;
-    let last_run = files(folder).map_err(cannot)?.last().map_or(0, |(run, ..)| *run);
-    if text.is_empty() && last_run == 0 {
+    if text.is_empty() && files(folder).map_err(cannot)?.is_empty() {
         if may_resume {
             crate::status::say_as(
                 workflow.name,
@@ -76,30 +92,20 @@ pub fn open(workflow: Owner, folder: &Path, may_resume: bool) -> Result<Opened, 
             "`{shown}` holds a journal already. Add `--resume` to go on with it; to start again, remove it or name another folder"
         ));
     }
-    let began = check(workflow, &text).map_err(|fault| format!("the journal `{shown}` {fault}"))?;
-    Ok(Opened { run: last_run + 1, began, lock: file })
+    check(workflow, &text).map_err(|fault| format!("the journal `{shown}` {fault}"))
 }
 
-/// Takes the lock, for which the ranks of a job that was just killed may need a moment.
-fn is_ours(file: &File) -> bool {
-    let start = Instant::now();
-    // A file system with no locks gives another error.
-    while let Err(TryLockError::WouldBlock) = file.try_lock() {
-        if start.elapsed() > Duration::from_secs(3) {
-            return false;
-        }
-        std::thread::sleep(Duration::from_millis(20));
-    }
-    true
+fn launched() -> u64 {
+    let since = crate::status::launched().duration_since(SystemTime::UNIX_EPOCH);
+    since.unwrap_or_default().as_nanos() as u64
 }
 
 fn header(workflow: Owner) -> String {
-    let began = crate::status::started().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    let (name, began, uses) = (workflow.name, began.as_nanos(), workflow.callables.join(" "));
+    let (name, began, uses) = (workflow.name, launched(), workflow.callables.join(" "));
     format!("{TITLE} {VERSION}\nworkflow {name}\nbegan {began}\nuses {uses}\n")
 }
 
-/// When the first run began, if `text` is the header of a journal of this workflow.
+/// The time from which logs are kept, if `text` is the header of a journal of this workflow.
 fn check(workflow: Owner, text: &str) -> Result<u64, String> {
     let field = |name: &str| {
         let found = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
@@ -108,9 +114,9 @@ fn check(workflow: Owner, text: &str) -> Result<u64, String> {
         })
     };
     let version = field(TITLE)?;
-    if version != VERSION.to_string() {
+    if !(1..=VERSION).any(|known| version == known.to_string()) {
         return Err(format!(
-            "has format {version}, and this executable knows only format {VERSION}; build it with a newer Henson"
+            "has format {version}, and this executable knows formats up to {VERSION}; build it with a newer Henson"
         ));
     }
     let (name, uses) = (field("workflow")?, field("uses")?);
@@ -120,6 +126,10 @@ fn check(workflow: Owner, text: &str) -> Result<u64, String> {
         return Err(format!(
             "belongs to another workflow named `{name}`, which has none of this one's steps and puppets, but: {uses}"
         ));
+    }
+    // Records of format 1 do not name their logs, so all that its runs have written are kept.
+    if version != "1" {
+        return Ok(launched());
     }
     field("began")?
         .parse()

@@ -1,26 +1,37 @@
 //! `--journal` and `--resume`. Each rank records an item as it finishes it, in a file of its own.
 //!
 //! An item is known by a digest of its code and inputs, so it is found again on any number of
-//! ranks, and is not found once either has changed.
+//! ranks, and is not found once either has changed. Its record names the files that it has used.
 
 mod file;
 mod folder;
+mod footprint;
+mod history;
+mod lease;
+mod past;
+mod review;
+mod tally;
 
 use crate::bytes::{Reader, Writer};
-use crate::fatal;
+use crate::failure::{Outcome, bail};
+use crate::files::{self, Uses};
 use crate::sync::lock;
-use crate::{comm, status};
+use crate::{comm, fatal, status};
+use file::Kind;
 use foldhash::HashMap;
+use footprint::Footprint;
+use lease::Lease;
+use past::Past;
+use review::Review;
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Write};
-use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
-pub(crate) use {file::Key, folder::Owner};
+pub(crate) use {file::Key, folder::Owner, past::Entry};
 
 /// A record is safe from `kill -9` once it is written. This bounds what a host that fails can lose.
 const SYNC_PERIOD: Duration = Duration::from_secs(1);
@@ -31,17 +42,12 @@ struct Journal {
     file: OnceLock<File>,
     /// Held while appending.
     synced: Mutex<Instant>,
-    entries: HashMap<Key, Entry>,
+    review: Review,
     runs: Mutex<HashMap<Key, u64>>,
-    _lock: Option<File>,
-}
-
-/// What an earlier run recorded of an item.
-pub(crate) struct Entry {
-    /// If not, the item ended that run, and the record says how.
-    pub is_finished: bool,
-    file: Arc<Path>,
-    content: Range<u64>,
+    /// This rank is to say what it has reused.
+    owes_summary: AtomicBool,
+    /// What keeps a second job out, on the job's first rank.
+    hold: Option<(Lease, File)>,
 }
 
 static JOURNAL: OnceLock<Journal> = OnceLock::new();
@@ -62,60 +68,33 @@ pub(crate) fn open(
 ) -> Result<(), String> {
     // Puppets change the working directory.
     let absolute = std::path::absolute(folder).unwrap_or_else(|_| folder.into());
-    let (mut news, mut lock) = (Writer::default(), None);
+    let (mut news, mut hold) = (Writer::default(), None);
     if is_first {
         let opened = folder::open(workflow, folder, may_resume);
         news.put(&opened.as_ref().err().cloned());
-        opened.iter().for_each(|opened| news.put(&(opened.run..opened.began)));
-        lock = opened.ok().map(|opened| opened.lock);
+        opened.iter().for_each(|opened| news.put(&(opened.lease.run..opened.began)));
+        hold = opened.ok().map(|opened| (opened.lease, opened.lock));
     }
     let news = comm::broadcast_to_job(news.bytes);
     let mut news = Reader::new(&news, None);
     news.take::<Option<String>>().map_or(Ok(()), Err)?;
     let (run, began): (u64, u64) = (news.take(), news.take());
-    // What finished items have printed to files is not to be cleared.
+    // All ranks must agree on which logs are this run's.
     status::resume_from(SystemTime::UNIX_EPOCH + Duration::from_nanos(began));
 
-    let entries =
-        load(&absolute, run, group, rank).unwrap_or_else(|error| give_up("read", folder, error));
-    let path = folder::file_of(&absolute, run, group, rank);
+    let past = Past::load(&absolute, run, group, rank)
+        .unwrap_or_else(|error| give_up("read", folder, error));
+    let owes_summary = (rank == 0 && !past.entries.is_empty()).into();
+    // What this run writes must have a later date than its start.
+    crate::ops::words::await_tick();
+    let (path, review) =
+        (folder::file_of(&absolute, run, group, rank), Review::new(Box::leak(past.into())));
     let (file, synced, runs) = (OnceLock::new(), Instant::now().into(), Mutex::default());
-    JOURNAL.get_or_init(|| Journal { path, file, synced, entries, runs, _lock: lock });
+    JOURNAL.get_or_init(|| Journal { path, file, synced, review, runs, owes_summary, hold });
     fatal::RECORD.get_or_init(|| mark_running);
     // SAFETY: no precondition. A file that may not grow is then an error that can be named.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     Ok(())
-}
-
-/// Rank 0 hands out the items that move, so it reads every rank's files. The others in a group read their own.
-fn load(folder: &Path, run: u64, group: &str, rank: usize) -> io::Result<HashMap<Key, Entry>> {
-    let paths: Vec<_> = match rank {
-        0 => folder::files(folder)?
-            .into_iter()
-            .filter(|file| file.0 < run && file.1 == group)
-            .map(|file| file.2)
-            .collect(),
-        _ if group.is_empty() => Vec::new(),
-        _ => (1..run)
-            .map(|run| folder::file_of(folder, run, group, rank))
-            .filter(|path| path.exists())
-            .collect(),
-    };
-    let mut entries = HashMap::<Key, Entry>::default();
-    for path in paths.into_iter().map(Arc::<Path>::from) {
-        let torn = file::scan(File::open(&path)?, |key, is_finished, content| {
-            if entries.get(&key).is_none_or(|known| !known.is_finished) {
-                entries.insert(key, Entry { is_finished, file: path.clone(), content });
-            }
-        })?;
-        if torn > 0 {
-            let path = path.display();
-            status::warn(format_args!(
-                "the last {torn} bytes of `{path}` are no whole record, and are ignored"
-            ));
-        }
-    }
-    Ok(entries)
 }
 
 /// Going on would spend the allocation on work that a later run could not find.
@@ -129,13 +108,36 @@ pub(crate) fn is_open() -> bool {
     JOURNAL.get().is_some()
 }
 
-#[cfg(feature = "mpi")]
 pub(crate) fn has_entries() -> bool {
-    JOURNAL.get().is_some_and(|journal| !journal.entries.is_empty())
+    JOURNAL.get().is_some_and(|journal| !journal.review.past.entries.is_empty())
 }
 
-pub(crate) fn find(key: Key) -> Option<&'static Entry> {
-    JOURNAL.get()?.entries.get(&key)
+/// Before a fan of so many `items` that the journal records.
+pub(crate) fn begin_fan(items: u64) {
+    record_statements();
+    JOURNAL.get().inspect(|journal| journal.review.tally.expect(items));
+}
+
+/// The record of an item of `fan`, unless its files have changed since. `former` gives its key in format 1.
+pub(crate) fn recall(
+    fan: Key,
+    key: Key,
+    former: impl FnOnce() -> Option<Key>,
+) -> Option<&'static Entry> {
+    let review = &JOURNAL.get()?.review;
+    let entry = review.past.find(key).or_else(|| review.past.find(former()?));
+    let entry = entry.filter(|entry| review.allows(entry));
+    if entry.is_none_or(|entry| !entry.is_finished()) {
+        review.prepare(fan);
+    }
+    entry
+}
+
+pub(crate) fn note_reuse(entry: &Entry) {
+    let kind = JOURNAL.get().map(|journal| journal.review.note_reuse(entry));
+    if let Some(kind) = kind.filter(|_| entry.kind.has_footprint()) {
+        write(entry.key, kind, |_| {});
+    }
 }
 
 /// How often this process has asked about `key` before.
@@ -144,15 +146,6 @@ pub(crate) fn count_run(key: Key) -> u128 {
         *lock(&journal.runs).entry(key).and_modify(|count| *count += 1).or_default()
     };
     JOURNAL.get().map_or(0, count).into()
-}
-
-impl Entry {
-    pub fn read(&self) -> Vec<u8> {
-        let mut bytes = vec![0; (self.content.end - self.content.start) as usize];
-        let read = File::open(&self.file)
-            .and_then(|file| file.read_exact_at(&mut bytes, self.content.start));
-        read.map_or_else(|error| give_up("read", &self.file, error), |()| bytes)
-    }
 }
 
 impl Journal {
@@ -181,13 +174,38 @@ pub(crate) fn cover_threads(covers: bool) {
     *lock(&MEMBER) = RUNNING.get().filter(|_| covers);
 }
 
-/// Records a finished item.
-pub(crate) fn append(key: Key, content: impl FnOnce(&mut Writer)) {
+/// Records a finished item of `fan`.
+pub(crate) fn append(fan: Option<Key>, key: Key, uses: Uses, report: impl FnOnce(&mut Writer)) {
+    let footprint = Footprint::of(fan, uses);
+    if footprint.files.is_empty() {
+        return write(key, Kind::Finished, report);
+    }
+    write(key, Kind::FinishedWithFiles, |writer| {
+        put_footprint(&footprint, writer);
+        report(writer);
+    });
+}
+
+/// Records the files of the statements since the last fan, since their changes undo no item.
+fn record_statements() {
+    let footprint = Footprint::of(None, files::take_outside());
+    if !footprint.files.is_empty() {
+        write(0, Kind::Statements, |writer| put_footprint(&footprint, writer));
+    }
+}
+
+fn put_footprint(footprint: &Footprint, writer: &mut Writer) {
+    let mut part = Writer::default();
+    part.put(footprint);
+    writer.put_bytes(&part.bytes);
+}
+
+fn write(key: Key, kind: Kind, content: impl FnOnce(&mut Writer)) {
     let Some(journal) = JOURNAL.get() else { return };
     let mut record = Writer { bytes: vec![0; file::HEAD], bulk: None };
     content(&mut record);
     record.bytes.extend([0; file::TAIL]);
-    file::seal(&mut record.bytes, key, true);
+    file::seal(&mut record.bytes, key, kind);
 
     let (mut file, mut synced) = (journal.file(), lock(&journal.synced));
     file.write_all(&record.bytes).unwrap_or_else(|error| give_up("write", &journal.path, error));
@@ -198,8 +216,34 @@ pub(crate) fn append(key: Key, content: impl FnOnce(&mut Writer)) {
     }
 }
 
+/// Says once how many items this run has reused, and why not the others.
+pub(crate) fn summarize() {
+    let Some(journal) = JOURNAL.get().filter(|journal| !journal.review.tally.is_empty()) else {
+        return;
+    };
+    if journal.owes_summary.swap(false, Relaxed) && status::LEVEL.load(Relaxed) <= status::WARNING {
+        status::say(format_args!("{}{}", journal.review.tally, status::Whereabouts));
+    }
+}
+
+/// After this rank's last statement.
+pub(crate) fn close() -> Outcome {
+    let Some(journal) = JOURNAL.get() else { return Ok(()) };
+    record_statements();
+    sync();
+    summarize();
+    journal.hold.iter().for_each(|(lease, _)| lease.release());
+    match journal.review.broken_promise().filter(|_| !status::TERMINATING.load(Relaxed)) {
+        Some(path) => bail!(
+            "this result may be wrong: items that read `{}` could not be reused, and later work had changed it in an earlier run. Run with `--resume` once more, which makes it again",
+            path.display()
+        ),
+        None => Ok(()),
+    }
+}
+
 /// Some file systems tell only here that they are full.
-pub(crate) fn sync() {
+fn sync() {
     if let Some((journal, file)) =
         JOURNAL.get().and_then(|journal| Some((journal, journal.file.get()?)))
     {
@@ -210,7 +254,7 @@ pub(crate) fn sync() {
 /// Records that this thread's item is ending the job. It may be called from a signal handler.
 pub(crate) fn mark_running(cause: std::fmt::Arguments) {
     // A time limit is no fault of the items that it finds running.
-    if status::TERMINATING.load(std::sync::atomic::Ordering::Relaxed) {
+    if status::TERMINATING.load(Relaxed) {
         return;
     }
     let key = RUNNING.take().or_else(|| *MEMBER.try_lock().ok()?);
@@ -222,6 +266,6 @@ pub(crate) fn mark_running(cause: std::fmt::Arguments) {
     let mut room = &mut record[file::HEAD..512 - file::TAIL];
     let _ = room.write_fmt(cause);
     let length = 512 - room.len();
-    file::seal(&mut record[..length], key, false);
+    file::seal(&mut record[..length], key, Kind::Fatal);
     let _ = file.write_all(&record[..length]);
 }

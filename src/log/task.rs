@@ -53,6 +53,15 @@ impl Sink {
         }
     }
 
+    /// What tells apart the item that this task is in, if [`Log::echo`] records one.
+    pub(crate) fn recorded_item(self) -> Option<usize> {
+        match self.task()?.outlet {
+            Outlet::Echo(_) => Some(self.0.addr()),
+            Outlet::Skip(outer, _) => outer.recorded_item(),
+            _ => self.turn()?.0.sink.recorded_item(),
+        }
+    }
+
     /// Runs `body` on this thread, with its output going here.
     #[inline(always)]
     pub(super) fn enter<T>(self, body: impl FnOnce() -> T) -> T {

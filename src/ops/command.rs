@@ -3,7 +3,7 @@
 use super::words::Start;
 use crate::failure::{Failure, Outcome, bail};
 use crate::process::{Child, Kind, Setup};
-use crate::{duration, launcher, log, output, status};
+use crate::{duration, files, launcher, log, output, status};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
@@ -29,7 +29,9 @@ pub fn command(start: &Start) -> Outcome {
     let folder = surroundings.folder.as_deref().unwrap_or(Path::new("."));
     let words = [found.as_os_str().as_bytes(), arguments].concat();
     let deadline = limit.map(|limit| Instant::now() + limit);
-    let status = run(&words, folder, surroundings.streams, deadline).map_err(cannot)?;
+    let run = || run(&words, folder, surroundings.streams, deadline);
+    let status =
+        files::command::watching(&words, surroundings.folder.as_deref(), run).map_err(cannot)?;
     match (status, program.display()) {
         // A program may answer it by exiting with 0 and half a result.
         _ if status::TERMINATING.load(Relaxed) => bail!("stopped early by SIGTERM"),

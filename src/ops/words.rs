@@ -1,13 +1,15 @@
 //! The command line, folder and streams with which a puppet or a command starts.
 
 use crate::failure::{Failure, Outcome, bail};
+use crate::files::{self, Access};
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
-use std::fs::{self, File};
+use std::fs::{self, File, FileTimes, Metadata};
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 /// How to start a program.
 #[derive(Default)]
@@ -120,26 +122,48 @@ impl Start {
 }
 
 /// Opens a file to append to, so that restarts and ranks lose nothing of each other's.
-/// What a run before this one left in it goes first.
+/// What a run before this one left in it goes first, unless [`keep_log`] has kept that.
 fn open_stream(path: &Path) -> std::io::Result<File> {
     static OPENED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
     fs::create_dir_all(path.parent().unwrap_or(path))?;
-    // Files are dated by a clock that lags by a tick. Another process must not take this run's for old.
-    const TICK: Duration = Duration::from_millis(11);
-    std::thread::sleep(TICK.saturating_sub(crate::status::started().elapsed().unwrap_or(TICK)));
-    let file = File::options().create(true).append(true).open(path)?;
+    await_tick();
+    let file = files::unwatched(|| File::options().create(true).append(true).open(path))?;
     if crate::sync::lock(&OPENED).insert(fs::canonicalize(path)?) {
         // Not every file system has locks; there, ranks that share a file may race.
         let locked = file.lock().is_ok();
-        let status = file.metadata()?;
-        if status.is_file() && status.modified()? < crate::status::started() {
+        if is_old(&file.metadata()?) {
             file.set_len(0)?;
         }
         if locked {
             file.unlock()?;
         }
     }
+    files::note(path, Access::Log);
     Ok(file)
+}
+
+/// Makes an earlier run's log part of this run, on every host. `wanted` says how much of its size.
+pub(crate) fn keep_log(path: &Path, wanted: impl FnOnce(u64) -> u64) {
+    let Some(size) = fs::metadata(path).ok().filter(is_old).map(|log| log.len()) else { return };
+    let Ok(file) = files::unwatched(|| File::options().write(true).open(path)) else { return };
+    await_tick();
+    // Either one marks the file as changed. The second keeps its date, so it need not be read again.
+    let _ = match wanted(size) {
+        less if less < size => file.set_len(less),
+        _ => file.set_times(FileTimes::new().set_accessed(SystemTime::now())),
+    };
+}
+
+/// Whether this is an ordinary file that nothing has touched in this run.
+fn is_old(file: &Metadata) -> bool {
+    let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
+    file.is_file() && SystemTime::UNIX_EPOCH + changed < crate::status::started()
+}
+
+/// Files are dated by a clock that lags by a tick. Another process must not take this run's for old.
+pub(crate) fn await_tick() {
+    const TICK: Duration = Duration::from_millis(11);
+    std::thread::sleep(TICK.saturating_sub(crate::status::started().elapsed().unwrap_or(TICK)));
 }
 
 fn cannot(verb: &str, path: &Path, error: std::io::Error) -> Failure {

@@ -25,9 +25,11 @@ pub(crate) enum Topic {
     Expired,
     /// The item's outcome, and all that it has left.
     Report,
+    /// Files that it is about to use.
+    Files,
 }
 
-const TOPICS: [Topic; 7] = [
+const TOPICS: [Topic; 8] = [
     Topic::Output,
     Topic::Error,
     Topic::ErrorFile,
@@ -35,6 +37,7 @@ const TOPICS: [Topic; 7] = [
     Topic::Cause,
     Topic::Expired,
     Topic::Report,
+    Topic::Files,
 ];
 const HEAD: usize = 9;
 /// A note of this size leaves in one piece, so those of two threads do not mix.

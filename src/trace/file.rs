@@ -1,10 +1,16 @@
 //! The one file that all ranks add to. Each writes over its closing brackets, under a lock, so it
 //! is whole JSON at whatever time the job ends.
+//!
+//! The lock is a folder beside it, since the system's own locks may hold only within a host.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+/// A lock that is held for this long belongs to a process that was killed.
+const ABANDONED: Duration = Duration::from_secs(10);
 
 const HEAD: &str = "{\"traceEvents\":[\n";
 const TAIL: &str = "\n]}\n";
@@ -12,7 +18,12 @@ const TAIL: &str = "\n]}\n";
 pub(crate) struct TraceFile {
     file: File,
     pub(super) path: PathBuf,
-    is_shared: bool,
+    /// None if only this process writes.
+    lock: Option<PathBuf>,
+}
+
+fn lock_of(path: &Path) -> PathBuf {
+    path.with_added_extension("lock")
 }
 
 /// Starts a trace with one event. It replaces only another trace.
@@ -27,40 +38,55 @@ pub(super) fn create(path: &Path, event: &str) -> io::Result<()> {
             return Err(io::Error::other("it exists, and is no trace"));
         }
     }
+    let _ = fs::remove_dir(lock_of(path));
     fs::write(path, [HEAD, event, TAIL].concat())
 }
 
 impl TraceFile {
     pub fn open(path: &Path, is_shared: bool) -> io::Result<Self> {
-        let opened = Self {
-            file: File::options().write(true).open(path)?,
-            path: std::path::absolute(path)?,
-            is_shared,
-        };
-        opened.lock(libc::F_UNLCK).map(|()| opened)
+        let (file, path) = (File::options().write(true).open(path)?, std::path::absolute(path)?);
+        Ok(Self { file, lock: is_shared.then(|| lock_of(&path)), path })
     }
 
     /// Adds events that each start with a comma, and empties `text`.
     pub fn append(&mut self, text: &mut Vec<u8>) -> io::Result<()> {
         text.extend(TAIL.as_bytes());
-        self.lock(libc::F_WRLCK)?;
+        self.lock.iter().try_for_each(|lock| take(lock))?;
+        self.refresh(libc::F_WRLCK);
         let end = self.file.seek(SeekFrom::End(-(TAIL.len() as i64)));
         let written = end.and_then(|_| self.file.write_all(text));
         text.clear();
-        self.lock(libc::F_UNLCK).and(written)
+        self.refresh(libc::F_UNLCK);
+        self.lock.iter().try_for_each(fs::remove_dir).and(written)
     }
 
-    /// Unlike `flock`, this lock holds across hosts on NFS, Lustre and GPFS alike.
-    fn lock(&self, kind: libc::c_int) -> io::Result<()> {
+    /// NFS brings a host's view of a file up to date when it is locked or unlocked.
+    fn refresh(&self, kind: libc::c_int) {
         let all = libc::flock { l_type: kind as _, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
-        // SAFETY: an open file, and the argument that this command takes.
-        let set = || unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_SETLKW, &all) };
-        while self.is_shared && set() != 0 {
-            let error = io::Error::last_os_error();
-            if error.kind() != io::ErrorKind::Interrupted {
-                return Err(io::Error::other(format!("its file system gives no lock: {error}")));
-            }
+        if self.lock.is_some() {
+            // SAFETY: an open file, and the argument that this command takes.
+            unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_SETLKW, &all) };
         }
-        Ok(())
+    }
+}
+
+fn take(lock: &Path) -> io::Result<()> {
+    let (mut holder, mut since, mut nap) = (None, Instant::now(), Duration::from_micros(100));
+    loop {
+        match fs::create_dir(lock) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            made => return made,
+        }
+        let made = fs::metadata(lock).and_then(|lock| lock.modified()).ok();
+        if std::mem::replace(&mut holder, made) != made {
+            since = Instant::now();
+        } else if since.elapsed() > ABANDONED {
+            fs::remove_dir(lock).or_else(|error| match error.kind() {
+                io::ErrorKind::NotFound => Ok(()),
+                _ => Err(error),
+            })?;
+        }
+        std::thread::sleep(nap);
+        nap = (2 * nap).min(Duration::from_millis(20));
     }
 }

@@ -42,7 +42,8 @@ fn case() -> Case {
 
 /// The items that have run since the last call.
 fn ran(case: &Case) -> Vec<u32> {
-    let listed = case.shell("touch ran; sort -n ran; rm ran");
+    let listed =
+        case.shell("touch ran seen; tail -n +$(($(wc -l <seen) + 1)) ran | sort -n; cp ran seen");
     listed.succeeds().stdout.lines().map(|line| line.parse().unwrap()).collect()
 }
 
@@ -57,7 +58,7 @@ fn a_killed_job_goes_on_with_other_ranks() {
         let program = case.build("w.hwl", mpi);
         let expected = program.run("").succeeds().stdout.clone();
         for (before, after) in [(3, 1), (1, 4), (2, 3)] {
-            case.shell("rm -rf j ran; touch kill").succeeds();
+            case.shell("rm -rf j ran seen; touch kill").succeeds();
             assert_ne!(program.on(before, "--journal j --threads 1").code, Some(0));
             case.shell("rm kill").succeeds();
             let first = ran(&case);
@@ -106,6 +107,7 @@ fn no_torn_or_damaged_record_is_trusted() {
     let case = case();
     let program = case.build("w.hwl", Mpi::None);
     let expected = program.run("n=3 --journal j --threads 1").succeeds().stdout.clone();
+    ran(&case);
     let path = case.folder.join("j/1..0.items");
     let whole = std::fs::read(&path).unwrap();
     let record = whole.len() / 3;
@@ -113,7 +115,7 @@ fn no_torn_or_damaged_record_is_trusted() {
         let mut flipped = whole.clone();
         flipped[at] ^= 0x10;
         for damaged in [&whole[..at], &flipped] {
-            case.shell("rm -f ran j/2.*").succeeds();
+            case.shell("rm -f j/2.*").succeeds();
             std::fs::write(&path, damaged).unwrap();
             resume(&program, "n=3").prints(&expected);
             assert_eq!(ran(&case), [1, 2], "at byte {at}");
@@ -132,7 +134,8 @@ fn an_item_that_crashed_is_marked() {
         "item 20: it was left out, since it ended an earlier run: step `work`: segmentation fault",
     );
     assert_eq!(run.lines("item").len(), 39);
-    case.shell("rm crash ran").succeeds();
+    case.shell("rm crash").succeeds();
+    ran(&case);
     assert_eq!(resume(&program, "").succeeds().lines("item").len(), 40);
     assert_eq!(ran(&case), [20]);
 }
@@ -191,11 +194,12 @@ fn a_wrong_or_full_journal_is_named() {
         .fails("the journal `j` belongs to the workflow `w`, not to `other`");
     resume(&case.build("else/w.hwl", Mpi::None), "").fails("belongs to another workflow named `w`");
     program.on(2, "--journal w.hwl").fails("cannot use `w.hwl` as the journal");
-    case.shell("sed -i '1s/1/99/' j/journal").succeeds();
+    case.shell("sed -i '1s/2/99/' j/journal").succeeds();
     resume(&program, "").fails("has format 99");
 
     let program = case.build("w.hwl", Mpi::None);
-    case.shell(&format!("ulimit -f 2; {} --journal small --keep-going", program.name))
+    ran(&case);
+    case.shell(&format!("ulimit -f 4; {} --journal small --keep-going", program.name))
         .fails("cannot write the journal")
         .says("File too large");
     let recorded = ran(&case).len();
@@ -226,6 +230,6 @@ fn a_journal_of_format_1_opens_whole() {
         .succeeds();
     let program = case.build("stored.hwl", Mpi::None);
     let run = program.run("--journal journal --resume");
-    assert_eq!(run.prints(&case.read("expected.txt")).stderr, "");
+    assert_eq!(run.prints(&case.read("expected.txt")).stderr, "stored: reused 6 of 6 items\n");
     assert!(!case.folder.join("ran").exists());
 }

@@ -4,6 +4,8 @@ mod costs;
 mod ensembles;
 mod fans;
 mod journal;
+mod journal_files;
+mod journal_keys;
 mod launchers;
 mod members;
 mod state;

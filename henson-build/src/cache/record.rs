@@ -78,6 +78,12 @@ pub fn store(path: &Path, value: &impl Serialize) -> Result<()> {
     write(path, serde_json::to_vec(value).map_err(Into::into).cannot("write", path)?)
 }
 
+/// Every file that `output` was made from, or would have been if it existed.
+pub fn inputs_of(output: &Path) -> BTreeSet<PathBuf> {
+    let record = load::<(String, Stamps)>(&record_of(output));
+    record.iter().flat_map(|(_, stamps)| stamps.all_paths()).collect()
+}
+
 /// Every file that something below `folder` was made from, or would have been if it existed.
 pub fn all_inputs(folder: &Path) -> BTreeSet<PathBuf> {
     let records = sources::below(folder, "**/*.made");

@@ -24,6 +24,7 @@ mod rust;
 pub mod seal;
 mod signature;
 mod steps;
+mod texts;
 mod thread_level;
 mod wrapped;
 

@@ -73,8 +73,11 @@ impl Build<'_> {
             let own = if is_rust { &inputs[..compiled] } else { std::slice::from_ref(&whole) };
             let libraries = settings.files(self.is_static);
             let digest = cache::contents(own.iter().chain(&libraries))?;
-            let contents =
+            let mut contents =
                 vec![Content { name: name.clone(), digest, ..examine(&symbols, is_rust, outside) }];
+            if let Some(text) = self.text_digest(files, &settings.compile, &inputs[..compiled])? {
+                contents[0].prefer(text ^ cache::contents(&libraries)?);
+            }
             let exports = vec![["henson_program".into(), symbol.clone()]];
             let unit = self.seal(Parts { owner, exports, contents, ..parts })?;
             let _ = std::fs::remove_file(&whole);

@@ -58,7 +58,15 @@ impl Build<'_> {
             cache::write(&path, program(&parts)).map(|()| paths.clone())
         })?;
         let file = SourceFile { name: files[0].name.clone(), path, language: Language::C };
-        self.puppet(puppet, &[file], &Settings::of_python(python), None, false)
+        let mut unit = self.puppet(puppet, &[file], &Settings::of_python(python), None, false)?;
+        // The program holds its scripts' paths, which change when the project moves.
+        let mut parts =
+            vec![(&*python.tool.path, format!("{} {setup}", python.tool.path.display()).into())];
+        for path in &paths {
+            parts.push((path, std::fs::read(path).cannot("read", path)?));
+        }
+        unit.contents[0].prefer(super::texts::digest_of(parts));
+        Ok(unit)
     }
 }
 

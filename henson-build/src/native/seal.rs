@@ -26,6 +26,8 @@ pub struct Unit {
 pub struct Content {
     pub name: String,
     pub digest: u64,
+    /// That of its object code, if `digest` is that of its text. Journals of format 1 hold it.
+    pub format_1_digest: Option<u64>,
     pub uses_mpi: bool,
     /// These three are a step's `StepState`.
     pub state: BTreeMap<String, bool>,
@@ -37,6 +39,13 @@ pub struct Content {
     /// What a step's own code calls and does not define.
     pub calls: BTreeSet<String>,
     pub has_libraries: bool,
+}
+
+impl Content {
+    /// Knows it by a digest of its text from now on.
+    pub(super) fn prefer(&mut self, text_digest: u64) {
+        self.format_1_digest = Some(std::mem::replace(&mut self.digest, text_digest));
+    }
 }
 
 /// What to seal.

@@ -6,6 +6,7 @@ use super::inputs::Analysis;
 use super::purity::{Code, Rules};
 use super::seal::{self, Content, Parts, Unit};
 use super::signature::Callee;
+use super::texts::takes_a_line;
 use super::{Build, fortran, imports, locals};
 use crate::cache;
 use henson_core::StepState;
@@ -17,6 +18,7 @@ use henson_project::sources::Language;
 use rayon::prelude::*;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 impl Build<'_> {
     pub fn steps(&self, clusters: &[Cluster]) -> Result<Unit> {
@@ -43,7 +45,11 @@ impl Build<'_> {
         cache::remember(&folder.join("unit.json"), (&objects, &archives, declared), || {
             self.toolchain.progress.begin("checking and sealing the steps");
             let joined = clusters::join_all(clusters, &objects, &folder)?;
-            let (glue, contents) = examine(self, clusters, &joined)?;
+            let text = |(cluster, objects): (&Cluster, &Vec<_>)| {
+                self.text_digest(&cluster.files, &cluster.settings.compile, objects)
+            };
+            let texts: Vec<_> = clusters.iter().zip(&objects).map(text).collect::<Result<_>>()?;
+            let (glue, contents) = examine(self, clusters, &joined, &texts)?;
 
             let inputs: Vec<_> =
                 joined.iter().map(|joined| joined.object.clone()).chain(archives.clone()).collect();
@@ -111,10 +117,12 @@ fn declaration(step: &Step) -> String {
 }
 
 /// Checks each step's signature and effect. Returns the glue that calls them, and what their code says.
+/// `texts` has the digest of each cluster's sources.
 fn examine(
     build: &Build,
     clusters: &[Cluster],
     joined: &[Joined],
+    texts: &[Option<u64>],
 ) -> Result<(String, Vec<Content>)> {
     let bytes = joined
         .iter()
@@ -126,7 +134,7 @@ fn examine(
     let (mut glue, mut contents, mut errors) =
         (String::from("#include \"steps.h\"\n"), Vec::new(), Vec::new());
     let mut seen = HashMap::new();
-    for (cluster, joined) in clusters.iter().zip(joined) {
+    for ((cluster, joined), &text_digest) in clusters.iter().zip(joined).zip(texts) {
         let analysis = Analysis::new(build, cluster);
         let libraries = cluster.settings.files(build.is_static);
         let (library_has_mpi, library_digest) = match seen.entry(libraries) {
@@ -170,7 +178,7 @@ fn examine(
                     true => code.state(symbol, &cluster.settings.libraries, step.trust),
                     false => StepState::default(),
                 };
-            contents.push(Content {
+            let mut content = Content {
                 name: step.name.value.clone(),
                 digest: code.digest(symbol, library_digest),
                 calls: code.calls(symbol),
@@ -180,7 +188,13 @@ fn examine(
                 is_bound_to_thread,
                 sets_up,
                 ..Content::default()
-            });
+            };
+            if let Some(text) =
+                text_digest.filter(|_| content.calls.iter().any(|call| takes_a_line(call)))
+            {
+                content.prefer(xxh3_64_with_seed(symbol.as_bytes(), text ^ library_digest));
+            }
+            contents.push(content);
             if let Some(effect) =
                 step.effect.as_ref().filter(|effect| effect.value != Effect::Global && !step.trust)
             {

@@ -19,7 +19,7 @@ pub struct Description {
     pub folds: Vec<Literal>,
     pub cost: Costs,
     pub is_global: bool,
-    pub code: u128,
+    pub code: [u128; 2],
     pub params: Vec<Literal>,
 }
 
@@ -48,7 +48,7 @@ impl<'a> Generator<'a> {
         };
         let node = optional(node);
         let definition = quote! {
-            static #task: rt::Task = rt::Task { number: #index, node: #node, role: rt::Role::#role, run: #run, folds: &[#(#folds),*], cost: #cost, is_global: #is_global, code: #code, params: &[#(#params),*] };
+            static #task: rt::Task = rt::Task { number: #index, node: #node, role: rt::Role::#role, run: #run, folds: &[#(#folds),*], cost: #cost, is_global: #is_global, code: [#(#code),*], params: &[#(#params),*] };
             #definition
         };
         self.tasks.push((task.clone(), definition));
@@ -144,7 +144,7 @@ impl<'a> Generator<'a> {
             folds: self.folds_of(each, first_fold).map(|(index, _)| number(index)).collect(),
             cost: plan.total_cost(reached),
             is_global: traits::of(plan, &each.body.statements).effect == Effect::Global,
-            code: if each.is_fan { plan.digest(each, cargo) } else { 0 },
+            code: if each.is_fan { plan.digests(each, cargo) } else { [0; 2] },
             params: params.into_iter().map(number).collect(),
         }
     }

@@ -226,7 +226,7 @@ impl Plan {
         }
     }
 
-    pub(super) fn show_action(&self, action: &Action, operands: &[Expr]) -> String {
+    fn show_action(&self, action: &Action, operands: &[Expr]) -> String {
         let (name, first) = match action {
             Action::Allreduce(how) => ("allreduce", format!("{how:?}").to_lowercase()),
             Action::Gather => ("gather", String::new()),

@@ -10,7 +10,7 @@ use crate::log::Log;
 use crate::ops::step::Depth;
 use crate::process::parent::{self, Topic};
 use crate::status::{self, LEVEL, PLACE};
-use crate::{exec, trace};
+use crate::{exec, files, trace};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
@@ -76,10 +76,11 @@ pub(crate) fn obey(task: &'static Task, order: &mut Reader) -> bool {
     // SAFETY: the memory is new, and nothing runs yet.
     unsafe { cargo::take_parts(&copies.cargo, order) };
     let failed = failed::Failed::default();
-    let work = Work { task, cargo: &copies.cargo, depth, key: None, failed };
+    let work = Work { task, cargo: &copies.cargo, depth, key: None, former_key: None, failed };
 
     let (mut log, mut report) = (Log::default(), Writer::default());
     let outcome = log.capture_all_but_text(|| work.in_this_process(item));
+    files::note_libraries();
     report.put(&outcome);
     for puppet in task.members().puppets {
         report.put(&(puppet.total_time().as_nanos() as u64));

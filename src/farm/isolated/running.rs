@@ -6,7 +6,7 @@ use crate::failure::Failure;
 use crate::output::{self, Stream};
 use crate::process::parent::{self, Topic};
 use crate::process::{self, Child, Setup, socket};
-use crate::{launcher, log, status};
+use crate::{files, launcher, log, status};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, PipeReader, Read, Seek, SeekFrom};
@@ -200,6 +200,7 @@ impl Running {
             Topic::Cause => {
                 ending.cause.get_or_insert_with(|| String::from_utf8_lossy(content).into());
             }
+            Topic::Files => files::adopt(Reader::new(content, None).take()),
             Topic::Expired => self.child.kill(),
             Topic::Report => ending.report = Some(content.into()),
         }

@@ -61,7 +61,7 @@ fn call(
     results: &mut dyn FnMut(&mut Reader),
 ) -> (Outcome, Duration) {
     let mut spent = Duration::ZERO;
-    let outcome = Work::with(task, Depth::TOP, cargo, |work| {
+    let outcome = Work::with(task, Depth::TOP, cargo, 1, |work| {
         let (mut session, roll, lull) =
             (Session::new(work, Link::new(0, 0)), Roll::of(rank..rank + 1), Lull::new());
         session.open(&roll);

@@ -120,6 +120,9 @@ impl<'a> Session<'a> {
     pub fn accept(&self, reader: &mut Reader) -> Outcome {
         let replayed = self.work.replay(reader);
         let failed = self.work.failed.take_over(reader);
+        if self.work.reports_files() {
+            crate::files::adopt(reader.take());
+        }
         replayed.and(failed).and(reader.take())
     }
 

@@ -16,6 +16,7 @@ use crate::farm::member;
 use crate::farm::set_up;
 use crate::farm::work::Work;
 use crate::farm::{Ask, Role, Task};
+use crate::files::{self, Uses};
 use crate::log::{self, Log};
 use crate::ops::step::Depth;
 use crate::{comm, journal, trace};
@@ -47,7 +48,14 @@ fn guest(task: &'static Task, link: Link, opening: &mut Reader) {
         opening.take(),
     );
     let copies = Copies::take(opening);
-    let work = Work { task, cargo: &copies.cargo, depth, key, failed: Failed::default() };
+    let work = Work {
+        task,
+        cargo: &copies.cargo,
+        depth,
+        key,
+        former_key: None,
+        failed: Failed::default(),
+    };
     set_up::adopting(opening.take(), || serve_orders(&work, link, &roll));
 }
 
@@ -121,8 +129,9 @@ impl Guest<'_> {
             ),
         };
         let run = || log::catching_if(self.work.depth.is_caught, &mut run);
-        let (outcome, threads) =
-            if position == 0 { reports.sending(&mut log, run) } else { log.capture(run) };
+        let run = || if position == 0 { reports.sending(&mut log, run) } else { log.capture(run) };
+        let ((outcome, threads), uses) =
+            if self.work.reports_files() { files::collect(run) } else { (run(), Uses::NONE) };
         if self.work.task.is_global {
             crate::ops::step::flush();
         }
@@ -132,6 +141,9 @@ impl Guest<'_> {
             reply.put(&threads);
             self.work.put_report(&log, &mut reply);
             self.work.failed.hand_over(&mut reply);
+            if self.work.reports_files() {
+                reply.put(&uses);
+            }
             reply.put(&outcome);
             reply.bytes.extend(results.bytes);
             // SAFETY: it is waited for at once.

@@ -1,23 +1,33 @@
 //! A digest of all that a fan's items run, by which a journal knows them again.
 //!
-//! It leaves out lines, comments, the names of variables, the schedule and whatever the items do
-//! not reach. Journals depend on it: a change here makes every stored item run again.
+//! It leaves out lines, comments, the names of variables, the schedule, `retry`, `timeout` and
+//! whatever the items do not reach. It is XXH3-128 of a text of words, each followed by a blank.
+//! `spelling.rs` says how a word is written, and the tests hold digests that must not change.
+
+mod spelling;
 
 use super::Plan;
+use super::action::{Action, Combine};
 use super::cargo::Cargo;
-use super::expr::{Expr, ExprKind, Operation};
+use super::expr::{Expr, ExprKind, Operation, Question};
 use super::ids::{PuppetId, VariableId};
 use super::launch::{Launch, Word};
 use super::puppet::{Puppet, PuppetBody};
 use super::routine::{Implementation, Routine};
 use super::statement::{Block, Each, Resume, Statement, StatementKind};
 use super::variable::{Home, Variable};
+use spelling::Spelled;
 use std::collections::HashMap;
-use std::fmt::{Debug, Write};
 
 impl Plan {
-    pub fn digest(&self, each: &Each, cargo: &[Cargo]) -> u128 {
-        let mut text = Text { plan: self, text: String::new(), numbers: HashMap::new() };
+    /// The digest of the fan `each`, and the one that it has in a journal of format 1.
+    pub fn digests(&self, each: &Each, cargo: &[Cargo]) -> [u128; 2] {
+        [false, true].map(|is_format_1| self.digest(each, cargo, is_format_1))
+    }
+
+    fn digest(&self, each: &Each, cargo: &[Cargo], is_format_1: bool) -> u128 {
+        let mut text =
+            Text { plan: self, is_format_1, text: String::new(), numbers: HashMap::new() };
         cargo.iter().for_each(|value| text.variable(value.variable));
         text.variable(each.index);
         text.block(&each.body);
@@ -31,14 +41,24 @@ impl Plan {
 
 struct Text<'a> {
     plan: &'a Plan,
+    /// Then `retry` counts, and so do the lines in object code.
+    is_format_1: bool,
     text: String,
     /// Variables are numbered in the order of their first use.
     numbers: HashMap<VariableId, usize>,
 }
 
 impl Text<'_> {
-    fn word(&mut self, word: impl Debug) {
-        let _ = write!(self.text, "{word:?} ");
+    fn word(&mut self, word: impl Spelled) {
+        self.text += &word.spelled();
+        self.text.push(' ');
+    }
+
+    /// The digest of a step's or a program's own code.
+    fn code(&self, name: &str) -> Option<u64> {
+        let facts = &self.plan.facts;
+        let former = facts.format_1_code.get(name).filter(|_| self.is_format_1);
+        former.or(facts.code.get(name)).copied()
     }
 
     fn variable(&mut self, variable: VariableId) {
@@ -58,7 +78,7 @@ impl Text<'_> {
 
     fn puppet(&mut self, puppet: PuppetId) {
         let Puppet { name, body, ok_codes, keeps_globals, .. } = &self.plan.puppets[puppet];
-        self.word((name, self.plan.facts.code.get(name), ok_codes, keeps_globals));
+        self.word((name, self.code(name), ok_codes, keeps_globals));
         if let PuppetBody::Timer { action, timers } = body {
             self.word((
                 action,
@@ -69,7 +89,7 @@ impl Text<'_> {
 
     fn rust(&mut self, code: usize) {
         // Under no name is the digest of the module around it.
-        self.word((&self.plan.rust_code[&code], self.plan.facts.code.get("")));
+        self.word((&self.plan.rust_code[&code], self.code("")));
     }
 
     fn expr(&mut self, expr: &Expr) {
@@ -82,7 +102,20 @@ impl Text<'_> {
             ExprKind::Apply(Operation::Move, operands) => return self.expr(&operands[0]),
             ExprKind::Apply(Operation::Rust { code, .. }, _) => self.rust(*code),
             ExprKind::Apply(operation, _) => self.word(operation),
-            _ => self.word(self.plan.show(expr)),
+            ExprKind::Int { value, .. } => self.word(value.to_string()),
+            // The shortest decimal that reads back as it.
+            ExprKind::Float { value, .. } => self.word(format!("{value:?}")),
+            ExprKind::Bool(value) => self.word(value.spelled()),
+            ExprKind::Str(text) => self.word(text.spelled()),
+            ExprKind::Item => self.word("item"),
+            ExprKind::Puppet(puppet, question) => {
+                let question = match question {
+                    Question::Status => "status",
+                    Question::Running => "running",
+                    Question::TotalTime => "total_time",
+                };
+                self.word(format!("{question}({})", self.plan.puppets[*puppet].name));
+            }
         }
         self.word((expr.ty.to_string(), expr.operands().len()));
         expr.operands().iter().for_each(|operand| self.expr(operand));
@@ -98,9 +131,32 @@ impl Text<'_> {
         }
         self.word(
             [&launch.workdir, &launch.stdout, &launch.stderr]
-                .map(|path| path.as_ref().map(|path| &path.pieces)),
+                .map(|path| path.as_ref().map(|path| &path.pieces))
+                .to_vec(),
         );
         launch.stdin.iter().for_each(|path| self.word(("stdin", &path.pieces)));
+    }
+
+    fn action(&mut self, action: &Action) {
+        let Plan { slots, puppets, channels, .. } = self.plan;
+        let (name, subject): (_, &str) = match action {
+            Action::Allreduce(Combine::Sum) => ("allreduce", "sum"),
+            Action::Allreduce(Combine::Min) => ("allreduce", "min"),
+            Action::Allreduce(Combine::Max) => ("allreduce", "max"),
+            Action::Gather => ("gather", ""),
+            Action::Broadcast => ("broadcast", ""),
+            Action::Lines => ("lines", ""),
+            Action::CreateQueue(slot) => ("queue", &slots[*slot]),
+            Action::Push(slot) => ("push", &slots[*slot]),
+            Action::Pop(slot) => ("pop", &slots[*slot]),
+            Action::IsEmpty(slot) => ("empty", &slots[*slot]),
+            Action::Stop(puppet) => ("stop", &puppets[*puppet].name),
+            Action::Send { channel, optional: true, .. } => ("send_async", &channels[*channel].to),
+            Action::Send { channel, .. } => ("send", &channels[*channel].to),
+            Action::Receive { channel, .. } => ("receive", &channels[*channel].from),
+            Action::Close(channel) => ("close", &channels[*channel].to),
+        };
+        self.word(format!("{name}({subject})"));
     }
 
     fn block(&mut self, block: &Block) {
@@ -129,12 +185,16 @@ impl Text<'_> {
             Rust(rust) => self.rust(rust.code),
             Print(format) => self.word(("print", &format.pieces)),
             Fail(format) => self.word(("fail", &format.pieces)),
-            Action { action, .. } => self.word(plan.show_action(action, &[])),
+            Action { action, .. } => self.action(action),
             Each(each) => {
                 self.word(("each", each.is_fan));
                 self.variable(each.index);
             }
-            Choice { attempts, .. } => self.word(("choice", attempts)),
+            Choice { attempts, .. } if self.is_format_1 => self.word(("choice", attempts)),
+            Choice { alternatives, .. } => match &alternatives[..] {
+                [only] if only.statements.len() == 1 => return self.statement(&only.statements[0]),
+                _ => self.word(("choice", 1)),
+            },
             Snapshot { how, .. } => self.word(how),
             Set { .. } => self.word("set"),
             If { .. } => self.word("if"),
@@ -150,7 +210,7 @@ impl Text<'_> {
     }
 
     fn routine(&mut self, routine: &Routine) {
-        self.word((&routine.name, self.plan.facts.code.get(&routine.name)));
+        self.word((&routine.name, self.code(&routine.name)));
         for parameter in &routine.parameters {
             self.word((parameter.mode, parameter.length.is_some(), parameter.computed.is_some()));
             self.variable(parameter.variable);

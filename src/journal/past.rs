@@ -1,0 +1,152 @@
+//! The records of earlier runs.
+
+use super::file::{self, Key, Kind};
+use super::folder;
+use super::footprint::Footprint;
+use crate::bytes::Reader;
+use crate::{fatal, files, status};
+use foldhash::HashMap;
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU8};
+
+#[derive(Default)]
+pub(super) struct Past {
+    /// In the order of their runs.
+    pub entries: Vec<Entry>,
+    /// The entry that counts for each item.
+    latest: HashMap<Key, usize>,
+    /// Each item with files, and a run that has reused it: in which way.
+    reused: HashMap<(Key, u64), Kind>,
+}
+
+/// What an earlier run recorded of an item, or of statements.
+pub(crate) struct Entry {
+    pub(super) key: Key,
+    pub(super) kind: Kind,
+    pub(super) run: u64,
+    /// The last run that has made or reused it.
+    pub(super) last_run: u64,
+    file: Arc<Path>,
+    content: Range<u64>,
+    /// What this run has found of its files.
+    pub(super) verdict: AtomicU8,
+    pub(super) is_reused: AtomicBool,
+}
+
+impl Past {
+    /// Rank 0 hands out the items that move, so it reads every rank's files. The others in a group read their own.
+    pub fn load(folder: &Path, this_run: u64, group: &str, rank: usize) -> io::Result<Self> {
+        let paths: Vec<_> = match rank {
+            0 => folder::files(folder)?
+                .into_iter()
+                .filter(|file| file.0 < this_run && file.1 == group)
+                .map(|file| (file.0, file.2))
+                .collect(),
+            _ if group.is_empty() => Vec::new(),
+            _ => (1..this_run)
+                .map(|run| (run, folder::file_of(folder, run, group, rank)))
+                .filter(|file| file.1.exists())
+                .collect(),
+        };
+        let mut past = Self::default();
+        for (run, path) in paths {
+            let file = Arc::<Path>::from(path);
+            let torn = file::scan(File::open(&file)?, |key, kind, content| {
+                let (file, verdict, is_reused) = (file.clone(), 0.into(), false.into());
+                past.add(Entry {
+                    key,
+                    kind,
+                    run,
+                    last_run: run,
+                    file,
+                    content,
+                    verdict,
+                    is_reused,
+                });
+            })?;
+            if torn > 0 {
+                let path = file.display();
+                status::warn(format_args!(
+                    "the last {torn} bytes of `{path}` are no whole record, and are ignored"
+                ));
+            }
+        }
+        Ok(past)
+    }
+
+    fn add(&mut self, entry: Entry) {
+        let next = self.entries.len();
+        let known = self.latest.get(&entry.key).map(|&index| &mut self.entries[index]);
+        match (entry.kind, known) {
+            (Kind::Reused | Kind::ReusedOnTrust, known) => {
+                known.into_iter().for_each(|known| known.last_run = entry.run);
+                self.reused.insert((entry.key, entry.run), entry.kind);
+                return;
+            }
+            (Kind::Statements, _) => {}
+            (Kind::Fatal, Some(known)) if known.is_finished() && known.run == entry.run => return,
+            _ => drop(self.latest.insert(entry.key, next)),
+        }
+        self.entries.push(entry);
+    }
+
+    pub fn find(&self, key: Key) -> Option<&Entry> {
+        self.latest.get(&key).map(|&index| &self.entries[index])
+    }
+
+    /// Whether `run` has made or reused `entry`.
+    pub fn is_part_of(&self, entry: &Entry, run: u64) -> bool {
+        entry.run == run || (entry.run < run && self.reused.contains_key(&(entry.key, run)))
+    }
+
+    /// Whether `run` has reused `entry` without the files as that left them.
+    pub fn has_trusted(&self, entry: &Entry, run: u64) -> bool {
+        entry.run < run && self.reused.get(&(entry.key, run)) == Some(&Kind::ReusedOnTrust)
+    }
+}
+
+impl Entry {
+    /// If not, the item ended that run, and its content says how.
+    pub fn is_finished(&self) -> bool {
+        self.kind != Kind::Fatal
+    }
+
+    /// All of its content but the footprint.
+    pub fn read(&self) -> Vec<u8> {
+        let (file, mut range) = (self.open(), self.content.clone());
+        if self.kind.has_footprint() {
+            range.start = self.footprint_range(&file).end;
+        }
+        self.read_range(&file, range)
+    }
+
+    pub(super) fn footprint(&self) -> Option<Footprint> {
+        let file = self.kind.has_footprint().then(|| self.open())?;
+        Some(Reader::new(&self.read_range(&file, self.footprint_range(&file)), None).take())
+    }
+
+    fn footprint_range(&self, file: &File) -> Range<u64> {
+        let start = self.content.start + 8;
+        let length = self.read_range(file, self.content.start..start);
+        start..start + Reader::new(&length, None).take::<u64>()
+    }
+
+    fn open(&self) -> File {
+        files::unwatched(|| File::open(&self.file)).unwrap_or_else(|error| self.give_up(error))
+    }
+
+    fn read_range(&self, file: &File, range: Range<u64>) -> Vec<u8> {
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        file.read_exact_at(&mut bytes, range.start).unwrap_or_else(|error| self.give_up(error));
+        bytes
+    }
+
+    fn give_up(&self, error: io::Error) -> ! {
+        fatal::die(format_args!("cannot read the journal `{}`: {error}", self.file.display()))
+    }
+}
