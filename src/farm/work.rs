@@ -12,6 +12,8 @@ use crate::ops::step::Depth;
 use crate::status;
 use std::cell::Cell;
 use std::ops::Range;
+use std::os::fd::OwnedFd;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) struct Work<'a> {
@@ -23,9 +25,28 @@ pub(crate) struct Work<'a> {
     /// The same in a journal of format 1, if it differs and there are earlier records.
     pub former_key: Option<Key>,
     pub failed: Failed,
+    /// The file that the processes of its items map, once one has started.
+    pub large_arrays: OnceLock<Option<OwnedFd>>,
 }
 
-impl Work<'_> {
+impl<'a> Work<'a> {
+    pub(super) fn new(
+        task: &'static Task,
+        cargo: &'a [Cargo],
+        depth: Depth,
+        key: Option<Key>,
+    ) -> Self {
+        Self {
+            task,
+            cargo,
+            depth,
+            key,
+            former_key: None,
+            failed: Failed::default(),
+            large_arrays: OnceLock::new(),
+        }
+    }
+
     /// Sets up one run, and gives the outcome of all its `items`.
     pub(super) fn with(
         task: &'static Task,
@@ -34,8 +55,7 @@ impl Work<'_> {
         items: u64,
         run: impl FnOnce(&Work) -> Outcome,
     ) -> Outcome {
-        let mut work =
-            Work { task, cargo, depth, key: None, former_key: None, failed: Failed::default() };
+        let mut work = Work::new(task, cargo, depth, None);
         work.depth.is_caught = log::is_caught() || (work.is_fan() && KEEP_GOING.load(Relaxed));
         let watched: Vec<_>;
         if work.is_fan() && !depth.is_in_item && journal::is_open() {

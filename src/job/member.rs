@@ -15,7 +15,8 @@ pub(super) fn main(workflow: &'static Workflow, born: Born) -> ! {
     parent::connect(born.channel);
     fatal::RECORD.get_or_init(|| parent::tell_cause);
     let order = &mut Reader::new(&born.order, None);
-    let Context { task, width, group, rank, level, threads, started, trace } = Context::take(order);
+    let Context { task, width, has_arrays, group, rank, level, threads, started, trace } =
+        Context::take(order);
     let Ok(Request::Run(options)) = options::parse(workflow, lexopt::Parser::from_env()) else {
         unreachable!("the rank has run with the same command line")
     };
@@ -24,7 +25,9 @@ pub(super) fn main(workflow: &'static Workflow, born: Born) -> ! {
     status::LEVEL.store(level, Relaxed);
     status::resume_from(started);
 
-    if let Some(socket) = born.extra {
+    let mut extras = born.extras.into_iter();
+    let arrays = has_arrays.then(|| extras.next()).flatten();
+    if let Some(socket) = extras.next() {
         // SAFETY: this process has one thread.
         unsafe { std::env::set_var("PMI_FD", socket.into_raw_fd().to_string()) };
     }
@@ -39,7 +42,7 @@ pub(super) fn main(workflow: &'static Workflow, born: Born) -> ! {
     exec::pool::configure(threads, 0);
     super::prepare(workflow, options);
 
-    let has_succeeded = super::on_large_stack(|| Ok(obey(task, order)))
+    let has_succeeded = super::on_large_stack(|| Ok(obey(task, order, arrays)))
         .unwrap_or_else(|failure| fatal::die(format_args!("{failure}")));
     if !output::flush() {
         fatal::die(format_args!("cannot write to standard output"));

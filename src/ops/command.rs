@@ -65,7 +65,7 @@ fn run(
     output::flush();
     let mut child = Child::program(
         Kind::Command,
-        &Setup { folder, variables, input, outputs, extra: None },
+        &Setup { folder, variables, input, outputs, extras: &[] },
         words,
     )?;
     drop((output, error));

@@ -22,8 +22,8 @@ pub(crate) struct Setup<'a> {
     pub input: Option<RawFd>,
     /// Its standard output and error.
     pub outputs: [RawFd; 2],
-    /// One more descriptor, for a member.
-    pub extra: Option<RawFd>,
+    /// At most two more descriptors, for a member.
+    pub extras: &'a [RawFd],
 }
 
 /// A running child. Dropping it kills the child and all that it has started.
@@ -55,7 +55,7 @@ impl Child {
         let nothing = setup.input.is_none().then(|| File::open("/dev/null")).transpose()?;
         let input = setup.input.or(nothing.as_ref().map(File::as_raw_fd));
         let own = [far_control.as_raw_fd(), far_channel.as_raw_fd(), folder.as_raw_fd()];
-        let streams = input.into_iter().chain(setup.outputs).chain(setup.extra);
+        let streams = input.into_iter().chain(setup.outputs).chain(setup.extras.iter().copied());
         zygote::request(kind, &own.into_iter().chain(streams).collect::<Vec<_>>())?;
         drop((far_control, far_channel));
 
@@ -106,7 +106,7 @@ pub(crate) fn open_folder(path: &Path) -> io::Result<OwnedFd> {
 pub(crate) struct Born {
     pub channel: UnixStream,
     pub order: Vec<u8>,
-    pub extra: Option<OwnedFd>,
+    pub extras: Vec<OwnedFd>,
 }
 
 /// In a new child: becomes what was asked for, in the process `group` and with the signal `mask`.
@@ -136,7 +136,7 @@ pub(super) fn begin(
         }
         match read_order(&mut channel) {
             Ok(order) if kind == Kind::Member => {
-                member(Born { channel, order, extra: descriptors.next() })
+                member(Born { channel, order, extras: descriptors.collect() })
             }
             Ok(words) => {
                 let words = environment::pointers(&words);

@@ -256,3 +256,21 @@ fn explain_says_where_items_run_and_shared_state_keeps_them_in_place() {
         .says("call `configure` inside the fan");
     case.henson("check plain.hwl").fails("only an ensemble has `isolate`");
 }
+
+#[test]
+fn large_arrays_reach_each_member_and_its_writes_come_back() {
+    let workflow = r#"
+        run:
+            odd = zeros(u8, 300001)
+            odd[300000] = 7
+            table = zeros(f64, 100000)
+            places = [99999, 5, 70000]
+            table[1] = 0.5
+            fan i in 0..3 ranks 1 + i % 2:
+                isolate = true
+                table[places[i]] = table[1] + odd[len(odd) - 1] as f64 * i as f64
+            print("{} {} {} {}", table[99999], table[5], table[70000], sum(table))
+        "#;
+    let case = Case::new(&[("w.hwl", workflow)]);
+    case.build("w.hwl", Mpi::Mpich).on(3, "").prints("0.5 7.5 14.5 23");
+}

@@ -26,7 +26,7 @@ impl Launch {
     pub fn start(launcher: &Launcher, words: &[u8]) -> io::Result<Self> {
         let ((output, far), variables) = (io::pipe()?, &launcher.environment());
         let outputs = [far.as_raw_fd(); 2];
-        let setup = Setup { folder: Path::new("."), variables, input: None, outputs, extra: None };
+        let setup = Setup { folder: Path::new("."), variables, input: None, outputs, extras: &[] };
         let child = Child::program(Kind::Launcher, &setup, words)?;
         let (output, tail) = (Some(output), Tail::default());
         Ok(Self { child, output, unread: Vec::new(), tail, has_ended: false })

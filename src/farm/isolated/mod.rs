@@ -5,6 +5,7 @@
 //! time limit fails that item alone.
 
 pub(crate) mod attempts;
+mod large;
 #[cfg(feature = "mpi")]
 mod launch;
 mod order;
@@ -19,6 +20,7 @@ use crate::bytes::Reader;
 use crate::failure::{Failure, Outcome};
 use crate::status;
 use attempts::Failed;
+use order::Order;
 use running::{Ending, Running};
 use std::time::Duration;
 
@@ -63,7 +65,7 @@ fn expect_whole_if_alone() -> Outcome {
     if status::size() == 1 { expect_whole() } else { Ok(()) }
 }
 
-fn run(order: &[u8]) -> Ending {
+fn run(order: &Order) -> Ending {
     #[cfg(feature = "mpi")]
     if status::size() > 1 {
         return wide::run(order);

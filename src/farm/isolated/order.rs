@@ -1,24 +1,34 @@
 //! What a member's process is told, and how it runs its item.
 
 use super::attempts::{self, Failed};
+use super::large;
 use crate::bytes::{Reader, Writer};
 use crate::farm::copies::Copies;
 use crate::farm::set_up::{self, SetUp};
 use crate::farm::work::Work;
-use crate::farm::{Task, cargo, failed};
+use crate::farm::{Task, cargo};
 use crate::log::Log;
 use crate::ops::step::Depth;
 use crate::process::parent::{self, Topic};
 use crate::status::{self, LEVEL, PLACE};
-use crate::{exec, files, trace};
+use crate::{exec, fatal, files, trace};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
+
+pub(super) struct Order {
+    pub bytes: Vec<u8>,
+    /// The file with the large arrays, which the work holds open.
+    pub arrays: Option<RawFd>,
+}
 
 /// What the process needs to know of its rank, beyond the command line that both have.
 pub(crate) struct Context {
     pub task: usize,
     /// The number of the item's ranks.
     pub width: usize,
+    /// Whether its first descriptor is the file with the large arrays.
+    pub has_arrays: bool,
     pub group: String,
     pub rank: usize,
     pub level: u8,
@@ -32,6 +42,7 @@ impl Context {
         Self {
             task: reader.take(),
             width: reader.take(),
+            has_arrays: reader.take(),
             group: reader.take(),
             rank: reader.take(),
             level: reader.take(),
@@ -44,11 +55,13 @@ impl Context {
 
 impl Work<'_> {
     /// A [`Context`], and then the item.
-    pub(super) fn order(&self, item: i64, failed: &[Failed]) -> Vec<u8> {
+    pub(super) fn order(&self, item: i64, failed: &[Failed]) -> Order {
+        let arrays = self.large_arrays.get_or_init(|| large::store(self.cargo));
         let (mut writer, place) = (Writer::default(), PLACE.get().expect("set before statements"));
         let started = status::started().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         writer.put(&self.task.number);
         writer.put(&(status::size() as usize));
+        writer.put(&arrays.is_some());
         writer.put_bytes(place.group.as_bytes());
         writer.put(&place.rank);
         writer.put(&LEVEL.load(Relaxed));
@@ -60,23 +73,27 @@ impl Work<'_> {
         writer.put(&self.depth.calls);
         writer.put(&set_up::current());
         attempts::put(failed, &mut writer);
-        Copies::put(self.cargo, &mut writer);
+        let mut cargo = self.cargo.to_vec();
+        writer.put(&arrays.as_ref().map_or_else(Vec::new, |_| large::leave_out(&mut cargo)));
+        Copies::put(&cargo, &mut writer);
         cargo::put_parts(self.cargo, &self.parts(item..item + 1), &mut writer);
-        writer.bytes
+        Order { bytes: writer.bytes, arrays: arrays.as_ref().map(AsRawFd::as_raw_fd) }
     }
 }
 
 /// In a member's process: runs the item that follows the context, and reports. True if it has succeeded.
-pub(crate) fn obey(task: &'static Task, order: &mut Reader) -> bool {
+pub(crate) fn obey(task: &'static Task, order: &mut Reader, arrays: Option<OwnedFd>) -> bool {
     let (item, depth) =
         (order.take(), Depth { calls: order.take(), is_in_item: true, is_caught: false });
     order.take::<Option<SetUp>>().into_iter().for_each(SetUp::install);
     attempts::take(order);
-    let copies = Copies::take(order);
+    let (mapped, mut copies): (Vec<usize>, _) = (order.take(), Copies::take(order));
+    if let Some(Err(error)) = arrays.map(|file| large::map(&file, &mapped, &mut copies.cargo)) {
+        fatal::die(format_args!("cannot map its arrays: {error}"));
+    }
     // SAFETY: the memory is new, and nothing runs yet.
     unsafe { cargo::take_parts(&copies.cargo, order) };
-    let failed = failed::Failed::default();
-    let work = Work { task, cargo: &copies.cargo, depth, key: None, former_key: None, failed };
+    let work = Work::new(task, &copies.cargo, depth, None);
 
     let (mut log, mut report) = (Log::default(), Writer::default());
     let outcome = log.capture_all_but_text(|| work.in_this_process(item));

@@ -1,6 +1,7 @@
 //! A member's process as its rank sees it: its notes, its standard error and its end.
 
 use super::attempts::Attempt;
+use super::order::Order;
 use crate::bytes::{Reader, Travels, Writer};
 use crate::failure::Failure;
 use crate::output::{self, Stream};
@@ -98,15 +99,15 @@ pub(super) struct Running {
 
 impl Running {
     /// `place` is more variables, and `launcher` the socket to one.
-    pub fn start(order: &[u8], place: &[u8], launcher: Option<RawFd>) -> io::Result<Self> {
+    pub fn start(order: &Order, place: &[u8], launcher: Option<RawFd>) -> io::Result<Self> {
         let (errors, far) = io::pipe()?;
         let variables = &[&launcher::environment(|_| true), place].concat();
         let outputs = [libc::STDOUT_FILENO, far.as_raw_fd()];
-        let setup =
-            Setup { folder: Path::new("."), variables, input: None, outputs, extra: launcher };
+        let extras = &Vec::from_iter(order.arrays.into_iter().chain(launcher));
+        let setup = Setup { folder: Path::new("."), variables, input: None, outputs, extras };
         output::flush();
         Ok(Self {
-            child: Child::member(&setup, order)?,
+            child: Child::member(&setup, &order.bytes)?,
             errors: Some(errors),
             has_channel: true,
             unread: Vec::new(),

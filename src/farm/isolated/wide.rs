@@ -5,6 +5,7 @@
 //! report, and at last tells every rank the item's ending.
 
 use super::launch::Launch;
+use super::order::Order;
 use super::running::{Ending, Running};
 use crate::bytes::{Reader, Travels, Writer};
 use crate::comm::collective::gather;
@@ -70,7 +71,7 @@ fn from_all<T: Travels>(own: &T) -> Vec<T> {
 }
 
 /// Collective over the item's ranks.
-pub(super) fn run(order: &[u8]) -> Ending {
+pub(super) fn run(order: &Order) -> Ending {
     let Some(launcher) = nested::launcher() else {
         return Ending::failed(
             "an item of several ranks gets its processes from srun, or from MPICH's or Open MPI's \
@@ -106,7 +107,7 @@ pub(super) fn run(order: &[u8]) -> Ending {
 
 /// One rank's part.
 struct Part<'a> {
-    order: &'a [u8],
+    order: &'a Order,
     launcher: &'static Launcher,
     stage: Stage,
     /// It comes before the daemon, which can end only once this is dropped.

@@ -11,7 +11,6 @@ use crate::exec::{each, pool};
 use crate::failure::Outcome;
 use crate::farm::cargo;
 use crate::farm::copies::Copies;
-use crate::farm::failed::Failed;
 use crate::farm::member;
 use crate::farm::set_up;
 use crate::farm::work::Work;
@@ -48,14 +47,7 @@ fn guest(task: &'static Task, link: Link, opening: &mut Reader) {
         opening.take(),
     );
     let copies = Copies::take(opening);
-    let work = Work {
-        task,
-        cargo: &copies.cargo,
-        depth,
-        key,
-        former_key: None,
-        failed: Failed::default(),
-    };
+    let work = Work::new(task, &copies.cargo, depth, key);
     set_up::adopting(opening.take(), || serve_orders(&work, link, &roll));
 }
 
