@@ -1,11 +1,23 @@
 //! The threads that run statements, each of which must be able to answer a signal.
 
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 /// The main one is first. None of them ever ends.
 static THREADS: [AtomicUsize; 1024] = [const { AtomicUsize::new(0) }; 1024];
 static COUNT: AtomicUsize = AtomicUsize::new(0);
+
+/// The process that those threads are in.
+static PROCESS: AtomicU32 = AtomicU32::new(0);
+
+pub(crate) fn claim_process() {
+    PROCESS.store(std::process::id(), Relaxed);
+}
+
+/// Whether a puppet or a step has forked this process.
+pub(crate) fn is_forked_child() -> bool {
+    std::process::id() != PROCESS.load(Relaxed)
+}
 
 /// Adds this thread.
 pub(crate) fn enrol() {

@@ -21,6 +21,14 @@ static inline void* copied(const void* input, size_t bytes) {
   return __builtin_memcpy(copy, input, bytes);
 }
 
+/* Two threads must not open the same Fortran unit. All zeros is a mutex that is free. */
+REAL(int, pthread_mutex_lock, (void*));
+REAL(int, pthread_mutex_unlock, (void*));
+static long units_mutex[8];
+static inline void release_units(int* held) { (void)held, real_pthread_mutex_unlock(units_mutex); }
+#define OWN_UNITS \
+  int held __attribute__((cleanup(release_units))) = real_pthread_mutex_lock(units_mutex);
+
 /* gfortran's descriptor of an assumed-shape array with one dimension. */
 struct assumed_shape {
   void* first;

@@ -272,7 +272,8 @@ mod tests {
              fn forwarded();",
         );
         assert_eq!(
-            ["table", "count", "meter", "forwarded"].map(|name| code.keeps_state(name)),
+            ["table", "count", "meter", "forwarded"]
+                .map(|name| code.reached(name).map(|items| items.into_iter().any(has_variable))),
             [Some(false), Some(true), Some(true), None]
         );
     }

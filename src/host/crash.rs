@@ -4,24 +4,19 @@ use super::puppet::Puppet;
 use super::{asked, termination};
 use crate::fatal::{self, Culprit, HAS_SPOKEN, LEAVING, die, last_words, let_the_launcher_read};
 use crate::process::parent;
+use crate::signals::is_forked_child;
 use crate::status::{self, Whereabouts};
 use crate::{comm, signals, stack, sync};
 use std::ffi::{c_int, c_void};
 use std::io::Write;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-
-static PROCESS: AtomicU32 = AtomicU32::new(0);
-
-pub(super) fn is_forked_child() -> bool {
-    std::process::id() != PROCESS.load(Relaxed)
-}
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// SIGTERM is handled only if there are puppets to tell, or children.
 pub(crate) fn install_handlers(puppets: &'static [&'static Puppet], has_children: bool) {
-    PROCESS.store(std::process::id(), Relaxed);
     fatal::CALLING.get_or_init(|| || Puppet::calling().map(Puppet::name));
     super::puppet::ALL.get_or_init(|| puppets);
+    signals::claim_process();
     signals::enrol();
     let handle = |signal, handler: extern "C" fn(c_int, &libc::siginfo_t, *mut c_void)| {
         // SAFETY: an all-zero action is valid, and the handler has the form that the flags name.

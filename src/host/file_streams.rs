@@ -3,7 +3,6 @@
 //! The glue reports each that is constructed. A destructor that is called virtually passes the glue
 //! by, so a stream counts as alive while its first word still points to a file buffer's virtual table.
 
-use super::puppet::Puppet;
 use crate::sync::lock;
 use std::collections::BTreeMap;
 use std::ffi::c_int;
@@ -12,21 +11,12 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Flushes the buffer at an address, and closes it if the second argument says so.
-type Finish = unsafe extern "C" fn(usize, c_int);
+pub(super) type Finish = unsafe extern "C" fn(usize, c_int);
 
 pub(super) struct FileStreams {
     has_any: AtomicBool,
     /// By the address of each buffer: its virtual table.
     buffers: Mutex<BTreeMap<usize, (usize, Finish)>>,
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn henson_file_stream_made(buffer: *const usize, finish: Finish) {
-    if let Some(streams) = Puppet::calling().map(|puppet| &puppet.file_streams) {
-        // SAFETY: the glue passes an object with virtual functions that it has just constructed.
-        lock(&streams.buffers).insert(buffer as usize, (unsafe { *buffer }, finish));
-        streams.has_any.store(true, Relaxed);
-    }
 }
 
 fn is_alive(buffer: usize, table: usize) -> bool {
@@ -46,6 +36,12 @@ impl FileStreams {
     #[inline(always)]
     pub fn has_any(&self) -> bool {
         self.has_any.load(Relaxed)
+    }
+
+    /// Adds the buffer at this address, whose first word is `table`.
+    pub fn add(&self, buffer: usize, table: usize, finish: Finish) {
+        lock(&self.buffers).insert(buffer, (table, finish));
+        self.has_any.store(true, Relaxed);
     }
 
     /// Forgets the streams in `memory`, whose objects are gone.

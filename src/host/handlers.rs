@@ -4,8 +4,7 @@
 //! outside to every puppet that handles it: at once to the running one, and to the others when they
 //! are next resumed. The job's own handler still hears of SIGTERM and SIGUSR1.
 
-use super::puppet::{Puppet, fail_puppet};
-use crate::failure::Failure;
+use crate::failure::{Outcome, bail};
 use crate::signals::{self, mask};
 use libc::{SIG_DFL, SIG_IGN, sigaction, siginfo_t};
 use std::cell::Cell;
@@ -21,7 +20,9 @@ const FAULTS: [c_int; 6] =
 
 /// What one puppet has set. It is made at its first call, and lives for ever.
 pub(super) struct Handlers {
-    puppet: &'static Puppet,
+    puppet: &'static str,
+    /// Makes the next switch to the puppet look for pending signals.
+    careful: &'static Cell<bool>,
     actions: [Cell<Option<sigaction>>; SIGNALS],
     /// A bit for each signal that has come while it was suspended.
     pending: AtomicU64,
@@ -32,84 +33,22 @@ pub(super) struct Handlers {
 // from outside are handled on the main thread.
 unsafe impl Sync for Handlers {}
 
+/// Gives the handlers of the puppet that this thread works for.
+pub(super) static CALLING: OnceLock<fn() -> Option<&'static Handlers>> = OnceLock::new();
 static FIRST: AtomicPtr<Handlers> = AtomicPtr::new(null_mut());
 /// What the job had for each signal before any puppet set it.
 static JOB: [OnceLock<sigaction>; SIGNALS] = [const { OnceLock::new() }; SIGNALS];
 /// The puppet that has last set each timer.
-static TIMER_OWNERS: [AtomicPtr<Puppet>; 3] = [const { AtomicPtr::new(null_mut()) }; 3];
+static TIMER_OWNERS: [AtomicPtr<Handlers>; 3] = [const { AtomicPtr::new(null_mut()) }; 3];
 
 fn all() -> impl Iterator<Item = &'static Handlers> {
     // SAFETY: null, or a list that lives for ever.
     std::iter::successors(unsafe { FIRST.load(Acquire).as_ref() }, |handlers| handlers.next)
 }
 
-fn of(puppet: &'static Puppet) -> &'static Handlers {
-    puppet.handlers.get_or_init(|| {
-        let actions = [const { Cell::new(None) }; SIGNALS];
-        let new = Box::leak(Box::new(Handlers { puppet, actions, pending: 0.into(), next: None }));
-        let _ = FIRST.fetch_update(Release, Acquire, |first| {
-            // SAFETY: as in `all`.
-            new.next = unsafe { first.as_ref() };
-            Some(new)
-        });
-        new
-    })
-}
-
 /// Whether a puppet handles or ignores `signal`.
 pub(super) fn is_handled(signal: c_int) -> bool {
     all().any(|handlers| handlers.action(signal).is_some())
-}
-
-/// `sigaction` in a puppet.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn henson_sigaction(
-    signal: c_int,
-    new: *const sigaction,
-    old: *mut sigaction,
-) -> c_int {
-    // SAFETY: the contract of `sigaction`. An all-zero action is valid.
-    unsafe {
-        let (new, mut now): (_, sigaction) = (new.as_ref().copied(), std::mem::zeroed());
-        let is_valid = ![libc::SIGKILL, libc::SIGSTOP].contains(&signal)
-            && libc::sigaction(signal, ptr::null(), &mut now) == 0;
-        // The kernel itself acts on an ignored SIGCHLD.
-        let puppet = Puppet::calling().filter(|_| is_valid && signal != libc::SIGCHLD);
-        let Some(handlers) = puppet.map(of) else {
-            return libc::sigaction(signal, new.as_ref().map_or(ptr::null(), ptr::from_ref), old);
-        };
-        let job = *JOB[signal as usize - 1].get_or_init(|| now);
-        old.as_mut().into_iter().for_each(|old| *old = handlers.action(signal).unwrap_or(job));
-        if let Some(new) = new {
-            let before = mask(libc::SIG_BLOCK, signal);
-            let is_own = ![SIG_DFL, job.sa_sigaction].contains(&new.sa_sigaction);
-            handlers.set(signal, is_own.then_some(new));
-            libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut());
-        }
-        0
-    }
-}
-
-/// The puppet is about to set the interval timer with this number.
-#[unsafe(no_mangle)]
-extern "C" fn henson_will_set_timer(timer: c_int) {
-    let (Some(puppet), Some(owner)) = (Puppet::calling(), TIMER_OWNERS.get(timer as usize)) else {
-        return;
-    };
-    of(puppet);
-    // SAFETY: null or a static puppet; and a valid place for the timer's plain numbers.
-    let (other, left) = unsafe {
-        let mut value: libc::itimerval = std::mem::zeroed();
-        libc::syscall(libc::SYS_getitimer, timer, &mut value);
-        (owner.load(Relaxed).as_ref(), value.it_value.tv_sec + value.it_value.tv_usec)
-    };
-    if let Some(other) = other.filter(|other| !ptr::eq(*other, puppet) && left > 0) {
-        fail_puppet(Failure::new(format_args!(
-            "it sets a timer while that of puppet `{}` is running, and a process has only one; put them in different groups",
-            other.name()
-        )));
-    }
-    owner.store(ptr::from_ref(puppet).cast_mut(), Relaxed);
 }
 
 extern "C" fn dispatch(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
@@ -126,24 +65,25 @@ extern "C" fn dispatch(signal: c_int, info: *mut siginfo_t, context: *mut c_void
     };
     let timer = TIMERS.iter().position(|known| *known == signal).filter(|_| !is_own_doing);
     let owner = timer.map(|timer| TIMER_OWNERS[timer].load(Relaxed)).filter(|own| !own.is_null());
-    let is_calling = |puppet| Puppet::calling().is_some_and(|calling| ptr::eq(calling, puppet));
+    let calling = CALLING.get().and_then(|calling| calling());
+    let is_calling = |handlers: &Handlers| calling.is_some_and(|own| ptr::eq(own, handlers));
     let takers = || {
         all().filter(|handlers| {
             handlers.action(signal).is_some()
-                && (!is_own_doing || is_calling(handlers.puppet))
-                && owner.is_none_or(|owner| ptr::eq(owner, handlers.puppet))
+                && (!is_own_doing || is_calling(handlers))
+                && owner.is_none_or(|owner| ptr::eq(owner, *handlers))
         })
     };
     let job = JOB[signal as usize - 1].get().expect("kept before this handler is installed");
     if takers().next().is_none() || (!is_own_doing && job.sa_sigaction != SIG_DFL) {
         call(job, signal, info, context);
     }
-    for handlers in takers().filter(|handlers| !is_calling(handlers.puppet)) {
+    for handlers in takers().filter(|handlers| !is_calling(handlers)) {
         handlers.pending.fetch_or(1 << (signal - 1), Relaxed);
-        handlers.puppet.switch_with_care();
+        handlers.careful.set(true);
     }
     // It comes last, since its handler may never return.
-    if let Some(handlers) = takers().find(|handlers| is_calling(handlers.puppet)) {
+    if let Some(handlers) = takers().find(|handlers| is_calling(handlers)) {
         handlers.deliver(signal, info, context);
     }
 }
@@ -168,6 +108,59 @@ fn call(action: &sigaction, signal: c_int, info: *mut siginfo_t, context: *mut c
 }
 
 impl Handlers {
+    pub fn new(puppet: &'static str, careful: &'static Cell<bool>) -> &'static Self {
+        let actions = [const { Cell::new(None) }; SIGNALS];
+        let new =
+            Box::leak(Box::new(Self { puppet, careful, actions, pending: 0.into(), next: None }));
+        let _ = FIRST.fetch_update(Release, Acquire, |first| {
+            // SAFETY: null, or a list that lives for ever.
+            new.next = unsafe { first.as_ref() };
+            Some(new)
+        });
+        new
+    }
+
+    /// `sigaction` for the puppet: sets a `new` action, and gives the one before. None for a signal
+    /// that no puppet can have to itself, such as SIGCHLD, on whose action the kernel itself acts.
+    pub fn exchange(&self, signal: c_int, new: Option<sigaction>) -> Option<sigaction> {
+        // SAFETY: an all-zero action is a valid place for the answer.
+        let now = unsafe {
+            let mut now: sigaction = std::mem::zeroed();
+            (libc::sigaction(signal, ptr::null(), &mut now) == 0).then_some(now)
+        };
+        let now =
+            now.filter(|_| ![libc::SIGKILL, libc::SIGSTOP, libc::SIGCHLD].contains(&signal))?;
+        let job = *JOB[signal as usize - 1].get_or_init(|| now);
+        let old = self.action(signal).unwrap_or(job);
+        if let Some(new) = new {
+            let before = mask(libc::SIG_BLOCK, signal);
+            let is_own = ![SIG_DFL, job.sa_sigaction].contains(&new.sa_sigaction);
+            self.set(signal, is_own.then_some(new));
+            // SAFETY: the mask that this thread had.
+            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut()) };
+        }
+        Some(old)
+    }
+
+    /// The puppet is about to set the interval timer with this number.
+    pub fn claim_timer(&'static self, timer: c_int) -> Outcome {
+        let Some(owner) = TIMER_OWNERS.get(timer as usize) else { return Ok(()) };
+        // SAFETY: null or handlers that live for ever; and a valid place for the timer's plain numbers.
+        let (other, left) = unsafe {
+            let mut value: libc::itimerval = std::mem::zeroed();
+            libc::syscall(libc::SYS_getitimer, timer, &mut value);
+            (owner.load(Relaxed).as_ref(), value.it_value.tv_sec + value.it_value.tv_usec)
+        };
+        if let Some(other) = other.filter(|other| !ptr::eq(*other, self) && left > 0) {
+            bail!(
+                "it sets a timer while that of puppet `{}` is running, and a process has only one; put them in different groups",
+                other.puppet
+            );
+        }
+        owner.store(ptr::from_ref(self).cast_mut(), Relaxed);
+        Ok(())
+    }
+
     fn action(&self, signal: c_int) -> Option<sigaction> {
         self.actions[signal as usize - 1].get()
     }
@@ -217,7 +210,7 @@ impl Handlers {
     /// At the end of a run: stops its timers, and takes its handlers away.
     pub fn clear(&self) {
         for (timer, owner) in TIMER_OWNERS.iter().enumerate() {
-            let own = ptr::from_ref(self.puppet).cast_mut();
+            let own = ptr::from_ref(self).cast_mut();
             if owner.compare_exchange(own, null_mut(), Relaxed, Relaxed).is_ok() {
                 // SAFETY: all zeros is a timer that has stopped.
                 unsafe {

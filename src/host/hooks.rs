@@ -1,10 +1,9 @@
 //! What the build puts in place of some C library calls inside puppets and steps.
 
-use super::crash;
 use super::puppet::{Event, Puppet, fail_puppet};
 use super::redirect::Change;
 use crate::failure::Failure;
-use crate::{fatal, output, status};
+use crate::{fatal, output, signals, status};
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 /// `exit`, which ends only the puppet.
@@ -12,7 +11,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 extern "C" fn henson_exit(code: c_int) -> ! {
     match Puppet::current() {
         // SAFETY: a child that the puppet has forked has nothing of the job's to clean up.
-        _ if crash::is_forked_child() => unsafe {
+        _ if signals::is_forked_child() => unsafe {
             output::flush();
             libc::_exit(code)
         },
@@ -51,9 +50,35 @@ extern "C" fn henson_will_change(what: Change) {
         puppet.process().redirect.as_ref().is_some_and(|redirect| redirect.follows(what))
     };
     if let Some(puppet) =
-        Puppet::current().filter(|puppet| !has(puppet) && !crash::is_forked_child())
+        Puppet::current().filter(|puppet| !has(puppet) && !signals::is_forked_child())
     {
         puppet.suspend(Event::WillChange(what));
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_sigaction(
+    signal: c_int,
+    new: *const libc::sigaction,
+    old: *mut libc::sigaction,
+) -> c_int {
+    // SAFETY: the contract of `sigaction`.
+    unsafe {
+        let exchange =
+            |puppet: &'static Puppet| puppet.own_handlers().exchange(signal, new.as_ref().copied());
+        match Puppet::calling().and_then(exchange) {
+            Some(before) => old.as_mut().map_or(0, |old| (*old = before, 0).1),
+            None => libc::sigaction(signal, new, old),
+        }
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn henson_will_set_timer(timer: c_int) {
+    if let Some(Err(failure)) =
+        Puppet::calling().map(|puppet| puppet.own_handlers().claim_timer(timer))
+    {
+        fail_puppet(failure);
     }
 }
 

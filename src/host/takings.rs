@@ -1,5 +1,6 @@
 //! The calls by which a puppet's glue reports what it takes and gives back.
 
+use super::file_streams::Finish;
 use super::leftovers::{self, Thing};
 use super::puppet::Puppet;
 use crate::store::lease;
@@ -76,4 +77,17 @@ extern "C" fn henson_descriptor_closing(descriptor: c_int) {
 #[unsafe(no_mangle)]
 extern "C" fn henson_thread_starting() {
     Puppet::calling().into_iter().for_each(|puppet| puppet.leftovers.entangle());
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_thread_started(thread: libc::pthread_t) {
+    // SAFETY: the glue passes a thread that has just been made, or is about to be detached.
+    Puppet::calling().inspect(|puppet| unsafe { puppet.threads.add(thread) });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_file_stream_made(buffer: *const usize, finish: Finish) {
+    // SAFETY: the glue passes an object with virtual functions that it has just constructed.
+    let table = unsafe { *buffer };
+    Puppet::calling().inspect(|puppet| puppet.file_streams.add(buffer as usize, table, finish));
 }

@@ -30,7 +30,7 @@ pub(super) fn prepare() {
 }
 
 pub(super) extern "C" fn terminated(signal: c_int, _: &libc::siginfo_t, _: *mut c_void) {
-    if super::crash::is_forked_child() {
+    if crate::signals::is_forked_child() {
         return crate::signals::raise_by_default(signal);
     }
     // A launcher and the batch system may both send it, so only the time tells a late one.

@@ -1,6 +1,5 @@
 //! The threads that a puppet starts. A process's end would end them, and a fresh start cannot.
 
-use super::puppet::Puppet;
 use crate::failure::{Outcome, bail};
 use crate::sync::lock;
 use std::sync::Mutex;
@@ -18,23 +17,24 @@ fn is_running(clock: &libc::clockid_t) -> bool {
     unsafe { libc::clock_gettime(*clock, &mut time) == 0 }
 }
 
-#[unsafe(no_mangle)]
-unsafe extern "C" fn henson_thread_started(thread: libc::pthread_t) {
-    let (Some(puppet), mut clock) = (Puppet::calling(), 0) else { return };
-    // SAFETY: the glue passes a thread that has just been made, or is about to be detached.
-    if unsafe { libc::pthread_getcpuclockid(thread, &mut clock) } == 0 {
-        let clocks = &mut *lock(&puppet.threads.0);
-        if clocks.len() == clocks.capacity() {
-            clocks.retain(is_running);
-            clocks.reserve(clocks.len());
-        }
-        clocks.push(clock);
-    }
-}
-
 impl Threads {
     pub const fn new() -> Self {
         Self(Mutex::new(Vec::new()))
+    }
+
+    /// # Safety
+    /// `thread` has just been made, or is about to be detached.
+    pub unsafe fn add(&self, thread: libc::pthread_t) {
+        let mut clock = 0;
+        // SAFETY: the caller's promise, and a valid place for the answer.
+        if unsafe { libc::pthread_getcpuclockid(thread, &mut clock) } == 0 {
+            let clocks = &mut *lock(&self.0);
+            if clocks.len() == clocks.capacity() {
+                clocks.retain(is_running);
+                clocks.reserve(clocks.len());
+            }
+            clocks.push(clock);
+        }
     }
 
     /// Fails unless all have ended.

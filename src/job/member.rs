@@ -1,20 +1,21 @@
 //! The process of one rank of an isolated item, from its fork to its end.
 
 use super::options::{self, Request};
+use super::statements::{on_large_stack, prepare};
 use super::workflow::Workflow;
 use crate::bytes::Reader;
 use crate::farm::isolated::{Context, obey};
 use crate::farm::placement;
-use crate::process::{Born, parent};
+use crate::process::{Forked, parent};
 use crate::status::{self, PLACE, Place};
 use crate::{comm, exec, fatal, output, trace};
 use std::os::fd::IntoRawFd;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub(super) fn main(workflow: &'static Workflow, born: Born) -> ! {
-    parent::connect(born.channel);
+pub(super) fn main(workflow: &'static Workflow, forked: Forked) -> ! {
+    parent::connect(forked.channel);
     fatal::RECORD.get_or_init(|| parent::tell_cause);
-    let order = &mut Reader::new(&born.order, None);
+    let order = &mut Reader::new(&forked.order, None);
     let Context { task, width, has_arrays, group, rank, level, threads, started, trace } =
         Context::take(order);
     let Ok(Request::Run(options)) = options::parse(workflow, lexopt::Parser::from_env()) else {
@@ -25,7 +26,7 @@ pub(super) fn main(workflow: &'static Workflow, born: Born) -> ! {
     status::LEVEL.store(level, Relaxed);
     status::resume_from(started);
 
-    let mut extras = born.extras.into_iter();
+    let mut extras = forked.extras.into_iter();
     let arrays = has_arrays.then(|| extras.next()).flatten();
     if let Some(socket) = extras.next() {
         // SAFETY: this process has one thread.
@@ -40,9 +41,9 @@ pub(super) fn main(workflow: &'static Workflow, born: Born) -> ! {
     }
     output::buffer_by_line();
     exec::pool::configure(threads, 0);
-    super::prepare(workflow, options);
+    prepare(workflow, options);
 
-    let has_succeeded = super::on_large_stack(|| Ok(obey(task, order, arrays)))
+    let has_succeeded = on_large_stack(|| Ok(obey(task, order, arrays)))
         .unwrap_or_else(|failure| fatal::die(format_args!("{failure}")));
     if !output::flush() {
         fatal::die(format_args!("cannot write to standard output"));

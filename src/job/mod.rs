@@ -3,29 +3,24 @@
 mod layout;
 mod member;
 mod options;
+mod statements;
 pub(crate) mod times;
 mod tracing;
 pub(crate) mod workflow;
 
-use crate::exec::unwind::ending_the_job;
 use crate::failure::{Failure, Outcome};
 use crate::farm::{self, placement};
-use crate::host::puppet::{SHARED_NAMES, TIMED};
-use crate::host::{control, crash};
+use crate::host::control;
 use crate::process::zygote;
-use crate::stack::{self, GuardedStack};
 use crate::status::{self, PLACE, Place, TERMINATING};
-use crate::store::Names;
-use crate::{comm, exec, fatal, files, journal, launcher, log, meter, ops, output, params, trace};
+use crate::{comm, exec, fatal, journal, launcher, log, meter, ops, output, trace};
 use options::{Options, Request};
+use statements::{end_with, on_large_stack, prepare};
 use std::process::ExitCode;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock};
 use workflow::{Group, Workflow};
 
 const USAGE: u8 = 2;
-
-static RUNNING: OnceLock<&Workflow> = OnceLock::new();
 
 /// Runs `workflow` as the command line says.
 pub fn main(workflow: &'static Workflow) -> ExitCode {
@@ -35,7 +30,7 @@ pub fn main(workflow: &'static Workflow) -> ExitCode {
         launcher::nested::identify();
     }
     if workflow.has_children() {
-        zygote::start(launcher::socket(), &|born| member::main(workflow, born));
+        zygote::start(launcher::socket(), &|forked| member::main(workflow, forked));
     }
     launcher::note();
     let (rank, size) = comm::start(workflow.wants_mpi_threads());
@@ -201,49 +196,6 @@ fn run(
         return status::TERMINATED as u8;
     }
     0
-}
-
-/// Makes this process ready for statements, as a rank or as a member.
-fn prepare(workflow: &'static Workflow, options: Options) {
-    if let Some(journal) = options.journal.as_deref() {
-        files::start(options.trace.as_deref().into_iter().chain([journal]));
-    }
-    params::install(workflow.params, options.params);
-    ops::step::FLUSH.get_or_init(|| workflow.flush_steps);
-    farm::failed::KEEP_GOING.store(options.keep_going, Relaxed);
-    farm::items::IS_ELABORATE.fetch_or(options.keep_going, Relaxed);
-    SHARED_NAMES.store(Box::leak(Box::new(Names::new(workflow.slots))), Relaxed);
-    TIMED.store(options.show_times || workflow.times_puppets, Relaxed);
-    RUNNING.get_or_init(|| workflow);
-    log::FORESEEN.get_or_init(|| {
-        |failure| {
-            let failure = failure.clone();
-            fatal::end_soon(move || end_with(&failure));
-        }
-    });
-    ops::step::keep_panics_quiet();
-    crash::install_handlers(workflow.puppets, workflow.has_children());
-}
-
-/// Steps get as much stack on the main thread as on a worker, so where they run makes no difference.
-fn on_large_stack<T>(run: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
-    GuardedStack::new(stack::default_size())
-        .and_then(|stack| corosensei::on_stack(stack, || ending_the_job(run)))
-}
-
-/// Ends the job with a failure that nothing has caught.
-fn end_with(failure: &Failure) -> ! {
-    // Two threads may come with the same failure, and the second waits here for the end.
-    static FIRST: Mutex<()> = Mutex::new(());
-    let _first = FIRST.lock();
-    journal::summarize();
-    fatal::report(failure);
-    // A step that is still running may hold a file's lock for good.
-    crate::signals::set_alarm(60, libc::SIG_DFL);
-    // Suspended puppets are left as they are: their destructors might wait for other ranks.
-    RUNNING.get().iter().flat_map(|workflow| workflow.puppets).for_each(|puppet| puppet.flush());
-    ops::step::flush();
-    fatal::abort(1)
 }
 
 fn run_rank(workflow: &Workflow, group: Option<&Group>) -> Outcome {

@@ -5,12 +5,14 @@
 //! zygote also outlives its rank by a moment, in which it ends all that is left.
 
 mod child;
+mod forked;
 pub(crate) mod parent;
 pub(crate) mod socket;
 pub(crate) mod tree;
 pub(crate) mod zygote;
 
-pub(crate) use child::{Born, Child, Setup, describe, open_folder};
+pub(crate) use child::{Child, Setup, describe, open_folder};
+pub(crate) use forked::Forked;
 
 use std::time::Duration;
 

@@ -4,7 +4,7 @@
 //! control socket, on which the zygote sends the child's wait status. Closing it kills the child.
 //! The rank also holds a socket on which it passes on signals, and whose end is the job's end.
 
-use super::{GRACE, Kind, child, socket, tree};
+use super::{GRACE, Kind, forked, socket, tree};
 use libc::pid_t;
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd, RawFd};
@@ -22,7 +22,7 @@ static REQUESTS: OnceLock<io::Result<UnixDatagram>> = OnceLock::new();
 static SIGNALS: AtomicI32 = AtomicI32::new(-1);
 
 /// Forks the zygote, which closes `private` and runs `member` in each child of that kind.
-pub(crate) fn start(private: Option<RawFd>, member: &dyn Fn(child::Born)) {
+pub(crate) fn start(private: Option<RawFd>, member: &dyn Fn(forked::Forked)) {
     let made = UnixDatagram::pair().and_then(|pair| Ok((pair, UnixStream::pair()?)));
     let ((sender, requests), (own, rank)) = match made {
         Ok(sockets) => sockets,
@@ -116,7 +116,7 @@ impl Zygote {
         }
     }
 
-    fn serve(mut self, member: &dyn Fn(child::Born)) -> ! {
+    fn serve(mut self, member: &dyn Fn(forked::Forked)) -> ! {
         loop {
             let own = [self.endings.as_raw_fd(), self.rank.as_raw_fd(), self.requests.as_raw_fd()];
             let watched = |child: &Running| (!child.is_killed).then_some(child.control.as_raw_fd());
@@ -143,7 +143,7 @@ impl Zygote {
                 let (mask, group) =
                     (self.mask, if kind == Kind::Launcher { 0 } else { self.group });
                 drop(self);
-                child::begin(kind, descriptors, group, &mask, member);
+                forked::begin(kind, descriptors, group, &mask, member);
             }
         }
     }

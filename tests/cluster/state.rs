@@ -136,3 +136,15 @@ fn shared_state_keeps_its_order_and_a_set_up_holds_everywhere() {
     }
     assert_eq!(schedule.matches("items in parallel, on any rank").count(), 4, "{schedule}");
 }
+
+#[test]
+fn steps_that_open_and_close_one_unit_take_turns_on_any_rank() {
+    let source = "subroutine case(i)\n character(9) name\n write (name, '(a,i0)') 'out', i\n \
+        open (10, file=name)\n call nap()\n write (10, '(i0)') i\n close (10)\nend";
+    let workflow = "global case(i: i32) = ./case.f90 ./steps.c\nrun:\n fan i in 0..10:\n  case(i)";
+    let case = Case::new(&[("case.f90", source), ("steps.c", &c(C)), ("w.hwl", workflow)]);
+    let program = case.build("w.hwl", Mpi::Mpich);
+    assert!(program.run("--explain").stdout.contains("items in parallel, on any rank"));
+    program.on(2, "--threads 4").succeeds();
+    case.shell("cat out? | xargs; ls fort.*").wrote("0 1 2 3 4 5 6 7 8 9");
+}

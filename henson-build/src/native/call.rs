@@ -8,7 +8,7 @@ use henson_core::types::{Effect, Scalar, Type};
 
 impl Callee<'_> {
     /// The C function through which generated code calls the routine. The inputs at `copied` are passed as copies.
-    pub fn glue(&self, step: &Step, copied: &[usize]) -> String {
+    pub fn glue(&self, step: &Step, copied: &[usize], locks_units: bool) -> String {
         let (mut ours, mut theirs, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
         let (mut before, mut after, mut lengths) = (String::new(), String::new(), Vec::new());
         for (index, parameter) in step.signature.params.iter().enumerate() {
@@ -101,8 +101,9 @@ impl Callee<'_> {
             (String::new(), call, "")
         };
         let format = if step.effect() == Effect::Global { "" } else { "OWN_FORMAT " };
+        let units = if locks_units { "OWN_UNITS " } else { "" };
         format!(
-            "C_LINKAGE {own} {entry}_own({}) __asm__(\"{}\");\nC_LINKAGE {returned} {entry}({}) {{\n  CLEAR_ERRNO {format}{keep}{before}\n  CATCHING(henson_step_threw, {call})\n  {after}{give}\n}}\n",
+            "C_LINKAGE {own} {entry}_own({}) __asm__(\"{}\");\nC_LINKAGE {returned} {entry}({}) {{\n  {units}CLEAR_ERRNO {format}{keep}{before}\n  CATCHING(henson_step_threw, {call})\n  {after}{give}\n}}\n",
             or_void(theirs.join(", ")),
             self.symbol,
             or_void(ours.join(", ")),

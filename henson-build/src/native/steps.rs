@@ -3,7 +3,7 @@
 use super::clusters::{self, Cluster, Joined};
 use super::elf::Symbols;
 use super::inputs::Analysis;
-use super::purity::{Code, Rules};
+use super::purity::{Code, Rules, UNITS, closes_its_units};
 use super::seal::{self, Content, Parts, Unit};
 use super::signature::Callee;
 use super::texts::takes_a_line;
@@ -171,7 +171,9 @@ fn examine(
                 });
             let callee = Callee { symbol, abi, described, by_value, intents };
             errors.extend(callee.check(step).err().map(|error| *error));
-            glue += &callee.glue(step, &analysis.unsafe_inputs(step, &callee));
+            let calls = code.calls(symbol);
+            let locks_units = closes_its_units(&calls) && !step.trust;
+            glue += &callee.glue(step, &analysis.unsafe_inputs(step, &callee), locks_units);
 
             let StepState { parts, is_bound_to_thread, sets_up } =
                 match step.effect() == Effect::Global || step.trust {
@@ -181,7 +183,7 @@ fn examine(
             let mut content = Content {
                 name: step.name.value.clone(),
                 digest: code.digest(symbol, library_digest),
-                calls: code.calls(symbol),
+                calls,
                 has_libraries: !cluster.settings.libraries.is_empty(),
                 uses_mpi: code.reaches_mpi(symbol, library_has_mpi),
                 state: parts,
@@ -204,6 +206,12 @@ fn examine(
                         .map(|fault| fault.at(effect.span, &step.name.value, effect.value.name())),
                 );
             }
+        }
+    }
+    // A step that closes the units which it opens needs only its lock, unless another leaves one open.
+    if !contents.iter().any(|step| step.state.get(UNITS) == Some(&true)) {
+        for step in contents.iter_mut().filter(|step| closes_its_units(&step.calls)) {
+            step.state.remove(UNITS);
         }
     }
     unless_any(errors).map(|()| (glue, contents))

@@ -9,7 +9,7 @@ pub(super) use inside::fail_puppet;
 use super::arguments::Arguments;
 use super::file_streams::FileStreams;
 use super::floating::Environment;
-use super::handlers::Handlers;
+use super::handlers::{self, Handlers};
 use super::image::Image;
 use super::leftovers::Leftovers;
 use super::options::Options;
@@ -142,7 +142,7 @@ static STEPS_SET_FLOATING: AtomicBool = AtomicBool::new(false);
 /// From now on, gives every puppet floating-point modes of its own.
 pub(crate) fn keep_floating_apart() {
     STEPS_SET_FLOATING.store(true, Relaxed);
-    ALL.get().into_iter().copied().flatten().for_each(|puppet| puppet.switch_with_care());
+    ALL.get().into_iter().copied().flatten().for_each(|puppet| puppet.careful.set(true));
 }
 
 pub(crate) static TIMED: AtomicBool = AtomicBool::new(false);
@@ -274,8 +274,10 @@ impl Puppet {
         self.process().spent += time;
     }
 
-    pub(super) fn switch_with_care(&self) {
-        self.careful.set(true);
+    /// Its signal handlers, which are made at the first call.
+    pub(super) fn own_handlers(&'static self) -> &'static Handlers {
+        handlers::CALLING.get_or_init(|| || Self::calling()?.handlers.get().copied());
+        self.handlers.get_or_init(|| Handlers::new(self.name(), &self.careful))
     }
 
     /// How often its static data has been set to its first values.

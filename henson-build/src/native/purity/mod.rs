@@ -3,6 +3,8 @@
 mod facts;
 mod state;
 
+pub use state::{UNITS, closes_its_units};
+
 use super::dwarf::DebugInfo;
 use super::elf::{self, Elf, demangled};
 use super::imports::{self, Impurity};

@@ -5,6 +5,7 @@ use crate::toolchain::libraries::Library;
 use henson_core::StepState;
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 /// Calls that change what every later step, command and thread must find.
 const SETS_UP: &str = "chdir fchdir setenv putenv unsetenv clearenv umask setlocale \
@@ -15,6 +16,13 @@ const SETS_UP_PREFIXES: [&str; 3] =
 /// The inline functions that change a stream's format, which leave only their names, for the debugger.
 const SETS_FORMAT: [&str; 4] =
     ["8ios_base9precisionEl", "8ios_base4setfE", "8ios_base5flagsESt", "4fillEc"];
+
+pub const UNITS: &str = "Fortran's units";
+
+/// Whether a step with these `calls` both opens and closes Fortran's units.
+pub fn closes_its_units(calls: &BTreeSet<String>) -> bool {
+    calls.contains("_gfortran_st_open") && calls.contains("_gfortran_st_close")
+}
 
 impl<'a> Code<'a> {
     /// What `entry` uses. Any unknown call may use the state of `libraries`. A trusted step is taken to
@@ -69,8 +77,8 @@ impl<'a> Code<'a> {
         // Object code does not show which unit a statement uses, and two threads may open the same one.
         if calls_any(&|call| call.starts_with("_gfortran_st_")) {
             state.parts.insert(
-                "Fortran's units".into(),
-                calls_one("gfortran_st_open") && !calls_one("gfortran_st_close"),
+                UNITS.into(),
+                calls.contains("_gfortran_st_open") && !closes_its_units(&calls),
             );
         }
         if uses_cout.into_inner() && self.may_set_format() {

@@ -1,0 +1,58 @@
+//! What a process needs before and around its statements, whether it is a rank or a member.
+
+use super::options::Options;
+use super::workflow::Workflow;
+use crate::exec::unwind::ending_the_job;
+use crate::failure::{Failure, Outcome};
+use crate::host::crash;
+use crate::host::puppet::{SHARED_NAMES, TIMED};
+use crate::stack::{self, GuardedStack};
+use crate::store::Names;
+use crate::{farm, fatal, files, journal, log, ops, params};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, OnceLock};
+
+static RUNNING: OnceLock<&Workflow> = OnceLock::new();
+
+/// Makes this process ready for statements.
+pub(super) fn prepare(workflow: &'static Workflow, options: Options) {
+    if let Some(journal) = options.journal.as_deref() {
+        files::start(options.trace.as_deref().into_iter().chain([journal]));
+    }
+    params::install(workflow.params, options.params);
+    ops::step::FLUSH.get_or_init(|| workflow.flush_steps);
+    farm::failed::KEEP_GOING.store(options.keep_going, Relaxed);
+    farm::items::IS_ELABORATE.fetch_or(options.keep_going, Relaxed);
+    SHARED_NAMES.store(Box::leak(Box::new(Names::new(workflow.slots))), Relaxed);
+    TIMED.store(options.show_times || workflow.times_puppets, Relaxed);
+    RUNNING.get_or_init(|| workflow);
+    log::FORESEEN.get_or_init(|| {
+        |failure| {
+            let failure = failure.clone();
+            fatal::end_soon(move || end_with(&failure));
+        }
+    });
+    ops::step::keep_panics_quiet();
+    crash::install_handlers(workflow.puppets, workflow.has_children());
+}
+
+/// Steps get as much stack on the main thread as on a worker, so where they run makes no difference.
+pub(super) fn on_large_stack<T>(run: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    GuardedStack::new(stack::default_size())
+        .and_then(|stack| corosensei::on_stack(stack, || ending_the_job(run)))
+}
+
+/// Ends the job with a failure that nothing has caught.
+pub(super) fn end_with(failure: &Failure) -> ! {
+    // Two threads may come with the same failure, and the second waits here for the end.
+    static FIRST: Mutex<()> = Mutex::new(());
+    let _first = FIRST.lock();
+    journal::summarize();
+    fatal::report(failure);
+    // A step that is still running may hold a file's lock for good.
+    crate::signals::set_alarm(60, libc::SIG_DFL);
+    // Suspended puppets are left as they are: their destructors might wait for other ranks.
+    RUNNING.get().iter().flat_map(|workflow| workflow.puppets).for_each(|puppet| puppet.flush());
+    ops::step::flush();
+    fatal::abort(1)
+}
