@@ -25,6 +25,11 @@ pub(super) fn prepare(workflow: &'static Workflow, options: Options) {
     farm::items::IS_ELABORATE.fetch_or(options.keep_going, Relaxed);
     SHARED_NAMES.store(Box::leak(Box::new(Names::new(workflow.slots))), Relaxed);
     TIMED.store(options.show_times || workflow.times_puppets, Relaxed);
+    #[cfg(feature = "mpi")]
+    crate::comm::instance::buffer::HAS_ONE_USER.store(
+        workflow.puppets.iter().filter(|puppet| puppet.attaches_buffer()).count() == 1,
+        Relaxed,
+    );
     RUNNING.get_or_init(|| workflow);
     log::FORESEEN.get_or_init(|| {
         |failure| {

@@ -88,7 +88,11 @@ fn ranks_start_puppets_apart_and_often() {
         for how in ["first", "copy", "order", "share", "overlap"] {
             assert_eq!(program.on(2, &format!("how={how}")).succeeds().lines("2"), ["2"]);
         }
-        program.on(2, "how=fail").fails("Dims_create");
+        // MPICH's launcher may drop what a rank prints just before MPI ends the job.
+        let (launcher, name) = (mpi.launcher(2).join(" "), &program.name);
+        let job = format!("timeout 60 {launcher} sh -c '{name} how=fail 2>>errors'");
+        case.shell(&format!("{job}; code=$?; cat errors >&2; rm errors; exit $code"))
+            .fails("Dims_create");
     }
 }
 

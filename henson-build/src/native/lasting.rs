@@ -53,7 +53,7 @@ pub fn leaves_nothing(symbol: &str) -> bool {
     }
 }
 
-/// Whether the shared library at `path` has variables, other than the compilers' own.
+/// Whether the shared library at `path` has variables, other than the compilers' and MPI's.
 pub fn has_variables(path: &Path) -> bool {
     const GENERATED: &str =
         "completed. __dso_handle DW.ref. _ZStL8__ioinit _ZGV __vtab_ __def_init_";
@@ -64,7 +64,9 @@ pub fn has_variables(path: &Path) -> bool {
         let (section, name) = (section.and_then(|section| section.name().ok()), symbol.name());
         symbol.size() > 0
             && matches!(section, Some(".data" | ".bss" | ".tdata" | ".tbss"))
-            && name.is_ok_and(|name| !GENERATED.split(' ').any(|part| name.contains(part)))
+            && name.is_ok_and(|name| {
+                !is_mpi(name) && !GENERATED.split(' ').any(|part| name.contains(part))
+            })
     })
 }
 

@@ -12,6 +12,7 @@ const SENDS: u32 = 2;
 const INITIALISES: u32 = 4;
 const THREADS: u32 = 8;
 const LIBRARIES: u32 = 16;
+const BUFFERS: u32 = 32;
 const RUNS_TO_END: u32 = 32;
 
 /// The bits for the program `object`, which has `symbols` and is linked as `settings` say.
@@ -50,6 +51,7 @@ pub fn of(object: &Path, symbols: &Symbols, settings: &Settings, is_static: bool
         (INITIALISES, is_opaque || initialises || imports(symbols, &["session_init"])),
         (THREADS, may_ask_for_multiple),
         (LIBRARIES, has_libraries),
+        (BUFFERS, is_opaque || imports(symbols, &["buffer_attach"])),
         (RUNS_TO_END, !yields),
     ];
     bits.into_iter().filter(|bit| bit.1).map(|bit| bit.0).sum()

@@ -37,6 +37,7 @@ fn describe(form: &Form) -> Value {
             json!({ "type": "integer", "minimum": range.start(), "maximum": range.end() })
         }
         Form::Milliseconds => json!({ "type": "number", "minimum": 0 }),
+        Form::Seconds => json!({ "type": "number", "minimum": 0.001, "exclusiveMaximum": 1e9 }),
         Form::Word(words) => json!({ "enum": words }),
         Form::List(item) => {
             json!({ "anyOf": [{ "type": "array", "items": describe(item) }, describe(item)] })

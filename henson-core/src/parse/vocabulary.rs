@@ -21,6 +21,8 @@ pub enum Form {
     Number,
     Integer(RangeInclusive<i64>),
     Milliseconds,
+    /// A time limit as a number.
+    Seconds,
     Word(&'static [&'static str]),
     /// A list, or one item by itself.
     List(&'static Form),
@@ -93,7 +95,7 @@ pub const LAUNCH: &[Key] = &[
     key("stdout", Text, "A file for standard output. It may hold $names."),
     key("stderr", Text, "A file for standard error. It may hold $names."),
     key("stdin", Text, "A file for standard input. It may hold $names."),
-    key("timeout", Either(&[Text, Number]), "The longest that one run may take, such as \"10m\"."),
+    key("timeout", Either(&[Text, Seconds]), "The longest that one run may take, such as \"10m\"."),
 ];
 
 pub const OWN_BUILD: Keys = &[&[

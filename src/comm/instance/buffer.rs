@@ -4,6 +4,7 @@ use crate::sync::lock;
 use mpi::ffi;
 use std::ffi::c_int;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// The most bytes that `MPI_Buffer_attach` takes. Pages that no message reaches cost nothing.
 const LARGEST: usize = (1 << 31) - (1 << 16);
@@ -19,6 +20,9 @@ struct Shared {
 
 static SHARED: Mutex<Shared> = Mutex::new(Shared { mapping: (0, 0), users: Vec::new() });
 
+/// Only one puppet may attach a buffer, so that can have the size that it asks for.
+pub(crate) static HAS_ONE_USER: AtomicBool = AtomicBool::new(false);
+
 /// Attaches `own` for the instance `owner`. `real` is the program's call, with any buffer.
 pub(crate) fn attach(owner: usize, own: Buffer, real: impl FnOnce(Buffer) -> c_int) -> c_int {
     let mut shared = lock(&SHARED);
@@ -32,7 +36,10 @@ pub(crate) fn attach(owner: usize, own: Buffer, real: impl FnOnce(Buffer) -> c_i
         if shared.mapping.1 < own.1.max(1) {
             shared.mapping = map(own.1).unwrap_or(shared.mapping);
         }
-        error = real(if shared.mapping.1 < own.1 { own } else { shared.mapping });
+        // `MPI_BUFFER_AUTOMATIC` is no address, and has no size.
+        let is_exact = HAS_ONE_USER.load(Relaxed) && (4096..isize::MAX as usize).contains(&own.0);
+        let size = if is_exact { own.1 } else { shared.mapping.1 };
+        error = real(if shared.mapping.1 < own.1 { own } else { (shared.mapping.0, size) });
     }
     if error == 0 {
         shared.users.push((owner, own));

@@ -33,6 +33,19 @@ pub(super) fn empty() {
     all.into_iter().for_each(free);
 }
 
+/// Whether freeing `communicator` makes MPI report a message that nobody has received, as MPICH
+/// does since it has had MPI 4.1. The context is then not used again.
+pub(crate) fn will_be_reported(communicator: Handle) -> bool {
+    let probe = || {
+        library::probe(communicator.raw(), constant!(RSMPI_ANY_SOURCE), constant!(RSMPI_ANY_TAG))
+    };
+    library::unwrapped(|| {
+        mpi::environment::version() >= (4, 1)
+            && mpi::environment::threading_support() != mpi::Threading::Multiple
+            && probe().is_some()
+    })
+}
+
 /// Discards the messages that have arrived, unless a request that is left may still receive them.
 pub(crate) fn discard_messages(communicator: Handle) {
     if requests::are_on(communicator) {

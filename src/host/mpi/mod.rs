@@ -323,6 +323,7 @@ fn free(call: &Invocation, kind: Kind, may_be_late: bool, instance: &Instance) -
     }
     activity::note_freeing(handle);
     match instance.may_leave_messages() {
+        Some(_) if quarantine::will_be_reported(handle) => {}
         Some(true) if may_be_late => {
             quarantine::admit(handle);
             return call.answer(0, constant!(RSMPI_COMM_NULL));

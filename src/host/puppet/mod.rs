@@ -241,6 +241,11 @@ impl Puppet {
         }
     }
 
+    #[cfg(feature = "mpi")]
+    pub(crate) fn attaches_buffer(&self) -> bool {
+        self.program().is_some_and(|program| program.mpi.has(MpiUse::BUFFERS))
+    }
+
     pub(crate) fn wants_mpi_threads(&self) -> bool {
         self.program().is_some_and(|program| program.mpi.has(MpiUse::THREADS))
     }
