@@ -12,9 +12,10 @@ pub fn build(
 ) -> Option<String> {
     original.map(Path::display).map(|folder| {
         bench.must(&format!("mkdir -p original && cp {script}.hwl original && ln -sfn '{folder}/tools' original/tools"));
+        let headers = format!("-I\"$(sed -n 's/^CMAKE_HOME_DIRECTORY:INTERNAL=//p' '{folder}/CMakeCache.txt')/include\"");
         for puppet in puppets {
             let library = format!("-Wl,--whole-archive '{folder}/libhenson.a' -Wl,--no-whole-archive -lstdc++");
-            bench.must(&format!("mpicc.mpich -O2 -fPIC -shared $(henson flags --cflags) {puppet}.c work.c {library} -o original/{puppet}"));
+            bench.must(&format!("mpicc.mpich -O2 -fPIC -shared {headers} {puppet}.c work.c {library} -o original/{puppet}"));
         }
         format!("'{folder}/henson-hwl' original/{script}.hwl -l off")
     })
