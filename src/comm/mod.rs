@@ -53,10 +53,10 @@ impl MpiUse {
     pub const THREADS: u32 = 8;
     /// It has shared libraries, whose state outlives its starts.
     pub const LIBRARIES: u32 = 16;
-    /// It attaches a buffer for `MPI_Bsend`.
-    pub const BUFFERS: u32 = 32;
     /// It never yields.
     pub const RUNS_TO_END: u32 = 32;
+    /// It attaches a buffer for `MPI_Bsend`.
+    pub const BUFFERS: u32 = 64;
 
     #[inline(always)]
     pub fn has(self, bit: u32) -> bool {

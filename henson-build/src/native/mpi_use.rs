@@ -12,8 +12,8 @@ const SENDS: u32 = 2;
 const INITIALISES: u32 = 4;
 const THREADS: u32 = 8;
 const LIBRARIES: u32 = 16;
-const BUFFERS: u32 = 32;
 const RUNS_TO_END: u32 = 32;
+const BUFFERS: u32 = 64;
 
 /// The bits for the program `object`, which has `symbols` and is linked as `settings` say.
 pub fn of(object: &Path, symbols: &Symbols, settings: &Settings, is_static: bool) -> u32 {
