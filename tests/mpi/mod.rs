@@ -88,11 +88,9 @@ fn ranks_start_puppets_apart_and_often() {
         for how in ["first", "copy", "order", "share", "overlap"] {
             assert_eq!(program.on(2, &format!("how={how}")).succeeds().lines("2"), ["2"]);
         }
-        // MPICH's launcher may drop what a rank prints just before MPI ends the job.
-        let (launcher, name) = (mpi.launcher(2).join(" "), &program.name);
-        let job = format!("timeout 60 {launcher} sh -c '{name} how=fail 2>>errors'");
-        case.shell(&format!("{job}; code=$?; cat errors >&2; rm errors; exit $code"))
-            .fails("Dims_create");
+        // Both launchers may lose MPI's own message, so only the job's end is certain.
+        let failed = program.on(2, "how=fail");
+        assert!(failed.code != Some(0) && failed.lines("2").is_empty(), "{failed:?}");
     }
 }
 
