@@ -229,3 +229,25 @@ fn mpi4py_at_each_start() {
     case.shell(&format!("timeout 60 {} ./w", Mpi::OpenMpi.launcher(3).join(" ")))
         .prints_sorted(&expected.concat());
 }
+
+#[test]
+fn files_open_after_a_restart_when_the_first_call_to_mpi_io_was_a_delete() {
+    let source = r#"
+        #include <mpi.h>
+        #include <stdio.h>
+        int main(int argc, char **argv) {
+            MPI_File file;
+            int mode = MPI_MODE_CREATE | MPI_MODE_RDWR;
+            MPI_Init(&argc, &argv);
+            MPI_File_delete("absent", MPI_INFO_NULL);
+            printf("opened: %d\n", MPI_File_open(MPI_COMM_WORLD, "data", mode, MPI_INFO_NULL, &file));
+            MPI_File_close(&file);
+            return MPI_Finalize();
+        }
+        "#;
+    let workflow = in_subgroup("p = ./p\n  globals = 'fresh'", "for v in 0..2:\n    p");
+    let case = Case::new(&[("p.c", source), ("w.hwl", &workflow)]);
+    for mpi in BOTH {
+        case.build("w.hwl", mpi).on(3, "").prints_sorted(&"opened: 0\n".repeat(4));
+    }
+}

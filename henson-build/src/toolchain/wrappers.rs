@@ -19,10 +19,10 @@ const MOST_ARGUMENTS: usize = 14;
 /// A function needs a wrapper if the type of a parameter has one of these in it.
 const TYPES: &str = "MPI_Comm MPI_Request* MPI_File MPI_Session* MPI_Group* MPI_Datatype* MPI_Op* \
     MPI_Info* MPI_Errhandler* _function";
-/// So do these.
+/// So do these. `MPI_File_delete` may set MPI-IO up, whose own calls must not count as a puppet's.
 const NAMES: &str = "MPI_Init MPI_Init_thread MPI_Initialized MPI_Query_thread MPI_Finalize MPI_Finalized \
     MPI_Buffer_attach MPI_Buffer_attach_c MPI_Buffer_detach MPI_Buffer_detach_c MPI_Keyval_free MPI_Comm_free_keyval \
-    MPI_Type_free_keyval MPI_Win_free_keyval MPI_Type_set_attr MPI_Type_delete_attr";
+    MPI_Type_free_keyval MPI_Win_free_keyval MPI_Type_set_attr MPI_Type_delete_attr MPI_File_delete";
 
 /// MPICH's bindings for Fortran and C++ call these in place of the standard's functions.
 const MPICH_INTERNALS: [(&str, &str); 4] = [
