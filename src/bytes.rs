@@ -1,7 +1,7 @@
 //! Values as bytes, for other ranks and for the journal. Large arrays are not copied.
 
 use crate::abi::Scalar;
-use crate::failure::{Failure, Outcome};
+use crate::diagnostics::failure::{Failure, Outcome};
 
 /// An array of this many bytes travels from and to its own memory.
 const BULK: usize = 32 << 10;
@@ -22,7 +22,7 @@ impl Writer {
 
     /// Adds a value.
     #[inline]
-    pub fn put(&mut self, value: &impl Travels) {
+    pub fn put(&mut self, value: &impl Encode) {
         value.put(self);
     }
 
@@ -66,7 +66,7 @@ impl<'a> Reader<'a> {
 
     /// The next value.
     #[inline]
-    pub fn take<T: Travels>(&mut self) -> T {
+    pub fn take<T: Encode>(&mut self) -> T {
         T::take(self)
     }
 
@@ -90,7 +90,7 @@ impl<'a> Reader<'a> {
 }
 
 /// A value that another rank, or a later run, can have.
-pub trait Travels: Sized {
+pub trait Encode: Sized {
     /// Writes it.
     fn put(&self, writer: &mut Writer);
     /// Reads it.
@@ -118,7 +118,7 @@ pub(crate) fn bytes_mut<T: Scalar>(values: &mut [T]) -> &mut [u8] {
     unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), size_of_val(values)) }
 }
 
-impl<T: Scalar> Travels for T {
+impl<T: Scalar> Encode for T {
     #[inline]
     fn put(&self, writer: &mut Writer) {
         Self::put_all(std::slice::from_ref(self), writer);
@@ -143,7 +143,7 @@ impl<T: Scalar> Travels for T {
     }
 }
 
-impl Travels for String {
+impl Encode for String {
     fn put(&self, writer: &mut Writer) {
         writer.put_bytes(self.as_bytes());
     }
@@ -153,7 +153,7 @@ impl Travels for String {
     }
 }
 
-impl<T: Travels> Travels for Vec<T> {
+impl<T: Encode> Encode for Vec<T> {
     fn put(&self, writer: &mut Writer) {
         writer.put(&self.len());
         T::put_all(self, writer);
@@ -164,7 +164,7 @@ impl<T: Travels> Travels for Vec<T> {
     }
 }
 
-impl<T: Travels> Travels for Option<T> {
+impl<T: Encode> Encode for Option<T> {
     fn put(&self, writer: &mut Writer) {
         writer.put(&self.is_some());
         self.iter().for_each(|value| value.put(writer));
@@ -175,7 +175,7 @@ impl<T: Travels> Travels for Option<T> {
     }
 }
 
-impl<T: Travels> Travels for std::ops::Range<T> {
+impl<T: Encode> Encode for std::ops::Range<T> {
     fn put(&self, writer: &mut Writer) {
         writer.put(&self.start);
         writer.put(&self.end);
@@ -186,7 +186,7 @@ impl<T: Travels> Travels for std::ops::Range<T> {
     }
 }
 
-impl Travels for u128 {
+impl Encode for u128 {
     fn put(&self, writer: &mut Writer) {
         writer.put(&(*self as u64..(*self >> 64) as u64));
     }
@@ -196,7 +196,7 @@ impl Travels for u128 {
     }
 }
 
-impl Travels for Failure {
+impl Encode for Failure {
     fn put(&self, writer: &mut Writer) {
         writer.put(&self.to_string());
         writer.put(&self.line());
@@ -208,7 +208,7 @@ impl Travels for Failure {
     }
 }
 
-impl Travels for Outcome {
+impl Encode for Outcome {
     fn put(&self, writer: &mut Writer) {
         writer.put(&self.clone().err());
     }

@@ -1,10 +1,11 @@
 //! Ends the job, once it has said who failed and where.
 
-use crate::failure::Failure;
-use crate::log::Sink;
+use crate::diagnostics::failure::Failure;
+use crate::diagnostics::status::{self, PLACE, Whereabouts};
+use crate::ordered_output::Sink;
 use crate::process::{parent, zygote};
-use crate::status::{self, PLACE, Whereabouts};
-use crate::{comm, output, signals};
+use crate::system::signals;
+use crate::{comm, output};
 use std::fmt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -10,10 +10,8 @@
 mod abi;
 mod bytes;
 mod comm;
-mod duration;
-mod environment;
+mod diagnostics;
 mod exec;
-mod failure;
 mod farm;
 mod fatal;
 mod files;
@@ -21,21 +19,17 @@ mod host;
 mod job;
 mod journal;
 mod launcher;
-mod log;
-mod meter;
-mod nodes;
 mod ops;
+mod ordered_output;
 mod output;
 mod params;
 mod process;
+mod progress;
 pub mod puppet;
-mod signals;
-mod stack;
 #[cfg(feature = "mpi")]
 mod stall;
-mod status;
 mod store;
-mod sync;
+mod system;
 mod trace;
 #[cfg(feature = "mpi")]
 mod transfer;
@@ -97,7 +91,7 @@ pub use henson_macros::include_workflow;
 /// ```
 #[macro_export]
 macro_rules! print {
-    ($($format:tt)*) => { $crate::runtime::print(::std::format_args!($($format)*)) };
+    ($($format:tt)*) => { $crate::__private::print(::std::format_args!($($format)*)) };
 }
 
 /// Like `std::println!`, but lines from steps that run side by side appear in the workflow's order.
@@ -118,7 +112,7 @@ macro_rules! println {
 /// ```
 #[macro_export]
 macro_rules! eprint {
-    ($($format:tt)*) => { $crate::runtime::eprint(::std::format_args!($($format)*)) };
+    ($($format:tt)*) => { $crate::__private::eprint(::std::format_args!($($format)*)) };
 }
 
 /// As [`println!`], to standard error.
@@ -132,32 +126,35 @@ macro_rules! eprintln {
     ($($format:tt)*) => { $crate::eprint!("{}\n", ::std::format_args!($($format)*)) };
 }
 
-/// A new static [`runtime::Site`].
+/// A new static [`__private::CostEstimate`].
 #[doc(hidden)]
 #[macro_export]
-macro_rules! site {
+macro_rules! cost_estimate {
     ($recursive:literal, $moves:literal $(, $explicit:literal)?) => {{
-        static SITE: $crate::runtime::Site = $crate::runtime::Site::new($recursive, $moves)$(.explicit($explicit))?;
-        &SITE
+        static ESTIMATE: $crate::__private::CostEstimate = $crate::__private::CostEstimate::new($recursive, $moves)$(.explicit($explicit))?;
+        &ESTIMATE
     }};
 }
 
 /// What generated code calls. It changes with the compiler, and is no stable interface.
 #[doc(hidden)]
-pub mod runtime {
+pub mod __private {
     pub use crate::abi::{Kind, Ptr};
     pub use crate::comm::Combine;
     pub use crate::comm::collective::*;
+    pub use crate::cost_estimate;
+    pub use crate::diagnostics::failure::{At, Failure, Outcome, fail};
+    pub use crate::diagnostics::nodes::{NO_ITEM, Traced, UNTRACED};
+    pub use crate::diagnostics::status::{Running, rank, size};
     pub use crate::exec::attempt::{Undo, attempt, repeatable, unrepeatable};
     pub use crate::exec::claims::Claims;
     pub use crate::exec::each::{each, each_apart, row};
     pub use crate::exec::elements::Passed;
-    pub use crate::exec::estimate::Site;
+    pub use crate::exec::estimate::CostEstimate;
     pub use crate::exec::graph::{Node, Runner, graph};
     pub use crate::exec::pipe::{Stage, Verdict, pipe};
     pub use crate::exec::var::Var;
-    pub use crate::failure::{At, Failure, Outcome, fail};
-    pub use crate::farm::cargo::{Cargo, Form};
+    pub use crate::farm::capture::{Capture, CaptureMode};
     pub use crate::farm::ensemble::{ensemble, share_items, share_value};
     pub use crate::farm::failed::Failed;
     pub use crate::farm::isolated::attempts::recoverable;
@@ -166,7 +163,7 @@ pub mod runtime {
     #[cfg(feature = "mpi")]
     pub use crate::farm::remote::{COMMAND, placed, placed_command};
     pub use crate::farm::set_up::setting_up;
-    pub use crate::farm::{Ask, Isolation, Members, Role, Task};
+    pub use crate::farm::{Isolation, Members, Role, Task, TaskOp};
     pub use crate::function_program;
     pub use crate::host::builtin::*;
     pub use crate::host::control::{agree_on_lost_arrays, end_loop};
@@ -177,16 +174,13 @@ pub mod runtime {
     pub use crate::job::main as run_workflow;
     pub use crate::job::times::{begin_pass, end_pass};
     pub use crate::job::workflow::{Group, Workflow};
-    pub use crate::log::{eprint, print};
-    pub use crate::nodes::{NO_ITEM, Traced, UNTRACED};
     pub use crate::ops::array::*;
     pub use crate::ops::command::command;
     pub use crate::ops::number::{Integer, Number, fitted, truncate};
     pub use crate::ops::step::*;
     pub use crate::ops::words::{Spaced, Start};
+    pub use crate::ordered_output::{eprint, print};
     pub use crate::params::{Param, param, table};
-    pub use crate::site;
-    pub use crate::status::{Running, rank, size};
     pub use crate::store::Slot;
     pub use crate::trace::{span, watch};
     #[cfg(feature = "mpi")]

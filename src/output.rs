@@ -1,7 +1,7 @@
 //! The job's standard streams. Its output is C's stream, so that all languages share it.
 
 use crate::process::parent::{self, Topic};
-use crate::sync::{CRASHED, lock};
+use crate::system::sync::{CRASHED, lock};
 use std::cell::Cell;
 use std::ffi::c_char;
 use std::fs::File;
@@ -61,7 +61,7 @@ pub(crate) fn write(stream: Stream, text: &[u8]) {
             text,
         );
     } else if stream == Stream::Error {
-        write_all(crate::status::STDERR.load(Relaxed), text);
+        write_all(crate::diagnostics::status::STDERR.load(Relaxed), text);
         return;
     }
     match &*lock(&WHILE_LENT) {

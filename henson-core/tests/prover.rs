@@ -7,7 +7,7 @@ use henson_core::diagnostic::Source;
 use henson_core::ir::Binary;
 use henson_core::parse::{self, Spelling};
 use henson_core::plan::timing::Shape;
-use henson_core::plan::{self, ExprKind, Form, Operation, Plan, StatementKind};
+use henson_core::plan::{self, CaptureMode, ExprKind, Operation, Plan, StatementKind};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use std::cell::Cell;
@@ -299,7 +299,7 @@ fn the_sections_that_go_with_a_batch_hold_all_that_its_items_use() {
         let StatementKind::Each(each) = last_statement(&plan) else { panic!("{body}") };
         let mut cargo = each.spread.cargo.iter().flatten();
         let array = cargo.find(|value| plan.variables[value.variable].name == "a");
-        let Some(Form::Sliced { bounds, .. }) = array.map(|array| &array.form) else {
+        let Some(CaptureMode::Sliced { bounds, .. }) = array.map(|array| &array.form) else {
             return false;
         };
         for items in runs() {

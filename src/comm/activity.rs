@@ -6,7 +6,7 @@
 use super::groups::Groups;
 use super::library::{Handle, constant};
 use super::team::team;
-use crate::status;
+use crate::diagnostics::status;
 use mpi::ffi;
 use mpi::traits::{AsRaw, Communicator};
 use std::cell::{Cell, UnsafeCell};

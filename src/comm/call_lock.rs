@@ -1,6 +1,6 @@
 //! A lock for what MPI calls share. It costs nothing where threads take turns in MPI anyway.
 
-use crate::sync::lock;
+use crate::system::sync::lock;
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

@@ -3,9 +3,9 @@
 use super::{Combine, combine};
 use crate::abi::Scalar;
 use crate::bytes::{bytes_mut, bytes_of};
-use crate::failure::{Outcome, bail};
+use crate::diagnostics::failure::{Outcome, bail};
+use crate::diagnostics::status::{rank, size};
 use crate::ops::number::{Integer, narrow};
-use crate::status::{rank, size};
 
 /// A number that ranks can combine.
 pub trait Combined: Scalar {

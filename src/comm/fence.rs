@@ -11,7 +11,7 @@
 
 use super::library::{self, Pending, constant};
 use super::wait_gently;
-use crate::status;
+use crate::diagnostics::status;
 use mpi::ffi::{self, MPI_Comm};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{AsRaw, Communicator};

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 /// Ranks in an order, in which each has a position.
 #[derive(Clone, Default)]
-pub struct Roll(pub Vec<Range<usize>>);
+pub struct RankSet(pub Vec<Range<usize>>);
 
-impl Roll {
+impl RankSet {
     pub fn of(run: Range<usize>) -> Self {
         Self(vec![run])
     }
@@ -53,7 +53,7 @@ impl Idle {
     }
 
     /// The lowest ranks, `count` at most.
-    pub fn take(&mut self, mut count: usize) -> Roll {
+    pub fn take(&mut self, mut count: usize) -> RankSet {
         let mut taken = Vec::new();
         while count > 0
             && let Some((start, end)) = self.runs.pop_first()
@@ -63,6 +63,6 @@ impl Idle {
             (count, self.count) = (count - run.len(), self.count - run.len());
             taken.push(run);
         }
-        Roll(taken)
+        RankSet(taken)
     }
 }

@@ -3,7 +3,7 @@
 use super::call_lock::CallLock;
 use super::fence::Fence;
 use super::library::{Handle, Pending, constant, unwrapped};
-use crate::sync::lock;
+use crate::system::sync::lock;
 use mpi::ffi::{self, MPI_Comm};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{AsRaw, Communicator};

@@ -2,11 +2,11 @@
 
 use super::fence::Fence;
 use super::library::unwrapped;
-use super::ranks::Roll;
+use super::ranks::RankSet;
 use super::stand_in::{self, StandIn};
 use super::wait_gently;
-use crate::status;
-use crate::sync::lock;
+use crate::diagnostics::status;
+use crate::system::sync::lock;
 use mpi::collective::SystemOperation;
 use mpi::ffi::{self, MPI_Comm};
 use mpi::topology::SimpleCommunicator;
@@ -101,7 +101,7 @@ pub fn alone<T>(run: impl FnOnce() -> T) -> T {
 }
 
 /// Runs `run` with the ranks of `roll` as the world. Only those ranks of `parent` take part.
-pub(crate) fn together<T>(parent: MPI_Comm, roll: &Roll, run: impl FnOnce() -> T) -> T {
+pub(crate) fn together<T>(parent: MPI_Comm, roll: &RankSet, run: impl FnOnce() -> T) -> T {
     let mut runs: Vec<_> =
         roll.0.iter().map(|run| [run.start as i32, run.end as i32 - 1, 1]).collect();
     // SAFETY: valid handles; the groups are freed here, and the result owns the communicator.

@@ -4,9 +4,9 @@ use crate::trace::{self, Wait};
 use std::time::{Duration, Instant};
 
 /// The time since something last happened.
-pub(crate) struct Lull(Instant);
+pub(crate) struct Backoff(Instant);
 
-impl Lull {
+impl Backoff {
     pub fn new() -> Self {
         Self(Instant::now())
     }
@@ -37,8 +37,8 @@ impl Lull {
 
 /// Polls until there is an answer.
 pub(crate) fn wait_gently<T>(mut poll: impl FnMut() -> Option<T>) -> T {
-    let (lull, _wait) = (Lull::new(), trace::wait(Wait::Ranks));
-    crate::status::while_waiting(["for other ranks", ""], || {
+    let (lull, _wait) = (Backoff::new(), trace::wait(Wait::Ranks));
+    crate::diagnostics::status::while_waiting(["for other ranks", ""], || {
         loop {
             match poll() {
                 Some(answer) => return answer,

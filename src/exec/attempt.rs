@@ -3,10 +3,10 @@
 use super::elements::Elements;
 use super::pool::in_order;
 use super::var::{Reduced, Var};
-use crate::failure::Outcome;
-use crate::log::{self, Log, Sink};
+use crate::diagnostics::failure::Outcome;
+use crate::ordered_output::{self, Log, Sink};
 use crate::store::Slot;
-use crate::sync::lock;
+use crate::system::sync::lock;
 use std::ops::Range;
 use std::sync::Mutex;
 
@@ -60,10 +60,13 @@ pub fn attempt<'a>(count: u32, mut body: impl FnMut(u32, &Undo<'a>) -> Outcome) 
     let (sink, mut outcome) = (Sink::current(), Ok(()));
     for number in 0..count {
         let undo = Undo::default();
-        outcome = sink.tentatively(|| log::catching_if(true, || body(number, &undo)));
+        outcome = sink.tentatively(|| ordered_output::catching_if(true, || body(number, &undo)));
         let Err(failure) = &outcome else { break };
         undo.restore();
-        crate::status::debug(format_args!("attempt {} of {count} failed: {failure}", number + 1));
+        crate::diagnostics::status::debug(format_args!(
+            "attempt {} of {count} failed: {failure}",
+            number + 1
+        ));
     }
     outcome.map_err(|failure| failure.within(format_args!("all {count} attempts failed, the last")))
 }

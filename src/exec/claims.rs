@@ -1,6 +1,6 @@
 //! Finds fan items that use the same element, where the compiler could not rule that out.
 
-use crate::failure::{Outcome, bail};
+use crate::diagnostics::failure::{Outcome, bail};
 use std::ops::Range;
 
 /// Who has used each element of one array.

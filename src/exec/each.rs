@@ -1,11 +1,11 @@
 //! Runs independent items, of a `for`, a `fan` or a row of statements, in the way that pays.
 
-use super::estimate::Site;
-use super::lane::{self, Items};
+use super::batch_queue::{BatchQueue, WORTH_DEFERRING, count};
+use super::estimate::CostEstimate;
 use super::pool;
-use super::spread::{Spread, WORTH_DEFERRING, count};
+use super::spin_handoff::{self, Items};
 use super::var::Reduced;
-use crate::failure::Outcome;
+use crate::diagnostics::failure::Outcome;
 use std::ops::Range;
 use std::time::Instant;
 
@@ -17,32 +17,37 @@ const STRETCH: i64 = 512;
 /// Runs `body` for each index. Text, reductions into `reduced` and failures come in index order.
 #[inline(always)]
 pub fn each(
-    site: &Site,
+    estimate: &CostEstimate,
     range: Range<i64>,
     reduced: &[&dyn Reduced],
     body: impl Fn(i64) -> Outcome + Sync + Copy,
 ) -> Outcome {
-    in_batches(site, range, reduced, move |mut range| range.try_for_each(&body))
+    in_batches(estimate, range, reduced, move |mut range| range.try_for_each(&body))
 }
 
 /// As [`each`], with less code for rustc to compile, and a call more to run.
 #[inline(always)]
 pub fn each_apart(
-    site: &Site,
+    estimate: &CostEstimate,
     range: Range<i64>,
     reduced: &[&dyn Reduced],
     body: impl Fn(i64) -> Outcome + Sync + Copy,
 ) -> Outcome {
     #[inline(never)]
-    fn apart(site: &Site, range: Range<i64>, reduced: &[&dyn Reduced], items: Items) -> Outcome {
-        let (nanos, is_sampled) = (site.nanos(count(&range)), site.is_due());
+    fn apart(
+        estimate: &CostEstimate,
+        range: Range<i64>,
+        reduced: &[&dyn Reduced],
+        items: Items,
+    ) -> Outcome {
+        let (nanos, is_sampled) = (estimate.nanos(count(&range)), estimate.is_due());
         if stays(nanos, is_sampled) {
             items(range)
         } else {
-            run(site, range, reduced, items, is_sampled)
+            run(estimate, range, reduced, items, is_sampled)
         }
     }
-    apart(site, range, reduced, &move |Range { mut start, end }| {
+    apart(estimate, range, reduced, &move |Range { mut start, end }| {
         while start < end {
             body(start)?;
             start += 1;
@@ -53,63 +58,63 @@ pub fn each_apart(
 
 /// As [`each`], for a row of `count` statements that runs once. It takes rustc the least time.
 #[inline(never)]
-pub fn row(site: &Site, count: i64, body: &(dyn Fn(i64) -> Outcome + Sync)) -> Outcome {
-    each_apart(site, 0..count, &[], body)
+pub fn row(estimate: &CostEstimate, count: i64, body: &(dyn Fn(i64) -> Outcome + Sync)) -> Outcome {
+    each_apart(estimate, 0..count, &[], body)
 }
 
 /// As [`each`], with a function that runs several items.
 #[inline(always)]
 pub(crate) fn in_batches(
-    site: &Site,
+    estimate: &CostEstimate,
     range: Range<i64>,
     reduced: &[&dyn Reduced],
     items: impl Fn(Range<i64>) -> Outcome + Sync + Copy,
 ) -> Outcome {
-    let (nanos, is_sampled) = (site.nanos(count(&range)), site.is_due());
+    let (nanos, is_sampled) = (estimate.nanos(count(&range)), estimate.is_due());
     if stays(nanos, is_sampled) {
         return items(range);
     }
-    run(site, range, reduced, &items, is_sampled)
+    run(estimate, range, reduced, &items, is_sampled)
 }
 
 /// Whether items that take `nanos` together simply run in place.
 #[inline(always)]
 fn stays(nanos: u64, is_sampled: bool) -> bool {
-    (nanos < 2 * lane::LEAST_HANDOFF && !is_sampled) || !pool::may_spread()
+    (nanos < 2 * spin_handoff::LEAST_HANDOFF && !is_sampled) || !pool::may_spread()
 }
 
 fn run(
-    site: &Site,
+    estimate: &CostEstimate,
     range: Range<i64>,
     reduced: &[&dyn Reduced],
     items: Items,
     is_sampled: bool,
 ) -> Outcome {
-    let (length, nanos) = (count(&range), site.nanos(count(&range)));
+    let (length, nanos) = (count(&range), estimate.nanos(count(&range)));
     if length > 1
-        && site.may_run_ahead()
-        && (reduced.is_empty() || site.nanos(1) >= WORTH_DEFERRING)
+        && estimate.may_run_ahead()
+        && (reduced.is_empty() || estimate.nanos(1) >= WORTH_DEFERRING)
     {
         if nanos < EVEN_SPLIT_LIMIT
-            && let Some(helpers) = lane::helpers(length, nanos, is_sampled)
+            && let Some(helpers) = spin_handoff::helpers(length, nanos, is_sampled)
         {
             return deferring(reduced, |targets| {
                 let sample = helpers.split(range, targets, items, is_sampled)?;
-                sample.into_iter().for_each(|(spent, length)| site.record(spent, length));
+                sample.into_iter().for_each(|(spent, length)| estimate.record(spent, length));
                 Ok(())
             });
-        } else if nanos >= pool::WORTH_WAKING && site.width(1) > 1 {
+        } else if nanos >= pool::WORTH_WAKING && estimate.width(1) > 1 {
             return while_it_pays(range, reduced, items, |range, targets| {
-                let mut spread = Spread::new(range, targets, items, site.width(1));
+                let mut spread = BatchQueue::new(range, targets, items, estimate.width(1));
                 spread.may_give_up = true;
                 spread.take_part();
-                spread.end(site)
+                spread.end(estimate)
             });
         }
     }
     let start = is_sampled.then(Instant::now);
     items(range)
-        .inspect(|()| start.into_iter().for_each(|start| site.record(start.elapsed(), length)))
+        .inspect(|()| start.into_iter().for_each(|start| estimate.record(start.elapsed(), length)))
 }
 
 /// Lets `spread` run `range` with reductions put off. What it gives up on runs in place, for as long as it stays cheap.

@@ -1,9 +1,9 @@
 //! The elements of a variable's array, of which tasks may use disjoint parts at once.
 
 use super::var::Var;
-use crate::failure::Outcome;
-use crate::log::Sink;
+use crate::diagnostics::failure::Outcome;
 use crate::ops::array::{position, positions};
+use crate::ordered_output::Sink;
 use std::ops::Range;
 
 /// An array that a variable owns or borrows, reached without a reference to all of it.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 /// One parallel construct of the workflow.
-pub struct Site {
+pub struct CostEstimate {
     /// The recent worst time for an item, in 1/16 ns.
     item_time: AtomicU64,
     samples: AtomicU32,
@@ -26,7 +26,7 @@ thread_local! {
     static DICE: Cell<u32> = const { Cell::new(1) };
 }
 
-impl Site {
+impl CostEstimate {
     /// A construct that has not run. If it is `recursive`, one run says nothing about the next.
     pub const fn new(recursive: bool, moves: bool) -> Self {
         let (item_time, latest) = (AtomicU64::new(u64::MAX), AtomicU64::new(0));
@@ -42,7 +42,7 @@ impl Site {
     /// or write out of bounds on the input that they refuse, so a job that may go on never risks one.
     #[inline]
     pub(crate) fn may_run_ahead(&self) -> bool {
-        !super::pool::is_in_order() && (self.is_explicit || !crate::log::is_caught())
+        !super::pool::is_in_order() && (self.is_explicit || !crate::ordered_output::is_caught())
     }
 
     pub(super) fn is_explicit(&self) -> bool {

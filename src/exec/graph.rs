@@ -1,12 +1,12 @@
 //! Runs up to 64 statements, each as soon as those that it depends on are done.
 
-use super::crew::{self, Crew};
-use super::estimate::Site;
+use super::estimate::CostEstimate;
 use super::pool;
 use super::progress::{Progress, before, members};
+use super::task_scope::{self, TaskScope};
 use super::unwind::ending_the_job;
-use crate::failure::Outcome;
-use crate::log::{Log, Order};
+use crate::diagnostics::failure::Outcome;
+use crate::ordered_output::{Log, Order};
 use crate::trace::Wait;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::thread::{self, Thread};
@@ -46,12 +46,16 @@ impl Node {
 
 /// Runs `body` for each of `nodes`. Text and failures come in the nodes' order.
 #[inline(always)]
-pub fn graph(site: &Site, nodes: &[Node], body: impl Fn(usize) -> Outcome + Sync) -> Outcome {
-    let is_small = site.nanos(1) < pool::WORTH_WAKING || site.width(1) == 1;
-    if (is_small && !site.is_due()) || !pool::may_spread() || !site.may_run_ahead() {
+pub fn graph(
+    estimate: &CostEstimate,
+    nodes: &[Node],
+    body: impl Fn(usize) -> Outcome + Sync,
+) -> Outcome {
+    let is_small = estimate.nanos(1) < pool::WORTH_WAKING || estimate.width(1) == 1;
+    if (is_small && !estimate.is_due()) || !pool::may_spread() || !estimate.may_run_ahead() {
         return (0..nodes.len()).try_for_each(body);
     }
-    Run::start(site, nodes, &body, is_small)
+    Run::start(estimate, nodes, &body, is_small)
 }
 
 struct Run<'a> {
@@ -75,7 +79,7 @@ struct Run<'a> {
 
 impl<'a> Run<'a> {
     fn start(
-        site: &Site,
+        estimate: &CostEstimate,
         nodes: &'a [Node],
         body: &'a (dyn Fn(usize) -> Outcome + Sync),
         alone: bool,
@@ -90,19 +94,19 @@ impl<'a> Run<'a> {
             pinned: of(Runner::Owner),
             progress: Progress::default(),
             owner: thread::current(),
-            width: site.width(1),
+            width: estimate.width(1),
             on_the_way: AtomicUsize::new(0),
             spent: AtomicU64::new(0),
-            is_relaxed: site.is_explicit(),
+            is_relaxed: estimate.is_explicit(),
             order: Order::new(0, &[]),
         };
         run.order.keeper = (run.is_relaxed && run.pinned != 0).then(|| run.owner.id());
         if alone {
-            run.lead(Crew::ALONE)
+            run.lead(TaskScope::ALONE)
         } else {
-            crew::with_crew(&run.order, |crew| run.lead(crew))
+            task_scope::with_task_scope(&run.order, |crew| run.lead(crew))
         }
-        site.record(Duration::from_nanos(run.spent.load(Relaxed)), 1);
+        estimate.record(Duration::from_nanos(run.spent.load(Relaxed)), 1);
         run.order.outcome()
     }
 
@@ -124,7 +128,7 @@ impl<'a> Run<'a> {
         self.ready(if is_owner { self.pinned | shared & !self.beyond_owner() } else { shared })
     }
 
-    fn lead<'scope>(&'scope self, crew: Crew<'_, 'scope>) {
+    fn lead<'scope>(&'scope self, crew: TaskScope<'_, 'scope>) {
         let mut patience = IDLE;
         loop {
             self.work(crew, true);
@@ -133,10 +137,12 @@ impl<'a> Run<'a> {
             let since = Instant::now();
             let is_needed = || self.progress.open(1 << next) == 0 || self.takeable(true) != 0;
             let is_wasted = || self.ready(self.beyond_owner()) != 0 && since.elapsed() > patience;
-            let position = if self.is_relaxed { crew::END } else { next as i64 };
-            crew::help_until(Wait::Threads, &self.order, position, || is_needed() || is_wasted());
+            let position = if self.is_relaxed { task_scope::END } else { next as i64 };
+            task_scope::help_until(Wait::Threads, &self.order, position, || {
+                is_needed() || is_wasted()
+            });
             if !is_needed() {
-                if crew::with_spare(|| self.work(crew, false), || self.lead(crew)) {
+                if task_scope::with_spare(|| self.work(crew, false), || self.lead(crew)) {
                     return;
                 }
                 patience *= 2;
@@ -145,7 +151,7 @@ impl<'a> Run<'a> {
     }
 
     /// Calls a helper for each of `nodes`, as far as the threads go.
-    fn recruit<'scope>(&'scope self, crew: Crew<'_, 'scope>, nodes: u64) {
+    fn recruit<'scope>(&'scope self, crew: TaskScope<'_, 'scope>, nodes: u64) {
         for _ in self.on_the_way.load(Relaxed)..(nodes.count_ones() as usize).min(self.width - 1) {
             self.on_the_way.fetch_add(1, Relaxed);
             crew.recruit(|crew| {
@@ -155,7 +161,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn work<'scope>(&'scope self, crew: Crew<'_, 'scope>, is_owner: bool) {
+    fn work<'scope>(&'scope self, crew: TaskScope<'_, 'scope>, is_owner: bool) {
         loop {
             let ready = self.takeable(is_owner);
             let choices = [self.finder, self.pinned, self.anyone].map(|kind| kind & ready);

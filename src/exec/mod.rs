@@ -1,24 +1,24 @@
 //! Runs statements side by side, with the result of running them in order.
 
 pub(crate) mod attempt;
+pub(crate) mod batch_queue;
 pub(crate) mod claims;
-pub(crate) mod crew;
 pub(crate) mod each;
 pub(crate) mod elements;
 pub(crate) mod estimate;
 pub(crate) mod graph;
-mod lane;
 mod mailbox;
 pub(crate) mod pipe;
 pub(crate) mod pool;
 mod progress;
-pub(crate) mod spread;
+mod spin_handoff;
+pub(crate) mod task_scope;
 pub(crate) mod unwind;
 pub(crate) mod var;
 
 /// What `mailbox`, `progress` and `pipe` are built on. The model-checking tests put loom's here.
 mod sync {
-    pub(super) use crate::sync::lock;
+    pub(super) use crate::system::sync::lock;
     pub use std::sync::atomic::{AtomicU64, Ordering};
     pub use std::sync::{Mutex, MutexGuard};
     pub use std::thread;

@@ -61,9 +61,10 @@ pub(super) fn nesting() -> u32 {
 fn start(threads: usize, includes_this: bool) -> Result<ThreadPool, ThreadPoolBuildError> {
     let builder = ThreadPoolBuilder::new().num_threads(threads);
     if includes_this { builder.use_current_thread() } else { builder }
-        .start_handler(|_| crate::signals::enrol())
+        .start_handler(|_| crate::system::signals::enrol())
         .spawn_handler(|worker| {
-            let builder = std::thread::Builder::new().stack_size(crate::stack::default_size());
+            let builder =
+                std::thread::Builder::new().stack_size(crate::system::stack::default_size());
             builder.spawn(|| worker.run()).map(|thread| nudge(thread.as_pthread_t()))
         })
         .build()
@@ -73,7 +74,7 @@ pub(super) fn pool() -> Option<&'static ThreadPool> {
     let build = || {
         start(REACH.load(Relaxed), true)
             .inspect_err(|error| {
-                crate::status::warn(format_args!("running on one thread: {error}"));
+                crate::diagnostics::status::warn(format_args!("running on one thread: {error}"));
                 configure(1, 0);
             })
             .ok()

@@ -1,8 +1,8 @@
 //! A workflow variable, which tasks share in the order that the plan sets.
 
-use crate::bytes::Travels;
-use crate::failure::Outcome;
-use crate::log::{Fold, Settle, Sink};
+use crate::bytes::Encode;
+use crate::diagnostics::failure::Outcome;
+use crate::ordered_output::{Fold, Settle, Sink};
 use std::cell::{Cell, UnsafeCell};
 use std::mem::{self, ManuallyDrop};
 
@@ -114,7 +114,7 @@ impl<T> Var<T> {
 
     /// Folds `operand` in: now, or in its item's turn if a parallel loop is reducing.
     #[inline(always)]
-    pub fn reduce<U: Send + Travels>(
+    pub fn reduce<U: Send + Encode>(
         &self,
         number: u32,
         operand: U,
@@ -145,7 +145,7 @@ fn pack<U>(operand: U) -> u64 {
     word
 }
 
-unsafe fn settle<T, U: Travels>(fold: &Fold, how: Settle) -> Outcome {
+unsafe fn settle<T, U: Encode>(fold: &Fold, how: Settle) -> Outcome {
     let place =
         if fits_word::<U>() { (&raw const fold.operand).cast() } else { fold.operand as *const U };
     // SAFETY: `reduce` made these fields from these types, and an operand is applied or dropped once.

@@ -1,20 +1,21 @@
 //! A fan whose items each have ranks of their own, and fresh puppets.
 
-use super::cargo::{Cargo, Form};
+use super::capture::{Capture, CaptureMode};
 use super::member::{Widths, apart_from_the_job};
 use super::work::Work;
 use super::{Isolation, Members, Task};
-use crate::bytes::{Reader, Travels, Writer};
+use crate::bytes::{Encode, Reader, Writer};
+use crate::comm;
 use crate::comm::collective::{broadcast_array, gather};
+use crate::diagnostics::failure::{Outcome, bail};
+use crate::diagnostics::status;
+use crate::exec::batch_queue::{BatchQueue, count};
 use crate::exec::each::deferring;
 use crate::exec::elements::Elements;
-use crate::exec::estimate::Site;
-use crate::exec::spread::{Spread, count};
+use crate::exec::estimate::CostEstimate;
 use crate::exec::var::{Reduced, Var};
-use crate::failure::{Outcome, bail};
 use crate::host::puppet::shared_names;
 use crate::ops::step::Depth;
-use crate::{comm, status};
 use std::ops::Range;
 
 /// Runs an ensemble. `widths` has each item's ranks, or one number for all. Every rank of the
@@ -28,7 +29,7 @@ pub unsafe fn ensemble(
     range: Range<i64>,
     widths: &[i64],
     reduced: &[&dyn Reduced],
-    cargo: &[Cargo],
+    cargo: &[Capture],
 ) -> Outcome {
     let Members { puppets, names, isolation, .. } = task.members();
     let stays = matches!(isolation, Isolation::Stays);
@@ -58,7 +59,7 @@ pub unsafe fn ensemble(
     }
     let mut carried = Writer::default();
     shared_names().put_values(names, &mut carried);
-    let cargo = [cargo, &[Cargo::items(&carried.bytes, Form::Whole)]].concat();
+    let cargo = [cargo, &[Capture::items(&carried.bytes, CaptureMode::Whole)]].concat();
     let widths = Widths { first: range.start, widths };
     let items = count(&range);
     let lead = |work: &Work| {
@@ -75,7 +76,7 @@ pub unsafe fn ensemble(
                 range.try_for_each(|item| work.item(item, 1, || member(item)))
             };
             apart_from_the_job(|| {
-                Spread::new(range, targets, &items, 1).run(&Site::new(true, false))
+                BatchQueue::new(range, targets, &items, 1).run(&CostEstimate::new(true, false))
             })
         })
     };
@@ -91,14 +92,14 @@ pub unsafe fn ensemble(
 }
 
 /// Rank 0's value, on every rank.
-fn from_first<T: Travels>(value: &T) -> T {
+fn from_first<T: Encode>(value: &T) -> T {
     let mut writer = Writer::default();
     writer.put(value);
     Reader::new(&broadcast_array(&writer.bytes), None).take()
 }
 
 /// After an ensemble: gives every rank the value that its rank 0 has reduced.
-pub fn share_value<T: Travels>(variable: &Var<T>) {
+pub fn share_value<T: Encode>(variable: &Var<T>) {
     if status::size() > 1 {
         variable.set(from_first(variable.get()));
     }
@@ -107,7 +108,7 @@ pub fn share_value<T: Travels>(variable: &Var<T>) {
 /// After an ensemble: gives every rank the elements that its rank 0 has.
 pub fn share_items<A>(name: &str, array: &Var<A>) -> Outcome
 where
-    A: Elements<Item: Travels>,
+    A: Elements<Item: Encode>,
 {
     if status::size() == 1 {
         return Ok(());
@@ -121,10 +122,10 @@ where
     }
     let mut writer = Writer::default();
     if status::rank() == 0 {
-        Travels::put_all(array.items(), &mut writer);
+        Encode::put_all(array.items(), &mut writer);
     }
     let bytes = broadcast_array(&writer.bytes);
-    let items = <A::Item as Travels>::take_all(lengths[0] as usize, &mut Reader::new(&bytes, None));
+    let items = <A::Item as Encode>::take_all(lengths[0] as usize, &mut Reader::new(&bytes, None));
     array.items_mut().iter_mut().zip(items).for_each(|(own, item)| *own = item);
     Ok(())
 }

@@ -1,9 +1,9 @@
 //! `--keep-going`: the items of a fan that failed, while the others go on.
 
-use crate::failure::{Failure, Outcome};
-use crate::log;
-use crate::status::{PLACE, TERMINATING};
-use crate::sync::lock;
+use crate::diagnostics::failure::{Failure, Outcome};
+use crate::diagnostics::status::{PLACE, TERMINATING};
+use crate::ordered_output;
+use crate::system::sync::lock;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::Mutex;
@@ -28,7 +28,7 @@ impl Failed {
     /// Runs `item`, and gives its outcome as far as the other items are concerned.
     #[inline(always)]
     pub fn run(&self, item: i64, body: impl FnOnce() -> Outcome) -> Outcome {
-        self.note(item, log::catching_if(KEEP_GOING.load(Relaxed), body))
+        self.note(item, ordered_output::catching_if(KEEP_GOING.load(Relaxed), body))
     }
 
     /// The outcome of `item`, as far as the other items are concerned.

@@ -1,16 +1,17 @@
 //! Runs the items of a task: on this rank's threads, on other ranks, or from the journal.
 
-use super::cargo::Cargo;
+use super::capture::Capture;
 use super::work::Work;
-use super::{Ask, Task};
+use super::{Task, TaskOp};
+use crate::diagnostics::failure::Outcome;
+use crate::diagnostics::status;
+use crate::exec::batch_queue::{BatchQueue, count};
 use crate::exec::each::{self, deferring};
-use crate::exec::estimate::Site;
+use crate::exec::estimate::CostEstimate;
 use crate::exec::pool;
-use crate::exec::spread::{Spread, count};
 use crate::exec::var::Reduced;
-use crate::failure::Outcome;
+use crate::journal;
 use crate::ops::step::Depth;
-use crate::{journal, status};
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -23,29 +24,29 @@ pub(crate) static IS_ELABORATE: AtomicBool = AtomicBool::new(false);
 /// `cargo` is what `task` was generated for, and outlives the call.
 #[inline(always)]
 pub unsafe fn run_items(
-    site: &Site,
+    site: &CostEstimate,
     task: &'static Task,
     depth: Depth,
     range: Range<i64>,
     reduced: &[&dyn Reduced],
-    cargo: &[Cargo],
+    cargo: &[Capture],
 ) -> Outcome {
     if IS_ELABORATE.load(Relaxed) {
         return elaborately(site, task, depth, range, reduced, cargo);
     }
     // SAFETY: the caller's promise.
-    let items = move |range| unsafe { (task.run)(cargo, depth, Ask::Items(range)) };
+    let items = move |range| unsafe { (task.run)(cargo, depth, TaskOp::Items(range)) };
     each::in_batches(site, range, reduced, items)
 }
 
 #[inline(never)]
 fn elaborately(
-    site: &Site,
+    site: &CostEstimate,
     task: &'static Task,
     depth: Depth,
     range: Range<i64>,
     reduced: &[&dyn Reduced],
-    cargo: &[Cargo],
+    cargo: &[Capture],
 ) -> Outcome {
     // A loop that runs again must not find its items in the journal.
     let depth = Depth { is_in_item: depth.is_in_item || pool::is_in_order(), ..depth };
@@ -65,7 +66,7 @@ fn elaborately(
             return each::in_batches(site, range, reduced, items);
         }
         let threads = site.width(1);
-        deferring(reduced, |targets| Spread::new(range, targets, &items, threads).run(site))
+        deferring(reduced, |targets| BatchQueue::new(range, targets, &items, threads).run(site))
     })
 }
 

@@ -2,16 +2,17 @@
 
 use super::failed::KEEP_GOING;
 use super::work::{Work, expect_whole};
-use super::{Ask, Isolation, Members, Role, Task};
+use super::{Isolation, Members, Role, Task, TaskOp};
 use crate::bytes::{Reader, Writer};
 use crate::comm::collective::gather;
-use crate::failure::{Failure, Outcome, bail};
+use crate::diagnostics::failure::{Failure, Outcome, bail};
+use crate::diagnostics::status;
 use crate::files::{self, Uses};
 use crate::host::puppet::shared_names;
 use crate::host::{control, redirect};
-use crate::log::{self, Log};
+use crate::ordered_output::{self, Log};
 use crate::process::parent;
-use crate::{comm, fatal, journal, status};
+use crate::{comm, fatal, journal};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -94,7 +95,7 @@ impl Work<'_> {
         shared_names().take_values(names, &mut Reader::new(carried.items(), None));
         puppets.iter().for_each(|puppet| puppet.prepare_mpi(!talks));
         let run = || {
-            self.ask(Ask::Items(item..item + 1))?;
+            self.ask(TaskOp::Items(item..item + 1))?;
             control::stop_all(puppets, called_once)?;
             puppets.iter().try_for_each(|puppet| puppet.renew())
         };
@@ -157,8 +158,8 @@ fn agree(outcome: Outcome, log: &Log) -> Outcome {
     let bytes = gather(&writer.bytes);
     let (mut reader, mut first) = (Reader::new(&bytes, None), Ok(()));
     for rank in 0..status::size() {
-        let text = log::Printed::take(&mut reader);
-        text.read(text.all(), log::write_to);
+        let text = ordered_output::Printed::take(&mut reader);
+        text.read(text.all(), ordered_output::write_to);
         let theirs: Outcome = reader.take();
         first =
             first.and(theirs.map_err(|failure| failure.within(format_args!("on its rank {rank}"))));

@@ -1,10 +1,10 @@
 //! Work that can leave the place where it is written: for another rank, or for the journal.
 //!
 //! The compiler makes a [`Task`] of such a loop's body or such a step. All that it takes from
-//! outside is its [`Cargo`], and all that it leaves is in its log: text, operands of reductions,
+//! outside is its [`Capture`], and all that it leaves is in its log: text, operands of reductions,
 //! and which elements it has written.
 
-pub(crate) mod cargo;
+pub(crate) mod capture;
 mod copies;
 pub(crate) mod ensemble;
 pub(crate) mod failed;
@@ -19,10 +19,10 @@ pub(crate) mod set_up;
 mod work;
 
 use crate::bytes::{Reader, Writer};
-use crate::failure::Outcome;
+use crate::diagnostics::failure::Outcome;
 use crate::host::puppet::Puppet;
 use crate::ops::step::Depth;
-use cargo::Cargo;
+use capture::Capture;
 use std::ops::Range;
 
 /// A loop's body or a step, as a function of its cargo.
@@ -34,7 +34,7 @@ pub struct Task {
     /// What it is.
     pub role: Role,
     /// Its code. It is given only the cargo that it was generated for.
-    pub run: unsafe fn(&[Cargo], Depth, Ask) -> Outcome,
+    pub run: unsafe fn(&[Capture], Depth, TaskOp) -> Outcome,
     /// The reductions in it whose variables are outside it.
     pub folds: &'static [u32],
     /// For each machine, the milliseconds of one item or call; none if it has no `cost`.
@@ -94,7 +94,7 @@ pub enum Isolation {
 }
 
 /// What a task's function is to do.
-pub enum Ask<'a, 'b> {
+pub enum TaskOp<'a, 'b> {
     /// Run these items.
     Items(Range<i64>),
     /// List, for each use of a sliced array, the cargo and the elements that this item may reach.

@@ -1,7 +1,7 @@
 //! The cost matrix: which machine each rank is on, and what may run there.
 
 use crate::comm::{self, Span};
-use crate::failure::{Outcome, bail};
+use crate::diagnostics::failure::{Outcome, bail};
 use std::ffi::{CStr, CString};
 use std::fmt::Write;
 use std::sync::OnceLock;

@@ -1,11 +1,11 @@
 //! What some items have left, as bytes: their text, their operands and the elements that they wrote.
 
-use super::Ask;
-use super::cargo::{self, Part};
+use super::TaskOp;
+use super::capture::{self, Part};
 use super::work::Work;
 use crate::bytes::{Reader, Writer};
-use crate::failure::Outcome;
-use crate::log::{self, Log, Printed, Sink};
+use crate::diagnostics::failure::Outcome;
+use crate::ordered_output::{self, Log, Printed, Sink};
 
 impl Work<'_> {
     pub(super) fn put_report(&self, log: &Log, writer: &mut Writer) {
@@ -17,8 +17,8 @@ impl Work<'_> {
                 log.writes.iter().map(|write| (number, index(write.start)..index(write.end))),
             );
         }
-        cargo::merge(&mut parts);
-        cargo::put_parts(self.cargo, &parts, writer);
+        capture::merge(&mut parts);
+        capture::put_parts(self.cargo, &parts, writer);
 
         log.text.put(writer);
         writer.put(&log.folds.len());
@@ -35,7 +35,7 @@ impl Work<'_> {
     /// Does on this thread what the reported items did.
     pub(super) fn replay(&self, reader: &mut Reader) -> Outcome {
         // SAFETY: those items had these elements to themselves.
-        for (number, range) in unsafe { cargo::take_parts(self.cargo, reader) } {
+        for (number, range) in unsafe { capture::take_parts(self.cargo, reader) } {
             if self.cargo[number].is_watched {
                 Sink::current().note_write(self.cargo[number].addresses(range));
             }
@@ -45,11 +45,14 @@ impl Work<'_> {
             let number = reader.take::<u32>() as usize;
             if !text.all().is_empty() {
                 let position = reader.take();
-                text.read(std::mem::replace(&mut written, position)..position, log::write_to);
+                text.read(
+                    std::mem::replace(&mut written, position)..position,
+                    ordered_output::write_to,
+                );
             }
-            self.ask(Ask::Fold(number, reader))?;
+            self.ask(TaskOp::Fold(number, reader))?;
         }
-        text.read(written..text.all().end, log::write_to);
+        text.read(written..text.all().end, ordered_output::write_to);
         Ok(())
     }
 }

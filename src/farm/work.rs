@@ -1,15 +1,15 @@
 //! One run of a task, whose items the journal may record or repeat.
 
-use super::cargo::{self, Cargo, Form, Part};
+use super::capture::{self, Capture, CaptureMode, Part};
 use super::failed::{Failed, KEEP_GOING};
-use super::{Ask, Role, Task};
+use super::{Role, Task, TaskOp};
 use crate::bytes::{Reader, Writer};
-use crate::failure::{Outcome, bail};
+use crate::diagnostics::failure::{Outcome, bail};
+use crate::diagnostics::status;
 use crate::files::{self, Uses};
 use crate::journal::{self, Entry, Key};
-use crate::log::{self, Log};
 use crate::ops::step::Depth;
-use crate::status;
+use crate::ordered_output::{self, Log};
 use std::cell::Cell;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
@@ -18,7 +18,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) struct Work<'a> {
     pub task: &'static Task,
-    pub cargo: &'a [Cargo],
+    pub cargo: &'a [Capture],
     pub depth: Depth,
     /// If the journal records its items: what the keys of all of them are made from.
     pub key: Option<Key>,
@@ -32,7 +32,7 @@ pub(crate) struct Work<'a> {
 impl<'a> Work<'a> {
     pub(super) fn new(
         task: &'static Task,
-        cargo: &'a [Cargo],
+        cargo: &'a [Capture],
         depth: Depth,
         key: Option<Key>,
     ) -> Self {
@@ -51,15 +51,16 @@ impl<'a> Work<'a> {
     pub(super) fn with(
         task: &'static Task,
         depth: Depth,
-        cargo: &[Cargo],
+        cargo: &[Capture],
         items: u64,
         run: impl FnOnce(&Work) -> Outcome,
     ) -> Outcome {
         let mut work = Work::new(task, cargo, depth, None);
-        work.depth.is_caught = log::is_caught() || (work.is_fan() && KEEP_GOING.load(Relaxed));
+        work.depth.is_caught =
+            ordered_output::is_caught() || (work.is_fan() && KEEP_GOING.load(Relaxed));
         let watched: Vec<_>;
         if work.is_fan() && !depth.is_in_item && journal::is_open() {
-            let watch = |array: &Cargo| Cargo { is_watched: array.is_written, ..*array };
+            let watch = |array: &Capture| Capture { is_watched: array.is_written, ..*array };
             watched = cargo.iter().map(watch).collect();
             let [code, former] = task.code;
             work.former_key =
@@ -75,7 +76,7 @@ impl<'a> Work<'a> {
         matches!(self.task.role, Role::Fan { .. } | Role::Ensemble(_))
     }
 
-    pub(super) fn ask(&self, ask: Ask) -> Outcome {
+    pub(super) fn ask(&self, ask: TaskOp) -> Outcome {
         // SAFETY: work is made of a task and the cargo that it was generated for.
         unsafe { (self.task.run)(self.cargo, self.depth, ask) }
     }
@@ -83,9 +84,9 @@ impl<'a> Work<'a> {
     /// Runs `range` on this thread.
     pub(super) fn items(&self, mut range: Range<i64>) -> Outcome {
         if self.key.is_none() && !(self.is_fan() && KEEP_GOING.load(Relaxed)) {
-            return self.ask(Ask::Items(range));
+            return self.ask(TaskOp::Items(range));
         }
-        range.try_for_each(|item| self.item(item, 1, || self.ask(Ask::Items(item..item + 1))))
+        range.try_for_each(|item| self.item(item, 1, || self.ask(TaskOp::Items(item..item + 1))))
     }
 
     /// Runs an item of `width` ranks and records it, unless the journal has it.
@@ -160,13 +161,13 @@ impl<'a> Work<'a> {
         }
         for value in self.cargo {
             match value.form {
-                Form::Value => writer.put(&value.word),
-                Form::Measured => writer.put(&value.length),
-                Form::Whole => {
+                CaptureMode::Value => writer.put(&value.word),
+                CaptureMode::Measured => writer.put(&value.length),
+                CaptureMode::Whole => {
                     writer.put(&value.length);
                     value.put_part(0..value.length, &mut writer);
                 }
-                Form::Sliced | Form::Reduced => {}
+                CaptureMode::Sliced | CaptureMode::Reduced => {}
             }
         }
         // SAFETY: the cargo is alive.
@@ -184,7 +185,7 @@ impl<'a> Work<'a> {
         writer.put(&fan);
         writer.put(&item);
         writer.put(&width);
-        cargo::put_parts(self.cargo, &self.reach(item..item + 1), &mut writer);
+        capture::put_parts(self.cargo, &self.reach(item..item + 1), &mut writer);
         // SAFETY: the cargo is alive.
         unsafe { writer.digest() }
     }
@@ -204,8 +205,8 @@ impl<'a> Work<'a> {
             return Vec::new();
         }
         let (mut first, mut last) = (Vec::new(), Vec::new());
-        let asked = self.ask(Ask::Reach(items.start, &mut first));
-        if asked.and_then(|()| self.ask(Ask::Reach(items.end - 1, &mut last))).is_err() {
+        let asked = self.ask(TaskOp::Reach(items.start, &mut first));
+        if asked.and_then(|()| self.ask(TaskOp::Reach(items.end - 1, &mut last))).is_err() {
             return sliced.map(|(number, array)| (number, 0..array.length)).collect();
         }
         let span = |((number, a), (_, b)): ((usize, Range<i64>), (usize, Range<i64>))| {
@@ -213,7 +214,7 @@ impl<'a> Work<'a> {
             (number, inside(a.start.min(b.start))..inside(a.end.max(b.end)))
         };
         let mut parts = first.into_iter().zip(last).map(span).collect();
-        cargo::merge(&mut parts);
+        capture::merge(&mut parts);
         parts
     }
 }

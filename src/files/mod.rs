@@ -14,9 +14,9 @@ pub(crate) use paths::{absolute, relative};
 pub(crate) use uses::{Access, Stamp, Use, Uses};
 
 use crate::bytes::Writer;
-use crate::log::Sink;
+use crate::ordered_output::Sink;
 use crate::process::parent::{self, Topic};
-use crate::sync::lock;
+use crate::system::sync::lock;
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;

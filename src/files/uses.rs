@@ -1,6 +1,6 @@
 //! How some code has used files, and how it found them.
 
-use crate::bytes::{Reader, Travels, Writer};
+use crate::bytes::{Encode, Reader, Writer};
 use std::collections::{BTreeMap, btree_map};
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
@@ -23,7 +23,7 @@ pub(crate) enum Access {
     Nearby = 5,
 }
 
-impl Travels for Access {
+impl Encode for Access {
     fn put(&self, writer: &mut Writer) {
         writer.put(&(*self as u8));
     }
@@ -55,7 +55,7 @@ impl From<&Metadata> for Stamp {
     }
 }
 
-impl Travels for Stamp {
+impl Encode for Stamp {
     fn put(&self, writer: &mut Writer) {
         writer.put(&self.size);
         writer.put(&self.modified);
@@ -103,7 +103,7 @@ impl IntoIterator for Uses {
     }
 }
 
-impl Travels for PathBuf {
+impl Encode for PathBuf {
     fn put(&self, writer: &mut Writer) {
         writer.put_bytes(self.as_os_str().as_bytes());
     }
@@ -113,7 +113,7 @@ impl Travels for PathBuf {
     }
 }
 
-impl Travels for Uses {
+impl Encode for Uses {
     fn put(&self, writer: &mut Writer) {
         writer.put(&self.0.len());
         for (path, Use { access, before }) in &self.0 {

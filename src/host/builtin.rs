@@ -1,8 +1,8 @@
 //! The built-in puppets: `send`, `receive` and `timer`.
 
 use crate::comm::collective::broadcast;
-use crate::failure::{Outcome, bail};
-use crate::log;
+use crate::diagnostics::failure::{Outcome, bail};
+use crate::ordered_output;
 use crate::store::Slot;
 #[cfg(feature = "mpi")]
 use crate::transfer::{Channel, Parcel};
@@ -85,7 +85,7 @@ impl Timer {
 
     /// `timer report`.
     pub fn report(&self) -> Step {
-        log::print(format_args!("Elapsed: {}\n", clock(self.elapsed()? as u64)));
+        ordered_output::print(format_args!("Elapsed: {}\n", clock(self.elapsed()? as u64)));
         Ok(Some(0))
     }
 

@@ -3,8 +3,8 @@
 use super::puppet::fail_puppet;
 use crate::comm::instance::STEPS;
 use crate::comm::{self, Groups};
-use crate::failure::Failure;
-use crate::status;
+use crate::diagnostics::failure::Failure;
+use crate::diagnostics::status;
 use mpi::ffi::{self, MPI_Comm};
 use mpi::traits::AsRaw;
 use std::ffi::{CStr, c_char, c_int};

@@ -3,10 +3,10 @@
 use super::puppet::{Puppet, shared_names};
 use crate::comm::Combine;
 use crate::comm::collective::allreduce;
-use crate::failure::{Outcome, bail};
-use crate::status;
+use crate::diagnostics::failure::{Outcome, bail};
+use crate::diagnostics::status;
 use crate::store::{Slot, Value};
-use crate::sync::lock;
+use crate::system::sync::lock;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
 

@@ -1,12 +1,15 @@
 //! Makes crashes, signals and stray exits end the job in order.
 
 use super::puppet::Puppet;
-use super::{asked, termination};
+use super::{status_signal, termination};
+use crate::comm;
+use crate::diagnostics::status::{self, Whereabouts};
 use crate::fatal::{self, Culprit, HAS_SPOKEN, LEAVING, die, last_words, let_the_launcher_read};
 use crate::process::parent;
-use crate::signals::is_forked_child;
-use crate::status::{self, Whereabouts};
-use crate::{comm, signals, stack, sync};
+use crate::system::signals;
+use crate::system::signals::is_forked_child;
+use crate::system::stack;
+use crate::system::sync;
 use std::ffi::{c_int, c_void};
 use std::io::Write;
 use std::sync::OnceLock;
@@ -28,7 +31,7 @@ pub(crate) fn install_handlers(puppets: &'static [&'static Puppet], has_children
         }
     };
     CRASHES.iter().for_each(|&(signal, _)| handle(signal, crashed));
-    handle(libc::SIGUSR1, asked::asked);
+    handle(libc::SIGUSR1, status_signal::asked);
     if has_children || !puppets.is_empty() {
         termination::prepare();
         handle(libc::SIGTERM, termination::terminated);

@@ -3,7 +3,7 @@
 //! The glue reports each that is constructed. A destructor that is called virtually passes the glue
 //! by, so a stream counts as alive while its first word still points to a file buffer's virtual table.
 
-use crate::sync::lock;
+use crate::system::sync::lock;
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::ops::Range;

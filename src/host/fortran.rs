@@ -3,7 +3,7 @@
 use super::api::{lend, with_names, with_slot};
 use super::puppet::Puppet;
 use crate::abi::{Kind, MAX_RANK};
-use crate::failure::{Outcome, bail};
+use crate::diagnostics::failure::{Outcome, bail};
 use crate::store::mirror::{Dimension, Mirror};
 use crate::store::{Array, Layout, Slot, Value};
 use std::ffi::{c_char, c_int};

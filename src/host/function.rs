@@ -1,13 +1,13 @@
 //! A puppet that is a function of the workflow's own Rust module.
 
 use super::puppet::fail_puppet;
-use crate::failure::{Failure, Outcome};
+use crate::diagnostics::failure::{Failure, Outcome};
 use crate::params::Parse;
 use std::ffi::{CStr, c_char, c_int};
 use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
 
-/// The [`crate::runtime::Program`] that calls a closure with its arguments.
+/// The [`crate::__private::Program`] that calls a closure with its arguments.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! function_program {
@@ -19,9 +19,9 @@ macro_rules! function_program {
             _: *mut *mut c_char,
         ) -> c_int {
             // SAFETY: the runtime calls this as `main`.
-            unsafe { $crate::runtime::run_function(count, words, $call) }
+            unsafe { $crate::__private::run_function(count, words, $call) }
         }
-        $crate::runtime::Program::function(entry)
+        $crate::__private::Program::function(entry)
     }};
 }
 

@@ -4,8 +4,8 @@
 //! outside to every puppet that handles it: at once to the running one, and to the others when they
 //! are next resumed. The job's own handler still hears of SIGTERM and SIGUSR1.
 
-use crate::failure::{Outcome, bail};
-use crate::signals::{self, mask};
+use crate::diagnostics::failure::{Outcome, bail};
+use crate::system::signals::{self, mask};
 use libc::{SIG_DFL, SIG_IGN, sigaction, siginfo_t};
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};

@@ -2,8 +2,10 @@
 
 use super::puppet::{Event, Puppet, fail_puppet};
 use super::redirect::Change;
-use crate::failure::Failure;
-use crate::{fatal, output, signals, status};
+use crate::diagnostics::failure::Failure;
+use crate::diagnostics::status;
+use crate::system::signals;
+use crate::{fatal, output};
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 /// `exit`, which ends only the puppet.
@@ -29,7 +31,7 @@ extern "C" fn henson_at_exit(
 ) -> c_int {
     static ONE_AT_A_TIME: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let puppet = if any_thread != 0 { Puppet::calling() } else { Puppet::current() };
-    let _turn = crate::sync::lock(&ONE_AT_A_TIME);
+    let _turn = crate::system::sync::lock(&ONE_AT_A_TIME);
     puppet.map(|puppet| puppet.process().exit_handlers.push((handler, argument))).is_some().into()
 }
 

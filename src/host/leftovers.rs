@@ -4,7 +4,7 @@
 //! under other code, the run's leftovers are forgotten instead.
 
 use crate::store::lease;
-use crate::sync::lock;
+use crate::system::sync::lock;
 use foldhash::HashMap;
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
@@ -14,7 +14,7 @@ use std::sync::{LazyLock, Mutex};
 
 /// In the order in which they are released: a stream may use a block, and a handle's callback either.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Thing {
+pub(super) enum OwnedResource {
     #[cfg(feature = "mpi")]
     Handle(super::handles::Kind, crate::comm::library::Handle),
     Stream(usize),
@@ -35,7 +35,7 @@ pub(super) struct Leftovers {
 }
 
 /// Whose each thing is, and for a descriptor what tells its file from a later one.
-type Table = HashMap<Thing, (usize, u64)>;
+type Table = HashMap<OwnedResource, (usize, u64)>;
 
 /// Several, so that threads which free at once seldom meet.
 static TABLES: LazyLock<[Mutex<Table>; 16]> = LazyLock::new(Default::default);
@@ -43,14 +43,17 @@ static TABLES: LazyLock<[Mutex<Table>; 16]> = LazyLock::new(Default::default);
 static HAS_SMALL: AtomicBool = AtomicBool::new(false);
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 
-impl Thing {
+impl OwnedResource {
     fn table(self) -> &'static Mutex<Table> {
-        &TABLES
-            [if let Thing::Block(address) = self { (address >> 4 ^ address >> 12) % 16 } else { 0 }]
+        &TABLES[if let OwnedResource::Block(address) = self {
+            (address >> 4 ^ address >> 12) % 16
+        } else {
+            0
+        }]
     }
 
     fn identity(self) -> u64 {
-        let Thing::Descriptor(descriptor) = self else { return 0 };
+        let OwnedResource::Descriptor(descriptor) = self else { return 0 };
         // SAFETY: a valid place for the answer, which is plain numbers.
         let status = unsafe {
             let mut status: libc::stat = std::mem::zeroed();
@@ -75,10 +78,10 @@ impl Thing {
         unsafe {
             match self {
                 #[cfg(feature = "mpi")]
-                Thing::Handle(kind, handle) => kind.release(handle),
-                Thing::Stream(stream) => _ = libc::fclose(stream as *mut libc::FILE),
-                Thing::Descriptor(descriptor) => _ = libc::close(descriptor),
-                Thing::Block(block) => libc::free(block as *mut c_void),
+                OwnedResource::Handle(kind, handle) => kind.release(handle),
+                OwnedResource::Stream(stream) => _ = libc::fclose(stream as *mut libc::FILE),
+                OwnedResource::Descriptor(descriptor) => _ = libc::close(descriptor),
+                OwnedResource::Block(block) => libc::free(block as *mut c_void),
             }
         }
     }
@@ -95,7 +98,7 @@ pub(super) unsafe fn give_back(block: *mut c_void) {
     // SAFETY: the caller's block.
     let extent = unsafe { extent(block) };
     if extent.len() >= LARGE || HAS_SMALL.load(Relaxed) {
-        Thing::Block(extent.start).given_back();
+        OwnedResource::Block(extent.start).given_back();
     }
     lease::end(extent);
 }
@@ -123,7 +126,7 @@ impl Leftovers {
     }
 
     /// Notes that the puppet has taken `thing`.
-    pub fn take(&self, thing: Thing) {
+    pub fn take(&self, thing: OwnedResource) {
         if self.starts.get() > 0 {
             self.may_have_any.set(true);
             let before = lock(thing.table()).insert(thing, (self.id(), thing.identity()));
@@ -137,12 +140,12 @@ impl Leftovers {
             if size < LARGE {
                 HAS_SMALL.store(true, Relaxed);
             }
-            self.take(Thing::Block(block as usize));
+            self.take(OwnedResource::Block(block as usize));
         }
     }
 
     #[inline(always)]
-    pub fn entangle(&self) {
+    pub fn mark_escaped(&self) {
         self.is_entangled.store(true, Relaxed);
     }
 
@@ -173,7 +176,9 @@ impl Leftovers {
             // SAFETY: the table had it, so it is the ended run's; a descriptor is still that file.
             unsafe {
                 match thing {
-                    Thing::Block(block) if lease::covers(extent(block as _)) => self.take(thing),
+                    OwnedResource::Block(block) if lease::covers(extent(block as _)) => {
+                        self.take(thing)
+                    }
                     _ if thing.identity() == identity => thing.release(),
                     _ => {}
                 }

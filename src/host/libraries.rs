@@ -1,7 +1,7 @@
 //! The user's own shared libraries that have variables. A process has one copy of those, and no reset.
 
-use crate::failure::{Outcome, bail};
-use crate::sync::lock;
+use crate::diagnostics::failure::{Outcome, bail};
+use crate::system::sync::lock;
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::sync::Mutex;

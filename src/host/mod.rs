@@ -2,7 +2,6 @@
 
 mod api;
 mod arguments;
-mod asked;
 pub(crate) mod builtin;
 #[cfg(feature = "mpi")]
 mod communicators;
@@ -29,7 +28,8 @@ pub(crate) mod pure;
 #[cfg(feature = "python")]
 mod python;
 pub(crate) mod redirect;
-mod takings;
+mod resource_hooks;
+mod status_signal;
 mod termination;
 mod threads;
 mod yielding;

@@ -2,10 +2,10 @@
 
 use super::puppet::Puppet;
 use crate::abi::Scalar;
-use crate::failure::{Failure, Outcome};
+use crate::diagnostics::failure::{Failure, Outcome};
 use crate::ops::words::Start;
 use crate::store::{Names, Slot};
-use crate::sync::lock;
+use crate::system::sync::lock;
 use std::sync::{Mutex, MutexGuard};
 
 /// A puppet that runs beside other work, but not beside itself.

@@ -1,11 +1,12 @@
 //! Gives a puppet its own working directory, standard streams and environment while it runs.
 
-use crate::environment::Variables;
-use crate::failure::{Failure, Outcome};
+use crate::diagnostics::failure::{Failure, Outcome};
+use crate::diagnostics::status;
 use crate::ops::words::Start;
+use crate::output;
 use crate::process::open_folder;
 use crate::process::parent::{self, Topic};
-use crate::{output, status};
+use crate::system::environment::Variables;
 use std::fs::File;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::path::Path;

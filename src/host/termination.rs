@@ -5,9 +5,9 @@
 
 use super::handlers;
 use super::puppet;
+use crate::diagnostics::status::{self, TERMINATED, TERMINATING, Whereabouts};
 use crate::fatal;
 use crate::process::{GRACE, parent, socket, zygote};
-use crate::status::{self, TERMINATED, TERMINATING, Whereabouts};
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -30,8 +30,8 @@ pub(super) fn prepare() {
 }
 
 pub(super) extern "C" fn terminated(signal: c_int, _: &libc::siginfo_t, _: *mut c_void) {
-    if crate::signals::is_forked_child() {
-        return crate::signals::raise_by_default(signal);
+    if crate::system::signals::is_forked_child() {
+        return crate::system::signals::raise_by_default(signal);
     }
     // A launcher and the batch system may both send it, so only the time tells a late one.
     if !TERMINATING.swap(true, Relaxed) {
@@ -48,7 +48,7 @@ pub(super) extern "C" fn terminated(signal: c_int, _: &libc::siginfo_t, _: *mut 
     }
     if !may_stop_in_order() {
         zygote::finish();
-        crate::signals::raise_by_default(signal);
+        crate::system::signals::raise_by_default(signal);
     } else if SINCE.get().is_some_and(|since| since.elapsed() >= GRACE) {
         if !fatal::LEAVING.swap(true, Relaxed) && !parent::exists() {
             status::say(format_args!("error: stopped early by SIGTERM{Whereabouts}"));

@@ -1,7 +1,7 @@
 //! The threads that a puppet starts. A process's end would end them, and a fresh start cannot.
 
-use crate::failure::{Outcome, bail};
-use crate::sync::lock;
+use crate::diagnostics::failure::{Outcome, bail};
+use crate::system::sync::lock;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 

@@ -8,12 +8,12 @@ pub(crate) mod times;
 mod tracing;
 pub(crate) mod workflow;
 
-use crate::failure::{Failure, Outcome};
+use crate::diagnostics::failure::{Failure, Outcome};
+use crate::diagnostics::status::{self, PLACE, Place, TERMINATING};
 use crate::farm::{self, placement};
 use crate::host::control;
 use crate::process::zygote;
-use crate::status::{self, PLACE, Place, TERMINATING};
-use crate::{comm, exec, fatal, journal, launcher, log, meter, ops, output, trace};
+use crate::{comm, exec, fatal, journal, launcher, ops, ordered_output, output, progress, trace};
 use options::{Options, Request};
 use statements::{end_with, on_large_stack, prepare};
 use std::process::ExitCode;
@@ -38,7 +38,7 @@ pub fn main(workflow: &'static Workflow) -> ExitCode {
         Ok(Plan::Run(options, spans)) => run(workflow, options, spans, (rank, size)),
         Ok(Plan::Show(text)) => {
             if rank == 0 {
-                log::write(text.as_bytes());
+                ordered_output::write(text.as_bytes());
             }
             0
         }
@@ -136,10 +136,10 @@ fn run(
         .store(if is_heard { options.level } else { options.level.max(status::WARNING) }, Relaxed);
     output::buffer_by_line();
     if rank == 0 {
-        meter::start(workflow.nodes);
+        progress::start(workflow.nodes);
     }
     if options.show_sizes && rank == 0 {
-        log::print(format_args!("{}", layout::describe(&spans)));
+        ordered_output::print(format_args!("{}", layout::describe(&spans)));
     }
 
     if size > 1 {

@@ -1,8 +1,8 @@
 //! The command line of a built executable.
 
 use super::workflow::Workflow;
+use crate::diagnostics::status;
 use crate::params::{Given, Role};
-use crate::status;
 use lexopt::Arg::{Long, Short, Value as Operand};
 use lexopt::ValueExt;
 use std::path::PathBuf;

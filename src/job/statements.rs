@@ -2,13 +2,13 @@
 
 use super::options::Options;
 use super::workflow::Workflow;
+use crate::diagnostics::failure::{Failure, Outcome};
 use crate::exec::unwind::ending_the_job;
-use crate::failure::{Failure, Outcome};
 use crate::host::crash;
 use crate::host::puppet::{SHARED_NAMES, TIMED};
-use crate::stack::{self, GuardedStack};
 use crate::store::Names;
-use crate::{farm, fatal, files, journal, log, ops, params};
+use crate::system::stack::{self, GuardedStack};
+use crate::{farm, fatal, files, journal, ops, ordered_output, params};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 
@@ -31,7 +31,7 @@ pub(super) fn prepare(workflow: &'static Workflow, options: Options) {
         Relaxed,
     );
     RUNNING.get_or_init(|| workflow);
-    log::FORESEEN.get_or_init(|| {
+    ordered_output::FORESEEN.get_or_init(|| {
         |failure| {
             let failure = failure.clone();
             fatal::end_soon(move || end_with(&failure));
@@ -55,7 +55,7 @@ pub(super) fn end_with(failure: &Failure) -> ! {
     journal::summarize();
     fatal::report(failure);
     // A step that is still running may hold a file's lock for good.
-    crate::signals::set_alarm(60, libc::SIG_DFL);
+    crate::system::signals::set_alarm(60, libc::SIG_DFL);
     // Suspended puppets are left as they are: their destructors might wait for other ranks.
     RUNNING.get().iter().flat_map(|workflow| workflow.puppets).for_each(|puppet| puppet.flush());
     ops::step::flush();

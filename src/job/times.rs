@@ -2,8 +2,9 @@
 
 use super::workflow::Group;
 use crate::comm::{Combine, combine};
+use crate::diagnostics::status;
 use crate::host::builtin::clock;
-use crate::{log, status};
+use crate::ordered_output;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -58,7 +59,7 @@ fn report_pass(pass: u64) {
             .concat();
     if *verbose {
         for (puppet, &time) in puppets.iter().zip(&own) {
-            log::print(format_args!(
+            ordered_output::print(format_args!(
                 "[{}]: {} took {}\n",
                 status::rank(),
                 puppet.name(),
@@ -86,5 +87,5 @@ fn report_pass(pass: u64) {
             puppet.name()
         );
     }
-    log::print(format_args!("{text}"));
+    ordered_output::print(format_args!("{text}"));
 }

@@ -1,10 +1,10 @@
 //! What generated code tells the runtime about its workflow.
 
-use crate::failure::Outcome;
+use crate::diagnostics::failure::Outcome;
+use crate::diagnostics::nodes::Traced;
 use crate::farm::placement::{Costed, Machine};
 use crate::farm::{Role, Task};
 use crate::host::puppet::Puppet;
-use crate::nodes::Traced;
 use crate::params::Param;
 use crate::store::Slot;
 

@@ -78,7 +78,7 @@ fn read_header(
     file.read_to_string(&mut text).map_err(cannot)?;
     if text.is_empty() && files(folder).map_err(cannot)?.is_empty() {
         if may_resume {
-            crate::status::say_as(
+            crate::diagnostics::status::say_as(
                 workflow.name,
                 format_args!("warning: `{shown}` has no journal yet, so every item runs"),
             );
@@ -96,7 +96,7 @@ fn read_header(
 }
 
 fn launched() -> u64 {
-    let since = crate::status::launched().duration_since(SystemTime::UNIX_EPOCH);
+    let since = crate::diagnostics::status::launched().duration_since(SystemTime::UNIX_EPOCH);
     since.unwrap_or_default().as_nanos() as u64
 }
 

@@ -1,9 +1,9 @@
 //! What a record says of files: how each was used, and how it was left.
 
 use super::file::Key;
-use crate::bytes::{Reader, Travels, Writer};
+use crate::bytes::{Encode, Reader, Writer};
 use crate::files::{self, Access, Stamp, Use, Uses};
-use crate::sync::lock;
+use crate::system::sync::lock;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
@@ -116,7 +116,7 @@ fn digest_of(path: &Path, stamp: Stamp, from: u64, to: u64) -> Option<u128> {
     Some(hasher.digest128())
 }
 
-impl Travels for Footprint {
+impl Encode for Footprint {
     fn put(&self, writer: &mut Writer) {
         writer.put(&self.fan);
         writer.put(&self.time);
@@ -128,7 +128,7 @@ impl Travels for Footprint {
     }
 }
 
-impl Travels for Mark {
+impl Encode for Mark {
     fn put(&self, writer: &mut Writer) {
         writer.put(&self.path);
         writer.put(&self.access);

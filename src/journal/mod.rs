@@ -13,10 +13,11 @@ mod review;
 mod tally;
 
 use crate::bytes::{Reader, Writer};
-use crate::failure::{Outcome, bail};
+use crate::diagnostics::failure::{Outcome, bail};
+use crate::diagnostics::status;
 use crate::files::{self, Uses};
-use crate::sync::lock;
-use crate::{comm, fatal, status};
+use crate::system::sync::lock;
+use crate::{comm, fatal};
 use file::Kind;
 use foldhash::HashMap;
 use footprint::Footprint;

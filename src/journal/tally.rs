@@ -1,6 +1,6 @@
 //! How many items a resumed run has reused, and why the others have run again.
 
-use crate::sync::lock;
+use crate::system::sync::lock;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::sync::Mutex;

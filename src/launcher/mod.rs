@@ -102,7 +102,7 @@ pub(crate) fn gives_place(variable: &[u8]) -> bool {
 /// The job's environment for a child: each `NAME=VALUE` that `keeps`, followed by a NUL.
 pub(crate) fn environment(keeps: impl Fn(&[u8]) -> bool) -> Vec<u8> {
     let mut kept = Vec::new();
-    crate::environment::visit(|variable| {
+    crate::system::environment::visit(|variable| {
         if !gives_place(variable.to_bytes()) && keeps(variable.to_bytes()) {
             kept.extend_from_slice(variable.to_bytes_with_nul());
         }

@@ -44,7 +44,7 @@ fn hand_over(launch: &str) -> io::Result<()> {
     let mut rank = UnixStream::connect_addr(&address(launch, super::rank())?)?;
     socket::pass(&rank, 0, super::socket().as_slice())?;
     let mut place = Vec::new();
-    crate::environment::visit(|variable| {
+    crate::system::environment::visit(|variable| {
         if super::gives_place(variable.to_bytes()) {
             place.extend_from_slice(variable.to_bytes_with_nul());
         }

@@ -2,7 +2,7 @@
 
 use super::number::Number;
 use crate::abi::Scalar;
-use crate::failure::{Failure, Outcome, bail};
+use crate::diagnostics::failure::{Failure, Outcome, bail};
 use std::alloc::{Layout, alloc_zeroed};
 use std::borrow::Cow;
 use std::ops::Range;

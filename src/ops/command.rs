@@ -1,9 +1,11 @@
 //! Runs an outside program as a step.
 
 use super::words::Start;
-use crate::failure::{Failure, Outcome, bail};
+use crate::diagnostics::failure::{Failure, Outcome, bail};
+use crate::diagnostics::status;
+use crate::params::duration;
 use crate::process::{Child, Kind, Setup};
-use crate::{duration, files, launcher, log, output, status};
+use crate::{files, launcher, ordered_output, output};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
@@ -51,7 +53,7 @@ fn run(
     // The end to read, if its text must wait for its turn; and the end that the program writes.
     let ends = |file: Option<File>| -> io::Result<[Option<OwnedFd>; 2]> {
         match file {
-            None if log::is_capturing() => {
+            None if ordered_output::is_capturing() => {
                 io::pipe().map(|(own, far)| [Some(own.into()), Some(far.into())])
             }
             file => Ok([None, file.map(Into::into)]),
@@ -70,7 +72,7 @@ fn run(
     )?;
     drop((output, error));
 
-    let is_in_time = log::relay([own_output, own_error], child.ending(), deadline)?;
+    let is_in_time = ordered_output::relay([own_output, own_error], child.ending(), deadline)?;
     if !is_in_time {
         child.kill();
     }

@@ -1,7 +1,7 @@
 //! Calls a step's routine, and turns the ways in which it can fail into a [`Failure`].
 
-use crate::failure::{Failure, Outcome, bail};
-use crate::status::{self, Running};
+use crate::diagnostics::failure::{Failure, Outcome, bail};
+use crate::diagnostics::status::{self, Running};
 use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char};
 use std::fmt::Display;

@@ -1,6 +1,6 @@
 //! The command line, folder and streams with which a puppet or a command starts.
 
-use crate::failure::{Failure, Outcome, bail};
+use crate::diagnostics::failure::{Failure, Outcome, bail};
 use crate::files::{self, Access};
 use std::collections::BTreeSet;
 use std::fmt::{self, Display};
@@ -128,7 +128,7 @@ fn open_stream(path: &Path) -> std::io::Result<File> {
     fs::create_dir_all(path.parent().unwrap_or(path))?;
     await_tick();
     let file = files::unwatched(|| File::options().create(true).append(true).open(path))?;
-    if crate::sync::lock(&OPENED).insert(fs::canonicalize(path)?) {
+    if crate::system::sync::lock(&OPENED).insert(fs::canonicalize(path)?) {
         // Not every file system has locks; there, ranks that share a file may race.
         let locked = file.lock().is_ok();
         if is_old(&file.metadata()?) {
@@ -157,13 +157,15 @@ pub(crate) fn keep_log(path: &Path, wanted: impl FnOnce(u64) -> u64) {
 /// Whether this is an ordinary file that nothing has touched in this run.
 fn is_old(file: &Metadata) -> bool {
     let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
-    file.is_file() && SystemTime::UNIX_EPOCH + changed < crate::status::started()
+    file.is_file() && SystemTime::UNIX_EPOCH + changed < crate::diagnostics::status::started()
 }
 
 /// Files are dated by a clock that lags by a tick. Another process must not take this run's for old.
 pub(crate) fn await_tick() {
     const TICK: Duration = Duration::from_millis(11);
-    std::thread::sleep(TICK.saturating_sub(crate::status::started().elapsed().unwrap_or(TICK)));
+    std::thread::sleep(
+        TICK.saturating_sub(crate::diagnostics::status::started().elapsed().unwrap_or(TICK)),
+    );
 }
 
 fn cannot(verb: &str, path: &Path, error: std::io::Error) -> Failure {

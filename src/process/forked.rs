@@ -2,7 +2,7 @@
 
 use super::{Kind, socket};
 use crate::bytes::Reader;
-use crate::environment;
+use crate::system::environment;
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;

@@ -12,8 +12,8 @@ mod watcher;
 
 use crate::comm::activity::{self, FENCES, PRIVATE, WORLD};
 use crate::comm::link::{Link, Pending};
-use crate::comm::{self, Lull, Span};
-use crate::status;
+use crate::comm::{self, Backoff, Span};
+use crate::diagnostics::status;
 use inbox::{Inbox, Outbox};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::Communicator;
@@ -176,7 +176,7 @@ pub(crate) enum Meeting {
 pub(crate) fn await_meeting(kind: Meeting, mut is_over: impl FnMut() -> bool) {
     let watch = WATCH.get().filter(|_| !status::is_in_item());
     let meeting = activity::meetings();
-    let lull = Lull::new();
+    let lull = Backoff::new();
     let mut untold = watch;
     comm::wait_gently(|| {
         if let Some(watch) = untold.take_if(|_| lull.length() > QUIET) {

@@ -6,10 +6,10 @@
 use super::probe::Probe;
 use super::{OUTBOX, PROBE, QUIET, WATCH, Watch};
 use crate::comm::link::Link;
-use crate::comm::{Lull, activity};
+use crate::comm::{Backoff, activity};
+use crate::diagnostics::status;
 use crate::fatal;
-use crate::status;
-use crate::sync::lock;
+use crate::system::sync::lock;
 use std::io::Write;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -74,7 +74,7 @@ impl End {
         let (watch, wait) =
             (WATCH.get().expect("a job with groups has it"), WAITS.fetch_add(1, Relaxed) + 1);
         let (origin, mut lull, mut has_probed) =
-            ((watch.own.ranks.start + watch.rank) as u64, Lull::new(), false);
+            ((watch.own.ranks.start + watch.rank) as u64, Backoff::new(), false);
         let verb = if self.is_receiving { "to receive from" } else { "to send to" };
         let pass_on = |probe: &Probe, step| {
             let pair = watch.pair_of(self.other);
@@ -96,7 +96,7 @@ impl End {
                 std::thread::yield_now();
                 if lull.length() > QUIET {
                     pass_on(&Probe { wait, origin, ..Probe::default() }, step);
-                    (lull, has_probed) = (Lull::new(), true);
+                    (lull, has_probed) = (Backoff::new(), true);
                 }
                 // Taking also lets MPI move what puppets have left under way.
                 match watch.probes.take().filter(|probe| has_probed && owed(probe).is_some()) {

@@ -2,8 +2,8 @@
 
 use super::{ENDED, Notice, Watch};
 use crate::comm::activity::{self, Need, PAIRS, PRIVATE, WORLD};
+use crate::diagnostics::status;
 use crate::fatal;
-use crate::status;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 

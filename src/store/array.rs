@@ -4,7 +4,7 @@ use super::layout::{Buffer, Layout};
 use super::lease::{self, Lease, Owner};
 use super::mirror::Mirror;
 use crate::abi::{Kind, Scalar};
-use crate::failure::{Outcome, bail};
+use crate::diagnostics::failure::{Outcome, bail};
 use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;

@@ -3,7 +3,7 @@
 use super::layout::Layout;
 use super::slot::Slot;
 use crate::abi::Scalar;
-use crate::failure::Outcome;
+use crate::diagnostics::failure::Outcome;
 use std::borrow::Cow;
 use std::ops::{Deref, DerefMut};
 

@@ -1,8 +1,8 @@
 //! Knows whether the memory behind a saved array is still its owner's.
 
 use super::turns::Turns;
-use crate::failure::Failure;
-use crate::sync::lock;
+use crate::diagnostics::failure::Failure;
+use crate::system::sync::lock;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize, Ordering::Relaxed};

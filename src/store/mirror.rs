@@ -5,8 +5,8 @@
 
 use super::layout::{Buffer, Layout};
 use super::lease::{Lease, Owner};
-use crate::failure::{Outcome, bail};
-use crate::sync::lock;
+use crate::diagnostics::failure::{Outcome, bail};
+use crate::system::sync::lock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 

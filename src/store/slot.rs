@@ -6,7 +6,7 @@ use super::lease::Owner;
 use super::mirror::Mirror;
 use super::value::Value;
 use crate::abi::{Kind, Scalar};
-use crate::failure::{Failure, Outcome, bail};
+use crate::diagnostics::failure::{Failure, Outcome, bail};
 use std::borrow::Cow;
 use std::cell::UnsafeCell;
 use std::collections::VecDeque;

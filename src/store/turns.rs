@@ -1,6 +1,6 @@
 //! A biased lock: the thread that a puppet runs on pays for no atomic exchange until another thread comes.
 
-use crate::sync::lock;
+use crate::system::sync::lock;
 use std::sync::atomic::{AtomicBool, Ordering::*, compiler_fence};
 use std::sync::{Mutex, MutexGuard};
 

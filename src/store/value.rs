@@ -3,8 +3,8 @@
 use super::array::Array;
 use super::layout::Layout;
 use crate::abi::Kind;
-use crate::bytes::{Reader, Travels, Writer};
-use crate::failure::{Failure, Outcome, bail};
+use crate::bytes::{Encode, Reader, Writer};
+use crate::diagnostics::failure::{Failure, Outcome, bail};
 use std::fmt;
 
 #[derive(Default)]
@@ -85,7 +85,7 @@ impl Value {
     }
 }
 
-impl Travels for Value {
+impl Encode for Value {
     fn put(&self, writer: &mut Writer) {
         match self {
             Value::Scalar(kind, word) if *kind != Kind::Ptr => {

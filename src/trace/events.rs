@@ -3,7 +3,7 @@
 use super::clock::Clock;
 use super::label::{Label, WAITS};
 use super::ring::{self, Mark};
-use crate::nodes::{NO_ITEM, Traced};
+use crate::diagnostics::nodes::{NO_ITEM, Traced};
 use std::fmt::{self, Display, Write as _};
 use std::io::Write;
 

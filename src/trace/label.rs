@@ -1,7 +1,7 @@
 //! What an event is of: a node, or a wait.
 
-use crate::bytes::{Reader, Travels, Writer};
-use crate::nodes::NO_ITEM;
+use crate::bytes::{Encode, Reader, Writer};
+use crate::diagnostics::nodes::NO_ITEM;
 
 /// One run of a node, for an item or a pass of the loop around it.
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ impl Wait {
     }
 }
 
-impl Travels for Label {
+impl Encode for Label {
     fn put(&self, writer: &mut Writer) {
         writer.put(&self.node);
         writer.put(&self.item);

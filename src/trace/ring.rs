@@ -4,7 +4,7 @@
 use super::clock;
 use super::label::Label;
 use super::words::Words;
-use crate::sync::lock;
+use crate::system::sync::lock;
 use std::cell::Cell;
 use std::sync::Mutex;
 

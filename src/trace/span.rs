@@ -3,8 +3,8 @@
 use super::label::{Label, Wait};
 use super::ring::{self, Mark};
 use super::writer;
-use crate::meter::{self, Place};
-use crate::nodes::{Listener, NO_ITEM};
+use crate::diagnostics::nodes::{Listener, NO_ITEM};
+use crate::progress::{self, Place};
 use std::cell::Cell;
 use std::ops::Range;
 
@@ -27,7 +27,7 @@ pub fn span(node: u32, item: i64) -> Span {
 #[cold]
 fn begin(node: u32, item: i64) -> bool {
     if Listener::Meter.listens() {
-        meter::sample(node, item);
+        progress::sample(node, item);
     }
     Listener::Trace.listens() && {
         LATEST.set(Label { node, item });
@@ -85,7 +85,7 @@ pub struct Watch {
 /// Begins a loop that may be long.
 #[inline(always)]
 pub fn watch(node: u32, item: i64) -> Watch {
-    Watch { _span: span(node, item), place: meter::place(node) }
+    Watch { _span: span(node, item), place: progress::place(node) }
 }
 
 impl Watch {

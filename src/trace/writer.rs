@@ -5,11 +5,11 @@ use super::events::{Events, Quoted, Unfinished};
 use super::file::{self, TraceFile};
 use super::label::WAITS;
 use super::ring;
-use crate::bytes::{self, Reader, Travels};
-use crate::nodes::{Listener, Traced};
+use crate::bytes::{self, Encode, Reader};
+use crate::diagnostics::nodes::{Listener, Traced};
+use crate::diagnostics::status;
 use crate::process::parent;
-use crate::status;
-use crate::sync::lock;
+use crate::system::sync::lock;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -41,7 +41,7 @@ pub(crate) struct Part {
     origin: i64,
 }
 
-impl Travels for Part {
+impl Encode for Part {
     fn put(&self, writer: &mut bytes::Writer) {
         writer.put_bytes(self.path.as_os_str().as_bytes());
         writer.put(&self.rank);

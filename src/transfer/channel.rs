@@ -4,7 +4,7 @@ use super::parcel::Parcel;
 use super::receiver::Receiver;
 use super::sender::Sender;
 use super::wire::Tags;
-use crate::failure::Outcome;
+use crate::diagnostics::failure::Outcome;
 use crate::store::Slot;
 use std::cell::{OnceCell, RefCell, RefMut};
 

@@ -5,9 +5,10 @@ use super::receiver::Receiver;
 use super::route::ranks_of;
 use super::sender::Sender;
 use super::window::Window;
+use crate::comm;
 use crate::comm::link::Link;
+use crate::diagnostics::status;
 use crate::stall::{self, streams::End};
-use crate::{comm, status};
 use mpi::traits::Communicator;
 use std::cell::Cell;
 

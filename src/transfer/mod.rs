@@ -6,8 +6,8 @@
 //! that are larger still may follow through a [`flume`].
 
 mod channel;
+mod chunk_ring;
 mod ends;
-mod flume;
 mod parcel;
 mod receiver;
 mod ring;

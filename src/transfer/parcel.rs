@@ -2,7 +2,7 @@
 
 use super::wire::Content;
 use crate::abi::{Kind, Scalar};
-use crate::failure::Outcome;
+use crate::diagnostics::failure::Outcome;
 use crate::store::{Layout, Slot, Value};
 use std::marker::PhantomData;
 

@@ -1,14 +1,14 @@
 //! One rank's receiving end of a channel.
 
-use super::flume::{Flume, Shared};
+use super::chunk_ring::{ChunkRing, Shared};
 use super::ring::Ring;
 use super::route;
 use super::wire::{self, Content, END, Entry, Tags};
 use crate::abi::Kind;
 use crate::comm::link::Link;
-use crate::failure::{Outcome, bail};
+use crate::diagnostics::failure::{Outcome, bail};
+use crate::diagnostics::status;
 use crate::stall::streams::End;
-use crate::status;
 use crate::store::{Array, Layout, Slot, Value};
 use crate::trace::{self, Wait};
 use std::cell::RefCell;
@@ -35,7 +35,7 @@ struct Partner {
     /// If it is on this node; if not, its latest header.
     ring: Option<Ring>,
     header: Vec<u64>,
-    flume: RefCell<Option<Flume>>,
+    flume: RefCell<Option<ChunkRing>>,
 }
 
 impl Partner {
@@ -226,7 +226,7 @@ impl Receiver {
     pub fn discard_shared(&mut self) -> bool {
         let mut has_any = false;
         self.partners.retain_mut(|Partner { link, ring, flume, .. }| {
-            has_any |= flume.get_mut().as_mut().is_some_and(Flume::discard);
+            has_any |= flume.get_mut().as_mut().is_some_and(ChunkRing::discard);
             while let Some(ring) = ring.as_mut().and_then(|ring| ring.is_ready().then_some(ring)) {
                 has_any = true;
                 if ring.record().is_none() {

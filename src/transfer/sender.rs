@@ -1,15 +1,16 @@
 //! One rank's sending end of a channel.
 
-use super::flume::Shared;
+use super::chunk_ring::Shared;
 use super::parcel::Parcel;
 use super::route;
 use super::wire::{self, Content, END, INLINE_BYTES, Tags, Writer};
+use crate::comm;
 use crate::comm::collective::broadcast;
 use crate::comm::link::{Link, Pending};
+use crate::diagnostics::status;
 use crate::stall::{self, streams::End};
 use crate::store::{Buffer, Layout};
 use crate::trace::{self, Wait};
-use crate::{comm, status};
 use std::ops::Range;
 
 /// MPI buffers small messages without limit. So one header in this many bytes is confirmed, and a

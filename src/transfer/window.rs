@@ -1,7 +1,7 @@
 //! The shared window that holds a ring for each sender and receiver on this node.
 
 use super::channel::Channel;
-use super::flume::{Flume, Shared};
+use super::chunk_ring::{ChunkRing, Shared};
 use super::ring::Ring;
 use super::route::{self, ranks_of};
 use crate::comm;
@@ -116,8 +116,10 @@ impl Window {
             unsafe { (Ring::new(start, 4 * size), Ring::new(start + 4 * size, size)) };
         // Several receivers copy side by side through MPI, where their sender would copy for each in turn.
         let has_one_receiver = ranks_of(channel.from).len() >= ranks_of(channel.to).len();
-        (ring.longest() > super::wire::capacity(channel.names.len()))
-            .then(|| Shared { ring: Some(ring), flume: has_one_receiver.then_some(Flume(flume)) })
+        (ring.longest() > super::wire::capacity(channel.names.len())).then(|| Shared {
+            ring: Some(ring),
+            flume: has_one_receiver.then_some(ChunkRing(flume)),
+        })
     }
 
     /// Collective over the node.

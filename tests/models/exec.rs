@@ -75,28 +75,28 @@ mod unwind {
     }
 }
 
-mod crew {
+mod task_scope {
     use super::sync::{Mutex, lock};
-    use crate::log::Order;
+    use crate::ordered_output::Order;
     use crate::trace::Wait;
     use loom::sync::{Arc, Condvar};
     use loom::thread;
 
     pub const END: i64 = i64::MAX;
 
-    type Job<'scope> = Box<dyn FnOnce(Crew<'_, 'scope>) + Send + 'scope>;
+    type Job<'scope> = Box<dyn FnOnce(TaskScope<'_, 'scope>) + Send + 'scope>;
 
     /// The jobs that nobody has taken, and whether the owner is done.
     #[derive(Default)]
     pub struct Queue<'scope>(Mutex<(Vec<Job<'scope>>, bool)>, Condvar);
 
     #[derive(Clone, Copy)]
-    pub struct Crew<'a, 'scope>(Option<&'a Queue<'scope>>);
+    pub struct TaskScope<'a, 'scope>(Option<&'a Queue<'scope>>);
 
-    impl<'scope> Crew<'_, 'scope> {
+    impl<'scope> TaskScope<'_, 'scope> {
         pub const ALONE: Self = Self(None);
 
-        pub fn recruit(self, help: impl FnOnce(Crew<'_, 'scope>) + Send + 'scope) {
+        pub fn recruit(self, help: impl FnOnce(TaskScope<'_, 'scope>) + Send + 'scope) {
             let queue = self.0.expect("a model has a worker");
             lock(&queue.0).0.push(Box::new(help));
             queue.1.notify_all();
@@ -112,17 +112,17 @@ mod crew {
                 }
                 let Some(job) = held.0.pop() else { return };
                 drop(held);
-                job(Crew(Some(self)));
+                job(TaskScope(Some(self)));
             }
         }
     }
 
-    pub fn with_crew<'scope>(_: &'scope Order, owner: impl FnOnce(Crew<'_, 'scope>)) {
+    pub fn with_task_scope<'scope>(_: &'scope Order, owner: impl FnOnce(TaskScope<'_, 'scope>)) {
         let queue = Arc::new(Queue::default());
         // SAFETY: the worker is joined while all that the jobs borrow is alive.
         let theirs: Arc<Queue<'static>> = unsafe { std::mem::transmute(queue.clone()) };
         let worker = thread::spawn(move || theirs.work());
-        owner(Crew(Some(&queue)));
+        owner(TaskScope(Some(&queue)));
         lock(&queue.0).1 = true;
         queue.1.notify_all();
         queue.work();

@@ -5,13 +5,17 @@
 
 mod exec;
 #[expect(dead_code, unused_imports, unused_macros, reason = "the pipe needs only a part")]
-#[path = "../../src/failure.rs"]
+#[path = "../../src/diagnostics/failure.rs"]
 mod failure;
 mod lanes;
-mod log;
+mod ordered_output;
 mod pipes;
 mod trace;
 mod transfer;
+
+mod diagnostics {
+    pub(crate) use super::failure;
+}
 
 use loom::cell::UnsafeCell;
 

@@ -87,7 +87,7 @@ impl<'a> Generator<'a> {
     }
 
     fn segment(&mut self, block: &'a Block, segment: &Segment) -> TokenStream {
-        let site = self.site(segment.is_recursive, true, segment.is_explicit);
+        let estimate = self.estimate(segment.is_recursive, true, segment.is_explicit);
         match &segment.shape {
             Shape::Row(runs) => {
                 let tasks = |generator: &mut Self| {
@@ -99,12 +99,12 @@ impl<'a> Generator<'a> {
                 let count = number(runs.len());
                 if !self.inlining.repeats {
                     let tasks = tasks(self);
-                    return quote! { rt::row(#site, #count, &#tasks)?; };
+                    return quote! { rt::row(#estimate, #count, &#tasks)?; };
                 }
                 let tasks =
                     self.sendable(&block.statements[segment.statements.clone()], &[], tasks);
                 let each = self.inlining.each();
-                quote! { #each(#site, 0..#count, &[], #tasks)?; }
+                quote! { #each(#estimate, 0..#count, &[], #tasks)?; }
             }
             Shape::Graph(nodes) => {
                 let tasks = block.statements[segment.statements.clone()]
@@ -116,7 +116,7 @@ impl<'a> Generator<'a> {
                     let (who, after) = (runner(*who), after.iter().map(|&earlier| number(earlier)));
                     quote! { rt::Node::new(#who, &[#(#after),*]) }
                 });
-                quote! { rt::graph(#site, const { &[#(#nodes),*] }, |task| { #tasks Ok(()) })?; }
+                quote! { rt::graph(#estimate, const { &[#(#nodes),*] }, |task| { #tasks Ok(()) })?; }
             }
         }
     }
@@ -159,7 +159,7 @@ impl<'a> Generator<'a> {
 
     /// Where the runtime keeps what it learns about one parallel construct, whose steps may be
     /// ones that can each `move` to another rank. A `fan` or a `parallel` is explicit.
-    pub(super) fn site(
+    pub(super) fn estimate(
         &mut self,
         is_recursive: bool,
         moves: bool,
@@ -167,6 +167,6 @@ impl<'a> Generator<'a> {
     ) -> TokenStream {
         self.is_parallel = true;
         let explicit = is_explicit.then(|| quote! { , true });
-        quote! { rt::site!(#is_recursive, #moves #explicit) }
+        quote! { rt::cost_estimate!(#is_recursive, #moves #explicit) }
     }
 }

@@ -99,14 +99,15 @@ impl<'a> Generator<'a> {
         } else {
             let reduced: Vec<_> =
                 each.spread.reductions.iter().map(|&variable| self.holder(variable)).collect();
-            let site = self.site(each.spread.is_recursive, !each.spread.is_tied, each.is_fan);
+            let estimate =
+                self.estimate(each.spread.is_recursive, !each.spread.is_tied, each.is_fan);
             let items = self.sendable(&each.body.statements, &each.body.declares, |generator| {
                 let item = generator
                     .with_beside(if each.is_fan { Beside::Anything } else { Beside::Pure }, item);
                 quote! { |index| { #item Ok(()) } }
             });
             let run = self.inlining.each();
-            quote! { #run(#site, range, &[#(#reduced.reduced()),*], #items)?; }
+            quote! { #run(#estimate, range, &[#(#reduced.reduced()),*], #items)?; }
         };
         let (Err(reason), true) = (&each.spread.cargo, each.is_fan) else { return items };
         let (line, outcome) = (self.line(), self.tried(quote! { failures.outcome() }));

@@ -98,7 +98,7 @@ impl<'a> Generator<'a> {
         let known = self.placed.steps[&id].clone();
         let task = known.unwrap_or_else(|| self.call_task(id, Run::Path(quote! { rt::COMMAND })));
         self.placed.steps.insert(id, Some(task.clone()));
-        quote! { rt::placed_command(rt::site!(false, false), &#task, start, || { #check Ok(()) }) }
+        quote! { rt::placed_command(rt::cost_estimate!(false, false), &#task, start, || { #check Ok(()) }) }
     }
 
     /// Makes a step's `call`, which leaves its `outputs`, here or on another rank. Its parameters are all worked out.
@@ -121,32 +121,32 @@ impl<'a> Generator<'a> {
             let array = quote! { let #holder = unsafe { cargo[#index].get_array::<#element>() }; };
             match (&parameter.ty, parameter.mode) {
                 (Type::Str, _) => (
-                    quote! { rt::Cargo::text(&#holder) },
+                    quote! { rt::Capture::text(&#holder) },
                     quote! { let #holder = unsafe { cargo[#index].get_text() } #owned; },
                 ),
                 (Type::Array(_), Mode::In) => (
-                    quote! { rt::Cargo::items(&#holder[..], rt::Form::Whole) },
+                    quote! { rt::Capture::items(&#holder[..], rt::CaptureMode::Whole) },
                     quote! { #array let #holder = #holder.items() #owned; },
                 ),
                 (Type::Array(_), _) => (
-                    quote! { rt::Cargo::output(#holder) },
+                    quote! { rt::Capture::output(#holder) },
                     quote! { #array let #holder = #holder.items_mut(); },
                 ),
                 _ => (
-                    quote! { rt::Cargo::value(#holder) },
+                    quote! { rt::Capture::value(#holder) },
                     quote! { let mut #holder: #own = cargo[#index].get(); },
                 ),
             }
         };
         let (cargo, unloaded): (Vec<_>, TokenStream) =
             routine.parameters.iter().enumerate().map(parameter).unzip();
-        let body = quote! { #unloaded if let rt::Ask::Call(writer) = ask { #call #(writer.put(&#outputs);)* } };
+        let body = quote! { #unloaded if let rt::TaskOp::Call(writer) = ask { #call #(writer.put(&#outputs);)* } };
         let (task, taken) =
             (self.call_task(id, Run::Body(body)), outputs.iter().map(|_| quote! { reader.take() }));
         quote! {
             let cargo = [#(#cargo),*];
             let here = || { #here };
-            unsafe { rt::placed(rt::site!(false, false), &#task, &cargo, |reader| (#(#taken),*), here) }
+            unsafe { rt::placed(rt::cost_estimate!(false, false), &#task, &cargo, |reader| (#(#taken),*), here) }
         }
     }
 }

@@ -113,7 +113,7 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
     let (name, file, is_parallel, schedule) =
         (&plan.name, setting.file, generator.is_parallel, lines(&crate::explain(plan)));
     quote! {
-        use ::henson::runtime::{self as rt, At as _, Integer as _, Number as _};
+        use ::henson::__private::{self as rt, At as _, Integer as _, Number as _};
 
         pub fn main() -> ::std::process::ExitCode {
             rt::run_workflow(&WORKFLOW)

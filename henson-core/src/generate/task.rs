@@ -42,7 +42,7 @@ impl<'a> Generator<'a> {
             Run::Body(body) => (
                 quote! { #function },
                 Some(
-                    quote! { unsafe fn #function(cargo: &[rt::Cargo], depth: rt::Depth, ask: rt::Ask) -> rt::Outcome { #body Ok(()) } },
+                    quote! { unsafe fn #function(cargo: &[rt::Capture], depth: rt::Depth, ask: rt::TaskOp) -> rt::Outcome { #body Ok(()) } },
                 ),
             ),
         };
@@ -78,10 +78,13 @@ impl<'a> Generator<'a> {
             each.spread.reductions.iter().map(|&variable| self.holder(variable)).collect();
         let (reduced, values) = (quote! { &[#(#reduced.reduced()),*] }, quote! { &[#(#values),*] });
         let Some(ensemble) = &each.ensemble else {
-            let site =
-                self.site(each.spread.is_recursive, !moves && !each.spread.is_tied, each.is_fan);
+            let estimate = self.estimate(
+                each.spread.is_recursive,
+                !moves && !each.spread.is_tied,
+                each.is_fan,
+            );
             let call = self.tried(
-                quote! { unsafe { rt::run_items(#site, &#task, depth, range, #reduced, #values) } },
+                quote! { unsafe { rt::run_items(#estimate, &#task, depth, range, #reduced, #values) } },
             );
             return Some(quote! { if !range.is_empty() { (#call); } });
         };
@@ -100,7 +103,7 @@ impl<'a> Generator<'a> {
     fn describe(
         &self,
         each: &Each,
-        cargo: &[Cargo],
+        cargo: &[Capture],
         reached: &Reached,
         (moves, first_fold): (bool, usize),
     ) -> Description {
@@ -163,33 +166,33 @@ impl<'a> Generator<'a> {
     }
 
     /// `value` as cargo, where the loop is written.
-    fn loaded(&mut self, cargo: &'a Cargo) -> TokenStream {
-        let Cargo { variable, value, is_written, form } = cargo;
+    fn loaded(&mut self, cargo: &'a Capture) -> TokenStream {
+        let Capture { variable, value, is_written, form } = cargo;
         let form = match form {
-            Form::Reduced => {
+            CaptureMode::Reduced => {
                 let holder = self.holder(*variable);
-                return quote! { rt::Cargo::reduced(#holder.by_ref()) };
+                return quote! { rt::Capture::reduced(#holder.by_ref()) };
             }
-            Form::Whole => quote! { rt::Form::Whole },
-            Form::Sliced { is_measured: true, .. } => quote! { rt::Form::Measured },
-            Form::Sliced { .. } => quote! { rt::Form::Sliced },
+            CaptureMode::Whole => quote! { rt::CaptureMode::Whole },
+            CaptureMode::Sliced { is_measured: true, .. } => quote! { rt::CaptureMode::Measured },
+            CaptureMode::Sliced { .. } => quote! { rt::CaptureMode::Sliced },
         };
         if value.ty.element().is_some() && self.is_own(*variable) {
             let holder = self.holder(*variable);
-            return quote! { rt::Cargo::array(#holder.by_ref(), #form, #is_written) };
+            return quote! { rt::Capture::array(#holder.by_ref(), #form, #is_written) };
         }
         match (self.borrowed(value), &value.ty) {
-            (text, Type::Str) => quote! { rt::Cargo::text(#text) },
-            (items, Type::Array(_)) => quote! { rt::Cargo::items(#items, #form) },
-            (scalar, _) => quote! { rt::Cargo::value(#scalar) },
+            (text, Type::Str) => quote! { rt::Capture::text(#text) },
+            (items, Type::Array(_)) => quote! { rt::Capture::items(#items, #form) },
+            (scalar, _) => quote! { rt::Capture::value(#scalar) },
         }
     }
 
     /// Before an ensemble, what lets a `choice` undo it; and after it, what gives every rank its results.
-    fn around_ensemble(&mut self, cargo: &Cargo) -> (TokenStream, TokenStream) {
+    fn around_ensemble(&mut self, cargo: &Capture) -> (TokenStream, TokenStream) {
         let (holder, name) =
             (self.holder(cargo.variable), &self.plan.variables[cargo.variable].name);
-        if let Form::Reduced = cargo.form {
+        if let CaptureMode::Reduced = cargo.form {
             return (quote! {}, quote! { rt::share_value(#holder.by_ref()); });
         } else if !cargo.is_written {
             return Default::default();
@@ -202,9 +205,9 @@ impl<'a> Generator<'a> {
     }
 
     /// The statements of a task's function. In it a scalar or a string is an argument, and an array is passed.
-    fn outlined(&mut self, each: &'a Each, cargo: &'a [Cargo], moves: bool) -> TokenStream {
-        let home = |cargo: &Cargo| match (&cargo.form, &cargo.value.ty) {
-            (Form::Reduced, _) => (cargo.variable, Home::Local),
+    fn outlined(&mut self, each: &'a Each, cargo: &'a [Capture], moves: bool) -> TokenStream {
+        let home = |cargo: &Capture| match (&cargo.form, &cargo.value.ty) {
+            (CaptureMode::Reduced, _) => (cargo.variable, Home::Local),
             (_, Type::Array(_)) => (cargo.variable, Home::Passed),
             _ => (cargo.variable, Home::Argument),
         };
@@ -231,7 +234,7 @@ impl<'a> Generator<'a> {
             let (position, index, holder): (_, _, Ident) =
                 (number(position), number(index), self.holder(variable));
             let (operand, operation): (TokenStream, TokenStream) = (operand, operation);
-            quote! { rt::Ask::Fold(#position, reader) => #holder.reduce(#index, reader.take::<#operand>(), #operation)?, }
+            quote! { rt::TaskOp::Fold(#position, reader) => #holder.reduce(#index, reader.take::<#operand>(), #operation)?, }
         };
         let folds: TokenStream = folds.into_iter().enumerate().map(fold).collect();
         let reach = self.reach(each, cargo);
@@ -239,7 +242,7 @@ impl<'a> Generator<'a> {
         quote! {
             #unloaded
             match ask {
-                rt::Ask::Items(range) => for index in range { #item }
+                rt::TaskOp::Items(range) => for index in range { #item }
                 #reach
                 #folds
                 _ => {}
@@ -247,11 +250,11 @@ impl<'a> Generator<'a> {
         }
     }
 
-    fn unloaded(&mut self, index: usize, cargo: &Cargo) -> TokenStream {
+    fn unloaded(&mut self, index: usize, cargo: &Capture) -> TokenStream {
         let (holder, index, ty) = (self.holder(cargo.variable), number(index), &cargo.value.ty);
         let (own, element) = (owned_type(ty), element_type(ty));
         match (&cargo.form, ty) {
-            (Form::Reduced, _) => quote! {
+            (CaptureMode::Reduced, _) => quote! {
                 let #holder = unsafe { rt::Var::<#own>::stand_in() };
                 let #holder = unsafe { cargo[#index].get_reduced(&#holder) };
             },
@@ -264,11 +267,11 @@ impl<'a> Generator<'a> {
     }
 
     /// The arm that lists an item's sections.
-    fn reach(&mut self, each: &Each, cargo: &'a [Cargo]) -> Option<TokenStream> {
+    fn reach(&mut self, each: &Each, cargo: &'a [Capture]) -> Option<TokenStream> {
         let (span, mut parts) = (self.span.take(), Vec::new());
         self.homes.insert(each.index, Home::Argument);
         for (index, value) in cargo.iter().enumerate() {
-            let Form::Sliced { bounds, .. } = &value.form else { continue };
+            let CaptureMode::Sliced { bounds, .. } = &value.form else { continue };
             for [start, end] in bounds {
                 let (index, start, end) = (number(index), self.value(start), self.value(end));
                 parts.push(quote! { (#index, #start..#end) });
@@ -277,6 +280,6 @@ impl<'a> Generator<'a> {
         self.span = span;
         let index = self.holder(each.index);
         (!parts.is_empty())
-            .then(|| quote! { rt::Ask::Reach(#index, parts) => parts.extend([#(#parts),*]), })
+            .then(|| quote! { rt::TaskOp::Reach(#index, parts) => parts.extend([#(#parts),*]), })
     }
 }

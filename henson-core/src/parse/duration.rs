@@ -1,1 +1,1 @@
-../../../src/duration.rs
+../../../src/params/duration.rs

@@ -1,7 +1,7 @@
 //! What the items of an ensemble need: processes of their own or not, and MPI in those.
 
 use super::Plan;
-use super::cargo::Ensemble;
+use super::capture::Ensemble;
 use super::expr::ExprKind;
 use super::ids::{PuppetId, RoutineId};
 use super::outside::SharedState;

@@ -5,7 +5,7 @@
 //! [`timing`].
 
 mod action;
-mod cargo;
+mod capture;
 mod cost;
 mod digest;
 mod display;
@@ -25,7 +25,7 @@ mod walk;
 
 use crate::{Facts, ir};
 pub use action::{Action, Combine};
-pub use cargo::{Cargo, Ensemble, Form};
+pub use capture::{Capture, CaptureMode, Ensemble};
 pub use cost::{Costs, Machine};
 pub use display::TEMPORARY;
 pub use expr::{Expr, ExprKind, Format, FormatPiece, Operation, Part, Place, Question};

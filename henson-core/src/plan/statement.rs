@@ -1,7 +1,7 @@
 //! Typed statements and blocks.
 
 use super::action::Action;
-use super::cargo::{Cargo, Ensemble};
+use super::capture::{Capture, Ensemble};
 use super::expr::{Expr, Format, Place};
 use super::ids::{PuppetId, RoutineId, VariableId};
 use super::launch::Launch;
@@ -260,7 +260,7 @@ pub struct Spread {
     /// What of the body it takes to make every claim before the first item runs.
     pub rehearsal: Option<Block>,
     /// What the body takes from outside; or why no other rank, and no journal, can have that.
-    pub cargo: Result<Vec<Cargo>, String>,
+    pub cargo: Result<Vec<Capture>, String>,
     pub is_recursive: bool,
     pub is_tied: bool,
 }

@@ -1,6 +1,6 @@
 //! What statements reach, and so which loops can leave their rank and how many ranks they need.
 
-use super::cargo::Ensemble;
+use super::capture::Ensemble;
 use super::cost::Costs;
 use super::expr::{Expr, ExprKind};
 use super::ids::{PuppetId, RoutineId, SlotId};

@@ -19,7 +19,7 @@ impl Scheduler<'_> {
         each: &Each,
         accesses: &Accesses,
         index: Option<VariableId>,
-    ) -> Result<Vec<Cargo>, String> {
+    ) -> Result<Vec<Capture>, String> {
         let plan = &*self.plan;
         match &each.spread.obstacle {
             None => {}
@@ -63,23 +63,23 @@ impl Scheduler<'_> {
         uses: &[&Access],
         index: Option<VariableId>,
         in_rust: &HashSet<VariableId>,
-    ) -> Result<Cargo, String> {
+    ) -> Result<Capture, String> {
         let (Variable { ty, home, .. }, name) =
             (&self.plan.variables[variable], self.plan.show_variable(variable));
         let is_written = uses.iter().any(|access| access.writes);
         let form = match self.bounds(uses, index) {
-            _ if each.spread.reductions.contains(&variable) => Form::Reduced,
+            _ if each.spread.reductions.contains(&variable) => CaptureMode::Reduced,
             Some(bounds)
                 if ty.element().is_some() && matches!(sharing(uses, index), Sharing::Apart) =>
             {
-                Form::Sliced {
+                CaptureMode::Sliced {
                     bounds,
                     is_measured: uses.iter().any(|access| matches!(access.extent, Extent::Length)),
                 }
             }
-            _ => Form::Whole,
+            _ => CaptureMode::Whole,
         };
-        let is_written = is_written && !matches!(form, Form::Reduced);
+        let is_written = is_written && !matches!(form, CaptureMode::Reduced);
         let is_plain_fan = each.ensemble.is_none();
         Err(match home {
             _ if ty.is_inferred() => format!("only rustc knows the type of `{name}`"),
@@ -102,13 +102,13 @@ impl Scheduler<'_> {
             }
             _ if is_written
                 && is_plain_fan
-                && matches!(form, Form::Whole)
+                && matches!(form, CaptureMode::Whole)
                 && ty.element() == Some(&Type::Str) =>
             {
                 format!("which strings of `{name}` an item writes is not plain")
             }
             _ => {
-                return Ok(Cargo {
+                return Ok(Capture {
                     variable,
                     value: Expr::new(ExprKind::Variable(variable), ty.clone()),
                     is_written,

@@ -1,7 +1,7 @@
 //! The attributes that programs have put on `MPI_COMM_WORLD`, `MPI_COMM_SELF` and predefined datatypes.
 
 use crate::comm::library::Handle;
-use crate::sync::lock;
+use crate::system::sync::lock;
 use mpi::ffi;
 use std::cell::Cell;
 use std::ffi::c_int;

@@ -1,6 +1,6 @@
 //! The buffer of `MPI_Bsend`. A process has only one, so the runtime attaches its own for all puppets.
 
-use crate::sync::lock;
+use crate::system::sync::lock;
 use mpi::ffi;
 use std::ffi::c_int;
 use std::sync::Mutex;

@@ -6,7 +6,7 @@
 
 use super::{attributes, requests};
 use crate::comm::library::{self, Handle, constant};
-use crate::sync::lock;
+use crate::system::sync::lock;
 use mpi::ffi;
 use std::collections::VecDeque;
 use std::sync::Mutex;

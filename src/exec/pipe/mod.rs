@@ -3,14 +3,14 @@
 mod choice;
 mod quick;
 
-use super::crew::{self, Crew};
 use super::graph::Runner;
 use super::pool;
 use super::sync::thread::{self, Thread};
 use super::sync::{AtomicU64, Instant, Mutex, MutexGuard, Ordering::Relaxed, lock};
+use super::task_scope::{self, TaskScope};
 use super::unwind::ending_the_job;
-use crate::failure::Outcome;
-use crate::log::{Log, Order};
+use crate::diagnostics::failure::Outcome;
+use crate::ordered_output::{Log, Order};
 use crate::trace::Wait;
 
 /// One stage of a pipe.
@@ -136,9 +136,9 @@ impl<'a> Pipe<'a> {
             state,
         };
         if pool::may_spread() {
-            crew::with_crew(&pipe.order, |crew| pipe.lead(crew))
+            task_scope::with_task_scope(&pipe.order, |crew| pipe.lead(crew))
         } else {
-            pipe.lead(Crew::ALONE)
+            pipe.lead(TaskScope::ALONE)
         }
         let state = &mut *lock(&pipe.state);
         // These are the items in flight when the owner gave up on one, and the one that found the end.
@@ -148,7 +148,7 @@ impl<'a> Pipe<'a> {
         pipe.order.outcome()
     }
 
-    fn lead<'scope>(&'scope self, crew: Crew<'_, 'scope>) {
+    fn lead<'scope>(&'scope self, crew: TaskScope<'_, 'scope>) {
         loop {
             let seen = self.changes.load(Relaxed);
             self.work(crew, true);
@@ -157,11 +157,11 @@ impl<'a> Pipe<'a> {
                 return;
             }
             let has_news = || self.changes.load(Relaxed) != seen;
-            crew::help_until(Wait::Threads, &self.order, crew::END, has_news);
+            task_scope::help_until(Wait::Threads, &self.order, task_scope::END, has_news);
         }
     }
 
-    fn work<'scope>(&'scope self, crew: Crew<'_, 'scope>, is_owner: bool) {
+    fn work<'scope>(&'scope self, crew: TaskScope<'_, 'scope>, is_owner: bool) {
         let mut state = lock(&self.state);
         state.on_the_way -= usize::from(!is_owner);
         let mut is_patient = true;
@@ -187,7 +187,7 @@ impl<'a> Pipe<'a> {
         mut state: Held<'scope>,
         stage: usize,
         spare: usize,
-        crew: Crew<'_, 'scope>,
+        crew: TaskScope<'_, 'scope>,
         is_owner: bool,
     ) -> Held<'scope> {
         let Progress { next: item, nanos, .. } = state.stages[stage];

@@ -1,10 +1,10 @@
 //! Short cuts for stages that take less than waking a thread, or than the pipe's own bookkeeping.
 
 use super::{Held, Pipe, Progress, SAMPLE_PERIOD, State, Verdict, WORTH_HANDING_OVER};
+use crate::diagnostics::failure::Outcome;
 use crate::exec::sync::{Instant, Ordering::Relaxed, lock, thread};
 use crate::exec::unwind::ending_the_job;
-use crate::failure::Outcome;
-use crate::log::Log;
+use crate::ordered_output::Log;
 use std::time::Duration;
 
 /// How long a thread stands by for the next stage, which it then starts far sooner than a new helper would.

@@ -4,9 +4,10 @@
 //! item again, and the new process takes that attempt as failed.
 
 use crate::bytes::{Reader, Writer, bytes_of};
-use crate::failure::{Failure, Outcome};
+use crate::diagnostics::failure::{Failure, Outcome};
+use crate::diagnostics::status;
+use crate::fatal;
 use crate::process::parent::{self, Topic};
-use crate::{fatal, status};
 use std::cell::RefCell;
 
 /// For each `retry` or `choice` around a statement, from the outermost: how many came before it in

@@ -3,7 +3,7 @@
 
 use crate::abi::Kind;
 use crate::bytes::Writer;
-use crate::farm::cargo::{Cargo, Form};
+use crate::farm::capture::{Capture, CaptureMode};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
@@ -11,17 +11,19 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 /// A smaller array is copied sooner than it is mapped.
 const LARGE: usize = 256 << 10;
 
-fn is_large(array: &Cargo) -> bool {
-    array.form == Form::Whole && array.kind != Kind::Str && array.length * array.size() >= LARGE
+fn is_large(array: &Capture) -> bool {
+    array.form == CaptureMode::Whole
+        && array.kind != Kind::Str
+        && array.length * array.size() >= LARGE
 }
 
 /// The bytes that `array` takes in the file, in which the next one is aligned for any element.
-fn room(array: &Cargo) -> usize {
+fn room(array: &Capture) -> usize {
     (array.length * array.size()).next_multiple_of(size_of::<u64>())
 }
 
 /// The file for `cargo`. None if it has no such array, or if the system gives no file.
-pub(super) fn store(cargo: &[Cargo]) -> Option<OwnedFd> {
+pub(super) fn store(cargo: &[Capture]) -> Option<OwnedFd> {
     cargo.iter().any(is_large).then_some(())?;
     // SAFETY: a C string, and a descriptor that is new.
     let mut file = unsafe {
@@ -41,13 +43,13 @@ pub(super) fn store(cargo: &[Cargo]) -> Option<OwnedFd> {
 }
 
 /// Takes the arrays that are in the file out of `cargo`, all but their lengths, and gives their numbers.
-pub(super) fn leave_out(cargo: &mut [Cargo]) -> Vec<usize> {
+pub(super) fn leave_out(cargo: &mut [Capture]) -> Vec<usize> {
     let large = cargo.iter_mut().enumerate().filter(|(_, array)| is_large(array));
-    large.map(|(number, array)| (array.form = Form::Sliced, number).1).collect()
+    large.map(|(number, array)| (array.form = CaptureMode::Sliced, number).1).collect()
 }
 
 /// In a member: puts those arrays back. What it writes to them stays its own.
-pub(super) fn map(file: &OwnedFd, numbers: &[usize], cargo: &mut [Cargo]) -> io::Result<()> {
+pub(super) fn map(file: &OwnedFd, numbers: &[usize], cargo: &mut [Capture]) -> io::Result<()> {
     let size = numbers.iter().map(|&number| room(&cargo[number])).sum();
     let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE);
     // SAFETY: a new mapping of a file that has this size, which lives as long as the process.
@@ -58,7 +60,7 @@ pub(super) fn map(file: &OwnedFd, numbers: &[usize], cargo: &mut [Cargo]) -> io:
     }
     let mut address = start as usize;
     for &number in numbers {
-        (cargo[number].form, cargo[number].word) = (Form::Whole, address as u64);
+        (cargo[number].form, cargo[number].word) = (CaptureMode::Whole, address as u64);
         address += room(&cargo[number]);
     }
     Ok(())

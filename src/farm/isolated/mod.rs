@@ -17,8 +17,8 @@ pub(crate) use order::{Context, obey};
 
 use super::work::{Work, expect_whole};
 use crate::bytes::Reader;
-use crate::failure::{Failure, Outcome};
-use crate::status;
+use crate::diagnostics::failure::{Failure, Outcome};
+use crate::diagnostics::status;
 use attempts::Failed;
 use order::Order;
 use running::{Ending, Running};
@@ -27,7 +27,7 @@ use std::time::Duration;
 impl Work<'_> {
     /// This rank's part in an item, among the item's ranks. Only its rank 0 gets the outcome.
     pub(super) fn isolated(&self, item: i64) -> Outcome {
-        self.task.node.into_iter().for_each(|node| crate::meter::reach(node, item));
+        self.task.node.into_iter().for_each(|node| crate::progress::reach(node, item));
         let mut failed = Vec::new();
         loop {
             expect_whole_if_alone()?;

@@ -3,14 +3,14 @@
 use super::attempts::{self, Failed};
 use super::large;
 use crate::bytes::{Reader, Writer};
+use crate::diagnostics::status::{self, LEVEL, PLACE};
 use crate::farm::copies::Copies;
 use crate::farm::set_up::{self, SetUp};
 use crate::farm::work::Work;
-use crate::farm::{Task, cargo};
-use crate::log::Log;
+use crate::farm::{Task, capture};
 use crate::ops::step::Depth;
+use crate::ordered_output::Log;
 use crate::process::parent::{self, Topic};
-use crate::status::{self, LEVEL, PLACE};
 use crate::{exec, fatal, files, trace};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::atomic::Ordering::Relaxed;
@@ -76,7 +76,7 @@ impl Work<'_> {
         let mut cargo = self.cargo.to_vec();
         writer.put(&arrays.as_ref().map_or_else(Vec::new, |_| large::leave_out(&mut cargo)));
         Copies::put(&cargo, &mut writer);
-        cargo::put_parts(self.cargo, &self.parts(item..item + 1), &mut writer);
+        capture::put_parts(self.cargo, &self.parts(item..item + 1), &mut writer);
         Order { bytes: writer.bytes, arrays: arrays.as_ref().map(AsRawFd::as_raw_fd) }
     }
 }
@@ -92,7 +92,7 @@ pub(crate) fn obey(task: &'static Task, order: &mut Reader, arrays: Option<Owned
         fatal::die(format_args!("cannot map its arrays: {error}"));
     }
     // SAFETY: the memory is new, and nothing runs yet.
-    unsafe { cargo::take_parts(&copies.cargo, order) };
+    unsafe { capture::take_parts(&copies.cargo, order) };
     let work = Work::new(task, &copies.cargo, depth, None);
 
     let (mut log, mut report) = (Log::default(), Writer::default());

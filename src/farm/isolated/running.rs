@@ -2,12 +2,13 @@
 
 use super::attempts::Attempt;
 use super::order::Order;
-use crate::bytes::{Reader, Travels, Writer};
-use crate::failure::Failure;
+use crate::bytes::{Encode, Reader, Writer};
+use crate::diagnostics::failure::Failure;
+use crate::diagnostics::status;
 use crate::output::{self, Stream};
 use crate::process::parent::{self, Topic};
 use crate::process::{self, Child, Setup, socket};
-use crate::{files, launcher, log, status};
+use crate::{files, launcher, ordered_output};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, PipeReader, Read, Seek, SeekFrom};
@@ -47,7 +48,7 @@ impl Ending {
 }
 
 /// Only an item's rank 0 has a use for the content of its report.
-impl Travels for Ending {
+impl Encode for Ending {
     fn put(&self, writer: &mut Writer) {
         writer.put(&self.report.is_some());
         writer.put(&self.cause);
@@ -188,7 +189,10 @@ impl Running {
         match topic {
             Topic::Output | Topic::Error => {
                 let is_error = topic == Topic::Error;
-                log::write_to(if is_error { Stream::Error } else { Stream::Output }, content);
+                ordered_output::write_to(
+                    if is_error { Stream::Error } else { Stream::Output },
+                    content,
+                );
                 self.tail.add(if is_error { content } else { &[] });
                 output::flush();
                 let _ = socket::send(self.child.channel.as_raw_fd(), &[0]);

@@ -7,16 +7,16 @@
 use super::launch::Launch;
 use super::order::Order;
 use super::running::{Ending, Running};
-use crate::bytes::{Reader, Travels, Writer};
+use crate::bytes::{Encode, Reader, Writer};
 use crate::comm::collective::gather;
 use crate::comm::link::Link;
 use crate::comm::packet::{Packet, Posted};
-use crate::comm::{self, Lull};
+use crate::comm::{self, Backoff};
+use crate::diagnostics::status::{self, TERMINATING};
 use crate::farm::placement;
 use crate::launcher::nested::{self, Host, Launcher};
 use crate::launcher::placeholder::{Listener, Place};
 use crate::process::socket;
-use crate::status::{self, TERMINATING};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -29,7 +29,7 @@ enum Message {
     Ended(Ending),
 }
 
-impl Travels for Message {
+impl Encode for Message {
     fn put(&self, writer: &mut Writer) {
         match self {
             Self::Daemon(command) => (writer.put(&0_u8), writer.put(command)).0,
@@ -64,7 +64,7 @@ fn receive() -> Option<(usize, Message)> {
 }
 
 /// Collective: each rank's value.
-fn from_all<T: Travels>(own: &T) -> Vec<T> {
+fn from_all<T: Encode>(own: &T) -> Vec<T> {
     let mut writer = Writer::default();
     writer.put(own);
     T::take_all(status::size() as usize, &mut Reader::new(&gather(&writer.bytes), None))
@@ -101,7 +101,7 @@ pub(super) fn run(order: &Order) -> Ending {
         return Ending::failed(format!("cannot wait for its launcher: {error}"));
     };
     let stage = Stage::Waiting(listener);
-    let part = Part { order, launcher, stage, place: None, daemon: None, lull: Lull::new() };
+    let part = Part { order, launcher, stage, place: None, daemon: None, lull: Backoff::new() };
     if own == 0 { part.lead(&hosts, &firsts, &launch) } else { part.follow() }
 }
 
@@ -113,7 +113,7 @@ struct Part<'a> {
     /// It comes before the daemon, which can end only once this is dropped.
     place: Option<Place>,
     daemon: Option<Launch>,
-    lull: Lull,
+    lull: Backoff,
 }
 
 enum Stage {
@@ -174,7 +174,7 @@ impl Part<'_> {
                     let (attempt, tail) = (ending.attempt.clone(), ending.tail.clone());
                     first_lost = Some(Ending { report: None, cause, attempt, tail });
                 }
-                (endings[rank], self.lull) = (Some(ending), Lull::new());
+                (endings[rank], self.lull) = (Some(ending), Backoff::new());
             }
             // After SIGTERM the others may be writing their checkpoints.
             let must_kill =
@@ -225,7 +225,7 @@ impl Part<'_> {
             }
             Stage::Running(running) => {
                 if let Some(ending) = running.advance(&ready) {
-                    (self.stage, self.lull) = (Stage::Ended(Some(ending)), Lull::new());
+                    (self.stage, self.lull) = (Stage::Ended(Some(ending)), Backoff::new());
                 }
             }
             _ => {}

@@ -1,17 +1,17 @@
 //! Places one call of a step: here, or on the rank where it will finish first.
 
-use super::board::{Board, State, board};
 use super::handover;
+use super::rank_pool::{RankPool, State, board};
 use super::session::Session;
 use crate::bytes::{Reader, Writer};
-use crate::comm::Lull;
+use crate::comm::Backoff;
 use crate::comm::link::Link;
-use crate::comm::ranks::Roll;
-use crate::exec::estimate::Site;
-use crate::failure::Outcome;
-use crate::farm::cargo::{Cargo, Form};
+use crate::comm::ranks::RankSet;
+use crate::diagnostics::failure::Outcome;
+use crate::exec::estimate::CostEstimate;
+use crate::farm::capture::{Capture, CaptureMode};
 use crate::farm::work::Work;
-use crate::farm::{Ask, Task, placement};
+use crate::farm::{Task, TaskOp, placement};
 use crate::ops::command::command;
 use crate::ops::step::Depth;
 use crate::ops::words::Start;
@@ -26,9 +26,9 @@ use std::time::{Duration, Instant};
 /// `cargo` is what `task` was generated for, and outlives the call.
 #[inline(always)]
 pub unsafe fn placed<T>(
-    site: &Site,
+    site: &CostEstimate,
     task: &'static Task,
-    cargo: &[Cargo],
+    cargo: &[Capture],
     take: impl FnOnce(&mut Reader) -> T,
     here: impl FnOnce() -> Outcome<T>,
 ) -> Outcome<T> {
@@ -56,14 +56,14 @@ pub unsafe fn placed<T>(
 
 fn call(
     task: &'static Task,
-    cargo: &[Cargo],
+    cargo: &[Capture],
     rank: usize,
     results: &mut dyn FnMut(&mut Reader),
 ) -> (Outcome, Duration) {
     let mut spent = Duration::ZERO;
     let outcome = Work::with(task, Depth::TOP, cargo, 1, |work| {
         let (mut session, roll, lull) =
-            (Session::new(work, Link::new(0, 0)), Roll::of(rank..rank + 1), Lull::new());
+            (Session::new(work, Link::new(0, 0)), RankSet::of(rank..rank + 1), Backoff::new());
         session.open(&roll);
         session.hurry(session.order(&(0..1), &roll, &[]));
         session.close(roll.iter());
@@ -83,7 +83,7 @@ fn call(
 
 /// What one call holds while it runs: another rank, a core of this one, or nothing.
 struct Seat {
-    board: &'static Board,
+    board: &'static RankPool,
     rank: Option<usize>,
     has_core: bool,
     /// The machine and the milliseconds that it has added to a backlog.
@@ -91,8 +91,8 @@ struct Seat {
 }
 
 impl Seat {
-    fn find(board: &'static Board, site: &Site, task: &Task, cargo: &[Cargo]) -> Self {
-        let arrays = cargo.iter().filter(|value| value.form != Form::Value);
+    fn find(board: &'static RankPool, site: &CostEstimate, task: &Task, cargo: &[Capture]) -> Self {
+        let arrays = cargo.iter().filter(|value| value.form != CaptureMode::Value);
         let overhead = handover(
             arrays
                 .map(|array| array.length * array.size() * (1 + usize::from(array.is_written)))
@@ -180,7 +180,7 @@ impl Drop for Seat {
 }
 
 /// The function of every command's task.
-pub const COMMAND: unsafe fn(&[Cargo], Depth, Ask) -> Outcome = |cargo, _, _| {
+pub const COMMAND: unsafe fn(&[Capture], Depth, TaskOp) -> Outcome = |cargo, _, _| {
     // SAFETY: `placed_command` made it of bytes.
     let bytes = unsafe { cargo[0].get_array::<u8>() };
     let (mut reader, mut start) = (Reader::new(bytes.items(), None), Start::new());
@@ -192,7 +192,7 @@ pub const COMMAND: unsafe fn(&[Cargo], Depth, Ask) -> Outcome = |cargo, _, _| {
 
 /// As [`placed`], for a command whose task runs [`COMMAND`]. `check` says whether it may run here.
 pub fn placed_command(
-    site: &Site,
+    site: &CostEstimate,
     task: &'static Task,
     start: &Start,
     check: impl FnOnce() -> Outcome,
@@ -200,7 +200,7 @@ pub fn placed_command(
     let mut writer = Writer::default();
     writer.put(&start.words);
     start.settings().into_iter().for_each(|setting| writer.put(setting));
-    let cargo = [Cargo::items(&writer.bytes, Form::Whole)];
+    let cargo = [Capture::items(&writer.bytes, CaptureMode::Whole)];
     // SAFETY: the cargo that `COMMAND` reads.
     unsafe { placed(site, task, &cargo, |_| (), || check().and_then(|()| command(start))) }
 }

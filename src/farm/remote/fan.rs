@@ -1,19 +1,19 @@
 //! Leads a `for` or a plain fan over the ranks that are free.
 
-use super::board::{Board, board};
 use super::pace::Pace;
+use super::rank_pool::{RankPool, board};
 use super::session::Session;
 use super::{HANDOVER, handover};
 use crate::abi::Kind;
-use crate::comm::Lull;
+use crate::comm::Backoff;
 use crate::comm::link::Link;
 use crate::comm::packet::{Packet, Posted};
-use crate::comm::ranks::Roll;
-use crate::exec::estimate::Site;
-use crate::exec::spread::{Spread, count, next_size};
-use crate::exec::{crew, pool};
-use crate::failure::Outcome;
-use crate::farm::cargo::{Form, Part};
+use crate::comm::ranks::RankSet;
+use crate::diagnostics::failure::Outcome;
+use crate::exec::batch_queue::{BatchQueue, count, next_size};
+use crate::exec::estimate::CostEstimate;
+use crate::exec::{pool, task_scope};
+use crate::farm::capture::{CaptureMode, Part};
 use crate::farm::work::Work;
 use crate::farm::{Role, placement};
 use crate::journal;
@@ -36,7 +36,11 @@ const FOLDING: u64 = 30;
 const MAX_AHEAD: usize = 1 << 20;
 
 /// The board, if other ranks may be of use to `count` items of `work`.
-pub(in crate::farm) fn board_for(work: &Work, site: &Site, count: u64) -> Option<&'static Board> {
+pub(in crate::farm) fn board_for(
+    work: &Work,
+    site: &CostEstimate,
+    count: u64,
+) -> Option<&'static RankPool> {
     let (board, task) = (board()?, work.task);
     let moves = match task.role {
         // Only this rank knows what the journal has of an inner fan.
@@ -59,8 +63,8 @@ pub(in crate::farm) fn board_for(work: &Work, site: &Site, count: u64) -> Option
 impl Work<'_> {
     pub(in crate::farm) fn spread_over(
         &self,
-        board: &Board,
-        site: &Site,
+        board: &RankPool,
+        site: &CostEstimate,
         range: Range<i64>,
         targets: &[usize],
     ) -> Outcome<Range<i64>> {
@@ -74,7 +78,7 @@ impl Work<'_> {
             outcome
         };
         let is_wanted = |left| pace.admits(here, left, 1);
-        let mut spread = Spread::new(range, targets, &items, threads);
+        let mut spread = BatchQueue::new(range, targets, &items, threads);
         spread.is_wanted = &is_wanted;
         spread.may_give_up = self.key.is_none() && pace.cost(here).is_finite();
         let wait = thread::scope(|scope| {
@@ -86,7 +90,7 @@ impl Work<'_> {
             while !spread.standing().rest.is_empty() {
                 spread.take_part();
                 let is_over = || spread.standing().rest.is_empty() || may_take();
-                crew::help_until(Wait::Ranks, spread.order(), crew::END, is_over);
+                task_scope::help_until(Wait::Ranks, spread.order(), task_scope::END, is_over);
             }
             leader.thread().unpark();
             trace::wait(Wait::Ranks)
@@ -98,20 +102,20 @@ impl Work<'_> {
 
 struct Leader<'a> {
     session: Session<'a>,
-    board: &'a Board,
-    spread: &'a Spread<'a>,
+    board: &'a RankPool,
+    spread: &'a BatchQueue<'a>,
     pace: &'a Pace,
-    crew: HashMap<usize, Hand>,
+    crew: HashMap<usize, WorkerState>,
     /// The threads of the crew.
     threads: usize,
     start: Instant,
     /// The time that the crew has worked, and the items done when anything last was.
     worked: Duration,
-    done: (u64, Lull),
+    done: (u64, Backoff),
 }
 
 /// One rank of the crew.
-struct Hand {
+struct WorkerState {
     /// What it has been given, each with its order if that went ahead.
     batches: VecDeque<(Range<i64>, Option<Posted>)>,
     size: u64,
@@ -121,22 +125,22 @@ struct Hand {
 }
 
 impl<'a> Leader<'a> {
-    fn new(work: &'a Work, board: &'a Board, spread: &'a Spread, pace: &'a Pace) -> Self {
+    fn new(work: &'a Work, board: &'a RankPool, spread: &'a BatchQueue, pace: &'a Pace) -> Self {
         let (session, crew) =
             (Session::new(work, Link::new(0, 0)).within(spread), HashMap::default());
-        let (start, worked, done) = (Instant::now(), Duration::ZERO, (0, Lull::new()));
+        let (start, worked, done) = (Instant::now(), Duration::ZERO, (0, Backoff::new()));
         Self { session, board, spread, pace, crew, threads: 0, start, worked, done }
     }
 
     fn run(mut self) {
-        let mut lull = Lull::new();
+        let mut lull = Backoff::new();
         loop {
             while let Some(reply) = self.session.poll() {
                 self.take_reply(&reply);
-                lull = Lull::new();
+                lull = Backoff::new();
             }
             if self.recruit() {
-                lull = Lull::new();
+                lull = Backoff::new();
             } else if self.crew.is_empty() && self.spread.standing().rest.is_empty() {
                 return;
             }
@@ -147,7 +151,7 @@ impl<'a> Leader<'a> {
     /// The nanoseconds of an item, as far as they are known yet. An item that is still running counts.
     fn item_time(&mut self, done: u64) -> u64 {
         if done != self.done.0 {
-            self.done = (done, Lull::new());
+            self.done = (done, Backoff::new());
         }
         let spent = self.start.elapsed() * pool::threads() as u32 + self.worked;
         let quiet = Some(self.done.1.length()).filter(|quiet| *quiet > 4 * BATCH_TIME);
@@ -157,7 +161,7 @@ impl<'a> Leader<'a> {
     /// How many ranks the items that are `left` would pay for, if each takes `nanos`.
     fn affordable(&self, left: &Range<i64>, nanos: u64) -> u64 {
         let work = self.session.work;
-        let shared = work.cargo.iter().filter(|value| value.form == Form::Whole);
+        let shared = work.cargo.iter().filter(|value| value.form == CaptureMode::Whole);
         let shared = shared.map(|value| value.length * value.size()).sum();
         let each = self.bytes(&work.reach(left.clone())) as u64 / count(left)
             + FOLDING * work.task.folds.len() as u64;
@@ -199,7 +203,7 @@ impl<'a> Leader<'a> {
             self.change_threads(0, roll.len() * threads);
             for rank in roll.iter() {
                 let sent = vec![0; self.session.work.cargo.len()];
-                let mut hand = Hand { batches: VecDeque::new(), size, threads, sent };
+                let mut hand = WorkerState { batches: VecDeque::new(), size, threads, sent };
                 // Its reply shows that the opening has arrived, so it gets an order even if that is empty.
                 let batch = self.next_batch(machine, &hand).unwrap_or(0..0);
                 self.give(rank, &mut hand, batch);
@@ -215,7 +219,7 @@ impl<'a> Leader<'a> {
     }
 
     /// The next items for `hand`. Those that the journal has are repeated here.
-    fn next_batch(&self, machine: usize, hand: &Hand) -> Option<Range<i64>> {
+    fn next_batch(&self, machine: usize, hand: &WorkerState) -> Option<Range<i64>> {
         let work = self.session.work;
         while self.pace.admits(machine, count(&self.spread.standing().rest), 1) {
             let mut is_recorded = false;
@@ -235,7 +239,7 @@ impl<'a> Leader<'a> {
     }
 
     /// Sends `batch`, and says how many bytes went with it.
-    fn give(&mut self, rank: usize, hand: &mut Hand, batch: Range<i64>) -> usize {
+    fn give(&mut self, rank: usize, hand: &mut WorkerState, batch: Range<i64>) -> usize {
         let (cargo, mut parts) = (self.session.work.cargo, self.session.work.parts(batch.clone()));
         // Where batches reach much of the same, the whole array once costs less than its parts.
         parts.retain_mut(|(number, range)| {
@@ -250,7 +254,7 @@ impl<'a> Leader<'a> {
             !has_all
         });
         self.pace.start(placement::machine_of(rank), count(&batch));
-        let mut order = Some(self.session.order(&batch, &Roll::of(rank..rank + 1), &parts));
+        let mut order = Some(self.session.order(&batch, &RankSet::of(rank..rank + 1), &parts));
         order
             .take_if(|_| hand.batches.is_empty())
             .into_iter()

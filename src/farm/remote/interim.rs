@@ -4,10 +4,10 @@
 use crate::bytes::Writer;
 use crate::comm::link::Link;
 use crate::comm::packet::Posted;
-use crate::failure::Failure;
+use crate::diagnostics::failure::Failure;
 use crate::farm::work::Work;
-use crate::log::{Log, Order};
-use crate::sync::lock;
+use crate::ordered_output::{Log, Order};
+use crate::system::sync::lock;
 use std::sync::{Mutex, Once};
 use std::time::Duration;
 

@@ -1,21 +1,22 @@
 //! Leads an ensemble: gives each item, in order, the first ranks that are free.
 
-use super::board::board;
 use super::pace::Pace;
+use super::rank_pool::board;
 use super::session::Session;
 use super::{OPENING, worker};
 use crate::comm::collective::gather;
 use crate::comm::link::Link;
-use crate::comm::ranks::{Idle, Roll};
-use crate::comm::{self, Lull};
-use crate::exec::estimate::Site;
-use crate::exec::spread::{Spread, count};
-use crate::failure::Outcome;
+use crate::comm::ranks::{Idle, RankSet};
+use crate::comm::{self, Backoff};
+use crate::diagnostics::failure::Outcome;
+use crate::diagnostics::status;
+use crate::exec::batch_queue::{BatchQueue, count};
+use crate::exec::estimate::CostEstimate;
 use crate::farm::member::Widths;
 use crate::farm::work::Work;
 use crate::farm::{Task, placement};
 use crate::fatal;
-use crate::{journal, status};
+use crate::journal;
 use foldhash::HashMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
@@ -84,9 +85,10 @@ impl Work<'_> {
         let fits = widths.check(range.clone(), allowed, ranks.machines.len());
         // The other ranks wait for an opening even if there is nothing to do.
         let range = if fits.is_ok() { range } else { 0..0 };
-        let spread = Spread::new(range, targets, &|_| Ok(()), 1).patient();
+        let spread = BatchQueue::new(range, targets, &|_| Ok(()), 1).patient();
         spread.set_guests(allowed);
-        let is_final = !crate::log::is_caught() && !journal::is_open() && !status::is_in_item();
+        let is_final =
+            !crate::ordered_output::is_caught() && !journal::is_open() && !status::is_in_item();
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 let (session, teams) =
@@ -96,25 +98,25 @@ impl Work<'_> {
             });
             worker::attend(ranks.link, |_| self.task);
         });
-        fits.and(spread.end(&Site::new(true, false)).map(drop))
+        fits.and(spread.end(&CostEstimate::new(true, false)).map(drop))
     }
 }
 
 struct Leader<'a> {
     session: Session<'a>,
-    spread: &'a Spread<'a>,
+    spread: &'a BatchQueue<'a>,
     widths: Widths<'a>,
     pace: Pace,
     idle: Vec<Idle>,
     /// By their first ranks: the running items, each with its ranks on each machine.
-    teams: HashMap<usize, (i64, Vec<(usize, Roll)>)>,
+    teams: HashMap<usize, (i64, Vec<(usize, RankSet)>)>,
 }
 
 impl Leader<'_> {
     fn run(mut self, ranks: &Ranks, is_final: bool) {
-        let all = Roll::of(0..ranks.machines.len());
+        let all = RankSet::of(0..ranks.machines.len());
         self.session.open(&all);
-        let (mut lull, mut doomed) = (Lull::new(), None);
+        let (mut lull, mut doomed) = (Backoff::new(), None);
         loop {
             while self.start_next().is_some() {}
             if self.teams.is_empty() {
@@ -127,11 +129,11 @@ impl Leader<'_> {
                     self.pace.end(machine, roll.len() as u64);
                     roll.0.into_iter().for_each(|run| self.idle[machine].give(run));
                 }
-                lull = Lull::new();
+                lull = Backoff::new();
             } else if let Err(failure) = self.spread.standing().outcome
                 && is_final
                 && !status::TERMINATING.load(Relaxed)
-                && doomed.get_or_insert_with(Lull::new).length() > GRACE
+                && doomed.get_or_insert_with(Backoff::new).length() > GRACE
             {
                 fatal::report(&failure);
                 fatal::abort(1);
@@ -158,7 +160,7 @@ impl Leader<'_> {
             return None;
         }
         let batch = self.spread.take(1, 1, |_| 1)?;
-        let (mut team, mut shares) = (Roll::default(), Vec::new());
+        let (mut team, mut shares) = (RankSet::default(), Vec::new());
         for machine in machines {
             let roll = self.idle[machine].take(width - team.len());
             self.pace.start(machine, roll.len() as u64);

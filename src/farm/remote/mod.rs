@@ -11,19 +11,19 @@
 //! A rank is in one session at a time, and is silent while it works unless it prints. The leader answers from a
 //! thread of its own, so a long item there delays nobody.
 
-mod board;
 mod call;
 mod fan;
 mod interim;
 mod members;
 mod pace;
+mod rank_pool;
 mod session;
 mod worker;
 
-pub(crate) use board::{dismiss, open_board};
 pub use call::{COMMAND, placed, placed_command};
 pub(super) use fan::board_for;
 pub(super) use members::{follow_ensemble, ranks_for_ensemble};
+pub(crate) use rank_pool::{dismiss, open_board};
 pub(crate) use worker::serve;
 
 /// The tag of openings. A session has two more of its own, for orders and for replies.

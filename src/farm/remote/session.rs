@@ -5,18 +5,18 @@ use super::interim::INTERIM;
 use crate::bytes::{Reader, Writer};
 use crate::comm::link::Link;
 use crate::comm::packet::{Packet, Posted};
-use crate::comm::ranks::Roll;
-use crate::comm::{FORMING, Lull};
-use crate::exec::spread::Spread;
-use crate::failure::{Failure, Outcome};
+use crate::comm::ranks::RankSet;
+use crate::comm::{Backoff, FORMING};
+use crate::diagnostics::failure::{Failure, Outcome};
+use crate::exec::batch_queue::BatchQueue;
 use crate::farm::Role;
-use crate::farm::cargo::{self, Part};
+use crate::farm::capture::{self, Part};
 use crate::farm::copies::Copies;
 use crate::farm::set_up;
 use crate::farm::work::Work;
-use crate::log::{Log, Order, Sink};
-use crate::sync::lock;
-use crate::{meter, trace};
+use crate::ordered_output::{Log, Order, Sink};
+use crate::system::sync::lock;
+use crate::{progress, trace};
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Mutex;
@@ -36,7 +36,7 @@ pub(super) struct Session<'a> {
     /// Where its batches have their turns, unless it is one call on this thread.
     turns: Option<&'a Order<'a>>,
     /// Since the last interim report, which another may follow at once.
-    interim: Option<Lull>,
+    interim: Option<Backoff>,
 }
 
 impl<'a> Session<'a> {
@@ -50,20 +50,20 @@ impl<'a> Session<'a> {
     }
 
     /// This session, for the items of `spread`.
-    pub fn within(mut self, spread: &'a Spread<'a>) -> Self {
+    pub fn within(mut self, spread: &'a BatchQueue<'a>) -> Self {
         self.turns = Some(spread.order());
         self
     }
 
-    pub fn open(&mut self, roll: &Roll) {
+    pub fn open(&mut self, roll: &RankSet) {
         let links = roll.next_after(0).map(|rank| self.link.to(rank).with_tag(OPENING));
         // SAFETY: the cargo outlives the session.
         self.urgent.push(unsafe { Posted::new(opening(self.work, self.link.tag, roll), links) });
     }
 
     /// Sends `batch` to the first rank of `team`, which may be busy.
-    pub fn order(&self, batch: &Range<i64>, team: &Roll, parts: &[Part]) -> Posted {
-        self.work.task.node.into_iter().for_each(|node| meter::reach(node, batch.start));
+    pub fn order(&self, batch: &Range<i64>, team: &RankSet, parts: &[Part]) -> Posted {
+        self.work.task.node.into_iter().for_each(|node| progress::reach(node, batch.start));
         let links = team.iter().take(1).map(|rank| self.link.to(rank));
         // SAFETY: the cargo outlives the session, which outlives its orders.
         unsafe { Posted::new(order(self.work, batch, team, parts), links) }
@@ -88,7 +88,7 @@ impl<'a> Session<'a> {
             if packet.read(take_interim).is_none() {
                 return Some(packet);
             }
-            self.interim = Some(Lull::new());
+            self.interim = Some(Backoff::new());
         }
     }
 
@@ -106,7 +106,7 @@ impl<'a> Session<'a> {
     }
 
     /// Lets some time pass. Large messages move only while their sender is in MPI.
-    pub fn wait(&mut self, lull: &Lull) {
+    pub fn wait(&mut self, lull: &Backoff) {
         self.urgent.retain_mut(|posted| !posted.has_left());
         let latest = self.interim.as_ref().filter(|interim| interim.length() < lull.length());
         if self.urgent.is_empty() {
@@ -127,7 +127,12 @@ impl<'a> Session<'a> {
     }
 
     /// Finishes `batch` with `reply`. Gives the time that it took, and the threads of its rank.
-    pub fn finish(&self, spread: &Spread, batch: Range<i64>, reply: &Packet) -> (Duration, usize) {
+    pub fn finish(
+        &self,
+        spread: &BatchQueue,
+        batch: Range<i64>,
+        reply: &Packet,
+    ) -> (Duration, usize) {
         reply.read(|reader| {
             let (spent, threads) = (Duration::from_nanos(reader.take()), reader.take::<usize>());
             spread.give_back(batch, spent * threads as u32, || self.accept(reader));
@@ -142,7 +147,7 @@ impl Drop for Session<'_> {
     }
 }
 
-pub(super) fn opening(work: &Work, tag: i32, roll: &Roll) -> Writer {
+pub(super) fn opening(work: &Work, tag: i32, roll: &RankSet) -> Writer {
     let mut writer = Writer::borrowing();
     writer.put(&true);
     writer.put(&work.task.number);
@@ -157,12 +162,12 @@ pub(super) fn opening(work: &Work, tag: i32, roll: &Roll) -> Writer {
     writer
 }
 
-pub(super) fn order(work: &Work, batch: &Range<i64>, team: &Roll, parts: &[Part]) -> Writer {
+pub(super) fn order(work: &Work, batch: &Range<i64>, team: &RankSet, parts: &[Part]) -> Writer {
     let mut writer = Writer::borrowing();
     writer.put(&Some(batch.clone()));
     writer.put(&team.0);
     writer.put(&matches!(work.task.role, Role::Call).then(trace::hand_over).flatten());
-    cargo::put_parts(work.cargo, parts, &mut writer);
+    capture::put_parts(work.cargo, parts, &mut writer);
     writer
 }
 

@@ -5,19 +5,19 @@ use super::{OPENING, session};
 use crate::bytes::{Reader, Writer};
 use crate::comm::link::Link;
 use crate::comm::packet::{Packet, Posted};
-use crate::comm::ranks::Roll;
-use crate::exec::estimate::Site;
+use crate::comm::ranks::RankSet;
+use crate::diagnostics::failure::Outcome;
+use crate::exec::estimate::CostEstimate;
 use crate::exec::{each, pool};
-use crate::failure::Outcome;
-use crate::farm::cargo;
+use crate::farm::capture;
 use crate::farm::copies::Copies;
 use crate::farm::member;
 use crate::farm::set_up;
 use crate::farm::work::Work;
-use crate::farm::{Ask, Role, Task};
+use crate::farm::{Role, Task, TaskOp};
 use crate::files::{self, Uses};
-use crate::log::{self, Log};
 use crate::ops::step::Depth;
+use crate::ordered_output::{self, Log};
 use crate::{comm, journal, trace};
 use std::ops::Range;
 use std::time::Instant;
@@ -41,7 +41,7 @@ pub(super) fn attend(link: Link, task: impl Fn(usize) -> &'static Task) -> bool 
 }
 
 fn guest(task: &'static Task, link: Link, opening: &mut Reader) {
-    let roll = Roll(opening.take());
+    let roll = RankSet(opening.take());
     let (depth, key) = (
         Depth { calls: opening.take(), is_in_item: opening.take(), is_caught: opening.take() },
         opening.take(),
@@ -51,8 +51,8 @@ fn guest(task: &'static Task, link: Link, opening: &mut Reader) {
     set_up::adopting(opening.take(), || serve_orders(&work, link, &roll));
 }
 
-fn serve_orders(work: &Work, link: Link, roll: &Roll) {
-    let guest = Guest { work, link, site: Site::new(false, false).explicit(true) };
+fn serve_orders(work: &Work, link: Link, roll: &RankSet) {
+    let guest = Guest { work, link, site: CostEstimate::new(false, false).explicit(true) };
     let informed = roll.position(link.own_rank()).expect("an opening lists its ranks") + 1;
     guest.pass_on(roll, informed, OPENING, || session::opening(work, link.tag, roll));
     if let Role::Ensemble(_) = work.task.role {
@@ -69,11 +69,11 @@ struct Guest<'a> {
     work: &'a Work<'a>,
     /// To the leader, with the tag of orders.
     link: Link,
-    site: Site,
+    site: CostEstimate,
 }
 
 impl Guest<'_> {
-    fn pass_on(&self, roll: &Roll, informed: usize, tag: i32, message: impl FnOnce() -> Writer) {
+    fn pass_on(&self, roll: &RankSet, informed: usize, tag: i32, message: impl FnOnce() -> Writer) {
         let links: Vec<_> =
             roll.next_after(informed).map(|rank| self.link.to(rank).with_tag(tag)).collect();
         if !links.is_empty() {
@@ -85,16 +85,16 @@ impl Guest<'_> {
     /// Carries out the next order. False if that was to close.
     fn obey(&self) -> bool {
         let Some((batch, team, event, parts)) = Packet::wait(self.link.anyone()).read(|reader| {
-            let (batch, team) = (reader.take::<Option<Range<i64>>>()?, Roll(reader.take()));
+            let (batch, team) = (reader.take::<Option<Range<i64>>>()?, RankSet(reader.take()));
             let event: Option<trace::Label> = reader.take();
             // SAFETY: no item is running.
-            Some((batch, team, event, unsafe { cargo::take_parts(self.work.cargo, reader) }))
+            Some((batch, team, event, unsafe { capture::take_parts(self.work.cargo, reader) }))
         }) else {
             return false;
         };
         let position = team.position(self.link.own_rank()).expect("an order lists its ranks");
         if team.len() > 1 {
-            let others = Roll(
+            let others = RankSet(
                 team.0
                     .iter()
                     .enumerate()
@@ -112,7 +112,7 @@ impl Guest<'_> {
         let mut run = || match self.work.task.role {
             Role::Call => {
                 let _span = event.map(trace::take_over);
-                (self.work.ask(Ask::Call(&mut results)), 1)
+                (self.work.ask(TaskOp::Call(&mut results)), 1)
             }
             Role::Ensemble(_) => (self.member(batch.start, &team, position), 1),
             _ => (
@@ -120,7 +120,7 @@ impl Guest<'_> {
                 pool::threads(),
             ),
         };
-        let run = || log::catching_if(self.work.depth.is_caught, &mut run);
+        let run = || ordered_output::catching_if(self.work.depth.is_caught, &mut run);
         let run = || if position == 0 { reports.sending(&mut log, run) } else { log.capture(run) };
         let ((outcome, threads), uses) =
             if self.work.reports_files() { files::collect(run) } else { (run(), Uses::NONE) };
@@ -144,7 +144,7 @@ impl Guest<'_> {
         true
     }
 
-    fn member(&self, item: i64, team: &Roll, position: usize) -> Outcome {
+    fn member(&self, item: i64, team: &RankSet, position: usize) -> Outcome {
         let run = || comm::together(self.link.communicator(), team, || self.work.member(item));
         match self.work.item_key(item, team.len()) {
             Some(key) if position == 0 => self.work.failed.note(item, self.work.record(key, run)),

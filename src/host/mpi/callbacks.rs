@@ -11,7 +11,7 @@ use crate::comm::activity;
 use crate::comm::instance::attributes;
 use crate::comm::library::{self, Handle};
 use crate::fatal;
-use crate::sync::lock;
+use crate::system::sync::lock;
 use mpi::ffi::{self, MPI_Comm};
 use std::ffi::c_int;
 use std::sync::{Mutex, OnceLock};

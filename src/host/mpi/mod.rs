@@ -17,7 +17,7 @@ pub(super) use calling::instance;
 
 use super::handles::Kind;
 use super::hooks::henson_mpi_abort;
-use super::leftovers::Thing;
+use super::leftovers::OwnedResource;
 use super::puppet::Puppet;
 use crate::comm::activity::Need;
 use crate::comm::instance::attributes::{self, Holder};
@@ -143,7 +143,7 @@ fn serve(call: &mut Invocation, signature: &Signature, instance: &'static Instan
             let error = messages::complete(call, signature.name, has_count, waits_for_all);
             // A failed `MPI_Comm_idup` leaves a handle that must not be freed.
             if let Some(puppet) = (error != 0).then(Puppet::calling).flatten() {
-                puppet.leftovers.entangle();
+                puppet.leftovers.mark_escaped();
             }
             error
         }
@@ -291,7 +291,7 @@ fn note_made(
         activity::note_made(handle);
     }
     if let Some(puppet) = Puppet::current().filter(|_| instance.owns_handles()) {
-        puppet.leftovers.take(Thing::Handle(kind, handle));
+        puppet.leftovers.take(OwnedResource::Handle(kind, handle));
     }
 }
 
@@ -301,7 +301,7 @@ fn free(call: &Invocation, kind: Kind, may_be_late: bool, instance: &Instance) -
     }
     // SAFETY: the program passes the place of a handle of this kind.
     let handle = unsafe { kind.read(call.arguments[0]) };
-    Thing::Handle(kind, handle).given_back();
+    OwnedResource::Handle(kind, handle).given_back();
     if kind != Kind::Communicator || kind.is_predefined(handle) {
         return call.forward();
     }

@@ -3,7 +3,7 @@
 use super::invocation::Invocation;
 use crate::comm::library::constant;
 use crate::comm::team;
-use crate::status;
+use crate::diagnostics::status;
 use mpi::ffi::{self, MPI_Group, MPI_Info};
 use mpi::traits::AsRaw;
 use std::ffi::{CStr, CString, c_char, c_int};

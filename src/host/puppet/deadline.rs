@@ -1,9 +1,10 @@
 //! A puppet's `timeout`. A thread keeps the time, since a program may block or replace any signal.
 
-use crate::failure::{Failure, Outcome};
+use crate::diagnostics::failure::{Failure, Outcome};
+use crate::fatal;
+use crate::params::duration;
 use crate::process::parent::{self, Topic};
 use crate::process::tree;
-use crate::{duration, fatal};
 use std::convert::Infallible;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;

@@ -2,10 +2,10 @@
 
 use super::{Event, ON_MAIN_THREAD, Order, Puppet};
 use crate::comm::{Exit, MpiUse};
-use crate::environment;
-use crate::failure::Failure;
+use crate::diagnostics::failure::Failure;
 use crate::host::leftovers;
 use crate::host::program::{self, Program};
+use crate::system::environment;
 use corosensei::Yielder;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
@@ -87,7 +87,7 @@ impl Puppet {
             let is_answer = code == 0 || self.tested.get() || self.ok_codes.contains(&code);
             let has_failed = !is_answer || self.process().failure.is_some();
             if self.mpi.end(Exit { keeps_globals, has_failed }) {
-                self.leftovers.entangle();
+                self.leftovers.mark_escaped();
             }
         }
     }

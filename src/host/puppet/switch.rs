@@ -4,14 +4,14 @@ use super::deadline::Deadline;
 use super::{
     Body, CURRENT, Event, ON_MAIN_THREAD, Order, Puppet, SHARED_NAMES, STEPS_SET_FLOATING, TIMED,
 };
-use crate::failure::{Failure, Outcome};
+use crate::diagnostics::failure::{Failure, Outcome};
 use crate::host::floating::Environment;
 use crate::host::libraries;
 use crate::host::options::Options;
 use crate::host::program::{self, Program};
 use crate::host::redirect::{Change, Redirect};
 use crate::ops::words::Start;
-use crate::stack::{self, GuardedStack};
+use crate::system::stack::{self, GuardedStack};
 use corosensei::{Coroutine, CoroutineResult};
 use std::ptr::{self, null_mut};
 use std::sync::atomic::Ordering::Relaxed;
@@ -227,9 +227,9 @@ impl Puppet {
         if code != 0
             && !self.tested.get()
             && !self.ok_codes.contains(&code)
-            && crate::status::size() > 1
+            && crate::diagnostics::status::size() > 1
         {
-            self.leftovers.entangle();
+            self.leftovers.mark_escaped();
         }
         self.suspended.set(false);
         self.status.set(code);

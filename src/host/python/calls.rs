@@ -4,7 +4,7 @@
 
 use super::interpreter;
 use crate::abi::{Kind, MAX_RANK, Scalar};
-use crate::failure::Failure;
+use crate::diagnostics::failure::Failure;
 use crate::host::api::{is_out_of_data, names, with_inventory};
 use crate::host::puppet::{Order, Puppet};
 use crate::host::yielding;

@@ -3,9 +3,9 @@
 //! All puppets are on one thread of the system, but their frames interleave, so to Python each
 //! must be a thread. None holds the GIL while it is suspended.
 
-use crate::failure::{Failure, Outcome};
+use crate::diagnostics::failure::{Failure, Outcome};
 use crate::host::puppet::Puppet;
-use crate::stack;
+use crate::system::stack;
 use pyo3::ffi::{self, PyInterpreterState, PyThreadState};
 use pyo3::prelude::*;
 use std::cell::{Cell, OnceCell};

@@ -4,7 +4,7 @@ mod calls;
 mod interpreter;
 
 use super::puppet::{Puppet, fail_puppet};
-use crate::failure::Failure;
+use crate::diagnostics::failure::Failure;
 use calls::strings;
 use interpreter::{PUPPETS, Thread};
 use pyo3::prelude::*;

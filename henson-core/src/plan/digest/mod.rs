@@ -8,7 +8,7 @@ mod spelling;
 
 use super::Plan;
 use super::action::{Action, Combine};
-use super::cargo::Cargo;
+use super::capture::Capture;
 use super::expr::{Expr, ExprKind, Operation, Question};
 use super::ids::{PuppetId, VariableId};
 use super::launch::{Launch, Word};
@@ -21,11 +21,11 @@ use std::collections::HashMap;
 
 impl Plan {
     /// The digest of the fan `each`, and the one that it has in a journal of format 1.
-    pub fn digests(&self, each: &Each, cargo: &[Cargo]) -> [u128; 2] {
+    pub fn digests(&self, each: &Each, cargo: &[Capture]) -> [u128; 2] {
         [false, true].map(|is_format_1| self.digest(each, cargo, is_format_1))
     }
 
-    fn digest(&self, each: &Each, cargo: &[Cargo], is_format_1: bool) -> u128 {
+    fn digest(&self, each: &Each, cargo: &[Capture], is_format_1: bool) -> u128 {
         let mut text =
             Text { plan: self, is_format_1, text: String::new(), numbers: HashMap::new() };
         cargo.iter().for_each(|value| text.variable(value.variable));

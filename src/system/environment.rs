@@ -1,6 +1,6 @@
 //! The environment variables: the job's, and the copy that a puppet has while it runs.
 
-use crate::sync::lock;
+use crate::system::sync::lock;
 use std::ffi::{CStr, c_char};
 use std::ptr::null;
 use std::sync::Mutex;

@@ -2,7 +2,7 @@
 
 use super::entries::{Fold, Log};
 use super::tree::{Order, Outlet, Sink, Task};
-use crate::failure::{Failure, Outcome};
+use crate::diagnostics::failure::{Failure, Outcome};
 use crate::output::{self, Stream};
 use std::cell::Cell;
 use std::ops::Range;

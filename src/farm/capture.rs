@@ -8,8 +8,8 @@ use std::ops::Range;
 
 /// One value of a task.
 #[derive(Clone, Copy)]
-pub struct Cargo {
-    pub(super) form: Form,
+pub struct Capture {
+    pub(super) form: CaptureMode,
     /// Of an array's elements.
     pub(super) kind: Kind,
     /// A scalar, or an address.
@@ -22,7 +22,7 @@ pub struct Cargo {
 
 /// How a task uses a value.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Form {
+pub enum CaptureMode {
     /// It is a scalar.
     Value,
     /// Any item may read any element.
@@ -49,40 +49,44 @@ impl Element for String {
     const KIND: Kind = Kind::Str;
 }
 
-impl Cargo {
+impl Capture {
     #[inline(always)]
-    pub(super) fn new(form: Form, kind: Kind, word: u64, length: usize) -> Self {
+    pub(super) fn new(form: CaptureMode, kind: Kind, word: u64, length: usize) -> Self {
         Self { form, kind, word, length, is_written: false, is_watched: false }
     }
 
     /// A scalar.
     #[inline(always)]
     pub fn value<T: Scalar>(value: T) -> Self {
-        Self::new(Form::Value, T::KIND, value.to_word(), 0)
+        Self::new(CaptureMode::Value, T::KIND, value.to_word(), 0)
     }
 
     /// An array that is only read.
     #[inline(always)]
-    pub fn items<T: Element>(items: &[T], form: Form) -> Self {
+    pub fn items<T: Element>(items: &[T], form: CaptureMode) -> Self {
         Self::new(form, T::KIND, items.as_ptr() as u64, items.len())
     }
 
     /// A string.
     #[inline(always)]
     pub fn text(text: &str) -> Self {
-        Self::items(text.as_bytes(), Form::Whole)
+        Self::items(text.as_bytes(), CaptureMode::Whole)
     }
 
     /// An array that a step may write.
     #[inline(always)]
     pub fn output<T: Element>(items: &mut [T]) -> Self {
-        let cargo = Self::new(Form::Whole, T::KIND, items.as_mut_ptr() as u64, items.len());
+        let cargo = Self::new(CaptureMode::Whole, T::KIND, items.as_mut_ptr() as u64, items.len());
         Self { is_written: true, ..cargo }
     }
 
     /// A variable's array, of which other tasks may be using other parts.
     #[inline(always)]
-    pub fn array<A: Elements<Item: Element>>(array: &Var<A>, form: Form, is_written: bool) -> Self {
+    pub fn array<A: Elements<Item: Element>>(
+        array: &Var<A>,
+        form: CaptureMode,
+        is_written: bool,
+    ) -> Self {
         let (first, length) = array.get().raw();
         let cargo = Self::new(form, A::Item::KIND, first as u64, length);
         Self { is_written, is_watched: array.get().is_watched(), ..cargo }
@@ -91,7 +95,7 @@ impl Cargo {
     /// A variable that the task reduces into.
     #[inline(always)]
     pub fn reduced<T>(variable: &Var<T>) -> Self {
-        Self::new(Form::Reduced, Kind::Unknown, std::ptr::from_ref(variable) as u64, 0)
+        Self::new(CaptureMode::Reduced, Kind::Unknown, std::ptr::from_ref(variable) as u64, 0)
     }
 
     /// The scalar.
@@ -136,7 +140,7 @@ impl Cargo {
     }
 
     pub(super) fn is_sliced(&self) -> bool {
-        matches!(self.form, Form::Sliced | Form::Measured)
+        matches!(self.form, CaptureMode::Sliced | CaptureMode::Measured)
     }
 
     /// The bytes of one element.
@@ -208,7 +212,7 @@ pub(super) fn merge(parts: &mut Vec<Part>) {
     });
 }
 
-pub(super) fn put_parts(cargo: &[Cargo], parts: &[Part], writer: &mut Writer) {
+pub(super) fn put_parts(cargo: &[Capture], parts: &[Part], writer: &mut Writer) {
     writer.put(&parts.len());
     for (number, range) in parts {
         writer.put(number);
@@ -221,7 +225,7 @@ pub(super) fn put_parts(cargo: &[Cargo], parts: &[Part], writer: &mut Writer) {
 ///
 /// # Safety
 /// Nothing else uses those elements.
-pub(super) unsafe fn take_parts(cargo: &[Cargo], reader: &mut Reader) -> Vec<Part> {
+pub(super) unsafe fn take_parts(cargo: &[Capture], reader: &mut Reader) -> Vec<Part> {
     let count: usize = reader.take();
     let part = |_| {
         let (number, range): Part = (reader.take(), reader.take());

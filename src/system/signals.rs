@@ -22,7 +22,7 @@ pub(crate) fn is_forked_child() -> bool {
 /// Adds this thread.
 pub(crate) fn enrol() {
     give_signals_a_stack();
-    crate::stack::add_this_thread();
+    crate::system::stack::add_this_thread();
     if let Some(place) = THREADS.get(COUNT.fetch_add(1, Relaxed)) {
         // SAFETY: no precondition.
         place.store(unsafe { libc::pthread_self() } as usize, Relaxed);

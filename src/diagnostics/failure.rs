@@ -88,6 +88,6 @@ impl<T> At for Outcome<T> {
 
 /// Returns a formatted [`Failure`].
 macro_rules! bail {
-    ($($format:tt)*) => { return Err($crate::failure::Failure::new(format_args!($($format)*))) };
+    ($($format:tt)*) => { return Err($crate::diagnostics::failure::Failure::new(format_args!($($format)*))) };
 }
 pub(crate) use bail;

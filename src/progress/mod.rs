@@ -6,8 +6,8 @@
 mod screen;
 mod terminal;
 
-use crate::nodes::{Listener, NO_ITEM, Traced};
-use crate::sync::lock;
+use crate::diagnostics::nodes::{Listener, NO_ITEM, Traced};
+use crate::system::sync::lock;
 use screen::Screen;
 use std::ops::Range;
 use std::sync::atomic::{AtomicI64, AtomicU32, AtomicU64, Ordering::Relaxed};

@@ -1,12 +1,12 @@
 //! The calls by which a puppet's glue reports what it takes and gives back.
 
 use super::file_streams::Finish;
-use super::leftovers::{self, Thing};
+use super::leftovers::{self, OwnedResource};
 use super::puppet::Puppet;
 use crate::store::lease;
 use std::ffi::{c_int, c_void};
 
-fn take(thing: Thing) {
+fn take(thing: OwnedResource) {
     Puppet::current().inspect(|puppet| puppet.leftovers.take(thing));
 }
 
@@ -44,39 +44,39 @@ extern "C" fn henson_allocated(block: *mut c_void, size: usize) -> *mut c_void {
 /// A block that the C library is to keep, or to grow.
 #[unsafe(no_mangle)]
 extern "C" fn henson_handed_over(block: usize) {
-    Thing::Block(block).given_back();
+    OwnedResource::Block(block).given_back();
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn henson_stream_opened(stream: usize) -> usize {
     if stream != 0 {
-        take(Thing::Stream(stream));
+        take(OwnedResource::Stream(stream));
     }
     stream
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn henson_stream_closing(stream: usize) {
-    Thing::Stream(stream).given_back();
+    OwnedResource::Stream(stream).given_back();
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn henson_descriptor_opened(descriptor: c_int) -> c_int {
     if descriptor > 2 {
-        take(Thing::Descriptor(descriptor));
+        take(OwnedResource::Descriptor(descriptor));
     }
     descriptor
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn henson_descriptor_closing(descriptor: c_int) {
-    Thing::Descriptor(descriptor).given_back();
+    OwnedResource::Descriptor(descriptor).given_back();
 }
 
 /// The puppet has started a thread, which may outlive its run.
 #[unsafe(no_mangle)]
 extern "C" fn henson_thread_starting() {
-    Puppet::calling().into_iter().for_each(|puppet| puppet.leftovers.entangle());
+    Puppet::calling().into_iter().for_each(|puppet| puppet.leftovers.mark_escaped());
 }
 
 #[unsafe(no_mangle)]

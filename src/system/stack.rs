@@ -1,6 +1,6 @@
 //! Stacks for puppets and for the workflow itself.
 
-use crate::failure::{Outcome, bail};
+use crate::diagnostics::failure::{Outcome, bail};
 use corosensei::stack::valgrind::ValgrindStackRegistration;
 use corosensei::stack::{Stack, StackPointer};
 use std::ops::Range;

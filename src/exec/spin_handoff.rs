@@ -6,10 +6,10 @@
 
 use super::mailbox::{Answer, Mailbox};
 use super::unwind::ending_the_job;
-use super::{crew, pool};
-use crate::failure::Outcome;
-use crate::log::{Log, Order};
-use crate::sync::lock;
+use super::{pool, task_scope};
+use crate::diagnostics::failure::Outcome;
+use crate::ordered_output::{Log, Order};
+use crate::system::sync::lock;
 use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -78,7 +78,7 @@ const MAX_LANES: usize = 15;
 const PATIENCE: Duration = Duration::from_micros(40);
 
 #[derive(Default)]
-struct Lane {
+struct SpinWorker {
     mailbox: Mailbox<Message>,
     /// Set when the worker leaves something in `report`, which is rare.
     has_report: AtomicBool,
@@ -95,7 +95,7 @@ struct Ledger {
     calls_to_skip: u32,
 }
 
-static LANES: LazyLock<[Lane; MAX_LANES]> = LazyLock::new(Default::default);
+static LANES: LazyLock<[SpinWorker; MAX_LANES]> = LazyLock::new(Default::default);
 static LEDGER: Mutex<Ledger> = Mutex::new(Ledger { numbers: [0; _], calls_to_skip: 0 });
 /// What a split has lately cost beyond its shares, in nanoseconds. It depends on how far apart the cores are.
 static HANDOFF: AtomicU64 = AtomicU64::new(LEAST_HANDOFF);
@@ -103,7 +103,7 @@ static HANDOFF: AtomicU64 = AtomicU64::new(LEAST_HANDOFF);
 /// Workers that stand by for this thread.
 pub(super) struct Helpers {
     ledger: MutexGuard<'static, Ledger>,
-    lanes: &'static [Lane],
+    lanes: &'static [SpinWorker],
 }
 
 /// Helpers for `count` items that take `nanos` together, if that pays and any stand by. Calls more for next time.
@@ -213,7 +213,7 @@ fn prefetch_captures(items: Items) {
     }
 }
 
-impl Lane {
+impl SpinWorker {
     #[cold]
     fn call(&'static self, ledger: &mut Ledger) {
         // Waking a worker costs microseconds, so do it ever less often while it comes too late.
@@ -236,7 +236,7 @@ impl Lane {
             spins += 1;
             spins % 1024 != 0 || idle_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE
         };
-        if crew::may_help_anyone() {
+        if task_scope::may_help_anyone() {
             self.mailbox.attend(served, |message| self.serve(message), stay);
         } else {
             self.mailbox.decline(served);

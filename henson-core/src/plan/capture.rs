@@ -16,16 +16,16 @@ pub struct Ensemble {
 
 /// A value that a loop's body takes from outside.
 #[derive(Clone, Debug)]
-pub struct Cargo {
+pub struct Capture {
     pub variable: VariableId,
     /// The variable, as an expression.
     pub value: Expr,
     pub is_written: bool,
-    pub form: Form,
+    pub form: CaptureMode,
 }
 
 #[derive(Clone, Debug)]
-pub enum Form {
+pub enum CaptureMode {
     Whole,
     /// Each item keeps within these bounds, which only rise or only fall with its index.
     Sliced {

@@ -4,14 +4,14 @@ use super::OPENING;
 use crate::bytes::Writer;
 use crate::comm::link::Link;
 use crate::comm::packet::Posted;
-use crate::comm::ranks::{Idle, Roll};
+use crate::comm::ranks::{Idle, RankSet};
+use crate::diagnostics::status;
 use crate::exec::pool;
 use crate::farm::placement;
-use crate::status;
-use crate::sync::lock;
+use crate::system::sync::lock;
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
 
-pub(crate) struct Board {
+pub(crate) struct RankPool {
     pub(super) size: usize,
     /// `--sequential`: only what may not run on rank 0 leaves it.
     pub(super) is_sequential: bool,
@@ -31,7 +31,7 @@ pub(super) struct State {
     pub backlog: Vec<f64>,
 }
 
-static BOARD: OnceLock<Board> = OnceLock::new();
+static BOARD: OnceLock<RankPool> = OnceLock::new();
 
 pub(crate) fn open_board(size: usize, machines: usize, is_sequential: bool) {
     let mut idle: Vec<_> = (0..=machines).map(|_| Idle::default()).collect();
@@ -40,12 +40,12 @@ pub(crate) fn open_board(size: usize, machines: usize, is_sequential: bool) {
     ranks[placement::here()] += 1;
     let (waiting, backlog) = (vec![0; idle.len()], vec![0.0; idle.len()]);
     let state = Mutex::new(State { idle, cores: pool::threads(), waiting, backlog });
-    BOARD.get_or_init(|| Board { size, is_sequential, ranks, state, changed: Condvar::new() });
+    BOARD.get_or_init(|| RankPool { size, is_sequential, ranks, state, changed: Condvar::new() });
 }
 
 /// The board, unless this rank has none or is working for an item of an ensemble.
 #[inline]
-pub(super) fn board() -> Option<&'static Board> {
+pub(super) fn board() -> Option<&'static RankPool> {
     BOARD.get().filter(|_| !status::is_in_item())
 }
 
@@ -59,12 +59,12 @@ pub(crate) fn dismiss() {
     }
 }
 
-impl Board {
+impl RankPool {
     pub(super) fn state(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
     }
 
-    pub(super) fn take(&self, machine: usize, count: usize) -> Roll {
+    pub(super) fn take(&self, machine: usize, count: usize) -> RankSet {
         self.state().idle[machine].take(count)
     }
 

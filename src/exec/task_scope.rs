@@ -4,7 +4,7 @@
 //! might never end, and would then keep that statement from running and from failing first.
 
 use super::pool::{self, nested, nesting};
-use crate::log::Order;
+use crate::ordered_output::Order;
 use crate::trace::{self, Wait};
 use rayon_core::{Scope, Yield};
 use std::cell::Cell;
@@ -56,7 +56,7 @@ pub(super) fn may_help_anyone() -> bool {
 
 /// The means to call for helpers while a construct runs.
 #[derive(Clone, Copy)]
-pub(super) struct Crew<'a, 'scope>(Option<(&'a Scope<'scope>, &'a Calls<'scope>)>);
+pub(super) struct TaskScope<'a, 'scope>(Option<(&'a Scope<'scope>, &'a Calls<'scope>)>);
 
 /// A construct, and how many of its calls for a helper are open.
 #[derive(Clone)]
@@ -65,12 +65,12 @@ struct Calls<'scope> {
     open: Arc<AtomicUsize>,
 }
 
-impl<'scope> Crew<'_, 'scope> {
+impl<'scope> TaskScope<'_, 'scope> {
     /// Nobody to call.
     pub const ALONE: Self = Self(None);
 
-    /// Lets a worker run `help`. If none does, the owner will, at the end of [`with_crew`].
-    pub fn recruit(self, help: impl FnOnce(Crew<'_, 'scope>) + Send + 'scope) {
+    /// Lets a worker run `help`. If none does, the owner will, at the end of [`with_task_scope`].
+    pub fn recruit(self, help: impl FnOnce(TaskScope<'_, 'scope>) + Send + 'scope) {
         if let Some((scope, calls)) = self.0 {
             calls.open.fetch_add(1, Relaxed);
             calls.clone().post(scope, (rayon_core::current_thread_index(), nesting()), help);
@@ -84,7 +84,7 @@ impl<'scope> Calls<'scope> {
         self,
         scope: &Scope<'scope>,
         origin: (Option<usize>, u32),
-        help: impl FnOnce(Crew<'_, 'scope>) + Send + 'scope,
+        help: impl FnOnce(TaskScope<'_, 'scope>) + Send + 'scope,
     ) {
         scope.spawn(move |scope| {
             if !may_help(self.order) {
@@ -98,7 +98,7 @@ impl<'scope> Calls<'scope> {
             }
             // A task that another thread took is a new root, to be divided again.
             let has_moved = origin.0 != rayon_core::current_thread_index();
-            nested(if has_moved { 1 } else { origin.1 }, || help(Crew(Some((scope, &self)))));
+            nested(if has_moved { 1 } else { origin.1 }, || help(TaskScope(Some((scope, &self)))));
             self.open.fetch_sub(1, Relaxed);
             HAS_HELPED.set(true);
         });
@@ -106,11 +106,14 @@ impl<'scope> Calls<'scope> {
 }
 
 /// Runs `owner` on this thread, then waits for every helper that was recruited for `order`.
-pub(super) fn with_crew<'scope>(order: &'scope Order, owner: impl FnOnce(Crew<'_, 'scope>)) {
-    let Some(pool) = pool::pool() else { return owner(Crew::ALONE) };
+pub(super) fn with_task_scope<'scope>(
+    order: &'scope Order,
+    owner: impl FnOnce(TaskScope<'_, 'scope>),
+) {
+    let Some(pool) = pool::pool() else { return owner(TaskScope::ALONE) };
     let lead = |scope: &Scope<'scope>| {
         let calls = Calls { order, open: Arc::default() };
-        owner(Crew(Some((scope, &calls))));
+        owner(TaskScope(Some((scope, &calls))));
         // It is returned, to last through the scope's own wait.
         let wait = (calls.open.load(Relaxed) > 0).then(|| trace::wait(Wait::Threads));
         // rayon would sleep at once. By the time it woke, the helpers would have gone to sleep too.

@@ -1,13 +1,13 @@
 //! Hands out items in batches, and passes on what they leave in index order.
 
-use super::crew::{self, Crew};
-use super::estimate::Site;
-use super::lane::Items;
+use super::estimate::CostEstimate;
 use super::pool;
+use super::spin_handoff::Items;
+use super::task_scope::{self, TaskScope};
 use super::unwind::ending_the_job;
-use crate::failure::Outcome;
-use crate::log::{Log, Order};
-use crate::sync::lock;
+use crate::diagnostics::failure::Outcome;
+use crate::ordered_output::{Log, Order};
+use crate::system::sync::lock;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -33,7 +33,7 @@ pub(crate) fn next_size(size: u64, spent: Duration, wanted: Duration) -> u64 {
 }
 
 /// Items that this rank's threads, and other ranks, take in batches.
-pub(crate) struct Spread<'a> {
+pub(crate) struct BatchQueue<'a> {
     items: Items<'a>,
     reduces: bool,
     threads: usize,
@@ -69,7 +69,7 @@ impl State {
     }
 }
 
-impl<'a> Spread<'a> {
+impl<'a> BatchQueue<'a> {
     /// `targets` are the variables whose reductions it applies.
     pub fn new(range: Range<i64>, targets: &'a [usize], items: Items<'a>, threads: usize) -> Self {
         let order = Order::new(range.start, targets);
@@ -96,25 +96,25 @@ impl<'a> Spread<'a> {
     }
 
     /// Runs every item on this rank.
-    pub fn run(&self, site: &Site) -> Outcome {
+    pub fn run(&self, estimate: &CostEstimate) -> Outcome {
         self.take_part();
-        self.end(site).map(drop)
+        self.end(estimate).map(drop)
     }
 
     /// Runs items on this rank for as long as it can take any.
     pub fn take_part(&self) {
         lock(&self.state).workers += 1;
         if self.threads > 1 {
-            crew::with_crew(&self.order, |crew| self.work(crew))
+            task_scope::with_task_scope(&self.order, |crew| self.work(crew))
         } else {
-            self.work(Crew::ALONE)
+            self.work(TaskScope::ALONE)
         }
     }
 
     /// Once every batch is finished: the items that it has given up on.
-    pub fn end(&self, site: &Site) -> Outcome<Range<i64>> {
+    pub fn end(&self, estimate: &CostEstimate) -> Outcome<Range<i64>> {
         let state = lock(&self.state);
-        site.record(state.spent, state.done);
+        estimate.record(state.spent, state.done);
         self.order.outcome().map(|()| state.left.clone())
     }
 
@@ -131,7 +131,7 @@ impl<'a> Spread<'a> {
         start..state.rest.start
     }
 
-    fn work<'scope>(&'scope self, crew: Crew<'_, 'scope>) {
+    fn work<'scope>(&'scope self, crew: TaskScope<'_, 'scope>) {
         let (mut size, mut log) = (1, Log::default());
         let mut state = lock(&self.state);
         state.present += 1;
@@ -195,7 +195,7 @@ pub(crate) struct Standing {
 
 /// What it takes to give batches to other ranks.
 #[cfg(feature = "mpi")]
-impl<'a> Spread<'a> {
+impl<'a> BatchQueue<'a> {
     /// This spread, whose failure ends the job only once all its batches have ended.
     pub fn patient(mut self) -> Self {
         self.order.is_patient = true;

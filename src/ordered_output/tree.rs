@@ -2,7 +2,7 @@
 //! `task.rs` has the methods of the one, and `order.rs` those of the other.
 
 use super::entries::Log;
-use crate::failure::{Failure, Outcome};
+use crate::diagnostics::failure::{Failure, Outcome};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Mutex;

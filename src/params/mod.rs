@@ -1,5 +1,7 @@
 //! The values that `NAME=VALUE` sets.
 
+pub mod duration;
+
 use std::any::Any;
 use std::str::FromStr;
 use std::sync::OnceLock;

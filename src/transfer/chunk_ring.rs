@@ -16,12 +16,12 @@ type Wait<'a> = &'a dyn Fn(&mut dyn FnMut() -> bool);
 #[derive(Default)]
 pub struct Shared {
     pub ring: Option<Ring>,
-    pub flume: Option<Flume>,
+    pub flume: Option<ChunkRing>,
 }
 
-pub struct Flume(pub Ring);
+pub struct ChunkRing(pub Ring);
 
-impl Flume {
+impl ChunkRing {
     fn piece(&self) -> usize {
         PIECE.min(8 * self.0.longest())
     }

@@ -1,8 +1,8 @@
 //! SIGUSR1: each rank says where it is.
 
 use super::puppet::Puppet;
-use crate::signals::threads;
-use crate::status::{self, Whereabouts};
+use crate::diagnostics::status::{self, Whereabouts};
+use crate::system::signals::threads;
 use std::ffi::{c_int, c_void};
 use std::fmt;
 

@@ -2,7 +2,7 @@
 
 use super::text::Text;
 use crate::bytes::Writer;
-use crate::failure::Outcome;
+use crate::diagnostics::failure::Outcome;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 

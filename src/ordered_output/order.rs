@@ -3,9 +3,9 @@
 use super::entries::Log;
 use super::task::{catching_if, is_caught};
 use super::tree::{Held, Order, Outlet, Sink, State, Task};
-use crate::failure::{Failure, Outcome};
+use crate::diagnostics::failure::{Failure, Outcome};
 use crate::output;
-use crate::sync::lock;
+use crate::system::sync::lock;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;

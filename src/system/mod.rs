@@ -1,0 +1,6 @@
+//! What the runtime needs from the operating system: environment variables, signals, stacks and locks.
+
+pub mod environment;
+pub mod signals;
+pub mod stack;
+pub mod sync;
