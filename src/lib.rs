@@ -7,8 +7,6 @@
 
 #![warn(missing_docs)]
 
-mod abi;
-mod bytes;
 mod comm;
 mod diagnostics;
 mod exec;
@@ -33,10 +31,11 @@ mod system;
 mod trace;
 #[cfg(feature = "mpi")]
 mod transfer;
+mod value;
 
-pub use abi::{Ptr, Scalar};
 #[cfg(feature = "mpi")]
 pub use mpi;
+pub use value::{Ptr, Scalar};
 
 /// Compiles a module as a workflow, and adds to it `fn main() -> ExitCode` and `const SCHEDULE: &str`.
 ///
@@ -139,7 +138,6 @@ macro_rules! cost_estimate {
 /// What generated code calls. It changes with the compiler, and is no stable interface.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::abi::{Kind, Ptr};
     pub use crate::comm::Combine;
     pub use crate::comm::collective::*;
     pub use crate::cost_estimate;
@@ -185,4 +183,5 @@ pub mod __private {
     pub use crate::trace::{span, watch};
     #[cfg(feature = "mpi")]
     pub use crate::transfer::{Channel, Parcel};
+    pub use crate::value::{Kind, Ptr};
 }

@@ -23,7 +23,7 @@
 // A Rust puppet is sealed with its own standard library and without this crate's objects. So all
 // of this module is inlined into it, keeps no state, and reaches the runtime as C puppets do.
 
-use crate::abi::{Kind, RawValue, Scalar};
+use crate::value::{Kind, RawValue, Scalar};
 use std::ffi::{CString, c_char, c_int};
 
 unsafe extern "C" {

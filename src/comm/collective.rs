@@ -1,11 +1,10 @@
 //! `allreduce`, `gather` and `broadcast` over a group.
 
 use super::{Combine, combine};
-use crate::abi::Scalar;
-use crate::bytes::{bytes_mut, bytes_of};
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status::{rank, size};
 use crate::ops::number::{Integer, narrow};
+use crate::value::{Scalar, bytes_mut, bytes_of};
 
 /// A number that ranks can combine.
 pub trait Combined: Scalar {

@@ -1,7 +1,7 @@
 //! A writer's bytes as messages: first its own, then each large array from where it lies.
 
 use super::link::{Link, MAX_MESSAGE, Pending};
-use crate::bytes::{Reader, Writer};
+use crate::value::{Reader, Writer};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Messages and bytes: sent, then received.

@@ -1,8 +1,8 @@
 //! A workflow variable, which tasks share in the order that the plan sets.
 
-use crate::bytes::Encode;
 use crate::diagnostics::failure::Outcome;
 use crate::ordered_output::{Fold, Settle, Sink};
+use crate::value::Encode;
 use std::cell::{Cell, UnsafeCell};
 use std::mem::{self, ManuallyDrop};
 

@@ -1,9 +1,8 @@
 //! The values that a task takes from outside itself, with their types erased.
 
-use crate::abi::{Kind, Scalar};
-use crate::bytes::{Reader, Writer};
 use crate::exec::elements::{Elements, Passed};
 use crate::exec::var::Var;
+use crate::value::{Kind, Reader, Scalar, Writer};
 use std::ops::Range;
 
 /// One value of a task.

@@ -1,10 +1,9 @@
 //! A task's cargo in another process: what all its items share is sent once, and gets memory there.
 
 use super::capture::{self, Capture, CaptureMode};
-use crate::abi::Kind;
-use crate::bytes::{Reader, Writer};
 use crate::fatal;
 use crate::ops::array::zeros;
+use crate::value::{Kind, Reader, Writer};
 use std::any::Any;
 
 pub(super) struct Copies {

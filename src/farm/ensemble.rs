@@ -4,7 +4,6 @@ use super::capture::{Capture, CaptureMode};
 use super::member::{Widths, apart_from_the_job};
 use super::work::Work;
 use super::{Isolation, Members, Task};
-use crate::bytes::{Encode, Reader, Writer};
 use crate::comm;
 use crate::comm::collective::{broadcast_array, gather};
 use crate::diagnostics::failure::{Outcome, bail};
@@ -16,6 +15,7 @@ use crate::exec::estimate::CostEstimate;
 use crate::exec::var::{Reduced, Var};
 use crate::host::puppet::shared_names;
 use crate::ops::step::Depth;
+use crate::value::{Encode, Reader, Writer};
 use std::ops::Range;
 
 /// Runs an ensemble. `widths` has each item's ranks, or one number for all. Every rank of the

@@ -64,7 +64,7 @@ impl Failed {
 #[cfg(feature = "mpi")]
 impl Failed {
     /// Writes the failures so far, and forgets them.
-    pub(super) fn hand_over(&self, writer: &mut crate::bytes::Writer) {
+    pub(super) fn hand_over(&self, writer: &mut crate::value::Writer) {
         let List { first, count } = std::mem::take(&mut *lock(&self.0));
         writer.put(&(count - first.len() as u64));
         writer.put(&first.len());
@@ -74,7 +74,7 @@ impl Failed {
         }
     }
 
-    pub(super) fn take_over(&self, reader: &mut crate::bytes::Reader) -> Outcome {
+    pub(super) fn take_over(&self, reader: &mut crate::value::Reader) -> Outcome {
         lock(&self.0).count += reader.take::<u64>();
         let failures = (0..reader.take::<usize>()).map(|_| self.keep(reader.take(), reader.take()));
         failures.collect::<Vec<_>>().into_iter().collect()

@@ -3,7 +3,6 @@
 use super::failed::KEEP_GOING;
 use super::work::{Work, expect_whole};
 use super::{Isolation, Members, Role, Task, TaskOp};
-use crate::bytes::{Reader, Writer};
 use crate::comm::collective::gather;
 use crate::diagnostics::failure::{Failure, Outcome, bail};
 use crate::diagnostics::status;
@@ -12,6 +11,7 @@ use crate::host::puppet::shared_names;
 use crate::host::{control, redirect};
 use crate::ordered_output::{self, Log};
 use crate::process::parent;
+use crate::value::{Reader, Writer};
 use crate::{comm, fatal, journal};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;

@@ -18,10 +18,10 @@ mod report;
 pub(crate) mod set_up;
 mod work;
 
-use crate::bytes::{Reader, Writer};
 use crate::diagnostics::failure::Outcome;
 use crate::host::puppet::Puppet;
 use crate::ops::step::Depth;
+use crate::value::{Reader, Writer};
 use capture::Capture;
 use std::ops::Range;
 

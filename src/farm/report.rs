@@ -3,9 +3,9 @@
 use super::TaskOp;
 use super::capture::{self, Part};
 use super::work::Work;
-use crate::bytes::{Reader, Writer};
 use crate::diagnostics::failure::Outcome;
 use crate::ordered_output::{self, Log, Printed, Sink};
+use crate::value::{Reader, Writer};
 
 impl Work<'_> {
     pub(super) fn put_report(&self, log: &Log, writer: &mut Writer) {

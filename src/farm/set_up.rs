@@ -1,12 +1,12 @@
 //! What set-up steps change in their process, which then holds wherever later work runs: the working
 //! directory, the environment, the locale, `umask` and the floating-point modes.
 
-use crate::bytes::{Encode, Reader, Writer};
 use crate::exec::pool;
 use crate::fatal;
 use crate::host::floating::Environment;
 use crate::host::puppet;
 use crate::system::sync::lock;
+use crate::value::{Encode, Reader, Writer};
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, OsString};
 use std::os::unix::ffi::OsStringExt;

@@ -3,13 +3,13 @@
 use super::capture::{self, Capture, CaptureMode, Part};
 use super::failed::{Failed, KEEP_GOING};
 use super::{Role, Task, TaskOp};
-use crate::bytes::{Reader, Writer};
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status;
 use crate::files::{self, Uses};
 use crate::journal::{self, Entry, Key};
 use crate::ops::step::Depth;
 use crate::ordered_output::{self, Log};
+use crate::value::{Reader, Writer};
 use std::cell::Cell;
 use std::ops::Range;
 use std::os::fd::OwnedFd;

@@ -13,10 +13,10 @@ pub(crate) use libraries::note_libraries;
 pub(crate) use paths::{absolute, relative};
 pub(crate) use uses::{Access, Stamp, Use, Uses};
 
-use crate::bytes::Writer;
 use crate::ordered_output::Sink;
 use crate::process::parent::{self, Topic};
 use crate::system::sync::lock;
+use crate::value::Writer;
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;

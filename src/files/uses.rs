@@ -1,6 +1,6 @@
 //! How some code has used files, and how it found them.
 
-use crate::bytes::{Encode, Reader, Writer};
+use crate::value::{Encode, Reader, Writer};
 use std::collections::{BTreeMap, btree_map};
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};

@@ -2,10 +2,10 @@
 
 use super::control;
 use super::puppet::{Puppet, SHARED_NAMES, fail_puppet};
-use crate::abi::{Kind, MAX_RANK, Ptr, RawValue, Scalar};
 use crate::diagnostics::failure::{Failure, Outcome, bail};
 use crate::fatal;
 use crate::store::{Array, Layout, Names, Slot, Value};
+use crate::value::{Kind, MAX_RANK, Ptr, RawValue, Scalar};
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -2,10 +2,10 @@
 
 use super::api::{lend, with_names, with_slot};
 use super::puppet::Puppet;
-use crate::abi::{Kind, MAX_RANK};
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::store::mirror::{Dimension, Mirror};
 use crate::store::{Array, Layout, Slot, Value};
+use crate::value::{Kind, MAX_RANK};
 use std::ffi::{c_char, c_int};
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -1,11 +1,11 @@
 //! A pure puppet: it runs to completion on any thread, with names of its own.
 
 use super::puppet::Puppet;
-use crate::abi::Scalar;
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::ops::words::Start;
 use crate::store::{Names, Slot};
 use crate::system::sync::lock;
+use crate::value::Scalar;
 use std::sync::{Mutex, MutexGuard};
 
 /// A puppet that runs beside other work, but not beside itself.

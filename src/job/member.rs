@@ -3,11 +3,11 @@
 use super::options::{self, Request};
 use super::statements::{on_large_stack, prepare};
 use super::workflow::Workflow;
-use crate::bytes::Reader;
 use crate::diagnostics::status::{self, PLACE, Place};
 use crate::farm::isolated::{Context, obey};
 use crate::farm::placement;
 use crate::process::{Forked, parent};
+use crate::value::Reader;
 use crate::{comm, exec, fatal, output, trace};
 use std::os::fd::IntoRawFd;
 use std::sync::atomic::Ordering::Relaxed;

@@ -1,9 +1,9 @@
 //! What a record says of files: how each was used, and how it was left.
 
 use super::file::Key;
-use crate::bytes::{Encode, Reader, Writer};
 use crate::files::{self, Access, Stamp, Use, Uses};
 use crate::system::sync::lock;
+use crate::value::{Encode, Reader, Writer};
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};

@@ -12,11 +12,11 @@ mod past;
 mod review;
 mod tally;
 
-use crate::bytes::{Reader, Writer};
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status;
 use crate::files::{self, Uses};
 use crate::system::sync::lock;
+use crate::value::{Reader, Writer};
 use crate::{comm, fatal};
 use file::Kind;
 use foldhash::HashMap;

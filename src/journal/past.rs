@@ -3,8 +3,8 @@
 use super::file::{self, Key, Kind};
 use super::folder;
 use super::footprint::Footprint;
-use crate::bytes::Reader;
 use crate::diagnostics::status;
+use crate::value::Reader;
 use crate::{fatal, files};
 use foldhash::HashMap;
 use std::fs::File;

@@ -1,8 +1,8 @@
 //! The built-ins on arrays, each checked.
 
 use super::number::Number;
-use crate::abi::Scalar;
 use crate::diagnostics::failure::{Failure, Outcome, bail};
+use crate::value::Scalar;
 use std::alloc::{Layout, alloc_zeroed};
 use std::borrow::Cow;
 use std::ops::Range;

@@ -1,7 +1,7 @@
 //! Arithmetic that fails where Rust's would wrap or saturate.
 
-use crate::abi::Scalar;
 use crate::diagnostics::failure::{Failure, Outcome};
+use crate::value::Scalar;
 use std::any::type_name;
 use std::cmp::Ordering;
 use std::fmt::Display;

@@ -1,8 +1,8 @@
 //! What a task has left that cannot take effect yet.
 
 use super::text::Text;
-use crate::bytes::Writer;
 use crate::diagnostics::failure::Outcome;
+use crate::value::Writer;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 

@@ -1,7 +1,7 @@
 //! Printed text that has to wait: in memory while it is short, and then in a file with no name.
 
-use crate::bytes::{Reader, Writer};
 use crate::output::{self, Stream};
+use crate::value::{Reader, Writer};
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};

@@ -1,7 +1,7 @@
 //! One child: what its rank asks for and holds.
 
 use super::{Kind, socket, zygote};
-use crate::bytes::Writer;
+use crate::value::Writer;
 use std::fs::File;
 use std::io::{self, Read};
 use std::net::Shutdown;

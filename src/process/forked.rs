@@ -1,8 +1,8 @@
 //! A child's first steps after the fork.
 
 use super::{Kind, socket};
-use crate::bytes::Reader;
 use crate::system::environment;
+use crate::value::Reader;
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;

@@ -3,8 +3,8 @@
 use super::layout::{Buffer, Layout};
 use super::lease::{self, Lease, Owner};
 use super::mirror::Mirror;
-use crate::abi::{Kind, Scalar};
 use crate::diagnostics::failure::{Outcome, bail};
+use crate::value::{Kind, Scalar};
 use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;

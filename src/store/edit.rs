@@ -2,8 +2,8 @@
 
 use super::layout::Layout;
 use super::slot::Slot;
-use crate::abi::Scalar;
 use crate::diagnostics::failure::Outcome;
+use crate::value::Scalar;
 use std::borrow::Cow;
 use std::ops::{Deref, DerefMut};
 

@@ -1,8 +1,8 @@
 //! Where an array's elements are, and room for a copy of them.
 
 use super::lease;
-use crate::abi::{Kind, Scalar};
 use crate::ops::array::expect_dense;
+use crate::value::{Kind, Scalar};
 use std::ops::Range;
 
 /// Where an array's elements are. `size` and `stride` are in bytes; a stride may wrap to go backwards.

@@ -1,7 +1,7 @@
 //! Finds the slot for a name. A string literal is found by its address alone.
 
 use super::slot::Slot;
-use crate::bytes::{Reader, Writer};
+use crate::value::{Reader, Writer};
 use foldhash::HashMap;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ops::Range;

@@ -2,9 +2,8 @@
 
 use super::array::Array;
 use super::layout::Layout;
-use crate::abi::Kind;
-use crate::bytes::{Encode, Reader, Writer};
 use crate::diagnostics::failure::{Failure, Outcome, bail};
+use crate::value::{Encode, Kind, Reader, Writer};
 use std::fmt;
 
 #[derive(Default)]

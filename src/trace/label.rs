@@ -1,7 +1,7 @@
 //! What an event is of: a node, or a wait.
 
-use crate::bytes::{Encode, Reader, Writer};
 use crate::diagnostics::nodes::NO_ITEM;
+use crate::value::{Encode, Reader, Writer};
 
 /// One run of a node, for an item or a pass of the loop around it.
 #[derive(Clone, Copy)]

@@ -5,11 +5,11 @@ use super::events::{Events, Quoted, Unfinished};
 use super::file::{self, TraceFile};
 use super::label::WAITS;
 use super::ring;
-use crate::bytes::{self, Encode, Reader};
 use crate::diagnostics::nodes::{Listener, Traced};
 use crate::diagnostics::status;
 use crate::process::parent;
 use crate::system::sync::lock;
+use crate::value::{self, Encode, Reader};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -42,7 +42,7 @@ pub(crate) struct Part {
 }
 
 impl Encode for Part {
-    fn put(&self, writer: &mut bytes::Writer) {
+    fn put(&self, writer: &mut value::Writer) {
         writer.put_bytes(self.path.as_os_str().as_bytes());
         writer.put(&self.rank);
         writer.put(&self.origin);

@@ -1,9 +1,9 @@
 //! A value to send.
 
 use super::wire::Content;
-use crate::abi::{Kind, Scalar};
 use crate::diagnostics::failure::Outcome;
 use crate::store::{Layout, Slot, Value};
+use crate::value::{Kind, Scalar};
 use std::marker::PhantomData;
 
 /// One value of a step, which it borrows.

@@ -4,13 +4,13 @@ use super::chunk_ring::{ChunkRing, Shared};
 use super::ring::Ring;
 use super::route;
 use super::wire::{self, Content, END, Entry, Tags};
-use crate::abi::Kind;
 use crate::comm::link::Link;
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status;
 use crate::stall::streams::End;
 use crate::store::{Array, Layout, Slot, Value};
 use crate::trace::{self, Wait};
+use crate::value::Kind;
 use std::cell::RefCell;
 use std::ops::Range;
 

@@ -1,8 +1,8 @@
 //! The header of a step: a count, then for each value an entry and, if it is small, its elements.
 
-use crate::abi::Kind;
 use crate::comm::link::MAX_MESSAGE;
 use crate::store::Layout;
+use crate::value::Kind;
 
 /// In place of the count: the stream has ended. In a request: no more will come.
 pub const END: u64 = u64::MAX;

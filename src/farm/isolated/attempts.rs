@@ -3,11 +3,11 @@
 //! The rank always knows which attempt is under way. If the process ends there, the rank starts the
 //! item again, and the new process takes that attempt as failed.
 
-use crate::bytes::{Reader, Writer, bytes_of};
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::diagnostics::status;
 use crate::fatal;
 use crate::process::parent::{self, Topic};
+use crate::value::{Reader, Writer, bytes_of};
 use std::cell::RefCell;
 
 /// For each `retry` or `choice` around a statement, from the outermost: how many came before it in

@@ -1,9 +1,8 @@
 //! The large arrays that any item may read. A rank puts them in one file in memory, which each of its
 //! members maps, so an item pays only for the pages that it touches.
 
-use crate::abi::Kind;
-use crate::bytes::Writer;
 use crate::farm::capture::{Capture, CaptureMode};
+use crate::value::{Kind, Writer};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};

@@ -16,9 +16,9 @@ mod wide;
 pub(crate) use order::{Context, obey};
 
 use super::work::{Work, expect_whole};
-use crate::bytes::Reader;
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::diagnostics::status;
+use crate::value::Reader;
 use attempts::Failed;
 use order::Order;
 use running::{Ending, Running};

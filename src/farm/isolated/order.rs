@@ -2,7 +2,6 @@
 
 use super::attempts::{self, Failed};
 use super::large;
-use crate::bytes::{Reader, Writer};
 use crate::diagnostics::status::{self, LEVEL, PLACE};
 use crate::farm::copies::Copies;
 use crate::farm::set_up::{self, SetUp};
@@ -11,6 +10,7 @@ use crate::farm::{Task, capture};
 use crate::ops::step::Depth;
 use crate::ordered_output::Log;
 use crate::process::parent::{self, Topic};
+use crate::value::{Reader, Writer};
 use crate::{exec, fatal, files, trace};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::atomic::Ordering::Relaxed;

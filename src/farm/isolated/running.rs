@@ -2,12 +2,12 @@
 
 use super::attempts::Attempt;
 use super::order::Order;
-use crate::bytes::{Encode, Reader, Writer};
 use crate::diagnostics::failure::Failure;
 use crate::diagnostics::status;
 use crate::output::{self, Stream};
 use crate::process::parent::{self, Topic};
 use crate::process::{self, Child, Setup, socket};
+use crate::value::{Encode, Reader, Writer};
 use crate::{files, launcher, ordered_output};
 use std::ffi::OsStr;
 use std::fs::File;

@@ -7,7 +7,6 @@
 use super::launch::Launch;
 use super::order::Order;
 use super::running::{Ending, Running};
-use crate::bytes::{Encode, Reader, Writer};
 use crate::comm::collective::gather;
 use crate::comm::link::Link;
 use crate::comm::packet::{Packet, Posted};
@@ -17,6 +16,7 @@ use crate::farm::placement;
 use crate::launcher::nested::{self, Host, Launcher};
 use crate::launcher::placeholder::{Listener, Place};
 use crate::process::socket;
+use crate::value::{Encode, Reader, Writer};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -3,7 +3,6 @@
 use super::handover;
 use super::rank_pool::{RankPool, State, board};
 use super::session::Session;
-use crate::bytes::{Reader, Writer};
 use crate::comm::Backoff;
 use crate::comm::link::Link;
 use crate::comm::ranks::RankSet;
@@ -16,6 +15,7 @@ use crate::ops::command::command;
 use crate::ops::step::Depth;
 use crate::ops::words::Start;
 use crate::trace::{self, Wait};
+use crate::value::{Reader, Writer};
 use std::sync::{MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 

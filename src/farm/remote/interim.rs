@@ -1,13 +1,13 @@
 //! Sends a leader what its order prints while that runs, so that it appears as it is printed and
 //! no message is long.
 
-use crate::bytes::Writer;
 use crate::comm::link::Link;
 use crate::comm::packet::Posted;
 use crate::diagnostics::failure::Failure;
 use crate::farm::work::Work;
 use crate::ordered_output::{Log, Order};
 use crate::system::sync::lock;
+use crate::value::Writer;
 use std::sync::{Mutex, Once};
 use std::time::Duration;
 

@@ -1,7 +1,6 @@
 //! Under `run`, on rank 0: which ranks and cores are free.
 
 use super::OPENING;
-use crate::bytes::Writer;
 use crate::comm::link::Link;
 use crate::comm::packet::Posted;
 use crate::comm::ranks::{Idle, RankSet};
@@ -9,6 +8,7 @@ use crate::diagnostics::status;
 use crate::exec::pool;
 use crate::farm::placement;
 use crate::system::sync::lock;
+use crate::value::Writer;
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
 
 pub(crate) struct RankPool {

@@ -2,7 +2,6 @@
 
 use super::OPENING;
 use super::interim::INTERIM;
-use crate::bytes::{Reader, Writer};
 use crate::comm::link::Link;
 use crate::comm::packet::{Packet, Posted};
 use crate::comm::ranks::RankSet;
@@ -16,6 +15,7 @@ use crate::farm::set_up;
 use crate::farm::work::Work;
 use crate::ordered_output::{Log, Order, Sink};
 use crate::system::sync::lock;
+use crate::value::{Reader, Writer};
 use crate::{progress, trace};
 use std::collections::BTreeSet;
 use std::ops::Range;

@@ -2,7 +2,6 @@
 
 use super::interim::Reports;
 use super::{OPENING, session};
-use crate::bytes::{Reader, Writer};
 use crate::comm::link::Link;
 use crate::comm::packet::{Packet, Posted};
 use crate::comm::ranks::RankSet;
@@ -18,6 +17,7 @@ use crate::farm::{Role, Task, TaskOp};
 use crate::files::{self, Uses};
 use crate::ops::step::Depth;
 use crate::ordered_output::{self, Log};
+use crate::value::{Reader, Writer};
 use crate::{comm, journal, trace};
 use std::ops::Range;
 use std::time::Instant;

@@ -3,12 +3,12 @@
 //! Where the C API would end the puppet, these raise an exception: Python's frames must unwind.
 
 use super::interpreter;
-use crate::abi::{Kind, MAX_RANK, Scalar};
 use crate::diagnostics::failure::Failure;
 use crate::host::api::{is_out_of_data, names, with_inventory};
 use crate::host::puppet::{Order, Puppet};
 use crate::host::yielding;
 use crate::store::{Array, Layout, Slot, Value};
+use crate::value::{Kind, MAX_RANK, Scalar};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyLookupError, PyRuntimeError, PySystemExit, PyValueError};
 use pyo3::prelude::*;

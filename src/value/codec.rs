@@ -1,6 +1,6 @@
 //! Values as bytes, for other ranks and for the journal. Large arrays are not copied.
 
-use crate::abi::Scalar;
+use super::element::Scalar;
 use crate::diagnostics::failure::{Failure, Outcome};
 
 /// An array of this many bytes travels from and to its own memory.
