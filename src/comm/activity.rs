@@ -34,7 +34,7 @@ pub(crate) struct Line {
     pub is_asked_for: AtomicBool,
 }
 
-/// What the call at hand cannot end without.
+/// What other ranks must do before the current call can return.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Need {
     Unknown,
@@ -53,7 +53,7 @@ pub(crate) enum Need {
 }
 
 impl Need {
-    /// One word, which another thread can read whole.
+    /// Packs this into one word, which another thread can read atomically.
     #[inline(always)]
     fn encode(self) -> u64 {
         let (kind, index, count) = match self {
@@ -80,8 +80,9 @@ impl Need {
     }
 }
 
+/// A communicator whose calls are counted.
 #[derive(Clone)]
-struct Known {
+struct Tracked {
     communicator: Handle,
     line: usize,
     peers: Range<c_int>,
@@ -103,26 +104,26 @@ static HAS_UNCOUNTED_SENDS: AtomicBool = AtomicBool::new(false);
 /// A message from any source may be this rank's own.
 static HAS_SENT_TO_ITSELF: AtomicBool = AtomicBool::new(false);
 
-/// The call at hand.
+/// The name, the serial number and the need of the current call.
 static NAME: AtomicPtr<c_char> = AtomicPtr::new(std::ptr::null_mut());
 static SERIAL: AtomicUsize = AtomicUsize::new(0);
 static NEED: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
-    /// Null on all but the main thread.
-    static KNOWN: Cell<*mut UnsafeCell<Vec<Known>>> = const { Cell::new(std::ptr::null_mut()) };
+    /// The tracked communicators. The pointer is null on all threads but the main one.
+    static TRACKED: Cell<*mut UnsafeCell<Vec<Tracked>>> = const { Cell::new(std::ptr::null_mut()) };
 }
 
 #[inline(always)]
-fn known<'a>() -> Option<&'a mut Vec<Known>> {
-    // SAFETY: it is this thread's own, and nobody holds the result across a call that uses it.
-    unsafe { KNOWN.get().as_ref().map(|known| &mut *known.get()) }
+fn tracked<'a>() -> Option<&'a mut Vec<Tracked>> {
+    // SAFETY: the list is this thread's own, and nobody holds the result across a call that uses it.
+    unsafe { TRACKED.get().as_ref().map(|tracked| &mut *tracked.get()) }
 }
 
-/// As [`known`], for a call that changes the counts or the communicators.
+/// As [`tracked`], for a call that changes the counts or the communicators.
 #[inline(always)]
-fn known_for_change<'a>() -> Option<&'a mut Vec<Known>> {
-    known().or_else(|| {
+fn tracked_for_change<'a>() -> Option<&'a mut Vec<Tracked>> {
+    tracked().or_else(|| {
         IS_MISCOUNTED.store(true, Relaxed);
         None
     })
@@ -132,28 +133,28 @@ pub(crate) fn start(groups: &Groups) {
     let rank = status::rank() as c_int;
     let size = status::size() as c_int;
     let before = (rank + size - 1) % size;
-    let own = |communicator, line| Known {
+    let own = |communicator, line| Tracked {
         communicator,
         line,
         peers: before..before + 1,
         only_other: (size == 2).then_some(rank),
         next: (rank + 1) % size,
     };
-    let mut known = vec![
+    let mut tracked = vec![
         own(team().steps_world().handle(), WORLD),
         own(Handle::of(team().private.as_raw()), PRIVATE),
     ];
     for ((_, between, merged), line) in groups.pairs.iter().zip(PAIRS..) {
         let count = merged.size() - size;
         let first = if merged.rank() == rank { size } else { 0 };
-        known.push(Known {
+        tracked.push(Tracked {
             communicator: Handle::of(between.as_raw()),
             line,
             peers: 0..count,
             only_other: Some(c_int::MAX),
             next: c_int::MAX,
         });
-        known.push(Known {
+        tracked.push(Tracked {
             communicator: Handle::of(merged.as_raw()),
             line,
             peers: first..first + count,
@@ -163,7 +164,7 @@ pub(crate) fn start(groups: &Groups) {
     }
     LINES.get_or_init(|| (0..PAIRS + groups.pairs.len()).map(|_| Line::default()).collect());
     IS_MISCOUNTED.store(false, Relaxed);
-    KNOWN.set(Box::leak(Box::new(known.into())));
+    TRACKED.set(Box::leak(Box::new(tracked.into())));
 }
 
 pub(crate) fn lines() -> &'static [Line] {
@@ -196,20 +197,20 @@ pub(crate) fn may_have_threads() -> bool {
     MAY_HAVE_THREADS.load(Relaxed)
 }
 
-/// The collectives that this rank has made on `line`, or more.
+/// An upper bound on the collectives that this rank has made on `line`.
 pub(crate) fn collectives_at_most(line: &Line) -> u64 {
     if is_miscounted() { u64::MAX } else { line.collectives.load(Relaxed) }
 }
 
-/// The messages that this rank has sent to the next, or more.
+/// An upper bound on the messages that this rank has sent to the next rank.
 pub(crate) fn sent_at_most() -> u64 {
     let is_unknown = is_miscounted() || HAS_UNCOUNTED_SENDS.load(Relaxed);
     if is_unknown { u64::MAX } else { lines()[WORLD].sent.load(Relaxed) }
 }
 
 /// Whether statements run for the group, and not for an item of an ensemble.
-fn is_in_group(known: &[Known]) -> bool {
-    known[PRIVATE].communicator == Handle::of(team().private.as_raw())
+fn is_in_group(tracked: &[Tracked]) -> bool {
+    tracked[PRIVATE].communicator == Handle::of(team().private.as_raw())
 }
 
 pub(crate) fn note_meeting() {
@@ -220,8 +221,13 @@ pub(crate) fn meetings() -> u64 {
     MEETINGS.load(Relaxed)
 }
 
+/// Whether starts are counted for the puppet with this number in its team.
+fn is_fence_counted(number: usize) -> bool {
+    number < FENCES && tracked().is_some_and(|tracked| is_in_group(tracked))
+}
+
 pub(super) fn note_ended_starts(number: usize, count: u64) {
-    if number < FENCES && known().is_some_and(|known| is_in_group(known)) {
+    if is_fence_counted(number) {
         ENDED_STARTS[number].store(count, Relaxed);
     }
 }
@@ -232,26 +238,25 @@ pub(crate) fn ended_starts() -> [u64; FENCES] {
 
 /// What a wait for the fence of the puppet with this number in its team needs.
 pub(super) fn need_of_fence(number: usize) -> Need {
-    let is_counted = number < FENCES && known().is_some_and(|known| is_in_group(known));
-    if is_counted { Need::Fence(number) } else { Need::Unknown }
+    if is_fence_counted(number) { Need::Fence(number) } else { Need::Unknown }
 }
 
-/// Follows a new communicator that has the ranks of the group in their order, as a copy of the world has.
+/// Tracks a new communicator if it has the ranks of the group in their order, as a copy of the world has.
 pub(crate) fn note_made(communicator: Handle) {
-    let Some(known) = known_for_change().filter(|known| is_in_group(known)) else { return };
+    let Some(tracked) = tracked_for_change().filter(|tracked| is_in_group(tracked)) else { return };
     let mut relation = 0;
-    let world = known[WORLD].communicator.raw();
+    let world = tracked[WORLD].communicator.raw();
     // SAFETY: both communicators are live, and the answer has a valid place.
     unsafe { ffi::PMPI_Comm_compare(communicator.raw(), world, &mut relation) };
     if relation == constant!(RSMPI_CONGRUENT) {
-        known.push(Known { communicator, ..known[WORLD].clone() });
+        tracked.push(Tracked { communicator, ..tracked[WORLD].clone() });
     }
 }
 
 /// Forgets a communicator that a program has made, and that is about to be freed.
 pub(crate) fn note_freeing(communicator: Handle) {
-    if let Some(known) = known_for_change() {
-        known.retain(|known| known.communicator != communicator);
+    if let Some(tracked) = tracked_for_change() {
+        tracked.retain(|tracked| tracked.communicator != communicator);
     }
 }
 
@@ -261,35 +266,35 @@ fn add(count: &AtomicU64, more: i64) {
 }
 
 #[inline(always)]
-fn find(known: &[Known], communicator: Handle) -> Option<&Known> {
-    known.iter().find(|known| known.communicator == communicator)
+fn find(tracked: &[Tracked], communicator: Handle) -> Option<&Tracked> {
+    tracked.iter().find(|tracked| tracked.communicator == communicator)
 }
 
 /// Counts a send. Gives its line if it goes to a peer.
 #[inline]
 pub(crate) fn note_send(communicator: Handle, destination: c_int) -> Option<usize> {
-    let known = find(known_for_change()?, communicator)?;
-    add(&lines()[known.line].sent, (destination == known.next).into());
-    if known.only_other == Some(destination) {
+    let tracked = find(tracked_for_change()?, communicator)?;
+    add(&lines()[tracked.line].sent, (destination == tracked.next).into());
+    if tracked.only_other == Some(destination) {
         HAS_SENT_TO_ITSELF.store(true, Relaxed);
     }
-    known.peers.contains(&destination).then_some(known.line)
+    tracked.peers.contains(&destination).then_some(tracked.line)
 }
 
 /// The line of a receive that only a peer can match.
 #[inline]
 pub(crate) fn line_of_receive(communicator: Handle, source: c_int) -> Option<usize> {
-    let known = find(known()?, communicator)?;
+    let tracked = find(tracked()?, communicator)?;
     let is_any_peer = source == constant!(RSMPI_ANY_SOURCE)
-        && known.only_other.is_some()
+        && tracked.only_other.is_some()
         && !HAS_SENT_TO_ITSELF.load(Relaxed);
-    (is_any_peer || known.peers.contains(&source)).then_some(known.line)
+    (is_any_peer || tracked.peers.contains(&source)).then_some(tracked.line)
 }
 
 /// Counts a complete receive that [`line_of_receive`] has placed on `line`.
 #[inline]
 pub(crate) fn note_received(line: usize) {
-    if known().is_some() && !HAS_SENT_TO_ITSELF.load(Relaxed) {
+    if tracked().is_some() && !HAS_SENT_TO_ITSELF.load(Relaxed) {
         add(&lines()[line].received, 1);
     }
 }
@@ -303,7 +308,7 @@ fn set_call(name: *mut c_char, need: u64) {
 
 #[inline(always)]
 fn as_call<T>(name: *mut c_char, need: Need, run: impl FnOnce() -> T) -> T {
-    if known().is_none() {
+    if tracked().is_none() {
         return run();
     }
     let outer = (NAME.load(Relaxed), NEED.load(Relaxed));
@@ -319,14 +324,14 @@ pub(crate) fn waiting<T>(name: &'static CStr, need: Need, run: impl FnOnce() -> 
     as_call(name.as_ptr().cast_mut(), need, run)
 }
 
-/// Runs a program's callback, during which the call at hand waits for no rank.
+/// Runs a program's callback, during which the current call waits for no rank.
 pub(crate) fn in_callback<T>(run: impl FnOnce() -> T) -> T {
     as_call(std::ptr::null_mut(), Need::Unknown, run)
 }
 
-/// A program has ended, perhaps in the middle of a call.
+/// Forgets the current call, since a program may end inside one.
 pub(super) fn abandon_call() {
-    if known().is_some() {
+    if tracked().is_some() {
         set_call(std::ptr::null_mut(), 0);
     }
 }
@@ -338,7 +343,7 @@ pub(crate) fn collective_on(
     communicator: Handle,
     run: impl FnOnce() -> c_int,
 ) -> c_int {
-    let line = known_for_change().and_then(|known| Some(find(known, communicator)?.line));
+    let line = tracked_for_change().and_then(|tracked| Some(find(tracked, communicator)?.line));
     let Some(line) = line else { return waiting(name, Need::Unknown, run) };
     add(&lines()[line].collectives, 1);
     let error = waiting(name, Need::Collective(line), run);
@@ -351,8 +356,8 @@ pub(crate) fn collective_on(
 
 /// Runs a statement that is collective over the team.
 pub(crate) fn collective<T>(name: &'static CStr, run: impl FnOnce() -> T) -> T {
-    let need = match known() {
-        Some(known) if is_in_group(known) => {
+    let need = match tracked() {
+        Some(tracked) if is_in_group(tracked) => {
             add(&lines()[PRIVATE].collectives, 1);
             Need::Collective(PRIVATE)
         }
@@ -361,14 +366,14 @@ pub(crate) fn collective<T>(name: &'static CStr, run: impl FnOnce() -> T) -> T {
     waiting(name, need, || super::library::unwrapped(run))
 }
 
-/// The name of the call at hand.
+/// The name of the current call.
 pub(crate) fn call() -> Option<&'static str> {
     let name = NAME.load(Relaxed);
-    // SAFETY: it is null, or a static C string.
+    // SAFETY: `set_call` stores only null or a static C string.
     (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_str().unwrap_or_default())
 }
 
-/// A number that changes with each call, and what the call at hand needs.
+/// A number that changes with each call, and what the current call needs.
 pub(crate) fn need() -> (usize, Need) {
     (SERIAL.load(Relaxed), Need::decode(NEED.load(Relaxed)))
 }

@@ -1,4 +1,5 @@
-//! A lock for what MPI calls share. It costs nothing where threads take turns in MPI anyway.
+//! A lock for data that MPI calls share. Below `MPI_THREAD_MULTIPLE` it costs nothing, since threads
+//! then take turns in MPI anyway.
 
 use crate::system::sync::lock;
 use std::cell::UnsafeCell;
@@ -6,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
-/// The job has `MPI_THREAD_MULTIPLE`. It is set before any other thread calls MPI.
+/// Whether the job has `MPI_THREAD_MULTIPLE`. It is set before any other thread calls MPI.
 pub(super) static ARE_CALLS_CONCURRENT: AtomicBool = AtomicBool::new(true);
 
 #[derive(Default)]
@@ -18,7 +19,7 @@ pub(super) struct CallLock<T> {
 // SAFETY: the value is reached under the mutex, or else by one thread at a time, as MPI demands.
 unsafe impl<T: Send> Sync for CallLock<T> {}
 
-pub(super) struct Guard<'a, T> {
+pub(super) struct CallGuard<'a, T> {
     value: &'a mut T,
     _held: Option<MutexGuard<'a, ()>>,
 }
@@ -31,14 +32,14 @@ impl<T> CallLock<T> {
     /// # Safety
     /// This thread may call MPI now, and holds no other guard of this lock.
     #[inline(always)]
-    pub unsafe fn lock(&self) -> Guard<'_, T> {
+    pub unsafe fn lock(&self) -> CallGuard<'_, T> {
         let held = ARE_CALLS_CONCURRENT.load(Relaxed).then(|| lock(&self.mutex));
         // SAFETY: other threads wait for the mutex or may not call MPI now, and this one has no guard.
-        Guard { value: unsafe { &mut *self.value.get() }, _held: held }
+        CallGuard { value: unsafe { &mut *self.value.get() }, _held: held }
     }
 }
 
-impl<T> Deref for Guard<'_, T> {
+impl<T> Deref for CallGuard<'_, T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -46,7 +47,7 @@ impl<T> Deref for Guard<'_, T> {
     }
 }
 
-impl<T> DerefMut for Guard<'_, T> {
+impl<T> DerefMut for CallGuard<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
         self.value
     }

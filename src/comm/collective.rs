@@ -35,8 +35,8 @@ macro_rules! combined {
 }
 combined!(floats: f32 f64; integers: u8 i32 i64 u32 u64 usize);
 
-/// MPI's least and greatest of a NaN, or of both zeros, depend on the order of the operands and so on
-/// the rank. This is an integer that compares as `value` does in `min` and `max`, where a NaN always wins.
+/// An integer that compares as `value` does in `min` and `max`, where a NaN always wins. MPI's own
+/// result for a NaN, or for 0.0 and -0.0, depends on the order of the operands and so on the rank.
 fn key(how: Combine, value: f64) -> i64 {
     match value.is_nan() {
         true if how == Combine::Min => i64::MIN,
@@ -89,7 +89,8 @@ pub fn allreduce<T: Combined>(how: Combine, value: T) -> Outcome<T> {
 pub fn allreduce_array<T: Combined>(how: Combine, values: &[T]) -> Outcome<Vec<T>> {
     let mut lengths = [values.len() as i64, -(values.len() as i64)];
     combine(Combine::Max, &mut lengths);
-    let (most, fewest) = (lengths[0], -lengths[1]);
+    let most = lengths[0];
+    let fewest = -lengths[1];
     if most != fewest {
         bail!(
             "`allreduce` needs one length on every rank, but has from {fewest} to {most} elements"

@@ -36,7 +36,7 @@ fn broadcast_from(root: usize, bytes: &mut [u8]) {
 pub fn gather(own: &[u8], counts: &[usize], all: &mut [u8]) {
     let group = &team().private;
     let starts = counts.iter().scan(0, |end, count| Some(std::mem::replace(end, *end + count)));
-    // The address of no bytes is 1, which Open MPI takes for `MPI_IN_PLACE`.
+    // An empty slice has the address 1, which Open MPI takes for `MPI_IN_PLACE`.
     if (1..=MAX_MESSAGE).contains(&all.len()) {
         let starts: Vec<_> = starts.map(|start| start as i32).collect();
         let counts: Vec<_> = counts.iter().map(|&count| count as i32).collect();

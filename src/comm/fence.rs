@@ -30,39 +30,39 @@ const SUSPICIOUS: Duration = Duration::from_secs(60);
 /// Every MPI has this many tags.
 const TAGS: u64 = 32_768;
 
-/// What a rank says to each rank in a round. The round adds up what all have said.
+/// What a rank contributes to a round for one receiving rank. Each field is 0 or 1, and the round sums them.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-struct Report {
-    /// It has sent to that rank.
+struct Contribution {
+    /// This rank has sent to the receiving rank.
     senders: u32,
-    /// It has sent to any rank.
-    talkers: u32,
-    /// Its program goes on with requests from this start, so no message may be discarded.
+    /// This rank has sent to some rank.
+    active_senders: u32,
+    /// This rank's program goes on with requests from this start, so no message may be discarded.
     continuing: u32,
-    /// It will start the puppet no more.
+    /// This rank will not start the puppet again.
     closing: u32,
 }
 
 struct Round {
     request: Pending,
-    /// The sum, and then what this rank says to each rank.
-    reports: Box<[Report]>,
+    /// The sum comes first, and then this rank's contribution for each rank.
+    contributions: Box<[Contribution]>,
     destinations: Vec<c_int>,
 }
 
-/// The discarding that is left of a complete round.
+/// The messages that a complete round has yet to discard.
 struct Drain {
     tag: c_int,
     /// How many sources have yet to reach their marker.
     sources: u32,
-    /// The one whose note has come.
+    /// The source whose note has come, and whose messages are being discarded.
     source: Option<c_int>,
 }
 
 pub(super) struct Fence {
     world: MPI_Comm,
-    /// For rounds and notes. A world of one rank needs neither.
+    /// The communicator for rounds and notes. A world of one rank needs neither.
     control: Option<SimpleCommunicator>,
     /// How many starts have ended on this rank.
     ended: u64,
@@ -79,13 +79,13 @@ pub(super) struct Fence {
     /// The program has used MPI on this rank. Until then this rank joins no rounds.
     is_used: bool,
     /// Some rank is known to have sent, so every rank runs the puppet.
-    is_talking: bool,
+    has_any_sender: bool,
     has_had_grace: bool,
     is_closed: bool,
 }
 
 impl Fence {
-    /// Collective over `world`, which must outlive the result.
+    /// This is collective over `world`, which must outlive the result.
     pub fn new(world: &SimpleCommunicator) -> Self {
         Self {
             world: world.as_raw(),
@@ -99,7 +99,7 @@ impl Fence {
             is_destination: vec![false; world.size() as usize],
             is_continuing: false,
             is_used: false,
-            is_talking: false,
+            has_any_sender: false,
             has_had_grace: false,
             is_closed: false,
         }
@@ -129,10 +129,11 @@ impl Fence {
         }
         self.advance();
         // A rank that ran on with rounds to join might block in some MPI call, while others wait for those.
-        if self.is_used && self.joined < self.ended && (self.is_talking || !self.has_had_grace) {
+        if self.is_used && self.joined < self.ended && (self.has_any_sender || !self.has_had_grace)
+        {
             let start = Instant::now();
             self.wait(|fence| {
-                fence.joined == fence.ended || !fence.is_talking && start.elapsed() > GRACE
+                fence.joined == fence.ended || !fence.has_any_sender && start.elapsed() > GRACE
             });
             self.has_had_grace |= self.joined < self.ended;
         }
@@ -180,8 +181,8 @@ impl Fence {
         });
     }
 
-    /// For a rank that starts the puppet no more. It stands in for all starts that others still
-    /// make, and gives true once all ranks have come to this.
+    /// Polled by a rank that will not start the puppet again. It joins the rounds of the starts that
+    /// others still make, and returns true once all ranks are closing.
     pub fn keep_closing(&mut self) -> bool {
         self.is_continuing = false;
         self.ended = self.joined;
@@ -215,23 +216,24 @@ impl Fence {
     }
 
     fn join_round(&mut self, is_closing: bool) {
-        let own = Report {
+        let own = Contribution {
             senders: 0,
-            talkers: (!self.destinations.is_empty()).into(),
+            active_senders: (!self.destinations.is_empty()).into(),
             continuing: self.is_continuing.into(),
             closing: is_closing.into(),
         };
-        let each = self.is_destination.iter().map(|&is| Report { senders: is.into(), ..own });
-        let mut reports: Box<[_]> = [Report::default()].into_iter().chain(each).collect();
+        let each = self.is_destination.iter().map(|&is| Contribution { senders: is.into(), ..own });
+        let mut contributions: Box<[_]> =
+            [Contribution::default()].into_iter().chain(each).collect();
         let control = self.control.as_ref().expect("a world with rounds has several ranks");
         let mut request = constant!(RSMPI_REQUEST_NULL);
-        let sum = reports.as_mut_ptr();
-        // SAFETY: there is a report for each rank after the sum, and the round keeps them until it is complete.
+        let sum = contributions.as_mut_ptr();
+        // SAFETY: there is a contribution for each rank after the sum, and the round keeps them until it is complete.
         unsafe {
             ffi::PMPI_Ireduce_scatter_block(
                 sum.add(1).cast(),
                 sum.cast(),
-                (size_of::<Report>() / size_of::<u32>()) as c_int,
+                (size_of::<Contribution>() / size_of::<u32>()) as c_int,
                 ffi::RSMPI_UINT32_T,
                 ffi::RSMPI_SUM,
                 control.as_raw(),
@@ -239,17 +241,19 @@ impl Fence {
             )
         };
         let destinations = self.take_destinations();
-        self.rounds.push_back(Round { request: Pending(request), reports, destinations });
+        self.rounds.push_back(Round { request: Pending(request), contributions, destinations });
         self.joined += 1;
     }
 
     fn complete(&mut self, round: Round, control: MPI_Comm) {
-        let sum = round.reports[0];
+        let sum = round.contributions[0];
         let tag = ((self.joined - self.rounds.len() as u64) % TAGS) as c_int;
-        self.is_talking |= sum.talkers > 0;
+        self.has_any_sender |= sum.active_senders > 0;
         self.is_closed = sum.closing as usize == self.is_destination.len();
         if sum.continuing > 0 {
-            round.destinations.into_iter().for_each(|rank| self.note_send(rank));
+            for rank in round.destinations {
+                self.note_send(rank);
+            }
             return;
         }
         for rank in round.destinations {
@@ -262,7 +266,7 @@ impl Fence {
 }
 
 impl Drain {
-    /// Discards what has arrived. True if that was all.
+    /// Discards the messages that have arrived, and returns whether every source has reached its marker.
     fn advance(&mut self, world: MPI_Comm, control: MPI_Comm) -> bool {
         while self.sources > 0 {
             self.source = self.source.or_else(|| {
@@ -279,7 +283,7 @@ impl Drain {
     }
 }
 
-/// Discards the messages that have arrived from `source`. True if it has stopped at a marker.
+/// Discards the messages that have arrived from `source`, and returns whether it has reached a marker.
 fn discard_up_to_marker(world: MPI_Comm, source: c_int) -> bool {
     std::iter::from_fn(|| library::probe(world, source, constant!(RSMPI_ANY_TAG)))
         .any(|message| library::take(world, &message) == MARKER)
@@ -287,8 +291,9 @@ fn discard_up_to_marker(world: MPI_Comm, source: c_int) -> bool {
 
 fn send(communicator: MPI_Comm, rank: c_int, tag: c_int, bytes: &'static [u8]) -> Pending {
     let mut request = constant!(RSMPI_REQUEST_NULL);
-    let (start, count) = (bytes.as_ptr().cast(), bytes.len() as c_int);
-    // SAFETY: the bytes are static.
+    let start = bytes.as_ptr().cast();
+    let count = bytes.len() as c_int;
+    // SAFETY: the bytes are static, so they outlive the send.
     unsafe {
         ffi::PMPI_Isend(start, count, ffi::RSMPI_UINT8_T, rank, tag, communicator, &mut request)
     };

@@ -8,20 +8,20 @@ use mpi::traits::*;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// The job is split, and has not begun to end. Before and after that, the wrappers around MPI change nothing.
+/// Whether the job is split and has not begun to end. Before and after that, the wrappers around MPI change nothing.
 pub(crate) static HELD: AtomicBool = AtomicBool::new(false);
 
 pub(crate) struct Groups {
     pub spans: Vec<Span>,
     /// The whole job, for transfers.
     pub job: SimpleCommunicator,
-    /// With each other group: the intercommunicator, and both merged.
+    /// For each other group: its name, the intercommunicator with it, and both groups merged.
     pub pairs: Vec<(&'static str, InterCommunicator, SimpleCommunicator)>,
 }
 
-// SAFETY: handles that never change; the plan keeps calls on them to the main thread.
+// SAFETY: the handles never change and are never freed, so no thread owns them.
 unsafe impl Send for Groups {}
-// SAFETY: as above.
+// SAFETY: the handles never change, and only threads that MPI's thread level allows make calls on them.
 unsafe impl Sync for Groups {}
 
 static GROUPS: OnceLock<Groups> = OnceLock::new();
@@ -42,12 +42,14 @@ pub fn split(spans: Vec<Span>) {
     let color = Color::with_value(own.unwrap_or(spans.len() + rank) as i32);
     let private = job.split_by_color(color).expect("every rank has a colour");
 
-    // All pairs now, each rank in the same order: asking later can then never wait for another group.
+    // All pairs are made now, in the same order on every rank, so that a puppet that asks for one
+    // later never waits for another group.
     let others = spans.iter().enumerate().filter(|&(index, _)| own.is_some_and(|own| own != index));
     let pair = |(_, other): (usize, &Span)| {
-        // SAFETY: valid communicators, and a new one that the result owns.
+        // SAFETY: both communicators are live, and the result is the only owner of the new one.
         let between = unsafe {
-            let (mut raw, leader) = (ffi::RSMPI_COMM_NULL, other.ranks.start as i32);
+            let mut raw = ffi::RSMPI_COMM_NULL;
+            let leader = other.ranks.start as i32;
             ffi::MPI_Intercomm_create(private.as_raw(), 0, job.as_raw(), leader, 0, &mut raw);
             InterCommunicator::from_raw(raw)
         };

@@ -1,5 +1,6 @@
 //! The MPI library itself, below the wrappers that the build puts around its functions.
 
+use crate::system::flag::with_flag;
 use mpi::ffi::{self, MPI_Comm, MPI_Status};
 use std::cell::Cell;
 use std::ffi::c_int;
@@ -30,21 +31,15 @@ pub(crate) fn is_unwrapped() -> bool {
 /// Runs code whose MPI calls go straight to the library.
 #[inline(always)]
 pub(crate) fn unwrapped<T>(run: impl FnOnce() -> T) -> T {
-    let outer = IS_UNWRAPPED.replace(true);
-    let result = run();
-    IS_UNWRAPPED.set(outer);
-    result
+    with_flag(&IS_UNWRAPPED, true, run)
 }
 
 /// Runs a program's callback, whose MPI calls are the program's.
 pub(crate) fn wrapped<T>(run: impl FnOnce() -> T) -> T {
-    let outer = IS_UNWRAPPED.replace(false);
-    let result = run();
-    IS_UNWRAPPED.set(outer);
-    result
+    with_flag(&IS_UNWRAPPED, false, run)
 }
 
-/// A program has ended, perhaps in the middle of an MPI call that it never returns from.
+/// Turns the wrappers back on, since a program may end inside an MPI call that it never returns from.
 pub(super) fn abandon_call() {
     IS_UNWRAPPED.set(false);
 }
@@ -54,21 +49,21 @@ pub(super) fn abandon_call() {
 pub(crate) struct Handle(pub usize);
 
 /// The type of an MPI handle.
-pub(crate) trait Raw: Copy {}
-impl Raw for MPI_Comm {}
-impl Raw for ffi::MPI_Datatype {}
-impl Raw for ffi::MPI_Errhandler {}
-impl Raw for ffi::MPI_Group {}
-impl Raw for ffi::MPI_Info {}
-impl Raw for ffi::MPI_Op {}
-impl Raw for ffi::MPI_Request {}
+pub(crate) trait RawHandle: Copy {}
+impl RawHandle for MPI_Comm {}
+impl RawHandle for ffi::MPI_Datatype {}
+impl RawHandle for ffi::MPI_Errhandler {}
+impl RawHandle for ffi::MPI_Group {}
+impl RawHandle for ffi::MPI_Info {}
+impl RawHandle for ffi::MPI_Op {}
+impl RawHandle for ffi::MPI_Request {}
 
 impl Handle {
     /// Whether handles are `int`s, as in MPICH and the MPIs that derive from it.
     pub const ARE_INTEGERS: bool = size_of::<MPI_Comm>() == 4;
 
     #[inline(always)]
-    pub fn of<T: Raw>(raw: T) -> Self {
+    pub fn of<T: RawHandle>(raw: T) -> Self {
         // SAFETY: the integer that is read has the handle's size.
         Self(unsafe {
             match size_of::<T>() {
@@ -78,14 +73,14 @@ impl Handle {
         })
     }
 
-    /// The handle in a register, whose upper half is undefined if it holds an `int`.
+    /// Reads a handle from a register, whose upper half is undefined if it holds an `int`.
     #[inline(always)]
     pub fn in_word(word: usize) -> Self {
         Self(if Self::ARE_INTEGERS { word as u32 as usize } else { word })
     }
 
     #[inline(always)]
-    pub fn raw<T: Raw>(self) -> T {
+    pub fn raw<T: RawHandle>(self) -> T {
         // SAFETY: the sizes agree, and any bits are a value of an `int` or a raw pointer.
         unsafe {
             match size_of::<T>() {
@@ -98,7 +93,8 @@ impl Handle {
 
 /// The status of a message from `source` with `tag` that no receive has matched, if one has arrived.
 pub(super) fn probe(communicator: MPI_Comm, source: c_int, tag: c_int) -> Option<MPI_Status> {
-    let (mut is_found, mut status) = (0, MaybeUninit::uninit());
+    let mut is_found = 0;
+    let mut status = MaybeUninit::uninit();
     // SAFETY: the answers have valid places, and the status is read only if MPI has filled it.
     unsafe {
         ffi::PMPI_Iprobe(source, tag, communicator, &mut is_found, status.as_mut_ptr());
@@ -137,7 +133,7 @@ pub(super) fn take(communicator: MPI_Comm, status: &MPI_Status) -> Vec<u8> {
     }
 }
 
-/// A call that has been started.
+/// The request of a nonblocking call that the runtime has made.
 #[must_use]
 pub struct Pending(pub(super) ffi::MPI_Request);
 
@@ -152,7 +148,7 @@ impl Pending {
         is_done != 0
     }
 
-    /// Ends a receive that nothing may ever match.
+    /// Cancels a receive, which no message may ever match.
     pub fn cancel(mut self) {
         // SAFETY: the request is live.
         unwrapped(|| unsafe { ffi::PMPI_Cancel(&mut self.0) });

@@ -1,19 +1,18 @@
-//! Point-to-point messages of bytes between ranks of the job. Raw calls, because transfers of a
-//! few bytes cost less than the mpi crate's checks and our own wrappers around them.
+//! Point-to-point messages of bytes between ranks of the job. They use MPI's C functions directly,
+//! because the mpi crate's checks and our own wrappers would cost more than a small transfer does.
 
 use super::groups::split_groups;
 pub use super::library::Pending;
-use super::library::unwrapped;
+use super::library::{self, constant, unwrapped};
 use mpi::ffi::{self, MPI_Comm};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::AsRaw;
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
 
 /// The most bytes in one message, whose count is an `int`.
 pub const MAX_MESSAGE: usize = 1 << 30;
 
-/// One rank and one tag.
+/// The other end of messages: a communicator, a rank in it and a tag.
 #[derive(Clone, Copy)]
 pub struct Link {
     communicator: MPI_Comm,
@@ -21,9 +20,9 @@ pub struct Link {
     pub tag: i32,
 }
 
-// SAFETY: a handle. Threads other than the main one use it only where MPI was asked to allow that.
+// SAFETY: a link owns nothing, and other threads than the main one use it only under `MPI_THREAD_MULTIPLE`.
 unsafe impl Send for Link {}
-// SAFETY: as above.
+// SAFETY: a link never changes, and threads make calls on it at once only under `MPI_THREAD_MULTIPLE`.
 unsafe impl Sync for Link {}
 
 impl Link {
@@ -31,7 +30,7 @@ impl Link {
         Self::within(&split_groups().job, rank, tag)
     }
 
-    /// It is of use as long as `communicator` lives.
+    /// The link must not be used after `communicator` is dropped.
     pub fn within(communicator: &SimpleCommunicator, rank: usize, tag: i32) -> Self {
         Self { communicator: communicator.as_raw(), rank: rank as i32, tag }
     }
@@ -42,7 +41,7 @@ impl Link {
 
     pub fn own_rank(self) -> usize {
         let mut rank = 0;
-        // SAFETY: a valid handle and place.
+        // SAFETY: the communicator is live, and the answer has a valid place.
         unwrapped(|| unsafe { ffi::PMPI_Comm_rank(self.communicator, &mut rank) });
         rank as usize
     }
@@ -54,7 +53,7 @@ impl Link {
     }
 
     pub fn start_barrier(self) -> Pending {
-        // SAFETY: a valid handle and place.
+        // SAFETY: the communicator is live, and the answer has a valid place.
         unwrapped(|| unsafe {
             let mut request = ffi::RSMPI_REQUEST_NULL;
             ffi::PMPI_Ibarrier(self.communicator, &mut request);
@@ -67,7 +66,7 @@ impl Link {
     /// # Safety
     /// The flags stay in place, untouched, until the result has ended.
     pub unsafe fn start_any(self, flags: &mut [u8]) -> Pending {
-        // SAFETY: the caller's promise.
+        // SAFETY: the halves do not overlap, and the caller keeps both in place until the request ends.
         unwrapped(|| unsafe {
             let mut request = ffi::RSMPI_REQUEST_NULL;
             let (own, all) = flags.split_at_mut(flags.len() / 2);
@@ -88,10 +87,9 @@ impl Link {
         Self { rank: rank as i32, ..self }
     }
 
-    /// Every rank, to probe.
+    /// This link with `MPI_ANY_SOURCE` for its rank, for probes and receives.
     pub fn anyone(self) -> Self {
-        // SAFETY: a constant of the library.
-        Self { rank: unsafe { ffi::RSMPI_ANY_SOURCE }, ..self }
+        Self { rank: constant!(RSMPI_ANY_SOURCE), ..self }
     }
 
     pub fn with_tag(self, tag: i32) -> Self {
@@ -100,27 +98,28 @@ impl Link {
 
     #[inline]
     pub fn send(self, words: &[u64]) {
-        let (start, bytes) = (words.as_ptr().cast(), size_of_val(words) as i32);
-        // SAFETY: a valid buffer, which MPI is done with on return.
+        let start = words.as_ptr().cast();
+        let bytes = size_of_val(words) as i32;
+        // SAFETY: the slice has that many bytes, and MPI is done with them when the call returns.
         unwrapped(|| unsafe {
             ffi::PMPI_Send(start, bytes, ffi::RSMPI_UINT8_T, self.rank, self.tag, self.communicator)
         });
     }
 
-    /// Starts a send. A `confirmed` one ends only when the receiver has come to it.
+    /// Starts a send. A `confirmed` one is synchronous: it ends only once a receive has matched it.
     ///
     /// # Safety
     /// The bytes stay as they are until the result is waited for.
     #[inline]
     pub unsafe fn start_send(self, address: usize, bytes: usize, confirmed: bool) -> Pending {
         let send = if confirmed { ffi::PMPI_Issend } else { ffi::PMPI_Isend };
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller keeps the bytes valid and unchanged until the request ends.
         unwrapped(|| unsafe {
-            let (mut request, byte) = (ffi::RSMPI_REQUEST_NULL, ffi::RSMPI_UINT8_T);
+            let mut request = ffi::RSMPI_REQUEST_NULL;
             send(
                 address as *const c_void,
                 bytes as i32,
-                byte,
+                ffi::RSMPI_UINT8_T,
                 self.rank,
                 self.tag,
                 self.communicator,
@@ -134,17 +133,16 @@ impl Link {
     /// There is room for `bytes` at `address`.
     #[inline]
     pub unsafe fn receive_at(self, address: usize, bytes: usize) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller has room for `bytes` at `address`, and MPI writes no more.
         unwrapped(|| unsafe {
-            let (byte, status) = (ffi::RSMPI_UINT8_T, ffi::RSMPI_STATUS_IGNORE);
             ffi::PMPI_Recv(
                 address as *mut c_void,
                 bytes as i32,
-                byte,
+                ffi::RSMPI_UINT8_T,
                 self.rank,
                 self.tag,
                 self.communicator,
-                status,
+                ffi::RSMPI_STATUS_IGNORE,
             );
         })
     }
@@ -153,13 +151,13 @@ impl Link {
     /// There is room for `bytes` at `address` until the result has ended.
     #[inline]
     pub unsafe fn start_receive(self, address: usize, bytes: usize) -> Pending {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller keeps room for `bytes` at `address` until the request ends.
         unwrapped(|| unsafe {
-            let (mut request, byte) = (ffi::RSMPI_REQUEST_NULL, ffi::RSMPI_UINT8_T);
+            let mut request = ffi::RSMPI_REQUEST_NULL;
             ffi::PMPI_Irecv(
                 address as *mut c_void,
                 bytes as i32,
-                byte,
+                ffi::RSMPI_UINT8_T,
                 self.rank,
                 self.tag,
                 self.communicator,
@@ -171,33 +169,23 @@ impl Link {
 
     #[inline]
     pub fn receive(self, words: &mut [u64]) {
-        // SAFETY: the room is the slice's.
+        // SAFETY: the address and the length are those of `words`.
         unsafe { self.receive_at(words.as_mut_ptr() as usize, size_of_val(words)) }
     }
 
     /// The sender, tag and bytes of a message that has arrived on this link.
     pub fn probe(self) -> Option<(Link, usize)> {
-        let (mut found, mut bytes, mut status) = (0, 0, MaybeUninit::uninit());
-        // SAFETY: valid places for the answers; the status is read only if it was filled.
-        unwrapped(|| unsafe {
-            ffi::PMPI_Iprobe(
-                self.rank,
-                self.tag,
-                self.communicator,
-                &mut found,
-                status.as_mut_ptr(),
-            );
-            (found != 0).then(|| {
-                let status = status.assume_init();
-                ffi::PMPI_Get_count(&status, ffi::RSMPI_UINT8_T, &mut bytes);
-                (Link { rank: status.MPI_SOURCE, tag: status.MPI_TAG, ..self }, bytes as usize)
-            })
+        unwrapped(|| {
+            let status = library::probe(self.communicator, self.rank, self.tag)?;
+            let mut bytes = 0;
+            // SAFETY: MPI has filled the status, and the answer has a valid place.
+            unsafe { ffi::PMPI_Get_count(&status, ffi::RSMPI_UINT8_T, &mut bytes) };
+            Some((Link { rank: status.MPI_SOURCE, tag: status.MPI_TAG, ..self }, bytes as usize))
         })
     }
 
-    /// Every rank and tag, to probe.
+    /// A link that matches every rank of the job and every tag, for probes.
     pub fn any() -> Self {
-        // SAFETY: a constant of the library.
-        Self::new(0, unsafe { ffi::RSMPI_ANY_TAG }).anyone()
+        Self::new(0, constant!(RSMPI_ANY_TAG)).anyone()
     }
 }

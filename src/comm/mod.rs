@@ -2,8 +2,6 @@
 
 #[cfg(feature = "mpi")]
 pub(crate) mod activity;
-#[cfg(not(feature = "mpi"))]
-mod alone;
 #[cfg(feature = "mpi")]
 mod call_lock;
 pub(crate) mod collective;
@@ -29,11 +27,13 @@ pub(crate) mod stand_in;
 mod team;
 #[cfg(feature = "mpi")]
 mod waiting;
+#[cfg(not(feature = "mpi"))]
+mod without_mpi;
 #[cfg(feature = "mpi")]
 mod world;
 
 #[cfg(not(feature = "mpi"))]
-pub(crate) use alone::*;
+pub(crate) use without_mpi::*;
 #[cfg(feature = "mpi")]
 pub(crate) use {exchange::*, groups::*, instance::Instance, team::*, waiting::*, world::*};
 
@@ -45,17 +45,17 @@ pub(crate) struct MpiUse(pub u32);
 #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
 impl MpiUse {
     pub const CALLS: u32 = 1;
-    /// It sends or receives point-to-point messages.
+    /// The program sends or receives point-to-point messages.
     pub const SENDS: u32 = 2;
-    /// It calls `MPI_Init` or `MPI_Init_thread`.
+    /// The program calls `MPI_Init` or `MPI_Init_thread`.
     pub const INITIALISES: u32 = 4;
-    /// It asks for `MPI_THREAD_MULTIPLE`.
+    /// The program asks for `MPI_THREAD_MULTIPLE`.
     pub const THREADS: u32 = 8;
-    /// It has shared libraries, whose state outlives its starts.
+    /// The program has shared libraries, whose state outlives its starts.
     pub const LIBRARIES: u32 = 16;
-    /// It never yields.
+    /// The program never yields.
     pub const RUNS_TO_END: u32 = 32;
-    /// It attaches a buffer for `MPI_Bsend`.
+    /// The program attaches a buffer for `MPI_Bsend`.
     pub const BUFFERS: u32 = 64;
 
     #[inline(always)]

@@ -1,4 +1,4 @@
-//! Sets of ranks, kept as runs, so that a wide one costs no more than a narrow one.
+//! Sets of ranks, kept as ranges of consecutive ranks, so that a large set costs no more than a small one.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -25,8 +25,8 @@ impl RankSet {
         Some(self.0[..at].iter().map(Range::len).sum::<usize>() + rank - self.0[at].start)
     }
 
-    /// Whom to pass a message on to, in a binomial tree, once the first `informed` ranks may have it.
-    /// Its source is before the first rank, and starts with 0.
+    /// The children of a node in a binomial broadcast tree over these ranks. The root is outside the
+    /// set and passes 0 for `informed`; the rank at position `p` passes `p + 1`.
     pub fn next_after(&self, informed: usize) -> impl Iterator<Item = usize> {
         let steps =
             std::iter::successors(Some((informed + 1).next_power_of_two()), |step| Some(2 * step));
@@ -37,7 +37,7 @@ impl RankSet {
 /// Ranks that have nothing to do.
 #[derive(Default)]
 pub struct Idle {
-    /// The end of each run, by its start.
+    /// The end of each range, by its start.
     runs: BTreeMap<usize, usize>,
     pub count: usize,
 }
@@ -52,7 +52,7 @@ impl Idle {
         }
     }
 
-    /// The lowest ranks, `count` at most.
+    /// Removes and returns the lowest ranks, `count` at most.
     pub fn take(&mut self, mut count: usize) -> RankSet {
         let mut taken = Vec::new();
         while count > 0
@@ -60,7 +60,8 @@ impl Idle {
         {
             let run = start..end.min(start + count);
             self.runs.extend((run.end < end).then_some((run.end, end)));
-            (count, self.count) = (count - run.len(), self.count - run.len());
+            count -= run.len();
+            self.count -= run.len();
             taken.push(run);
         }
         RankSet(taken)

@@ -14,7 +14,7 @@ pub(super) const WORLD: &CStr = c"MPI_COMM_WORLD";
 pub(super) const SELF: &CStr = c"MPI_COMM_SELF";
 
 pub(crate) struct StandIn {
-    /// For a program that may send messages. It uses the communicator, so it is dropped first.
+    /// Only a program that may send messages has a fence. That uses the communicator, so it is dropped first.
     pub(super) fence: Option<CallLock<Fence>>,
     communicator: SimpleCommunicator,
     name: &'static CStr,
@@ -28,7 +28,7 @@ unsafe impl Send for StandIn {}
 unsafe impl Sync for StandIn {}
 
 impl StandIn {
-    /// Collective over `ranks`.
+    /// Duplicates `ranks`, which is collective over them.
     pub(super) fn new(ranks: &SimpleCommunicator, name: &'static CStr, may_send: bool) -> Self {
         unwrapped(|| {
             let communicator = ranks.duplicate();
@@ -72,7 +72,7 @@ impl StandIn {
         barriers.is_empty()
     }
 
-    /// For a rank that starts the puppet no more. True once nothing is under way.
+    /// Polled by a rank that will not start the puppet again. Returns true once nothing is under way.
     pub(super) fn keep_closing(&self) -> bool {
         self.with_fence(Fence::keep_closing).unwrap_or(true) && self.has_passed_barriers()
     }
@@ -98,7 +98,10 @@ static WORLD_KEY: LazyLock<Option<c_int>> = LazyLock::new(|| {
         is_kept: *mut c_int,
     ) -> c_int {
         // SAFETY: MPI passes the places of the copy's value and flag.
-        unsafe { (*copied.cast(), *is_kept) = (value, 1) };
+        unsafe {
+            *copied.cast() = value;
+            *is_kept = 1;
+        }
         0
     }
     extern "C" fn delete(_: MPI_Comm, _: c_int, _: *mut c_void, _: *mut c_void) -> c_int {
@@ -115,7 +118,8 @@ static WORLD_KEY: LazyLock<Option<c_int>> = LazyLock::new(|| {
 });
 
 fn has_attribute(communicator: MPI_Comm, key: c_int) -> bool {
-    let (mut value, mut is_found) = (0_usize, 0);
+    let mut value = 0_usize;
+    let mut is_found = 0;
     // SAFETY: the answers have valid places, and MPI checks the rest.
     unsafe { ffi::PMPI_Comm_get_attr(communicator, key, (&raw mut value).cast(), &mut is_found) };
     is_found != 0

@@ -15,30 +15,30 @@ use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-/// Apart from the tags of packets, since some MPIs send with it on the parent.
+/// The tag of `MPI_Comm_create_group`. No packet has it, since some MPIs send with it on the parent communicator.
 pub(crate) const FORMING: i32 = 1;
 
 pub(crate) struct Team {
-    /// For the runtime, so that it never meets a puppet's messages.
+    /// The runtime's own communicator, on which it never receives a puppet's messages.
     pub private: SimpleCommunicator,
     /// What steps see as `MPI_COMM_WORLD`.
     steps: OnceLock<Arc<StandIn>>,
-    /// What each puppet does, by the address of its instance.
+    /// What each puppet sees as `MPI_COMM_WORLD`, by the address of its instance.
     worlds: Mutex<Vec<(usize, Arc<StandIn>)>>,
 }
 
 static TEAM: AtomicPtr<Team> = AtomicPtr::new(std::ptr::null_mut());
 
-/// The result is not to be kept past the statement at hand.
+/// The current team. The caller must not keep the result past the current statement.
 pub(crate) fn team() -> &'static Team {
-    // SAFETY: a group's lives for ever, and an item's until its statements have ended.
+    // SAFETY: a group's team lives for ever, and an item's until its statements have ended.
     unsafe { TEAM.load(Relaxed).as_ref() }.expect("statements run after the job is split")
 }
 
 impl Team {
     pub(super) fn new(private: SimpleCommunicator) -> Self {
         let team = Self { private, steps: OnceLock::new(), worlds: Mutex::default() };
-        // One rank alone can make it when a step first needs it.
+        // Making the steps' world is collective, so only a team of one rank can wait until it is needed.
         if team.private.size() > 1 {
             team.steps_world();
         }
@@ -54,7 +54,7 @@ impl Team {
         self.steps.get_or_init(|| Arc::new(StandIn::new(&self.private, stand_in::WORLD, false)))
     }
 
-    /// The world of the puppet `owner`, and its number in this team. `make` gives it the first time.
+    /// The world of the puppet `owner`, and its number in this team. The first call makes it with `make`.
     pub(super) fn world_of(
         &self,
         owner: usize,
@@ -73,7 +73,7 @@ impl Team {
         lock(&self.worlds).iter().for_each(|(_, world)| _ = world.with_fence(Fence::advance));
     }
 
-    /// For a rank that starts no more puppets in this team. True once no rank does.
+    /// Polled by a rank that starts no more puppets in this team. Returns true once no rank does.
     pub fn keep_closing(&self) -> bool {
         lock(&self.worlds).iter().filter(|(_, world)| !world.keep_closing()).count() == 0
     }
@@ -100,14 +100,14 @@ pub fn alone<T>(run: impl FnOnce() -> T) -> T {
     Team::new(unwrapped(|| SimpleCommunicator::self_comm().duplicate())).enter(run)
 }
 
-/// Runs `run` with the ranks of `roll` as the world. Only those ranks of `parent` take part.
-pub(crate) fn together<T>(parent: MPI_Comm, roll: &RankSet, run: impl FnOnce() -> T) -> T {
+/// Runs `run` with the ranks of `ranks` as the world. Only those ranks of `parent` take part.
+pub(crate) fn together<T>(parent: MPI_Comm, ranks: &RankSet, run: impl FnOnce() -> T) -> T {
     let mut runs: Vec<_> =
-        roll.0.iter().map(|run| [run.start as i32, run.end as i32 - 1, 1]).collect();
-    // SAFETY: valid handles; the groups are freed here, and the result owns the communicator.
+        ranks.0.iter().map(|run| [run.start as i32, run.end as i32 - 1, 1]).collect();
+    // SAFETY: the parent is live, the groups are freed here, and the result owns the communicator.
     let private = unsafe {
-        let (mut all, mut ours, mut made) =
-            (ffi::RSMPI_GROUP_NULL, ffi::RSMPI_GROUP_NULL, ffi::RSMPI_COMM_NULL);
+        let [mut all, mut ours] = [ffi::RSMPI_GROUP_NULL; 2];
+        let mut made = ffi::RSMPI_COMM_NULL;
         ffi::MPI_Comm_group(parent, &mut all);
         ffi::MPI_Group_range_incl(all, runs.len() as i32, runs.as_mut_ptr(), &mut ours);
         ffi::MPI_Comm_create_group(parent, ours, FORMING, &mut made);
@@ -121,15 +121,21 @@ pub(crate) fn together<T>(parent: MPI_Comm, roll: &RankSet, run: impl FnOnce() -
 /// How long a rank that has failed waits for the others of its item.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-/// Waits for all of the team, and says whether any has `news`. If they do not come, `give_up` is called.
-pub fn meet(news: bool, give_up: Option<impl Fn()>) -> bool {
-    let (start, own, mut any) = (Instant::now(), u8::from(news), 0_u8);
+/// Waits for all ranks of the team, and returns whether any has passed true for `flag`. Calls `give_up`
+/// if they have not come within [`PATIENCE`].
+pub fn meet(flag: bool, give_up: Option<impl Fn()>) -> bool {
+    let start = Instant::now();
+    let own = u8::from(flag);
+    let mut any = 0_u8;
     mpi::request::scope(|scope| {
-        let sum = SystemOperation::bitwise_or();
-        let mut request =
-            Some(team().private.immediate_all_reduce_into(scope, &own, &mut any, sum));
+        let or = SystemOperation::bitwise_or();
+        let mut request = Some(team().private.immediate_all_reduce_into(scope, &own, &mut any, or));
         wait_gently(|| {
-            give_up.iter().filter(|_| start.elapsed() > PATIENCE).for_each(|give_up| give_up());
+            if let Some(give_up) = &give_up
+                && start.elapsed() > PATIENCE
+            {
+                give_up();
+            }
             team().advance_fences();
             request = request.take().and_then(|request| request.test().err());
             request.is_none().then_some(())

@@ -3,7 +3,7 @@
 use crate::trace::{self, Wait};
 use std::time::{Duration, Instant};
 
-/// The time since something last happened.
+/// Sleeps that grow with the time since it was made.
 pub(crate) struct Backoff(Instant);
 
 impl Backoff {
@@ -15,7 +15,7 @@ impl Backoff {
         self.0.elapsed()
     }
 
-    /// A small part of the lull so far, so that the delay is small beside what was awaited.
+    /// How long to sleep next: a fraction of the wait so far, so that sleeping adds little to it.
     pub fn nap(&self) -> Duration {
         let longest = Duration::from_millis(if self.length().as_secs() > 0 { 5 } else { 1 });
         (self.length() / 8).clamp(Duration::from_micros(20), longest)
@@ -25,7 +25,8 @@ impl Backoff {
         std::thread::park_timeout(self.nap());
     }
 
-    /// As `doze`, on a core that has nothing else to do: an answer that comes at once is not slept through.
+    /// Only yields at first, and sleeps later, so that an answer that comes at once is not slept through.
+    /// This suits a core that has nothing else to do.
     pub fn pause(&self) {
         if self.length() < Duration::from_micros(300) {
             std::thread::yield_now()
@@ -37,12 +38,13 @@ impl Backoff {
 
 /// Polls until there is an answer.
 pub(crate) fn wait_gently<T>(mut poll: impl FnMut() -> Option<T>) -> T {
-    let (lull, _wait) = (Backoff::new(), trace::wait(Wait::Ranks));
+    let backoff = Backoff::new();
+    let _wait = trace::wait(Wait::Ranks);
     crate::diagnostics::status::while_waiting(["for other ranks", ""], || {
         loop {
             match poll() {
                 Some(answer) => return answer,
-                None => lull.pause(),
+                None => backoff.pause(),
             }
         }
     })

@@ -24,10 +24,11 @@ thread_local! {
     static UNIVERSE: Cell<Option<ManuallyDrop<Universe>>> = const { Cell::new(None) };
 }
 
-/// This process's rank and the job's size.
+/// Starts MPI, and returns this process's rank and the job's size.
 pub fn start(every_thread_calls: bool) -> (usize, usize) {
     if cfg!(target_os = "linux") && is_static() {
-        // SAFETY: there is one thread yet. hwloc's plugins would bring a second C library with them.
+        // hwloc's plugins would bring a second C library with them.
+        // SAFETY: no other thread exists yet that could read the environment.
         unsafe { libc::setenv(c"HWLOC_PLUGINS_PATH".as_ptr(), c"".as_ptr(), 0) };
     }
     let level = if every_thread_calls { Threading::Multiple } else { Threading::Serialized };
@@ -41,13 +42,14 @@ pub fn start(every_thread_calls: bool) -> (usize, usize) {
 
 pub fn has_started() -> bool {
     let mut answer = 0;
-    // SAFETY: a valid place for the answer, which may be asked for at any time.
+    // SAFETY: the answer has a valid place, and MPI allows this call at any time.
     unsafe { mpi::ffi::PMPI_Initialized(&mut answer) };
     answer != 0
 }
 
 fn is_static() -> bool {
-    // SAFETY: no precondition. The address of the dynamic loader is 0 if there is none.
+    // The address of the dynamic loader is 0 if there is none.
+    // SAFETY: `getauxval` only reads the process's auxiliary vector.
     unsafe { libc::getauxval(libc::AT_BASE) == 0 }
 }
 
@@ -69,7 +71,7 @@ pub fn has_threads() -> bool {
     mpi::environment::threading_support() == Threading::Multiple
 }
 
-/// Every rank's number, before the job is split.
+/// Gathers one number from every rank of the job, before that is split.
 pub fn gather_from_job(own: u32) -> Vec<u32> {
     let job = SimpleCommunicator::world();
     let mut all = vec![0; job.size() as usize];
@@ -77,9 +79,10 @@ pub fn gather_from_job(own: u32) -> Vec<u32> {
     all
 }
 
-/// Rank 0's few bytes, before the job is split.
+/// Broadcasts a few bytes from rank 0 to the job, before that is split.
 pub fn broadcast_to_job(mut bytes: Vec<u8>) -> Vec<u8> {
-    let (job, mut length) = (SimpleCommunicator::world(), bytes.len());
+    let job = SimpleCommunicator::world();
+    let mut length = bytes.len();
     job.process_at_rank(0).broadcast_into(&mut length);
     bytes.resize(length, 0);
     job.process_at_rank(0).broadcast_into(&mut bytes);
@@ -94,7 +97,7 @@ pub fn abort(code: i32) {
     }
 }
 
-/// This rank's part of its `cores`, each of which it shares with the ranks that may also run there.
+/// How many of its `cores` this rank may use, when each is divided among the ranks that may run on it.
 pub fn share_of_cores(cores: usize) -> usize {
     let job = &split_groups().job;
     if job.size() == 1 {

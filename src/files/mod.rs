@@ -57,10 +57,7 @@ pub(crate) fn is_watching() -> bool {
 
 /// Runs the runtime's own work on files.
 pub(crate) fn unwatched<T>(run: impl FnOnce() -> T) -> T {
-    let outer = IS_PAUSED.replace(true);
-    let result = run();
-    IS_PAUSED.set(outer);
-    result
+    crate::system::flag::with_flag(&IS_PAUSED, true, run)
 }
 
 /// Runs `run`, and gives what it has used.

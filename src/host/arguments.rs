@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int};
 
 pub struct Arguments {
     text: Vec<u8>,
-    /// Into `text`, and then null.
+    /// The start of each word in `text`, and then null. `argv` is the program's copy of these.
     pointers: Vec<*mut c_char>,
     argv: Vec<*mut c_char>,
 }

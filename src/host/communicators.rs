@@ -9,13 +9,13 @@ use mpi::ffi::{self, MPI_Comm};
 use mpi::traits::AsRaw;
 use std::ffi::{CStr, c_char, c_int};
 
-/// Puts in `found` the caller's world if `group` is null, else the one with that group.
+/// Stores in `found` the caller's world if `group` is null, and else the communicator with that group.
 /// Outside a workflow it leaves `found` as it is.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn henson_find_comm(group: *const c_char, merged: c_int, found: &mut MPI_Comm) {
     match comm::groups() {
         Some(_) if group.is_null() => *found = super::mpi::instance().world().raw(),
-        // SAFETY: the header's contract.
+        // SAFETY: the header demands a C string, and null is handled above.
         Some(groups) => *found = with_group(groups, unsafe { CStr::from_ptr(group) }, merged != 0),
         None => {}
     }
@@ -49,7 +49,7 @@ unsafe extern "C" fn henson_fortran_comm(group: *const c_char, merged: c_int) ->
 }
 
 unsafe fn find(group: *const c_char, merged: c_int) -> MPI_Comm {
-    // SAFETY: a constant of the library, and the caller's string.
+    // SAFETY: `RSMPI_COMM_NULL` is a constant, and the caller passes a C string or null.
     unsafe {
         let mut found = ffi::RSMPI_COMM_NULL;
         henson_find_comm(group, merged, &mut found);
@@ -61,18 +61,18 @@ unsafe fn find(group: *const c_char, merged: c_int) -> MPI_Comm {
 
 #[unsafe(no_mangle)]
 extern "C" fn henson_get_world() -> MPI_Comm {
-    // SAFETY: null is allowed.
+    // SAFETY: `find` takes null for the caller's own group.
     unsafe { find(std::ptr::null(), 0) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn henson_get_intercomm(group: *const c_char) -> MPI_Comm {
-    // SAFETY: the header's contract.
+    // SAFETY: the header demands that `group` is a C string.
     unsafe { find(group, 0) }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn henson_get_intracomm(group: *const c_char) -> MPI_Comm {
-    // SAFETY: the header's contract.
+    // SAFETY: the header demands that `group` is a C string.
     unsafe { find(group, 1) }
 }

@@ -1,7 +1,7 @@
 //! The MPI handles that puppets make and free.
 
 use crate::comm::activity;
-use crate::comm::instance::{attributes, quarantine};
+use crate::comm::instance::{attributes, deferred_free};
 use crate::comm::library::{Handle, constant, unwrapped};
 use mpi::ffi;
 use std::ffi::c_int;
@@ -23,7 +23,7 @@ impl Kind {
     /// The handle of this kind at `address`.
     ///
     /// # Safety
-    /// One is there.
+    /// `address` points to an initialised handle of this kind.
     pub unsafe fn read(self, address: usize) -> Handle {
         let is_key = matches!(self, Self::CommunicatorKey | Self::DatatypeKey | Self::WindowKey);
         // SAFETY: keys are `int`s, and all other handles have one size.
@@ -58,12 +58,12 @@ impl Kind {
     /// Nothing has freed the handle, and nothing will use it.
     pub unsafe fn release(self, handle: Handle) {
         let mut key = handle.0 as c_int;
-        // SAFETY: the caller's promise.
+        // SAFETY: the handle is live and of this kind, and nothing uses it afterwards.
         let release = || unsafe {
             match self {
                 Self::Communicator => {
                     activity::note_freeing(handle);
-                    quarantine::admit(handle);
+                    deferred_free::enqueue(handle);
                 }
                 Self::Group => _ = ffi::PMPI_Group_free(&mut handle.raw()),
                 Self::Datatype => _ = ffi::PMPI_Type_free(&mut handle.raw()),
@@ -75,6 +75,6 @@ impl Kind {
                 Self::WindowKey => _ = ffi::PMPI_Win_free_keyval(&mut key),
             }
         };
-        unwrapped(|| attributes::muted(release));
+        unwrapped(|| attributes::without_callbacks(release));
     }
 }

@@ -7,7 +7,7 @@ use std::fmt::Write;
 #[derive(Serialize, Deserialize)]
 pub struct Call {
     name: String,
-    /// Each as its type, with a `*` if it is a pointer or an array, then a blank and its name.
+    /// Each parameter is its type, with a `*` if it is a pointer or an array, then a blank and its name.
     parameters: Vec<String>,
     /// The header declares its `PMPI_` name too.
     is_profiled: bool,
@@ -19,10 +19,10 @@ const MOST_ARGUMENTS: usize = 14;
 /// A function needs a wrapper if the type of a parameter has one of these in it.
 const TYPES: &str = "MPI_Comm MPI_Request* MPI_File MPI_Session* MPI_Group* MPI_Datatype* MPI_Op* \
     MPI_Info* MPI_Errhandler* _function";
-/// So do these. `MPI_File_delete` may set MPI-IO up, whose own calls must not count as a puppet's.
+/// The functions with these names need one too.
 const NAMES: &str = "MPI_Init MPI_Init_thread MPI_Initialized MPI_Query_thread MPI_Finalize MPI_Finalized \
     MPI_Buffer_attach MPI_Buffer_attach_c MPI_Buffer_detach MPI_Buffer_detach_c MPI_Keyval_free MPI_Comm_free_keyval \
-    MPI_Type_free_keyval MPI_Win_free_keyval MPI_Type_set_attr MPI_Type_delete_attr MPI_File_delete";
+    MPI_Type_free_keyval MPI_Win_free_keyval MPI_Type_set_attr MPI_Type_delete_attr";
 
 /// MPICH's bindings for Fortran and C++ call these in place of the standard's functions.
 const MPICH_INTERNALS: [(&str, &str); 4] = [
@@ -86,9 +86,12 @@ impl Call {
         // Conversions keep `MPI_COMM_WORLD` what it is, and give no error code.
         let is_exempt = self.name.starts_with("MPI_T_")
             || ["_c2f", "_toint", "_FN"].iter().any(|end| self.name.ends_with(end));
+        // Any function of MPI-IO may set that up, and its own calls must not count as a puppet's.
+        let is_io = self.name.starts_with("MPI_File_") || self.name.starts_with("MPI_Register_");
         !is_exempt
             && self.parameters.len() <= MOST_ARGUMENTS
-            && (TYPES.split_whitespace().any(has_type)
+            && (is_io
+                || TYPES.split_whitespace().any(has_type)
                 || NAMES.split_whitespace().any(|name| name == self.name))
     }
 }

@@ -1,13 +1,14 @@
 //! The attributes that programs have put on `MPI_COMM_WORLD`, `MPI_COMM_SELF` and predefined datatypes.
 
 use crate::comm::library::Handle;
+use crate::system::flag::with_flag;
 use crate::system::sync::lock;
 use mpi::ffi;
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::sync::Mutex;
 
-/// What has an attribute.
+/// The MPI object that an attribute is set on.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Holder {
     Communicator(Handle),
@@ -24,11 +25,11 @@ pub(crate) struct Attribute {
     pub is_shared: bool,
 }
 
-/// In the order in which they were set.
+/// The attributes are listed in the order in which they were set.
 static ATTRIBUTES: Mutex<Vec<Attribute>> = Mutex::new(Vec::new());
 
 thread_local! {
-    static IS_MUTED: Cell<bool> = const { Cell::new(false) };
+    static ARE_CALLBACKS_OFF: Cell<bool> = const { Cell::new(false) };
 }
 
 pub(super) fn note_set(attribute: Attribute) {
@@ -40,7 +41,8 @@ pub(crate) fn note_deleted(holder: Holder, key: c_int) {
     lock(&ATTRIBUTES).retain(|set| (set.holder, set.key) != (holder, key));
 }
 
-/// Deletes those that `is_due` picks, the latest first. Their callbacks may set or delete others.
+/// Deletes the attributes that `is_due` picks, the latest first, and returns the first error code.
+/// Their callbacks may set or delete others.
 pub(super) fn delete(is_due: impl Fn(&Attribute) -> bool) -> c_int {
     let next = || {
         let mut attributes = lock(&ATTRIBUTES);
@@ -67,7 +69,7 @@ pub(super) fn is_predefined(datatype: Handle) -> bool {
     // SAFETY: the datatype is live, no MPI has longer names, and the answers have valid places.
     unsafe {
         ffi::PMPI_Type_get_name(datatype.raw(), name.as_mut_ptr().cast(), &mut length);
-        // The name comes first, since it is an error to ask this of a type with large counts.
+        // The name is tested first, since it is an error to ask for the envelope of a type with large counts.
         name.starts_with(b"MPI_") && {
             let raw = datatype.raw();
             ffi::PMPI_Type_get_envelope(
@@ -82,14 +84,11 @@ pub(super) fn is_predefined(datatype: Handle) -> bool {
     }
 }
 
-/// Cleans up after a program that has ended, and whose own callbacks must not run any more.
-pub(crate) fn muted<T>(run: impl FnOnce() -> T) -> T {
-    let outer = IS_MUTED.replace(true);
-    let result = run();
-    IS_MUTED.set(outer);
-    result
+/// Calls `run` with programs' own callbacks turned off, for cleaning up after one that has ended.
+pub(crate) fn without_callbacks<T>(run: impl FnOnce() -> T) -> T {
+    with_flag(&ARE_CALLBACKS_OFF, true, run)
 }
 
-pub(crate) fn is_muted() -> bool {
-    IS_MUTED.get()
+pub(crate) fn are_callbacks_off() -> bool {
+    ARE_CALLBACKS_OFF.get()
 }

@@ -12,18 +12,19 @@ const LARGEST: usize = (1 << 31) - (1 << 16);
 /// A buffer's address and size.
 pub(crate) type Buffer = (usize, usize);
 
-struct Shared {
+struct SharedBuffer {
     mapping: Buffer,
     /// Each instance that has attached a buffer, and that buffer.
     users: Vec<(usize, Buffer)>,
 }
 
-static SHARED: Mutex<Shared> = Mutex::new(Shared { mapping: (0, 0), users: Vec::new() });
+static SHARED: Mutex<SharedBuffer> =
+    Mutex::new(SharedBuffer { mapping: (0, 0), users: Vec::new() });
 
-/// Only one puppet may attach a buffer, so that can have the size that it asks for.
+/// Whether only one puppet can attach a buffer. MPI is then told the exact size that it asks for.
 pub(crate) static HAS_ONE_USER: AtomicBool = AtomicBool::new(false);
 
-/// Attaches `own` for the instance `owner`. `real` is the program's call, with any buffer.
+/// Attaches the buffer `own` for the instance `owner`. `real` calls `MPI_Buffer_attach` with a given buffer.
 pub(crate) fn attach(owner: usize, own: Buffer, real: impl FnOnce(Buffer) -> c_int) -> c_int {
     let mut shared = lock(&SHARED);
     if own.1 > isize::MAX as usize || shared.users.iter().any(|user| user.0 == owner) {
@@ -36,7 +37,7 @@ pub(crate) fn attach(owner: usize, own: Buffer, real: impl FnOnce(Buffer) -> c_i
         if shared.mapping.1 < own.1.max(1) {
             shared.mapping = map(own.1).unwrap_or(shared.mapping);
         }
-        // `MPI_BUFFER_AUTOMATIC` is no address, and has no size.
+        // `MPI_BUFFER_AUTOMATIC` is a small constant in place of an address, and comes with no size.
         let is_exact = HAS_ONE_USER.load(Relaxed) && (4096..isize::MAX as usize).contains(&own.0);
         let size = if is_exact { own.1 } else { shared.mapping.1 };
         error = real(if shared.mapping.1 < own.1 { own } else { (shared.mapping.0, size) });

@@ -10,7 +10,7 @@ use std::ffi::c_int;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// The real `MPI_COMM_SELF` has been given a handler. MPICH then no longer falls back to the world's.
+/// Whether the real `MPI_COMM_SELF` has been given a handler. MPICH then no longer falls back to the world's.
 static HAS_SELF_CHANGED: AtomicBool = AtomicBool::new(false);
 
 /// In MPICH a new communicator has no handler, and its errors go to that of the real
@@ -18,7 +18,7 @@ static HAS_SELF_CHANGED: AtomicBool = AtomicBool::new(false);
 static FALLBACK: OnceLock<Handle> = OnceLock::new();
 
 thread_local! {
-    /// The error that the fallback has handled in the call at hand.
+    /// The error that the fallback has handled in the current call.
     static HANDLED: Cell<c_int> = const { Cell::new(0) };
 }
 
@@ -32,14 +32,14 @@ pub(crate) fn keeping_error(call: impl FnOnce() -> c_int) -> c_int {
     }
 }
 
-/// Each is a reference that this owns.
-pub(super) struct Handlers {
+/// The handlers of a puppet's world, `MPI_COMM_SELF` and files. This owns a reference to each.
+pub(super) struct ErrorHandlers {
     world: Option<Handle>,
     own: Option<Handle>,
     files: Option<Handle>,
 }
 
-impl Handlers {
+impl ErrorHandlers {
     pub const NONE: Self = Self { world: None, own: None, files: None };
 
     /// Takes the handler that the program has just set on its world.
@@ -68,7 +68,7 @@ impl Handlers {
         self.set(|_, default| default);
     }
 
-    /// Sets what `choose` picks of the puppet's handler and the default, wherever the puppet has one.
+    /// Wherever the puppet has a handler, sets either that or the default, as `choose` picks.
     fn set(&self, choose: impl Fn(Handle, MPI_Errhandler) -> MPI_Errhandler) {
         let fatal = constant!(RSMPI_ERRORS_ARE_FATAL);
         let fallback =
@@ -123,7 +123,8 @@ pub(super) fn reset(communicator: MPI_Comm) {
     }
 }
 
-/// What a program is to get in place of `handler`, a reference that MPI has just given out.
+/// Hides the fallback from programs: returns the default handler in its place, and any other as it is.
+/// `handler` is a reference that MPI has just given out.
 pub(crate) fn shown(handler: MPI_Errhandler) -> MPI_Errhandler {
     if FALLBACK.get() != Some(&Handle::of(handler)) {
         return handler;

@@ -1,18 +1,18 @@
 //! The point-to-point requests that programs have started and not yet completed.
 
 use crate::comm::activity::{self, Need};
-use crate::comm::call_lock::{CallLock, Guard};
+use crate::comm::call_lock::{CallGuard, CallLock};
 use crate::comm::library::{Handle, Pending, constant};
 use foldhash::HashMap;
 use mpi::ffi::{self, MPI_Request};
 use std::sync::LazyLock;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Request {
+pub(crate) struct TrackedRequest {
     /// The address of the instance that started it.
     pub owner: usize,
     pub communicator: Handle,
-    /// It only receives, so it can be cancelled.
+    /// The request only receives, so it can be cancelled.
     pub is_receive: bool,
     pub is_persistent: bool,
     /// The stall watcher's line, if the request is with a peer and has not been cancelled.
@@ -20,24 +20,24 @@ pub(crate) struct Request {
 }
 
 #[derive(Default)]
-struct Table {
-    /// With each, a serial number that tells it from a later request with its handle.
-    live: HashMap<Handle, (u64, Request)>,
+struct RequestTable {
+    /// Each request has a serial number, which tells it from a later one with the same handle.
+    live: HashMap<Handle, (u64, TrackedRequest)>,
     serial: u64,
-    /// Those that their programs have freed before they were complete.
-    orphans: Vec<(Handle, Request)>,
+    /// The requests that their programs have freed before they were complete.
+    orphans: Vec<(Handle, TrackedRequest)>,
     /// How many orphans there may be before the complete ones are dropped.
     orphan_limit: usize,
 }
 
 #[inline(always)]
-fn table() -> Guard<'static, Table> {
-    static TABLE: LazyLock<CallLock<Table>> = LazyLock::new(CallLock::default);
+fn table() -> CallGuard<'static, RequestTable> {
+    static TABLE: LazyLock<CallLock<RequestTable>> = LazyLock::new(CallLock::default);
     // SAFETY: only code that may call MPI comes here, and none holds a guard while it takes another.
     unsafe { TABLE.lock() }
 }
 
-pub(crate) fn note_started(handle: Handle, request: Request) {
+pub(crate) fn note_started(handle: Handle, request: TrackedRequest) {
     let mut table = table();
     table.serial += 1;
     let serial = table.serial;
@@ -50,7 +50,8 @@ pub(crate) fn note_cancelled(handle: Handle) {
     }
 }
 
-/// Forgets a request that is about to be freed. True if it is not complete, and is kept here instead.
+/// Forgets a request that its program is about to free. If it is incomplete, keeps it as an orphan
+/// and returns true.
 pub(crate) fn adopt(handle: Handle) -> bool {
     let Some((_, request)) = table().live.remove(&handle) else { return false };
     if is_complete(handle) {
@@ -66,29 +67,29 @@ pub(crate) fn adopt(handle: Handle) -> bool {
 }
 
 /// The requests that a call may complete, as they were before it.
-pub(crate) struct Batch {
-    /// Larger batches are rare enough to allocate.
+pub(crate) struct RequestSnapshot {
+    /// A few handles are stored here. More are rare enough to allocate, and are in `many`.
     few: [Handle; 16],
     many: Vec<Handle>,
     count: usize,
     serial: u64,
 }
 
-impl Batch {
+impl RequestSnapshot {
     #[inline]
     pub fn new(requests: &[MPI_Request]) -> Self {
-        let mut batch = Self {
+        let mut snapshot = Self {
             few: [Handle(0); _],
             many: Vec::new(),
             count: requests.len(),
             serial: table().serial,
         };
         let handles = requests.iter().map(|&request| Handle::of(request));
-        match batch.few.get_mut(..requests.len()) {
+        match snapshot.few.get_mut(..requests.len()) {
             Some(few) => few.iter_mut().zip(handles).for_each(|(place, handle)| *place = handle),
-            None => batch.many.extend(handles),
+            None => snapshot.many.extend(handles),
         }
-        batch
+        snapshot
     }
 
     fn handles(&self) -> &[Handle] {
@@ -118,7 +119,7 @@ impl Batch {
         need
     }
 
-    /// Forgets those that the call has completed, which are null in `requests` now.
+    /// Forgets the requests that the call has completed, which are null in `requests` now.
     pub fn finish(&self, requests: &[MPI_Request], has_succeeded: bool) {
         let pairs = self.handles().iter().zip(requests);
         let mut completed = pairs.filter(|&(&was, &is)| was != Handle::of(is)).peekable();
@@ -130,7 +131,9 @@ impl Batch {
             match table.live.remove(&handle) {
                 // Another thread has already been given this handle for a new request.
                 Some(newer) if newer.0 > self.serial => _ = table.live.insert(handle, newer),
-                Some((_, Request { is_receive: true, line: Some(line), .. })) if has_succeeded => {
+                Some((_, TrackedRequest { is_receive: true, line: Some(line), .. }))
+                    if has_succeeded =>
+                {
                     activity::note_received(line)
                 }
                 _ => {}
@@ -156,15 +159,15 @@ pub(crate) fn are_sending() -> bool {
 }
 
 /// The sends that a program has left incomplete as its MPI ends.
-pub(super) struct Unfinished(Vec<(Handle, Request)>);
+pub(super) struct IncompleteSends(Vec<(Handle, TrackedRequest)>);
 
-impl Unfinished {
+impl IncompleteSends {
     /// Cancels the receives of `owner`, and frees its complete requests. A shared library may
     /// start its persistent requests again, so with `keeps_persistent` those are only made inactive.
     pub fn collect(owner: usize, keeps_persistent: bool) -> Self {
         let mut own: Vec<_> = {
             let mut table = table();
-            let Table { live, orphans, .. } = &mut *table;
+            let RequestTable { live, orphans, .. } = &mut *table;
             let live = live.extract_if(|_, (_, request)| request.owner == owner);
             live.map(|(handle, (_, request))| (handle, request))
                 .chain(orphans.extract_if(.., |(_, request)| request.owner == owner))
@@ -179,7 +182,7 @@ impl Unfinished {
         }
         for (handle, request) in own.extract_if(.., |own| keeps_persistent && own.1.is_persistent) {
             Pending(handle.raw()).is_done();
-            note_started(handle, Request { owner: 0, ..request });
+            note_started(handle, TrackedRequest { owner: 0, ..request });
         }
         own.retain(|&(handle, _)| !free_if_complete(handle));
         Self(own)
@@ -191,10 +194,12 @@ impl Unfinished {
         self.0.is_empty()
     }
 
-    /// Leaves them to be completed later.
+    /// Keeps the sends as orphans, to be completed later.
     pub fn abandon(self) {
-        let ownerless =
-            self.0.into_iter().map(|(handle, request)| (handle, Request { owner: 0, ..request }));
+        let ownerless = self
+            .0
+            .into_iter()
+            .map(|(handle, request)| (handle, TrackedRequest { owner: 0, ..request }));
         table().orphans.extend(ownerless);
     }
 }

@@ -20,7 +20,7 @@ use std::sync::{Mutex, OnceLock};
 type Callback =
     unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, usize, usize) -> c_int;
 
-struct Target {
+struct RegisteredCallback {
     function: usize,
     convention: Convention,
     is_in_library: bool,
@@ -28,7 +28,7 @@ struct Target {
 
 const COUNT: usize = 256;
 
-static TARGETS: [OnceLock<Target>; COUNT] = [const { OnceLock::new() }; COUNT];
+static TARGETS: [OnceLock<RegisteredCallback>; COUNT] = [const { OnceLock::new() }; COUNT];
 
 macro_rules! trampolines {
     ($($digit:literal)*) => { trampolines!([$($digit)*] $($digit)*) };
@@ -45,7 +45,8 @@ pub(super) fn wrap(function: usize, convention: Convention) -> usize {
     if function == 0 {
         return 0;
     }
-    let new = || Target { function, convention, is_in_library: is_in_library(function) };
+    let new =
+        || RegisteredCallback { function, convention, is_in_library: is_in_library(function) };
     let index = TARGETS.iter().position(|target| {
         let target = target.get_or_init(new);
         (target.function, target.convention) == (function, convention)
@@ -56,12 +57,12 @@ pub(super) fn wrap(function: usize, convention: Convention) -> usize {
     }
 }
 
-fn target_of(trampoline: usize) -> Option<&'static Target> {
+fn target_of(trampoline: usize) -> Option<&'static RegisteredCallback> {
     let index = TRAMPOLINES.as_flattened().iter().position(|&each| each as usize == trampoline)?;
     TARGETS[index].get()
 }
 
-/// The predefined callbacks, in MPI's own libraries, have no state.
+/// Whether a callback is in a shared library. MPI's own do not count, since its predefined callbacks have no state.
 fn is_in_library(function: usize) -> bool {
     libraries::name_of(function).is_some_and(|name| !name.starts_with("libmpi"))
 }
@@ -96,16 +97,16 @@ unsafe fn call(index: usize, mut arguments: [usize; 8]) -> c_int {
     let target = TARGETS[index].get().expect("MPI has only those that `wrap` has filled");
     let program =
         if target.convention == Convention::Proxy { target_of(arguments[0]) } else { Some(target) };
-    if attributes::is_muted() && program.is_some_and(|program| !program.is_in_library) {
+    if attributes::are_callbacks_off() && program.is_some_and(|program| !program.is_in_library) {
         if matches!(target.convention, Convention::Fortran | Convention::OtherFortran) {
-            // SAFETY: only delete callbacks run while muted, and this is their error code.
+            // SAFETY: only delete callbacks run during clean-up, and their fifth argument points to the error code.
             unsafe { *(arguments[4] as *mut c_int) = 0 };
         }
         return 0;
     }
     let back = |communicator| instance().translate_back(communicator);
     let back_in_word = |word: usize| match back(Handle::in_word(word)) {
-        // Under a proxy this may be a pointer, all of whose bits count.
+        // Under a proxy the word may be a pointer, so an unchanged one keeps its upper half.
         same if same == Handle::in_word(word) => word,
         predefined => predefined.0,
     };

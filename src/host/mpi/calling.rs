@@ -24,15 +24,15 @@ fn instance_of_other_thread() -> Option<&'static Instance> {
     // All puppets share OpenMP's threads.
     let in_parallel = running.and_then(|puppet| puppet.program()?.in_parallel);
     // SAFETY: any thread may call `omp_in_parallel`.
-    let is_lent = in_parallel.is_some_and(|in_parallel| unsafe { in_parallel() } != 0);
-    let creator = CREATOR.get().filter(|creator| creator.is_live() && !is_lent);
+    let is_openmp_worker = in_parallel.is_some_and(|in_parallel| unsafe { in_parallel() } != 0);
+    let creator = CREATOR.get().filter(|creator| creator.is_live() && !is_openmp_worker);
     creator.or(running.map(|puppet| &puppet.mpi))
 }
 
-/// `pthread_exit` and cancellation unwind through it.
+/// A thread's start routine, through which `pthread_exit` and cancellation unwind.
 type Routine = unsafe extern "C-unwind" fn(*mut c_void) -> *mut c_void;
 
-struct Start {
+struct ThreadStart {
     routine: Routine,
     argument: *mut c_void,
     creator: &'static Instance,
@@ -40,16 +40,16 @@ struct Start {
 
 /// `pthread_create`, whose thread is to use the MPI of `creator`.
 pub(super) fn create_thread(call: &mut Invocation, creator: &'static Instance) -> c_int {
-    unsafe extern "C-unwind" fn run(start: *mut Start) -> *mut c_void {
+    unsafe extern "C-unwind" fn run(start: *mut ThreadStart) -> *mut c_void {
         // SAFETY: the box is this thread's, and holds what the program gave `pthread_create`.
         unsafe {
-            let Start { routine, argument, creator } = take(start);
+            let ThreadStart { routine, argument, creator } = take(start);
             CREATOR.set(Some(creator));
             routine(argument)
         }
     }
-    unsafe fn take(start: *mut Start) -> Start {
-        // SAFETY: the caller's box.
+    unsafe fn take(start: *mut ThreadStart) -> ThreadStart {
+        // SAFETY: `start` comes from `Box::into_raw`, and is taken only once.
         *unsafe { Box::from_raw(start) }
     }
 
@@ -59,11 +59,11 @@ pub(super) fn create_thread(call: &mut Invocation, creator: &'static Instance) -
     // SAFETY: the third argument is the thread's routine.
     let routine = unsafe { std::mem::transmute::<usize, Routine>(call.arguments[2]) };
     let argument = call.arguments[3] as *mut c_void;
-    let start = Box::into_raw(Box::new(Start { routine, argument, creator }));
+    let start = Box::into_raw(Box::new(ThreadStart { routine, argument, creator }));
     call.arguments[2..4].copy_from_slice(&[run as *const () as usize, start as usize]);
     let error = call.forward();
     if error != 0 {
-        // SAFETY: no thread has the box.
+        // SAFETY: no thread was started, so nothing else takes the box.
         unsafe { take(start) };
     }
     error

@@ -5,14 +5,14 @@ use crate::comm::library::Handle;
 use mpi::ffi::{self, MPI_Comm};
 use std::ffi::c_int;
 
-/// No wrapped function has more arguments, and none that is no word. `mpi_wrappers.h` has the same number.
+/// No wrapped function has more arguments, and each argument fits a word. `mpi_wrappers.h` has the same number.
 pub(super) type Arguments = [usize; 14];
 
 pub(super) struct Invocation<'a> {
     /// The address of a profiler's function, or else of the library's.
     pub next: usize,
     pub arguments: &'a mut Arguments,
-    /// For a Fortran routine: the place of its error code.
+    /// The index of a Fortran routine's error code. None for a C function.
     pub fortran_error: Option<usize>,
 }
 
@@ -35,13 +35,13 @@ impl Invocation<'_> {
     /// What the argument at `place` points to, unless it is null.
     #[inline(always)]
     pub fn read<T: Copy>(&self, place: usize) -> Option<T> {
-        // SAFETY: the signature says that it points to a `T`.
+        // SAFETY: the signature says that the argument is null or points to a `T`.
         unsafe { (self.arguments[place] as *const T).as_ref().copied() }
     }
 
-    /// Answers through the argument at `place`. If that is null, MPI reports the error.
+    /// Stores `value` through the argument at `place`. If that is null, forwards the call so that MPI reports the error.
     pub fn answer<T>(&self, place: usize, value: T) -> c_int {
-        // SAFETY: the signature says that it points to a `T`.
+        // SAFETY: the signature says that the argument is null or points to a `T`.
         match unsafe { (self.arguments[place] as *mut T).as_mut() } {
             Some(answer) => {
                 *answer = value;

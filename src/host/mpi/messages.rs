@@ -1,10 +1,10 @@
 //! Point-to-point calls, and the calls that complete their requests.
 
 use super::invocation::Invocation;
-use super::signature::{Message, Signature};
+use super::signature::{PointToPoint, Signature};
 use crate::comm::Instance;
 use crate::comm::activity::{self, Need};
-use crate::comm::instance::requests::{self, Batch, Request};
+use crate::comm::instance::requests::{self, RequestSnapshot, TrackedRequest};
 use crate::comm::library::{Handle, constant};
 use mpi::ffi::MPI_Request;
 use std::ffi::{CStr, c_int};
@@ -13,7 +13,7 @@ use std::ffi::{CStr, c_int};
 pub(super) fn send_or_receive(
     call: &Invocation,
     signature: &Signature,
-    message: Message,
+    message: PointToPoint,
     instance: &Instance,
 ) -> c_int {
     let communicator = call.communicator(signature.communicators[0]);
@@ -40,7 +40,7 @@ pub(super) fn send_or_receive(
     }
 
     if let Some(handle) = message.request.and_then(|place| call.read::<MPI_Request>(place)) {
-        let request = Request {
+        let request = TrackedRequest {
             owner: instance.id(),
             communicator,
             is_receive: destination.is_none(),
@@ -69,10 +69,10 @@ pub(super) fn complete(
     }
     // SAFETY: the program passes that many requests, and no slice is held across the call.
     let requests = || unsafe { std::slice::from_raw_parts(first, count as usize) };
-    let batch = Batch::new(requests());
-    let need = if waits_for_all { batch.need() } else { Need::Unknown };
+    let snapshot = RequestSnapshot::new(requests());
+    let need = if waits_for_all { snapshot.need() } else { Need::Unknown };
     let error = activity::waiting(name, need, || call.forward());
-    batch.finish(requests(), error == 0);
+    snapshot.finish(requests(), error == 0);
     error
 }
 

@@ -21,7 +21,7 @@ use super::leftovers::OwnedResource;
 use super::puppet::Puppet;
 use crate::comm::activity::Need;
 use crate::comm::instance::attributes::{self, Holder};
-use crate::comm::instance::{buffer, handlers, quarantine};
+use crate::comm::instance::{buffer, deferred_free, handlers};
 use crate::comm::library::{self, Handle, constant};
 use crate::comm::{self, Instance, activity, stand_in};
 use crate::fatal;
@@ -29,7 +29,7 @@ use crate::stall::{self, Meeting};
 use invocation::{Arguments, Invocation};
 use mpi::ffi::{self, MPI_Count};
 use mpi::traits::{AsRaw, Communicator};
-use signature::{Role, Signature};
+use signature::{CallKind, Signature};
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
@@ -80,14 +80,14 @@ impl Wrapper {
 
     #[inline(always)]
     fn signature(&self) -> &'static Signature {
-        // SAFETY: it is null, or was leaked by `read_signature`.
+        // SAFETY: the pointer is null, or its target was leaked by `read_signature`.
         unsafe { self.signature.load(Ordering::Acquire).as_ref() }
             .unwrap_or_else(|| self.read_signature())
     }
 
     #[cold]
     fn read_signature(&self) -> &'static Signature {
-        // SAFETY: both are string literals.
+        // SAFETY: the generated wrapper has a C string literal in each field.
         let [name, parameters] =
             [self.name, self.parameters].map(|text| unsafe { CStr::from_ptr(text) });
         let signature = Signature::new(name, &parameters.to_string_lossy(), self.is_fortran);
@@ -104,7 +104,7 @@ extern "C" fn henson_mpi_call(wrapper: &Wrapper, arguments: &mut Arguments) -> c
         return call.forward();
     }
     let signature = wrapper.signature();
-    if let Role::Abort = signature.role {
+    if let CallKind::Abort = signature.kind {
         henson_mpi_abort(call.int(1));
     }
     call.fortran_error = signature.fortran_error;
@@ -129,17 +129,19 @@ fn serve(call: &mut Invocation, signature: &Signature, instance: &'static Instan
     if let Some(place) = signature.reorder.filter(|_| !Handle::ARE_INTEGERS && is_part_of_job()) {
         call.arguments[place] = 0;
     }
-    let error = match signature.role {
-        Role::Other => call.forward(),
-        Role::Collective { synchronises } => {
+    let error = match signature.kind {
+        CallKind::Other => call.forward(),
+        CallKind::Collective { synchronises } => {
             let communicator = call.communicator(signature.communicators[0]);
             if synchronises {
                 instance.note_synchronising(communicator);
             }
             activity::collective_on(signature.name, communicator, || call.forward())
         }
-        Role::Message(message) => messages::send_or_receive(call, signature, message, instance),
-        Role::Complete { has_count, waits_for_all } => {
+        CallKind::PointToPoint(message) => {
+            messages::send_or_receive(call, signature, message, instance)
+        }
+        CallKind::Complete { has_count, waits_for_all } => {
             let error = messages::complete(call, signature.name, has_count, waits_for_all);
             // A failed `MPI_Comm_idup` leaves a handle that must not be freed.
             if let Some(puppet) = (error != 0).then(Puppet::calling).flatten() {
@@ -147,7 +149,7 @@ fn serve(call: &mut Invocation, signature: &Signature, instance: &'static Instan
             }
             error
         }
-        role => serve_rare(call, role, instance),
+        kind => serve_rare(call, kind, instance),
     };
     if let Some((kind, place)) = signature.makes.filter(|_| error == 0) {
         note_made(call, kind, place, signature, instance);
@@ -159,7 +161,7 @@ fn is_part_of_job() -> bool {
     comm::team().private.size() < comm::split_groups().job.size()
 }
 
-fn serve_rare(call: &mut Invocation, role: Role, instance: &'static Instance) -> c_int {
+fn serve_rare(call: &mut Invocation, kind: CallKind, instance: &'static Instance) -> c_int {
     let on_success = |call: &Invocation, note: &dyn Fn()| {
         let error = call.forward();
         if error == 0 {
@@ -167,47 +169,49 @@ fn serve_rare(call: &mut Invocation, role: Role, instance: &'static Instance) ->
         }
         error
     };
-    match role {
-        Role::Init => {
+    match kind {
+        CallKind::Init => {
             instance.initialise(constant!(RSMPI_THREAD_SINGLE));
             0
         }
-        Role::InitThread => call.answer(3, instance.initialise(call.int(2))),
-        Role::Initialized => call.answer(0, c_int::from(instance.is_initialised())),
-        Role::QueryThread => call.answer(0, instance.thread_level()),
-        Role::Finalize => finalise(instance),
-        Role::Finalized => call.answer(0, c_int::from(instance.is_finalised())),
-        Role::Cancel => messages::cancel(call),
-        Role::FreeRequest => messages::free_request(call),
-        Role::Free { kind, may_be_late } => free(call, kind, may_be_late, instance),
-        Role::CreateKey => on_success(call, &|| {
+        CallKind::InitThread => call.answer(3, instance.initialise(call.int(2))),
+        CallKind::Initialized => call.answer(0, c_int::from(instance.is_initialised())),
+        CallKind::QueryThread => call.answer(0, instance.thread_level()),
+        CallKind::Finalize => finalise(instance),
+        CallKind::Finalized => call.answer(0, c_int::from(instance.is_finalised())),
+        CallKind::Cancel => messages::cancel(call),
+        CallKind::FreeRequest => messages::free_request(call),
+        CallKind::Free { kind, may_defer } => free(call, kind, may_defer, instance),
+        CallKind::CreateKey => on_success(call, &|| {
             callbacks::note_key(call.read(2).unwrap_or(0), call.arguments[1]);
         }),
-        Role::GetAttribute => get_attribute(call),
-        Role::SetAttribute { is_of_type } => on_success(call, &|| {
+        CallKind::GetAttribute => get_attribute(call),
+        CallKind::SetAttribute { is_of_type } => on_success(call, &|| {
             let key = call.int(1);
             instance.note_attribute(holder(call, is_of_type), key, callbacks::is_shared_key(key));
         }),
-        Role::DeleteAttribute { is_of_type } => {
+        CallKind::DeleteAttribute { is_of_type } => {
             // The callback may free the key, which Fortran passes by reference.
             let key = call.int(1);
             on_success(call, &|| attributes::note_deleted(holder(call, is_of_type), key))
         }
-        Role::GetHandler => on_success(call, &|| {
+        CallKind::GetHandler => on_success(call, &|| {
             if let Some(handler) = call.read(1) {
                 call.answer(1, handlers::shown(handler));
             }
         }),
-        Role::SetName => on_success(call, &|| instance.note_setting()),
-        Role::SetHints => {
+        CallKind::SetName => on_success(call, &|| instance.note_setting()),
+        CallKind::SetHints => {
             instance.save_hints(call.communicator(0));
             call.forward()
         }
-        Role::SetHandler => on_success(call, &|| instance.note_handler(Some(call.communicator(0)))),
-        Role::SetFileHandler if call.arguments[0] == constant!(RSMPI_FILE_NULL) as usize => {
+        CallKind::SetHandler => {
+            on_success(call, &|| instance.note_handler(Some(call.communicator(0))))
+        }
+        CallKind::SetFileHandler if call.arguments[0] == constant!(RSMPI_FILE_NULL) as usize => {
             on_success(call, &|| instance.note_handler(None))
         }
-        Role::AttachBuffer { is_large } => {
+        CallKind::AttachBuffer { is_large } => {
             let size = if is_large { call.arguments[1] } else { call.int(1) as usize };
             instance.note_setting();
             buffer::attach(instance.id(), (call.arguments[0], size), |(address, size)| {
@@ -215,7 +219,7 @@ fn serve_rare(call: &mut Invocation, role: Role, instance: &'static Instance) ->
                 call.forward()
             })
         }
-        Role::DetachBuffer { is_large } if call.arguments[0] != 0 && call.arguments[1] != 0 => {
+        CallKind::DetachBuffer { is_large } if call.arguments[0] != 0 && call.arguments[1] != 0 => {
             let (address, size) = buffer::detach(instance.id(), true).unwrap_or_default();
             call.answer(0, address);
             match is_large {
@@ -225,13 +229,13 @@ fn serve_rare(call: &mut Invocation, role: Role, instance: &'static Instance) ->
                 }
             }
         }
-        Role::StartSession => {
+        CallKind::StartSession => {
             instance.note_session();
             call.forward()
         }
-        Role::GroupOfSet => sessions::group_of_set(call),
-        Role::CreateThread => calling::create_thread(call, instance),
-        Role::DescribeSet => sessions::describe_set(call),
+        CallKind::GroupOfSet => sessions::group_of_set(call),
+        CallKind::CreateThread => calling::create_thread(call, instance),
+        CallKind::DescribeSet => sessions::describe_set(call),
         _ => call.forward(),
     }
 }
@@ -287,7 +291,7 @@ fn note_made(
         return;
     }
     // The communicator of a nonblocking call cannot be looked at yet.
-    if kind == Kind::Communicator && matches!(signature.role, Role::Collective { .. }) {
+    if kind == Kind::Communicator && matches!(signature.kind, CallKind::Collective { .. }) {
         activity::note_made(handle);
     }
     if let Some(puppet) = Puppet::current().filter(|_| instance.owns_handles()) {
@@ -295,7 +299,7 @@ fn note_made(
     }
 }
 
-fn free(call: &Invocation, kind: Kind, may_be_late: bool, instance: &Instance) -> c_int {
+fn free(call: &Invocation, kind: Kind, may_defer: bool, instance: &Instance) -> c_int {
     if call.arguments[0] == 0 {
         return call.forward();
     }
@@ -305,7 +309,7 @@ fn free(call: &Invocation, kind: Kind, may_be_late: bool, instance: &Instance) -
     if kind != Kind::Communicator || kind.is_predefined(handle) {
         return call.forward();
     }
-    // A puppet only borrows what `henson_get_world` and its kin give it.
+    // A puppet only borrows what `henson_get_world`, `henson_get_intercomm` and `henson_get_intracomm` give it.
     let is_pair = comm::split_groups()
         .pairs
         .iter()
@@ -316,19 +320,19 @@ fn free(call: &Invocation, kind: Kind, may_be_late: bool, instance: &Instance) -
     {
         return call.answer(0, constant!(RSMPI_COMM_NULL));
     }
-    if quarantine::holds(handle) {
+    if deferred_free::holds(handle) {
         // It is freed twice, which MPI reports for the null handle.
         call.answer(0, constant!(RSMPI_COMM_NULL));
         return call.forward();
     }
     activity::note_freeing(handle);
     match instance.may_leave_messages() {
-        Some(_) if quarantine::will_be_reported(handle) => {}
-        Some(true) if may_be_late => {
-            quarantine::admit(handle);
+        Some(_) if deferred_free::will_be_reported(handle) => {}
+        Some(true) if may_defer => {
+            deferred_free::enqueue(handle);
             return call.answer(0, constant!(RSMPI_COMM_NULL));
         }
-        Some(_) if may_be_late => quarantine::discard_messages(handle),
+        Some(_) if may_defer => deferred_free::discard_messages(handle),
         _ => {}
     }
     call.forward()

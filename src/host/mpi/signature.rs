@@ -9,29 +9,29 @@ const COLLECTIVES: &str = "Barrier Bcast Gather Gatherv Scatter Scatterv Allgath
     Neighbor_alltoallw Comm_dup Comm_dup_with_info Comm_split Comm_split_type Comm_create Cart_create Cart_sub Graph_create \
     Dist_graph_create Dist_graph_create_adjacent Intercomm_merge File_open Win_create Win_allocate Win_allocate_shared Win_create_dynamic";
 
-/// Those among them that no rank leaves before all have come.
+/// The collectives that no rank leaves before all have come.
 const SYNCHRONISING: &str = "Barrier Allreduce Allgather Alltoall Comm_dup Comm_split Comm_split_type Cart_create File_open";
 
 /// The constructors of datatypes whose names do not start with `Type_create_`.
 const TYPE_CONSTRUCTORS: &str =
     "Type_contiguous Type_vector Type_hvector Type_indexed Type_hindexed Type_struct Type_dup";
 
-/// The numbers in all of these types are places among the arguments.
+/// What the wrapper needs to know of one function. Every `usize` in this file's types is the index of an argument.
 pub(super) struct Signature {
     pub name: &'static CStr,
-    pub role: Role,
+    pub kind: CallKind,
     pub communicators: Vec<usize>,
     pub callbacks: Vec<(usize, Convention)>,
-    /// The handle that it makes for the caller to free.
+    /// The handle that the function makes, and that the caller must free.
     pub makes: Option<(Kind, usize)>,
     /// The flag with which `MPI_Dist_graph_create` may reorder the ranks.
     pub reorder: Option<usize>,
-    /// For a Fortran routine, which takes all by reference: its error code.
+    /// The error code of a Fortran routine, which takes all arguments by reference. None for a C function.
     pub fortran_error: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Role {
+pub(super) enum CallKind {
     Other,
     Init,
     InitThread,
@@ -44,18 +44,18 @@ pub(super) enum Role {
     Collective {
         synchronises: bool,
     },
-    Message(Message),
-    /// It may complete requests. They come first, or after their count if it `has_count`.
+    PointToPoint(PointToPoint),
+    /// A call that may complete requests. They are its first argument, or its second if it `has_count`.
     Complete {
         has_count: bool,
         waits_for_all: bool,
     },
     Cancel,
     FreeRequest,
-    /// It frees the handle that its first argument points to.
+    /// A call that frees the handle that its first argument points to.
     Free {
         kind: Kind,
-        may_be_late: bool,
+        may_defer: bool,
     },
     CreateKey,
     GetAttribute,
@@ -86,16 +86,17 @@ pub(super) enum Role {
 
 /// A point-to-point call.
 #[derive(Clone, Copy)]
-pub(super) struct Message {
+pub(super) struct PointToPoint {
     pub source: Option<usize>,
     pub destination: Option<usize>,
-    /// The request that it starts or sets up, if that can be cancelled and tested as usual.
+    /// The request that the call starts or sets up, if that can be cancelled and tested as usual.
     pub request: Option<usize>,
     pub is_persistent: bool,
-    /// It sends one message, receives one, or both. Probes leave theirs, but are counted too.
+    /// The stall watcher counts the call, which sends one message, receives one, or both.
+    /// Probes leave theirs, but are counted too.
     pub is_counted: bool,
     pub is_probe: bool,
-    /// It may wait for the other rank.
+    /// The call may wait for the other rank.
     pub is_blocking: bool,
 }
 
@@ -103,13 +104,13 @@ pub(super) struct Message {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Convention {
     NoCommunicator,
-    /// Its first argument.
+    /// The communicator is the first argument.
     Value,
-    /// A pointer to it.
+    /// The first argument points to the communicator.
     Pointer,
-    /// A pointer to its Fortran handle.
+    /// The first argument points to its Fortran handle.
     Fortran,
-    /// It is in Fortran, and gets no communicator.
+    /// The callback is in Fortran, and gets no communicator.
     OtherFortran,
     /// MPICH's proxy for another language gets the program's callback, and then the communicator.
     Proxy,
@@ -127,13 +128,13 @@ impl Signature {
         let places = parameters.iter().map(|parameter| parameter.0).enumerate();
         let communicators: Vec<_> =
             places.clone().filter(|(_, ty)| *ty == "MPI_Comm").map(|(place, _)| place).collect();
-        let message = Message::new(stem, &parameters, prefix == "MPI");
+        let message = PointToPoint::new(stem, &parameters, prefix == "MPI");
         Self {
             name,
-            role: match message.filter(|_| !communicators.is_empty()) {
-                Some(message) => Role::Message(message),
-                None if prefix == "pthread" => Role::CreateThread,
-                None => role(stem, &parameters, is_large),
+            kind: match message.filter(|_| !communicators.is_empty()) {
+                Some(message) => CallKind::PointToPoint(message),
+                None if prefix == "pthread" => CallKind::CreateThread,
+                None => call_kind(stem, &parameters, is_large),
             },
             communicators,
             callbacks: places
@@ -146,7 +147,7 @@ impl Signature {
     }
 }
 
-impl Message {
+impl PointToPoint {
     fn new(stem: &str, parameters: &[(&str, &str)], is_standard: bool) -> Option<Self> {
         let place = |ty, name| parameters.iter().position(|&parameter| parameter == (ty, name));
         let source = place("int", "source");
@@ -171,23 +172,23 @@ fn is_among(list: &str, stem: &str) -> bool {
     list.split_whitespace().any(|name| name == stem)
 }
 
-fn role(stem: &str, parameters: &[(&str, &str)], is_large: bool) -> Role {
-    let free = |kind| Role::Free { kind, may_be_late: stem == "Comm_free" };
+fn call_kind(stem: &str, parameters: &[(&str, &str)], is_large: bool) -> CallKind {
+    let free = |kind| CallKind::Free { kind, may_defer: stem == "Comm_free" };
     match stem {
-        "Init" => Role::Init,
-        "Init_thread" => Role::InitThread,
-        "Initialized" => Role::Initialized,
-        "Query_thread" => Role::QueryThread,
-        "Finalize" => Role::Finalize,
-        "Finalized" => Role::Finalized,
-        "Abort" => Role::Abort,
+        "Init" => CallKind::Init,
+        "Init_thread" => CallKind::InitThread,
+        "Initialized" => CallKind::Initialized,
+        "Query_thread" => CallKind::QueryThread,
+        "Finalize" => CallKind::Finalize,
+        "Finalized" => CallKind::Finalized,
+        "Abort" => CallKind::Abort,
         "Wait" | "Waitall" | "Waitany" | "Waitsome" | "Test" | "Testall" | "Testany"
-        | "Testsome" | "Wait_enqueue" | "Waitall_enqueue" => Role::Complete {
+        | "Testsome" | "Wait_enqueue" | "Waitall_enqueue" => CallKind::Complete {
             has_count: parameters[0].0 != "MPI_Request*",
             waits_for_all: matches!(stem, "Wait" | "Waitall"),
         },
-        "Cancel" => Role::Cancel,
-        "Request_free" => Role::FreeRequest,
+        "Cancel" => CallKind::Cancel,
+        "Request_free" => CallKind::FreeRequest,
         "Comm_free" | "Comm_disconnect" => free(Kind::Communicator),
         "Group_free" => free(Kind::Group),
         "Type_free" => free(Kind::Datatype),
@@ -197,26 +198,26 @@ fn role(stem: &str, parameters: &[(&str, &str)], is_large: bool) -> Role {
         "Comm_free_keyval" | "Keyval_free" => free(Kind::CommunicatorKey),
         "Type_free_keyval" => free(Kind::DatatypeKey),
         "Win_free_keyval" => free(Kind::WindowKey),
-        "Comm_create_keyval" | "Keyval_create" | "Type_create_keyval" => Role::CreateKey,
-        "Comm_get_attr" | "Attr_get" => Role::GetAttribute,
-        "Comm_set_attr" | "Attr_put" => Role::SetAttribute { is_of_type: false },
-        "Type_set_attr" => Role::SetAttribute { is_of_type: true },
-        "Comm_delete_attr" | "Attr_delete" => Role::DeleteAttribute { is_of_type: false },
-        "Type_delete_attr" => Role::DeleteAttribute { is_of_type: true },
-        "Comm_get_errhandler" | "Errhandler_get" => Role::GetHandler,
-        "Comm_set_name" => Role::SetName,
-        "Comm_set_info" => Role::SetHints,
-        "Comm_set_errhandler" | "Errhandler_set" => Role::SetHandler,
-        "File_set_errhandler" => Role::SetFileHandler,
-        "Buffer_attach" => Role::AttachBuffer { is_large },
-        "Buffer_detach" => Role::DetachBuffer { is_large },
-        "Session_init" => Role::StartSession,
-        "Group_from_session_pset" => Role::GroupOfSet,
-        "Session_get_pset_info" => Role::DescribeSet,
+        "Comm_create_keyval" | "Keyval_create" | "Type_create_keyval" => CallKind::CreateKey,
+        "Comm_get_attr" | "Attr_get" => CallKind::GetAttribute,
+        "Comm_set_attr" | "Attr_put" => CallKind::SetAttribute { is_of_type: false },
+        "Type_set_attr" => CallKind::SetAttribute { is_of_type: true },
+        "Comm_delete_attr" | "Attr_delete" => CallKind::DeleteAttribute { is_of_type: false },
+        "Type_delete_attr" => CallKind::DeleteAttribute { is_of_type: true },
+        "Comm_get_errhandler" | "Errhandler_get" => CallKind::GetHandler,
+        "Comm_set_name" => CallKind::SetName,
+        "Comm_set_info" => CallKind::SetHints,
+        "Comm_set_errhandler" | "Errhandler_set" => CallKind::SetHandler,
+        "File_set_errhandler" => CallKind::SetFileHandler,
+        "Buffer_attach" => CallKind::AttachBuffer { is_large },
+        "Buffer_detach" => CallKind::DetachBuffer { is_large },
+        "Session_init" => CallKind::StartSession,
+        "Group_from_session_pset" => CallKind::GroupOfSet,
+        "Session_get_pset_info" => CallKind::DescribeSet,
         _ if is_among(COLLECTIVES, stem) => {
-            Role::Collective { synchronises: is_among(SYNCHRONISING, stem) }
+            CallKind::Collective { synchronises: is_among(SYNCHRONISING, stem) }
         }
-        _ => Role::Other,
+        _ => CallKind::Other,
     }
 }
 
@@ -240,7 +241,8 @@ fn convention(ty: &str, is_fortran: bool) -> Option<Convention> {
     })
 }
 
-/// Other calls give handles too, but those are MPI's own or may be predefined.
+/// The kind and the argument of the handle that a function makes for its caller to free. Other
+/// functions give handles too, but those are MPI's own or may be predefined.
 fn made(stem: &str, parameters: &[(&str, &str)]) -> Option<(Kind, usize)> {
     let (kind, ty) = match stem {
         "Comm_create_keyval" | "Keyval_create" => return Some((Kind::CommunicatorKey, 2)),

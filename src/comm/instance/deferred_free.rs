@@ -16,33 +16,32 @@ const LENGTH: usize = 16;
 static QUEUE: Mutex<VecDeque<Handle>> = Mutex::new(VecDeque::new());
 
 /// Frees `communicator` later. Its program gets no callbacks for that.
-pub(crate) fn admit(communicator: Handle) {
+pub(crate) fn enqueue(communicator: Handle) {
     let mut queue = lock(&QUEUE);
     queue.push_back(communicator);
     let oldest = if queue.len() > LENGTH { queue.pop_front() } else { None };
     drop(queue);
-    oldest.into_iter().for_each(free);
+    if let Some(oldest) = oldest {
+        free(oldest);
+    }
 }
 
 pub(crate) fn holds(communicator: Handle) -> bool {
     lock(&QUEUE).contains(&communicator)
 }
 
-pub(super) fn empty() {
+pub(super) fn free_all() {
     let all = std::mem::take(&mut *lock(&QUEUE));
     all.into_iter().for_each(free);
 }
 
 /// Whether freeing `communicator` makes MPI report a message that nobody has received, as MPICH
-/// does since it has had MPI 4.1. The context is then not used again.
+/// does from MPI 4.1 on. The context is then not used again.
 pub(crate) fn will_be_reported(communicator: Handle) -> bool {
-    let probe = || {
-        library::probe(communicator.raw(), constant!(RSMPI_ANY_SOURCE), constant!(RSMPI_ANY_TAG))
-    };
     library::unwrapped(|| {
         mpi::environment::version() >= (4, 1)
             && mpi::environment::threading_support() != mpi::Threading::Multiple
-            && probe().is_some()
+            && probe_any(communicator).is_some()
     })
 }
 
@@ -51,16 +50,20 @@ pub(crate) fn discard_messages(communicator: Handle) {
     if requests::are_on(communicator) {
         return;
     }
-    let (source, tag) = (constant!(RSMPI_ANY_SOURCE), constant!(RSMPI_ANY_TAG));
     // A probe that finds nothing may be what moves the next message in.
-    let probe = || library::probe(communicator.raw(), source, tag);
+    let probe = || probe_any(communicator);
     while let Some(message) = probe().or_else(probe) {
         library::take(communicator.raw(), &message);
     }
 }
 
+fn probe_any(communicator: Handle) -> Option<ffi::MPI_Status> {
+    library::probe(communicator.raw(), constant!(RSMPI_ANY_SOURCE), constant!(RSMPI_ANY_TAG))
+}
+
 fn free(communicator: Handle) {
     discard_messages(communicator);
-    // SAFETY: its program has given it up. A profiler that saw it made must see it freed, so this is no `PMPI_`.
-    attributes::muted(|| unsafe { ffi::MPI_Comm_free(&mut communicator.raw()) });
+    // A profiler that saw the communicator made must see it freed, so this is not the `PMPI_` call.
+    // SAFETY: the communicator is live, and its program uses it no more.
+    attributes::without_callbacks(|| unsafe { ffi::MPI_Comm_free(&mut communicator.raw()) });
 }

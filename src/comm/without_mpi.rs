@@ -43,8 +43,8 @@ pub fn alone<T>(run: impl FnOnce() -> T) -> T {
     run()
 }
 
-pub fn meet(news: bool, _give_up: Option<impl Fn()>) -> bool {
-    news
+pub fn meet(flag: bool, _give_up: Option<impl Fn()>) -> bool {
+    flag
 }
 
 /// A puppet has no MPI to keep apart.
