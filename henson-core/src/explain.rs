@@ -32,7 +32,7 @@ pub fn explain(plan: &Plan) -> String {
             &group.body,
         );
     }
-    for routine in &plan.routines {
+    for routine in plan.routines.iter() {
         if let Implementation::Flow { body, .. } = &routine.implementation {
             page.line("", "");
             page.nested(format!("flow {}", routine.name), "", body);
@@ -235,7 +235,8 @@ impl Page<'_> {
     }
 
     fn stage(&mut self, pipe: &Pipe, index: usize) {
-        let Stage { block, timing } = &pipe.stages[index];
+        let block = &pipe.stages[index];
+        let timing = &block.timing;
         let mut remarks = Vec::new();
         if timing.runner == Runner::Owner && index > 0 {
             remarks.push(format!(
@@ -285,7 +286,8 @@ impl Page<'_> {
                 _ => None,
             });
             self.names(
-                variables.filter(|&variable| self.plan.variables[variable].home != Home::Flag),
+                variables
+                    .filter(|&variable| self.plan.variables[variable].storage != Storage::Flag),
             )
         };
         let state = reasons.iter().find_map(|reason| match reason {
@@ -350,7 +352,7 @@ impl Page<'_> {
                     _ if !self.plan.runs_once() => String::new(),
                     Err(reason) => format!(", on one rank: {reason}"),
                     Ok(_) if self.plan.moves_items(each) => ", on any rank".into(),
-                    Ok(_) if self.plan.total_cost(&self.plan.reached(&each.body)).is_empty() => {
+                    Ok(_) if self.plan.total_cost(&self.plan.reachable(&each.body)).is_empty() => {
                         String::new()
                     }
                     Ok(_) => ", each step placed by its cost".into(),

@@ -259,10 +259,10 @@ impl Checker<'_> {
             let is_dropped = destination.as_ref().and_then(ir::Expr::name) == Some("_");
             results.push((!is_dropped).then(|| self.receiver(destination, &ty, &[], &mut after)));
         }
-        let flow = routine.checked_sub(self.workflow.steps.len());
+        let flow = routine.index().checked_sub(self.workflow.steps.len());
         self.body.puppet_has_run |=
             flow.is_some_and(|flow| !self.resumed_by_flows[flow].is_empty());
-        let step = self.workflow.steps.get(routine);
+        let step = self.workflow.steps.get(routine.index());
         let call = match step.and_then(|step| step.command.as_ref()) {
             Some(command) => {
                 let inputs =

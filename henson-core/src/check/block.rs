@@ -87,7 +87,7 @@ impl<'a> Checker<'a> {
                 self.require(!alternatives.is_empty(), statement.span, || {
                     "a `choice` needs an alternative".into()
                 });
-                let newer = self.plan.variables.len();
+                let newer = self.plan.variables.next_id();
                 let (alternatives, set) = alternatives
                     .iter()
                     .map(|alternative| self.branch(std::slice::from_ref(alternative)))
@@ -97,8 +97,9 @@ impl<'a> Checker<'a> {
             }
             Written::Sequence(statements) => self.statements(statements),
             Written::Drop(name) => {
-                let variable =
-                    self.find(name).filter(|&found| self.plan.variables[found].home == Home::Local);
+                let variable = self
+                    .find(name)
+                    .filter(|&found| self.plan.variables[found].storage == Storage::Local);
                 variable
                     .into_iter()
                     .for_each(|variable| self.emit_internal(StatementKind::Drop(variable)));
@@ -133,7 +134,7 @@ impl<'a> Checker<'a> {
                 let (place, current) = self.place(target)?;
                 let ty = current.ty.clone();
                 let combined = self.binary(operator, current, operand?, self.body.span)?;
-                if place.part.indices().is_empty() {
+                if place.subscript.indices().is_empty() {
                     return self.store(target, Some(combined), self.body.span);
                 }
                 let value = self.convert(combined, &ty, self.body.span)?;
@@ -175,14 +176,14 @@ impl<'a> Checker<'a> {
             &mut self.body.out[..]
             && let Some(result) = match &mut made.kind {
                 StatementKind::Action { result, .. } => result.as_mut(),
-                StatementKind::Rust(InPlace { results, .. }) if results.len() == 1 => {
+                StatementKind::Rust(InlineRust { results, .. }) if results.len() == 1 => {
                     results.first_mut()
                 }
                 _ => None,
             }
             && value.variable() == Some(*result)
             && self.plan.variables[*result].name.is_empty()
-            && self.plan.variables[place.variable].home == Home::Local
+            && self.plan.variables[place.variable].storage == Storage::Local
         {
             let temporary = std::mem::replace(result, place.variable);
             self.body.out.pop();

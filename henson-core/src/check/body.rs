@@ -82,19 +82,18 @@ impl<'a> Checker<'a> {
                 || shared.as_ref().is_some_and(|shared| shared.is_saved);
             let mut source = self.variable_expr(variable);
             if is_written {
-                let original = self.plan.variables[variable].clone();
-                source.kind = ExprKind::Variable(self.plan.variables.len());
-                originals.insert(variable, self.plan.variables.len());
-                self.plan.variables.push(original);
+                let original = self.plan.variables.push(self.plan.variables[variable].clone());
+                source.kind = ExprKind::Variable(original);
+                originals.insert(variable, original);
             }
             let target = match shared {
                 Some(_) if is_written => {
-                    self.plan.variables[variable].home = Home::Shared(self.slot(&name));
+                    self.plan.variables[variable].storage = Storage::Shared(self.slot(&name));
                     variable
                 }
                 Some(shared) => self.shared_variable(&name, shared.ty.unwrap_or(source.ty.clone())),
                 None if is_written => {
-                    self.plan.variables[variable].home = Home::Local;
+                    self.plan.variables[variable].storage = Storage::Local;
                     self.body.scopes[0].declares.push(variable);
                     variable
                 }

@@ -224,8 +224,8 @@ impl Checker<'_> {
     }
 }
 
-fn combine(name: &str) -> Option<Combine> {
-    [("sum", Combine::Sum), ("min", Combine::Min), ("max", Combine::Max)]
+fn combine(name: &str) -> Option<ReduceOp> {
+    [("sum", ReduceOp::Sum), ("min", ReduceOp::Min), ("max", ReduceOp::Max)]
         .into_iter()
         .find(|known| known.0 == name)
         .map(|known| known.1)

@@ -111,7 +111,7 @@ impl Checker<'_> {
             let held = &self.plan.variables[variable];
             let is_same = converted(self.variable_expr(variable), ty)
                 .is_ok_and(|value| value.variable().is_some());
-            if held.home == Home::Local && is_same && !in_use.contains(&variable) {
+            if held.storage == Storage::Local && is_same && !in_use.contains(&variable) {
                 return variable;
             }
         }
@@ -145,7 +145,7 @@ impl Checker<'_> {
         self.emit(StatementKind::Choice {
             alternatives: vec![Block::of(statements)],
             attempts: retry + 1,
-            newer: self.plan.variables.len(),
+            newer: self.plan.variables.next_id(),
         });
     }
 }

@@ -25,8 +25,7 @@ pub struct Checker<'a> {
     pub plan: Plan,
     pub errors: Vec<Diagnostic>,
     pub callables: HashMap<&'a str, Callable>,
-    /// By their places in the plan.
-    pub params: HashMap<String, usize>,
+    pub params: HashMap<String, ParamId>,
     pub slots: HashMap<String, SlotId>,
     /// By the puppet's place in the IR and, if it is built in, the group that uses it.
     pub instances: HashMap<(usize, Option<usize>), PuppetId>,
@@ -100,10 +99,7 @@ impl<'a> Checker<'a> {
     }
 
     pub fn slot(&mut self, name: &str) -> SlotId {
-        *self.slots.entry(name.into()).or_insert_with(|| {
-            self.plan.slots.push(name.into());
-            self.plan.slots.len() - 1
-        })
+        *self.slots.entry(name.into()).or_insert_with(|| self.plan.slots.push(name.into()))
     }
 }
 

@@ -7,7 +7,7 @@ use crate::diagnostic::Diagnostic;
 use crate::ir;
 use crate::ir::Name;
 use crate::parse::{Text, shown};
-use crate::plan::{Param, ParamRole};
+use crate::plan::{Id, Param, ParamId, ParamRole, RoutineId};
 use std::collections::{HashMap, HashSet};
 
 impl<'a> Checker<'a> {
@@ -27,7 +27,11 @@ impl<'a> Checker<'a> {
             .map(|step| &step.name)
             .chain(workflow.flows.iter().map(|flow| &flow.name));
         let callables: Vec<_> = puppets
-            .chain(routines.enumerate().map(|(index, name)| (name, Callable::Routine(index))))
+            .chain(
+                routines
+                    .enumerate()
+                    .map(|(index, name)| (name, Callable::Routine(RoutineId::new(index)))),
+            )
             .collect();
         self.distinct(callables.iter().map(|callable| callable.0));
         self.distinct(workflow.params.iter().map(|param| &param.name));
@@ -105,10 +109,9 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub(super) fn add_param(&mut self, name: &str, role: ParamRole) -> usize {
+    pub(super) fn add_param(&mut self, name: &str, role: ParamRole) -> ParamId {
         *self.params.entry(name.into()).or_insert_with(|| {
-            self.plan.params.push(Param { name: name.into(), role, fixed: None });
-            self.plan.params.len() - 1
+            self.plan.params.push(Param { name: name.into(), role, fixed: None })
         })
     }
 

@@ -78,9 +78,10 @@ impl<'a> Checker<'a> {
         let (body, _, found) = self.pass(Frame::default(), |checker| {
             let (index, _) = checker.bind_own_item(name, over);
             let value = checker.expr_as(ranks, &Type::I64)?;
-            let (shown, part) =
-                (checker.plan.show(&value), Part::Element(from_start(checker.read(index))));
-            checker.emit(StatementKind::Set { place: Place { variable: widths, part }, value });
+            let (shown, subscript) =
+                (checker.plan.show(&value), Subscript::Element(from_start(checker.read(index))));
+            checker
+                .emit(StatementKind::Set { place: Place { variable: widths, subscript }, value });
             Some((index, shown))
         });
         let (index, shown) = found?;
@@ -120,7 +121,7 @@ impl<'a> Checker<'a> {
                 own.extend(self.plan.puppets[resume.puppet].writes.iter().cloned());
             }
             for (place, in_place) in statement.writes() {
-                let Variable { name, home: Home::Shared(_), .. } = &self.plan.variables[place.variable] else { continue };
+                let Variable { name, storage: Storage::Shared(_), .. } = &self.plan.variables[place.variable] else { continue };
                 let is_outer = self.body.assigned.contains(&place.variable) || in_place || statement.reduction().is_some();
                 if own.insert(name.clone()) && is_outer {
                     let error = Diagnostic::new(statement.span, format!("each item of an ensemble has its own `{name}`, so this change would be lost"));

@@ -28,20 +28,20 @@ impl<'a> Checker<'a> {
                     continue;
                 }
                 (Mode::In, _) if flow.owns.contains(&index) => {
-                    let variable = self.declare(name, param.ty.clone(), Home::Local);
+                    let variable = self.declare(name, param.ty.clone(), Storage::Local);
                     // The flow's function declares it, to fill it.
                     self.scope().declares.pop();
                     passed.push((variable, argument));
                     variable
                 }
                 (Mode::In, _) | (_, true) => {
-                    let variable = self.declare(name, param.ty.clone(), Home::Argument);
+                    let variable = self.declare(name, param.ty.clone(), Storage::Argument);
                     self.body.given.push(variable);
                     inputs.push((variable, argument));
                     variable
                 }
                 _ => {
-                    let variable = self.declare(name, param.ty.clone(), Home::Passed);
+                    let variable = self.declare(name, param.ty.clone(), Storage::Passed);
                     passed.push((variable, argument));
                     variable
                 }
@@ -60,8 +60,8 @@ impl<'a> Checker<'a> {
         let (body, originals) = self.end_body();
         // The body's inputs are the signature's arguments under other ids.
         for (variable, argument) in inputs {
-            self.plan.variables[*originals.get(&variable).unwrap_or(&variable)].home =
-                Home::Alias(argument);
+            self.plan.variables[*originals.get(&variable).unwrap_or(&variable)].storage =
+                Storage::Alias(argument);
         }
         self.plan.routines[id].implementation = Implementation::Flow { body, outputs, passed };
     }
@@ -69,7 +69,7 @@ impl<'a> Checker<'a> {
     /// Gives an output its declared type, so that `n = 0` sets an `i32` if that is what is returned.
     fn declare_output(&mut self, name: &str, ty: &Type) {
         if !self.body.shared.contains_key(name) && self.find(name).is_none() {
-            let variable = self.declare(name, ty.clone(), Home::Local);
+            let variable = self.declare(name, ty.clone(), Storage::Local);
             self.body.outputs.insert(variable);
         }
     }

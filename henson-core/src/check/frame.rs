@@ -20,7 +20,7 @@ impl Checker<'_> {
 
     /// A flag that lives as long as one pass of the frame at `index`.
     pub(super) fn new_flag(&mut self, name: &str, index: usize) -> VariableId {
-        let flag = self.new_variable(name, Type::BOOL, Home::Flag);
+        let flag = self.new_variable(name, Type::BOOL, Storage::Flag);
         self.scope().declares.pop();
         self.body.scopes[index].declares.push(flag);
         flag

@@ -106,7 +106,7 @@ impl Checker<'_> {
         let ParamRole::Declared { default, .. } = &self.plan.params[index].role else {
             return None;
         };
-        let param = self.new_variable(name, default.ty.clone(), Home::Param(index));
+        let param = self.new_variable(name, default.ty.clone(), Storage::Param(index));
         Some(self.variable_expr(param))
     }
 

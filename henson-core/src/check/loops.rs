@@ -36,7 +36,7 @@ impl<'a> Checker<'a> {
         )
     }
 
-    pub(super) fn control(&mut self, frame: &Frame, span: Span) -> Option<Control> {
+    pub(super) fn control(&mut self, frame: &Frame, span: Span) -> Option<LoopControl> {
         let (puppet, _) = frame.control?;
         if !frame.is_controller_called {
             let name = &self.workflow.puppets[puppet].name.value;
@@ -47,7 +47,7 @@ impl<'a> Checker<'a> {
             return self.report(error.help(format!("add the statement `{name}` to the loop")));
         }
         let controller = self.instance(puppet)?;
-        Some(Control {
+        Some(LoopControl {
             controller,
             others: frame.puppets.iter().copied().filter(|other| *other != controller).collect(),
         })
@@ -183,7 +183,7 @@ impl<'a> Checker<'a> {
         over: Over,
     ) -> (VariableId, VariableId) {
         let index = match over {
-            Over::Range => self.declare(&name.value, Type::I64, Home::Local),
+            Over::Range => self.declare(&name.value, Type::I64, Storage::Local),
             _ => self.temporary(Type::I64),
         };
         self.mark_assigned(index);
@@ -194,7 +194,7 @@ impl<'a> Checker<'a> {
         let variable = self.declare(
             &name.value,
             value.as_ref().map_or(Type::Unknown, |value| value.ty.clone()),
-            Home::Local,
+            Storage::Local,
         );
         self.mark_assigned(variable);
         value.into_iter().for_each(|value| self.emit_internal(StatementKind::set(variable, value)));

@@ -2,7 +2,7 @@
 
 use super::checker::{Callable, Checker};
 use crate::ir::{self, ExprKind as Written};
-use crate::plan::ParamRole;
+use crate::plan::{Id, ParamRole};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
 use std::collections::BTreeSet;
@@ -85,7 +85,7 @@ impl Checker<'_> {
     /// The flow called `name`, by its place among the flows.
     fn flow_named(&self, name: &str) -> Option<usize> {
         let &Callable::Routine(routine) = self.callables.get(name)? else { return None };
-        routine.checked_sub(self.workflow.steps.len())
+        routine.index().checked_sub(self.workflow.steps.len())
     }
 
     /// The puppets that a body resumes, itself or through flows.

@@ -34,7 +34,7 @@ mod transfer;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir;
-use crate::plan::{Channel, Plan};
+use crate::plan::{Channel, ChannelId, IndexVec, Plan};
 use checker::{Checker, Sent};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
@@ -65,7 +65,7 @@ fn round<'a>(workflow: &'a ir::Workflow, sent: Sent, groups: &[usize]) -> Checke
 }
 
 /// The order in which one round follows a value through any number of groups.
-fn senders_first(workflow: &ir::Workflow, channels: &[Channel]) -> Vec<usize> {
+fn senders_first(workflow: &ir::Workflow, channels: &IndexVec<ChannelId, Channel>) -> Vec<usize> {
     let places: HashMap<_, _> =
         workflow.groups.iter().map(|group| &group.name.value).zip(0..).collect();
     let ends = |channel: &Channel| (places[&channel.to], places[&channel.from]);

@@ -6,7 +6,7 @@ use crate::builtins::ACTIONS;
 use crate::ir;
 use crate::ir::Mode;
 use crate::parse::{Text, expression};
-use crate::plan::{Expr, ExprKind, Home};
+use crate::plan::{Expr, ExprKind, Storage};
 use std::collections::BTreeSet;
 
 /// What the operands after one may do.
@@ -120,7 +120,10 @@ impl Checker<'_> {
                 |variable| {
                     later.writes.contains(&variable.name)
                         || (later.resumes
-                            && matches!(variable.home, Home::Shared(_) | Home::Snapshot(_)))
+                            && matches!(
+                                variable.storage,
+                                Storage::Shared(_) | Storage::Snapshot(_)
+                            ))
                 },
             );
         let may_fail = value.ty.scalar().is_some() && value.variable().is_none();

@@ -65,11 +65,10 @@ impl<'a> Checker<'a> {
                     (format!("while {title}"), None, starts_after)
                 }
             };
-            let stage =
-                |statements| Stage { block: Block::of(statements), timing: Default::default() };
-            let mut stages = vec![stage(std::mem::take(&mut checker.body.out))];
+
+            let mut stages = vec![Block::of(std::mem::take(&mut checker.body.out))];
             stages.extend(statements.iter().map(|statement| {
-                stage(
+                Block::of(
                     checker
                         .collect(|checker| checker.statements(std::slice::from_ref(statement)))
                         .0,
@@ -99,15 +98,13 @@ impl<'a> Checker<'a> {
             .into_iter()
             .flatten()
             .chain(frame.revisits.iter().map(|(flag, _)| *flag));
-        pipe.stages[0].block.statements.splice(0..0, flags.map(|flag| self.lowered(flag)));
+        pipe.stages[0].statements.splice(0..0, flags.map(|flag| self.lowered(flag)));
         if !frame.revisits.is_empty() {
-            pipe.stages.push(Stage {
-                block: Block::of(self.revisits(std::mem::take(&mut frame.revisits)).collect()),
-                timing: Default::default(),
-            });
+            pipe.stages
+                .push(Block::of(self.revisits(std::mem::take(&mut frame.revisits)).collect()));
         }
         if let Some(guard) = self.outer_guard() {
-            let head = &mut pipe.stages[0].block.statements;
+            let head = &mut pipe.stages[0].statements;
             let ends = Block::of(vec![Statement::internal(
                 self.body.span,
                 StatementKind::set(pipe.ended, Expr::bool(true)),
@@ -121,10 +118,10 @@ impl<'a> Checker<'a> {
                 },
             )];
         }
-        let is_unused = |statement: &Statement| matches!(statement.kind, StatementKind::Snapshot { snapshot, how: Snapping::Take, .. } if !self.body.read.contains(&snapshot));
+        let is_unused = |statement: &Statement| matches!(statement.kind, StatementKind::Snapshot { snapshot, op: SnapshotOp::Copy, .. } if !self.body.read.contains(&snapshot));
         pipe.stages
             .iter_mut()
-            .for_each(|stage| stage.block.statements.retain(|statement| !is_unused(statement)));
+            .for_each(|stage| stage.statements.retain(|statement| !is_unused(statement)));
         self.emit(StatementKind::Pipe(Box::new(pipe)));
     }
 

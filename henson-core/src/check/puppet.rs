@@ -50,7 +50,7 @@ impl Checker<'_> {
         let errors = self.errors.len();
         let cost = self.costs(&puppet.cost);
         self.errors.truncate(errors);
-        self.plan.puppets.push(Puppet {
+        let id = self.plan.puppets.push(Puppet {
             name: puppet.name.value.clone(),
             declaration: index,
             reads: names(&puppet.reads),
@@ -62,8 +62,8 @@ impl Checker<'_> {
             keeps_globals: puppet.keeps_globals,
             cost,
         });
-        self.instances.insert(key, self.plan.puppets.len() - 1);
-        Some(self.plan.puppets.len() - 1)
+        self.instances.insert(key, id);
+        Some(id)
     }
 
     /// A puppet as a condition: it is called, and is true if its latest return was 0.
@@ -211,7 +211,7 @@ impl Checker<'_> {
         };
         let writes = declared.writes.iter().flatten().map(write).collect();
         // Each call has its own code, so that calls in a fan stay independent.
-        let code = self.declare(&format!("status({name})"), Type::I32, Home::Local);
+        let code = self.declare(&format!("status({name})"), Type::I32, Storage::Local);
         self.mark_assigned(code);
         let (puppet, launch, reads) =
             (self.instance(index)?, launch?, reads.into_iter().collect::<Option<_>>()?);
@@ -224,7 +224,7 @@ impl Checker<'_> {
     pub(super) fn status(&mut self, name: &str, span: Span) -> Option<Expr> {
         if let Some(index) = self.coroutine_named(name) {
             return Some(Expr::new(
-                ExprKind::Puppet(self.instance(index)?, Question::Status),
+                ExprKind::Puppet(self.instance(index)?, PuppetQuery::Status),
                 Type::I32,
             ));
         }
@@ -248,9 +248,9 @@ impl Checker<'_> {
         }
         self.plan.times_puppets |= builtin == "total_time";
         let (question, ty) = if builtin == "total_time" {
-            (Question::TotalTime, Type::F64)
+            (PuppetQuery::TotalTime, Type::F64)
         } else {
-            (Question::Running, Type::BOOL)
+            (PuppetQuery::Running, Type::BOOL)
         };
         Some(Expr::new(ExprKind::Puppet(self.instance(index)?, question), ty))
     }

@@ -34,7 +34,7 @@ impl<'a> Checker<'a> {
         }
         self.find_resumed_by_flows();
         for (index, flow) in workflow.flows.iter().enumerate() {
-            self.flow(workflow.steps.len() + index, flow);
+            self.flow(RoutineId::new(workflow.steps.len() + index), flow);
         }
     }
 
@@ -116,7 +116,7 @@ impl<'a> Checker<'a> {
         let variables: Vec<_> = signature
             .params
             .iter()
-            .map(|param| self.declare(&param.name.value, param.ty.clone(), Home::Argument))
+            .map(|param| self.declare(&param.name.value, param.ty.clone(), Storage::Argument))
             .collect();
         variables.iter().for_each(|variable| self.mark_assigned(*variable));
         let mut parameters = Vec::new();
@@ -157,21 +157,15 @@ impl<'a> Checker<'a> {
             });
         }
         self.plan.routines.push(Routine {
-            name: name.value.clone(),
-            span: name.span,
             declared: effect.as_ref().map(|effect| (effect.value, effect.span)),
             is_trusted,
-            order: Vec::new(),
             parameters,
             returns: signature
                 .returns
                 .iter()
                 .map(|result| (result.name.value.clone(), result.ty.clone()))
                 .collect(),
-            implementation,
-            traits: Default::default(),
-            states: Default::default(),
-            cost: Vec::new(),
+            ..Routine::new(name.value.clone(), name.span, implementation)
         });
         self.order_parameters(signature);
     }

@@ -17,8 +17,8 @@ impl Checker<'_> {
             return Some(self.read(result));
         }
         let operands: Vec<_> = uses.into_iter().map(|(value, _)| value).collect();
-        let operation = Operation::Rust { code: code.id, is_place: code.is_place };
-        self.plan.rust_code.entry(code.id).or_insert(code.text.clone());
+        let operation = Operation::Rust { code: SnippetId::new(code.id), is_place: code.is_place };
+        self.plan.snippet_texts.entry(SnippetId::new(code.id)).or_insert(code.text.clone());
         Some(Expr::apply(operation, operands, code.ty.clone()))
     }
 
@@ -58,10 +58,10 @@ impl Checker<'_> {
     }
 
     fn emit_rust(&mut self, code: &RustCode, uses: Vec<(Expr, Usage)>, results: Vec<VariableId>) {
-        self.plan.rust_code.entry(code.id).or_insert(code.text.clone());
+        self.plan.snippet_texts.entry(SnippetId::new(code.id)).or_insert(code.text.clone());
         let &RustCode { id, is_global, uses_mpi, tries, .. } = code;
-        self.emit(StatementKind::Rust(InPlace {
-            code: id,
+        self.emit(StatementKind::Rust(InlineRust {
+            code: SnippetId::new(id),
             uses,
             results,
             is_global,

@@ -9,10 +9,9 @@ use crate::types::Type;
 use std::collections::HashSet;
 
 impl Checker<'_> {
-    pub(super) fn new_variable(&mut self, name: &str, ty: Type, home: Home) -> VariableId {
-        let variable = self.plan.variables.len();
-        self.plan.variables.push(Variable { name: name.into(), ty, home });
-        if matches!(home, Home::Local | Home::Flag | Home::Snapshot(_)) {
+    pub(super) fn new_variable(&mut self, name: &str, ty: Type, storage: Storage) -> VariableId {
+        let variable = self.plan.variables.push(Variable { name: name.into(), ty, storage });
+        if matches!(storage, Storage::Local | Storage::Flag | Storage::Snapshot(_)) {
             self.scope().declares.push(variable);
         }
         variable
@@ -23,14 +22,14 @@ impl Checker<'_> {
     }
 
     /// A new variable that `name` means from here on.
-    pub(super) fn declare(&mut self, name: &str, ty: Type, home: Home) -> VariableId {
-        let variable = self.new_variable(name, ty, home);
+    pub(super) fn declare(&mut self, name: &str, ty: Type, storage: Storage) -> VariableId {
+        let variable = self.new_variable(name, ty, storage);
         self.scope().names.insert(name.into(), variable);
         variable
     }
 
     pub(super) fn temporary(&mut self, ty: Type) -> VariableId {
-        self.new_variable("", ty, Home::Local)
+        self.new_variable("", ty, Storage::Local)
     }
 
     /// Evaluates `value` now, and returns what reads it later.
@@ -87,7 +86,8 @@ impl Checker<'_> {
         let variable =
             match self.params.get(name).map(|&index| (index, &self.plan.params[index].role)) {
                 Some((index, ParamRole::Declared { default, .. })) => {
-                    let variable = self.new_variable(name, default.ty.clone(), Home::Param(index));
+                    let variable =
+                        self.new_variable(name, default.ty.clone(), Storage::Param(index));
                     self.body.given.push(variable);
                     self.body.assigned.insert(variable);
                     variable
@@ -102,7 +102,7 @@ impl Checker<'_> {
         let may_be_saved =
             self.body.puppet_has_run || self.body.scopes.len() > 1 || self.body.is_flow;
         self.body.assigned.contains(&variable)
-            || (matches!(self.plan.variables[variable].home, Home::Shared(_)) && may_be_saved)
+            || (matches!(self.plan.variables[variable].storage, Storage::Shared(_)) && may_be_saved)
     }
 
     /// Reads the variable `name`.
@@ -175,7 +175,7 @@ impl Checker<'_> {
             shared.ty = Some(ty.clone());
         }
         let found = self.find(name).filter(|&variable| {
-            let Variable { ty: held, home, .. } = &self.plan.variables[variable];
+            let Variable { ty: held, storage, .. } = &self.plan.variables[variable];
             let is_ours = self
                 .body
                 .scopes
@@ -185,14 +185,14 @@ impl Checker<'_> {
             let is_alike = held == ty
                 || held.is_float() && ty.is_number()
                 || held.is_integer() && ty.is_integer();
-            *home != Home::Local
+            *storage != Storage::Local
                 || self.has_value(variable)
                 || self.body.outputs.contains(&variable)
                 || (is_ours && is_alike)
         });
         let variable = match found {
             Some(variable) => self.private_in_pipe(name, variable),
-            None => self.declare(name, ty.clone(), Home::Local),
+            None => self.declare(name, ty.clone(), Storage::Local),
         };
         self.body.written.insert(variable);
         self.mark_assigned(variable);

@@ -78,8 +78,8 @@ impl Checker<'_> {
 
     /// A variable for what puppets have saved as `name`.
     pub(super) fn shared_variable(&mut self, name: &str, ty: Type) -> VariableId {
-        let home = Home::Shared(self.slot(name));
-        self.new_variable(name, ty, home)
+        let storage = Storage::Shared(self.slot(name));
+        self.new_variable(name, ty, storage)
     }
 
     /// Notes that the pipes around here use `name` as the item before has left it.
@@ -109,15 +109,15 @@ impl Checker<'_> {
             .get(name)
             .and_then(|shared| shared.ty.clone())
             .unwrap_or(Type::Unknown);
-        let home = Home::Snapshot(self.slot(name));
-        let snapshot = self.declare(name, ty, home);
+        let storage = Storage::Snapshot(self.slot(name));
+        let snapshot = self.declare(name, ty, storage);
         self.mark_assigned(snapshot);
         snapshot
     }
 
     /// What an assignment to `variable` writes: in a pipe, a shared name that is first set there is the item's.
     pub(super) fn private_in_pipe(&mut self, name: &str, variable: VariableId) -> VariableId {
-        let is_shared = matches!(self.plan.variables[variable].home, Home::Shared(_));
+        let is_shared = matches!(self.plan.variables[variable].storage, Storage::Shared(_));
         if is_shared && !self.body.assigned.contains(&variable) && self.may_be_private(name) {
             self.snapshot(name)
         } else {
@@ -140,12 +140,12 @@ impl Checker<'_> {
                 self.touch(name);
             }
             let visible = self.find(name).filter(|&variable| {
-                matches!(self.plan.variables[variable].home, Home::Snapshot(_))
+                matches!(self.plan.variables[variable].storage, Storage::Snapshot(_))
             });
-            let (snapshot, how) = match visible {
-                Some(snapshot) if writes.contains(name) => (snapshot, Snapping::SwapBack),
-                Some(snapshot) => (snapshot, Snapping::Swap),
-                None if self.may_be_private(name) => (self.snapshot(name), Snapping::Take),
+            let (snapshot, op) = match visible {
+                Some(snapshot) if writes.contains(name) => (snapshot, SnapshotOp::SwapBack),
+                Some(snapshot) => (snapshot, SnapshotOp::Swap),
+                None if self.may_be_private(name) => (self.snapshot(name), SnapshotOp::Copy),
                 None => {
                     self.touch(name);
                     if self.body.frames.iter().any(|frame| frame.touched.is_some()) {
@@ -159,15 +159,15 @@ impl Checker<'_> {
                 }
             };
             let shared = self.shared_variable(name, Type::Unknown);
-            if how != Snapping::Take {
+            if op != SnapshotOp::Copy {
                 self.read(snapshot);
                 self.emit_internal(StatementKind::Snapshot {
                     snapshot,
                     shared,
-                    how: Snapping::Swap,
+                    op: SnapshotOp::Swap,
                 });
             }
-            after.push(StatementKind::Snapshot { snapshot, shared, how });
+            after.push(StatementKind::Snapshot { snapshot, shared, op });
         }
         self.body.puppet_has_run = true;
         self.emit(statement);

@@ -42,15 +42,10 @@ impl Checker<'_> {
         self.require(own != other, span, || format!("the group `{own}` cannot send to itself"))?;
         let (from, to) = if is_send { (own, other.to_owned()) } else { (other.to_owned(), own) };
         let channels = &mut self.plan.channels;
-        Some(
-            channels
-                .iter()
-                .position(|channel| channel.from == from && channel.to == to)
-                .unwrap_or_else(|| {
-                    channels.push(Channel { from, to, values: Vec::new(), may_drop: false });
-                    channels.len() - 1
-                }),
-        )
+        let known = channels.ids().find(|&id| channels[id].from == from && channels[id].to == to);
+        Some(known.unwrap_or_else(|| {
+            channels.push(Channel { from, to, values: Vec::new(), may_drop: false })
+        }))
     }
 
     /// Adds `values` to what the channel carries, and returns their places there.

@@ -88,7 +88,7 @@ impl<'a> Generator<'a> {
         let name = number(name);
         // A strided array is packed as it is sent, not before.
         if let Some(variable) = value.variable().filter(|_| value.ty.element().is_some())
-            && let Home::Shared(_) | Home::Snapshot(_) = self.home(variable)
+            && let Storage::Shared(_) | Storage::Snapshot(_) = self.storage(variable)
         {
             let (holder, kind) = (self.holder(variable), kind(None));
             return self.tried(quote! { rt::Parcel::saved(#name, &#holder, #kind) });

@@ -12,10 +12,10 @@ impl<'a> Generator<'a> {
     /// Gives `variable` a new value.
     pub(super) fn store(&mut self, variable: VariableId, value: TokenStream) -> TokenStream {
         let (holder, ty) = (self.holder(variable), &self.plan.variables[variable].ty);
-        match (self.home(variable), ty) {
-            (Home::Shared(_) | Home::Snapshot(_), _) => save(quote! { #holder }, ty, value),
-            (Home::Passed, Type::Rust(_)) => quote! { **#holder.get_mut() = #value; },
-            (Home::Passed, _) => {
+        match (self.storage(variable), ty) {
+            (Storage::Shared(_) | Storage::Snapshot(_), _) => save(quote! { #holder }, ty, value),
+            (Storage::Passed, Type::Rust(_)) => quote! { **#holder.get_mut() = #value; },
+            (Storage::Passed, _) => {
                 let assign = self.tried(quote! { rt::assign(#holder.items_mut(), &value) });
                 quote! {{ let value = #value; #assign; }}
             }
@@ -24,16 +24,16 @@ impl<'a> Generator<'a> {
     }
 
     pub(super) fn assignment(&mut self, place: &'a Place, value: &'a Expr) -> TokenStream {
-        match &place.part {
-            Part::Whole => {
+        match &place.subscript {
+            Subscript::Whole => {
                 let value = self.value(value);
                 self.store(place.variable, value)
             }
-            Part::Element(_) => {
+            Subscript::Element(_) => {
                 let (value, element) = (self.value(value), self.place_mut(place));
                 quote! { *#element = #value; }
             }
-            Part::Section(..) => {
+            Subscript::Section(..) => {
                 let source = if value.variables().contains(&place.variable)
                     || !self.is_own(place.variable)
                 {
@@ -53,7 +53,7 @@ impl<'a> Generator<'a> {
     pub(super) fn place_mut(&mut self, place: &'a Place) -> TokenStream {
         let (holder, ty) = (self.holder(place.variable), &self.plan.variables[place.variable].ty);
         let indices: Vec<_> =
-            place.part.indices().into_iter().map(|index| self.value(index)).collect();
+            place.subscript.indices().into_iter().map(|index| self.value(index)).collect();
         let (method, element) = (
             if indices.len() == 1 {
                 quote! { element_mut }
@@ -65,7 +65,8 @@ impl<'a> Generator<'a> {
         let shared = self.tried(quote! { &mut *#holder.edit::<#element>() });
         match (self.is_own(place.variable), indices.is_empty()) {
             (true, true)
-                if matches!(ty, Type::Rust(_)) && self.home(place.variable) == Home::Passed =>
+                if matches!(ty, Type::Rust(_))
+                    && self.storage(place.variable) == Storage::Passed =>
             {
                 quote! { &mut **#holder.get_mut() }
             }
@@ -91,7 +92,7 @@ impl<'a> Generator<'a> {
 
     /// The same as a result, since it is worked out ahead of the statement that may fail on it.
     pub(super) fn attempted_range(&mut self, place: &'a Place) -> TokenStream {
-        let range = self.range(place.variable, &place.part.indices());
+        let range = self.range(place.variable, &place.subscript.indices());
         quote! { (|| -> rt::Outcome<_> { Ok(#range) })() }
     }
 

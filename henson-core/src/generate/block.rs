@@ -1,6 +1,6 @@
 //! Blocks: their variables, and their statements in order or side by side.
 
-use super::generator::{Beside, Generator};
+use super::generator::{Concurrency, Generator};
 use super::names::owned_type;
 use super::tokens::{dispatch, number, runner};
 use crate::plan::timing::{Segment, Shape};
@@ -51,9 +51,9 @@ impl<'a> Generator<'a> {
     }
 
     pub(super) fn constructor(&self, variable: VariableId) -> TokenStream {
-        let Variable { name, ty, home, .. } = &self.plan.variables[variable];
+        let Variable { name, ty, storage, .. } = &self.plan.variables[variable];
         let ty = owned_type(ty);
-        if let Home::Snapshot(_) = home {
+        if let Storage::Snapshot(_) = storage {
             quote! { rt::Slot::new(#name) }
         } else {
             quote! { rt::Var::<#ty>::new() }
@@ -66,7 +66,7 @@ impl<'a> Generator<'a> {
         for segment in &block.segments {
             self.add_statements(&mut parts, &block.statements[next..segment.statements.start]);
             let code =
-                self.with_beside(Beside::Pure, |generator| generator.segment(block, segment));
+                self.with_beside(Concurrency::Pure, |generator| generator.segment(block, segment));
             parts.add(&block.statements[segment.statements.clone()], code);
             next = segment.statements.end;
         }
@@ -143,12 +143,14 @@ impl<'a> Generator<'a> {
             .union(&written)
             .filter(|variable| !own.contains(variable) && !outer.contains(variable))
         {
-            let (holder, ty, home) =
-                (self.holder(variable), &self.plan.variables[variable].ty, self.home(variable));
-            if home == Home::Local && ty.scalar().is_some() && !written.contains(&variable) {
+            let (holder, ty, storage) =
+                (self.holder(variable), &self.plan.variables[variable].ty, self.storage(variable));
+            if storage == Storage::Local && ty.scalar().is_some() && !written.contains(&variable) {
                 self.copies.insert(variable);
                 captures.extend(quote! { let #holder = #holder.copied(); });
-            } else if self.is_own(variable) || matches!(home, Home::Snapshot(_) | Home::Claims) {
+            } else if self.is_own(variable)
+                || matches!(storage, Storage::Snapshot(_) | Storage::Claims)
+            {
                 captures.extend(quote! { let #holder = #holder.by_ref(); });
             }
         }

@@ -108,7 +108,7 @@ impl<'a> Generator<'a> {
         written
             .iter()
             .filter(|place| place.variable == variable)
-            .map(|place| self.range(variable, &place.part.indices()))
+            .map(|place| self.range(variable, &place.subscript.indices()))
             .collect()
     }
 

@@ -36,17 +36,18 @@ impl<'a> Generator<'a> {
                 });
                 replaced.extend(moves.flat_map(Expr::variables));
             });
-            let keep = |variable: VariableId| match (self.holder(variable), self.home(variable)) {
-                (holder, Home::Shared(_)) => quote! { #undo.keep_slot(&#holder); },
+            let keep = |variable: VariableId| match (self.holder(variable), self.storage(variable))
+            {
+                (holder, Storage::Shared(_)) => quote! { #undo.keep_slot(&#holder); },
                 _ if variable >= newer => quote! {},
-                (holder, Home::Snapshot(_)) => quote! { #undo.keep_slot(&#holder); },
-                (holder, Home::Passed) if !self.has_parts(variable) => {
+                (holder, Storage::Snapshot(_)) => quote! { #undo.keep_slot(&#holder); },
+                (holder, Storage::Passed) if !self.has_parts(variable) => {
                     quote! { #undo.keep_lent(&#holder); }
                 }
-                (holder, Home::Passed) => {
+                (holder, Storage::Passed) => {
                     quote! { #undo.keep_section(&#holder, 0..#holder.length()); }
                 }
-                (holder, Home::Local) => quote! { #undo.keep(&#holder); },
+                (holder, Storage::Local) => quote! { #undo.keep(&#holder); },
                 _ => quote! {},
             };
             let mut code: TokenStream = replaced.into_iter().map(keep).collect();
@@ -121,7 +122,9 @@ impl<'a> Generator<'a> {
     /// Only those: other items of a fan may be writing the rest.
     pub(super) fn undo_records(&mut self, statement: &'a Statement) -> TokenStream {
         let places = match &statement.kind {
-            StatementKind::Set { place, .. } if !place.part.indices().is_empty() => vec![place],
+            StatementKind::Set { place, .. } if !place.subscript.indices().is_empty() => {
+                vec![place]
+            }
             StatementKind::Call { arguments, .. } => arguments
                 .iter()
                 .filter_map(|argument| {

@@ -27,9 +27,9 @@ impl<'a> Generator<'a> {
             ExprKind::Bool(value) => quote! { #value },
             ExprKind::Item => quote! { item },
             ExprKind::Puppet(puppet, question) => match (self.puppet(*puppet), question) {
-                (puppet, Question::Status) => quote! { #puppet.status() },
-                (puppet, Question::Running) => quote! { #puppet.is_suspended() },
-                (puppet, Question::TotalTime) => quote! { #puppet.total_time().as_secs_f64() },
+                (puppet, PuppetQuery::Status) => quote! { #puppet.status() },
+                (puppet, PuppetQuery::Running) => quote! { #puppet.is_suspended() },
+                (puppet, PuppetQuery::TotalTime) => quote! { #puppet.total_time().as_secs_f64() },
             },
             ExprKind::Apply(Operation::Rust { code, .. }, operands) => {
                 let (value, ty) = (self.rust_value(*code, operands, false), owned_type(&expr.ty));
@@ -41,11 +41,11 @@ impl<'a> Generator<'a> {
             }
             ExprKind::Variable(variable) if expr.ty.scalar().is_some() => {
                 let (holder, ty) = (self.holder(*variable), owned_type(&expr.ty));
-                match self.home(*variable) {
+                match self.storage(*variable) {
                     _ if self.copies.contains(variable) => quote! { #holder },
-                    Home::Param(_) => quote! { *#holder },
-                    Home::Argument | Home::Alias(_) => quote! { #holder },
-                    Home::Shared(_) | Home::Snapshot(_) => {
+                    Storage::Param(_) => quote! { *#holder },
+                    Storage::Argument | Storage::Alias(_) => quote! { #holder },
+                    Storage::Shared(_) | Storage::Snapshot(_) => {
                         self.tried(quote! { #holder.get::<#ty>() })
                     }
                     _ => quote! { *#holder.get() },
@@ -80,22 +80,22 @@ impl<'a> Generator<'a> {
             _ if let Some(table) = table(expr) => table,
             ExprKind::Str(text) => quote! { #text },
             ExprKind::Substitution(param, default) => {
-                let param = number(*param);
+                let param = number(param.index());
                 quote! { rt::param::<String>(#param).map_or(#default, String::as_str) }
             }
             ExprKind::Variable(variable) => {
                 let (holder, element) = (self.holder(*variable), element_type(&expr.ty));
-                match (self.home(*variable), &expr.ty) {
-                    (Home::Shared(_) | Home::Snapshot(_), Type::Str) => {
+                match (self.storage(*variable), &expr.ty) {
+                    (Storage::Shared(_) | Storage::Snapshot(_), Type::Str) => {
                         self.tried(quote! { #holder.text() })
                     }
-                    (Home::Shared(_) | Home::Snapshot(_), _) => {
+                    (Storage::Shared(_) | Storage::Snapshot(_), _) => {
                         self.tried(quote! { &*#holder.view::<#element>() })
                     }
-                    (Home::Argument, Type::Rust(_)) => quote! { &#holder },
-                    (Home::Alias(_), Type::Rust(_)) => quote! { #holder },
-                    (Home::Passed, Type::Rust(_)) => quote! { &**#holder.get() },
-                    (Home::Param(_) | Home::Argument | Home::Alias(_), _) => {
+                    (Storage::Argument, Type::Rust(_)) => quote! { &#holder },
+                    (Storage::Alias(_), Type::Rust(_)) => quote! { #holder },
+                    (Storage::Passed, Type::Rust(_)) => quote! { &**#holder.get() },
+                    (Storage::Param(_) | Storage::Argument | Storage::Alias(_), _) => {
                         quote! { &#holder[..] }
                     }
                     (_, Type::Array(_) | Type::Str)
@@ -153,17 +153,17 @@ impl<'a> Generator<'a> {
 
     /// Whether a `Var` holds it.
     pub(super) fn is_own(&self, variable: VariableId) -> bool {
-        matches!(self.home(variable), Home::Local | Home::Passed | Home::Flag)
+        matches!(self.storage(variable), Storage::Local | Storage::Passed | Storage::Flag)
     }
 
     pub(super) fn length(&mut self, variable: VariableId) -> TokenStream {
         let (holder, is_array) =
             (self.holder(variable), self.plan.variables[variable].ty.element().is_some());
-        match self.home(variable) {
-            Home::Shared(_) | Home::Snapshot(_) if is_array => {
+        match self.storage(variable) {
+            Storage::Shared(_) | Storage::Snapshot(_) if is_array => {
                 self.tried(quote! { #holder.length() })
             }
-            Home::Local | Home::Passed => quote! { #holder.length() },
+            Storage::Local | Storage::Passed => quote! { #holder.length() },
             _ => quote! { (#holder.len() as i64) },
         }
     }

@@ -44,7 +44,7 @@ pub struct Generator<'a> {
     pub caught: HashSet<VariableId>,
     pub is_parallel: bool,
     /// In a task: where the variables from outside it are.
-    pub homes: HashMap<VariableId, Home>,
+    pub storages: HashMap<VariableId, Storage>,
     /// The reductions so far, by their numbers.
     pub folds: Vec<Fold>,
     /// The static of each task, with its definition.
@@ -71,7 +71,7 @@ impl Generator<'_> {
         item("SLOT", slot, &self.plan.slots[slot])
     }
 
-    pub fn param_static(&self, param: usize) -> Ident {
+    pub fn param_static(&self, param: ParamId) -> Ident {
         item("PARAM", param, &self.plan.params[param].name)
     }
 
@@ -80,18 +80,18 @@ impl Generator<'_> {
     }
 
     /// Where a variable is for the function at hand.
-    pub fn home(&self, variable: VariableId) -> Home {
-        self.homes.get(&variable).copied().unwrap_or(self.plan.variables[variable].home)
+    pub fn storage(&self, variable: VariableId) -> Storage {
+        self.storages.get(&variable).copied().unwrap_or(self.plan.variables[variable].storage)
     }
 
     /// What holds a variable, wherever that is.
     pub fn holder(&mut self, variable: VariableId) -> Ident {
         let name = &self.plan.variables[variable].name;
-        let name = match self.home(variable) {
-            Home::Shared(slot) => return self.slot(slot),
-            Home::Param(param) => return self.param_static(param),
-            Home::Alias(argument) => return self.holder(argument),
-            Home::Claims => "claims".into(),
+        let name = match self.storage(variable) {
+            Storage::Shared(slot) => return self.slot(slot),
+            Storage::Param(param) => return self.param_static(param),
+            Storage::Alias(argument) => return self.holder(argument),
+            Storage::Claims => "claims".into(),
             _ if name.is_empty() => "temporary".into(),
             _ => plain(name),
         };
@@ -114,7 +114,7 @@ pub struct Locals {
 
 /// What may run while a statement does.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-pub enum Beside {
+pub enum Concurrency {
     #[default]
     Nothing,
     /// Other statements, unless it is global.
@@ -124,11 +124,11 @@ pub enum Beside {
 
 #[derive(Default)]
 pub struct Placed {
-    pub beside: Beside,
+    pub beside: Concurrency,
     /// The steps with a call that may move; a command's with its task.
     pub steps: BTreeMap<RoutineId, Option<Ident>>,
     /// What goes to other ranks with a loop's items.
-    pub carried: Reached,
+    pub carried: Reachable,
     /// Whether anything uses other ranks.
     pub spreads: bool,
 }

@@ -1,6 +1,6 @@
 //! `while`, `for`, `fan` and `pipe`.
 
-use super::generator::{Beside, Generator};
+use super::generator::{Concurrency, Generator};
 use super::tokens::{dispatch, number, runner};
 use crate::plan::*;
 use proc_macro2::TokenStream;
@@ -8,8 +8,8 @@ use quote::quote;
 
 impl<'a> Generator<'a> {
     /// `inner`, between what starts and ends a loop with a controller.
-    fn controlled(&self, control: &Option<Control>, inner: TokenStream) -> TokenStream {
-        let Some(Control { controller, others }) = control else { return quote! {{ #inner }} };
+    fn controlled(&self, control: &Option<LoopControl>, inner: TokenStream) -> TokenStream {
+        let Some(LoopControl { controller, others }) = control else { return quote! {{ #inner }} };
         let (controller, others) =
             (self.puppet(*controller), others.iter().map(|&other| self.puppet(other)));
         let begin = self.tried(quote! { #controller.begin_loop() });
@@ -63,15 +63,15 @@ impl<'a> Generator<'a> {
                 (self.holder(claims), self.length(array), &self.plan.variables[array].name);
             code.extend(quote! { let #holder = unsafe { rt::Var::new() }; #holder.set(rt::Claims::new(#name, #length, range.start)); });
         }
-        if let Some(rehearsal) = &each.spread.rehearsal {
-            let (rehearsal, claims) = (
-                self.item(each, rehearsal),
+        if let Some(inspector) = &each.spread.inspector {
+            let (inspector, claims) = (
+                self.item(each, inspector),
                 each.spread.claims.iter().map(|claim| self.holder(claim.0)).collect::<Vec<_>>(),
             );
             // Any other failure is the item's to report, in its turn.
             code.extend(quote! {
                 for index in range.clone() {
-                    let outcome = (|| -> rt::Outcome { #rehearsal Ok(()) })();
+                    let outcome = (|| -> rt::Outcome { #inspector Ok(()) })();
                     if #(#claims.get().has_conflict())||* { outcome?; }
                 }
                 #(drop(#claims);)*
@@ -102,8 +102,10 @@ impl<'a> Generator<'a> {
             let estimate =
                 self.estimate(each.spread.is_recursive, !each.spread.is_tied, each.is_fan);
             let items = self.sendable(&each.body.statements, &each.body.declares, |generator| {
-                let item = generator
-                    .with_beside(if each.is_fan { Beside::Anything } else { Beside::Pure }, item);
+                let item = generator.with_beside(
+                    if each.is_fan { Concurrency::Anything } else { Concurrency::Pure },
+                    item,
+                );
                 quote! { |index| { #item Ok(()) } }
             });
             let run = self.inlining.each();
@@ -133,27 +135,25 @@ impl<'a> Generator<'a> {
         let holders: Vec<_> = pipe.frame.iter().map(|&variable| self.holder(variable)).collect();
         let constructors: Vec<_> =
             pipe.frame.iter().map(|&variable| self.constructor(variable)).collect();
-        let stage = |(index, stage): (usize, &'a Stage)| {
+        let stage = |(index, stage): (usize, &'a Block)| {
             let mut code = TokenStream::new();
             if index == 0 && pipe.counts_passes {
                 code.extend(quote! { if item > 0 { rt::end_pass(); } rt::begin_pass(); });
             }
-            code.extend(self.repeated(|generator| generator.block(&stage.block)));
+            code.extend(self.repeated(|generator| generator.block(stage)));
             let verdicts = [
                 (Some(pipe.ended), quote! { End }),
                 (pipe.last, quote! { Last }),
                 (pipe.recalls, quote! { Recall }),
             ];
-            for (flag, verdict) in
-                verdicts.into_iter().filter(|(flag, _)| stage.block.may_raise(*flag))
-            {
+            for (flag, verdict) in verdicts.into_iter().filter(|(flag, _)| stage.may_raise(*flag)) {
                 let flag = flag.map(|flag| self.holder(flag));
                 code.extend(quote! { if *#flag.get() { return Ok(rt::Verdict::#verdict); } });
             }
             code
         };
         let cases = dispatch(quote! { stage }, pipe.stages.iter().enumerate().map(stage).collect());
-        let stages = pipe.stages.iter().map(|Stage { timing, .. }| {
+        let stages = pipe.stages.iter().map(|Block { timing, .. }| {
             let (runner, lag, waits_for) =
                 (runner(timing.runner), number(timing.lag), number(timing.waits_for));
             quote! { rt::Stage { runner: #runner, lag: #lag, waits_for: #waits_for } }

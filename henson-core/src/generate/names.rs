@@ -40,12 +40,12 @@ pub fn plain(name: &str) -> String {
     name.chars().map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' }).collect()
 }
 
-pub fn item(kind: &str, index: usize, name: &str) -> Ident {
-    format_ident!("{kind}{index}_{}", plain(name))
+pub fn item(kind: &str, id: impl Id, name: &str) -> Ident {
+    format_ident!("{kind}{}_{}", id.index(), plain(name))
 }
 
 pub fn channel(channel: ChannelId) -> Ident {
-    format_ident!("CHANNEL{channel}")
+    format_ident!("CHANNEL{}", channel.index())
 }
 
 pub fn owned_type(ty: &Type) -> TokenStream {

@@ -1,6 +1,6 @@
 //! The cost matrix, and the calls of steps that may go to another rank.
 
-use super::generator::{Beside, Generator};
+use super::generator::{Concurrency, Generator};
 use super::names::{element_type, item, owned_type};
 use super::task::{Description, Run};
 use super::tokens::{costs, number};
@@ -13,7 +13,7 @@ use quote::quote;
 impl<'a> Generator<'a> {
     pub(super) fn with_beside<T>(
         &mut self,
-        beside: Beside,
+        beside: Concurrency,
         generate: impl FnOnce(&mut Self) -> T,
     ) -> T {
         let outer = self.placed.beside;
@@ -26,8 +26,11 @@ impl<'a> Generator<'a> {
     /// Whether the call at hand may go to another rank.
     pub(super) fn is_placed(&mut self, id: RoutineId) -> bool {
         let routine = &self.plan.routines[id];
-        let least =
-            if routine.traits.effect == Effect::Global { Beside::Anything } else { Beside::Pure };
+        let least = if routine.traits.effect == Effect::Global {
+            Concurrency::Anything
+        } else {
+            Concurrency::Pure
+        };
         let is_of_use = self.placed.beside >= least || !routine.cost.is_empty();
         let is_placed =
             self.setting.has_mpi && self.plan.runs_once() && routine.travels() && is_of_use;
@@ -41,7 +44,7 @@ impl<'a> Generator<'a> {
     /// The outcome of checking that this rank may run a step or puppet.
     pub(super) fn expect_here(
         kind: &str,
-        id: usize,
+        id: impl Id,
         name: &str,
         cost: &Costs,
     ) -> Option<TokenStream> {
@@ -53,21 +56,26 @@ impl<'a> Generator<'a> {
     pub(super) fn costed(&self) -> (TokenStream, Vec<Ident>) {
         let (plan, placed) = (self.plan, &self.placed);
         let groups = plan.groups.iter().filter(|_| !plan.machines.is_empty());
-        let groups: Vec<_> = groups.map(|group| (&group.name, plan.reached(&group.body))).collect();
+        let groups: Vec<_> =
+            groups.map(|group| (&group.name, plan.reachable(&group.body))).collect();
         let steps =
-            plan.routines.iter().enumerate().map(|(id, step)| ("step", id, &step.name, &step.cost));
+            plan.routines.entries().map(|(id, step)| ("step", id.index(), &step.name, &step.cost));
         let puppets = plan
             .puppets
-            .iter()
-            .enumerate()
-            .map(|(id, puppet)| ("puppet", id, &puppet.name, &puppet.cost));
+            .entries()
+            .map(|(id, puppet)| ("puppet", id.index(), &puppet.name, &puppet.cost));
         let define = |(kind, id, name, cost): (&str, usize, &String, &Costs)| {
-            let has = |reached: &Reached| {
-                if kind == "step" { &reached.routines } else { &reached.puppets }.contains(&id)
+            let has = |reached: &Reachable| {
+                if kind == "step" {
+                    reached.routines.contains(&Id::new(id))
+                } else {
+                    reached.puppets.contains(&Id::new(id))
+                }
             };
-            let moves = has(&placed.carried) || kind == "step" && placed.steps.contains_key(&id);
+            let moves =
+                has(&placed.carried) || kind == "step" && placed.steps.contains_key(&Id::new(id));
             let (costed, stays) = (
-                item(&format!("COST_OF_{}", kind.to_uppercase()), id, name),
+                item(&format!("COST_OF_{}", kind.to_uppercase()), RoutineId::new(id), name),
                 plan.runs_once() && !moves,
             );
             let (name, cost) = (format!("{kind} `{name}`"), costs(cost));

@@ -55,31 +55,31 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
         reduced: HashSet::new(),
         caught: HashSet::new(),
         is_parallel: false,
-        homes: HashMap::new(),
+        storages: HashMap::new(),
         folds: Vec::new(),
         tasks: Vec::new(),
         placed: Placed::default(),
         spans: Spans::new(plan),
         inlining: Inlining::default(),
     };
-    let params: Vec<_> = (0..plan.params.len()).map(|index| generator.param(index)).collect();
+    let params: Vec<_> = plan.params.ids().map(|index| generator.param(index)).collect();
     let (params, param_statics): (Vec<_>, Vec<_>) = params.into_iter().unzip();
-    let slots: Vec<_> = (0..plan.slots.len()).map(|slot| generator.slot(slot)).collect();
-    let slot_names = &plan.slots;
-    let channels: Vec<_> = (0..plan.channels.len()).map(names::channel).collect();
+    let slots: Vec<_> = plan.slots.ids().map(|slot| generator.slot(slot)).collect();
+    let slot_names = plan.slots.iter();
+    let channels: Vec<_> = plan.channels.ids().map(names::channel).collect();
     let channel_statics: Vec<_> =
-        (0..plan.channels.len()).map(|channel| generator.channel_static(channel)).collect();
+        plan.channels.ids().map(|channel| generator.channel_static(channel)).collect();
     let members = plan.members();
     let puppet_statics: Vec<_> =
-        (0..plan.puppets.len()).map(|puppet| generator.puppet_static(puppet, &members)).collect();
+        plan.puppets.ids().map(|puppet| generator.puppet_static(puppet, &members)).collect();
     let puppets: Vec<_> =
-        (0..plan.puppets.len()).map(|puppet| generator.puppet_reference(puppet)).collect();
+        plan.puppets.ids().map(|puppet| generator.puppet_reference(puppet)).collect();
     let (groups, bodies): (Vec<_>, Vec<_>) =
         plan.groups.iter().enumerate().map(|(index, group)| generator.group(index, group)).unzip();
     generator.inlining.repeats = true;
     // Flows come last among routines. Only their calls show which steps may move.
     let mut routines: Vec<_> =
-        (0..plan.routines.len()).rev().map(|routine| generator.routine(routine)).collect();
+        plan.routines.ids().rev().map(|routine| generator.routine(routine)).collect();
     routines.reverse();
     let (cost_statics, costs) = generator.costed();
     let (tasks, task_items): (Vec<_>, Vec<_>) =
@@ -153,7 +153,7 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
 
 impl<'a> Generator<'a> {
     /// A param's entry in the table, and the static that holds its value.
-    fn param(&mut self, index: usize) -> (TokenStream, TokenStream) {
+    fn param(&mut self, index: ParamId) -> (TokenStream, TokenStream) {
         let Param { name, role, fixed } = &self.plan.params[index];
         let fixed = fixed.as_ref().map(|value| quote! { .fixed(#value) });
         match role {
@@ -165,7 +165,7 @@ impl<'a> Generator<'a> {
                     names::owned_type(&default.ty),
                     self.value(default),
                     self.param_static(index),
-                    number(index),
+                    number(index.index()),
                 );
                 let holder = quote! {
                     static #constant: ::std::sync::LazyLock<#ty> = ::std::sync::LazyLock::new(|| rt::param(#index).cloned().unwrap_or_else(|| #value));
@@ -178,8 +178,10 @@ impl<'a> Generator<'a> {
     /// A group's entry in the table, and its function.
     fn group(&mut self, index: usize, group: &'a Group) -> (TokenStream, TokenStream) {
         self.locals = Locals::default();
-        let function =
-            names::item("group", index, if group.name.is_empty() { "run" } else { &group.name });
+        let function = format_ident!(
+            "group{index}_{}",
+            names::plain(if group.name.is_empty() { "run" } else { &group.name })
+        );
         let (name, ranks, body) =
             (&group.name, number(group.ranks.unwrap_or(0)), self.block(&group.body));
         let puppets = group.puppets.iter().map(|&puppet| self.puppet_reference(puppet));

@@ -15,7 +15,7 @@ impl<'a> Generator<'a> {
     pub(super) fn channel_static(&self, id: ChannelId) -> TokenStream {
         let Channel { from, to, values, may_drop } = &self.plan.channels[id];
         let (channel, id, values) =
-            (names::channel(id), number(id), values.iter().map(|(name, _)| name));
+            (names::channel(id), number(id.index()), values.iter().map(|(name, _)| name));
         quote! { static #channel: rt::Channel = unsafe { rt::Channel::new(#id, [#from, #to], &[#(#values),*], #may_drop) }; }
     }
 
@@ -232,7 +232,8 @@ impl<'a> Generator<'a> {
 /// The puppets that are started, somewhere, with the value of a variable.
 pub fn with_varying_arguments(plan: &Plan) -> HashSet<PuppetId> {
     let mut found = HashSet::new();
-    let is_param = |variable: VariableId| matches!(plan.variables[variable].home, Home::Param(_));
+    let is_param =
+        |variable: VariableId| matches!(plan.variables[variable].storage, Storage::Param(_));
     for body in plan.bodies() {
         body.walk(&mut |statement| {
             if let StatementKind::Resume(resume) = &statement.kind

@@ -1,6 +1,6 @@
 //! The function of a step or a flow: it works out computed parameters, checks lengths, and calls.
 
-use super::generator::{Beside, Generator, Locals};
+use super::generator::{Concurrency, Generator, Locals};
 use super::names::{self, element_type, item, owned_type, step_symbol};
 use super::rust::named_type;
 use crate::ir::{Mode, Passing, RustFunction};
@@ -50,14 +50,14 @@ impl<'a> Generator<'a> {
         for &(variable, argument) in passed {
             let (holder, argument) = (self.holder(variable), self.holder(argument));
             let value = match &self.plan.variables[variable] {
-                Variable { home: Home::Passed, ty: Type::Array(_), .. } => {
+                Variable { storage: Storage::Passed, ty: Type::Array(_), .. } => {
                     quote! { unsafe { rt::Passed::new(#argument) } }
                 }
                 _ => quote! { #argument },
             };
             code.extend(quote! { let #holder = unsafe { rt::Var::new() }; #holder.set(#value); });
         }
-        code.extend(self.with_beside(Beside::Pure, |generator| generator.block(body)));
+        code.extend(self.with_beside(Concurrency::Pure, |generator| generator.block(body)));
         let outputs: Vec<_> = outputs.iter().map(|&output| self.holder(output)).collect();
         quote! {
             fn #function(depth: rt::Depth, #(#parameters),*) -> #outcome {

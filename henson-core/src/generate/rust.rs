@@ -10,8 +10,8 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 
 impl<'a> Generator<'a> {
-    pub(super) fn rust_statement(&mut self, statement: &'a InPlace) -> TokenStream {
-        let snippet = &self.setting.snippets[statement.code].code;
+    pub(super) fn rust_statement(&mut self, statement: &'a InlineRust) -> TokenStream {
+        let snippet = &self.setting.snippets[statement.code.index()].code;
         let uses = statement.uses.iter().map(|(value, usage)| (value, *usage));
         let call = if statement.tries {
             let code = quote! { Ok::<_, Box<dyn ::std::error::Error>>(#snippet) };
@@ -26,11 +26,11 @@ impl<'a> Generator<'a> {
     /// The value of an [`Operation::Rust`]; or if it is `borrowed`, a reference to the place that it is.
     pub(super) fn rust_value(
         &mut self,
-        code: usize,
+        code: SnippetId,
         operands: &'a [Expr],
         borrowed: bool,
     ) -> TokenStream {
-        let snippet = &self.setting.snippets[code].code;
+        let snippet = &self.setting.snippets[code.index()].code;
         if operands.is_empty() {
             return quote! { (#snippet) };
         }
@@ -45,16 +45,16 @@ impl<'a> Generator<'a> {
     /// Runs `body` with a pointer to each of `uses`. If it `is_sealed`, nothing that it leaves may hold one.
     fn in_place(
         &mut self,
-        code: usize,
+        code: SnippetId,
         uses: impl Iterator<Item = (&'a Expr, Usage)>,
         body: TokenStream,
         is_sealed: bool,
     ) -> TokenStream {
         let pointer = |(value, usage): (&'a Expr, Usage)| {
             let variable =
-                value.variable().map(|variable| (self.holder(variable), self.home(variable)));
+                value.variable().map(|variable| (self.holder(variable), self.storage(variable)));
             let reference = match (variable, usage) {
-                (Some((holder, Home::Local)), Usage::Changes) => quote! { #holder.get_mut() },
+                (Some((holder, Storage::Local)), Usage::Changes) => quote! { #holder.get_mut() },
                 (Some((holder, _)), Usage::Changes) if value.ty.element().is_some() => {
                     quote! { #holder.items_mut() }
                 }
@@ -68,8 +68,8 @@ impl<'a> Generator<'a> {
                     let value = self.value(value);
                     quote! { &#value }
                 }
-                (Some((holder, Home::Local)), _) => quote! { #holder.get() },
-                (Some((holder, Home::Param(_))), _) => quote! { &*#holder },
+                (Some((holder, Storage::Local)), _) => quote! { #holder.get() },
+                (Some((holder, Storage::Param(_))), _) => quote! { &*#holder },
                 _ => self.borrowed(value),
             };
             match (is_sealed, usage) {
@@ -79,7 +79,8 @@ impl<'a> Generator<'a> {
             }
         };
         let pointers: Vec<_> = uses.map(pointer).collect();
-        let (names, text) = (&self.setting.snippets[code].names, &self.plan.rust_code[&code]);
+        let (names, text) =
+            (&self.setting.snippets[code.index()].names, &self.plan.snippet_texts[&code]);
         let call = self.tried(quote! {{
             static CODE: rt::Running = rt::Running::new("the code", #text, true);
             rt::named(&CODE, || rt::rust(&CODE, || #body))

@@ -1,6 +1,6 @@
 //! One statement of any kind.
 
-use super::generator::{Beside, Generator};
+use super::generator::{Concurrency, Generator};
 use crate::plan::*;
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -25,7 +25,7 @@ impl<'a> Generator<'a> {
             StatementKind::Set { place, value } => match statement.reduction() {
                 // Outside a loop that reduces, this only spares an array or a string a copy.
                 Some((variable, operand))
-                    if self.home(variable) == Home::Local
+                    if self.storage(variable) == Storage::Local
                         && (self.reduced.contains(&variable) || value.ty.scalar().is_none()) =>
                 {
                     self.reduction(variable, operand, value)
@@ -56,12 +56,14 @@ impl<'a> Generator<'a> {
                 );
                 result.map_or_else(|| quote! { #call; }, |result| self.store(result, call.clone()))
             }
-            StatementKind::Snapshot { snapshot, shared, how } => {
+            StatementKind::Snapshot { snapshot, shared, op } => {
                 let (snapshot, shared) = (self.holder(*snapshot), self.holder(*shared));
-                match how {
-                    Snapping::Take => quote! { #snapshot.copy_from(&#shared); },
-                    Snapping::Swap => quote! { #snapshot.swap(&#shared); },
-                    Snapping::SwapBack => quote! { #snapshot.swap(&#shared); #snapshot.detach(); },
+                match op {
+                    SnapshotOp::Copy => quote! { #snapshot.copy_from(&#shared); },
+                    SnapshotOp::Swap => quote! { #snapshot.swap(&#shared); },
+                    SnapshotOp::SwapBack => {
+                        quote! { #snapshot.swap(&#shared); #snapshot.detach(); }
+                    }
                 }
             }
             StatementKind::Drop(variable) => {
@@ -84,10 +86,10 @@ impl<'a> Generator<'a> {
             StatementKind::While(inner) => self.while_loop(inner),
             StatementKind::Each(each) => self.each(each),
             StatementKind::Pipe(pipe) => {
-                self.with_beside(Beside::Anything, |generator| generator.pipe(pipe))
+                self.with_beside(Concurrency::Anything, |generator| generator.pipe(pipe))
             }
             StatementKind::Parallel { nodes, .. } => {
-                self.with_beside(Beside::Anything, |generator| generator.block(nodes))
+                self.with_beside(Concurrency::Anything, |generator| generator.block(nodes))
             }
             StatementKind::Sequence(block) => self.block(block),
             StatementKind::Choice { alternatives, attempts, newer } => {

@@ -1,6 +1,6 @@
 //! Tasks: the body of a `for` or a `fan` as a function of its cargo, for other ranks and the journal.
 
-use super::generator::{Beside, Fold, Generator};
+use super::generator::{Concurrency, Fold, Generator};
 use super::names::{element_type, owned_type};
 use super::tokens::{costs, number, optional};
 use crate::graph::NodeId;
@@ -62,7 +62,7 @@ impl<'a> Generator<'a> {
         if !each.is_fan && !moves {
             return None;
         }
-        let reached = self.plan.reached(&each.body);
+        let reached = self.plan.reachable(&each.body);
         let first_fold = self.folds.len();
         let body = self.outlined(each, cargo, moves);
         let task = self.describe(each, cargo, &reached, (moves, first_fold));
@@ -104,7 +104,7 @@ impl<'a> Generator<'a> {
         &self,
         each: &Each,
         cargo: &[Capture],
-        reached: &Reached,
+        reached: &Reachable,
         (moves, first_fold): (bool, usize),
     ) -> Description {
         let plan = self.plan;
@@ -148,7 +148,7 @@ impl<'a> Generator<'a> {
             cost: plan.total_cost(reached),
             is_global: traits::of(plan, &each.body.statements).effect == Effect::Global,
             code: if each.is_fan { plan.digests(each, cargo) } else { [0; 2] },
-            params: params.into_iter().map(number).collect(),
+            params: params.into_iter().map(Id::index).map(number).collect(),
         }
     }
 
@@ -206,15 +206,18 @@ impl<'a> Generator<'a> {
 
     /// The statements of a task's function. In it a scalar or a string is an argument, and an array is passed.
     fn outlined(&mut self, each: &'a Each, cargo: &'a [Capture], moves: bool) -> TokenStream {
-        let home = |cargo: &Capture| match (&cargo.form, &cargo.value.ty) {
-            (CaptureMode::Reduced, _) => (cargo.variable, Home::Local),
-            (_, Type::Array(_)) => (cargo.variable, Home::Passed),
-            _ => (cargo.variable, Home::Argument),
+        let storage = |cargo: &Capture| match (&cargo.form, &cargo.value.ty) {
+            (CaptureMode::Reduced, _) => (cargo.variable, Storage::Local),
+            (_, Type::Array(_)) => (cargo.variable, Storage::Passed),
+            _ => (cargo.variable, Storage::Argument),
         };
-        let beside =
-            if moves || each.ensemble.is_some() { Beside::Nothing } else { Beside::Anything };
+        let beside = if moves || each.ensemble.is_some() {
+            Concurrency::Nothing
+        } else {
+            Concurrency::Anything
+        };
         let outer = (
-            replace(&mut self.homes, cargo.iter().map(home).collect()),
+            replace(&mut self.storages, cargo.iter().map(storage).collect()),
             take(&mut self.locals),
             replace(&mut self.placed.beside, beside),
             take(&mut self.attempts),
@@ -238,7 +241,7 @@ impl<'a> Generator<'a> {
         };
         let folds: TokenStream = folds.into_iter().enumerate().map(fold).collect();
         let reach = self.reach(each, cargo);
-        (self.homes, self.locals, self.placed.beside, self.attempts, self.copies) = outer;
+        (self.storages, self.locals, self.placed.beside, self.attempts, self.copies) = outer;
         quote! {
             #unloaded
             match ask {
@@ -269,7 +272,7 @@ impl<'a> Generator<'a> {
     /// The arm that lists an item's sections.
     fn reach(&mut self, each: &Each, cargo: &'a [Capture]) -> Option<TokenStream> {
         let (span, mut parts) = (self.span.take(), Vec::new());
-        self.homes.insert(each.index, Home::Argument);
+        self.storages.insert(each.index, Storage::Argument);
         for (index, value) in cargo.iter().enumerate() {
             let CaptureMode::Sliced { bounds, .. } = &value.form else { continue };
             for [start, end] in bounds {

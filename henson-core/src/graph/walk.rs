@@ -20,7 +20,7 @@ impl Graph {
             nodes: Vec::new(),
             statements: Vec::new(),
             labels: Labels::default(),
-            slots: plan.slots.iter().map(String::as_str).zip(0..).collect(),
+            slots: plan.slots.iter().map(String::as_str).zip(plan.slots.ids()).collect(),
             writers: HashMap::new(),
             replaced: Vec::new(),
             arcs: BTreeMap::new(),
@@ -268,9 +268,9 @@ impl<'a> Walk<'a> {
     fn connect(&mut self, statement: &Statement, node: NodeId) {
         let plan = self.plan;
         let slot = |slot: SlotId| (Source::Slot(slot), &plan.slots[slot]);
-        let variable = |id: VariableId| match plan.variables[id].home {
-            Home::Flag => None,
-            Home::Shared(shared) | Home::Snapshot(shared) => Some(slot(shared)),
+        let variable = |id: VariableId| match plan.variables[id].storage {
+            Storage::Flag => None,
+            Storage::Shared(shared) | Storage::Snapshot(shared) => Some(slot(shared)),
             _ => Some((Source::Variable(id), &plan.variables[id].name)),
         };
         let (writes, (loads, saves, transfer)) =

@@ -4,7 +4,7 @@ use super::ids::{ChannelId, PuppetId, SlotId};
 
 #[derive(Clone, Debug)]
 pub enum Action {
-    Allreduce(Combine),
+    Allreduce(ReduceOp),
     Gather,
     Broadcast,
     Lines,
@@ -28,7 +28,7 @@ pub enum Action {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Combine {
+pub enum ReduceOp {
     Sum,
     Min,
     Max,

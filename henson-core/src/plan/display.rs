@@ -3,10 +3,10 @@
 use super::Plan;
 use super::action::Action;
 use super::expr::{Expr, ExprKind, Format, FormatPiece, Operation, Place};
-use super::ids::VariableId;
+use super::ids::{Id, SnippetId, VariableId};
 use super::statement::{Argument, Resume, Statement, StatementKind, While};
 use super::timing::Obstacle;
-use super::variable::Home;
+use super::variable::Storage;
 use crate::ir::Binary;
 
 /// Stands on both sides of a temporary's id. No text that is shown holds it unescaped.
@@ -15,7 +15,7 @@ pub const TEMPORARY: char = '\u{1}';
 impl Plan {
     pub fn show_variable(&self, variable: VariableId) -> String {
         match self.variables[variable].name.as_str() {
-            "" => format!("{TEMPORARY}{variable}{TEMPORARY}"),
+            "" => format!("{TEMPORARY}{}{TEMPORARY}", variable.index()),
             name => name.into(),
         }
     }
@@ -78,7 +78,7 @@ impl Plan {
     }
 
     /// Rust in place, with the calls that were taken out of it as their temporaries.
-    fn show_rust<'a>(&self, code: usize, uses: impl IntoIterator<Item = &'a Expr>) -> String {
+    fn show_rust<'a>(&self, code: SnippetId, uses: impl IntoIterator<Item = &'a Expr>) -> String {
         let taken_out: Vec<_> = uses
             .into_iter()
             .filter(|value| {
@@ -86,8 +86,8 @@ impl Plan {
             })
             .collect();
         match &taken_out[..] {
-            [] => self.rust_code[&code].clone(),
-            _ => format!("{} with {}", self.rust_code[&code], self.show_all(taken_out)),
+            [] => self.snippet_texts[&code].clone(),
+            _ => format!("{} with {}", self.snippet_texts[&code], self.show_all(taken_out)),
         }
     }
 
@@ -108,7 +108,7 @@ impl Plan {
 
     fn show_place(&self, place: &Place) -> String {
         let indices: Vec<_> =
-            place.part.indices().into_iter().map(|index| self.show(index)).collect();
+            place.subscript.indices().into_iter().map(|index| self.show(index)).collect();
         let name = self.show_variable(place.variable);
         if indices.is_empty() { name } else { format!("{name}[{}]", indices.join("..")) }
     }
@@ -123,7 +123,7 @@ impl Plan {
         };
         let variable = |variable: &VariableId| self.show_variable(*variable);
         match &statement.kind {
-            Set { place, .. } if self.variables[place.variable].home == Home::Flag => {
+            Set { place, .. } if self.variables[place.variable].storage == Storage::Flag => {
                 variable(&place.variable)
             }
             Set { place, value } => format!("{} = {}", self.show_place(place), self.show(value)),
@@ -212,7 +212,7 @@ impl Plan {
                 "{what} may change {}; if overlapping calls do no harm, give the step `trust = true`",
                 self.states[part]
             ),
-            Obstacle::Carried(variable) if self.variables[variable].home == Home::Flag => {
+            Obstacle::Carried(variable) if self.variables[variable].storage == Storage::Flag => {
                 "an item may end the pass".into()
             }
             Obstacle::Carried(variable) => format!(

@@ -1,6 +1,6 @@
 //! Typed expressions. They may fail, but change nothing.
 
-use super::ids::{PuppetId, VariableId};
+use super::ids::{ParamId, PuppetId, SnippetId, VariableId};
 use crate::ir::Binary;
 use crate::types::Type;
 
@@ -25,8 +25,8 @@ pub enum ExprKind {
     Str(String),
     Variable(VariableId),
     /// A `$name` that is no declared param, with its default here.
-    Substitution(usize, String),
-    Puppet(PuppetId, Question),
+    Substitution(ParamId, String),
+    Puppet(PuppetId, PuppetQuery),
     /// The number of a pipe's item, from 0.
     Item,
     Format(Format),
@@ -59,20 +59,20 @@ pub enum Operation {
     Size,
     /// Rust that only looks at its operands. A place is a part of one.
     Rust {
-        code: usize,
+        code: SnippetId,
         is_place: bool,
     },
 }
 
 /// What a statement can ask about a puppet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Question {
+pub enum PuppetQuery {
     Status,
     Running,
     TotalTime,
 }
 
-impl Question {
+impl PuppetQuery {
     pub fn name(self) -> &'static str {
         ["status", "running", "total_time"][self as usize]
     }
@@ -98,29 +98,29 @@ pub enum FormatPiece {
 #[derive(Clone, Debug)]
 pub struct Place {
     pub variable: VariableId,
-    pub part: Part,
+    pub subscript: Subscript,
 }
 
 #[derive(Clone, Debug)]
-pub enum Part {
+pub enum Subscript {
     Whole,
     Element(Expr),
     Section(Expr, Expr),
 }
 
-impl Part {
+impl Subscript {
     pub fn indices(&self) -> Vec<&Expr> {
         match self {
-            Part::Whole => vec![],
-            Part::Element(index) => vec![index],
-            Part::Section(start, end) => vec![start, end],
+            Subscript::Whole => vec![],
+            Subscript::Element(index) => vec![index],
+            Subscript::Section(start, end) => vec![start, end],
         }
     }
 }
 
 impl Place {
     pub fn whole(variable: VariableId) -> Self {
-        Self { variable, part: Part::Whole }
+        Self { variable, subscript: Subscript::Whole }
     }
 }
 
@@ -191,16 +191,16 @@ impl Expr {
 
     /// This as a variable, or an element or section of one.
     pub fn place(&self) -> Option<Place> {
-        let (array, part) = match (&self.kind, self.operands()) {
+        let (array, subscript) = match (&self.kind, self.operands()) {
             (ExprKind::Apply(Operation::Element, _), [array, index]) => {
-                (array, Part::Element(index.clone()))
+                (array, Subscript::Element(index.clone()))
             }
             (ExprKind::Apply(Operation::Section, _), [array, start, end]) => {
-                (array, Part::Section(start.clone(), end.clone()))
+                (array, Subscript::Section(start.clone(), end.clone()))
             }
-            _ => (self, Part::Whole),
+            _ => (self, Subscript::Whole),
         };
-        Some(Place { variable: array.variable()?, part })
+        Some(Place { variable: array.variable()?, subscript })
     }
 }
 

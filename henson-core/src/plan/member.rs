@@ -46,8 +46,11 @@ impl Plan {
             (None, Some(need)) => Isolation::Always(need),
             (None, None) if isolate.is_some() => Isolation::Never,
             (None, None) => {
-                let mut steps =
-                    self.reached(&each.body).routines.into_iter().map(|id| &self.routines[id].name);
+                let mut steps = self
+                    .reachable(&each.body)
+                    .routines
+                    .into_iter()
+                    .map(|id| &self.routines[id].name);
                 steps.find(|name| self.facts.state.contains_key(*name)).map_or(
                     Isolation::IfCaught,
                     |name| {
@@ -113,7 +116,7 @@ impl Plan {
         test: impl Fn(&'a Statement) -> Option<T>,
     ) -> Option<T> {
         let flows =
-            self.reached(block).routines.into_iter().flat_map(|id| self.routines[id].body());
+            self.reachable(block).routines.into_iter().flat_map(|id| self.routines[id].body());
         let mut found = None;
         for block in [block].into_iter().chain(flows) {
             block.walk(&mut |statement| found = found.take().or_else(|| test(statement)));
@@ -162,7 +165,7 @@ impl Plan {
     }
 
     fn repeated(&self, block: &Block) -> Calls {
-        self.reached(block).puppets.into_iter().map(|puppet| (puppet, 2)).collect()
+        self.reachable(block).puppets.into_iter().map(|puppet| (puppet, 2)).collect()
     }
 
     fn calls_of_flow(&self, id: RoutineId, flows: &mut HashMap<RoutineId, Calls>) -> Calls {

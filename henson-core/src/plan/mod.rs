@@ -24,45 +24,47 @@ mod variable;
 mod walk;
 
 use crate::{Facts, ir};
-pub use action::{Action, Combine};
+pub use action::{Action, ReduceOp};
 pub use capture::{Capture, CaptureMode, Ensemble};
 pub use cost::{Costs, Machine};
 pub use display::TEMPORARY;
-pub use expr::{Expr, ExprKind, Format, FormatPiece, Operation, Part, Place, Question};
-pub use ids::{ChannelId, PuppetId, RoutineId, SlotId, VariableId};
+pub use expr::{Expr, ExprKind, Format, FormatPiece, Operation, Place, PuppetQuery, Subscript};
+pub use ids::{
+    ChannelId, Id, IndexVec, ParamId, PuppetId, RoutineId, SlotId, SnippetId, StateId, VariableId,
+};
 pub use launch::{Launch, Word};
 pub use member::Isolation;
 pub use puppet::{Channel, Puppet, PuppetBody, TimerAction};
 pub use routine::{Implementation, Parameter, Routine};
 pub use statement::{
-    Argument, Block, Control, Each, InPlace, Pipe, Resume, Snapping, Spread, Stage, Statement,
+    Argument, Block, Each, InlineRust, LoopControl, Pipe, Resume, SnapshotOp, Spread, Statement,
     StatementKind, While,
 };
 use std::collections::HashMap;
-pub use task::Reached;
-pub use variable::{Home, Param, ParamRole, Variable};
+pub use task::Reachable;
+pub use variable::{Param, ParamRole, Storage, Variable};
 
 #[derive(Debug, Default)]
 pub struct Plan {
     pub name: String,
-    pub params: Vec<Param>,
+    pub params: IndexVec<ParamId, Param>,
     /// The puppets that are used. A built-in one is here once for each group that uses it.
-    pub puppets: Vec<Puppet>,
+    pub puppets: IndexVec<PuppetId, Puppet>,
     /// The steps, in the IR's order, then the flows.
-    pub routines: Vec<Routine>,
+    pub routines: IndexVec<RoutineId, Routine>,
     pub groups: Vec<Group>,
     /// The names that statements or built-in puppets share with puppets.
-    pub slots: Vec<String>,
-    pub channels: Vec<Channel>,
-    pub variables: Vec<Variable>,
+    pub slots: IndexVec<SlotId, String>,
+    pub channels: IndexVec<ChannelId, Channel>,
+    pub variables: IndexVec<VariableId, Variable>,
     /// The text of each piece of Rust in place, by its id.
-    pub rust_code: HashMap<usize, String>,
+    pub snippet_texts: HashMap<SnippetId, String>,
     /// Whether a statement asks for a puppet's time.
     pub times_puppets: bool,
     pub machines: Vec<Machine>,
     pub facts: Facts,
     /// The parts of their process's state that steps use.
-    pub states: Vec<String>,
+    pub states: IndexVec<StateId, String>,
 }
 
 #[derive(Debug)]

@@ -40,7 +40,7 @@ impl SharedState<'_> {
 
 impl Plan {
     pub fn state_from_outside(&self, each: &Each) -> Option<SharedState<'_>> {
-        let mut inside = self.reached(&each.body).routines;
+        let mut inside = self.reachable(&each.body).routines;
         inside.retain(|&id| self.facts.state.contains_key(&self.routines[id].name));
         let outside = if inside.is_empty() { BTreeMap::new() } else { self.steps_around(each) };
         let pairs = inside.iter().flat_map(|inner| outside.iter().map(move |outer| (inner, outer)));

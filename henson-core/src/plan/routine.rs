@@ -2,9 +2,9 @@
 
 use super::cost::Costs;
 use super::expr::Expr;
-use super::ids::VariableId;
+use super::ids::{StateId, VariableId};
 use super::statement::Block;
-use super::timing::Traits;
+use super::timing::EffectSummary;
 use crate::diagnostic::Span;
 use crate::ir::{Mode, Passing, RustFunction};
 use crate::types::{Effect, Type};
@@ -21,9 +21,9 @@ pub struct Routine {
     pub order: Vec<usize>,
     pub returns: Vec<(String, Type)>,
     pub implementation: Implementation,
-    pub traits: Traits,
+    pub traits: EffectSummary,
     /// The plan's states that it uses, itself or through its calls, each with whether it may change that.
-    pub states: BTreeMap<usize, bool>,
+    pub states: BTreeMap<StateId, bool>,
     pub cost: Costs,
 }
 
@@ -64,12 +64,29 @@ pub enum Implementation {
         body: Block,
         /// The variables that hold what is returned, then the returned parameters.
         outputs: Vec<VariableId>,
-        /// Each variable that is [`Home::Passed`] or takes its argument as its own, with that argument.
+        /// Each variable that is [`Storage::Passed`] or takes its argument as its own, with that argument.
         passed: Vec<(VariableId, VariableId)>,
     },
 }
 
 impl Routine {
+    /// A routine with no parameters, results or keys.
+    pub fn new(name: String, span: Span, implementation: Implementation) -> Self {
+        Self {
+            name,
+            span,
+            declared: None,
+            is_trusted: false,
+            parameters: Vec::new(),
+            order: Vec::new(),
+            returns: Vec::new(),
+            implementation,
+            traits: EffectSummary::default(),
+            states: BTreeMap::new(),
+            cost: Vec::new(),
+        }
+    }
+
     pub fn is_flow(&self) -> bool {
         self.body().is_some()
     }

@@ -3,7 +3,7 @@
 use super::action::Action;
 use super::capture::{Capture, Ensemble};
 use super::expr::{Expr, Format, Place};
-use super::ids::{PuppetId, RoutineId, VariableId};
+use super::ids::{PuppetId, RoutineId, SnippetId, VariableId};
 use super::launch::Launch;
 use super::timing::{Hold, Obstacle, Segment, StageTiming};
 use crate::diagnostic::Span;
@@ -16,6 +16,8 @@ pub struct Block {
     pub statements: Vec<Statement>,
     /// The statements that run side by side; the others run in order.
     pub segments: Vec<Segment>,
+    /// If it is a stage of a pipe: when that runs.
+    pub timing: StageTiming,
 }
 
 #[derive(Clone, Debug)]
@@ -52,7 +54,7 @@ pub enum StatementKind {
         writes: Vec<(String, VariableId)>,
         code: VariableId,
     },
-    Rust(InPlace),
+    Rust(InlineRust),
     /// Drops a variable's value, unless that has moved.
     Drop(VariableId),
     Print(Format),
@@ -66,7 +68,7 @@ pub enum StatementKind {
     Snapshot {
         snapshot: VariableId,
         shared: VariableId,
-        how: Snapping,
+        op: SnapshotOp,
     },
     /// In a pipe: the puppet that follows uses the shared value itself, not its item's copy.
     Uses {
@@ -104,8 +106,8 @@ pub enum StatementKind {
 
 /// Rust that runs in place.
 #[derive(Clone, Debug)]
-pub struct InPlace {
-    pub code: usize,
+pub struct InlineRust {
+    pub code: SnippetId,
     pub uses: Vec<(Expr, Usage)>,
     pub results: Vec<VariableId>,
     pub is_global: bool,
@@ -135,9 +137,9 @@ pub struct Resume {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Snapping {
+pub enum SnapshotOp {
     /// Copy the shared value.
-    Take,
+    Copy,
     /// Exchange the two.
     Swap,
     /// Exchange them, and copy what a puppet has lent.
@@ -150,13 +152,13 @@ pub struct While {
     pub test: Block,
     pub condition: Expr,
     pub body: Block,
-    pub control: Option<Control>,
+    pub control: Option<LoopControl>,
     /// It is a group's outermost loop.
     pub counts_passes: bool,
 }
 
 #[derive(Clone, Debug)]
-pub struct Control {
+pub struct LoopControl {
     pub controller: PuppetId,
     /// The other puppets of the loop.
     pub others: Vec<PuppetId>,
@@ -199,9 +201,9 @@ pub struct Pipe {
     /// The variables of one item.
     pub frame: Vec<VariableId>,
     /// The first stage starts an item, or finds that there is none.
-    pub stages: Vec<Stage>,
+    pub stages: Vec<Block>,
     pub depth: Option<u64>,
-    pub control: Option<Control>,
+    pub control: Option<LoopControl>,
     pub counts_passes: bool,
     /// The variable that counts the items, if there is one.
     pub index: Option<VariableId>,
@@ -211,12 +213,6 @@ pub struct Pipe {
     pub recalls: Option<VariableId>,
     /// The stage of the item before that a new item waits for.
     pub starts_after: usize,
-}
-
-#[derive(Clone, Debug)]
-pub struct Stage {
-    pub block: Block,
-    pub timing: StageTiming,
 }
 
 impl Block {
@@ -255,10 +251,10 @@ pub struct Spread {
     pub catches_overflow: bool,
     /// If one does, the loop can be undone and run again.
     pub is_repeatable: bool,
-    /// Each [`crate::plan::Home::Claims`] variable, with the array that it watches.
+    /// Each [`crate::plan::Storage::Claims`] variable, with the array that it watches.
     pub claims: Vec<(VariableId, VariableId)>,
     /// What of the body it takes to make every claim before the first item runs.
-    pub rehearsal: Option<Block>,
+    pub inspector: Option<Block>,
     /// What the body takes from outside; or why no other rank, and no journal, can have that.
     pub cargo: Result<Vec<Capture>, String>,
     pub is_recursive: bool,
@@ -274,7 +270,7 @@ impl Default for Spread {
             catches_overflow: false,
             is_repeatable: false,
             claims,
-            rehearsal: None,
+            inspector: None,
             cargo,
             is_recursive: false,
             is_tied: false,

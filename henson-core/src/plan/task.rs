@@ -3,29 +3,29 @@
 use super::capture::Ensemble;
 use super::cost::Costs;
 use super::expr::{Expr, ExprKind};
-use super::ids::{PuppetId, RoutineId, SlotId};
+use super::ids::{ParamId, PuppetId, RoutineId, SlotId};
 use super::routine::Routine;
 use super::statement::{Block, Each, Resume, StatementKind};
-use super::variable::Home;
+use super::variable::Storage;
 use super::{Group, Plan, traits};
 use crate::diagnostic::Span;
 use std::collections::BTreeSet;
 
 /// All that some statements use, themselves or through flows.
 #[derive(Default)]
-pub struct Reached {
+pub struct Reachable {
     pub routines: BTreeSet<RoutineId>,
     pub puppets: BTreeSet<PuppetId>,
     /// The params on which their results depend.
-    pub params: BTreeSet<usize>,
+    pub params: BTreeSet<ParamId>,
     /// The shared names that statements read.
     pub slots: BTreeSet<SlotId>,
     pub has_fan: bool,
 }
 
 impl Plan {
-    pub fn reached(&self, block: &Block) -> Reached {
-        let (mut reached, mut pending) = (Reached::default(), vec![block]);
+    pub fn reachable(&self, block: &Block) -> Reachable {
+        let (mut reached, mut pending) = (Reachable::default(), vec![block]);
         while let Some(block) = pending.pop() {
             block.walk(&mut |statement| {
                 let mut exprs = statement.exprs();
@@ -47,12 +47,12 @@ impl Plan {
                 }
                 let mut visit = |expr: &Expr, is_timeout: bool| match (
                     &expr.kind,
-                    expr.variable().map(|variable| self.variables[variable].home),
+                    expr.variable().map(|variable| self.variables[variable].storage),
                 ) {
-                    (&ExprKind::Substitution(param, _), _) | (_, Some(Home::Param(param))) => {
+                    (&ExprKind::Substitution(param, _), _) | (_, Some(Storage::Param(param))) => {
                         reached.params.extend((!is_timeout).then_some(param))
                     }
-                    (_, Some(Home::Shared(slot))) => _ = reached.slots.insert(slot),
+                    (_, Some(Storage::Shared(slot))) => _ = reached.slots.insert(slot),
                     _ => {}
                 };
                 for expr in exprs {
@@ -63,7 +63,7 @@ impl Plan {
         reached
     }
 
-    fn costs<'a>(&'a self, reached: &'a Reached) -> impl Iterator<Item = &'a Costs> {
+    fn costs<'a>(&'a self, reached: &'a Reachable) -> impl Iterator<Item = &'a Costs> {
         let steps = reached.routines.iter().map(|&routine| &self.routines[routine].cost);
         steps
             .chain(reached.puppets.iter().map(|&puppet| &self.puppets[puppet].cost))
@@ -71,7 +71,7 @@ impl Plan {
     }
 
     /// The cost of running each of the steps and puppets once.
-    pub fn total_cost(&self, reached: &Reached) -> Costs {
+    pub fn total_cost(&self, reached: &Reachable) -> Costs {
         let sum = |total: Costs, cost: Costs| total.iter().zip(cost).map(|(a, b)| a + b).collect();
         self.costs(reached).cloned().reduce(sum).unwrap_or_default()
     }
@@ -80,7 +80,7 @@ impl Plan {
     /// same machines, each call is placed by itself.
     pub fn moves_items(&self, each: &Each) -> bool {
         let is_uniform = || {
-            let reached = self.reached(&each.body);
+            let reached = self.reachable(&each.body);
             let total = self.total_cost(&reached);
             let is_alike =
                 |cost: &Costs| cost.iter().zip(&total).all(|(a, b)| a.is_finite() == b.is_finite());
@@ -137,7 +137,7 @@ impl Plan {
 
     /// The puppets that ensembles use.
     pub fn members(&self) -> BTreeSet<PuppetId> {
-        self.ensembles().iter().flat_map(|(each, ..)| self.reached(&each.body).puppets).collect()
+        self.ensembles().iter().flat_map(|(each, ..)| self.reachable(&each.body).puppets).collect()
     }
 
     /// The most ranks that an ensemble asks for with a number, and where.

@@ -1,12 +1,12 @@
 //! What the scheduler has decided.
 
-use super::ids::VariableId;
+use super::ids::{StateId, VariableId};
 use crate::types::Effect;
 use std::ops::Range;
 
 /// What running something involves, with all that it calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Traits {
+pub struct EffectSummary {
     pub effect: Effect,
     /// It resumes a puppet or uses MPI, so it stays on the main thread.
     pub is_pinned: bool,
@@ -64,7 +64,7 @@ pub enum Reason {
     /// Nothing runs beside a step that sets up its process.
     SetUp,
     /// It uses this one of the plan's states, which an earlier statement uses too.
-    State(usize),
+    State(StateId),
     /// It keeps its turn on the main thread.
     MainThread,
 }
@@ -94,7 +94,7 @@ pub enum Obstacle {
     /// This statement stays on the main thread.
     Pinned(String),
     /// This statement may change this one of the plan's states.
-    State(String, usize),
+    State(String, StateId),
     /// An item may use what another writes.
     Carried(VariableId),
     /// Which elements an item uses is known only once its steps have run.

@@ -2,14 +2,15 @@
 
 use super::Plan;
 use super::action::Action;
+use super::ids::StateId;
 use super::puppet::{PuppetBody, TimerAction};
 use super::statement::{Block, Statement, StatementKind};
-use super::timing::{Runner, Traits};
+use super::timing::{EffectSummary, Runner};
 use crate::types::Effect;
 
-impl Traits {
-    pub(crate) fn with(self, other: Traits) -> Traits {
-        Traits {
+impl EffectSummary {
+    pub(crate) fn with(self, other: EffectSummary) -> EffectSummary {
+        EffectSummary {
             effect: self.effect.max(other.effect),
             is_pinned: self.is_pinned || other.is_pinned,
             is_collective: self.is_collective || other.is_collective,
@@ -27,17 +28,21 @@ impl Traits {
     pub(crate) fn runner(self, relaxed: bool) -> Runner {
         match self {
             _ if self.is_pinned || (self.effect == Effect::Global && !relaxed) => Runner::Owner,
-            Traits { is_heavy: true, .. } => Runner::Anyone,
+            EffectSummary { is_heavy: true, .. } => Runner::Anyone,
             _ => Runner::Finder,
         }
     }
 }
 
 /// The traits of a statement itself, without its blocks.
-pub fn own(plan: &Plan, statement: &Statement) -> Traits {
-    let heavy = Traits { is_heavy: true, ..Traits::default() };
-    let pinned =
-        Traits { effect: Effect::Global, is_pinned: true, is_tied: true, ..Traits::default() };
+pub fn own(plan: &Plan, statement: &Statement) -> EffectSummary {
+    let heavy = EffectSummary { is_heavy: true, ..EffectSummary::default() };
+    let pinned = EffectSummary {
+        effect: Effect::Global,
+        is_pinned: true,
+        is_tied: true,
+        ..EffectSummary::default()
+    };
     match &statement.kind {
         StatementKind::Call { routine, .. } | StatementKind::Command { routine, .. } => {
             plan.routines[*routine].traits
@@ -50,29 +55,29 @@ pub fn own(plan: &Plan, statement: &Statement) -> Traits {
                 }
                 _ => true,
             };
-            Traits { is_collective, ..pinned.with(heavy) }
+            EffectSummary { is_collective, ..pinned.with(heavy) }
         }
         StatementKind::Action { action, .. } => match action {
-            Action::Lines => Traits { effect: Effect::Global, ..heavy },
+            Action::Lines => EffectSummary { effect: Effect::Global, ..heavy },
             Action::Allreduce(_)
             | Action::Gather
             | Action::Broadcast
             | Action::Send { .. }
-            | Action::Receive { .. } => Traits { is_collective: true, ..pinned.with(heavy) },
+            | Action::Receive { .. } => EffectSummary { is_collective: true, ..pinned.with(heavy) },
             _ => pinned,
         },
         StatementKind::Snapshot { .. } | StatementKind::Uses { .. } => pinned,
         StatementKind::Rust(rust) if rust.uses_mpi => pinned.with(heavy),
         StatementKind::Rust(rust) if rust.is_global => {
-            Traits { effect: Effect::Global, is_resident: true, is_tied: true, ..heavy }
+            EffectSummary { effect: Effect::Global, is_resident: true, is_tied: true, ..heavy }
         }
         StatementKind::Each(each) if each.ensemble.is_some() => {
-            Traits { is_collective: true, has_ensemble: true, ..pinned.with(heavy) }
+            EffectSummary { is_collective: true, has_ensemble: true, ..pinned.with(heavy) }
         }
-        StatementKind::RunPure { .. } => Traits { is_tied: true, ..heavy },
+        StatementKind::RunPure { .. } => EffectSummary { is_tied: true, ..heavy },
         StatementKind::While(_) | StatementKind::Each(_) | StatementKind::Pipe(_) => heavy,
-        StatementKind::Fail(_) => Traits { is_guard: true, ..Traits::default() },
-        _ => Traits::default(),
+        StatementKind::Fail(_) => EffectSummary { is_guard: true, ..EffectSummary::default() },
+        _ => EffectSummary::default(),
     }
 }
 
@@ -80,7 +85,7 @@ pub fn own(plan: &Plan, statement: &Statement) -> Traits {
 pub fn states<'a>(
     plan: &'a Plan,
     statement: &Statement,
-) -> impl Iterator<Item = (usize, bool)> + use<'a> {
+) -> impl Iterator<Item = (StateId, bool)> + use<'a> {
     let called = match statement.kind {
         StatementKind::Call { routine, .. } => Some(&plan.routines[routine].states),
         _ => None,
@@ -88,8 +93,8 @@ pub fn states<'a>(
     called.into_iter().flatten().map(|(&part, &changes)| (part, changes))
 }
 
-pub fn of<'a>(plan: &Plan, statements: impl IntoIterator<Item = &'a Statement>) -> Traits {
-    let mut traits = Traits::default();
+pub fn of<'a>(plan: &Plan, statements: impl IntoIterator<Item = &'a Statement>) -> EffectSummary {
+    let mut traits = EffectSummary::default();
     statements
         .into_iter()
         .for_each(|statement| statement.walk(&mut |inner| traits = traits.with(own(plan, inner))));
@@ -100,7 +105,7 @@ pub fn of<'a>(plan: &Plan, statements: impl IntoIterator<Item = &'a Statement>) 
 pub fn first<'a>(
     plan: &Plan,
     block: &'a Block,
-    test: impl Fn(Traits) -> bool,
+    test: impl Fn(EffectSummary) -> bool,
 ) -> Option<&'a Statement> {
     let mut found = None;
     block.walk(&mut |statement| {

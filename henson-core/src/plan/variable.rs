@@ -1,7 +1,7 @@
 //! Params and variables.
 
 use super::expr::Expr;
-use super::ids::{SlotId, VariableId};
+use super::ids::{ParamId, SlotId, VariableId};
 use crate::types::Type;
 
 #[derive(Debug)]
@@ -29,16 +29,16 @@ pub struct Variable {
     /// Empty for a temporary.
     pub name: String,
     pub ty: Type,
-    pub home: Home,
+    pub storage: Storage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Home {
+pub enum Storage {
     /// Declared by a block.
     Local,
     /// A flag of the stop pass, a revisit or `skip`, declared by a block.
     Flag,
-    Param(usize),
+    Param(ParamId),
     /// A routine's parameter, as it was passed.
     Argument,
     /// The same as that argument, in a flow's body.

@@ -1,6 +1,6 @@
 //! What a statement holds, evaluates and writes.
 
-use super::expr::{Expr, ExprKind, Operation, Part, Place};
+use super::expr::{Expr, ExprKind, Operation, Place, Subscript};
 use super::ids::VariableId;
 use super::statement::{Argument, Block, Resume, Statement, StatementKind, While};
 use crate::ir::{Binary, Usage};
@@ -13,7 +13,7 @@ macro_rules! blocks {
             StatementKind::If { then, otherwise, .. } => vec![then, otherwise],
             StatementKind::While(While { test, body, .. }) => vec![test, body],
             StatementKind::Each(each) => vec![&$($mutable)? each.body],
-            StatementKind::Pipe(pipe) => pipe.stages.$iter().map(|stage| &$($mutable)? stage.block).collect(),
+            StatementKind::Pipe(pipe) => pipe.stages.$iter().collect(),
             StatementKind::Parallel { nodes: block, .. } | StatementKind::Sequence(block) => vec![block],
             StatementKind::Choice { alternatives, .. } => alternatives.$iter().collect(),
             _ => vec![],
@@ -70,7 +70,7 @@ impl Statement {
     pub fn exprs(&self) -> Vec<&Expr> {
         use StatementKind::*;
         match &self.kind {
-            Set { place, value } => [vec![value], place.part.indices()].concat(),
+            Set { place, value } => [vec![value], place.subscript.indices()].concat(),
             Call { arguments, .. } => arguments.iter().flat_map(Argument::exprs).collect(),
             Command { launch, .. } => launch.exprs(),
             Resume(resume) => resume.launch.exprs().into_iter().chain(&resume.stopping).collect(),
@@ -80,7 +80,7 @@ impl Statement {
             Rust(rust) => rust.uses.iter().map(|(value, _)| value).collect(),
             Print(format) | Fail(format) => format.values.iter().collect(),
             Action { operands, .. } => operands.iter().collect(),
-            Claim { item, place, .. } => [vec![item], place.part.indices()].concat(),
+            Claim { item, place, .. } => [vec![item], place.subscript.indices()].concat(),
             If { condition, .. } | While(self::While { condition, .. }) => vec![condition],
             Each(each) => each
                 .range
@@ -112,7 +112,7 @@ impl Statement {
         use StatementKind::*;
         let replaced = |variable: &VariableId| (Place::whole(*variable), false);
         match &self.kind {
-            Set { place, .. } => vec![(place.clone(), !place.part.indices().is_empty())],
+            Set { place, .. } => vec![(place.clone(), !place.subscript.indices().is_empty())],
             Call { arguments, results, .. } => {
                 let written = arguments.iter().filter_map(|argument| match argument {
                     Argument::In(_) => None,
@@ -167,7 +167,8 @@ impl Statement {
                 _ => expr,
             }
         }
-        let StatementKind::Set { place: Place { variable, part: Part::Whole }, value } = &self.kind
+        let StatementKind::Set { place: Place { variable, subscript: Subscript::Whole }, value } =
+            &self.kind
         else {
             return None;
         };
@@ -192,7 +193,7 @@ impl Argument {
     fn exprs(&self) -> Vec<&Expr> {
         match self {
             Argument::In(value) => vec![value],
-            Argument::InPlace(place) => place.part.indices(),
+            Argument::InPlace(place) => place.subscript.indices(),
             Argument::Fresh(_) => vec![],
         }
     }

@@ -16,7 +16,7 @@ pub enum Resource {
     /// All that puppets and pointers reach.
     Memory,
     /// One of the plan's states.
-    State(usize),
+    State(StateId),
 }
 
 #[derive(Clone, Debug)]
@@ -123,15 +123,15 @@ impl Scheduler<'_> {
             statement.walk(&mut |inner| {
                 varying.extend(inner.replaced().filter(|variable| {
                     let is_shared = matches!(
-                        self.plan.variables[*variable].home,
-                        Home::Shared(_) | Home::Snapshot(_)
+                        self.plan.variables[*variable].storage,
+                        Storage::Shared(_) | Storage::Snapshot(_)
                     );
                     is_loop || is_shared || matches!(self.history.get(variable), Some(Origin::Many))
                 }));
                 is_pinned |= traits::own(self.plan, inner).is_pinned;
                 let used = inner.variables().into_iter();
                 shared.extend(used.filter(|variable| {
-                    matches!(self.plan.variables[*variable].home, Home::Shared(_))
+                    matches!(self.plan.variables[*variable].storage, Storage::Shared(_))
                 }));
             });
         }
@@ -184,21 +184,25 @@ impl Scheduler<'_> {
             .filter(|value| matches!(value.kind, ExprKind::Apply(Operation::Move, _)));
         let moved =
             moves.flat_map(Expr::variables).map(|variable| (Place::whole(variable), true, false));
-        for (Place { variable, part }, writes, is_partial) in
+        for (Place { variable, subscript: part }, writes, is_partial) in
             read.chain(written).chain(uses).chain(moved)
         {
-            let Variable { ty, home, .. } = &self.plan.variables[variable];
+            let Variable { ty, storage, .. } = &self.plan.variables[variable];
             let extent = match &part {
-                Part::Whole if is_partial && !writes => Extent::Length,
-                Part::Whole if ty.element().is_some() && (is_partial || *home == Home::Passed) => {
+                Subscript::Whole if is_partial && !writes => Extent::Length,
+                Subscript::Whole
+                    if ty.element().is_some() && (is_partial || *storage == Storage::Passed) =>
+                {
                     Extent::Elements
                 }
-                Part::Whole => Extent::Whole,
+                Subscript::Whole => Extent::Whole,
                 // A shared array is opened for writing as a whole.
-                _ if writes && matches!(home, Home::Shared(_) | Home::Snapshot(_)) => Extent::Whole,
+                _ if writes && matches!(storage, Storage::Shared(_) | Storage::Snapshot(_)) => {
+                    Extent::Whole
+                }
                 part => Extent::Section(prover.section(part)),
             };
-            if let Home::Shared(slot) = home {
+            if let Storage::Shared(slot) = storage {
                 add(Resource::Slot(*slot), Some(variable), writes, extent);
                 // Two names may be the same array of a puppet's.
                 add(Resource::Memory, Some(variable), writes && is_partial, Extent::Whole);

@@ -2,7 +2,7 @@
 
 use super::access::conflicts;
 use super::scheduler::Scheduler;
-use crate::plan::timing::{Hold, Reason, Runner, Segment, Shape, Traits};
+use crate::plan::timing::{EffectSummary, Hold, Reason, Runner, Segment, Shape};
 use crate::plan::{Block, Statement, StatementKind, traits};
 use crate::types::{Effect, Type};
 use std::ops::Range;
@@ -13,7 +13,7 @@ const WINDOW: usize = 64;
 
 /// The statements of one window, and which follow which.
 struct Dependences {
-    traits: Vec<Traits>,
+    traits: Vec<EffectSummary>,
     /// For each statement, those that it follows through no other.
     direct: Vec<Vec<usize>>,
     /// For each statement, a bit for each that it follows, directly or not.

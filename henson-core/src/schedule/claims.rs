@@ -11,19 +11,19 @@ use std::collections::{HashMap, HashSet};
 impl Scheduler<'_> {
     pub(super) fn add_claims(&mut self, each: &mut Each, arrays: &[VariableId]) {
         for &array in arrays {
-            self.plan.variables.push(Variable {
+            let claims = self.plan.variables.push(Variable {
                 name: String::new(),
                 ty: Type::Unknown,
-                home: Home::Claims,
+                storage: Storage::Claims,
             });
-            each.spread.claims.push((self.plan.variables.len() - 1, array));
+            each.spread.claims.push((claims, array));
         }
         let mut claiming = each.body.clone();
         let watched = each.spread.claims.iter().map(|&(claims, array)| (array, claims)).collect();
         instrument(&mut claiming, each.index, &watched);
         // Where the items run in order anyway, a puppet may change an index between two of them.
-        match rehearsal(claiming.clone()).filter(|_| each.spread.obstacle.is_none()) {
-            Some(rehearsal) => each.spread.rehearsal = Some(rehearsal),
+        match inspector(claiming.clone()).filter(|_| each.spread.obstacle.is_none()) {
+            Some(inspector) => each.spread.inspector = Some(inspector),
             None => {
                 each.body = claiming;
                 each.spread.obstacle.get_or_insert(Obstacle::LateIndices(arrays[0]));
@@ -33,7 +33,7 @@ impl Scheduler<'_> {
 }
 
 /// `body` cut down to its claims and what they need, if that is only assignments to the item's own variables.
-fn rehearsal(mut body: Block) -> Option<Block> {
+fn inspector(mut body: Block) -> Option<Block> {
     let mut own: HashSet<_> = body.declares.iter().copied().collect();
     body.statements.iter().for_each(|statement| statement.add_declared(&mut own));
     put_in_order(&mut body);

@@ -6,7 +6,7 @@ use super::prover::Origin;
 use super::scheduler::Scheduler;
 use super::sharing::{Sharing, section, sharing};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::plan::timing::{Obstacle, Traits};
+use crate::plan::timing::{EffectSummary, Obstacle};
 use crate::plan::{traits, *};
 use crate::types::Effect;
 
@@ -17,7 +17,7 @@ impl Scheduler<'_> {
             .filter(|index| matches!(self.history.get(index), Some(Origin::Counts(_))));
         let accesses = self.outer_accesses(&[&each.body], &each.body.declares, index).remove(0);
         let mut spread = Spread { obstacle: self.effect_obstacle(each, span), ..Spread::default() };
-        Traits { is_recursive: spread.is_recursive, is_tied: spread.is_tied, .. } =
+        EffectSummary { is_recursive: spread.is_recursive, is_tied: spread.is_tied, .. } =
             traits::of(self.plan, &each.body.statements);
         let mut unproven = Vec::new();
         // Each item of an ensemble has puppets and shared names of its own.
@@ -39,12 +39,15 @@ impl Scheduler<'_> {
                 continue;
             };
             let is_checked = each.is_fan
-                && matches!(self.plan.variables[variable].home, Home::Local | Home::Passed);
+                && matches!(
+                    self.plan.variables[variable].storage,
+                    Storage::Local | Storage::Passed
+                );
             match sharing(&accesses, index) {
                 Sharing::Apart => {}
                 Sharing::Reduction
                     if *resource == Resource::Variable(variable)
-                        && self.plan.variables[variable].home == Home::Local =>
+                        && self.plan.variables[variable].storage == Storage::Local =>
                 {
                     spread.reductions.push(variable);
                 }

@@ -3,7 +3,7 @@
 use crate::Facts;
 use crate::diagnostic::Diagnostic;
 use crate::ir::Mode;
-use crate::plan::timing::Traits;
+use crate::plan::timing::EffectSummary;
 use crate::plan::traits::{self, first, of};
 use crate::plan::*;
 use crate::types::Effect;
@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 /// Gives each routine its traits: a step's are declared, and a flow's are those of what it calls.
 pub fn infer(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
     let mut calls = DiGraphMap::<RoutineId, ()>::new();
-    for (caller, routine) in plan.routines.iter().enumerate() {
+    for (caller, routine) in plan.routines.entries() {
         calls.add_node(caller);
         routine.body().into_iter().for_each(|body| {
             body.walk(&mut |statement| {
@@ -34,8 +34,11 @@ pub fn infer(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
             .iter()
             .filter_map(|&id| plan.routines[id].body())
             .flat_map(|body| &body.statements);
-        let mut inner =
-            of(plan, statements).with(Traits { is_heavy: true, is_recursive, ..Traits::default() });
+        let mut inner = of(plan, statements).with(EffectSummary {
+            is_heavy: true,
+            is_recursive,
+            ..EffectSummary::default()
+        });
         if cycle.iter().any(|&id| {
             plan.routines[id].declared.is_some_and(|(effect, _)| effect == Effect::Global)
         }) {
@@ -95,13 +98,12 @@ pub fn infer(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
             routine.states = states.clone();
             // Object code does not tell a read from a write. A trusted step's calls may overlap.
             for part in own.into_iter().flat_map(|own| own.parts.keys()) {
-                let number = *numbers
-                    .entry(part)
-                    .or_insert_with(|| (plan.states.push(part.clone()), plan.states.len() - 1).1);
+                let number = *numbers.entry(part).or_insert_with(|| plan.states.push(part.clone()));
                 routine.states.insert(number, !routine.is_trusted);
             }
             // A flow's `fail` is its own business, as a step's `Err` is.
-            routine.traits = Traits { effect, is_pinned, is_resident, is_guard: false, ..inner };
+            routine.traits =
+                EffectSummary { effect, is_pinned, is_resident, is_guard: false, ..inner };
             routine.traits.sets_up |= sets_up;
             routine.traits.is_tied |= !routine.is_flow() && !routine.travels();
         }

@@ -30,12 +30,13 @@ pub fn schedule(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
             errors.push(shared.refusal(span, &reason));
         }
     }
-    let mut scheduler = Scheduler { plan, errors, history: HashMap::new(), newer: 0 };
+    let mut scheduler =
+        Scheduler { plan, errors, history: HashMap::new(), newer: VariableId::default() };
     for index in 0..scheduler.plan.groups.len() {
         let body = take(&mut scheduler.plan.groups[index].body);
         scheduler.plan.groups[index].body = scheduler.body(body, &[], &[]);
     }
-    for index in 0..scheduler.plan.routines.len() {
+    for index in scheduler.plan.routines.ids() {
         let Implementation::Flow { body, outputs, passed } =
             &mut scheduler.plan.routines[index].implementation
         else {

@@ -40,7 +40,7 @@ fn block(
                 let is_dead = replaced.contains(variable) && matches!(value.ty, Type::Rust(_))
                     || own.contains(variable) && !used_later.contains(variable);
                 is_dead
-                    && plan.variables[*variable].home == Home::Local
+                    && plan.variables[*variable].storage == Storage::Local
                     && used.iter().filter(|other| *other == variable).count() == 1
             };
             if value.ty.scalar().is_none() && value.variable().filter(is_last).is_some() {
@@ -54,7 +54,9 @@ fn block(
 /// The values that `statement` needs to own.
 fn taken<'a>(plan: &Plan, statement: &'a mut Statement) -> Vec<&'a mut Expr> {
     match &mut statement.kind {
-        StatementKind::Set { place: Place { part: Part::Whole, .. }, value } => vec![value],
+        StatementKind::Set { place: Place { subscript: Subscript::Whole, .. }, value } => {
+            vec![value]
+        }
         StatementKind::Call { routine, arguments, .. } => {
             let routine = &plan.routines[*routine];
             let passed = (0..routine.parameters.len())

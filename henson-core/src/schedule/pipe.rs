@@ -4,7 +4,7 @@ use super::access::{Access, Accesses, Extent, Resource, conflicts};
 use super::prover::Origin;
 use super::scheduler::Scheduler;
 use super::sharing::{Sharing, sharing};
-use crate::plan::timing::{Reason, Runner, StageTiming, Traits};
+use crate::plan::timing::{EffectSummary, Reason, Runner, StageTiming};
 use crate::plan::{traits, *};
 use crate::types::{Effect, Type};
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,17 +12,11 @@ use std::collections::{BTreeMap, BTreeSet};
 impl Scheduler<'_> {
     pub(super) fn pipe(&mut self, pipe: &mut Pipe) {
         for stage in pipe.stages.split_off(1) {
-            let runs = self.split(stage.block.statements, &mut pipe.frame);
-            pipe.stages.extend(runs.into_iter().map(|(_, statements)| Stage {
-                block: Block::of(statements),
-                timing: StageTiming::default(),
-            }));
+            let runs = self.split(stage.statements, &mut pipe.frame);
+            pipe.stages.extend(runs.into_iter().map(|(_, statements)| Block::of(statements)));
         }
-        let all: Vec<_> = pipe
-            .stages
-            .iter()
-            .map(|stage| traits::of(self.plan, &stage.block.statements))
-            .collect();
+        let all: Vec<_> =
+            pipe.stages.iter().map(|stage| traits::of(self.plan, &stage.statements)).collect();
         for (index, stage) in pipe.stages.iter_mut().enumerate() {
             stage.timing = StageTiming {
                 runner: all[index].runner(true),
@@ -34,20 +28,16 @@ impl Scheduler<'_> {
         if all.iter().any(|traits| traits.is_pinned) {
             pipe.stages[0].timing.runner = Runner::Owner;
         }
-        let writing = |flag: Option<VariableId>| {
-            pipe.stages.iter().rposition(|stage| stage.block.may_raise(flag))
-        };
+        let writing =
+            |flag: Option<VariableId>| pipe.stages.iter().rposition(|stage| stage.may_raise(flag));
         let (controller, stopper) =
             (writing(pipe.last).unwrap_or(0), writing(pipe.recalls).unwrap_or(0));
         pipe.stages[0].timing.waits_for = controller.max(pipe.starts_after).min(all.len() - 1);
 
         let index =
             pipe.index.filter(|index| matches!(self.history.get(index), Some(Origin::Defined(_))));
-        let mut accesses = self.outer_accesses(
-            &pipe.stages.iter().map(|stage| &stage.block).collect::<Vec<_>>(),
-            &pipe.frame,
-            index,
-        );
+        let mut accesses =
+            self.outer_accesses(&pipe.stages.iter().collect::<Vec<_>>(), &pipe.frame, index);
         for index in controller + 1..stopper {
             // An item that ran ahead of a `stop` is recalled, so it must have left no trace.
             let writes = accesses[index].values().flatten().any(|access| access.writes);
@@ -99,9 +89,10 @@ impl Scheduler<'_> {
                     continue;
                 }
             };
-            let flag = self.plan.variables.len();
+
             let name = self.plan.show(&condition);
-            self.plan.variables.push(Variable { name, ty: Type::BOOL, home: Home::Flag });
+            let flag =
+                self.plan.variables.push(Variable { name, ty: Type::BOOL, storage: Storage::Flag });
             frame.push(flag);
             push(
                 Runner::Finder,
@@ -137,7 +128,7 @@ fn keep_carried(accesses: &mut [Accesses], index: Option<VariableId>) {
 }
 
 /// Lets each stage wait for the last one of the item before that it clashes with.
-fn wait_for_clashes(stages: &mut [Stage], accesses: &[Accesses], traits: &[Traits]) {
+fn wait_for_clashes(stages: &mut [Block], accesses: &[Accesses], traits: &[EffectSummary]) {
     // Puppets declare what they share, and take turns on the main thread.
     let takes_turns =
         |stage: usize, resource| resource == Resource::Memory && traits[stage].is_pinned;
@@ -150,7 +141,7 @@ fn wait_for_clashes(stages: &mut [Stage], accesses: &[Accesses], traits: &[Trait
     for stage in 0..stages.len() {
         manners(stage).for_each(|manner| users.entry(manner).or_default().push(stage));
     }
-    for (earlier, Stage { timing, .. }) in stages.iter_mut().enumerate() {
+    for (earlier, Block { timing, .. }) in stages.iter_mut().enumerate() {
         let clash = |&later: &usize| {
             let mut found = conflicts(&accesses[later], &accesses[earlier])
                 .chain(sections_in_common(&accesses[earlier], &accesses[later]));
@@ -189,9 +180,9 @@ fn sections_in_common<'a>(
 
 /// Lets each of the owner's stages fall one more item behind when it follows work for other
 /// threads, unless an earlier stage of the owner's waits for it.
-fn set_lags(stages: &mut [Stage], depth: u64) {
+fn set_lags(stages: &mut [Block], depth: u64) {
     let (mut lag, mut follows_work, mut held_to, mut reach) = (0, false, 0, 0);
-    for (index, Stage { timing, .. }) in stages.iter_mut().enumerate() {
+    for (index, Block { timing, .. }) in stages.iter_mut().enumerate() {
         reach = reach.max(timing.waits_for);
         if timing.runner == Runner::Owner {
             lag = (lag + u64::from(follows_work && index > held_to)).min(depth - 1);

@@ -1,8 +1,8 @@
 //! Index expressions as polynomials.
 
 use crate::ir::Binary;
-use crate::plan::VariableId;
 use crate::plan::{Expr, ExprKind, Operation, Plan};
+use crate::plan::{SnippetId, VariableId};
 use crate::types::Type;
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ pub enum Atom {
     Variable(VariableId),
     Length(VariableId),
     /// Rust in place that uses no variable.
-    Constant(usize),
+    Constant(SnippetId),
     /// A quotient, a minimum or a maximum, by its name: monotone in each operand.
     Monotone(&'static str, [Polynomial; 2]),
     Remainder([Polynomial; 2]),

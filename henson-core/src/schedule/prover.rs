@@ -26,15 +26,15 @@ pub struct Prover<'a> {
 }
 
 impl Prover<'_> {
-    pub fn section(&self, part: &Part) -> Bounds {
+    pub fn section(&self, part: &Subscript) -> Bounds {
         let mut steps = MAX_STEPS;
         let (start, end) = match part {
-            Part::Whole => return Bounds::default(),
-            Part::Element(index) => {
+            Subscript::Whole => return Bounds::default(),
+            Subscript::Element(index) => {
                 let index = self.number(index, &mut steps);
                 (index.clone(), index.plus(&Bounds::exactly(Some(Polynomial::constant(1)))))
             }
-            Part::Section(start, end) => {
+            Subscript::Section(start, end) => {
                 (self.number(start, &mut steps), self.number(end, &mut steps))
             }
         };

@@ -46,9 +46,9 @@ impl Scheduler<'_> {
                 .into_iter()
                 .for_each(|variable| uses.entry(variable).or_default().push(access));
         }
-        uses.retain(|&variable, _| match plan.variables[variable].home {
-            Home::Shared(_) => each.ensemble.is_none(),
-            home => !matches!(home, Home::Param(_)),
+        uses.retain(|&variable, _| match plan.variables[variable].storage {
+            Storage::Shared(_) => each.ensemble.is_none(),
+            storage => !matches!(storage, Storage::Param(_)),
         });
         let in_rust = used_by_rust(&each.body);
         uses.into_iter()
@@ -64,7 +64,7 @@ impl Scheduler<'_> {
         index: Option<VariableId>,
         in_rust: &HashSet<VariableId>,
     ) -> Result<Capture, String> {
-        let (Variable { ty, home, .. }, name) =
+        let (Variable { ty, storage, .. }, name) =
             (&self.plan.variables[variable], self.plan.show_variable(variable));
         let is_written = uses.iter().any(|access| access.writes);
         let form = match self.bounds(uses, index) {
@@ -81,20 +81,20 @@ impl Scheduler<'_> {
         };
         let is_written = is_written && !matches!(form, CaptureMode::Reduced);
         let is_plain_fan = each.ensemble.is_none();
-        Err(match home {
+        Err(match storage {
             _ if ty.is_inferred() => format!("only rustc knows the type of `{name}`"),
             _ if !ty.travels() => {
                 format!("`{name}` is `{ty}`, which means nothing to another process")
             }
-            Home::Snapshot(_) if !is_plain_fan => {
+            Storage::Snapshot(_) if !is_plain_fan => {
                 format!("`{name}` is a pipe's copy of a puppet's value")
             }
-            Home::Shared(_) | Home::Snapshot(_)
+            Storage::Shared(_) | Storage::Snapshot(_)
                 if uses.iter().all(|access| access.is_conditional) =>
             {
                 format!("`{name}` may not have been saved")
             }
-            Home::Local if ty.scalar().is_none() && in_rust.contains(&variable) => {
+            Storage::Local if ty.scalar().is_none() && in_rust.contains(&variable) => {
                 format!("Rust in place uses `{name}`")
             }
             _ if is_written && is_plain_fan && self.newer > variable => {

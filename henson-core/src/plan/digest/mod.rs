@@ -7,15 +7,15 @@
 mod spelling;
 
 use super::Plan;
-use super::action::{Action, Combine};
+use super::action::{Action, ReduceOp};
 use super::capture::Capture;
-use super::expr::{Expr, ExprKind, Operation, Question};
-use super::ids::{PuppetId, VariableId};
+use super::expr::{Expr, ExprKind, Operation, PuppetQuery};
+use super::ids::{PuppetId, SnippetId, VariableId};
 use super::launch::{Launch, Word};
 use super::puppet::{Puppet, PuppetBody};
 use super::routine::{Implementation, Routine};
 use super::statement::{Block, Each, Resume, Statement, StatementKind};
-use super::variable::{Home, Variable};
+use super::variable::{Storage, Variable};
 use spelling::Spelled;
 use std::collections::HashMap;
 
@@ -31,7 +31,7 @@ impl Plan {
         cargo.iter().for_each(|value| text.variable(value.variable));
         text.variable(each.index);
         text.block(&each.body);
-        let reached = self.reached(&each.body);
+        let reached = self.reachable(&each.body);
         let mut routines: Vec<_> = reached.routines.iter().map(|&id| &self.routines[id]).collect();
         routines.sort_by_key(|routine| &routine.name);
         routines.into_iter().for_each(|routine| text.routine(routine));
@@ -62,12 +62,12 @@ impl Text<'_> {
     }
 
     fn variable(&mut self, variable: VariableId) {
-        let (Variable { ty, home, .. }, next) =
+        let (Variable { ty, storage, .. }, next) =
             (&self.plan.variables[variable], self.numbers.len());
-        match *home {
-            Home::Alias(argument) => return self.variable(argument),
-            Home::Param(param) => self.word(("param", &self.plan.params[param].name)),
-            Home::Shared(slot) => self.word(("shared", &self.plan.slots[slot])),
+        match *storage {
+            Storage::Alias(argument) => return self.variable(argument),
+            Storage::Param(param) => self.word(("param", &self.plan.params[param].name)),
+            Storage::Shared(slot) => self.word(("shared", &self.plan.slots[slot])),
             _ => {
                 let number = *self.numbers.entry(variable).or_insert(next);
                 self.word(number);
@@ -87,9 +87,9 @@ impl Text<'_> {
         }
     }
 
-    fn rust(&mut self, code: usize) {
+    fn rust(&mut self, code: SnippetId) {
         // Under no name is the digest of the module around it.
-        self.word((&self.plan.rust_code[&code], self.code("")));
+        self.word((&self.plan.snippet_texts[&code], self.code("")));
     }
 
     fn expr(&mut self, expr: &Expr) {
@@ -110,9 +110,9 @@ impl Text<'_> {
             ExprKind::Item => self.word("item"),
             ExprKind::Puppet(puppet, question) => {
                 let question = match question {
-                    Question::Status => "status",
-                    Question::Running => "running",
-                    Question::TotalTime => "total_time",
+                    PuppetQuery::Status => "status",
+                    PuppetQuery::Running => "running",
+                    PuppetQuery::TotalTime => "total_time",
                 };
                 self.word(format!("{question}({})", self.plan.puppets[*puppet].name));
             }
@@ -140,9 +140,9 @@ impl Text<'_> {
     fn action(&mut self, action: &Action) {
         let Plan { slots, puppets, channels, .. } = self.plan;
         let (name, subject): (_, &str) = match action {
-            Action::Allreduce(Combine::Sum) => ("allreduce", "sum"),
-            Action::Allreduce(Combine::Min) => ("allreduce", "min"),
-            Action::Allreduce(Combine::Max) => ("allreduce", "max"),
+            Action::Allreduce(ReduceOp::Sum) => ("allreduce", "sum"),
+            Action::Allreduce(ReduceOp::Min) => ("allreduce", "min"),
+            Action::Allreduce(ReduceOp::Max) => ("allreduce", "max"),
             Action::Gather => ("gather", ""),
             Action::Broadcast => ("broadcast", ""),
             Action::Lines => ("lines", ""),
@@ -195,7 +195,7 @@ impl Text<'_> {
                 [only] if only.statements.len() == 1 => return self.statement(&only.statements[0]),
                 _ => self.word(("choice", 1)),
             },
-            Snapshot { how, .. } => self.word(how),
+            Snapshot { op, .. } => self.word(op),
             Set { .. } => self.word("set"),
             If { .. } => self.word("if"),
             While(_) => self.word("while"),

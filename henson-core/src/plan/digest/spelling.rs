@@ -12,7 +12,7 @@
 use crate::ir::{Binary, Mode};
 use crate::plan::expr::{FormatPiece, Operation};
 use crate::plan::puppet::TimerAction;
-use crate::plan::statement::Snapping;
+use crate::plan::statement::SnapshotOp;
 
 pub(super) trait Spelled {
     fn spelled(&self) -> String;
@@ -156,10 +156,10 @@ impl Spelled for Mode {
     }
 }
 
-impl Spelled for Snapping {
+impl Spelled for SnapshotOp {
     fn spelled(&self) -> String {
         match self {
-            Self::Take => "Take",
+            Self::Copy => "Take",
             Self::Swap => "Swap",
             Self::SwapBack => "SwapBack",
         }
