@@ -1,4 +1,4 @@
-//! Ends the job, once it has said who failed and where.
+//! Reports a fatal error, with the puppet or step that caused it, and ends the job.
 
 use crate::diagnostics::failure::Failure;
 use crate::diagnostics::status::{self, PLACE, Whereabouts};
@@ -11,16 +11,16 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-/// The job is ending as it means to.
+/// Whether the runtime has begun to end the job, so that an `exit` from now on is expected.
 pub(crate) static LEAVING: AtomicBool = AtomicBool::new(false);
-/// The cause of its end has been shown.
+/// Whether the fatal error has been printed.
 pub(crate) static HAS_SPOKEN: AtomicBool = AtomicBool::new(false);
 /// Gives the name of the puppet that this thread works for.
 pub(crate) static CALLING: OnceLock<fn() -> Option<&'static str>> = OnceLock::new();
-/// Keeps the cause of the job's end for a later run.
+/// Passes the fatal error on: to the journal for a later run, or from a member to its rank.
 pub(crate) static RECORD: OnceLock<fn(fmt::Arguments)> = OnceLock::new();
 
-/// Shows the puppet or step that this thread works for, and a colon.
+/// Displays the puppet or step that this thread works for, as a prefix for a message.
 pub(crate) struct Culprit;
 
 impl fmt::Display for Culprit {
@@ -43,32 +43,38 @@ pub(crate) fn die_with(code: i32, message: fmt::Arguments) -> ! {
     abort(if code & 0xff == 0 { 1 } else { code })
 }
 
-/// Ends the process for a `cause` that names its own culprit, after a `last_act`.
-pub(crate) fn die_of(cause: &str, last_act: impl FnOnce()) -> ! {
-    RECORD.get().inspect(|record| record(format_args!("{cause}")));
+/// Reports `cause`, which already names its puppet, then runs `clean_up` and ends the process.
+pub(crate) fn die_of(cause: &str, clean_up: impl FnOnce()) -> ! {
+    if let Some(record) = RECORD.get() {
+        record(format_args!("{cause}"));
+    }
     signals::set_alarm(10, libc::SIG_DFL);
     announce(format_args!("{cause}{Whereabouts}"));
-    last_act();
+    clean_up();
     abort(1)
 }
 
+/// Records and prints `cause`, once all work that comes earlier in the workflow has succeeded.
 pub(crate) fn last_words(cause: fmt::Arguments) {
     await_turn();
-    RECORD.get().inspect(|record| record(format_args!("{Culprit}{cause}")));
+    if let Some(record) = RECORD.get() {
+        record(format_args!("{Culprit}{cause}"));
+    }
     announce(format_args!("{Culprit}{cause}{Whereabouts}"));
 }
 
-/// How long the handler of a crash may make no progress.
+/// How long the crash handler may be stuck before an alarm ends the process.
 pub(crate) const HANDLER_SECONDS: u32 = 4;
 
 /// How long the work that ran ahead of a failure has to end by itself.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// Has `end` called in a while, in case the work that ran ahead of a failure never ends.
+/// Calls `end` on a new thread after [`GRACE`], in case the work that ran ahead of a failure never
+/// ends.
 pub(crate) fn end_soon(end: impl FnOnce() + Send + 'static) {
     static ONCE: std::sync::Once = std::sync::Once::new();
     ONCE.call_once(|| {
-        // With no thread to spare, the job ends when that work does.
+        // If no thread can be started, the job ends when that work does.
         let _ = std::thread::Builder::new().spawn(|| {
             std::thread::sleep(GRACE);
             if !LEAVING.load(Relaxed) {
@@ -78,29 +84,32 @@ pub(crate) fn end_soon(end: impl FnOnce() + Send + 'static) {
     });
 }
 
-/// Keeps a thread that has run ahead from ending the job until all before it has succeeded.
-/// If something before it fails, that failure ends the job meanwhile.
+/// Blocks a thread that has run ahead until all earlier work has succeeded. If earlier work fails,
+/// its failure ends the job in the meantime, as it would in a sequential run.
 fn await_turn() {
     /// A process that stays idle for so long may be waiting for a lock that this thread holds.
     const IDLE: Duration = Duration::from_secs(10);
-    let busy = || {
+    let cpu_time = || {
         let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: a valid place for the answer.
+        // SAFETY: `time` is valid for the write.
         unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
         Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
     };
-    let (mut deadline, mut worked) = (Instant::now() + IDLE, busy());
+    let mut deadline = Instant::now() + IDLE;
+    let mut last_cpu_time = cpu_time();
     while Instant::now() < deadline && !status::TERMINATING.load(Relaxed) {
         match Sink::current().last_turn() {
             Some(Ok(())) => return,
             Some(Err(_)) => deadline = deadline.min(Instant::now() + 2 * GRACE),
-            None if busy() > worked + IDLE / 25 => {
-                (deadline, worked) = (Instant::now() + IDLE, busy());
+            None if cpu_time() > last_cpu_time + IDLE / 25 => {
+                deadline = Instant::now() + IDLE;
+                last_cpu_time = cpu_time();
             }
             None => {}
         }
         std::thread::sleep(Duration::from_millis(20));
-        // SAFETY: no precondition. The alarm that guards a crash's handler starts anew.
+        // SAFETY: `alarm` has no precondition. This restarts the crash handler's alarm, if it is
+        // set.
         unsafe { libc::alarm(if libc::alarm(0) > 0 { HANDLER_SECONDS } else { 0 }) };
     }
     // Another thread is reporting an earlier failure.
@@ -122,48 +131,51 @@ pub(crate) fn report(failure: &Failure) {
 fn announce(message: fmt::Arguments) {
     LEAVING.store(true, Relaxed);
     output::flush();
-    // A member's rank says what has become of it.
+    // A member leaves the report to the rank that started it.
     if parent::exists() {
         parent::tell_cause(message);
         return crate::trace::finish();
     }
     crate::trace::fail(message);
-    // When many ranks fail alike, the first ends the job before the others have spoken.
+    // Higher ranks wait longer, so that when many fail alike, the first ends the job before the
+    // others repeat its message.
     let rank = PLACE.get().map_or(0, |place| place.rank);
-    let turn = u64::from(usize::BITS - rank.leading_zeros()).min(5);
-    std::thread::sleep(Duration::from_millis(400 * turn));
+    let delay = u64::from(usize::BITS - rank.leading_zeros()).min(5);
+    std::thread::sleep(Duration::from_millis(400 * delay));
     status::say(format_args!("error: {message}"));
     HAS_SPOKEN.store(true, Relaxed);
 }
 
-/// Ends every rank, or in a member's process only that.
+/// Ends every rank of the job. In a member's process, it ends only that process.
 pub(crate) fn abort(code: i32) -> ! {
     let code = if status::TERMINATING.load(Relaxed) { status::TERMINATED } else { code };
     zygote::finish();
-    // The alarm ends us if another thread holds a stream, or MPI, for good.
+    // The alarm ends the process if another thread never releases a stream's lock or MPI's.
     signals::set_alarm(10, libc::SIG_DFL);
-    // SAFETY: flushes the C library's own streams.
+    // SAFETY: a null argument makes `fflush` flush every open stream.
     unsafe { libc::fflush(std::ptr::null_mut()) };
     let_the_launcher_read();
     if !parent::exists() {
         comm::abort(code);
     }
-    // SAFETY: ends the process, with no destructor run under other threads' feet.
+    // SAFETY: `_exit` has no precondition. It runs no destructors, which other threads may race
+    // with.
     unsafe { libc::_exit(code) }
 }
 
-/// A launcher that learns of an abort throws away the output that it has not yet passed on.
+/// Gives the launcher time to forward this rank's output, which it would discard at an abort.
 pub(crate) fn let_the_launcher_read() {
     if crate::launcher::has_started_several() {
         std::thread::sleep(Duration::from_millis(100));
     }
 }
 
-/// Ends a rank whose launcher has died. Nothing else would, and `mpiexec` waits for it.
+/// Ends a rank whose launcher's daemon has died. Nothing else would end it, and `mpiexec` would
+/// wait for it.
 pub(crate) fn end_orphan() {
     if !LEAVING.load(Relaxed) {
         status::say(format_args!("error: its launcher has ended{Whereabouts}"));
-        // SAFETY: ends the process, as the launcher would have.
+        // SAFETY: `_exit` has no precondition.
         unsafe { libc::_exit(1) }
     }
 }

@@ -125,7 +125,7 @@ macro_rules! eprintln {
     ($($format:tt)*) => { $crate::eprint!("{}\n", ::std::format_args!($($format)*)) };
 }
 
-/// A new static [`__private::CostEstimate`].
+/// Makes a static [`__private::CostEstimate`], and gives a reference to it.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! cost_estimate {

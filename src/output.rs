@@ -1,4 +1,5 @@
-//! The job's standard streams. Its output is C's stream, so that all languages share it.
+//! The job's standard streams. Output goes through C's `stdout`, so that all languages share one
+//! buffer.
 
 use crate::process::parent::{self, Topic};
 use crate::system::sync::{CRASHED, lock};
@@ -12,7 +13,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 
 thread_local! {
-    static HAS_LENT: Cell<bool> = const { Cell::new(false) };
+    /// Whether this thread runs the puppet that has redirected standard output.
+    static IS_REDIRECTING: Cell<bool> = const { Cell::new(false) };
 }
 
 unsafe extern "C" {
@@ -20,16 +22,17 @@ unsafe extern "C" {
     fn ftrylockfile(stream: *mut libc::FILE) -> i32;
 }
 
-/// The job's standard output, while the main thread runs a puppet that has its own.
-static WHILE_LENT: Mutex<Option<&'static OwnedFd>> = Mutex::new(None);
+/// The job's standard output, while the main thread runs a puppet that has redirected its own.
+static JOB_STDOUT: Mutex<Option<&'static OwnedFd>> = Mutex::new(None);
 static HAS_FAILED: AtomicBool = AtomicBool::new(false);
 
-/// Has other threads write to `own` until further notice, and not to C's stream.
-pub(crate) fn lend(own: Option<&'static OwnedFd>) {
-    let mut lent = lock(&WHILE_LENT);
-    HAS_FAILED.fetch_or(own.is_some() && !flush(), Relaxed);
-    *lent = own;
-    HAS_LENT.set(own.is_some());
+/// Makes other threads write to `job_stdout` and not to C's stream, which a puppet is about to
+/// redirect. `None` ends that.
+pub(crate) fn lend(job_stdout: Option<&'static OwnedFd>) {
+    let mut saved = lock(&JOB_STDOUT);
+    HAS_FAILED.fetch_or(job_stdout.is_some() && !flush(), Relaxed);
+    *saved = job_stdout;
+    IS_REDIRECTING.set(job_stdout.is_some());
 }
 
 /// Standard output, or standard error.
@@ -48,9 +51,9 @@ pub(crate) fn note_loss() {
     HAS_FAILED.store(true, Relaxed);
 }
 
-/// `descriptor` is one of the job's own, which stay open.
+/// Writes `text` to one of the job's own descriptors, which stay open. Returns false on an error.
 pub(crate) fn write_all(descriptor: RawFd, text: &[u8]) -> bool {
-    // SAFETY: the descriptor is open, and is not closed here.
+    // SAFETY: the descriptor is open, and `ManuallyDrop` keeps the file from closing it.
     ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) }).write_all(text).is_ok()
 }
 
@@ -64,32 +67,33 @@ pub(crate) fn write(stream: Stream, text: &[u8]) {
         write_all(crate::diagnostics::status::STDERR.load(Relaxed), text);
         return;
     }
-    match &*lock(&WHILE_LENT) {
-        Some(own) if !HAS_LENT.get() => {
-            HAS_FAILED.fetch_or(!write_all(own.as_raw_fd(), text), Relaxed);
+    match &*lock(&JOB_STDOUT) {
+        Some(job_stdout) if !IS_REDIRECTING.get() => {
+            HAS_FAILED.fetch_or(!write_all(job_stdout.as_raw_fd(), text), Relaxed);
         }
         _ if CRASHED.get().is_some() => _ = (flush(), write_all(libc::STDOUT_FILENO, text)),
-        // SAFETY: a valid buffer.
+        // SAFETY: `text` is valid for its length, and `stdout` stays open.
         _ => _ = unsafe { libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout) },
     }
 }
 
-/// Makes each line leave when it is complete, so that all languages' lines stay in order.
+/// Makes standard output line-buffered, so that the lines of all languages stay in order.
 pub(crate) fn buffer_by_line() {
     const SIZE: usize = 1 << 16;
     static BUFFER: LazyLock<usize> =
         LazyLock::new(|| vec![0_u8; SIZE].leak().as_mut_ptr() as usize);
-    // SAFETY: the buffer lives for ever. An MPI that unbuffered the stream left it a single byte.
+    // SAFETY: the buffer is leaked, so it outlives the stream. It has to be given, because an MPI
+    // that made the stream unbuffered has left it a buffer of one byte.
     unsafe {
         libc::fflush(stdout);
         libc::setvbuf(stdout, *BUFFER as *mut c_char, libc::_IOLBF, SIZE);
     }
 }
 
-/// Flushes standard output; false if any write to it has failed.
+/// Flushes standard output. Returns false if any write to it has failed.
 pub(crate) fn flush() -> bool {
-    // SAFETY: the C library's own stream. A thread that has crashed leaves it to whoever holds it,
-    // and else keeps it to the end.
+    // SAFETY: `stdout` stays open. A thread that has crashed skips the flush if another holds the
+    // stream's lock, and otherwise keeps the lock until the process ends.
     unsafe {
         (CRASHED.get().is_none() || ftrylockfile(stdout) == 0)
             && libc::fflush(stdout) == 0

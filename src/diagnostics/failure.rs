@@ -5,7 +5,7 @@ use std::fmt;
 /// The result of a statement.
 pub type Outcome<T = ()> = Result<T, Failure>;
 
-/// Why a statement failed. One pointer wide, so that success stays cheap to return.
+/// Why a statement failed. It is one pointer wide, so that success stays cheap to return.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure(Box<Detail>);
 
@@ -17,7 +17,7 @@ struct Detail {
 }
 
 impl Failure {
-    /// A failure with this message and no line yet.
+    /// Makes a failure with this message and no line yet.
     #[cold]
     pub fn new(message: impl fmt::Display) -> Self {
         Self(Box::new(Detail { message: message.to_string(), line: None, is_catchable: false }))
@@ -41,18 +41,20 @@ impl Failure {
         self
     }
 
-    /// Whether it is so marked. Outside that `choice`, it comes from an operand that was put off.
+    /// Whether [`Self::catchable`] has marked it. If such a failure is seen outside its `choice`,
+    /// it comes from a reduction whose operand was deferred.
     pub(crate) fn is_catchable(&self) -> bool {
         self.0.is_catchable
     }
 
+    /// Adds `note` after the message.
     #[cold]
     pub(crate) fn noting(mut self, note: &str) -> Self {
         self.0.message = format!("{}; {note}", self.0.message);
         self
     }
 
-    /// Says in whose name the failure happened.
+    /// Puts `subject`, such as the step that failed, before the message.
     #[cold]
     pub(crate) fn within(mut self, subject: fmt::Arguments) -> Self {
         self.0.message = format!("{subject}: {}", self.0.message);

@@ -1,12 +1,12 @@
-//! The nodes of the workflow's graph, and who wants to hear when they run.
+//! The nodes of the workflow's graph, and whether the trace or the progress bar observes them.
 
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-/// What events say of one node of the workflow's graph.
+/// How the trace and the progress bar describe one node of the workflow's graph.
 pub struct Traced {
-    /// Such as "step".
+    /// The kind of node, such as "step".
     pub category: &'static str,
-    /// What it calls, or a loop's first line.
+    /// The name that the node calls, or the first line of a loop.
     pub name: &'static str,
     /// The innermost loop around it.
     pub within: Option<u32>,
@@ -15,33 +15,34 @@ pub struct Traced {
 /// A node that has no events.
 pub const UNTRACED: Traced = Traced { category: "", name: "", within: None };
 
-/// Who wants to hear of spans. While nobody does, a span costs one test of this.
-static LISTENERS: AtomicU8 = AtomicU8::new(0);
+/// A bit for each [`SpanObserver`] that is enabled. While none is, a span costs one test of this.
+static OBSERVERS: AtomicU8 = AtomicU8::new(0);
 
+/// A consumer of spans.
 #[derive(Clone, Copy)]
-pub(crate) enum Listener {
+pub(crate) enum SpanObserver {
     Trace = 1,
-    Meter = 2,
+    Progress = 2,
 }
 
-impl Listener {
+impl SpanObserver {
     #[inline(always)]
     pub(crate) fn any() -> bool {
-        LISTENERS.load(Relaxed) != 0
+        OBSERVERS.load(Relaxed) != 0
     }
 
-    pub(crate) fn listen(self, listens: bool) {
-        match listens {
-            true => LISTENERS.fetch_or(self as u8, Relaxed),
-            false => LISTENERS.fetch_and(!(self as u8), Relaxed),
+    pub(crate) fn set_enabled(self, is_enabled: bool) {
+        match is_enabled {
+            true => OBSERVERS.fetch_or(self as u8, Relaxed),
+            false => OBSERVERS.fetch_and(!(self as u8), Relaxed),
         };
     }
 
     #[inline(always)]
-    pub(crate) fn listens(self) -> bool {
-        LISTENERS.load(Relaxed) & self as u8 != 0
+    pub(crate) fn is_enabled(self) -> bool {
+        OBSERVERS.load(Relaxed) & self as u8 != 0
     }
 }
 
-/// The item of a statement that is in no loop.
+/// The item number of a statement that is in no loop.
 pub const NO_ITEM: i64 = i64::MIN;

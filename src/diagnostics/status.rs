@@ -15,7 +15,7 @@ pub struct Running {
 }
 
 impl Running {
-    /// The `kind` of thing, such as "step", called `name`.
+    /// `kind` is the word that messages put before `name`, such as "step".
     pub const fn new(kind: &'static str, name: &'static str, may_use_files: bool) -> Self {
         Self { kind, name, may_use_files }
     }
@@ -32,7 +32,8 @@ thread_local! {
     static WAITING: Cell<Option<[&'static str; 2]>> = const { Cell::new(None) };
 }
 
-/// Runs `wait`, which is for `what`: some words, and a group or nothing. An outer wait keeps its own words.
+/// Runs `wait`, and records meanwhile what this thread waits for, so that SIGUSR1 can report it.
+/// `what` is a phrase and a group's name, which may be empty. An outer wait keeps its description.
 pub(crate) fn while_waiting<T>(what: [&'static str; 2], wait: impl FnOnce() -> T) -> T {
     let outer = WAITING.replace(WAITING.get().or(Some(what)));
     let result = wait();
@@ -44,6 +45,7 @@ pub(crate) fn waiting() -> Option<[&'static str; 2]> {
     WAITING.get()
 }
 
+/// Runs `task`, and records meanwhile that this thread is in `what`.
 #[inline(always)]
 pub(crate) fn running<T>(what: &'static Running, task: impl FnOnce() -> T) -> T {
     RUNNING.set(Some(what));
@@ -57,21 +59,21 @@ pub(crate) fn current() -> Option<&'static Running> {
     RUNNING.get()
 }
 
-/// This process's place in the job.
+/// What identifies this process in messages.
 pub(crate) struct Place {
     pub workflow: &'static str,
     pub file: &'static str,
-    /// Empty under `run`.
+    /// The group's name, which is empty under `run`.
     pub group: &'static str,
-    /// In the group, or under `run` in the job.
+    /// The rank in the group, or under `run` in the job.
     pub rank: usize,
 }
 
 pub(crate) static PLACE: OnceLock<Place> = OnceLock::new();
 static PASS: AtomicU64 = AtomicU64::new(0);
-/// SIGTERM has come.
+/// Whether SIGTERM has arrived.
 pub(crate) static TERMINATING: AtomicBool = AtomicBool::new(false);
-/// The exit code of a job that it has stopped.
+/// The exit code of a job that SIGTERM has stopped.
 pub(crate) const TERMINATED: i32 = 128 + libc::SIGTERM;
 
 static RANK: AtomicI64 = AtomicI64::new(0);
@@ -110,7 +112,7 @@ pub(crate) fn is_in_item() -> bool {
     ITEM.load(Relaxed) != NO_ITEM
 }
 
-/// What messages call the ranks that an ensemble here would have.
+/// Names, for messages, the set of ranks that an ensemble started here would divide up.
 pub(crate) fn whole() -> String {
     match PLACE.get().map_or("", |place| place.group) {
         _ if is_in_item() => "the item around it".into(),
@@ -130,13 +132,14 @@ pub(crate) fn next_pass() {
 
 static RESUMED: OnceLock<SystemTime> = OnceLock::new();
 
-/// When this process first asked, which it does as it starts.
+/// When this process started. The first call, at the start of `main`, fixes the time.
 pub(crate) fn launched() -> SystemTime {
     static LAUNCHED: LazyLock<SystemTime> = LazyLock::new(SystemTime::now);
     *LAUNCHED
 }
 
-/// When this run began. A journal of format 1 knows no logs, so with one this is its first run.
+/// When this run began. A journal of format 1 does not record log files, so a run that resumes from
+/// one counts as having begun with the journal's first run, which keeps those logs.
 pub(crate) fn started() -> SystemTime {
     RESUMED.get().copied().unwrap_or_else(launched)
 }
@@ -145,7 +148,8 @@ pub(crate) fn resume_from(time: SystemTime) {
     RESUMED.get_or_init(|| time);
 }
 
-/// Shows the group, the rank, the item and the pass, as far as they say anything.
+/// Displays the group, rank, pass and item as a suffix for a message. On rank 0 of `run`, outside
+/// an ensemble, it displays nothing.
 pub(crate) struct Whereabouts;
 
 impl fmt::Display for Whereabouts {
@@ -166,7 +170,7 @@ impl fmt::Display for Whereabouts {
     }
 }
 
-/// The names that `-l` takes, from most said to least.
+/// The levels that `-l` takes, from the most verbose to the least.
 pub(crate) const LEVELS: [&str; 7] =
     ["trace", "debug", "info", "warning", "error", "critical", "off"];
 pub(crate) const DEBUG: u8 = 1;
@@ -192,7 +196,7 @@ fn log(level: u8, message: fmt::Arguments) {
     }
 }
 
-/// The job's standard error, wherever a puppet's is going.
+/// A descriptor of the job's standard error, which stays valid while a puppet's is redirected.
 pub(crate) static STDERR: AtomicI32 = AtomicI32::new(2);
 
 /// Writes a line to standard error, at once and without allocating unless it is long.
@@ -205,7 +209,8 @@ pub(crate) fn say_as(name: &str, message: fmt::Arguments) {
     let mut rest = &mut buffer[..];
     if writeln!(rest, "{name}: {message}").is_ok() {
         let unused = rest.len();
-        // SAFETY: a valid buffer. Rust's own stream takes a lock, which a signal may have interrupted.
+        // SAFETY: the length is that of the filled part of `buffer`. Rust's own stream is avoided,
+        // because a signal handler may have interrupted the holder of its lock.
         unsafe { libc::write(STDERR.load(Relaxed), buffer.as_ptr().cast(), buffer.len() - unused) };
     } else {
         let _ = std::io::stderr().write_all(format!("{name}: {message}\n").as_bytes());

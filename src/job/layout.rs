@@ -34,8 +34,8 @@ pub fn assign(
     }
 
     let fixed = sizes.iter().fold(0, |sum: usize, entry| sum.saturating_add(entry.1));
-    let open = sizes.iter().filter(|entry| entry.1 == 0).count();
-    if fixed.saturating_add(open) > ranks || (open == 0 && fixed < ranks) {
+    let unsized_count = sizes.iter().filter(|entry| entry.1 == 0).count();
+    if fixed.saturating_add(unsized_count) > ranks || (unsized_count == 0 && fixed < ranks) {
         let need = |&(name, size): &(&str, usize)| match size {
             0 => format!("`{name}` needs at least 1"),
             size => format!("`{name}` takes {size}"),
@@ -44,11 +44,14 @@ pub fn assign(
         let plural = if ranks == 1 { "" } else { "s" };
         return Err(format!("the job has {ranks} rank{plural}, but {}", needs.join(" and ")));
     }
-    let (mut start, mut left, mut open) = (0, ranks - fixed, open);
+    let mut start = 0;
+    let mut left = ranks - fixed;
+    let mut unsized_count = unsized_count;
     let span = |(name, mut size): (&'static str, usize)| {
         if size == 0 {
-            size = left.div_ceil(open);
-            (left, open) = (left - size, open - 1);
+            size = left.div_ceil(unsized_count);
+            left -= size;
+            unsized_count -= 1;
         }
         start += size;
         Span { name, ranks: start - size..start }
@@ -56,7 +59,7 @@ pub fn assign(
     Ok(sizes.into_iter().map(span).collect())
 }
 
-/// The text of `-s`.
+/// The text that `-s` prints.
 pub fn describe(spans: &[Span]) -> String {
     let named = spans.iter().filter(|span| !span.name.is_empty());
     let mut sizes: Vec<_> = named.map(|span| (span.name, span.ranks.len())).collect();

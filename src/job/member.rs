@@ -1,6 +1,6 @@
-//! The process of one rank of an isolated item, from its fork to its end.
+//! The `main` of a member: the process that runs one rank of an ensemble's isolated item.
 
-use super::options::{self, Request};
+use super::options::{self, Command};
 use super::statements::{on_large_stack, prepare};
 use super::workflow::Workflow;
 use crate::diagnostics::status::{self, PLACE, Place};
@@ -18,10 +18,11 @@ pub(super) fn main(workflow: &'static Workflow, forked: Forked) -> ! {
     let order = &mut Reader::new(&forked.order, None);
     let Context { task, width, has_arrays, group, rank, level, threads, started, trace } =
         Context::take(order);
-    let Ok(Request::Run(options)) = options::parse(workflow, lexopt::Parser::from_env()) else {
+    let Ok(Command::Run(options)) = options::parse(workflow, lexopt::Parser::from_env()) else {
         unreachable!("the rank has run with the same command line")
     };
-    let (task, group) = (workflow.tasks[task], group.leak());
+    let task = workflow.tasks[task];
+    let group = group.leak();
     PLACE.get_or_init(|| Place { workflow: workflow.name, file: workflow.file, group, rank });
     status::LEVEL.store(level, Relaxed);
     status::resume_from(started);
@@ -29,7 +30,7 @@ pub(super) fn main(workflow: &'static Workflow, forked: Forked) -> ! {
     let mut extras = forked.extras.into_iter();
     let arrays = has_arrays.then(|| extras.next()).flatten();
     if let Some(socket) = extras.next() {
-        // SAFETY: this process has one thread.
+        // SAFETY: the process was just forked and has one thread, so nothing reads the environment.
         unsafe { std::env::set_var("PMI_FD", socket.into_raw_fd().to_string()) };
     }
     if width > 1 || task.members().uses_mpi {
@@ -50,11 +51,13 @@ pub(super) fn main(workflow: &'static Workflow, forked: Forked) -> ! {
     }
     fatal::LEAVING.store(true, Relaxed);
     trace::finish();
-    // A program that has failed may have left calls that would keep MPI from ending.
+    // A program that has failed may have left operations pending, on which `MPI_Finalize` would
+    // hang.
     if has_succeeded {
         comm::finish();
     }
-    // SAFETY: ends the process as a program does, so that libraries and Python close their files.
+    // SAFETY: the item has ended, so no puppet is running. `exit` runs the handlers in which
+    // libraries and Python close their files.
     unsafe { libc::exit(0) }
 }
 

@@ -14,13 +14,13 @@ use crate::farm::{self, placement};
 use crate::host::control;
 use crate::process::zygote;
 use crate::{comm, exec, fatal, journal, launcher, ops, ordered_output, output, progress, trace};
-use options::{Options, Request};
+use options::{Command, Options};
 use statements::{end_with, on_large_stack, prepare};
 use std::process::ExitCode;
 use std::sync::atomic::Ordering::Relaxed;
 use workflow::{Group, Workflow};
 
-const USAGE: u8 = 2;
+const USAGE_ERROR: u8 = 2;
 
 /// Runs `workflow` as the command line says.
 pub fn main(workflow: &'static Workflow) -> ExitCode {
@@ -32,24 +32,25 @@ pub fn main(workflow: &'static Workflow) -> ExitCode {
     if workflow.has_children() {
         zygote::start(launcher::socket(), &|forked| member::main(workflow, forked));
     }
-    launcher::note();
+    launcher::record();
     let (rank, size) = comm::start(workflow.wants_mpi_threads());
-    let code = match plan(workflow, rank, size) {
-        Ok(Plan::Run(options, spans)) => run(workflow, options, spans, (rank, size)),
-        Ok(Plan::Show(text)) => {
+    let code = match choose_action(workflow, rank, size) {
+        Ok(Action::Run(options, spans)) => run(workflow, options, spans, (rank, size)),
+        Ok(Action::Show(text)) => {
             if rank == 0 {
                 ordered_output::write(text.as_bytes());
             }
             0
         }
         Err(message) => {
-            if rank == 0 && (size > 1 || launcher::is_first_to_know()) {
+            if rank == 0 && (size > 1 || launcher::reports_separate_jobs()) {
                 eprintln!("{}: error: {message}", workflow.name);
             } else if size == 1 {
-                // The launcher ends all at the first exit, and the first must have spoken by then.
+                // The launcher ends every process at the first exit, so this one waits for the
+                // message.
                 std::thread::sleep(std::time::Duration::from_millis(500));
             }
-            USAGE
+            USAGE_ERROR
         }
     };
     fatal::LEAVING.store(true, Relaxed);
@@ -60,12 +61,13 @@ pub fn main(workflow: &'static Workflow) -> ExitCode {
     ExitCode::from(code)
 }
 
-enum Plan {
+/// What the executable does, once its command line has been checked.
+enum Action {
     Run(Options, Vec<comm::Span>),
     Show(String),
 }
 
-fn plan(workflow: &'static Workflow, rank: usize, size: usize) -> Result<Plan, String> {
+fn choose_action(workflow: &'static Workflow, rank: usize, size: usize) -> Result<Action, String> {
     if size == 1
         && let Some((launcher, count)) = launcher::started_several()
     {
@@ -89,27 +91,34 @@ fn plan(workflow: &'static Workflow, rank: usize, size: usize) -> Result<Plan, S
     }
     placement::survey(workflow.machines);
     Ok(match options::parse(workflow, lexopt::Parser::from_env())? {
-        Request::Help => Plan::Show(options::help(workflow)),
-        Request::Explain => {
-            Plan::Show(workflow.schedule.to_owned() + &placement::describe(workflow.costs))
+        Command::Help => Action::Show(options::help(workflow)),
+        Command::Explain => {
+            Action::Show(workflow.schedule.to_owned() + &placement::describe(workflow.costs))
         }
-        Request::Run(options) => {
+        Command::Run(options) => {
             let spans = layout::assign(workflow.groups, &options.sizes, size)?;
             placement::check(workflow.costs, &spans)?;
             if let Some(folder) = &options.journal {
                 let owner = journal::Owner { name: workflow.name, callables: workflow.callables };
-                journal::open(owner, folder, options.resume, place_of(&spans, rank), rank == 0)?;
+                journal::open(
+                    owner,
+                    folder,
+                    options.resume,
+                    group_and_rank(&spans, rank),
+                    rank == 0,
+                )?;
             }
             if let Some(path) = &options.trace {
-                tracing::open(workflow, path, [rank, size], place_of(&spans, rank).0)?;
+                tracing::open(workflow, path, [rank, size], group_and_rank(&spans, rank).0)?;
             }
-            Plan::Run(options, spans)
+            Action::Run(options, spans)
         }
     })
 }
 
-/// The group of a rank of the job, and its rank in that. Under `run` it keeps its rank.
-fn place_of(spans: &[comm::Span], rank: usize) -> (&'static str, usize) {
+/// Gives the group of a rank of the job, and its rank within that group. Under `run` the group has
+/// no name and the rank is unchanged.
+fn group_and_rank(spans: &[comm::Span], rank: usize) -> (&'static str, usize) {
     let own = spans.iter().find(|span| span.ranks.contains(&rank));
     own.map_or(("", rank), |span| (span.name, rank - span.ranks.start))
 }
@@ -120,20 +129,22 @@ fn run(
     spans: Vec<comm::Span>,
     (rank, size): (usize, usize),
 ) -> u8 {
-    let (name, rank_in_group) = place_of(&spans, rank);
+    let (name, rank_in_group) = group_and_rank(&spans, rank);
     // Under `run`, the ranks after the first only take work.
     let group =
         workflow.groups.iter().find(|group| group.name == name && (!name.is_empty() || rank == 0));
-    let helpers = if name.is_empty() && rank == 0 && workflow.spreads { size - 1 } else { 0 };
+    let worker_ranks = if name.is_empty() && rank == 0 && workflow.spreads { size - 1 } else { 0 };
     PLACE.get_or_init(|| Place {
         workflow: workflow.name,
         file: workflow.file,
         group: name,
         rank: rank_in_group,
     });
-    let is_heard = rank == 0 || options.verbose;
-    status::LEVEL
-        .store(if is_heard { options.level } else { options.level.max(status::WARNING) }, Relaxed);
+    let logs_fully = rank == 0 || options.verbose;
+    status::LEVEL.store(
+        if logs_fully { options.level } else { options.level.max(status::WARNING) },
+        Relaxed,
+    );
     output::buffer_by_line();
     if rank == 0 {
         progress::start(workflow.nodes);
@@ -143,7 +154,7 @@ fn run(
     }
 
     if size > 1 {
-        launcher::when_gone(fatal::end_orphan);
+        launcher::on_hang_up(fatal::end_orphan);
     }
     comm::split(spans);
     #[cfg(feature = "mpi")]
@@ -159,13 +170,13 @@ fn run(
             let has_calls = workflow.tasks.iter().any(|task| matches!(task.role, farm::Role::Call));
             exec::pool::configure(
                 options.threads.unwrap_or_else(share),
-                if has_calls { helpers } else { 0 },
+                if has_calls { worker_ranks } else { 0 },
             )
         }
     }
-    farm::items::IS_ELABORATE.store(helpers > 0 || journal::is_open(), Relaxed);
+    farm::items::IS_ELABORATE.store(worker_ranks > 0 || journal::is_open(), Relaxed);
     #[cfg(feature = "mpi")]
-    if helpers > 0 {
+    if worker_ranks > 0 {
         farm::remote::open_board(size, workflow.machines.len(), options.sequential);
     }
     let Options { show_times, every_iteration, verbose, .. } = options;

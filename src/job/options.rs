@@ -2,12 +2,12 @@
 
 use super::workflow::Workflow;
 use crate::diagnostics::status;
-use crate::params::{Given, Role};
+use crate::params::{GivenValue, ParamKind};
 use lexopt::Arg::{Long, Short, Value as Operand};
 use lexopt::ValueExt;
 use std::path::PathBuf;
 
-pub enum Request {
+pub enum Command {
     Run(Options),
     Help,
     Explain,
@@ -17,7 +17,7 @@ pub enum Request {
 pub struct Options {
     /// The groups that `-p` names, in order, each with its size if it gave one.
     pub sizes: Vec<(String, Option<usize>)>,
-    pub params: Vec<Given>,
+    pub params: Vec<GivenValue>,
     pub level: u8,
     pub show_sizes: bool,
     pub verbose: bool,
@@ -31,17 +31,18 @@ pub struct Options {
     pub trace: Option<PathBuf>,
 }
 
-pub fn parse(workflow: &Workflow, mut parser: lexopt::Parser) -> Result<Request, String> {
+pub fn parse(workflow: &Workflow, mut parser: lexopt::Parser) -> Result<Command, String> {
     let params = workflow.params.iter().map(|_| None).collect();
-    let (mut options, mut level) = (Options { params, ..Options::default() }, None);
+    let mut options = Options { params, ..Options::default() };
+    let mut level = None;
     let usage = |error: lexopt::Error| format!("{error}; `-h` lists the options");
     let value = |parser: &mut lexopt::Parser| {
         parser.value().and_then(|value| value.string()).map_err(usage)
     };
     while let Some(argument) = parser.next().map_err(usage)? {
         match argument {
-            Short('h') | Long("help") => return Ok(Request::Help),
-            Long("explain") => return Ok(Request::Explain),
+            Short('h') | Long("help") => return Ok(Command::Help),
+            Long("explain") => return Ok(Command::Explain),
             Short('p') | Long("procs") => options.sizes.push(group_size(&value(&mut parser)?)?),
             Short('l') | Long("log") => level = Some(log_level(&value(&mut parser)?)?),
             Short('s') | Long("show-sizes") => options.show_sizes = true,
@@ -65,14 +66,14 @@ pub fn parse(workflow: &Workflow, mut parser: lexopt::Parser) -> Result<Request,
     }
     options.level = level.unwrap_or(if options.verbose { status::INFO } else { status::WARNING });
     for (param, value) in workflow.params.iter().zip(&options.params) {
-        if value.is_none() && matches!(param.role, Role::Substituted { required: true }) {
+        if value.is_none() && matches!(param.kind, ParamKind::Substituted { required: true }) {
             return Err(format!(
                 "`${0}` has no default: give it a value with `{0}=VALUE`",
                 param.name
             ));
         }
     }
-    Ok(Request::Run(options))
+    Ok(Command::Run(options))
 }
 
 fn group_size(text: &str) -> Result<(String, Option<usize>), String> {
@@ -94,9 +95,11 @@ fn log_level(text: &str) -> Result<u8, String> {
 }
 
 fn threads(text: &str) -> Result<usize, String> {
-    const MOST: usize = 4096;
-    let count = text.parse().ok().filter(|count| (1..=MOST).contains(count));
-    count.ok_or_else(|| format!("`--threads {text}`: it takes a whole number from 1 to {MOST}"))
+    const MAX_THREADS: usize = 4096;
+    let count = text.parse().ok().filter(|count| (1..=MAX_THREADS).contains(count));
+    count.ok_or_else(|| {
+        format!("`--threads {text}`: it takes a whole number from 1 to {MAX_THREADS}")
+    })
 }
 
 fn set_param(workflow: &Workflow, options: &mut Options, text: &str) -> Result<(), String> {
@@ -135,10 +138,12 @@ pub fn help(workflow: &Workflow) -> String {
     let row = |name: &str, about: &str| format!("  {name:<22}  {about}\n");
     let settable = workflow.params.iter().filter(|param| param.fixed.is_none());
     let params = settable.map(|param| {
-        let (value, about) = match param.role {
-            Role::Declared { default, expected, .. } => (default, expected()),
-            Role::Substituted { required: true } => ("VALUE", "text, which must be given".into()),
-            Role::Substituted { required: false } => ("VALUE", "text".into()),
+        let (value, about) = match param.kind {
+            ParamKind::Declared { default, expected, .. } => (default, expected()),
+            ParamKind::Substituted { required: true } => {
+                ("VALUE", "text, which must be given".into())
+            }
+            ParamKind::Substituted { required: false } => ("VALUE", "text".into()),
         };
         row(&format!("{}={value}", param.name), &about)
     });
@@ -151,10 +156,8 @@ pub fn help(workflow: &Workflow) -> String {
     let section = |title: &str, lines: String| {
         if lines.is_empty() { lines } else { format!("\n{title}:\n{lines}") }
     };
-    let (name, params, groups) = (
-        workflow.name,
-        section("Params, with their defaults", params.collect()),
-        section("Groups", groups.collect()),
-    );
+    let name = workflow.name;
+    let params = section("Params, with their defaults", params.collect());
+    let groups = section("Groups", groups.collect());
     format!("Usage: {name} [-p GROUP=SIZE]... [NAME=VALUE]... [OPTIONS]\n{params}{groups}{OPTIONS}")
 }

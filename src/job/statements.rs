@@ -12,7 +12,7 @@ use crate::{farm, fatal, files, journal, ops, ordered_output, params};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 
-static RUNNING: OnceLock<&Workflow> = OnceLock::new();
+static WORKFLOW: OnceLock<&Workflow> = OnceLock::new();
 
 /// Makes this process ready for statements.
 pub(super) fn prepare(workflow: &'static Workflow, options: Options) {
@@ -30,18 +30,19 @@ pub(super) fn prepare(workflow: &'static Workflow, options: Options) {
         workflow.puppets.iter().filter(|puppet| puppet.attaches_buffer()).count() == 1,
         Relaxed,
     );
-    RUNNING.get_or_init(|| workflow);
+    WORKFLOW.get_or_init(|| workflow);
     ordered_output::FORESEEN.get_or_init(|| {
         |failure| {
             let failure = failure.clone();
             fatal::end_soon(move || end_with(&failure));
         }
     });
-    ops::step::keep_panics_quiet();
+    ops::step::capture_step_panics();
     crash::install_handlers(workflow.puppets, workflow.has_children());
 }
 
-/// Steps get as much stack on the main thread as on a worker, so where they run makes no difference.
+/// Calls `run` on a stack as large as a worker thread's, so that a step has the same room on the
+/// main thread.
 pub(super) fn on_large_stack<T>(run: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
     GuardedStack::new(stack::default_size())
         .and_then(|stack| corosensei::on_stack(stack, || ending_the_job(run)))
@@ -49,15 +50,15 @@ pub(super) fn on_large_stack<T>(run: impl FnOnce() -> Outcome<T>) -> Outcome<T> 
 
 /// Ends the job with a failure that nothing has caught.
 pub(super) fn end_with(failure: &Failure) -> ! {
-    // Two threads may come with the same failure, and the second waits here for the end.
+    // Two threads may arrive with the same failure. The second blocks here until the process ends.
     static FIRST: Mutex<()> = Mutex::new(());
     let _first = FIRST.lock();
     journal::summarize();
     fatal::report(failure);
-    // A step that is still running may hold a file's lock for good.
+    // The alarm ends the process if a step that is still running never releases a file's lock.
     crate::system::signals::set_alarm(60, libc::SIG_DFL);
     // Suspended puppets are left as they are: their destructors might wait for other ranks.
-    RUNNING.get().iter().flat_map(|workflow| workflow.puppets).for_each(|puppet| puppet.flush());
+    WORKFLOW.get().iter().flat_map(|workflow| workflow.puppets).for_each(|puppet| puppet.flush());
     ops::step::flush();
     fatal::abort(1)
 }

@@ -32,7 +32,7 @@ pub fn begin_pass() {
     status::next_pass();
 }
 
-/// Ends that pass.
+/// Ends a pass of a group's outermost loop, and reports the times if `--every-iteration` asks.
 #[inline(always)]
 pub fn end_pass() {
     if EVERY_PASS.load(Relaxed) {
@@ -40,7 +40,7 @@ pub fn end_pass() {
     }
 }
 
-/// Collective, at the end of a group.
+/// Reports the times at the end of a group. Collective over the group.
 pub(super) fn report() {
     #[cfg(feature = "mpi")]
     TIMES.get().inspect(|_| crate::stall::meet());
@@ -53,7 +53,8 @@ fn report_pass(pass: u64) {
     let mut puppets = group.puppets.to_vec();
     puppets.sort_by_key(|puppet| puppet.name());
     let own: Vec<_> = puppets.iter().map(|puppet| puppet.total_time().as_nanos() as i64).collect();
-    let (total, in_puppets) = (elapsed(), own.iter().sum::<i64>());
+    let total = elapsed();
+    let in_puppets = own.iter().sum::<i64>();
     let mut times =
         [&[*start_up, (total - in_puppets - start_up).max(0), in_puppets, total], &own[..]]
             .concat();

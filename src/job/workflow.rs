@@ -25,11 +25,11 @@ pub struct Workflow {
     /// The streams between groups.
     #[cfg(feature = "mpi")]
     pub channels: &'static [&'static crate::transfer::Channel],
-    /// The loop bodies and steps that can leave their place.
+    /// The loop bodies and steps that can run in another process or be replayed from the journal.
     pub tasks: &'static [&'static Task],
-    /// The rows of the cost matrix.
+    /// The declared kinds of host, which are the rows of the cost matrix.
     pub machines: &'static [Machine],
-    /// Its columns.
+    /// The steps and puppets that have a `cost`, which are the columns of the cost matrix.
     pub costs: &'static [&'static Costed],
     /// The names of its steps and puppets.
     pub callables: &'static [&'static str],
@@ -47,7 +47,7 @@ pub struct Workflow {
     pub schedule: &'static str,
     /// Its graph as JSON, which a trace carries.
     pub graph: &'static str,
-    /// What events say of each node of that graph.
+    /// How the trace and the progress bar describe each node of that graph.
     pub nodes: &'static [Traced],
 }
 

@@ -14,15 +14,15 @@ use std::sync::OnceLock;
 enum Family {
     Hydra,
     OpenMpi,
-    /// With its option for the interface through which it serves MPI.
+    /// Holds srun's `--mpi` option for the PMI version that the job uses.
     Slurm(Option<&'static str>),
 }
 
 pub(crate) struct Launcher {
     family: Family,
     program: PathBuf,
-    /// This executable.
-    own: PathBuf,
+    /// The path of this executable.
+    executable: PathBuf,
 }
 
 /// A host, and how many of an item's ranks are on it.
@@ -32,7 +32,7 @@ static LAUNCHER: OnceLock<Launcher> = OnceLock::new();
 
 /// Finds the launcher by the nearest of this process's ancestors that belongs to one.
 pub(crate) fn identify() {
-    // The linker would drop an object to which nothing refers.
+    // This reference keeps the linker from dropping the placeholder's constructor.
     std::hint::black_box(&placeholder::AT_START);
     let first = tree::parent_of(std::process::id() as libc::pid_t);
     let mut ancestors = std::iter::successors(first, |&process| tree::parent_of(process));
@@ -53,12 +53,12 @@ pub(crate) fn identify() {
         let beside = Some(daemon.with_file_name(program)).filter(|path| path.exists());
         Some((family, beside.unwrap_or_else(|| program.into())))
     });
-    if let (Some((family, program)), Ok(own)) = (found, std::env::current_exe()) {
-        LAUNCHER.get_or_init(|| Launcher { family, program, own });
+    if let (Some((family, program)), Ok(executable)) = (found, std::env::current_exe()) {
+        LAUNCHER.get_or_init(|| Launcher { family, program, executable });
     }
 }
 
-/// None if Henson does not know the job's launcher.
+/// The job's launcher, or `None` if Henson does not know it.
 pub(crate) fn launcher() -> Option<&'static Launcher> {
     LAUNCHER.get()
 }
@@ -68,7 +68,7 @@ impl Launcher {
         &self.program
     }
 
-    /// What it calls the host whose own name is `hostname`.
+    /// The name by which the launcher knows this host, given the host's own `hostname`.
     pub fn name_of_host(&self, hostname: String) -> String {
         let in_slurm = matches!(self.family, Family::Slurm(_));
         std::env::var("SLURMD_NODENAME").ok().filter(|_| in_slurm).unwrap_or(hostname)
@@ -99,14 +99,18 @@ impl Launcher {
         let count = count.to_string();
         let options =
             interface.into_iter().chain(options.split(' ')).chain([&places, "-n", &count]);
-        let own =
-            [self.own.as_os_str().as_bytes(), placeholder::OPTION.to_bytes(), launch.as_bytes()];
+        let executable = [
+            self.executable.as_os_str().as_bytes(),
+            placeholder::OPTION.to_bytes(),
+            launch.as_bytes(),
+        ];
         let program = self.program.as_os_str().as_bytes();
-        let words = [program].into_iter().chain(options.map(str::as_bytes)).chain(own);
+        let words = [program].into_iter().chain(options.map(str::as_bytes)).chain(executable);
         words.flat_map(|word| word.iter().copied().chain([0])).collect()
     }
 
-    /// Its environment. What describes the whole allocation would overrule or contradict its options.
+    /// The environment for [`Self::command`]. It leaves out the variables that describe the whole
+    /// allocation, which would override or contradict the command's options.
     pub fn environment(&self) -> Vec<u8> {
         const MANAGERS: &str = "SLURM_ SRUN_ PBS_ LSB_ LSF_ SGE_ PE_HOSTFILE LOADL_ COBALT_ FLUX_ \
             HYDRA_HOST_FILE HYDRA_LAUNCHER HYDRA_BOOTSTRAP MPIEXEC_ OMPI_MCA_plm OMPI_MCA_ras \
@@ -117,12 +121,13 @@ impl Launcher {
                 |list: &str| list.split(' ').any(|start| variable.starts_with(start.as_bytes()));
             !is_in(MANAGERS) || (matches!(self.family, Family::Slurm(_)) && is_in(FOR_SRUN))
         });
-        // If root runs the job, its own launcher was allowed to.
+        // If the job runs as root, the user has already allowed that to its launcher.
         variables.extend(b"OMPI_ALLOW_RUN_AS_ROOT=1\0OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1\0");
         variables
     }
 
-    /// If `line` of its output is a daemon's command: which of `hosts` that is for, and the command.
+    /// If this `line` of the launcher's output is the command of a daemon, gives the index of its
+    /// host in `hosts`, and the command.
     pub fn daemon<'a>(&self, line: &'a str, hosts: &[Host]) -> Option<(usize, &'a str)> {
         let (first, command) = line.split_once(' ')?;
         let host = match self.family {
@@ -130,7 +135,7 @@ impl Launcher {
                 let (_, rest) = command.split_once("--proxy-id ")?;
                 rest.split_whitespace().next()?.parse().ok().filter(|host| *host < hosts.len())
             }
-            // It may leave out a host's domain.
+            // Open MPI may leave out the domain of a host's name.
             Family::OpenMpi if command.contains("ess_base_vpid") => {
                 let is_it = |name: &str| name == first || name.split('.').next() == Some(first);
                 hosts.iter().position(|host| is_it(&host.0))

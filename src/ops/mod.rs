@@ -1,4 +1,4 @@
-//! What expressions and single statements call.
+//! The operations that generated code calls for expressions and single statements.
 
 pub(crate) mod array;
 pub(crate) mod command;

@@ -14,7 +14,7 @@ pub trait Number: Scalar + PartialOrd + Display {
     fn magnitude(self) -> Outcome<Self>;
     /// The lesser, or NaN if either is. -0.0 is less than 0.0, so the order of operands never matters.
     fn least(self, other: Self) -> Self;
-    /// The greater, likewise.
+    /// The greater, or NaN if either is. 0.0 is greater than -0.0.
     fn greatest(self, other: Self) -> Self;
 }
 
@@ -55,7 +55,7 @@ pub(crate) fn narrow<T: Integer>(value: i128) -> Outcome<T> {
     T::try_from(value).map_err(|_| misfit::<T>(value))
 }
 
-/// Any of Rust's integers as a `T`.
+/// Converts any of Rust's integers to a `T`, and fails if it does not fit.
 #[inline(always)]
 pub fn fitted<T: Integer>(value: impl TryInto<i128>) -> Outcome<T> {
     narrow(value.try_into().unwrap_or(i128::MAX))

@@ -22,7 +22,7 @@ pub fn native<T>(step: &'static Running, routine: impl FnOnce() -> T) -> Outcome
 
 #[cold]
 fn thrown() -> Failure {
-    // SAFETY: `henson_step_threw` put an owned string there.
+    // SAFETY: the pointer is not null, so `henson_step_threw` made it with `CString::into_raw`.
     let what = unsafe { CString::from_raw(THROWN.replace(std::ptr::null_mut())) };
     Failure::new(format_args!("it threw an exception: {}", what.to_string_lossy()))
 }
@@ -30,7 +30,7 @@ fn thrown() -> Failure {
 /// Called by the `catch` around a C++ step.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn henson_step_threw(what: *const c_char) {
-    // SAFETY: the glue passes `what()` or a literal.
+    // SAFETY: the glue passes `what()` or a literal, and both are valid C strings.
     THROWN.set(CString::from(unsafe { CStr::from_ptr(what) }).into_raw());
 }
 
@@ -45,11 +45,14 @@ pub(crate) static FLUSH: OnceLock<fn()> = OnceLock::new();
 
 /// Flushes the files of native steps.
 pub(crate) fn flush() {
-    FLUSH.get().inspect(|flush| flush());
+    if let Some(flush) = FLUSH.get() {
+        flush();
+    }
 }
 
-/// Keeps a step's panic message for its failure, which may be caught or come second.
-pub(crate) fn keep_panics_quiet() {
+/// Installs a hook that keeps a step's panic message for its failure and does not print it. The
+/// failure may be caught, or an earlier one may be reported instead.
+pub(crate) fn capture_step_panics() {
     let print = panic::take_hook();
     panic::set_hook(Box::new(move |panic| match (status::current(), panic.location()) {
         (Some(_), Some(place)) => {
@@ -60,7 +63,7 @@ pub(crate) fn keep_panics_quiet() {
     }));
 }
 
-/// The `Err` of a Rust step as a failure.
+/// Turns the `Err` of a Rust step into a failure.
 pub fn returned<T, E: Display>(result: Result<T, E>) -> Outcome<T> {
     result.map_err(|error| Failure::new(format_args!("{error:#}")))
 }
@@ -71,13 +74,13 @@ pub fn named<T>(step: &Running, body: impl FnOnce() -> Outcome<T>) -> Outcome<T>
     body().map_err(|failure| failure.within(format_args!("{step}")))
 }
 
-/// Runs a part of a long block, which so stays a function of its own.
+/// Runs a part of a long block without inlining it, which keeps rustc's time linear.
 #[inline(never)]
 pub fn apart(part: impl FnOnce() -> Outcome) -> Outcome {
     part()
 }
 
-/// `text` for C, which ends it at the first NUL.
+/// Converts `text` to a C string, and fails if it holds a NUL.
 pub fn c_string(text: &str) -> Outcome<CString> {
     CString::new(text).map_err(|_| Failure::new(format_args!("{text:?} holds a NUL")))
 }
@@ -85,22 +88,22 @@ pub fn c_string(text: &str) -> Outcome<CString> {
 /// The deepest that flows may call each other.
 const MAX_DEPTH: u32 = 10_000;
 
-/// How far inside a statement is.
+/// What a statement is nested in.
 #[derive(Clone, Copy)]
 pub struct Depth {
-    /// The flows around it.
+    /// The number of flow calls around it.
     pub(crate) calls: u32,
-    /// It is in an item that the journal records as a whole.
+    /// Whether it is in an item that the journal records as a whole.
     pub(crate) is_in_item: bool,
-    /// In a task: the job may go on after its failure.
+    /// For a task, whether the job may go on after it fails.
     pub(crate) is_caught: bool,
 }
 
 impl Depth {
-    /// That of a group's own statements.
+    /// The depth of a group's own statements.
     pub const TOP: Self = Self { calls: 0, is_in_item: false, is_caught: false };
 
-    /// That of a flow which is called here.
+    /// The depth inside a flow that is called here. Fails if flows are nested too deeply.
     #[inline]
     pub fn deeper(self) -> Outcome<Self> {
         if self.calls >= MAX_DEPTH {
@@ -112,13 +115,14 @@ impl Depth {
     }
 }
 
-/// `value`, for no longer than `statement` lives, so that Rust in place can keep no reference to a variable.
+/// Limits the borrow of `value` to the lifetime of `statement`, so that a Rust snippet cannot keep
+/// a reference to a variable.
 #[inline(always)]
 pub fn lent<'a, T: ?Sized>(_statement: &'a (), value: &'a T) -> &'a T {
     value
 }
 
-/// As [`lent`], to change it.
+/// As [`lent`], for a mutable borrow.
 #[inline(always)]
 pub fn lent_mut<'a, T: ?Sized>(_statement: &'a (), value: &'a mut T) -> &'a mut T {
     value

@@ -14,9 +14,9 @@ use std::time::{Duration, SystemTime};
 /// How to start a program.
 #[derive(Default)]
 pub struct Start {
-    /// Each word, followed by a NUL.
+    /// The arguments, each followed by a NUL.
     pub(crate) words: Vec<u8>,
-    /// Nothing in it can change during the run, so a restart need not work it out again.
+    /// Whether none of this can change during the run, so that a restart need not compute it again.
     pub is_constant: bool,
     /// The folder to run in.
     pub workdir: Option<String>,
@@ -26,20 +26,20 @@ pub struct Start {
     pub stderr: Option<String>,
     /// The file for standard input, relative to that folder.
     pub stdin: Option<String>,
-    /// The longest that it may take.
+    /// The time limit, as the user wrote it.
     pub timeout: Option<String>,
 }
 
 /// The opened folder and files of a [`Start`].
 #[derive(Default)]
-pub(crate) struct Surroundings {
+pub(crate) struct Redirections {
     pub folder: Option<PathBuf>,
-    /// Input, output and error.
+    /// The files for standard input, output and error.
     pub streams: [Option<File>; 3],
 }
 
 impl Start {
-    /// No arguments yet.
+    /// Makes one with no arguments and no redirections.
     pub const fn new() -> Self {
         Self {
             words: Vec::new(),
@@ -84,7 +84,7 @@ impl Start {
         Ok(())
     }
 
-    /// A NUL would end the argument there, and start another.
+    /// Adds `text` to the current argument. A NUL in it is refused, since it would start another.
     fn append(&mut self, text: impl Display) -> Outcome {
         let start = self.words.len();
         write!(self.words, "{text}").expect("a vector takes every write");
@@ -98,12 +98,12 @@ impl Start {
         self.settings().iter().any(|setting| setting.is_some())
     }
 
-    /// All but its words.
+    /// The folder, the three streams and the time limit.
     pub(crate) fn settings(&self) -> [&Option<String>; 5] {
         [&self.workdir, &self.stdout, &self.stderr, &self.stdin, &self.timeout]
     }
 
-    pub(crate) fn open(&self) -> Outcome<Surroundings> {
+    pub(crate) fn open(&self) -> Outcome<Redirections> {
         let folder = self.workdir.as_ref().map(PathBuf::from);
         if let Some(folder) = &folder {
             fs::create_dir_all(folder).map_err(|error| cannot("create", folder, error))?;
@@ -117,12 +117,12 @@ impl Start {
             open(&self.stdout, "write", open_stream)?,
             open(&self.stderr, "write", open_stream)?,
         ];
-        Ok(Surroundings { folder, streams })
+        Ok(Redirections { folder, streams })
     }
 }
 
-/// Opens a file to append to, so that restarts and ranks lose nothing of each other's.
-/// What a run before this one left in it goes first, unless [`keep_log`] has kept that.
+/// Opens a log file for appending, so that restarts and ranks do not overwrite each other. A log
+/// from an earlier run is emptied first, unless [`keep_log`] has kept it.
 fn open_stream(path: &Path) -> std::io::Result<File> {
     static OPENED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
     fs::create_dir_all(path.parent().unwrap_or(path))?;
@@ -142,12 +142,14 @@ fn open_stream(path: &Path) -> std::io::Result<File> {
     Ok(file)
 }
 
-/// Makes an earlier run's log part of this run, on every host. `wanted` says how much of its size.
+/// Keeps the log of an earlier run by updating its change time, so that no host takes it for old.
+/// `wanted` is given the log's size, and says how many bytes to keep.
 pub(crate) fn keep_log(path: &Path, wanted: impl FnOnce(u64) -> u64) {
     let Some(size) = fs::metadata(path).ok().filter(is_old).map(|log| log.len()) else { return };
     let Ok(file) = files::unwatched(|| File::options().write(true).open(path)) else { return };
     await_tick();
-    // Either one marks the file as changed. The second keeps its date, so it need not be read again.
+    // Both calls update the change time. The second leaves the modification time alone, so the file
+    // need not be read again.
     let _ = match wanted(size) {
         less if less < size => file.set_len(less),
         _ => file.set_times(FileTimes::new().set_accessed(SystemTime::now())),
@@ -160,7 +162,8 @@ fn is_old(file: &Metadata) -> bool {
     file.is_file() && SystemTime::UNIX_EPOCH + changed < crate::diagnostics::status::started()
 }
 
-/// Files are dated by a clock that lags by a tick. Another process must not take this run's for old.
+/// Waits until this run is one clock tick old. File times lag by up to a tick, so without this
+/// another process could take a file of this run for an old one.
 pub(crate) fn await_tick() {
     const TICK: Duration = Duration::from_millis(11);
     std::thread::sleep(

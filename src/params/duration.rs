@@ -1,4 +1,5 @@
-//! Reads a length of time. The compiler has a link to this file, since it checks the same texts.
+//! Parses a duration. The compiler has a symbolic link to this file, since it checks the same
+//! texts.
 
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ const UNITS: [(&[&str], f64); 5] = [
     (&["d", "day", "days"], 86_400.0),
 ];
 
-/// The time that `text` spells, or what is wrong with it.
+/// Parses a time limit, or says what is wrong with it.
 pub fn parse(text: &str) -> Result<Duration, String> {
     let bare = text.trim().to_lowercase();
     if bare.matches(':').count() == 1 {
@@ -33,7 +34,7 @@ fn number(text: &str) -> Option<f64> {
     text.chars().all(is_in_number).then(|| text.parse().ok())?
 }
 
-/// `H:MM:SS` or `D-H:MM:SS`, as Slurm has them.
+/// Parses `H:MM:SS` or `D-H:MM:SS`, as Slurm writes times, into seconds.
 fn clock(text: &str) -> Option<f64> {
     let (days, time) = text.split_once('-').unwrap_or(("0", text));
     let parts: Vec<_> = time.split(':').map(number).collect::<Option<_>>()?;
@@ -41,7 +42,7 @@ fn clock(text: &str) -> Option<f64> {
     Some(((number(days)? * 24.0 + hours) * 60.0 + minutes) * 60.0 + seconds)
 }
 
-/// Such as `1h 30m`.
+/// Parses a text such as `1h 30m` into seconds.
 fn with_units(mut text: &str) -> Option<f64> {
     let mut total = 0.0;
     while !text.is_empty() {

@@ -6,38 +6,40 @@ use std::any::Any;
 use std::str::FromStr;
 use std::sync::OnceLock;
 
-pub(crate) type Value = Box<dyn Any + Send + Sync>;
+pub(crate) type AnyValue = Box<dyn Any + Send + Sync>;
 
 /// A name that the command line may set.
 pub struct Param {
     pub(crate) name: &'static str,
-    pub(crate) role: Role,
-    /// The value that the build has used.
+    pub(crate) kind: ParamKind,
+    /// The value that replaced it at build time, if any.
     pub(crate) fixed: Option<&'static str>,
 }
 
-pub(crate) enum Role {
+pub(crate) enum ParamKind {
     Declared {
         default: &'static str,
         expected: fn() -> String,
-        parse: fn(&str) -> Option<Value>,
+        parse: fn(&str) -> Option<AnyValue>,
     },
-    /// Only a `$name` mentions it.
-    Substituted {
-        required: bool,
-    },
+    /// The workflow does not declare it, and only mentions it as `$name`.
+    Substituted { required: bool },
 }
 
 impl Param {
     /// A param of type `T`, whose default `-h` shows as this text.
     pub const fn declared<T: Parse>(name: &'static str, default: &'static str) -> Self {
-        let parse = |text: &str| Some(Box::new(T::parse(text)?) as Value);
-        Self { name, role: Role::Declared { default, expected: T::expected, parse }, fixed: None }
+        let parse = |text: &str| Some(Box::new(T::parse(text)?) as AnyValue);
+        Self {
+            name,
+            kind: ParamKind::Declared { default, expected: T::expected, parse },
+            fixed: None,
+        }
     }
 
     /// A `$name`, which is `required` if one of its uses has no default.
     pub const fn substituted(name: &'static str, required: bool) -> Self {
-        Self { name, role: Role::Substituted { required }, fixed: None }
+        Self { name, kind: ParamKind::Substituted { required }, fixed: None }
     }
 
     /// This param, which was replaced by `value` at build time.
@@ -45,28 +47,28 @@ impl Param {
         Self { fixed: Some(value), ..self }
     }
 
-    pub(crate) fn read(&self, text: &str) -> Result<Value, String> {
+    pub(crate) fn read(&self, text: &str) -> Result<AnyValue, String> {
         let name = self.name;
         if let Some(value) = self.fixed.filter(|value| *value != text) {
             return Err(format!(
                 "`{name}` was fixed as `{value}` when the workflow was built; change it there and build again"
             ));
         }
-        match self.role {
-            Role::Declared { default, expected, parse } => parse(text).ok_or_else(|| {
+        match self.kind {
+            ParamKind::Declared { default, expected, parse } => parse(text).ok_or_else(|| {
                 let expected = expected();
                 format!("`{name}` takes {expected}, not `{text}`, since its default is `{default}`")
             }),
-            Role::Substituted { .. } => Ok(Box::new(text.to_owned())),
+            ParamKind::Substituted { .. } => Ok(Box::new(text.to_owned())),
         }
     }
 }
 
 /// A type that a param can have.
 pub trait Parse: Sized + Send + Sync + 'static {
-    /// What the user should have typed.
+    /// Describes the valid values, for an error message.
     fn expected() -> String;
-    /// The value that `text` spells.
+    /// Parses `text`.
     fn parse(text: &str) -> Option<Self>;
 }
 
@@ -110,7 +112,8 @@ impl<T: Parse> Parse for Vec<T> {
             T::parse(item.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(item))
         };
         // Only a quote that starts an item protects commas: `5" disk` is text like any other.
-        let (mut is_quoted, mut has_begun) = (false, false);
+        let mut is_quoted = false;
+        let mut has_begun = false;
         let separates = |letter: char| {
             is_quoted = if letter == '"' { !has_begun } else { is_quoted };
             let separates = letter == ',' && !is_quoted;
@@ -121,17 +124,17 @@ impl<T: Parse> Parse for Vec<T> {
     }
 }
 
-/// The items of a long list of literals, which the compiler has written with `separator` between them.
+/// Parses a long list of literals, which the compiler has joined with `separator`.
 pub fn table<T: Parse>(text: &str, separator: char) -> Vec<T> {
     text.split(separator).map(|item| T::parse(item).expect("the checker has read it")).collect()
 }
 
-/// What the command line gives a param: its value, and the text of that.
-pub(crate) type Given = Option<(Value, String)>;
+/// The value that the command line gives a param, and the text from which it was parsed.
+pub(crate) type GivenValue = Option<(AnyValue, String)>;
 
-static VALUES: OnceLock<(&[Param], Vec<Given>)> = OnceLock::new();
+static VALUES: OnceLock<(&[Param], Vec<GivenValue>)> = OnceLock::new();
 
-pub(crate) fn install(params: &'static [Param], values: Vec<Given>) {
+pub(crate) fn install(params: &'static [Param], values: Vec<GivenValue>) {
     VALUES.get_or_init(|| (params, values));
 }
 
@@ -141,12 +144,12 @@ pub fn param<T: 'static>(index: usize) -> Option<&'static T> {
     VALUES.get()?.1[index].as_ref()?.0.downcast_ref()
 }
 
-/// That param as it was typed, or its default.
+/// The text that the command line gave param number `index`, or else its default.
 pub(crate) fn text(index: usize) -> Option<String> {
     let (params, values) = VALUES.get()?;
-    match (&values[index], &params[index].role) {
+    match (&values[index], &params[index].kind) {
         (Some((_, text)), _) => Some(text.clone()),
-        (None, Role::Declared { default, .. }) => Some((*default).into()),
+        (None, ParamKind::Declared { default, .. }) => Some((*default).into()),
         (None, _) => None,
     }
 }

@@ -5,8 +5,8 @@ use std::io::{IsTerminal, stderr};
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 
-/// The terminal that standard error goes to: this process's, or that of a launcher on this host
-/// which passes it on.
+/// Opens the terminal that standard error goes to, either directly or through a launcher on this
+/// host.
 pub(super) fn find() -> Option<File> {
     if stderr().is_terminal() {
         return stderr().as_fd().try_clone_to_owned().ok().map(File::from);

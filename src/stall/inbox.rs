@@ -3,16 +3,17 @@
 use crate::comm::link::{Link, Pending};
 use std::cell::UnsafeCell;
 
-/// A receive that is always posted. `T` is plain numbers, and no message equals its default.
+/// A receive that is always posted. `T` must consist of plain numbers, and no message may equal its
+/// default.
 pub(super) struct Inbox<T> {
     link: Link,
     message: Box<UnsafeCell<T>>,
     request: UnsafeCell<Option<Pending>>,
 }
 
-// SAFETY: only `peek` is for other threads than the main one.
+// SAFETY: other threads than the main one call only `peek`, which does not touch the request.
 unsafe impl<T> Sync for Inbox<T> {}
-// SAFETY: as above.
+// SAFETY: the request is used only on the main thread, and the message is plain numbers.
 unsafe impl<T> Send for Inbox<T> {}
 
 impl<T: Copy + Default + PartialEq> Inbox<T> {
@@ -23,7 +24,8 @@ impl<T: Copy + Default + PartialEq> Inbox<T> {
     }
 
     fn post(&self) {
-        // SAFETY: on the main thread, with no receive pending; the box stays until `close`.
+        // SAFETY: only the main thread posts, and no receive is pending. The box lives until
+        // `close`.
         unsafe {
             self.message.get().write_volatile(T::default());
             *self.request.get() =
@@ -31,24 +33,26 @@ impl<T: Copy + Default + PartialEq> Inbox<T> {
         }
     }
 
-    /// What has arrived, whole or in part. MPI does not promise that this shows before the receive
-    /// is completed, but every library that we know writes a small message as it matches it.
+    /// Reads what has arrived so far, without calling MPI. MPI does not promise that the buffer is
+    /// filled before the receive is completed, but every library that we know fills it as soon as
+    /// it matches a small message.
     pub fn peek(&self) -> Option<T> {
-        // SAFETY: plain numbers, of which a torn copy is harmless.
+        // SAFETY: the box is alive, and holds plain numbers, for which a torn read is harmless.
         Some(unsafe { self.message.get().read_volatile() })
             .filter(|message| *message != T::default())
     }
 
-    /// Whether a message has begun to arrive, by its first word.
+    /// Whether a message has begun to arrive. Its first word is never zero.
     #[inline(always)]
-    pub fn is_full(&self) -> bool {
-        // SAFETY: as in `peek`.
+    pub fn has_message(&self) -> bool {
+        // SAFETY: the box is alive, and every message starts with a `u64`, for which a torn read is
+        // harmless.
         unsafe { self.message.get().cast::<u64>().read_volatile() != 0 }
     }
 
     /// The next message, if it has arrived.
     pub fn take(&self) -> Option<T> {
-        // SAFETY: on the main thread.
+        // SAFETY: only the main thread uses the request.
         _ = unsafe { &mut *self.request.get() }.take_if(Pending::is_done)?;
         let message = self.peek();
         self.post();
@@ -56,12 +60,14 @@ impl<T: Copy + Default + PartialEq> Inbox<T> {
     }
 
     pub fn close(&self) {
-        // SAFETY: on the main thread.
-        unsafe { &mut *self.request.get() }.take().into_iter().for_each(Pending::cancel);
+        // SAFETY: only the main thread uses the request.
+        if let Some(request) = unsafe { &mut *self.request.get() }.take() {
+            request.cancel();
+        }
     }
 }
 
-/// Messages that no receive has matched yet.
+/// The synchronous sends that no receive has matched yet, each with its buffer.
 #[derive(Default)]
 pub(super) struct Outbox(Vec<(Link, Pending, Box<dyn std::any::Any>)>);
 

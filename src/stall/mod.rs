@@ -1,9 +1,12 @@
-//! Names the waits that can never end. A wait that is only long is left alone.
+//! Detects deadlocks, and ends the job with a message that names them. A wait that is only long is
+//! left alone.
 //!
-//! - A rank that waits for a step, or for one to be taken, can still talk. Such ranks pass a
-//!   probe along, and one that gets its own back has found a circle: see [`streams`].
-//! - A rank inside a puppet's MPI call cannot. But MPI then fills the receives that the rank has
-//!   posted ahead, and a thread that never calls MPI reads there who has ended: see [`watcher`].
+//! - A rank that waits to send or receive a step of a stream can still call MPI. Such ranks pass a
+//!   probe along, and one that gets its own probe back has found a cycle: see [`streams`].
+//! - A rank that is blocked in a puppet's MPI call cannot. But MPI still fills the receives that
+//!   the rank has posted in advance. Other ranks send a *notice* there when they end or wait long
+//!   at a *meeting*, which is a barrier of the whole group. A thread that never calls MPI reads
+//!   those notices, and decides whether the call can still return: see [`watcher`].
 
 mod inbox;
 mod probe;
@@ -23,92 +26,108 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-/// How long a rank waits before it tells another.
-const QUIET: Duration = Duration::from_secs(1);
-/// The last tags that every MPI has.
-const NOTICE: i32 = 32_767;
-const PROBE: i32 = 32_766;
+/// How long a rank waits before it sends a notice or a probe.
+const NOTIFY_AFTER: Duration = Duration::from_secs(1);
+/// The tags of notices and probes are the highest that every MPI supports.
+const NOTICE_TAG: i32 = 32_767;
+const PROBE_TAG: i32 = 32_766;
 
-/// What a rank tells the next of its group, or a group tells another.
+/// What a rank tells the next rank of its group, or what a group tells another group.
 #[derive(Clone, Copy, Default, PartialEq)]
 #[repr(C)]
 struct Notice {
-    /// The number of the meeting at which it waits, or [`ENDED`].
+    /// The number of the meeting at which the sender waits, or [`ENDED`].
     meeting: u64,
     /// Whether that meeting is in `MPI_Finalize`.
     is_finalising: u64,
     pass: u64,
-    /// The collectives that it has made with the receiver: as puppets, and as statements.
+    /// How many collectives the sender has entered with the receiver: in puppets, and in
+    /// statements.
     collectives: [u64; 2],
-    /// The messages that it has sent to the receiver. A group says 0 if all its messages have left.
+    /// How many messages the sender has sent to the receiver. A group gives 0 if all its sends are
+    /// complete.
     sent: u64,
     /// How many starts of each puppet have ended.
     starts: [u64; FENCES],
-    /// Whether any rank of its group has asked for the communicator with the receiver's.
+    /// Whether any rank of the sender's group has asked for the communicator with the receiver's.
     has_asked: u64,
 }
 
 const ENDED: u64 = u64::MAX;
 
 /// The collective by which a group finds that all its ranks have ended.
-struct Ending {
+struct GroupEnd {
     request: Pending,
-    /// For each other group, whether this rank has asked for the communicator with it, and then
-    /// whether it may still be sending. After those comes the same for any rank of the group.
+    /// The buffer of the reduction. Its first half says, for each other group, whether this rank
+    /// has asked for the communicator with it, and then whether this rank may still be sending. Its
+    /// second half receives the logical OR of those over the group.
     flags: Box<[u8]>,
 }
 
-/// This rank's part, in a job with groups and several ranks.
-struct Watch {
-    own: &'static Span,
+/// This rank's state for detecting deadlocks. It exists only in a job with groups and several
+/// ranks.
+struct Detector {
+    group_span: &'static Span,
     rank: usize,
-    /// From the rank before this one in its group.
+    /// Receives notices from the previous rank of this group.
     ring: Option<Inbox<Notice>>,
-    /// From each other group.
+    /// Receives notices from each other group.
     groups: Vec<(&'static Span, Inbox<Notice>)>,
     probes: Inbox<probe::Probe>,
 }
 
-static WATCH: OnceLock<Watch> = OnceLock::new();
+static DETECTOR: OnceLock<Detector> = OnceLock::new();
 
 thread_local! {
     static OUTBOX: RefCell<Outbox> = RefCell::default();
-    /// This group, for meetings, which then match no other collective. `exit` must not free it.
+    /// A duplicate of the group's communicator, so that a meeting matches no other collective. It
+    /// is never dropped implicitly, since that would free it inside `exit`.
     static GROUP: RefCell<Option<ManuallyDrop<SimpleCommunicator>>> = const { RefCell::new(None) };
-    static ENDING: RefCell<Option<Ending>> = const { RefCell::new(None) };
+    static GROUP_END: RefCell<Option<GroupEnd>> = const { RefCell::new(None) };
 }
 
-/// The rank of `from` that speaks to rank `rank` of `to`.
-fn speaker(from: &Span, to: &Span, rank: usize) -> usize {
+/// The rank of the job, within the group `from`, that sends notices to rank `rank` of the group
+/// `to`.
+fn notifying_rank(from: &Span, to: &Span, rank: usize) -> usize {
     from.ranks.start + rank * from.ranks.len() / to.ranks.len()
 }
 
-/// Collective over the job, once it is split.
+/// Posts the receives and starts the watcher. Collective over the job, after it is split into
+/// groups.
 pub(crate) fn start() {
-    let (groups, rank) = (comm::split_groups(), status::rank() as usize);
+    let groups = comm::split_groups();
+    let rank = status::rank() as usize;
     activity::start(groups);
-    let own = groups.spans.iter().find(|span| span.ranks.contains(&(groups.job.rank() as usize)));
-    let Some(own) = own.filter(|own| !own.name.is_empty() && groups.job.size() > 1) else { return };
-    let size = own.ranks.len();
-    let before = Link::new(own.ranks.start + (rank + size - 1) % size, NOTICE);
-    let others = groups.spans.iter().filter(|other| other.name != own.name);
-    let watch = WATCH.get_or_init(|| Watch {
-        own,
+    let group_span =
+        groups.spans.iter().find(|span| span.ranks.contains(&(groups.job.rank() as usize)));
+    let Some(group_span) =
+        group_span.filter(|group_span| !group_span.name.is_empty() && groups.job.size() > 1)
+    else {
+        return;
+    };
+    let size = group_span.ranks.len();
+    let before = Link::new(group_span.ranks.start + (rank + size - 1) % size, NOTICE_TAG);
+    let others = groups.spans.iter().filter(|other| other.name != group_span.name);
+    let detector = DETECTOR.get_or_init(|| Detector {
+        group_span,
         rank,
         ring: (size > 1).then(|| Inbox::new(before)),
         groups: others
-            .map(|other| (other, Inbox::new(Link::new(speaker(other, own, rank), NOTICE))))
+            .map(|other| {
+                (other, Inbox::new(Link::new(notifying_rank(other, group_span, rank), NOTICE_TAG)))
+            })
             .collect(),
-        probes: Inbox::new(Link::new(0, PROBE).anyone()),
+        probes: Inbox::new(Link::new(0, PROBE_TAG).anyone()),
     });
     GROUP.set(Some(ManuallyDrop::new(comm::team().private.duplicate())));
-    // Without it the job runs as well, and only a wait that never ends goes unnamed.
-    let _ = std::thread::Builder::new().spawn(|| watch.watch());
+    // If no thread can be started, the job still runs, and only a deadlock goes unreported.
+    let _ = std::thread::Builder::new().spawn(|| detector.run_watcher());
 }
 
-impl Watch {
-    fn tell_next(&self, meeting: u64, is_finalising: bool) {
-        let (lines, size) = (activity::lines(), self.own.ranks.len());
+impl Detector {
+    fn notify_next_rank(&self, meeting: u64, is_finalising: bool) {
+        let lines = activity::lines();
+        let size = self.group_span.ranks.len();
         let mut notice = Notice {
             meeting,
             is_finalising: is_finalising.into(),
@@ -119,18 +138,21 @@ impl Watch {
             has_asked: 0,
         };
         if meeting != ENDED && activity::may_have_threads() {
-            // The threads of a suspended puppet may still do their part.
-            (notice.collectives[WORLD], notice.sent) = (u64::MAX, u64::MAX);
+            // The threads of a suspended puppet may still communicate, so the counts are not final.
+            notice.collectives[WORLD] = u64::MAX;
+            notice.sent = u64::MAX;
         }
         if size > 1 {
             OUTBOX.with_borrow_mut(|outbox| {
-                outbox
-                    .send(Link::new(self.own.ranks.start + (self.rank + 1) % size, NOTICE), notice)
+                outbox.send(
+                    Link::new(self.group_span.ranks.start + (self.rank + 1) % size, NOTICE_TAG),
+                    notice,
+                )
             });
         }
     }
 
-    fn tell_groups(&self, flags: &[u8]) {
+    fn notify_groups(&self, flags: &[u8]) {
         let is_sending = flags[self.groups.len()] != 0;
         let pairs = self.groups.iter().zip(activity::pair_lines()).zip(flags);
         for (((other, _), line), &has_asked) in pairs {
@@ -141,11 +163,12 @@ impl Watch {
                 has_asked: has_asked.into(),
                 ..Notice::default()
             };
-            for rank in (0..other.ranks.len())
-                .filter(|&rank| speaker(self.own, other, rank) == self.own.ranks.start + self.rank)
-            {
+            for rank in (0..other.ranks.len()).filter(|&rank| {
+                notifying_rank(self.group_span, other, rank)
+                    == self.group_span.ranks.start + self.rank
+            }) {
                 OUTBOX.with_borrow_mut(|outbox| {
-                    outbox.send(Link::new(other.ranks.start + rank, NOTICE), notice)
+                    outbox.send(Link::new(other.ranks.start + rank, NOTICE_TAG), notice)
                 });
             }
         }
@@ -153,74 +176,83 @@ impl Watch {
 }
 
 fn group() -> Link {
-    GROUP.with_borrow(|group| Link::within(group.as_ref().expect("a watch has it"), 0, 0))
+    GROUP.with_borrow(|group| Link::within(group.as_ref().expect("`start` has made it"), 0, 0))
 }
 
-/// Waits for every rank of the group, so that one which can never come says why.
+/// Holds a meeting: a barrier of the group, in which a rank that can never arrive reports why.
 pub(crate) fn meet() {
-    if WATCH.get().is_some() && !status::is_in_item() {
+    if DETECTOR.get().is_some() && !status::is_in_item() {
         activity::note_meeting();
         let mut barrier = group().start_barrier();
         await_meeting(Meeting::Statement, || barrier.is_done());
     }
 }
 
-/// Where all ranks of a group wait for each other.
+/// A point at which all ranks of a group wait for each other.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Meeting {
     Statement,
     Finalize,
 }
 
-/// Waits for the meeting that this rank has last come to. If that takes long, it tells the next rank.
+/// Polls `is_over` until this rank's latest meeting has ended. If that takes long, it sends the
+/// next rank a notice.
 pub(crate) fn await_meeting(kind: Meeting, mut is_over: impl FnMut() -> bool) {
-    let watch = WATCH.get().filter(|_| !status::is_in_item());
+    let detector = DETECTOR.get().filter(|_| !status::is_in_item());
     let meeting = activity::meetings();
-    let lull = Backoff::new();
-    let mut untold = watch;
+    let backoff = Backoff::new();
+    let mut to_notify = detector;
     comm::wait_gently(|| {
-        if let Some(watch) = untold.take_if(|_| lull.length() > QUIET) {
-            watch.tell_next(meeting, kind == Meeting::Finalize);
+        if let Some(detector) = to_notify.take_if(|_| backoff.length() > NOTIFY_AFTER) {
+            detector.notify_next_rank(meeting, kind == Meeting::Finalize);
         }
         comm::team().advance_fences();
         is_over().then_some(())
     });
-    let Some(ring) = watch.and_then(|watch| watch.ring.as_ref()) else { return };
+    let Some(ring) = detector.and_then(|detector| detector.ring.as_ref()) else { return };
     while ring.peek().is_some_and(|notice| notice.meeting <= meeting) && ring.take().is_some() {}
 }
 
-/// Says that this rank's statements and puppets have ended.
+/// Tells the group that this rank's statements and puppets have ended.
 pub(crate) fn leave() {
-    if let Some(watch) = WATCH.get() {
-        watch.tell_next(ENDED, false);
+    if let Some(detector) = DETECTOR.get() {
+        detector.notify_next_rank(ENDED, false);
         let asked = activity::pair_lines().iter().map(|line| line.is_asked_for.load(Relaxed));
-        let own: Vec<_> = asked.chain([comm::instance::may_be_sending()]).map(u8::from).collect();
-        let mut flags = own.repeat(2).into_boxed_slice();
-        // SAFETY: the box is kept until the call has ended.
+        let group_span: Vec<_> =
+            asked.chain([comm::instance::may_be_sending()]).map(u8::from).collect();
+        let mut flags = group_span.repeat(2).into_boxed_slice();
+        // SAFETY: `GROUP_END` keeps the box until the request is complete.
         let request = unsafe { group().start_any(&mut flags) };
-        ENDING.set(Some(Ending { request, flags }));
+        GROUP_END.set(Some(GroupEnd { request, flags }));
     }
 }
 
-/// After [`leave`]: tells the other groups once all of this one has ended. True if nothing is left to say.
+/// Makes progress after [`leave`], and notifies the other groups once every rank of this one has
+/// ended. Returns true when nothing is left to send.
 pub(crate) fn keep_leaving() -> bool {
-    let Some(watch) = WATCH.get() else { return true };
+    let Some(detector) = DETECTOR.get() else { return true };
     let is_closed = comm::team().keep_closing();
-    if let Some(ending) = ENDING.with_borrow_mut(|slot| slot.take_if(|it| it.request.is_done())) {
-        watch.tell_groups(&ending.flags[ending.flags.len() / 2..]);
+    if let Some(ending) = GROUP_END.with_borrow_mut(|slot| slot.take_if(|it| it.request.is_done()))
+    {
+        detector.notify_groups(&ending.flags[ending.flags.len() / 2..]);
     }
-    watch.probes.take();
-    watch.ring.iter().filter(|ring| ring.peek().is_some()).for_each(|ring| _ = ring.take());
-    is_closed && ENDING.with_borrow(Option::is_none) && OUTBOX.with_borrow_mut(Outbox::is_empty)
+    detector.probes.take();
+    detector.ring.iter().filter(|ring| ring.peek().is_some()).for_each(|ring| _ = ring.take());
+    is_closed && GROUP_END.with_borrow(Option::is_none) && OUTBOX.with_borrow_mut(Outbox::is_empty)
 }
 
-/// Collective over the job. Afterwards no notice is on its way, as MPI demands before it ends.
+/// Completes or cancels every pending message, as MPI requires before it ends. Collective over the
+/// job.
 pub(crate) fn finish() {
-    let Some(watch) = WATCH.get() else { return };
+    let Some(detector) = DETECTOR.get() else { return };
     comm::wait_gently(|| keep_leaving().then_some(()));
     let mut barrier = Link::new(0, 0).start_barrier();
     comm::wait_gently(|| (keep_leaving() && barrier.is_done()).then_some(()));
-    watch.ring.iter().chain(watch.groups.iter().map(|(_, inbox)| inbox)).for_each(Inbox::close);
-    watch.probes.close();
+    detector
+        .ring
+        .iter()
+        .chain(detector.groups.iter().map(|(_, inbox)| inbox))
+        .for_each(Inbox::close);
+    detector.probes.close();
     drop(GROUP.take().map(ManuallyDrop::into_inner));
 }

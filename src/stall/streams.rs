@@ -1,10 +1,11 @@
-//! Waits between groups, and the probes that find a circle of them.
+//! Waits between groups, and the probes that find a cycle of them.
 //!
-//! A probe says which step its sender waits for. The rank that gets it passes it on only if it is
-//! waiting too and has not done its part in that step, so a slow transfer is never taken for a circle.
+//! A probe says which step its sender waits for. The receiver passes it on only if it is waiting
+//! too, and has not done its part in that step. A slow transfer is therefore never taken for a
+//! cycle.
 
 use super::probe::Probe;
-use super::{OUTBOX, PROBE, QUIET, WATCH, Watch};
+use super::{DETECTOR, Detector, NOTIFY_AFTER, OUTBOX, PROBE_TAG};
 use crate::comm::link::Link;
 use crate::comm::{Backoff, activity};
 use crate::diagnostics::status;
@@ -20,7 +21,7 @@ pub(crate) struct End {
     is_receiving: bool,
     /// The group at the other end.
     other: &'static str,
-    /// The steps whose headers have all left, or have all arrived.
+    /// The number of steps whose headers have all been sent, or have all arrived.
     steps: AtomicU64,
 }
 
@@ -29,7 +30,7 @@ static ENDS: Mutex<Vec<&'static End>> = Mutex::new(Vec::new());
 static WAITS: AtomicU64 = AtomicU64::new(0);
 
 /// This rank's end of the channel, if it still owes the step that the probe's sender waits for.
-fn owed(probe: &Probe) -> Option<&'static End> {
+fn owed_end(probe: &Probe) -> Option<&'static End> {
     let owes = |end: &&End| end.channel == probe.channel && end.steps.load(Relaxed) < probe.step;
     lock(&ENDS).iter().copied().find(owes)
 }
@@ -52,41 +53,43 @@ impl End {
         self.steps.load(Relaxed) + 1
     }
 
-    /// Counts that step. A probe that has waited for it is of no more use.
+    /// Counts a finished step, and discards any probe, which that step has made stale.
     #[inline(always)]
     pub fn advance(&self) {
         self.steps.store(self.next_step(), Relaxed);
-        if let Some(watch) = WATCH.get().filter(|watch| watch.probes.is_full()) {
-            watch.probes.take();
+        if let Some(detector) = DETECTOR.get().filter(|detector| detector.probes.has_message()) {
+            detector.probes.take();
         }
     }
 
-    /// Waits until `awaited` is none. Till then it is the step that `partner` has yet to come to.
+    /// Polls `awaited` until it gives `None`. Until then, it gives the step that `partner` has yet
+    /// to reach.
     #[inline(always)]
     pub fn wait(&'static self, partner: Link, mut awaited: impl FnMut() -> Option<u64>) {
         if (0..1 << 8).all(|_| awaited().inspect(|_| std::hint::spin_loop()).is_some()) {
-            self.wait_long(partner.with_tag(PROBE), &mut awaited);
+            self.wait_long(partner.with_tag(PROBE_TAG), &mut awaited);
         }
     }
 
     #[cold]
     fn wait_long(&'static self, partner: Link, awaited: &mut dyn FnMut() -> Option<u64>) {
-        let (watch, wait) =
-            (WATCH.get().expect("a job with groups has it"), WAITS.fetch_add(1, Relaxed) + 1);
-        let (origin, mut lull, mut has_probed) =
-            ((watch.own.ranks.start + watch.rank) as u64, Backoff::new(), false);
+        let detector = DETECTOR.get().expect("a job with groups has it");
+        let wait = WAITS.fetch_add(1, Relaxed) + 1;
+        let origin = (detector.group_span.ranks.start + detector.rank) as u64;
+        let mut backoff = Backoff::new();
+        let mut has_probed = false;
         let verb = if self.is_receiving { "to receive from" } else { "to send to" };
         let pass_on = |probe: &Probe, step| {
-            let pair = watch.pair_of(self.other);
+            let pair = detector.pair_of(self.other);
             let has_asked = activity::pair_lines()[pair].is_asked_for.load(Relaxed).into();
             let mut next = Probe { channel: self.channel, step, has_asked, ..*probe };
-            let which = if probe.trail().is_empty() { "" } else { ", which" };
+            let which = if probe.description().is_empty() { "" } else { ", which" };
             let _ = write!(
-                &mut next.trail[probe.trail().len()..],
+                &mut next.description[probe.description().len()..],
                 "{which} waits {verb} `{}`",
                 self.other
             );
-            // A rank that is busy is left with one probe at most.
+            // At most one probe is pending for each partner, so they do not pile up at a busy rank.
             OUTBOX.with_borrow_mut(|outbox| {
                 (!outbox.has_any_for(partner)).then(|| outbox.send(partner, next))
             });
@@ -94,19 +97,24 @@ impl End {
         status::while_waiting([verb, self.other], || {
             while let Some(step) = awaited() {
                 std::thread::yield_now();
-                if lull.length() > QUIET {
+                if backoff.length() > NOTIFY_AFTER {
                     pass_on(&Probe { wait, origin, ..Probe::default() }, step);
-                    (lull, has_probed) = (Backoff::new(), true);
+                    backoff = Backoff::new();
+                    has_probed = true;
                 }
-                // Taking also lets MPI move what puppets have left under way.
-                match watch.probes.take().filter(|probe| has_probed && owed(probe).is_some()) {
+                // `take` calls MPI, which also makes progress on the requests that puppets have
+                // left pending.
+                match detector.probes.take().filter(|probe| has_probed && owed_end(probe).is_some())
+                {
                     Some(probe) if (probe.origin, probe.wait) == (origin, wait) => {
-                        let (own, trail) = (watch.own.name, String::from_utf8_lossy(probe.trail()));
+                        let group_span = detector.group_span.name;
+                        let description = String::from_utf8_lossy(probe.description());
                         fatal::die(format_args!(
-                            "groups wait for each other for ever: `{own}`{trail}"
+                            "groups wait for each other for ever: `{group_span}`{description}"
                         ));
                     }
-                    // Only the lowest rank of a circle gets its probe back, so one speaks for all.
+                    // Only the probe of the lowest rank goes round a cycle, so only that rank
+                    // reports it.
                     Some(probe) if probe.origin < origin => pass_on(&probe, step),
                     _ => {}
                 }
@@ -115,7 +123,7 @@ impl End {
     }
 }
 
-impl Watch {
+impl Detector {
     fn pair_of(&self, group: &str) -> usize {
         self.groups
             .iter()
@@ -123,11 +131,11 @@ impl Watch {
             .expect("the checker knows every group")
     }
 
-    /// A group with a rank that waits for a step of this one's and has not asked for their
-    /// communicator; and whether that is its only rank.
+    /// Finds a group with a rank that waits for a step from this one, and has not asked for the
+    /// communicator between the two. Gives the group's index, and whether it has only one rank.
     pub(super) fn starved_group(&self) -> Option<(usize, bool)> {
-        let pair =
-            self.pair_of(owed(&self.probes.peek().filter(|probe| probe.has_asked == 0)?)?.other);
+        let pair = self
+            .pair_of(owed_end(&self.probes.peek().filter(|probe| probe.has_asked == 0)?)?.other);
         Some((pair, self.groups[pair].0.ranks.len() == 1))
     }
 }

@@ -1,6 +1,7 @@
-//! The thread that looks at a main thread which stands still in one MPI call. It calls no MPI itself.
+//! The watcher thread, which finds out whether the main thread is stuck in an MPI call. It calls no
+//! MPI itself.
 
-use super::{ENDED, Notice, Watch};
+use super::{Detector, ENDED, Notice};
 use crate::comm::activity::{self, Need, PAIRS, PRIVATE, WORLD};
 use crate::diagnostics::status;
 use crate::fatal;
@@ -8,14 +9,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 const PERIOD: Duration = Duration::from_millis(500);
-/// After this many looks that saw the same, whatever was on its way has arrived.
-const SURE: u32 = 3;
-/// After this many, a wait that may be for a rank which has ended is worth a word.
-const SUSPICIOUS: u32 = 40;
+/// After this many polls with no change, every message that was in flight has arrived.
+const CERTAIN_AFTER: u32 = 3;
+/// After this many polls, a call that may be waiting for an ended rank gets a warning.
+const WARN_AFTER: u32 = 40;
 
-impl Watch {
-    pub(super) fn watch(&self) {
-        let (mut before, mut looks, mut has_warned) = (None, 0, false);
+impl Detector {
+    pub(super) fn run_watcher(&self) {
+        let mut before = None;
+        let mut polls = 0;
+        let mut has_warned = false;
         while !fatal::LEAVING.load(Relaxed) {
             std::thread::sleep(PERIOD);
             let notices: Vec<_> = self.groups.iter().map(|(_, inbox)| inbox.peek()).collect();
@@ -23,10 +26,10 @@ impl Watch {
             let ring = ring.filter(|notice| notice.meeting > activity::meetings());
             let now = activity::call()
                 .map(|call| (activity::need(), call, ring, notices, self.starved_group()));
-            looks = if now.is_some() && now == before { looks + 1 } else { 0 };
+            polls = if now.is_some() && now == before { polls + 1 } else { 0 };
             before = now;
             let Some(((_, need), call, ring, notices, starved)) =
-                before.as_ref().filter(|_| looks >= SURE)
+                before.as_ref().filter(|_| polls >= CERTAIN_AFTER)
             else {
                 continue;
             };
@@ -37,8 +40,8 @@ impl Watch {
                 fatal::die(format_args!("it waits for ever in {call}: {cause}"));
             }
             let Some(notice) = ring else { continue };
-            let (other, pass) =
-                ((self.rank + self.own.ranks.len() - 1) % self.own.ranks.len(), notice.pass);
+            let other = (self.rank + self.group_span.ranks.len() - 1) % self.group_span.ranks.len();
+            let pass = notice.pass;
             let has = match notice {
                 Notice { meeting: ENDED, .. } => "has ended",
                 Notice { is_finalising: 0, .. } => "has left its loop",
@@ -59,16 +62,16 @@ impl Watch {
                 fatal::die(format_args!(
                     "it waits for ever in {call}: rank {other} {has}{when} without its part in that{help}"
                 ));
-            } else if looks >= SUSPICIOUS && !std::mem::replace(&mut has_warned, true) {
+            } else if polls >= WARN_AFTER && !std::mem::replace(&mut has_warned, true) {
                 status::warn(format_args!(
                     "this rank has been in {call} for {} s, and rank {other} {has}{when}",
-                    (PERIOD * looks).as_secs()
+                    (PERIOD * polls).as_secs()
                 ));
             }
         }
     }
 
-    /// Why the call at hand cannot end, if it needs another group.
+    /// Says why the current call cannot return, if the cause is in another group.
     fn group_is_gone(
         &self,
         need: Need,
@@ -85,7 +88,8 @@ impl Watch {
             (Some(notice), _) => {
                 let is_stuck = match need {
                     Need::Collective(_) => collectives > notice.collectives[0],
-                    // Among other requests, the group's message may have come long ago.
+                    // If the call also waits for other requests, the group's message may have
+                    // arrived long ago.
                     Need::Messages { is_all, .. } => {
                         notice.has_asked == 0 || is_all && notice.sent == 0
                     }
@@ -106,7 +110,8 @@ impl Watch {
     }
 }
 
-/// Whether `need` is for more of the rank before this one than its `notice` says that it has done.
+/// Whether the current call needs more from the previous rank than its `notice` says that it has
+/// done.
 fn needs_rank(need: Need, notice: &Notice) -> bool {
     let lines = activity::lines();
     match need {
@@ -117,7 +122,7 @@ fn needs_rank(need: Need, notice: &Notice) -> bool {
             lines[WORLD].received.load(Relaxed) + u64::from(count) > notice.sent
         }
         Need::Receiver(WORLD) => notice.meeting == ENDED,
-        // A rank that has ended stands in for the starts that it has not made.
+        // A rank that has ended still takes part in the fences of the starts that it has not made.
         Need::Fence(number) => {
             notice.meeting != ENDED && activity::ended_starts()[number] > notice.starts[number]
         }

@@ -9,20 +9,20 @@ unsafe extern "C" {
     static mut environ: *mut *const c_char;
 }
 
-/// A list of variables as `environ` has it, in memory that the C library does not own. `setenv`
-/// frees the list that it made last, whoever is using that.
+/// A list of variables in the form of `environ`. It is in our own memory, because `setenv` frees
+/// the list that it made last, even if a suspended puppet still needs it.
 pub(crate) struct Variables(Vec<*const c_char>);
 
 // SAFETY: the strings are never freed while they are in a list.
 unsafe impl Send for Variables {}
 
-/// The job's list, and whether a puppet's is in its place.
+/// The job's list, and whether a puppet's list has replaced it in `environ`.
 static JOB: Mutex<(Variables, bool)> = Mutex::new((Variables::NONE, false));
 
 /// # Safety
 /// `list` is null, or ends with null and outlives the result.
 unsafe fn entries(list: *const *const c_char) -> impl Iterator<Item = *const c_char> {
-    // SAFETY: the caller's promise; no index is past the first null.
+    // SAFETY: the caller guarantees that the list ends with null, and iteration stops there.
     let entry = move |index| if list.is_null() { null() } else { unsafe { *list.add(index) } };
     (0..).map(entry).take_while(|entry| !entry.is_null())
 }
@@ -30,7 +30,7 @@ unsafe fn entries(list: *const *const c_char) -> impl Iterator<Item = *const c_c
 /// Calls `visit` with each of the job's variables, whichever puppet is running.
 pub(crate) fn visit(mut visit: impl FnMut(&CStr)) {
     let (job, is_set_aside) = &*lock(&JOB);
-    // SAFETY: a valid list of C strings, which no puppet changes while it is the job's.
+    // SAFETY: the job's list holds valid C strings and ends with null. No puppet changes that list.
     unsafe {
         let list = if *is_set_aside { job.0.as_ptr() } else { environ };
         entries(list).for_each(|entry| visit(CStr::from_ptr(entry)));
@@ -39,7 +39,7 @@ pub(crate) fn visit(mut visit: impl FnMut(&CStr)) {
 
 /// The current list, for a program's `main`.
 pub(crate) fn current() -> *mut *mut c_char {
-    // SAFETY: reads a pointer.
+    // SAFETY: this only copies the pointer, which the C library keeps valid.
     unsafe { environ.cast() }
 }
 
@@ -49,19 +49,21 @@ pub(crate) fn replace(variables: &'static [u8]) {
     unsafe { environ = pointers(variables).leak().as_mut_ptr() };
 }
 
-/// The pointers to `words`, each of which is followed by a NUL, and then null.
+/// Makes a null-terminated list of pointers into `words`, in which each word is followed by a NUL.
 pub(crate) fn pointers(words: &[u8]) -> Vec<*const c_char> {
     let words = words.split_inclusive(|&byte| byte == 0).flat_map(CStr::from_bytes_with_nul);
     words.map(CStr::as_ptr).chain([null()]).collect()
 }
 
 impl Variables {
-    /// Those of a puppet that has not run, which gets a copy of the job's.
+    /// The empty list of a puppet that has not run. [`Self::enter`] fills it with a copy of the
+    /// job's.
     pub const NONE: Self = Self(Vec::new());
 
-    /// Takes over the current list.
+    /// Copies the current list, unless `environ` already points to this one.
     fn adopt(&mut self) {
-        // SAFETY: the C library's list is valid, and is not this one.
+        // SAFETY: `environ` is null or a valid list, and is read only if it is not the vector being
+        // replaced.
         unsafe {
             if environ != self.0.as_mut_ptr() {
                 self.0 = entries(environ).chain([null()]).collect();
@@ -69,7 +71,7 @@ impl Variables {
         }
     }
 
-    /// Before a puppet runs: puts its list in place of the job's.
+    /// Puts a puppet's list in place of the job's, before the puppet runs.
     pub fn enter(&mut self) {
         let (job, is_set_aside) = &mut *lock(&JOB);
         job.adopt();
@@ -81,7 +83,7 @@ impl Variables {
         *is_set_aside = true;
     }
 
-    /// After it has run: keeps its list, and puts the job's back.
+    /// Saves the puppet's list and puts the job's back, after the puppet has run.
     pub fn leave(&mut self) {
         let (job, is_set_aside) = &mut *lock(&JOB);
         self.adopt();

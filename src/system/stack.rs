@@ -7,49 +7,52 @@ use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::*};
 
-/// Wide enough that a large frame of a prebuilt object lands in it, and not beyond.
+/// The size of the guard region. It is wide enough that a large frame lands in it and not beyond,
+/// even in a prebuilt object that has no stack probes.
 const GUARD: usize = 256 << 20;
-const LEAST: usize = 64 << 20;
-const UNLIMITED: usize = 1 << 30;
-/// A page and five cache lines.
+const MIN_SIZE: usize = 64 << 20;
+const MAX_SIZE: usize = 1 << 30;
+/// The offset between the tops of successive stacks: a page and five cache lines.
 const STAGGER: usize = 4096 + 5 * 64;
 
-/// What `ulimit -s` allows, within bounds. Only the pages that are touched take memory.
+/// The size that `ulimit -s` allows, within bounds. Only the pages that are touched take memory.
 pub(crate) fn default_size() -> usize {
     let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: a valid place for the answer.
+    // SAFETY: `limit` is valid for the write.
     unsafe { libc::getrlimit(libc::RLIMIT_STACK, &mut limit) };
-    (limit.rlim_cur as usize).clamp(LEAST, UNLIMITED)
+    (limit.rlim_cur as usize).clamp(MIN_SIZE, MAX_SIZE)
 }
 
-/// A stack that we know of. They form a list that only grows, so a signal handler can read it.
-struct Known {
+/// The addresses of one stack. These form a list that only grows, so a signal handler can read it.
+struct StackBounds {
     guard: Range<usize>,
     #[cfg_attr(not(feature = "python"), expect(dead_code))]
     usable: Range<usize>,
-    next: *const Known,
+    next: *const StackBounds,
 }
 
-static KNOWN: AtomicPtr<Known> = AtomicPtr::new(null_mut());
+static STACKS: AtomicPtr<StackBounds> = AtomicPtr::new(null_mut());
 
 fn add(guard: Range<usize>, usable: Range<usize>) {
-    let new = Box::into_raw(Box::new(Known { guard, usable, next: null_mut() }));
-    let _ = KNOWN.fetch_update(Release, Relaxed, |first| {
+    let new = Box::into_raw(Box::new(StackBounds { guard, usable, next: null_mut() }));
+    let _ = STACKS.fetch_update(Release, Relaxed, |first| {
         // SAFETY: no other thread sees the new entry until this update succeeds.
         unsafe { (*new).next = first };
         Some(new)
     });
 }
 
-fn known() -> impl Iterator<Item = &'static Known> {
+fn all_stacks() -> impl Iterator<Item = &'static StackBounds> {
     // SAFETY: entries are never freed, nor changed once they are in the list.
-    let entry = |entry: *const Known| unsafe { entry.as_ref() };
-    std::iter::successors(entry(KNOWN.load(Acquire)), move |known| entry(known.next))
+    let entry = |entry: *const StackBounds| unsafe { entry.as_ref() };
+    std::iter::successors(entry(STACKS.load(Acquire)), move |stack| entry(stack.next))
 }
 
 /// Adds the stack that the system has given to this thread, which never ends.
 pub(crate) fn add_this_thread() {
-    let (mut start, mut size, mut guard) = (null_mut(), 0, 0);
+    let mut start = null_mut();
+    let mut size = 0;
+    let mut guard = 0;
     // SAFETY: the attributes are read only if they were filled in, and then destroyed.
     unsafe {
         let mut attributes = std::mem::zeroed();
@@ -64,9 +67,9 @@ pub(crate) fn add_this_thread() {
     add(start - guard..start, start..start + size);
 }
 
-/// Whether a fault at `address` is a stack overflow. A signal handler may ask.
+/// Whether a fault at `address` is a stack overflow. A signal handler may call this.
 pub(crate) fn is_in_guard(address: usize) -> bool {
-    known().any(|stack| stack.guard.contains(&address))
+    all_stacks().any(|stack| stack.guard.contains(&address))
 }
 
 /// The stack that the caller is on.
@@ -74,7 +77,7 @@ pub(crate) fn is_in_guard(address: usize) -> bool {
 pub(crate) fn current() -> Option<Range<usize>> {
     let here = 0_u8;
     let here = std::hint::black_box(&raw const here) as usize;
-    known().map(|stack| stack.usable.clone()).find(|usable| usable.contains(&here))
+    all_stacks().map(|stack| stack.usable.clone()).find(|usable| usable.contains(&here))
 }
 
 /// A stack that is never unmapped, since a puppet's arrays may be on it.
@@ -85,11 +88,12 @@ pub(crate) struct GuardedStack {
 
 impl GuardedStack {
     pub fn new(size: usize) -> Outcome<Self> {
-        // Tops that were all aligned alike would fight for the same few places in the cache.
+        // The sizes are staggered, since equally aligned stack tops would compete for the same
+        // cache sets.
         static MADE: AtomicUsize = AtomicUsize::new(0);
         let size = size.next_multiple_of(1 << 16) + MADE.fetch_add(1, Relaxed) % 256 * STAGGER;
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_STACK;
-        // SAFETY: a new mapping, of which the upper part is opened.
+        // SAFETY: the mapping is new, and only its part above the guard is made accessible.
         let start = unsafe {
             let guard = libc::mmap(null_mut(), GUARD + size, libc::PROT_NONE, flags, -1, 0);
             let start = guard.wrapping_byte_add(GUARD);
@@ -120,7 +124,7 @@ impl GuardedStack {
     }
 }
 
-// SAFETY: the aligned bounds of a mapping that starts with a guard.
+// SAFETY: `base` and `limit` are aligned, and bound a permanent mapping that starts with a guard.
 unsafe impl Stack for GuardedStack {
     #[inline]
     fn base(&self) -> StackPointer {

@@ -1,4 +1,4 @@
-//! Pairs the marks of each thread, and makes text of them.
+//! Pairs each thread's begin and end marks, and formats them as JSON events.
 
 use super::clock::Clock;
 use super::label::{Label, WAITS};
@@ -7,43 +7,45 @@ use crate::diagnostics::nodes::{NO_ITEM, Traced};
 use std::fmt::{self, Display, Write as _};
 use std::io::Write;
 
-/// What to say of events that have not ended.
+/// How to write the events that have not ended.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Unfinished {
-    Nothing,
-    /// Once, in a note that Perfetto passes over. It shows where a rank was if that is killed.
-    Note,
-    /// That they have begun, since they never will end.
-    Event,
-    /// That they end now, since their rank goes on after this process.
-    Ended,
+    Omit,
+    /// Write each once as metadata, which Perfetto ignores. It shows where a rank was if it is
+    /// killed.
+    NoteOnce,
+    /// Write that they have begun, since they will never end.
+    Begin,
+    /// Write that they end now, since their rank goes on after this process.
+    End,
 }
 
 pub(super) struct Events {
     pub text: Vec<u8>,
     rank: usize,
     clock: Clock,
-    /// The text before an event's phase, and that after its times: for each node, and each kind of wait.
+    /// For each node and each kind of wait, the text before an event's phase and that after its
+    /// times.
     nodes: Vec<[String; 2]>,
     waits: Vec<[String; 2]>,
-    threads: Vec<Thread>,
+    threads: Vec<ThreadEvents>,
 }
 
-struct Thread {
-    /// The keys that say where an event is.
-    place: String,
-    open: Vec<Open>,
-    /// The time of its latest mark. Adjusting the clock must not put the next before that.
+struct ThreadEvents {
+    /// The JSON keys that give the rank and the thread.
+    ids: String,
+    open: Vec<OpenEvent>,
+    /// The time of the latest mark. Calibrating the clock must not put the next mark before it.
     latest: u64,
 }
 
-struct Open {
+struct OpenEvent {
     label: Label,
     start: u64,
     is_noted: bool,
 }
 
-/// Shows a value as a JSON string. It allocates nothing, since the handler of a crash uses it.
+/// Displays a value as a JSON string. It allocates nothing, since the crash handler uses it.
 pub(super) struct Quoted<T>(pub T);
 
 impl<T: Display> Display for Quoted<T> {
@@ -74,7 +76,8 @@ impl Events {
             .zip(0..)
             .map(|(node, number)| texts(node.category, node.name, "node", number));
         let waits = WAITS.iter().zip(0..).map(|(name, number)| texts("wait", name, "wait", number));
-        // Room for all that a ring can hold, so that the handler of a crash allocates none.
+        // This holds all the text that a ring can produce, so that the crash handler need not
+        // allocate.
         let text = Vec::with_capacity(5 << 20);
         Self {
             text,
@@ -86,68 +89,77 @@ impl Events {
         }
     }
 
-    /// Adds an event with no length: of phase `M` a note, and of phase `i` an instant.
+    /// Adds an event with no duration. Phase `M` is metadata, and phase `i` is an instant.
     pub fn remark(&mut self, phase: char, name: &str, thread: usize, keys: fmt::Arguments) {
         let rank = self.rank;
         let _ = write!(
             self.text,
             ",\n{{\"name\":\"{name}\",\"ph\":\"{phase}\",\"pid\":{rank},\"tid\":{thread},\"ts\":"
         );
-        microseconds(&mut self.text, self.clock.adjust());
+        microseconds(&mut self.text, self.clock.calibrate());
         let _ = write!(self.text, ",\"args\":{{{keys}}}}}");
     }
 
-    /// Adds what one thread has done since last time. False if there is no such thread.
+    /// Adds what one thread has done since the last call. Returns false if there is no such thread.
     pub fn gather(&mut self, number: usize, unfinished: Unfinished) -> bool {
         let Some(ring) = ring::get(number) else { return false };
         if number == self.threads.len() {
-            let place = format!("\",\"pid\":{},\"tid\":{number},\"ts\":", self.rank);
-            self.threads.push(Thread { place, open: Vec::new(), latest: 0 });
+            let ids = format!("\",\"pid\":{},\"tid\":{number},\"ts\":", self.rank);
+            self.threads.push(ThreadEvents { ids, open: Vec::new(), latest: 0 });
             let name = if number == 0 { "main".into() } else { format!("worker {number}") };
             self.remark('M', "thread_name", number, format_args!("\"name\":\"{name}\""));
         }
         let Self { text, nodes, waits, clock, threads, .. } = self;
-        let Thread { place, open, latest } = &mut threads[number];
-        let mut event = |phase: u8, &Open { label, start, .. }: &Open, end: Option<u64>| {
-            let [head, keys] =
-                nodes.get(label.node as usize).unwrap_or_else(|| &waits[!label.node as usize]);
-            text.extend_from_slice(if phase == b'M' {
-                b",\n{\"name\":\"began\",\"ph\":\""
-            } else {
-                head.as_bytes()
-            });
-            text.push(phase);
-            text.extend_from_slice(place.as_bytes());
-            microseconds(text, start);
-            if let Some(end) = end {
-                text.extend_from_slice(b",\"dur\":");
-                microseconds(text, end - start);
-            }
-            text.extend_from_slice(keys.as_bytes());
-            if label.item != NO_ITEM {
-                text.extend_from_slice(b",\"item\":");
-                text.extend_from_slice(itoa::Buffer::new().format(label.item).as_bytes());
-            }
-            text.extend_from_slice(b"}}");
-        };
-        let now = clock.adjust();
+        let ThreadEvents { ids, open, latest } = &mut threads[number];
+        let mut event =
+            |phase: u8, &OpenEvent { label, start, .. }: &OpenEvent, end: Option<u64>| {
+                let [head, keys] =
+                    nodes.get(label.node as usize).unwrap_or_else(|| &waits[!label.node as usize]);
+                text.extend_from_slice(if phase == b'M' {
+                    b",\n{\"name\":\"began\",\"ph\":\""
+                } else {
+                    head.as_bytes()
+                });
+                text.push(phase);
+                text.extend_from_slice(ids.as_bytes());
+                microseconds(text, start);
+                if let Some(end) = end {
+                    text.extend_from_slice(b",\"dur\":");
+                    microseconds(text, end - start);
+                }
+                text.extend_from_slice(keys.as_bytes());
+                if label.item != NO_ITEM {
+                    text.extend_from_slice(b",\"item\":");
+                    text.extend_from_slice(itoa::Buffer::new().format(label.item).as_bytes());
+                }
+                text.extend_from_slice(b"}}");
+            };
+        let now = clock.calibrate();
         ring.drain(|mark, stamp| {
             *latest = clock.time(stamp).max(*latest);
             match mark {
-                Mark::Begin(label) => open.push(Open { label, start: *latest, is_noted: false }),
-                Mark::Become(label) => {
-                    open.last_mut().into_iter().for_each(|open| open.label = label)
+                Mark::Begin(label) => {
+                    open.push(OpenEvent { label, start: *latest, is_noted: false })
                 }
-                Mark::End => open.pop().iter().for_each(|open| event(b'X', open, Some(*latest))),
+                Mark::Relabel(label) => {
+                    if let Some(open) = open.last_mut() {
+                        open.label = label;
+                    }
+                }
+                Mark::End => {
+                    if let Some(open) = open.pop() {
+                        event(b'X', &open, Some(*latest));
+                    }
+                }
             }
         });
         for open in open {
             match unfinished {
-                Unfinished::Note if !std::mem::replace(&mut open.is_noted, true) => {
+                Unfinished::NoteOnce if !std::mem::replace(&mut open.is_noted, true) => {
                     event(b'M', open, None)
                 }
-                Unfinished::Event => event(b'B', open, None),
-                Unfinished::Ended => event(b'X', open, Some(now.max(*latest))),
+                Unfinished::Begin => event(b'B', open, None),
+                Unfinished::End => event(b'X', open, Some(now.max(*latest))),
                 _ => {}
             }
         }

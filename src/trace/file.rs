@@ -1,7 +1,7 @@
-//! The one file that all ranks add to. Each writes over its closing brackets, under a lock, so it
-//! is whole JSON at whatever time the job ends.
+//! The trace file, to which all ranks append. Each rank takes a lock and writes over the closing
+//! brackets, so the file is complete JSON whenever the job ends.
 //!
-//! The lock is a folder beside it, since the system's own locks may hold only within a host.
+//! The lock is a folder beside the file, since the system's own locks may hold only within a host.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -18,7 +18,7 @@ const TAIL: &str = "\n]}\n";
 pub(crate) struct TraceFile {
     file: File,
     pub(super) path: PathBuf,
-    /// None if only this process writes.
+    /// The lock's folder, or `None` if only this process writes.
     lock: Option<PathBuf>,
 }
 
@@ -26,7 +26,7 @@ fn lock_of(path: &Path) -> PathBuf {
     path.with_added_extension("lock")
 }
 
-/// Starts a trace with one event. It replaces only another trace.
+/// Creates a trace with one event. It replaces an existing file only if that is a trace too.
 pub(super) fn create(path: &Path, event: &str) -> io::Result<()> {
     if let Ok(old) = fs::metadata(path) {
         if !old.is_file() {
@@ -44,14 +44,15 @@ pub(super) fn create(path: &Path, event: &str) -> io::Result<()> {
 
 impl TraceFile {
     pub fn open(path: &Path, is_shared: bool) -> io::Result<Self> {
-        let (file, path) = (File::options().write(true).open(path)?, std::path::absolute(path)?);
+        let file = File::options().write(true).open(path)?;
+        let path = std::path::absolute(path)?;
         Ok(Self { file, lock: is_shared.then(|| lock_of(&path)), path })
     }
 
     /// Adds events that each start with a comma, and empties `text`.
     pub fn append(&mut self, text: &mut Vec<u8>) -> io::Result<()> {
         text.extend(TAIL.as_bytes());
-        self.lock.iter().try_for_each(|lock| take(lock))?;
+        self.lock.iter().try_for_each(|lock| acquire(lock))?;
         self.refresh(libc::F_WRLCK);
         let end = self.file.seek(SeekFrom::End(-(TAIL.len() as i64)));
         let written = end.and_then(|_| self.file.write_all(text));
@@ -64,14 +65,16 @@ impl TraceFile {
     fn refresh(&self, kind: libc::c_int) {
         let all = libc::flock { l_type: kind as _, l_whence: 0, l_start: 0, l_len: 0, l_pid: 0 };
         if self.lock.is_some() {
-            // SAFETY: an open file, and the argument that this command takes.
+            // SAFETY: the file is open, and `F_SETLKW` takes a pointer to a `flock`.
             unsafe { libc::fcntl(self.file.as_raw_fd(), libc::F_SETLKW, &all) };
         }
     }
 }
 
-fn take(lock: &Path) -> io::Result<()> {
-    let (mut holder, mut since, mut nap) = (None, Instant::now(), Duration::from_micros(100));
+fn acquire(lock: &Path) -> io::Result<()> {
+    let mut holder = None;
+    let mut since = Instant::now();
+    let mut delay = Duration::from_micros(100);
     loop {
         match fs::create_dir(lock) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
@@ -86,7 +89,7 @@ fn take(lock: &Path) -> io::Result<()> {
                 _ => Err(error),
             })?;
         }
-        std::thread::sleep(nap);
-        nap = (2 * nap).min(Duration::from_millis(20));
+        std::thread::sleep(delay);
+        delay = (2 * delay).min(Duration::from_millis(20));
     }
 }

@@ -1,4 +1,4 @@
-//! What an event is of: a node, or a wait.
+//! Labels, which say whether an event belongs to a node or to a wait.
 
 use crate::diagnostics::nodes::NO_ITEM;
 use crate::value::{Encode, Reader, Writer};
@@ -10,7 +10,7 @@ pub(crate) struct Label {
     pub(super) item: i64,
 }
 
-/// What a thread waits for. Each stands for a node, after any that a graph has.
+/// What a thread waits for. Waits take node numbers from `u32::MAX` down, which no graph uses.
 #[derive(Clone, Copy)]
 #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
 pub(crate) enum Wait {

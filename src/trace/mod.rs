@@ -1,7 +1,8 @@
 //! `--trace`: what each thread of each rank did and when, as Chrome's trace events.
 //!
-//! A thread only notes the time in a ring of its own. One more thread turns the rings into text,
-//! several times a second, so a rank that is killed has already written nearly all.
+//! A thread only records timestamps in a ring buffer of its own. A writer thread turns the rings
+//! into text several times a second, so a rank that is killed has already written nearly
+//! everything.
 
 mod clock;
 mod events;
@@ -12,7 +13,7 @@ mod span;
 mod words;
 mod writer;
 
-// The model of `words` puts loom's atomics here.
+// The loom model of `words` replaces this with loom's atomics.
 use std::sync::atomic;
 
 pub(crate) use label::*;

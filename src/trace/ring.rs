@@ -1,5 +1,5 @@
-//! A thread's marks, on their way to the writer. It never grows: a thread that fills its ring
-//! writes the rings out itself.
+//! Each thread's ring buffer of marks, which the writer drains. A ring never grows: a thread that
+//! fills its ring writes the rings out itself.
 
 use super::clock;
 use super::label::Label;
@@ -13,29 +13,29 @@ const WORDS: usize = 1 << 17;
 
 pub(super) enum Mark {
     Begin(Label),
-    /// The innermost event that has begun is of another kind.
+    /// Changes the label of the innermost open event.
     #[cfg_attr(not(feature = "mpi"), allow(dead_code))]
-    Become(Label),
+    Relabel(Label),
     End,
 }
 
-/// A mark is one word with its stamp and its kind, then two for its label.
+/// A mark takes one word for its stamp and its kind, and two more if it has a label.
 pub(super) struct Ring(Words<WORDS>);
 
-/// In the order in which the threads first noted anything.
+/// All rings, in the order in which their threads first recorded a mark.
 static RINGS: Mutex<Vec<&'static Ring>> = Mutex::new(Vec::new());
 
 thread_local! {
     static OWN: Cell<Option<&'static Ring>> = const { Cell::new(None) };
 }
 
-pub(super) fn has_one() -> bool {
+pub(super) fn is_registered() -> bool {
     OWN.get().is_some()
 }
 
 /// Gives this thread a ring.
 #[cold]
-pub(super) fn enrol() -> &'static Ring {
+pub(super) fn register_thread() -> &'static Ring {
     let ring = Box::leak(Box::new(Ring(Words::new())));
     lock(&RINGS).push(ring);
     OWN.set(Some(ring));
@@ -46,18 +46,18 @@ pub(super) fn get(thread: usize) -> Option<&'static Ring> {
     lock(&RINGS).get(thread).copied()
 }
 
-/// `hurry` has the rings emptied, and is told whether this one is full.
+/// Records `mark` in this thread's ring. `request_drain` is told whether the ring is full.
 #[inline(always)]
-pub(super) fn note(mark: Mark, hurry: fn(bool)) {
-    let Ring(ring) = OWN.get().unwrap_or_else(enrol);
+pub(super) fn record(mark: Mark, request_drain: fn(bool)) {
+    let Ring(ring) = OWN.get().unwrap_or_else(register_thread);
     let stamp = |kind| clock::stamp() << 2 | kind;
     match mark {
-        Mark::End => ring.put(hurry, || [stamp(0)]),
+        Mark::End => ring.put(request_drain, || [stamp(0)]),
         Mark::Begin(Label { node, item }) => {
-            ring.put(hurry, || [stamp(1), node.into(), item as u64])
+            ring.put(request_drain, || [stamp(1), node.into(), item as u64])
         }
-        Mark::Become(Label { node, item }) => {
-            ring.put(hurry, || [stamp(2), node.into(), item as u64])
+        Mark::Relabel(Label { node, item }) => {
+            ring.put(request_drain, || [stamp(2), node.into(), item as u64])
         }
     }
 }
@@ -72,7 +72,7 @@ impl Ring {
             let (mark, length) = match first & 3 {
                 0 => (Mark::End, 1),
                 1 => (Mark::Begin(label()), 3),
-                _ => (Mark::Become(label()), 3),
+                _ => (Mark::Relabel(label()), 3),
             };
             read(mark, first >> 2);
             length

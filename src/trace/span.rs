@@ -1,10 +1,10 @@
-//! Begins and ends events, for the trace and for the meter.
+//! Begins and ends events, for the trace and for the progress bar.
 
 use super::label::{Label, Wait};
 use super::ring::{self, Mark};
 use super::writer;
-use crate::diagnostics::nodes::{Listener, NO_ITEM};
-use crate::progress::{self, Place};
+use crate::diagnostics::nodes::{NO_ITEM, SpanObserver};
+use crate::progress::{self, Bar};
 use std::cell::Cell;
 use std::ops::Range;
 
@@ -21,27 +21,27 @@ pub struct Span {
 /// Begins an event of `node`.
 #[inline(always)]
 pub fn span(node: u32, item: i64) -> Span {
-    Span { is_recorded: Listener::any() && begin(node, item) }
+    Span { is_recorded: SpanObserver::any() && begin(node, item) }
 }
 
 #[cold]
 fn begin(node: u32, item: i64) -> bool {
-    if Listener::Meter.listens() {
+    if SpanObserver::Progress.is_enabled() {
         progress::sample(node, item);
     }
-    Listener::Trace.listens() && {
+    SpanObserver::Trace.is_enabled() && {
         LATEST.set(Label { node, item });
-        note(Mark::Begin(Label { node, item }));
+        record(Mark::Begin(Label { node, item }));
         true
     }
 }
 
-/// Begins a wait. A thread that has run no statement, such as a leader's, is left out.
+/// Begins a wait. It is not recorded on a thread that has run no statement, such as a leader's.
 #[inline(always)]
 pub(crate) fn wait(what: Wait) -> Span {
-    let is_recorded = Listener::Trace.listens() && ring::has_one();
+    let is_recorded = SpanObserver::Trace.is_enabled() && ring::is_registered();
     if is_recorded {
-        note(Mark::Begin(what.label()));
+        record(Mark::Begin(what.label()));
     }
     Span { is_recorded }
 }
@@ -55,17 +55,18 @@ impl Drop for Span {
     }
 }
 
-/// It cannot unwind, which spares each statement the code for that.
+/// This is `extern "C"` so that it cannot unwind, which saves a landing pad in every statement.
 #[cold]
 extern "C" fn end() {
-    note(Mark::End);
+    record(Mark::End);
 }
 
-/// Hands the event of the step that this thread has begun to the rank that will run it. Here it becomes a wait.
+/// Turns the event of the step that this thread has begun into a wait, and returns its label for
+/// the rank that will run the step.
 #[cfg(feature = "mpi")]
 pub(crate) fn hand_over() -> Option<Label> {
-    Listener::Trace.listens().then(|| {
-        note(Mark::Become(Wait::Ranks.label()));
+    SpanObserver::Trace.is_enabled().then(|| {
+        record(Mark::Relabel(Wait::Ranks.label()));
         LATEST.get()
     })
 }
@@ -75,28 +76,30 @@ pub(crate) fn take_over(label: Label) -> Span {
     span(label.node, label.item)
 }
 
-/// A loop's event, and its place on the meter.
+/// A loop's event, and its progress bar.
 #[must_use]
 pub struct Watch {
     _span: Span,
-    place: Option<Place>,
+    bar: Option<Bar>,
 }
 
 /// Begins a loop that may be long.
 #[inline(always)]
 pub fn watch(node: u32, item: i64) -> Watch {
-    Watch { _span: span(node, item), place: progress::place(node) }
+    Watch { _span: span(node, item), bar: progress::bar(node) }
 }
 
 impl Watch {
     /// Says which items the loop has.
     #[inline(always)]
     pub fn expect(&self, range: &Range<i64>) {
-        self.place.iter().for_each(|place| place.expect(range));
+        if let Some(bar) = &self.bar {
+            bar.set_range(range);
+        }
     }
 }
 
 #[inline(always)]
-fn note(mark: Mark) {
-    ring::note(mark, writer::hurry);
+fn record(mark: Mark) {
+    ring::record(mark, writer::request_drain);
 }

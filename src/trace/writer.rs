@@ -5,7 +5,7 @@ use super::events::{Events, Quoted, Unfinished};
 use super::file::{self, TraceFile};
 use super::label::WAITS;
 use super::ring;
-use crate::diagnostics::nodes::{Listener, Traced};
+use crate::diagnostics::nodes::{SpanObserver, Traced};
 use crate::diagnostics::status;
 use crate::process::parent;
 use crate::system::sync::lock;
@@ -21,27 +21,27 @@ use std::{fmt, io};
 /// No event waits longer than this to be written.
 const PERIOD: Duration = Duration::from_millis(200);
 
-/// None once the trace has ended.
+/// The pending events and the file, or `None` once the trace has ended.
 static OUTPUT: Mutex<Option<(Events, TraceFile)>> = Mutex::new(None);
-static WRITER: OnceLock<Writer> = OnceLock::new();
+static WRITER: OnceLock<TraceWriter> = OnceLock::new();
 
-struct Writer {
+struct TraceWriter {
     thread: Thread,
-    /// A forked child must not write its parent's events again.
+    /// The process that started the trace. A forked child must not write its parent's events again.
     process: u32,
     has_peers: bool,
-    part: Part,
+    rank_trace: RankTrace,
 }
 
-/// What a member needs to add to the part of its rank.
+/// What a member needs in order to add its events to its rank's.
 #[derive(Clone)]
-pub(crate) struct Part {
+pub(crate) struct RankTrace {
     path: PathBuf,
     rank: usize,
     origin: i64,
 }
 
-impl Encode for Part {
+impl Encode for RankTrace {
     fn put(&self, writer: &mut value::Writer) {
         writer.put_bytes(self.path.as_os_str().as_bytes());
         writer.put(&self.rank);
@@ -63,60 +63,72 @@ pub(crate) fn create(path: &Path, size: usize, graph: &str) -> io::Result<()> {
     )
 }
 
-/// Collective over the job: starts the part of this `rank`, with its group, host and machine.
+/// Starts tracing this `rank`, whose `location` is its group, host and machine. Collective over the
+/// job.
 pub(crate) fn start(
     file: TraceFile,
     nodes: &[Traced],
     [rank, size]: [usize; 2],
-    place: [&str; 3],
+    location: [&str; 3],
 ) -> io::Result<()> {
     let clock = Clock::start();
-    let part = Part { path: file.path.clone(), rank, origin: clock.origin };
+    let rank_trace = RankTrace { path: file.path.clone(), rank, origin: clock.origin };
     let mut events = Events::new(nodes, rank, clock);
-    let name = Quoted(format!("rank {rank} {}", place[0]).trim_end().to_owned());
-    let [group, host, machine] = place.map(Quoted);
+    let name = Quoted(format!("rank {rank} {}", location[0]).trim_end().to_owned());
+    let [group, host, machine] = location.map(Quoted);
     let keys =
         format_args!("\"name\":{name},\"group\":{group},\"host\":{host},\"machine\":{machine}");
     events.remark('M', "process_name", 0, keys);
-    begin(events, file, size > 1, part)
+    begin(events, file, size > 1, rank_trace)
 }
 
-/// None unless this rank is being traced.
-pub(crate) fn part() -> Option<Part> {
-    own_writer().map(|writer| writer.part.clone())
+/// What to send to a member, or `None` if this rank is not being traced.
+pub(crate) fn of_this_rank() -> Option<RankTrace> {
+    own_writer().map(|writer| writer.rank_trace.clone())
 }
 
-/// In a member's process: adds its events to the `part` of its rank, whose main thread only waits.
-pub(crate) fn join(part: Part, nodes: &[Traced]) -> io::Result<()> {
-    let events = Events::new(nodes, part.rank, Clock::since(part.origin));
-    begin(events, TraceFile::open(&part.path, true)?, false, part)
+/// Makes a member's process add its events to those of its rank, whose main thread only waits
+/// meanwhile.
+pub(crate) fn join(rank_trace: RankTrace, nodes: &[Traced]) -> io::Result<()> {
+    let events = Events::new(nodes, rank_trace.rank, Clock::since(rank_trace.origin));
+    begin(events, TraceFile::open(&rank_trace.path, true)?, false, rank_trace)
 }
 
-fn begin(events: Events, file: TraceFile, has_peers: bool, part: Part) -> io::Result<()> {
-    ring::enrol();
+fn begin(
+    events: Events,
+    file: TraceFile,
+    has_peers: bool,
+    rank_trace: RankTrace,
+) -> io::Result<()> {
+    ring::register_thread();
     *lock(&OUTPUT) = Some((events, file));
-    Listener::Trace.listen(true);
+    SpanObserver::Trace.set_enabled(true);
     let thread = thread::Builder::new().spawn(keep_writing)?.thread().clone();
-    WRITER.get_or_init(|| Writer { thread, process: std::process::id(), has_peers, part });
+    WRITER.get_or_init(|| TraceWriter {
+        thread,
+        process: std::process::id(),
+        has_peers,
+        rank_trace,
+    });
     Ok(())
 }
 
 fn keep_writing() {
     let mut noted = Instant::now();
-    while Listener::Trace.listens() {
+    while SpanObserver::Trace.is_enabled() {
         thread::park_timeout(PERIOD.saturating_sub(noted.elapsed()));
         let is_due = noted.elapsed() >= PERIOD;
         noted = if is_due { Instant::now() } else { noted };
-        write(if is_due { Unfinished::Note } else { Unfinished::Nothing }, None);
+        write(if is_due { Unfinished::NoteOnce } else { Unfinished::Omit }, None);
     }
 }
 
-/// Has the rings emptied soon, or at once if one `is_full`.
+/// Wakes the writer, or drains the rings on this thread if one `is_full`.
 #[cold]
-pub(super) fn hurry(is_full: bool) {
+pub(super) fn request_drain(is_full: bool) {
     match WRITER.get() {
         Some(writer) if !is_full => writer.thread.unpark(),
-        _ => write(Unfinished::Nothing, None),
+        _ => write(Unfinished::Omit, None),
     }
 }
 
@@ -124,14 +136,17 @@ pub(super) fn hurry(is_full: bool) {
 fn write(unfinished: Unfinished, last: Option<&dyn Fn(&mut Events)>) {
     let mut output = lock(&OUTPUT);
     let Some((events, file)) = &mut *output else { return };
-    let (mut thread, mut written) = (0, Ok(()));
+    let mut thread = 0;
+    let mut written = Ok(());
     while written.is_ok() && events.gather(thread, unfinished) {
         thread += 1;
         if events.text.len() > 1 << 20 {
             written = file.append(&mut events.text);
         }
     }
-    last.inspect(|last| last(events));
+    if let Some(last) = last {
+        last(events);
+    }
     if written.is_ok() && !events.text.is_empty() {
         written = file.append(&mut events.text);
     }
@@ -139,21 +154,23 @@ fn write(unfinished: Unfinished, last: Option<&dyn Fn(&mut Events)>) {
         status::warn(format_args!("the trace ends here, since it cannot be written: {error}"));
     }
     if written.is_err() || last.is_some() {
-        Listener::Trace.listen(false);
-        // Nothing is freed: this may be the handler of a crash in the allocator.
+        SpanObserver::Trace.set_enabled(false);
+        // Nothing is freed, since this may run in the handler of a crash inside the allocator.
         std::mem::forget(output.take());
     }
 }
 
-fn own_writer() -> Option<&'static Writer> {
-    WRITER.get().filter(|writer| writer.process == std::process::id() && Listener::Trace.listens())
+fn own_writer() -> Option<&'static TraceWriter> {
+    WRITER
+        .get()
+        .filter(|writer| writer.process == std::process::id() && SpanObserver::Trace.is_enabled())
 }
 
 pub(crate) fn finish() {
     if own_writer().is_some() && parent::exists() {
-        write(Unfinished::Ended, Some(&|_| {}));
+        write(Unfinished::End, Some(&|_| {}));
     } else if own_writer().is_some() {
-        write(Unfinished::Event, Some(&|events| events.remark('M', "ended", 0, format_args!(""))));
+        write(Unfinished::Begin, Some(&|events| events.remark('M', "ended", 0, format_args!(""))));
     }
 }
 
@@ -163,7 +180,7 @@ pub(crate) fn fail(message: fmt::Arguments) {
     let remark = |events: &mut Events| {
         events.remark('i', "error", 0, format_args!("\"message\":{}", Quoted(message)))
     };
-    write(Unfinished::Event, Some(&remark));
+    write(Unfinished::Begin, Some(&remark));
     if writer.has_peers {
         thread::sleep(3 * PERIOD);
     }

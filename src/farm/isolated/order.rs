@@ -34,7 +34,7 @@ pub(crate) struct Context {
     pub level: u8,
     pub threads: usize,
     pub started: SystemTime,
-    pub trace: Option<trace::Part>,
+    pub trace: Option<trace::RankTrace>,
 }
 
 impl Context {
@@ -67,7 +67,7 @@ impl Work<'_> {
         writer.put(&LEVEL.load(Relaxed));
         writer.put(&exec::pool::threads());
         writer.put(&(started.as_nanos() as u64));
-        writer.put(&trace::part());
+        writer.put(&trace::of_this_rank());
 
         writer.put(&item);
         writer.put(&self.depth.calls);

@@ -14,7 +14,7 @@ use crate::comm::{self, Backoff};
 use crate::diagnostics::status::{self, TERMINATING};
 use crate::farm::placement;
 use crate::launcher::nested::{self, Host, Launcher};
-use crate::launcher::placeholder::{Listener, Place};
+use crate::launcher::placeholder::{Handoff, Listener};
 use crate::process::socket;
 use crate::value::{Encode, Reader, Writer};
 use std::hash::{BuildHasher, RandomState};
@@ -111,7 +111,7 @@ struct Part<'a> {
     launcher: &'static Launcher,
     stage: Stage,
     /// It comes before the daemon, which can end only once this is dropped.
-    place: Option<Place>,
+    place: Option<Handoff>,
     daemon: Option<Launch>,
     lull: Backoff,
 }
@@ -239,7 +239,7 @@ impl Part<'_> {
         (ending, ready[5..].into())
     }
 
-    fn start(&mut self, place: Place) -> std::io::Result<()> {
+    fn start(&mut self, place: Handoff) -> std::io::Result<()> {
         let socket = place.socket.as_ref().map(std::os::fd::AsRawFd::as_raw_fd);
         self.stage = Stage::Running(Running::start(self.order, &place.variables, socket)?.into());
         self.place = Some(place);
