@@ -8,7 +8,7 @@ use std::ops::Range;
 /// One value of a task.
 #[derive(Clone, Copy)]
 pub struct Capture {
-    pub(super) form: CaptureMode,
+    pub(super) mode: CaptureMode,
     /// Of an array's elements.
     pub(super) kind: Kind,
     /// A scalar, or an address.
@@ -50,8 +50,8 @@ impl Element for String {
 
 impl Capture {
     #[inline(always)]
-    pub(super) fn new(form: CaptureMode, kind: Kind, word: u64, length: usize) -> Self {
-        Self { form, kind, word, length, is_written: false, is_watched: false }
+    pub(super) fn new(mode: CaptureMode, kind: Kind, word: u64, length: usize) -> Self {
+        Self { mode, kind, word, length, is_written: false, is_watched: false }
     }
 
     /// A scalar.
@@ -62,8 +62,8 @@ impl Capture {
 
     /// An array that is only read.
     #[inline(always)]
-    pub fn items<T: Element>(items: &[T], form: CaptureMode) -> Self {
-        Self::new(form, T::KIND, items.as_ptr() as u64, items.len())
+    pub fn items<T: Element>(items: &[T], mode: CaptureMode) -> Self {
+        Self::new(mode, T::KIND, items.as_ptr() as u64, items.len())
     }
 
     /// A string.
@@ -83,11 +83,11 @@ impl Capture {
     #[inline(always)]
     pub fn array<A: Elements<Item: Element>>(
         array: &Var<A>,
-        form: CaptureMode,
+        mode: CaptureMode,
         is_written: bool,
     ) -> Self {
         let (first, length) = array.get().raw();
-        let cargo = Self::new(form, A::Item::KIND, first as u64, length);
+        let cargo = Self::new(mode, A::Item::KIND, first as u64, length);
         Self { is_written, is_watched: array.get().is_watched(), ..cargo }
     }
 
@@ -125,7 +125,7 @@ impl Capture {
     #[inline(always)]
     pub unsafe fn get_text(&self) -> &str {
         // SAFETY: the caller's promise.
-        unsafe { str::from_utf8_unchecked(&*self.bytes(0..self.length)) }
+        unsafe { str::from_utf8_unchecked(&*self.memory(0..self.length)) }
     }
 
     /// The variable to reduce into: `spare`, on a rank that only passes its operands on.
@@ -139,11 +139,28 @@ impl Capture {
     }
 
     pub(super) fn is_sliced(&self) -> bool {
-        matches!(self.form, CaptureMode::Sliced | CaptureMode::Measured)
+        matches!(self.mode, CaptureMode::Sliced | CaptureMode::Measured)
+    }
+
+    pub(super) fn word(&self) -> u64 {
+        self.word
+    }
+
+    pub(super) fn length(&self) -> usize {
+        self.length
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.length * self.element_size()
+    }
+
+    #[cfg(feature = "mpi")]
+    pub(super) fn holds_strings(&self) -> bool {
+        self.kind == Kind::Str
     }
 
     /// The bytes of one element.
-    pub(super) fn size(&self) -> usize {
+    pub(super) fn element_size(&self) -> usize {
         match self.kind {
             Kind::Bool | Kind::U8 => 1,
             Kind::I32 | Kind::U32 | Kind::F32 => 4,
@@ -154,23 +171,23 @@ impl Capture {
 
     pub(super) fn addresses(&self, range: Range<usize>) -> Range<usize> {
         assert!(range.start <= range.end && range.end <= self.length);
-        let address = |index: usize| self.word as usize + index * self.size();
+        let address = |index: usize| self.word as usize + index * self.element_size();
         address(range.start)..address(range.end)
     }
 
-    fn bytes(&self, range: Range<usize>) -> *mut [u8] {
+    fn memory(&self, range: Range<usize>) -> *mut [u8] {
         let addresses = self.addresses(range);
         std::ptr::slice_from_raw_parts_mut(addresses.start as *mut u8, addresses.len())
     }
 
     fn strings(&self, range: Range<usize>) -> *mut [String] {
-        std::ptr::slice_from_raw_parts_mut(self.bytes(range.clone()).cast(), range.len())
+        std::ptr::slice_from_raw_parts_mut(self.memory(range.clone()).cast(), range.len())
     }
 
     /// Whether these elements are what a new array has.
     pub(super) fn is_blank(&self, range: Range<usize>) -> bool {
         // SAFETY: cargo is used only while its array is there.
-        let mut blocks = unsafe { &*self.bytes(range) }.chunks(256);
+        let mut blocks = unsafe { &*self.memory(range) }.chunks(256);
         self.kind != Kind::Str && blocks.all(|block| block.iter().fold(0, |a, b| a | b) == 0)
     }
 
@@ -179,7 +196,7 @@ impl Capture {
         unsafe {
             match self.kind {
                 Kind::Str => (*self.strings(range)).iter().for_each(|text| writer.put(text)),
-                _ => writer.lend(&*self.bytes(range)),
+                _ => writer.lend(&*self.memory(range)),
             }
         }
     }
@@ -191,7 +208,7 @@ impl Capture {
         unsafe {
             match self.kind {
                 Kind::Str => (*self.strings(range)).fill_with(|| reader.take()),
-                _ => reader.fill(&mut *self.bytes(range)),
+                _ => reader.fill(&mut *self.memory(range)),
             }
         }
     }

@@ -11,8 +11,9 @@ impl Work<'_> {
     pub(super) fn put_report(&self, log: &Log, writer: &mut Writer) {
         let mut parts: Vec<Part> = Vec::new();
         for (number, array) in self.cargo.iter().enumerate().filter(|(_, array)| array.is_written) {
-            let whole = array.addresses(0..array.length);
-            let index = |at: usize| (at.clamp(whole.start, whole.end) - whole.start) / array.size();
+            let whole = array.addresses(0..array.length());
+            let index =
+                |at: usize| (at.clamp(whole.start, whole.end) - whole.start) / array.element_size();
             parts.extend(
                 log.writes.iter().map(|write| (number, index(write.start)..index(write.end))),
             );

@@ -160,12 +160,12 @@ impl<'a> Work<'a> {
             writer.put(&(status::rank()..status::size()));
         }
         for value in self.cargo {
-            match value.form {
-                CaptureMode::Value => writer.put(&value.word),
-                CaptureMode::Measured => writer.put(&value.length),
+            match value.mode {
+                CaptureMode::Value => writer.put(&value.word()),
+                CaptureMode::Measured => writer.put(&value.length()),
                 CaptureMode::Whole => {
-                    writer.put(&value.length);
-                    value.put_part(0..value.length, &mut writer);
+                    writer.put(&value.length());
+                    value.put_part(0..value.length(), &mut writer);
                 }
                 CaptureMode::Sliced | CaptureMode::Reduced => {}
             }
@@ -207,10 +207,10 @@ impl<'a> Work<'a> {
         let (mut first, mut last) = (Vec::new(), Vec::new());
         let asked = self.ask(TaskOp::Reach(items.start, &mut first));
         if asked.and_then(|()| self.ask(TaskOp::Reach(items.end - 1, &mut last))).is_err() {
-            return sliced.map(|(number, array)| (number, 0..array.length)).collect();
+            return sliced.map(|(number, array)| (number, 0..array.length())).collect();
         }
         let span = |((number, a), (_, b)): ((usize, Range<i64>), (usize, Range<i64>))| {
-            let inside = |index: i64| (index.max(0) as usize).min(self.cargo[number].length);
+            let inside = |index: i64| (index.max(0) as usize).min(self.cargo[number].length());
             (number, inside(a.start.min(b.start))..inside(a.end.max(b.end)))
         };
         let mut parts = first.into_iter().zip(last).map(span).collect();

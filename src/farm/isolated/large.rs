@@ -11,14 +11,12 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 const LARGE: usize = 256 << 10;
 
 fn is_large(array: &Capture) -> bool {
-    array.form == CaptureMode::Whole
-        && array.kind != Kind::Str
-        && array.length * array.size() >= LARGE
+    array.mode == CaptureMode::Whole && array.kind != Kind::Str && array.bytes() >= LARGE
 }
 
 /// The bytes that `array` takes in the file, in which the next one is aligned for any element.
 fn room(array: &Capture) -> usize {
-    (array.length * array.size()).next_multiple_of(size_of::<u64>())
+    array.bytes().next_multiple_of(size_of::<u64>())
 }
 
 /// The file for `cargo`. None if it has no such array, or if the system gives no file.
@@ -44,7 +42,7 @@ pub(super) fn store(cargo: &[Capture]) -> Option<OwnedFd> {
 /// Takes the arrays that are in the file out of `cargo`, all but their lengths, and gives their numbers.
 pub(super) fn leave_out(cargo: &mut [Capture]) -> Vec<usize> {
     let large = cargo.iter_mut().enumerate().filter(|(_, array)| is_large(array));
-    large.map(|(number, array)| (array.form = CaptureMode::Sliced, number).1).collect()
+    large.map(|(number, array)| (array.mode = CaptureMode::Sliced, number).1).collect()
 }
 
 /// In a member: puts those arrays back. What it writes to them stays its own.
@@ -59,7 +57,7 @@ pub(super) fn map(file: &OwnedFd, numbers: &[usize], cargo: &mut [Capture]) -> i
     }
     let mut address = start as usize;
     for &number in numbers {
-        (cargo[number].form, cargo[number].word) = (CaptureMode::Whole, address as u64);
+        (cargo[number].mode, cargo[number].word) = (CaptureMode::Whole, address as u64);
         address += room(&cargo[number]);
     }
     Ok(())

@@ -88,12 +88,12 @@ pub(crate) fn obey(task: &'static Task, order: &mut Reader, arrays: Option<Owned
     order.take::<Option<SetUp>>().into_iter().for_each(SetUp::install);
     attempts::take(order);
     let (mapped, mut copies): (Vec<usize>, _) = (order.take(), Copies::take(order));
-    if let Some(Err(error)) = arrays.map(|file| large::map(&file, &mapped, &mut copies.cargo)) {
+    if let Some(Err(error)) = arrays.map(|file| large::map(&file, &mapped, &mut copies.captures)) {
         fatal::die(format_args!("cannot map its arrays: {error}"));
     }
     // SAFETY: the memory is new, and nothing runs yet.
-    unsafe { capture::take_parts(&copies.cargo, order) };
-    let work = Work::new(task, &copies.cargo, depth, None);
+    unsafe { capture::take_parts(&copies.captures, order) };
+    let work = Work::new(task, &copies.captures, depth, None);
 
     let (mut log, mut report) = (Log::default(), Writer::default());
     let outcome = log.capture_all_but_text(|| work.in_this_process(item));

@@ -92,12 +92,9 @@ struct Seat {
 
 impl Seat {
     fn find(board: &'static RankPool, site: &CostEstimate, task: &Task, cargo: &[Capture]) -> Self {
-        let arrays = cargo.iter().filter(|value| value.form != CaptureMode::Value);
-        let overhead = handover(
-            arrays
-                .map(|array| array.length * array.size() * (1 + usize::from(array.is_written)))
-                .sum(),
-        );
+        let arrays = cargo.iter().filter(|value| value.mode != CaptureMode::Value);
+        let overhead =
+            handover(arrays.map(|array| array.bytes() * (1 + usize::from(array.is_written))).sum());
         let mut seat = Self { board, rank: None, has_core: false, booked: (0, 0.0) };
         match site.latest() {
             _ if !task.cost.is_empty() => seat.by_cost(task.cost, overhead as f64 / 1e6),

@@ -17,7 +17,6 @@ use crate::farm::work::Work;
 use crate::farm::{Role, placement};
 use crate::journal;
 use crate::trace::{self, Wait};
-use crate::value::Kind;
 use foldhash::HashMap;
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -161,8 +160,8 @@ impl<'a> Leader<'a> {
     /// How many ranks the items that are `left` would pay for, if each takes `nanos`.
     fn affordable(&self, left: &Range<i64>, nanos: u64) -> u64 {
         let work = self.session.work;
-        let shared = work.cargo.iter().filter(|value| value.form == CaptureMode::Whole);
-        let shared = shared.map(|value| value.length * value.size()).sum();
+        let shared = work.cargo.iter().filter(|value| value.mode == CaptureMode::Whole);
+        let shared = shared.map(|value| value.bytes()).sum();
         let each = self.bytes(&work.reach(left.clone())) as u64 / count(left)
             + FOLDING * work.task.folds.len() as u64;
         let gain = nanos.max(1).saturating_sub(2 * each).saturating_mul(count(left));
@@ -172,7 +171,7 @@ impl<'a> Leader<'a> {
     fn bytes(&self, parts: &[Part]) -> usize {
         parts
             .iter()
-            .map(|(number, range)| range.len() * self.session.work.cargo[*number].size())
+            .map(|(number, range)| range.len() * self.session.work.cargo[*number].element_size())
             .sum()
     }
 
@@ -244,12 +243,12 @@ impl<'a> Leader<'a> {
         // Where batches reach much of the same, the whole array once costs less than its parts.
         parts.retain_mut(|(number, range)| {
             let (array, sent) = (&cargo[*number], &mut hand.sent[*number]);
-            let has_all = *sent > array.length;
+            let has_all = *sent > array.length();
             *sent += range.len();
-            if *sent > array.length && array.is_written && array.kind == Kind::Str {
+            if *sent > array.length() && array.is_written && array.holds_strings() {
                 *sent = 0;
-            } else if *sent > array.length {
-                *range = 0..array.length;
+            } else if *sent > array.length() {
+                *range = 0..array.length();
             }
             !has_all
         });

@@ -15,6 +15,7 @@ mod call;
 mod fan;
 mod interim;
 mod members;
+mod messages;
 mod pace;
 mod rank_pool;
 mod session;

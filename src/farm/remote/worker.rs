@@ -1,25 +1,22 @@
 //! A rank that runs what a leader orders.
 
+use super::OPENING;
 use super::interim::Reports;
-use super::{OPENING, session};
+use super::messages::{Opening, Order};
 use crate::comm::link::Link;
 use crate::comm::packet::{Packet, Posted};
 use crate::comm::ranks::RankSet;
 use crate::diagnostics::failure::Outcome;
 use crate::exec::estimate::CostEstimate;
 use crate::exec::{each, pool};
-use crate::farm::capture;
-use crate::farm::copies::Copies;
 use crate::farm::member;
 use crate::farm::set_up;
 use crate::farm::work::Work;
 use crate::farm::{Role, Task, TaskOp};
 use crate::files::{self, Uses};
-use crate::ops::step::Depth;
 use crate::ordered_output::{self, Log};
-use crate::value::{Reader, Writer};
+use crate::value::Writer;
 use crate::{comm, journal, trace};
-use std::ops::Range;
 use std::time::Instant;
 
 /// Under `run`: serves rank 0 until it has no more work.
@@ -29,35 +26,22 @@ pub(crate) fn serve(tasks: &'static [&'static Task]) {
 
 /// Waits for a session among the ranks of `link`, and serves it. False if none will come.
 pub(super) fn attend(link: Link, task: impl Fn(usize) -> &'static Task) -> bool {
-    let opening = Packet::wait(link.anyone().with_tag(OPENING));
-    opening.read(|reader| {
-        let is_open = reader.take();
-        if is_open {
-            let (task, tag) = (task(reader.take()), reader.take());
-            guest(task, link.with_tag(tag), reader);
-        }
-        is_open
-    })
-}
-
-fn guest(task: &'static Task, link: Link, opening: &mut Reader) {
-    let roll = RankSet(opening.take());
-    let (depth, key) = (
-        Depth { calls: opening.take(), is_in_item: opening.take(), is_caught: opening.take() },
-        opening.take(),
-    );
-    let copies = Copies::take(opening);
-    let work = Work::new(task, &copies.cargo, depth, key);
-    set_up::adopting(opening.take(), || serve_orders(&work, link, &roll));
+    let Some(opening) = Packet::wait(link.anyone().with_tag(OPENING)).read(Opening::decode) else {
+        return false;
+    };
+    let work = Work::new(task(opening.task), &opening.copies.captures, opening.depth, opening.key);
+    let link = link.with_tag(opening.tag);
+    set_up::adopting(opening.set_up, || serve_orders(&work, link, &opening.ranks));
+    true
 }
 
 fn serve_orders(work: &Work, link: Link, roll: &RankSet) {
     let guest = Guest { work, link, site: CostEstimate::new(false, false).explicit(true) };
     let informed = roll.position(link.own_rank()).expect("an opening lists its ranks") + 1;
-    guest.pass_on(roll, informed, OPENING, || session::opening(work, link.tag, roll));
+    guest.pass_on(roll, informed, OPENING, || Opening::encode(work, link.tag, roll));
     if let Role::Ensemble(_) = work.task.role {
         member::apart_from_the_job(|| while guest.obey() {});
-        guest.pass_on(roll, informed, link.tag, session::closing);
+        guest.pass_on(roll, informed, link.tag, Order::closing);
         // No later opening can then overtake this one on its way to a rank that got no item.
         link.barrier();
     } else {
@@ -84,12 +68,10 @@ impl Guest<'_> {
 
     /// Carries out the next order. False if that was to close.
     fn obey(&self) -> bool {
-        let Some((batch, team, event, parts)) = Packet::wait(self.link.anyone()).read(|reader| {
-            let (batch, team) = (reader.take::<Option<Range<i64>>>()?, RankSet(reader.take()));
-            let event: Option<trace::Label> = reader.take();
-            // SAFETY: no item is running.
-            Some((batch, team, event, unsafe { capture::take_parts(self.work.cargo, reader) }))
-        }) else {
+        let packet = Packet::wait(self.link.anyone());
+        // SAFETY: a worker runs one order at a time, so no item is running.
+        let order = packet.read(|reader| unsafe { Order::decode(self.work, reader) });
+        let Some(Order { batch, team, event, parts }) = order else {
             return false;
         };
         let position = team.position(self.link.own_rank()).expect("an order lists its ranks");
@@ -102,7 +84,7 @@ impl Guest<'_> {
                     .collect(),
             );
             self.pass_on(&others, position, self.link.tag, || {
-                session::order(self.work, &batch, &team, &parts)
+                Order::encode(self.work, &batch, &team, &parts)
             });
         }
 

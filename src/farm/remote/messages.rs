@@ -1,0 +1,106 @@
+//! The messages that a leader sends to its workers. Each one's writer and reader are side by side.
+
+use crate::comm::ranks::RankSet;
+use crate::farm::Role;
+use crate::farm::capture::{self, Part};
+use crate::farm::copies::Copies;
+use crate::farm::set_up::{self, SetUp};
+use crate::farm::work::Work;
+use crate::journal::Key;
+use crate::ops::step::Depth;
+use crate::trace;
+use crate::value::{Reader, Writer};
+use std::ops::Range;
+
+/// The message that starts a session.
+pub(super) struct Opening {
+    /// The number of the task.
+    pub task: usize,
+    /// The tag of the session's orders.
+    pub tag: i32,
+    /// The ranks that get this opening, in the order of the tree that passes it on.
+    pub ranks: RankSet,
+    pub depth: Depth,
+    pub key: Option<Key>,
+    pub copies: Copies,
+    pub set_up: Option<SetUp>,
+}
+
+impl Opening {
+    /// Encodes the opening of a session for `work`. The result borrows its large arrays.
+    pub fn encode(work: &Work, tag: i32, ranks: &RankSet) -> Writer {
+        let mut writer = Writer::borrowing();
+        writer.put(&true);
+        writer.put(&work.task.number);
+        writer.put(&tag);
+        writer.put(&ranks.0);
+        writer.put(&work.depth.calls);
+        writer.put(&work.depth.is_in_item);
+        writer.put(&work.depth.is_caught);
+        writer.put(&work.key);
+        Copies::put(work.cargo, &mut writer);
+        writer.put(&set_up::current());
+        writer
+    }
+
+    /// Decodes an opening. There is none if the message says that no more sessions will come.
+    pub fn decode(reader: &mut Reader) -> Option<Self> {
+        reader.take::<bool>().then(|| Self {
+            task: reader.take(),
+            tag: reader.take(),
+            ranks: RankSet(reader.take()),
+            depth: Depth {
+                calls: reader.take(),
+                is_in_item: reader.take(),
+                is_caught: reader.take(),
+            },
+            key: reader.take(),
+            copies: Copies::take(reader),
+            set_up: reader.take(),
+        })
+    }
+}
+
+/// The message that gives a team of ranks a batch of items.
+pub(super) struct Order {
+    pub batch: Range<i64>,
+    pub team: RankSet,
+    /// For a single call, the trace event that the worker continues.
+    pub event: Option<trace::Label>,
+    /// The sections of arrays whose elements came with the order.
+    pub parts: Vec<Part>,
+}
+
+impl Order {
+    /// Encodes an order with the elements of `parts`. The result borrows the large ones.
+    pub fn encode(work: &Work, batch: &Range<i64>, team: &RankSet, parts: &[Part]) -> Writer {
+        let mut writer = Writer::borrowing();
+        writer.put(&Some(batch.clone()));
+        writer.put(&team.0);
+        writer.put(&matches!(work.task.role, Role::Call).then(trace::hand_over).flatten());
+        capture::put_parts(work.cargo, parts, &mut writer);
+        writer
+    }
+
+    /// Encodes the message that closes a session, which comes in place of an order.
+    pub fn closing() -> Writer {
+        let mut writer = Writer::default();
+        writer.put(&None::<Range<i64>>);
+        writer
+    }
+
+    /// Decodes an order, and stores its elements in the arrays of `work`. There is none if the
+    /// message closes the session.
+    ///
+    /// # Safety
+    /// No item of `work` is running.
+    pub unsafe fn decode(work: &Work, reader: &mut Reader) -> Option<Self> {
+        Some(Self {
+            batch: reader.take::<Option<_>>()?,
+            team: RankSet(reader.take()),
+            event: reader.take(),
+            // SAFETY: only running items use the arrays, and the caller guarantees that none runs.
+            parts: unsafe { capture::take_parts(work.cargo, reader) },
+        })
+    }
+}
