@@ -3,12 +3,14 @@
 use super::call_lock::ARE_CALLS_CONCURRENT;
 use super::groups::{HELD, groups, split_groups};
 use super::instance;
+use super::library::Handle;
 use super::team::team;
 use mpi::collective::SystemOperation;
 use mpi::environment::{Threading, Universe};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use std::cell::Cell;
+use std::ffi::CStr;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -26,10 +28,14 @@ thread_local! {
 
 /// Starts MPI, and returns this process's rank and the job's size.
 pub fn start(every_thread_calls: bool) -> (usize, usize) {
-    if cfg!(target_os = "linux") && is_static() {
-        // hwloc's plugins would bring a second C library with them.
-        // SAFETY: no other thread exists yet that could read the environment.
-        unsafe { libc::setenv(c"HWLOC_PLUGINS_PATH".as_ptr(), c"".as_ptr(), 0) };
+    // hwloc's plugins would bring a second C library with them.
+    if is_static() {
+        set_default(c"HWLOC_PLUGINS_PATH", c"");
+    }
+    // Open MPI lets a dynamic window have only 64 runs of pages. That is too few for some programs
+    // that work alone, since their blocks lie further apart in a heap that others have used.
+    if !Handle::ARE_INTEGERS {
+        set_default(c"OMPI_MCA_osc_rdma_max_attach", c"4096");
     }
     let level = if every_thread_calls { Threading::Multiple } else { Threading::Serialized };
     UNIVERSE.set(
@@ -38,6 +44,12 @@ pub fn start(every_thread_calls: bool) -> (usize, usize) {
     ARE_CALLS_CONCURRENT.store(has_threads(), Relaxed);
     let world = SimpleCommunicator::world();
     (world.rank() as usize, world.size() as usize)
+}
+
+/// Sets an environment variable before MPI starts, unless the user has set it.
+fn set_default(name: &CStr, value: &CStr) {
+    // SAFETY: both are C strings, and no other thread exists yet that could read the environment.
+    unsafe { libc::setenv(name.as_ptr(), value.as_ptr(), 0) };
 }
 
 pub fn has_started() -> bool {

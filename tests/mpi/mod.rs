@@ -251,3 +251,12 @@ fn files_open_after_a_restart_when_the_first_call_to_mpi_io_was_a_delete() {
         case.build("w.hwl", mpi).on(3, "").prints_sorted(&"opened: 0\n".repeat(4));
     }
 }
+
+#[test]
+fn threads_copy_communicators_at_once_and_a_window_takes_scattered_memory() {
+    let workflow = in_subgroup("p = ./p\n  globals = 'fresh'", "for v in 0..2:\n    p");
+    let case = Case::new(&[("p.c", include_str!("threads.c")), ("w.hwl", &workflow)]);
+    for mpi in BOTH {
+        case.build("w.hwl", mpi).on(3, "").prints_sorted(&"attached 200\n".repeat(4));
+    }
+}

@@ -9,6 +9,7 @@ use crate::comm::library::{self, Handle, constant};
 use crate::system::sync::lock;
 use mpi::ffi;
 use std::collections::VecDeque;
+use std::ffi::c_int;
 use std::sync::Mutex;
 
 const LENGTH: usize = 16;
@@ -35,14 +36,13 @@ pub(super) fn free_all() {
     all.into_iter().for_each(free);
 }
 
-/// Whether freeing `communicator` makes MPI report a message that nobody has received, as MPICH
-/// does from MPI 4.1 on. The context is then not used again.
-pub(crate) fn will_be_reported(communicator: Handle) -> bool {
-    library::unwrapped(|| {
-        mpi::environment::version() >= (4, 1)
-            && mpi::environment::threading_support() != mpi::Threading::Multiple
-            && probe_any(communicator).is_some()
-    })
+/// Whether a program with the thread level `level` would, alone, get an error for freeing
+/// `communicator`. From MPI 4.1 on, MPICH reports a message that nobody has received there, but not
+/// under `MPI_THREAD_MULTIPLE`.
+pub(crate) fn is_error_to_free(communicator: Handle, level: c_int) -> bool {
+    mpi::environment::version() >= (4, 1)
+        && level != constant!(RSMPI_THREAD_MULTIPLE)
+        && probe_any(communicator).is_some()
 }
 
 /// Discards the messages that have arrived, unless a request that is left may still receive them.

@@ -112,6 +112,11 @@ impl Instance {
         if usage.has(MpiUse::CALLS) && status::size() > 1 {
             self.usage.store(usage.0, Relaxed);
             self.find_world(is_only_caller && !usage.has(MpiUse::SENDS));
+            // When threads copy communicators at once, Open MPI serves the oldest parent first. As
+            // it is alone, `MPI_COMM_SELF` must be older than the program's own, or they deadlock.
+            if usage.has(MpiUse::THREADS) {
+                self.own();
+            }
         }
     }
 
@@ -151,14 +156,19 @@ impl Instance {
         self.world_if_any().unwrap_or_else(|| self.bind_world())
     }
 
+    /// What the program gets for `MPI_COMM_SELF`.
+    fn own(&self) -> &StandIn {
+        self.own
+            .get_or_init(|| StandIn::new(&SimpleCommunicator::self_comm(), stand_in::SELF, true))
+    }
+
     /// The communicator that MPI is to get where the program passes `communicator`.
     #[inline]
     pub fn translate(&self, communicator: Handle) -> Handle {
         if communicator == Handle::of(constant!(RSMPI_COMM_WORLD)) {
             self.world().handle()
         } else if communicator == Handle::of(constant!(RSMPI_COMM_SELF)) && self.is_live() {
-            let make = || StandIn::new(&SimpleCommunicator::self_comm(), stand_in::SELF, true);
-            self.own.get_or_init(make).handle()
+            self.own().handle()
         } else if self.is(HAS_HANDLERS) && deferred_free::holds(communicator) {
             // A program that handles errors learns that it has freed this one.
             Handle::of(constant!(RSMPI_COMM_NULL))

@@ -24,6 +24,7 @@ use crate::comm::instance::attributes::{self, Holder};
 use crate::comm::instance::{buffer, deferred_free, handlers};
 use crate::comm::library::{self, Handle, constant};
 use crate::comm::{self, Instance, activity, stand_in};
+use crate::diagnostics::status;
 use crate::fatal;
 use crate::stall::{self, Meeting};
 use invocation::{Arguments, Invocation};
@@ -327,7 +328,9 @@ fn free(call: &Invocation, kind: Kind, may_defer: bool, instance: &Instance) -> 
     }
     activity::note_freeing(handle);
     match instance.may_leave_messages() {
-        Some(_) if deferred_free::will_be_reported(handle) => {}
+        Some(_) if deferred_free::is_error_to_free(handle, instance.thread_level()) => {
+            return free_with_messages(call, handle);
+        }
         Some(true) if may_defer => {
             deferred_free::enqueue(handle);
             return call.answer(0, constant!(RSMPI_COMM_NULL));
@@ -336,4 +339,19 @@ fn free(call: &Invocation, kind: Kind, may_defer: bool, instance: &Instance) -> 
         _ => {}
     }
     call.forward()
+}
+
+/// Frees a communicator that holds unreceived messages, and gives the error that the program would get alone.
+fn free_with_messages(call: &Invocation, communicator: Handle) -> c_int {
+    if !comm::has_threads() {
+        return call.forward();
+    }
+    // The job has a higher thread level than the program, so MPI itself would not look for them.
+    status::warn(format_args!("`MPI_Comm_free` got a communicator with unreceived messages"));
+    let error = ffi::MPI_ERR_OTHER as c_int;
+    // SAFETY: the communicator is live until the call below frees it.
+    unsafe { ffi::PMPI_Comm_call_errhandler(communicator.raw(), error) };
+    deferred_free::discard_messages(communicator);
+    call.forward();
+    error
 }
