@@ -9,16 +9,17 @@ fn a_start_that_cannot_be_fresh_is_refused() {
         #include <pthread.h>
         static void* work(void* time) { usleep((long)time); return 0; }
         int main(int n, char** words) { pthread_t thread; return pthread_create(&thread, 0, work, (void*)atol(words[1])); }"#);
+    // The library is outside the workflow's folder, as an installed one is.
     let workflow = r#"
         param what = ""
         threads = ./threads.c $time(0)
             globals = "fresh"
         counts = ./counts.c
             globals = "fresh"
-            libs = ["./libcount.so"]
+            libs = ["../libcount.so"]
         trusted = ./counts.c
             globals = "fresh"
-            libs = ["./libcount.so"]
+            libs = ["../libcount.so"]
             trust = true
         run:
             for i in 0..2:
@@ -33,13 +34,13 @@ fn a_start_that_cannot_be_fresh_is_refused() {
                     counts
         "#;
     let case = Case::new(&[
-        ("threads.c", &threads),
-        ("counts.c", &c("int next(void); int main() { printf(\"%d\\n\", next()); }")),
+        ("project/threads.c", &threads),
+        ("project/counts.c", &c("int next(void); int main() { printf(\"%d\\n\", next()); }")),
         ("count.c", "static int count; int next(void) { return ++count; }"),
-        ("w.hwl", workflow),
+        ("project/w.hwl", workflow),
     ]);
     case.shell("cc -shared -fPIC count.c -o libcount.so").succeeds();
-    let program = case.build("w.hwl", Mpi::None);
+    let program = case.build("project/w.hwl", Mpi::None);
     program.run("what=threads time=50000").succeeds();
     program.run("what=threads time=60000000").fails("a thread of its last run is still running");
     program

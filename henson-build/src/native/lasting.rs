@@ -6,7 +6,7 @@
 use super::elf;
 use super::imports::{bare, is_among, is_arithmetic, is_mpi};
 use object::{Object, ObjectSection, ObjectSymbol};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const C_LIBRARY: &str = "abs labs llabs div ldiv lldiv atoi atol atoll atof qsort qsort_r bsearch \
     malloc calloc realloc reallocarray free aligned_alloc posix_memalign \
@@ -33,6 +33,12 @@ const MPI_CALLS: &str = "init init_thread initialized finalize finalized abort c
     barrier bcast reduce allreduce scan exscan gather gatherv allgather allgatherv scatter scatterv alltoall alltoallv";
 const MPI_CONSTANTS: &str = "ompi_mpi_ mpi_fortran_ mpipriv mpifcmb mpir_f";
 
+/// Widely used libraries, without `lib`, that are written to be set up and used many times in one process.
+const REUSABLE_LIBRARIES: &str = "blas cblas lapack openblas flexiblas blis mkl_ sci_ scalapack arpack fftw gsl \
+    hdf5 netcdf pnetcdf adios cgns silo z. zstd bz2 lz4 sz. png jpeg \
+    petsc slepc HYPRE sundials_ smumps dmumps cmumps zmumps mumps_ superlu umfpack cholmod metis parmetis scotch ptscotch lammps \
+    cudart cublas cufft amdhip mpi python stdc++ gfortran quadmath gomp omp. gcc_s";
+
 fn has_prefix(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|prefix| name.starts_with(prefix))
 }
@@ -51,6 +57,16 @@ pub fn leaves_nothing(symbol: &str) -> bool {
     } else {
         is_arithmetic(symbol) || has_prefix("__ieee_", symbol) || is_among(C_LIBRARY, bare(symbol))
     }
+}
+
+/// Whether the shared library at `path` is the system's, or is known to allow repeated use.
+pub fn is_reusable(path: &Path) -> bool {
+    let is_system = |path: PathBuf| {
+        ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].iter().any(|folder| path.starts_with(folder))
+    };
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    path.canonicalize().is_ok_and(is_system)
+        || has_prefix(REUSABLE_LIBRARIES, name.trim_start_matches("lib"))
 }
 
 /// Whether the shared library at `path` has variables, other than the compilers' and MPI's.

@@ -65,7 +65,7 @@ impl Build<'_> {
             let outside = (has_shared, mpi_use::of(&whole, &symbols, settings, self.is_static));
             let mut parts =
                 parts(puppet, &symbols, &folder, inputs.clone(), (is_rust, is_fresh), outside);
-            let library = self.stateful_libraries(settings).filter(|_| has_shared);
+            let library = stateful_libraries(settings).filter(|_| has_shared);
             let library =
                 library.map_or("0".into(), |name| super::python::c_literal(name.as_bytes()));
             parts.glue.insert_str(0, &format!("#define STATEFUL_LIBRARIES {library}\n"));
@@ -84,20 +84,15 @@ impl Build<'_> {
             Ok((unit, [inputs.clone(), libraries].concat()))
         })
     }
+}
 
-    /// The names of the user's own shared libraries that have variables, with slashes between them.
-    /// An installed one is made for programs that use it many times.
-    fn stateful_libraries(&self, settings: &Settings) -> Option<String> {
-        let homes = [self.base.join("."), self.toolchain.cache.root.clone()];
-        let homes: Vec<_> = homes.iter().flat_map(|home| home.canonicalize()).collect();
-        let is_own = |path: &Path| {
-            path.canonicalize().is_ok_and(|path| homes.iter().any(|home| path.starts_with(home)))
-        };
-        let shared = settings.libraries.iter().flat_map(|library| &library.shared);
-        let stateful = shared.filter(|path| is_own(path) && lasting::has_variables(path));
-        let names: BTreeSet<_> = stateful.flat_map(|path| path.file_name()?.to_str()).collect();
-        (!names.is_empty()).then(|| Vec::from_iter(names).join("/"))
-    }
+/// The names of the shared libraries whose variables a later run could notice, with slashes between them.
+fn stateful_libraries(settings: &Settings) -> Option<String> {
+    let shared = settings.libraries.iter().flat_map(|library| &library.shared);
+    let stateful =
+        shared.filter(|path| !lasting::is_reusable(path) && lasting::has_variables(path));
+    let names: BTreeSet<_> = stateful.flat_map(|path| path.file_name()?.to_str()).collect();
+    (!names.is_empty()).then(|| Vec::from_iter(names).join("/"))
 }
 
 /// What the imports of a program say about it.
