@@ -25,6 +25,20 @@ fn another_compiler_or_an_older_header_is_noticed() {
     case.henson("run w.hwl --mpi mpich").prints("ten");
 }
 
+/// A compiler that the cache has not seen gets a new copy of the puppet API's headers, which are
+/// then younger than the build that includes them.
+#[test]
+fn the_first_make_build_with_a_compiler_is_not_repeated() {
+    let case = Case::new(&[
+        ("app/Makefile", "p: p.c\n"),
+        ("app/p.c", &crate::c("int main() {}")),
+        ("w.hwl", "p =\n  make = { dir = 'app' }\nrun:\n  p\n"),
+    ]);
+    let build = format!("{} build w.hwl --mpi none", wrap_gcc(&case, ""));
+    case.shell(&build).succeeds().says("compiling `p` with make");
+    assert_eq!(case.shell(&build).succeeds().stderr, "");
+}
+
 #[test]
 fn a_changed_module_reaches_its_users_in_many_puppets() {
     let module = |n| format!("module m\n  integer, parameter :: n = {n}\nend module\n");

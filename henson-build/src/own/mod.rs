@@ -62,7 +62,11 @@ impl Target<'_> {
             let read = read.into_iter().map(PathBuf::from);
             let read = read.filter(|path| !(is_product(path) && cache::changed_since(path, start)));
             let inputs = tree.iter().cloned().chain(outcome.inputs).chain(read);
-            let inputs = inputs.filter(|path| !path.starts_with(&entry)).collect();
+            // `setup` covers the puppet API. Its files may have been made since `start`, and would
+            // then pass for sources that were edited during the build.
+            let is_ours =
+                |path: &Path| path.starts_with(&entry) || path.starts_with(&watch.api.prefix);
+            let inputs = inputs.filter(|path| !is_ours(path)).collect();
             Ok((program, inputs))
         })
     }

@@ -21,7 +21,7 @@ pub struct Watch<'a> {
     pub dir: &'a Path,
     /// This target's folder in the cache.
     pub entry: &'a Path,
-    api: Standalone,
+    pub api: Standalone,
 }
 
 impl<'a> Watch<'a> {
