@@ -1,10 +1,13 @@
-# `make demo` and `make test` install what they need on Debian and Ubuntu, and elsewhere name it.
+# Each target installs what it needs on Debian and Ubuntu, and elsewhere names it.
 PACKAGES = build-essential pkg-config gfortran libclang-dev mpich libmpich-dev
-TEST_PACKAGES = $(PACKAGES) openmpi-bin libopenmpi-dev cmake gdb python3-jsonschema \
-  liblammps-dev liblapack-dev libblas-dev libhdf5-openmpi-dev \
-  python3-dev python3-numpy python3-mpi4py python3-matplotlib \
-  chromium chromium-driver slurm-wlm munge iproute2
-LINT_PACKAGES = $(TEST_PACKAGES) shellcheck clang-format python3-venv
+# What the workflows in workflows/ include and import. The linters read them, and the tests run them.
+WORKFLOW_PACKAGES = libopenmpi-dev liblammps-dev libhdf5-openmpi-dev python3-numpy python3-mpi4py python3-matplotlib
+TEST_PACKAGES = $(PACKAGES) $(WORKFLOW_PACKAGES) liblapack-dev python3-dev python3-jsonschema cmake gdb chromium-driver
+# Only root can run the tests that need these.
+ifeq ($(shell id -u),0)
+TEST_PACKAGES += iproute2 slurmctld slurmd slurm-client
+endif
+LINT_PACKAGES = $(PACKAGES) $(WORKFLOW_PACKAGES) shellcheck clang-format python3-venv
 
 # The original Henson's build folder, and a folder that holds taskflow/taskflow.hpp.
 ORIGINAL =
@@ -24,7 +27,7 @@ demo:
 
 test:
 	@scripts/packages $(TEST_PACKAGES)
-	cargo test --workspace --locked
+	cargo test --workspace --locked --no-fail-fast
 
 lint:
 	@scripts/packages $(LINT_PACKAGES)

@@ -140,6 +140,7 @@ fn a_puppet_built_alone_still_runs() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn groups_reach_each_other() {
     let program = c(r#"int main(int argc, char** argv) {
       int rank, others;

@@ -6,7 +6,7 @@ mod own;
 pub mod python;
 
 use crate::c;
-use henson_tests::{BOTH, Case, Mpi, Run, root};
+use henson_tests::{AS_ROOT, BOTH, Case, Mpi, Run, root};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 
@@ -20,6 +20,7 @@ fn hello() -> Case {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn the_last_line_says_what_was_made() {
     let case = hello();
     let is_static = || !case.shell("readelf -ld w").succeeds().stdout.contains("INTERP");
@@ -39,24 +40,20 @@ fn the_last_line_says_what_was_made() {
 }
 
 #[test]
+#[cfg_attr(not(has = "user_namespaces"), ignore = "needs user namespaces")]
 fn a_static_executable_runs_in_a_root_that_holds_only_itself() {
     let case = Case::new(&[]);
-    let Some(unshare) = ["unshare -m", "unshare -rm"]
-        .into_iter()
-        .find(|unshare| case.shell(&format!("{unshare} true")).code == Some(0))
-    else {
-        return eprintln!("skipped: this user may not make a mount namespace");
-    };
     let program = case.build(root().join("workflows/heat/insitu.toml"), Mpi::Mpich);
     let mounts = "mount --rbind /proc root/proc && mount -t tmpfs shm root/dev/shm";
     let run = case.shell(&format!(
-        "mkdir -p root/proc root/dev/shm && cp {} root/heat && {unshare} sh -c '{mounts} && timeout 60 mpiexec.mpich -n 2 /usr/sbin/chroot root /heat -s'",
+        "mkdir -p root/proc root/dev/shm && cp {} root/heat && {AS_ROOT} --mount sh -c '{mounts} && timeout 60 mpiexec.mpich -n 2 /usr/sbin/chroot root /heat -s'",
         program.name
     ));
     assert_eq!((run.succeeds().lines("  world = 2").len(), run.lines("step").len()), (1, 5));
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn a_user_who_is_not_root_can_launch_it() {
     let case = hello();
     let folder = std::env::temp_dir().join(format!("henson-test-{}", std::process::id()));
@@ -125,6 +122,7 @@ fn rust_sources_may_use_crates() {
 }
 
 #[test]
+#[cfg_attr(not(has = "gdb"), ignore = "needs gdb")]
 fn gdb_stops_on_a_line_of_each_language() {
     let script = "c = ./c\n  flags = ['-O3']\nf = ./f\nr = ./r\nm =\n  make = { dir = 'm' }\nrun:\n  c\n  f\n  r\n  m\n";
     let program = "int main() {\n  int n = 41;\n  return n - 41;\n}\n";
@@ -151,6 +149,10 @@ fn gdb_stops_on_a_line_of_each_language() {
 }
 
 #[test]
+#[cfg_attr(
+    not(all(has = "cmake", has = "gdb", has = "python", has = "numpy", has = "mpi4py")),
+    ignore = "needs CMake, gdb, libpython, NumPy and mpi4py"
+)]
 fn the_doctor_says_how_to_install_what_is_missing() {
     let case = Case::new(&[]);
     let whole = case.henson("doctor --mpi mpich --python /usr/bin/python3");

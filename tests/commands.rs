@@ -99,6 +99,7 @@ fn an_executable_lists_its_own_params_and_groups() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn run_shares_the_cores_among_the_ranks_of_openmp() {
     let script =
         "global show\n  command = 'printenv OMP_NUM_THREADS'\nworld:\n  if rank == 0:\n    show";

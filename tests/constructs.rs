@@ -277,6 +277,7 @@ fn pure_puppets_run_beside_other_work() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn a_pipe_analyses_one_step_while_the_next_is_computed() {
     // The solver saves its array once. With `overlap`, it waits for the analysis of the step before to begin.
     let sim = c(r#"int main(int argc, char** argv) {

@@ -17,6 +17,7 @@ mod pipes;
 mod property;
 mod puppets;
 mod rust;
+mod schema;
 mod snapshots;
 mod steps;
 mod texts;

@@ -150,6 +150,7 @@ fn variables_are_substituted_and_then_split() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn groups_get_contiguous_ranks() {
     let place = c(r#"
     int main(int argc, char** argv) {

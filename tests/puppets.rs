@@ -18,6 +18,7 @@ fn fortran_sum(name: &str, binding: &str, include: &str, ierror: &str) -> String
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn unmodified_mpi_programs_see_their_group_as_the_world() {
     let plain_c = r#"
         #include <mpi.h>

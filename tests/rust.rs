@@ -133,6 +133,7 @@ fn line_ends_make_no_difference() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn a_package_with_c_builds_with_cargo_and_statically() {
     let case = Case::new(&[]);
     // A package that has nothing to do with the checkout's workspace, but for its versions of other crates.

@@ -1,9 +1,11 @@
 //! The schema against the parser, as a JSON Schema validator reads it.
 
-use crate::{SOUND, read, samples};
 use henson_core::diagnostic::Source;
 use henson_core::parse::{self, Spelling};
+use henson_project::sources;
+use henson_tests::root;
 use serde_json::{Value, json};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 /// Reads a schema and some TOML texts as JSON, and prints which of the texts are valid.
@@ -19,6 +21,11 @@ fn schema() -> Value {
     serde_json::from_str(&parse::schema()).unwrap()
 }
 
+fn parses(toml: &str) -> bool {
+    let (workflow, errors) = parse::parse(&Source::new("w", toml), Spelling::Toml, "w");
+    workflow.is_some() && errors.is_empty()
+}
+
 fn validate(texts: &[String]) -> Vec<bool> {
     // Debian's own Python, which has its package of the validator.
     let mut python = Command::new("/usr/bin/python3");
@@ -29,12 +36,20 @@ fn validate(texts: &[String]) -> Vec<bool> {
 }
 
 #[test]
+#[cfg_attr(not(has = "jsonschema"), ignore = "needs Python's jsonschema")]
 fn every_workflow_of_the_checkout_is_valid() {
-    let toml = |(_, text, spelling): (_, String, _)| match spelling {
-        Spelling::Toml => text,
-        Spelling::Hwl => parse::convert(&Source::new("w", &text), spelling).unwrap(),
+    let folders = ["workflows", "tests/schedules", "benches/programs", "henson-core/tests"];
+    let files = folders.iter().flat_map(|folder| sources::below(&root().join(folder), "**/*"));
+    let as_toml = |file: PathBuf| {
+        let spelling = Spelling::of(&file).filter(|_| !file.ends_with("Cargo.toml"))?;
+        let text = std::fs::read_to_string(file).unwrap();
+        Some(match spelling {
+            Spelling::Toml => text,
+            Spelling::Hwl => parse::convert(&Source::new("w", &text), spelling).unwrap(),
+        })
     };
-    let texts: Vec<_> = samples(SOUND).into_iter().map(toml).collect();
+    let texts: Vec<_> = files.filter_map(as_toml).collect();
+    assert!(texts.len() > 10);
     for (text, is_valid) in texts.iter().zip(validate(&texts)) {
         assert!(is_valid, "{text}");
     }
@@ -99,6 +114,7 @@ fn places() -> Vec<String> {
 }
 
 #[test]
+#[cfg_attr(not(has = "jsonschema"), ignore = "needs Python's jsonschema")]
 fn each_key_takes_the_same_values_in_both() {
     let values = [&STRINGS[..], &OTHERS].concat();
     let places = places();
@@ -109,7 +125,7 @@ fn each_key_takes_the_same_values_in_both() {
     let verdicts: Vec<_> = texts
         .iter()
         .zip(validate(&texts))
-        .map(|(text, is_valid)| (text, is_valid, read(text, Spelling::Toml).is_ok()))
+        .map(|(text, is_valid)| (text, is_valid, parses(text)))
         .collect();
     assert!(places.len() > 100);
     for of_one_key in verdicts.chunks(values.len()) {

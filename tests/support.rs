@@ -12,7 +12,12 @@ pub enum Mpi {
     OpenMpi,
 }
 
+/// A test that uses this needs Open MPI, and says so as `build.rs` describes.
 pub const BOTH: [Mpi; 2] = [Mpi::Mpich, Mpi::OpenMpi];
+
+/// Runs a command as the root of a new user namespace, in which any user may mount and set a host's
+/// name. The launcher goes inside it too, since ranks in different ones cannot share memory.
+pub const AS_ROOT: &str = "unshare --map-root-user";
 
 impl Mpi {
     pub fn name(self) -> &'static str {

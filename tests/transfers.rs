@@ -1,7 +1,7 @@
 //! `send` and `receive` between groups.
 
 use crate::c;
-use henson_tests::{BOTH, Case, Mpi, Run};
+use henson_tests::{AS_ROOT, BOTH, Case, Mpi, Run};
 
 /// `producer STEPS COUNT STRIDE`: element `i` of rank `r` at step `t` is `t + 1000 r + i`. It reports its peak memory.
 fn producer() -> String {
@@ -65,6 +65,7 @@ fn peak_megabytes(run: &Run) -> u64 {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn any_number_of_ranks_to_any_number() {
     let case = case("", "rcv");
     for mpi in BOTH {
@@ -99,6 +100,7 @@ fn any_number_of_ranks_to_any_number() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn a_slow_consumer_gets_every_step_and_does_not_grow_the_producer() {
     let case = case("", "rcv");
     for mpi in BOTH {
@@ -116,6 +118,7 @@ fn a_slow_consumer_gets_every_step_and_does_not_grow_the_producer() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn an_array_over_2_gib_is_sent_with_no_memory_for_a_copy() {
     let case = case("", "rcv");
     for mpi in BOTH {
@@ -125,6 +128,7 @@ fn an_array_over_2_gib_is_sent_with_no_memory_for_a_copy() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn large_arrays_pass_through_shared_memory_whole_and_in_order() {
     let case = case("", "ana");
     for mpi in BOTH {
@@ -156,6 +160,7 @@ fn large_arrays_pass_through_shared_memory_whole_and_in_order() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn async_drops_steps_for_the_whole_group_and_counts_them() {
     let case = case("--async", "rcv");
     for mpi in BOTH {
@@ -173,6 +178,7 @@ fn async_drops_steps_for_the_whole_group_and_counts_them() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn a_consumer_that_ends_first_lets_the_producer_finish() {
     let case = case("", "ana");
     for mpi in BOTH {
@@ -217,6 +223,7 @@ fn statements_send_both_ways() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn collectives_combine_a_groups_values() {
     let script = r#"
         param big = 1
@@ -251,6 +258,10 @@ fn collectives_combine_a_groups_values() {
 }
 
 #[test]
+#[cfg_attr(
+    not(all(has = "openmpi", has = "user_namespaces")),
+    ignore = "needs Open MPI and user namespaces"
+)]
 fn a_small_shared_memory_gives_way_to_messages() {
     let script = r#"
         a:
@@ -265,15 +276,12 @@ fn a_small_shared_memory_gives_way_to_messages() {
             print("{total}")
         "#;
     let case = Case::new(&[("w.hwl", script)]);
-    if case.shell("unshare --map-root-user --mount true").code != Some(0) {
-        return eprintln!("skipped: no mount namespace can be made here");
-    }
     let program = case.build("w.hwl", Mpi::OpenMpi);
     // The rings would take 10 MiB. The first has no room for them, and the second for smaller ones.
     for size in ["8m", "36m"] {
         let (launcher, name) = (Mpi::OpenMpi.launcher(4).join(" "), &program.name);
         let line =
             format!("mount -t tmpfs -o size={size} tmpfs /dev/shm && timeout 60 {launcher} {name}");
-        case.shell(&format!("unshare --map-root-user --mount sh -c '{line}'")).prints("210\n210");
+        case.shell(&format!("{AS_ROOT} --mount sh -c '{line}'")).prints("210\n210");
     }
 }

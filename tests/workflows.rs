@@ -23,6 +23,7 @@ fn follows_the_analytic_solution(run: &Run) {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn heat_in_situ_and_in_transit() {
     let (case, heat) = (Case::new(&[]), root().join("workflows/heat"));
     let alone = case.shell(&format!("mpif90.mpich -O2 '{}' $(\"$HENSON\" flags) -o alone && timeout 60 mpiexec.mpich -n 2 ./alone 96 2000", heat.join("heat.f90").display()));
@@ -97,6 +98,7 @@ fn jacobi_converges_to_the_analytic_solution() {
 }
 
 #[test]
+#[cfg_attr(not(has = "lammps"), ignore = "needs LAMMPS")]
 fn lammps_on_a_group_has_the_energies_of_a_run_by_itself() {
     let (case, melt) = (Case::new(&[]), root().join("workflows/melt"));
     std::fs::copy(melt.join("argon.lammps"), case.folder.join("argon.lammps")).unwrap();
@@ -115,6 +117,7 @@ fn lammps_on_a_group_has_the_energies_of_a_run_by_itself() {
 }
 
 #[test]
+#[cfg_attr(not(has = "lapack"), ignore = "needs LAPACK")]
 fn the_tiled_cholesky_factor_is_that_of_dpotrf() {
     let case = Case::new(&[]);
     let program = case.build(root().join("workflows/cholesky/cholesky.hwl"), Mpi::None);
@@ -123,6 +126,7 @@ fn the_tiled_cholesky_factor_is_that_of_dpotrf() {
 }
 
 #[test]
+#[cfg_attr(not(all(has = "openmpi", has = "hdf5")), ignore = "needs Open MPI and HDF5")]
 fn a_group_writes_one_file_with_parallel_hdf5() {
     let reader = r#"
         #include <hdf5.h>
@@ -142,6 +146,7 @@ fn a_group_writes_one_file_with_parallel_hdf5() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn a_cpp_object_works_in_another_puppet() {
     let case = Case::new(&[]);
     for mpi in [Mpi::None, Mpi::OpenMpi] {
@@ -152,6 +157,10 @@ fn a_cpp_object_works_in_another_puppet() {
 }
 
 #[test]
+#[cfg_attr(
+    not(all(has = "openmpi", has = "python", has = "mpi4py", has = "matplotlib")),
+    ignore = "needs Open MPI, libpython, mpi4py and Matplotlib"
+)]
 fn matplotlib_draws_the_running_solver() {
     let (case, file) = (Case::new(&[]), root().join("workflows/plot/plot.toml"));
     case.henson(&format!("build '{}' {}", file.display(), crate::builds::python::OPTIONS))

@@ -42,6 +42,7 @@ fn workflow() -> String {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn as_two_puppets_restarted_and_as_members() {
     let case = Case::new(&[("w.hwl", &workflow())]);
     (1..5).for_each(|seed| case.write(&format!("deck{seed}"), &format!("&run cells=1{seed} /\n")));
@@ -92,6 +93,10 @@ const SCRIPT: &str = r#"
     "#;
 
 #[test]
+#[cfg_attr(
+    not(all(has = "openmpi", has = "python", has = "mpi4py")),
+    ignore = "needs Open MPI, libpython and mpi4py"
+)]
 fn python_members_share_nothing() {
     let workflow =
         "m = ./m.py $seed\n workdir = \"runs/$seed\"\nrun:\n fan seed in 0..4 ranks 1:\n  m";

@@ -36,19 +36,25 @@ fn libraries_and_openmp_are_static_where_archives_exist() {
 fn a_missing_symbol_names_who_needs_it_and_the_library_that_has_it() {
     let script = "p = ./p\nglobal f = ./s.c\nglobal g = ./s.c\nrun:\n  p\n  f\n  g\n";
     let case = Case::new(&[
-        ("p.f90", "call dpotrf()\ncall dgemm()\nend\n"),
-        ("s.c", "void absent(void);\nvoid f(void) {}\nvoid g(void) { absent(); }\n"),
+        ("p.f90", "call test_solve()\ncall test_factor()\nend\n"),
+        ("lib/solver.c", "void test_solve_(void) {}\nvoid test_factor_(void) {}\n"),
+        ("lib/half.c", "void test_solve_(void) {}\n"),
+        ("s.c", "void test_absent(void);\nvoid f(void) {}\nvoid g(void) { test_absent(); }\n"),
         ("w.hwl", script),
     ]);
-    let run = case.henson("build w.hwl --mpi none");
-    run.fails("nothing defines `dgemm_` or `dpotrf_`, needed by puppet `p`")
-        .says("\"blas\"")
-        .says("to its `libs`")
-        .says("nothing defines `absent`, needed by step `g`");
+    case.shell(
+        "cd lib && for name in solver half; do cc -shared -fPIC $name.c -o lib$name.so; done",
+    )
+    .succeeds();
+    let run = case.shell("LIBRARY_PATH=$PWD/lib \"$HENSON\" build w.hwl --mpi none");
+    run.fails("nothing defines `test_factor_` or `test_solve_`, needed by puppet `p`")
+        .says("add \"solver\" to its `libs`")
+        .says("nothing defines `test_absent`, needed by step `g`");
     assert!(!run.stderr.contains("step `f`"), "{run:?}");
 }
 
 #[test]
+#[cfg_attr(not(all(has = "lammps", has = "hdf5")), ignore = "needs LAMMPS and HDF5")]
 fn a_library_for_another_mpi_is_refused() {
     let case = Case::new(&[("p.c", "int main() {}\n")]);
     for keys in ["libs = ['lammps']", "pkg_config = ['hdf5-openmpi']"] {
@@ -60,6 +66,7 @@ fn a_library_for_another_mpi_is_refused() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn odd_names_and_flags_reach_the_compilers_as_they_are() {
     let folder = "it's \"a\" $(odd) #1: é, *";
     let script = r#"

@@ -17,17 +17,19 @@ const CMAKE: &str = "
     add_executable(tool tool.c)
     set_target_properties(sim PROPERTIES OUTPUT_NAME sim.x INTERPROCEDURAL_OPTIMIZATION ON)
     target_include_directories(sim PRIVATE ${CMAKE_BINARY_DIR})
-    target_link_libraries(sim early maths blas MPI::MPI_C)
+    target_link_directories(sim PRIVATE ../installed)
+    target_link_libraries(sim early maths outside MPI::MPI_C)
     ";
 
 #[test]
+#[cfg_attr(not(has = "cmake"), ignore = "needs CMake")]
 fn a_cmake_target_brings_its_libraries_and_flags() {
     let sim = c(r#"#include "word.h"
-        int twice(int), early(void); double dnrm2_(int*, double*, int*);
+        int twice(int), early(void), outside(void);
         int main() {
-          int ranks, two = 2, one = 1; double sides[] = {3, 4};
+          int ranks;
           MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-          printf("%s %d %d %g\n", WORD, early(), twice(ranks), dnrm2_(&two, sides, &one));
+          printf("%s %d %d %d\n", WORD, early(), twice(ranks), outside());
         }"#);
     let script = "
         sim = ./app
@@ -50,8 +52,11 @@ fn a_cmake_target_brings_its_libraries_and_flags() {
         ("app/maths.c", "int add(int, int);\nint twice(int x) { return add(x, x); }\n"),
         ("app/tool.c", "#error this target is not wanted\n"),
         ("app/sim.c", &sim),
+        ("installed/outside.c", "int outside(void) { return 5; }\n"),
         ("w.hwl", script),
     ]);
+    let both_forms = "ar rcs liboutside.a outside.o && cc -shared outside.o -o liboutside.so";
+    case.shell(&format!("cd installed && cc -c -fPIC outside.c && {both_forms}")).succeeds();
     let files = || case.shell("ls -R app").stdout;
     let before = files();
     case.build("w.hwl", Mpi::Mpich).on(2, "").prints_sorted("two words 1 2 5\n42");
@@ -87,6 +92,7 @@ include .depend
 ";
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn a_makefile_is_never_trusted_with_a_stale_object() {
     let main = "
         program main
@@ -135,6 +141,7 @@ fn a_makefile_is_never_trusted_with_a_stale_object() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn a_build_that_is_not_clear_gets_a_message() {
     let makefile = "all: one two\none two: p.c\n\tcc -DNAME=\\\"$@\\\" p.c -o $@\nother:\n\tmpicc.openmpi p.c -DNAME=0 -o $@\n";
     let program =
@@ -154,6 +161,7 @@ fn a_build_that_is_not_clear_gets_a_message() {
 }
 
 #[test]
+#[cfg_attr(not(all(has = "cmake", has = "python")), ignore = "needs CMake and libpython")]
 fn a_puppet_builds_alone_with_pkg_config_and_with_cmake() {
     let lists = "cmake_minimum_required(VERSION 3.13)\nproject(p C)\nfind_package(Henson REQUIRED)\n\
                  add_executable(p p.c)\ntarget_link_libraries(p Henson::henson)\n";
@@ -169,6 +177,6 @@ fn a_puppet_builds_alone_with_pkg_config_and_with_cmake() {
         .prints("0\nF");
     case.shell("(cmake -B out -DCMAKE_PREFIX_PATH=$PWD/moved && cmake --build out) >&2 && out/p")
         .prints("0");
-    case.shell("PYTHONPATH=$(\"$HENSON\" flags --prefix)/lib/python python3 -B s.py")
+    case.shell("PYTHONPATH=$(\"$HENSON\" flags --prefix)/lib/python /usr/bin/python3 -B s.py")
         .prints("None");
 }

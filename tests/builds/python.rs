@@ -12,6 +12,10 @@ fn run(case: &Case, arguments: &str) -> Run {
 }
 
 #[test]
+#[cfg_attr(
+    not(all(has = "openmpi", has = "python", has = "numpy")),
+    ignore = "needs Open MPI, libpython and NumPy"
+)]
 fn values_pass_both_ways_and_arrays_are_not_copied() {
     let before = c(r#"int main() {
       static double pairs[] = {1, -1, 2, -2}; static int counts[] = {7, 8};
@@ -78,6 +82,10 @@ fn values_pass_both_ways_and_arrays_are_not_copied() {
 }
 
 #[test]
+#[cfg_attr(
+    not(all(has = "openmpi", has = "python", has = "mpi4py")),
+    ignore = "needs Open MPI, libpython and mpi4py"
+)]
 fn two_scripts_take_turns_each_with_its_own_state_and_its_group() {
     // A callback from C takes the GIL by itself, and must find its own puppet's thread state.
     let script = "
@@ -119,6 +127,7 @@ fn two_scripts_take_turns_each_with_its_own_state_and_its_group() {
 }
 
 #[test]
+#[cfg_attr(not(all(has = "openmpi", has = "python")), ignore = "needs Open MPI and libpython")]
 fn a_script_restarts_exits_and_fails_as_a_program_does() {
     let script = "
         import atexit, sys
@@ -168,6 +177,7 @@ fn a_script_restarts_exits_and_fails_as_a_program_does() {
 }
 
 #[test]
+#[cfg_attr(not(all(has = "python", has = "mpi4py")), ignore = "needs libpython and mpi4py")]
 fn an_mpi4py_for_another_mpi_is_refused() {
     let case =
         Case::new(&[("p.py", "from mpi4py import MPI\n"), ("w.hwl", "p = ./p\nworld:\n  p\n")]);
@@ -176,6 +186,10 @@ fn an_mpi4py_for_another_mpi_is_refused() {
 }
 
 #[test]
+#[cfg_attr(
+    not(all(has = "openmpi", has = "python", has = "numpy")),
+    ignore = "needs Open MPI, libpython and NumPy"
+)]
 fn a_view_ends_at_a_yield_wherever_it_is_kept() {
     let script = r#"
         import collections, types
@@ -229,6 +243,10 @@ fn a_view_ends_at_a_yield_wherever_it_is_kept() {
 }
 
 #[test]
+#[cfg_attr(
+    not(all(has = "openmpi", has = "python", has = "matplotlib")),
+    ignore = "needs Open MPI, libpython and Matplotlib"
+)]
 fn scripts_that_share_a_process_do_what_they_do_alone() {
     let script = r#"
         import atexit, logging, os, random, sys, threading, time, warnings

@@ -1,7 +1,7 @@
 //! The cost matrix, on ranks that each have a host name of their own.
 
 use crate::c;
-use henson_tests::{Case, Mpi, Run};
+use henson_tests::{AS_ROOT, Case, Mpi, Run};
 
 const WORKFLOW: &str = r#"
     param part = "fan"
@@ -45,24 +45,19 @@ const WORKFLOW: &str = r#"
 const HOST: &str = "long host(long i) { char name[64]; gethostname(name, 64); usleep(name[0] == 'g' ? 20000 : 200000); return name[0] == 'g'; }";
 
 #[test]
+#[cfg_attr(not(has = "user_namespaces"), ignore = "needs user namespaces")]
 fn work_goes_where_it_finishes_first() {
     let case = Case::new(&[("host.c", &c(HOST)), ("w.hwl", WORKFLOW)]);
-    let unshare = ["unshare --uts", "unshare --uts --map-root-user"]
-        .into_iter()
-        .find(|words| case.shell(&format!("{words} true")).code == Some(0));
-    let Some(unshare) = unshare else {
-        return eprintln!("skipped: this user may not give a process a host name");
-    };
     let program = case.build("w.hwl", Mpi::Mpich);
     let on = |hosts: &str, arguments: &str| -> Run {
         let rank = |host| {
             format!(
-                "{unshare} sh -c 'hostname {host} && exec {} --threads 1 {arguments}'",
+                "unshare --uts sh -c 'hostname {host} && exec {} --threads 1 {arguments}'",
                 program.name
             )
         };
         case.shell(&format!(
-            "timeout 60 mpiexec.mpich {}",
+            "timeout 60 {AS_ROOT} mpiexec.mpich {}",
             hosts.split(' ').map(rank).collect::<Vec<_>>().join(" : ")
         ))
     };

@@ -45,6 +45,7 @@ const SWEEP: &str = r#"
     "#;
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn unmodified_programs_are_members() {
     let case = Case::new(&[("plain.c", PLAIN), ("w.hwl", SWEEP)]);
     for mpi in BOTH {
@@ -62,6 +63,7 @@ fn unmodified_programs_are_members() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn faults_are_named_and_nothing_hangs() {
     let case = Case::new(&[("plain.c", PLAIN), ("w.hwl", SWEEP)]);
     for mpi in BOTH {
@@ -104,6 +106,7 @@ const WALKER: &str = r#"
     }"#;
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn an_ensemble_in_a_group_shares_its_results() {
     let source = c(r#"int main() {
       static double base[2]; int others;
@@ -144,6 +147,7 @@ fn an_ensemble_in_a_group_shares_its_results() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn ensembles_nest_and_a_choice_undoes_them() {
     let workflow = r#"
         run:

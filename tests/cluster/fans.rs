@@ -38,6 +38,7 @@ fn case(run: &str) -> Case {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn results_are_the_same_on_any_number_of_ranks() {
     let case = case(
         r#"
@@ -85,6 +86,7 @@ fn results_are_the_same_on_any_number_of_ranks() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn items_steps_and_stages_use_every_rank() {
     let case = case(
         r#"

@@ -1,7 +1,7 @@
 //! `--journal` and `--resume`.
 
 use crate::c;
-use henson_tests::{BOTH, Case, Mpi, Program, Run, root};
+use henson_tests::{AS_ROOT, BOTH, Case, Mpi, Program, Run, root};
 
 /// `work` notes each item that it has run. While a file `kill` or `crash` exists, item 20 does that.
 const STEPS: &str = r#"
@@ -52,6 +52,7 @@ fn resume(program: &Program, arguments: &str) -> Run {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn a_killed_job_goes_on_with_other_ranks() {
     let case = case();
     for mpi in BOTH {
@@ -141,6 +142,7 @@ fn an_item_that_crashed_is_marked() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn a_member_that_has_ended_the_job_runs_again_in_processes_of_its_own() {
     let member = c(r#"int main(int n, char** words) {
       int rank, item = atoi(words[1]);
@@ -205,21 +207,18 @@ fn a_wrong_or_full_journal_is_named() {
     let recorded = ran(&case).len();
     program.run("--journal small --resume").succeeds();
     assert!(recorded > 3 && ran(&case).len() <= 44 - recorded);
+}
 
+#[test]
+#[cfg_attr(not(has = "user_namespaces"), ignore = "needs user namespaces")]
+fn a_journal_on_a_full_disk_is_named() {
+    let case = case();
     let program = case.build("w.hwl", Mpi::Mpich);
-    let mount = "mkdir -p disk && unshare --mount sh -c 'mount -t tmpfs -o size=8k none disk";
-    match case.shell(&format!("{mount}'")).code {
-        Some(0) => {
-            _ = case
-                .shell(&format!(
-                    "{mount} && timeout 60 mpiexec.mpich -n 3 {} n=400 --journal disk/j'",
-                    program.name
-                ))
-                .fails("cannot write the journal")
-                .says("No space left on device")
-        }
-        _ => eprintln!("skipped: this user may not mount a small disk"),
-    }
+    let mount = "mount -t tmpfs -o size=8k none disk";
+    let run = format!("timeout 60 mpiexec.mpich -n 3 {} n=400 --journal disk/j", program.name);
+    case.shell(&format!("mkdir disk && {AS_ROOT} --mount sh -c '{mount} && {run}'"))
+        .fails("cannot write the journal")
+        .says("No space left on device");
 }
 
 /// The folder was written by the first release. It has every kind of content that a record can.

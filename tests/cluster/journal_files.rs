@@ -76,6 +76,7 @@ fn inputs_and_outputs_are_seen_in_each_language() {
 }
 
 #[test]
+#[cfg_attr(not(has = "python"), ignore = "needs libpython")]
 fn an_imported_module_is_seen_through_its_cached_form() {
     let case = Case::new(&[
         ("main.py", "import physics, pyhenson\npyhenson.add('y', physics.Y)"),

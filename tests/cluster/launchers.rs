@@ -3,9 +3,6 @@
 use crate::c;
 use henson_tests::{Case, Mpi, Run, root};
 
-/// What a script exits with where it cannot do its work, after saying why.
-const SKIPPED: i32 = 77;
-
 const WORKFLOW: &str = r#"
     param n = 24
     member = ./member $i
@@ -37,17 +34,17 @@ fn case() -> Case {
     ])
 }
 
-fn script(case: &Case, name: &str, arguments: &str) -> Option<Run> {
-    let run =
-        case.shell(&format!("'{}' {arguments}", root().join("tests/cluster").join(name).display()));
-    if run.code == Some(SKIPPED) {
-        eprint!("{}", run.stderr);
-        return None;
-    }
-    Some(run)
+/// Runs the script `name`, which is beside this file.
+fn script(case: &Case, name: &str, arguments: &str) -> Run {
+    case.shell(&format!("'{}' {arguments}", root().join("tests/cluster").join(name).display()))
+}
+
+fn on_three_hosts(case: &Case, command: &str) -> Run {
+    script(case, "on-hosts", &format!("3 {command}"))
 }
 
 #[test]
+#[cfg_attr(not(has = "network_namespaces"), ignore = "needs root and iproute2")]
 fn groups_on_different_hosts_send_and_are_named_when_they_stall() {
     let script = "param stall = false\na:\n ranks = 2\n for t in 0..300:\n  x = zeros(i64, 1 + t * t)\n  x[t * t] = t\n  if !stall:\n   send(b, x)\n while receive(b):\n  print(\"{total}\")\n\
         b:\n total = 0\n while receive(a):\n  total += sum(x)\n send(a, total)";
@@ -56,41 +53,33 @@ fn groups_on_different_hosts_send_and_are_named_when_they_stall() {
         " while receive(b):\n  send(b, total)\n",
     );
     let case = Case::new(&[("w.hwl", script), ("late.hwl", &late)]);
-    if let Some(run) =
-        self::script(&case, "on-hosts", &format!("3 {}", case.build("w.hwl", Mpi::Mpich).name))
-    {
-        run.prints("89700\n89700");
-        let stalled = self::script(
-            &case,
-            "on-hosts",
-            &format!("3 {} stall=true", case.build("late.hwl", Mpi::Mpich).name),
-        );
-        stalled.unwrap().fails("groups wait for each other for ever");
-    }
+    on_three_hosts(&case, &case.build("w.hwl", Mpi::Mpich).name).prints("89700\n89700");
+    on_three_hosts(&case, &format!("{} stall=true", case.build("late.hwl", Mpi::Mpich).name))
+        .fails("groups wait for each other for ever");
 }
 
 #[test]
+#[cfg_attr(not(has = "network_namespaces"), ignore = "needs root and iproute2")]
 fn mpich_spans_three_hosts() {
     let case = case();
     let program = case.build("w.hwl", Mpi::Mpich);
     case.henson("build w.hwl --mpi mpich --dynamic -o dynamic").succeeds();
     // Whether all ranks get out of `MPI_Finalize` depends on timing.
     for name in [&*program.name, "./dynamic"].repeat(3) {
-        if let Some(run) = script(&case, "on-hosts", &format!("3 {name} --threads 1")) {
-            run.prints("552 from 1 to 3, and members on 3");
-        }
+        on_three_hosts(&case, &format!("{name} --threads 1"))
+            .prints("552 from 1 to 3, and members on 3");
     }
     // The members now have processes of their own, on those hosts.
-    let isolated = format!("3 {} --threads 1 --keep-going", program.name);
-    if let Some(run) = script(&case, "on-hosts", &isolated) {
-        run.prints("552 from 1 to 3, and members on 3");
-        let crashed = script(&case, "on-hosts", &isolated.replacen(' ', " env CRASH=1 ", 1));
-        crashed.unwrap().fails("3 of the fan's items failed").says("item 2: on its rank 1: puppet");
-    }
+    let isolated = format!("{} --threads 1 --keep-going", program.name);
+    on_three_hosts(&case, &isolated).prints("552 from 1 to 3, and members on 3");
+    on_three_hosts(&case, &format!("env CRASH=1 {isolated}"))
+        .fails("3 of the fan's items failed")
+        .says("item 2: on its rank 1: puppet");
 }
 
 /// Runs the manual's own batch script.
 #[test]
+#[cfg_attr(not(has = "slurm"), ignore = "needs root and Slurm")]
 fn slurm_starts_it_from_a_batch_script() {
     let case = case();
     case.shell(&format!("mv {} sweep", case.build("w.hwl", Mpi::Mpich).name)).succeeds();
@@ -100,21 +89,16 @@ fn slurm_starts_it_from_a_batch_script() {
     let batch = "sbatch --wait --quiet --nodes=1 --ntasks=3 --output=out --error=err job.sh";
     let crash = "CRASH=1 srun --mpi=pmi2 --ntasks=3 ./sweep n=1";
     let crashes = format!("! {crash} 2>crashed && ! {crash} --keep-going 2>went-on");
-    if let Some(run) = script(&case, "in-slurm", &format!("sh -c '{batch} && {crashes}'")) {
-        let went_on = case.read("went-on");
-        assert!(went_on.contains("item 2: on its rank 1: puppet `member`: aborted"), "{went_on}");
-        assert!(
-            case.read("crashed").contains("puppet `member`: aborted"),
-            "{}",
-            case.read("crashed")
-        );
-        assert_eq!(
-            (run.code, case.read("out").as_str()),
-            (Some(0), "552 from 1 to 1, and members on 1\n"),
-            "{}{}",
-            run.stderr,
-            case.read("err")
-        );
-        case.shell("ls sweep.journal/1..0.items").succeeds();
-    }
+    let run = script(&case, "in-slurm", &format!("sh -c '{batch} && {crashes}'"));
+    let went_on = case.read("went-on");
+    assert!(went_on.contains("item 2: on its rank 1: puppet `member`: aborted"), "{went_on}");
+    assert!(case.read("crashed").contains("puppet `member`: aborted"), "{}", case.read("crashed"));
+    assert_eq!(
+        (run.code, case.read("out").as_str()),
+        (Some(0), "552 from 1 to 1, and members on 1\n"),
+        "{}{}",
+        run.stderr,
+        case.read("err")
+    );
+    case.shell("ls sweep.journal/1..0.items").succeeds();
 }

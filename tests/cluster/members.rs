@@ -62,6 +62,7 @@ fn none_is_left(case: &Case, file: &str) {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn a_member_fails_alone() {
     let case = Case::new(&[("model.c", &c(MODEL)), ("w.hwl", SWEEP)]);
     for mpi in BOTH {

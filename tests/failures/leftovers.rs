@@ -7,6 +7,7 @@ use henson_tests::{BOTH, Case, Mpi};
 const GAUGE: &str = "#include <sys/resource.h>\nint main() { struct rusage use; getrusage(RUSAGE_SELF, &use); int next = dup(2); printf(\"%ld %d\\n\", use.ru_maxrss >> 10, next); close(next); }";
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn ten_thousand_restarts_of_programs_that_free_nothing() {
     let fortran = "
         program leaky

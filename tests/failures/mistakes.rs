@@ -43,6 +43,7 @@ int main(int argc, char** argv) {
 const SCRIPT: &str = "one = ./p $how(count) b\r\ntwo = ./p $how(count) a\r\nsay = ./p count\r\na:\r\n    if one:\r\n        if rank == 0:\r\n  # aside\r\n            two-again\r\n    say\r\nb:\r\n    two\r\ntwo-again = ./p count $label\r\n";
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn layouts_names_and_usage() {
     let case = Case::new(&[("p.c", &c(PROGRAM)), ("w.hwl", SCRIPT)]);
     for mpi in BOTH {
@@ -79,6 +80,7 @@ fn layouts_names_and_usage() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn every_loop_ends_and_every_rank_finishes() {
     let script = "p = ./p $how\nworld while p:\n  *p\n";
     let case = Case::new(&[

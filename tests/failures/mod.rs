@@ -47,6 +47,7 @@ const FAULTY: &str = r#"
     }"#;
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn a_puppets_failure_is_named() {
     let case = Case::new(&[
         ("p.cpp", FAULTY),
@@ -84,6 +85,7 @@ fn a_puppets_failure_is_named() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn an_array_that_is_gone_is_never_read() {
     let producer = r#"
         #include <henson/context.h>
@@ -129,6 +131,7 @@ fn consumer(collective: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn in_the_stop_pass_an_array_that_one_rank_has_freed_ends_the_consumer_on_all() {
     let producer = c(r#"int main() {
       int rank, *t = malloc(sizeof *t);
@@ -148,6 +151,7 @@ fn in_the_stop_pass_an_array_that_one_rank_has_freed_ends_the_consumer_on_all() 
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn the_wrong_launcher_is_refused() {
     let case = Case::new(&[("w.hwl", "world:\n  print(\"{rank} of {size}\")\n")]);
     for (built, launcher) in

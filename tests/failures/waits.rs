@@ -21,6 +21,7 @@ fn is_named_once(run: &Run, message: &str) {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn groups_that_wait_for_each_other() {
     let script = r#"
         param how = ""
@@ -65,6 +66,7 @@ fn groups_that_wait_for_each_other() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn a_group_that_has_ended_or_never_asks() {
     let talker = c(r#"int main(int n, char** words) {
       int x; MPI_Request request; MPI_Comm other = henson_get_intercomm(words[1]);
@@ -117,6 +119,7 @@ fn a_group_that_has_ended_or_never_asks() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn a_controller_that_returns_on_only_some_ranks() {
     let sim = c(r#"int main(int n, char** words) {
       int rank, x = 0; MPI_Request requests[2]; MPI_Comm copy;
@@ -157,6 +160,7 @@ fn a_controller_that_returns_on_only_some_ranks() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn a_slow_rank_is_told_from_one_that_has_ended() {
     // Rank 0 ends at once, and rank 1 waits for both the others.
     let sim = c(r#"int main(int n, char** words) {
@@ -201,6 +205,7 @@ fn ranks_end_when_their_launcher_dies() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn each_rank_says_where_it_is_when_asked() {
     let sim = c(r#"int main() {
       int rank;

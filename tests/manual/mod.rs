@@ -52,8 +52,12 @@ fn follow(page: &Path) -> usize {
     let sources = format!(
         "'{root}'/tests/manual/*.c '{root}'/workflows/decay/sim.f90 '{root}'/workflows/decay/stats.c"
     );
-    case.shell(&format!("cp {sources} . && mkdir bin && ln -s '{}' bin/henson", command.display()))
-        .succeeds();
+    // The manual's commands take the first `mpicc` on the path, which is not left to chance.
+    let links = format!(
+        "ln -s '{}' bin/henson && ln -s $(command -v mpicc.mpich) bin/mpicc",
+        command.display()
+    );
+    case.shell(&format!("cp {sources} . && mkdir bin && {links}")).succeeds();
     let info = |tag: &Tag| match tag {
         Tag::CodeBlock(CodeBlockKind::Fenced(info)) => Some(info.to_string()),
         _ => None,
@@ -72,7 +76,7 @@ fn follow(page: &Path) -> usize {
         if file.ends_with(".console") {
             type_in(&case, &text);
         } else if is_whole_workflow(&file, &text) {
-            case.henson(&format!("build {file}")).succeeds();
+            case.shell(&format!("PATH=\"$PWD/bin:$PATH\" henson build {file}")).succeeds();
             built += 1;
         }
     }

@@ -19,6 +19,7 @@ fn in_subgroup(declarations: &str, statements: &str) -> String {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn two_puppets_and_their_restarts_print_what_the_program_prints_alone() {
     let puppets = "one = ./p 1\n  globals = 'fresh'\ntwo = ./p $v careless\n  globals = 'fresh'";
     let workflow = in_subgroup(puppets, "for v in [10, 100]:\n    one\n    two");
@@ -38,6 +39,7 @@ fn two_puppets_and_their_restarts_print_what_the_program_prints_alone() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn ranks_start_puppets_apart_and_often() {
     let workflow = r#"
         param how = ""
@@ -175,6 +177,7 @@ const PROFILER: &str = r#"
     "#;
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn fortran_a_shared_library_and_a_preloaded_profiler() {
     let barrier = c(
         "int main() { int level; MPI_Init_thread(0, 0, MPI_THREAD_FUNNELED, &level), MPI_Barrier(MPI_COMM_WORLD); return MPI_Finalize(); }",
@@ -205,6 +208,10 @@ fn fortran_a_shared_library_and_a_preloaded_profiler() {
 }
 
 #[test]
+#[cfg_attr(
+    not(all(has = "openmpi", has = "python", has = "mpi4py")),
+    ignore = "needs Open MPI, libpython and mpi4py"
+)]
 fn mpi4py_at_each_start() {
     let script = r#"
         import sys
@@ -231,6 +238,7 @@ fn mpi4py_at_each_start() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn files_open_after_a_restart_when_the_first_call_to_mpi_io_was_a_delete() {
     let source = r#"
         #include <mpi.h>

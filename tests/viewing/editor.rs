@@ -21,6 +21,7 @@ fn choose(page: &Browser, text: &str) {
 }
 
 #[test]
+#[cfg_attr(not(has = "chromium"), ignore = "needs Chromium")]
 fn the_fractal_is_drawn_from_an_empty_file() {
     let (case, original) = (Case::new(&[("drawn.toml", "")]), root().join("workflows/fractal"));
     for source in ["render.f90", "io.rs"] {
@@ -83,6 +84,7 @@ fn the_fractal_is_drawn_from_an_empty_file() {
 }
 
 #[test]
+#[cfg_attr(not(has = "chromium"), ignore = "needs Chromium")]
 fn nodes_are_wrapped_ordered_sent_and_costed() {
     let case = Case::new(&[
         ("f.c", ""),

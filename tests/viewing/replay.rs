@@ -19,6 +19,7 @@ fn in_view(page: &Browser) -> String {
 }
 
 #[test]
+#[cfg_attr(not(has = "chromium"), ignore = "needs Chromium")]
 fn a_run_is_stepped_through_and_played() {
     let case = with_steps(FAN_AND_PIPE);
     let page = replay(&case);
@@ -74,6 +75,7 @@ fn a_run_is_stepped_through_and_played() {
 }
 
 #[test]
+#[cfg_attr(not(has = "chromium"), ignore = "needs Chromium")]
 fn a_million_events_stay_usable() {
     let case = with_steps(MANY);
     let page = replay(&case);

@@ -1,6 +1,6 @@
 //! `--trace`, and what `henson trace` says of its file.
 
-use henson_tests::{BOTH, Case, Mpi};
+use henson_tests::{AS_ROOT, BOTH, Case, Mpi};
 use serde_json::Value;
 
 const STEPS: &str = r#"
@@ -171,16 +171,19 @@ const SIM: &str = "#include <henson/context.h>\n#include <henson/data.h>\n#inclu
     int main(void) { for (int t = 0; t < 4; t++) { usleep(200000); henson_save_int(\"t\", t); henson_yield(); } }";
 
 #[test]
+#[cfg_attr(
+    not(all(has = "openmpi", has = "time_namespaces")),
+    ignore = "needs Open MPI and time namespaces"
+)]
 fn ranks_share_one_clock_and_one_file_even_in_a_crash() {
     let case = with_steps(GROUPS);
     case.write("sim.c", SIM);
-    // Where a process may have a clock of its own, each rank gets one that is far off.
-    case.write("skewed", "unshare -T true 2>/dev/null && exec unshare -T --monotonic $(($$ % 97 * 100)) \"$@\"\nexec \"$@\"");
+    // Each rank gets a clock of its own that is far off.
+    case.write("skewed", "exec unshare --time --monotonic $(($$ % 97 * 100)) \"$@\"");
     for mpi in BOTH {
         let program = case.build("w.toml", mpi);
-        program
-            .start([mpi.launcher(3), vec!["sh".into(), "skewed".into()]].concat(), "--trace t.json")
-            .succeeds();
+        let ranks = format!("{} sh skewed {}", mpi.launcher(3).join(" "), program.name);
+        case.shell(&format!("timeout 90 {AS_ROOT} {ranks} --trace t.json")).succeeds();
         let all = events(&case);
         let mut names: Vec<_> = named(&all, "process_name")
             .iter()

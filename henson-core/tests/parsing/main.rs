@@ -4,7 +4,6 @@ mod convert;
 mod limits;
 mod random;
 mod rules;
-mod schema;
 mod typed;
 
 use henson_core::diagnostic::Source;
