@@ -75,8 +75,9 @@ impl Capture {
     /// An array that a step may write.
     #[inline(always)]
     pub fn output<T: Element>(items: &mut [T]) -> Self {
-        let cargo = Self::new(CaptureMode::Whole, T::KIND, items.as_mut_ptr() as u64, items.len());
-        Self { is_written: true, ..cargo }
+        let captures =
+            Self::new(CaptureMode::Whole, T::KIND, items.as_mut_ptr() as u64, items.len());
+        Self { is_written: true, ..captures }
     }
 
     /// A variable's array, of which other tasks may be using other parts.
@@ -87,8 +88,8 @@ impl Capture {
         is_written: bool,
     ) -> Self {
         let (first, length) = array.get().raw();
-        let cargo = Self::new(mode, A::Item::KIND, first as u64, length);
-        Self { is_written, is_watched: array.get().is_watched(), ..cargo }
+        let captures = Self::new(mode, A::Item::KIND, first as u64, length);
+        Self { is_written, is_watched: array.get().is_watched(), ..captures }
     }
 
     /// A variable that the task reduces into.
@@ -228,25 +229,25 @@ pub(super) fn merge(parts: &mut Vec<Part>) {
     });
 }
 
-pub(super) fn put_parts(cargo: &[Capture], parts: &[Part], writer: &mut Writer) {
+pub(super) fn put_parts(captures: &[Capture], parts: &[Part], writer: &mut Writer) {
     writer.put(&parts.len());
     for (number, range) in parts {
         writer.put(number);
         writer.put(range);
-        cargo[*number].put_part(range.clone(), writer);
+        captures[*number].put_part(range.clone(), writer);
     }
 }
 
-/// Reads what [`put_parts`] wrote into `cargo`, and says which parts those were.
+/// Reads what [`put_parts`] wrote into `captures`, and says which parts those were.
 ///
 /// # Safety
 /// Nothing else uses those elements.
-pub(super) unsafe fn take_parts(cargo: &[Capture], reader: &mut Reader) -> Vec<Part> {
+pub(super) unsafe fn take_parts(captures: &[Capture], reader: &mut Reader) -> Vec<Part> {
     let count: usize = reader.take();
     let part = |_| {
         let (number, range): Part = (reader.take(), reader.take());
         // SAFETY: the caller's promise.
-        unsafe { cargo[number].take_part(range.clone(), reader) };
+        unsafe { captures[number].take_part(range.clone(), reader) };
         (number, range)
     };
     (0..count).map(part).collect()

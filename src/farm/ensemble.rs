@@ -1,8 +1,8 @@
 //! A fan whose items each have ranks of their own, and fresh puppets.
 
 use super::capture::{Capture, CaptureMode};
-use super::member::{Widths, apart_from_the_job};
-use super::work::Work;
+use super::member::{Widths, with_job_hidden};
+use super::task_run::TaskRun;
 use super::{Isolation, Members, Task};
 use crate::comm;
 use crate::comm::collective::{broadcast_array, gather};
@@ -18,18 +18,19 @@ use crate::ops::step::Depth;
 use crate::value::{Encode, Reader, Writer};
 use std::ops::Range;
 
-/// Runs an ensemble. `widths` has each item's ranks, or one number for all. Every rank of the
-/// group or item calls this, and only rank 0's arguments count.
+/// Runs an ensemble. `widths` has each item's number of ranks, or one number for all. Every rank of
+/// the group or item calls this, and only rank 0's arguments count.
 ///
 /// # Safety
-/// `cargo` is what `task` was generated for, and outlives the call. Nothing else runs on this rank.
+/// `captures` are those that `task` was generated for, and outlive the call. Nothing else runs on
+/// this rank.
 pub unsafe fn ensemble(
     task: &'static Task,
     depth: Depth,
     range: Range<i64>,
     widths: &[i64],
     reduced: &[&dyn Reduced],
-    cargo: &[Capture],
+    captures: &[Capture],
 ) -> Outcome {
     let Members { puppets, names, isolation, .. } = task.members();
     let stays = matches!(isolation, Isolation::Stays);
@@ -41,7 +42,8 @@ pub unsafe fn ensemble(
             ))
         });
     }
-    // The journal cannot tell whether that state has changed.
+    // The journal does not record such an ensemble, since it cannot tell whether that state has
+    // changed.
     let depth = Depth { is_in_item: depth.is_in_item || stays, ..depth };
     for puppet in *puppets {
         if puppet.is_suspended() {
@@ -57,25 +59,25 @@ pub unsafe fn ensemble(
         let ranks = comm::link::Link::within(&comm::team().private, 0, 0);
         crate::comm::activity::collective(c"an ensemble", || ranks.barrier());
     }
-    let mut carried = Writer::default();
-    shared_names().put_values(names, &mut carried);
-    let cargo = [cargo, &[Capture::items(&carried.bytes, CaptureMode::Whole)]].concat();
+    let mut saved_names = Writer::default();
+    shared_names().put_values(names, &mut saved_names);
+    let captures = [captures, &[Capture::items(&saved_names.bytes, CaptureMode::Whole)]].concat();
     let widths = Widths { first: range.start, widths };
     let items = count(&range);
-    let lead = |work: &Work| {
+    let lead = |task_run: &TaskRun| {
         deferring(reduced, |targets| {
             #[cfg(feature = "mpi")]
             if !stays && let Some(ranks) = super::remote::ranks_for_ensemble(task) {
-                return work.lead_ensemble(ranks, range, widths, targets);
+                return task_run.lead_ensemble(ranks, range, widths, targets);
             }
             let is_allowed =
                 task.cost.get(super::placement::here()).is_none_or(|time| time.is_finite());
             widths.check(range.clone(), is_allowed.into(), 1)?;
-            let member = |item| comm::alone(|| work.member(item));
+            let member = |item| comm::alone(|| task_run.member(item));
             let items = |mut range: Range<i64>| {
-                range.try_for_each(|item| work.item(item, 1, || member(item)))
+                range.try_for_each(|item| task_run.item(item, 1, || member(item)))
             };
-            apart_from_the_job(|| {
+            with_job_hidden(|| {
                 BatchQueue::new(range, targets, &items, 1).run(&CostEstimate::new(true, false))
             })
         })
@@ -85,27 +87,27 @@ pub unsafe fn ensemble(
         if !stays {
             super::remote::follow_ensemble(task);
         }
-        return from_first(&Ok(()));
+        return broadcast_value(&Ok(()));
     }
-    let outcome = Work::with(task, depth, &cargo, items, lead);
-    if status::size() == 1 { outcome } else { from_first(&outcome) }
+    let outcome = TaskRun::with(task, depth, &captures, items, lead);
+    if status::size() == 1 { outcome } else { broadcast_value(&outcome) }
 }
 
-/// Rank 0's value, on every rank.
-fn from_first<T: Encode>(value: &T) -> T {
+/// Broadcasts rank 0's value to every rank.
+fn broadcast_value<T: Encode>(value: &T) -> T {
     let mut writer = Writer::default();
     writer.put(value);
     Reader::new(&broadcast_array(&writer.bytes), None).take()
 }
 
-/// After an ensemble: gives every rank the value that its rank 0 has reduced.
+/// Gives every rank the value that rank 0 has reduced, after an ensemble.
 pub fn share_value<T: Encode>(variable: &Var<T>) {
     if status::size() > 1 {
-        variable.set(from_first(variable.get()));
+        variable.set(broadcast_value(variable.get()));
     }
 }
 
-/// After an ensemble: gives every rank the elements that its rank 0 has.
+/// Gives every rank the elements that rank 0 has, after an ensemble.
 pub fn share_items<A>(name: &str, array: &Var<A>) -> Outcome
 where
     A: Elements<Item: Encode>,
@@ -115,7 +117,8 @@ where
     }
     let lengths = gather(&[array.length()]);
     if let Some(other) = lengths.iter().position(|length| *length != lengths[0]) {
-        let (ours, theirs) = (lengths[0], lengths[other]);
+        let ours = lengths[0];
+        let theirs = lengths[other];
         bail!(
             "the ensemble writes `{name}`, which has {ours} elements on rank 0 but {theirs} on rank {other}"
         );

@@ -16,22 +16,22 @@ const LISTED: usize = 100;
 
 /// The failures of one run of a fan.
 #[derive(Default)]
-pub struct Failed(Mutex<List>);
+pub struct Failed(Mutex<FailureList>);
 
 #[derive(Default)]
-struct List {
+struct FailureList {
     first: BTreeMap<i64, Failure>,
     count: u64,
 }
 
 impl Failed {
-    /// Runs `item`, and gives its outcome as far as the other items are concerned.
+    /// Runs `item`. With `--keep-going`, a failure is kept for the summary and `Ok` is returned.
     #[inline(always)]
     pub fn run(&self, item: i64, body: impl FnOnce() -> Outcome) -> Outcome {
         self.note(item, ordered_output::catching_if(KEEP_GOING.load(Relaxed), body))
     }
 
-    /// The outcome of `item`, as far as the other items are concerned.
+    /// With `--keep-going`, keeps a failure of `item` for the summary and returns `Ok`.
     #[inline(always)]
     pub fn note(&self, item: i64, outcome: Outcome) -> Outcome {
         outcome.or_else(|failure| self.keep(item, failure))
@@ -65,7 +65,7 @@ impl Failed {
 impl Failed {
     /// Writes the failures so far, and forgets them.
     pub(super) fn hand_over(&self, writer: &mut crate::value::Writer) {
-        let List { first, count } = std::mem::take(&mut *lock(&self.0));
+        let FailureList { first, count } = std::mem::take(&mut *lock(&self.0));
         writer.put(&(count - first.len() as u64));
         writer.put(&first.len());
         for (item, failure) in &first {
@@ -74,6 +74,7 @@ impl Failed {
         }
     }
 
+    /// Adds the failures that another rank has written with [`Self::hand_over`].
     pub(super) fn take_over(&self, reader: &mut crate::value::Reader) -> Outcome {
         lock(&self.0).count += reader.take::<u64>();
         let failures = (0..reader.take::<usize>()).map(|_| self.keep(reader.take(), reader.take()));
@@ -81,10 +82,11 @@ impl Failed {
     }
 }
 
-impl List {
+impl FailureList {
     #[cold]
     fn summary(&self) -> Failure {
-        let (count, file) = (self.count, PLACE.get().map_or("", |place| place.file));
+        let count = self.count;
+        let file = PLACE.get().map_or("", |place| place.file);
         let mut text = format!("{count} of the fan's items failed, and the others have finished:");
         for (item, failure) in &self.first {
             let line = failure.line().map(|line| format!(" ({file}:{line})")).unwrap_or_default();

@@ -1,7 +1,7 @@
 //! Runs the items of a task: on this rank's threads, on other ranks, or from the journal.
 
 use super::capture::Capture;
-use super::work::Work;
+use super::task_run::TaskRun;
 use super::{Task, TaskOp};
 use crate::diagnostics::failure::Outcome;
 use crate::diagnostics::status;
@@ -16,61 +16,61 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Whether this run has other ranks, a journal or `--keep-going`.
-pub(crate) static IS_ELABORATE: AtomicBool = AtomicBool::new(false);
+pub(crate) static NEEDS_SLOW_PATH: AtomicBool = AtomicBool::new(false);
 
 /// Runs a `for` or a plain fan. Text, reductions into `reduced` and failures come in index order.
 ///
 /// # Safety
-/// `cargo` is what `task` was generated for, and outlives the call.
+/// `captures` are those that `task` was generated for, and outlive the call.
 #[inline(always)]
 pub unsafe fn run_items(
-    site: &CostEstimate,
+    estimate: &CostEstimate,
     task: &'static Task,
     depth: Depth,
     range: Range<i64>,
     reduced: &[&dyn Reduced],
-    cargo: &[Capture],
+    captures: &[Capture],
 ) -> Outcome {
-    if IS_ELABORATE.load(Relaxed) {
-        return elaborately(site, task, depth, range, reduced, cargo);
+    if NEEDS_SLOW_PATH.load(Relaxed) {
+        return slow_path(estimate, task, depth, range, reduced, captures);
     }
-    // SAFETY: the caller's promise.
-    let items = move |range| unsafe { (task.run)(cargo, depth, TaskOp::Items(range)) };
-    each::in_batches(site, range, reduced, items)
+    // SAFETY: the caller guarantees that `captures` are this task's, and alive.
+    let items = move |range| unsafe { (task.run)(captures, depth, TaskOp::Items(range)) };
+    each::in_batches(estimate, range, reduced, items)
 }
 
 #[inline(never)]
-fn elaborately(
-    site: &CostEstimate,
+fn slow_path(
+    estimate: &CostEstimate,
     task: &'static Task,
     depth: Depth,
     range: Range<i64>,
     reduced: &[&dyn Reduced],
-    cargo: &[Capture],
+    captures: &[Capture],
 ) -> Outcome {
-    // A loop that runs again must not find its items in the journal.
+    // A loop that is being run again, in order, must not find its items in the journal.
     let depth = Depth { is_in_item: depth.is_in_item || pool::is_in_order(), ..depth };
-    Work::with(task, depth, cargo, count(&range), |work| {
-        let items = |range| work.items(range);
-        // Only its cost can make a loop move that may not run ahead.
-        if !site.may_run_ahead() && task.cost.is_empty() {
+    TaskRun::with(task, depth, captures, count(&range), |task_run| {
+        let items = |range| task_run.items(range);
+        // A loop that may not run ahead moves to other ranks only if it has a `cost`.
+        if !estimate.may_run_ahead() && task.cost.is_empty() {
             return items(range);
         }
         #[cfg(feature = "mpi")]
-        if let Some(board) = super::remote::board_for(work, site, count(&range)) {
+        if let Some(rank_pool) = super::remote::rank_pool_for(task_run, estimate, count(&range)) {
             return each::while_it_pays(range, reduced, &items, |range, targets| {
-                work.spread_over(board, site, range, targets)
+                task_run.spread_over(rank_pool, estimate, range, targets)
             });
         }
-        if work.key.is_none() {
-            return each::in_batches(site, range, reduced, items);
+        if task_run.key.is_none() {
+            return each::in_batches(estimate, range, reduced, items);
         }
-        let threads = site.width(1);
-        deferring(reduced, |targets| BatchQueue::new(range, targets, &items, threads).run(site))
+        let threads = estimate.width(1);
+        deferring(reduced, |targets| BatchQueue::new(range, targets, &items, threads).run(estimate))
     })
 }
 
-/// Says once that `--journal` cannot record the fan at hand.
+/// Warns, once, that `--journal` cannot record the fan on this `line`.
 pub fn unrecorded(once: &std::sync::Once, line: u32, depth: Depth, reason: &str) {
     if journal::is_open() && !depth.is_in_item {
         once.call_once(|| {

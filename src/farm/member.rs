@@ -1,7 +1,7 @@
 //! One item of an ensemble: how many ranks it has, and each rank's part in it.
 
 use super::failed::KEEP_GOING;
-use super::work::{Work, expect_whole};
+use super::task_run::{TaskRun, fail_if_terminating};
 use super::{Isolation, Members, Role, Task, TaskOp};
 use crate::comm::collective::gather;
 use crate::diagnostics::failure::{Failure, Outcome, bail};
@@ -16,7 +16,8 @@ use crate::{comm, fatal, journal};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// The ranks of each item.
+/// The number of ranks of each item, from the item `first` on. The last number holds for all later
+/// items.
 #[derive(Clone, Copy)]
 pub(super) struct Widths<'a> {
     pub first: i64,
@@ -31,7 +32,8 @@ impl Widths<'_> {
     /// Checks, before any item starts, that each fits in the `allowed` of `all` ranks.
     pub fn check(&self, range: Range<i64>, allowed: usize, all: usize) -> Outcome {
         for item in range.take(self.widths.len()) {
-            let (width, whole) = (self.of(item), status::whole());
+            let width = self.of(item);
+            let whole = status::whole();
             if width < 1 {
                 bail!("item {item} of the ensemble has `ranks` {width}, which must be at least 1");
             } else if width as usize > all {
@@ -57,12 +59,13 @@ impl Task {
     }
 }
 
-/// Runs an ensemble's items on this rank, which see neither the job's shared names nor its input.
-pub(super) fn apart_from_the_job<T>(items: impl FnOnce() -> T) -> T {
+/// Runs an ensemble's `items` on this rank, with the job's shared names and standard input hidden
+/// from them.
+pub(super) fn with_job_hidden<T>(items: impl FnOnce() -> T) -> T {
     redirect::without_input(|| shared_names().set_aside(items))
 }
 
-impl Work<'_> {
+impl TaskRun<'_> {
     /// Whether its items run in processes of their own.
     pub(super) fn is_isolated(&self) -> bool {
         match &self.task.role {
@@ -72,10 +75,10 @@ impl Work<'_> {
         }
     }
 
-    /// This rank's part in an item, among the item's ranks. Its rank 0 gets the text of all, and
-    /// the first failure.
+    /// Runs this rank's part of an item. Collective over the item's ranks, of which rank 0 gets the
+    /// text of all, and the first failure.
     pub(super) fn member(&self, item: i64) -> Outcome {
-        let outcome = pooling_files(|| match self.is_isolated() {
+        let outcome = gathering_file_uses(|| match self.is_isolated() {
             true => status::in_item(item, || self.isolated(item)),
             false => self.in_this_process(item),
         });
@@ -89,13 +92,13 @@ impl Work<'_> {
 
     pub(super) fn in_this_process(&self, item: i64) -> Outcome {
         let Members { puppets, called_once, names, talks, .. } = self.task.members();
-        let carried = self.cargo.last().expect("an ensemble carries its names");
-        // SAFETY: `ensemble` made it of bytes.
-        let carried = unsafe { carried.get_array::<u8>() };
-        shared_names().take_values(names, &mut Reader::new(carried.items(), None));
+        let saved_names = self.captures.last().expect("an ensemble carries its names");
+        // SAFETY: `ensemble` has made the last capture from bytes that outlive the run.
+        let saved_names = unsafe { saved_names.get_array::<u8>() };
+        shared_names().take_values(names, &mut Reader::new(saved_names.items(), None));
         puppets.iter().for_each(|puppet| puppet.prepare_mpi(!talks));
         let run = || {
-            self.ask(TaskOp::Items(item..item + 1))?;
+            self.call(TaskOp::Items(item..item + 1))?;
             control::stop_all(puppets, called_once)?;
             puppets.iter().try_for_each(|puppet| puppet.renew())
         };
@@ -103,11 +106,11 @@ impl Work<'_> {
             journal::cover_threads(true);
             let mut log = Log::default();
             let outcome = if status::rank() == 0 { run() } else { log.capture(run) };
-            let outcome = expect_whole().and(outcome);
+            let outcome = fail_if_terminating().and(outcome);
             let _ = outcome
                 .as_ref()
                 .inspect_err(|failure| parent::tell_cause(format_args!("{failure}")));
-            agree(outcome, &log)
+            gather_outcomes(outcome, &log)
         });
         if outcome.is_err() {
             puppets.iter().for_each(|puppet| drop(puppet.renew()));
@@ -118,8 +121,9 @@ impl Work<'_> {
     }
 }
 
-/// Collective over an item's ranks: its rank 0 learns which files the others have used in `run`.
-fn pooling_files(run: impl FnOnce() -> Outcome) -> Outcome {
+/// Calls `run`, and tells the item's rank 0 which files the other ranks have used in it. Collective
+/// over the item's ranks.
+fn gathering_file_uses(run: impl FnOnce() -> Outcome) -> Outcome {
     if !files::is_watching() || status::size() == 1 {
         return run();
     }
@@ -135,12 +139,13 @@ fn pooling_files(run: impl FnOnce() -> Outcome) -> Outcome {
     outcome
 }
 
-/// Collective over an item's ranks, when each has ended it.
-fn agree(outcome: Outcome, log: &Log) -> Outcome {
+/// Gathers the text and the outcome of each rank, and returns the first failure. Collective over an
+/// item's ranks, as each ends the item.
+fn gather_outcomes(outcome: Outcome, log: &Log) -> Outcome {
     if status::size() == 1 {
         return outcome;
     }
-    let has_news = outcome.is_err() || !log.text.is_empty();
+    let has_report = outcome.is_err() || !log.text.is_empty();
     let give_up = |failure: &Failure| {
         let failure = failure.clone().noting("the item's other ranks are waiting for this one");
         journal::mark_running(format_args!("{failure}"));
@@ -149,14 +154,15 @@ fn agree(outcome: Outcome, log: &Log) -> Outcome {
     };
     // After SIGTERM the others may be writing their checkpoints.
     let failure = outcome.as_ref().err().filter(|_| !status::TERMINATING.load(Relaxed));
-    if !comm::meet(has_news, failure.map(|failure| move || give_up(failure))) {
+    if !comm::meet(has_report, failure.map(|failure| move || give_up(failure))) {
         return Ok(());
     }
     let mut writer = Writer::default();
     log.text.put(&mut writer);
     writer.put(&outcome);
     let bytes = gather(&writer.bytes);
-    let (mut reader, mut first) = (Reader::new(&bytes, None), Ok(()));
+    let mut reader = Reader::new(&bytes, None);
+    let mut first = Ok(());
     for rank in 0..status::size() {
         let text = ordered_output::Printed::take(&mut reader);
         text.read(text.all(), ordered_output::write_to);

@@ -1,8 +1,8 @@
-//! Work that can leave the place where it is written: for another rank, or for the journal.
+//! Work that can run elsewhere than where it is written, or be replayed from the journal.
 //!
-//! The compiler makes a [`Task`] of such a loop's body or such a step. All that it takes from
-//! outside is its [`Capture`], and all that it leaves is in its log: text, operands of reductions,
-//! and which elements it has written.
+//! The compiler makes a [`Task`] of such a loop's body or such a step. Each value that a task takes
+//! from outside is a [`Capture`]. All its effects are in its log: the text that it has printed, the
+//! operands of its reductions, and which elements it has written.
 
 pub(crate) mod capture;
 mod copies;
@@ -16,7 +16,7 @@ pub(crate) mod placement;
 pub(crate) mod remote;
 mod report;
 pub(crate) mod set_up;
-mod work;
+mod task_run;
 
 use crate::diagnostics::failure::Outcome;
 use crate::host::puppet::Puppet;
@@ -25,19 +25,20 @@ use crate::value::{Reader, Writer};
 use capture::Capture;
 use std::ops::Range;
 
-/// A loop's body or a step, as a function of its cargo.
+/// A loop's body or a step, as a function of its captures.
 pub struct Task {
-    /// Its place among the workflow's tasks.
+    /// Its index among the workflow's tasks.
     pub number: usize,
     /// Its loop's node in the graph, if that has events.
     pub node: Option<u32>,
     /// What it is.
     pub role: Role,
-    /// Its code. It is given only the cargo that it was generated for.
+    /// Its code, which must be given only the captures that it was generated for.
     pub run: unsafe fn(&[Capture], Depth, TaskOp) -> Outcome,
     /// The reductions in it whose variables are outside it.
     pub folds: &'static [u32],
-    /// For each machine, the milliseconds of one item or call; none if it has no `cost`.
+    /// For each machine, the milliseconds of one item or call. It is empty if the task has no
+    /// `cost`.
     pub cost: &'static [f64],
     /// Whether it has a global effect.
     pub is_global: bool,
@@ -75,7 +76,7 @@ pub struct Members {
     pub names: &'static [&'static str],
     /// Whether items run in processes of their own.
     pub isolation: Isolation,
-    /// Whether such a process needs MPI even if it is its item's only one.
+    /// Whether an isolated item needs MPI even if it has only one rank.
     pub uses_mpi: bool,
     /// Whether an item's ranks communicate other than in one call of one puppet.
     pub talks: bool,
@@ -83,13 +84,14 @@ pub struct Members {
 
 /// When the items of an ensemble run in processes of their own.
 pub enum Isolation {
-    /// Their code may leave something in a process.
+    /// Always, because their code may leave state behind in a process.
     Always,
     /// Only if the job is to go on after one of them has crashed.
     IfCaught,
-    /// The fan says so.
+    /// Never, because the fan sets `isolate = false`.
     Never,
-    /// They share state with steps outside them, so they run in order on the first rank.
+    /// Never, because they share state with steps outside them. They run in order on the first
+    /// rank.
     Stays,
 }
 
@@ -97,9 +99,10 @@ pub enum Isolation {
 pub enum TaskOp<'a, 'b> {
     /// Run these items.
     Items(Range<i64>),
-    /// List, for each use of a sliced array, the cargo and the elements that this item may reach.
+    /// For each use of a sliced array, list the index of its capture and the elements that this
+    /// item may reach.
     Reach(i64, &'a mut Vec<(usize, Range<i64>)>),
-    /// Reduce with the next value, as this one of its `folds` does.
+    /// Read an operand, and apply the reduction with this index in [`Task::folds`].
     Fold(usize, &'a mut Reader<'b>),
     /// Call the step, and write its results.
     Call(&'a mut Writer),

@@ -6,7 +6,8 @@ use std::ffi::{CStr, CString};
 use std::fmt::Write;
 use std::sync::OnceLock;
 
-/// A kind of host. The hosts that no pattern matches are one more, after those that are declared.
+/// A kind of host. The hosts that no pattern matches form one more machine, after the declared
+/// ones.
 pub struct Machine {
     /// Its name.
     pub name: &'static str,
@@ -18,7 +19,7 @@ pub struct Machine {
 pub struct Costed {
     /// What messages call it.
     pub name: &'static str,
-    /// For each machine; infinite where it may never run.
+    /// Its cost on each machine, which is infinite where it may never run.
     pub cost: &'static [f64],
     /// The groups that use it.
     pub groups: &'static [&'static str],
@@ -29,10 +30,11 @@ pub struct Costed {
 impl Costed {
     /// Fails if this rank may not run it.
     pub fn expect_here(&self) -> Outcome {
-        let Some(roster) = ROSTER.get().filter(|_| self.cost[here()].is_infinite()) else {
+        let Some(map) = MACHINE_MAP.get().filter(|_| self.cost[here()].is_infinite()) else {
             return Ok(());
         };
-        let (name, machine) = (self.name, roster.name(here()));
+        let name = self.name;
+        let machine = map.name(here());
         bail!(
             "{name} may never run on {machine}, but it is called on `{}`, and cannot move from there",
             host()
@@ -40,30 +42,30 @@ impl Costed {
     }
 }
 
-struct Roster {
+struct MachineMap {
     machines: &'static [Machine],
     /// The machine of each rank of the job.
     ranks: Vec<u32>,
     here: usize,
 }
 
-static ROSTER: OnceLock<Roster> = OnceLock::new();
+static MACHINE_MAP: OnceLock<MachineMap> = OnceLock::new();
 
 /// This rank's machine.
 #[inline]
 pub(crate) fn here() -> usize {
-    ROSTER.get().map_or(0, |roster| roster.here)
+    MACHINE_MAP.get().map_or(0, |map| map.here)
 }
 
 /// The machine of a rank of the job.
 #[cfg(feature = "mpi")]
 pub(super) fn machine_of(rank: usize) -> usize {
-    ROSTER.get().map_or(0, |roster| roster.ranks[rank] as usize)
+    MACHINE_MAP.get().map_or(0, |map| map.ranks[rank] as usize)
 }
 
 pub(crate) fn host() -> String {
     let mut name = [0_u8; 256];
-    // SAFETY: room for the length given, and a last byte that stays 0.
+    // SAFETY: `name` is longer than the length given, so its last byte stays 0.
     unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
     CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
 }
@@ -71,13 +73,13 @@ pub(crate) fn host() -> String {
 fn matches(pattern: &str, host: &str) -> bool {
     let Ok(pattern) = CString::new(pattern) else { return false };
     let names = [host, host.split('.').next().unwrap_or(host)].into_iter().flat_map(CString::new);
-    // SAFETY: two C strings.
+    // SAFETY: both arguments are valid C strings.
     names.into_iter().any(
         |name| unsafe { libc::fnmatch(pattern.as_ptr(), name.as_ptr(), libc::FNM_CASEFOLD) } == 0,
     )
 }
 
-/// Collective over the job: finds each rank's machine.
+/// Finds each rank's machine. Collective over the job.
 pub(crate) fn survey(machines: &'static [Machine]) {
     locate(machines, comm::gather_from_job);
 }
@@ -89,26 +91,27 @@ pub(crate) fn locate(machines: &'static [Machine], gather: fn(u32) -> Vec<u32>) 
         let is_ours =
             |machine: &Machine| machine.hosts.iter().any(|pattern| matches(pattern, &host));
         let here = machines.iter().position(is_ours).unwrap_or(machines.len());
-        ROSTER.get_or_init(|| Roster { machines, ranks: gather(here as u32), here });
+        MACHINE_MAP.get_or_init(|| MachineMap { machines, ranks: gather(here as u32), here });
     }
 }
 
-/// Checks that each step and puppet has a rank in each group that uses it.
+/// Checks that each group has a rank that may run each of the steps and puppets that it uses.
 pub(crate) fn check(costs: &[&Costed], spans: &[Span]) -> Result<(), String> {
-    let Some(roster) = ROSTER.get() else { return Ok(()) };
+    let Some(map) = MACHINE_MAP.get() else { return Ok(()) };
     for costed in costs {
         for span in spans.iter().filter(|span| costed.groups.contains(&span.name)) {
             let (ranks, who) = match span.name {
                 "" if costed.stays => (0..1, "rank 0, which it cannot leave, is".into()),
-                "" => (0..roster.ranks.len(), "every rank of this job is".into()),
+                "" => (0..map.ranks.len(), "every rank of this job is".into()),
                 name => (span.ranks.clone(), format!("every rank of the group `{name}` is")),
             };
-            let mut machines: Vec<_> = roster.ranks[ranks].iter().map(|&at| at as usize).collect();
+            let mut machines: Vec<_> = map.ranks[ranks].iter().map(|&at| at as usize).collect();
             if machines.iter().all(|&machine| costed.cost[machine].is_infinite()) {
                 machines.sort_unstable();
                 machines.dedup();
-                let names: Vec<_> = machines.iter().map(|&machine| roster.name(machine)).collect();
-                let (name, names) = (costed.name, names.join(" or "));
+                let names: Vec<_> = machines.iter().map(|&machine| map.name(machine)).collect();
+                let name = costed.name;
+                let names = names.join(" or ");
                 return Err(format!(
                     "no rank may run {name}: its cost is \"never\" on {names}, and {who} there"
                 ));
@@ -120,22 +123,22 @@ pub(crate) fn check(costs: &[&Costed], spans: &[Span]) -> Result<(), String> {
 
 /// What `--explain` adds to the schedule.
 pub(crate) fn describe(costs: &[&Costed]) -> String {
-    let Some(roster) = ROSTER.get() else { return String::new() };
+    let Some(map) = MACHINE_MAP.get() else { return String::new() };
     let mut text = String::from("\nplacement, by earliest finish:\n");
     let mut present = Vec::new();
-    for machine in 0..=roster.machines.len() {
-        let ranks = roster.ranks_on(machine);
+    for machine in 0..=map.machines.len() {
+        let ranks = map.ranks_on(machine);
         present.extend((!ranks.is_empty()).then_some(machine));
-        if !ranks.is_empty() || machine < roster.machines.len() {
+        if !ranks.is_empty() || machine < map.machines.len() {
             let ranks = if ranks.is_empty() { "none".into() } else { ranks.join(", ") };
-            let _ = writeln!(text, "  ranks on {}: {ranks}", roster.name(machine));
+            let _ = writeln!(text, "  ranks on {}: {ranks}", map.name(machine));
         }
     }
     for Costed { name, cost, stays, .. } in costs {
         present.sort_by(|&a, &b| cost[a].total_cmp(&cost[b]).then(a.cmp(&b)));
         let choice = |&machine: &usize| match cost[machine] {
-            f64::INFINITY => format!("never on {}", roster.name(machine)),
-            time => format!("{time} ms on {}", roster.name(machine)),
+            f64::INFINITY => format!("never on {}", map.name(machine)),
+            time => format!("{time} ms on {}", map.name(machine)),
         };
         let choices: Vec<_> = present.iter().map(choice).collect();
         let stays = if *stays { "; it cannot leave rank 0" } else { "" };
@@ -144,13 +147,14 @@ pub(crate) fn describe(costs: &[&Costed]) -> String {
     text
 }
 
-impl Roster {
+impl MachineMap {
     fn name(&self, machine: usize) -> String {
         self.machines.get(machine).map_or("other hosts".into(), |known| format!("`{}`", known.name))
     }
 
     fn ranks_on(&self, machine: usize) -> Vec<String> {
-        let (mut end, mut found) = (0, Vec::new());
+        let mut end = 0;
+        let mut found = Vec::new();
         for run in self.ranks.chunk_by(PartialEq::eq) {
             end += run.len();
             match run.len() {

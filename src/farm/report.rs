@@ -1,16 +1,19 @@
-//! What some items have left, as bytes: their text, their operands and the elements that they wrote.
+//! Encodes and replays a report: the text that some items have printed, the operands of their
+//! reductions, and the elements that they have written.
 
 use super::TaskOp;
 use super::capture::{self, Part};
-use super::work::Work;
+use super::task_run::TaskRun;
 use crate::diagnostics::failure::Outcome;
 use crate::ordered_output::{self, Log, Printed, Sink};
 use crate::value::{Reader, Writer};
 
-impl Work<'_> {
+impl TaskRun<'_> {
     pub(super) fn put_report(&self, log: &Log, writer: &mut Writer) {
         let mut parts: Vec<Part> = Vec::new();
-        for (number, array) in self.cargo.iter().enumerate().filter(|(_, array)| array.is_written) {
+        for (number, array) in
+            self.captures.iter().enumerate().filter(|(_, array)| array.is_written)
+        {
             let whole = array.addresses(0..array.length());
             let index =
                 |at: usize| (at.clamp(whole.start, whole.end) - whole.start) / array.element_size();
@@ -19,7 +22,7 @@ impl Work<'_> {
             );
         }
         capture::merge(&mut parts);
-        capture::put_parts(self.cargo, &parts, writer);
+        capture::put_parts(self.captures, &parts, writer);
 
         log.text.put(writer);
         writer.put(&log.folds.len());
@@ -35,13 +38,15 @@ impl Work<'_> {
 
     /// Does on this thread what the reported items did.
     pub(super) fn replay(&self, reader: &mut Reader) -> Outcome {
-        // SAFETY: those items had these elements to themselves.
-        for (number, range) in unsafe { capture::take_parts(self.cargo, reader) } {
-            if self.cargo[number].is_watched {
-                Sink::current().note_write(self.cargo[number].addresses(range));
+        // SAFETY: the schedule gives these elements to the reported items alone, so nothing else
+        // uses them.
+        for (number, range) in unsafe { capture::take_parts(self.captures, reader) } {
+            if self.captures[number].is_watched {
+                Sink::current().note_write(self.captures[number].addresses(range));
             }
         }
-        let (text, mut written) = (Printed::take(reader), 0);
+        let text = Printed::take(reader);
+        let mut written = 0;
         for _ in 0..reader.take::<usize>() {
             let number = reader.take::<u32>() as usize;
             if !text.all().is_empty() {
@@ -51,7 +56,7 @@ impl Work<'_> {
                     ordered_output::write_to,
                 );
             }
-            self.ask(TaskOp::Fold(number, reader))?;
+            self.call(TaskOp::Fold(number, reader))?;
         }
         text.read(written..text.all().end, ordered_output::write_to);
         Ok(())

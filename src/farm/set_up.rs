@@ -1,9 +1,9 @@
-//! What set-up steps change in their process, which then holds wherever later work runs: the working
-//! directory, the environment, the locale, `umask` and the floating-point modes.
+//! The process settings that set-up steps change, and that must then hold wherever later work runs:
+//! the working directory, the environment, the locale, `umask` and the floating-point modes.
 
 use crate::exec::pool;
 use crate::fatal;
-use crate::host::floating::Environment;
+use crate::host::floating::FloatEnvironment;
 use crate::host::puppet;
 use crate::system::sync::lock;
 use crate::value::{Encode, Reader, Writer};
@@ -13,23 +13,24 @@ use std::os::unix::ffi::OsStringExt;
 use std::sync::Mutex;
 
 #[derive(Clone)]
-pub(crate) struct SetUp {
+pub(crate) struct ProcessSettings {
     folder: Vec<u8>,
-    /// Only those that steps have changed, since each rank has others of its own. None is unset.
+    /// Only the variables that steps have changed, since each rank has others of its own. `None`
+    /// means that a variable is unset.
     variables: BTreeMap<Vec<u8>, Option<Vec<u8>>>,
     locale: Vec<u8>,
     mask: libc::mode_t,
-    floating: Environment,
+    floating: FloatEnvironment,
 }
 
-/// None until a set-up step has run.
-static CURRENT: Mutex<Option<SetUp>> = Mutex::new(None);
+/// The settings after the latest set-up step, or `None` if none has run.
+static CURRENT: Mutex<Option<ProcessSettings>> = Mutex::new(None);
 
 fn variables() -> BTreeMap<Vec<u8>, Vec<u8>> {
     std::env::vars_os().map(|(name, value)| (name.into_vec(), value.into_vec())).collect()
 }
 
-/// Runs a step that may change these things. Nothing else runs meanwhile.
+/// Runs a step that may change the settings, and records them. Nothing else runs meanwhile.
 pub fn setting_up<T>(step: impl FnOnce() -> T) -> T {
     let before = variables();
     let result = step();
@@ -37,19 +38,20 @@ pub fn setting_up<T>(step: impl FnOnce() -> T) -> T {
     let changed =
         before.keys().chain(after.keys()).filter(|name| before.get(*name) != after.get(*name));
     let earlier = current().map(|earlier| earlier.variables).unwrap_or_default();
-    SetUp::read(changed.chain(earlier.keys())).share();
+    ProcessSettings::read(changed.chain(earlier.keys())).share();
     result
 }
 
-pub(crate) fn current() -> Option<SetUp> {
+pub(crate) fn current() -> Option<ProcessSettings> {
     lock(&CURRENT).clone()
 }
 
-/// Runs `work` with another process's set-up, if that has any.
+/// Runs `work` with another process's settings, if that has any, and then restores this one's.
 #[cfg(feature = "mpi")]
-pub(crate) fn adopting<T>(theirs: Option<SetUp>, work: impl FnOnce() -> T) -> T {
+pub(crate) fn adopting<T>(theirs: Option<ProcessSettings>, work: impl FnOnce() -> T) -> T {
     let Some(theirs) = theirs else { return work() };
-    let (own, noted) = (SetUp::read(theirs.variables.keys()), current());
+    let own = ProcessSettings::read(theirs.variables.keys());
+    let noted = current();
     theirs.install();
     let result = work();
     own.install();
@@ -57,8 +59,8 @@ pub(crate) fn adopting<T>(theirs: Option<SetUp>, work: impl FnOnce() -> T) -> T 
     result
 }
 
-impl SetUp {
-    /// This thread's, with the variables that have these `names`.
+impl ProcessSettings {
+    /// Reads this thread's settings, with the variables that have these `names`.
     fn read<'a>(names: impl Iterator<Item = &'a Vec<u8>>) -> Self {
         let folder = std::env::current_dir().unwrap_or_default().into_os_string().into_vec();
         let mut all = variables();
@@ -73,13 +75,13 @@ impl SetUp {
                 mask,
             )
         };
-        Self { folder, variables, locale, mask, floating: Environment::current() }
+        Self { folder, variables, locale, mask, floating: FloatEnvironment::current() }
     }
 
     pub fn install(self) {
         for (name, value) in self.variables.clone() {
             let name = OsString::from_vec(name);
-            // SAFETY: no step or puppet is running.
+            // SAFETY: no step or puppet is running, so no other thread reads the environment.
             unsafe {
                 match value {
                     Some(value) => std::env::set_var(name, OsString::from_vec(value)),
@@ -88,7 +90,8 @@ impl SetUp {
             }
         }
         let locale = CString::new(self.locale.clone()).unwrap_or_default();
-        // SAFETY: as above, and a C string.
+        // SAFETY: `locale` is a C string, and no step or puppet is running that could use the
+        // locale.
         if unsafe { libc::setlocale(libc::LC_ALL, locale.as_ptr()) }.is_null() {
             fatal::die(format_args!(
                 "a step has chosen the locale {locale:?}, which this host lacks"
@@ -98,7 +101,8 @@ impl SetUp {
         self.share();
     }
 
-    /// Workers may have a working directory and a `umask` apart from the main thread's.
+    /// Installs the settings that each thread may have for itself: the working directory, `umask`
+    /// and the floating-point modes.
     fn install_on_thread(&self) {
         let folder = std::path::PathBuf::from(OsString::from_vec(self.folder.clone()));
         if let Err(error) = std::env::set_current_dir(&folder) {
@@ -107,12 +111,13 @@ impl SetUp {
                 folder.display()
             ));
         }
-        // SAFETY: no precondition.
+        // SAFETY: `umask` has no precondition.
         unsafe { libc::umask(self.mask) };
         self.floating.install();
     }
 
-    /// Makes what the main thread has hold on the workers, and for other processes.
+    /// Installs the main thread's settings on the worker threads, and keeps them for other
+    /// processes.
     fn share(self) {
         pool::on_every_worker(|| self.install_on_thread());
         puppet::keep_floating_apart();
@@ -120,7 +125,7 @@ impl SetUp {
     }
 }
 
-impl Encode for SetUp {
+impl Encode for ProcessSettings {
     fn put(&self, writer: &mut Writer) {
         writer.put(&self.folder);
         writer.put(&self.variables.keys().cloned().collect::<Vec<_>>());
@@ -134,7 +139,14 @@ impl Encode for SetUp {
         let (folder, names, values): (_, Vec<_>, Vec<_>) =
             (reader.take(), reader.take(), reader.take());
         let variables = names.into_iter().zip(values).collect();
-        let (locale, mask) = (reader.take(), reader.take());
-        Self { folder, variables, locale, mask, floating: Environment::from_bits(reader.take()) }
+        let locale = reader.take();
+        let mask = reader.take();
+        Self {
+            folder,
+            variables,
+            locale,
+            mask,
+            floating: FloatEnvironment::from_bits(reader.take()),
+        }
     }
 }

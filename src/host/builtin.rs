@@ -10,17 +10,18 @@ use std::cmp::Ordering;
 use std::sync::LazyLock;
 use std::time::Instant;
 
-/// The return code of a built-in puppet; none if it yields.
-type Step = Outcome<Option<i32>>;
+/// The return code of a built-in puppet, or `None` if it yields.
+type BuiltinResult = Outcome<Option<i32>>;
 
-/// `send`: one step for each call. Told to stop, it ends the stream if it is the `last` to use it.
+/// `send` sends one step for each call. When told to stop, it ends the stream if it is the `last`
+/// puppet to use it.
 #[cfg(feature = "mpi")]
 #[inline]
 pub fn send<const N: usize>(
     channel: &Channel,
     [stop, last, optional]: [bool; 3],
     parcels: impl FnOnce() -> Outcome<[Parcel<'static>; N]>,
-) -> Step {
+) -> BuiltinResult {
     if stop && last {
         channel.close();
     } else if !stop && channel.wants(optional) {
@@ -29,17 +30,18 @@ pub fn send<const N: usize>(
     Ok(Some(0))
 }
 
-/// `receive`: yields with each step, and returns when the stream has ended.
+/// `receive` yields after each step, and returns when the stream has ended.
 #[cfg(feature = "mpi")]
 #[inline]
-pub fn receive(channel: &Channel, stop: bool, slots: &[Option<&Slot>]) -> Step {
+pub fn receive(channel: &Channel, stop: bool, slots: &[Option<&Slot>]) -> BuiltinResult {
     if stop {
         slots.iter().flatten().for_each(|slot| slot.mark_stale());
     }
     Ok((stop || !channel.receive(slots, true)?).then_some(0))
 }
 
-/// A timer's nanoseconds, where puppets can load them: as `timer_NAME` and `timer_start_NAME`.
+/// A timer's total and its start, in nanoseconds. Puppets can load them as `timer_NAME` and
+/// `timer_start_NAME`.
 pub struct Timer(pub &'static Slot, pub &'static Slot);
 
 fn now() -> usize {
@@ -66,38 +68,40 @@ impl Timer {
     }
 
     /// `timer start`.
-    pub fn start(&self) -> Step {
+    pub fn start(&self) -> BuiltinResult {
         self.1.set(now());
         Ok(Some(0))
     }
 
     /// `timer stop`.
-    pub fn stop(&self, increment: bool) -> Step {
+    pub fn stop(&self, increment: bool) -> BuiltinResult {
         self.0.set(self.elapsed()? + if increment { self.value()? } else { 0 });
         Ok(Some(0))
     }
 
     /// `timer reset`.
-    pub fn reset(&self) -> Step {
+    pub fn reset(&self) -> BuiltinResult {
         self.0.set(0_usize);
         Ok(Some(0))
     }
 
     /// `timer report`.
-    pub fn report(&self) -> Step {
+    pub fn report(&self) -> BuiltinResult {
         ordered_output::print(format_args!("Elapsed: {}\n", clock(self.elapsed()? as u64)));
         Ok(Some(0))
     }
 
-    /// `timer <` and the like: 0 if it `holds`, here or on the `root`.
-    pub fn compare(&self, other: &Timer, holds: fn(Ordering) -> bool, root: bool) -> Step {
+    /// `timer <` and the other comparisons. Returns 0 if the comparison `holds`: on this rank, or
+    /// with `root` on rank 0.
+    pub fn compare(&self, other: &Timer, holds: fn(Ordering) -> bool, root: bool) -> BuiltinResult {
         let holds = holds(self.value()?.cmp(&other.value()?));
         Ok(Some(i32::from(!if root { broadcast(holds) } else { holds })))
     }
 }
 
-/// Nanoseconds as `HH:MM:SS.microseconds`.
+/// Formats nanoseconds as `HH:MM:SS.microseconds`.
 pub(crate) fn clock(nanos: u64) -> String {
-    let (seconds, micros) = (nanos / 1_000_000_000, nanos / 1000 % 1_000_000);
+    let seconds = nanos / 1_000_000_000;
+    let micros = nanos / 1000 % 1_000_000;
     format!("{:02}:{:02}:{:02}.{micros:06}", seconds / 3600, seconds / 60 % 60, seconds % 60)
 }

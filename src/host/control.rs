@@ -10,7 +10,7 @@ use crate::system::sync::lock;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
 
-/// Hashes of the names whose array some rank of the group has lost.
+/// Hashes of the names of the arrays whose memory is gone on some rank of the group.
 static LOST: Mutex<Vec<u64>> = Mutex::new(Vec::new());
 
 impl Puppet {
@@ -33,7 +33,8 @@ impl Puppet {
         !self.is_suspended() || self.is_cut_short()
     }
 
-    /// Before a loop that it controls: ends the run that an earlier loop stopped.
+    /// Before a loop that this puppet controls, ends any run of it that an earlier loop has
+    /// stopped.
     pub fn begin_loop(&'static self) -> Outcome {
         if self.is_suspended() && self.asked_to_stop.get() {
             self.stop_now()?;
@@ -43,15 +44,15 @@ impl Puppet {
     }
 }
 
-/// After a loop: its puppets may be used again.
+/// Clears the stop flags after a loop, so that its puppets may be used again.
 pub fn end_loop(controller: &Puppet, others: &[&Puppet]) {
     controller.asked_to_stop.set(controller.is_suspended());
     others.iter().chain([&controller]).for_each(|puppet| puppet.in_stop_pass.set(false));
     lock(&LOST).clear();
 }
 
-/// Collective, as a stop pass begins: an array that one rank has lost counts as lost on all,
-/// so that the puppet which loads it ends on all.
+/// Makes an array whose memory is gone on one rank count as gone on all, so that a puppet which
+/// loads it ends on all of them. Collective over the group, at the start of a stop pass.
 pub fn agree_on_lost_arrays() -> Outcome {
     if status::size() == 1 {
         return Ok(());
@@ -81,8 +82,9 @@ fn hash(name: &str) -> u64 {
     hasher.finish()
 }
 
-/// At the end of a group or an item: each suspended puppet gets one resume, in reverse alphabetical
-/// order. One that was `called_once` must end in that by itself, unless the workflow has stopped it.
+/// Stops the puppets at the end of a group or an item. Each suspended puppet is resumed once, in
+/// reverse alphabetical order. One that was `called_once` must then end by itself, unless the
+/// workflow has stopped it.
 pub(crate) fn stop_all(puppets: &[&'static Puppet], called_once: &[&Puppet]) -> Outcome {
     let mut puppets = puppets.to_vec();
     puppets.sort_by_key(|puppet| std::cmp::Reverse(puppet.name()));

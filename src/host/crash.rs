@@ -1,4 +1,4 @@
-//! Makes crashes, signals and stray exits end the job in order.
+//! Handlers that make a crash, a signal or a stray `exit` end the job with a message.
 
 use super::puppet::Puppet;
 use super::{status_signal, termination};
@@ -15,7 +15,7 @@ use std::io::Write;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// SIGTERM is handled only if there are puppets to tell, or children.
+/// Installs the handlers. SIGTERM is handled only if there are puppets or child processes to stop.
 pub(crate) fn install_handlers(puppets: &'static [&'static Puppet], has_children: bool) {
     fatal::CALLING.get_or_init(|| || Puppet::calling().map(Puppet::name));
     super::puppet::ALL.get_or_init(|| puppets);
@@ -30,15 +30,16 @@ pub(crate) fn install_handlers(puppets: &'static [&'static Puppet], has_children
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }
     };
-    CRASHES.iter().for_each(|&(signal, _)| handle(signal, crashed));
-    handle(libc::SIGUSR1, status_signal::asked);
+    CRASHES.iter().for_each(|&(signal, _)| handle(signal, on_crash));
+    handle(libc::SIGUSR1, status_signal::on_signal);
     if has_children || !puppets.is_empty() {
         termination::prepare();
-        handle(libc::SIGTERM, termination::terminated);
+        handle(libc::SIGTERM, termination::on_signal);
     }
-    // SAFETY: a handler that lives for ever. Rust ignores SIGPIPE; the programs that we run do not.
+    // SAFETY: `on_exit` is a plain function, so it stays valid. SIGPIPE gets its default action
+    // back, since Rust ignores it and the programs that we run do not expect that.
     unsafe {
-        libc::atexit(exited);
+        libc::atexit(on_exit);
         libc::signal(libc::SIGPIPE, libc::SIG_DFL);
     }
 }
@@ -51,11 +52,11 @@ const CRASHES: [(c_int, &str); 5] = [
     (libc::SIGABRT, "aborted"),
 ];
 
-extern "C" fn crashed(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
+extern "C" fn on_crash(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
     if is_forked_child() {
         return signals::raise_by_default(signal);
     }
-    // SAFETY: the field is plain data.
+    // SAFETY: `si_addr` reads plain data, which is valid for any signal.
     let address = unsafe { info.si_addr() as usize };
     let overflowed = signal == libc::SIGSEGV && stack::is_in_guard(address);
     let cause = match CRASHES.iter().find(|crash| crash.0 == signal) {
@@ -69,8 +70,8 @@ extern "C" fn crashed(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
     if !HAS_CRASHED.swap(true, Relaxed) {
         let _ = FIRST_CRASH.set((signal, message));
     }
-    // The crash may have left a lock held. This thread waits for none of ours, and the alarm is for
-    // those of the allocator and MPI.
+    // The crash may have left a lock held. From here this thread does not block on the runtime's
+    // locks, and the alarm covers those of the allocator and of MPI.
     sync::CRASHED.set(Some(|| end_at_once(0)));
     signals::set_alarm(fatal::HANDLER_SECONDS, end_at_once as *const () as usize);
     last_words(format_args!("{cause}"));
@@ -84,29 +85,33 @@ extern "C" fn crashed(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
 }
 
 static HAS_CRASHED: AtomicBool = AtomicBool::new(false);
-/// Its signal, and its message followed by zeros.
+/// The signal of the first crash, and its message padded with zeros.
 static FIRST_CRASH: OnceLock<(c_int, [u8; 512])> = OnceLock::new();
 
-/// Names the first crash and ends the process with its signal, by system calls alone.
+/// Reports the first crash and ends the process with its signal, using only system calls.
 extern "C" fn end_at_once(_: c_int) -> ! {
     let (signal, message) = FIRST_CRASH.get().unwrap_or(&(libc::SIGABRT, [0; 512]));
     let message = message.split(|&byte| byte == 0).flat_map(<[u8]>::utf8_chunks).next();
     let message = message.map_or("it crashed", |start| start.valid());
-    fatal::RECORD.get().inspect(|record| record(format_args!("{message}")));
+    if let Some(record) = fatal::RECORD.get() {
+        record(format_args!("{message}"));
+    }
     if !parent::exists() && !HAS_SPOKEN.load(Relaxed) {
         status::say(format_args!("error: {message}{Whereabouts}"));
     }
     signals::raise_by_default(*signal);
     signals::mask(libc::SIG_UNBLOCK, *signal);
-    // SAFETY: ends the process, if the signal has not.
+    // SAFETY: `_exit` has no precondition. It is reached only if the signal has not ended the
+    // process.
     unsafe { libc::_exit(128 + signal) }
 }
 
-/// Reached by `exit` in a step or a shared library, which must not pass for success.
-extern "C" fn exited() {
+/// Runs when a step or a shared library calls `exit`, which must not look like success.
+extern "C" fn on_exit() {
     if !LEAVING.load(Relaxed) && !is_forked_child() {
-        // SAFETY: a handler that lives for ever. Another step may exit while this one waits for its turn.
-        unsafe { libc::atexit(exited) };
+        // SAFETY: `on_exit` is a plain function, so it stays valid. It is registered again because
+        // another step may exit while this one waits for its turn.
+        unsafe { libc::atexit(on_exit) };
         die(format_args!("it ended the process, by `exit` or `STOP`"));
     }
 }

@@ -1,7 +1,8 @@
-//! A C++ puppet's file streams, which the library keeps no list of.
+//! Tracks a C++ puppet's file streams, of which the C++ library keeps no list.
 //!
-//! The glue reports each that is constructed. A destructor that is called virtually passes the glue
-//! by, so a stream counts as alive while its first word still points to a file buffer's virtual table.
+//! The glue reports each stream as it is constructed. A virtual call of the destructor bypasses the
+//! glue, so a stream counts as alive while its buffer's first word still points to its virtual
+//! table.
 
 use crate::system::sync::lock;
 use std::collections::BTreeMap;
@@ -11,20 +12,21 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Flushes the buffer at an address, and closes it if the second argument says so.
-pub(super) type Finish = unsafe extern "C" fn(usize, c_int);
+pub(super) type FinishStream = unsafe extern "C" fn(usize, c_int);
 
 pub(super) struct FileStreams {
     has_any: AtomicBool,
-    /// By the address of each buffer: its virtual table.
-    buffers: Mutex<BTreeMap<usize, (usize, Finish)>>,
+    /// Maps the address of each buffer to its virtual table, and the function that flushes it.
+    buffers: Mutex<BTreeMap<usize, (usize, FinishStream)>>,
 }
 
-fn is_alive(buffer: usize, table: usize) -> bool {
-    // SAFETY: the kernel only reads at the address, and says if it cannot. If it can, so can we.
+fn is_alive(buffer: usize, vtable: usize) -> bool {
+    // SAFETY: `access` makes the kernel read at the address, and fails with `EFAULT` if that is not
+    // mapped. The word is read here only if it is mapped.
     unsafe {
         let is_unmapped =
             libc::access(buffer as _, libc::F_OK) != 0 && *libc::__errno_location() == libc::EFAULT;
-        !is_unmapped && (buffer as *const usize).read_volatile() == table
+        !is_unmapped && (buffer as *const usize).read_volatile() == vtable
     }
 }
 
@@ -38,9 +40,9 @@ impl FileStreams {
         self.has_any.load(Relaxed)
     }
 
-    /// Adds the buffer at this address, whose first word is `table`.
-    pub fn add(&self, buffer: usize, table: usize, finish: Finish) {
-        lock(&self.buffers).insert(buffer, (table, finish));
+    /// Adds the buffer at this address, whose first word is `vtable`.
+    pub fn add(&self, buffer: usize, vtable: usize, finish: FinishStream) {
+        lock(&self.buffers).insert(buffer, (vtable, finish));
         self.has_any.store(true, Relaxed);
     }
 
@@ -55,10 +57,12 @@ impl FileStreams {
     /// The puppet is in no operation on a stream.
     pub unsafe fn finish(&self, ended: Range<usize>) {
         let mut buffers = std::mem::take(&mut *lock(&self.buffers));
-        buffers.retain(|&buffer, &mut (table, finish)| {
-            let (is_alive, closes) = (is_alive(buffer, table), ended.contains(&buffer));
+        buffers.retain(|&buffer, &mut (vtable, finish)| {
+            let is_alive = is_alive(buffer, vtable);
+            let closes = ended.contains(&buffer);
             if is_alive {
-                // SAFETY: a live buffer of the type that `finish` takes, and the caller's promise.
+                // SAFETY: the buffer is alive and has the type that `finish` takes, and the caller
+                // guarantees that the puppet is not using it.
                 unsafe { finish(buffer, closes.into()) };
             }
             is_alive && !closes

@@ -18,7 +18,7 @@ macro_rules! function_program {
             words: *mut *mut c_char,
             _: *mut *mut c_char,
         ) -> c_int {
-            // SAFETY: the runtime calls this as `main`.
+            // SAFETY: the runtime calls this as `main`, so `words` points to `count` C strings.
             unsafe { $crate::__private::run_function(count, words, $call) }
         }
         $crate::__private::Program::function(entry)
@@ -29,12 +29,12 @@ macro_rules! function_program {
 ///
 /// # Safety
 /// `words` points to `count` C strings.
-pub unsafe fn run_function<T: Ending>(
+pub unsafe fn run_function<T: PuppetReturn>(
     count: c_int,
     words: *mut *mut c_char,
     call: fn(&[&str]) -> Outcome<T>,
 ) -> c_int {
-    // SAFETY: the caller's strings, which the workflow has formatted as UTF-8.
+    // SAFETY: the caller guarantees `count` C strings, and only indices below that are read.
     let word = |index| unsafe { CStr::from_ptr(*words.add(index)) }.to_str().unwrap_or_default();
     let run = || call(&(0..count as usize).map(word).collect::<Vec<_>>())?.code();
     let outcome = panic::catch_unwind(AssertUnwindSafe(run));
@@ -47,24 +47,24 @@ pub unsafe fn run_function<T: Ending>(
 #[diagnostic::on_unimplemented(
     message = "a puppet returns nothing, an `i32`, or a `Result` of one of those"
 )]
-pub trait Ending {
+pub trait PuppetReturn {
     /// Its return code.
     fn code(self) -> Outcome<i32>;
 }
 
-impl Ending for () {
+impl PuppetReturn for () {
     fn code(self) -> Outcome<i32> {
         Ok(0)
     }
 }
 
-impl Ending for i32 {
+impl PuppetReturn for i32 {
     fn code(self) -> Outcome<i32> {
         Ok(self)
     }
 }
 
-impl<T: Ending, E: Display> Ending for Result<T, E> {
+impl<T: PuppetReturn, E: Display> PuppetReturn for Result<T, E> {
     fn code(self) -> Outcome<i32> {
         crate::ops::step::returned(self)?.code()
     }
@@ -72,7 +72,7 @@ impl<T: Ending, E: Display> Ending for Result<T, E> {
 
 /// What a puppet's function may take.
 pub trait Argument<'a>: Sized {
-    /// The value that `word` spells.
+    /// Parses `word`.
     fn of(word: &'a str) -> Outcome<Self>;
 }
 
@@ -90,7 +90,7 @@ impl<T: Parse> Argument<'_> for T {
     }
 }
 
-/// One argument of a puppet's function.
+/// Parses one argument of a puppet's function.
 pub fn argument<'a, T: Argument<'a>>(word: &'a str) -> Outcome<T> {
     T::of(word)
 }

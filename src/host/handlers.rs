@@ -1,8 +1,9 @@
 //! Each puppet's own signal handlers and interval timers.
 //!
-//! One handler stands for all. It gives a fault to the puppet that made it, and a signal from
-//! outside to every puppet that handles it: at once to the running one, and to the others when they
-//! are next resumed. The job's own handler still hears of SIGTERM and SIGUSR1.
+//! The process has one real handler for each signal, [`dispatch`]. It gives a fault to the puppet
+//! that caused it. It gives a signal from outside to every puppet that handles it: at once to the
+//! running one, and to the others when they are next resumed. The job's own handlers of SIGTERM and
+//! SIGUSR1 still run.
 
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::system::signals::{self, mask};
@@ -18,31 +19,32 @@ const TIMERS: [c_int; 3] = [libc::SIGALRM, libc::SIGVTALRM, libc::SIGPROF];
 const FAULTS: [c_int; 6] =
     [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP, libc::SIGPIPE];
 
-/// What one puppet has set. It is made at its first call, and lives for ever.
-pub(super) struct Handlers {
+/// The signal actions of one puppet. They are allocated at its first such call, and never freed.
+pub(super) struct SignalHandlers {
     puppet: &'static str,
-    /// Makes the next switch to the puppet look for pending signals.
-    careful: &'static Cell<bool>,
+    /// The puppet's flag that makes the next switch to it look for pending signals.
+    needs_full_switch: &'static Cell<bool>,
     actions: [Cell<Option<sigaction>>; SIGNALS],
     /// A bit for each signal that has come while it was suspended.
     pending: AtomicU64,
-    next: Option<&'static Handlers>,
+    next: Option<&'static SignalHandlers>,
 }
 
 // SAFETY: the puppet changes an action only while that signal is blocked on its thread, and signals
 // from outside are handled on the main thread.
-unsafe impl Sync for Handlers {}
+unsafe impl Sync for SignalHandlers {}
 
 /// Gives the handlers of the puppet that this thread works for.
-pub(super) static CALLING: OnceLock<fn() -> Option<&'static Handlers>> = OnceLock::new();
-static FIRST: AtomicPtr<Handlers> = AtomicPtr::new(null_mut());
-/// What the job had for each signal before any puppet set it.
-static JOB: [OnceLock<sigaction>; SIGNALS] = [const { OnceLock::new() }; SIGNALS];
+pub(super) static CALLING_HANDLERS: OnceLock<fn() -> Option<&'static SignalHandlers>> =
+    OnceLock::new();
+static FIRST: AtomicPtr<SignalHandlers> = AtomicPtr::new(null_mut());
+/// The job's action for each signal, from before any puppet set one.
+static JOB_ACTIONS: [OnceLock<sigaction>; SIGNALS] = [const { OnceLock::new() }; SIGNALS];
 /// The puppet that has last set each timer.
-static TIMER_OWNERS: [AtomicPtr<Handlers>; 3] = [const { AtomicPtr::new(null_mut()) }; 3];
+static TIMER_OWNERS: [AtomicPtr<SignalHandlers>; 3] = [const { AtomicPtr::new(null_mut()) }; 3];
 
-fn all() -> impl Iterator<Item = &'static Handlers> {
-    // SAFETY: null, or a list that lives for ever.
+fn all() -> impl Iterator<Item = &'static SignalHandlers> {
+    // SAFETY: the pointer is null or points to leaked handlers, which are never freed.
     std::iter::successors(unsafe { FIRST.load(Acquire).as_ref() }, |handlers| handlers.next)
 }
 
@@ -53,7 +55,7 @@ pub(super) fn is_handled(signal: c_int) -> bool {
 
 extern "C" fn dispatch(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes valid information, and the main thread never ends.
-    let is_own_doing = unsafe {
+    let is_synchronous = unsafe {
         let is_from_here = (*info).si_code == libc::SI_TKILL && (*info).si_pid() == libc::getpid();
         let main = signals::threads().next().filter(|main| *main != libc::pthread_self());
         if let Some(main) = main.filter(|_| !is_from_here && !FAULTS.contains(&signal)) {
@@ -63,35 +65,37 @@ extern "C" fn dispatch(signal: c_int, info: *mut siginfo_t, context: *mut c_void
         }
         is_from_here || FAULTS.contains(&signal)
     };
-    let timer = TIMERS.iter().position(|known| *known == signal).filter(|_| !is_own_doing);
+    let timer = TIMERS.iter().position(|known| *known == signal).filter(|_| !is_synchronous);
     let owner = timer.map(|timer| TIMER_OWNERS[timer].load(Relaxed)).filter(|own| !own.is_null());
-    let calling = CALLING.get().and_then(|calling| calling());
-    let is_calling = |handlers: &Handlers| calling.is_some_and(|own| ptr::eq(own, handlers));
-    let takers = || {
+    let calling = CALLING_HANDLERS.get().and_then(|calling| calling());
+    let is_calling = |handlers: &SignalHandlers| calling.is_some_and(|own| ptr::eq(own, handlers));
+    let recipients = || {
         all().filter(|handlers| {
             handlers.action(signal).is_some()
-                && (!is_own_doing || is_calling(handlers))
+                && (!is_synchronous || is_calling(handlers))
                 && owner.is_none_or(|owner| ptr::eq(owner, *handlers))
         })
     };
-    let job = JOB[signal as usize - 1].get().expect("kept before this handler is installed");
-    if takers().next().is_none() || (!is_own_doing && job.sa_sigaction != SIG_DFL) {
+    let job =
+        JOB_ACTIONS[signal as usize - 1].get().expect("kept before this handler is installed");
+    if recipients().next().is_none() || (!is_synchronous && job.sa_sigaction != SIG_DFL) {
         call(job, signal, info, context);
     }
-    for handlers in takers().filter(|handlers| !is_calling(handlers)) {
+    for handlers in recipients().filter(|handlers| !is_calling(handlers)) {
         handlers.pending.fetch_or(1 << (signal - 1), Relaxed);
-        handlers.careful.set(true);
+        handlers.needs_full_switch.set(true);
     }
-    // It comes last, since its handler may never return.
-    if let Some(handlers) = takers().find(|handlers| is_calling(handlers)) {
+    // The running puppet comes last, since its handler may never return.
+    if let Some(handlers) = recipients().find(|handlers| is_calling(handlers)) {
         handlers.deliver(signal, info, context);
     }
 }
 
 fn call(action: &sigaction, signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
-    // SAFETY: a handler of one argument ignores the others. A default action that does not end the
-    // process leaves all as it was.
+    // SAFETY: the action holds a handler that the job or a puppet has installed, and one that takes
+    // a single argument ignores the others. If a default action does not end the process, ours is
+    // restored.
     unsafe {
         match action.sa_sigaction {
             SIG_IGN => {}
@@ -107,45 +111,53 @@ fn call(action: &sigaction, signal: c_int, info: *mut siginfo_t, context: *mut c
     }
 }
 
-impl Handlers {
-    pub fn new(puppet: &'static str, careful: &'static Cell<bool>) -> &'static Self {
+impl SignalHandlers {
+    pub fn new(puppet: &'static str, needs_full_switch: &'static Cell<bool>) -> &'static Self {
         let actions = [const { Cell::new(None) }; SIGNALS];
-        let new =
-            Box::leak(Box::new(Self { puppet, careful, actions, pending: 0.into(), next: None }));
+        let new = Box::leak(Box::new(Self {
+            puppet,
+            needs_full_switch,
+            actions,
+            pending: 0.into(),
+            next: None,
+        }));
         let _ = FIRST.fetch_update(Release, Acquire, |first| {
-            // SAFETY: null, or a list that lives for ever.
+            // SAFETY: the pointer is null or points to leaked handlers, which are never freed.
             new.next = unsafe { first.as_ref() };
             Some(new)
         });
         new
     }
 
-    /// `sigaction` for the puppet: sets a `new` action, and gives the one before. None for a signal
-    /// that no puppet can have to itself, such as SIGCHLD, on whose action the kernel itself acts.
+    /// Does `sigaction` for the puppet: sets the `new` action, and returns the previous one.
+    /// Returns `None` for a signal that no puppet can have to itself, such as SIGCHLD, whose action
+    /// changes what the kernel does.
     pub fn exchange(&self, signal: c_int, new: Option<sigaction>) -> Option<sigaction> {
-        // SAFETY: an all-zero action is a valid place for the answer.
+        // SAFETY: all zeros is a valid `sigaction`, which the call only writes.
         let now = unsafe {
             let mut now: sigaction = std::mem::zeroed();
             (libc::sigaction(signal, ptr::null(), &mut now) == 0).then_some(now)
         };
         let now =
             now.filter(|_| ![libc::SIGKILL, libc::SIGSTOP, libc::SIGCHLD].contains(&signal))?;
-        let job = *JOB[signal as usize - 1].get_or_init(|| now);
+        let job = *JOB_ACTIONS[signal as usize - 1].get_or_init(|| now);
         let old = self.action(signal).unwrap_or(job);
         if let Some(new) = new {
             let before = mask(libc::SIG_BLOCK, signal);
             let is_own = ![SIG_DFL, job.sa_sigaction].contains(&new.sa_sigaction);
             self.set(signal, is_own.then_some(new));
-            // SAFETY: the mask that this thread had.
+            // SAFETY: `before` is the valid mask that this thread had.
             unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut()) };
         }
         Some(old)
     }
 
-    /// The puppet is about to set the interval timer with this number.
+    /// Gives the interval timer with this number to the puppet, which is about to set it. Fails if
+    /// another puppet's timer is running.
     pub fn claim_timer(&'static self, timer: c_int) -> Outcome {
         let Some(owner) = TIMER_OWNERS.get(timer as usize) else { return Ok(()) };
-        // SAFETY: null or handlers that live for ever; and a valid place for the timer's plain numbers.
+        // SAFETY: the owner is null or points to leaked handlers, and `value` is valid for the
+        // write.
         let (other, left) = unsafe {
             let mut value: libc::itimerval = std::mem::zeroed();
             libc::syscall(libc::SYS_getitimer, timer, &mut value);
@@ -175,8 +187,9 @@ impl Handlers {
                     action.sa_flags & !libc::SA_RESETHAND | libc::SA_SIGINFO | stack | restarts;
                 sigaction { sa_sigaction: dispatch as *const () as usize, sa_flags, ..action }
             });
-        if let Some(action) = shared.as_ref().or(JOB[signal as usize - 1].get()) {
-            // SAFETY: a valid action, whose handler has the form that its flags name.
+        if let Some(action) = shared.as_ref().or(JOB_ACTIONS[signal as usize - 1].get()) {
+            // SAFETY: the action is the job's own, or names `dispatch` with `SA_SIGINFO`, which
+            // matches it.
             unsafe { libc::sigaction(signal, action, null_mut()) };
         }
     }
@@ -194,7 +207,8 @@ impl Handlers {
         self.pending.load(Relaxed) != 0
     }
 
-    /// On the puppet's stack: handles the signals that have come while it was suspended.
+    /// Handles the signals that arrived while the puppet was suspended. It runs on the puppet's
+    /// stack.
     #[cold]
     pub fn deliver_pending(&self) {
         let pending = self.pending.swap(0, Relaxed);
@@ -207,7 +221,7 @@ impl Handlers {
         }
     }
 
-    /// At the end of a run: stops its timers, and takes its handlers away.
+    /// Stops the puppet's timers and removes its handlers, at the end of a run.
     pub fn clear(&self) {
         for (timer, owner) in TIMER_OWNERS.iter().enumerate() {
             let own = ptr::from_ref(self).cast_mut();
@@ -222,7 +236,8 @@ impl Handlers {
         for signal in (1..=SIGNALS as c_int).filter(|&signal| self.action(signal).is_some()) {
             mask(libc::SIG_BLOCK, signal);
             self.set(signal, None);
-            // It was also blocked if the run has ended inside its handler.
+            // The signal is always unblocked, since a run that ends inside its handler leaves it
+            // blocked.
             mask(libc::SIG_UNBLOCK, signal);
         }
         self.pending.store(0, Relaxed);

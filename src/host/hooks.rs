@@ -1,6 +1,6 @@
-//! What the build puts in place of some C library calls inside puppets and steps.
+//! The functions to which the glue redirects some C library calls inside puppets and steps.
 
-use super::puppet::{Event, Puppet, fail_puppet};
+use super::puppet::{Puppet, SuspendReason, fail_puppet};
 use super::redirect::Change;
 use crate::diagnostics::failure::Failure;
 use crate::diagnostics::status;
@@ -12,7 +12,8 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 #[unsafe(no_mangle)]
 extern "C" fn henson_exit(code: c_int) -> ! {
     match Puppet::current() {
-        // SAFETY: a child that the puppet has forked has nothing of the job's to clean up.
+        // SAFETY: `_exit` has no precondition, and a child that the puppet has forked must not run
+        // the job's exit handlers.
         _ if signals::is_forked_child() => unsafe {
             output::flush();
             libc::_exit(code)
@@ -22,7 +23,7 @@ extern "C" fn henson_exit(code: c_int) -> ! {
     }
 }
 
-/// `atexit` and its kin. Returns 0 if this thread is not the puppet's own.
+/// `atexit` and its variants. Returns 0 if this thread belongs to no puppet.
 #[unsafe(no_mangle)]
 extern "C" fn henson_at_exit(
     handler: unsafe extern "C" fn(*mut c_void),
@@ -37,7 +38,8 @@ extern "C" fn henson_at_exit(
 
 #[cfg(feature = "mpi")]
 pub(super) fn henson_mpi_abort(code: c_int) -> ! {
-    // In an ensemble it is the item's failure. Only processes of the item's own can be ended for it.
+    // In an ensemble, an abort fails only the item. An item of several ranks in processes of its
+    // own ends those processes, and any other item just fails the puppet.
     let ends_item = crate::process::parent::exists() && status::size() > 1;
     if let Some(puppet) = Puppet::current().filter(|_| status::is_in_item() && !ends_item) {
         puppet.fail(Failure::new(format_args!("it called `MPI_Abort` with code {code}")));
@@ -45,7 +47,8 @@ pub(super) fn henson_mpi_abort(code: c_int) -> ! {
     fatal::die_with(code, format_args!("it called `MPI_Abort` with code {code}"))
 }
 
-/// The puppet is about to change the working directory, a standard stream or the environment, which from now on are its own.
+/// The puppet is about to change the working directory, a standard stream or the environment. From
+/// now on it has its own copy of that.
 #[unsafe(no_mangle)]
 extern "C" fn henson_will_change(what: Change) {
     let has = |puppet: &Puppet| {
@@ -54,7 +57,7 @@ extern "C" fn henson_will_change(what: Change) {
     if let Some(puppet) =
         Puppet::current().filter(|puppet| !has(puppet) && !signals::is_forked_child())
     {
-        puppet.suspend(Event::WillChange(what));
+        puppet.suspend(SuspendReason::WillChange(what));
     }
 }
 
@@ -64,12 +67,17 @@ unsafe extern "C" fn henson_sigaction(
     new: *const libc::sigaction,
     old: *mut libc::sigaction,
 ) -> c_int {
-    // SAFETY: the contract of `sigaction`.
+    // SAFETY: as `sigaction` requires of its caller, `new` and `old` are null or valid.
     unsafe {
         let exchange =
             |puppet: &'static Puppet| puppet.own_handlers().exchange(signal, new.as_ref().copied());
         match Puppet::calling().and_then(exchange) {
-            Some(before) => old.as_mut().map_or(0, |old| (*old = before, 0).1),
+            Some(before) => {
+                if let Some(old) = old.as_mut() {
+                    *old = before;
+                }
+                0
+            }
             None => libc::sigaction(signal, new, old),
         }
     }
@@ -98,7 +106,7 @@ extern "C" fn henson_fortran_unit(unit: c_int) {
 /// Called by the `catch` around a C++ program.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn henson_puppet_threw(what: *const c_char) {
-    // SAFETY: the glue passes `what()` or a literal.
+    // SAFETY: the glue passes `what()` or a literal, and both are valid C strings.
     let what = unsafe { CStr::from_ptr(what) }.to_string_lossy();
     fail_puppet(Failure::new(format_args!("it threw an exception that nothing caught: {what}")))
 }

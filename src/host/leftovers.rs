@@ -1,7 +1,7 @@
-//! What a run of a puppet has taken and not given back: blocks, files and MPI handles.
+//! Tracks what a run of a puppet has acquired and not released: heap blocks, files and MPI handles.
 //!
-//! A fresh start releases them, as the end of a process would. Where that could pull something from
-//! under other code, the run's leftovers are forgotten instead.
+//! A fresh start releases them, as the end of a process would. If other code may still use them,
+//! they are leaked instead.
 
 use crate::store::lease;
 use crate::system::sync::lock;
@@ -12,7 +12,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 
-/// In the order in which they are released: a stream may use a block, and a handle's callback either.
+/// The variants are in the order of release: a handle's callback may use a stream or a block, and a
+/// stream may use a block.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum OwnedResource {
     #[cfg(feature = "mpi")]
@@ -22,24 +23,26 @@ pub(super) enum OwnedResource {
     Block(usize),
 }
 
-/// A smaller block is followed only once its puppet has restarted, so one that never does pays nothing for them.
+/// A smaller block is tracked only once its puppet has restarted, so a puppet that never restarts
+/// pays nothing for them.
 const LARGE: usize = 64 << 10;
 
-/// One puppet's part.
+/// The tracking state of one puppet.
 pub(super) struct Leftovers {
-    /// How often it has started fresh with its leftovers followed.
+    /// How many fresh starts the puppet has had with tracking on.
     starts: Cell<u32>,
     may_have_any: Cell<bool>,
-    /// Other code may hold what this run has taken. Any of the puppet's threads may say so.
-    is_entangled: AtomicBool,
+    /// Whether other code may hold what this run has acquired. Any of the puppet's threads may set
+    /// it.
+    has_escaped: AtomicBool,
 }
 
-/// Whose each thing is, and for a descriptor what tells its file from a later one.
+/// Maps each resource to the id of its owner and, for a descriptor, the identity of its file.
 type Table = HashMap<OwnedResource, (usize, u64)>;
 
-/// Several, so that threads which free at once seldom meet.
+/// The table is sharded, so that threads which free at the same time seldom contend.
 static TABLES: LazyLock<[Mutex<Table>; 16]> = LazyLock::new(Default::default);
-/// Whether any but large blocks have been followed.
+/// Whether any block below [`LARGE`] has been tracked.
 static HAS_SMALL: AtomicBool = AtomicBool::new(false);
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 
@@ -52,9 +55,10 @@ impl OwnedResource {
         }]
     }
 
+    /// For a descriptor, a number that tells its file from a later one that reuses the descriptor.
     fn identity(self) -> u64 {
         let OwnedResource::Descriptor(descriptor) = self else { return 0 };
-        // SAFETY: a valid place for the answer, which is plain numbers.
+        // SAFETY: all zeros is a valid `stat`, which the call only writes.
         let status = unsafe {
             let mut status: libc::stat = std::mem::zeroed();
             libc::fstat(descriptor, &mut status);
@@ -63,7 +67,8 @@ impl OwnedResource {
         status.st_ino ^ status.st_dev.rotate_left(32)
     }
 
-    /// Notes that somebody has given it back, or has it to keep.
+    /// Stops tracking the resource, which has been released or has a new owner. Returns its
+    /// identity if it was tracked.
     pub fn given_back(self) -> Option<u64> {
         let (_, identity) =
             (COUNT.load(Relaxed) > 0).then(|| lock(self.table()).remove(&self))??;
@@ -74,7 +79,8 @@ impl OwnedResource {
     /// # Safety
     /// The puppet that took it has ended, and nothing else has it.
     unsafe fn release(self) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that nothing else holds the resource, so it is released
+        // once.
         unsafe {
             match self {
                 #[cfg(feature = "mpi")]
@@ -87,15 +93,22 @@ impl OwnedResource {
     }
 }
 
+/// The addresses of a heap block.
+///
+/// # Safety
+/// `block` is null, or a live block from `malloc`.
 pub(super) unsafe fn extent(block: *mut c_void) -> Range<usize> {
-    // SAFETY: null, or a block that the caller has from `malloc`.
+    // SAFETY: the caller guarantees that `block` is null or a live block from `malloc`.
     block as usize..block as usize + unsafe { libc::malloc_usable_size(block) }
 }
 
-/// Notes that a block from `malloc` is about to go.
+/// Stops tracking a block that is about to be freed, and ends the leases of arrays in it.
+///
+/// # Safety
+/// `block` is null, or a live block from `malloc`.
 #[inline(always)]
-pub(super) unsafe fn give_back(block: *mut c_void) {
-    // SAFETY: the caller's block.
+pub(super) unsafe fn before_free(block: *mut c_void) {
+    // SAFETY: the caller guarantees that `block` is null or a live block from `malloc`.
     let extent = unsafe { extent(block) };
     if extent.len() >= LARGE || HAS_SMALL.load(Relaxed) {
         OwnedResource::Block(extent.start).given_back();
@@ -105,9 +118,9 @@ pub(super) unsafe fn give_back(block: *mut c_void) {
 
 #[inline(always)]
 pub(super) unsafe fn free(block: *mut c_void) {
-    // SAFETY: the contract of `free`.
+    // SAFETY: as `free` requires of its caller, `block` is null or a live block from `malloc`.
     unsafe {
-        give_back(block);
+        before_free(block);
         libc::free(block);
     }
 }
@@ -117,7 +130,7 @@ impl Leftovers {
         Self {
             starts: Cell::new(0),
             may_have_any: Cell::new(false),
-            is_entangled: AtomicBool::new(false),
+            has_escaped: AtomicBool::new(false),
         }
     }
 
@@ -125,17 +138,17 @@ impl Leftovers {
         std::ptr::from_ref(self) as usize
     }
 
-    /// Notes that the puppet has taken `thing`.
-    pub fn take(&self, thing: OwnedResource) {
+    /// Records that the puppet has acquired `resource`.
+    pub fn take(&self, resource: OwnedResource) {
         if self.starts.get() > 0 {
             self.may_have_any.set(true);
-            let before = lock(thing.table()).insert(thing, (self.id(), thing.identity()));
+            let before = lock(resource.table()).insert(resource, (self.id(), resource.identity()));
             COUNT.fetch_add(before.is_none().into(), Relaxed);
         }
     }
 
     #[inline(always)]
-    pub fn take_block(&self, block: *mut c_void, size: usize) {
+    pub fn track_block(&self, block: *mut c_void, size: usize) {
         if !block.is_null() && self.starts.get() > u32::from(size < LARGE) {
             if size < LARGE {
                 HAS_SMALL.store(true, Relaxed);
@@ -146,40 +159,42 @@ impl Leftovers {
 
     #[inline(always)]
     pub fn mark_escaped(&self) {
-        self.is_entangled.store(true, Relaxed);
+        self.has_escaped.store(true, Relaxed);
     }
 
-    pub fn is_entangled(&self) -> bool {
-        self.is_entangled.load(Relaxed)
+    pub fn has_escaped(&self) -> bool {
+        self.has_escaped.load(Relaxed)
     }
 
-    /// At a fresh start: releases what the runs before have left. An array that is still saved stays for now.
+    /// Releases what earlier runs have left, at a fresh start. A block that holds a saved array is
+    /// kept for now.
     pub fn reclaim(&self) {
         self.starts.set(self.starts.get().saturating_add(1));
-        let is_entangled = self.is_entangled.swap(false, Relaxed);
+        let has_escaped = self.has_escaped.swap(false, Relaxed);
         if !self.may_have_any.replace(false) {
             return;
         }
-        let mut things = Vec::new();
+        let mut resources = Vec::new();
         for table in TABLES.iter() {
-            things.extend(
+            resources.extend(
                 lock(table)
                     .iter()
                     .filter(|(_, (owner, _))| *owner == self.id())
-                    .map(|(thing, _)| *thing),
+                    .map(|(resource, _)| *resource),
             );
         }
-        things.sort_unstable();
-        for thing in things {
+        resources.sort_unstable();
+        for resource in resources {
             // Releasing one may have released the next, through the puppet's own callbacks.
-            let Some(identity) = thing.given_back().filter(|_| !is_entangled) else { continue };
-            // SAFETY: the table had it, so it is the ended run's; a descriptor is still that file.
+            let Some(identity) = resource.given_back().filter(|_| !has_escaped) else { continue };
+            // SAFETY: the table listed the resource, so it is live and belongs to a run that has
+            // ended. A descriptor is closed only if it still refers to the same file.
             unsafe {
-                match thing {
+                match resource {
                     OwnedResource::Block(block) if lease::covers(extent(block as _)) => {
-                        self.take(thing)
+                        self.take(resource)
                     }
-                    _ if thing.identity() == identity => thing.release(),
+                    _ if resource.identity() == identity => resource.release(),
                     _ => {}
                 }
             }

@@ -1,4 +1,5 @@
-//! The user's own shared libraries that have variables. A process has one copy of those, and no reset.
+//! Guards the user's shared libraries that have variables. A process has only one copy of those
+//! variables, and a fresh start cannot reset them.
 
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::system::sync::lock;
@@ -9,7 +10,8 @@ use std::sync::Mutex;
 /// For each library's name, the puppet that has used it.
 static USERS: Mutex<BTreeMap<&[u8], &str>> = Mutex::new(BTreeMap::new());
 
-/// Fails if a run before this one of `puppet` has used one of `names`, which slashes separate.
+/// Records that `puppet` uses the libraries in `names`, which slashes separate. Fails if an earlier
+/// run of any puppet has used one of them.
 pub(super) fn claim(names: &'static CStr, puppet: &'static str) -> Outcome {
     for name in names.to_bytes().split(|&byte| byte == b'/') {
         if let Some(user) = lock(&USERS).insert(name, puppet) {

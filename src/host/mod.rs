@@ -11,6 +11,7 @@ mod file_streams;
 pub(crate) mod floating;
 mod fortran;
 pub(crate) mod function;
+mod getopt;
 mod handlers;
 #[cfg(feature = "mpi")]
 mod handles;
@@ -21,7 +22,6 @@ mod libraries;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod openmp;
-mod options;
 pub(crate) mod program;
 pub(crate) mod puppet;
 pub(crate) mod pure;

@@ -1,6 +1,6 @@
 //! A sealed program, as the build describes it. `henson-build/glue/puppet.h` is the same in C.
 
-use super::image::{Bounds, Image};
+use super::image::{Bounds, DataImage};
 use super::redirect::Change;
 use crate::comm::MpiUse;
 use std::ffi::{CStr, c_char, c_int, c_void};
@@ -22,7 +22,7 @@ pub struct Program {
     /// The C++ library's record of this thread's exceptions.
     pub(super) exceptions: Option<unsafe extern "C" fn() -> *mut c_void>,
     pub(super) in_parallel: Option<unsafe extern "C" fn() -> c_int>,
-    /// Swaps the settings of libraries for those in the room that it is given.
+    /// Swaps the libraries' settings with those in the buffer that it is given.
     pub(super) exchange_settings: Option<unsafe extern "C" fn(*mut c_void)>,
     /// The names of the user's shared libraries that have variables, or null.
     stateful_libraries: *const c_char,
@@ -33,21 +33,21 @@ pub struct Program {
 // SAFETY: its one pointer is to a constant string.
 unsafe impl Sync for Program {}
 
-/// Every start is like a new process's.
+/// A flag of [`Program`]: every start of the program is like that of a new process.
 pub(super) const FRESH: u32 = 1;
-/// It may read or change the floating-point environment.
+/// The program may read or change the floating-point environment.
 pub(super) const FLOATING: u32 = 2;
-/// It may change the working directory.
+/// The program may change the working directory.
 const CHDIR: u32 = 8;
-/// It parses options with the C library's `getopt`.
+/// The program parses options with the C library's `getopt`.
 pub(super) const GETOPT: u32 = 16;
-/// Code outside it may free or keep what it has allocated.
+/// Code outside the program may free or keep what the program has allocated.
 pub(super) const SHARED: u32 = 32;
-/// It may change the environment with no call that the glue sees.
+/// The program may change the environment with no call that the glue sees.
 const ENVIRONMENT: u32 = 1 << 8;
-/// The workflow says that what a fresh start cannot reset does no harm.
+/// The workflow sets `trust`: state that a fresh start cannot reset does no harm.
 pub(super) const TRUSTED: u32 = 1 << 9;
-/// It is a function of the workflow's own, so nothing tells us of the threads that it starts.
+/// The program is a function of the workflow's own, so no glue reports the threads that it starts.
 pub(super) const UNSEALED: u32 = 1 << 31;
 
 #[derive(Default)]
@@ -85,7 +85,7 @@ impl Program {
         self.flags & flag != 0
     }
 
-    /// What it may change for itself without saying so first.
+    /// The process state that the program may change without the glue reporting it first.
     pub(super) fn unseen_changes(&self) -> impl Iterator<Item = Change> + Clone {
         let changes = [(CHDIR, Change::Folder), (ENVIRONMENT, Change::Environment)];
         changes.into_iter().filter(|(flag, _)| self.has(*flag)).map(|(_, change)| change)
@@ -93,7 +93,7 @@ impl Program {
 
     #[inline(always)]
     pub(super) fn stateful_libraries(&self) -> Option<&'static CStr> {
-        // SAFETY: a literal of the glue's.
+        // SAFETY: the pointer is not null, so it points to a string literal in the glue.
         (!self.stateful_libraries.is_null())
             .then(|| unsafe { CStr::from_ptr(self.stateful_libraries) })
     }
@@ -102,7 +102,7 @@ impl Program {
     ///
     /// # Safety
     /// The image is this program's, which is not using that data.
-    pub(super) unsafe fn reset_thread(&self, image: &Image) {
+    pub(super) unsafe fn reset_thread(&self, image: &DataImage) {
         let mut regions = Regions::default();
         // SAFETY: the glue fills in bounds of memory that is this program's alone.
         unsafe {
@@ -111,18 +111,19 @@ impl Program {
         }
     }
 
-    /// Puts the static data back as it was at the first call, which `image` remembers.
+    /// Takes a snapshot of the static data into `image` at the first call, and restores it at later
+    /// ones.
     ///
     /// # Safety
-    /// The program is not running, and at the first call never has.
-    pub(super) unsafe fn reset(&self, image: &mut Option<Image>) {
+    /// The program is not running, and at the first call it has never run.
+    pub(super) unsafe fn reset(&self, image: &mut Option<DataImage>) {
         let mut regions = Regions::default();
         // SAFETY: the glue fills in bounds of memory that is this program's alone.
         unsafe {
             (self.regions)(&mut regions);
             match image {
                 Some(image) => image.restore(regions.initialised, regions.zeroed),
-                None => *image = Some(Image::take(regions.initialised)),
+                None => *image = Some(DataImage::take(regions.initialised)),
             }
         }
     }

@@ -30,7 +30,7 @@ impl PurePuppet {
         Self { puppet, names: Mutex::new(None) }
     }
 
-    /// Waits for its turn, and starts with no names.
+    /// Waits until the puppet is free, and begins a run with no names saved.
     pub fn begin(&'static self) -> PureRun {
         let mut run = PureRun { owner: self, names: lock(&self.names) };
         run.names().clear();

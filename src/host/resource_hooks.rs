@@ -1,18 +1,20 @@
-//! The calls by which a puppet's glue reports what it takes and gives back.
+//! The functions by which a puppet's glue reports the resources that it acquires and releases.
 
-use super::file_streams::Finish;
+use super::file_streams::FinishStream;
 use super::leftovers::{self, OwnedResource};
 use super::puppet::Puppet;
 use crate::store::lease;
 use std::ffi::{c_int, c_void};
 
-fn take(thing: OwnedResource) {
-    Puppet::current().inspect(|puppet| puppet.leftovers.take(thing));
+fn take(resource: OwnedResource) {
+    if let Some(puppet) = Puppet::current() {
+        puppet.leftovers.take(resource);
+    }
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn henson_free(block: *mut c_void) {
-    // SAFETY: the contract of `free`.
+    // SAFETY: as `free` requires of its caller, `block` is null or a live block from `malloc`.
     unsafe {
         super::fortran::keep_temporary(block as usize);
         match Puppet::current().map(Puppet::process) {
@@ -27,21 +29,24 @@ unsafe extern "C" fn henson_free(block: *mut c_void) {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn henson_realloc(block: *mut c_void, size: usize) -> *mut c_void {
-    // SAFETY: the contract of `realloc`.
+    // SAFETY: as `realloc` requires of its caller, `block` is null or a live block from `malloc`.
     unsafe {
-        // Whether the block moves is the allocator's whim, and must not decide whether a run fails.
-        leftovers::give_back(block);
+        // The block always counts as freed, so that whether a run fails does not depend on whether
+        // the allocator moves it.
+        leftovers::before_free(block);
         henson_allocated(libc::realloc(block, size), size)
     }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn henson_allocated(block: *mut c_void, size: usize) -> *mut c_void {
-    Puppet::current().inspect(|puppet| puppet.leftovers.take_block(block, size));
+    if let Some(puppet) = Puppet::current() {
+        puppet.leftovers.track_block(block, size);
+    }
     block
 }
 
-/// A block that the C library is to keep, or to grow.
+/// The C library is about to keep or reallocate this block, so it is no longer the puppet's.
 #[unsafe(no_mangle)]
 extern "C" fn henson_handed_over(block: usize) {
     OwnedResource::Block(block).given_back();
@@ -76,7 +81,9 @@ extern "C" fn henson_descriptor_closing(descriptor: c_int) {
 /// The puppet has started a thread, which may outlive its run.
 #[unsafe(no_mangle)]
 extern "C" fn henson_thread_starting() {
-    Puppet::calling().into_iter().for_each(|puppet| puppet.leftovers.mark_escaped());
+    if let Some(puppet) = Puppet::calling() {
+        puppet.leftovers.mark_escaped();
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -86,8 +93,10 @@ unsafe extern "C" fn henson_thread_started(thread: libc::pthread_t) {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn henson_file_stream_made(buffer: *const usize, finish: Finish) {
+unsafe extern "C" fn henson_file_stream_made(buffer: *const usize, finish: FinishStream) {
     // SAFETY: the glue passes an object with virtual functions that it has just constructed.
-    let table = unsafe { *buffer };
-    Puppet::calling().inspect(|puppet| puppet.file_streams.add(buffer as usize, table, finish));
+    let vtable = unsafe { *buffer };
+    if let Some(puppet) = Puppet::calling() {
+        puppet.file_streams.add(buffer as usize, vtable, finish);
+    }
 }

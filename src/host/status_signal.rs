@@ -6,15 +6,16 @@ use crate::system::signals::threads;
 use std::ffi::{c_int, c_void};
 use std::fmt;
 
-pub(super) extern "C" fn asked(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
-    // SAFETY: this thread's own errno, and threads that never end.
+pub(super) extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
+    // SAFETY: `errno` is this thread's own, and the registered threads never end, so their handles
+    // stay valid.
     unsafe {
         let errno = *libc::__errno_location();
         if info.si_code != libc::SI_TKILL {
             crate::process::zygote::forward(signal);
             threads().for_each(|thread| _ = libc::pthread_kill(thread, signal));
         } else if threads().next() == Some(libc::pthread_self()) {
-            status::say(format_args!("{Doing}{Whereabouts}"));
+            status::say(format_args!("{MainThreadActivity}{Whereabouts}"));
         } else if let Some(step) = status::current() {
             status::say(format_args!("another thread is in {step}{Whereabouts}"));
         }
@@ -23,9 +24,9 @@ pub(super) extern "C" fn asked(signal: c_int, info: &libc::siginfo_t, _: *mut c_
 }
 
 /// Shows what the main thread is doing.
-struct Doing;
+struct MainThreadActivity;
 
-impl fmt::Display for Doing {
+impl fmt::Display for MainThreadActivity {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match (status::current(), Puppet::current(), status::waiting()) {
             (Some(step), ..) => write!(f, "this rank is in {step}")?,

@@ -1,7 +1,7 @@
 //! SIGTERM, with which a batch system says that the job's time is up.
 //!
-//! The signal is passed on to members and commands, and puppets see `henson_stop()`. Nothing that
-//! ends after it counts as finished, and nothing is blamed for the job's end.
+//! The signal is passed on to members and commands, and `henson_stop()` becomes true for puppets.
+//! Work that ends after it does not count as finished, and no item is blamed for the job's end.
 
 use super::handlers;
 use super::puppet;
@@ -13,7 +13,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-/// Sends SIGTERM again when the time to stop is over. `alarm` is left to the programs.
+/// A POSIX timer that sends SIGTERM again when the grace period is over. `alarm` is left to the
+/// programs.
 static TIMER: OnceLock<usize> = OnceLock::new();
 static SINCE: OnceLock<Instant> = OnceLock::new();
 
@@ -22,18 +23,20 @@ pub(super) fn prepare() {
     unsafe {
         let (mut event, mut timer): (libc::sigevent, _) =
             (std::mem::zeroed(), std::ptr::null_mut());
-        (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_SIGNAL, libc::SIGTERM);
+        event.sigev_notify = libc::SIGEV_SIGNAL;
+        event.sigev_signo = libc::SIGTERM;
         if libc::timer_create(libc::CLOCK_MONOTONIC, &mut event, &mut timer) == 0 {
             TIMER.get_or_init(|| timer as usize);
         }
     }
 }
 
-pub(super) extern "C" fn terminated(signal: c_int, _: &libc::siginfo_t, _: *mut c_void) {
+pub(super) extern "C" fn on_signal(signal: c_int, _: &libc::siginfo_t, _: *mut c_void) {
     if crate::system::signals::is_forked_child() {
         return crate::system::signals::raise_by_default(signal);
     }
-    // A launcher and the batch system may both send it, so only the time tells a late one.
+    // The launcher and the batch system may both send the signal, so a second one does not mean
+    // that the grace period is over. Only the elapsed time does.
     if !TERMINATING.swap(true, Relaxed) {
         let _ = SINCE.set(Instant::now());
         zygote::forward(signal);
@@ -41,10 +44,10 @@ pub(super) extern "C" fn terminated(signal: c_int, _: &libc::siginfo_t, _: *mut 
             it_interval: socket::timespec(GRACE),
             it_value: socket::timespec(GRACE),
         };
-        // SAFETY: a timer of this process, which is never deleted.
-        TIMER.get().inspect(|&&timer| unsafe {
-            _ = libc::timer_settime(timer as _, 0, &time, std::ptr::null_mut())
-        });
+        if let Some(&timer) = TIMER.get() {
+            // SAFETY: this process has created the timer, and never deletes it.
+            unsafe { libc::timer_settime(timer as _, 0, &time, std::ptr::null_mut()) };
+        }
     }
     if !may_stop_in_order() {
         zygote::finish();
@@ -57,8 +60,8 @@ pub(super) extern "C" fn terminated(signal: c_int, _: &libc::siginfo_t, _: *mut 
     }
 }
 
-/// Whether a puppet may make use of the time. A rank waits for those of the other ranks too, since
-/// its end would end them.
+/// Whether any puppet could use the grace period to stop cleanly. A rank also waits for the puppets
+/// of other ranks, since its exit would end them.
 fn may_stop_in_order() -> bool {
     let mut puppets = puppet::ALL.get().into_iter().copied().flatten();
     puppets.any(|puppet| !parent::exists() || puppet.can_be_stopped())

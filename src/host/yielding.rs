@@ -1,7 +1,7 @@
 //! `henson_yield`.
 
 use super::api::caller;
-use super::puppet::{Event, Order, Puppet};
+use super::puppet::{Order, Puppet, SuspendReason};
 use crate::fatal;
 use crate::store::mirror;
 
@@ -15,7 +15,7 @@ fn suspend(frame: usize) {
         return;
     };
     let in_parallel = puppet.program().and_then(|program| program.in_parallel);
-    // SAFETY: OpenMP's own query.
+    // SAFETY: this is `omp_in_parallel`, which has no precondition.
     if in_parallel.is_some_and(|ask| unsafe { ask() } != 0) {
         fatal::die(format_args!("it called `henson_yield` inside an OpenMP parallel region"));
     }
@@ -28,15 +28,18 @@ fn suspend(frame: usize) {
 #[inline(always)]
 pub(super) fn pause(puppet: &Puppet, frame: usize) -> Order {
     puppet.owner.set_live_from(frame);
-    let order = puppet.suspend(Event::Yielded);
-    // Frames that had returned must not get changes.
+    let order = puppet.suspend(SuspendReason::Yielded);
+    // Changes are written back before `resumed`, while it is still known which frames have returned
+    // and must not be written.
     let written = mirror::write_back(&puppet.owner);
     puppet.owner.resumed();
     if let Err(failure) = written {
         puppet.fail(failure);
     }
     if order == Order::HandleSignals {
-        puppet.handlers.get().inspect(|handlers| handlers.deliver_pending());
+        if let Some(handlers) = puppet.handlers.get() {
+            handlers.deliver_pending();
+        }
     }
     order
 }
@@ -48,16 +51,18 @@ extern "C" fn henson_yield() {
     suspend(frame.as_ptr() as usize);
 }
 
-/// The processor predicts a return from the calls that it has seen, and after a switch those are
-/// another stack's: the miss costs more than the switch. So this enters and leaves [`suspend`] by
-/// jumps, which are predicted well, and saves the caller's registers itself.
+/// The processor predicts each return from the calls that it has seen. After a switch those calls
+/// belong to another stack, and the misprediction costs more than the switch itself. So this enters
+/// and leaves [`suspend`] by jumps, which are predicted well, and saves the caller's registers
+/// itself.
 #[cfg(target_arch = "x86_64")]
 #[unsafe(no_mangle)]
 #[unsafe(naked)]
 extern "C" fn henson_yield() {
     extern "C" fn enter(frame: usize, back: usize) -> ! {
         suspend(frame);
-        // SAFETY: back to `henson_yield` with the stack as it left it. This frame has nothing to drop.
+        // SAFETY: this jumps back to `henson_yield` with the stack as it left it, and this frame
+        // has nothing to drop.
         unsafe {
             std::arch::asm!("mov rsp, {}", "jmp {}", in(reg) frame, in(reg) back, options(noreturn))
         }

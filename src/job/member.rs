@@ -4,7 +4,7 @@ use super::options::{self, Command};
 use super::statements::{on_large_stack, prepare};
 use super::workflow::Workflow;
 use crate::diagnostics::status::{self, PLACE, Place};
-use crate::farm::isolated::{Context, obey};
+use crate::farm::isolated::{RankContext, run_assignment};
 use crate::farm::placement;
 use crate::process::{Forked, parent};
 use crate::value::Reader;
@@ -15,9 +15,9 @@ use std::sync::atomic::Ordering::Relaxed;
 pub(super) fn main(workflow: &'static Workflow, forked: Forked) -> ! {
     parent::connect(forked.channel);
     fatal::RECORD.get_or_init(|| parent::tell_cause);
-    let order = &mut Reader::new(&forked.order, None);
-    let Context { task, width, has_arrays, group, rank, level, threads, started, trace } =
-        Context::take(order);
+    let assignment = &mut Reader::new(&forked.order, None);
+    let RankContext { task, width, has_arrays, group, rank, level, threads, started, trace } =
+        RankContext::take(assignment);
     let Ok(Command::Run(options)) = options::parse(workflow, lexopt::Parser::from_env()) else {
         unreachable!("the rank has run with the same command line")
     };
@@ -44,7 +44,7 @@ pub(super) fn main(workflow: &'static Workflow, forked: Forked) -> ! {
     exec::pool::configure(threads, 0);
     prepare(workflow, options);
 
-    let has_succeeded = on_large_stack(|| Ok(obey(task, order, arrays)))
+    let has_succeeded = on_large_stack(|| Ok(run_assignment(task, assignment, arrays)))
         .unwrap_or_else(|failure| fatal::die(format_args!("{failure}")));
     if !output::flush() {
         fatal::die(format_args!("cannot write to standard output"));
@@ -56,7 +56,7 @@ pub(super) fn main(workflow: &'static Workflow, forked: Forked) -> ! {
     if has_succeeded {
         comm::finish();
     }
-    // SAFETY: the item has ended, so no puppet is running. `exit` runs the handlers in which
+    // SAFETY: the item has ended, so no puppet is member. `exit` runs the handlers in which
     // libraries and Python close their files.
     unsafe { libc::exit(0) }
 }

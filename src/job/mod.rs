@@ -174,10 +174,10 @@ fn run(
             )
         }
     }
-    farm::items::IS_ELABORATE.store(worker_ranks > 0 || journal::is_open(), Relaxed);
+    farm::items::NEEDS_SLOW_PATH.store(worker_ranks > 0 || journal::is_open(), Relaxed);
     #[cfg(feature = "mpi")]
     if worker_ranks > 0 {
-        farm::remote::open_board(size, workflow.machines.len(), options.sequential);
+        farm::remote::open_rank_pool(size, workflow.machines.len(), options.sequential);
     }
     let Options { show_times, every_iteration, verbose, .. } = options;
     prepare(workflow, options);
@@ -233,7 +233,7 @@ fn run_group(workflow: &Workflow, group: &Group) -> Outcome {
         crate::transfer::finish(workflow.channels, group.name);
         crate::stall::finish();
         crate::transfer::stop();
-        farm::remote::dismiss();
+        farm::remote::release_workers();
     }
     Ok(())
 }

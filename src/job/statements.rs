@@ -22,7 +22,7 @@ pub(super) fn prepare(workflow: &'static Workflow, options: Options) {
     params::install(workflow.params, options.params);
     ops::step::FLUSH.get_or_init(|| workflow.flush_steps);
     farm::failed::KEEP_GOING.store(options.keep_going, Relaxed);
-    farm::items::IS_ELABORATE.fetch_or(options.keep_going, Relaxed);
+    farm::items::NEEDS_SLOW_PATH.fetch_or(options.keep_going, Relaxed);
     SHARED_NAMES.store(Box::leak(Box::new(Names::new(workflow.slots))), Relaxed);
     TIMED.store(options.show_times || workflow.times_puppets, Relaxed);
     #[cfg(feature = "mpi")]

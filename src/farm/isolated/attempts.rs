@@ -10,12 +10,13 @@ use crate::process::parent::{self, Topic};
 use crate::value::{Reader, Writer, bytes_of};
 use std::cell::RefCell;
 
-/// For each `retry` or `choice` around a statement, from the outermost: how many came before it in
-/// the attempt around it, and the number of its own attempt. Empty outside all of them.
+/// Identifies an attempt by two numbers for each `retry` or `choice` around it, from the outermost:
+/// how many such constructs came before it in the enclosing attempt, and the number of its own
+/// attempt. It is empty outside all of them.
 pub(super) type Attempt = Vec<u32>;
 
 /// An attempt that has ended an earlier process of this item.
-pub(super) struct Failed {
+pub(super) struct FailedAttempt {
     pub attempt: Attempt,
     pub failure: Failure,
 }
@@ -25,7 +26,7 @@ struct Attempts {
     current: Attempt,
     /// How many `retry`s and `choice`s have begun in the current attempt.
     begun: u32,
-    failed: Vec<Failed>,
+    failed: Vec<FailedAttempt>,
 }
 
 thread_local! {
@@ -33,9 +34,9 @@ thread_local! {
     static ATTEMPTS: RefCell<Attempts> = RefCell::default();
 }
 
-pub(super) fn put(failed: &[Failed], writer: &mut Writer) {
+pub(super) fn put(failed: &[FailedAttempt], writer: &mut Writer) {
     writer.put(&failed.len());
-    for Failed { attempt, failure } in failed {
+    for FailedAttempt { attempt, failure } in failed {
         writer.put(attempt);
         writer.put(failure);
     }
@@ -43,20 +44,22 @@ pub(super) fn put(failed: &[Failed], writer: &mut Writer) {
 
 pub(super) fn take(reader: &mut Reader) {
     let count: usize = reader.take();
-    let failed = (0..count).map(|_| Failed { attempt: reader.take(), failure: reader.take() });
+    let failed =
+        (0..count).map(|_| FailedAttempt { attempt: reader.take(), failure: reader.take() });
     ATTEMPTS.with_borrow_mut(|attempts| attempts.failed = failed.collect());
 }
 
 impl Attempts {
-    /// Begins attempt `number`, and gives its failure if that is known.
+    /// Begins attempt `number`. Returns its failure if it has already ended an earlier process.
     fn enter(&mut self, number: u32) -> Option<Failure> {
         let before = std::mem::take(&mut self.begun) - u32::from(number > 0);
         self.current.push(before);
-        let has_failed = |known: &&Failed| match known.attempt.strip_prefix(&self.current[..]) {
-            Some([last]) => number <= *last,
-            Some([outer, ..]) => number < *outer,
-            _ => false,
-        };
+        let has_failed =
+            |known: &&FailedAttempt| match known.attempt.strip_prefix(&self.current[..]) {
+                Some([last]) => number <= *last,
+                Some([outer, ..]) => number < *outer,
+                _ => false,
+            };
         let known = self.failed.iter().rfind(has_failed).map(|known| known.failure.clone());
         self.current.push(number);
         parent::tell(Topic::Attempt, bytes_of(&self.current));

@@ -1,48 +1,51 @@
-//! An item of an ensemble in processes of its own: one for each of its ranks.
+//! Runs an item of an ensemble in processes of its own, the *members*: one for each of its ranks.
 //!
-//! The rank sends its child an *order*, with the item's values. The child runs the item as the rank
-//! would, sends back a report, and ends. So nothing of one item reaches the next, and a crash or a
-//! time limit fails that item alone.
+//! The rank sends its member an *assignment*, with the item's values. The member runs the item as
+//! the rank would, sends back a report, and ends. So nothing of one item reaches the next, and a
+//! crash or a time limit fails that item alone.
 
+mod assignment;
 pub(crate) mod attempts;
 mod large;
 #[cfg(feature = "mpi")]
-mod launch;
-mod order;
-mod running;
+mod launcher_process;
+mod member_process;
 #[cfg(feature = "mpi")]
-mod wide;
+mod multi_rank;
 
-pub(crate) use order::{Context, obey};
+pub(crate) use assignment::{RankContext, run_assignment};
 
-use super::work::{Work, expect_whole};
+use super::task_run::{TaskRun, fail_if_terminating};
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::diagnostics::status;
 use crate::value::Reader;
-use attempts::Failed;
-use order::Order;
-use running::{Ending, Running};
+use assignment::Assignment;
+use attempts::FailedAttempt;
+use member_process::{MemberExit, MemberProcess};
 use std::time::Duration;
 
-impl Work<'_> {
-    /// This rank's part in an item, among the item's ranks. Only its rank 0 gets the outcome.
+impl TaskRun<'_> {
+    /// Runs this rank's member for `item`. Collective over the item's ranks, of which only rank 0
+    /// gets the outcome.
     pub(super) fn isolated(&self, item: i64) -> Outcome {
-        self.task.node.into_iter().for_each(|node| crate::progress::reach(node, item));
+        if let Some(node) = self.task.node {
+            crate::progress::reach(node, item);
+        }
         let mut failed = Vec::new();
         loop {
-            expect_whole_if_alone()?;
-            let order = self.order(item, &failed);
-            let ending = status::while_waiting(["for its item's process", ""], || run(&order));
-            let failure = match &ending.report {
+            fail_if_terminating_alone()?;
+            let assignment = self.assignment(item, &failed);
+            let exit = status::while_waiting(["for its item's process", ""], || run(&assignment));
+            let failure = match &exit.report {
                 Some(report) => {
-                    return self.accept(report).map_err(|failure| ending.explain(failure));
+                    return self.accept(report).map_err(|failure| exit.explain(failure));
                 }
-                None => ending.explain(Failure::new(ending.cause.as_deref().unwrap_or_default())),
+                None => exit.explain(Failure::new(exit.cause.as_deref().unwrap_or_default())),
             };
-            if ending.attempt.is_empty() {
-                return expect_whole().and(Err(failure));
+            if exit.attempt.is_empty() {
+                return fail_if_terminating().and(Err(failure));
             }
-            failed.push(Failed { attempt: ending.attempt, failure });
+            failed.push(FailedAttempt { attempt: exit.attempt, failure });
         }
     }
 
@@ -56,24 +59,26 @@ impl Work<'_> {
             puppet.add_time(Duration::from_nanos(reader.take()));
         }
         // A program may answer SIGTERM by returning 0 with half a result.
-        expect_whole().and_then(|()| self.replay(reader)).and(outcome)
+        fail_if_terminating().and_then(|()| self.replay(reader)).and(outcome)
     }
 }
 
-/// The ranks of a wider item see SIGTERM at different times, so they all go on to start it.
-fn expect_whole_if_alone() -> Outcome {
-    if status::size() == 1 { expect_whole() } else { Ok(()) }
+/// Fails after SIGTERM if the item has one rank. The ranks of a wider item see SIGTERM at different
+/// times, so they all go on to start it.
+fn fail_if_terminating_alone() -> Outcome {
+    if status::size() == 1 { fail_if_terminating() } else { Ok(()) }
 }
 
-fn run(order: &Order) -> Ending {
+fn run(assignment: &Assignment) -> MemberExit {
     #[cfg(feature = "mpi")]
     if status::size() > 1 {
-        return wide::run(order);
+        return multi_rank::run(assignment);
     }
-    // With no launcher, Open MPI would start a daemon, and make a folder that each such process removes.
-    let place = b"OMPI_MCA_ess_singleton_isolated=1\0OMPI_MCA_orte_create_session_dirs=0\0";
-    match Running::start(order, place, None) {
-        Ok(running) => running.finish(),
-        Err(error) => Ending::failed(format!("cannot start its process: {error}")),
+    // These variables keep Open MPI, which has no launcher here, from starting a daemon, and from
+    // making a shared folder that each such process would remove.
+    let variables = b"OMPI_MCA_ess_singleton_isolated=1\0OMPI_MCA_orte_create_session_dirs=0\0";
+    match MemberProcess::start(assignment, variables, None) {
+        Ok(member) => member.finish(),
+        Err(error) => MemberExit::failed(format!("cannot start its process: {error}")),
     }
 }

@@ -1,7 +1,7 @@
 //! Places one call of a step: here, or on the rank where it will finish first.
 
 use super::handover;
-use super::rank_pool::{RankPool, State, board};
+use super::rank_pool::{Availability, RankPool, rank_pool};
 use super::session::Session;
 use crate::comm::Backoff;
 use crate::comm::link::Link;
@@ -9,7 +9,7 @@ use crate::comm::ranks::RankSet;
 use crate::diagnostics::failure::Outcome;
 use crate::exec::estimate::CostEstimate;
 use crate::farm::capture::{Capture, CaptureMode};
-use crate::farm::work::Work;
+use crate::farm::task_run::TaskRun;
 use crate::farm::{Task, TaskOp, placement};
 use crate::ops::command::command;
 use crate::ops::step::Depth;
@@ -19,28 +19,30 @@ use crate::value::{Reader, Writer};
 use std::sync::{MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-/// Calls a step with `here`, or has another rank run `task` and reads its results with `take`.
-/// One that has no `cost` moves only if no core is free.
+/// Either calls a step with `here`, or has another rank run `task` and reads its results with
+/// `take`. A step that has no `cost` moves only if no core of this rank is free.
 ///
 /// # Safety
-/// `cargo` is what `task` was generated for, and outlives the call.
+/// `captures` are those that `task` was generated for, and outlive the call.
 #[inline(always)]
 pub unsafe fn placed<T>(
-    site: &CostEstimate,
+    estimate: &CostEstimate,
     task: &'static Task,
-    cargo: &[Capture],
+    captures: &[Capture],
     take: impl FnOnce(&mut Reader) -> T,
     here: impl FnOnce() -> Outcome<T>,
 ) -> Outcome<T> {
-    let is_small = || site.latest().is_some_and(|nanos| nanos < super::HANDOVER) && !site.is_due();
-    let Some(board) = board().filter(|_| !task.cost.is_empty() || !is_small()) else {
+    let is_small =
+        || estimate.latest().is_some_and(|nanos| nanos < super::HANDOVER) && !estimate.is_due();
+    let Some(rank_pool) = rank_pool().filter(|_| !task.cost.is_empty() || !is_small()) else {
         return here();
     };
-    let seat = Seat::find(board, site, task, cargo);
-    let (outcome, spent) = match seat.rank {
+    let reservation = Reservation::find(rank_pool, estimate, task, captures);
+    let (outcome, spent) = match reservation.rank {
         Some(rank) => {
-            let (mut take, mut results) = (Some(take), None);
-            let (outcome, spent) = call(task, cargo, rank, &mut |reader| {
+            let mut take = Some(take);
+            let mut results = None;
+            let (outcome, spent) = call(task, captures, rank, &mut |reader| {
                 results = take.take().map(|take| take(reader))
             });
             (outcome.map(|()| results.expect("a call that succeeds has results")), spent)
@@ -50,31 +52,33 @@ pub unsafe fn placed<T>(
             (here(), start.elapsed())
         }
     };
-    site.record(spent, 1);
+    estimate.record(spent, 1);
     outcome
 }
 
 fn call(
     task: &'static Task,
-    cargo: &[Capture],
+    captures: &[Capture],
     rank: usize,
     results: &mut dyn FnMut(&mut Reader),
 ) -> (Outcome, Duration) {
     let mut spent = Duration::ZERO;
-    let outcome = Work::with(task, Depth::TOP, cargo, 1, |work| {
-        let (mut session, roll, lull) =
-            (Session::new(work, Link::new(0, 0)), RankSet::of(rank..rank + 1), Backoff::new());
-        session.open(&roll);
-        session.hurry(session.order(&(0..1), &roll, &[]));
-        session.close(roll.iter());
+    let outcome = TaskRun::with(task, Depth::TOP, captures, 1, |task_run| {
+        let mut session = Session::new(task_run, Link::new(0, 0));
+        let ranks = RankSet::of(rank..rank + 1);
+        let backoff = Backoff::new();
+        session.open(&ranks);
+        session.hurry(session.order(&(0..1), &ranks, &[]));
+        session.close(ranks.iter());
         let reply = loop {
             match session.poll() {
                 Some(reply) => break reply,
-                None => session.wait(&lull),
+                None => session.wait(&backoff),
             }
         };
         reply.read(|reader| {
-            (spent, _) = (Duration::from_nanos(reader.take()), reader.take::<usize>());
+            spent = Duration::from_nanos(reader.take());
+            _ = reader.take::<usize>();
             session.accept(reader).map(|()| results(reader))
         })
     });
@@ -82,38 +86,57 @@ fn call(
 }
 
 /// What one call holds while it runs: another rank, a core of this one, or nothing.
-struct Seat {
-    board: &'static RankPool,
+struct Reservation {
+    rank_pool: &'static RankPool,
     rank: Option<usize>,
     has_core: bool,
     /// The machine and the milliseconds that it has added to a backlog.
     booked: (usize, f64),
 }
 
-impl Seat {
-    fn find(board: &'static RankPool, site: &CostEstimate, task: &Task, cargo: &[Capture]) -> Self {
-        let arrays = cargo.iter().filter(|value| value.mode != CaptureMode::Value);
+impl Reservation {
+    fn find(
+        rank_pool: &'static RankPool,
+        estimate: &CostEstimate,
+        task: &Task,
+        captures: &[Capture],
+    ) -> Self {
+        let arrays = captures.iter().filter(|value| value.mode != CaptureMode::Value);
         let overhead =
             handover(arrays.map(|array| array.bytes() * (1 + usize::from(array.is_written))).sum());
-        let mut seat = Self { board, rank: None, has_core: false, booked: (0, 0.0) };
-        match site.latest() {
-            _ if !task.cost.is_empty() => seat.by_cost(task.cost, overhead as f64 / 1e6),
+        let mut reservation = Self { rank_pool, rank: None, has_core: false, booked: (0, 0.0) };
+        match estimate.latest() {
+            _ if !task.cost.is_empty() => reservation.by_cost(task.cost, overhead as f64 / 1e6),
             Some(nanos) if nanos < 2 * overhead => {}
-            // Of a step that has never run nothing is known, so it waits as long as moving it would take.
-            known => seat.any(Duration::from_nanos(if known.is_some() { 0 } else { overhead })),
+            // The time of a step that has never run is unknown, so it first waits for a core for as
+            // long as moving it would take.
+            known => reservation.take_any(Duration::from_nanos(if known.is_some() {
+                0
+            } else {
+                overhead
+            })),
         }
-        seat
+        reservation
     }
 
-    fn wait<'a>(&self, state: MutexGuard<'a, State>, longest: Duration) -> MutexGuard<'a, State> {
+    fn wait<'a>(
+        &self,
+        state: MutexGuard<'a, Availability>,
+        longest: Duration,
+    ) -> MutexGuard<'a, Availability> {
         let _wait = trace::wait(Wait::Ranks);
-        self.board.changed.wait_timeout(state, longest).unwrap_or_else(PoisonError::into_inner).0
+        self.rank_pool
+            .changed
+            .wait_timeout(state, longest)
+            .unwrap_or_else(PoisonError::into_inner)
+            .0
     }
 
-    /// Takes a core if `here`, or else a rank of one of `machines`, if there is one.
+    /// Takes a free core of this rank if `here` allows, or else an idle rank of one of `machines`.
+    /// Returns false if there is neither.
     fn try_take(
         &mut self,
-        state: &mut State,
+        state: &mut Availability,
         here: bool,
         machines: std::ops::Range<usize>,
     ) -> bool {
@@ -125,10 +148,12 @@ impl Seat {
         self.has_core || self.rank.is_some()
     }
 
-    fn any(&mut self, patience: Duration) {
-        let (start, mut state) = (Instant::now(), self.board.state());
+    /// Waits for a free core, or for any idle rank once `move_after` has passed.
+    fn take_any(&mut self, move_after: Duration) {
+        let start = Instant::now();
+        let mut state = self.rank_pool.state();
         loop {
-            let left = patience.checked_sub(start.elapsed());
+            let left = move_after.checked_sub(start.elapsed());
             let machines = if left.is_some() { 0 } else { state.idle.len() };
             if self.try_take(&mut state, true, 0..machines) {
                 return;
@@ -137,22 +162,24 @@ impl Seat {
         }
     }
 
+    /// Waits for a core or a rank of the machine on which the call would finish first.
     fn by_cost(&mut self, cost: &[f64], overhead: f64) {
-        let (here, board) = (placement::here(), self.board);
-        let mut state = board.state();
+        let here = placement::here();
+        let rank_pool = self.rank_pool;
+        let mut state = rank_pool.state();
         let finish = |machine: usize| {
             let cores = if machine == here { state.cores } else { 0 };
             let is_free = state.idle[machine].count + cores > state.waiting[machine];
             let wait = if is_free {
                 0.0
             } else {
-                state.backlog[machine].max(0.0) / board.ranks[machine] as f64
+                state.backlog[machine].max(0.0) / rank_pool.ranks[machine] as f64
             };
             wait + cost[machine] + if cores > 0 { 0.0 } else { overhead }
         };
-        let present = (0..cost.len()).filter(|&machine| board.ranks[machine] > 0);
+        let present = (0..cost.len()).filter(|&machine| rank_pool.ranks[machine] > 0);
         let machine = present.min_by(|&a, &b| finish(a).total_cmp(&finish(b))).unwrap_or(here);
-        if cost[here] < overhead || board.is_sequential && cost[here].is_finite() {
+        if cost[here] < overhead || rank_pool.is_sequential && cost[here].is_finite() {
             return;
         }
         self.booked = (machine, cost[machine]);
@@ -165,22 +192,25 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl Drop for Reservation {
     fn drop(&mut self) {
-        let mut state = self.board.state();
+        let mut state = self.rank_pool.state();
         state.cores += usize::from(self.has_core);
         state.backlog[self.booked.0] -= self.booked.1;
         drop(state);
-        self.rank.into_iter().for_each(|rank| self.board.give_back(rank));
-        self.board.changed.notify_all();
+        if let Some(rank) = self.rank {
+            self.rank_pool.give_back(rank);
+        }
+        self.rank_pool.changed.notify_all();
     }
 }
 
 /// The function of every command's task.
-pub const COMMAND: unsafe fn(&[Capture], Depth, TaskOp) -> Outcome = |cargo, _, _| {
-    // SAFETY: `placed_command` made it of bytes.
-    let bytes = unsafe { cargo[0].get_array::<u8>() };
-    let (mut reader, mut start) = (Reader::new(bytes.items(), None), Start::new());
+pub const COMMAND: unsafe fn(&[Capture], Depth, TaskOp) -> Outcome = |captures, _, _| {
+    // SAFETY: `placed_command` has made the one capture from bytes that outlive the call.
+    let bytes = unsafe { captures[0].get_array::<u8>() };
+    let mut reader = Reader::new(bytes.items(), None);
+    let mut start = Start::new();
     start.words = reader.take();
     [start.workdir, start.stdout, start.stderr, start.stdin, start.timeout] =
         std::array::from_fn(|_| reader.take());
@@ -189,15 +219,17 @@ pub const COMMAND: unsafe fn(&[Capture], Depth, TaskOp) -> Outcome = |cargo, _, 
 
 /// As [`placed`], for a command whose task runs [`COMMAND`]. `check` says whether it may run here.
 pub fn placed_command(
-    site: &CostEstimate,
+    estimate: &CostEstimate,
     task: &'static Task,
     start: &Start,
     check: impl FnOnce() -> Outcome,
 ) -> Outcome {
     let mut writer = Writer::default();
     writer.put(&start.words);
-    start.settings().into_iter().for_each(|setting| writer.put(setting));
-    let cargo = [Capture::items(&writer.bytes, CaptureMode::Whole)];
-    // SAFETY: the cargo that `COMMAND` reads.
-    unsafe { placed(site, task, &cargo, |_| (), || check().and_then(|()| command(start))) }
+    for setting in start.settings() {
+        writer.put(setting);
+    }
+    let captures = [Capture::items(&writer.bytes, CaptureMode::Whole)];
+    // SAFETY: this is the capture that `COMMAND` reads, and `writer` outlives the call.
+    unsafe { placed(estimate, task, &captures, |_| (), || check().and_then(|()| command(start))) }
 }

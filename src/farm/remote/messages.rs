@@ -4,8 +4,8 @@ use crate::comm::ranks::RankSet;
 use crate::farm::Role;
 use crate::farm::capture::{self, Part};
 use crate::farm::copies::Copies;
-use crate::farm::set_up::{self, SetUp};
-use crate::farm::work::Work;
+use crate::farm::set_up::{self, ProcessSettings};
+use crate::farm::task_run::TaskRun;
 use crate::journal::Key;
 use crate::ops::step::Depth;
 use crate::trace;
@@ -23,22 +23,22 @@ pub(super) struct Opening {
     pub depth: Depth,
     pub key: Option<Key>,
     pub copies: Copies,
-    pub set_up: Option<SetUp>,
+    pub set_up: Option<ProcessSettings>,
 }
 
 impl Opening {
-    /// Encodes the opening of a session for `work`. The result borrows its large arrays.
-    pub fn encode(work: &Work, tag: i32, ranks: &RankSet) -> Writer {
+    /// Encodes the opening of a session for `task_run`. The result borrows its large arrays.
+    pub fn encode(task_run: &TaskRun, tag: i32, ranks: &RankSet) -> Writer {
         let mut writer = Writer::borrowing();
         writer.put(&true);
-        writer.put(&work.task.number);
+        writer.put(&task_run.task.number);
         writer.put(&tag);
         writer.put(&ranks.0);
-        writer.put(&work.depth.calls);
-        writer.put(&work.depth.is_in_item);
-        writer.put(&work.depth.is_caught);
-        writer.put(&work.key);
-        Copies::put(work.cargo, &mut writer);
+        writer.put(&task_run.depth.calls);
+        writer.put(&task_run.depth.is_in_item);
+        writer.put(&task_run.depth.is_caught);
+        writer.put(&task_run.key);
+        Copies::put(task_run.captures, &mut writer);
         writer.put(&set_up::current());
         writer
     }
@@ -73,12 +73,17 @@ pub(super) struct Order {
 
 impl Order {
     /// Encodes an order with the elements of `parts`. The result borrows the large ones.
-    pub fn encode(work: &Work, batch: &Range<i64>, team: &RankSet, parts: &[Part]) -> Writer {
+    pub fn encode(
+        task_run: &TaskRun,
+        batch: &Range<i64>,
+        team: &RankSet,
+        parts: &[Part],
+    ) -> Writer {
         let mut writer = Writer::borrowing();
         writer.put(&Some(batch.clone()));
         writer.put(&team.0);
-        writer.put(&matches!(work.task.role, Role::Call).then(trace::hand_over).flatten());
-        capture::put_parts(work.cargo, parts, &mut writer);
+        writer.put(&matches!(task_run.task.role, Role::Call).then(trace::hand_over).flatten());
+        capture::put_parts(task_run.captures, parts, &mut writer);
         writer
     }
 
@@ -89,18 +94,18 @@ impl Order {
         writer
     }
 
-    /// Decodes an order, and stores its elements in the arrays of `work`. There is none if the
+    /// Decodes an order, and stores its elements in the arrays of `task_run`. There is none if the
     /// message closes the session.
     ///
     /// # Safety
-    /// No item of `work` is running.
-    pub unsafe fn decode(work: &Work, reader: &mut Reader) -> Option<Self> {
+    /// No item of `task_run` is running.
+    pub unsafe fn decode(task_run: &TaskRun, reader: &mut Reader) -> Option<Self> {
         Some(Self {
             batch: reader.take::<Option<_>>()?,
             team: RankSet(reader.take()),
             event: reader.take(),
             // SAFETY: only running items use the arrays, and the caller guarantees that none runs.
-            parts: unsafe { capture::take_parts(work.cargo, reader) },
+            parts: unsafe { capture::take_parts(task_run.captures, reader) },
         })
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A run of a task is a session between its leader and the ranks that it has taken:
 //!
-//! 1. An *opening* brings the task's number and its shared cargo, down a binomial tree.
+//! 1. An *opening* brings the task's number and its shared captures, down a binomial tree.
 //! 2. An *order* brings a batch of items and the sections that they reach. In an ensemble it goes to
 //!    the item's first rank, and from there down a tree.
 //! 3. A *reply* brings back the batch's report. *Interim reports* before it bring long or early text.
@@ -11,26 +11,26 @@
 //! A rank is in one session at a time, and is silent while it works unless it prints. The leader answers from a
 //! thread of its own, so a long item there delays nobody.
 
+mod balancer;
 mod call;
 mod fan;
 mod interim;
 mod members;
 mod messages;
-mod pace;
 mod rank_pool;
 mod session;
 mod worker;
 
 pub use call::{COMMAND, placed, placed_command};
-pub(super) use fan::board_for;
+pub(super) use fan::rank_pool_for;
 pub(super) use members::{follow_ensemble, ranks_for_ensemble};
-pub(crate) use rank_pool::{dismiss, open_board};
+pub(crate) use rank_pool::{open_rank_pool, release_workers};
 pub(crate) use worker::serve;
 
 /// The tag of openings. A session has two more of its own, for orders and for replies.
 const OPENING: i32 = 0;
 
-/// What a hand-over takes, in nanoseconds, beside the time of its bytes.
+/// The nanoseconds that it takes to hand work to another rank, apart from the time for its bytes.
 const HANDOVER: u64 = 100_000;
 
 fn handover(bytes: usize) -> u64 {

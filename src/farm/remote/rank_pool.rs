@@ -1,4 +1,4 @@
-//! Under `run`, on rank 0: which ranks and cores are free.
+//! Keeps track, on rank 0 of `run`, of which ranks and cores are free.
 
 use super::OPENING;
 use crate::comm::link::Link;
@@ -13,54 +13,64 @@ use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
 
 pub(crate) struct RankPool {
     pub(super) size: usize,
-    /// `--sequential`: only what may not run on rank 0 leaves it.
+    /// With `--sequential`, only work that may not run on rank 0 leaves it.
     pub(super) is_sequential: bool,
-    /// The ranks on each machine, rank 0 included.
+    /// The number of ranks on each machine, rank 0 included.
     pub(super) ranks: Vec<usize>,
-    state: Mutex<State>,
+    state: Mutex<Availability>,
     pub(super) changed: Condvar,
 }
 
-pub(super) struct State {
-    /// By machine.
+pub(super) struct Availability {
+    /// The idle ranks of each machine.
     pub idle: Vec<Idle>,
     /// The cores of rank 0 that no call holds.
     pub cores: usize,
-    /// For each machine: the calls that wait for it, and the declared time of those and of the running ones.
+    /// For each machine, the number of calls that wait for it.
     pub waiting: Vec<usize>,
+    /// For each machine, the declared milliseconds of its waiting and running calls.
     pub backlog: Vec<f64>,
 }
 
-static BOARD: OnceLock<RankPool> = OnceLock::new();
+static RANK_POOL: OnceLock<RankPool> = OnceLock::new();
 
-pub(crate) fn open_board(size: usize, machines: usize, is_sequential: bool) {
+pub(crate) fn open_rank_pool(size: usize, machines: usize, is_sequential: bool) {
     let mut idle: Vec<_> = (0..=machines).map(|_| Idle::default()).collect();
     (1..size).for_each(|rank| idle[placement::machine_of(rank)].give(rank..rank + 1));
     let mut ranks: Vec<_> = idle.iter().map(|idle| idle.count).collect();
     ranks[placement::here()] += 1;
-    let (waiting, backlog) = (vec![0; idle.len()], vec![0.0; idle.len()]);
-    let state = Mutex::new(State { idle, cores: pool::threads(), waiting, backlog });
-    BOARD.get_or_init(|| RankPool { size, is_sequential, ranks, state, changed: Condvar::new() });
+    let waiting = vec![0; idle.len()];
+    let backlog = vec![0.0; idle.len()];
+    let state = Mutex::new(Availability { idle, cores: pool::threads(), waiting, backlog });
+    RANK_POOL.get_or_init(|| RankPool {
+        size,
+        is_sequential,
+        ranks,
+        state,
+        changed: Condvar::new(),
+    });
 }
 
-/// The board, unless this rank has none or is working for an item of an ensemble.
+/// The pool, unless this rank has none or is working for an item of an ensemble.
 #[inline]
-pub(super) fn board() -> Option<&'static RankPool> {
-    BOARD.get().filter(|_| !status::is_in_item())
+pub(super) fn rank_pool() -> Option<&'static RankPool> {
+    RANK_POOL.get().filter(|_| !status::is_in_item())
 }
 
 /// Tells the other ranks that no more work will come.
-pub(crate) fn dismiss() {
-    if let Some(board) = BOARD.get() {
+pub(crate) fn release_workers() {
+    if let Some(rank_pool) = RANK_POOL.get() {
         let mut writer = Writer::default();
         writer.put(&false);
-        // SAFETY: it borrows nothing.
-        drop(unsafe { Posted::new(writer, (1..board.size).map(|rank| Link::new(rank, OPENING))) });
+        // SAFETY: the message borrows no memory.
+        drop(unsafe {
+            Posted::new(writer, (1..rank_pool.size).map(|rank| Link::new(rank, OPENING)))
+        });
     }
 }
 
 impl RankPool {
-    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+    pub(super) fn state(&self) -> MutexGuard<'_, Availability> {
         lock(&self.state)
     }
 

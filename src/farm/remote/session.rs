@@ -10,7 +10,7 @@ use crate::comm::{Backoff, FORMING};
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::exec::batch_queue::BatchQueue;
 use crate::farm::capture::Part;
-use crate::farm::work::Work;
+use crate::farm::task_run::TaskRun;
 use crate::ordered_output::{Log, Order, Sink};
 use crate::progress;
 use crate::system::sync::lock;
@@ -26,7 +26,7 @@ static TAGS: Mutex<(BTreeSet<i32>, i32)> = Mutex::new((BTreeSet::new(), 0));
 const LAST_TAG: i32 = 32_767;
 
 pub(super) struct Session<'a> {
-    pub work: &'a Work<'a>,
+    pub task_run: &'a TaskRun<'a>,
     /// Its tag is that of orders. Replies have the next one.
     link: Link,
     /// The unfinished sends that idle workers are waiting for.
@@ -49,9 +49,9 @@ fn reserve_tags() -> i32 {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(work: &'a Work<'a>, ranks: Link) -> Self {
+    pub fn new(task_run: &'a TaskRun<'a>, ranks: Link) -> Self {
         let link = ranks.with_tag(reserve_tags());
-        Self { work, link, urgent: Vec::new(), sequencer: None, interim: None }
+        Self { task_run, link, urgent: Vec::new(), sequencer: None, interim: None }
     }
 
     /// Makes this the session for the batches of `queue`.
@@ -63,18 +63,18 @@ impl<'a> Session<'a> {
     /// Sends the opening to `ranks`, which pass it on among themselves.
     pub fn open(&mut self, ranks: &RankSet) {
         let links = ranks.next_after(0).map(|rank| self.link.to(rank).with_tag(OPENING));
-        let opening = Opening::encode(self.work, self.link.tag, ranks);
+        let opening = Opening::encode(self.task_run, self.link.tag, ranks);
         // SAFETY: the message borrows captured arrays, which outlive the session that keeps it.
         self.urgent.push(unsafe { Posted::new(opening, links) });
     }
 
     /// Sends `batch` to the first rank of `team`, which may still be busy.
     pub fn order(&self, batch: &Range<i64>, team: &RankSet, parts: &[Part]) -> Posted {
-        if let Some(node) = self.work.task.node {
+        if let Some(node) = self.task_run.task.node {
             progress::reach(node, batch.start);
         }
         let links = team.iter().take(1).map(|rank| self.link.to(rank));
-        let order = messages::Order::encode(self.work, batch, team, parts);
+        let order = messages::Order::encode(self.task_run, batch, team, parts);
         // SAFETY: the message borrows captured arrays. Those outlive the session, and callers drop
         // each order before the session's work ends.
         unsafe { Posted::new(order, links) }
@@ -111,7 +111,7 @@ impl<'a> Session<'a> {
         let item = reader.take();
         let mut replay = || {
             // Only a reduction could fail here. A batch defers those, and a call has none.
-            let _ = self.work.replay(reader);
+            let _ = self.task_run.replay(reader);
             Sink::current().pass_on(reader.take::<Option<Failure>>().as_ref());
         };
         match self.sequencer {
@@ -134,9 +134,9 @@ impl<'a> Session<'a> {
 
     /// Applies on this rank the effects that a reply reports, and returns its batch's outcome.
     pub fn accept(&self, reader: &mut Reader) -> Outcome {
-        let replayed = self.work.replay(reader);
-        let failed = self.work.failed.take_over(reader);
-        if self.work.reports_files() {
+        let replayed = self.task_run.replay(reader);
+        let failed = self.task_run.failed.take_over(reader);
+        if self.task_run.reports_files() {
             crate::files::adopt(reader.take());
         }
         replayed.and(failed).and(reader.take())

@@ -16,8 +16,8 @@ pub struct Deadline {
 
 impl Deadline {
     pub fn start(puppet: &'static str, limit: &str) -> Outcome<Self> {
-        let (time, (cancel, cancelled)) =
-            (duration::parse(limit).map_err(Failure::new)?, mpsc::channel());
+        let time = duration::parse(limit).map_err(Failure::new)?;
+        let (cancel, cancelled) = mpsc::channel();
         let cause = format!("puppet `{puppet}`: it passed its `timeout` of {time:?}");
         let watch = move || {
             if cancelled.recv_timeout(time) == Err(RecvTimeoutError::Timeout) {
@@ -31,7 +31,7 @@ impl Deadline {
     }
 }
 
-/// What the puppet has started must not go on writing its files.
+/// Kills the processes that the puppet has started, so that they do not go on writing its files.
 fn end_descendants() {
     if parent::exists() {
         // The rank stops this process first, so the puppet does not go on when its children end.

@@ -1,6 +1,6 @@
 //! What runs on the puppet's own stack.
 
-use super::{Event, ON_MAIN_THREAD, Order, Puppet};
+use super::{ON_MAIN_THREAD, Order, Puppet, SuspendReason};
 use crate::comm::{Exit, MpiUse};
 use crate::diagnostics::failure::Failure;
 use crate::host::leftovers;
@@ -11,10 +11,11 @@ use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 
 impl Puppet {
-    pub(super) fn live(
+    /// The body of the coroutine, which runs the program's `main` once for each start.
+    pub(super) fn coroutine_main(
         &self,
         program: &Program,
-        yielder: &Yielder<Order, Event>,
+        yielder: &Yielder<Order, SuspendReason>,
         mut order: Order,
     ) {
         self.yielder.set(yielder);
@@ -43,16 +44,19 @@ impl Puppet {
             if self.file_streams.has_any() {
                 self.file_streams.forget(self.owner.stack());
             }
-            self.wind_up(program, program.has(program::FRESH), true);
+            self.finish_run(program, program.has(program::FRESH), true);
             self.end_mpi(code, !program.has(program::FRESH));
-            order = yielder.suspend(Event::Returned(code));
+            order = yielder.suspend(SuspendReason::Returned(code));
         }
         self.leave(0, true);
     }
 
+    /// Does what `exit` would at the end of a run: runs the exit handlers if it is to `destruct`,
+    /// and flushes the files.
     #[inline(always)]
-    fn wind_up(&self, program: &Program, destruct: bool, may_flush: bool) {
-        // SAFETY: the program's own handlers, each run once, as `exit` would.
+    fn finish_run(&self, program: &Program, destruct: bool, may_flush: bool) {
+        // SAFETY: the program has registered these handlers, and each is removed before it runs, so
+        // it runs once.
         unsafe {
             if destruct && std::mem::take(&mut self.process().constructed) {
                 self.process().exiting = true;
@@ -69,15 +73,18 @@ impl Puppet {
                 self.finish_file_streams(destruct);
             }
         }
-        self.handlers.get().inspect(|handlers| handlers.clear());
+        if let Some(handlers) = self.handlers.get() {
+            handlers.clear();
+        }
     }
 
     /// Flushes the streams that the run has left open, and closes those that no later run can use.
     #[inline(never)]
     fn finish_file_streams(&self, is_destructed: bool) {
-        let (stack, here) = (self.owner.stack(), 0_u8);
+        let stack = self.owner.stack();
+        let here = 0_u8;
         self.file_streams.forget(stack.start..&raw const here as usize);
-        // SAFETY: the program has ended.
+        // SAFETY: the program has ended, so it is in no operation on a stream.
         unsafe { self.file_streams.finish(if is_destructed { 0..usize::MAX } else { stack }) };
     }
 
@@ -93,23 +100,29 @@ impl Puppet {
     }
 
     #[inline(always)]
-    pub(in crate::host) fn suspend(&self, event: Event) -> Order {
-        // SAFETY: only called on this puppet's stack, where its yielder lives.
-        unsafe { &*self.yielder.get() }.suspend(event)
+    pub(in crate::host) fn suspend(&self, reason: SuspendReason) -> Order {
+        // SAFETY: this is called only on the puppet's stack, where its yielder lives.
+        unsafe { &*self.yielder.get() }.suspend(reason)
     }
 
-    /// Ends the program as `exit` does. It is destructed if it restarts fresh, or `for_good`.
+    /// Ends the program as `exit` does. Its destructors run if it restarts fresh, or if this
+    /// `is_final`.
     #[inline(never)]
-    pub(in crate::host) fn leave(&self, code: i32, for_good: bool) -> ! {
+    pub(in crate::host) fn leave(&self, code: i32, is_final: bool) -> ! {
         if let Some(program) = self.program() {
             // Fortran's run-time errors exit with 1 or 2, holding the lock that a flush would wait for.
-            self.wind_up(program, for_good || program.has(program::FRESH), !matches!(code, 1 | 2));
-            self.end_mpi(code, !for_good && !program.has(program::FRESH));
-            (self.process().exiting, self.process().views) = (false, 0);
-            let may_have_threads = program.has(program::UNSEALED) || self.leftovers.is_entangled();
+            self.finish_run(
+                program,
+                is_final || program.has(program::FRESH),
+                !matches!(code, 1 | 2),
+            );
+            self.end_mpi(code, !is_final && !program.has(program::FRESH));
+            self.process().exiting = false;
+            self.process().views = 0;
+            let may_have_threads = program.has(program::UNSEALED) || self.leftovers.has_escaped();
             self.process().borrowed_from = may_have_threads.then_some(&raw const code as usize);
         }
-        self.suspend(Event::Exited(code));
+        self.suspend(SuspendReason::Exited(code));
         unreachable!("a puppet that has exited is not resumed")
     }
 

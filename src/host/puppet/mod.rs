@@ -1,4 +1,4 @@
-//! A puppet: started, resumed and ended by the workflow.
+//! A puppet's state, and how the workflow stops and resets it.
 
 mod deadline;
 mod inside;
@@ -8,14 +8,14 @@ pub(super) use inside::fail_puppet;
 
 use super::arguments::Arguments;
 use super::file_streams::FileStreams;
-use super::floating::Environment;
-use super::handlers::{self, Handlers};
-use super::image::Image;
+use super::floating::FloatEnvironment;
+use super::getopt::GetoptState;
+use super::handlers::{self, SignalHandlers};
+use super::image::DataImage;
 use super::leftovers::Leftovers;
-use super::options::Options;
 use super::program::Program;
 use super::redirect::{Change, Redirect};
-use super::threads::Threads;
+use super::threads::PuppetThreads;
 use crate::comm::{Instance, MpiUse};
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::diagnostics::status::TERMINATING;
@@ -36,7 +36,8 @@ use std::time::Duration;
 pub enum Body {
     /// A program of the user's.
     Program(&'static Program),
-    /// A built-in one. It is told whether to stop, and gives its return code, or none if it yields.
+    /// A built-in puppet. It is told whether to stop, and gives its return code, or `None` if it
+    /// yields.
     Builtin(fn(bool) -> Outcome<Option<i32>>),
 }
 
@@ -47,60 +48,63 @@ pub struct Puppet {
     pub(super) leftovers: Leftovers,
     pub(super) mpi: Instance,
     pub(super) file_streams: FileStreams,
-    pub(super) threads: Threads,
-    pub(super) handlers: OnceLock<&'static Handlers>,
+    pub(super) threads: PuppetThreads,
+    pub(super) handlers: OnceLock<&'static SignalHandlers>,
     fresh_starts: AtomicU64,
-    /// In bytes; 0 for the default.
+    /// The size of its stack in bytes, or 0 for the default.
     stack: usize,
     ok_codes: &'static [i32],
-    /// It has yielded, and not returned since.
+    /// Whether it has yielded and not returned since.
     suspended: Cell<bool>,
-    /// A switch to it must do more than change stacks.
-    careful: Cell<bool>,
-    /// `stop` has named it.
+    /// Whether a switch to it must do more than change stacks.
+    needs_full_switch: Cell<bool>,
+    /// Whether the workflow has called `stop` on it.
     pub(super) asked_to_stop: Cell<bool>,
     pub(super) in_stop_pass: Cell<bool>,
-    /// It has called `henson_stop`.
-    listens: AtomicBool,
-    /// Its latest call was a condition, so any return code is an answer.
+    /// Whether it has called `henson_stop`.
+    polls_for_stop: AtomicBool,
+    /// Whether its latest call was a condition, in which case no return code is a failure.
     tested: Cell<bool>,
     status: Cell<i32>,
-    /// An ensemble uses it, so its static data is reset even if restarts keep that.
+    /// Whether an ensemble uses it. Each item then resets its static data, even if restarts keep
+    /// that.
     is_member: bool,
     pub(super) names: Cell<*mut Names>,
-    yielder: Cell<*const Yielder<Order, Event>>,
-    coroutine: UnsafeCell<Option<Coroutine<Order, Event, (), GuardedStack>>>,
-    process: UnsafeCell<Process>,
+    yielder: Cell<*const Yielder<Order, SuspendReason>>,
+    coroutine: UnsafeCell<Option<Coroutine<Order, SuspendReason, (), GuardedStack>>>,
+    process: UnsafeCell<ProcessState>,
 }
 
-// SAFETY: the contract of `Puppet::new`.
+// SAFETY: the caller of `Puppet::new` guarantees that one thread at a time uses the puppet.
 unsafe impl Sync for Puppet {}
 
 /// What a process of its own would hold for the program.
-pub(super) struct Process {
+pub(super) struct ProcessState {
     start: Start,
     arguments: Arguments,
-    image: Option<Image>,
+    image: Option<DataImage>,
     constructed: bool,
     pub exit_handlers: Vec<(unsafe extern "C" fn(*mut c_void), *mut c_void)>,
-    /// Its destructors are running. What they free of saved arrays is kept until it restarts.
+    /// Whether its destructors are running. Saved arrays that they free go to `kept_blocks` until
+    /// it restarts.
     pub exiting: bool,
     pub kept_blocks: Vec<*mut c_void>,
-    /// Open views of the Rust API.
+    /// How many views of the Rust API are open.
     pub views: i32,
-    floating: Environment,
+    floating: FloatEnvironment,
     exceptions: [usize; 2],
-    options: Options,
-    /// Room for `henson-build/glue/settings.h`.
+    getopt: GetoptState,
+    /// The buffer for the settings that `henson-build/glue/settings.h` swaps.
     settings: Option<Box<[u64; 64]>>,
     deadline: Option<Deadline>,
     pub redirect: Option<Redirect>,
-    /// It has left frames above this address that its threads may still borrow.
+    /// Set if it has exited with frames above this address that its threads may still borrow.
     borrowed_from: Option<usize>,
     failure: Option<Failure>,
     spent: Duration,
 }
 
+/// What a puppet is to do when it is resumed.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Order {
     Run,
@@ -110,39 +114,41 @@ pub(super) enum Order {
     End,
 }
 
+/// Why a puppet has switched back to the workflow.
 #[derive(Clone, Copy)]
-pub(super) enum Event {
+pub(super) enum SuspendReason {
     Yielded,
     Returned(i32),
     /// It ended with frames left on its stack.
     Exited(i32),
-    /// It is to go on at once, but with this kept apart.
+    /// It is about to change this process state. It gets its own copy, and is resumed at once.
     WillChange(Change),
 }
 
 thread_local! {
     static CURRENT: Cell<Option<&'static Puppet>> = const { Cell::new(None) };
 }
-/// The puppet on the main thread, for the threads that it starts.
+/// The puppet that runs on the main thread, so that the threads which it starts can find it.
 static ON_MAIN_THREAD: AtomicPtr<Puppet> = AtomicPtr::new(null_mut());
 /// The names that all but pure puppets share.
 pub(crate) static SHARED_NAMES: AtomicPtr<Names> = AtomicPtr::new(null_mut());
 
-/// The shared names, for the main thread while no puppet runs.
+/// The shared names. Only the main thread may call this, and only while no puppet runs.
 pub(crate) fn shared_names<'a>() -> &'a mut Names {
-    // SAFETY: set when the job starts, and the rule above.
+    // SAFETY: the pointer is set when the job starts and is never freed. The main thread is the
+    // only caller, and no puppet uses the names meanwhile.
     unsafe { &mut *SHARED_NAMES.load(Relaxed) }
 }
 
 /// Every puppet of the workflow.
 pub(crate) static ALL: OnceLock<&[&Puppet]> = OnceLock::new();
-/// A step may have changed the floating-point modes, which no puppet is to find.
+/// Whether a step may have changed the floating-point modes, which puppets must not inherit.
 static STEPS_SET_FLOATING: AtomicBool = AtomicBool::new(false);
 
 /// From now on, gives every puppet floating-point modes of its own.
 pub(crate) fn keep_floating_apart() {
     STEPS_SET_FLOATING.store(true, Relaxed);
-    ALL.get().into_iter().copied().flatten().for_each(|puppet| puppet.careful.set(true));
+    ALL.get().into_iter().copied().flatten().for_each(|puppet| puppet.needs_full_switch.set(true));
 }
 
 pub(crate) static TIMED: AtomicBool = AtomicBool::new(false);
@@ -165,23 +171,23 @@ impl Puppet {
             leftovers: Leftovers::new(),
             mpi: Instance::new(),
             file_streams: FileStreams::new(),
-            threads: Threads::new(),
+            threads: PuppetThreads::new(),
             handlers: OnceLock::new(),
             fresh_starts: AtomicU64::new(0),
             stack,
             ok_codes,
             suspended: Cell::new(false),
-            careful: Cell::new(true),
+            needs_full_switch: Cell::new(true),
             asked_to_stop: Cell::new(false),
             in_stop_pass: Cell::new(false),
-            listens: AtomicBool::new(false),
+            polls_for_stop: AtomicBool::new(false),
             tested: Cell::new(false),
             status: Cell::new(-1),
             is_member: false,
             names: Cell::new(null_mut()),
             yielder: Cell::new(ptr::null()),
             coroutine: UnsafeCell::new(None),
-            process: UnsafeCell::new(Process {
+            process: UnsafeCell::new(ProcessState {
                 start: Start::new(),
                 arguments: Arguments::new(),
                 image: None,
@@ -190,9 +196,9 @@ impl Puppet {
                 exiting: false,
                 kept_blocks: Vec::new(),
                 views: 0,
-                floating: Environment::INITIAL,
+                floating: FloatEnvironment::INITIAL,
                 exceptions: [0; 2],
-                options: Options::INITIAL,
+                getopt: GetoptState::INITIAL,
                 settings: None,
                 deadline: None,
                 redirect: None,
@@ -203,7 +209,7 @@ impl Puppet {
         }
     }
 
-    /// This puppet, for an ensemble to use.
+    /// Marks this puppet as one that an ensemble uses.
     pub const fn member(mut self) -> Self {
         self.is_member = true;
         self
@@ -218,7 +224,7 @@ impl Puppet {
     /// The puppet that this thread works for.
     #[inline(always)]
     pub(crate) fn calling() -> Option<&'static Puppet> {
-        // SAFETY: null, or a static puppet.
+        // SAFETY: the pointer is null or points to a static puppet.
         CURRENT.get().or_else(|| unsafe { ON_MAIN_THREAD.load(Relaxed).as_ref() })
     }
 
@@ -226,11 +232,12 @@ impl Puppet {
         self.owner.name
     }
 
-    /// Nobody holds the result across a switch or a call into the program.
+    /// The program's state. The result must not be held across a switch or a call into the program.
     #[inline(always)]
     #[expect(clippy::mut_from_ref)]
-    pub(super) fn process(&self) -> &mut Process {
-        // SAFETY: the contract of `new`, and the rule above.
+    pub(super) fn process(&self) -> &mut ProcessState {
+        // SAFETY: one thread at a time uses the puppet, and no caller holds the reference across a
+        // switch or a call into the program.
         unsafe { &mut *self.process.get() }
     }
 
@@ -250,7 +257,8 @@ impl Puppet {
         self.program().is_some_and(|program| program.mpi.has(MpiUse::THREADS))
     }
 
-    /// Collective over the team, before it first starts the puppet. If it `is_only_caller`, nothing else there calls MPI.
+    /// Prepares the puppet's communicators. Collective over the team, before it first starts the
+    /// puppet. `is_only_caller` says that nothing else in the team calls MPI.
     pub(crate) fn prepare_mpi(&self, is_only_caller: bool) {
         if let Some(program) = self.program() {
             self.mpi.prepare(program.mpi, is_only_caller);
@@ -280,9 +288,9 @@ impl Puppet {
     }
 
     /// Its signal handlers, which are made at the first call.
-    pub(super) fn own_handlers(&'static self) -> &'static Handlers {
-        handlers::CALLING.get_or_init(|| || Self::calling()?.handlers.get().copied());
-        self.handlers.get_or_init(|| Handlers::new(self.name(), &self.careful))
+    pub(super) fn own_handlers(&'static self) -> &'static SignalHandlers {
+        handlers::CALLING_HANDLERS.get_or_init(|| || Self::calling()?.handlers.get().copied());
+        self.handlers.get_or_init(|| SignalHandlers::new(self.name(), &self.needs_full_switch))
     }
 
     /// How often its static data has been set to its first values.
@@ -290,7 +298,8 @@ impl Puppet {
         self.fresh_starts.load(Relaxed)
     }
 
-    /// On another thread that works for it: gives that thread's data its first values again.
+    /// Resets the calling thread's copy of the program's thread-local data. It is for threads other
+    /// than the puppet's own.
     pub(super) fn reset_thread(&self) {
         // SAFETY: the image does not change while the program runs, and the data is this thread's.
         unsafe {
@@ -307,41 +316,44 @@ impl Puppet {
         self.asked_to_stop.get() || self.in_stop_pass.get()
     }
 
-    /// Answers `henson_stop`, and notes that this puppet is one that asks.
+    /// Answers `henson_stop`, and records that this puppet polls it.
     #[inline(always)]
     pub(super) fn listen_for_stop(&self) -> bool {
-        self.listens.store(true, Relaxed);
+        self.polls_for_stop.store(true, Relaxed);
         self.is_told_to_stop() || TERMINATING.load(Relaxed)
     }
 
-    /// Whether its loop ends though it has not returned. SIGTERM reaches the ranks in different passes,
-    /// so a puppet that listens is left to agree with its peers on the last one.
+    /// Whether its loop ends although it has not returned. SIGTERM reaches the ranks in different
+    /// passes, so a puppet that polls `henson_stop` is left to agree on the last pass with its
+    /// peers.
     #[inline(always)]
     pub(super) fn is_cut_short(&self) -> bool {
-        self.is_told_to_stop() || (TERMINATING.load(Relaxed) && !self.listens.load(Relaxed))
+        self.is_told_to_stop() || (TERMINATING.load(Relaxed) && !self.polls_for_stop.load(Relaxed))
     }
 
-    /// Whether it has shown that it can be told to stop, by asking or by yielding.
+    /// Whether it has shown that it can be told to stop, by polling `henson_stop` or by yielding.
     pub(super) fn can_be_stopped(&self) -> bool {
-        self.listens.load(Relaxed) || self.suspended.get()
+        self.polls_for_stop.load(Relaxed) || self.suspended.get()
     }
 
-    /// Resumes a suspended puppet once to let it stop, and abandons it if it yields again.
-    /// True if it would have gone on: it has yielded again, or has heard that it is to stop.
+    /// Resumes a suspended puppet once to let it stop, and abandons it if it yields again. Returns
+    /// true if it was cut short: it has yielded again, or has learned from `henson_stop` that it is
+    /// to stop.
     pub(super) fn stop_now(&'static self) -> Outcome<bool> {
         if !self.suspended.get() {
             return Ok(false);
         }
-        let has_listened = self.listens.swap(false, Relaxed);
+        let has_polled = self.polls_for_stop.swap(false, Relaxed);
         self.in_stop_pass.set(true);
-        let outcome = self.proceed(Order::Run);
-        let was_cut_off = self.listens.fetch_or(has_listened, Relaxed) || self.suspended.get();
+        let outcome = self.continue_with(Order::Run);
+        let was_cut_off = self.polls_for_stop.fetch_or(has_polled, Relaxed) || self.suspended.get();
         outcome.and_then(|()| self.abandon()).map(|()| was_cut_off)
     }
 
+    /// Ends a suspended puppet at its yield, and runs its destructors.
     pub(super) fn abandon(&'static self) -> Outcome {
         if self.suspended.replace(false) && self.program().is_some() {
-            self.proceed(Order::End)
+            self.continue_with(Order::End)
         } else {
             Ok(())
         }
@@ -352,11 +364,12 @@ impl Puppet {
         if let Some(flush) =
             self.program().and_then(|program| program.flush).filter(|_| self.suspended.get())
         {
-            // SAFETY: the program is constructed, and is in no statement but its yield.
+            // SAFETY: the program is constructed and suspended at a yield, so it is in no I/O
+            // statement.
             unsafe { flush() };
         }
         if self.suspended.get() {
-            // SAFETY: as above.
+            // SAFETY: the program is suspended at a yield, so it is in no operation on a stream.
             unsafe { self.file_streams.finish(0..0) };
         }
     }
@@ -367,7 +380,8 @@ impl Puppet {
         self.asked_to_stop.set(false);
         self.in_stop_pass.set(false);
         self.status.set(-1);
-        (self.process().floating, self.process().redirect) = (Environment::INITIAL, None);
+        self.process().floating = FloatEnvironment::INITIAL;
+        self.process().redirect = None;
         outcome
     }
 
@@ -376,10 +390,11 @@ impl Puppet {
         self.abandon()?;
         match self.program() {
             Some(program) if self.process().constructed => {
-                // Its destructors have no input, which may be gone by now.
-                (self.process().start.stdin, self.process().start.is_constant) = (None, false);
+                // The destructors run without the puppet's `stdin` file, which may be gone by now.
+                self.process().start.stdin = None;
+                self.process().start.is_constant = false;
                 self.set_up(program)?;
-                self.proceed(Order::End)
+                self.continue_with(Order::End)
             }
             _ => Ok(()),
         }

@@ -2,12 +2,13 @@
 
 use super::deadline::Deadline;
 use super::{
-    Body, CURRENT, Event, ON_MAIN_THREAD, Order, Puppet, SHARED_NAMES, STEPS_SET_FLOATING, TIMED,
+    Body, CURRENT, ON_MAIN_THREAD, Order, Puppet, SHARED_NAMES, STEPS_SET_FLOATING, SuspendReason,
+    TIMED,
 };
 use crate::diagnostics::failure::{Failure, Outcome};
-use crate::host::floating::Environment;
+use crate::host::floating::FloatEnvironment;
+use crate::host::getopt::GetoptState;
 use crate::host::libraries;
-use crate::host::options::Options;
 use crate::host::program::{self, Program};
 use crate::host::redirect::{Change, Redirect};
 use crate::ops::words::Start;
@@ -29,10 +30,10 @@ impl Puppet {
         if !self.suspended.get() {
             self.prepare(start)?;
         }
-        self.proceed(Order::Run)
+        self.continue_with(Order::Run)
     }
 
-    /// As [`Self::resume`], which takes rustc long to compile in place.
+    /// As [`Self::resume`], but not inlined, since each inlined copy takes rustc long to compile.
     #[inline(never)]
     pub fn resume_apart(
         &'static self,
@@ -57,11 +58,11 @@ impl Puppet {
         self.set_up(program).map_err(|failure| self.blame(failure))
     }
 
-    /// Fails if it would find something of an earlier run that cannot be reset.
+    /// Fails if an earlier run has left something that a fresh start cannot reset.
     #[inline(always)]
     fn expect_fresh_start(&self, program: &Program) -> Outcome {
         let libraries = program.stateful_libraries();
-        if libraries.is_none() && !self.leftovers.is_entangled() {
+        if libraries.is_none() && !self.leftovers.has_escaped() {
             return Ok(());
         }
         let checked = libraries.map_or(Ok(()), |names| libraries::claim(names, self.name()));
@@ -73,8 +74,9 @@ impl Puppet {
         })
     }
 
+    /// Makes the coroutine and the process state ready for a start.
     pub(super) fn set_up(&'static self, program: &'static Program) -> Outcome {
-        // SAFETY: the puppet is not running.
+        // SAFETY: the puppet is not running, so nothing else refers to its coroutine.
         let coroutine = unsafe { &mut *self.coroutine.get() };
         if coroutine.as_ref().is_none_or(Coroutine::done) {
             let size = || if self.stack == 0 { stack::default_size() } else { self.stack };
@@ -86,15 +88,16 @@ impl Puppet {
             let stack = used.map_or_else(|| GuardedStack::new(size()), Ok)?;
             self.owner.set_stack(stack.usable());
             *coroutine = Some(Coroutine::with_stack(stack, |yielder, order| {
-                self.live(program, yielder, order)
+                self.coroutine_main(program, yielder, order)
             }));
             if self.names.get().is_null() {
                 self.names.set(SHARED_NAMES.load(Relaxed));
             }
         }
         let process = self.process();
-        if self.careful.get() {
-            let (start, unseen) = (&process.start, program.unseen_changes());
+        if self.needs_full_switch.get() {
+            let start = &process.start;
+            let unseen = program.unseen_changes();
             let is_redirected = unseen.clone().next().is_some() || start.has_surroundings();
             process.redirect = is_redirected.then(|| Redirect::new(start)).transpose()?;
             if let Some(redirect) = &mut process.redirect {
@@ -105,36 +108,43 @@ impl Puppet {
             if program.exchange_settings.is_some() && !process.constructed {
                 process.settings = Some(Box::new([0; _]));
             }
-            (process.exceptions, process.options) = ([0; 2], Options::INITIAL);
+            process.exceptions = [0; 2];
+            process.getopt = GetoptState::INITIAL;
             if program.has(program::FRESH) {
-                process.floating = Environment::INITIAL;
+                process.floating = FloatEnvironment::INITIAL;
             }
             let has_state = program.has(program::FLOATING | program::GETOPT)
                 || program.exceptions.is_some()
                 || process.settings.is_some()
                 || STEPS_SET_FLOATING.load(Relaxed);
-            self.careful.set(has_state || process.redirect.is_some() || TIMED.load(Relaxed));
+            self.needs_full_switch
+                .set(has_state || process.redirect.is_some() || TIMED.load(Relaxed));
         }
         self.owner.resumed();
         crate::store::mirror::write_back(&self.owner)
     }
 
+    /// Switches to the puppet with `order`, and records how it has come back.
     #[inline(always)]
-    pub(super) fn proceed(&'static self, order: Order) -> Outcome {
-        match if self.careful.get() { self.switch_carefully(order) } else { self.switch(order) } {
-            Event::Yielded => self.suspended.set(true),
-            Event::Returned(0) => {
+    pub(super) fn continue_with(&'static self, order: Order) -> Outcome {
+        match if self.needs_full_switch.get() {
+            self.full_switch(order)
+        } else {
+            self.switch(order)
+        } {
+            SuspendReason::Yielded => self.suspended.set(true),
+            SuspendReason::Returned(0) => {
                 self.suspended.set(false);
                 self.status.set(0);
                 self.owner.returned();
             }
-            event => return self.ended(event),
+            reason => return self.handle_uncommon(reason),
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn switch(&'static self, order: Order) -> Event {
+    fn switch(&'static self, order: Order) -> SuspendReason {
         let is_on_main = ptr::eq(self.names.get(), SHARED_NAMES.load(Relaxed));
         CURRENT.set(Some(self));
         if is_on_main {
@@ -150,41 +160,41 @@ impl Puppet {
             ON_MAIN_THREAD.store(null_mut(), Relaxed);
         }
         match result {
-            Some(CoroutineResult::Yield(event)) => event,
+            Some(CoroutineResult::Yield(reason)) => reason,
             _ => unreachable!("a puppet's coroutine is made before it runs, and never returns"),
         }
     }
 
     #[inline(always)]
-    fn switch_carefully(&'static self, order: Order) -> Event {
+    fn full_switch(&'static self, order: Order) -> SuspendReason {
         let start = TIMED.load(Relaxed).then(Instant::now);
-        let event = match self.body {
+        let reason = match self.body {
             Body::Program(program) => {
                 let has_signals = self.handlers.get().is_some_and(|own| own.has_pending());
                 let is_signalled = has_signals && order == Order::Run && self.suspended.get();
                 self.exchange(program, Redirect::enter);
-                let event = self.switch(if is_signalled { Order::HandleSignals } else { order });
+                let reason = self.switch(if is_signalled { Order::HandleSignals } else { order });
                 self.exchange(program, Redirect::leave);
-                if matches!(event, Event::Returned(_) | Event::Exited(_)) {
+                if matches!(reason, SuspendReason::Returned(_) | SuspendReason::Exited(_)) {
                     self.process().deadline = None;
                 }
-                event
+                reason
             }
             Body::Builtin(step) => match step(self.is_told_to_stop()) {
-                Ok(code) => code.map_or(Event::Yielded, Event::Returned),
+                Ok(code) => code.map_or(SuspendReason::Yielded, SuspendReason::Returned),
                 Err(failure) => {
                     self.process().failure = Some(failure);
-                    Event::Exited(1)
+                    SuspendReason::Exited(1)
                 }
             },
         };
         if let Some(start) = start {
             self.process().spent += start.elapsed();
         }
-        event
+        reason
     }
 
-    /// Swaps what the thread holds for what the puppet holds; a second call swaps back.
+    /// Swaps the thread's process state with the puppet's. A second call swaps it back.
     #[inline(always)]
     fn exchange(&self, program: &Program, redirect: fn(&mut Redirect)) {
         let process = self.process();
@@ -192,36 +202,38 @@ impl Puppet {
             redirect(surroundings);
         }
         if let Some(exceptions) = program.exceptions {
-            // SAFETY: the C++ ABI's two words for this thread: caught and uncaught exceptions.
+            // SAFETY: the function returns this thread's two words of the C++ ABI, which hold its
+            // caught and uncaught exceptions.
             unsafe { ptr::swap(exceptions().cast(), &mut process.exceptions) };
         }
         if let Some((exchange, room)) = program.exchange_settings.zip(process.settings.as_mut()) {
-            // SAFETY: the room that the glue needs, which only it writes.
+            // SAFETY: the buffer has the size that the glue needs, and only the glue writes it.
             unsafe { exchange(room.as_mut_ptr().cast()) };
         }
         if program.has(program::FLOATING) || STEPS_SET_FLOATING.load(Relaxed) {
             process.floating = process.floating.install();
         }
         if program.has(program::GETOPT) {
-            process.options = process.options.install();
+            process.getopt = process.getopt.install();
         }
     }
 
     #[cold]
-    fn go_on_with(&'static self, change: Change) -> Outcome {
+    fn continue_after_change(&'static self, change: Change) -> Outcome {
         let redirect = &mut self.process().redirect;
         let own = redirect.take().map_or_else(|| Redirect::new(&Start::new()), Ok);
         redirect.insert(own.map_err(|failure| self.blame(failure))?).follow(change);
-        self.careful.set(true);
-        self.proceed(Order::Run)
+        self.needs_full_switch.set(true);
+        self.continue_with(Order::Run)
     }
 
+    /// Handles every reason for a switch back but a yield and a return of 0.
     #[cold]
-    fn ended(&'static self, event: Event) -> Outcome {
-        let code = match event {
-            Event::Returned(code) | Event::Exited(code) => code,
-            Event::WillChange(change) => return self.go_on_with(change),
-            Event::Yielded => return Ok(()),
+    fn handle_uncommon(&'static self, reason: SuspendReason) -> Outcome {
+        let code = match reason {
+            SuspendReason::Returned(code) | SuspendReason::Exited(code) => code,
+            SuspendReason::WillChange(change) => return self.continue_after_change(change),
+            SuspendReason::Yielded => return Ok(()),
         };
         // A program that gives up may have left MPI with receives into its memory.
         if code != 0
@@ -234,8 +246,9 @@ impl Puppet {
         self.suspended.set(false);
         self.status.set(code);
         self.owner.returned();
-        // SAFETY: the puppet is not running.
-        if let (Event::Exited(_), Some(coroutine)) = (event, unsafe { &mut *self.coroutine.get() })
+        // SAFETY: the puppet is not running, so nothing else refers to its coroutine.
+        if let (SuspendReason::Exited(_), Some(coroutine)) =
+            (reason, unsafe { &mut *self.coroutine.get() })
         {
             // SAFETY: its frames are leaked, and `set_up` does not reuse those that a thread may borrow.
             unsafe { coroutine.force_reset() };
@@ -247,6 +260,7 @@ impl Puppet {
         }
     }
 
+    /// Puts the puppet's name before the failure's message.
     #[cold]
     pub(in crate::host) fn blame(&self, failure: Failure) -> Failure {
         failure.within(format_args!("puppet `{}`", self.name()))

@@ -1,7 +1,7 @@
 //! A member's process as its rank sees it: its notes, its standard error and its end.
 
+use super::assignment::Assignment;
 use super::attempts::Attempt;
-use super::order::Order;
 use crate::diagnostics::failure::Failure;
 use crate::diagnostics::status;
 use crate::output::{self, Stream};
@@ -24,17 +24,17 @@ const TAIL_LINES: usize = 10;
 
 /// How a member's process has ended.
 #[derive(Default)]
-pub(super) struct Ending {
-    /// If it has run its item to the end.
+pub(super) struct MemberExit {
+    /// Its report, if it has run its item to the end.
     pub report: Option<Vec<u8>>,
-    /// If it has failed, whether or not it could report that.
+    /// Why it has failed, whether or not it could report that itself.
     pub cause: Option<String>,
     pub attempt: Attempt,
     /// The last lines of its standard error, if it has failed.
     pub tail: String,
 }
 
-impl Ending {
+impl MemberExit {
     pub fn failed(cause: String) -> Self {
         Self { cause: Some(cause), ..Self::default() }
     }
@@ -47,8 +47,8 @@ impl Ending {
     }
 }
 
-/// Only an item's rank 0 has a use for the content of its report.
-impl Encode for Ending {
+/// The report's content is left out, since only the item's rank 0 uses it, and has its own.
+impl Encode for MemberExit {
     fn put(&self, writer: &mut Writer) {
         writer.put(&self.report.is_some());
         writer.put(&self.cause);
@@ -64,16 +64,17 @@ impl Encode for Ending {
 
 /// The end of some output.
 #[derive(Default)]
-pub(super) struct Tail(Vec<u8>);
+pub(super) struct OutputTail(Vec<u8>);
 
-impl Tail {
+impl OutputTail {
     pub fn add(&mut self, text: &[u8]) {
         self.0.extend_from_slice(text);
         self.0.drain(..self.0.len().saturating_sub(TAIL_BYTES));
     }
 
     fn of_file(path: &Path) -> io::Result<Self> {
-        let (mut file, mut text) = (File::open(path)?, Vec::new());
+        let mut file = File::open(path)?;
+        let mut text = Vec::new();
         file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES as u64)))?;
         file.take(TAIL_BYTES as u64).read_to_end(&mut text).map(|_| Self(text))
     }
@@ -87,53 +88,58 @@ impl Tail {
     }
 }
 
-pub(super) struct Running {
+pub(super) struct MemberProcess {
     pub child: Child,
-    /// None once every writer has closed it.
+    /// Its standard error, until every writer has closed it.
     errors: Option<PipeReader>,
     has_channel: bool,
     unread: Vec<u8>,
-    tail: Tail,
+    tail: OutputTail,
     error_file: Vec<u8>,
-    ending: Ending,
+    exit: MemberExit,
 }
 
-impl Running {
-    /// `place` is more variables, and `launcher` the socket to one.
-    pub fn start(order: &Order, place: &[u8], launcher: Option<RawFd>) -> io::Result<Self> {
-        let (errors, far) = io::pipe()?;
-        let variables = &[&launcher::environment(|_| true), place].concat();
-        let outputs = [libc::STDOUT_FILENO, far.as_raw_fd()];
-        let extras = &Vec::from_iter(order.arrays.into_iter().chain(launcher));
+impl MemberProcess {
+    /// Starts a member with `extra_variables` added to its environment. `launcher` is its PMI
+    /// socket.
+    pub fn start(
+        assignment: &Assignment,
+        extra_variables: &[u8],
+        launcher: Option<RawFd>,
+    ) -> io::Result<Self> {
+        let (errors, write_end) = io::pipe()?;
+        let variables = &[&launcher::environment(|_| true), extra_variables].concat();
+        let outputs = [libc::STDOUT_FILENO, write_end.as_raw_fd()];
+        let extras = &Vec::from_iter(assignment.arrays.into_iter().chain(launcher));
         let setup = Setup { folder: Path::new("."), variables, input: None, outputs, extras };
         output::flush();
         Ok(Self {
-            child: Child::member(&setup, &order.bytes)?,
+            child: Child::member(&setup, &assignment.bytes)?,
             errors: Some(errors),
             has_channel: true,
             unread: Vec::new(),
-            tail: Tail::default(),
+            tail: OutputTail::default(),
             error_file: Vec::new(),
-            ending: Ending::default(),
+            exit: MemberExit::default(),
         })
     }
 
-    /// What to wait for, before [`Self::advance`] is told which are ready.
+    /// The descriptors to poll. [`Self::advance`] is then told which are ready.
     pub fn descriptors(&self) -> [RawFd; 3] {
         let channel = if self.has_channel { self.child.channel.as_raw_fd() } else { -1 };
         [channel, self.errors.as_ref().map_or(-1, AsRawFd::as_raw_fd), self.child.ending()]
     }
 
-    pub fn finish(mut self) -> Ending {
+    pub fn finish(mut self) -> MemberExit {
         loop {
-            if let Some(ending) = self.advance(&socket::wait_for(self.descriptors(), None)) {
-                return ending;
+            if let Some(exit) = self.advance(&socket::wait_for(self.descriptors(), None)) {
+                return exit;
             }
         }
     }
 
-    /// Takes what has come, and gives the ending once there is one.
-    pub fn advance(&mut self, ready: &[bool]) -> Option<Ending> {
+    /// Reads what has arrived, and says how the member has ended once it has.
+    pub fn advance(&mut self, ready: &[bool]) -> Option<MemberExit> {
         self.read(ready);
         if !ready[2] {
             return None;
@@ -146,21 +152,21 @@ impl Running {
             }
             self.read(&ready);
         }
-        let mut ending = std::mem::take(&mut self.ending);
+        let mut exit = std::mem::take(&mut self.exit);
         let fault = match self.child.wait() {
-            Ok(status) if status.success() && ending.report.is_some() => None,
+            Ok(status) if status.success() && exit.report.is_some() => None,
             Ok(status) => Some(format!("its process {}", process::describe(status))),
             Err(error) => Some(format!("cannot run its process: {error}")),
         };
         if let Some(fault) = fault {
-            ending.report = None;
-            ending.cause.get_or_insert(fault);
+            exit.report = None;
+            exit.cause.get_or_insert(fault);
         }
-        if ending.cause.is_some() {
-            let in_file = Tail::of_file(Path::new(OsStr::from_bytes(&self.error_file)));
-            ending.tail = in_file.as_ref().unwrap_or(&self.tail).lines();
+        if exit.cause.is_some() {
+            let in_file = OutputTail::of_file(Path::new(OsStr::from_bytes(&self.error_file)));
+            exit.tail = in_file.as_ref().unwrap_or(&self.tail).lines();
         }
-        Some(ending)
+        Some(exit)
     }
 
     fn read(&mut self, ready: &[bool]) {
@@ -185,7 +191,7 @@ impl Running {
     }
 
     fn note(&mut self, topic: Topic, content: &[u8]) {
-        let ending = &mut self.ending;
+        let exit = &mut self.exit;
         match topic {
             Topic::Output | Topic::Error => {
                 let is_error = topic == Topic::Error;
@@ -200,14 +206,14 @@ impl Running {
             Topic::ErrorFile => self.error_file = content.into(),
             Topic::Attempt => {
                 let count = content.len() / size_of::<u32>();
-                ending.attempt = u32::take_all(count, &mut Reader::new(content, None));
+                exit.attempt = u32::take_all(count, &mut Reader::new(content, None));
             }
             Topic::Cause => {
-                ending.cause.get_or_insert_with(|| String::from_utf8_lossy(content).into());
+                exit.cause.get_or_insert_with(|| String::from_utf8_lossy(content).into());
             }
             Topic::Files => files::adopt(Reader::new(content, None).take()),
             Topic::Expired => self.child.kill(),
-            Topic::Report => ending.report = Some(content.into()),
+            Topic::Report => exit.report = Some(content.into()),
         }
     }
 }

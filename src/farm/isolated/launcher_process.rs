@@ -1,6 +1,6 @@
 //! A launcher, or one of its daemons, while it runs for an item.
 
-use super::running::Tail;
+use super::member_process::OutputTail;
 use crate::launcher::nested::Launcher;
 use crate::process::{self, Child, Kind, Setup, socket};
 use std::io::{self, PipeReader, Read};
@@ -9,26 +9,28 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 /// How long it has to clean up once its processes have ended.
-const PATIENCE: Duration = Duration::from_secs(5);
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(super) struct Launch {
+pub(super) struct LauncherProcess {
     child: Child,
-    /// Its standard output and error; none once they are closed.
+    /// Its standard output and error, until they are closed.
     output: Option<PipeReader>,
-    /// The start of a line.
+    /// An incomplete line of its output.
     unread: Vec<u8>,
-    tail: Tail,
+    tail: OutputTail,
     has_ended: bool,
 }
 
-impl Launch {
-    /// Each of `words` is followed by a NUL.
+impl LauncherProcess {
+    /// Starts the command `words`, each of which is followed by a NUL.
     pub fn start(launcher: &Launcher, words: &[u8]) -> io::Result<Self> {
-        let ((output, far), variables) = (io::pipe()?, &launcher.environment());
-        let outputs = [far.as_raw_fd(); 2];
+        let (output, write_end) = io::pipe()?;
+        let variables = &launcher.environment();
+        let outputs = [write_end.as_raw_fd(); 2];
         let setup = Setup { folder: Path::new("."), variables, input: None, outputs, extras: &[] };
         let child = Child::program(Kind::Launcher, &setup, words)?;
-        let (output, tail) = (Some(output), Tail::default());
+        let output = Some(output);
+        let tail = OutputTail::default();
         Ok(Self { child, output, unread: Vec::new(), tail, has_ended: false })
     }
 
@@ -37,8 +39,8 @@ impl Launch {
         [self.output.as_ref().map_or(-1, AsRawFd::as_raw_fd), ending]
     }
 
-    /// Gives each new line of its output to `take`, which says whether it was of use.
-    /// Fails, with the other lines, once it has ended with an error.
+    /// Passes each new line of its output to `take`, which says whether it has used the line. Once
+    /// the process has ended with an error, this fails with the last unused lines.
     pub fn advance(
         &mut self,
         ready: &[bool],
@@ -71,9 +73,9 @@ impl Launch {
     }
 }
 
-impl Drop for Launch {
+impl Drop for LauncherProcess {
     fn drop(&mut self) {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + CLEANUP_TIMEOUT;
         while !self.has_ended
             && let Some(left) = deadline.checked_duration_since(Instant::now())
         {

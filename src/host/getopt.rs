@@ -9,20 +9,22 @@ unsafe extern "C" {
     static mut optopt: c_int;
 }
 
-/// Whether this run has called `getopt`. The glue makes the library forget other runs at the first call.
+/// Whether this run has called `getopt`. At the first call, the glue resets the library's hidden
+/// state.
 #[unsafe(export_name = "henson_getopt_has_begun")]
 static mut HAS_BEGUN: c_int = 0;
 
 #[derive(Clone, Copy)]
-pub struct Options(*mut c_char, [c_int; 4]);
+pub struct GetoptState(*mut c_char, [c_int; 4]);
 
-impl Options {
+impl GetoptState {
     pub const INITIAL: Self = Self(std::ptr::null_mut(), [1, 1, b'?' as c_int, 0]);
 
-    /// Makes this the state, and returns the one before.
+    /// Makes this the library's state, and returns the previous one.
     #[inline(always)]
     pub fn install(self) -> Self {
-        // SAFETY: only the puppet on this thread parses options.
+        // SAFETY: only the puppet on this thread parses options, so nothing else uses these
+        // variables.
         unsafe {
             let before = Self(optarg, [optind, opterr, optopt, HAS_BEGUN]);
             Self(optarg, [optind, opterr, optopt, HAS_BEGUN]) = self;

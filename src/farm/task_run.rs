@@ -1,4 +1,4 @@
-//! One run of a task, whose items the journal may record or repeat.
+//! One run of a task, whose items the journal may record or replay.
 
 use super::capture::{self, Capture, CaptureMode, Part};
 use super::failed::{Failed, KEEP_GOING};
@@ -16,29 +16,30 @@ use std::os::fd::OwnedFd;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
-pub(crate) struct Work<'a> {
+pub(crate) struct TaskRun<'a> {
     pub task: &'static Task,
-    pub cargo: &'a [Capture],
+    pub captures: &'a [Capture],
     pub depth: Depth,
-    /// If the journal records its items: what the keys of all of them are made from.
+    /// The key of the whole fan, from which each item's key is made, if the journal records its
+    /// items.
     pub key: Option<Key>,
-    /// The same in a journal of format 1, if it differs and there are earlier records.
+    /// The fan's key in a journal of format 1, if that differs and there are earlier records.
     pub former_key: Option<Key>,
     pub failed: Failed,
-    /// The file that the processes of its items map, once one has started.
+    /// The file with the large arrays that members map. It is made when the first member starts.
     pub large_arrays: OnceLock<Option<OwnedFd>>,
 }
 
-impl<'a> Work<'a> {
+impl<'a> TaskRun<'a> {
     pub(super) fn new(
         task: &'static Task,
-        cargo: &'a [Capture],
+        captures: &'a [Capture],
         depth: Depth,
         key: Option<Key>,
     ) -> Self {
         Self {
             task,
-            cargo,
+            captures,
             depth,
             key,
             former_key: None,
@@ -51,50 +52,52 @@ impl<'a> Work<'a> {
     pub(super) fn with(
         task: &'static Task,
         depth: Depth,
-        cargo: &[Capture],
+        captures: &[Capture],
         items: u64,
-        run: impl FnOnce(&Work) -> Outcome,
+        run: impl FnOnce(&TaskRun) -> Outcome,
     ) -> Outcome {
-        let mut work = Work::new(task, cargo, depth, None);
-        work.depth.is_caught =
-            ordered_output::is_caught() || (work.is_fan() && KEEP_GOING.load(Relaxed));
+        let mut task_run = TaskRun::new(task, captures, depth, None);
+        task_run.depth.is_caught =
+            ordered_output::is_caught() || (task_run.is_fan() && KEEP_GOING.load(Relaxed));
         let watched: Vec<_>;
-        if work.is_fan() && !depth.is_in_item && journal::is_open() {
+        if task_run.is_fan() && !depth.is_in_item && journal::is_open() {
             let watch = |array: &Capture| Capture { is_watched: array.is_written, ..*array };
-            watched = cargo.iter().map(watch).collect();
+            watched = captures.iter().map(watch).collect();
             let [code, former] = task.code;
-            work.former_key =
-                (former != code && journal::has_entries()).then(|| work.fan_key(former));
-            (work.key, work.cargo, work.depth.is_in_item) =
-                (Some(work.fan_key(code)), &watched, true);
+            task_run.former_key =
+                (former != code && journal::has_entries()).then(|| task_run.fan_key(former));
+            task_run.key = Some(task_run.fan_key(code));
+            task_run.captures = &watched;
+            task_run.depth.is_in_item = true;
             journal::begin_fan(items);
         }
-        run(&work).and(work.failed.outcome())
+        run(&task_run).and(task_run.failed.outcome())
     }
 
     fn is_fan(&self) -> bool {
         matches!(self.task.role, Role::Fan { .. } | Role::Ensemble(_))
     }
 
-    pub(super) fn ask(&self, ask: TaskOp) -> Outcome {
-        // SAFETY: work is made of a task and the cargo that it was generated for.
-        unsafe { (self.task.run)(self.cargo, self.depth, ask) }
+    pub(super) fn call(&self, op: TaskOp) -> Outcome {
+        // SAFETY: whoever makes a run pairs a task with the live captures that it was generated
+        // for.
+        unsafe { (self.task.run)(self.captures, self.depth, op) }
     }
 
     /// Runs `range` on this thread.
     pub(super) fn items(&self, mut range: Range<i64>) -> Outcome {
         if self.key.is_none() && !(self.is_fan() && KEEP_GOING.load(Relaxed)) {
-            return self.ask(TaskOp::Items(range));
+            return self.call(TaskOp::Items(range));
         }
-        range.try_for_each(|item| self.item(item, 1, || self.ask(TaskOp::Items(item..item + 1))))
+        range.try_for_each(|item| self.item(item, 1, || self.call(TaskOp::Items(item..item + 1))))
     }
 
     /// Runs an item of `width` ranks and records it, unless the journal has it.
     pub(super) fn item(&self, item: i64, width: usize, run: impl FnOnce() -> Outcome) -> Outcome {
         self.failed.run(item, || match self.item_key(item, width) {
             None => run(),
-            Some(key) => match self.recall(key, item, width) {
-                Some(entry) => self.repeat(entry),
+            Some(key) => match self.find_record(key, item, width) {
+                Some(entry) => self.replay_record(entry),
                 None => self.record(key, run),
             },
         })
@@ -104,23 +107,28 @@ impl<'a> Work<'a> {
     #[cfg(feature = "mpi")]
     pub(super) fn is_recorded(&self, item: i64, width: usize) -> bool {
         journal::has_entries()
-            && self.item_key(item, width).and_then(|key| self.recall(key, item, width)).is_some()
+            && self
+                .item_key(item, width)
+                .and_then(|key| self.find_record(key, item, width))
+                .is_some()
     }
 
-    /// Whether another rank that runs it says which files it has used, since it records no item itself.
+    /// Whether a rank that runs this for a leader reports the files that it has used. It does if it
+    /// records no item itself.
     #[cfg(feature = "mpi")]
     pub(super) fn reports_files(&self) -> bool {
         files::is_watching() && self.key.is_none()
     }
 
-    /// An item that ended an earlier run is tried again, unless that would end this one too.
-    fn recall(&self, key: Key, item: i64, width: usize) -> Option<&'static Entry> {
+    /// Finds an item's record. An item that ended an earlier run is tried again, except under
+    /// `--keep-going` if it is not isolated, since it would end this run too.
+    fn find_record(&self, key: Key, item: i64, width: usize) -> Option<&'static Entry> {
         let is_left_out = KEEP_GOING.load(Relaxed) && !self.is_isolated();
         let former = || self.former_key.map(|fan| self.key_within(fan, item, width));
         journal::recall(self.key?, key, former).filter(|entry| entry.is_finished() || is_left_out)
     }
 
-    fn repeat(&self, entry: &Entry) -> Outcome {
+    fn replay_record(&self, entry: &Entry) -> Outcome {
         let bytes = entry.read();
         if !entry.is_finished() {
             let cause = String::from_utf8_lossy(&bytes);
@@ -141,7 +149,7 @@ impl<'a> Work<'a> {
                 })
             });
             uses.set(used);
-            outcome.and_then(|()| expect_whole())
+            outcome.and_then(|()| fail_if_terminating())
         };
         Log::echo(run, |log| {
             if self.task.is_global {
@@ -159,7 +167,7 @@ impl<'a> Work<'a> {
         if let Role::Fan { .. } = self.task.role {
             writer.put(&(status::rank()..status::size()));
         }
-        for value in self.cargo {
+        for value in self.captures {
             match value.mode {
                 CaptureMode::Value => writer.put(&value.word()),
                 CaptureMode::Measured => writer.put(&value.length()),
@@ -170,7 +178,7 @@ impl<'a> Work<'a> {
                 CaptureMode::Sliced | CaptureMode::Reduced => {}
             }
         }
-        // SAFETY: the cargo is alive.
+        // SAFETY: the writer borrows only from the captures, which outlive this run.
         let key = unsafe { writer.digest() };
         // A fan that runs again on the same values must have its effects again.
         if self.task.is_global { key.wrapping_add(journal::count_run(key)) } else { key }
@@ -185,32 +193,33 @@ impl<'a> Work<'a> {
         writer.put(&fan);
         writer.put(&item);
         writer.put(&width);
-        capture::put_parts(self.cargo, &self.reach(item..item + 1), &mut writer);
-        // SAFETY: the cargo is alive.
+        capture::put_parts(self.captures, &self.reach(item..item + 1), &mut writer);
+        // SAFETY: the writer borrows only from the captures, which outlive this run.
         unsafe { writer.digest() }
     }
 
-    /// The parts that another process lacks to run `items`.
+    /// The parts of arrays that another process must be sent in order to run `items`.
     pub(super) fn parts(&self, items: Range<i64>) -> Vec<Part> {
         let mut parts = self.reach(items);
-        parts.retain(|(number, range)| !self.cargo[*number].is_blank(range.clone()));
+        parts.retain(|(number, range)| !self.captures[*number].is_blank(range.clone()));
         parts
     }
 
-    /// The parts of sliced arrays that some items may use. Each bound only rises or only falls
-    /// with the index, so the first item and the last say all.
+    /// The parts of sliced arrays that `items` may use. Each bound is monotonic in the index, so
+    /// the first and the last item give the whole range.
     pub(super) fn reach(&self, items: Range<i64>) -> Vec<Part> {
-        let sliced = self.cargo.iter().enumerate().filter(|(_, array)| array.is_sliced());
+        let sliced = self.captures.iter().enumerate().filter(|(_, array)| array.is_sliced());
         if items.is_empty() || sliced.clone().next().is_none() {
             return Vec::new();
         }
-        let (mut first, mut last) = (Vec::new(), Vec::new());
-        let asked = self.ask(TaskOp::Reach(items.start, &mut first));
-        if asked.and_then(|()| self.ask(TaskOp::Reach(items.end - 1, &mut last))).is_err() {
+        let mut first = Vec::new();
+        let mut last = Vec::new();
+        let listed = self.call(TaskOp::Reach(items.start, &mut first));
+        if listed.and_then(|()| self.call(TaskOp::Reach(items.end - 1, &mut last))).is_err() {
             return sliced.map(|(number, array)| (number, 0..array.length())).collect();
         }
         let span = |((number, a), (_, b)): ((usize, Range<i64>), (usize, Range<i64>))| {
-            let inside = |index: i64| (index.max(0) as usize).min(self.cargo[number].length());
+            let inside = |index: i64| (index.max(0) as usize).min(self.captures[number].length());
             (number, inside(a.start.min(b.start))..inside(a.end.max(b.end)))
         };
         let mut parts = first.into_iter().zip(last).map(span).collect();
@@ -220,7 +229,7 @@ impl<'a> Work<'a> {
 }
 
 /// Fails after SIGTERM: a puppet that was told to stop has left only part of a result.
-pub(super) fn expect_whole() -> Outcome {
+pub(super) fn fail_if_terminating() -> Outcome {
     if status::TERMINATING.load(Relaxed) {
         bail!("stopped early by SIGTERM");
     }

@@ -1,11 +1,11 @@
-//! What a member's process is told, and how it runs its item.
+//! The assignment that a rank sends to its member, and how the member runs it.
 
-use super::attempts::{self, Failed};
+use super::attempts::{self, FailedAttempt};
 use super::large;
 use crate::diagnostics::status::{self, LEVEL, PLACE};
 use crate::farm::copies::Copies;
-use crate::farm::set_up::{self, SetUp};
-use crate::farm::work::Work;
+use crate::farm::set_up::{self, ProcessSettings};
+use crate::farm::task_run::TaskRun;
 use crate::farm::{Task, capture};
 use crate::ops::step::Depth;
 use crate::ordered_output::Log;
@@ -16,14 +16,14 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
-pub(super) struct Order {
+pub(super) struct Assignment {
     pub bytes: Vec<u8>,
-    /// The file with the large arrays, which the work holds open.
+    /// The file with the large arrays, which the task's run holds open.
     pub arrays: Option<RawFd>,
 }
 
-/// What the process needs to know of its rank, beyond the command line that both have.
-pub(crate) struct Context {
+/// What a member needs to know of its rank, beyond the command line that both have.
+pub(crate) struct RankContext {
     pub task: usize,
     /// The number of the item's ranks.
     pub width: usize,
@@ -37,7 +37,7 @@ pub(crate) struct Context {
     pub trace: Option<trace::RankTrace>,
 }
 
-impl Context {
+impl RankContext {
     pub fn take(reader: &mut Reader) -> Self {
         Self {
             task: reader.take(),
@@ -53,11 +53,12 @@ impl Context {
     }
 }
 
-impl Work<'_> {
-    /// A [`Context`], and then the item.
-    pub(super) fn order(&self, item: i64, failed: &[Failed]) -> Order {
-        let arrays = self.large_arrays.get_or_init(|| large::store(self.cargo));
-        let (mut writer, place) = (Writer::default(), PLACE.get().expect("set before statements"));
+impl TaskRun<'_> {
+    /// Encodes a [`RankContext`], followed by the item and its values.
+    pub(super) fn assignment(&self, item: i64, failed: &[FailedAttempt]) -> Assignment {
+        let arrays = self.large_arrays.get_or_init(|| large::store(self.captures));
+        let mut writer = Writer::default();
+        let place = PLACE.get().expect("set before statements");
         let started = status::started().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         writer.put(&self.task.number);
         writer.put(&(status::size() as usize));
@@ -73,36 +74,44 @@ impl Work<'_> {
         writer.put(&self.depth.calls);
         writer.put(&set_up::current());
         attempts::put(failed, &mut writer);
-        let mut cargo = self.cargo.to_vec();
-        writer.put(&arrays.as_ref().map_or_else(Vec::new, |_| large::leave_out(&mut cargo)));
-        Copies::put(&cargo, &mut writer);
-        capture::put_parts(self.cargo, &self.parts(item..item + 1), &mut writer);
-        Order { bytes: writer.bytes, arrays: arrays.as_ref().map(AsRawFd::as_raw_fd) }
+        let mut captures = self.captures.to_vec();
+        writer.put(&arrays.as_ref().map_or_else(Vec::new, |_| large::leave_out(&mut captures)));
+        Copies::put(&captures, &mut writer);
+        capture::put_parts(self.captures, &self.parts(item..item + 1), &mut writer);
+        Assignment { bytes: writer.bytes, arrays: arrays.as_ref().map(AsRawFd::as_raw_fd) }
     }
 }
 
-/// In a member's process: runs the item that follows the context, and reports. True if it has succeeded.
-pub(crate) fn obey(task: &'static Task, order: &mut Reader, arrays: Option<OwnedFd>) -> bool {
-    let (item, depth) =
-        (order.take(), Depth { calls: order.take(), is_in_item: true, is_caught: false });
-    order.take::<Option<SetUp>>().into_iter().for_each(SetUp::install);
-    attempts::take(order);
-    let (mapped, mut copies): (Vec<usize>, _) = (order.take(), Copies::take(order));
+/// Runs, in a member, the item that follows the context, and reports to the rank. Returns true if
+/// the item has succeeded.
+pub(crate) fn run_assignment(
+    task: &'static Task,
+    assignment: &mut Reader,
+    arrays: Option<OwnedFd>,
+) -> bool {
+    let item = assignment.take();
+    let depth = Depth { calls: assignment.take(), is_in_item: true, is_caught: false };
+    if let Some(settings) = assignment.take::<Option<ProcessSettings>>() {
+        settings.install();
+    }
+    attempts::take(assignment);
+    let (mapped, mut copies): (Vec<usize>, _) = (assignment.take(), Copies::take(assignment));
     if let Some(Err(error)) = arrays.map(|file| large::map(&file, &mapped, &mut copies.captures)) {
         fatal::die(format_args!("cannot map its arrays: {error}"));
     }
-    // SAFETY: the memory is new, and nothing runs yet.
-    unsafe { capture::take_parts(&copies.captures, order) };
-    let work = Work::new(task, &copies.captures, depth, None);
+    // SAFETY: the arrays were just allocated and no item runs yet, so nothing else uses them.
+    unsafe { capture::take_parts(&copies.captures, assignment) };
+    let task_run = TaskRun::new(task, &copies.captures, depth, None);
 
-    let (mut log, mut report) = (Log::default(), Writer::default());
-    let outcome = log.capture_all_but_text(|| work.in_this_process(item));
+    let mut log = Log::default();
+    let mut report = Writer::default();
+    let outcome = log.capture_all_but_text(|| task_run.in_this_process(item));
     files::note_libraries();
     report.put(&outcome);
     for puppet in task.members().puppets {
         report.put(&(puppet.total_time().as_nanos() as u64));
     }
-    work.put_report(&log, &mut report);
+    task_run.put_report(&log, &mut report);
     parent::tell(Topic::Report, &report.bytes);
     outcome.is_ok()
 }
