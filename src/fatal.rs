@@ -1,7 +1,7 @@
 //! Reports a fatal error, with the puppet or step that caused it, and ends the job.
 
 use crate::diagnostics::failure::Failure;
-use crate::diagnostics::status::{self, PLACE, Whereabouts};
+use crate::diagnostics::status::{self, IDENTITY, LocationSuffix};
 use crate::ordered_output::Sink;
 use crate::process::{parent, zygote};
 use crate::system::signals;
@@ -12,20 +12,20 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// Whether the runtime has begun to end the job, so that an `exit` from now on is expected.
-pub(crate) static LEAVING: AtomicBool = AtomicBool::new(false);
+pub(crate) static IS_EXITING: AtomicBool = AtomicBool::new(false);
 /// Whether the fatal error has been printed.
-pub(crate) static HAS_SPOKEN: AtomicBool = AtomicBool::new(false);
+pub(crate) static HAS_REPORTED: AtomicBool = AtomicBool::new(false);
 /// Gives the name of the puppet that this thread works for.
-pub(crate) static CALLING: OnceLock<fn() -> Option<&'static str>> = OnceLock::new();
+pub(crate) static CALLING_PUPPET: OnceLock<fn() -> Option<&'static str>> = OnceLock::new();
 /// Passes the fatal error on: to the journal for a later run, or from a member to its rank.
-pub(crate) static RECORD: OnceLock<fn(fmt::Arguments)> = OnceLock::new();
+pub(crate) static RECORD_CAUSE: OnceLock<fn(fmt::Arguments)> = OnceLock::new();
 
 /// Displays the puppet or step that this thread works for, as a prefix for a message.
-pub(crate) struct Culprit;
+pub(crate) struct CulpritPrefix;
 
-impl fmt::Display for Culprit {
+impl fmt::Display for CulpritPrefix {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match (status::current(), CALLING.get().and_then(|calling| calling())) {
+        match (status::current(), CALLING_PUPPET.get().and_then(|calling| calling())) {
             (Some(step), _) => write!(f, "{step}: "),
             (None, Some(puppet)) => write!(f, "puppet `{puppet}`: "),
             (None, None) => Ok(()),
@@ -39,28 +39,28 @@ pub(crate) fn die(message: fmt::Arguments) -> ! {
 }
 
 pub(crate) fn die_with(code: i32, message: fmt::Arguments) -> ! {
-    last_words(message);
+    report_cause(message);
     abort(if code & 0xff == 0 { 1 } else { code })
 }
 
 /// Reports `cause`, which already names its puppet, then runs `clean_up` and ends the process.
-pub(crate) fn die_of(cause: &str, clean_up: impl FnOnce()) -> ! {
-    if let Some(record) = RECORD.get() {
+pub(crate) fn die_with_clean_up(cause: &str, clean_up: impl FnOnce()) -> ! {
+    if let Some(record) = RECORD_CAUSE.get() {
         record(format_args!("{cause}"));
     }
     signals::set_alarm(10, libc::SIG_DFL);
-    announce(format_args!("{cause}{Whereabouts}"));
+    announce(format_args!("{cause}{LocationSuffix}"));
     clean_up();
     abort(1)
 }
 
 /// Records and prints `cause`, once all work that comes earlier in the workflow has succeeded.
-pub(crate) fn last_words(cause: fmt::Arguments) {
+pub(crate) fn report_cause(cause: fmt::Arguments) {
     await_turn();
-    if let Some(record) = RECORD.get() {
-        record(format_args!("{Culprit}{cause}"));
+    if let Some(record) = RECORD_CAUSE.get() {
+        record(format_args!("{CulpritPrefix}{cause}"));
     }
-    announce(format_args!("{Culprit}{cause}{Whereabouts}"));
+    announce(format_args!("{CulpritPrefix}{cause}{LocationSuffix}"));
 }
 
 /// How long the crash handler may be stuck before an alarm ends the process.
@@ -77,7 +77,7 @@ pub(crate) fn end_soon(end: impl FnOnce() + Send + 'static) {
         // If no thread can be started, the job ends when that work does.
         let _ = std::thread::Builder::new().spawn(|| {
             std::thread::sleep(GRACE);
-            if !LEAVING.load(Relaxed) {
+            if !IS_EXITING.load(Relaxed) {
                 end();
             }
         });
@@ -113,23 +113,23 @@ fn await_turn() {
         unsafe { libc::alarm(if libc::alarm(0) > 0 { HANDLER_SECONDS } else { 0 }) };
     }
     // Another thread is reporting an earlier failure.
-    while LEAVING.load(Relaxed) && matches!(Sink::current().last_turn(), Some(Err(_))) {
+    while IS_EXITING.load(Relaxed) && matches!(Sink::current().last_turn(), Some(Err(_))) {
         std::thread::sleep(GRACE);
     }
 }
 
 /// Reports a failure that nothing caught.
 pub(crate) fn report(failure: &Failure) {
-    match (failure.line(), PLACE.get()) {
-        (Some(line), Some(place)) => {
-            announce(format_args!("{failure}{Whereabouts}\n  --> {}:{line}", place.file))
+    match (failure.line(), IDENTITY.get()) {
+        (Some(line), Some(identity)) => {
+            announce(format_args!("{failure}{LocationSuffix}\n  --> {}:{line}", identity.file))
         }
-        _ => announce(format_args!("{failure}{Whereabouts}")),
+        _ => announce(format_args!("{failure}{LocationSuffix}")),
     }
 }
 
 fn announce(message: fmt::Arguments) {
-    LEAVING.store(true, Relaxed);
+    IS_EXITING.store(true, Relaxed);
     output::flush();
     // A member leaves the report to the rank that started it.
     if parent::exists() {
@@ -139,11 +139,11 @@ fn announce(message: fmt::Arguments) {
     crate::trace::fail(message);
     // Higher ranks wait longer, so that when many fail alike, the first ends the job before the
     // others repeat its message.
-    let rank = PLACE.get().map_or(0, |place| place.rank);
+    let rank = IDENTITY.get().map_or(0, |identity| identity.rank);
     let delay = u64::from(usize::BITS - rank.leading_zeros()).min(5);
     std::thread::sleep(Duration::from_millis(400 * delay));
     status::say(format_args!("error: {message}"));
-    HAS_SPOKEN.store(true, Relaxed);
+    HAS_REPORTED.store(true, Relaxed);
 }
 
 /// Ends every rank of the job. In a member's process, it ends only that process.
@@ -154,7 +154,7 @@ pub(crate) fn abort(code: i32) -> ! {
     signals::set_alarm(10, libc::SIG_DFL);
     // SAFETY: a null argument makes `fflush` flush every open stream.
     unsafe { libc::fflush(std::ptr::null_mut()) };
-    let_the_launcher_read();
+    await_launcher_output();
     if !parent::exists() {
         comm::abort(code);
     }
@@ -164,7 +164,7 @@ pub(crate) fn abort(code: i32) -> ! {
 }
 
 /// Gives the launcher time to forward this rank's output, which it would discard at an abort.
-pub(crate) fn let_the_launcher_read() {
+pub(crate) fn await_launcher_output() {
     if crate::launcher::has_started_several() {
         std::thread::sleep(Duration::from_millis(100));
     }
@@ -173,8 +173,8 @@ pub(crate) fn let_the_launcher_read() {
 /// Ends a rank whose launcher's daemon has died. Nothing else would end it, and `mpiexec` would
 /// wait for it.
 pub(crate) fn end_orphan() {
-    if !LEAVING.load(Relaxed) {
-        status::say(format_args!("error: its launcher has ended{Whereabouts}"));
+    if !IS_EXITING.load(Relaxed) {
+        status::say(format_args!("error: its launcher has ended{LocationSuffix}"));
         // SAFETY: `_exit` has no precondition.
         unsafe { libc::_exit(1) }
     }

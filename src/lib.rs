@@ -175,8 +175,8 @@ pub mod __private {
     pub use crate::ops::array::*;
     pub use crate::ops::command::command;
     pub use crate::ops::number::{Integer, Number, fitted, truncate};
+    pub use crate::ops::start::{Spaced, Start};
     pub use crate::ops::step::*;
-    pub use crate::ops::words::{Spaced, Start};
     pub use crate::ordered_output::{eprint, print};
     pub use crate::params::{Param, param, table};
     pub use crate::store::Slot;

@@ -28,7 +28,7 @@ static HAS_FAILED: AtomicBool = AtomicBool::new(false);
 
 /// Makes other threads write to `job_stdout` and not to C's stream, which a puppet is about to
 /// redirect. `None` ends that.
-pub(crate) fn lend(job_stdout: Option<&'static OwnedFd>) {
+pub(crate) fn divert(job_stdout: Option<&'static OwnedFd>) {
     let mut saved = lock(&JOB_STDOUT);
     HAS_FAILED.fetch_or(job_stdout.is_some() && !flush(), Relaxed);
     *saved = job_stdout;

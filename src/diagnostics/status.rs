@@ -60,7 +60,7 @@ pub(crate) fn current() -> Option<&'static Running> {
 }
 
 /// What identifies this process in messages.
-pub(crate) struct Place {
+pub(crate) struct Identity {
     pub workflow: &'static str,
     pub file: &'static str,
     /// The group's name, which is empty under `run`.
@@ -69,7 +69,7 @@ pub(crate) struct Place {
     pub rank: usize,
 }
 
-pub(crate) static PLACE: OnceLock<Place> = OnceLock::new();
+pub(crate) static IDENTITY: OnceLock<Identity> = OnceLock::new();
 static PASS: AtomicU64 = AtomicU64::new(0);
 /// Whether SIGTERM has arrived.
 pub(crate) static TERMINATING: AtomicBool = AtomicBool::new(false);
@@ -113,8 +113,8 @@ pub(crate) fn is_in_item() -> bool {
 }
 
 /// Names, for messages, the set of ranks that an ensemble started here would divide up.
-pub(crate) fn whole() -> String {
-    match PLACE.get().map_or("", |place| place.group) {
+pub(crate) fn enclosing_ranks() -> String {
+    match IDENTITY.get().map_or("", |identity| identity.group) {
         _ if is_in_item() => "the item around it".into(),
         "" => "the job".into(),
         group => format!("the group `{group}`"),
@@ -150,14 +150,14 @@ pub(crate) fn resume_from(time: SystemTime) {
 
 /// Displays the group, rank, pass and item as a suffix for a message. On rank 0 of `run`, outside
 /// an ensemble, it displays nothing.
-pub(crate) struct Whereabouts;
+pub(crate) struct LocationSuffix;
 
-impl fmt::Display for Whereabouts {
+impl fmt::Display for LocationSuffix {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match PLACE.get() {
-            Some(Place { group: "", rank: 0, .. }) if !is_in_item() => return Ok(()),
-            Some(Place { group: "", rank, .. }) => write!(f, " (rank {rank}")?,
-            Some(Place { group, rank, .. }) => write!(f, " (group `{group}`, rank {rank}")?,
+        match IDENTITY.get() {
+            Some(Identity { group: "", rank: 0, .. }) if !is_in_item() => return Ok(()),
+            Some(Identity { group: "", rank, .. }) => write!(f, " (rank {rank}")?,
+            Some(Identity { group, rank, .. }) => write!(f, " (group `{group}`, rank {rank}")?,
             None => return Ok(()),
         }
         if pass() > 0 {
@@ -192,7 +192,7 @@ pub(crate) fn warn(message: fmt::Arguments) {
 
 fn log(level: u8, message: fmt::Arguments) {
     if level >= LEVEL.load(Relaxed) {
-        say(format_args!("{}: {message}{Whereabouts}", LEVELS[usize::from(level)]));
+        say(format_args!("{}: {message}{LocationSuffix}", LEVELS[usize::from(level)]));
     }
 }
 
@@ -201,7 +201,7 @@ pub(crate) static STDERR: AtomicI32 = AtomicI32::new(2);
 
 /// Writes a line to standard error, at once and without allocating unless it is long.
 pub(crate) fn say(message: fmt::Arguments) {
-    say_as(PLACE.get().map_or("henson", |place| place.workflow), message);
+    say_as(IDENTITY.get().map_or("henson", |identity| identity.workflow), message);
 }
 
 pub(crate) fn say_as(name: &str, message: fmt::Arguments) {

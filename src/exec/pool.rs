@@ -61,7 +61,7 @@ pub(super) fn nesting() -> u32 {
 fn start(threads: usize, includes_this: bool) -> Result<ThreadPool, ThreadPoolBuildError> {
     let builder = ThreadPoolBuilder::new().num_threads(threads);
     if includes_this { builder.use_current_thread() } else { builder }
-        .start_handler(|_| crate::system::signals::enrol())
+        .start_handler(|_| crate::system::signals::register_thread())
         .spawn_handler(|worker| {
             let builder =
                 std::thread::Builder::new().stack_size(crate::system::stack::default_size());

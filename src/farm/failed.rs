@@ -1,7 +1,7 @@
 //! `--keep-going`: the items of a fan that failed, while the others go on.
 
 use crate::diagnostics::failure::{Failure, Outcome};
-use crate::diagnostics::status::{PLACE, TERMINATING};
+use crate::diagnostics::status::{IDENTITY, TERMINATING};
 use crate::ordered_output;
 use crate::system::sync::lock;
 use std::collections::BTreeMap;
@@ -86,7 +86,7 @@ impl FailureList {
     #[cold]
     fn summary(&self) -> Failure {
         let count = self.count;
-        let file = PLACE.get().map_or("", |place| place.file);
+        let file = IDENTITY.get().map_or("", |identity| identity.file);
         let mut text = format!("{count} of the fan's items failed, and the others have finished:");
         for (item, failure) in &self.first {
             let line = failure.line().map(|line| format!(" ({file}:{line})")).unwrap_or_default();

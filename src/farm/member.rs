@@ -33,7 +33,7 @@ impl Widths<'_> {
     pub fn check(&self, range: Range<i64>, allowed: usize, all: usize) -> Outcome {
         for item in range.take(self.widths.len()) {
             let width = self.of(item);
-            let whole = status::whole();
+            let whole = status::enclosing_ranks();
             if width < 1 {
                 bail!("item {item} of the ensemble has `ranks` {width}, which must be at least 1");
             } else if width as usize > all {

@@ -20,7 +20,7 @@ extern "C" fn henson_active() -> c_int {
 
 #[unsafe(no_mangle)]
 extern "C" fn henson_stop() -> c_int {
-    Puppet::calling().is_some_and(Puppet::listen_for_stop).into()
+    Puppet::calling().is_some_and(Puppet::poll_stop).into()
 }
 
 #[inline(always)]
@@ -70,7 +70,7 @@ fn refuse(puppet: &Puppet, slot: &Slot, failure: Failure, turn: impl Sized) -> !
     drop(turn);
     if has_no_more && Puppet::current().is_some() {
         drop(failure);
-        puppet.leave(0, false);
+        puppet.exit(0, false);
     }
     fail_puppet(failure)
 }

@@ -23,7 +23,7 @@ unsafe extern "C" fn henson_find_comm(group: *const c_char, merged: c_int, found
 
 fn with_group(groups: &Groups, name: &CStr, merged: bool) -> MPI_Comm {
     let name = name.to_string_lossy();
-    if merged && status::PLACE.get().is_some_and(|place| place.group == name) {
+    if merged && status::IDENTITY.get().is_some_and(|place| place.group == name) {
         return STEPS.world().raw();
     }
     let Some(pair) = groups.pairs.iter().position(|pair| pair.0 == name) else {

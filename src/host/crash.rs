@@ -3,8 +3,10 @@
 use super::puppet::Puppet;
 use super::{status_signal, termination};
 use crate::comm;
-use crate::diagnostics::status::{self, Whereabouts};
-use crate::fatal::{self, Culprit, HAS_SPOKEN, LEAVING, die, last_words, let_the_launcher_read};
+use crate::diagnostics::status::{self, LocationSuffix};
+use crate::fatal::{
+    self, CulpritPrefix, HAS_REPORTED, IS_EXITING, await_launcher_output, die, report_cause,
+};
 use crate::process::parent;
 use crate::system::signals;
 use crate::system::signals::is_forked_child;
@@ -17,10 +19,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Installs the handlers. SIGTERM is handled only if there are puppets or child processes to stop.
 pub(crate) fn install_handlers(puppets: &'static [&'static Puppet], has_children: bool) {
-    fatal::CALLING.get_or_init(|| || Puppet::calling().map(Puppet::name));
+    fatal::CALLING_PUPPET.get_or_init(|| || Puppet::calling().map(Puppet::name));
     super::puppet::ALL.get_or_init(|| puppets);
     signals::claim_process();
-    signals::enrol();
+    signals::register_thread();
     let handle = |signal, handler: extern "C" fn(c_int, &libc::siginfo_t, *mut c_void)| {
         // SAFETY: an all-zero action is valid, and the handler has the form that the flags name.
         unsafe {
@@ -65,7 +67,7 @@ extern "C" fn on_crash(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
         _ => "stack overflow; `ulimit -s` gives steps from 64 MiB to 1 GiB",
     };
     let mut message = [0; 512];
-    let _ = write!(&mut message[..], "{Culprit}{cause}");
+    let _ = write!(&mut message[..], "{CulpritPrefix}{cause}");
     // Several steps that ran ahead may crash, and each waits for its turn.
     if !HAS_CRASHED.swap(true, Relaxed) {
         let _ = FIRST_CRASH.set((signal, message));
@@ -74,8 +76,8 @@ extern "C" fn on_crash(signal: c_int, info: &libc::siginfo_t, _: *mut c_void) {
     // locks, and the alarm covers those of the allocator and of MPI.
     sync::CRASHED.set(Some(|| end_at_once(0)));
     signals::set_alarm(fatal::HANDLER_SECONDS, end_at_once as *const () as usize);
-    last_words(format_args!("{cause}"));
-    let_the_launcher_read();
+    report_cause(format_args!("{cause}"));
+    await_launcher_output();
     // srun lets the other ranks run on when one dies.
     if crate::launcher::is_srun() {
         comm::abort(128 + signal);
@@ -93,11 +95,11 @@ extern "C" fn end_at_once(_: c_int) -> ! {
     let (signal, message) = FIRST_CRASH.get().unwrap_or(&(libc::SIGABRT, [0; 512]));
     let message = message.split(|&byte| byte == 0).flat_map(<[u8]>::utf8_chunks).next();
     let message = message.map_or("it crashed", |start| start.valid());
-    if let Some(record) = fatal::RECORD.get() {
+    if let Some(record) = fatal::RECORD_CAUSE.get() {
         record(format_args!("{message}"));
     }
-    if !parent::exists() && !HAS_SPOKEN.load(Relaxed) {
-        status::say(format_args!("error: {message}{Whereabouts}"));
+    if !parent::exists() && !HAS_REPORTED.load(Relaxed) {
+        status::say(format_args!("error: {message}{LocationSuffix}"));
     }
     signals::raise_by_default(*signal);
     signals::mask(libc::SIG_UNBLOCK, *signal);
@@ -108,7 +110,7 @@ extern "C" fn end_at_once(_: c_int) -> ! {
 
 /// Runs when a step or a shared library calls `exit`, which must not look like success.
 extern "C" fn on_exit() {
-    if !LEAVING.load(Relaxed) && !is_forked_child() {
+    if !IS_EXITING.load(Relaxed) && !is_forked_child() {
         // SAFETY: `on_exit` is a plain function, so it stays valid. It is registered again because
         // another step may exit while this one waits for its turn.
         unsafe { libc::atexit(on_exit) };

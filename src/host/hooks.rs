@@ -18,7 +18,7 @@ extern "C" fn henson_exit(code: c_int) -> ! {
             output::flush();
             libc::_exit(code)
         },
-        Some(puppet) => puppet.leave(code, false),
+        Some(puppet) => puppet.exit(code, false),
         None => fatal::die(format_args!("a thread of its own called `exit({code})`")),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::puppet::Puppet;
 use crate::diagnostics::failure::{Failure, Outcome};
-use crate::ops::words::Start;
+use crate::ops::start::Start;
 use crate::store::{Names, Slot};
 use crate::system::sync::lock;
 use crate::value::Scalar;

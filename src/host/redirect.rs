@@ -2,7 +2,7 @@
 
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::diagnostics::status;
-use crate::ops::words::Start;
+use crate::ops::start::Start;
 use crate::output;
 use crate::process::open_folder;
 use crate::process::parent::{self, Topic};
@@ -121,7 +121,7 @@ impl Redirect {
 
     pub fn enter(&mut self) {
         if self.has_stdout() {
-            output::lend(HOME.get().and_then(|home| home[1].as_ref()));
+            output::divert(HOME.get().and_then(|home| home[1].as_ref()));
         }
         if self.streams[0].is_some() || self.follows(Change::Streams) {
             release_input();
@@ -162,7 +162,7 @@ impl Redirect {
         home.filter(|(_, number)| self.streams[*number].is_some())
             .for_each(|(stream, number)| install(stream, number));
         if self.has_stdout() {
-            output::lend(None);
+            output::divert(None);
         }
     }
 }

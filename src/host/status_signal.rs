@@ -1,7 +1,7 @@
 //! SIGUSR1: each rank says where it is.
 
 use super::puppet::Puppet;
-use crate::diagnostics::status::{self, Whereabouts};
+use crate::diagnostics::status::{self, LocationSuffix};
 use crate::system::signals::threads;
 use std::ffi::{c_int, c_void};
 use std::fmt;
@@ -15,9 +15,9 @@ pub(super) extern "C" fn on_signal(signal: c_int, info: &libc::siginfo_t, _: *mu
             crate::process::zygote::forward(signal);
             threads().for_each(|thread| _ = libc::pthread_kill(thread, signal));
         } else if threads().next() == Some(libc::pthread_self()) {
-            status::say(format_args!("{MainThreadActivity}{Whereabouts}"));
+            status::say(format_args!("{MainThreadActivity}{LocationSuffix}"));
         } else if let Some(step) = status::current() {
-            status::say(format_args!("another thread is in {step}{Whereabouts}"));
+            status::say(format_args!("another thread is in {step}{LocationSuffix}"));
         }
         *libc::__errno_location() = errno;
     }

@@ -5,7 +5,7 @@
 
 use super::handlers;
 use super::puppet;
-use crate::diagnostics::status::{self, TERMINATED, TERMINATING, Whereabouts};
+use crate::diagnostics::status::{self, LocationSuffix, TERMINATED, TERMINATING};
 use crate::fatal;
 use crate::process::{GRACE, parent, socket, zygote};
 use std::ffi::{c_int, c_void};
@@ -53,8 +53,8 @@ pub(super) extern "C" fn on_signal(signal: c_int, _: &libc::siginfo_t, _: *mut c
         zygote::finish();
         crate::system::signals::raise_by_default(signal);
     } else if SINCE.get().is_some_and(|since| since.elapsed() >= GRACE) {
-        if !fatal::LEAVING.swap(true, Relaxed) && !parent::exists() {
-            status::say(format_args!("error: stopped early by SIGTERM{Whereabouts}"));
+        if !fatal::IS_EXITING.swap(true, Relaxed) && !parent::exists() {
+            status::say(format_args!("error: stopped early by SIGTERM{LocationSuffix}"));
         }
         fatal::abort(TERMINATED)
     }

@@ -1,7 +1,7 @@
 //! `henson_yield`.
 
 use super::api::caller;
-use super::puppet::{Order, Puppet, SuspendReason};
+use super::puppet::{Puppet, ResumeCommand, SuspendReason};
 use crate::fatal;
 use crate::store::mirror;
 
@@ -19,16 +19,16 @@ fn suspend(frame: usize) {
     if in_parallel.is_some_and(|ask| unsafe { ask() } != 0) {
         fatal::die(format_args!("it called `henson_yield` inside an OpenMP parallel region"));
     }
-    if pause(puppet, frame) == Order::End {
-        puppet.leave(0, true);
+    if pause(puppet, frame) == ResumeCommand::End {
+        puppet.exit(0, true);
     }
 }
 
-/// Suspends `puppet`, which is the calling one, and returns the order that resumes it.
+/// Suspends `puppet`, which is the calling one, and returns the command that resumes it.
 #[inline(always)]
-pub(super) fn pause(puppet: &Puppet, frame: usize) -> Order {
+pub(super) fn pause(puppet: &Puppet, frame: usize) -> ResumeCommand {
     puppet.owner.set_live_from(frame);
-    let order = puppet.suspend(SuspendReason::Yielded);
+    let command = puppet.suspend(SuspendReason::Yielded);
     // Changes are written back before `resumed`, while it is still known which frames have returned
     // and must not be written.
     let written = mirror::write_back(&puppet.owner);
@@ -36,12 +36,12 @@ pub(super) fn pause(puppet: &Puppet, frame: usize) -> Order {
     if let Err(failure) = written {
         puppet.fail(failure);
     }
-    if order == Order::HandleSignals {
-        if let Some(handlers) = puppet.handlers.get() {
-            handlers.deliver_pending();
-        }
+    if command == ResumeCommand::HandleSignals
+        && let Some(handlers) = puppet.handlers.get()
+    {
+        handlers.deliver_pending();
     }
-    order
+    command
 }
 
 #[cfg(not(target_arch = "x86_64"))]

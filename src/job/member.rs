@@ -3,7 +3,7 @@
 use super::options::{self, Command};
 use super::statements::{on_large_stack, prepare};
 use super::workflow::Workflow;
-use crate::diagnostics::status::{self, PLACE, Place};
+use crate::diagnostics::status::{self, IDENTITY, Identity};
 use crate::farm::isolated::{RankContext, run_assignment};
 use crate::farm::placement;
 use crate::process::{Forked, parent};
@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 pub(super) fn main(workflow: &'static Workflow, forked: Forked) -> ! {
     parent::connect(forked.channel);
-    fatal::RECORD.get_or_init(|| parent::tell_cause);
+    fatal::RECORD_CAUSE.get_or_init(|| parent::tell_cause);
     let assignment = &mut Reader::new(&forked.order, None);
     let RankContext { task, width, has_arrays, group, rank, level, threads, started, trace } =
         RankContext::take(assignment);
@@ -23,7 +23,7 @@ pub(super) fn main(workflow: &'static Workflow, forked: Forked) -> ! {
     };
     let task = workflow.tasks[task];
     let group = group.leak();
-    PLACE.get_or_init(|| Place { workflow: workflow.name, file: workflow.file, group, rank });
+    IDENTITY.get_or_init(|| Identity { workflow: workflow.name, file: workflow.file, group, rank });
     status::LEVEL.store(level, Relaxed);
     status::resume_from(started);
 
@@ -49,7 +49,7 @@ pub(super) fn main(workflow: &'static Workflow, forked: Forked) -> ! {
     if !output::flush() {
         fatal::die(format_args!("cannot write to standard output"));
     }
-    fatal::LEAVING.store(true, Relaxed);
+    fatal::IS_EXITING.store(true, Relaxed);
     trace::finish();
     // A program that has failed may have left operations pending, on which `MPI_Finalize` would
     // hang.

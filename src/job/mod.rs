@@ -9,7 +9,7 @@ mod tracing;
 pub(crate) mod workflow;
 
 use crate::diagnostics::failure::{Failure, Outcome};
-use crate::diagnostics::status::{self, PLACE, Place, TERMINATING};
+use crate::diagnostics::status::{self, IDENTITY, Identity, TERMINATING};
 use crate::farm::{self, placement};
 use crate::host::control;
 use crate::process::zygote;
@@ -53,7 +53,7 @@ pub fn main(workflow: &'static Workflow) -> ExitCode {
             USAGE_ERROR
         }
     };
-    fatal::LEAVING.store(true, Relaxed);
+    fatal::IS_EXITING.store(true, Relaxed);
     output::flush();
     zygote::finish();
     trace::finish();
@@ -134,7 +134,7 @@ fn run(
     let group =
         workflow.groups.iter().find(|group| group.name == name && (!name.is_empty() || rank == 0));
     let worker_ranks = if name.is_empty() && rank == 0 && workflow.spreads { size - 1 } else { 0 };
-    PLACE.get_or_init(|| Place {
+    IDENTITY.get_or_init(|| Identity {
         workflow: workflow.name,
         file: workflow.file,
         group: name,
@@ -202,7 +202,7 @@ fn run(
     status::info(format_args!("done"));
     if TERMINATING.load(Relaxed) {
         if rank_in_group == 0 {
-            status::say(format_args!("error: stopped early by SIGTERM{}", status::Whereabouts));
+            status::say(format_args!("error: stopped early by SIGTERM{}", status::LocationSuffix));
         }
         return status::TERMINATED as u8;
     }

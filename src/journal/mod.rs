@@ -87,12 +87,12 @@ pub(crate) fn open(
         .unwrap_or_else(|error| give_up("read", folder, error));
     let owes_summary = (rank == 0 && !past.entries.is_empty()).into();
     // What this run writes must have a later date than its start.
-    crate::ops::words::await_tick();
+    crate::ops::start::await_tick();
     let (path, review) =
         (folder::file_of(&absolute, run, group, rank), Review::new(Box::leak(past.into())));
     let (file, synced, runs) = (OnceLock::new(), Instant::now().into(), Mutex::default());
     JOURNAL.get_or_init(|| Journal { path, file, synced, review, runs, owes_summary, hold });
-    fatal::RECORD.get_or_init(|| mark_running);
+    fatal::RECORD_CAUSE.get_or_init(|| mark_running);
     // SAFETY: no precondition. A file that may not grow is then an error that can be named.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     Ok(())
@@ -223,7 +223,7 @@ pub(crate) fn summarize() {
         return;
     };
     if journal.owes_summary.swap(false, Relaxed) && status::LEVEL.load(Relaxed) <= status::WARNING {
-        status::say(format_args!("{}{}", journal.review.tally, status::Whereabouts));
+        status::say(format_args!("{}{}", journal.review.tally, status::LocationSuffix));
     }
 }
 

@@ -7,7 +7,7 @@ use super::past::{Entry, Past};
 use super::tally::Tally;
 use crate::diagnostics::status;
 use crate::files::{self, Access, Stamp};
-use crate::ops::words::keep_log;
+use crate::ops::start::keep_log;
 use crate::system::sync::lock;
 use foldhash::{HashMap, HashSet};
 use std::path::PathBuf;

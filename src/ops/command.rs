@@ -1,6 +1,6 @@
 //! Runs an outside program as a step.
 
-use super::words::Start;
+use super::start::Start;
 use crate::diagnostics::failure::{Failure, Outcome, bail};
 use crate::diagnostics::status;
 use crate::params::duration;

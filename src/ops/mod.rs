@@ -3,5 +3,5 @@
 pub(crate) mod array;
 pub(crate) mod command;
 pub(crate) mod number;
+pub(crate) mod start;
 pub(crate) mod step;
-pub(crate) mod words;

@@ -21,7 +21,7 @@ pub(crate) fn write_to(stream: Stream, text: &[u8]) {
 
 /// Outside a workflow, as in a step's own test, printing is the standard library's.
 fn is_in_workflow() -> bool {
-    is_capturing() || crate::diagnostics::status::PLACE.get().is_some()
+    is_capturing() || crate::diagnostics::status::IDENTITY.get().is_some()
 }
 
 /// Prints in the workflow's order, from whichever thread.

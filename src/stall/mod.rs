@@ -229,7 +229,7 @@ pub(crate) fn leave() {
 
 /// Makes progress after [`leave`], and notifies the other groups once every rank of this one has
 /// ended. Returns true when nothing is left to send.
-pub(crate) fn keep_leaving() -> bool {
+pub(crate) fn advance_leaving() -> bool {
     let Some(detector) = DETECTOR.get() else { return true };
     let is_closed = comm::team().keep_closing();
     if let Some(ending) = GROUP_END.with_borrow_mut(|slot| slot.take_if(|it| it.request.is_done()))
@@ -245,9 +245,9 @@ pub(crate) fn keep_leaving() -> bool {
 /// job.
 pub(crate) fn finish() {
     let Some(detector) = DETECTOR.get() else { return };
-    comm::wait_gently(|| keep_leaving().then_some(()));
+    comm::wait_gently(|| advance_leaving().then_some(()));
     let mut barrier = Link::new(0, 0).start_barrier();
-    comm::wait_gently(|| (keep_leaving() && barrier.is_done()).then_some(()));
+    comm::wait_gently(|| (advance_leaving() && barrier.is_done()).then_some(()));
     detector
         .ring
         .iter()

@@ -16,7 +16,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// This rank's end of a channel.
-pub(crate) struct End {
+pub(crate) struct StreamEnd {
     channel: u64,
     is_receiving: bool,
     /// The group at the other end.
@@ -25,17 +25,18 @@ pub(crate) struct End {
     steps: AtomicU64,
 }
 
-static ENDS: Mutex<Vec<&'static End>> = Mutex::new(Vec::new());
+static ENDS: Mutex<Vec<&'static StreamEnd>> = Mutex::new(Vec::new());
 /// Counts the long waits of this rank.
 static WAITS: AtomicU64 = AtomicU64::new(0);
 
 /// This rank's end of the channel, if it still owes the step that the probe's sender waits for.
-fn owed_end(probe: &Probe) -> Option<&'static End> {
-    let owes = |end: &&End| end.channel == probe.channel && end.steps.load(Relaxed) < probe.step;
+fn owed_end(probe: &Probe) -> Option<&'static StreamEnd> {
+    let owes =
+        |end: &&StreamEnd| end.channel == probe.channel && end.steps.load(Relaxed) < probe.step;
     lock(&ENDS).iter().copied().find(owes)
 }
 
-impl End {
+impl StreamEnd {
     pub fn new(channel: i32, is_receiving: bool, other: &'static str) -> &'static Self {
         let end = Box::leak(Box::new(Self {
             channel: channel as u64,

@@ -19,7 +19,7 @@ impl Detector {
         let mut before = None;
         let mut polls = 0;
         let mut has_warned = false;
-        while !fatal::LEAVING.load(Relaxed) {
+        while !fatal::IS_EXITING.load(Relaxed) {
             std::thread::sleep(PERIOD);
             let notices: Vec<_> = self.groups.iter().map(|(_, inbox)| inbox.peek()).collect();
             let ring = self.ring.as_ref().and_then(|ring| ring.peek());

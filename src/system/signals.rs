@@ -21,7 +21,7 @@ pub(crate) fn is_forked_child() -> bool {
 }
 
 /// Registers this thread, and gives it a stack for signal handlers.
-pub(crate) fn enrol() {
+pub(crate) fn register_thread() {
     give_signals_a_stack();
     crate::system::stack::add_this_thread();
     if let Some(entry) = THREADS.get(COUNT.fetch_add(1, Relaxed)) {

@@ -10,10 +10,10 @@ mod file;
 mod label;
 mod ring;
 mod span;
-mod words;
+mod word_ring;
 mod writer;
 
-// The loom model of `words` replaces this with loom's atomics.
+// The loom model of `word_ring` replaces this with loom's atomics.
 use std::sync::atomic;
 
 pub(crate) use label::*;

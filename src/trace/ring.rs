@@ -3,7 +3,7 @@
 
 use super::clock;
 use super::label::Label;
-use super::words::Words;
+use super::word_ring::WordRing;
 use crate::system::sync::lock;
 use std::cell::Cell;
 use std::sync::Mutex;
@@ -20,7 +20,7 @@ pub(super) enum Mark {
 }
 
 /// A mark takes one word for its stamp and its kind, and two more if it has a label.
-pub(super) struct Ring(Words<WORDS>);
+pub(super) struct Ring(WordRing<WORDS>);
 
 /// All rings, in the order in which their threads first recorded a mark.
 static RINGS: Mutex<Vec<&'static Ring>> = Mutex::new(Vec::new());
@@ -36,7 +36,7 @@ pub(super) fn is_registered() -> bool {
 /// Gives this thread a ring.
 #[cold]
 pub(super) fn register_thread() -> &'static Ring {
-    let ring = Box::leak(Box::new(Ring(Words::new())));
+    let ring = Box::leak(Box::new(Ring(WordRing::new())));
     lock(&RINGS).push(ring);
     OWN.set(Some(ring));
     ring

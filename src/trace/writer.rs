@@ -23,9 +23,9 @@ const PERIOD: Duration = Duration::from_millis(200);
 
 /// The pending events and the file, or `None` once the trace has ended.
 static OUTPUT: Mutex<Option<(Events, TraceFile)>> = Mutex::new(None);
-static WRITER: OnceLock<TraceWriter> = OnceLock::new();
+static WRITER: OnceLock<WriterThread> = OnceLock::new();
 
-struct TraceWriter {
+struct WriterThread {
     thread: Thread,
     /// The process that started the trace. A forked child must not write its parent's events again.
     process: u32,
@@ -104,7 +104,7 @@ fn begin(
     *lock(&OUTPUT) = Some((events, file));
     SpanObserver::Trace.set_enabled(true);
     let thread = thread::Builder::new().spawn(keep_writing)?.thread().clone();
-    WRITER.get_or_init(|| TraceWriter {
+    WRITER.get_or_init(|| WriterThread {
         thread,
         process: std::process::id(),
         has_peers,
@@ -160,7 +160,7 @@ fn write(unfinished: Unfinished, last: Option<&dyn Fn(&mut Events)>) {
     }
 }
 
-fn own_writer() -> Option<&'static TraceWriter> {
+fn own_writer() -> Option<&'static WriterThread> {
     WRITER
         .get()
         .filter(|writer| writer.process == std::process::id() && SpanObserver::Trace.is_enabled())

@@ -8,7 +8,7 @@ use super::window::Window;
 use crate::comm;
 use crate::comm::link::Link;
 use crate::diagnostics::status;
-use crate::stall::{self, streams::End};
+use crate::stall::{self, streams::StreamEnd};
 use mpi::traits::Communicator;
 use std::cell::Cell;
 
@@ -27,12 +27,12 @@ pub(crate) fn start(channels: &[&Channel], group: &str) {
         };
         let own = comm::split_groups().job.rank() as usize;
         if from == group {
-            let (end, shared) = (End::new(number, false, to), |rank| shared(own, rank));
+            let (end, shared) = (StreamEnd::new(number, false, to), |rank| shared(own, rank));
             channel
                 .sender
                 .get_or_init(|| Sender::new(tags, end, ranks_of(to), may_drop, shared).into());
         } else if to == group {
-            let (end, shared) = (End::new(number, true, from), |rank| shared(rank, own));
+            let (end, shared) = (StreamEnd::new(number, true, from), |rank| shared(rank, own));
             let receiver = Receiver::new(tags, end, ranks_of(from), names, may_drop, shared);
             channel.receiver.get_or_init(|| receiver.into());
         }
@@ -57,7 +57,7 @@ pub(crate) fn finish(channels: &[&Channel], group: &str) {
         && incoming.iter().all(|channel| channel.receiver().has_ended()))
     {
         let message = comm::wait_gently(|| {
-            stall::keep_leaving();
+            stall::advance_leaving();
             let has_shared =
                 incoming.iter().filter(|channel| channel.receiver().discard_shared()).count() > 0;
             Some(Link::any().probe()).filter(|message| has_shared || message.is_some())

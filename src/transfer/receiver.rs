@@ -7,7 +7,7 @@ use super::wire::{self, Content, END, Entry, Tags};
 use crate::comm::link::Link;
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status;
-use crate::stall::streams::End;
+use crate::stall::streams::StreamEnd;
 use crate::store::{Array, Layout, Slot, Value};
 use crate::trace::{self, Wait};
 use crate::value::Kind;
@@ -16,7 +16,7 @@ use std::ops::Range;
 
 pub struct Receiver {
     tags: Tags,
-    end: &'static End,
+    end: &'static StreamEnd,
     names: &'static [&'static str],
     /// The senders that have not ended, in rank order.
     partners: Vec<Partner>,
@@ -41,7 +41,7 @@ struct Partner {
 impl Partner {
     /// Waits for the next header. False if the stream has ended.
     #[inline]
-    fn wait(&mut self, end: &'static End) -> bool {
+    fn wait(&mut self, end: &'static StreamEnd) -> bool {
         let (_wait, step) = (trace::wait(Wait::Sender), end.next_step());
         if let Some(ring) = &mut self.ring {
             end.wait(self.link, || (!ring.is_ready()).then_some(step));
@@ -60,7 +60,7 @@ impl Partner {
     ///
     /// # Safety
     /// `room` is for just those elements.
-    unsafe fn fetch(&self, room: Layout, piece: usize, tag: i32, end: &'static End) {
+    unsafe fn fetch(&self, room: Layout, piece: usize, tag: i32, end: &'static StreamEnd) {
         let (link, step) = (self.link.with_tag(tag), end.next_step() - 1);
         // SAFETY: the caller's promise.
         unsafe {
@@ -93,7 +93,7 @@ struct Arrival {
 impl Receiver {
     pub fn new(
         tags: Tags,
-        end: &'static End,
+        end: &'static StreamEnd,
         senders: Range<usize>,
         names: &'static [&'static str],
         may_drop: bool,

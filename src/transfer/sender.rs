@@ -8,7 +8,7 @@ use crate::comm;
 use crate::comm::collective::broadcast;
 use crate::comm::link::{Link, Pending};
 use crate::diagnostics::status;
-use crate::stall::{self, streams::End};
+use crate::stall::{self, streams::StreamEnd};
 use crate::store::{Buffer, Layout};
 use crate::trace::{self, Wait};
 use std::ops::Range;
@@ -20,7 +20,7 @@ const STEP_WEIGHT: usize = WINDOW / 128;
 
 pub struct Sender {
     tags: Tags,
-    end: &'static End,
+    end: &'static StreamEnd,
     partners: Vec<Partner>,
     bodies: Vec<(Link, Layout, usize)>,
     pending: Vec<Sending>,
@@ -40,7 +40,7 @@ struct Sending(Pending, Link, u64);
 
 impl Sending {
     #[inline]
-    fn wait(mut self, end: &'static End) {
+    fn wait(mut self, end: &'static StreamEnd) {
         let _wait = trace::wait(Wait::Receiver);
         end.wait(self.1, || (!self.0.is_done()).then_some(self.2));
     }
@@ -59,7 +59,7 @@ struct Partner {
 impl Sender {
     pub fn new(
         tags: Tags,
-        end: &'static End,
+        end: &'static StreamEnd,
         receivers: Range<usize>,
         may_drop: bool,
         shared: impl Fn(usize) -> Shared,
@@ -211,7 +211,7 @@ impl Sender {
         let confirming = self.partners.iter_mut().filter_map(|partner| partner.confirming.take());
         for Sending(mut pending, ..) in self.pending.drain(..).chain(confirming) {
             comm::wait_gently(|| {
-                stall::keep_leaving();
+                stall::advance_leaving();
                 pending.is_done().then_some(())
             });
         }
@@ -226,7 +226,7 @@ impl Partner {
     #[inline]
     fn send_header(
         &mut self,
-        end: &'static End,
+        end: &'static StreamEnd,
         count: usize,
         bytes: usize,
         fill: impl FnOnce(Writer) -> usize,

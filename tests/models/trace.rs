@@ -4,8 +4,8 @@ use crate::model;
 use loom::sync::{Arc, Mutex, atomic};
 use loom::thread;
 
-#[path = "../../src/trace/words.rs"]
-mod words;
+#[path = "../../src/trace/word_ring.rs"]
+mod word_ring;
 
 pub enum Wait {
     Threads,
@@ -16,8 +16,8 @@ fn no_word_is_lost_or_overwritten_whoever_empties_the_ring() {
     const RECORDS: u64 = 6;
     model(2, || {
         // The records do not all fit, so the ring's own thread may have to empty it.
-        let shared = Arc::new((words::Words::<8>::new(), Mutex::new(Vec::new())));
-        let drain = |(ring, output): &(words::Words<8>, Mutex<Vec<u64>>)| {
+        let shared = Arc::new((word_ring::WordRing::<8>::new(), Mutex::new(Vec::new())));
+        let drain = |(ring, output): &(word_ring::WordRing<8>, Mutex<Vec<u64>>)| {
             let mut output = output.lock().unwrap();
             ring.drain(|word| {
                 output.extend([word(0), word(1)]);

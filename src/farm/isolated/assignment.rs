@@ -2,7 +2,7 @@
 
 use super::attempts::{self, FailedAttempt};
 use super::large;
-use crate::diagnostics::status::{self, LEVEL, PLACE};
+use crate::diagnostics::status::{self, IDENTITY, LEVEL};
 use crate::farm::copies::Copies;
 use crate::farm::set_up::{self, ProcessSettings};
 use crate::farm::task_run::TaskRun;
@@ -58,13 +58,13 @@ impl TaskRun<'_> {
     pub(super) fn assignment(&self, item: i64, failed: &[FailedAttempt]) -> Assignment {
         let arrays = self.large_arrays.get_or_init(|| large::store(self.captures));
         let mut writer = Writer::default();
-        let place = PLACE.get().expect("set before statements");
+        let identity = IDENTITY.get().expect("set before statements");
         let started = status::started().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         writer.put(&self.task.number);
         writer.put(&(status::size() as usize));
         writer.put(&arrays.is_some());
-        writer.put_bytes(place.group.as_bytes());
-        writer.put(&place.rank);
+        writer.put_bytes(identity.group.as_bytes());
+        writer.put(&identity.rank);
         writer.put(&LEVEL.load(Relaxed));
         writer.put(&exec::pool::threads());
         writer.put(&(started.as_nanos() as u64));

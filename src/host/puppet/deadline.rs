@@ -21,7 +21,7 @@ impl Deadline {
         let cause = format!("puppet `{puppet}`: it passed its `timeout` of {time:?}");
         let watch = move || {
             if cancelled.recv_timeout(time) == Err(RecvTimeoutError::Timeout) {
-                fatal::die_of(&cause, end_descendants);
+                fatal::die_with_clean_up(&cause, end_descendants);
             }
         };
         match std::thread::Builder::new().stack_size(1 << 18).spawn(watch) {

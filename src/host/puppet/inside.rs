@@ -1,6 +1,6 @@
 //! What runs on the puppet's own stack.
 
-use super::{ON_MAIN_THREAD, Order, Puppet, SuspendReason};
+use super::{ON_MAIN_THREAD, Puppet, ResumeCommand, SuspendReason};
 use crate::comm::{Exit, MpiUse};
 use crate::diagnostics::failure::Failure;
 use crate::host::leftovers;
@@ -15,11 +15,11 @@ impl Puppet {
     pub(super) fn coroutine_main(
         &self,
         program: &Program,
-        yielder: &Yielder<Order, SuspendReason>,
-        mut order: Order,
+        yielder: &Yielder<ResumeCommand, SuspendReason>,
+        mut command: ResumeCommand,
     ) {
         self.yielder.set(yielder);
-        while order == Order::Run {
+        while command == ResumeCommand::Run {
             // SAFETY: the program is not running, and gets the arguments that `main` expects.
             let code = unsafe {
                 let process = self.process();
@@ -46,9 +46,9 @@ impl Puppet {
             }
             self.finish_run(program, program.has(program::FRESH), true);
             self.end_mpi(code, !program.has(program::FRESH));
-            order = yielder.suspend(SuspendReason::Returned(code));
+            command = yielder.suspend(SuspendReason::Returned(code));
         }
-        self.leave(0, true);
+        self.exit(0, true);
     }
 
     /// Does what `exit` would at the end of a run: runs the exit handlers if it is to `destruct`,
@@ -100,7 +100,7 @@ impl Puppet {
     }
 
     #[inline(always)]
-    pub(in crate::host) fn suspend(&self, reason: SuspendReason) -> Order {
+    pub(in crate::host) fn suspend(&self, reason: SuspendReason) -> ResumeCommand {
         // SAFETY: this is called only on the puppet's stack, where its yielder lives.
         unsafe { &*self.yielder.get() }.suspend(reason)
     }
@@ -108,7 +108,7 @@ impl Puppet {
     /// Ends the program as `exit` does. Its destructors run if it restarts fresh, or if this
     /// `is_final`.
     #[inline(never)]
-    pub(in crate::host) fn leave(&self, code: i32, is_final: bool) -> ! {
+    pub(in crate::host) fn exit(&self, code: i32, is_final: bool) -> ! {
         if let Some(program) = self.program() {
             // Fortran's run-time errors exit with 1 or 2, holding the lock that a flush would wait for.
             self.finish_run(
@@ -129,7 +129,7 @@ impl Puppet {
     /// Ends the program, and fails the statement that resumed it.
     pub(in crate::host) fn fail(&self, failure: Failure) -> ! {
         self.process().failure.get_or_insert(failure);
-        self.leave(1, false)
+        self.exit(1, false)
     }
 }
 

@@ -19,7 +19,7 @@ use super::threads::PuppetThreads;
 use crate::comm::{Instance, MpiUse};
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::diagnostics::status::TERMINATING;
-use crate::ops::words::Start;
+use crate::ops::start::Start;
 use crate::store::Names;
 use crate::store::lease::Owner;
 use crate::system::stack::GuardedStack;
@@ -70,8 +70,8 @@ pub struct Puppet {
     /// that.
     is_member: bool,
     pub(super) names: Cell<*mut Names>,
-    yielder: Cell<*const Yielder<Order, SuspendReason>>,
-    coroutine: UnsafeCell<Option<Coroutine<Order, SuspendReason, (), GuardedStack>>>,
+    yielder: Cell<*const Yielder<ResumeCommand, SuspendReason>>,
+    coroutine: UnsafeCell<Option<Coroutine<ResumeCommand, SuspendReason, (), GuardedStack>>>,
     process: UnsafeCell<ProcessState>,
 }
 
@@ -106,7 +106,7 @@ pub(super) struct ProcessState {
 
 /// What a puppet is to do when it is resumed.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Order {
+pub(super) enum ResumeCommand {
     Run,
     /// Handle the signals that have come meanwhile, and go on.
     HandleSignals,
@@ -318,7 +318,7 @@ impl Puppet {
 
     /// Answers `henson_stop`, and records that this puppet polls it.
     #[inline(always)]
-    pub(super) fn listen_for_stop(&self) -> bool {
+    pub(super) fn poll_stop(&self) -> bool {
         self.polls_for_stop.store(true, Relaxed);
         self.is_told_to_stop() || TERMINATING.load(Relaxed)
     }
@@ -345,7 +345,7 @@ impl Puppet {
         }
         let has_polled = self.polls_for_stop.swap(false, Relaxed);
         self.in_stop_pass.set(true);
-        let outcome = self.continue_with(Order::Run);
+        let outcome = self.continue_with(ResumeCommand::Run);
         let was_cut_off = self.polls_for_stop.fetch_or(has_polled, Relaxed) || self.suspended.get();
         outcome.and_then(|()| self.abandon()).map(|()| was_cut_off)
     }
@@ -353,7 +353,7 @@ impl Puppet {
     /// Ends a suspended puppet at its yield, and runs its destructors.
     pub(super) fn abandon(&'static self) -> Outcome {
         if self.suspended.replace(false) && self.program().is_some() {
-            self.continue_with(Order::End)
+            self.continue_with(ResumeCommand::End)
         } else {
             Ok(())
         }
@@ -394,7 +394,7 @@ impl Puppet {
                 self.process().start.stdin = None;
                 self.process().start.is_constant = false;
                 self.set_up(program)?;
-                self.continue_with(Order::End)
+                self.continue_with(ResumeCommand::End)
             }
             _ => Ok(()),
         }

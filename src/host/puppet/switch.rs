@@ -2,8 +2,8 @@
 
 use super::deadline::Deadline;
 use super::{
-    Body, CURRENT, ON_MAIN_THREAD, Order, Puppet, SHARED_NAMES, STEPS_SET_FLOATING, SuspendReason,
-    TIMED,
+    Body, CURRENT, ON_MAIN_THREAD, Puppet, ResumeCommand, SHARED_NAMES, STEPS_SET_FLOATING,
+    SuspendReason, TIMED,
 };
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::host::floating::FloatEnvironment;
@@ -11,7 +11,7 @@ use crate::host::getopt::GetoptState;
 use crate::host::libraries;
 use crate::host::program::{self, Program};
 use crate::host::redirect::{Change, Redirect};
-use crate::ops::words::Start;
+use crate::ops::start::Start;
 use crate::system::stack::{self, GuardedStack};
 use corosensei::{Coroutine, CoroutineResult};
 use std::ptr::{self, null_mut};
@@ -30,7 +30,7 @@ impl Puppet {
         if !self.suspended.get() {
             self.prepare(start)?;
         }
-        self.continue_with(Order::Run)
+        self.continue_with(ResumeCommand::Run)
     }
 
     /// As [`Self::resume`], but not inlined, since each inlined copy takes rustc long to compile.
@@ -87,8 +87,8 @@ impl Puppet {
             }
             let stack = used.map_or_else(|| GuardedStack::new(size()), Ok)?;
             self.owner.set_stack(stack.usable());
-            *coroutine = Some(Coroutine::with_stack(stack, |yielder, order| {
-                self.coroutine_main(program, yielder, order)
+            *coroutine = Some(Coroutine::with_stack(stack, |yielder, command| {
+                self.coroutine_main(program, yielder, command)
             }));
             if self.names.get().is_null() {
                 self.names.set(SHARED_NAMES.load(Relaxed));
@@ -98,7 +98,7 @@ impl Puppet {
         if self.needs_full_switch.get() {
             let start = &process.start;
             let unseen = program.unseen_changes();
-            let is_redirected = unseen.clone().next().is_some() || start.has_surroundings();
+            let is_redirected = unseen.clone().next().is_some() || start.has_redirections();
             process.redirect = is_redirected.then(|| Redirect::new(start)).transpose()?;
             if let Some(redirect) = &mut process.redirect {
                 unseen.for_each(|change| redirect.follow(change));
@@ -124,13 +124,13 @@ impl Puppet {
         crate::store::mirror::write_back(&self.owner)
     }
 
-    /// Switches to the puppet with `order`, and records how it has come back.
+    /// Switches to the puppet with `command`, and records how it has come back.
     #[inline(always)]
-    pub(super) fn continue_with(&'static self, order: Order) -> Outcome {
+    pub(super) fn continue_with(&'static self, command: ResumeCommand) -> Outcome {
         match if self.needs_full_switch.get() {
-            self.full_switch(order)
+            self.full_switch(command)
         } else {
-            self.switch(order)
+            self.switch(command)
         } {
             SuspendReason::Yielded => self.suspended.set(true),
             SuspendReason::Returned(0) => {
@@ -144,7 +144,7 @@ impl Puppet {
     }
 
     #[inline(always)]
-    fn switch(&'static self, order: Order) -> SuspendReason {
+    fn switch(&'static self, command: ResumeCommand) -> SuspendReason {
         let is_on_main = ptr::eq(self.names.get(), SHARED_NAMES.load(Relaxed));
         CURRENT.set(Some(self));
         if is_on_main {
@@ -152,8 +152,9 @@ impl Puppet {
         }
         self.mpi.enter();
         // SAFETY: the puppet is not running, and while it does, nothing touches its coroutine.
-        let result =
-            unsafe { &mut *self.coroutine.get() }.as_mut().map(|coroutine| coroutine.resume(order));
+        let result = unsafe { &mut *self.coroutine.get() }
+            .as_mut()
+            .map(|coroutine| coroutine.resume(command));
         self.mpi.leave();
         CURRENT.set(None);
         if is_on_main {
@@ -166,14 +167,16 @@ impl Puppet {
     }
 
     #[inline(always)]
-    fn full_switch(&'static self, order: Order) -> SuspendReason {
+    fn full_switch(&'static self, command: ResumeCommand) -> SuspendReason {
         let start = TIMED.load(Relaxed).then(Instant::now);
         let reason = match self.body {
             Body::Program(program) => {
                 let has_signals = self.handlers.get().is_some_and(|own| own.has_pending());
-                let is_signalled = has_signals && order == Order::Run && self.suspended.get();
+                let is_signalled =
+                    has_signals && command == ResumeCommand::Run && self.suspended.get();
                 self.exchange(program, Redirect::enter);
-                let reason = self.switch(if is_signalled { Order::HandleSignals } else { order });
+                let reason =
+                    self.switch(if is_signalled { ResumeCommand::HandleSignals } else { command });
                 self.exchange(program, Redirect::leave);
                 if matches!(reason, SuspendReason::Returned(_) | SuspendReason::Exited(_)) {
                     self.process().deadline = None;
@@ -224,7 +227,7 @@ impl Puppet {
         let own = redirect.take().map_or_else(|| Redirect::new(&Start::new()), Ok);
         redirect.insert(own.map_err(|failure| self.blame(failure))?).follow(change);
         self.needs_full_switch.set(true);
-        self.continue_with(Order::Run)
+        self.continue_with(ResumeCommand::Run)
     }
 
     /// Handles every reason for a switch back but a yield and a return of 0.
@@ -247,9 +250,8 @@ impl Puppet {
         self.status.set(code);
         self.owner.returned();
         // SAFETY: the puppet is not running, so nothing else refers to its coroutine.
-        if let (SuspendReason::Exited(_), Some(coroutine)) =
-            (reason, unsafe { &mut *self.coroutine.get() })
-        {
+        let coroutine = unsafe { &mut *self.coroutine.get() };
+        if let (SuspendReason::Exited(_), Some(coroutine)) = (reason, coroutine) {
             // SAFETY: its frames are leaked, and `set_up` does not reuse those that a thread may borrow.
             unsafe { coroutine.force_reset() };
         }

@@ -5,7 +5,7 @@
 use super::interpreter;
 use crate::diagnostics::failure::Failure;
 use crate::host::api::{is_out_of_data, names, with_inventory};
-use crate::host::puppet::{Order, Puppet};
+use crate::host::puppet::{Puppet, ResumeCommand};
 use crate::host::yielding;
 use crate::store::{Array, Layout, Slot, Value};
 use crate::value::{Kind, MAX_RANK, Scalar};
@@ -51,7 +51,7 @@ pub fn module(py: Python) -> PyResult<Bound<PyModule>> {
     let module = PyModule::new(py, "_henson")?;
     define(&module, "is_own_thread", |_| Ok(Puppet::current().is_some()))?;
     define(&module, "suspend", suspend)?;
-    define(&module, "stop", |_| Ok(Puppet::calling().is_some_and(Puppet::listen_for_stop)))?;
+    define(&module, "stop", |_| Ok(Puppet::calling().is_some_and(Puppet::poll_stop)))?;
     define(&module, "exists", |arguments| Ok(slot(arguments)?.exists()))?;
     define(&module, "clear", |_| {
         let names = names(puppet()?);
@@ -132,11 +132,11 @@ fn suspend(arguments: Arguments) -> PyResult<()> {
     let order = interpreter::away(arguments.py(), || {
         if is_abandoned {
             // It has caught the exception, and yields again.
-            puppet.leave(0, true);
+            puppet.exit(0, true);
         }
         yielding::pause(puppet, 0)
     });
-    if order == Order::End { Err(PySystemExit::new_err(0)) } else { Ok(()) }
+    if order == ResumeCommand::End { Err(PySystemExit::new_err(0)) } else { Ok(()) }
 }
 
 fn save_number(arguments: Arguments) -> PyResult<()> {

@@ -4,14 +4,14 @@ use super::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::atomic::{AtomicU64, AtomicUsize};
 
 /// A ring of `COUNT` words, in which a record takes at most a quarter.
-pub(super) struct Words<const COUNT: usize> {
+pub(super) struct WordRing<const COUNT: usize> {
     words: Box<[AtomicU64; COUNT]>,
     /// How many words have been written, and how many have been drained.
     written: AtomicUsize,
     taken: AtomicUsize,
 }
 
-impl<const COUNT: usize> Words<COUNT> {
+impl<const COUNT: usize> WordRing<COUNT> {
     /// A drain is requested each time that this many more words have been written.
     const QUARTER: usize = COUNT / 4;
 

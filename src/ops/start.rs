@@ -94,7 +94,7 @@ impl Start {
         Ok(())
     }
 
-    pub(crate) fn has_surroundings(&self) -> bool {
+    pub(crate) fn has_redirections(&self) -> bool {
         self.settings().iter().any(|setting| setting.is_some())
     }
 
