@@ -11,21 +11,24 @@ pub struct Bench {
     pub folder: PathBuf,
 }
 
-/// One way to do the work: it gives a time, or nothing if it is not installed.
+/// One way to do the work. It returns its time, or `None` if it is not installed.
 pub type Contender<'a> = Box<dyn Fn() -> Option<f64> + 'a>;
 
 impl Bench {
-    /// A copy of `programs/`, beside this executable and the `henson` command.
+    /// Copies `programs/` to a scratch folder beside this executable and the `henson` command.
     pub fn new() -> Self {
         let own = std::env::current_exe().expect("a program has a path");
         let bench = Self { folder: own.with_file_name("bench") };
         std::fs::create_dir_all(&bench.folder).expect("the target folder is writable");
         let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-        bench.must(&format!("cp -r '{0}'/programs/* '{0}/../workflows/heat' .", root.display()));
+        bench.run_or_panic(&format!(
+            "cp -r '{0}'/programs/* '{0}/../workflows/heat' .",
+            root.display()
+        ));
         bench
     }
 
-    /// What a shell's line prints, if it succeeds.
+    /// Runs `line` in a shell. Returns its standard output, or its standard error if it fails.
     pub fn shell(&self, line: &str) -> Result<String, String> {
         let path =
             format!("{}/..:{}", self.folder.display(), std::env::var("PATH").unwrap_or_default());
@@ -39,7 +42,7 @@ impl Bench {
         if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
     }
 
-    pub fn must(&self, line: &str) -> String {
+    pub fn run_or_panic(&self, line: &str) -> String {
         self.shell(line).unwrap_or_else(|error| panic!("`{line}` failed:\n{error}"))
     }
 
@@ -51,17 +54,17 @@ impl Bench {
             .expect("the folder is writable");
     }
 
-    /// The nanoseconds that `line` takes, and the KiB of its largest process.
+    /// The nanoseconds that `line` takes, and the peak memory of its largest process in KiB.
     pub fn measure(&self, line: &str) -> (f64, f64) {
         self.write("line.sh", line);
         let nanos = self.time("/usr/bin/time -f %M -o peak sh line.sh");
-        (nanos, self.must("cat peak").trim().parse().expect("`time` has written a number"))
+        (nanos, self.run_or_panic("cat peak").trim().parse().expect("`time` has written a number"))
     }
 
     /// The nanoseconds that `line` takes.
     pub fn time(&self, line: &str) -> f64 {
         let start = Instant::now();
-        self.must(line);
+        self.run_or_panic(line);
         start.elapsed().as_nanos() as f64
     }
 }
@@ -71,8 +74,8 @@ pub fn number(text: &str, label: &str) -> Option<f64> {
     text.split_once(label)?.1.split_whitespace().next()?.parse().ok()
 }
 
-/// The median of each contender, whose runs take turns.
-pub fn race(contenders: &[Contender]) -> Vec<Option<f64>> {
+/// The median time of each contender. Their runs are interleaved, so that drift affects all alike.
+pub fn median_times(contenders: &[Contender]) -> Vec<Option<f64>> {
     let mut times = vec![Vec::new(); contenders.len()];
     for _ in 0..RUNS {
         times.iter_mut().zip(contenders).for_each(|(times, contender)| times.extend(contender()));

@@ -1,12 +1,12 @@
 //! Fans and ensembles over ranks, beside a C master and worker and Python's task libraries.
 
-use crate::bench::{Bench, Contender, duration, number, race, ratio, row, table};
+use crate::bench::{Bench, Contender, duration, median_times, number, ratio, row, table};
 use std::path::Path;
 
 const MPIEXEC: &str = "mpiexec.mpich";
 
 pub fn fans(bench: &Bench, python: Option<&Path>) {
-    bench.must("henson build fan.hwl --mpi mpich -o fan.static && cc -O2 -c work.c && mpicc.mpich -O2 master.c work.o -o master");
+    bench.run_or_panic("henson build fan.hwl --mpi mpich -o fan.static && cc -O2 -c work.c && mpicc.mpich -O2 master.c work.o -o master");
     let timed =
         |line: String| -> Contender { Box::new(move || number(&bench.shell(&line).ok()?, "")) };
     let python = python.and_then(Path::parent).and_then(|folder| std::path::absolute(folder).ok());
@@ -33,7 +33,7 @@ pub fn fans(bench: &Bench, python: Option<&Path>) {
         ("Dask", in_python("python", "dask 500")),
     ];
     let (names, contenders): (Vec<_>, Vec<_>) = contenders.into_iter().unzip();
-    let times = race(&contenders);
+    let times = median_times(&contenders);
     table(
         "Empty items on 2 ranks, summed in order",
         &["", "An item", "Items a second", "Times the C loop"],
@@ -43,7 +43,7 @@ pub fn fans(bench: &Bench, python: Option<&Path>) {
         row(name, [duration(*time), rate, ratio(times[0], *time)]);
     }
 
-    let link = number(&bench.must("./fan.static --threads 1 n=1000 length=10000"), "")
+    let link = number(&bench.run_or_panic("./fan.static --threads 1 n=1000 length=10000"), "")
         .expect("it prints its time")
         / 1e4;
     table(
@@ -55,8 +55,11 @@ pub fn fans(bench: &Bench, python: Option<&Path>) {
         let ours = |ranks| {
             timed(format!("{MPIEXEC} -n {ranks} ./fan.static --threads 1 n={n} length={length}"))
         };
-        let times =
-            race(&[ours(1), ours(2), timed(format!("{MPIEXEC} -n 2 ./master {n} {length}"))]);
+        let times = median_times(&[
+            ours(1),
+            ours(2),
+            timed(format!("{MPIEXEC} -n 2 ./master {n} {length}")),
+        ]);
         let total = |time: Option<f64>| duration(time.map(|nanos| nanos * f64::from(n)));
         row(
             &format!("{n} of {}", duration(times[0])),
@@ -66,8 +69,8 @@ pub fn fans(bench: &Bench, python: Option<&Path>) {
 }
 
 pub fn members(bench: &Bench) {
-    bench.must("henson build members.hwl --mpi mpich -o members.static");
-    bench.must("mpicc.mpich -O2 bare.c -o bare.plain && cc -O2 idle.c -o idle.plain");
+    bench.run_or_panic("henson build members.hwl --mpi mpich -o members.static");
+    bench.run_or_panic("mpicc.mpich -O2 bare.c -o bare.plain && cc -O2 idle.c -o idle.plain");
     table(
         "Starting and ending a member that does nothing, or only initialises MPI",
         &["Member", "In the job's processes", "In its own", "Started from a shell"],
@@ -80,10 +83,13 @@ pub fn members(bench: &Bench) {
     ];
     for (name, ranks, arguments, peer, starts) in rows {
         let line = format!("{MPIEXEC} -n {ranks} ./members.static {arguments}");
-        let times = race(&[
-            Box::new(|| number(&bench.must(&line), "")),
+        let times = median_times(&[
+            Box::new(|| number(&bench.run_or_panic(&line), "")),
             Box::new(|| {
-                number(&bench.must(&format!("{line} --keep-going n={}", starts.max(10))), "")
+                number(
+                    &bench.run_or_panic(&format!("{line} --keep-going n={}", starts.max(10))),
+                    "",
+                )
             }),
             Box::new(|| Some(bench.time(&peer) / f64::from(starts))),
         ]);
@@ -91,9 +97,9 @@ pub fn members(bench: &Bench) {
     }
 }
 
-/// Counts, so one run of each says enough.
+/// Counts messages and bytes. These are not timings, so one run of each is enough.
 pub fn traffic(bench: &Bench) {
-    bench.must("henson build traffic.hwl --mpi mpich -o traffic.static");
+    bench.run_or_panic("henson build traffic.hwl --mpi mpich -o traffic.static");
     let columns = [
         "Ranks",
         "Items",
@@ -104,7 +110,7 @@ pub fn traffic(bench: &Bench) {
     ];
     table("Messages and bytes of a fan, with 1,000 items of 1 ms for each rank", &columns);
     for ranks in [2, 4, 8, 16, 32] {
-        let log = bench.must(&format!(
+        let log = bench.run_or_panic(&format!(
             "{MPIEXEC} -n {ranks} ./traffic.static -v --threads 1 n={ranks}000 2>&1"
         ));
         let mut sums = [[0.0; 4]; 2];

@@ -1,6 +1,6 @@
 //! How long the command takes.
 
-use crate::bench::{Bench, duration, race, row, table};
+use crate::bench::{Bench, duration, median_times, row, table};
 use crate::growth::{COLUMNS, grow, grow_once};
 use crate::inputs;
 use std::cell::Cell;
@@ -8,7 +8,7 @@ use std::cell::Cell;
 pub fn compiler(bench: &Bench) {
     const BUILD: &str = "henson build heat/insitu.toml --mpi mpich -o heat.static";
     const EXPAND: &str = "rustc long.rs --edition 2024 --emit dep-info -L ../deps --extern henson=$(ls -t ../deps/libhenson-*.rlib | head -n 1)";
-    bench.must(BUILD);
+    bench.run_or_panic(BUILD);
     let body: String = (0..50)
         .map(|i| {
             format!(
@@ -22,7 +22,7 @@ pub fn compiler(bench: &Bench) {
     bench.write("long.rs", &module);
     let edits = Cell::new(std::process::id() * 100);
     let edit = || edits.replace(edits.get() + 1);
-    let works: [(&str, &dyn Fn() -> String); 5] = [
+    let cases: [(&str, &dyn Fn() -> String); 5] = [
         ("`build`, nothing changed", &|| BUILD.into()),
         ("`build`, the solver's source changed", &|| {
             format!("echo '! {}' >> heat/heat.f90 && {BUILD}", edit())
@@ -39,8 +39,8 @@ pub fn compiler(bench: &Bench) {
         ("rustc, until it has expanded the macro on 200 statements", &|| EXPAND.into()),
     ];
     table("The command", &["Work", "Time"]);
-    for (name, line) in works {
-        row(name, [duration(race(&[Box::new(|| Some(bench.time(&line())))])[0])]);
+    for (name, line) in cases {
+        row(name, [duration(median_times(&[Box::new(|| Some(bench.time(&line())))])[0])]);
     }
 }
 
@@ -55,23 +55,23 @@ pub fn commands(bench: &Bench) {
     ] {
         grow(bench, name, size, |size| {
             let name = inputs::statements(bench, size, 0);
-            bench.must(&format!("henson convert {name}.hwl > {name}.toml"));
+            bench.run_or_panic(&format!("henson convert {name}.hwl > {name}.toml"));
             format!("henson {}", command.replace('#', &name))
         });
     }
     grow(bench, "`check`, a chain of N flows", 1000, |size| {
         format!("henson check {}.hwl", inputs::chain(bench, size))
     });
-    bench.must("henson build constructs.hwl --mpi none -o in-hwl");
+    bench.run_or_panic("henson build constructs.hwl --mpi none -o in-hwl");
     grow(bench, "`trace -o`, N events", 100_000, |size| {
-        bench.must(&format!("./in-hwl shape=fan n={size} --trace {size}.json"));
+        bench.run_or_panic(&format!("./in-hwl shape=fan n={size} --trace {size}.json"));
         format!("henson trace {size}.json -o replay.html")
     });
 }
 
 pub fn builds(bench: &Bench) {
     type Input = fn(&Bench, usize, u32) -> String;
-    let works: [(&str, usize, Input); 3] = [
+    let cases: [(&str, usize, Input); 3] = [
         ("N puppets", 5, inputs::puppets),
         ("A puppet of N source files", 50, inputs::files),
         ("N statements", 200, inputs::statements),
@@ -80,13 +80,13 @@ pub fn builds(bench: &Bench) {
         let name = input(bench, size, std::process::id());
         (format!("henson build {name}.hwl --mpi none"), name)
     };
-    bench.must(&build(inputs::statements, 4).0);
+    bench.run_or_panic(&build(inputs::statements, 4).0);
     table("First builds, one run each", &COLUMNS);
-    for (name, size, input) in works {
+    for (name, size, input) in cases {
         grow_once(bench, name, size, |size| build(input, size).0);
     }
     table("Builds, after the workflow's file has changed", &COLUMNS);
-    for (name, size, input) in works {
+    for (name, size, input) in cases {
         grow(bench, name, size, |size| {
             let (build, name) = build(input, size);
             format!(

@@ -1,14 +1,17 @@
-//! Each parallel construct in each spelling, beside plain C; and what a trace and a journal add.
+//! Times each parallel construct in each spelling against plain C, and what a trace and a journal
+//! add.
 
-use crate::bench::{Bench, Contender, duration, mebibytes, number, race, ratio, row, table};
+use crate::bench::{
+    Bench, Contender, duration, mebibytes, median_times, number, ratio, row, table,
+};
 use crate::steps::{length_for, result};
 
 /// The nanoseconds of a step, and how many steps there are.
 const SIZES: [(f64, u64); 3] = [(0.0, 10_000_000), (700.0, 200_000), (70_000.0, 2000)];
 
 pub fn constructs(bench: &Bench) {
-    bench.must("henson build constructs.hwl --mpi none -o in-hwl && henson convert constructs.hwl > constructs.toml");
-    bench.must(
+    bench.run_or_panic("henson build constructs.hwl --mpi none -o in-hwl && henson convert constructs.hwl > constructs.toml");
+    bench.run_or_panic(
         "henson build constructs.toml --mpi none -o in-toml && cc -O2 constructs.c work.c -o in-c",
     );
     table(
@@ -17,13 +20,13 @@ pub fn constructs(bench: &Bench) {
     );
     for (nanos, n) in SIZES {
         let length = length_for(nanos, |length| {
-            number(&bench.must(&format!("./in-c for {} {length}", n / 10)), "")
+            number(&bench.run_or_panic(&format!("./in-c for {} {length}", n / 10)), "")
         });
         for shape in ["for", "fan", "pipe", "flow"] {
             let plain = format!("./in-c {shape} {n} {length}");
-            let expected = result(&bench.must(&plain));
+            let expected = result(&bench.run_or_panic(&plain));
             let time = |command: &String| {
-                let output = bench.must(command);
+                let output = bench.run_or_panic(command);
                 assert_eq!(result(&output), expected, "`{command}` computes something else");
                 number(&output, "")
             };
@@ -31,11 +34,11 @@ pub fn constructs(bench: &Bench) {
                 format!("{program} --threads 2 shape={shape} n={n} length={length}")
             });
             let contenders = [&plain].into_iter().chain(&ours);
-            let times = race(&Vec::from_iter(
+            let times = median_times(&Vec::from_iter(
                 contenders.map(|command| Box::new(move || time(command)) as Contender),
             ));
-            let (steps, peak) =
-                (format!("{n} of {}", duration(times[0])), bench.measure(&ours[1]).1);
+            let steps = format!("{n} of {}", duration(times[0]));
+            let peak = bench.measure(&ours[1]).1;
             let gains = times[1..].iter().map(|time| ratio(times[0], *time));
             row(
                 &format!("`{shape}`"),
@@ -53,13 +56,14 @@ pub fn constructs(bench: &Bench) {
     {
         let time = |option: &str| {
             number(
-                &bench.must(&format!(
+                &bench.run_or_panic(&format!(
                     "rm -rf record; ./in-hwl --sequential shape=fan n={n} {option}"
                 )),
                 "",
             )
         };
-        let times = race(&[Box::new(|| time("")), Box::new(|| time(&format!("{option} record")))]);
+        let times =
+            median_times(&[Box::new(|| time("")), Box::new(|| time(&format!("{option} record")))]);
         let more = times[1].zip(times[0]).map(|(with, without)| with - without);
         row(
             &format!("`{option}`"),

@@ -1,6 +1,6 @@
 //! Tables of time and memory at one size, and at ten times that.
 
-use crate::bench::{Bench, duration, mebibytes, race, ratio, row};
+use crate::bench::{Bench, duration, mebibytes, median_times, ratio, row};
 use std::cell::Cell;
 
 pub const COLUMNS: [&str; 7] =
@@ -8,13 +8,14 @@ pub const COLUMNS: [&str; 7] =
 
 /// Times the line that `prepare` gives for each size.
 pub fn grow(bench: &Bench, name: &str, size: usize, prepare: impl Fn(usize) -> String) {
-    let (lines, peaks) = ([size, 10 * size].map(prepare), [Cell::new(0.0), Cell::new(0.0)]);
+    let lines = [size, 10 * size].map(prepare);
+    let peaks = [Cell::new(0.0), Cell::new(0.0)];
     let run = |index: usize| {
         let (nanos, kibibytes) = bench.measure(&lines[index]);
         peaks[index].set(kibibytes);
         Some(nanos)
     };
-    let times = race(&[Box::new(|| run(0)), Box::new(|| run(1))]);
+    let times = median_times(&[Box::new(|| run(0)), Box::new(|| run(1))]);
     report(name, size, [0, 1].map(|index| (times[index], peaks[index].get())));
 }
 

@@ -1,4 +1,5 @@
-//! Workflows of any size. Each function writes one, and gives its name. With another `stamp`, nothing of it is in the cache.
+//! Generates workflows of any size. Each function writes one, and returns its name. A new `stamp`
+//! changes the sources, so that the build finds nothing in its cache.
 
 use crate::bench::Bench;
 
@@ -11,7 +12,7 @@ pub fn statements(bench: &Bench, count: usize, stamp: u32) -> String {
     write(bench, format!("long{count}"), head + &body)
 }
 
-/// A loop over so many puppets.
+/// A loop over `count` puppets.
 pub fn puppets(bench: &Bench, count: usize, stamp: u32) -> String {
     let puppet = |i| format!("p{i} = ./follower 0\n define = ['STAMP={stamp}{i}']\n");
     let (declared, called): (String, String) =
@@ -25,7 +26,7 @@ pub fn puppets(bench: &Bench, count: usize, stamp: u32) -> String {
     )
 }
 
-/// One puppet of so many files.
+/// One puppet of `count` source files.
 pub fn files(bench: &Bench, count: usize, stamp: u32) -> String {
     for i in 1..count {
         bench.write(
@@ -41,7 +42,7 @@ pub fn files(bench: &Bench, count: usize, stamp: u32) -> String {
     )
 }
 
-/// So many flows, each of which calls the one before.
+/// A chain of `count` flows, each of which calls the one before.
 pub fn chain(bench: &Bench, count: usize) -> String {
     let flow = |i| format!("flow f{i}(x: i64) -> y: i64:\n y = f{}(x)\n", i - 1);
     let flows: String = (1..count).map(flow).collect();

@@ -1,4 +1,5 @@
-//! Times Henson beside its peers and its limits. Times drift, so every ratio comes from runs that take turns.
+//! Times Henson against comparable tools and against hand-written limits. Times drift, so every
+//! ratio comes from interleaved runs.
 
 mod bench;
 mod cluster;

@@ -1,4 +1,4 @@
-//! Builds one script for us and for the original Henson.
+//! Builds one script for both this Henson and the original.
 
 use crate::bench::Bench;
 use std::path::Path;
@@ -11,23 +11,23 @@ pub fn build(
     puppets: &[&str],
 ) -> Option<String> {
     original.map(Path::display).map(|folder| {
-        bench.must(&format!("mkdir -p original && cp {script}.hwl original && ln -sfn '{folder}/tools' original/tools"));
+        bench.run_or_panic(&format!("mkdir -p original && cp {script}.hwl original && ln -sfn '{folder}/tools' original/tools"));
         let headers = format!("-I\"$(sed -n 's/^CMAKE_HOME_DIRECTORY:INTERNAL=//p' '{folder}/CMakeCache.txt')/include\"");
         for puppet in puppets {
             let library = format!("-Wl,--whole-archive '{folder}/libhenson.a' -Wl,--no-whole-archive -lstdc++");
-            bench.must(&format!("mpicc.mpich -O2 -fPIC -shared {headers} {puppet}.c work.c {library} -o original/{puppet}"));
+            bench.run_or_panic(&format!("mpicc.mpich -O2 -fPIC -shared {headers} {puppet}.c work.c {library} -o original/{puppet}"));
         }
         format!("'{folder}/henson-hwl' original/{script}.hwl -l off")
     })
 }
 
-/// Builds `script` with us too. Gives the two commands.
+/// Builds `script` for both, and returns the two commands that run it.
 pub fn prepare(
     bench: &Bench,
     original: Option<&Path>,
     script: &str,
     puppets: &[&str],
 ) -> (String, Option<String>) {
-    bench.must(&format!("henson build {script}.hwl --mpi mpich -o {script}.static"));
+    bench.run_or_panic(&format!("henson build {script}.hwl --mpi mpich -o {script}.static"));
     (format!("./{script}.static"), build(bench, original, script, puppets))
 }

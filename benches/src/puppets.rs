@@ -1,6 +1,6 @@
 //! Passes and saves in each language, beside the original Henson and bare switches.
 
-use crate::bench::{Bench, duration, mebibytes, number, race, ratio, row, table};
+use crate::bench::{Bench, duration, mebibytes, median_times, number, ratio, row, table};
 use crate::original::{self, prepare};
 use corosensei::{Coroutine, Yielder};
 use std::path::Path;
@@ -9,16 +9,16 @@ use std::time::Instant;
 pub fn passes(bench: &Bench, original: Option<&Path>) {
     let (ours, theirs) = prepare(bench, original, "passes", &["leader", "follower"]);
     table("Puppets, on one rank", &["Work", "Henson", "Original", "Times faster", "The limit"]);
-    let works = [
+    let cases = [
         ("A pass over two puppets that only yield", ""),
         ("The same, the second returning and restarted", "returns=1"),
         ("A pass with 8 saves and 8 loads", "data=1"),
     ];
-    for (name, arguments) in works {
+    for (name, arguments) in cases {
         let time = |command: &str| {
-            number(&bench.must(&format!("{command} passes=2000000 {arguments}")), "")
+            number(&bench.run_or_panic(&format!("{command} passes=2000000 {arguments}")), "")
         };
-        let times = race(&[
+        let times = median_times(&[
             Box::new(|| time(&ours)),
             Box::new(|| time(theirs.as_ref()?)),
             Box::new(|| Some(bare_pass())),
@@ -27,11 +27,11 @@ pub fn passes(bench: &Bench, original: Option<&Path>) {
     }
 
     let (ours, theirs) = prepare(bench, original, "bare", &["bare"]);
-    bench.must("mpicc.mpich -O2 bare.c -o bare.plain");
+    bench.run_or_panic("mpicc.mpich -O2 bare.c -o bare.plain");
     let time = |command: &str| {
         Some(bench.time(&format!("for run in 1 2 3 4 5; do {command}; done")) / 5.0)
     };
-    let times = race(&[
+    let times = median_times(&[
         Box::new(|| time(&ours)),
         Box::new(|| time(theirs.as_ref()?)),
         Box::new(|| time("./bare.plain")),
@@ -44,9 +44,9 @@ pub fn passes(bench: &Bench, original: Option<&Path>) {
         [mebibytes(ours), mebibytes(theirs), ratio(theirs, ours), mebibytes(bare)],
     );
 
-    bench.must("henson build overlap.hwl --mpi mpich -o overlap.static");
+    bench.run_or_panic("henson build overlap.hwl --mpi mpich -o overlap.static");
     let theirs = original::build(bench, original, "insitu", &["solver", "analysis"]);
-    let times = race(&[
+    let times = median_times(&[
         Box::new(|| Some(bench.time("./overlap.static --threads 2"))),
         Box::new(|| Some(bench.time(theirs.as_ref()?))),
         Box::new(|| Some(bench.time("./overlap.static --threads 2 analyses=false"))),
@@ -64,7 +64,8 @@ fn compare(name: &str, times: &[Option<f64>], limit: &str) {
 fn bare_pass() -> f64 {
     const PASSES: u32 = 2_000_000;
     let idle = |yielder: &Yielder<(), ()>, ()| (0..PASSES).for_each(|_| yielder.suspend(()));
-    let (mut both, start) = ([Coroutine::new(idle), Coroutine::new(idle)], Instant::now());
+    let mut both = [Coroutine::new(idle), Coroutine::new(idle)];
+    let start = Instant::now();
     for _ in 0..PASSES {
         both.iter_mut().for_each(|coroutine| _ = coroutine.resume(()));
     }
@@ -83,9 +84,11 @@ pub fn languages(bench: &Bench) {
     ] {
         bench.write("api/api.toml", &format!("puppets.p = {{ sources = ['program.{extension}'], args = '{passes} $saves' }}\ngroups.all = {{ while = 'p', run = ['p'] }}"));
         // The system's Python has the system's NumPy.
-        bench.must("henson build api/api.toml --python /usr/bin/python3 --mpi none -o api.built");
-        let time = |saves| number(&bench.must(&format!("./api.built saves={saves}")), "");
-        let times = race(&[Box::new(|| time(0)), Box::new(|| time(1))]);
+        bench.run_or_panic(
+            "henson build api/api.toml --python /usr/bin/python3 --mpi none -o api.built",
+        );
+        let time = |saves| number(&bench.run_or_panic(&format!("./api.built saves={saves}")), "");
+        let times = median_times(&[Box::new(|| time(0)), Box::new(|| time(1))]);
         row(
             name,
             [

@@ -5,12 +5,12 @@ use crate::growth::{COLUMNS, grow};
 use crate::inputs;
 
 pub fn runs(bench: &Bench) {
-    bench.must("henson build scale/shapes.hwl --mpi none -o shapes && henson build stream.hwl --mpi mpich -o stream.static");
+    bench.run_or_panic("henson build scale/shapes.hwl --mpi none -o shapes && henson build stream.hwl --mpi mpich -o stream.static");
     table("Whole runs, on two threads", &COLUMNS);
     grow(bench, "1,000 fresh restarts with N MB of static arrays", 10, |size| {
         let puppet = format!("p = ./statics\n globals = 'fresh'\n define = ['MEGABYTES={size}']\n");
         bench.write("scale/statics.hwl", &(puppet + "run:\n for i in 0..1000:\n  p\n"));
-        bench.must(&format!("henson build scale/statics.hwl --mpi none -o statics{size}"));
+        bench.run_or_panic(&format!("henson build scale/statics.hwl --mpi none -o statics{size}"));
         format!("./statics{size}")
     });
     for (name, shape, size) in [
@@ -22,7 +22,7 @@ pub fn runs(bench: &Bench) {
     ] {
         grow(bench, name, size, |size| format!("./shapes --threads 2 shape={shape} n={size}"));
     }
-    bench.must("cc -O2 scale/shifts.c scale/arrays.c -o shifts");
+    bench.run_or_panic("cc -O2 scale/shifts.c scale/arrays.c -o shifts");
     grow(bench, "The same by hand in C, in two arrays", 1_000_000, |size| {
         format!("./shifts {size}")
     });
@@ -34,7 +34,7 @@ pub fn runs(bench: &Bench) {
     });
     grow(bench, "A million passes over N puppets", 5, |size| {
         let name = inputs::puppets(bench, size, 0);
-        bench.must(&format!("henson build {name}.hwl --mpi none"));
+        bench.run_or_panic(&format!("henson build {name}.hwl --mpi none"));
         format!("./{name} passes=1000000")
     });
 }

@@ -1,6 +1,6 @@
 //! Small steps on two threads, beside OpenMP, oneTBB, Taskflow and rayon.
 
-use crate::bench::{Bench, Contender, duration, number, race, ratio, row, table};
+use crate::bench::{Bench, Contender, duration, median_times, number, ratio, row, table};
 use std::hint::black_box;
 use std::path::Path;
 use std::time::Instant;
@@ -9,7 +9,7 @@ use std::time::Instant;
 const STEPS: [f64; 9] = [3.0, 50.0, 150.0, 300.0, 500.0, 1000.0, 2500.0, 20_000.0, 200_000.0];
 
 pub fn steps(bench: &Bench, taskflow: Option<&Path>) {
-    bench.must("henson build steps.hwl --mpi none -o steps.static && cc -O2 -c work.c");
+    bench.run_or_panic("henson build steps.hwl --mpi none -o steps.static && cc -O2 -c work.c");
     let taskflow = format!("-std=c++20 -I '{}'", taskflow.unwrap_or(Path::new(".")).display());
     let peers = [
         ("PLAIN", ""),
@@ -43,11 +43,11 @@ pub fn steps(bench: &Bench, taskflow: Option<&Path>) {
     for nanos in STEPS {
         let rounds = (3e7 / (nanos + 30.0)) as i64;
         let length = length_for(4.0 * nanos, |length| {
-            number(&bench.must(&format!("./PLAIN {} {length}", rounds / 4)), "")
+            number(&bench.run_or_panic(&format!("./PLAIN {} {length}", rounds / 4)), "")
         });
-        let expected = result(&bench.must(&format!("./PLAIN {rounds} {length}")));
+        let expected = result(&bench.run_or_panic(&format!("./PLAIN {rounds} {length}")));
         let time = |command: String| {
-            let output = bench.must(&command);
+            let output = bench.run_or_panic(&command);
             assert_eq!(result(&output), expected, "`{command}` computes something else");
             number(&output, "")
         };
@@ -59,7 +59,7 @@ pub fn steps(bench: &Bench, taskflow: Option<&Path>) {
         let ours = |program: &'static str| -> Contender {
             Box::new(move || time(format!("{program} --threads 2 rounds={rounds} length={length}")))
         };
-        let times = race(&[
+        let times = median_times(&[
             peer(0),
             ours("./steps.static"),
             ours("../steps-in-rust"),
@@ -77,8 +77,8 @@ pub fn steps(bench: &Bench, taskflow: Option<&Path>) {
     }
 }
 
-/// The length of a chain of work for which `time` gives about `nanos`. Short chains overlap in the
-/// processor, so their time is not in proportion.
+/// Searches for the length of a chain of work for which `time` gives about `nanos`. It takes a few
+/// rounds, because short chains overlap in the processor, so their time is not proportional.
 pub fn length_for(nanos: f64, time: impl Fn(i64) -> Option<f64>) -> i64 {
     let better = |length: f64, _| {
         let taken = time(length as i64).expect("the plain program prints its time");
@@ -96,7 +96,8 @@ fn with_rayon(rounds: i64, length: i64) -> f64 {
     let work = |x: f64| (0..black_box(length)).fold(x, |x, _| x * 0.999 + 0.001);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().expect("two threads start");
     pool.install(|| {
-        let (start, mut x) = (Instant::now(), 2.0);
+        let start = Instant::now();
+        let mut x = 2.0;
         for _ in 0..rounds {
             let ((a, b), (c, d)) =
                 rayon::join(|| (work(x), work(x + 1.0)), || (work(x + 2.0), work(x + 3.0)));

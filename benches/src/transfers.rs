@@ -1,12 +1,12 @@
 //! Transfers between groups, beside the original Henson and plain MPI.
 
-use crate::bench::{Bench, duration, mebibytes, number, race, ratio, row, table};
+use crate::bench::{Bench, duration, mebibytes, median_times, number, ratio, row, table};
 use crate::original::prepare;
 use std::path::Path;
 
 pub fn transfers(bench: &Bench, original: Option<&Path>) {
     let (ours, theirs) = prepare(bench, original, "stream", &["producer", "consumer"]);
-    bench.must("mpicc.mpich -O2 plain_stream.c -o plain_stream");
+    bench.run_or_panic("mpicc.mpich -O2 plain_stream.c -o plain_stream");
     let launch =
         |command: &str| bench.shell(&format!("mpiexec.mpich -n 2 {command}")).unwrap_or_default();
     table(
@@ -20,7 +20,7 @@ pub fn transfers(bench: &Bench, original: Option<&Path>) {
             "Times faster than the original",
         ],
     );
-    let works = [
+    let cases = [
         ("8 B", 2, 1, 200_000),
         ("8 KB", 2_000, 1, 20_000),
         ("200 KB", 50_000, 1, 2000),
@@ -30,7 +30,7 @@ pub fn transfers(bench: &Bench, original: Option<&Path>) {
         ("64 MB", 16_000_000, 1, 12),
         ("64 MB, every third float", 16_000_000, 3, 8),
     ];
-    for (name, count, stride, steps) in works {
+    for (name, count, stride, steps) in cases {
         let script = |command: &str, steps: i32| {
             number(
                 &launch(&format!("{command} steps={steps} count={count} stride={stride}")),
@@ -40,7 +40,7 @@ pub fn transfers(bench: &Bench, original: Option<&Path>) {
         let plain = |how: &str| {
             number(&launch(&format!("./plain_stream {steps} {count} {stride} {how}")), "time")
         };
-        let times = race(&[
+        let times = median_times(&[
             Box::new(|| script(&ours, steps)),
             Box::new(|| plain("")),
             Box::new(|| plain("typed")),

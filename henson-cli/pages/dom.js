@@ -51,13 +51,13 @@ export function isTyping(event) {
   );
 }
 
-/** What the command has put in the page. */
+/** The data that the `henson` command has embedded in the page. */
 export function pageData() {
   return JSON.parse(find("data", HTMLScriptElement).text);
 }
 
 /**
- * Follows the pointer from `start` until it is let go. Nothing happens unless it really moves.
+ * Follows the pointer from `start` until it is let go. `move` is called only once it has gone a few pixels.
  * @param {PointerEvent} start
  * @param {(event: PointerEvent) => void} move
  * @param {(event: PointerEvent, hasMoved: boolean) => void} end

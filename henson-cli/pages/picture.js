@@ -1,9 +1,11 @@
-// Shows a graph's SVG: zooms it, and lights the arcs of the node under the pointer.
+// Shows a graph's SVG: zooms it, and highlights the arcs of the node under the pointer.
 
 import { button, drag, fill, make } from "henson/dom.js";
 
-/** Unasked, a graph shrinks no further than this to fit its frame's height, and its width. */
-const [LEAST_FOR_HEIGHT, LEAST_FOR_WIDTH] = [0.7, 0.45];
+/**
+ * To fit its frame's height and its width, a graph is automatically shrunk no further than this.
+ */
+const [MIN_SCALE_FOR_HEIGHT, MIN_SCALE_FOR_WIDTH] = [0.7, 0.45];
 
 export class Picture {
   scroller = make("div", { className: "scroller" });
@@ -11,7 +13,7 @@ export class Picture {
   svg = null;
   /** Each node's element, by its number. @type {SVGGElement[]} */
   nodes = [];
-  /** Null while it fits itself to its frame. @type {number | null} */
+  /** The zoom, or null while it fits itself to its frame. @type {number | null} */
   #scale = null;
 
   /** @param {HTMLElement} frame */
@@ -90,7 +92,8 @@ export class Picture {
     const { width, height } = this.svg.viewBox.baseVal;
     const [across, down] = this.#fits();
     const factor =
-      scale ?? Math.min(Math.max(across, LEAST_FOR_WIDTH), Math.max(down, LEAST_FOR_HEIGHT));
+      scale ??
+      Math.min(Math.max(across, MIN_SCALE_FOR_WIDTH), Math.max(down, MIN_SCALE_FOR_HEIGHT));
     this.svg.setAttribute("width", `${width * factor}`);
     this.svg.setAttribute("height", `${height * factor}`);
   }

@@ -1,10 +1,10 @@
 //! The command line.
 
-use crate::build::{Build, Run};
-use crate::convert::Convert;
-use crate::doctor::Doctor;
-use crate::flags::Flags;
-use crate::new::New;
+use crate::build::{BuildArgs, RunArgs};
+use crate::convert::ConvertArgs;
+use crate::doctor::DoctorArgs;
+use crate::flags::FlagsArgs;
+use crate::new::NewArgs;
 use crate::view::View;
 use clap::{Parser, Subcommand};
 use std::path::PathBuf;
@@ -52,13 +52,13 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Start a project: a workflow with its sources, ready to run
-    New(New),
+    New(NewArgs),
     /// Build one executable, static wherever the libraries allow
     #[command(after_help = BUILD)]
-    Build(Build),
+    Build(BuildArgs),
     /// Build if needed, then launch with the launcher of the same MPI
     #[command(after_help = RUN)]
-    Run(Run),
+    Run(RunArgs),
     /// Report every error that needs no compiler
     Check {
         /// The workflow, in TOML, HWL or Rust, or a folder with one
@@ -73,12 +73,12 @@ pub enum Command {
     View(View),
     /// Write HWL as TOML, or TOML as HWL, with its comments
     #[command(after_help = CONVERT)]
-    Convert(Convert),
+    Convert(ConvertArgs),
     /// Check the toolchain, and say how to install what is missing
-    Doctor(Doctor),
+    Doctor(DoctorArgs),
     /// Print the compiler flags for building a puppet alone; put them after its sources
     #[command(after_help = FLAGS)]
-    Flags(Flags),
+    Flags(FlagsArgs),
     /// Print a JSON Schema of TOML workflows, for an editor
     #[command(after_help = SCHEMA)]
     Schema,

@@ -10,14 +10,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 #[derive(Args)]
-pub struct Build {
+pub struct BuildArgs {
     /// The workflow, in TOML, HWL or Rust, or a Cargo package with one
     file: PathBuf,
     /// The executable to write [default: ./NAME; for `run`, one in the cache]
     #[arg(short, long, value_name = "OUT")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    choices: Choices,
+    toolchain: ToolchainArgs,
     /// Fail if the executable cannot be static
     #[arg(long = "static", conflicts_with = "dynamic")]
     is_static: bool,
@@ -33,7 +33,7 @@ pub struct Build {
 }
 
 #[derive(Args)]
-pub struct Choices {
+pub struct ToolchainArgs {
     /// mpich, openmpi, none, or the path of an mpicc [default: the mpicc on the path]
     #[arg(long)]
     pub mpi: Option<MpiChoice>,
@@ -42,7 +42,7 @@ pub struct Choices {
     pub python: Option<PathBuf>,
 }
 
-impl Build {
+impl BuildArgs {
     pub fn execute(&self) -> ExitCode {
         with_project(&self.file, |_, project| {
             let target =
@@ -59,8 +59,8 @@ impl Build {
             _ => Linkage::Best,
         };
         Options {
-            mpi: self.choices.mpi.clone().unwrap_or_default(),
-            python: self.choices.python.clone(),
+            mpi: self.toolchain.mpi.clone().unwrap_or_default(),
+            python: self.toolchain.python.clone(),
             linkage,
             debug: self.debug,
             emit: self.emit.clone(),
@@ -69,9 +69,9 @@ impl Build {
 }
 
 #[derive(Args)]
-pub struct Run {
+pub struct RunArgs {
     #[command(flatten)]
-    build: Build,
+    build: BuildArgs,
     /// The number of ranks [default: the fewest that the workflow needs]
     #[arg(short = 'n', long, value_parser = clap::value_parser!(u64).range(1..))]
     ranks: Option<u64>,
@@ -80,7 +80,7 @@ pub struct Run {
     arguments: Vec<OsString>,
 }
 
-impl Run {
+impl RunArgs {
     pub fn execute(&self) -> ExitCode {
         with_project(&self.build.file, |_, project| {
             run(project, &self.build, self.ranks, &self.arguments)
@@ -100,8 +100,14 @@ fn summary(target: &Path, built: &Built) -> String {
     }
 }
 
-/// Becomes the job, so that its signals and exit code are the job's own.
-fn run(project: &Project, build: &Build, ranks: Option<u64>, arguments: &[OsString]) -> Result<()> {
+/// Builds, and then replaces this process by the job, so that signals and the exit code are the
+/// job's own.
+fn run(
+    project: &Project,
+    build: &BuildArgs,
+    ranks: Option<u64>,
+    arguments: &[OsString],
+) -> Result<()> {
     let target: PathBuf = match &build.output {
         Some(output) => Path::new(".").join(output),
         None => henson_build::cached_executable(project, &build.options())?,
@@ -113,11 +119,13 @@ fn run(project: &Project, build: &Build, ranks: Option<u64>, arguments: &[OsStri
         None => return Err(Error::new(format!("`-n {ranks}` needs MPI, and this build has none"))),
         Some(mpi) => {
             let mut command = std::process::Command::new(&mpi.launcher);
-            // As MPICH does by itself: any number of ranks, for any user, each free to use its share of the cores.
+            // These options give Open MPI the behaviour that MPICH has by default: any number of
+            // ranks, for any user, and no rank bound to a core.
             if mpi.is_open_mpi {
                 command.args(["--oversubscribe", "--bind-to", "none", "--allow-run-as-root"]);
             }
-            // By itself each rank's OpenMP would take every core, and spin against the others.
+            // By default each rank's OpenMP would take every core, and spin against the other
+            // ranks.
             if std::env::var_os("OMP_NUM_THREADS").is_none() {
                 let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get());
                 command.env("OMP_NUM_THREADS", (cores as u64 / ranks).max(1).to_string());

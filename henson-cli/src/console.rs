@@ -42,7 +42,7 @@ pub fn print(text: &str) -> Result<()> {
 }
 
 /// Writes `text` to the file at `path`, or to standard output.
-pub fn deliver(path: Option<&Path>, text: &str) -> Result<()> {
+pub fn write_output(path: Option<&Path>, text: &str) -> Result<()> {
     let Some(path) = path else { return print(text) };
     std::fs::write(path, text).cannot("write", path)
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[derive(Args)]
-pub struct Convert {
+pub struct ConvertArgs {
     /// The workflow, in TOML or HWL
     file: PathBuf,
     /// A new file to write [default: standard output]
@@ -16,7 +16,7 @@ pub struct Convert {
     output: Option<PathBuf>,
 }
 
-impl Convert {
+impl ConvertArgs {
     pub fn execute(&self) -> ExitCode {
         match Script::read(&self.file) {
             Ok(script) => report(self.convert(&script), Some(&script)),
@@ -34,7 +34,8 @@ impl Convert {
         let text = parse::convert(&script.source, from).map_err(Error::Workflow)?;
         let Some(output) = &self.output else { return print(&text) };
         if Spelling::of(output) != Some(from.other()) {
-            let (shown, extension) = (output.display(), from.other().name().to_lowercase());
+            let shown = output.display();
+            let extension = from.other().name().to_lowercase();
             return Err(Error::new(format!("the name {shown} must end in .{extension}")));
         }
         create(output, &text)?;

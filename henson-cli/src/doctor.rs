@@ -1,21 +1,21 @@
 //! `henson doctor`.
 
-use crate::build::Choices;
+use crate::build::ToolchainArgs;
 use crate::console::{print, report};
 use clap::Args;
 use henson_build::{Error, Finding};
 use std::process::ExitCode;
 
 #[derive(Args)]
-pub struct Doctor {
+pub struct DoctorArgs {
     #[command(flatten)]
-    choices: Choices,
+    toolchain: ToolchainArgs,
 }
 
-impl Doctor {
+impl DoctorArgs {
     /// Fails if something is missing that every workflow needs.
     pub fn execute(&self) -> ExitCode {
-        let Choices { mpi, python } = &self.choices;
+        let ToolchainArgs { mpi, python } = &self.toolchain;
         let findings = henson_build::examine(&mpi.clone().unwrap_or_default(), python.as_deref());
         let is_fatal = |finding: &Finding| finding.needed_for.is_none() && finding.outcome.is_err();
         let printed = print(&findings.iter().map(line).collect::<String>());

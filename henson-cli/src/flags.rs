@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[derive(Args)]
-pub struct Flags {
+pub struct FlagsArgs {
     /// Only those for compiling
     #[arg(long)]
     cflags: bool,
@@ -23,7 +23,7 @@ pub struct Flags {
     install: Option<PathBuf>,
 }
 
-impl Flags {
+impl FlagsArgs {
     pub fn execute(&self) -> ExitCode {
         report(self.text().and_then(|text| print(&format!("{text}\n"))), None)
     }
@@ -37,7 +37,8 @@ impl Flags {
             (self.cflags || !self.libs).then(|| files.compile_flags()),
             (self.libs || !self.cflags).then(|| files.link_flags()),
         ];
-        // As pkg-config does, for a makefile's `$(shell henson flags)`.
+        // Special characters are escaped as pkg-config does it, for a makefile's `$(shell henson
+        // flags)`.
         let is_plain = |letter: char| letter.is_alphanumeric() || "/-_.,+=@".contains(letter);
         let escaped = |word: String| -> String {
             word.chars()

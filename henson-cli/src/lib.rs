@@ -15,7 +15,8 @@ use clap::{CommandFactory, Parser};
 use console::{print, report, with_project};
 use std::process::ExitCode;
 
-/// Room for the deepest workflow that the language's limits allow.
+/// The size of the command's stack, which holds the deepest workflow that the language's limits
+/// allow.
 const STACK: usize = 256 << 20;
 
 pub fn main() -> ExitCode {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 #[derive(Args)]
-pub struct New {
+pub struct NewArgs {
     /// The folder to write to, which is made if it is missing
     #[arg(value_name = "DIR")]
     folder: PathBuf,
@@ -47,7 +47,7 @@ impl Language {
     }
 }
 
-impl New {
+impl NewArgs {
     pub fn execute(&self) -> ExitCode {
         report(self.write(), None)
     }
@@ -76,7 +76,8 @@ impl New {
             (format!("simulation.{extension}"), simulation),
             (format!("analysis.{extension}"), analysis),
         ];
-        // Before the first is written, so that a refusal leaves nothing behind.
+        // All files are checked before the first is written, so that a refusal leaves nothing
+        // behind.
         if let Some((file, _)) =
             files.iter().find(|(file, _)| folder.join(file).symlink_metadata().is_ok())
         {

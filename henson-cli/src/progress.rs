@@ -3,7 +3,7 @@
 use indicatif::{ProgressBar, ProgressStyle};
 use std::time::Duration;
 
-/// Cleared when dropped.
+/// The progress line, which is cleared when this is dropped.
 pub struct Spinner(ProgressBar);
 
 impl Spinner {

@@ -6,7 +6,7 @@ import {
   keysAt,
   listAt,
   nodeAt,
-  placeOf,
+  positionOf,
   startsWith,
   store,
   valueAt,
@@ -36,7 +36,7 @@ const DECLARATIONS = {
 
 /** The selection's entries in their list, if it is made of statements. */
 export function selection() {
-  const place = nodeAt(store.selected) && placeOf(store.selected);
+  const place = nodeAt(store.selected) && positionOf(store.selected);
   return place ? { ...place, count: store.count } : null;
 }
 
@@ -72,9 +72,9 @@ export function remove() {
   change(Array(count).fill({ change: "remove", path }), { select: parent?.path ?? ["workflow"] });
 }
 
-/** Moves a statement to `to`, a place as the lists are now. @param {Path} path @param {Path} to */
+/** Moves a statement to `to`, whose indices are those from before the move. @param {Path} path @param {Path} to */
 export function move(path, to) {
-  const from = placeOf(path);
+  const from = positionOf(path);
   if (!from || startsWith(to, path)) return;
   const isAfter = (/** @type {string | number} */ step, /** @type {number} */ depth) =>
     depth === from.list.length && startsWith(to, from.list) && Number(step) > from.index;

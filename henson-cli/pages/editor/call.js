@@ -1,4 +1,4 @@
-// A statement that calls a step or a flow, as one argument for each parameter.
+// Reads and writes a statement that calls a step or a flow, with one argument for each parameter.
 
 import { store } from "henson/editor/store.js";
 
@@ -7,7 +7,7 @@ import { store } from "henson/editor/store.js";
  * @property {string} targets What comes before the name, such as `e = `.
  * @property {string} name
  * @property {import("henson/editor/store.js").Parameter[]} parameters
- * @property {string[]} values Empty where the parameter goes by its own name.
+ * @property {string[]} values The arguments. One is empty if the variable has the parameter's name.
  */
 
 /** @param {unknown} text @returns {Call | null} */
@@ -39,7 +39,7 @@ export function writeCall({ targets, name, parameters, values }) {
   return targets || values.some(Boolean) ? `${targets}${name}(${passed.join(", ")})` : name;
 }
 
-/** Arguments, or null if their brackets do not match. @param {string} text */
+/** Splits arguments at commas. Gives null if their brackets do not match. @param {string} text */
 function split(text) {
   const parts = [""];
   let depth = 0;

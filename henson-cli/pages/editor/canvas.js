@@ -3,7 +3,15 @@
 import { drag, find, shape } from "henson/dom.js";
 import { move, selection } from "henson/editor/actions.js";
 import { connect } from "henson/editor/connect.js";
-import { isSame, listAt, nodeAt, placeOf, select, startsWith, store } from "henson/editor/store.js";
+import {
+  isSame,
+  listAt,
+  nodeAt,
+  positionOf,
+  select,
+  startsWith,
+  store,
+} from "henson/editor/store.js";
 import { Picture } from "henson/picture.js";
 
 /** @typedef {import("henson/editor/store.js").Path} Path */
@@ -19,7 +27,7 @@ picture.scroller.onpointerdown = (start) => {
   const click = () =>
     start.shiftKey && node ? extend(node.path) : select(node?.path ?? ["workflow"]);
   if (start.target.matches(".handle")) dragArc(start);
-  else if (node && placeOf(node.path)) dragNode(start, node.path, click);
+  else if (node && positionOf(node.path)) dragNode(start, node.path, click);
   else picture.pan(start, click);
 };
 
@@ -38,7 +46,7 @@ export function showGraph() {
   const wrong = new Set(errors.map((error) => nodeAround(error.path)));
   const chosen = selection();
   nodes.forEach(({ path }, id) => {
-    const place = placeOf(path);
+    const place = positionOf(path);
     const offset =
       chosen && place && isSame(place.list, chosen.list) ? place.index - chosen.index : -1;
     picture.nodes[id].classList.toggle(
@@ -75,7 +83,7 @@ function badge({ x, y, width }) {
 
 /** Selects from the selection to `path`, if they are in one list. @param {Path} path */
 function extend(path) {
-  const [chosen, place] = [selection(), placeOf(path)];
+  const [chosen, place] = [selection(), positionOf(path)];
   if (!chosen || !place || !isSame(chosen.list, place.list)) return select(path);
   const first = Math.min(chosen.index, place.index);
   select([...place.list, first], Math.max(chosen.index + chosen.count, place.index + 1) - first);
@@ -130,7 +138,7 @@ function dropAt(event) {
   const body = nodes[block ?? -1]?.body;
   if (block === null || !body) return null;
   const boxes = nodes.flatMap((node, id) =>
-    node.parent === block && placeOf(node.path) ? [outline(id)] : [],
+    node.parent === block && positionOf(node.path) ? [outline(id)] : [],
   );
   const { y: pointer } = picture.point(event);
   const next = boxes.findIndex((box) => box.y + box.height / 2 > pointer);

@@ -1,4 +1,4 @@
-// What an arc drawn from one node to another means.
+// Turns an arc that the user draws between two nodes into changes of the workflow.
 
 import { button, fill, find, make } from "henson/dom.js";
 import { readCall, writeCall } from "henson/editor/call.js";
@@ -8,35 +8,35 @@ import {
   isTable,
   listAt,
   nodeAt,
-  placeOf,
+  positionOf,
   store,
   valueAt,
 } from "henson/editor/store.js";
 
 /**
- * @typedef {import("henson/editor/store.js").Part} Part
+ * @typedef {import("henson/editor/store.js").GraphNode} GraphNode
  * @typedef {import("henson/editor/store.js").Path} Path
  * @typedef {import("henson/editor/store.js").Change} Change
- * @typedef {{text: string, changes: Change[], select?: Path}} Meaning
+ * @typedef {{text: string, changes: Change[], select?: Path}} Connection
  */
 
-/** Connects two nodes, and asks how if there are several ways. @param {Part} from @param {Part} to */
+/** Connects two nodes, and asks how if there are several ways. @param {GraphNode} from @param {GraphNode} to */
 export function connect(from, to) {
   const isAcross =
     from.path[0] === "groups" && to.path[0] === "groups" && from.path[1] !== to.path[1];
-  const meanings = isAcross ? transfers(from, to) : [...orders(from, to), ...passes(from, to)];
+  const connections = isAcross ? transfers(from, to) : [...orders(from, to), ...passes(from, to)];
   const dialog = find("dialog", HTMLDialogElement);
-  const choose = (/** @type {Meaning} */ { changes, select }) => {
+  const choose = (/** @type {Connection} */ { changes, select }) => {
     dialog.close();
     change(changes, { select });
   };
-  if (meanings.length === 1) return choose(meanings[0]);
+  if (connections.length === 1) return choose(connections[0]);
   const advice =
     "An arc passes a name that one node sets to a parameter of a step, sends it to another group, or orders two nodes of a parallel block. None of those fits here.";
   fill(dialog, [
     make("h2", {}, "Connect"),
-    meanings.length === 0 && make("p", {}, advice),
-    ...meanings.map((each) =>
+    connections.length === 0 && make("p", {}, advice),
+    ...connections.map((each) =>
       make(
         "div",
         { className: "buttons" },
@@ -48,7 +48,7 @@ export function connect(from, to) {
   dialog.showModal();
 }
 
-/** Each name that `from` sets, to each parameter of `to`. @param {Part} from @param {Part} to @returns {Meaning[]} */
+/** The ways to pass a name that `from` sets to a parameter of `to`. @param {GraphNode} from @param {GraphNode} to @returns {Connection[]} */
 function passes(from, to) {
   const call = readCall(valueAt(to.path));
   if (!call) return [];
@@ -64,7 +64,7 @@ function passes(from, to) {
   );
 }
 
-/** An `after`, if the two are in different nodes of one `parallel`. @param {Part} from @param {Part} to @returns {Meaning[]} */
+/** Adds an `after`, if the two are in different nodes of one `parallel`. @param {GraphNode} from @param {GraphNode} to @returns {Connection[]} */
 function orders(from, to) {
   const depth = from.path.findIndex((step, index) => step !== to.path[index]);
   if (from.path[depth - 1] !== "parallel" || depth >= to.path.length) return [];
@@ -86,9 +86,9 @@ function orders(from, to) {
   return [{ text: "Run it first", changes, select: second }];
 }
 
-/** A `send` after `from`, and a loop that receives in the group of `to`. @param {Part} from @param {Part} to @returns {Meaning[]} */
+/** A `send` after `from`, and a loop that receives in the group of `to`. @param {GraphNode} from @param {GraphNode} to @returns {Connection[]} */
 function transfers(from, to) {
-  const [sender, receiver, place] = [from.path[1], to.path[1], placeOf(from.path)];
+  const [sender, receiver, place] = [from.path[1], to.path[1], positionOf(from.path)];
   const names = [...new Set(from.sets)];
   if (!place || from.body || names.length === 0) return [];
   const [receive, path] = [`receive(${sender})`, [...place.list, place.index + 1]];

@@ -7,7 +7,7 @@ import { change, errorsIn, isIdle, isTable, listAt, valueAt } from "henson/edito
  * @typedef {import("henson/editor/store.js").Path} Path
  * @typedef {import("henson/editor/store.js").Value} Value
  * @typedef {HTMLInputElement | HTMLTextAreaElement | HTMLSelectElement} Input
- * @typedef {"text" | "lines" | "literal" | string[]} Form A string, a list of them, any TOML, or one of these.
+ * @typedef {"text" | "lines" | "literal" | string[]} FieldKind A string, a list of strings, any TOML value, or a choice of these words.
  */
 
 /** @param {string} name @param {HTMLElement} input */
@@ -15,7 +15,7 @@ export function labelled(name, input) {
   return make("label", {}, make("span", {}, name), input);
 }
 
-/** A field for the value at `path`. Emptied, it removes the key. @param {Path} path @param {Form} form */
+/** A field for the value at `path`. Emptying it removes the key. @param {Path} path @param {FieldKind} form */
 export function field(path, form, placeholder = "") {
   const value = valueAt(path);
   const input = control(
@@ -31,12 +31,12 @@ export function field(path, form, placeholder = "") {
     const lines = text.split("\n").filter((line) => line.trim());
     const set = { change: "set", path, value: form === "lines" ? lines : text };
     const write = form === "literal" ? { change: "literal", path, text } : set;
-    change([text.trim() ? write : { change: "remove", path }], { gesture: input.id });
+    change([text.trim() ? write : { change: "remove", path }], { undoGroup: input.id });
   };
   return input;
 }
 
-/** @param {Form} form @param {string} value @param {string} placeholder @returns {Input} */
+/** @param {FieldKind} form @param {string} value @param {string} placeholder @returns {Input} */
 export function control(form, value, placeholder = "") {
   if (Array.isArray(form)) {
     const options = [...new Set(["", ...form, value])].map((word) =>
@@ -49,7 +49,7 @@ export function control(form, value, placeholder = "") {
   return make("textarea", { ...common, rows: Math.max(2, value.split("\n").length + 1) });
 }
 
-/** A field for a key's name. `others` follow it. @param {Path} path @param {Path[]} others @param {boolean} isSelected */
+/** A field for a key's name. The keys at `others` are renamed with it. @param {Path} path @param {Path[]} others @param {boolean} isSelected */
 export function nameField(path, others = [], isSelected = false) {
   const input = control("text", String(path.at(-1)));
   Object.assign(input, { name: "name", id: `name of ${JSON.stringify(path)}`, ariaLabel: "Name" });
@@ -89,29 +89,30 @@ export function refresh(panel, children) {
     active instanceof HTMLInputElement ||
     active instanceof HTMLTextAreaElement ||
     active instanceof HTMLSelectElement;
-  const twin =
+  const replacement =
     isField &&
     panel.contains(active) &&
     active.id &&
     fresh.querySelector(`#${CSS.escape(active.id)}`);
   for (const details of fresh.querySelectorAll("details"))
     details.open ||= panel.querySelector("details")?.open === true;
-  if (!twin) {
+  if (!replacement) {
     // A renamed declaration has new fields in the same places.
     const named = () => [
       ...panel.querySelectorAll(`[name="${CSS.escape(isField ? active.name : "")}"]`),
     ];
     const index = active ? named().indexOf(active) : -1;
     fill(panel, [fresh]);
-    const heir = named()[index];
-    if (heir instanceof HTMLElement) heir.focus();
-    if (heir instanceof HTMLInputElement) heir.select();
+    const successor = named()[index];
+    if (successor instanceof HTMLElement) successor.focus();
+    if (successor instanceof HTMLInputElement) successor.select();
     return;
   }
-  active.className = twin.className;
-  if (isIdle() && "rows" in twin && "rows" in active) active.rows = Number(twin.rows);
-  // Everything around the field is exchanged, since moving the field itself would take its focus.
-  for (let [old, next] = /** @type {Element[]} */ ([active, twin]); next !== fresh; ) {
+  active.className = replacement.className;
+  if (isIdle() && "rows" in replacement && "rows" in active) active.rows = Number(replacement.rows);
+  // Everything around the field is replaced, since moving the field itself would make it lose the
+  // focus.
+  for (let [old, next] = /** @type {Element[]} */ ([active, replacement]); next !== fresh; ) {
     const [oldParent, nextParent] = [old.parentElement ?? panel, next.parentElement ?? fresh];
     const siblings = [...nextParent.childNodes];
     for (const node of [...oldParent.childNodes]) if (node !== old) node.remove();

@@ -1,4 +1,4 @@
-// The keys of whatever is selected.
+// The panel that edits the keys of whatever is selected.
 
 import { button, find, make } from "henson/dom.js";
 import { move, remove, selection, unwrap } from "henson/editor/actions.js";
@@ -18,7 +18,7 @@ import {
 
 /**
  * @typedef {import("henson/editor/store.js").Path} Path
- * @typedef {import("henson/editor/store.js").Part} Part
+ * @typedef {import("henson/editor/store.js").GraphNode} GraphNode
  */
 
 /** The keys that a declaration always shows. Its others are under "More". */
@@ -85,7 +85,7 @@ function declaration(path) {
   );
 }
 
-/** @param {Part} node */
+/** @param {GraphNode} node */
 function statement({ path, kind, body }) {
   const chosen = selection();
   const shift = (/** @type {string} */ text, /** @type {number} */ by) => {
@@ -115,7 +115,7 @@ function statement({ path, kind, body }) {
     rows: 3,
   });
   text.classList.toggle("wrong", errorsIn(path).length > 0);
-  text.oninput = () => change([{ change: "set", path, value: text.value }], { gesture: text.id });
+  text.oninput = () => change([{ change: "set", path, value: text.value }], { undoGroup: text.id });
   return [section("Statement", make("label", {}, text), buttons), ...callSections(path)];
 }
 
@@ -145,7 +145,7 @@ function callSections(path) {
         input,
         call: { ...before, values: before.values.with(index, input.value.trim()) },
       };
-      change([{ change: "set", path, value: writeCall(typed.call) }], { gesture: input.id });
+      change([{ change: "set", path, value: writeCall(typed.call) }], { undoGroup: input.id });
     };
     input.onblur = () => {
       typed = null;
@@ -177,7 +177,7 @@ function params() {
       ariaLabel: `The default of ${name}`,
     });
     value.oninput = () =>
-      change([{ change: "literal", path, text: value.value }], { gesture: value.id });
+      change([{ change: "literal", path, text: value.value }], { undoGroup: value.id });
     return make(
       "div",
       { className: "pair" },

@@ -73,7 +73,7 @@ function showNotice() {
 
 function showReport() {
   const { errors, errorCount, schedule } = store.state.workflow;
-  const problem = (/** @type {import("henson/editor/store.js").Problem} */ error) => {
+  const problem = (/** @type {import("henson/editor/store.js").WorkflowError} */ error) => {
     const element = button(`Line ${error.line}: ${error.message}`, () => visit(error), {
       className: "problem",
     });
@@ -91,7 +91,7 @@ function showReport() {
   );
 }
 
-/** Goes to where an error can be put right. @param {import("henson/editor/store.js").Problem} error */
+/** Goes to where an error can be put right. @param {import("henson/editor/store.js").WorkflowError} error */
 function visit({ path, line }) {
   const node = store.state.workflow.nodes[nodeAround(path)];
   if (path[0] === "machines" || path[2] === "cost") return open("costs");
@@ -109,7 +109,7 @@ function visit({ path, line }) {
   text.focus();
 }
 
-/** Leaving the field sends a name that is being typed, and lets undo change its text. @param {string} name */
+/** Sends a command. The field loses the focus first, which sends a name that is being typed, and lets undo change its text. @param {string} name */
 function command(name) {
   if (document.activeElement instanceof HTMLElement && document.activeElement !== text)
     document.activeElement.blur();
@@ -117,7 +117,7 @@ function command(name) {
 }
 
 for (const name of ["undo", "redo", "save"]) find(name, HTMLElement).onclick = () => command(name);
-text.oninput = () => send({ command: "write", text: text.value }, { gesture: "text" });
+text.oninput = () => send({ command: "write", text: text.value }, { undoGroup: "text" });
 addEventListener("keydown", (event) => {
   const name = { s: "save", y: "redo", z: event.shiftKey ? "redo" : "undo" }[
     event.key.toLowerCase()

@@ -1,9 +1,9 @@
-// The keys of each table, from the schema that the parser's own list of them makes.
+// The keys that each table may have, from the JSON Schema that the parser generates.
 
 import { pageData } from "henson/dom.js";
 
 /**
- * @typedef {{form: import("henson/editor/form.js").Form, about: string}} Key
+ * @typedef {{form: import("henson/editor/form.js").FieldKind, about: string}} Key
  *
  * @typedef {object} Schema
  * @property {string} [type]
@@ -20,7 +20,7 @@ import { pageData } from "henson/dom.js";
 const { properties: tables, definitions } = JSON.parse(pageData().schema);
 
 /**
- * The keys of a kind of declaration or of block, which has more as a node of a `parallel`.
+ * The keys of a kind of declaration or block. A block has more if it is a node of a `parallel`.
  * @param {string} kind
  * @returns {Map<string, Key>}
  */

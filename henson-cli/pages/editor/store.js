@@ -1,4 +1,5 @@
-// What the command last said of the workflow, what is selected, and the way to change both.
+// The editor's state: the server's latest description of the workflow, the selection, and the queue
+// of commands that change them.
 
 import { pageData } from "henson/dom.js";
 
@@ -7,9 +8,9 @@ import { pageData } from "henson/dom.js";
  * @typedef {string | boolean | Value[] | {[key: string]: Value}} Value
  * @typedef {{change: string, [key: string]: unknown}} Change
  * @typedef {{name: string, type: string, isOut: boolean}} Parameter
- * @typedef {{message: string, advice: string[], line: number, path: Path}} Problem
+ * @typedef {{message: string, advice: string[], line: number, path: Path}} WorkflowError
  *
- * @typedef {object} Part A node of the graph.
+ * @typedef {object} GraphNode A node of the graph.
  * @property {string} kind
  * @property {string} label
  * @property {number | null} parent
@@ -21,9 +22,9 @@ import { pageData } from "henson/dom.js";
  * @property {Value | null} document Null if the text is no TOML.
  * @property {Record<string, string> | null} defaults The params, as they are written.
  * @property {string | null} svg
- * @property {Part[]} nodes
+ * @property {GraphNode[]} nodes
  * @property {Record<string, Parameter[]>} signatures
- * @property {Problem[]} errors
+ * @property {WorkflowError[]} errors
  * @property {number} errorCount
  * @property {string | null} schedule
  *
@@ -38,7 +39,7 @@ import { pageData } from "henson/dom.js";
  * @property {Workflow} workflow
  *
  * @typedef {object} Options
- * @property {string} [gesture] Changes with the same one are undone together.
+ * @property {string} [undoGroup] Consecutive changes in one group are undone together.
  * @property {Path} [select] What to select afterwards.
  * @property {string} [focus] The field to type in afterwards.
  */
@@ -62,10 +63,10 @@ const waiting = [];
 /** Whether every command has been answered. */
 export const isIdle = () => waiting.length === 0;
 
-/** Commands go one at a time. @param {object} body @param {Options} options */
+/** Queues a command. They are sent one at a time. @param {object} body @param {Options} options */
 export function send(body, options = {}) {
   // Of the keys typed while an answer is awaited, only the last matters.
-  if (waiting.length > 1 && options.gesture && waiting.at(-1)?.gesture === options.gesture)
+  if (waiting.length > 1 && options.undoGroup && waiting.at(-1)?.undoGroup === options.undoGroup)
     waiting.pop();
   if (waiting.push({ body, ...options }) === 1) work();
 }
@@ -73,8 +74,8 @@ export function send(body, options = {}) {
 async function work() {
   document.body.ariaBusy = "true";
   while (waiting.length > 0) {
-    const { body, gesture, select, focus } = waiting[0];
-    const request = JSON.stringify({ ...body, gesture, revision: store.state.revision });
+    const { body, undoGroup, select, focus } = waiting[0];
+    const request = JSON.stringify({ ...body, undoGroup, revision: store.state.revision });
     try {
       const response = await fetch(location.pathname, { method: "POST", body: request });
       store.failure = response.ok ? "" : await response.text();
@@ -82,7 +83,8 @@ async function work() {
     } catch {
       store.failure = "The editor has ended, or cannot be reached.";
     }
-    // What follows a refused command was meant for a text that never came about.
+    // The commands after a refused one are dropped, since they were meant for the text that it
+    // would have made.
     const isDone = !store.failure && !store.state.conflict;
     waiting.splice(0, isDone ? 1 : waiting.length);
     if (select && isDone) Object.assign(store, { selected: select, count: 1 });
@@ -123,7 +125,7 @@ export function keysAt(path) {
   return isTable(table) ? Object.keys(table) : [];
 }
 
-/** The entries of a list, of which a lone value is one. @param {Path} path */
+/** The entries of a list. A lone value counts as a list of one. @param {Path} path */
 export function listAt(path) {
   return [valueAt(path) ?? []].flat();
 }
@@ -143,8 +145,8 @@ export function nodeAt(path) {
   return store.state.workflow.nodes.find((node) => isSame(node.path, path));
 }
 
-/** The list and the place in it that `path` names, if it is a statement's. @param {Path} path */
-export function placeOf(path) {
+/** The list and the index in it that `path` names, if it is a statement's. @param {Path} path */
+export function positionOf(path) {
   const index = path.at(-1);
   return typeof index === "number" ? { list: path.slice(0, -1), index } : null;
 }
@@ -154,7 +156,7 @@ export function errorsIn(path) {
   return store.state.workflow.errors.filter((error) => startsWith(error.path, path));
 }
 
-/** `stem`, with a number if that is `taken`. @param {string} stem @param {unknown[]} taken */
+/** `stem`, followed by a number if it is `taken`. @param {string} stem @param {unknown[]} taken */
 export function freshName(stem, taken) {
   let name = stem;
   for (let number = 2; taken.includes(name); number++) name = `${stem}${number}`;

@@ -1,4 +1,4 @@
-// The player: one time, which the graph and the timeline both show.
+// The player. It holds the current time, which the graph and the timeline both show.
 
 import { fill, find, isTyping, make } from "henson/dom.js";
 import { duration, end, headline, name, nextChange, notices } from "henson/replay/run.js";
@@ -13,7 +13,7 @@ const speed = find("speed", HTMLSelectElement);
 const scrubber = find("scrubber", HTMLInputElement);
 const playButton = find("play", HTMLButtonElement);
 let time = 0;
-/** The next frame, while it plays. */
+/** The handle of the next animation frame while it plays, and otherwise 0. */
 let frame = 0;
 /** @type {number | null} */
 let chosen = null;
@@ -65,7 +65,7 @@ function choose(subject) {
   showTable(chosen, choose);
 }
 
-/** Each with its button and its key. @type {[string, string, () => void][]} */
+/** The controls, each with its button and its key. @type {[string, string, () => void][]} */
 const CONTROLS = [
   ["play", " ", toggle],
   ["rewind", "Home", () => stopAt(0)],
@@ -94,7 +94,7 @@ const rounded = (/** @type {number} */ factor) =>
 const speeds = [...new Set([1, ...[1e-4, 1e-3, 0.01, 0.1, 0.3, 1, 3, 10].map(rounded)])].sort(
   (a, b) => a - b,
 );
-const worded = (/** @type {number} */ factor) =>
+const describeSpeed = (/** @type {number} */ factor) =>
   factor === 1
     ? "real time"
     : factor > 1
@@ -103,7 +103,7 @@ const worded = (/** @type {number} */ factor) =>
 fill(
   speed,
   speeds.map((factor) =>
-    make("option", { value: `${factor}`, selected: factor === rounded(1) }, worded(factor)),
+    make("option", { value: `${factor}`, selected: factor === rounded(1) }, describeSpeed(factor)),
   ),
 );
 find("name", HTMLElement).textContent = name;

@@ -24,7 +24,10 @@ const data = pageData();
 export const { name, headline, notices, end, svg, subjects } = data;
 
 const count = data.lanes.reduce((sum, lane) => sum + lane.starts.length, data.path[0].length);
-/** By an event's number. Those of the critical path come last. An item is NaN if there is none. */
+/**
+ * The events' fields, indexed by event. Those of the critical path come last. A missing item is
+ * NaN.
+ */
 export const events = {
   start: new Float64Array(count),
   end: new Float64Array(count),
@@ -84,7 +87,7 @@ export const path = data.path[0].map((lane, index) =>
   add(index > 0 ? events.end[added - 1] : 0, data.path[2][index], data.path[1][index], lane),
 );
 
-/** How many of `count` things pass `test`, which the first ones do. @param {number} count @param {(index: number) => boolean} test */
+/** Binary search: how many of `count` indices pass `test`, given that those come first. @param {number} count @param {(index: number) => boolean} test */
 export function search(count, test) {
   let [low, high] = [0, count];
   while (low < high) {
@@ -152,7 +155,7 @@ const names = [
 ];
 const order = new Map(names.map((each, index) => [each, index]));
 
-/** One for each step and puppet, by subject. Loops are pale. */
+/** The colour of each subject. Each step and puppet has its own, and loops are pale. */
 export const colours = subjects.map(
   ({ name, kind }) =>
     FIXED[kind] ?? PALETTE[(order.get(name) ?? Number.NaN) % PALETTE.length] ?? "#e4eef3",

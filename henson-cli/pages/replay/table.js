@@ -1,11 +1,11 @@
-// Where the time went.
+// The table that shows where the time went.
 
 import { fill, find, make } from "henson/dom.js";
 import { colours, duration, share, subjects } from "henson/replay/run.js";
 
 /** @typedef {"own" | "critical" | "count" | "mean" | "longest"} Key */
 
-/** Each with its title, its meaning and its format. @type {[Key, string, string, (value: number) => string][]} */
+/** The columns, each with its title, its meaning and its format. @type {[Key, string, string, (value: number) => string][]} */
 const COLUMNS = [
   ["own", "own time", "Over all threads, without the events within it", duration],
   ["critical", "critical", "Its share of the critical path", share],
@@ -13,7 +13,7 @@ const COLUMNS = [
   ["mean", "mean", "Of one event", duration],
   ["longest", "longest", "Of one event", duration],
 ];
-const MOST_ROWS = 500;
+const MAX_ROWS = 500;
 
 /** @type {Key} */
 let order = "own";
@@ -48,8 +48,8 @@ export function showTable(chosen, choose) {
   const head = make("thead", {}, make("tr", {}, make("th"), ...COLUMNS.map(title)));
   fill(find("totals", HTMLElement), [
     make("h2", {}, "Where the time went"),
-    make("table", {}, head, make("tbody", {}, ...ids.slice(0, MOST_ROWS).map(row))),
-    ids.length > MOST_ROWS &&
-      make("p", { className: "faint" }, `The first ${MOST_ROWS} of ${ids.length}.`),
+    make("table", {}, head, make("tbody", {}, ...ids.slice(0, MAX_ROWS).map(row))),
+    ids.length > MAX_ROWS &&
+      make("p", { className: "faint" }, `The first ${MAX_ROWS} of ${ids.length}.`),
   ]);
 }

@@ -20,20 +20,20 @@ import {
 const [NAMES, AXIS, ROW, GAP] = [160, 22, 17, 9];
 /** The axis and the critical path, which stay in view. */
 const HEAD = AXIS + ROW + GAP;
-/** Deeper events, as of a recursion, are left out. */
-const DEEPEST = 8;
+/** Events that are nested deeper than this, as in a recursion, are left out. */
+const MAX_DEPTH = 8;
 const CRITICAL = "#d92d3a";
 
 const frame = find("lanes", HTMLElement);
 const canvas = find("canvas", HTMLCanvasElement);
-const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
 const showsPath = find("show-path", HTMLInputElement);
 const tip = find("tip", HTMLElement);
 
-/** Where each lane starts, and last where all end. */
+/** The top of each lane, followed by the bottom of the last. */
 const tops = [HEAD];
 for (const { rows } of lanes)
-  tops.push(tops[tops.length - 1] + Math.max(2, Math.min(DEEPEST, rows.length)) * ROW + GAP);
+  tops.push(tops[tops.length - 1] + Math.max(2, Math.min(MAX_DEPTH, rows.length)) * ROW + GAP);
 find("extent", HTMLElement).style.height = `${tops[lanes.length]}px`;
 find("playhead", HTMLElement).style.height = `${tops[lanes.length]}px`;
 
@@ -104,22 +104,28 @@ function drawRow(row, y) {
   visit(row, (id, x, length, isSolid) => {
     const subject = events.subject[id];
     const { name, kind } = subjects[subject];
-    pen.globalAlpha = (isSolid ? 1 : 0.5) * (chosen === null || chosen === subject ? 1 : 0.15);
-    pen.fillStyle = colours[subject];
-    pen.fillRect(x, y, length > 4 ? length - 1 : length, ROW - 1);
+    context.globalAlpha = (isSolid ? 1 : 0.5) * (chosen === null || chosen === subject ? 1 : 0.15);
+    context.fillStyle = colours[subject];
+    context.fillRect(x, y, length > 4 ? length - 1 : length, ROW - 1);
     if (length < 16) return;
     const item = Number.isNaN(events.item[id]) ? "" : ` ${events.item[id]}`;
     const text = `${name}${item}${unfinished.has(id) ? " (unfinished)" : ""}`;
     const room = Math.floor((length - 6) / 6.1);
-    pen.fillStyle = ["step", "puppet", "call", "statement", "send", "receive", "other"].includes(
-      kind,
-    )
+    context.fillStyle = [
+      "step",
+      "puppet",
+      "call",
+      "statement",
+      "send",
+      "receive",
+      "other",
+    ].includes(kind)
       ? "#fff"
       : "#3d4a5c";
     const fitting = [text, item.trim(), name].find((each) => each && each.length <= room);
-    pen.fillText(fitting ?? (room > 5 ? `${name.slice(0, room - 1)}…` : ""), x + 3, y + 12);
+    context.fillText(fitting ?? (room > 5 ? `${name.slice(0, room - 1)}…` : ""), x + 3, y + 12);
   });
-  pen.globalAlpha = 1;
+  context.globalAlpha = 1;
 }
 
 function drawAxis() {
@@ -128,10 +134,10 @@ function drawAxis() {
   const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
   for (let tick = Math.ceil(from / step); tick * step <= from + span; tick++) {
     const x = Math.round(xOf(tick * step));
-    pen.fillStyle = "#c3ccd8";
-    pen.fillRect(x, 4, 1, AXIS - 4);
-    pen.fillStyle = "#5d6b7c";
-    pen.fillText(tick === 0 ? "0" : duration(tick * step, 15), x + 4, 14);
+    context.fillStyle = "#c3ccd8";
+    context.fillRect(x, 4, 1, AXIS - 4);
+    context.fillStyle = "#5d6b7c";
+    context.fillText(tick === 0 ? "0" : duration(tick * step, 15), x + 4, 14);
   }
 }
 
@@ -142,36 +148,36 @@ function draw() {
     height: height * devicePixelRatio,
   });
   Object.assign(canvas.style, { width: `${frame.clientWidth}px`, height: `${height}px` });
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.font = `10px ${getComputedStyle(canvas).getPropertyValue("--mono")}`;
+  context.scale(devicePixelRatio, devicePixelRatio);
+  context.font = `10px ${getComputedStyle(canvas).getPropertyValue("--mono")}`;
   for (
     let index = laneAt(top + HEAD);
     index < lanes.length && tops[index] < top + height;
     index++
   ) {
     const [{ rank, thread, place, busy, rows }, y] = [lanes[index], tops[index] - top];
-    pen.fillStyle = "#edf0f4";
-    pen.fillRect(thread === 0 ? 0 : NAMES, y - 2, frame.clientWidth, 1);
-    pen.fillStyle = laneColour(index);
-    pen.fillRect(12, y + 3, 4, 2 * ROW - 8);
-    pen.fillStyle = "#1c2530";
-    pen.fillText(`rank ${rank} thread ${thread}`, 22, y + 12);
-    pen.fillStyle = "#5d6b7c";
-    pen.fillText(
+    context.fillStyle = "#edf0f4";
+    context.fillRect(thread === 0 ? 0 : NAMES, y - 2, frame.clientWidth, 1);
+    context.fillStyle = laneColour(index);
+    context.fillRect(12, y + 3, 4, 2 * ROW - 8);
+    context.fillStyle = "#1c2530";
+    context.fillText(`rank ${rank} thread ${thread}`, 22, y + 12);
+    context.fillStyle = "#5d6b7c";
+    context.fillText(
       `${place && `${place.slice(0, 10)} · `}${Math.round((100 * busy) / end)}% busy`,
       22,
       y + 26,
     );
-    for (const [depth, row] of rows.slice(0, DEEPEST).entries()) drawRow(row, y + depth * ROW);
+    for (const [depth, row] of rows.slice(0, MAX_DEPTH).entries()) drawRow(row, y + depth * ROW);
   }
-  pen.fillStyle = CRITICAL;
+  context.fillStyle = CRITICAL;
   if (showsPath.checked)
     visit(path, (id, x, length) =>
-      pen.fillRect(x, tops[events.lane[id] + 1] - GAP - top + 1, length, 3),
+      context.fillRect(x, tops[events.lane[id] + 1] - GAP - top + 1, length, 3),
     );
-  pen.clearRect(0, 0, frame.clientWidth, HEAD - 2);
-  pen.fillRect(12, AXIS + 3, 4, ROW - 6);
-  pen.fillText("critical path", 22, AXIS + 12);
+  context.clearRect(0, 0, frame.clientWidth, HEAD - 2);
+  context.fillRect(12, AXIS + 3, 4, ROW - 6);
+  context.fillText("critical path", 22, AXIS + 12);
   drawRow(path, AXIS);
   drawAxis();
   placePlayhead();
@@ -214,7 +220,7 @@ export function startTimeline(seek) {
     );
   };
   canvas.onwheel = (event) => {
-    // Over the names it scrolls.
+    // Over the threads' names, the wheel scrolls and does not zoom.
     if (event.offsetX < NAMES) return;
     event.preventDefault();
     if (Math.abs(event.deltaX) > Math.abs(event.deltaY))

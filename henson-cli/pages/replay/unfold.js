@@ -25,9 +25,9 @@ picture.show(svg, "This workflow is too large to draw.");
 /** What one node shows: its counts, and a cell for each item of the loop around it. */
 class Gauge {
   text = shape("text", { y: 9 });
-  /** The run of the loop that the cells are of. @type {number | undefined} */
+  /** The run of the loop that the cells show. @type {number | undefined} */
   run;
-  /** Each with when its items are done, and who did the last. @type {{element: Element, end: number, lane: number}[]} */
+  /** The cells, each with the time at which its items are done and the lane of the last. @type {{element: Element, end: number, lane: number}[]} */
   cells = [];
   /** @type {(item: number) => number} */
   cellOf = () => -1;

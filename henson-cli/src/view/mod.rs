@@ -13,17 +13,17 @@ use std::process::ExitCode;
 #[derive(Subcommand)]
 pub enum View {
     /// Draw the workflow, as SVG or for Graphviz or Mermaid
-    Graph(graph::Draw),
+    Graph(graph::GraphArgs),
     /// Say where the time of a traced run went, or replay it in a page
-    Trace(trace::Trace),
+    Trace(trace::TraceArgs),
     /// Edit a TOML workflow as a graph, in a browser
-    Edit(edit::Edit),
+    Edit(edit::EditArgs),
 }
 
 impl View {
     pub fn execute(self) -> ExitCode {
         match self {
-            Self::Graph(draw) => draw.execute(),
+            Self::Graph(graph) => graph.execute(),
             Self::Trace(trace) => report(trace.execute(), None),
             Self::Edit(edit) => report(edit.execute(), None),
         }

@@ -16,7 +16,8 @@ pub type Files = &'static [(&'static str, &'static str)];
 
 const SHARED: Files = files!["base.css", "dom.js", "picture.js"];
 
-/// A page of `files`, whose last script starts it. That finds `data` in the element `#data`.
+/// Makes a page of `files`. The last script is its entry point, and finds `data` in the element
+/// `#data`.
 pub fn assemble(title: &str, files: Files, data: &impl Serialize) -> String {
     let of = |ending| SHARED.iter().chain(files).filter(move |(name, _)| name.ends_with(ending));
     let joined = |ending| of(ending).map(|(_, text)| *text).collect::<String>();
@@ -50,7 +51,7 @@ pub fn assemble(title: &str, files: Files, data: &impl Serialize) -> String {
     )
 }
 
-/// JSON that cannot end the element that holds it.
+/// Serialises `data` as JSON that cannot close the `<script>` element around it.
 fn embedded(data: &impl Serialize) -> String {
     serde_json::to_string(data).expect("a page's data is plain").replace('<', "\\u003c")
 }

@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthChar;
 
-/// `text` with a sign in place of each letter that XML cannot hold or that would break a line.
+/// Replaces with U+FFFD each character that XML cannot hold or that would break a line.
 pub fn printable(text: &str) -> impl Iterator<Item = char> {
     let is_bad = |letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}');
     text.chars().map(move |letter| if is_bad(letter) { '\u{fffd}' } else { letter })
@@ -18,7 +18,8 @@ pub fn escaped(text: &str) -> String {
 
 /// Breaks `text` after blanks where it can, and ends it in `…` if it has more than `most` lines.
 pub fn wrap(text: &str, columns: usize, most: usize) -> Vec<String> {
-    let (mut lines, mut rest) = (Vec::new(), text);
+    let mut lines = Vec::new();
+    let mut rest = text;
     loop {
         let mut width = 0;
         let overflows = |(_, letter): &(usize, char)| {

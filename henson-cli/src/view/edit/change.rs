@@ -1,59 +1,59 @@
 //! The changes that the page asks for, made so that the rest of the text stays as it is.
 
-use super::list::{self, Entry, INDENT, List};
+use super::list::{self, CommentedList, INDENT, ListEntry};
 use henson_build::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Key, Table, TableLike, Value};
 
-/// One step of the way from the top of the document to a value.
+/// One step of the path from the root of the document to a value.
 #[derive(Clone, PartialEq, Deserialize, Serialize)]
 #[serde(untagged)]
-pub enum Step {
+pub enum PathStep {
     Index(usize),
     Key(String),
 }
 
-pub type Path = Vec<Step>;
+pub type DocumentPath = Vec<PathStep>;
 
 #[derive(Deserialize)]
 #[serde(tag = "change", rename_all = "lowercase")]
 pub enum Change {
     Set {
-        path: Path,
+        path: DocumentPath,
         value: Json,
     },
-    /// Sets what `text` means in TOML, or else a string.
+    /// Sets the value that `text` spells in TOML, or else `text` as a string.
     Literal {
-        path: Path,
+        path: DocumentPath,
         text: String,
     },
     Rename {
-        path: Path,
+        path: DocumentPath,
         name: String,
     },
     Remove {
-        path: Path,
+        path: DocumentPath,
     },
     Insert {
-        path: Path,
+        path: DocumentPath,
         value: Json,
     },
-    /// `to` is a place as the lists are before the move.
+    /// Moves an entry. The indices in `to` are those from before the move.
     Move {
-        path: Path,
-        to: Path,
+        path: DocumentPath,
+        to: DocumentPath,
     },
     /// Puts `count` entries in a new `block`, under its `key`.
     Wrap {
-        path: Path,
+        path: DocumentPath,
         count: usize,
         block: Json,
         key: String,
     },
-    /// Puts what a block holds in its place.
+    /// Replaces a block by the statements that it holds.
     Unwrap {
-        path: Path,
+        path: DocumentPath,
     },
     /// Sets each value of another document, such as measured costs.
     Merge {
@@ -90,7 +90,7 @@ fn edit(root: &mut Item, change: Change) -> Result<()> {
         }
         Change::Rename { path, name } => rename(root, &path, &name),
         Change::Remove { path } => match path.split_last() {
-            Some((Step::Key(key), table)) => {
+            Some((PathStep::Key(key), table)) => {
                 table_at(root, table).map(|table| _ = table.remove(key))
             }
             _ => in_list(root, &path, 1, |list, index, _| list.remove(index)),
@@ -100,7 +100,7 @@ fn edit(root: &mut Item, change: Change) -> Result<()> {
             let last = path.len().saturating_sub(1);
             if to.len() > path.len() && to.starts_with(&path) {
                 return Err(Error::new("a block cannot move into itself"));
-            } else if let (true, Some(Step::Index(from)), Some(Step::Index(later))) =
+            } else if let (true, Some(PathStep::Index(from)), Some(PathStep::Index(later))) =
                 (to.starts_with(&path[..last]), path.last(), to.get_mut(last))
             {
                 *later -= usize::from(*later > *from);
@@ -110,7 +110,7 @@ fn edit(root: &mut Item, change: Change) -> Result<()> {
         }
         Change::Wrap { path, count, block, key } => {
             in_list(root, &path, count, |list, index, indent| {
-                let mut inner = List::default();
+                let mut inner = CommentedList::default();
                 inner.entries.extend(list.entries.drain(index..index + count));
                 let mut block = toml(block).as_inline_table().cloned().unwrap_or_default();
                 block.insert(key, inner.finish(indent).into());
@@ -140,39 +140,40 @@ fn toml(value: Json) -> Value {
     }
 }
 
-fn misplaced() -> Error {
+fn wrong_shape() -> Error {
     Error::new("the text has another shape at that place: change it under Text")
 }
 
-/// The item at `path`, with the tables above it made. A key that is not there gives an empty item.
-fn item_at<'a>(root: &'a mut Item, path: &[Step]) -> Result<&'a mut Item> {
+/// Finds the item at `path`, and creates the tables above it. A missing key gives an empty item.
+fn item_at<'a>(root: &'a mut Item, path: &[PathStep]) -> Result<&'a mut Item> {
     path.iter().enumerate().try_fold(root, |item, (depth, step)| match step {
-        Step::Index(0) if item.is_str() || item.is_inline_table() => Ok(item),
-        Step::Index(index) => item.get_mut(*index).ok_or_else(misplaced),
-        Step::Key(key) => {
-            let table = made_table(item, depth).ok_or_else(misplaced)?;
+        PathStep::Index(0) if item.is_str() || item.is_inline_table() => Ok(item),
+        PathStep::Index(index) => item.get_mut(*index).ok_or_else(wrong_shape),
+        PathStep::Key(key) => {
+            let table = ensure_table(item, depth).ok_or_else(wrong_shape)?;
             if !table.contains_key(key) {
-                tidy(table);
+                trim_last_blank(table);
             }
-            item.get_mut(key).ok_or_else(misplaced)
+            item.get_mut(key).ok_or_else(wrong_shape)
         }
     })
 }
 
-/// `item` as a table. A new one has a header if it is a declaration, or above one.
-fn made_table(item: &mut Item, depth: usize) -> Option<&mut dyn TableLike> {
+/// Gives `item` as a table, and creates it if it is empty. A new table gets a header if it is a
+/// declaration or above one, and is otherwise inline.
+fn ensure_table(item: &mut Item, depth: usize) -> Option<&mut dyn TableLike> {
     let mut table = Table::new();
     table.set_implicit(depth == 1);
     item.or_insert(if depth <= 2 { table.into() } else { InlineTable::new().into() })
         .as_table_like_mut()
 }
 
-fn table_at<'a>(root: &'a mut Item, path: &[Step]) -> Result<&'a mut dyn TableLike> {
-    made_table(item_at(root, path)?, path.len()).ok_or_else(misplaced)
+fn table_at<'a>(root: &'a mut Item, path: &[PathStep]) -> Result<&'a mut dyn TableLike> {
+    ensure_table(item_at(root, path)?, path.len()).ok_or_else(wrong_shape)
 }
 
-/// Lets go of the blank before a closing brace, which would come before a comma.
-fn tidy(table: &mut dyn TableLike) {
+/// Removes the blank before a closing brace, which would end up before a comma once a key is added.
+fn trim_last_blank(table: &mut dyn TableLike) {
     for value in table.iter_mut().filter_map(|(_, item)| item.as_value_mut()) {
         if value.decor().suffix().and_then(|suffix| suffix.as_str()) == Some(" ") {
             value.decor_mut().set_suffix("");
@@ -180,15 +181,15 @@ fn tidy(table: &mut dyn TableLike) {
     }
 }
 
-fn set(root: &mut Item, path: &[Step], value: Value) -> Result<()> {
+fn set(root: &mut Item, path: &[PathStep], value: Value) -> Result<()> {
     if let (Some(keys), 1 | 2) = (value.as_inline_table(), path.len()) {
         table_at(root, path)?;
         return merge(root, &mut path.to_vec(), &keys.clone().into());
     }
     let item = item_at(root, path)?;
     match (item.as_value_mut(), value) {
-        (Some(old), Value::Array(values)) if List::of(old).indent.is_some() => {
-            let mut list = List::of(old);
+        (Some(old), Value::Array(values)) if CommentedList::of(old).indent.is_some() => {
+            let mut list = CommentedList::of(old);
             list.refill(values);
             list::replace(old, list.finish(""));
         }
@@ -196,8 +197,8 @@ fn set(root: &mut Item, path: &[Step], value: Value) -> Result<()> {
         (None, value) => *item = value.into(),
     }
     // A block's body comes after its other keys.
-    if let [block @ .., Step::Key(_)] = path
-        && let Some(Step::Index(_)) = block.last()
+    if let [block @ .., PathStep::Key(_)] = path
+        && let Some(PathStep::Index(_)) = block.last()
         && let Some(block) = item_at(root, block)?.as_inline_table_mut()
         && block.iter().last().is_some_and(|(key, _)| !BODIES.contains(&key))
     {
@@ -208,27 +209,27 @@ fn set(root: &mut Item, path: &[Step], value: Value) -> Result<()> {
     Ok(())
 }
 
-fn merge(root: &mut Item, path: &mut Path, item: &Item) -> Result<()> {
+fn merge(root: &mut Item, path: &mut DocumentPath, item: &Item) -> Result<()> {
     let Some(table) = item.as_table_like() else {
-        let mut value = item.clone().into_value().map_err(|_| misplaced())?;
+        let mut value = item.clone().into_value().map_err(|_| wrong_shape())?;
         value.decor_mut().clear();
         return set(root, path, value);
     };
     for (key, inner) in table.iter() {
-        path.push(Step::Key(key.into()));
+        path.push(PathStep::Key(key.into()));
         merge(root, path, inner)?;
         path.pop();
     }
     Ok(())
 }
 
-fn rename(root: &mut Item, path: &[Step], name: &str) -> Result<()> {
-    let Some((Step::Key(old), table)) = path.split_last() else { return Err(misplaced()) };
+fn rename(root: &mut Item, path: &[PathStep], name: &str) -> Result<()> {
+    let Some((PathStep::Key(old), table)) = path.split_last() else { return Err(wrong_shape()) };
     let table = table_at(root, table)?;
     if old != name && table.contains_key(name) {
         return Err(Error::new(format!("there is already a `{name}`")));
     }
-    // All go out and in again, to keep their order.
+    // Every key is removed and inserted again, to keep their order.
     let keys: Vec<_> = table.iter().filter_map(|(key, _)| table.key(key).cloned()).collect();
     for key in keys {
         let item = table.remove(&key).unwrap_or_default();
@@ -245,22 +246,26 @@ fn rename(root: &mut Item, path: &[Step], name: &str) -> Result<()> {
 /// Changes the list that has `count` entries at `path`. `change` gets their index and indentation.
 fn in_list<T>(
     root: &mut Item,
-    path: &[Step],
+    path: &[PathStep],
     count: usize,
-    change: impl FnOnce(&mut List, usize, &str) -> T,
+    change: impl FnOnce(&mut CommentedList, usize, &str) -> T,
 ) -> Result<T> {
-    let Some((&Step::Index(index), list_path)) = path.split_last() else { return Err(misplaced()) };
+    let Some((&PathStep::Index(index), list_path)) = path.split_last() else {
+        return Err(wrong_shape());
+    };
     let mut outer = String::new();
-    for end in (0..list_path.len()).filter(|&end| matches!(path[end], Step::Index(_))) {
-        let indent = item_at(root, &path[..end])?.as_value().and_then(|list| List::of(list).indent);
+    for end in (0..list_path.len()).filter(|&end| matches!(path[end], PathStep::Index(_))) {
+        let indent =
+            item_at(root, &path[..end])?.as_value().and_then(|list| CommentedList::of(list).indent);
         outer = indent.unwrap_or(outer);
     }
     let item = item_at(root, list_path)?.or_insert(Array::new().into());
-    // Blocks that have headers of their own would lose their comments in braces.
-    let value = item.as_value_mut().ok_or_else(misplaced)?;
-    let mut list = List::of(value);
+    // An array of tables is refused, since its blocks would lose their comments if they were made
+    // inline.
+    let value = item.as_value_mut().ok_or_else(wrong_shape)?;
+    let mut list = CommentedList::of(value);
     if index.saturating_add(count) > list.entries.len() {
-        return Err(misplaced());
+        return Err(wrong_shape());
     }
     let indent = list.indent.clone().unwrap_or(format!("{outer}{INDENT}"));
     let result = change(&mut list, index, &indent);
@@ -268,18 +273,20 @@ fn in_list<T>(
     Ok(result)
 }
 
-fn insert(root: &mut Item, path: &[Step], mut entry: Entry) -> Result<()> {
+fn insert(root: &mut Item, path: &[PathStep], mut entry: ListEntry) -> Result<()> {
     in_list(root, path, 0, |list, index, indent| {
         list::reindent(&mut entry.value, indent);
         list.entries.insert(index, entry);
     })
 }
 
-fn unwrap(list: &mut List, index: usize, indent: &str) {
+fn unwrap(list: &mut CommentedList, index: usize, indent: &str) {
     let block = &list.entries[index].value;
     let bodies: Vec<_> = match block.as_inline_table() {
-        Some(table) => BODIES.iter().filter_map(|key| table.get(key)).map(List::of).collect(),
-        None => vec![List::of(block)],
+        Some(table) => {
+            BODIES.iter().filter_map(|key| table.get(key)).map(CommentedList::of).collect()
+        }
+        None => vec![CommentedList::of(block)],
     };
     let mut inner: Vec<_> = bodies.into_iter().flat_map(|body| body.entries).collect();
     inner.iter_mut().for_each(|entry| list::reindent(&mut entry.value, indent));

@@ -7,15 +7,15 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-pub struct File {
+pub struct WorkflowFile {
     pub path: PathBuf,
-    /// What it held when it was last read or written, if it was there.
-    known: Option<String>,
-    /// The same as the editor has it: with plain line ends, and no byte order mark.
+    /// Its contents when it was last read or written, or `None` if it did not exist.
+    on_disk: Option<String>,
+    /// Those contents as the editor holds them: with plain line ends, and no byte order mark.
     saved: Option<String>,
 }
 
-pub enum Saving {
+pub enum SaveOutcome {
     Done,
     /// Something else has changed the file, which is left as it is.
     Refused,
@@ -25,10 +25,10 @@ pub fn too_large() -> String {
     format!("a workflow has at most {} MiB", MAX_BYTES >> 20)
 }
 
-impl File {
-    /// The file, and its text.
+impl WorkflowFile {
+    /// Opens the file, and also returns its text.
     pub fn open(path: &Path) -> Result<(Self, String)> {
-        let mut file = Self { path: path.into(), known: None, saved: None };
+        let mut file = Self { path: path.into(), on_disk: None, saved: None };
         file.load().map(|text| (file, text))
     }
 
@@ -40,11 +40,12 @@ impl File {
         self.saved.as_deref() == Some(text)
     }
 
-    /// Reads what the file holds now. Saving may replace that.
+    /// Reads the file again. A later save may overwrite what has been read.
     pub fn load(&mut self) -> Result<String> {
-        let known = self.read().cannot("read", &self.path)?;
-        let text = self.script(known.as_deref().unwrap_or_default())?.source.text;
-        (self.saved, self.known) = (known.is_some().then(|| text.clone()), known);
+        let on_disk = self.read().cannot("read", &self.path)?;
+        let text = self.script(on_disk.as_deref().unwrap_or_default())?.source.text;
+        self.saved = on_disk.is_some().then(|| text.clone());
+        self.on_disk = on_disk;
         Ok(text)
     }
 
@@ -65,21 +66,22 @@ impl File {
         Ok(Some(text))
     }
 
-    pub fn save(&mut self, text: &str) -> Result<Saving> {
-        let known = self.known.as_deref().unwrap_or_default();
-        let mark = if known.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+    pub fn save(&mut self, text: &str) -> Result<SaveOutcome> {
+        let on_disk = self.on_disk.as_deref().unwrap_or_default();
+        let mark = if on_disk.starts_with('\u{feff}') { "\u{feff}" } else { "" };
         let written = mark.to_owned()
-            + &text.replace('\n', if known.contains("\r\n") { "\r\n" } else { "\n" });
-        let saving = self.replace(&written).cannot("write", &self.path)?;
-        if let Saving::Done = saving {
-            (self.known, self.saved) = (Some(written), Some(text.into()));
+            + &text.replace('\n', if on_disk.contains("\r\n") { "\r\n" } else { "\n" });
+        let outcome = self.replace(&written).cannot("write", &self.path)?;
+        if let SaveOutcome::Done = outcome {
+            self.on_disk = Some(written);
+            self.saved = Some(text.into());
         }
-        Ok(saving)
+        Ok(outcome)
     }
 
     /// Writes beside the file and renames, so that it is never half written.
-    fn replace(&self, text: &str) -> io::Result<Saving> {
-        // A link stays a link.
+    fn replace(&self, text: &str) -> io::Result<SaveOutcome> {
+        // A symbolic link is followed, so that it stays a link.
         let target = self.path.canonicalize().or_else(|_| std::path::absolute(&self.path))?;
         let folder = target.parent().unwrap_or(&target);
         let mut fresh = tempfile::Builder::new()
@@ -89,16 +91,17 @@ impl File {
             if old.permissions().readonly() {
                 return Err(io::Error::other("it is read-only"));
             }
-            // Only a member of the group may keep it.
+            // This fails unless the user is in the file's group, and the file then gets the user's
+            // own.
             let _ = std::os::unix::fs::fchown(fresh.as_file(), None, Some(old.gid()));
             fresh.as_file().set_permissions(old.permissions())?;
         }
         fresh.write_all(text.as_bytes())?;
         fresh.as_file().sync_all()?;
-        if self.read()? != self.known {
-            return Ok(Saving::Refused);
+        if self.read()? != self.on_disk {
+            return Ok(SaveOutcome::Refused);
         }
         fresh.persist(&target)?;
-        Ok(Saving::Done)
+        Ok(SaveOutcome::Done)
     }
 }

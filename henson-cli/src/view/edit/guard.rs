@@ -1,13 +1,14 @@
-//! Lets in only the editor's own page: other users share a login node, and other pages the browser.
+//! Admits only requests from the editor's own page, since other users share a login node, and other
+//! pages share the browser.
 
 use henson_build::{Error, Result};
 use tiny_http::{Method, Request};
 
-pub struct Guard {
+pub struct RequestGuard {
     pub token: String,
 }
 
-impl Guard {
+impl RequestGuard {
     pub fn new() -> Result<Self> {
         let mut bytes = [0; 16];
         getrandom::fill(&mut bytes)
@@ -39,7 +40,7 @@ impl Guard {
         }
         let (token, rest) =
             request.url().trim_start_matches('/').split_once('/').unwrap_or_default();
-        // All bytes are compared, so that the time says nothing about how many are right.
+        // All bytes are compared, so that the time taken does not reveal how many are right.
         let difference = token.bytes().zip(self.token.bytes()).fold(0, |all, (a, b)| all | (a ^ b));
         if token.len() != self.token.len() || difference != 0 {
             return Err(

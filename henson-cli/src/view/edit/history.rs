@@ -1,19 +1,20 @@
-//! The text, with what undo and redo bring back.
+//! The text that is being edited, with its undo and redo history.
 
 use std::collections::VecDeque;
 
-/// The oldest versions are forgotten once all have this many bytes.
-const MOST_BYTES: usize = 64 << 20;
+/// The oldest versions are dropped once the history has this many bytes.
+const MAX_HISTORY_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
 pub struct History {
     pub text: String,
-    /// It grows with each change.
+    /// A number that grows with each change.
     pub revision: u64,
     past: VecDeque<String>,
     future: Vec<String>,
-    /// What made the last change. More of the same, such as typing in one field, is undone with it.
-    gesture: Option<String>,
+    /// The group of the last change. Consecutive changes in one group, such as typing in one field,
+    /// are undone together.
+    undo_group: Option<String>,
 }
 
 impl History {
@@ -21,17 +22,17 @@ impl History {
         Self { text, ..Self::default() }
     }
 
-    pub fn change(&mut self, text: String, gesture: Option<String>) {
+    pub fn change(&mut self, text: String, undo_group: Option<String>) {
         if text == self.text {
             return;
         }
         let old = self.replace(text);
-        if gesture.is_none() || gesture != self.gesture {
+        if undo_group.is_none() || undo_group != self.undo_group {
             self.past.push_back(old);
         }
-        self.gesture = gesture;
+        self.undo_group = undo_group;
         self.future.clear();
-        while self.past.iter().map(String::len).sum::<usize>() > MOST_BYTES {
+        while self.past.iter().map(String::len).sum::<usize>() > MAX_HISTORY_BYTES {
             self.past.pop_front();
         }
     }
@@ -39,7 +40,7 @@ impl History {
     pub fn undo(&mut self) {
         let old = self.past.pop_back().map(|text| self.replace(text));
         self.future.extend(old);
-        self.gesture = None;
+        self.undo_group = None;
     }
 
     pub fn redo(&mut self) {

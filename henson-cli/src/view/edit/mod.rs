@@ -1,4 +1,5 @@
-//! `henson edit`: the page draws and asks for changes, and all else happens here.
+//! `henson edit`. The page only draws and asks for changes; parsing, editing and saving happen
+//! here.
 
 mod change;
 mod file;
@@ -14,7 +15,7 @@ use henson_build::{Error, Result};
 use std::path::PathBuf;
 
 #[derive(Args)]
-pub struct Edit {
+pub struct EditArgs {
     /// The workflow, in TOML. It is made if there is none
     file: PathBuf,
     /// The port to listen on, at 127.0.0.1 [default: any that is free]
@@ -22,7 +23,7 @@ pub struct Edit {
     port: Option<u16>,
 }
 
-impl Edit {
+impl EditArgs {
     pub fn execute(self) -> Result<()> {
         if !self.file.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml")) {
             let error = Error::new(format!(
@@ -31,7 +32,7 @@ impl Edit {
             ));
             return Err(error.help("`henson convert` writes an HWL workflow as TOML"));
         }
-        let (file, text) = file::File::open(&self.file)?;
+        let (file, text) = file::WorkflowFile::open(&self.file)?;
         server::serve(file, text, self.port.unwrap_or(0))
     }
 }

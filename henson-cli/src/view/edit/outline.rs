@@ -1,7 +1,7 @@
-//! The editor's graph. It has one node for each statement of the text, right or wrong, in the
-//! text's order, and takes effects and arcs from whatever the compiler could plan.
+//! The editor's graph. It has one node for each statement of the text, valid or not, in the text's
+//! order. Its effects and arcs come from whatever the compiler could plan.
 
-use super::change::{Path, Step};
+use super::change::{DocumentPath, PathStep};
 use henson_core::graph::{Arc, ArcKind, Graph, Kind, Node, NodeId};
 use henson_core::plan::Plan;
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,8 +15,8 @@ const BLOCKS: [Kind; 7] =
 pub struct Outline {
     pub graph: Graph,
     /// For each node, where it is in the document, and where a block's statements are.
-    pub paths: Vec<(Path, Option<Path>)>,
-    /// By the start of a node's own text: its end, and the node.
+    pub paths: Vec<(DocumentPath, Option<DocumentPath>)>,
+    /// Maps the start of a node's own text to the end of that text, and the node.
     texts: BTreeMap<usize, (usize, NodeId)>,
 }
 
@@ -28,8 +28,8 @@ pub fn elements(list: &Item) -> impl Iterator<Item = &Item> {
     (0..).map_while(|index: usize| list.get(index))
 }
 
-fn under(path: &[Step], key: &str) -> Path {
-    [path, &[Step::Key(key.into())]].concat()
+fn under(path: &[PathStep], key: &str) -> DocumentPath {
+    [path, &[PathStep::Key(key.into())]].concat()
 }
 
 impl Outline {
@@ -68,7 +68,7 @@ impl Outline {
     fn add(
         &mut self,
         node: Node,
-        paths: (Path, Option<Path>),
+        paths: (DocumentPath, Option<DocumentPath>),
         text: Option<Range<usize>>,
     ) -> NodeId {
         self.texts.extend(text.map(|text| (text.start, (text.end, self.paths.len()))));
@@ -81,7 +81,7 @@ impl Outline {
     fn block(
         &mut self,
         node: Node,
-        path: Path,
+        path: DocumentPath,
         key: Option<&str>,
         body: Option<&Item>,
         text: Option<Range<usize>>,
@@ -93,12 +93,12 @@ impl Outline {
             one => one.into_iter().collect(),
         };
         for (index, item) in items.into_iter().enumerate() {
-            self.statement(item, [&list[..], &[Step::Index(index)]].concat(), id, index);
+            self.statement(item, [&list[..], &[PathStep::Index(index)]].concat(), id, index);
         }
         id
     }
 
-    fn statement(&mut self, item: &Item, path: Path, parent: NodeId, row: usize) {
+    fn statement(&mut self, item: &Item, path: DocumentPath, parent: NodeId, row: usize) {
         let node = |kind, label: &str| Node::new(kind, label.into(), Some(parent), row);
         let Some(table) = item.as_table_like() else {
             match item.is_array() {
@@ -115,7 +115,8 @@ impl Outline {
             .into_iter()
             .find(|kind| table.contains_key(&kind.name()))
             .unwrap_or(Kind::Sequence);
-        let (word, head) = (kind.name(), table.get_key_value(&kind.name()));
+        let word = kind.name();
+        let head = table.get_key_value(&kind.name());
         let text =
             head.and_then(|(key, value)| if value.is_str() { value.span() } else { key.span() });
         let label = match (
@@ -134,7 +135,7 @@ impl Outline {
         }
     }
 
-    pub fn learn_from(&mut self, plan: &Plan) {
+    pub fn add_plan(&mut self, plan: &Plan) {
         let (planned, statements) = Graph::of(plan);
         let find = |at: usize| {
             self.texts
@@ -150,7 +151,8 @@ impl Outline {
             node.sets.extend(planned.sets.iter().cloned());
             node.effect = node.effect.max(planned.effect);
             if planned.is_timed() && !node.kind.is_block() {
-                (node.kind, node.name) = (planned.kind, planned.name);
+                node.kind = planned.kind;
+                node.name = planned.name;
             }
         }
         let mut arcs = BTreeMap::<_, BTreeSet<_>>::new();
@@ -163,7 +165,7 @@ impl Outline {
             .iter()
             .map(|node| if is_in_parallel(node) { 0 } else { node.row })
             .collect();
-        // They come in an order in which they can run, so one pass finds the rows of a `parallel`.
+        // The arcs are in topological order, so one pass finds the rows of a `parallel`.
         for Arc { from, to, kind, names } in planned.arcs {
             let Some((from, to)) = ids[from].zip(ids[to]) else { continue };
             let siblings = self.siblings(from, to);
@@ -182,7 +184,7 @@ impl Outline {
         self.graph.arcs = arcs.into_iter().map(arc).collect();
     }
 
-    /// The two nodes of one block that are, or hold, `first` and `second`.
+    /// Finds the two siblings that are, or contain, `first` and `second`.
     fn siblings(&self, first: NodeId, second: NodeId) -> Option<(NodeId, NodeId)> {
         let from_top = |node| {
             [node].into_iter().chain(self.graph.around(node)).collect::<Vec<_>>().into_iter().rev()

@@ -1,8 +1,8 @@
 //! Serves the page, and answers each of its commands with the new state.
 
 use super::change::{self, Change};
-use super::file::{self, File, Saving};
-use super::guard::Guard;
+use super::file::{self, SaveOutcome, WorkflowFile};
+use super::guard::RequestGuard;
 use super::history::History;
 use super::state;
 use crate::view::page::{self, Files, files};
@@ -31,18 +31,18 @@ const PAGE: Files = files![
 ];
 
 #[derive(Deserialize)]
-#[serde(tag = "command", rename_all = "lowercase")]
+#[serde(tag = "command", rename_all = "lowercase", rename_all_fields = "camelCase")]
 enum Command {
-    /// `revision` is the text that the changes were meant for.
+    /// `revision` identifies the text that the changes were meant for.
     Change {
         revision: u64,
         changes: Vec<Change>,
-        gesture: Option<String>,
+        undo_group: Option<String>,
     },
     Write {
         revision: u64,
         text: String,
-        gesture: Option<String>,
+        undo_group: Option<String>,
     },
     Undo,
     Redo,
@@ -53,15 +53,15 @@ enum Command {
 }
 
 struct Editor {
-    file: File,
+    file: WorkflowFile,
     history: History,
 }
 
-pub fn serve(file: File, text: String, port: u16) -> Result<()> {
+pub fn serve(file: WorkflowFile, text: String, port: u16) -> Result<()> {
     let server = Server::http((Ipv4Addr::LOCALHOST, port))
         .map_err(|error| Error::new(format!("cannot listen on port {port}: {error}")))?;
-    let (guard, port) =
-        (Guard::new()?, server.server_addr().to_ip().map_or(port, |address| address.port()));
+    let guard = RequestGuard::new()?;
+    let port = server.server_addr().to_ip().map_or(port, |address| address.port());
     // No browser is started: other users could read the token in its command line.
     crate::console::print(&format!("http://127.0.0.1:{port}/{}/\n", guard.token))?;
     eprintln!(
@@ -76,7 +76,8 @@ pub fn serve(file: File, text: String, port: u16) -> Result<()> {
             Err(reason) => Some((403, reason)),
         };
         if let Some((status, reason)) = refusal {
-            // Ending a request reads its body, with which a stranger could keep the editor waiting.
+            // Responding reads the request's body, with which a stranger could block the editor, so
+            // another thread does it.
             let _ = std::thread::Builder::new()
                 .spawn(move || respond(request, status, "text/plain", reason.into()));
             continue;
@@ -104,7 +105,7 @@ fn respond(request: Request, status: u16, kind: &str, body: String) {
 }
 
 impl Editor {
-    /// The type and the body of the response.
+    /// Returns the content type and the body of the response.
     fn answer(&mut self, request: &mut Request) -> Result<(&'static str, String)> {
         if *request.method() != Method::Post {
             let title = format!("{} – Henson", self.file.path.display());
@@ -115,26 +116,27 @@ impl Editor {
         let body = std::io::BufReader::new(request.as_reader().take(4 * MAX_BYTES as u64));
         let command = serde_json::from_reader(body)
             .map_err(|error| Error::new(format!("the request makes no sense: {error}")))?;
-        let conflict = self.obey(command)?;
+        let conflict = self.execute(command)?;
         Ok(("application/json", self.state(conflict)?.to_string()))
     }
 
-    /// If something else has changed the text first, does nothing and says what: "disk" or "page".
-    fn obey(&mut self, command: Command) -> Result<Option<&'static str>> {
+    /// Executes a command. If something else has changed the text first, it does nothing, and
+    /// returns where that change came from: "disk" or "page".
+    fn execute(&mut self, command: Command) -> Result<Option<&'static str>> {
         match command {
             Command::Change { revision, .. } | Command::Write { revision, .. }
                 if revision != self.history.revision =>
             {
                 return Ok(Some("page"));
             }
-            Command::Change { changes, gesture, .. } => {
-                self.write(&change::apply(&self.history.text, changes)?, gesture)?
+            Command::Change { changes, undo_group, .. } => {
+                self.write(&change::apply(&self.history.text, changes)?, undo_group)?
             }
-            Command::Write { text, gesture, .. } => self.write(&text, gesture)?,
+            Command::Write { text, undo_group, .. } => self.write(&text, undo_group)?,
             Command::Undo => self.history.undo(),
             Command::Redo => self.history.redo(),
             Command::Save => {
-                if let Saving::Refused = self.file.save(&self.history.text)? {
+                if let SaveOutcome::Refused = self.file.save(&self.history.text)? {
                     return Ok(Some("disk"));
                 }
             }
@@ -144,11 +146,11 @@ impl Editor {
         Ok(None)
     }
 
-    fn write(&mut self, text: &str, gesture: Option<String>) -> Result<()> {
+    fn write(&mut self, text: &str, undo_group: Option<String>) -> Result<()> {
         if text.len() > MAX_BYTES {
             return Err(Error::new(file::too_large()));
         }
-        self.history.change(self.file.script(text)?.source.text, gesture);
+        self.history.change(self.file.script(text)?.source.text, undo_group);
         Ok(())
     }
 

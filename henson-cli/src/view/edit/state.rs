@@ -1,6 +1,6 @@
 //! What the page is told about a text: its values, its graph, its errors and its schedule.
 
-use super::change::{Path, Step};
+use super::change::{DocumentPath, PathStep};
 use super::outline::{Outline, elements, is_list};
 use crate::view::graph::svg::{self, Purpose};
 use henson_build::{Error, Script};
@@ -10,8 +10,8 @@ use henson_core::plan::Plan;
 use serde_json::{Value as Json, json};
 use toml_edit::{Document, Item};
 
-/// More errors than this are only counted.
-const MOST_ERRORS: usize = 100;
+/// Errors beyond this number are only counted.
+const MAX_ERRORS: usize = 100;
 
 pub fn describe(script: &Script) -> Json {
     let (plan, mut errors) = match script.draft() {
@@ -27,9 +27,9 @@ pub fn describe(script: &Script) -> Json {
     let document = Document::parse(text).ok();
     let root = document.as_ref().map(Document::as_item);
     let mut outline = root.map(Outline::of).unwrap_or_default();
-    outline.learn_from(&plan);
+    outline.add_plan(&plan);
 
-    let node = |(node, (path, body)): (&henson_core::graph::Node, &(Path, _))| json!({ "kind": node.kind, "label": node.label, "parent": node.parent, "sets": node.sets, "path": path, "body": body });
+    let node = |(node, (path, body)): (&henson_core::graph::Node, &(DocumentPath, _))| json!({ "kind": node.kind, "label": node.label, "parent": node.parent, "sets": node.sets, "path": path, "body": body });
     let error = |error: &Diagnostic| {
         json!({
             "message": error.message,
@@ -44,7 +44,7 @@ pub fn describe(script: &Script) -> Json {
         "svg": root.and_then(|_| svg::draw(&outline.graph, Purpose::Editor).ok()),
         "nodes": outline.graph.nodes.iter().zip(&outline.paths).map(node).collect::<Json>(),
         "signatures": signatures(&plan),
-        "errors": errors.iter().take(MOST_ERRORS).map(error).collect::<Json>(),
+        "errors": errors.iter().take(MAX_ERRORS).map(error).collect::<Json>(),
         "errorCount": errors.len(),
         "schedule": errors.is_empty().then(|| henson_core::explain(&plan)),
     })
@@ -59,7 +59,8 @@ fn written(item: &Item, text: &str) -> Json {
     item.span().and_then(|span| text.get(span)).into()
 }
 
-/// A number stays as it is written, since JavaScript would make `1` of `1.0`.
+/// Converts an item to JSON. A number is kept as its text, since JavaScript would turn `1.0` into
+/// `1`.
 fn values(item: &Item, text: &str) -> Json {
     match item {
         _ if item.is_table_like() => entries(item, |inner| values(inner, text)),
@@ -72,20 +73,20 @@ fn values(item: &Item, text: &str) -> Json {
     }
 }
 
-/// The way to the innermost key or value at byte `at`.
-fn path_to(item: &Item, at: usize) -> Option<Path> {
+/// The path to the innermost key or value at byte `at`.
+fn path_to(item: &Item, at: usize) -> Option<DocumentPath> {
     let holds = |span: Option<std::ops::Range<usize>>| {
         span.is_some_and(|span| span.contains(&at)).then(Vec::new)
     };
-    let from = |step, rest: Path| [vec![step], rest].concat();
+    let from = |step, rest: DocumentPath| [vec![step], rest].concat();
     let inner = match item.as_table_like() {
         Some(table) => table.iter().find_map(|(key, inner)| {
             let rest = path_to(inner, at).or_else(|| holds(table.key(key)?.span()))?;
-            Some(from(Step::Key(key.into()), rest))
+            Some(from(PathStep::Key(key.into()), rest))
         }),
         None => elements(item)
             .enumerate()
-            .find_map(|(index, inner)| Some(from(Step::Index(index), path_to(inner, at)?))),
+            .find_map(|(index, inner)| Some(from(PathStep::Index(index), path_to(inner, at)?))),
     };
     inner.or_else(|| holds(item.span().filter(|_| item.is_value())))
 }

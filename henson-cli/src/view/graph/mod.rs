@@ -4,7 +4,7 @@ mod layout;
 mod notation;
 pub mod svg;
 
-use crate::console::{deliver, with_project};
+use crate::console::{with_project, write_output};
 use clap::{Args, ValueEnum};
 use henson_build::{Error, Result};
 use henson_core::graph::Graph;
@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 #[derive(Args)]
-pub struct Draw {
+pub struct GraphArgs {
     /// The workflow, in TOML, HWL or Rust, or a Cargo package with one
     file: PathBuf,
     /// A .svg, .dot or .mmd file to write [default: standard output]
@@ -31,7 +31,7 @@ enum Format {
     Mmd,
 }
 
-impl Draw {
+impl GraphArgs {
     pub fn execute(self) -> ExitCode {
         with_project(&self.file, |_, project| {
             let format = self.output.as_deref().map_or(Ok(self.format), format_of)?;
@@ -41,7 +41,7 @@ impl Draw {
                 Format::Dot => notation::dot(&graph),
                 Format::Mmd => notation::mermaid(&graph),
             };
-            deliver(self.output.as_deref(), &text)
+            write_output(self.output.as_deref(), &text)
         })
     }
 }

@@ -79,7 +79,8 @@ fn lines(
     arc: impl Fn(&Arc) -> String,
 ) -> String {
     let ends: HashSet<_> = graph.arcs.iter().flat_map(|arc| [arc.from, arc.to]).collect();
-    let (mut text, mut open) = (String::new(), Vec::new());
+    let mut text = String::new();
+    let mut open = Vec::new();
     let mut line =
         |depth: usize, line: &str| text += &format!("{}{line}\n", "  ".repeat(depth + 1));
     for id in 0..=graph.nodes.len() {

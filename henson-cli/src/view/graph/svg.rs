@@ -8,8 +8,8 @@ use henson_core::types::Effect;
 use unicode_width::UnicodeWidthStr;
 
 const STYLE: &str = include_str!("../../../pages/graph.css");
-const MOST_NODES: usize = 10_000;
-/// The widths of a letter of the common monospaced fonts, at the style's sizes.
+const MAX_NODES: usize = 10_000;
+/// The width of a character in the common monospaced fonts, at each of the style sheet's two sizes.
 const LETTER: f64 = 7.25;
 const SMALL_LETTER: f64 = 6.35;
 const LINE: f64 = 15.0;
@@ -22,19 +22,17 @@ const GAUGE: f64 = 24.0;
 /// What a picture is for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose<'a> {
-    /// It has a legend.
+    /// A standalone file, which has a legend.
     File,
-    /// These nodes have room for a gauge.
+    /// The replay page, in which the marked nodes have room for a gauge.
     Replay(&'a [bool]),
     Editor,
 }
 
 pub fn draw(graph: &Graph, purpose: Purpose) -> Result<String> {
-    if graph.nodes.len() > MOST_NODES {
-        let message = format!(
-            "the graph has {} nodes, and a picture at most {MOST_NODES}",
-            graph.nodes.len()
-        );
+    if graph.nodes.len() > MAX_NODES {
+        let message =
+            format!("the graph has {} nodes, and a picture at most {MAX_NODES}", graph.nodes.len());
         return Err(Error::new(message).help("`henson graph` writes DOT of any size"));
     }
     let has_gauge = |id: NodeId| matches!(purpose, Purpose::Replay(gauged) if gauged[id]);
@@ -51,7 +49,9 @@ pub fn draw(graph: &Graph, purpose: Purpose) -> Result<String> {
     let layout = lay_out(graph, &faces, &widths);
 
     let node = |id: NodeId| {
-        let (node, rect, face) = (&graph.nodes[id], layout.nodes[id], layout.faces[id]);
+        let node = &graph.nodes[id];
+        let rect = layout.nodes[id];
+        let face = layout.faces[id];
         let (class, outline) = match node.kind.is_block() {
             true => ("block".into(), frame(node.kind, rect, face)),
             false => (format!("node {}", node.effect.name()), shape(node.effect, node.kind, rect)),
@@ -63,12 +63,13 @@ pub fn draw(graph: &Graph, purpose: Purpose) -> Result<String> {
             height: GAUGE,
         };
         let gauge = if has_gauge(id) {
-            format!("<svg class=\"gauge\" {}/>", place(gauge))
+            format!("<svg class=\"gauge\" {}/>", bounds_attributes(gauge))
         } else {
             String::new()
         };
-        let (kind, title, label) =
-            (node.kind.name(), escaped(&node.label), label(node, &texts[id], face));
+        let kind = node.kind.name();
+        let title = escaped(&node.label);
+        let label = label(node, &texts[id], face);
         format!(
             "<g class=\"{class} {kind}\" data-node=\"{id}\"><title>{title}</title>{outline}{label}{gauge}</g>\n"
         )
@@ -88,7 +89,8 @@ pub fn draw(graph: &Graph, purpose: Purpose) -> Result<String> {
     let [mut width, mut height] = layout.size;
     if purpose == Purpose::File {
         body += &legend(height);
-        (width, height) = (width.max(410.0), height + 30.0);
+        width = width.max(410.0);
+        height += 30.0;
     }
     Ok(format!(
         "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"graph\" width=\"{width:.0}\" height=\"{height:.0}\" viewBox=\"0 0 {width:.0} {height:.0}\">\n\
@@ -96,7 +98,7 @@ pub fn draw(graph: &Graph, purpose: Purpose) -> Result<String> {
     ))
 }
 
-fn place(Rect { x, y, width, height }: Rect) -> String {
+fn bounds_attributes(Rect { x, y, width, height }: Rect) -> String {
     format!("x=\"{x:.1}\" y=\"{y:.1}\" width=\"{width:.1}\" height=\"{height:.1}\"")
 }
 
@@ -125,10 +127,11 @@ fn label(node: &Node, lines: &[String], face: Rect) -> String {
     lines.iter().enumerate().map(line).collect()
 }
 
-/// A block whose items run side by side is a stack of sheets.
+/// Draws a block's frame. One whose items run side by side looks like a stack of sheets.
 fn frame(kind: Kind, rect: Rect, face: Rect) -> String {
-    let sheet =
-        |class: &str, rect: Rect| format!("<rect class=\"{class}\" {} rx=\"7\"/>", place(rect));
+    let sheet = |class: &str, rect: Rect| {
+        format!("<rect class=\"{class}\" {} rx=\"7\"/>", bounds_attributes(rect))
+    };
     let offsets: &[f64] = if matches!(kind, Kind::Fan | Kind::Pipe) { &[5.0, 2.5] } else { &[] };
     let stack = offsets
         .iter()
@@ -142,14 +145,16 @@ fn frame(kind: Kind, rect: Rect, face: Rect) -> String {
     stack.chain([sheet("shape", rect), sheet("head", head)]).collect()
 }
 
-/// Pure is round, local has cut corners, and global is square. A puppet has bars at its sides.
+/// Draws a node: round if pure, with cut corners if local, and square if global. A puppet has bars
+/// at its sides.
 fn shape(effect: Effect, kind: Kind, rect: Rect) -> String {
     let Rect { x, y, width, height } = rect;
     let outline = match effect {
-        Effect::Pure => format!("<rect class=\"shape\" {} rx=\"13\"/>", place(rect)),
-        Effect::Global => format!("<rect class=\"shape\" {}/>", place(rect)),
+        Effect::Pure => format!("<rect class=\"shape\" {} rx=\"13\"/>", bounds_attributes(rect)),
+        Effect::Global => format!("<rect class=\"shape\" {}/>", bounds_attributes(rect)),
         Effect::Local => {
-            let (across, half) = (width - 18.0, height / 2.0);
+            let across = width - 18.0;
+            let half = height / 2.0;
             format!(
                 "<path class=\"shape\" d=\"M{x:.1} {:.1}l9 -{half}h{across:.1}l9 {half}l-9 {half}h-{across:.1}z\"/>",
                 y + half
@@ -167,8 +172,10 @@ fn shape(effect: Effect, kind: Kind, rect: Rect) -> String {
 }
 
 fn arc(Arc { from, to, kind, .. }: &Arc, route: &Route, names: &str) -> String {
-    let (class, [x, y]) = (format!("{kind:?}").to_lowercase(), route.label);
-    let (line, names) = (arrow(&route.points, *kind), escaped(names));
+    let class = format!("{kind:?}").to_lowercase();
+    let [x, y] = route.label;
+    let line = arrow(&route.points, *kind);
+    let names = escaped(names);
     format!(
         "<g class=\"arc {class}\" data-from=\"{from}\" data-to=\"{to}\">{line}<text x=\"{x:.1}\" y=\"{y:.1}\">{names}</text></g>\n"
     )
@@ -204,7 +211,8 @@ fn arrow(points: &[Point], kind: ArcKind) -> String {
     let wing = |side: f64| {
         show([base[0] + side * (end[1] - base[1]), base[1] + side * (end[0] - base[0])])
     };
-    let (start, bends) = (show(corners[0]), corners.windows(3).map(bend).collect::<String>());
+    let start = show(corners[0]);
+    let bends = corners.windows(3).map(bend).collect::<String>();
     format!(
         "<path class=\"line\" d=\"M{start}{bends}L{}\"/><path class=\"tip\" d=\"M{}L{}L{}z\"/>",
         show(base),
@@ -218,7 +226,8 @@ fn legend(y: f64) -> String {
     let entries = Effect::ALL.map(|effect| (effect, Kind::Step, effect.name()));
     let entry = |(index, (effect, kind, name)): (usize, (Effect, Kind, &str))| {
         let rect = Rect { x: 16.0 + index as f64 * 72.0, y, width: 64.0, height: 20.0 };
-        let (class, shape) = (effect.name(), shape(effect, kind, rect));
+        let class = effect.name();
+        let shape = shape(effect, kind, rect);
         format!(
             "<g class=\"node {class}\">{shape}<text x=\"{}\" y=\"{:.1}\">{name}</text></g>",
             rect.x + 32.0,

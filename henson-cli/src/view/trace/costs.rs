@@ -1,23 +1,23 @@
 //! Measured costs, as tables that can be put at the end of the workflow's TOML.
 
-use super::run::{Lane, Rank, Run};
+use super::run::{Lane, RankInfo, TracedRun};
 use henson_core::graph::Kind;
 use std::collections::{BTreeMap, BTreeSet};
 use toml_edit::{Key, Value};
 
 pub const HEADING: &str = "# Measured costs";
 
-pub fn costs(run: &Run) -> String {
-    // By table, name and machine: the nanoseconds and the number of calls.
+pub fn costs(run: &TracedRun) -> String {
+    // For each table, name and machine, the nanoseconds and the number of calls.
     let mut measured = BTreeMap::<_, BTreeMap<String, (f64, u64)>>::new();
     let mut undeclared = BTreeMap::<_, BTreeSet<_>>::new();
     let declared: BTreeSet<_> = run.ranks.values().map(|rank| &*rank.machine).collect();
     for (lane, rank) in run.lanes.iter().filter_map(|lane| Some((lane, run.ranks.get(&lane.rank)?)))
     {
         let (machine, hosts) = machine_of(rank, &declared);
-        hosts
-            .into_iter()
-            .for_each(|hosts| _ = undeclared.entry(machine.clone()).or_default().insert(hosts));
+        if let Some(hosts) = hosts {
+            undeclared.entry(machine.clone()).or_default().insert(hosts);
+        }
         for (id, (nanos, calls)) in
             per_node(run, lane).into_iter().enumerate().filter(|(_, (_, calls))| *calls > 0)
         {
@@ -46,8 +46,9 @@ pub fn costs(run: &Run) -> String {
 }
 
 /// The time and the calls of each step and puppet. All of a `while`'s resumes are one run of a puppet.
-fn per_node(run: &Run, lane: &Lane) -> Vec<(f64, u64)> {
-    let (nodes, mut sums) = (&run.graph.nodes, vec![(0.0, 0); run.graph.nodes.len()]);
+fn per_node(run: &TracedRun, lane: &Lane) -> Vec<(f64, u64)> {
+    let nodes = &run.graph.nodes;
+    let mut sums = vec![(0.0, 0); run.graph.nodes.len()];
     let is_in_while = |id| {
         run.graph.around(id).map(|block| nodes[block].kind).find(|kind| kind.is_loop())
             == Some(Kind::While)
@@ -55,7 +56,8 @@ fn per_node(run: &Run, lane: &Lane) -> Vec<(f64, u64)> {
     // The step or puppet whose event is open, with that event's end.
     let mut open = None;
     for event in lane.events.iter().filter(|event| event.is_finished) {
-        let (id, length) = (event.subject as usize, (event.end - event.start) as f64);
+        let id = event.subject as usize;
+        let length = (event.end - event.start) as f64;
         match run.kind(event.subject) {
             Some(kind @ (Kind::Step | Kind::Puppet)) => {
                 let goes_on = kind == Kind::Puppet
@@ -65,11 +67,14 @@ fn per_node(run: &Run, lane: &Lane) -> Vec<(f64, u64)> {
                 sums[id] = (sums[id].0 + length, sums[id].1 + u64::from(!goes_on));
                 open = Some((id, event.end));
             }
-            // A step may wait for a core before it starts.
-            None => open
-                .iter()
-                .filter(|(_, end)| event.start < *end)
-                .for_each(|(id, _)| sums[*id].0 -= length),
+            // A step may wait for a core before it starts, which is not part of its cost.
+            None => {
+                if let Some((id, end)) = open
+                    && event.start < end
+                {
+                    sums[id].0 -= length;
+                }
+            }
             _ => {}
         }
     }
@@ -77,7 +82,7 @@ fn per_node(run: &Run, lane: &Lane) -> Vec<(f64, u64)> {
 }
 
 /// A rank's machine and, if the workflow declares none for it, a pattern for hosts like its own.
-fn machine_of(rank: &Rank, declared: &BTreeSet<&str>) -> (String, Option<String>) {
+fn machine_of(rank: &RankInfo, declared: &BTreeSet<&str>) -> (String, Option<String>) {
     if !rank.machine.is_empty() {
         return (rank.machine.clone(), None);
     }

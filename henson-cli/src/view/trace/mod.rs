@@ -7,17 +7,18 @@ mod replay;
 mod run;
 mod summary;
 
-use crate::console::deliver;
+use crate::console::write_output;
 use clap::Args;
 use henson_build::{Error, Result};
 use std::path::{Path, PathBuf};
 
-/// The largest traces that are read, and that a page is made of. An event has about 110 bytes.
-const MOST_BYTES: u64 = 8 << 30;
-const MOST_BYTES_IN_PAGE: u64 = 512 << 20;
+/// The largest trace that is read, and the largest that is made into a page. An event has about 110
+/// bytes.
+const MAX_BYTES: u64 = 8 << 30;
+const MAX_BYTES_IN_PAGE: u64 = 512 << 20;
 
 #[derive(Args)]
-pub struct Trace {
+pub struct TraceArgs {
     /// What an executable's `--trace` wrote
     trace: PathBuf,
     /// A .html page to write, which needs no network [default: print a summary]
@@ -28,12 +29,12 @@ pub struct Trace {
     costs: bool,
 }
 
-impl Trace {
+impl TraceArgs {
     pub fn execute(self) -> Result<()> {
         let output = self.output.as_deref();
         output.map_or(Ok(()), |path| self.expect_replaceable(path))?;
         let is_page = output.is_some() && !self.costs;
-        let run = read::read(&self.trace, if is_page { MOST_BYTES_IN_PAGE } else { MOST_BYTES })?;
+        let run = read::read(&self.trace, if is_page { MAX_BYTES_IN_PAGE } else { MAX_BYTES })?;
         if output.is_some() || self.costs {
             run.notices.iter().for_each(|notice| eprintln!("warning: {notice}"));
         }
@@ -42,10 +43,11 @@ impl Trace {
             true => replay::page(&run, &summary::Summary::of(&run)),
             false => summary::Summary::of(&run).text(&run),
         };
-        deliver(output, &text)
+        write_output(output, &text)
     }
 
-    /// Neither a workflow nor the trace may be written over by a slip.
+    /// Checks that `path` may be overwritten, so that a typing slip cannot destroy a workflow or a
+    /// trace.
     fn expect_replaceable(&self, path: &Path) -> Result<()> {
         let shown = path.display();
         let is_other = || {

@@ -1,6 +1,7 @@
-//! Reads a trace. It has one event to a line, so what comes before a cut is whole.
+//! Reads a trace. It has one event on each line, so a truncated trace is still readable up to the
+//! cut.
 
-use super::run::{Event, Lane, Rank, Run, Subject};
+use super::run::{Event, Lane, RankInfo, Subject, TracedRun};
 use henson_build::{Context, Error, Result};
 use henson_core::diagnostic::counted;
 use henson_core::graph::Graph;
@@ -16,7 +17,7 @@ const HEAD: &[u8] = b"{\"traceEvents\":[";
 const TAIL: &[u8] = b"]}";
 
 #[derive(Deserialize)]
-struct Line<'a, Keys> {
+struct RawEvent<'a, EventArgs> {
     #[serde(borrow)]
     name: Cow<'a, str>,
     ph: char,
@@ -26,21 +27,21 @@ struct Line<'a, Keys> {
     ts: f64,
     #[serde(default)]
     dur: f64,
-    args: Keys,
+    args: EventArgs,
 }
 
-/// The keys of the first event.
+/// The `args` of the first event.
 #[derive(Deserialize)]
-struct Workflow {
+struct WorkflowArgs {
     ranks: usize,
     waits: Vec<String>,
     graph: Graph,
 }
 
-/// The keys of any other.
+/// The `args` of any other event.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Keys {
+struct EventArgs {
     node: Option<Subject>,
     wait: Option<Subject>,
     item: Option<i64>,
@@ -51,43 +52,44 @@ struct Keys {
 }
 
 #[derive(Default)]
-struct Thread {
+struct ThreadEvents {
     events: Vec<Event>,
-    /// By their starts and subjects, the items of the events that have only begun.
+    /// The events that have begun and not ended: the item of each, by its start and subject.
     begun: BTreeMap<(u64, Subject), Option<i64>>,
 }
 
-pub fn read(path: &Path, most_bytes: u64) -> Result<Run> {
+pub fn read(path: &Path, max_bytes: u64) -> Result<TracedRun> {
     let shown = path.display();
     let file = File::open(path).cannot("read", path)?;
-    if file.metadata().cannot("read", path)?.len() > most_bytes {
+    if file.metadata().cannot("read", path)?.len() > max_bytes {
         let error = Error::new(format!(
             "{shown} is larger than the {} MiB that this can take",
-            most_bytes >> 20
+            max_bytes >> 20
         ));
         return Err(error.help("trace a shorter run, or open this one in Perfetto"));
     }
-    let (mut reader, mut line) =
-        (BufReader::with_capacity(1 << 20, file).take(HEAD.len() as u64 + 2), Vec::new());
+    let mut reader = BufReader::with_capacity(1 << 20, file).take(HEAD.len() as u64 + 2);
+    let mut line = Vec::new();
     next_line(&mut reader, &mut line).cannot("read", path)?;
     if !HEAD.starts_with(&line) {
         return Err(Error::new(format!("{shown} is no trace"))
             .help("an executable writes one with `--trace FILE`"));
     }
-    reader.set_limit(most_bytes);
+    reader.set_limit(max_bytes);
     next_line(&mut reader, &mut line).cannot("read", path)?;
-    let Workflow { ranks, waits, graph } = match serde_json::from_slice::<Line<Workflow>>(&line) {
-        Ok(first) if first.args.graph.is_sound() => first.args,
-        Err(error) if error.is_eof() => {
-            return Err(Error::new(format!("{shown} is cut short before its first event")));
-        }
-        _ => {
-            return Err(Error::new(format!(
-                "{shown} does not start with a workflow's graph, as Henson's traces do"
-            )));
-        }
-    };
-    let mut run = Run {
+    let WorkflowArgs { ranks, waits, graph } =
+        match serde_json::from_slice::<RawEvent<WorkflowArgs>>(&line) {
+            Ok(first) if first.args.graph.is_sound() => first.args,
+            Err(error) if error.is_eof() => {
+                return Err(Error::new(format!("{shown} is cut short before its first event")));
+            }
+            _ => {
+                return Err(Error::new(format!(
+                    "{shown} does not start with a workflow's graph, as Henson's traces do"
+                )));
+            }
+        };
+    let mut run = TracedRun {
         graph,
         waits,
         ranks: BTreeMap::new(),
@@ -95,7 +97,9 @@ pub fn read(path: &Path, most_bytes: u64) -> Result<Run> {
         end: 0,
         notices: Vec::new(),
     };
-    let (mut threads, mut is_whole, mut damaged) = (BTreeMap::new(), false, 0);
+    let mut threads = BTreeMap::new();
+    let mut is_whole = false;
+    let mut damaged = 0;
     while next_line(&mut reader, &mut line).cannot("read", path)? {
         is_whole = line == TAIL;
         damaged += usize::from(!is_whole && add(&mut run, &mut threads, &line).is_none());
@@ -117,7 +121,7 @@ pub fn read(path: &Path, most_bytes: u64) -> Result<Run> {
     Ok(run)
 }
 
-/// Reads a line without its comma. False at the end.
+/// Reads a line, without its comma. Returns false at the end of the file.
 fn next_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
     line.clear();
     let length = reader.read_until(b'\n', line)?;
@@ -125,14 +129,19 @@ fn next_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> 
     Ok(length > 0)
 }
 
-fn add(run: &mut Run, threads: &mut BTreeMap<(u32, u32), Thread>, line: &[u8]) -> Option<()> {
-    let Line { name, ph, pid, tid, ts, dur, args } =
-        serde_json::from_str::<Line<Keys>>(str::from_utf8(line).ok()?).ok()?;
+fn add(
+    run: &mut TracedRun,
+    threads: &mut BTreeMap<(u32, u32), ThreadEvents>,
+    line: &[u8],
+) -> Option<()> {
+    let RawEvent { name, ph, pid, tid, ts, dur, args } =
+        serde_json::from_str::<RawEvent<EventArgs>>(str::from_utf8(line).ok()?).ok()?;
     // No run lasts ten years, and sums of such times still fit.
     let nanos = |microseconds: f64| {
         (0.0..3e14).contains(&microseconds).then(|| (microseconds * 1e3).round() as u64)
     };
-    let (start, end) = (nanos(ts)?, nanos(ts)? + nanos(dur)?);
+    let start = nanos(ts)?;
+    let end = nanos(ts)? + nanos(dur)?;
     match (ph, &*name) {
         ('X' | 'B', _) | ('M', "began") => {
             let nodes = run.graph.nodes.len() as Subject;
@@ -143,7 +152,9 @@ fn add(run: &mut Run, threads: &mut BTreeMap<(u32, u32), Thread>, line: &[u8]) -
                 if thread.begun.remove(&(start, subject)).is_none() && subject >= nodes {
                     // A step that has gone to another rank ends as a wait.
                     let step = thread.begun.range((start, 0)..(start, nodes)).next_back();
-                    step.map(|(key, _)| *key).iter().for_each(|key| _ = thread.begun.remove(key));
+                    if let Some((&key, _)) = step {
+                        thread.begun.remove(&key);
+                    }
                 }
                 thread.events.push(Event {
                     start,
@@ -157,8 +168,8 @@ fn add(run: &mut Run, threads: &mut BTreeMap<(u32, u32), Thread>, line: &[u8]) -
             }
         }
         ('M', "process_name") => {
-            let Keys { group, host, machine, .. } = args;
-            run.ranks.insert(pid, Rank { group, host, machine, has_ended: false });
+            let EventArgs { group, host, machine, .. } = args;
+            run.ranks.insert(pid, RankInfo { group, host, machine, has_ended: false });
         }
         ('M', "ended") => run.ranks.entry(pid).or_default().has_ended = true,
         ('i', "error") if run.notices.is_empty() => {
@@ -170,8 +181,8 @@ fn add(run: &mut Run, threads: &mut BTreeMap<(u32, u32), Thread>, line: &[u8]) -
     Some(())
 }
 
-impl Thread {
-    /// What never ended lasts to the `end` of the trace.
+impl ThreadEvents {
+    /// Sorts the events into a lane. One that never ended lasts to the `end` of the trace.
     fn finish(self, (rank, thread): (u32, u32), end: u64) -> Lane {
         let unfinished =
             |((start, subject), item)| Event { start, end, item, subject, is_finished: false };

@@ -1,6 +1,6 @@
 //! The page that replays a run.
 
-use super::run::{Lane, Run, Subject};
+use super::run::{Lane, Subject, TracedRun};
 use super::summary::{Summary, Total};
 use crate::view::graph::svg::{self, Purpose};
 use crate::view::page::{self, Files, files};
@@ -18,20 +18,20 @@ const PAGE: Files = files![
 ];
 
 #[derive(Serialize)]
-struct Data<'a> {
+struct PageData<'a> {
     name: &'a str,
     headline: String,
     notices: &'a [String],
     end: u64,
     svg: Option<String>,
-    subjects: Vec<About<'a>>,
-    lanes: Vec<Columns>,
-    /// The critical path, as the lane, the subject and the length of each stretch.
+    subjects: Vec<SubjectSummary<'a>>,
+    lanes: Vec<LaneColumns>,
+    /// The critical path, as the lane, the subject and the length of each interval.
     path: [Vec<u64>; 3],
 }
 
 #[derive(Serialize)]
-struct About<'a> {
+struct SubjectSummary<'a> {
     #[serde(flatten)]
     total: &'a Total,
     name: &'a str,
@@ -42,7 +42,7 @@ struct About<'a> {
 
 /// A lane's events, in columns of small numbers: each start is counted from the one before.
 #[derive(Serialize)]
-struct Columns {
+struct LaneColumns {
     rank: u32,
     thread: u32,
     /// Its group, or else its host if that is not the first rank's.
@@ -55,12 +55,12 @@ struct Columns {
     unfinished: Vec<usize>,
 }
 
-pub fn page(run: &Run, summary: &Summary) -> String {
+pub fn page(run: &TracedRun, summary: &Summary) -> String {
     let nodes = &run.graph.nodes;
     let about = |(id, total)| {
         let (node, total): (Option<&Node>, &Total) = (nodes.get(id), total);
         let other = if id < run.subjects() { "wait" } else { "other" };
-        About {
+        SubjectSummary {
             total,
             name: node.filter(|node| node.is_timed()).map_or(&total.label, |node| &node.name),
             kind: node.map_or(other.into(), |node| node.kind.name()),
@@ -69,14 +69,14 @@ pub fn page(run: &Run, summary: &Summary) -> String {
         }
     };
     let subjects: Vec<_> = summary.totals.iter().enumerate().map(about).collect();
-    let has_gauge = |(about, kind): (&About, Kind)| {
+    let has_gauge = |(about, kind): (&SubjectSummary, Kind)| {
         about.total.count > 0
             && (!kind.is_block() || about.within.is_some_and(|block| nodes[block].kind.has_items()))
     };
     let gauged: Vec<_> =
         subjects.iter().zip(nodes.iter().map(|node| node.kind)).map(has_gauge).collect();
     let path = || summary.path.iter();
-    let data = Data {
+    let data = PageData {
         name: &run.graph.name,
         headline: Summary::headline(run),
         notices: &run.notices,
@@ -92,19 +92,19 @@ pub fn page(run: &Run, summary: &Summary) -> String {
         path: [
             path().map(|(lane, _)| *lane as u64).collect(),
             path()
-                .map(|(_, stretch)| stretch.subject.map_or(run.subjects() as u64, u64::from))
+                .map(|(_, interval)| interval.subject.map_or(run.subjects() as u64, u64::from))
                 .collect(),
-            path().map(|(_, stretch)| stretch.end - stretch.start).collect(),
+            path().map(|(_, interval)| interval.end - interval.start).collect(),
         ],
     };
     page::assemble(&format!("{} – Henson trace", run.graph.name), PAGE, &data)
 }
 
-fn columns(run: &Run, lane: &Lane, busy: u64) -> Columns {
-    let (events, host) =
-        (|| lane.events.iter(), |rank| run.ranks.get(&rank).map_or("", |rank| &rank.host));
+fn columns(run: &TracedRun, lane: &Lane, busy: u64) -> LaneColumns {
+    let events = || lane.events.iter();
+    let host = |rank| run.ranks.get(&rank).map_or("", |rank| &rank.host);
     let host = Some(host(lane.rank)).filter(|own| *own != host(0)).unwrap_or_default();
-    Columns {
+    LaneColumns {
         rank: lane.rank,
         thread: lane.thread,
         place: if run.group(lane).is_empty() { host } else { run.group(lane) }.into(),

@@ -3,20 +3,20 @@
 use henson_core::graph::{Graph, Kind};
 use std::collections::BTreeMap;
 
-pub struct Run {
+pub struct TracedRun {
     pub graph: Graph,
     /// The names of the kinds of wait.
     pub waits: Vec<String>,
-    pub ranks: BTreeMap<u32, Rank>,
-    /// In order of rank and thread.
+    pub ranks: BTreeMap<u32, RankInfo>,
+    /// The threads, in order of rank and then of thread number.
     pub lanes: Vec<Lane>,
     pub end: u64,
-    /// That it failed, or that the trace is cut short.
+    /// Messages for the user, such as that the run failed or that the trace is cut short.
     pub notices: Vec<String>,
 }
 
 #[derive(Default)]
-pub struct Rank {
+pub struct RankInfo {
     pub group: String,
     pub host: String,
     /// Its row of the cost matrix, if it has one.
@@ -24,15 +24,16 @@ pub struct Rank {
     pub has_ended: bool,
 }
 
-/// One thread.
+/// The events of one thread.
 pub struct Lane {
     pub rank: u32,
     pub thread: u32,
-    /// Each comes before those within it.
+    /// The events by their starts. Each comes before those that are nested in it.
     pub events: Vec<Event>,
 }
 
-/// What an event is of: a node of the graph, or after those a kind of wait.
+/// What an event belongs to: the index of a node of the graph or, after all those, of a kind of
+/// wait.
 pub type Subject = u32;
 
 pub struct Event {
@@ -43,21 +44,23 @@ pub struct Event {
     pub is_finished: bool,
 }
 
-/// A stretch in which a thread is in one innermost event, or in none.
+/// An interval in which a thread is in one innermost event, or in none.
 #[derive(Clone, Copy)]
-pub struct Stretch {
+pub struct Interval {
     pub start: u64,
     pub end: u64,
     pub subject: Option<Subject>,
 }
 
-impl Run {
-    /// Leaves out the setting up of communicators, which would be much of a short run.
+impl TracedRun {
+    /// Moves time zero to the first event. That leaves out the setting up of communicators, which
+    /// would be much of a short run.
     pub fn start_at_first_event(&mut self) {
         let starts = self.lanes.iter().filter_map(|lane| Some(lane.events.first()?.start));
         let first = starts.min().unwrap_or(0);
         for event in self.lanes.iter_mut().flat_map(|lane| &mut lane.events) {
-            (event.start, event.end) = (event.start - first, event.end - first);
+            event.start -= first;
+            event.end -= first;
         }
         self.end -= first;
     }
@@ -66,7 +69,7 @@ impl Run {
         self.graph.nodes.len() + self.waits.len()
     }
 
-    /// None for a wait.
+    /// The kind of the subject's node, or `None` for a wait.
     pub fn kind(&self, subject: Subject) -> Option<Kind> {
         self.graph.nodes.get(subject as usize).map(|node| node.kind)
     }
@@ -79,10 +82,11 @@ impl Run {
         )
     }
 
-    /// Outside events, a main thread runs statements that are not timed, and a worker is idle.
-    pub fn is_work(&self, lane: &Lane, stretch: &Stretch) -> bool {
+    /// Whether the thread works in this interval. Outside all events, a main thread is running
+    /// statements that are not timed, and a worker is idle.
+    pub fn is_work(&self, lane: &Lane, interval: &Interval) -> bool {
         let is_work = |subject| !matches!(self.kind(subject), None | Some(Kind::Collective));
-        stretch.subject.map_or(lane.thread == 0, is_work)
+        interval.subject.map_or(lane.thread == 0, is_work)
     }
 
     pub fn group(&self, lane: &Lane) -> &str {
@@ -91,13 +95,16 @@ impl Run {
 }
 
 impl Lane {
-    /// From the start of the run to the end of its last event, with no gap.
-    pub fn stretches(&self) -> Vec<Stretch> {
-        let (mut all, mut open, mut now) = (Vec::new(), Vec::<&Event>::new(), 0);
+    /// Divides the time from the start of the run to the end of the lane's last event into
+    /// intervals.
+    pub fn intervals(&self) -> Vec<Interval> {
+        let mut all = Vec::new();
+        let mut open = Vec::<&Event>::new();
+        let mut now = 0;
         let mut reach = |end: u64, within: Option<&Event>| {
             if end > now {
                 let start = std::mem::replace(&mut now, end);
-                all.push(Stretch { start, end, subject: within.map(|event| event.subject) });
+                all.push(Interval { start, end, subject: within.map(|event| event.subject) });
             }
         };
         for next in self.events.iter().map(Some).chain([None]) {
@@ -106,7 +113,9 @@ impl Lane {
             {
                 reach(ended.end, Some(ended));
             }
-            next.into_iter().for_each(|next| reach(next.start, open.last().copied()));
+            if let Some(next) = next {
+                reach(next.start, open.last().copied());
+            }
             open.extend(next);
         }
         all

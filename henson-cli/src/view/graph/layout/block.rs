@@ -1,26 +1,27 @@
-//! Arranges one block, whose children have their sizes. All is measured from its top left corner.
+//! Arranges one block, whose children already have their sizes. Positions are relative to its top
+//! left corner.
 
-use super::channel::{self, LANE_PITCH, Run, Stretch};
+use super::channel::{self, LANE_PITCH, LaneRequest, Segment};
 use super::shapes::{Point, Rect};
 use henson_core::graph::{ArcKind, Graph, NodeId};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// A row wider than this goes on below.
+/// A row wider than this is wrapped.
 pub const WIDEST_ROW: f64 = 1100.0;
 const PADDING: f64 = 12.0;
 const NODE_GAP: f64 = 16.0;
 const TRACK_PITCH: f64 = 7.0;
 /// The room above a row for the names on its arcs.
 const LABEL_BAND: f64 = 11.0;
-/// From an arc to its names.
+/// The distance from an arc to its names.
 pub const LABEL_OFFSET: f64 = 6.0;
 
-/// The arcs of one kind from one node.
+/// Identifies a wire, which carries all the arcs of one kind from one node.
 pub type WireId = (NodeId, ArcKind);
 
 /// An arc that ends at a node, with the width of its names.
 #[derive(Clone)]
-pub struct Input {
+pub struct InputArc {
     pub arc: usize,
     pub wire: WireId,
     pub label: f64,
@@ -29,15 +30,15 @@ pub struct Input {
 /// A wire's part in one block.
 #[derive(Clone, Default)]
 pub struct Wire {
-    /// The child that it comes from. With none, it comes from outside or from the title.
+    /// The child that it comes from, or `None` if it comes from outside or from the title.
     pub from: Option<NodeId>,
-    /// The children that it goes to. None is the way out.
+    /// The children that it goes to. `None` means that it leaves the block.
     pub to: BTreeSet<Option<NodeId>>,
     pub start: Point,
     /// The channel that it starts in. Each row has one above it, and the last is below all.
     first: usize,
     lane: Option<f64>,
-    /// Its height in each channel in which it runs across.
+    /// Its vertical position in each channel in which it runs horizontally.
     tracks: BTreeMap<usize, f64>,
 }
 
@@ -48,36 +49,38 @@ impl Wire {
     }
 
     /// The corners on its way to `pin` in `channel`.
-    pub fn way_to(&self, channel: usize, pin: f64) -> impl Iterator<Item = Point> {
-        let (top, bottom) = (self.tracks[&self.first], self.tracks[&channel]);
+    pub fn corners_to(&self, channel: usize, pin: f64) -> impl Iterator<Item = Point> {
+        let top = self.tracks[&self.first];
+        let bottom = self.tracks[&channel];
         let lane = self.lane.filter(|_| channel != self.first).unwrap_or(pin);
         [self.start, [self.start[0], top], [lane, top], [lane, bottom], [pin, bottom]].into_iter()
     }
 }
 
-pub struct Placed {
-    /// In its parent, until all blocks are arranged.
+pub struct PlacedNode {
+    /// Its bounds, which are relative to its parent until all blocks are arranged.
     pub rect: Rect,
+    /// For a block, its title. For any other node, the whole node.
     pub face: Rect,
-    /// Its row, once wide ones are broken.
+    /// Its row, after wide rows have been wrapped.
     pub row: usize,
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<InputArc>,
     /// Where each input arrives at its top.
     pub ports: Vec<f64>,
-    /// Of a block.
+    /// The number of rows inside it, if it is a block.
     pub rows: usize,
     pub wires: BTreeMap<WireId, Wire>,
 }
 
-impl Input {
+impl InputArc {
     fn room(&self) -> f64 {
         self.label + 2.0 * LABEL_OFFSET
     }
 }
 
-impl Placed {
-    pub fn new((inputs, &[width, height]): (Vec<Input>, &Point)) -> Self {
-        let width = width.max(inputs.iter().map(Input::room).sum::<f64>() + PADDING);
+impl PlacedNode {
+    pub fn new((inputs, &[width, height]): (Vec<InputArc>, &Point)) -> Self {
+        let width = width.max(inputs.iter().map(InputArc::room).sum::<f64>() + PADDING);
         let rect = Rect { x: 0.0, y: 0.0, width, height };
         Self {
             rect,
@@ -94,13 +97,13 @@ impl Placed {
         self.rect.x + self.rect.width / 2.0
     }
 
-    /// Spreads the inputs over its face in the order of where they come from: one of them straight
-    /// below its source if that fits, and else about the middle.
+    /// Spreads the inputs over its face, in the order of their sources. One of them is put straight
+    /// below its source if that fits, and otherwise they are centred.
     fn place_ports(&mut self, source: impl Fn(WireId) -> f64) {
         self.inputs.sort_by(|a, b| source(a.wire).total_cmp(&source(b.wire)));
-        let offset = |x: &mut f64, input: &Input| Some(std::mem::replace(x, *x + input.room()));
+        let offset = |x: &mut f64, input: &InputArc| Some(std::mem::replace(x, *x + input.room()));
         let offsets: Vec<_> = self.inputs.iter().scan(0.0, offset).collect();
-        let most = self.face.width - self.inputs.iter().map(Input::room).sum::<f64>();
+        let most = self.face.width - self.inputs.iter().map(InputArc::room).sum::<f64>();
         let centred = most.min((self.face.width - offsets.last().unwrap_or(&0.0)) / 2.0);
         let straight = self
             .inputs
@@ -114,7 +117,7 @@ impl Placed {
         self.ports = offsets.iter().map(|offset| self.face.x + first + offset).collect();
     }
 
-    /// Where `wire` meets its top, in its parent.
+    /// The horizontal positions, relative to its parent, at which `wire` meets its top.
     fn pins(&self, wire: WireId) -> impl Iterator<Item = f64> {
         let own = self.inputs.iter().zip(&self.ports).filter(move |(input, _)| input.wire == wire);
         let through = self.wires.get(&wire).map(|wire| wire.start[0]);
@@ -127,26 +130,27 @@ pub fn arrange(
     block: NodeId,
     children: &[NodeId],
     wires: BTreeMap<WireId, Wire>,
-    placed: &mut [Placed],
+    placed: &mut [PlacedNode],
 ) {
     let rows = rows(graph, children, placed);
-    let mut inside = Inside { block, rows, wires, placed };
-    inside.place_across();
-    inside.place_starts();
-    let channels = inside.channels();
-    inside.place_down(channels);
-    let Inside { rows, wires, .. } = inside;
-    (placed[block].rows, placed[block].wires) = (rows.len(), wires);
+    let mut layout = BlockLayout { block, rows, wires, placed };
+    layout.place_across();
+    layout.place_starts();
+    let channels = layout.channels();
+    layout.place_down(channels);
+    let BlockLayout { rows, wires, .. } = layout;
+    placed[block].rows = rows.len();
+    placed[block].wires = wires;
 }
 
-struct Inside<'a> {
+struct BlockLayout<'a> {
     block: NodeId,
     rows: Vec<Vec<NodeId>>,
     wires: BTreeMap<WireId, Wire>,
-    placed: &'a mut [Placed],
+    placed: &'a mut [PlacedNode],
 }
 
-impl Inside<'_> {
+impl BlockLayout<'_> {
     /// Centres the rows and the title, with lanes around them.
     fn place_across(&mut self) {
         let mut widths = Vec::new();
@@ -156,13 +160,14 @@ impl Inside<'_> {
                     - NODE_GAP;
             let mut x = -width / 2.0;
             for &child in row {
-                (self.placed[child].rect.x, self.placed[child].row) = (x, index);
+                self.placed[child].rect.x = x;
+                self.placed[child].row = index;
                 x += self.placed[child].rect.width + NODE_GAP;
             }
             widths.push(width);
         }
         let title = self.placed[self.block].face.width / 2.0;
-        let mut stretches = Vec::new();
+        let mut requests = Vec::new();
         for (&id, wire) in &mut self.wires {
             wire.first = wire.from.map_or(0, |from| self.placed[from].row + 1);
             let channels =
@@ -172,17 +177,22 @@ impl Inside<'_> {
             });
             let enters = wire.from.is_none() && id.0 != self.block;
             if enters || !rows.is_empty() {
-                let lean = wire
+                let bias = wire
                     .to
                     .iter()
                     .flatten()
                     .chain(&wire.from)
                     .map(|&end| self.placed[end].middle())
                     .sum();
-                stretches.push(Stretch { id, rows, least: if enters { title } else { 0.0 }, lean });
+                requests.push(LaneRequest {
+                    id,
+                    rows,
+                    least: if enters { title } else { 0.0 },
+                    bias,
+                });
             }
         }
-        let lanes = channel::lanes(stretches, &widths);
+        let lanes = channel::lanes(requests, &widths);
         let half = widths.iter().fold(title, |half, width| half.max(width / 2.0));
         let [left, right] =
             lanes.iter().fold([-half, half], |[left, right], (_, x)| [x.min(left), x.max(right)]);
@@ -192,7 +202,8 @@ impl Inside<'_> {
             .into_iter()
             .for_each(|(id, x)| self.wires.entry(id).or_default().lane = Some(middle + x));
         let block = &mut self.placed[self.block];
-        (block.face.x, block.rect.width) = (middle - title, middle + right + PADDING);
+        block.face.x = middle - title;
+        block.rect.width = middle + right + PADDING;
     }
 
     fn place_starts(&mut self) {
@@ -209,7 +220,7 @@ impl Inside<'_> {
     }
 
     /// Places the children's ports, and says what runs through each channel.
-    fn channels(&mut self) -> Vec<BTreeMap<WireId, Run>> {
+    fn channels(&mut self) -> Vec<BTreeMap<WireId, Segment>> {
         for (channel, &child) in self
             .rows
             .iter()
@@ -223,23 +234,24 @@ impl Inside<'_> {
         }
         let mut channels = vec![BTreeMap::new(); self.rows.len() + 1];
         for (&id, wire) in &self.wires {
-            let run = Run { lane: wire.lane, ..Run::default() };
-            channels[wire.first].insert(id, Run { top: Some(wire.start[0]), ..run.clone() });
+            let segment = Segment { lane: wire.lane, ..Segment::default() };
+            channels[wire.first]
+                .insert(id, Segment { top: Some(wire.start[0]), ..segment.clone() });
             for to in &wire.to {
                 let channel = &mut channels[to.map_or(self.rows.len(), |to| self.placed[to].row)];
                 let pins = to.iter().flat_map(|&to| self.placed[to].pins(id));
-                channel.entry(id).or_insert(run.clone()).bottom.extend(pins);
+                channel.entry(id).or_insert(segment.clone()).bottom.extend(pins);
             }
         }
         channels
     }
 
     /// Stacks the title, the channels and the rows.
-    fn place_down(&mut self, channels: Vec<BTreeMap<WireId, Run>>) {
+    fn place_down(&mut self, channels: Vec<BTreeMap<WireId, Segment>>) {
         let title = self.placed[self.block].face.height;
         let mut y = title;
-        for (index, runs) in channels.into_iter().enumerate() {
-            let (tracks, count) = channel::tracks(runs);
+        for (index, segments) in channels.into_iter().enumerate() {
+            let (tracks, count) = channel::tracks(segments);
             for (id, track) in tracks {
                 self.wires
                     .entry(id)
@@ -265,8 +277,9 @@ impl Inside<'_> {
     }
 }
 
-fn rows(graph: &Graph, children: &[NodeId], placed: &[Placed]) -> Vec<Vec<NodeId>> {
-    let (mut children, mut rows) = (children.to_vec(), Vec::<Vec<NodeId>>::new());
+fn rows(graph: &Graph, children: &[NodeId], placed: &[PlacedNode]) -> Vec<Vec<NodeId>> {
+    let mut children = children.to_vec();
+    let mut rows = Vec::<Vec<NodeId>>::new();
     children.sort_by_key(|&child| graph.nodes[child].row);
     let mut width = 0.0;
     for child in children {

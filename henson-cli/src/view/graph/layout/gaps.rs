@@ -1,6 +1,6 @@
 //! Places the outermost blocks, and routes the transfers between them.
 
-use super::block::{self, Placed, WIDEST_ROW};
+use super::block::{self, PlacedNode, WIDEST_ROW};
 use super::shapes::{Point, Route};
 use henson_core::graph::{Arc, ArcKind, Graph, Kind, NodeId};
 use std::collections::BTreeMap;
@@ -11,7 +11,7 @@ const TRANSFER_PITCH: f64 = 10.0;
 
 /// The space after each outermost block, where transfers run.
 pub struct Gaps {
-    /// By the block before it.
+    /// The gap after each outermost block.
     gaps: BTreeMap<NodeId, Gap>,
     /// How many transfers pass over a group, and how many of them have been routed.
     overhead: [f64; 2],
@@ -23,7 +23,7 @@ struct Gap {
     lanes: f64,
     label: f64,
     first: f64,
-    /// Names stand beyond this, the last lane.
+    /// The position of the last lane. The arcs' names are drawn beyond it.
     last: f64,
 }
 
@@ -39,7 +39,8 @@ impl Gaps {
             all.overhead[0] += (passed.len() - 1) as f64;
             for gap in passed {
                 let gap = all.gaps.entry(gap).or_default();
-                (gap.lanes, gap.label) = (gap.lanes + 1.0, gap.label.max(*label));
+                gap.lanes += 1.0;
+                gap.label = gap.label.max(*label);
             }
         }
         all
@@ -55,19 +56,21 @@ impl Gaps {
         passed
     }
 
-    /// Groups stand in one line, and flows follow them. Returns the size of all.
-    pub fn place_outermost(&mut self, graph: &Graph, placed: &mut [Placed]) -> Point {
-        let ([mut x, mut y], mut size) =
-            ([MARGIN, MARGIN + self.overhead[0] * TRANSFER_PITCH], [0.0_f64; 2]);
+    /// Places the groups in one row, with the flows after them. Returns the total size.
+    pub fn place_outermost(&mut self, graph: &Graph, placed: &mut [PlacedNode]) -> Point {
+        let [mut x, mut y] = [MARGIN, MARGIN + self.overhead[0] * TRANSFER_PITCH];
+        let mut size = [0.0_f64; 2];
         for (&id, gap) in &mut self.gaps {
             let rect = &mut placed[id].rect;
             if graph.nodes[id].kind == Kind::Flow
                 && x > MARGIN
                 && x + rect.width > size[0].max(1.3 * WIDEST_ROW)
             {
-                (x, y) = (MARGIN, size[1] + MARGIN);
+                x = MARGIN;
+                y = size[1] + MARGIN;
             }
-            (rect.x, rect.y) = (x, y);
+            rect.x = x;
+            rect.y = y;
             gap.first = x + rect.width + MARGIN;
             gap.last = gap.first + (gap.lanes - 1.0) * TRANSFER_PITCH;
             x = gap.first + gap.lanes * TRANSFER_PITCH + gap.label + MARGIN / 2.0;
@@ -77,7 +80,7 @@ impl Gaps {
     }
 
     /// A transfer goes from the side of one node to the side of the other.
-    pub fn route(&mut self, graph: &Graph, arc: &Arc, placed: &[Placed]) -> Route {
+    pub fn route(&mut self, graph: &Graph, arc: &Arc, placed: &[PlacedNode]) -> Route {
         let passed = self.passed(graph, arc);
         let lane = |block: &NodeId| {
             let gap = self.gaps.entry(*block).or_default();
@@ -86,11 +89,13 @@ impl Gaps {
         };
         let lanes: Vec<_> = passed.iter().map(lane).collect();
         let side = |node: NodeId, lane: f64| {
-            let Placed { rect, face, .. } = &placed[node];
+            let PlacedNode { rect, face, .. } = &placed[node];
             [if lane > rect.x { rect.x + rect.width } else { rect.x }, rect.y + face.height / 2.0]
         };
-        let (first, last) = (lanes[0], lanes[lanes.len() - 1]);
-        let (start, end) = (side(arc.from, first), side(arc.to, last));
+        let first = lanes[0];
+        let last = lanes[lanes.len() - 1];
+        let start = side(arc.from, first);
+        let end = side(arc.to, last);
         let mut points = vec![start, [first, start[1]]];
         if lanes.len() > 1 {
             let y = MARGIN + self.overhead[1] * TRANSFER_PITCH;

@@ -1,6 +1,6 @@
 //! Places nodes and routes arcs, in time that grows with the size of the picture.
 //!
-//! The schedule has already put each block's nodes in rows, so no ranks need to be found. Arcs from
+//! The schedule has already put each block's nodes in rows, so no layering is needed. Arcs from
 //! one node share a wire, which runs across in the channel between two rows, and down a lane at
 //! the block's side. A general layout library makes the same graph several times as wide, and
 //! moves a block's title about.
@@ -12,7 +12,7 @@ mod shapes;
 
 pub use shapes::{Point, Rect, Route};
 
-use block::{Placed, Wire, WireId};
+use block::{PlacedNode, Wire, WireId};
 use gaps::Gaps;
 use henson_core::graph::{Arc, ArcKind, Graph, NodeId};
 use std::collections::BTreeMap;
@@ -27,13 +27,14 @@ pub struct Layout {
 
 /// `faces` are the sizes of the nodes or their titles, and `labels` the widths of the arcs' names.
 pub fn lay_out(graph: &Graph, faces: &[Point], labels: &[f64]) -> Layout {
-    let (children, mut wires) = (graph.children(), wires(graph));
+    let children = graph.children();
+    let mut wires = wires(graph);
     let mut inputs = vec![Vec::new(); graph.nodes.len()];
     for (id, arc) in graph.arcs.iter().enumerate().filter(|(_, arc)| arc.kind != ArcKind::Transfer)
     {
-        inputs[arc.to].push(block::Input { arc: id, wire: wire_of(arc), label: labels[id] });
+        inputs[arc.to].push(block::InputArc { arc: id, wire: wire_of(arc), label: labels[id] });
     }
-    let mut placed: Vec<_> = inputs.into_iter().zip(faces).map(Placed::new).collect();
+    let mut placed: Vec<_> = inputs.into_iter().zip(faces).map(PlacedNode::new).collect();
     for id in (0..placed.len()).rev().filter(|&id| graph.nodes[id].kind.is_block()) {
         block::arrange(graph, id, &children[id], std::mem::take(&mut wires[id]), &mut placed);
     }
@@ -41,13 +42,14 @@ pub fn lay_out(graph: &Graph, faces: &[Point], labels: &[f64]) -> Layout {
     let size = gaps.place_outermost(graph, &mut placed);
     for (id, node) in graph.nodes.iter().enumerate() {
         let Rect { x, y, .. } = node.parent.map_or(Rect::default(), |parent| placed[parent].rect);
-        (placed[id].rect.x, placed[id].rect.y) = (placed[id].rect.x + x, placed[id].rect.y + y);
+        placed[id].rect.x += x;
+        placed[id].rect.y += y;
     }
     let route = |(id, arc): (usize, &Arc)| match arc.kind {
         ArcKind::Transfer => gaps.route(graph, arc, &placed),
         _ => route(graph, id, &placed),
     };
-    let face = |Placed { rect, face, .. }: &Placed| Rect {
+    let face = |PlacedNode { rect, face, .. }: &PlacedNode| Rect {
         x: rect.x + face.x,
         y: rect.y + face.y,
         ..*face
@@ -64,7 +66,8 @@ fn wire_of(arc: &Arc) -> WireId {
     (arc.from, arc.kind)
 }
 
-/// The way of an arc through one block: from the child and to the child that it has there, if any.
+/// The part of an arc inside one block, with the children at which it starts and ends there, if
+/// any.
 struct Leg {
     block: NodeId,
     from: Option<NodeId>,
@@ -74,7 +77,9 @@ struct Leg {
 /// An arc leaves the blocks around its start, crosses one that holds both ends, and enters the rest.
 fn legs(graph: &Graph, arc: &Arc) -> Vec<Leg> {
     let chain = |node| [node].into_iter().chain(graph.around(node)).collect::<Vec<_>>();
-    let (mut up, mut down, mut common) = (chain(arc.from), chain(arc.to), None);
+    let mut up = chain(arc.from);
+    let mut down = chain(arc.to);
+    let mut common = None;
     while let Some(block) = up.pop_if(|block| Some(&*block) == down.last()) {
         down.pop();
         common = Some(block);
@@ -100,20 +105,22 @@ fn wires(graph: &Graph) -> Vec<BTreeMap<WireId, Wire>> {
     wires
 }
 
-fn route(graph: &Graph, id: usize, placed: &[Placed]) -> Route {
-    let (arc, mut points) = (&graph.arcs[id], Vec::new());
-    let Placed { rect: target, inputs, .. } = &placed[arc.to];
+fn route(graph: &Graph, id: usize, placed: &[PlacedNode]) -> Route {
+    let arc = &graph.arcs[id];
+    let mut points = Vec::new();
+    let PlacedNode { rect: target, inputs, .. } = &placed[arc.to];
     let port = inputs.iter().position(|input| input.arc == id);
     let end = [target.x + port.map_or(0.0, |port| placed[arc.to].ports[port]), target.y];
     for Leg { block, to, .. } in legs(graph, arc) {
-        let (Rect { x, y, .. }, wire) = (placed[block].rect, &placed[block].wires[&wire_of(arc)]);
+        let Rect { x, y, .. } = placed[block].rect;
+        let wire = &placed[block].wires[&wire_of(arc)];
         let pin = match to {
             Some(to) if to == arc.to => end[0] - x,
             Some(to) => placed[to].rect.x - x + placed[to].wires[&wire_of(arc)].start[0],
             None => wire.exit(),
         };
         let channel = to.map_or(placed[block].rows, |to| placed[to].row);
-        points.extend(wire.way_to(channel, pin).map(|point| [x + point[0], y + point[1]]));
+        points.extend(wire.corners_to(channel, pin).map(|point| [x + point[0], y + point[1]]));
     }
     points.push(end);
     Route { points, label: [end[0] + block::LABEL_OFFSET, end[1] - 5.0] }

@@ -1,4 +1,4 @@
-//! Places and sizes, in pixels.
+//! Positions and sizes, in pixels.
 
 pub type Point = [f64; 2];
 
