@@ -136,8 +136,9 @@ impl Encode for ProcessSettings {
     }
 
     fn take(reader: &mut Reader) -> Self {
-        let (folder, names, values): (_, Vec<_>, Vec<_>) =
-            (reader.take(), reader.take(), reader.take());
+        let folder = reader.take();
+        let names: Vec<_> = reader.take();
+        let values: Vec<_> = reader.take();
         let variables = names.into_iter().zip(values).collect();
         let locale = reader.take();
         let mask = reader.take();

@@ -115,7 +115,7 @@ macro_rules! scalars {
             unsafe {
                 with_slot(name, TERMINATED, |puppet, slot| {
                     if <$type>::KIND == Kind::Ptr {
-                        puppet.leftovers.mark_escaped();
+                        puppet.resources.mark_escaped();
                     }
                     slot.set(value);
                     Ok(())
@@ -180,7 +180,7 @@ pub(super) fn lend(puppet: &'static Puppet, slot: &Slot, layout: Layout) -> Outc
     }
     // Whoever pops it, or follows its pointers, may do so after this puppet has restarted.
     if slot.is_queue() || layout.kind == Kind::Ptr {
-        puppet.leftovers.mark_escaped();
+        puppet.resources.mark_escaped();
     }
     slot.lend(layout, &puppet.owner);
     Ok(())
@@ -217,7 +217,7 @@ unsafe extern "C" fn henson_save_value(
     unsafe {
         with_slot(name, length, |puppet, slot| {
             if kind == Kind::Ptr {
-                puppet.leftovers.mark_escaped();
+                puppet.resources.mark_escaped();
             }
             if raw.rank != 0 || kind == Kind::Str {
                 return save_elements(puppet, slot, raw, copy != 0);

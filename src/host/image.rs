@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 
 /// The start and end of a program's plain, thread-local and large data.
-pub type Bounds = [[usize; 2]; 3];
+pub type RegionBounds = [[usize; 2]; 3];
 
 const LARGE: usize = 4 << 20;
 const PAGE: usize = 1 << 16;
@@ -76,7 +76,7 @@ impl DataImage {
     ///
     /// # Safety
     /// The regions belong to a program that has never run.
-    pub unsafe fn take(initialised: Bounds) -> Self {
+    pub unsafe fn take(initialised: RegionBounds) -> Self {
         let mut is_mapped = [false; 3];
         let mut bytes = Vec::new();
         for (index, region) in initialised.into_iter().enumerate() {
@@ -94,7 +94,7 @@ impl DataImage {
 
     /// # Safety
     /// The regions are those of the same program, which is not running.
-    pub unsafe fn restore(&self, initialised: Bounds, zeroed: Bounds) {
+    pub unsafe fn restore(&self, initialised: RegionBounds, zeroed: RegionBounds) {
         let mut bytes = &self.bytes[..];
         // SAFETY: the caller guarantees that these are the program's regions, and not in use.
         unsafe {
@@ -116,7 +116,11 @@ impl DataImage {
     ///
     /// # Safety
     /// The regions are those of the same program, which is not using these two.
-    pub unsafe fn restore_thread(&self, [plain, thread_local, _]: Bounds, [_, zeroed, _]: Bounds) {
+    pub unsafe fn restore_thread(
+        &self,
+        [plain, thread_local, _]: RegionBounds,
+        [_, zeroed, _]: RegionBounds,
+    ) {
         let mapped = pages(plain).filter(|_| self.is_mapped[0]).map_or(0, |pages| pages.len());
         let bytes =
             &self.bytes[plain[1] - plain[0] - mapped..][..thread_local[1] - thread_local[0]];

@@ -17,7 +17,6 @@ mod handlers;
 mod handles;
 mod hooks;
 mod image;
-mod leftovers;
 mod libraries;
 #[cfg(feature = "mpi")]
 mod mpi;
@@ -29,6 +28,7 @@ pub(crate) mod pure;
 mod python;
 pub(crate) mod redirect;
 mod resource_hooks;
+mod resources;
 mod status_signal;
 mod termination;
 mod threads;

@@ -1,6 +1,6 @@
 //! A sealed program, as the build describes it. `henson-build/glue/puppet.h` is the same in C.
 
-use super::image::{Bounds, DataImage};
+use super::image::{DataImage, RegionBounds};
 use super::redirect::Change;
 use crate::comm::MpiUse;
 use std::ffi::{CStr, c_char, c_int, c_void};
@@ -53,8 +53,8 @@ pub(super) const UNSEALED: u32 = 1 << 31;
 #[derive(Default)]
 #[repr(C)]
 struct Regions {
-    initialised: Bounds,
-    zeroed: Bounds,
+    initialised: RegionBounds,
+    zeroed: RegionBounds,
 }
 
 impl Program {

@@ -1,14 +1,14 @@
 //! The functions by which a puppet's glue reports the resources that it acquires and releases.
 
 use super::file_streams::FinishStream;
-use super::leftovers::{self, OwnedResource};
 use super::puppet::Puppet;
+use super::resources::{self, OwnedResource};
 use crate::store::lease;
 use std::ffi::{c_int, c_void};
 
-fn take(resource: OwnedResource) {
+fn track(resource: OwnedResource) {
     if let Some(puppet) = Puppet::current() {
-        puppet.leftovers.take(resource);
+        puppet.resources.track(resource);
     }
 }
 
@@ -19,10 +19,10 @@ unsafe extern "C" fn henson_free(block: *mut c_void) {
         super::fortran::keep_temporary(block as usize);
         match Puppet::current().map(Puppet::process) {
             _ if block.is_null() => {}
-            Some(process) if process.exiting && lease::covers(leftovers::extent(block)) => {
+            Some(process) if process.exiting && lease::covers(resources::extent(block)) => {
                 process.kept_blocks.push(block)
             }
-            _ => leftovers::free(block),
+            _ => resources::free(block),
         }
     }
 }
@@ -33,7 +33,7 @@ unsafe extern "C" fn henson_realloc(block: *mut c_void, size: usize) -> *mut c_v
     unsafe {
         // The block always counts as freed, so that whether a run fails does not depend on whether
         // the allocator moves it.
-        leftovers::before_free(block);
+        resources::before_free(block);
         henson_allocated(libc::realloc(block, size), size)
     }
 }
@@ -41,7 +41,7 @@ unsafe extern "C" fn henson_realloc(block: *mut c_void, size: usize) -> *mut c_v
 #[unsafe(no_mangle)]
 extern "C" fn henson_allocated(block: *mut c_void, size: usize) -> *mut c_void {
     if let Some(puppet) = Puppet::current() {
-        puppet.leftovers.track_block(block, size);
+        puppet.resources.track_block(block, size);
     }
     block
 }
@@ -49,40 +49,40 @@ extern "C" fn henson_allocated(block: *mut c_void, size: usize) -> *mut c_void {
 /// The C library is about to keep or reallocate this block, so it is no longer the puppet's.
 #[unsafe(no_mangle)]
 extern "C" fn henson_handed_over(block: usize) {
-    OwnedResource::Block(block).given_back();
+    OwnedResource::Block(block).untrack();
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn henson_stream_opened(stream: usize) -> usize {
     if stream != 0 {
-        take(OwnedResource::Stream(stream));
+        track(OwnedResource::Stream(stream));
     }
     stream
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn henson_stream_closing(stream: usize) {
-    OwnedResource::Stream(stream).given_back();
+    OwnedResource::Stream(stream).untrack();
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn henson_descriptor_opened(descriptor: c_int) -> c_int {
     if descriptor > 2 {
-        take(OwnedResource::Descriptor(descriptor));
+        track(OwnedResource::Descriptor(descriptor));
     }
     descriptor
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn henson_descriptor_closing(descriptor: c_int) {
-    OwnedResource::Descriptor(descriptor).given_back();
+    OwnedResource::Descriptor(descriptor).untrack();
 }
 
 /// The puppet has started a thread, which may outlive its run.
 #[unsafe(no_mangle)]
 extern "C" fn henson_thread_starting() {
     if let Some(puppet) = Puppet::calling() {
-        puppet.leftovers.mark_escaped();
+        puppet.resources.mark_escaped();
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::clock::Clock;
 use super::label::{Label, WAITS};
-use super::ring::{self, Mark};
+use super::ring::{self, TraceMark};
 use crate::diagnostics::nodes::{NO_ITEM, Traced};
 use std::fmt::{self, Display, Write as _};
 use std::io::Write;
@@ -138,15 +138,15 @@ impl Events {
         ring.drain(|mark, stamp| {
             *latest = clock.time(stamp).max(*latest);
             match mark {
-                Mark::Begin(label) => {
+                TraceMark::Begin(label) => {
                     open.push(OpenEvent { label, start: *latest, is_noted: false })
                 }
-                Mark::Relabel(label) => {
+                TraceMark::Relabel(label) => {
                     if let Some(open) = open.last_mut() {
                         open.label = label;
                     }
                 }
-                Mark::End => {
+                TraceMark::End => {
                     if let Some(open) = open.pop() {
                         event(b'X', &open, Some(*latest));
                     }

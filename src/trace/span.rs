@@ -1,7 +1,7 @@
 //! Begins and ends events, for the trace and for the progress bar.
 
 use super::label::{Label, Wait};
-use super::ring::{self, Mark};
+use super::ring::{self, TraceMark};
 use super::writer;
 use crate::diagnostics::nodes::{NO_ITEM, SpanObserver};
 use crate::progress::{self, Bar};
@@ -14,14 +14,14 @@ thread_local! {
 
 /// An event, which ends when this is dropped.
 #[must_use]
-pub struct Span {
+pub struct EventSpan {
     is_recorded: bool,
 }
 
 /// Begins an event of `node`.
 #[inline(always)]
-pub fn span(node: u32, item: i64) -> Span {
-    Span { is_recorded: SpanObserver::any() && begin(node, item) }
+pub fn span(node: u32, item: i64) -> EventSpan {
+    EventSpan { is_recorded: SpanObserver::any() && begin(node, item) }
 }
 
 #[cold]
@@ -31,22 +31,22 @@ fn begin(node: u32, item: i64) -> bool {
     }
     SpanObserver::Trace.is_enabled() && {
         LATEST.set(Label { node, item });
-        record(Mark::Begin(Label { node, item }));
+        record(TraceMark::Begin(Label { node, item }));
         true
     }
 }
 
 /// Begins a wait. It is not recorded on a thread that has run no statement, such as a leader's.
 #[inline(always)]
-pub(crate) fn wait(what: Wait) -> Span {
+pub(crate) fn wait(what: Wait) -> EventSpan {
     let is_recorded = SpanObserver::Trace.is_enabled() && ring::is_registered();
     if is_recorded {
-        record(Mark::Begin(what.label()));
+        record(TraceMark::Begin(what.label()));
     }
-    Span { is_recorded }
+    EventSpan { is_recorded }
 }
 
-impl Drop for Span {
+impl Drop for EventSpan {
     #[inline(always)]
     fn drop(&mut self) {
         if self.is_recorded {
@@ -58,7 +58,7 @@ impl Drop for Span {
 /// This is `extern "C"` so that it cannot unwind, which saves a landing pad in every statement.
 #[cold]
 extern "C" fn end() {
-    record(Mark::End);
+    record(TraceMark::End);
 }
 
 /// Turns the event of the step that this thread has begun into a wait, and returns its label for
@@ -66,20 +66,20 @@ extern "C" fn end() {
 #[cfg(feature = "mpi")]
 pub(crate) fn hand_over() -> Option<Label> {
     SpanObserver::Trace.is_enabled().then(|| {
-        record(Mark::Relabel(Wait::Ranks.label()));
+        record(TraceMark::Relabel(Wait::Ranks.label()));
         LATEST.get()
     })
 }
 
 #[cfg(feature = "mpi")]
-pub(crate) fn take_over(label: Label) -> Span {
+pub(crate) fn take_over(label: Label) -> EventSpan {
     span(label.node, label.item)
 }
 
 /// A loop's event, and its progress bar.
 #[must_use]
 pub struct Watch {
-    _span: Span,
+    _span: EventSpan,
     bar: Option<Bar>,
 }
 
@@ -100,6 +100,6 @@ impl Watch {
 }
 
 #[inline(always)]
-fn record(mark: Mark) {
+fn record(mark: TraceMark) {
     ring::record(mark, writer::request_drain);
 }

@@ -95,7 +95,8 @@ pub(crate) fn run_assignment(
         settings.install();
     }
     attempts::take(assignment);
-    let (mapped, mut copies): (Vec<usize>, _) = (assignment.take(), Copies::take(assignment));
+    let mapped: Vec<usize> = assignment.take();
+    let mut copies = Copies::take(assignment);
     if let Some(Err(error)) = arrays.map(|file| large::map(&file, &mapped, &mut copies.captures)) {
         fatal::die(format_args!("cannot map its arrays: {error}"));
     }

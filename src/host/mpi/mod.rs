@@ -17,8 +17,8 @@ pub(super) use calling::instance;
 
 use super::handles::Kind;
 use super::hooks::henson_mpi_abort;
-use super::leftovers::OwnedResource;
 use super::puppet::Puppet;
+use super::resources::OwnedResource;
 use crate::comm::activity::Need;
 use crate::comm::instance::attributes::{self, Holder};
 use crate::comm::instance::{buffer, deferred_free, handlers};
@@ -146,7 +146,7 @@ fn serve(call: &mut Invocation, signature: &Signature, instance: &'static Instan
             let error = messages::complete(call, signature.name, has_count, waits_for_all);
             // A failed `MPI_Comm_idup` leaves a handle that must not be freed.
             if let Some(puppet) = (error != 0).then(Puppet::calling).flatten() {
-                puppet.leftovers.mark_escaped();
+                puppet.resources.mark_escaped();
             }
             error
         }
@@ -296,7 +296,7 @@ fn note_made(
         activity::note_made(handle);
     }
     if let Some(puppet) = Puppet::current().filter(|_| instance.owns_handles()) {
-        puppet.leftovers.take(OwnedResource::Handle(kind, handle));
+        puppet.resources.track(OwnedResource::Handle(kind, handle));
     }
 }
 
@@ -306,7 +306,7 @@ fn free(call: &Invocation, kind: Kind, may_defer: bool, instance: &Instance) -> 
     }
     // SAFETY: the program passes the place of a handle of this kind.
     let handle = unsafe { kind.read(call.arguments[0]) };
-    OwnedResource::Handle(kind, handle).given_back();
+    OwnedResource::Handle(kind, handle).untrack();
     if kind != Kind::Communicator || kind.is_predefined(handle) {
         return call.forward();
     }

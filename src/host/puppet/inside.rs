@@ -3,8 +3,8 @@
 use super::{ON_MAIN_THREAD, Puppet, ResumeCommand, SuspendReason};
 use crate::comm::{Exit, MpiUse};
 use crate::diagnostics::failure::Failure;
-use crate::host::leftovers;
 use crate::host::program::{self, Program};
+use crate::host::resources;
 use crate::system::environment;
 use corosensei::Yielder;
 use std::ptr;
@@ -29,10 +29,10 @@ impl Puppet {
                 }
                 if !process.constructed {
                     process.constructed = true;
-                    process.kept_blocks.drain(..).for_each(|block| leftovers::free(block));
+                    process.kept_blocks.drain(..).for_each(|block| resources::free(block));
                     if program.has(program::FRESH) || self.is_member {
                         if !program.has(program::SHARED) {
-                            self.leftovers.reclaim();
+                            self.resources.reclaim();
                         }
                         program.reset(&mut self.process().image);
                         self.fresh_starts.store(self.fresh_starts() + 1, Relaxed);
@@ -94,7 +94,7 @@ impl Puppet {
             let is_answer = code == 0 || self.tested.get() || self.ok_codes.contains(&code);
             let has_failed = !is_answer || self.process().failure.is_some();
             if self.mpi.end(Exit { keeps_globals, has_failed }) {
-                self.leftovers.mark_escaped();
+                self.resources.mark_escaped();
             }
         }
     }
@@ -119,7 +119,7 @@ impl Puppet {
             self.end_mpi(code, !is_final && !program.has(program::FRESH));
             self.process().exiting = false;
             self.process().views = 0;
-            let may_have_threads = program.has(program::UNSEALED) || self.leftovers.has_escaped();
+            let may_have_threads = program.has(program::UNSEALED) || self.resources.has_escaped();
             self.process().borrowed_from = may_have_threads.then_some(&raw const code as usize);
         }
         self.suspend(SuspendReason::Exited(code));

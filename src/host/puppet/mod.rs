@@ -12,9 +12,9 @@ use super::floating::FloatEnvironment;
 use super::getopt::GetoptState;
 use super::handlers::{self, SignalHandlers};
 use super::image::DataImage;
-use super::leftovers::Leftovers;
 use super::program::Program;
 use super::redirect::{Change, Redirect};
+use super::resources::ResourceTracker;
 use super::threads::PuppetThreads;
 use crate::comm::{Instance, MpiUse};
 use crate::diagnostics::failure::{Failure, Outcome};
@@ -45,7 +45,7 @@ pub enum Body {
 pub struct Puppet {
     pub(super) owner: Owner,
     pub(super) body: Body,
-    pub(super) leftovers: Leftovers,
+    pub(super) resources: ResourceTracker,
     pub(super) mpi: Instance,
     pub(super) file_streams: FileStreams,
     pub(super) threads: PuppetThreads,
@@ -168,7 +168,7 @@ impl Puppet {
         Self {
             owner: Owner::new(name),
             body,
-            leftovers: Leftovers::new(),
+            resources: ResourceTracker::new(),
             mpi: Instance::new(),
             file_streams: FileStreams::new(),
             threads: PuppetThreads::new(),

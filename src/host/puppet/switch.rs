@@ -62,7 +62,7 @@ impl Puppet {
     #[inline(always)]
     fn expect_fresh_start(&self, program: &Program) -> Outcome {
         let libraries = program.stateful_libraries();
-        if libraries.is_none() && !self.leftovers.has_escaped() {
+        if libraries.is_none() && !self.resources.has_escaped() {
             return Ok(());
         }
         let checked = libraries.map_or(Ok(()), |names| libraries::claim(names, self.name()));
@@ -244,7 +244,7 @@ impl Puppet {
             && !self.ok_codes.contains(&code)
             && crate::diagnostics::status::size() > 1
         {
-            self.leftovers.mark_escaped();
+            self.resources.mark_escaped();
         }
         self.suspended.set(false);
         self.status.set(code);

@@ -4,7 +4,7 @@ use super::run::{Lane, Subject, TracedRun};
 use super::summary::{Summary, Total};
 use crate::view::graph::svg::{self, Purpose};
 use crate::view::page::{self, Files, files};
-use henson_core::graph::{Kind, Node};
+use henson_core::graph::Kind;
 use serde::Serialize;
 
 const PAGE: Files = files![
@@ -57,8 +57,9 @@ struct LaneColumns {
 
 pub fn page(run: &TracedRun, summary: &Summary) -> String {
     let nodes = &run.graph.nodes;
-    let about = |(id, total)| {
-        let (node, total): (Option<&Node>, &Total) = (nodes.get(id), total);
+    let about = |(id, total): (usize, _)| {
+        let node = nodes.get(id);
+        let total: &Total = total;
         let other = if id < run.subjects() { "wait" } else { "other" };
         SubjectSummary {
             total,

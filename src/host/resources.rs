@@ -28,7 +28,7 @@ pub(super) enum OwnedResource {
 const LARGE: usize = 64 << 10;
 
 /// The tracking state of one puppet.
-pub(super) struct Leftovers {
+pub(super) struct ResourceTracker {
     /// How many fresh starts the puppet has had with tracking on.
     starts: Cell<u32>,
     may_have_any: Cell<bool>,
@@ -69,7 +69,7 @@ impl OwnedResource {
 
     /// Stops tracking the resource, which has been released or has a new owner. Returns its
     /// identity if it was tracked.
-    pub fn given_back(self) -> Option<u64> {
+    pub fn untrack(self) -> Option<u64> {
         let (_, identity) =
             (COUNT.load(Relaxed) > 0).then(|| lock(self.table()).remove(&self))??;
         COUNT.fetch_sub(1, Relaxed);
@@ -111,7 +111,7 @@ pub(super) unsafe fn before_free(block: *mut c_void) {
     // SAFETY: the caller guarantees that `block` is null or a live block from `malloc`.
     let extent = unsafe { extent(block) };
     if extent.len() >= LARGE || HAS_SMALL.load(Relaxed) {
-        OwnedResource::Block(extent.start).given_back();
+        OwnedResource::Block(extent.start).untrack();
     }
     lease::end(extent);
 }
@@ -125,7 +125,7 @@ pub(super) unsafe fn free(block: *mut c_void) {
     }
 }
 
-impl Leftovers {
+impl ResourceTracker {
     pub const fn new() -> Self {
         Self {
             starts: Cell::new(0),
@@ -139,7 +139,7 @@ impl Leftovers {
     }
 
     /// Records that the puppet has acquired `resource`.
-    pub fn take(&self, resource: OwnedResource) {
+    pub fn track(&self, resource: OwnedResource) {
         if self.starts.get() > 0 {
             self.may_have_any.set(true);
             let before = lock(resource.table()).insert(resource, (self.id(), resource.identity()));
@@ -153,7 +153,7 @@ impl Leftovers {
             if size < LARGE {
                 HAS_SMALL.store(true, Relaxed);
             }
-            self.take(OwnedResource::Block(block as usize));
+            self.track(OwnedResource::Block(block as usize));
         }
     }
 
@@ -186,13 +186,13 @@ impl Leftovers {
         resources.sort_unstable();
         for resource in resources {
             // Releasing one may have released the next, through the puppet's own callbacks.
-            let Some(identity) = resource.given_back().filter(|_| !has_escaped) else { continue };
+            let Some(identity) = resource.untrack().filter(|_| !has_escaped) else { continue };
             // SAFETY: the table listed the resource, so it is live and belongs to a run that has
             // ended. A descriptor is closed only if it still refers to the same file.
             unsafe {
                 match resource {
                     OwnedResource::Block(block) if lease::covers(extent(block as _)) => {
-                        self.take(resource)
+                        self.track(resource)
                     }
                     _ if resource.identity() == identity => resource.release(),
                     _ => {}
