@@ -1,8 +1,8 @@
-//! What `henson build` makes, keeps and says.
+//! What `henson build` makes, what it caches, and what it reports.
 
 mod cache;
+mod external;
 mod libraries;
-mod own;
 pub mod python;
 
 use crate::c;

@@ -33,7 +33,8 @@ fn a_new_project_has_its_folders_name_and_overwrites_nothing() {
 
 #[test]
 fn a_converted_workflow_runs_as_before() {
-    let (case, decay) = (Case::new(&[]), root().join("workflows/decay"));
+    let case = Case::new(&[]);
+    let decay = root().join("workflows/decay");
     case.shell(&format!("cp '{}'/* .", decay.display())).succeeds();
     case.henson("convert insitu.hwl -o from-hwl.toml").prints("");
     case.write("from-toml.hwl", &case.henson("convert insitu.toml").succeeds().stdout);

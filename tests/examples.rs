@@ -15,6 +15,6 @@ fn the_examples_compute_what_they_say() {
     assert!((estimate - std::f64::consts::PI).abs() < 2e-3);
     build("pipe.rs")
         .always_prints("windows=2", "window 0: amplitude 0.0000\nwindow 1: amplitude 1.0000");
-    // From 0 it is sin(1) - Ci(1).
+    // The exact integral from 0 to 1 is sin(1) - Ci(1).
     build("quadrature.rs").always_prints("", "the integral from 0.00001 to 1 is 0.5040671");
 }

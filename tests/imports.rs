@@ -84,7 +84,8 @@ impl Crate {
     /// The module that defines what `path` means in module `from`, and the name that it has there.
     /// Globs may lead in a circle, so no more than `globs` of them are followed.
     fn resolve(&self, from: &[String], path: &[String], globs: u32) -> Option<(Name, String)> {
-        let (module, (first, rest)) = (self.0.get(from)?, path.split_first()?);
+        let module = self.0.get(from)?;
+        let (first, rest) = path.split_first()?;
         let is_child = module.children.contains(first);
         match (first.as_str(), module.imports.get(first)) {
             ("crate", _) => self.resolve(&[], rest, globs),
@@ -104,7 +105,8 @@ impl Crate {
         }
     }
 
-    /// Cycles between files, and between sibling modules, each taken with all that it holds.
+    /// Finds the cycles between files, and those between sibling modules, where a module includes
+    /// all its descendants.
     fn cycles(&self) -> Vec<String> {
         let mut arcs: BTreeMap<(String, String), BTreeSet<String>> = BTreeMap::new();
         let mut between_siblings = arcs.clone();
@@ -127,7 +129,7 @@ impl Crate {
     }
 }
 
-/// Each set of modules that reach one another, with the mentions that tie it.
+/// Each set of modules that depend on one another, with the references that make the cycle.
 fn knots(arcs: &BTreeMap<(String, String), BTreeSet<String>>) -> Vec<String> {
     let graph: DiGraphMap<&str, ()> =
         arcs.keys().map(|(from, to)| (from.as_str(), to.as_str())).collect();
@@ -202,7 +204,7 @@ impl Visit<'_> for Module {
     }
 
     fn visit_path(&mut self, path: &syn::Path) {
-        // One word in lower case is most often a variable.
+        // A path of one lower-case word is most often a variable, not a module.
         let name: Name = path.segments.iter().map(|segment| segment.ident.to_string()).collect();
         if name.len() > 1 || name[0].starts_with(char::is_uppercase) {
             self.mentions.insert(name);

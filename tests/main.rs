@@ -1,7 +1,6 @@
 //! One test program, so that all tests share the machine's cores.
 
 mod ahead;
-mod alone;
 mod api;
 mod builds;
 mod cluster;
@@ -19,9 +18,10 @@ mod puppets;
 mod rust;
 mod schema;
 mod snapshots;
+mod standalone;
 mod steps;
-mod texts;
 mod transfers;
+mod user_text;
 mod workflows;
 
 /// What most test puppets in C start with.

@@ -1,4 +1,5 @@
-//! Pipes whose stages are so quick that items go through them one by one, until one is not.
+//! Pipes run their stages one item at a time while those are quick, and overlap them once an item
+//! is slow.
 
 use crate::c;
 use henson_tests::{Case, Mpi};

@@ -39,7 +39,8 @@ fn unmodified_mpi_programs_see_their_group_as_the_world() {
         use henson::mpi::{self, collective::SystemOperation, traits::*};
         fn main() {
             let universe = mpi::initialize().unwrap();
-            let (world, mut total) = (universe.world(), 0);
+            let world = universe.world();
+let mut total = 0;
             world.all_reduce_into(&(world.rank() + 1), &mut total, SystemOperation::sum());
             println!("rust {} {total} T", world.rank());
         }"#;

@@ -68,7 +68,8 @@ fn no_failure_leaves_a_value_or_a_frame_half_gone() {
 
 #[test]
 fn three_spellings_give_one_schedule() {
-    let (case, folder) = (Case::new(&[]), root().join("workflows/decay"));
+    let case = Case::new(&[]);
+    let folder = root().join("workflows/decay");
     let explain =
         |spelling| case.henson(&format!("explain '{}/insitu.{spelling}'", folder.display()));
     let schedule = explain("rs");
@@ -124,7 +125,8 @@ fn line_ends_make_no_difference() {
     let case = Case::new(&[]);
     case.shell(&format!("cp '{}'/workflows/decay/* .", root().display())).succeeds();
     for file in ["insitu.toml", "insitu.hwl", "insitu.rs"] {
-        let (text, clean) = (case.read(file), case.henson(&format!("explain {file}")));
+        let text = case.read(file);
+        let clean = case.henson(&format!("explain {file}"));
         for end in ["\r\n", "\r"] {
             case.write(file, &format!("\u{feff}{}", text.replace('\n', end)));
             case.henson(&format!("explain {file}")).prints(&clean.succeeds().stdout);
@@ -136,7 +138,7 @@ fn line_ends_make_no_difference() {
 #[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn a_package_with_c_builds_with_cargo_and_statically() {
     let case = Case::new(&[]);
-    // A package that has nothing to do with the checkout's workspace, but for its versions of other crates.
+    // The copy is outside the checkout's workspace, and shares only its lock file.
     let copy = "for part in Cargo.toml build.rs src ../../Cargo.lock; do cp -r \"$0/examples/coupled/$part\" .; done && sed -i \"s|\\.\\./\\.\\.|$0|\" Cargo.toml";
     Run::of(case.prepare(60, ["sh", "-c", copy]).arg(root())).succeeds();
     let target = concat!(env!("CARGO_TARGET_TMPDIR"), "/packages");
@@ -159,7 +161,7 @@ fn a_package_with_c_builds_with_cargo_and_statically() {
         .prints(&run.stdout);
 
     case.write("src/walk.c", &case.read("src/walk.c").replace("? 1 : -1", "? 1 : 1"));
-    // The package stays with its first MPI, in C as in Rust.
+    // The package keeps the MPI that it was first built with, for its C as for its Rust.
     assert!(cargo("openmpi").succeeds().stdout.ends_with("90000.00\n"));
     case.write("build.rs", "fn main() {}");
     cargo("mpich").fails("henson_build::compile(\"src/main.rs\");");

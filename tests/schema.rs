@@ -27,7 +27,7 @@ fn parses(toml: &str) -> bool {
 }
 
 fn validate(texts: &[String]) -> Vec<bool> {
-    // Debian's own Python, which has its package of the validator.
+    // The distribution's package of the validator is for the system's Python.
     let mut python = Command::new("/usr/bin/python3");
     let mut child =
         python.args(["-c", VALIDATE]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -55,7 +55,7 @@ fn every_workflow_of_the_checkout_is_valid() {
     }
 }
 
-/// Among these, each key that takes a string has one that it understands.
+/// Sample strings. Each key that takes a string accepts at least one of them.
 const STRINGS: [&str; 8] =
     ["'x'", "'x: i32'", "'i in x'", "'1M'", "'pure'", "'local'", "'keep'", "'c'"];
 const OTHERS: [&str; 11] = [
@@ -72,9 +72,11 @@ const OTHERS: [&str; 11] = [
     "{ m = 'never' }",
 ];
 
-/// Each key of each table, as TOML that has `@` for its value, with the other keys that the table needs.
+/// A TOML text for each key of each table. It has `@` in place of that key's value, and the other
+/// keys that the table requires.
 fn places() -> Vec<String> {
-    let (schema, mut places) = (schema(), Vec::new());
+    let schema = schema();
+    let mut places = Vec::new();
     let mut add = |around: &str, table: &Value, needs: &[(&str, &str)]| {
         let required =
             table["required"].as_array().unwrap().iter().map(|key| key.as_str().unwrap());

@@ -6,7 +6,7 @@ use henson_core::parse::{self, Spelling};
 use henson_core::{Facts, compile, explain};
 use henson_tests::root;
 
-/// The schedule and the code of a file, which needs no sources for that.
+/// The schedule and the generated code of a workflow. Neither needs its sources.
 fn compiled(file: &str) -> (String, String) {
     let source = Source::new(file, &std::fs::read_to_string(root().join(file)).unwrap());
     let spelling = if file.ends_with("toml") { Spelling::Toml } else { Spelling::Hwl };

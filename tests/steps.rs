@@ -112,7 +112,8 @@ pub const MEET: &str = r#"
     static ARRIVED: [AtomicI64; 5] = [const { AtomicI64::new(0) }; 5];
     pub fn meet(count: i64) -> bool {
         let arrived = &ARRIVED[count as usize];
-        let (goal, start) = ((arrived.fetch_add(1, SeqCst) / count + 1) * count, std::time::Instant::now());
+        let goal = (arrived.fetch_add(1, SeqCst) / count + 1) * count;
+let start = std::time::Instant::now();
         while arrived.load(SeqCst) < goal && start.elapsed().as_secs() < 20 {
             std::thread::sleep(std::time::Duration::from_millis(1));
         }

@@ -24,7 +24,7 @@ impl Mpi {
         ["none", "mpich", "openmpi"][self as usize]
     }
 
-    /// The words that start `ranks` ranks.
+    /// The launcher's command line for `ranks` ranks.
     pub fn launcher(self, ranks: usize) -> Vec<String> {
         let words = match self {
             Mpi::None => return Vec::new(),
@@ -35,16 +35,17 @@ impl Mpi {
     }
 }
 
-/// The checkout.
+/// The root of the checkout.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests are in the workspace")
 }
 
-/// Where the tests' folders and their cache are: beside the command, in Cargo's target folder.
+/// The folder in Cargo's target folder that holds each test's files and the tests' cache.
 fn scratch() -> PathBuf {
     command().parent().and_then(Path::parent).expect("a profile's folder").join("tmp")
 }
 
+/// The `henson` command under test.
 pub fn command() -> PathBuf {
     let test = std::env::current_exe().expect("a test has a path");
     test.parent().and_then(Path::parent).expect("tests are in deps").join("henson-under-test")
@@ -62,7 +63,9 @@ impl Case {
         let case = Self { folder: scratch().join("cases").join(name) };
         let _ = fs::remove_dir_all(&case.folder);
         fs::create_dir_all(&case.folder).expect("the target folder is writable");
-        files.iter().for_each(|(name, text)| case.write(name, text));
+        for (name, text) in files {
+            case.write(name, text);
+        }
         case
     }
 
@@ -97,15 +100,17 @@ impl Case {
         command
     }
 
-    /// Runs a shell's line, in which `$HENSON` is the command.
+    /// Runs a line of shell, in which `$HENSON` is the command under test.
     pub fn shell(&self, line: &str) -> Run {
         Run::of(&mut self.prepare(600, ["sh", "-c", line]))
     }
 
+    /// Runs the command under test with `arguments`, which a shell splits.
     pub fn henson(&self, arguments: &str) -> Run {
         self.shell(&format!("\"$HENSON\" {arguments}"))
     }
 
+    /// Builds the workflow in `file`, which must succeed.
     pub fn build(&self, file: impl AsRef<Path>, mpi: Mpi) -> Program<'_> {
         let file = file.as_ref();
         let name = format!("./{}-{}", file.file_name().unwrap_or_default().display(), mpi.name());
@@ -128,10 +133,12 @@ impl Program<'_> {
         self.start(Vec::new(), arguments)
     }
 
+    /// Runs it on `ranks` ranks, under its MPI's launcher.
     pub fn on(&self, ranks: usize, arguments: &str) -> Run {
         self.start(self.mpi.launcher(ranks), arguments)
     }
 
+    /// Runs it under the launcher whose command line is `words`.
     pub fn start(&self, mut words: Vec<String>, arguments: &str) -> Run {
         words.extend(
             [self.name.as_str()].into_iter().chain(arguments.split_whitespace()).map(String::from),
@@ -181,6 +188,7 @@ impl Run {
         self
     }
 
+    /// Checks that it succeeded, with `expected` as its standard output.
     #[track_caller]
     pub fn prints(&self, expected: &str) -> &Self {
         self.succeeds().wrote(expected)
@@ -216,6 +224,7 @@ impl Run {
         self
     }
 
+    /// Checks that its standard error holds `part`.
     #[track_caller]
     pub fn says(&self, part: &str) -> &Self {
         assert!(
@@ -227,6 +236,7 @@ impl Run {
         self
     }
 
+    /// Checks that it failed, and that its standard error holds `part`.
     #[track_caller]
     pub fn fails(&self, part: &str) -> &Self {
         assert_ne!(self.code, Some(0), "it succeeded:\n{}{}", self.stdout, self.stderr);

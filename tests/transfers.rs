@@ -105,8 +105,8 @@ fn a_slow_consumer_gets_every_step_and_does_not_grow_the_producer() {
     let case = case("", "rcv");
     for mpi in BOTH {
         let program = case.build("w.hwl", mpi);
-        let (few, many) =
-            (program.on(2, "count=120"), program.on(2, "count=120 steps=30000 nap=500000"));
+        let few = program.on(2, "count=120");
+        let many = program.on(2, "count=120 steps=30000 nap=500000");
         assert!(
             many.succeeds()
                 .stdout
@@ -145,7 +145,7 @@ fn large_arrays_pass_through_shared_memory_whole_and_in_order() {
         run.prints("0: t 0 from 0: 0-700000\n0: t 1 from 0: 1-700001")
             .says("8 of its steps were not received");
     }
-    // Each array is one element, which no piece has room for.
+    // Each array is one element, which is too large for one chunk.
     case.write(
         "producer.c",
         &c(r#"int main() {
@@ -277,9 +277,11 @@ fn a_small_shared_memory_gives_way_to_messages() {
         "#;
     let case = Case::new(&[("w.hwl", script)]);
     let program = case.build("w.hwl", Mpi::OpenMpi);
-    // The rings would take 10 MiB. The first has no room for them, and the second for smaller ones.
+    // The rings would take 10 MiB. The first size has no room for any, and the second has room only
+    // for smaller ones.
     for size in ["8m", "36m"] {
-        let (launcher, name) = (Mpi::OpenMpi.launcher(4).join(" "), &program.name);
+        let launcher = Mpi::OpenMpi.launcher(4).join(" ");
+        let name = &program.name;
         let line =
             format!("mount -t tmpfs -o size={size} tmpfs /dev/shm && timeout 60 {launcher} {name}");
         case.shell(&format!("{AS_ROOT} --mount sh -c '{line}'")).prints("210\n210");

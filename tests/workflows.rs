@@ -25,7 +25,8 @@ fn follows_the_analytic_solution(run: &Run) {
 #[test]
 #[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn heat_in_situ_and_in_transit() {
-    let (case, heat) = (Case::new(&[]), root().join("workflows/heat"));
+    let case = Case::new(&[]);
+    let heat = root().join("workflows/heat");
     let alone = case.shell(&format!("mpif90.mpich -O2 '{}' $(\"$HENSON\" flags) -o alone && timeout 60 mpiexec.mpich -n 2 ./alone 96 2000", heat.join("heat.f90").display()));
     let mut pictures = Vec::new();
     for mpi in BOTH {
@@ -100,7 +101,8 @@ fn jacobi_converges_to_the_analytic_solution() {
 #[test]
 #[cfg_attr(not(has = "lammps"), ignore = "needs LAMMPS")]
 fn lammps_on_a_group_has_the_energies_of_a_run_by_itself() {
-    let (case, melt) = (Case::new(&[]), root().join("workflows/melt"));
+    let case = Case::new(&[]);
+    let melt = root().join("workflows/melt");
     std::fs::copy(melt.join("argon.lammps"), case.folder.join("argon.lammps")).unwrap();
     let alone = case.shell(&format!(
         "mpicc.openmpi '{}' $(\"$HENSON\" flags) -llammps -o md && timeout 60 {} ./md argon.lammps 4",
@@ -162,7 +164,8 @@ fn a_cpp_object_works_in_another_puppet() {
     ignore = "needs Open MPI, libpython, mpi4py and Matplotlib"
 )]
 fn matplotlib_draws_the_running_solver() {
-    let (case, file) = (Case::new(&[]), root().join("workflows/plot/plot.toml"));
+    let case = Case::new(&[]);
+    let file = root().join("workflows/plot/plot.toml");
     case.henson(&format!("build '{}' {}", file.display(), crate::builds::python::OPTIONS))
         .succeeds();
     let launcher = Mpi::OpenMpi.launcher(2).join(" ");

@@ -62,12 +62,12 @@ fn a_changed_module_reaches_its_users_in_many_puppets() {
 #[test]
 fn an_edit_during_a_build_and_a_kill_leave_nothing_stale() {
     let case = hello();
-    // Once, the compiler is held up with its object made from the old header.
+    // The first time, the compiler is paused after it has made its object from the old header.
     let hold = "case \"$*\" in *' p.c '*) if rm hold 2>/dev/null; then \"$0\" \"$@\"; \
                 sed -i s/one/two/ word.h; touch held; sleep 1; exit; fi; esac";
     let henson = wrap_gcc(&case, hold);
-    let (build, run) =
-        (format!("{henson} build w.hwl --mpi none"), format!("{henson} run w.hwl --mpi none"));
+    let build = format!("{henson} build w.hwl --mpi none");
+    let run = format!("{henson} run w.hwl --mpi none");
     case.shell(&format!("touch hold && {build} >&2 && ./w && {run}")).prints("one\ntwo");
     let kill = "while [ ! -e held ]; do sleep 0.05; done; kill -9 $!";
     case.shell(&format!("rm held; touch hold; sed -i s/two/one/ word.h; {build} & {kill}; {run}"))
@@ -174,7 +174,8 @@ fn a_new_file_that_hides_one_of_fortrans_is_noticed() {
         ("w.hwl", "p = ./src\n  include = ['first', 'last']\nrun:\n  p\n"),
     ]);
     case.shell("cd last && gfortran -c m.f90").succeeds();
-    let (a, b) = ("integer, parameter :: a = @\n", "integer, parameter :: b = @\n");
+    let a = "integer, parameter :: a = @\n";
+    let b = "integer, parameter :: b = @\n";
     expect_each_noticed(&case, &[("first/a.h", a), ("first/nested.inc", b), ("src/b.inc", b)]);
     case.write("first/m.f90", &module(9));
     case.shell("cd first && gfortran -c m.f90").succeeds();

@@ -3,7 +3,7 @@
 use crate::c;
 use henson_tests::{Case, Run};
 
-/// Debian's, which has NumPy and an mpi4py for Open MPI.
+/// The options that choose the system's Python, which has NumPy and an mpi4py for Open MPI.
 pub const OPTIONS: &str = "--mpi openmpi --python /usr/bin/python3";
 
 fn run(case: &Case, arguments: &str) -> Run {

@@ -41,7 +41,8 @@ const WORKFLOW: &str = r#"
         print("{}", sum(on))
     "#;
 
-/// Gives 1 on a fast host and 0 on another, after as long as the matrix says.
+/// A step that sleeps for as long as the cost matrix says, and returns 1 on a fast host and 0 on
+/// any other.
 const HOST: &str = "long host(long i) { char name[64]; gethostname(name, 64); usleep(name[0] == 'g' ? 20000 : 200000); return name[0] == 'g'; }";
 
 #[test]

@@ -209,7 +209,8 @@ fn rust_has_ensembles_and_costs_too() {
 
             #[main]
             fn run() {
-                let (mut total, mut widths) = (0, vec![0; 3]);
+                let mut total = 0;
+let mut widths = vec![0; 3];
                 #[fan]
                 for i in 0..1000 {
                     total += square(i);

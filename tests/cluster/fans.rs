@@ -4,7 +4,7 @@ use super::traffic;
 use crate::c;
 use henson_tests::{BOTH, Case, Mpi};
 
-/// Steps that take a while without using a core, and can tell their process.
+/// Steps that sleep, and report which process has run them.
 const STEPS: &str = "
 double slow(long i, long micros) { usleep(micros); return 1.0 / (3 + i); }
 long process(long micros) { usleep(micros); return getpid(); }
@@ -162,7 +162,8 @@ fn only_what_is_needed_travels() {
     );
     let run = case.build("w.hwl", Mpi::Mpich).on(6, "-v --threads 1");
     let ranks = traffic(run.prints("120"));
-    let (table, data) = (800_000, 4_800_000);
+    let table = 800_000;
+    let data = 4_800_000;
     // The table goes down a tree, to each rank once. Each section goes to one rank.
     let received: u64 = ranks[1..].iter().map(|rank| rank[3]).sum();
     assert!((5 * table..5 * table + data).contains(&received), "{ranks:?}");

@@ -64,7 +64,7 @@ fn mpich_spans_three_hosts() {
     let case = case();
     let program = case.build("w.hwl", Mpi::Mpich);
     case.henson("build w.hwl --mpi mpich --dynamic -o dynamic").succeeds();
-    // Whether all ranks get out of `MPI_Finalize` depends on timing.
+    // A hang in `MPI_Finalize` depends on timing, so each executable runs several times.
     for name in [&*program.name, "./dynamic"].repeat(3) {
         on_three_hosts(&case, &format!("{name} --threads 1"))
             .prints("552 from 1 to 3, and members on 3");

@@ -3,7 +3,8 @@
 use crate::c;
 use henson_tests::{BOTH, Case, Mpi};
 
-/// In item 1 its last rank does as its second argument says. It notes each run that it finishes.
+/// A member whose last rank, in item 1, fails in the way that its second argument names. It logs
+/// each run that it finishes.
 const MODEL: &str = r#"
     #include <signal.h>
     int main(int count, char** words) {
@@ -169,7 +170,7 @@ fn no_child_outlives_the_job() {
         none_is_left(&case, "pids");
         program.run(&format!("{place} limit=0.2")).fails("`./child` passed its `timeout` of 200ms");
         none_is_left(&case, "pids");
-        // The pipe ends when the last process that holds the job's output has.
+        // The pipe closes only when the last process that holds the job's output has ended.
         for (signal, code) in [("TERM", "143"), ("KILL", "137")] {
             case.shell(&format!(
                 "rm started; {} {place} & until [ -e started ]; do sleep 0.05; done

@@ -39,7 +39,7 @@ int main(int argc, char** argv) {
   }
 }"#;
 
-/// It has CRLF line ends, a comment at another indent, and a dedent by two levels.
+/// A script with CRLF line ends, a comment at another indent, and a dedent by two levels.
 const SCRIPT: &str = "one = ./p $how(count) b\r\ntwo = ./p $how(count) a\r\nsay = ./p count\r\na:\r\n    if one:\r\n        if rank == 0:\r\n  # aside\r\n            two-again\r\n    say\r\nb:\r\n    two\r\ntwo-again = ./p count $label\r\n";
 
 #[test]
@@ -101,7 +101,7 @@ fn every_loop_ends_and_every_rank_finishes() {
             deaf.fails("stopped early by SIGTERM in MPI_Barrier, since rank 0").code,
             Some(143)
         );
-        // As a batch system does, it signals the ranks themselves.
+        // The signal goes to the ranks themselves, as a batch system sends it.
         let launch = format!(
             "rm -f ready pids; {} sh -c 'echo $$ >>pids; exec {} how=term' &",
             mpi.launcher(2).join(" "),

@@ -166,7 +166,8 @@ fn the_wrong_launcher_is_refused() {
     let program = case.build("w.hwl", Mpi::None);
     let words = |line: &str| line.split(' ').map(String::from).collect();
     program.start(words("mpiexec.mpich -pmi-port -n 2"), "").fails("MPICH's launcher started 2");
-    // PALS is not at hand, so its variables stand for it: two ranks on one host, and on two.
+    // Cray's launcher PALS is not installed, so its variables are set by hand: for two ranks on one
+    // host, and on two hosts.
     program.start(words("env PALS_RANKID=0 PALS_LOCAL_SIZE=2"), "").fails("PALS started 2");
     program.start(words("env PALS_RANKID=1 PALS_LOCAL_SIZE=1"), "").fails("PALS started 2");
 }

@@ -1,4 +1,4 @@
-//! What a process would have to itself, each puppet has.
+//! Each puppet has its own copy of the state that a process would have to itself.
 
 use crate::c;
 use henson_tests::{Case, Mpi};
@@ -33,7 +33,8 @@ fn puppets_print_what_each_would_alone() {
     let case = Case::new(&[("p.cpp", &c(PROGRAM)), ("w.hwl", script), ("inner/mark", "")]);
     case.shell("c++ p.cpp $(\"$HENSON\" flags) -o alone").succeeds();
     let alone = |arguments| case.shell(&format!("./alone {arguments}")).succeeds().stdout.clone();
-    let (wild, tame) = (alone("-w value"), alone("word"));
+    let wild = alone("-w value");
+    let tame = alone("word");
     let own = case.shell("cat inner/own && rm inner/own").stdout;
     assert!(
         wild.starts_with("ff 0.33 ")

@@ -1,9 +1,9 @@
-//! A wait that can never end is named; one that is only long is left alone.
+//! A deadlock is reported, and a wait that is only long is not.
 
 use crate::c;
 use henson_tests::{BOTH, Case, Mpi, Run};
 
-/// The runs wait for seconds and do nothing, so they may as well wait together.
+/// The runs spend seconds waiting, so they run at the same time.
 fn side_by_side<const N: usize>(
     run: impl Fn(&str) -> Run + Sync,
     arguments: [&str; N],
@@ -52,7 +52,8 @@ fn groups_that_wait_for_each_other() {
         ("late.hwl", script),
     ]);
     for mpi in BOTH {
-        let (program, late) = (case.build("w.hwl", mpi), case.build("late.hwl", mpi));
+        let program = case.build("w.hwl", mpi);
+        let late = case.build("late.hwl", mpi);
         let run =
             |how: &str| if how == "how=receive" { late.on(2, how) } else { program.on(2, how) };
         let [receive, send, slow] = side_by_side(run, ["how=receive", "how=send", "how=slow"]);
@@ -141,7 +142,8 @@ fn a_controller_that_returns_on_only_some_ranks() {
         ("old.hwl", "sim = ./old\nworld while sim:\n  sim\n"),
     ]);
     for mpi in BOTH {
-        let (program, old) = (case.build("w.hwl", mpi), case.build("old.hwl", mpi));
+        let program = case.build("w.hwl", mpi);
+        let old = case.build("old.hwl", mpi);
         let run = |how: &str| if how.is_empty() { old.on(2, "") } else { program.on(2, how) };
         let [sum, halo, statement, fortran] =
             side_by_side(run, ["how=sum", "how=halo", "how=statement", ""]);

@@ -20,7 +20,8 @@ fn pages() -> Vec<PathBuf> {
 /// The text of each element of `page` whose tag `pick` gives a value, with that value.
 fn elements<T>(page: &Path, pick: impl Fn(&Tag) -> Option<T>) -> Vec<(T, String)> {
     let text = fs::read_to_string(page).unwrap();
-    let (mut events, mut found) = (Parser::new(&text), Vec::new());
+    let mut events = Parser::new(&text);
+    let mut found = Vec::new();
     while let Some(event) = events.next() {
         if let Event::Start(tag) = event
             && let Some(value) = pick(&tag)
@@ -47,8 +48,10 @@ fn what_it_shows_builds_and_prints_as_shown() {
 
 /// Returns the number of workflows that it has built.
 fn follow(page: &Path) -> usize {
-    let (case, mut built) = (Case::new(&[]), 0);
-    let (root, command) = (root().display(), command());
+    let case = Case::new(&[]);
+    let mut built = 0;
+    let root = root().display();
+    let command = command();
     let sources = format!(
         "'{root}'/tests/manual/*.c '{root}'/workflows/decay/sim.f90 '{root}'/workflows/decay/stats.c"
     );

@@ -149,7 +149,7 @@ twice! {
         warm_twice(&mut first, &second, &mut count);
         println!("{} {:.2} {first:?} {count}", mass(&first), total(&second.cells) * PI);
 
-        // Hiding, in the same block and in an inner one.
+        // Shadowing, in the same block and in an inner one.
         let count = format!("{count} times");
         {
             let count = count.len();

@@ -40,7 +40,8 @@ mod unwinding {
         Fragile(x)
     }
 
-    /// Its first run fails while a thread borrows its array, which that reads during the second.
+    /// The first run fails while a thread still borrows its array. That thread reads the array
+    /// during the second run.
     #[puppet(retry = 1)]
     fn lender() {
         static RUNS: AtomicI64 = AtomicI64::new(0);

@@ -70,7 +70,8 @@ impl Browser {
         }
     }
 
-    /// Waits for the page to have its answers and to draw them. It must have had no error.
+    /// Waits until the page has had its responses and drawn them, and checks that it has logged no
+    /// error.
     #[track_caller]
     fn settle(&self) {
         self.wait_until("document.body.ariaBusy != 'true'");
@@ -78,7 +79,7 @@ impl Browser {
         assert_eq!(self.call("se/log", json!({ "type": "browser" })), json!([]));
     }
 
-    /// By CSS, or by XPath if it starts with a slash.
+    /// Finds an element by a CSS selector, or by XPath if `selector` starts with a slash.
     fn element(&self, selector: &str) -> Value {
         let using = if selector.starts_with('/') { "xpath" } else { "css selector" };
         self.call("element", json!({ "using": using, "value": selector }))
@@ -145,7 +146,7 @@ impl Browser {
         self.settle();
     }
 
-    /// Types over what a field holds.
+    /// Replaces the text of a field by typing.
     #[track_caller]
     pub fn fill(&self, selector: &str, text: &str) {
         self.press(selector, &format!("{CONTROL}a{RELEASE}{text}"));

@@ -1,4 +1,4 @@
-//! The editor, as a user works it.
+//! The editor, driven with real clicks and keys.
 
 use crate::browser::{Browser, CONTROL, ENTER, SHIFT, node};
 use crate::servers::Editor;
@@ -23,7 +23,8 @@ fn choose(page: &Browser, text: &str) {
 #[test]
 #[cfg_attr(not(has = "chromium"), ignore = "needs Chromium")]
 fn the_fractal_is_drawn_from_an_empty_file() {
-    let (case, original) = (Case::new(&[("drawn.toml", "")]), root().join("workflows/fractal"));
+    let case = Case::new(&[("drawn.toml", "")]);
+    let original = root().join("workflows/fractal");
     for source in ["render.f90", "io.rs"] {
         std::fs::copy(original.join(source), case.folder.join(source)).unwrap();
     }

@@ -1,4 +1,4 @@
-//! The meter of a long loop.
+//! The progress bar of a long loop.
 
 use crate::traces::with_steps;
 use henson_tests::{Mpi, Run};
@@ -16,10 +16,8 @@ fn a_terminal_shows_progress_and_a_log_does_not() {
         let words = ["script", "--quiet", "--return", "--command", line, "/dev/null"];
         Run::of(case.prepare(90, words).env("TERM", "xterm")).succeeds().stdout.clone()
     };
-    let (alone, launched) = (
-        format!("{} --threads 2", program.name),
-        format!("mpiexec.mpich -n 2 {} --threads 1", program.name),
-    );
+    let alone = format!("{} --threads 2", program.name);
+    let launched = format!("mpiexec.mpich -n 2 {} --threads 1", program.name);
     for line in [&alone, &launched] {
         let screen = on_terminal(line);
         let frames: Vec<_> = screen.split("fan i in 100..180  [").skip(1).collect();

@@ -1,4 +1,4 @@
-//! What the editor does to its file, and whom it lets in.
+//! How the editor changes and saves its file, and which requests it accepts.
 
 use crate::servers::Editor;
 use henson_tests::Case;
@@ -38,7 +38,8 @@ const COMMENTED: &str = r#"
 #[test]
 fn changes_keep_comments_and_order() {
     let case = Case::new(&[("w.toml", COMMENTED), ("f.c", "")]);
-    let (editor, before) = (Editor::open(&case, "w.toml"), case.read("w.toml"));
+    let editor = Editor::open(&case, "w.toml");
+    let before = case.read("w.toml");
     let run = |index: usize| json!(["workflow", "run", index]);
     let changes = [
         json!({ "change": "remove", "path": ["steps", "old"] }),
@@ -107,7 +108,8 @@ fn saving_replaces_only_what_was_read() {
 fn only_the_editors_own_page_gets_in() {
     let case = Case::new(&[("w.toml", "[params]\nsecret = 1\n")]);
     let editor = Editor::open(&case, "w.toml");
-    let (host, path) = (&editor.origin["http://".len()..], &editor.url[editor.origin.len()..]);
+    let host = &editor.origin["http://".len()..];
+    let path = &editor.url[editor.origin.len()..];
     assert!(host.starts_with("127.0.0.1:") && path.len() == 34);
     assert!(!Editor::open(&case, "w.toml").url.ends_with(path));
     let start = |head: &str| {
@@ -116,7 +118,8 @@ fn only_the_editors_own_page_gets_in() {
         stream.write_all(head.replace('\n', "\r\n").as_bytes()).map(|()| stream).unwrap()
     };
     let status = |method: &str, path: &str, headers: &str| {
-        let (body, mut answer) = (r#"{"command":"check"}"#, String::new());
+        let body = r#"{"command":"check"}"#;
+        let mut answer = String::new();
         let request = format!(
             "{method} {path} HTTP/1.1\n{headers}\nConnection: close\nContent-Length: {}\n\n{body}",
             body.len()

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-/// Ended when dropped.
+/// A child process, which is ended when this is dropped.
 pub struct Server(Child);
 
 impl Server {
@@ -42,7 +42,7 @@ impl Editor {
         Self { url: format!("http://{rest}"), origin, _server }
     }
 
-    /// The new state, or why there is none.
+    /// Sends a command. Returns the editor's new state, or its error message.
     pub fn post(&self, command: Value) -> Result<Value, String> {
         let request = minreq::post(&self.url).with_header("Origin", &self.origin).with_timeout(60);
         let response = request.with_body(command.to_string()).send().unwrap();

@@ -106,7 +106,8 @@ fn each_item_has_one_event_and_costs_go_back_into_the_workflow() {
     let program = case.build("w.toml", Mpi::None);
     program.run("--threads 2 --trace t.json").succeeds();
     let all = events(&case);
-    let (fan, mut naps) = (named(&all, "fan i in 10..18")[0], named(&all, "nap"));
+    let fan = named(&all, "fan i in 10..18")[0];
+    let mut naps = named(&all, "nap");
     naps.sort_by_key(|nap| nap["args"]["item"].as_i64());
     assert!(naps.iter().map(|nap| nap["args"]["item"].as_i64().unwrap()).eq(10..18));
     assert!(naps.iter().all(|nap| nap["cat"] == "step" && end(nap) - start(nap) >= 20_000.0));

@@ -75,8 +75,8 @@ fn a_cmake_target_brings_its_libraries_and_flags() {
         .says("did you mean `sim`?");
 }
 
-/// As many are: it knows neither its headers nor its modules' users, its flags are elsewhere, and
-/// it calls make to remake a part of itself.
+/// A makefile with common faults: it lists neither its headers nor the users of its modules, it
+/// takes its flags from another file, and it calls make to remake a file that it includes.
 const MAKEFILE: &str = "include ../make.inc
 all: sim
 sim: sizes.o main.o libhelp.a
@@ -128,7 +128,7 @@ fn a_makefile_is_never_trusted_with_a_stale_object() {
         prints(Mpi::Mpich, expected);
     }
 
-    // A mistake costs only its own file's time.
+    // After a failed compilation, only that one file is compiled again.
     let date = || case.shell("stat -c %y my*/src/main.o").stdout;
     let before = date();
     case.write("my app/src/help.c", "oops\n");

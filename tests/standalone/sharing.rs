@@ -1,4 +1,4 @@
-//! What puppets in one process cannot have alone, and what they are told about it.
+//! State that puppets in one process cannot keep apart, and the messages that say so.
 
 use crate::c;
 use henson_tests::{Case, Mpi};

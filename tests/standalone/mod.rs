@@ -18,11 +18,14 @@ fn stem(file: &str) -> &str {
     file.split('.').next().unwrap()
 }
 
-/// Each program is two puppets. All yield once, so two calls run one to its end.
+/// Each program is declared as two puppets. Every program yields once, so two calls run it to its
+/// end.
 fn workflow() -> String {
-    let (mut text, mut run) = (String::from("param mode = \"\"\n"), String::from("run:\n"));
+    let mut text = String::from("param mode = \"\"\n");
+    let mut run = String::from("run:\n");
     for (file, arguments, compiler) in PROGRAMS {
-        let (name, path) = (stem(file), root().join("tests/alone").join(file));
+        let name = stem(file);
+        let path = root().join("tests/standalone").join(file);
         for (puppet, seed) in [(name.to_owned(), "$seed"), (format!("{name}2"), "$next")] {
             text += &format!(
                 "{puppet} =\n sources = [{path:?}]\n args = \"{}\"\n globals = \"fresh\"\n openmp = {}\n \
@@ -47,7 +50,8 @@ fn as_two_puppets_restarted_and_as_members() {
     let case = Case::new(&[("w.hwl", &workflow())]);
     (1..5).for_each(|seed| case.write(&format!("deck{seed}"), &format!("&run cells=1{seed} /\n")));
     for (file, arguments, compiler) in PROGRAMS {
-        let (name, path) = (stem(file), root().join("tests/alone").join(file));
+        let name = stem(file);
+        let path = root().join("tests/standalone").join(file);
         case.shell(&format!(
             "set -e; {compiler} -O2 {path:?} $(\"$HENSON\" flags) -lm -o {name}
              for seed in 1 2 3 4; do

@@ -1,8 +1,9 @@
-//! Users' text stays text, in generated Rust and in commands, and files are read as people save them.
+//! A user's strings are never taken for syntax in generated Rust or in commands, and files are read
+//! in the encodings and line ends that editors save.
 
 use henson_tests::{Case, Mpi, Run};
 
-/// Each is syntax in Rust, in a format string, in C or to a shell.
+/// Strings that are syntax in Rust, in a format string, in C or to a shell.
 const AWKWARD: [&str; 7] = [
     "\"); panic!(); //",
     "\\n\\u{41}\\",
@@ -19,7 +20,8 @@ fn text_reaches_prints_failures_puppets_and_commands_unchanged() {
     let mut statements = String::new();
     for (index, text) in AWKWARD.iter().enumerate() {
         let quoted = henson_core::parse::quoted;
-        let (value, argument) = (quoted(text), quoted(&text.replace('$', "$$")));
+        let value = quoted(text);
+        let argument = quoted(&text.replace('$', "$$"));
         let format = text.replace('{', "{{").replace('}', "}}");
         script += &format!(
             "param p{index} = {value}\n\
