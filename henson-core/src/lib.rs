@@ -3,7 +3,7 @@
 //! [`parse`] lowers a spelling to the [`ir`]. [`compile`] checks that, and schedules it into a
 //! [`plan`]. [`explain`], [`graph`] and [`generate`] read the plan.
 
-mod builtins;
+pub mod builtins;
 mod check;
 pub mod diagnostic;
 mod explain;
@@ -11,9 +11,12 @@ mod facts;
 pub mod generate;
 pub mod graph;
 pub mod ir;
+pub mod lower;
 pub mod parse;
 pub mod plan;
 mod schedule;
+pub mod source_map;
+mod syntax;
 pub mod types;
 
 use diagnostic::Diagnostic;

@@ -3,7 +3,9 @@
 use crate::native::{HAS_MPI, Native};
 use henson_core::diagnostic::Span;
 use henson_core::generate::{self, Setting};
-use henson_core::parse::module::{self, places::Places};
+use henson_core::lower::lower;
+use henson_core::parse::module;
+use henson_core::source_map::SourceMap;
 use henson_project::module_facts;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -22,8 +24,8 @@ pub fn expand(arguments: TokenStream, input: TokenStream) -> TokenStream {
         }
         Err(error) => return error.into_compile_error(),
     };
-    let places = Places::of(input.clone());
-    let (workflow, mut module, mut errors) = module::lower(syntax);
+    let places = SourceMap::of(input.clone());
+    let (workflow, mut module, mut errors) = lower(module::parse(syntax));
     let here = proc_macro::Span::call_site();
     let native = Native::of(&workflow);
     let file = here.local_file().unwrap_or_else(|| here.file().into());

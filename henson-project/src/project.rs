@@ -5,7 +5,7 @@ use crate::origin;
 use crate::rust_code::{RustCode, module_facts};
 use crate::sources::{Finder, Language, SourceFile};
 use henson_core::diagnostic::{Diagnostic, Source, Span, list};
-use henson_core::parse::module::Module;
+use henson_core::ir::Module;
 use henson_core::parse::rust;
 use henson_core::plan::{Plan, PuppetBody};
 use henson_core::types::Effect;
@@ -79,7 +79,7 @@ impl<'a> Project<'a> {
         let used: BTreeSet<_> = programs.map(|puppet| puppet.declaration).collect();
         let is_used = |index: usize| match found.is_empty() {
             true => used.contains(&index),
-            false => project.workflow.puppets[index].builtin().is_none(),
+            false => project.workflow.puppets[index].builtin_name().is_none(),
         };
         let puppet = |(index, puppet): (usize, &ir::Puppet)| {
             let found = is_used(index).then(|| origin::of_puppet(puppet, &mut finder));
@@ -114,7 +114,7 @@ impl<'a> Project<'a> {
             match described {
                 Ok(files) => self.step_sources.push(files),
                 // Without its source, only a step that lists its parameters can be checked further.
-                Err(found) if step.lists_params => {
+                Err(found) if step.signature.lists_params => {
                     errors.extend(found);
                     self.step_sources.push(Vec::new());
                 }

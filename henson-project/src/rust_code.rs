@@ -1,8 +1,8 @@
 //! What the text of Rust sources says about their steps: a digest, and whether they keep state.
 
+use henson_core::ir::Module;
 use henson_core::ir::{Name, Step, Workflow};
 use henson_core::parse::crate_path;
-use henson_core::parse::module::Module;
 use henson_core::types::{Effect, Scalar};
 use henson_core::{Facts, StepState};
 use proc_macro2::{TokenStream, TokenTree};

@@ -3,6 +3,7 @@
 use crate::Project;
 use crate::error::{Context, Error, Result, unless_any};
 use henson_core::diagnostic::{Diagnostic, Source, list};
+use henson_core::lower::lower;
 use henson_core::parse::{self, Spelling, module};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -87,7 +88,7 @@ impl Script {
     pub fn draft(&self) -> Result<(Project<'_>, Vec<Diagnostic>)> {
         let Some(spelling) = self.spelling else {
             let (workflow, module, errors) =
-                module::lower_file(&self.source).map_err(|error| *error)?;
+                lower(module::parse_file(&self.source).map_err(|error| *error)?);
             return Ok(Project::new(
                 workflow,
                 Some(module),

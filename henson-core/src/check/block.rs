@@ -2,7 +2,7 @@
 
 use super::arguments::Binding;
 use super::checker::{Callable, Checker};
-use crate::diagnostic::{Diagnostic, Span};
+use crate::diagnostic::Span;
 use crate::ir;
 use crate::ir::{Binary, StatementKind as Written};
 use crate::plan::*;
@@ -73,15 +73,10 @@ impl<'a> Checker<'a> {
                 self.emit(StatementKind::If { condition, then, otherwise });
             }
             Written::While { condition, body } => self.while_loop(condition, body),
-            Written::For { items, is_fan, ranks, isolate, commutative, body } => {
-                if let (Some(isolate), None) = (isolate, ranks) {
-                    let error = Diagnostic::new(isolate.span, "only an ensemble has `isolate`");
-                    self.errors.push(error.help("give the fan `ranks`, such as 1"));
-                }
-                let isolate = isolate.as_ref().map(|isolate| isolate.value);
-                self.each(items, (*is_fan, ranks.as_ref(), isolate), commutative, body)
+            Written::For { items, is_fan, ranks, options, body } => {
+                self.each(items, *is_fan, ranks.as_ref(), options, body)
             }
-            Written::Pipe { head, depth, body } => self.pipe(head, *depth, body),
+            Written::Pipe { head, options, body } => self.pipe(head, options.depth, body),
             Written::Parallel(nodes) => self.parallel(nodes),
             Written::Choice(alternatives) => {
                 self.require(!alternatives.is_empty(), statement.span, || {

@@ -1,117 +1,136 @@
 //! The built-in functions and statements.
 
 use super::checker::Checker;
-use super::conversion::{is_loose, settled};
+use super::conversion::{converted, is_loose, settled};
+use crate::builtins::{Builtin, Definition, FirstArgument, RustMethod, Signature};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir;
-use crate::ir::Name;
 use crate::plan::*;
 use crate::types::{Scalar, Type};
 
 impl Checker<'_> {
-    fn usage<T>(&mut self, name: &Name, span: Span) -> Option<T> {
-        let form = match name.value.as_str() {
-            "zeros" => "zeros(TYPE, LENGTH)",
-            "len" => "len(ARRAY or STRING)",
-            "concat" => "concat(A, B, …) of strings, or of arrays and their elements",
-            "min" | "max" => "NAME(NUMBER, NUMBER, …) or NAME(ARRAY)",
-            "abs" => "abs(NUMBER)",
-            "sum" => "sum(ARRAY of numbers)",
-            "sqrt" => "sqrt(FLOAT)",
-            "status" | "stop" | "proceed" | "running" | "total_time" => "NAME(PUPPET)",
-            "allreduce" => "allreduce(sum|min|max, NUMBER or ARRAY)",
-            "gather" => "gather(NUMBER or ARRAY)",
-            "lines" => "lines(PATH)",
-            "queue" | "pop" | "empty" => "NAME(QUEUE)",
-            "push" => "push(QUEUE, VALUE)",
-            "send" | "send_async" => "NAME(GROUP, VARIABLE, …)",
-            "skip" => "skip",
-            _ => "NAME(VALUE)",
+    fn usage<T>(&mut self, builtin: Builtin, span: Span) -> Option<T> {
+        let Definition { name, usage, .. } = builtin.definition();
+        let error = Diagnostic::new(span, format!("`{name}` does not take these arguments"));
+        self.report(error.help(format!("it is {usage}")))
+    }
+
+    /// A call of a built-in whose row of the table gives its `signature`.
+    fn defined_builtin(
+        &mut self,
+        builtin: Builtin,
+        signature: Signature,
+        arguments: &[ir::Expr],
+        span: Span,
+    ) -> Option<Expr> {
+        let values = self.operands(arguments)?;
+        let types: Vec<_> = values.iter().map(|value| value.ty.clone()).collect();
+        let (parameters, result) = match (signature, &types[..]) {
+            (Signature::Number, [ty]) if ty.is_number() => (types.clone(), ty.clone()),
+            (Signature::Float, [ty]) if ty.is_float() => (types.clone(), ty.clone()),
+            (Signature::Float, [ty]) if ty.is_integer() => (vec![Type::F64], Type::F64),
+            (Signature::Reduction, [ty])
+                if let Some(element) = ty.element().filter(|element| element.is_number()) =>
+            {
+                (types.clone(), element.clone())
+            }
+            (Signature::Fixed(fixed), _) if accepts(&fixed().0, &values) => fixed(),
+            _ => return self.usage(builtin, span),
         };
-        let error =
-            Diagnostic::new(span, format!("`{}` does not take these arguments", name.value));
-        self.report(error.help(format!("it is {}", form.replace("NAME", &name.value))))
+        let convert = |((value, ty), written): ((Expr, &Type), &ir::Expr)| {
+            if value.ty == *ty {
+                Some(settled(value))
+            } else {
+                self.convert(value, ty, written.span)
+            }
+        };
+        let operands = values
+            .into_iter()
+            .zip(&parameters)
+            .zip(arguments)
+            .map(convert)
+            .collect::<Option<Vec<_>>>()?;
+        Some(match builtin.is_action() {
+            true => self.action(Action::Call(builtin), operands, result),
+            false => Expr::apply(Operation::Call(builtin), operands, result),
+        })
     }
 
     pub(super) fn builtin_value(
         &mut self,
-        name: &Name,
+        builtin: Builtin,
+        name: Span,
         arguments: &[ir::Expr],
         span: Span,
     ) -> Option<Expr> {
-        match (name.value.as_str(), arguments) {
-            ("format", _) => {
+        if let Some((signature, _)) = builtin.definition().implementation {
+            return self.defined_builtin(builtin, signature, arguments, span);
+        }
+        match (builtin, arguments) {
+            (Builtin::Format, _) => {
                 return Some(Expr::new(ExprKind::Format(self.format(arguments)?), Type::Str));
             }
-            ("zeros", [ty, length]) if let Some(scalar) = ty.name().and_then(Scalar::named) => {
+            (Builtin::Zeros, [ty, length])
+                if let Some(scalar) = ty.name().and_then(Scalar::named) =>
+            {
                 return Some(Expr::apply(
                     Operation::Zeros,
                     [self.expr_as(length, &Type::I64)?],
                     Type::Scalar(scalar).array(),
                 ));
             }
-            ("status", [puppet]) if let Some(puppet_name) = puppet.hyphenated() => {
+            (Builtin::Status, [puppet]) if let Some(puppet_name) = puppet.hyphenated() => {
                 return self.status(&puppet_name, puppet.span);
             }
-            ("proceed" | "running" | "total_time", [puppet])
+            (Builtin::Proceed | Builtin::Running | Builtin::TotalTime, [puppet])
                 if let Some(puppet_name) = puppet.hyphenated() =>
             {
-                return self.ask(&name.value, &puppet_name, puppet.span);
+                return self.ask(builtin, &puppet_name, puppet.span);
             }
-            ("allreduce", [how, value]) if let Some(how) = how.name().and_then(combine) => {
+            (Builtin::Allreduce, [how, value]) if let Some(how) = how.name().and_then(combine) => {
                 let value = settled(self.expr(value)?);
                 if !value.ty.element().unwrap_or(&value.ty).is_number() {
-                    return self.usage(name, span);
+                    return self.usage(builtin, span);
                 }
                 return self.collective(name, Action::Allreduce(how), value.ty.clone(), value);
             }
-            ("pop", [queue]) if let Some(queue_name) = queue.name() => {
+            (Builtin::Pop, [queue]) if let Some(queue_name) = queue.name() => {
                 return self.pop(queue_name, queue.span);
             }
-            ("empty", [queue]) if let Some(queue) = queue.name() => {
+            (Builtin::Empty, [queue]) if let Some(queue) = queue.name() => {
                 let action = Action::IsEmpty(self.slot(queue));
                 return Some(self.action(action, Vec::new(), Type::BOOL));
             }
-            (
-                "zeros" | "status" | "proceed" | "running" | "total_time" | "allreduce" | "pop"
-                | "empty",
-                _,
-            ) => {
-                return self.usage(name, span);
+            _ if builtin.definition().first_argument == FirstArgument::Name
+                || matches!(builtin.definition().rust_method, Some(RustMethod::OfPuppet(_))) =>
+            {
+                return self.usage(builtin, span);
             }
             _ => {}
         }
         let values = self.operands(arguments)?;
         let first = values.first().map_or(Type::Unknown, |value| value.ty.clone());
         let of_numbers = first.element().filter(|element| element.is_number()).cloned();
-        let extreme = if name.value == "min" { Operation::Min } else { Operation::Max };
+        let extreme = if builtin == Builtin::Min { Operation::Min } else { Operation::Max };
         let only = || settled(values[0].clone());
-        Some(match (name.value.as_str(), values.len()) {
-            ("len", 1) if first.element().is_some() || first == Type::Str => {
+        Some(match (builtin, values.len()) {
+            (Builtin::Len, 1) if first.element().is_some() || first == Type::Str => {
                 Expr::apply(Operation::Len, values, Type::I64)
             }
-            ("copy", 1) => self.spill(only()),
-            ("abs", 1) if first.is_number() => Expr::apply(Operation::Abs, [only()], first),
-            ("sqrt", 1) if first.is_float() => Expr::apply(Operation::Sqrt, [only()], first),
-            ("sqrt", 1) if first.is_integer() => Expr::apply(
-                Operation::Sqrt,
-                [self.convert(values[0].clone(), &Type::F64, arguments[0].span)?],
-                Type::F64,
-            ),
-            ("sum", 1) if let Some(element) = of_numbers => {
-                Expr::apply(Operation::Sum, values, element)
-            }
-            ("min" | "max", 1) if let Some(element) = of_numbers => {
+            (Builtin::Copy, 1) => self.spill(only()),
+            (Builtin::Min | Builtin::Max, 1) if let Some(element) = of_numbers => {
                 Expr::apply(extreme, values, element)
             }
-            ("min" | "max", 2..) if values.iter().all(|value| value.ty.is_number()) => {
+            (Builtin::Min | Builtin::Max, 2..)
+                if values.iter().all(|value| value.ty.is_number()) =>
+            {
                 let pair = |a: Expr, b| Expr::apply(extreme, [a.clone(), b], a.ty);
                 self.unify(values, span)?.into_iter().reduce(pair)?
             }
-            ("concat", 1..) if values.iter().all(|value| value.ty == Type::Str) => {
+            (Builtin::Concat, 1..) if values.iter().all(|value| value.ty == Type::Str) => {
                 Expr::apply(Operation::Concat, values, Type::Str)
             }
-            ("concat", 1..)
+            (Builtin::Concat, 1..)
                 if let Some(array) = values.iter().find(|value| value.ty.element().is_some()) =>
             {
                 let ty = array.ty.clone();
@@ -130,19 +149,16 @@ impl Checker<'_> {
                 });
                 Expr::apply(Operation::Concat, parts.collect::<Option<Vec<_>>>()?, ty)
             }
-            ("gather", 1) if first.is_plain() && first != Type::Str => self.collective(
+            (Builtin::Gather, 1) if first.is_plain() && first != Type::Str => self.collective(
                 name,
                 Action::Gather,
                 first.element().cloned().unwrap_or(first).array(),
                 only(),
             )?,
-            ("broadcast", 1) if first.is_plain() => {
+            (Builtin::Broadcast, 1) if first.is_plain() => {
                 self.collective(name, Action::Broadcast, first, only())?
             }
-            ("lines", 1) if first == Type::Str => {
-                self.action(Action::Lines, values, Type::Str.array())
-            }
-            _ => return self.usage(name, span),
+            _ => return self.usage(builtin, span),
         })
     }
 
@@ -152,11 +168,11 @@ impl Checker<'_> {
         self.read(result)
     }
 
-    fn collective(&mut self, name: &Name, action: Action, ty: Type, value: Expr) -> Option<Expr> {
+    fn collective(&mut self, name: Span, action: Action, ty: Type, value: Expr) -> Option<Expr> {
         if self.workflow.groups.is_empty() && !self.may_be_in_ensemble() {
             let error = Diagnostic::new(
-                name.span,
-                format!("`{}` works over the ranks of a group, and `run` has none", name.value),
+                name,
+                format!("`{}` works over the ranks of a group, and `run` has none", action.name()),
             );
             return self
                 .report(error.help("put these statements in a group, or in a fan with `ranks`"));
@@ -182,25 +198,25 @@ impl Checker<'_> {
 
     pub(super) fn builtin_statement(
         &mut self,
-        name: &Name,
+        builtin: Builtin,
         arguments: &[ir::Expr],
         span: Span,
     ) -> Option<()> {
         let bare = |action| StatementKind::Action { action, operands: Vec::new(), result: None };
-        let statement = match (name.value.as_str(), arguments) {
-            ("print", _) => StatementKind::Print(self.format(arguments)?),
-            ("fail", _) => StatementKind::Fail(self.format(arguments)?),
-            ("skip", []) => return self.skip(span),
-            ("stop", [puppet]) if let Some(puppet_name) = puppet.hyphenated() => {
+        let statement = match (builtin, arguments) {
+            (Builtin::Print, _) => StatementKind::Print(self.format(arguments)?),
+            (Builtin::Fail, _) => StatementKind::Fail(self.format(arguments)?),
+            (Builtin::Skip, []) => return self.skip(span),
+            (Builtin::Stop, [puppet]) if let Some(puppet_name) = puppet.hyphenated() => {
                 return self.stop(&puppet_name, puppet.span);
             }
-            ("send" | "send_async", [group, values @ ..]) => {
-                self.send(group, values, name.value == "send_async")?
+            (Builtin::Send | Builtin::SendAsync, [group, values @ ..]) => {
+                self.send(group, values, builtin == Builtin::SendAsync)?
             }
-            ("queue", [queue]) if let Some(queue) = queue.name() => {
+            (Builtin::Queue, [queue]) if let Some(queue) = queue.name() => {
                 bare(Action::CreateQueue(self.slot(queue)))
             }
-            ("push", [queue, written]) if let Some(queue) = queue.name() => {
+            (Builtin::Push, [queue, written]) if let Some(queue) = queue.name() => {
                 let value = self.expr(written)?;
                 self.require(value.ty.is_plain(), written.span, || {
                     format!("a queue cannot hold `{}`", value.ty)
@@ -217,11 +233,17 @@ impl Checker<'_> {
                     result: None,
                 }
             }
-            _ => return self.usage(name, span),
+            _ => return self.usage(builtin, span),
         };
         self.emit(statement);
         Some(())
     }
+}
+
+/// Whether `values` are arguments for these `parameters`, with no need for `as`.
+fn accepts(parameters: &[Type], values: &[Expr]) -> bool {
+    let fits = |(ty, value): (&Type, &Expr)| converted(value.clone(), ty).is_ok();
+    parameters.len() == values.len() && parameters.iter().zip(values).all(fits)
 }
 
 fn combine(name: &str) -> Option<ReduceOp> {

@@ -3,7 +3,7 @@
 use super::arguments::Binding;
 use super::checker::{Callable, Checker};
 use super::conversion::converted;
-use crate::builtins::{ACTIONS, FUNCTIONS, STATEMENTS};
+use crate::builtins::{Builtin, Class, Definition};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir;
 use crate::ir::{ExprKind as Written, Name};
@@ -24,17 +24,20 @@ impl Checker<'_> {
             }
             Some(Callable::Puppet(puppet)) => self.test_puppet(puppet, arguments, span),
             Some(Callable::Broken) => None,
-            None if FUNCTIONS.contains(&word) || ACTIONS.contains(&word) => {
-                self.builtin_value(name, arguments.unwrap_or_default(), span)
+            None => {
+                let Some(builtin) = Builtin::named(word) else { return self.uncallable(name) };
+                let Definition { class, usage, .. } = builtin.definition();
+                match class {
+                    Class::Function | Class::Action { .. } => {
+                        self.builtin_value(builtin, name.span, arguments.unwrap_or_default(), span)
+                    }
+                    Class::Statement => self.error(span, format!("`{word}` gives no value")),
+                    Class::LoopCondition => self.error(
+                        span,
+                        format!("`{word}` is the whole condition of a loop, as in `{usage}`"),
+                    ),
+                }
             }
-            None if STATEMENTS.contains(&word) => {
-                self.error(span, format!("`{word}` gives no value"))
-            }
-            None if word == "receive" => self.error(
-                span,
-                "`receive` is the whole condition of a loop, as in `while receive(producer)`",
-            ),
-            None => self.uncallable(name),
         }
     }
 
@@ -49,17 +52,16 @@ impl Checker<'_> {
             );
         };
         let word = name.value.as_str();
+        let builtin = Builtin::named(word).map(|builtin| (builtin, builtin.definition().class));
         match self.callables.get(word).copied() {
             Some(Callable::Routine(routine)) => {
                 self.call(routine, arguments, Binding::Names, call.span).map(drop)
             }
             Some(Callable::Puppet(puppet)) => self.call_puppet(puppet, arguments, false, call.span),
-            None if STATEMENTS.contains(&word) => {
-                self.builtin_statement(&name, arguments.unwrap_or_default(), call.span)
+            None if let Some((builtin, Class::Statement)) = builtin => {
+                self.builtin_statement(builtin, arguments.unwrap_or_default(), call.span)
             }
-            None if FUNCTIONS.contains(&word)
-                || (ACTIONS.contains(&word) && !["pop", "proceed"].contains(&word)) =>
-            {
+            None if let Some((_, Class::Function | Class::Action { must_use: true })) = builtin => {
                 self.report(
                     Diagnostic::new(call.span, format!("the value of `{word}` is not used"))
                         .help(format!("assign it, as in `x = {word}(…)`")),
@@ -74,8 +76,10 @@ impl Checker<'_> {
             name.span,
             format!("there is no puppet, step or flow named `{}`", name.value),
         );
-        let known =
-            self.callables.keys().copied().chain(FUNCTIONS).chain(ACTIONS).chain(STATEMENTS);
+        let builtins = Builtin::ALL
+            .iter()
+            .filter(|builtin| builtin.definition().class != Class::LoopCondition);
+        let known = self.callables.keys().copied().chain(builtins.map(|builtin| builtin.name()));
         self.report(self.suggest(error, &name.value, known))
     }
 

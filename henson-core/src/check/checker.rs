@@ -1,6 +1,5 @@
 //! What is known of the whole workflow, and the errors so far.
 
-use super::command_line::Builtin;
 use super::state::Body;
 use crate::diagnostic::{Diagnostic, MOST_SHOWN, Span};
 use crate::ir;
@@ -29,8 +28,6 @@ pub struct Checker<'a> {
     pub slots: HashMap<String, SlotId>,
     /// By the puppet's place in the IR and, if it is built in, the group that uses it.
     pub instances: HashMap<(usize, Option<usize>), PuppetId>,
-    /// The parsed command lines of built-in puppets.
-    pub builtins: HashMap<usize, Option<Builtin>>,
     /// For each flow, the puppets that it resumes.
     pub resumed_by_flows: Vec<BTreeSet<usize>>,
     /// Whether `run` or a flow holds an ensemble.
@@ -57,7 +54,7 @@ impl<'a> Checker<'a> {
             params: HashMap::new(),
             slots: HashMap::new(),
             instances: HashMap::new(),
-            builtins: HashMap::new(),
+
             resumed_by_flows: Vec::new(),
             has_ensemble: false,
             has_broken_puppet: false,

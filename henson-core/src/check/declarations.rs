@@ -6,7 +6,7 @@ use super::ensemble::has_ensemble;
 use crate::diagnostic::Diagnostic;
 use crate::ir;
 use crate::ir::Name;
-use crate::parse::{Text, shown};
+
 use crate::plan::{Id, Param, ParamId, ParamRole, RoutineId};
 use std::collections::{HashMap, HashSet};
 
@@ -84,7 +84,7 @@ impl<'a> Checker<'a> {
         names.sort_by_key(|name| name.span);
         let mut seen = HashMap::new();
         for name in names {
-            if !(Text { value: &name.value, span: name.span }).is_name() {
+            if !ir::is_name(&name.value) {
                 let error = Diagnostic::new(name.span, format!("`{}` is not a name", name.value));
                 self.errors.push(error.help("a name starts with a letter or `_`, and goes on with letters, digits, `_` and `-`"));
             } else if let Some(first) = seen.insert(&name.value, name.span) {
@@ -103,7 +103,7 @@ impl<'a> Checker<'a> {
         match default {
             Some(default) => drop(self.add_param(
                 &param.name.value,
-                ParamRole::Declared { default, shown: shown(&param.default) },
+                ParamRole::Declared { default, shown: param.default.as_argument() },
             )),
             None => drop(self.callables.insert(&param.name.value, Callable::Broken)),
         }
@@ -138,7 +138,11 @@ impl<'a> Checker<'a> {
                 });
             }
         }
-        match (puppet.pure, puppet.builtin(), puppet.launch.settings().next()) {
+        match (
+            puppet.pure,
+            puppet.builtin_name(),
+            puppet.launch.settings.first().map(|(_, value)| value),
+        ) {
             (Some(span), Some(builtin), _) => self
                 .errors
                 .push(Diagnostic::new(span, format!("the built-in `{builtin}` is not pure"))),

@@ -30,6 +30,7 @@ impl Checker<'_> {
             }
             Written::Bool(value) => Expr::bool(*value),
             Written::Str(text) => Expr::new(ExprKind::Str(text.clone()), Type::Str),
+            Written::Format(format) => Expr::new(ExprKind::Str(format.text.clone()), Type::Str),
             Written::Name(name) => self.name(name, span)?,
             Written::Negate(operand) => {
                 let operand = self.expr(operand)?;

@@ -32,17 +32,15 @@ impl Checker<'_> {
                 _ => Word::One(format),
             });
         }
-        let mut path = |path: &Option<Template>| {
-            path.as_ref().map_or(Some(None), |path| self.substitute(path, inputs).map(Some))
-        };
-        Some(Launch {
-            words,
-            workdir: path(&launch.workdir)?,
-            stdout: path(&launch.stdout)?,
-            stderr: path(&launch.stderr)?,
-            stdin: path(&launch.stdin)?,
-            timeout: path(&launch.timeout)?,
-        })
+        let mut checked = Launch { words, ..Launch::default() };
+        for (key, template) in &launch.settings {
+            let text = self.substitute(template, inputs)?;
+            match key.value.as_str() {
+                "timeout" => checked.timeout = Some(text),
+                key => checked.settings.push((key.into(), text)),
+            }
+        }
+        Some(checked)
     }
 
     fn substitute(

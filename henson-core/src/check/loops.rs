@@ -2,6 +2,7 @@
 
 use super::checker::{Callable, Checker};
 use super::state::Frame;
+use crate::builtins::Builtin;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir;
 use crate::ir::{Binary, ExprKind as Written};
@@ -81,7 +82,8 @@ impl<'a> Checker<'a> {
     pub(super) fn loop_condition(&mut self, condition: &ir::Expr) -> Expr {
         let checked = match &condition.value {
             Written::Call(name, arguments)
-                if name.value == "receive" && !self.callables.contains_key("receive") =>
+                if name.value == Builtin::Receive.name()
+                    && !self.callables.contains_key(name.value.as_str()) =>
             {
                 self.receive(arguments, condition.span)
             }
@@ -217,17 +219,24 @@ impl<'a> Checker<'a> {
     pub(super) fn each(
         &mut self,
         items: &ir::Items,
-        (is_fan, ranks, isolate): (bool, Option<&ir::Expr>, Option<bool>),
-        commutative: &[ir::Name],
+        is_fan: bool,
+        ranks: Option<&ir::Expr>,
+        options: &ir::LoopOptions,
         statements: &'a [ir::Statement],
     ) {
+        if let (Some(isolate), None) = (&options.isolate, ranks) {
+            let error = Diagnostic::new(isolate.span, "only an ensemble has `isolate`");
+            self.errors.push(error.help("give the fan `ranks`, such as 1"));
+        }
+        let isolate = options.isolate.as_ref().map(|isolate| isolate.value);
         let head = self.items(&items.over);
         let over = match &head {
             Some((_, Some((_, copy)))) => Over::Array(copy),
             Some(_) => Over::Range,
             None => Over::Unknown,
         };
-        let commutative = commutative
+        let commutative = options
+            .commutative
             .iter()
             .filter_map(|name| Some((self.lookup(&name.value, name.span)?.variable()?, name.span)))
             .collect();

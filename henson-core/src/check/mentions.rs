@@ -1,6 +1,7 @@
 //! The names that a body mentions, which are needed before its statements are checked.
 
 use super::checker::{Callable, Checker};
+use crate::builtins::Builtin;
 use crate::ir::{self, ExprKind as Written};
 use crate::plan::{Id, ParamRole};
 use petgraph::algo::kosaraju_scc;
@@ -45,7 +46,7 @@ impl<'a> Mentions<'a> {
         expr.walk(&mut |expr| {
             match &expr.value {
                 Written::Call(name, arguments)
-                    if name.value == "receive" && arguments.len() == 1 =>
+                    if name.value == Builtin::Receive.name() && arguments.len() == 1 =>
                 {
                     self.senders.push(&arguments[0])
                 }
@@ -54,31 +55,25 @@ impl<'a> Mentions<'a> {
                 }
                 _ => {}
             }
-            for value in placeholders(expr) {
-                let list = if value.contains('(') { &mut self.called } else { &mut self.variables };
-                list.extend(words(value));
+            for value in expr.placeholders() {
+                let mut calls = false;
+                value.walk(&mut |inner| calls |= matches!(inner.value, Written::Call(..)));
+                let list = if calls { &mut self.called } else { &mut self.variables };
+                list.extend(names_in(value));
             }
         });
     }
 }
 
-/// The expressions between the braces of the format string, if `call` has one.
-pub fn placeholders(call: &ir::Expr) -> impl Iterator<Item = &str> {
-    let text = match &call.value {
-        Written::Call(name, arguments)
-            if ["print", "fail", "format"].contains(&name.value.as_str())
-                && let Some(Written::Str(text)) = arguments.first().map(|first| &first.value) =>
-        {
-            text
+/// The names of the variables and callees in `expr`.
+pub fn names_in(expr: &ir::Expr) -> Vec<&str> {
+    let mut names = Vec::new();
+    expr.walk(&mut |inner| {
+        if let Written::Name(name) | Written::Call(ir::Name { value: name, .. }, _) = &inner.value {
+            names.push(name.as_str())
         }
-        _ => "",
-    };
-    let opened = text.split("{{").flat_map(|part| part.split('{').skip(1));
-    opened.filter_map(|rest| rest.split(['}', ':']).next())
-}
-
-pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+    });
+    names
 }
 
 impl Checker<'_> {

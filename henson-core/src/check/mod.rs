@@ -10,7 +10,7 @@ mod builtin;
 mod builtin_puppet;
 mod call;
 mod checker;
-mod command_line;
+
 mod conversion;
 mod declarations;
 mod ensemble;

@@ -1,11 +1,11 @@
 //! Keeps operands in their order from left to right, though the calls among them are moved out.
 
 use super::checker::{Callable, Checker};
-use super::mentions::placeholders;
-use crate::builtins::ACTIONS;
+
+use crate::builtins::Builtin;
 use crate::ir;
 use crate::ir::Mode;
-use crate::parse::{Text, expression};
+
 use crate::plan::{Expr, ExprKind, Storage};
 use std::collections::BTreeSet;
 
@@ -59,11 +59,7 @@ impl Checker<'_> {
     }
 
     fn note_call(&self, expr: &ir::Expr, later: &mut Later) {
-        for value in placeholders(expr) {
-            if let Ok(inner) = expression(Text { value, span: expr.span }) {
-                self.note_changes(&inner, later);
-            }
-        }
+        expr.placeholders().for_each(|value| self.note_changes(value, later));
         if let ir::ExprKind::Rust(code) = &expr.value {
             let changed = code.uses.iter().filter(|(_, usage)| *usage >= ir::Usage::MayChange);
             later.writes.extend(changed.filter_map(|(value, _)| value.name()).map(String::from));
@@ -104,8 +100,8 @@ impl Checker<'_> {
                         .map(|typed| typed.name.value.clone()),
                 );
             }
-            None if name.value == "proceed" => later.resumes = true,
-            None if !ACTIONS.contains(&name.value.as_str()) => return,
+            None if name.value == Builtin::Proceed.name() => later.resumes = true,
+            None if !Builtin::named(&name.value).is_some_and(Builtin::is_action) => return,
             _ => {}
         }
         later.calls = true;

@@ -1,7 +1,7 @@
 //! `parallel`: nodes, put in an order that follows their arcs and the names that they pass.
 
 use super::checker::{Callable, Checker};
-use super::mentions::{placeholders, words};
+use super::mentions::names_in;
 use crate::diagnostic::{Diagnostic, list};
 use crate::ir;
 use crate::ir::Mode;
@@ -142,7 +142,9 @@ impl<'a> Checker<'a> {
             }
             statement.expr().into_iter().for_each(|expr| {
                 expr.walk(&mut |expr| {
-                    for name in expr.name().into_iter().chain(placeholders(expr).flat_map(words)) {
+                    for name in
+                        expr.name().into_iter().chain(expr.placeholders().flat_map(names_in))
+                    {
                         let inputs = self
                             .routine_named(name)
                             .into_iter()

@@ -1,11 +1,12 @@
 //! Calls of puppets, and the built-ins that name one.
 
 use super::checker::{Callable, Checker};
-use super::command_line::Builtin;
 use super::frame::any_of;
 use super::state::Frame;
+use crate::builtins::Builtin;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir;
+use crate::ir::BuiltinCommand;
 use crate::ir::{Binary, ExprKind as Written};
 use crate::plan::*;
 use crate::types::Type;
@@ -33,12 +34,12 @@ impl Checker<'_> {
     /// The puppet's entry in the plan.
     pub(super) fn instance(&mut self, index: usize) -> Option<PuppetId> {
         let puppet = &self.workflow.puppets[index];
-        let is_transfer = matches!(puppet.builtin(), Some("send" | "receive"));
+        let is_transfer = matches!(puppet.builtin_name(), Some("send" | "receive"));
         let key = (index, self.body.group.filter(|_| is_transfer));
         if let Some(known) = self.instances.get(&key) {
             return Some(*known);
         }
-        let body = match puppet.builtin() {
+        let body = match puppet.builtin_name() {
             Some(_) => self.builtin_body(index)?,
             None => PuppetBody::Program { is_pure: puppet.pure.is_some() },
         };
@@ -111,8 +112,8 @@ impl Checker<'_> {
         controlled.into_iter().for_each(|at| self.body.frames[at].is_controller_called = true);
         let puppet = self.instance(index)?;
         let (mut reads, mut writes) = (names(&declared.reads), names(&declared.writes));
-        let launch = match self.builtin(index) {
-            Some(Builtin::Transfer { is_send, values, .. }) => {
+        let launch = match self.builtin_command(index).map(|command| command.value) {
+            Some(BuiltinCommand::Transfer { is_send, values, .. }) => {
                 if is_send { &mut reads } else { &mut writes }
                     .extend(values.into_iter().map(|(name, _)| name));
                 Launch::default()
@@ -146,7 +147,7 @@ impl Checker<'_> {
                 .filter_map(|frame| Some(frame.control?.1)),
         );
         // Only a group's outermost loop is sure to end once on every rank.
-        let is_program = |puppet: &usize| self.workflow.puppets[*puppet].builtin().is_none();
+        let is_program = |puppet: &usize| self.workflow.puppets[*puppet].builtin_name().is_none();
         let agrees = controlled == Some(1)
             && self.body.group.is_some()
             && self.body.frames[0].nesting == 0
@@ -241,13 +242,13 @@ impl Checker<'_> {
     }
 
     /// `total_time` and `running`; or `proceed`, which resumes the puppet and then is `running`.
-    pub(super) fn ask(&mut self, builtin: &str, name: &str, span: Span) -> Option<Expr> {
+    pub(super) fn ask(&mut self, builtin: Builtin, name: &str, span: Span) -> Option<Expr> {
         let Some(index) = self.coroutine_named(name) else { return self.not_a_puppet(name, span) };
-        if builtin == "proceed" {
+        if builtin == Builtin::Proceed {
             self.resume(index, false, false, span)?;
         }
-        self.plan.times_puppets |= builtin == "total_time";
-        let (question, ty) = if builtin == "total_time" {
+        self.plan.times_puppets |= builtin == Builtin::TotalTime;
+        let (question, ty) = if builtin == Builtin::TotalTime {
             (PuppetQuery::TotalTime, Type::F64)
         } else {
             (PuppetQuery::Running, Type::BOOL)

@@ -2,7 +2,7 @@
 
 use super::checker::Checker;
 use super::state::Body;
-use crate::builtins::ACTIONS;
+use crate::builtins::Builtin;
 use crate::diagnostic::{Diagnostic, Spanned};
 use crate::ir;
 use crate::ir::Mode;
@@ -175,7 +175,7 @@ impl<'a> Checker<'a> {
         written.walk(&mut |expr| {
             calls |= expr.callee().is_some_and(|(name, arguments)| {
                 let is_callable = self.callables.contains_key(name.value.as_str())
-                    || ACTIONS.contains(&name.value.as_str());
+                    || Builtin::named(&name.value).is_some_and(Builtin::is_action);
                 is_callable && (arguments.is_some() || self.find(&name.value).is_none())
             });
         });

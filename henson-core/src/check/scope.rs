@@ -163,7 +163,7 @@ impl Checker<'_> {
         self.suggest(
             error,
             name,
-            known.chain(self.callables.keys().copied()).chain(["rank", "size"]),
+            known.chain(self.callables.keys().copied()).chain(crate::builtins::VARIABLES),
         )
     }
 

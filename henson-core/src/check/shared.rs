@@ -1,10 +1,10 @@
 //! The names that a body shares with its puppets, and a pipe item's copies of them.
 
 use super::checker::Checker;
-use super::command_line::Builtin;
 use super::mentions::Mentions;
 use super::state::SharedName;
 use crate::diagnostic::Diagnostic;
+use crate::ir::BuiltinCommand;
 use crate::plan::*;
 use crate::types::Type;
 use std::collections::BTreeSet;
@@ -29,7 +29,9 @@ impl Checker<'_> {
                     );
                 }
             }
-            if let Some(Builtin::Transfer { is_send, group, values, .. }) = self.builtin(index) {
+            if let Some(BuiltinCommand::Transfer { is_send, group, values, .. }) =
+                self.builtin_command(index).map(|command| command.value)
+            {
                 let sent = self.arriving_from(&group);
                 for (name, scalar) in values {
                     let typed =

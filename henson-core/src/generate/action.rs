@@ -36,9 +36,10 @@ impl<'a> Generator<'a> {
                 (value, Type::Array(_)) => quote! { rt::broadcast_array(#value) },
                 (value, _) => quote! { rt::broadcast(#value) },
             },
-            Action::Lines => {
-                let path = operand();
-                self.tried(quote! { rt::lines(#path) })
+            Action::Call(builtin) => {
+                let arguments: Vec<_> =
+                    operands.iter().map(|operand| self.borrowed(operand)).collect();
+                self.builtin_call(*builtin, &arguments, result.unwrap_or(&Type::Unknown))
             }
             Action::CreateQueue(slot)
             | Action::Push(slot)

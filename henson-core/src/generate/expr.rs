@@ -4,6 +4,7 @@ use super::generator::Generator;
 use super::names::{element_type, owned_type};
 use super::table::table;
 use super::tokens::number;
+use crate::builtins::Builtin;
 use crate::ir::Binary;
 use crate::plan::*;
 use crate::types::{Scalar, Type};
@@ -208,15 +209,31 @@ impl<'a> Generator<'a> {
                 self.tried(quote! { rt::extreme(#first, #own::#pick) })
             }
             Operation::Min | Operation::Max => quote! { #own::#pick(#(#values),*) },
-            Operation::Abs => self.tried(quote! { #own::magnitude(#first) }),
-            Operation::Sum => self.tried(quote! { rt::sum(#first) }),
-            Operation::Sqrt => quote! { #own::sqrt(#first) },
+            Operation::Call(builtin) => self.builtin_call(builtin, &values, ty),
             Operation::Rank => quote! { rt::rank() },
             Operation::Size => quote! { rt::size() },
             Operation::Move | Operation::Element | Operation::Section | Operation::Rust { .. } => {
                 unreachable!("`value` has these")
             }
         }
+    }
+
+    /// A call of the function that the row of `builtin` names.
+    pub(super) fn builtin_call(
+        &self,
+        builtin: Builtin,
+        arguments: &[TokenStream],
+        result: &Type,
+    ) -> TokenStream {
+        let (_, code) = builtin.definition().implementation.expect("its row defines it");
+        let owner = if code.is_method {
+            owned_type(result)
+        } else {
+            quote! { rt }
+        };
+        let function = tokens(code.function);
+        let call = quote! { #owner::#function(#(#arguments),*) };
+        if code.is_fallible { self.tried(call) } else { call }
     }
 
     fn binary(&self, operator: Binary, operands: &[Expr], values: &[TokenStream]) -> TokenStream {

@@ -5,9 +5,9 @@ use super::names::{item, plain};
 use super::spans::Spans;
 use super::tokens::number;
 use crate::diagnostic::Span;
-use crate::parse::module::Snippet;
-use crate::parse::module::places::Places;
+use crate::ir::Snippet;
 use crate::plan::*;
+use crate::source_map::SourceMap;
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -22,7 +22,7 @@ pub struct Setting<'a> {
     /// The code of the plan's Rust in place.
     pub snippets: &'a [Snippet],
     /// In a macro: the tokens at which rustc is to report errors.
-    pub places: Option<&'a Places>,
+    pub places: Option<&'a SourceMap>,
 }
 
 pub struct Generator<'a> {

@@ -2,7 +2,7 @@
 
 use super::generator::Setting;
 use super::program::items;
-use crate::parse::module::Module;
+use crate::ir::Module;
 use crate::plan::Plan;
 use proc_macro2::TokenStream;
 use quote::quote;

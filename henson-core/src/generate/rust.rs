@@ -3,8 +3,8 @@
 use super::generator::Generator;
 use super::names::owned_type;
 use crate::ir::Usage;
-use crate::parse::module::places;
 use crate::plan::*;
+use crate::source_map;
 use crate::types::Type;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
@@ -111,7 +111,11 @@ impl<'a> Generator<'a> {
             .writes()
             .iter()
             .any(|(place, _)| matches!(self.plan.variables[place.variable].ty, Type::Rust(_)));
-        if is_for_rustc { places::located(code, places.token(statement.span.start)) } else { code }
+        if is_for_rustc {
+            source_map::relocate(code, places.token(statement.span.start))
+        } else {
+            code
+        }
     }
 }
 

@@ -63,12 +63,12 @@ pub fn kind(plan: &Plan, statement: &Statement) -> (Kind, String) {
             (kind, name.as_str())
         }
         Action { action, .. } => match action {
-            self::Action::Allreduce(_) => (Kind::Collective, "allreduce"),
-            self::Action::Gather => (Kind::Collective, "gather"),
-            self::Action::Broadcast => (Kind::Collective, "broadcast"),
-            self::Action::Send { .. } => (Kind::Send, "send"),
-            self::Action::Receive { .. } => (Kind::Receive, "receive"),
-            self::Action::Lines => (Kind::Statement, "lines"),
+            self::Action::Allreduce(_) => (Kind::Collective, action.name()),
+            self::Action::Gather => (Kind::Collective, action.name()),
+            self::Action::Broadcast => (Kind::Collective, action.name()),
+            self::Action::Send { .. } => (Kind::Send, action.name()),
+            self::Action::Receive { .. } => (Kind::Receive, action.name()),
+            self::Action::Call(_) => (Kind::Statement, action.name()),
             _ => (Kind::Statement, ""),
         },
         If { .. } => (Kind::If, ""),

@@ -1,6 +1,6 @@
 //! How the code of a puppet or a step is built.
 
-use super::expr::Name;
+use super::name::Name;
 use crate::diagnostic::Spanned;
 
 /// A target of a program's own build.

@@ -1,9 +1,8 @@
 //! Expressions, as written.
 
-use crate::diagnostic::Spanned;
+use super::name::Name;
+use crate::diagnostic::{Diagnostic, Span, Spanned};
 use crate::types::{Scalar, Type};
-
-pub type Name = Spanned<String>;
 
 pub type Expr = Spanned<ExprKind>;
 
@@ -13,6 +12,8 @@ pub enum ExprKind {
     Float(f64, Option<Scalar>),
     Bool(bool),
     Str(String),
+    /// A string that is the first argument of `print`, `fail` or `format`.
+    Format(Box<FormatString>),
     Name(String),
     Negate(Box<Expr>),
     Not(Box<Expr>),
@@ -28,7 +29,62 @@ pub enum ExprKind {
     Rust(Box<RustCode>),
 }
 
-/// Rust that runs in place. Its tokens are in [`crate::parse::module::Module::snippets`].
+/// A format string in Rust's syntax, whose placeholders may hold any expression.
+///
+/// A workflow may give a step the name of a built-in, and the string is then only `text`. Syntax
+/// errors are therefore kept here, for the checker to report once it has resolved the call.
+#[derive(Clone)]
+pub struct FormatString {
+    pub text: String,
+    pub parts: Vec<FormatPart>,
+}
+
+/// Shows only the text, since the parts follow from it and hold spans.
+impl std::fmt::Debug for FormatString {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.text.fmt(f)
+    }
+}
+
+#[derive(Clone)]
+pub enum FormatPart {
+    Text(String),
+    Placeholder(Box<Placeholder>),
+    /// A syntax error that ends the string.
+    Invalid(Diagnostic),
+}
+
+/// `{value:spec}`, where the spec is `flags`, `width`, `.precision` and `kind` in that order.
+#[derive(Clone)]
+pub struct Placeholder {
+    pub value: FormatArgument,
+    pub spec: Spanned<String>,
+    /// The fill, the alignment, the sign, `#` and `0`.
+    pub flags: String,
+    pub width: Count,
+    pub precision: Option<Count>,
+    pub kind: String,
+}
+
+/// The value that a placeholder, a width or a precision refers to.
+#[derive(Clone)]
+pub enum FormatArgument {
+    Next,
+    Position(usize),
+    Expr(Expr),
+    Invalid(Diagnostic),
+}
+
+/// A width or a precision.
+#[derive(Clone)]
+pub enum Count {
+    /// The digits, which are empty if none was written.
+    Digits(Spanned<String>),
+    /// `name$`.
+    Argument(FormatArgument, Span),
+}
+
+/// Rust that runs in place. Its tokens are in [`super::Module::snippets`].
 #[derive(Clone, Debug)]
 pub struct RustCode {
     pub id: usize,
@@ -127,12 +183,42 @@ impl Expr {
         }
     }
 
-    /// Calls `visit` on this expression and all within it.
+    /// A literal as it would be written on a command line, where a list has commas between its items.
+    pub fn as_argument(&self) -> String {
+        match &self.value {
+            ExprKind::Int(value, _) => value.to_string(),
+            ExprKind::Float(value, _) => format!("{value:?}"),
+            ExprKind::Bool(value) => value.to_string(),
+            ExprKind::Str(value) => value.clone(),
+            ExprKind::List(items) => {
+                items.iter().map(Expr::as_argument).collect::<Vec<_>>().join(",")
+            }
+            _ => String::new(),
+        }
+    }
+
+    /// The expressions in the placeholders, if this is a format string.
+    pub fn placeholders(&self) -> impl Iterator<Item = &Expr> {
+        let parts = match &self.value {
+            ExprKind::Format(format) => &format.parts[..],
+            _ => &[],
+        };
+        parts.iter().filter_map(|part| match part {
+            FormatPart::Placeholder(placeholder)
+                if let FormatArgument::Expr(expr) = &placeholder.value =>
+            {
+                Some(expr)
+            }
+            _ => None,
+        })
+    }
+
+    /// Calls `visit` on this expression and all within it, apart from [`Self::placeholders`].
     pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr)) {
         use ExprKind::*;
         visit(self);
         match &self.value {
-            Int(..) | Float(..) | Bool(_) | Str(_) | Name(_) => {}
+            Int(..) | Float(..) | Bool(_) | Str(_) | Format(_) | Name(_) => {}
             Negate(inner) | Not(inner) | Cast(inner, _) | Typed(inner, _) => inner.walk(visit),
             Rust(code) => code.uses.iter().for_each(|(inner, _)| inner.walk(visit)),
             Binary(_, a, b) | Index(a, b) => [a, b].into_iter().for_each(|inner| inner.walk(visit)),

@@ -1,5 +1,6 @@
 //! Command lines, with their `$name`s.
 
+use super::name::Name;
 use crate::diagnostic::Spanned;
 
 /// How a puppet or a command starts.
@@ -8,20 +9,8 @@ pub struct Launch {
     pub words: Vec<Template>,
     /// Blanks in the words separate arguments, after substitution.
     pub split: bool,
-    pub workdir: Option<Template>,
-    pub stdout: Option<Template>,
-    pub stderr: Option<Template>,
-    pub stdin: Option<Template>,
-    pub timeout: Option<Template>,
-}
-
-impl Launch {
-    /// The values of the keys besides the words.
-    pub fn settings(&self) -> impl Iterator<Item = &Template> {
-        [&self.workdir, &self.stdout, &self.stderr, &self.stdin, &self.timeout]
-            .into_iter()
-            .flatten()
-    }
+    /// The keys such as `workdir` and `stdout` that are given, in the order of the table of keys.
+    pub settings: Vec<(Name, Template)>,
 }
 
 /// Text with `$name`s in it.

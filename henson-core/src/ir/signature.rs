@@ -1,6 +1,7 @@
 //! What a step or a flow takes and gives.
 
-use super::expr::{Expr, Name};
+use super::expr::Expr;
+use super::name::Name;
 use crate::types::Type;
 
 #[derive(Clone, Debug)]
@@ -28,6 +29,8 @@ pub struct Parameter {
 #[derive(Clone, Debug, Default)]
 pub struct Signature {
     pub params: Vec<Parameter>,
+    /// Whether the parameters were written down. A Rust step may leave them to its source.
+    pub lists_params: bool,
     /// A result's name is empty if it has none.
     pub returns: Vec<Typed>,
 }

@@ -1,6 +1,7 @@
 //! Statements, as written.
 
-use super::expr::{Binary, Expr, Name};
+use super::expr::{Binary, Expr};
+use super::name::Name;
 use crate::diagnostic::Spanned;
 
 pub type Block = Vec<Statement>;
@@ -32,13 +33,12 @@ pub enum StatementKind {
         is_fan: bool,
         /// The ranks of each item, which make a fan an ensemble.
         ranks: Option<Expr>,
-        isolate: Option<Spanned<bool>>,
-        commutative: Vec<Name>,
+        options: LoopOptions,
         body: Block,
     },
     Pipe {
         head: PipeHead,
-        depth: Option<u64>,
+        options: LoopOptions,
         body: Block,
     },
     Parallel(Vec<Node>),
@@ -49,6 +49,14 @@ pub enum StatementKind {
     Drop(String),
     /// It could not be parsed. It may have set these names.
     Broken(Vec<String>),
+}
+
+/// The keys of a `for`, a `fan` or a `pipe`.
+#[derive(Debug, Default)]
+pub struct LoopOptions {
+    pub commutative: Vec<Name>,
+    pub isolate: Option<Spanned<bool>>,
+    pub depth: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -69,6 +77,13 @@ pub struct Node {
     pub id: Option<Name>,
     pub after: Vec<Name>,
     pub statement: Statement,
+}
+
+impl Node {
+    /// A node with no id and no arcs.
+    pub fn new(statement: Statement) -> Self {
+        Self { id: None, after: Vec::new(), statement }
+    }
 }
 
 impl Statement {

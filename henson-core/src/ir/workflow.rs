@@ -1,8 +1,10 @@
 //! A workflow and its declarations.
 
 use super::build::{BuildKeys, OwnBuild};
-use super::expr::{Expr, Name};
+use super::builtin_puppet::BuiltinPuppet;
+use super::expr::Expr;
 use super::launch::Launch;
+use super::name::Name;
 use super::signature::{RustFunction, Signature, Typed};
 use super::statement::Block;
 use crate::diagnostic::{Span, Spanned};
@@ -55,6 +57,8 @@ pub struct Puppet {
     /// If it is a function of the workflow's module: the number of its parameters.
     pub function: Option<usize>,
     pub launch: Launch,
+    /// Its parsed arguments, if it is built in.
+    pub builtin: Option<BuiltinPuppet>,
     /// Where it is declared pure.
     pub pure: Option<Span>,
     pub trust: bool,
@@ -71,7 +75,7 @@ pub struct Puppet {
 
 impl Puppet {
     /// `send`, `receive` or `timer`, if that is what its one source names.
-    pub fn builtin(&self) -> Option<&str> {
+    pub fn builtin_name(&self) -> Option<&str> {
         let [source] = &self.sources[..] else { return None };
         let mut parts = source.value.rsplit('/');
         let name = parts.next().filter(|name| ["send", "receive", "timer"].contains(name))?;
@@ -95,8 +99,6 @@ pub struct Step {
     pub effect: Option<Spanned<Effect>>,
     pub trust: bool,
     pub signature: Signature,
-    /// Whether `params` was written. A Rust step may leave it to its source.
-    pub lists_params: bool,
     pub rust: Option<RustFunction>,
     pub retry: u32,
     pub cost: Vec<Cost>,

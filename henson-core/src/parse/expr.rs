@@ -1,9 +1,12 @@
 //! Expressions: parsed by syn, of which the language takes a subset.
 
+use super::format::format_string;
 use super::limits::{MAX_NESTING, MAX_OPERATORS};
 use super::text::{Parsed, Text};
+use crate::builtins::{Builtin, FirstArgument};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Binary, Expr, ExprKind, Name};
+use crate::source_map::span_of;
 use crate::types::{Scalar, Type};
 use proc_macro2::{Group, Ident, Punct, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -11,7 +14,20 @@ use syn::ext::IdentExt;
 
 pub fn expression(text: Text) -> Parsed<Expr> {
     let text = text.trim();
-    Lowering::of(text).expr(&syntax(text)?)
+    ExprParser::for_text(text).expr(&syntax(text)?)
+}
+
+/// A call of `name`. If that is a built-in which takes a format string, the string is parsed too.
+pub fn call_of(name: Name, mut arguments: Vec<Expr>) -> ExprKind {
+    let first_argument =
+        Builtin::named(&name.value).map(|builtin| builtin.definition().first_argument);
+    if first_argument == Some(FirstArgument::FormatString)
+        && let Some(first) = arguments.first_mut()
+        && let ExprKind::Str(text) = &first.value
+    {
+        first.value = ExprKind::Format(format_string(text, first.span, expression).into());
+    }
+    ExprKind::Call(name, arguments)
 }
 
 /// Parses with syn. Rust's keywords are ordinary names here.
@@ -93,17 +109,19 @@ fn without_keywords(tokens: TokenStream) -> TokenStream {
 }
 
 /// Turns syn's trees into the IR's.
-pub struct Lowering<'a> {
+pub struct ExprParser<'a> {
     span: Box<dyn Fn(proc_macro2::Span) -> Span + 'a>,
 }
 
-impl<'a> Lowering<'a> {
-    pub fn new(span: impl Fn(proc_macro2::Span) -> Span + 'a) -> Self {
-        Self { span: Box::new(span) }
+impl<'a> ExprParser<'a> {
+    /// A parser for the tokens of a Rust file or a macro's input.
+    pub fn for_tokens() -> Self {
+        Self { span: Box::new(span_of) }
     }
 
-    pub fn of(text: Text<'a>) -> Self {
-        Self::new(move |span| text.span_of(span.byte_range()))
+    /// A parser for tokens that were made from `text`.
+    pub fn for_text(text: Text<'a>) -> Self {
+        Self { span: Box::new(move |span| text.span_of(span.byte_range())) }
     }
 
     /// From its ends, since a macro cannot join spans.
@@ -180,9 +198,9 @@ impl<'a> Lowering<'a> {
                 if let syn::Expr::Path(path) = &*call.func
                     && let Some(name) = path.path.get_ident() =>
             {
-                ExprKind::Call(self.name(name), call.args.iter().map(lower).collect::<Parsed<_>>()?)
+                call_of(self.name(name), call.args.iter().map(lower).collect::<Parsed<_>>()?)
             }
-            syn::Expr::MethodCall(call) => ExprKind::Call(
+            syn::Expr::MethodCall(call) => call_of(
                 self.name(&call.method),
                 [&*call.receiver]
                     .into_iter()

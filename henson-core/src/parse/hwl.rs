@@ -1,18 +1,19 @@
 //! The HWL spelling.
 
 use super::expr::expression;
-use super::keys::{Document, Value, given_twice};
+use super::key_table::{Table, store};
 use super::limits::MAX_CHAIN;
 use super::line::{self, Declaration, Heading, Opening};
 use super::outline::{Line, outline};
 use super::reader::Reader;
 use super::template::{fix, template};
 use super::text::{Parsed, Text};
-use super::vocabulary::{self, Keys};
-use super::{declaration, signature, statement};
+use super::value::{Document, given_twice};
+use super::{keys, signature, statement};
 use crate::diagnostic::{Diagnostic, Spanned};
 use crate::ir::{
-    Block, Flow, Group, Launch, Name, Node, Puppet, Signature, Statement, StatementKind, Step,
+    Block, Flow, Group, Launch, LoopOptions, Name, Node, Puppet, Signature, Statement,
+    StatementKind, Step,
 };
 use std::collections::HashMap;
 
@@ -63,14 +64,12 @@ impl<'a> Reader<'a> {
                 self.add_machine(name.name(), keys.as_ref().map(Document::root));
             }
             Declaration::Workflow => {
-                if let Some(keys) = self.keys_under(line) {
-                    self.keys(keys.root(), &[vocabulary::NAME], Self::workflow_key);
-                }
+                let table = self.keys_under(line);
+                self.read_workflow_keys(table.as_ref().map(Document::root), keys::WORKFLOW_OPTIONS);
             }
             Declaration::Build => {
-                if let Some(keys) = self.keys_under(line) {
-                    self.build_table(keys.root());
-                }
+                let table = self.keys_under(line);
+                self.read_workflow_keys(table.as_ref().map(Document::root), keys::BUILD);
             }
             Declaration::Run => {
                 let span = line.text().span_of(0.."run".len());
@@ -124,7 +123,7 @@ impl<'a> Reader<'a> {
         let step = Step {
             name: heading.name.name(),
             sources: paths.into_iter().map(Text::name).collect(),
-            lists_params: matches!(heading.params(), Ok(Some(_))),
+
             effect: heading.effect,
             signature,
             ..Step::default()
@@ -135,9 +134,12 @@ impl<'a> Reader<'a> {
 
     fn signature(&mut self, heading: &Heading) -> Option<Signature> {
         let signature = || {
-            let params = heading.params()?.into_iter().flatten().map(signature::parameter);
+            let listed = heading.params()?;
+            let lists_params = listed.is_some();
+            let params = listed.into_iter().flatten().map(signature::parameter);
             Ok(Signature {
                 params: params.collect::<Parsed<_>>()?,
+                lists_params,
                 returns: heading.results.map_or(Ok(Vec::new()), signature::results)?,
             })
         };
@@ -150,44 +152,39 @@ impl<'a> Reader<'a> {
 
     fn flow_lines(&mut self, heading: Heading, line: &Line) -> Parsed<()> {
         let Some(signature) = self.signature(&heading) else { return Ok(()) };
-        let (name, effect) = (heading.name.name(), heading.effect);
-        let mut flow = Flow { name, signature, effect, ..Flow::default() };
-        flow.body = self.keyed_body(line, &[vocabulary::EFFECT], |key, value| {
-            declaration::flow_key(&mut flow, key, value)
-        })?;
+        let mut flow = Flow {
+            name: heading.name.name(),
+            signature,
+            effect: heading.effect,
+            ..Flow::default()
+        };
+        flow.body = self.keyed_body(line, keys::FLOW_OPTIONS, &mut flow)?;
         self.workflow.flows.push(flow);
         Ok(())
     }
 
     fn group_lines(&mut self, name: Name, condition: Option<Text>, line: &Line) -> Parsed<()> {
-        let mut ranks = None;
-        let mut body = self.keyed_body(line, &[vocabulary::SIZE], |_, value| {
-            value.count(vocabulary::RANKS).map(|count| ranks = Some(count))
-        })?;
+        let mut group = Group { name, ..Group::default() };
+        let mut body = self.keyed_body(line, keys::GROUP_OPTIONS, &mut group)?;
         if let Some(condition) = condition {
             body = vec![Statement::new(
                 StatementKind::While { condition: statement::condition(condition)?, body },
                 condition.span,
             )];
         }
-        self.workflow.groups.push(Group { name, ranks, body });
+        self.workflow.groups.push(Group { body, ..group });
         Ok(())
     }
 
-    /// A block's statements, after the lines at its top that set its `keys`.
-    fn keyed_body(
-        &mut self,
-        line: &Line,
-        keys: Keys,
-        mut read: impl FnMut(&Name, Value) -> Parsed<()>,
-    ) -> Parsed<Block> {
-        let (settings, lines) = line::settings(&line.children, keys);
+    /// A block's statements, after the lines at its top that set the keys in `rows`.
+    fn keyed_body<T>(&mut self, line: &Line, rows: Table<T>, target: &mut T) -> Parsed<Block> {
+        let (settings, lines) = line::settings(&line.children, &rows);
         for (index, (key, value)) in settings.iter().enumerate() {
             if settings[..index].iter().any(|(earlier, _)| earlier.value == key.value) {
                 return Err(given_twice(&key.name()));
             }
             if let Some(value) = self.document(value.span, false) {
-                read(&key.name(), value.root())?;
+                store(&key.name(), value.root(), rows, target)?;
             }
         }
         self.body(line, lines)
@@ -240,15 +237,9 @@ impl<'a> Reader<'a> {
         line: &Line,
         following: &mut &[Line],
     ) -> Parsed<StatementKind> {
-        let (mut commutative, mut depth, mut isolate, keys) =
-            (Vec::new(), None, None, line::keys_of(line.first_word()));
-        let mut body = |reader: &mut Self| {
-            reader.keyed_body(line, keys, |key, value| match key.value.as_str() {
-                "depth" => value.count(vocabulary::DEPTHS).map(|items| depth = Some(items)),
-                "isolate" => declaration::isolate(value).map(|given| isolate = Some(given)),
-                _ => value.names().map(|names| commutative = names),
-            })
-        };
+        let mut options = LoopOptions::default();
+        let rows = keys::block_options(line.first_word());
+        let mut body = |reader: &mut Self| reader.keyed_body(line, rows, &mut options);
         Ok(match opening {
             Opening::If(condition) => self.conditional(condition, line, following, 0)?,
             Opening::While(condition) => StatementKind::While {
@@ -260,20 +251,20 @@ impl<'a> Reader<'a> {
                 items: statement::items(items)?,
                 is_fan: false,
                 ranks: None,
-                isolate,
-                commutative,
+                options,
             },
             Opening::Fan { items, ranks } => StatementKind::For {
                 body: body(self)?,
                 items: statement::items(items)?,
                 is_fan: true,
                 ranks: ranks.map(expression).transpose()?,
-                isolate,
-                commutative,
+                options,
             },
-            Opening::Pipe(head) => {
-                StatementKind::Pipe { body: body(self)?, head: statement::pipe_head(head)?, depth }
-            }
+            Opening::Pipe(head) => StatementKind::Pipe {
+                body: body(self)?,
+                head: statement::pipe_head(head)?,
+                options,
+            },
             Opening::Parallel => StatementKind::Parallel(self.nodes(line, &line.children, true)?),
             Opening::Choice => StatementKind::Choice(body(self)?),
             Opening::Run => StatementKind::Sequence(body(self)?),

@@ -1,231 +1,473 @@
-//! TOML values with their places, read as the type that a key wants.
+//! The table of keys: every key that a workflow may have, with the form of its value, its
+//! description, and the function that stores it in the IR.
+//!
+//! The TOML, HWL and Rust parsers read and store keys by these rows, and `convert` carries them
+//! over. The schema is made from them, and the editor makes its forms from the schema.
 
-use super::text::{Parsed, Text};
-use super::vocabulary::{self, BLOCKS, Keys};
-use crate::diagnostic::{Diagnostic, Span, list};
-use crate::ir::{Expr, ExprKind, Name};
+use super::key_table::Form::*;
+use super::key_table::{Form, Keys, Row, Table, expect_known, key, set, store_all, structural};
+use super::key_values::{self as read, NEVER, STACKS};
+use super::signature;
+use super::text::Parsed;
+use super::value::{Value, given_twice};
+use crate::diagnostic::{Diagnostic, Spanned, list};
+use crate::ir::{
+    self, Abi, BuildSystem, Flow, Group, Launch, LoopOptions, Machine, Name, OwnBuild, Puppet,
+    Step, Template, Workflow,
+};
+use crate::types::Effect;
 use std::ops::RangeInclusive;
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
-use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
 
-/// One value of a TOML document, whose `text` starts at `offset` in the workflow's.
-#[derive(Clone, Copy)]
-pub struct Value<'a> {
-    inner: &'a Spanned<DeValue<'a>>,
-    text: &'a str,
-    offset: usize,
-}
+pub const RANKS: RangeInclusive<i64> = 1..=i32::MAX as i64;
+const DEPTHS: RangeInclusive<i64> = 1..=4096;
+const RETRIES: RangeInclusive<i64> = 0..=1_000_000;
+const CODES: RangeInclusive<i64> = i32::MIN as i64..=i32::MAX as i64;
 
-/// A table's keys, each with its value.
-pub type Entries<'a> = Vec<(Name, Value<'a>)>;
+const PUPPET_EFFECTS: &[&str] = &["pure", "global"];
+const GLOBALS: &[&str] = &["fresh", "keep"];
+const ABIS: &[&str] = &["c", "fortran"];
 
-/// A parsed stretch of the source.
-pub struct Document<'a> {
-    root: Spanned<DeValue<'a>>,
-    text: &'a str,
-    offset: usize,
-}
+const TEXTS: Form = List(&Text);
+const WORDS: Form = List(&Either(&[Text, Number]));
+const STATEMENTS: Form = List(&Statement);
+const DEFAULT: Form = List(&Either(&[Number, Boolean, Text]));
+const COST: Form = Map(&Either(&[Milliseconds, Word(&[NEVER])]));
 
-impl<'a> Document<'a> {
-    /// Parses `text` as keys, or as one value.
-    pub fn parse(text: &'a str, offset: usize, is_table: bool) -> Parsed<Self> {
-        let parsed = match is_table {
-            true => DeTable::parse(text)
-                .map(|table| Spanned::new(table.span(), DeValue::Table(table.into_inner()))),
-            false => DeValue::parse(text),
-        };
-        let located = |error: toml::de::Error| {
-            let range = error.span().unwrap_or(0..text.len());
-            Diagnostic::new((offset + range.start..offset + range.end).into(), error.message())
-        };
-        Ok(Self { root: parsed.map_err(located)?, text, offset })
-    }
+/// The top level of a TOML file.
+pub const FILE: Table<Workflow> = &[&[
+    structural(
+        "workflow",
+        Nested(&WORKFLOW),
+        "The workflow's name, and what it runs if it has no groups.",
+    ),
+    structural("params", Map(&DEFAULT), "What the command line may set. A default gives its type."),
+    structural("puppets", Map(&Nested(&PUPPET)), "Whole programs, each run as a coroutine."),
+    structural("steps", Map(&Nested(&STEP)), "Single routines, and outside commands."),
+    structural("flows", Map(&Nested(&FLOW)), "Sub-workflows, called like steps."),
+    structural(
+        "groups",
+        Map(&Nested(&GROUP)),
+        "Sets of ranks, each with the statements that they run.",
+    ),
+    structural(
+        "machines",
+        Map(&Nested(&MACHINE)),
+        "Kinds of host, for the `cost` of steps and puppets.",
+    ),
+    structural("build", Nested(&BUILD), "How to compile and link all sources."),
+]];
 
-    /// As [`Self::parse`], for a stretch of `source`.
-    pub fn within(source: &'a str, span: Span, is_table: bool) -> Parsed<Self> {
-        Self::parse(&source[span.start..span.end], span.start, is_table)
-    }
+/// The keys under `workflow:` in HWL.
+pub const WORKFLOW_OPTIONS: Table<Workflow> =
+    &[&[key("name", Text, "The executable's name. Default: the file's stem.", |it, _, value| {
+        set(&mut it.name, value.name())
+    })]];
+pub const WORKFLOW: Table<Workflow> = &[
+    WORKFLOW_OPTIONS[0],
+    &[structural("run", STATEMENTS, "Statements that run once for the whole job.")],
+];
 
-    pub fn root(&self) -> Value<'_> {
-        Value { inner: &self.root, text: self.text, offset: self.offset }
-    }
-}
+// Rows that several tables share are macros, because each table stores them in a different type.
 
-pub fn expect_known(key: &Name, known: Keys) -> Parsed<()> {
-    let names = || vocabulary::names(known);
-    if names().any(|name| name == key.value) {
-        return Ok(());
-    }
-    let error = Diagnostic::new(key.span, format!("unknown key `{}`", key.value));
-    let help = match names().next() {
-        Some(_) => format!("the keys here are {}", list(names(), "and")),
-        None => "there are no keys here".into(),
-    };
-    Err(error.help(help).suggest(&key.value, names()).into())
-}
-
-pub fn given_twice(key: &Name) -> Box<Diagnostic> {
-    let error = Diagnostic::new(key.span, format!("`{}` is given twice", key.value));
-    error.help("this declaration has said it before; keep one of the two").into()
-}
-
-/// `text` as a TOML string on one line, with the fewest escapes.
-pub fn quoted(text: &str) -> String {
-    let forms = TomlStringBuilder::new(text);
-    forms.as_basic_pretty().or(forms.as_literal()).unwrap_or(forms.as_basic()).to_toml_value()
-}
-
-/// The `path` in a dependency's `line`, as `crates` has it.
-pub fn crate_path(line: &str) -> Option<String> {
-    let document = Document::parse(line, 0, false).ok()?;
-    Some(document.root().get("path")?.1.text().ok()?.value.into())
-}
-
-/// `name` as a TOML key.
-pub fn bare_or_quoted(name: &str) -> String {
-    name.to_toml_key()
-}
-
-impl<'a> Value<'a> {
-    pub fn span(self) -> Span {
-        self.shifted(self.inner.span())
-    }
-
-    fn shifted(self, range: std::ops::Range<usize>) -> Span {
-        (self.offset + range.start..self.offset + range.end).into()
-    }
-
-    pub fn raw(self) -> &'a DeValue<'a> {
-        self.inner.get_ref()
-    }
-
-    pub fn expected<T>(self, wanted: &str) -> Parsed<T> {
-        let found = self.raw().type_str();
-        let article = if found.starts_with(['a', 'i']) { "an" } else { "a" };
-        Err(Diagnostic::new(self.span(), format!("expected {wanted}, found {article} {found}"))
-            .into())
-    }
-
-    pub fn entries(self) -> Parsed<Entries<'a>> {
-        let Some(table) = self.raw().as_table() else { return self.expected("a table") };
-        let entry = |(key, inner): (&Spanned<toml::de::DeString>, _)| {
-            (Name::new(key.get_ref().as_ref(), self.shifted(key.span())), Value { inner, ..self })
-        };
-        Ok(table.iter().map(entry).collect())
-    }
-
-    /// The entry `name`, if this is a table that has it.
-    pub fn get(self, name: &str) -> Option<(Name, Value<'a>)> {
-        let (key, inner) = self.raw().as_table()?.get_key_value(name)?;
-        Some((Name::new(name, self.shifted(key.span())), Value { inner, ..self }))
-    }
-
-    /// The keys of the block that this table is.
-    pub fn block(self) -> Parsed<Keys<'static>> {
-        let found = BLOCKS.into_iter().find(|block| self.get(vocabulary::head(block)).is_some());
-        found.ok_or_else(|| {
-            let heads = list(BLOCKS.map(vocabulary::head), "or");
-            Diagnostic::new(self.span(), format!("a block needs one of the keys {heads}")).into()
-        })
-    }
-
-    /// The items of a list; anything else is a list of one.
-    pub fn items(self) -> Vec<Value<'a>> {
-        match self.raw().as_array() {
-            Some(items) => items.iter().map(|inner| Value { inner, ..self }).collect(),
-            None => vec![self],
-        }
-    }
-
-    pub fn text(self) -> Parsed<Text<'a>> {
-        let Some(value) = self.raw().as_str() else { return self.expected("a string") };
-        let span = self.span();
-        let quoted = &self.text[self.inner.span()];
-        let start =
-            quoted.get(1..).and_then(|inside| inside.find(value)).map(|at| span.start + 1 + at);
-        Ok(Text {
-            value,
-            span: start
-                .filter(|_| !value.is_empty())
-                .map_or(span, |start| (start..start + value.len()).into()),
-        })
-    }
-
-    pub fn each<T>(self, read: impl Fn(Text<'a>) -> Parsed<T>) -> Parsed<Vec<T>> {
-        self.items().into_iter().map(|item| read(item.text()?)).collect()
-    }
-
-    pub fn names(self) -> Parsed<Vec<Name>> {
-        self.each(|text| Ok(text.name()))
-    }
-
-    pub fn boolean(self) -> Parsed<bool> {
-        self.raw().as_bool().map_or_else(|| self.expected("`true` or `false`"), Ok)
-    }
-
-    pub fn integer(self, range: RangeInclusive<i64>) -> Parsed<i64> {
-        let Some(number) = self.raw().as_integer() else { return self.expected("a whole number") };
-        i64::from_str_radix(number.as_str(), number.radix())
-            .ok()
-            .filter(|value| range.contains(value))
-            .ok_or_else(|| {
-                Diagnostic::new(
-                    self.span(),
-                    format!("this must be from {} to {}", range.start(), range.end()),
-                )
-                .into()
-            })
-    }
-
-    /// As [`Self::integer`], in a range that has no negative number.
-    pub fn count(self, range: RangeInclusive<i64>) -> Parsed<u64> {
-        self.integer(range).map(i64::unsigned_abs)
-    }
-
-    /// The position of this string among `words`.
-    pub fn one_of(self, words: &[&str]) -> Parsed<usize> {
-        let text = self.text()?;
-        words.iter().position(|word| *word == text.value).ok_or_else(|| {
-            let error = Diagnostic::new(text.span, format!("expected {}", list(words, "or")));
-            error.suggest(text.value, words.iter().copied()).into()
-        })
-    }
-
-    /// A param's default.
-    pub fn literal(self) -> Parsed<Expr> {
-        let kind = match self.raw() {
-            DeValue::Integer(_) => ExprKind::Int(self.integer(i64::MIN..=i64::MAX)?.into(), None),
-            DeValue::Float(number) => match number.as_str().parse::<f64>() {
-                Ok(number) if number.is_finite() => ExprKind::Float(number, None),
-                _ => return Err(Diagnostic::new(self.span(), "expected a finite number").into()),
-            },
-            DeValue::Boolean(value) => ExprKind::Bool(*value),
-            DeValue::String(text) => ExprKind::Str(text.to_string()),
-            DeValue::Array(_) => {
-                ExprKind::List(self.items().into_iter().map(Value::literal).collect::<Parsed<_>>()?)
-            }
-            _ => return self.expected("a number, a boolean, a string or a list"),
-        };
-        Ok(Expr::new(kind, self.span()))
-    }
-
-    /// This value as TOML on one line.
-    pub fn inline(self) -> String {
-        let entry = |(key, value): (Name, Value)| {
-            format!("{} = {}", bare_or_quoted(&key.value), value.inline())
-        };
-        let joined = |parts: Vec<String>| parts.join(", ");
-        match self.raw() {
-            DeValue::String(text) => quoted(text),
-            DeValue::Array(_) => {
-                format!("[{}]", joined(self.items().into_iter().map(Value::inline).collect()))
-            }
-            DeValue::Table(_) => format!(
-                "{{ {} }}",
-                joined(self.entries().into_iter().flatten().map(entry).collect())
+macro_rules! build_keys {
+    () => {
+        &[
+            key("include", TEXTS, "Folders of headers and Fortran modules.", |it, _, value| {
+                set(&mut it.build.include, value.names())
+            }),
+            key(
+                "define",
+                Either(&[TEXTS, Map(&Anything)]),
+                "Macros, as [\"N=4\"] or { N = 4 }.",
+                |it, _, value| set(&mut it.build.define, read::defines(value)),
             ),
-            _ => self.text[self.inner.span()].into(),
-        }
+            key("flags", TEXTS, "Compiler flags.", |it, _, value| {
+                set(&mut it.build.flags, read::flags(value))
+            }),
+            key("libs", TEXTS, "Libraries: names, -L folders or paths.", |it, _, value| {
+                set(&mut it.build.libs, read::flags(value))
+            }),
+            key("pkg_config", TEXTS, "Packages whose flags pkg-config knows.", |it, _, value| {
+                set(&mut it.build.pkg_config, read::flags(value))
+            }),
+            key("openmp", Boolean, "Whether the sources use OpenMP.", |it, _, value| {
+                set(&mut it.build.openmp, value.boolean())
+            }),
+            key(
+                "crates",
+                Map(&Anything),
+                "Dependencies of Rust sources, as in Cargo.toml.",
+                |it, _, value| set(&mut it.build.crates, read::crates(value)),
+            ),
+        ]
+    };
+}
+
+/// The checker, the digest and the generator treat these keys alike: each becomes text in the field
+/// of the same name in the runtime's `Start`.
+macro_rules! launch_keys {
+    () => {
+        &[
+            key(
+                "workdir",
+                Text,
+                "The folder to run in, which is created. It may hold $names.",
+                path_setting,
+            ),
+            key("stdout", Text, "A file for standard output. It may hold $names.", path_setting),
+            key("stderr", Text, "A file for standard error. It may hold $names.", path_setting),
+            key("stdin", Text, "A file for standard input. It may hold $names.", path_setting),
+            key(
+                "timeout",
+                Either(&[Text, Seconds]),
+                "The longest that one run may take, such as \"10m\".",
+                |it, key, value| add_setting(it, key, read::timeout(value)?),
+            ),
+        ]
+    };
+}
+
+macro_rules! code_keys {
+    () => {
+        &[
+            key(
+                "sources",
+                TEXTS,
+                "Files, globs or folders, from the workflow's folder.",
+                |it, _, value| value.names().map(|paths| it.sources.extend(paths)),
+            ),
+            key(
+                "cmake",
+                Nested(&OWN_BUILD),
+                "Take the code from a target of the program's CMake build.",
+                |it, key, value| own_build(&mut it.own_build, BuildSystem::CMake, key, value),
+            ),
+            key(
+                "make",
+                Nested(&OWN_BUILD),
+                "Take the code from a target of the program's makefile.",
+                |it, key, value| own_build(&mut it.own_build, BuildSystem::Make, key, value),
+            ),
+            key(
+                "retry",
+                Integer(RETRIES),
+                "How many more times to try after a failure.",
+                |it, _, value| set(&mut it.retry, value.integer::<u32>(RETRIES)),
+            ),
+            key(
+                "cost",
+                COST,
+                "For each machine, the milliseconds of one call, or \"never\".",
+                |it, _, value| set(&mut it.cost, read::costs(value)),
+            ),
+        ]
+    };
+}
+
+macro_rules! trust_key {
+    () => {
+        key(
+            "trust",
+            Boolean,
+            "Believe the declared effect, without checking it.",
+            |it, _, value| set(&mut it.trust, value.boolean()),
+        )
+    };
+}
+
+macro_rules! effect_keys {
+    () => {
+        &[
+            key("effect", Word(&Effect::NAMES), "pure: writes only its outputs. local: also its inout parameters. global: anything.", |it, key, value| {
+                let effect = Spanned::new(Effect::ALL[value.one_of(&Effect::NAMES)?], value.span());
+                it.effect.replace(effect).map_or(Ok(()), |_| Err(given_twice(key)))
+            }),
+            trust_key!(),
+        ]
+    };
+}
+
+/// HWL and Rust may have given the signature in the declaration's first line already.
+macro_rules! signature_keys {
+    () => {
+        &[
+            key(
+                "params",
+                TEXTS,
+                "Its parameters in order, as \"n: i32 = len(x)\" or \"out y: [f64; n]\".",
+                |it, key, value| {
+                    if std::mem::replace(&mut it.signature.lists_params, true) {
+                        return Err(given_twice(key));
+                    }
+                    set(&mut it.signature.params, value.each(signature::parameter))
+                },
+            ),
+            key("returns", TEXTS, "Its results, as \"e: f64\".", |it, key, value| {
+                if !it.signature.returns.is_empty() {
+                    return Err(given_twice(key));
+                }
+                value
+                    .each(signature::results)
+                    .map(|results| it.signature.returns = results.concat())
+            }),
+        ]
+    };
+}
+
+pub const BUILD: Table<Workflow> = &[build_keys!()];
+
+pub const PUPPET: Table<Puppet> = &[
+    code_keys!(),
+    &[
+        key(
+            "args",
+            WORDS,
+            "A list, or a string that is split on blanks. It may hold $names.",
+            |it, key, value| read::arguments(&mut it.launch, key, value),
+        ),
+        key("reads", TEXTS, "The names that it loads, as \"t: i32\".", |it, _, value| {
+            set(&mut it.reads, value.each(signature::typed))
+        }),
+        key("writes", TEXTS, "The names that it saves, as \"field: [f64]\".", |it, _, value| {
+            set(&mut it.writes, value.each(signature::typed))
+        }),
+        key(
+            "globals",
+            Word(GLOBALS),
+            "Whether a restart resets its static data, or leaves it.",
+            |it, _, value| {
+                value.one_of(GLOBALS).map(|index| it.keeps_globals = GLOBALS[index] == "keep")
+            },
+        ),
+        key(
+            "stack",
+            Either(&[Text, Integer(STACKS)]),
+            "Its stack's size, such as \"512M\".",
+            |it, _, value| set(&mut it.stack, read::stack_size(value)),
+        ),
+        key(
+            "ok_codes",
+            List(&Integer(CODES)),
+            "Return codes besides 0 that are no failure.",
+            |it, _, value| set(&mut it.ok_codes, value.integers(CODES)),
+        ),
+        key(
+            "effect",
+            Word(PUPPET_EFFECTS),
+            "A pure puppet may run beside other work.",
+            |it, _, value| {
+                let is_pure = PUPPET_EFFECTS[value.one_of(PUPPET_EFFECTS)?] == "pure";
+                it.pure = is_pure.then(|| value.span());
+                Ok(())
+            },
+        ),
+        trust_key!(),
+    ],
+    launch_keys!(),
+    build_keys!(),
+];
+
+pub const STEP: Table<Step> = &[
+    code_keys!(),
+    &[
+        key(
+            "command",
+            WORDS,
+            "An outside program and its arguments. No shell is involved.",
+            |it, _, value| set(&mut it.launch().words, read::command(value)),
+        ),
+        key("symbol", Text, "The routine's name, if it is not the step's.", |it, _, value| {
+            set(&mut it.symbol, value.name())
+        }),
+        key("abi", Word(ABIS), "How to call a routine of a library.", |it, _, value| {
+            value.one_of(ABIS).map(|index| it.abi = Some([Abi::C, Abi::Fortran][index]))
+        }),
+    ],
+    signature_keys!(),
+    effect_keys!(),
+    launch_keys!(),
+    build_keys!(),
+];
+
+const OWN_BUILD: Table<OwnBuild> = &[&[
+    key::<OwnBuild>("dir", Text, "The folder of the program's build file.", |it, _, value| {
+        set(&mut it.dir, value.name())
+    })
+    .required(),
+    key("target", Text, "The target to take.", |it, _, value| set(&mut it.target, value.name())),
+    key("options", TEXTS, "More arguments for cmake or make.", |it, _, value| {
+        set(&mut it.options, value.names())
+    }),
+]];
+
+pub const FLOW_SIGNATURE: Table<Flow> = &[signature_keys!()];
+/// The keys that HWL has at the top of a flow's block, and Rust in its attribute.
+pub const FLOW_OPTIONS: Table<Flow> = &[effect_keys!()];
+pub const FLOW: Table<Flow> =
+    &[FLOW_SIGNATURE[0], FLOW_OPTIONS[0], &[structural("run", STATEMENTS, "Its statements.")]];
+
+/// The keys that HWL has at the top of a group's block, and Rust in its attribute.
+pub const GROUP_OPTIONS: Table<Group> = &[&[key(
+    "ranks",
+    Integer(RANKS),
+    "Its size. Default: an even share of what is left.",
+    |it, _, value| set(&mut it.ranks, value.integer::<u64>(RANKS)),
+)]];
+pub const GROUP: Table<Group> = &[
+    GROUP_OPTIONS[0],
+    &[
+        structural("while", Text, "Repeat `run` until this puppet returns, or while this holds."),
+        body(),
+    ],
+];
+
+pub const MACHINE: Table<Machine> =
+    &[&[key::<Machine>("hosts", TEXTS, "Patterns for its hosts' names.", |it, _, value| {
+        set(&mut it.hosts, value.names())
+    })
+    .required()]];
+
+/// The keys that any block may have as a node of a `parallel`.
+pub const NODE: Table<ir::Node> = &[&[
+    key("id", Text, "This node's name, for `after`.", |it, _, value| set(&mut it.id, value.name())),
+    key("after", TEXTS, "The nodes that must end before this one starts.", |it, _, value| {
+        set(&mut it.after, value.names())
+    }),
+]];
+
+const COMMUTATIVE: Row<LoopOptions> =
+    key("commutative", TEXTS, "Reductions that may be folded in any order.", |it, _, value| {
+        set(&mut it.commutative, value.names())
+    });
+const ISOLATE: Row<LoopOptions> = key(
+    "isolate",
+    Boolean,
+    "Whether the items of an ensemble run in processes of their own. Default: where that matters.",
+    |it, _, value| {
+        value.boolean().map(|given| it.isolate = Some(Spanned::new(given, value.span())))
+    },
+);
+const DEPTH: Row<LoopOptions> =
+    key("depth", Integer(DEPTHS), "The most items in flight.", |it, _, value| {
+        set(&mut it.depth, value.integer::<u64>(DEPTHS))
+    });
+const ENSEMBLE_RANKS: Row<LoopOptions> = structural(
+    "ranks",
+    Either(&[Integer(RANKS), Text]),
+    "Run each item on this many ranks of its own: a number, or an expression.",
+);
+
+/// The blocks of statements. The first key of each names it. A second set of keys holds its options.
+pub const BLOCKS: [Table<LoopOptions>; 8] = [
+    &[&[
+        structural("if", Text, "An expression, or a puppet that is called and must return 0.")
+            .required(),
+        body(),
+        structural("else", STATEMENTS, "What runs otherwise."),
+    ]],
+    &[&[
+        structural("while", Text, "An expression, a puppet of the body, or receive(GROUP).")
+            .required(),
+        body(),
+    ]],
+    &[
+        &[structural("for", Text, "\"i in a..b\" or \"x in list\", in order.").required(), body()],
+        &[COMMUTATIVE],
+    ],
+    &[
+        &[structural("fan", Text, "As `for`, with independent items.").required(), body()],
+        &[COMMUTATIVE, ENSEMBLE_RANKS, ISOLATE],
+    ],
+    &[
+        &[
+            structural("pipe", Text, "\"i in a..b\" or \"while c\". Each statement is a stage.")
+                .required(),
+            body(),
+        ],
+        &[COMMUTATIVE, DEPTH],
+    ],
+    &[&[structural("parallel", List(&Node), "Nodes, ordered only by their names and arcs.")
+        .required()]],
+    &[&[structural("choice", STATEMENTS, "Alternatives, tried in turn until one succeeds.")
+        .required()]],
+    &[&[body()]],
+];
+
+const fn body<T>() -> Row<T> {
+    structural("run", STATEMENTS, "Its statements.").required()
+}
+
+/// The first key of `block`, which names it.
+pub fn block_name(block: Table<LoopOptions>) -> &'static str {
+    block[0][0].key.name
+}
+
+/// The keys of the block that the TOML `table` is.
+pub fn block_of(table: Value) -> Parsed<Table<LoopOptions>> {
+    let found = BLOCKS.into_iter().find(|block| table.get(block_name(block)).is_some());
+    found.ok_or_else(|| {
+        let names = list(BLOCKS.map(block_name), "or");
+        Diagnostic::new(table.span(), format!("a block needs one of the keys {names}")).into()
+    })
+}
+
+/// The options of the block called `name`, which HWL has at its top and Rust in its attribute.
+pub fn block_options(name: &str) -> Table<LoopOptions> {
+    BLOCKS.into_iter().find(|block| block_name(block) == name).map_or(&[], |block| &block[1..])
+}
+
+fn own_build(
+    build: &mut Option<OwnBuild>,
+    system: BuildSystem,
+    key: &Name,
+    table: Value,
+) -> Parsed<()> {
+    if build.is_some() {
+        let message = "a program is built with `cmake` or with `make`, not both";
+        return Err(Diagnostic::new(key.span, message).into());
     }
+    let entries = table
+        .entries()
+        .map_err(|error| error.help("write it as `{ dir = \"app\", target = \"sim\" }`"))?;
+    entries.iter().try_for_each(|(key, _)| expect_known(key, &OWN_BUILD.keys()))?;
+    let system = Spanned::new(system, key.span);
+    let mut own = OwnBuild { system, dir: Name::default(), target: None, options: Vec::new() };
+    store_all(table, OWN_BUILD, &mut own)?;
+    if table.get("dir").is_none() {
+        let message =
+            format!("`{}` needs `dir`, the folder of the program's build file", key.value);
+        return Err(Diagnostic::new(table.span(), message).into());
+    }
+    *build = Some(own);
+    Ok(())
+}
+
+/// A declaration that starts a program.
+trait Launches {
+    fn launch(&mut self) -> &mut Launch;
+}
+
+impl Launches for Puppet {
+    fn launch(&mut self) -> &mut Launch {
+        &mut self.launch
+    }
+}
+
+impl Launches for Step {
+    fn launch(&mut self) -> &mut Launch {
+        self.command.get_or_insert_default()
+    }
+}
+
+fn path_setting(owner: &mut impl Launches, key: &Name, value: Value) -> Parsed<()> {
+    add_setting(owner, key, read::path(value)?)
+}
+
+/// Keeps the settings in the order of their rows, so that the order in which they are written changes no digest.
+fn add_setting(owner: &mut impl Launches, key: &Name, value: Template) -> Parsed<()> {
+    const ROWS: &[Row<Puppet>] = launch_keys!();
+    let settings = &mut owner.launch().settings;
+    settings.push((key.clone(), value));
+    settings.sort_by_key(|(key, _)| ROWS.iter().position(|row| row.key.name == key.value));
+    Ok(())
 }

@@ -1,8 +1,8 @@
 //! What a line of HWL is, cut into its parts. Lines in the original's form are recognised first.
 
+use super::key_table::Keys;
 use super::outline::Line;
 use super::text::{Parsed, Text};
-use super::vocabulary::{self, Keys};
 use crate::diagnostic::{Diagnostic, Spanned};
 use crate::types::Effect;
 
@@ -130,16 +130,6 @@ pub enum Opening<'a> {
     },
 }
 
-/// The keys that the first lines of a block may set, by the word that opens it.
-pub fn keys_of(word: &str) -> Keys<'static> {
-    match word {
-        "for" => &[vocabulary::COMMUTATIVE],
-        "fan" => &[vocabulary::COMMUTATIVE, vocabulary::ISOLATE],
-        "pipe" => &[vocabulary::COMMUTATIVE, vocabulary::DEPTH],
-        _ => &[],
-    }
-}
-
 /// The block that `head` opens, which is a line without its colon.
 pub fn opening(head: Text) -> Parsed<Opening> {
     let (word, rest) = head.split_name().unwrap_or((head, head));
@@ -196,14 +186,14 @@ pub fn header(text: Text) -> Option<Text> {
 }
 
 /// The key and the value, if `text` sets one of `keys`.
-pub fn setting<'a>(text: Text<'a>, keys: Keys) -> Option<(Text<'a>, Text<'a>)> {
-    text.split_once("=").filter(|(key, _)| vocabulary::names(keys).any(|name| name == key.value))
+pub fn setting<'a>(text: Text<'a>, keys: &dyn Keys) -> Option<(Text<'a>, Text<'a>)> {
+    text.split_once("=").filter(|(key, _)| keys.stores(key.value))
 }
 
 /// The lines at the top of a block that set its `keys`, each as its key and value, and the rest.
 pub fn settings<'a>(
     lines: &'a [Line<'a>],
-    keys: Keys,
+    keys: &dyn Keys,
 ) -> (Vec<(Text<'a>, Text<'a>)>, &'a [Line<'a>]) {
     let plain = lines.iter().take_while(|line| line.children.is_empty());
     let found: Vec<_> = plain.map_while(|line| setting(line.text(), keys)).collect();

@@ -1,13 +1,19 @@
-//! The front ends. They only parse: every rule of the language is checked later, on the IR.
+//! The parsers for TOML, HWL and Rust. They resolve no name and infer no type.
+//!
+//! TOML and HWL are parsed straight to the IR. Of a Rust module only the declarations are, and
+//! [`crate::lower`] translates the bodies of its functions.
 
+mod builtin_puppet;
 mod convert;
-mod declaration;
 mod duration;
-mod expr;
-mod habits;
+pub(crate) mod expr;
+mod format;
+mod hints;
 mod hwl;
+mod key_table;
+mod key_values;
 mod keys;
-mod limits;
+pub(crate) mod limits;
 mod line;
 pub mod module;
 mod outline;
@@ -17,21 +23,17 @@ mod schema;
 mod signature;
 mod statement;
 mod template;
-mod text;
-mod tokens;
+pub(crate) mod text;
 mod toml;
-mod vocabulary;
+mod value;
 
 use crate::diagnostic::{Diagnostic, Source, Span};
 use crate::ir::{Name, Workflow};
 pub use convert::convert;
-pub(crate) use expr::expression;
-pub use keys::{crate_path, quoted};
 pub use limits::MAX_BYTES;
 use reader::Reader;
 pub use schema::schema;
-pub(crate) use template::{fix, shown};
-pub(crate) use text::Text;
+pub use value::{crate_path, quoted};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spelling {
@@ -62,13 +64,13 @@ pub fn parse(
     spelling: Spelling,
     name: &str,
 ) -> (Option<Workflow>, Vec<Diagnostic>) {
-    let workflow = Workflow { name: Name::new(name, Span::default()), ..Workflow::default() };
-    let mut reader = Reader { source: &source.text, workflow, errors: Vec::new() };
+    let mut reader = Reader::new(&source.text, Name::new(name, Span::default()));
     let is_readable = match spelling {
         Spelling::Toml => reader.toml(),
         Spelling::Hwl => reader.hwl(),
     };
     proc_macro2::extra::invalidate_current_thread_spans();
-    let errors = reader.errors.into_iter().map(|error| habits::advise(error, &source.text));
-    (is_readable.then_some(reader.workflow), errors.collect())
+    let (workflow, errors) = reader.finish();
+    let errors = errors.into_iter().map(|error| hints::advise(error, &source.text));
+    (is_readable.then_some(workflow), errors.collect())
 }

@@ -1,25 +1,27 @@
 //! A JSON Schema of the TOML spelling, for editors.
 
-use super::vocabulary::{BLOCKS, FILE, Form, Key, Keys, NODE};
+use super::key_table::{Form, Key, Keys};
+use super::keys::{BLOCKS, FILE, NODE};
 use serde_json::{Map, Value, json};
 
 pub fn schema() -> String {
-    let mut root = table(FILE);
+    let mut root = table(&FILE.keys());
     root["$schema"] = json!("http://json-schema.org/draft-07/schema#");
     root["title"] = json!("Henson workflow");
-    root["definitions"] = json!({ "statement": statement(&[]), "node": statement(NODE) });
+    root["definitions"] = json!({ "statement": statement(&[]), "node": statement(&NODE.keys()) });
     format!("{root:#}\n")
 }
 
-fn statement(more_keys: &[Key]) -> Value {
+fn statement(more_keys: &[&Key]) -> Value {
     let sequence = json!({ "type": "array", "items": describe(&Form::Statement) });
-    let blocks = BLOCKS.map(|keys| table(&[keys, &[more_keys]].concat()));
+    let blocks = BLOCKS.map(|keys| table(&[&keys.keys(), more_keys].concat()));
     json!({ "anyOf": ([&[describe(&Form::Text), sequence][..], &blocks].concat()) })
 }
 
-fn table(keys: Keys) -> Value {
-    let (mut properties, mut required) = (Map::new(), Vec::new());
-    for key in keys.iter().copied().flatten() {
+fn table(keys: &[&Key]) -> Value {
+    let mut properties = Map::new();
+    let mut required = Vec::new();
+    for key in keys {
         let mut value = describe(&key.form);
         value["description"] = json!(key.about);
         properties.insert(key.name.into(), value);
@@ -42,7 +44,7 @@ fn describe(form: &Form) -> Value {
         Form::List(item) => {
             json!({ "anyOf": [{ "type": "array", "items": describe(item) }, describe(item)] })
         }
-        Form::Table(keys) => table(keys),
+        Form::Nested(nested) => table(&nested.keys()),
         Form::Map(value) => json!({ "type": "object", "additionalProperties": describe(value) }),
         Form::Either(forms) => json!({ "anyOf": forms.iter().map(describe).collect::<Value>() }),
         Form::Anything => json!({}),

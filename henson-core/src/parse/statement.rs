@@ -1,6 +1,6 @@
 //! Statements and the heads of blocks, which are the same text in TOML and HWL.
 
-use super::expr::{Lowering, expression, operator, syntax};
+use super::expr::{ExprParser, expression, operator, syntax};
 use super::reader::Reader;
 use super::text::{Parsed, Text};
 use crate::diagnostic::Diagnostic;
@@ -40,10 +40,10 @@ fn simple(text: Text) -> Parsed<StatementKind> {
         .help(help)
         .into());
     }
-    Lowering::of(text).statement(&syntax(text)?)
+    ExprParser::for_text(text).statement(&syntax(text)?)
 }
 
-impl Lowering<'_> {
+impl ExprParser<'_> {
     pub fn statement(&self, statement: &syn::Expr) -> Parsed<StatementKind> {
         let (left, operator, right) = match statement {
             syn::Expr::Assign(assign) => (&assign.left, None, &assign.right),

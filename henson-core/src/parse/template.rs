@@ -1,8 +1,8 @@
 //! Text with `$name`, `$name(default)` and `${name}` in it.
 
-use super::text::{Parsed, Text, name_length};
+use super::text::{Parsed, Text};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Expr, ExprKind, Param, Piece, Template};
+use crate::ir::{Param, Piece, Template, name_length};
 
 /// The original lets a name go on through hyphens; in TOML, `$i-out` is `$i` and `-out`.
 pub fn template(text: Text, hyphens: bool) -> Parsed<Template> {
@@ -95,7 +95,7 @@ pub fn fix(
                 let declared = params
                     .iter()
                     .find(|param| param.name.value == *name)
-                    .map(|param| shown(&param.default));
+                    .map(|param| param.default.as_argument());
                 let Some(value) = declared.or_else(|| default.clone()) else {
                     let error = Diagnostic::new(
                         template.span,
@@ -111,16 +111,4 @@ pub fn fix(
         }
     }
     Ok(text)
-}
-
-/// A param's default, as the command line would give it.
-pub fn shown(default: &Expr) -> String {
-    match &default.value {
-        ExprKind::Int(value, _) => value.to_string(),
-        ExprKind::Float(value, _) => format!("{value:?}"),
-        ExprKind::Bool(value) => value.to_string(),
-        ExprKind::Str(value) => value.clone(),
-        ExprKind::List(items) => items.iter().map(shown).collect::<Vec<_>>().join(","),
-        _ => String::new(),
-    }
 }

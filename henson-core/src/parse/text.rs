@@ -1,7 +1,7 @@
 //! A piece of the workflow's text that knows where it came from.
 
 use crate::diagnostic::{Diagnostic, Span};
-use crate::ir::Name;
+use crate::ir::{Name, is_name, name_length};
 use std::ops::Range;
 
 /// One error ends the parsing of a statement or a key; the rest of the file is still read.
@@ -53,7 +53,7 @@ impl<'a> Text<'a> {
     }
 
     pub fn is_name(self) -> bool {
-        !self.value.is_empty() && name_length(self.value) == self.value.len()
+        is_name(self.value)
     }
 
     pub fn name(self) -> Name {
@@ -126,13 +126,4 @@ impl<'a> Text<'a> {
     pub fn error<T>(self, message: impl Into<String>) -> Parsed<T> {
         Err(Diagnostic::new(self.span, message).into())
     }
-}
-
-/// The bytes of the name that `text` starts with.
-pub fn name_length(text: &str) -> usize {
-    if !text.starts_with(|first: char| first.is_alphabetic() || first == '_') {
-        return 0;
-    }
-    text.find(|letter: char| !letter.is_alphanumeric() && !"_-".contains(letter))
-        .unwrap_or(text.len())
 }

@@ -1,46 +1,44 @@
-//! The TOML spelling.
+//! The parser for workflows in TOML.
 
-use super::keys::Value;
+use super::expr::expression;
+use super::key_table::{Keys, store_all};
+use super::keys::{self, BLOCKS};
 use super::limits::MAX_NESTING;
 use super::reader::Reader;
+use super::statement;
 use super::text::Parsed;
-use super::vocabulary::{self, BLOCKS, Key};
-use super::{declaration, statement};
+use super::value::Value;
 use crate::diagnostic::{Diagnostic, Spanned};
-use crate::ir::{Block, Flow, Group, Name, Node, Param, Puppet, Statement, StatementKind, Step};
+use crate::ir::{
+    Block, Expr, Flow, Group, LoopOptions, Name, Node, Puppet, Statement, StatementKind, Step,
+};
 
 impl Reader<'_> {
+    /// Reads the whole source. Returns whether enough of it made sense to check the workflow.
     pub(super) fn toml(&mut self) -> bool {
         let Some(document) = self.document((0..self.source.len()).into(), true) else {
             return false;
         };
-        let mut is_known = true;
-        for (key, _) in document.root().entries().unwrap_or_default() {
-            is_known &= vocabulary::names(vocabulary::FILE).any(|name| name == key.value);
-        }
-        self.keys(document.root(), vocabulary::FILE, |reader, key, table| reader.table(key, table));
-        is_known
-    }
-
-    fn table(&mut self, key: &Name, table: Value) -> Parsed<()> {
-        match key.value.as_str() {
-            "workflow" => drop(self.keys(table, vocabulary::WORKFLOW, Self::workflow_key)),
-            "build" => self.build_table(table),
-            kind => {
-                for (name, value) in table.entries()? {
-                    self.declaration(kind, name, value);
+        let file = document.root();
+        let known = keys::FILE.keys();
+        for (key, table) in file.entries().unwrap_or_default() {
+            match key.value.as_str() {
+                "workflow" => {
+                    self.read_workflow_keys(Some(table), keys::WORKFLOW);
+                    self.workflow.run = table
+                        .get("run")
+                        .map(|(key, list)| Spanned::new(self.block(list, 0), key.span));
                 }
+                "build" => self.read_workflow_keys(Some(table), keys::BUILD),
+                kind if known.iter().any(|key| key.name == kind) => {
+                    for (name, value) in self.keep(table.entries()).unwrap_or_default() {
+                        self.declaration(kind, name, value);
+                    }
+                }
+                _ => {}
             }
         }
-        Ok(())
-    }
-
-    pub(super) fn workflow_key(&mut self, key: &Name, value: Value) -> Parsed<()> {
-        match key.value.as_str() {
-            "name" => self.workflow.name = value.text()?.name(),
-            _ => self.workflow.run = Some(Spanned::new(self.block(value, 0), key.span)),
-        }
-        Ok(())
+        self.check_keys(file, &known)
     }
 
     fn declaration(&mut self, kind: &str, name: Name, value: Value) {
@@ -54,25 +52,11 @@ impl Reader<'_> {
         }
     }
 
-    pub(super) fn add_param(&mut self, name: Name, value: Value) {
-        match self.keep(value.literal()) {
-            Some(default) => self.workflow.params.push(Param { name, default, ty: None }),
-            None => self.workflow.broken.push(name.value),
-        }
-    }
-
     fn flow(&mut self, name: Name, table: Value) {
-        let (mut flow, mut has_signature) = (Flow { name, ..Flow::default() }, true);
-        self.keys(table, vocabulary::FLOW, |reader, key, value| {
-            match key.value.as_str() {
-                "run" => flow.body = reader.block(value, 0),
-                "effect" | "trust" => declaration::flow_key(&mut flow, key, value)?,
-                _ => declaration::signature_key(&mut flow.signature, key, value)
-                    .inspect_err(|_| has_signature = false)?,
-            }
-            Ok(())
-        });
-        if has_signature {
+        let mut flow = Flow { name, body: self.run_list(table), ..Flow::default() };
+        self.check_keys(table, &keys::FLOW.keys());
+        self.store_keys(table, keys::FLOW_OPTIONS, &mut flow);
+        if self.store_keys(table, keys::FLOW_SIGNATURE, &mut flow) {
             self.workflow.flows.push(flow)
         } else {
             self.workflow.broken.push(flow.name.value)
@@ -80,15 +64,13 @@ impl Reader<'_> {
     }
 
     fn group(&mut self, name: Name, table: Value) {
-        let (mut group, mut condition) = (Group { name, ..Group::default() }, None);
-        let is_whole = self.keys(table, vocabulary::GROUP, |reader, key, value| {
-            match key.value.as_str() {
-                "ranks" => group.ranks = Some(value.count(vocabulary::RANKS)?),
-                "while" => condition = Some(statement::condition(value.text()?)?),
-                _ => group.body = reader.block(value, 0),
-            }
-            Ok(())
-        });
+        let errors = self.errors.len();
+        let mut group = Group { name, body: self.run_list(table), ..Group::default() };
+        self.read_keys(Some(table), keys::GROUP, &mut group);
+        let condition = table
+            .get("while")
+            .and_then(|(_, value)| self.keep(value.text().and_then(statement::condition)));
+        let is_whole = self.errors.len() == errors;
         if is_whole && group.body.is_empty() {
             let error = Diagnostic::new(
                 group.name.span,
@@ -103,12 +85,17 @@ impl Reader<'_> {
         self.workflow.groups.push(group);
     }
 
+    /// The statements in the `run` of a flow or a group.
+    fn run_list(&mut self, table: Value) -> Block {
+        table.get("run").map(|(_, list)| self.block(list, 0)).unwrap_or_default()
+    }
+
     fn block(&mut self, list: Value, depth: usize) -> Block {
-        list.items().into_iter().map(|item| self.item(item, depth, &[])).collect()
+        list.items().into_iter().map(|item| self.item(item, depth, false)).collect()
     }
 
     /// A statement: a string, a table for a block, or a list for a sequence.
-    fn item(&mut self, item: Value, depth: usize, more_keys: &[Key]) -> Statement {
+    fn item(&mut self, item: Value, depth: usize, is_node: bool) -> Statement {
         if let Ok(text) = item.text() {
             return self.statement(text);
         }
@@ -121,7 +108,7 @@ impl Reader<'_> {
         } else if item.raw().is_array() {
             Ok(Statement::new(StatementKind::Sequence(self.block(item, depth + 1)), item.span()))
         } else if item.raw().is_table() {
-            self.compound(item, depth + 1, more_keys)
+            self.compound(item, depth + 1, is_node)
         } else {
             item.expected("a statement in quotes, or a block in braces")
         };
@@ -129,19 +116,26 @@ impl Reader<'_> {
             .unwrap_or_else(|| Statement::new(StatementKind::Broken(Vec::new()), item.span()))
     }
 
-    fn compound(&mut self, table: Value, depth: usize, more_keys: &[Key]) -> Parsed<Statement> {
-        let (known, get) = (table.block()?, |name: &str| table.get(name));
-        let (key, head) = get(vocabulary::head(known)).expect("a block has its first key");
-        // Beside a lone `run`, an unknown key is most likely a misspelt block.
-        let heads = BLOCKS
-            .iter()
-            .map(|block| block[0])
-            .filter(|head| key.value == "run" && head[0].name != "run");
-        let known: Vec<_> = known.iter().copied().chain(heads).chain([more_keys]).collect();
-        self.keys(table, &known, |_, _, _| Ok(()));
-        let commutative = get("commutative").map_or(Ok(Vec::new()), |(_, value)| value.names());
+    fn compound(&mut self, table: Value, depth: usize, is_node: bool) -> Parsed<Statement> {
+        let rows = keys::block_of(table)?;
+        let get = |name: &str| table.get(name);
+        let (key, head) = get(keys::block_name(rows)).expect("a block has its first key");
+        let mut known = rows.keys();
+        if key.value == "run" {
+            // Beside a lone `run`, an unknown key is most likely the misspelt name of a block.
+            known.extend(
+                BLOCKS.iter().map(|block| &block[0][0].key).filter(|key| key.name != "run"),
+            );
+        }
+        if is_node {
+            known.extend(keys::NODE.keys());
+        }
+        self.check_keys(table, &known);
+        let mut options = LoopOptions::default();
+        let stored = store_all(table, rows, &mut options);
         let mut block = |name| get(name).map(|(_, value)| self.block(value, depth));
-        let (body, otherwise) = (block("run"), block("else").unwrap_or_default());
+        let body = block("run");
+        let otherwise = block("else").unwrap_or_default();
         let body = body
             .ok_or_else(|| Diagnostic::new(key.span, format!("this `{}` has no `run`", key.value)));
         let kind = match key.value.as_str() {
@@ -158,44 +152,43 @@ impl Reader<'_> {
             "parallel" => StatementKind::Parallel(
                 head.items().into_iter().map(|node| self.node(node, depth)).collect(),
             ),
-            "pipe" => {
-                commutative?;
-                let depth = get("depth").map(|(_, value)| value.count(vocabulary::DEPTHS));
-                StatementKind::Pipe {
-                    head: statement::pipe_head(head.text()?)?,
-                    depth: depth.transpose()?,
-                    body: body?,
-                }
-            }
-            kind => {
-                let ranks = get("ranks").filter(|_| kind == "fan");
-                StatementKind::For {
-                    items: statement::items(head.text()?)?,
-                    is_fan: kind == "fan",
-                    ranks: ranks.map(|(_, value)| declaration::ranks(value)).transpose()?,
-                    isolate: get("isolate")
-                        .map(|(_, value)| declaration::isolate(value))
-                        .transpose()?,
-                    commutative: commutative?,
-                    body: body?,
-                }
-            }
+            "pipe" => StatementKind::Pipe {
+                head: statement::pipe_head(head.text()?)?,
+                options: stored.map(|()| options)?,
+                body: body?,
+            },
+            kind => StatementKind::For {
+                items: statement::items(head.text()?)?,
+                is_fan: kind == "fan",
+                ranks: get("ranks")
+                    .filter(|_| kind == "fan")
+                    .map(|(_, value)| ranks(value))
+                    .transpose()?,
+                options: stored.map(|()| options)?,
+                body: body?,
+            },
         };
         Ok(Statement::new(kind, head.text().map_or(key.span, |text| text.span)))
     }
 
     fn node(&mut self, item: Value, depth: usize) -> Node {
-        let mut statement = self.item(item, depth, vocabulary::NODE);
-        let id = item.get("id").and_then(|(_, id)| self.keep(id.text())).map(|id| id.name());
-        let after =
-            item.get("after").and_then(|(_, names)| self.keep(names.names())).unwrap_or_default();
-        // As in HWL, where `node` opens a block of its own.
-        if (id.is_some() || !after.is_empty())
-            && !matches!(statement.value, StatementKind::Sequence(_))
+        let mut node = Node::new(self.item(item, depth, true));
+        self.store_keys(item, keys::NODE, &mut node);
+        // A node with keys is a block of its own, as it is in HWL.
+        if (node.id.is_some() || !node.after.is_empty())
+            && !matches!(node.statement.value, StatementKind::Sequence(_))
         {
-            let span = statement.span;
-            statement = Statement::new(StatementKind::Sequence(vec![statement]), span);
+            let span = node.statement.span;
+            node.statement = Statement::new(StatementKind::Sequence(vec![node.statement]), span);
         }
-        Node { id, after, statement }
+        node
+    }
+}
+
+/// A fan's `ranks`: a number, or an expression in a string.
+fn ranks(value: Value) -> Parsed<Expr> {
+    match value.text() {
+        Ok(text) => expression(text),
+        Err(_) => value.integer::<u64>(keys::RANKS).and_then(|_| value.literal()),
     }
 }

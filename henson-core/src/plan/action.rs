@@ -1,13 +1,15 @@
 //! The built-ins that have a global effect.
 
 use super::ids::{ChannelId, PuppetId, SlotId};
+use crate::builtins::Builtin;
 
 #[derive(Clone, Debug)]
 pub enum Action {
     Allreduce(ReduceOp),
     Gather,
     Broadcast,
-    Lines,
+    /// A built-in that its row of the table defines.
+    Call(Builtin),
     CreateQueue(SlotId),
     Push(SlotId),
     Pop(SlotId),
@@ -25,6 +27,28 @@ pub enum Action {
         slots: Vec<SlotId>,
     },
     Close(ChannelId),
+}
+
+impl Action {
+    /// The name of its built-in. Digests hold it too.
+    pub fn name(&self) -> &'static str {
+        let builtin = match self {
+            Self::Allreduce(_) => Builtin::Allreduce,
+            Self::Gather => Builtin::Gather,
+            Self::Broadcast => Builtin::Broadcast,
+            Self::Call(builtin) => *builtin,
+            Self::CreateQueue(_) => Builtin::Queue,
+            Self::Push(_) => Builtin::Push,
+            Self::Pop(_) => Builtin::Pop,
+            Self::IsEmpty(_) => Builtin::Empty,
+            Self::Stop(_) => Builtin::Stop,
+            Self::Send { optional: true, .. } => Builtin::SendAsync,
+            Self::Send { .. } => Builtin::Send,
+            Self::Receive { .. } => Builtin::Receive,
+            Self::Close(_) => return "close",
+        };
+        builtin.name()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

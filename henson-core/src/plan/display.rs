@@ -1,7 +1,7 @@
 //! Expressions and statements as text, the same from every spelling.
 
 use super::Plan;
-use super::action::Action;
+use super::action::{Action, ReduceOp};
 use super::expr::{Expr, ExprKind, Format, FormatPiece, Operation, Place};
 use super::ids::{Id, SnippetId, VariableId};
 use super::statement::{Argument, Resume, Statement, StatementKind, While};
@@ -72,7 +72,8 @@ impl Plan {
             Operation::Rank => "rank".into(),
             Operation::Size => "size".into(),
             function => {
-                format!("{}({})", format!("{function:?}").to_lowercase(), self.show_all(operands))
+                let builtin = function.builtin().expect("the other operations are built-ins");
+                format!("{}({})", builtin.name(), self.show_all(operands))
             }
         }
     }
@@ -226,23 +227,26 @@ impl Plan {
         }
     }
 
+    /// The name that a call of `action` has as its first argument, or an empty one. Digests hold it too.
+    pub(super) fn action_subject(&self, action: &Action) -> &str {
+        match action {
+            Action::Allreduce(ReduceOp::Sum) => "sum",
+            Action::Allreduce(ReduceOp::Min) => "min",
+            Action::Allreduce(ReduceOp::Max) => "max",
+            Action::Gather | Action::Broadcast | Action::Call(_) => "",
+            Action::CreateQueue(slot)
+            | Action::Push(slot)
+            | Action::Pop(slot)
+            | Action::IsEmpty(slot) => &self.slots[*slot],
+            Action::Stop(puppet) => &self.puppets[*puppet].name,
+            Action::Send { channel, .. } | Action::Close(channel) => &self.channels[*channel].to,
+            Action::Receive { channel, .. } => &self.channels[*channel].from,
+        }
+    }
+
     fn show_action(&self, action: &Action, operands: &[Expr]) -> String {
-        let (name, first) = match action {
-            Action::Allreduce(how) => ("allreduce", format!("{how:?}").to_lowercase()),
-            Action::Gather => ("gather", String::new()),
-            Action::Broadcast => ("broadcast", String::new()),
-            Action::Lines => ("lines", String::new()),
-            Action::CreateQueue(slot) => ("queue", self.slots[*slot].clone()),
-            Action::Push(slot) => ("push", self.slots[*slot].clone()),
-            Action::Pop(slot) => ("pop", self.slots[*slot].clone()),
-            Action::IsEmpty(slot) => ("empty", self.slots[*slot].clone()),
-            Action::Stop(puppet) => ("stop", self.puppets[*puppet].name.clone()),
-            Action::Send { channel, optional, .. } => {
-                (if *optional { "send_async" } else { "send" }, self.channels[*channel].to.clone())
-            }
-            Action::Receive { channel, .. } => ("receive", self.channels[*channel].from.clone()),
-            Action::Close(channel) => ("close", self.channels[*channel].to.clone()),
-        };
+        let name = action.name();
+        let first = self.action_subject(action).to_owned();
         let arguments: Vec<_> =
             [first, self.show_all(operands)].into_iter().filter(|text| !text.is_empty()).collect();
         format!("{name}({})", arguments.join(", "))

@@ -1,6 +1,7 @@
 //! Typed expressions. They may fail, but change nothing.
 
 use super::ids::{ParamId, PuppetId, SnippetId, VariableId};
+use crate::builtins::Builtin;
 use crate::ir::Binary;
 use crate::types::Type;
 
@@ -52,9 +53,8 @@ pub enum Operation {
     /// Of two numbers, or of one array.
     Min,
     Max,
-    Abs,
-    Sum,
-    Sqrt,
+    /// A built-in function that its row of the table defines.
+    Call(Builtin),
     Rank,
     Size,
     /// Rust that only looks at its operands. A place is a part of one.
@@ -62,6 +62,21 @@ pub enum Operation {
         code: SnippetId,
         is_place: bool,
     },
+}
+
+impl Operation {
+    /// The built-in function that it is written as.
+    pub fn builtin(self) -> Option<Builtin> {
+        Some(match self {
+            Self::Len => Builtin::Len,
+            Self::Zeros => Builtin::Zeros,
+            Self::Concat => Builtin::Concat,
+            Self::Min => Builtin::Min,
+            Self::Max => Builtin::Max,
+            Self::Call(builtin) => builtin,
+            _ => return None,
+        })
+    }
 }
 
 /// What a statement can ask about a puppet.
@@ -74,7 +89,7 @@ pub enum PuppetQuery {
 
 impl PuppetQuery {
     pub fn name(self) -> &'static str {
-        ["status", "running", "total_time"][self as usize]
+        [Builtin::Status, Builtin::Running, Builtin::TotalTime][self as usize].name()
     }
 }
 

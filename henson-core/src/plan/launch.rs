@@ -5,10 +5,8 @@ use super::expr::{Expr, Format};
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
     pub words: Vec<Word>,
-    pub workdir: Option<Format>,
-    pub stdout: Option<Format>,
-    pub stderr: Option<Format>,
-    pub stdin: Option<Format>,
+    /// The keys that may change its result, such as `workdir`, with their values.
+    pub settings: Vec<(String, Format)>,
     pub timeout: Option<Format>,
 }
 
@@ -31,10 +29,8 @@ impl Launch {
     }
 
     /// The keys besides the words that are given, with their values.
-    pub fn settings(&self) -> impl Iterator<Item = (&'static str, &Format)> {
-        let Self { workdir, stdout, stderr, stdin, timeout, .. } = self;
-        let keys = ["workdir", "stdout", "stderr", "stdin", "timeout"];
-        let given = keys.into_iter().zip([workdir, stdout, stderr, stdin, timeout]);
-        given.filter_map(|(key, text)| Some((key, text.as_ref()?)))
+    pub fn settings(&self) -> impl Iterator<Item = (&str, &Format)> {
+        let settings = self.settings.iter().map(|(key, text)| (key.as_str(), text));
+        settings.chain(self.timeout.iter().map(|limit| ("timeout", limit)))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::cost::Costs;
 use super::ids::{ChannelId, SlotId};
-use crate::ir::Binary;
+pub use crate::ir::TimerAction;
 use crate::types::{Scalar, Type};
 
 #[derive(Debug)]
@@ -43,15 +43,6 @@ pub enum PuppetBody {
         action: TimerAction,
         timers: Vec<[SlotId; 2]>,
     },
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum TimerAction {
-    Start,
-    Stop { increment: bool },
-    Reset,
-    Report,
-    Compare { operator: Binary, root: bool },
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -58,7 +58,7 @@ pub fn own(plan: &Plan, statement: &Statement) -> EffectSummary {
             EffectSummary { is_collective, ..pinned.with(heavy) }
         }
         StatementKind::Action { action, .. } => match action {
-            Action::Lines => EffectSummary { effect: Effect::Global, ..heavy },
+            Action::Call(_) => EffectSummary { effect: Effect::Global, ..heavy },
             Action::Allreduce(_)
             | Action::Gather
             | Action::Broadcast

@@ -248,7 +248,7 @@ impl Scheduler<'_> {
                     Action::Allreduce(_)
                         | Action::Gather
                         | Action::Broadcast
-                        | Action::Lines
+                        | Action::Call(_)
                         | Action::Send { .. }
                 ) =>
             {

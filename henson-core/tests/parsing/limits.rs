@@ -2,8 +2,9 @@
 
 use crate::{refuses, rules};
 use henson_core::diagnostic::Source;
+use henson_core::lower::lower;
 use henson_core::parse::Spelling::{self, Hwl, Toml};
-use henson_core::parse::module::lower_file;
+use henson_core::parse::module::parse_file;
 
 /// Far enough past any limit that a recursion would overflow the stack.
 const HUGE: usize = 100_000;
@@ -81,7 +82,8 @@ fn rust() {
     let errors = |body: String| {
         let text = format!("#[henson::workflow] mod w {{ #[main] fn run() {{ {body} }} }}");
         let source = Source::new("w.rs", &text);
-        let errors = lower_file(&source).map_or_else(|error| vec![*error], |(.., errors)| errors);
+        let errors =
+            parse_file(&source).map_or_else(|error| vec![*error], |parsed| lower(parsed).2);
         errors.into_iter().map(|error| error.message).collect::<String>()
     };
     on_a_plain_stack(move || {

@@ -50,10 +50,15 @@ fn whole(source: &Source, spelling: Spelling) -> Result<Workflow, Vec<Diagnostic
 fn meaning(mut workflow: Workflow) -> Vec<(Span, String)> {
     for puppet in &mut workflow.puppets {
         puppet.pure = puppet.pure.and(Some(Span::default()));
-        puppet.keeps_globals &= puppet.builtin().is_none();
+        // This follows from the arguments, and an error in it holds a span.
+        puppet.builtin = None;
+        puppet.keeps_globals &= puppet.builtin_name().is_none();
     }
     for step in &mut workflow.steps {
         step.effect = Some(crate::diagnostic::Spanned::new(step.effect(), step.name.span));
+    }
+    for flow in &mut workflow.flows {
+        flow.signature.lists_params = true;
     }
     let Workflow {
         name,

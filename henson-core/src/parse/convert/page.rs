@@ -1,8 +1,8 @@
 //! The lines of a converted workflow, among which the source's comments and blank lines are put.
 
 use crate::diagnostic::Span;
-use crate::parse::keys::{Value, bare_or_quoted};
 use crate::parse::text::Text;
+use crate::parse::value::{Value, bare_or_quoted};
 
 /// A list that makes its line longer than this has a line for each item.
 const WIDTH: usize = 100;

@@ -4,9 +4,10 @@ use super::page::{Page, one_line};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir;
 use crate::ir::Name;
-use crate::parse::keys::{Document, Value};
+use crate::parse::key_table::{Keys, NO_KEYS};
+use crate::parse::keys;
 use crate::parse::text::{Parsed, Text};
-use crate::parse::vocabulary::{self, Keys};
+use crate::parse::value::{Document, Value};
 use crate::parse::{line, signature, template};
 use toml_parser::lexer::TokenKind;
 
@@ -65,7 +66,7 @@ impl<'a> Head<'a> {
     fn say(&mut self, before: &str, key: &'static str) -> Parsed<()> {
         if let Some(value) = self.take(key) {
             let said = match value.literal() {
-                Ok(number) if value.raw().is_integer() => vec![template::shown(&number)],
+                Ok(number) if value.raw().is_integer() => vec![number.as_argument()],
                 _ => value.each(|text| Ok(one_line(text)))?,
             };
             self.text.extend((!said.is_empty()).then(|| format!("{before}{}", said.join(", "))));
@@ -120,7 +121,7 @@ impl Writer<'_> {
             ("workflow", _) => {
                 self.page.gap();
                 self.page.row("run:", [name.span]);
-                self.block(value, &[])?
+                self.block(value, NO_KEYS)?
             }
             ("build", _) => self.table(head("build:".into()))?,
             ("machines", machine) => self.table(head(format!("machine {machine}:")))?,
@@ -130,13 +131,13 @@ impl Writer<'_> {
                 let mut head = head(format!("flow {flow}"));
                 head.signature("")?;
                 self.page.gap();
-                self.compound(head, "run", &[vocabulary::EFFECT])?
+                self.compound(head, "run", &keys::FLOW_OPTIONS)?
             }
             (_, group) => {
                 let mut head = head(group.into());
                 head.say(" while ", "while")?;
                 self.page.gap();
-                self.compound(head, "run", &[vocabulary::SIZE])?
+                self.compound(head, "run", &keys::GROUP_OPTIONS)?
             }
         }
         Ok(())
@@ -173,7 +174,7 @@ impl Writer<'_> {
                     .into();
             }
         }
-        let is_builtin = ir::Puppet { sources, ..ir::Puppet::default() }.builtin().is_some();
+        let is_builtin = ir::Puppet { sources, ..ir::Puppet::default() }.builtin_name().is_some();
         let needs_globals = head.peek("globals").is_none() && !is_builtin;
         self.table(head)?;
         if needs_globals {
@@ -195,19 +196,20 @@ impl Writer<'_> {
     }
 
     /// A first line and its other keys, which are among `keys`, then the statements of the key `list`.
-    fn compound(&mut self, mut head: Head, list: &'static str, keys: Keys) -> Parsed<()> {
+    fn compound(&mut self, mut head: Head, list: &'static str, keys: &dyn Keys) -> Parsed<()> {
         let Some((key, statements)) = head.table.get(list) else {
             return Err(empty(head.places[0]));
         };
         head.text.push(':');
         head.places.push(key.span);
-        head.taken.extend([list, "else"].into_iter().chain(vocabulary::names(&[vocabulary::NODE])));
+        head.taken
+            .extend([list, "else"].into_iter().chain(keys::NODE.keys().iter().map(|key| key.name)));
         self.table(head)?;
         self.block(statements, keys)
     }
 
     /// The statements of `list`, indented. In that place HWL takes a line that sets one of `keys` for that key.
-    fn block(&mut self, list: Value, keys: Keys) -> Parsed<()> {
+    fn block(&mut self, list: Value, keys: &dyn Keys) -> Parsed<()> {
         let items = list.items();
         if items.is_empty() {
             return Err(empty(list.span()));
@@ -233,16 +235,16 @@ impl Writer<'_> {
         let start = (item.span().start..item.span().start + 1).into();
         if item.raw().is_array() {
             self.page.row("run:", [start]);
-            return self.block(item, &[]);
+            return self.block(item, NO_KEYS);
         }
         let mut node = Head::new(item, "node".into(), start);
         node.say(" ", "id")?;
         node.say(" after ", "after")?;
-        let kind = vocabulary::head(item.block()?);
+        let kind = keys::block_name(keys::block_of(item)?);
         if node.text == "node" {
             return self.statement(Head::new(item, kind.into(), start), kind);
         } else if kind == "run" {
-            return self.compound(node, "run", &[]);
+            return self.compound(node, "run", NO_KEYS);
         }
         self.page.row(node.text + ":", node.places);
         self.page.indent();
@@ -253,12 +255,12 @@ impl Writer<'_> {
 
     fn statement(&mut self, mut head: Head, kind: &'static str) -> Parsed<()> {
         if ["run", "parallel", "choice"].contains(&kind) {
-            return self.compound(head, kind, &[]);
+            return self.compound(head, kind, NO_KEYS);
         }
         head.say(" ", kind)?;
         head.say(" ranks ", "ranks")?;
         let otherwise = head.table.get("else").filter(|(_, list)| !list.items().is_empty());
-        self.compound(head, "run", line::keys_of(kind))?;
+        self.compound(head, "run", &keys::block_options(kind))?;
         let Some((key, list)) = otherwise else { return Ok(()) };
         match list.items()[..] {
             [only] if only.get("if").is_some() => {
@@ -266,7 +268,7 @@ impl Writer<'_> {
             }
             _ => {
                 self.page.row("else:", [key.span]);
-                self.block(list, &[])
+                self.block(list, NO_KEYS)
             }
         }
     }

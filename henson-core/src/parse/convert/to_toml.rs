@@ -3,11 +3,12 @@
 use super::page::{Item, Page, one_line};
 use crate::diagnostic::Span;
 use crate::ir::{Puppet, Workflow};
-use crate::parse::keys::{Document, bare_or_quoted, quoted};
+use crate::parse::key_table::{Keys, NO_KEYS};
+use crate::parse::keys;
 use crate::parse::line::{self, Declaration, Heading, Opening};
 use crate::parse::outline::{Line, outline};
 use crate::parse::text::{Parsed, Text};
-use crate::parse::vocabulary::{self, Keys};
+use crate::parse::value::{Document, bare_or_quoted, quoted};
 use crate::parse::{signature, template};
 
 struct Writer<'a> {
@@ -94,15 +95,15 @@ impl<'a> Writer<'a> {
             }
             Declaration::Flow(heading) => {
                 self.heading(&heading)?;
-                self.run(line, &[vocabulary::EFFECT], None)?
+                self.run(line, &keys::FLOW_OPTIONS, None)?
             }
             Declaration::Group { condition, .. } => {
                 if let Some(condition) = condition {
                     self.page.row(format!("while = {}", string(condition)), None);
                 }
-                self.run(line, &[vocabulary::SIZE], None)?
+                self.run(line, &keys::GROUP_OPTIONS, None)?
             }
-            Declaration::Run => self.run(line, &[], is_joined.then_some(line.text().span))?,
+            Declaration::Run => self.run(line, NO_KEYS, is_joined.then_some(line.text().span))?,
             Declaration::Machine(_) | Declaration::Workflow | Declaration::Build => {
                 self.keys(line)?
             }
@@ -137,7 +138,7 @@ impl<'a> Writer<'a> {
                 .row(format!("args = {}", quoted(&template::portable(arguments, true)?)), None);
         }
         self.keys(line)?;
-        if self.under(line)?.root().get("globals").is_none() && puppet.builtin().is_none() {
+        if self.under(line)?.root().get("globals").is_none() && puppet.builtin_name().is_none() {
             self.page.row("globals = \"keep\"", None);
         }
         Ok(())
@@ -186,7 +187,7 @@ impl<'a> Writer<'a> {
     }
 
     /// The `keys` at the top of a declaration's block, and then its statements as `run`.
-    fn run(&mut self, line: &Line, keys: Keys, place: Option<Span>) -> Parsed<()> {
+    fn run(&mut self, line: &Line, keys: &dyn Keys, place: Option<Span>) -> Parsed<()> {
         let (settings, lines) = line::settings(&line.children, keys);
         for (key, value) in settings {
             self.page.setting(key.value, key.span, self.value(value)?.root());
@@ -210,7 +211,8 @@ impl<'a> Writer<'a> {
     }
 
     fn compound(&mut self, opening: Opening, line: &Line, following: &mut &[Line]) -> Parsed<()> {
-        let (settings, lines) = line::settings(&line.children, line::keys_of(line.first_word()));
+        let (settings, lines) =
+            line::settings(&line.children, &keys::block_options(line.first_word()));
         let (mut keys, list) = head(&opening);
         for (key, value) in &settings {
             keys.push(format!("{} = {}", key.value, self.value(*value)?.root().inline()));

@@ -1,45 +1,113 @@
-//! The function whose body is being lowered.
+//! Finds the functions that have one of the workflow's attributes, and takes the attributes off.
 
-use crate::diagnostic::Span;
-use crate::ir::ExprKind;
-use std::collections::{HashMap, HashSet};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::ir::Signature;
+use crate::parse::expr::ExprParser;
 
-#[derive(Default)]
+const KINDS: [&str; 8] = ["pure", "local", "global", "puppet", "flow", "group", "main", "machine"];
+
+const ON_PARAMETERS: [&str; 3] = ["param", "out", "computed"];
+
+/// A function that declares a step, a puppet, a flow, a group, `main` or a machine.
 pub struct Function {
-    /// For each block, the IR's name for each of Rust's.
-    pub scopes: Vec<HashMap<String, String>>,
-    /// For the function and each loop in it, the IR's names that it has used.
-    pub taken: Vec<Taken>,
-    /// The variables of the open blocks, oldest first.
-    pub declared: Vec<String>,
-    /// By the IR's names.
-    pub variables: HashMap<String, Variable>,
-    /// The names that it sends to other groups.
-    pub sent: HashSet<String>,
-    /// The calls of the statement at hand, so that one within Rust within a call is lowered once.
-    pub calls: HashMap<(Span, String), Option<ExprKind>>,
-    pub returns_result: bool,
-    /// How deep the block and the expression at hand are.
-    pub blocks: usize,
-    pub depth: usize,
+    /// The name of its attribute.
+    pub kind: &'static str,
+    pub attribute: syn::Attribute,
+    /// The function without the workflow's attributes.
+    pub syntax: syn::ItemFn,
+    pub has_body: bool,
+    /// The workflow's attribute on each parameter.
+    pub parameter_attributes: Vec<Option<syn::Attribute>>,
+    /// Its signature, unless a step cannot have that.
+    pub signature: Option<Signature>,
+    /// It is a step whose `symbol` names a Rust function elsewhere.
+    pub is_forwarded: bool,
+    /// Where its statements belong in the IR, if its body is part of the workflow.
+    pub owner: Option<Owner>,
 }
 
-#[derive(Default)]
-pub struct Taken {
-    pub names: HashSet<String>,
-    /// For each of Rust's names, the highest number that was put after it.
-    pub numbers: HashMap<String, usize>,
+/// Flows and groups are given by their indices in the IR.
+#[derive(Clone, Copy)]
+pub enum Owner {
+    Flow(usize),
+    Group(usize),
+    Run,
 }
 
-#[derive(Clone, Default)]
-pub struct Variable {
-    /// Whether it has one of the language's types; not known until it is set.
-    pub is_plain: Option<bool>,
-    /// The type that its `let` gives it.
-    pub written: Option<syn::Type>,
-    pub is_mutable: bool,
-    /// In Rust it is a reference, though the IR sees only values.
-    pub is_reference: bool,
-    /// It is an `i64` where Rust would infer some integer type: an index, a length, or a bare literal.
-    pub is_count: bool,
+impl Function {
+    /// Parses `item`, unless it is plain Rust.
+    pub(super) fn parse(item: &syn::Item, errors: &mut Vec<Diagnostic>) -> Option<Self> {
+        let (mut syntax, has_body) = match item {
+            syn::Item::Fn(function) => (function.clone(), true),
+            syn::Item::Verbatim(tokens)
+                if let Ok(syn::ForeignItemFn { attrs, vis, sig, .. }) =
+                    syn::parse2(tokens.clone()) =>
+            {
+                (syn::parse_quote! { #(#attrs)* #vis #sig {} }, false)
+            }
+            _ => return None,
+        };
+        let parser = ExprParser::for_tokens();
+        let (kind, attribute) = take_attribute(&mut syntax.attrs, &KINDS)?;
+        while let Some((other, second)) = take_attribute(&mut syntax.attrs, &KINDS) {
+            let message = format!("a function cannot be both `#[{kind}]` and `#[{other}]`");
+            errors.push(Diagnostic::new(parser.span(&second), message));
+        }
+        if let Some(condition) = syntax.attrs.iter().find(|other| other.path().is_ident("cfg")) {
+            let message = "`#[cfg]` can go on a whole workflow, or inside a step, but not here";
+            errors.push(Diagnostic::new(parser.span(condition), message));
+        }
+        let take = |input: &mut syn::FnArg| match input {
+            syn::FnArg::Typed(typed) => Some(take_attribute(&mut typed.attrs, &ON_PARAMETERS)?.1),
+            syn::FnArg::Receiver(_) => None,
+        };
+        let parameter_attributes = syntax.sig.inputs.iter_mut().map(take).collect();
+        Some(Self {
+            kind,
+            attribute,
+            syntax,
+            has_body,
+            parameter_attributes,
+            signature: None,
+            is_forwarded: false,
+            owner: None,
+        })
+    }
+
+    /// Whether it is a group or `main`, which nothing calls.
+    pub fn is_entry(&self) -> bool {
+        ["group", "main"].contains(&self.kind)
+    }
+
+    /// Whether it stays in the module for rustc to compile.
+    pub(super) fn is_kept(&self) -> bool {
+        self.has_body && !["flow", "group", "main", "machine"].contains(&self.kind)
+    }
+
+    /// The spans of what rustc must not see of `item`, which this was parsed from.
+    pub(super) fn removed(&self, item: &syn::Item) -> Vec<Span> {
+        let parser = ExprParser::for_tokens();
+        if !self.is_kept() {
+            return vec![parser.span(item)];
+        }
+        let attributes = self.parameter_attributes.iter().flatten().chain([&self.attribute]);
+        attributes.map(|attribute| parser.span(attribute)).collect()
+    }
+
+    pub fn parameters(&self) -> impl Iterator<Item = &syn::PatType> {
+        self.syntax.sig.inputs.iter().filter_map(|input| match input {
+            syn::FnArg::Typed(typed) => Some(typed),
+            syn::FnArg::Receiver(_) => None,
+        })
+    }
+}
+
+fn take_attribute(
+    attributes: &mut Vec<syn::Attribute>,
+    known: &[&'static str],
+) -> Option<(&'static str, syn::Attribute)> {
+    let (at, word) = attributes.iter().enumerate().find_map(|(at, attribute)| {
+        Some((at, *known.iter().find(|word| attribute.path().is_ident(word))?))
+    })?;
+    Some((word, attributes.remove(at)))
 }

@@ -3,7 +3,7 @@
 pub(super) mod depth;
 pub(super) mod items;
 pub(super) mod lint;
-pub(super) mod signature;
+pub(crate) mod signature;
 
 use super::text::Parsed;
 use crate::diagnostic::{Diagnostic, Span};

@@ -3,7 +3,7 @@
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Mode, Name, Parameter, Passing, RustFunction, Signature, Step, Typed};
 use crate::parse::text::Parsed;
-use crate::parse::tokens::compact;
+use crate::syntax::compact;
 use crate::types::{Scalar, Type};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
@@ -21,7 +21,7 @@ pub fn problem(node: &impl Spanned, message: impl Into<String>) -> Problem {
 
 pub fn read(
     function: &syn::Signature,
-    place: &dyn Fn(proc_macro2::Span) -> Span,
+    span_of: &dyn Fn(proc_macro2::Span) -> Span,
 ) -> Result<(Signature, RustFunction), Problem> {
     if function.asyncness.is_some()
         || matches!(function.safety, syn::Safety::Unsafe(_))
@@ -60,7 +60,7 @@ pub fn read(
         };
         let mode = if passing == Passing::Mutable { Mode::InOut } else { Mode::In };
         signature.params.push(Parameter {
-            name: Name::new(name, place(input.span())),
+            name: Name::new(name, span_of(input.span())),
             mode,
             ty,
             length: None,
@@ -76,7 +76,7 @@ pub fn read(
         ));
     }
     let result =
-        |ty: &syn::Type| Typed { name: Name::new("", place(ty.span())), ty: value_type(ty) };
+        |ty: &syn::Type| Typed { name: Name::new("", span_of(ty.span())), ty: value_type(ty) };
     signature.returns = results.into_iter().map(result).collect();
     Ok((signature, RustFunction { returns_result, ..rust }))
 }
@@ -86,7 +86,7 @@ pub fn adopt(step: &mut Step, found: Signature) -> Parsed<()> {
     let (declared, name) = (&mut step.signature, &step.name);
     let differs =
         |span, what: String| Err(Diagnostic::new(span, format!("`{}` {what}", name.value)).into());
-    if !step.lists_params {
+    if !declared.lists_params {
         declared.params = found.params;
     } else if declared.params.len() != found.params.len() {
         return differs(

@@ -7,7 +7,7 @@
 mod spelling;
 
 use super::Plan;
-use super::action::{Action, ReduceOp};
+use super::action::Action;
 use super::capture::Capture;
 use super::expr::{Expr, ExprKind, Operation, PuppetQuery};
 use super::ids::{PuppetId, SnippetId, VariableId};
@@ -129,34 +129,21 @@ impl Text<'_> {
                 Word::Each(_) => self.word("each"),
             }
         }
-        self.word(
-            [&launch.workdir, &launch.stdout, &launch.stderr]
-                .map(|path| path.as_ref().map(|path| &path.pieces))
-                .to_vec(),
-        );
-        launch.stdin.iter().for_each(|path| self.word(("stdin", &path.pieces)));
+        // These three are spelled by position, whether they are given or not.
+        const POSITIONAL: [&str; 3] = ["workdir", "stdout", "stderr"];
+        let given = |wanted| {
+            launch.settings.iter().find(|(key, _)| key == wanted).map(|(_, text)| &text.pieces)
+        };
+        self.word(POSITIONAL.map(given).to_vec());
+        for (key, text) in &launch.settings {
+            if !POSITIONAL.contains(&key.as_str()) {
+                self.word((key, &text.pieces));
+            }
+        }
     }
 
     fn action(&mut self, action: &Action) {
-        let Plan { slots, puppets, channels, .. } = self.plan;
-        let (name, subject): (_, &str) = match action {
-            Action::Allreduce(ReduceOp::Sum) => ("allreduce", "sum"),
-            Action::Allreduce(ReduceOp::Min) => ("allreduce", "min"),
-            Action::Allreduce(ReduceOp::Max) => ("allreduce", "max"),
-            Action::Gather => ("gather", ""),
-            Action::Broadcast => ("broadcast", ""),
-            Action::Lines => ("lines", ""),
-            Action::CreateQueue(slot) => ("queue", &slots[*slot]),
-            Action::Push(slot) => ("push", &slots[*slot]),
-            Action::Pop(slot) => ("pop", &slots[*slot]),
-            Action::IsEmpty(slot) => ("empty", &slots[*slot]),
-            Action::Stop(puppet) => ("stop", &puppets[*puppet].name),
-            Action::Send { channel, optional: true, .. } => ("send_async", &channels[*channel].to),
-            Action::Send { channel, .. } => ("send", &channels[*channel].to),
-            Action::Receive { channel, .. } => ("receive", &channels[*channel].from),
-            Action::Close(channel) => ("close", &channels[*channel].to),
-        };
-        self.word(format!("{name}({subject})"));
+        self.word(format!("{}({})", action.name(), self.plan.action_subject(action)));
     }
 
     fn block(&mut self, block: &Block) {

@@ -101,14 +101,10 @@ impl Spelled for Operation {
             Self::Element => "Element",
             Self::Section => "Section",
             Self::List => "List",
-            Self::Len => "Len",
-            Self::Zeros => "Zeros",
-            Self::Concat => "Concat",
-            Self::Min => "Min",
-            Self::Max => "Max",
-            Self::Abs => "Abs",
-            Self::Sum => "Sum",
-            Self::Sqrt => "Sqrt",
+            Self::Len | Self::Zeros | Self::Concat | Self::Min | Self::Max | Self::Call(_) => {
+                let digest = self.builtin().and_then(|builtin| builtin.definition().digest);
+                digest.expect("a built-in that is an operation has a spelling")
+            }
             Self::Rank => "Rank",
             Self::Size => "Size",
             Self::Move | Self::Rust { .. } => {

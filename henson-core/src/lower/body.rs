@@ -1,22 +1,25 @@
 //! Rust's statements as the language's. One that has no counterpart runs in place.
 
-use super::function::Variable;
-use super::parser::Parser;
-use super::places::place;
+use super::lowerer::Lowerer;
+use super::patterns::{self, attributes, binding, macro_arguments, untried};
 use super::scan::NO_RETURN;
-use super::shape::{
-    self, attributes, binding, is_harmless, macro_arguments, macro_name, untried, word,
-};
+use super::scopes::Variable;
 use super::snippet::Output;
+use super::symbols::SentNames;
+use crate::builtins::Builtin;
 use crate::diagnostic::Span;
-use crate::ir::{Block, Expr, ExprKind, Name, Statement, StatementKind};
-use crate::parse::expr::operator;
+use crate::ir::{Block, Expr, ExprKind, Name, Statement, StatementKind, Typed};
+use crate::parse::expr::{call_of, operator};
 use crate::parse::limits::MAX_NESTING;
-use crate::parse::rust::signature::value_type;
+use crate::parse::module::attribute::fits_any_statement;
+use crate::parse::module::function::Function;
+use crate::parse::rust::signature::{self, ungrouped, value_type};
 use crate::parse::text::Parsed;
-use crate::parse::tokens::compact;
+use crate::source_map::span_of;
+use crate::syntax::{as_name, compact, macro_name};
 use crate::types::Type;
 use syn::parse_quote;
+use syn::visit::Visit;
 
 /// Where the value of a block goes.
 #[derive(Clone, Copy, Default)]
@@ -26,19 +29,51 @@ pub struct Destination<'a> {
     is_last: bool,
 }
 
-impl Parser {
-    pub(super) fn function_body(&mut self, body: &syn::Block, targets: &[Expr]) -> Block {
-        self.block(&body.stmts, Destination { targets, is_last: true })
+impl Lowerer<'_> {
+    /// The statements of a flow, a group or `main`. A flow's statements set the variables of its `results`.
+    pub(super) fn function(mut self, function: &Function, results: &[Typed]) -> Block {
+        let syn::ItemFn { sig, block, .. } = &function.syntax;
+        let (written, returns_result) = signature::results(&sig.output);
+        self.returns_result = returns_result;
+        if function.is_entry() && !written.is_empty() {
+            let message = "`#[main]` and groups return nothing, or a `Result` of nothing";
+            self.keep::<()>(self.parser.error(&sig.output, message));
+        }
+        function.parameters().for_each(|parameter| self.parameter(parameter));
+        let target = |(result, ty): (&Typed, &syn::Type)| {
+            let is_plain = Some(!matches!(result.ty, Type::Rust(_)));
+            self.scopes.add(
+                &result.name.value,
+                Variable { is_plain, written: Some(ty.clone()), ..Variable::default() },
+            );
+            Expr::new(ExprKind::Name(result.name.value.clone()), result.name.span)
+        };
+        let targets: Vec<_> = results.iter().zip(written).map(target).collect();
+        SentNames(&mut self.scopes.sent).visit_block(block);
+        self.block(&block.stmts, Destination { targets: &targets, is_last: true })
+    }
+
+    fn parameter(&mut self, parameter: &syn::PatType) {
+        let Some((name, is_mutable)) = binding(&parameter.pat) else { return };
+        let (ty, is_mutable, is_reference) = match ungrouped(&parameter.ty) {
+            syn::Type::Reference(reference) => {
+                (&*reference.elem, reference.mutability.is_some(), true)
+            }
+            ty => (ty, is_mutable, false),
+        };
+        let is_plain = Some(!matches!(value_type(ty), Type::Rust(_)));
+        let variable = Variable { is_plain, is_mutable, is_reference, ..Variable::default() };
+        self.scopes.add_parameter(self.parser.name(&name).value, variable);
     }
 
     pub(super) fn block(&mut self, statements: &[syn::Stmt], destination: Destination) -> Block {
-        let outer = self.function.declared.len();
+        let outer = self.scopes.declared.len();
         let mut block: Block =
             self.each_statement(statements, destination).into_iter().flatten().collect();
         // A file must be closed where Rust would close it. The function's own end does that by itself.
         let span = block.last().map(|last| last.span).unwrap_or_default();
-        let declared = self.function.declared.split_off(outer).into_iter().rev();
-        let may_have_drop = |name: &String| self.function.variables[name].is_plain == Some(false);
+        let declared = self.scopes.declared.split_off(outer).into_iter().rev();
+        let may_have_drop = |name: &String| self.scopes.variables[name].is_plain == Some(false);
         let dropped = declared.filter(may_have_drop).filter(|_| !destination.is_last);
         block.extend(dropped.map(|name| Statement::new(StatementKind::Drop(name), span)));
         block
@@ -50,40 +85,39 @@ impl Parser {
         destination: Destination,
     ) -> Vec<Block> {
         // A function's own braces are no block.
-        let is_too_deep = self.function.blocks > MAX_NESTING;
-        self.function.blocks += 1;
+        let is_too_deep = self.block_depth > MAX_NESTING;
+        self.block_depth += 1;
         let mut lowered = Vec::new();
-        self.scoped(|parser| {
-            for (index, statement) in statements.iter().enumerate() {
-                let rest = &statements[index + 1..];
-                let early =
-                    early_return(statement).filter(|_| destination.is_last && !rest.is_empty());
-                let block = match early {
-                    _ if is_too_deep => {
-                        let message = format!("blocks are nested more than {MAX_NESTING} deep");
-                        parser.lowering.error(statement, message)
-                    }
-                    Some(branch) => parser.branch(branch, Some(rest), destination),
-                    None if rest.is_empty() => parser.statement(statement, destination),
-                    None => parser.statement(statement, Destination::default()),
-                };
-                let broken = || {
-                    let names = destination.targets.iter().filter_map(Expr::name).map(String::from);
-                    vec![Statement::new(StatementKind::Broken(names.collect()), Span::default())]
-                };
-                lowered.push(parser.keep(block).unwrap_or_else(broken));
-                if early.is_some() || is_too_deep {
-                    break;
+        self.scopes.enter_block();
+        for (index, statement) in statements.iter().enumerate() {
+            let rest = &statements[index + 1..];
+            let early = early_return(statement).filter(|_| destination.is_last && !rest.is_empty());
+            let block = match early {
+                _ if is_too_deep => {
+                    let message = format!("blocks are nested more than {MAX_NESTING} deep");
+                    self.parser.error(statement, message)
                 }
+                Some(branch) => self.branch(branch, Some(rest), destination),
+                None if rest.is_empty() => self.statement(statement, destination),
+                None => self.statement(statement, Destination::default()),
+            };
+            let broken = || {
+                let names = destination.targets.iter().filter_map(Expr::name).map(String::from);
+                vec![Statement::new(StatementKind::Broken(names.collect()), Span::default())]
+            };
+            lowered.push(self.keep(block).unwrap_or_else(broken));
+            if early.is_some() || is_too_deep {
+                break;
             }
-        });
-        self.function.blocks -= 1;
+        }
+        self.scopes.leave_block();
+        self.block_depth -= 1;
         lowered
     }
 
     fn statement(&mut self, statement: &syn::Stmt, destination: Destination) -> Parsed<Block> {
-        self.function.calls.clear();
-        let takes_marks = matches!(
+        self.lowered_calls.clear();
+        let takes_attributes = matches!(
             statement,
             syn::Stmt::Item(_)
                 | syn::Stmt::Expr(
@@ -91,27 +125,31 @@ impl Parser {
                     _
                 )
         );
-        if let Some(stray) =
-            attributes(statement).iter().find(|attribute| !takes_marks && !is_harmless(attribute))
+        if let Some(stray) = attributes(statement)
+            .iter()
+            .find(|attribute| !takes_attributes && !fits_any_statement(attribute))
         {
             self.keep::<()>(
-                self.lowering.error(stray, "a workflow has no such attribute for this statement"),
+                self.parser.error(stray, "a workflow has no such attribute for this statement"),
             );
         }
         match statement {
             syn::Stmt::Local(local) => self.local(local),
             syn::Stmt::Item(item) => {
-                self.lowering.error(item, "an item belongs in the module, outside this function")
+                self.parser.error(item, "an item belongs in the module, outside this function")
             }
             syn::Stmt::Macro(call) => {
                 let expr =
                     syn::Expr::Macro(syn::ExprMacro { attrs: Vec::new(), mac: call.mac.clone() });
                 let is_value = call.semi_token.is_none();
-                self.deliver(&expr, if is_value { destination } else { Destination::default() })
+                self.evaluate_into(
+                    &expr,
+                    if is_value { destination } else { Destination::default() },
+                )
             }
             syn::Stmt::Expr(expr @ (syn::Expr::Return(_) | syn::Expr::If(_)), _)
-            | syn::Stmt::Expr(expr, None) => self.deliver(expr, destination),
-            syn::Stmt::Expr(expr, Some(_)) => self.deliver(expr, Destination::default()),
+            | syn::Stmt::Expr(expr, None) => self.evaluate_into(expr, destination),
+            syn::Stmt::Expr(expr, Some(_)) => self.evaluate_into(expr, Destination::default()),
         }
     }
 
@@ -128,12 +166,12 @@ impl Parser {
         };
         let simple =
             simple.filter(|_| local.init.as_ref().is_none_or(|init| init.diverge.is_none()));
-        let names = simple.clone().unwrap_or_else(|| shape::bindings(pattern));
+        let names = simple.clone().unwrap_or_else(|| patterns::bindings(pattern));
         let written = written.filter(|_| simple.is_some()).cloned();
         let fresh = |(name, is_mutable): &(_, bool)| {
             let is_mutable = *is_mutable || local.init.is_none();
-            self.fresh(
-                name,
+            self.scopes.fresh(
+                self.parser.name(name),
                 Variable { is_mutable, written: written.clone(), ..Variable::default() },
             )
         };
@@ -141,7 +179,7 @@ impl Parser {
         let lowered = match &local.init {
             None => Ok(Vec::new()),
             Some(init) if simple.is_some() => {
-                self.deliver(&init.expr, Destination { targets: &targets, is_last: false })
+                self.evaluate_into(&init.expr, Destination { targets: &targets, is_last: false })
             }
             Some(_) => {
                 let names = names.iter().map(|(name, _)| name);
@@ -149,71 +187,82 @@ impl Parser {
                 value.map(|value| self.assign(&targets, value))
             }
         };
-        names.iter().zip(&targets).for_each(|((name, _), target)| self.bind(name, target));
+        for ((name, _), target) in names.iter().zip(&targets) {
+            self.scopes.bind(self.parser.name(name), target);
+        }
         let names = targets.iter().filter_map(Expr::name).map(String::from).collect();
         let broken = Statement::new(StatementKind::Broken(names), Span::default());
         Ok(self.keep(lowered).unwrap_or_else(|| vec![broken]))
     }
 
     /// The statements that evaluate `expr`, and put its value where it goes.
-    fn deliver(&mut self, expr: &syn::Expr, destination: Destination) -> Parsed<Block> {
+    fn evaluate_into(&mut self, expr: &syn::Expr, destination: Destination) -> Parsed<Block> {
         let inner = Destination { is_last: false, ..destination };
         match expr {
-            syn::Expr::Group(group) => self.deliver(&group.expr, destination),
-            syn::Expr::If(branch) if !shape::binds(&branch.cond) => {
+            syn::Expr::Group(group) => self.evaluate_into(&group.expr, destination),
+            syn::Expr::If(branch) if !patterns::binds(&branch.cond) => {
                 self.branch(branch, None, destination)
             }
-            syn::Expr::Block(block) if block.label.is_none() => self.marked(block, destination),
-            syn::Expr::ForLoop(_) | syn::Expr::While(_) => self.repetition(expr),
+            syn::Expr::Block(block) if block.label.is_none() => self.block_expr(block, destination),
+            syn::Expr::ForLoop(_) | syn::Expr::While(_) => self.loop_expr(expr),
             syn::Expr::Return(exit) => match exit.expr.as_deref() {
                 Some(value) if let Some(error) = inside(value, "Err") => self.failure(error),
-                Some(value) if destination.is_last => self.deliver(value, destination),
+                Some(value) if destination.is_last => self.evaluate_into(value, destination),
                 None if destination.is_last => Ok(Vec::new()),
-                _ => self.lowering.error(exit, NO_RETURN),
+                _ => self.parser.error(exit, NO_RETURN),
             },
             syn::Expr::Continue(skip) => {
-                let span = self.lowering.span(skip);
-                Ok(one(StatementKind::Call(Expr::new(ExprKind::Name("skip".into()), span)), span))
+                let span = self.parser.span(skip);
+                Ok(one(
+                    StatementKind::Call(Expr::new(
+                        ExprKind::Name(Builtin::Skip.name().into()),
+                        span,
+                    )),
+                    span,
+                ))
             }
             syn::Expr::Macro(call) if let Some(statements) = self.known_macro(&call.mac)? => {
                 Ok(statements)
             }
-            _ if destination.is_last && self.function.returns_result => {
+            _ if destination.is_last && self.returns_result => {
                 match (inside(expr, "Ok"), inside(expr, "Err")) {
-                    (Some(value), _) => self.deliver(value, inner),
+                    (Some(value), _) => self.evaluate_into(value, inner),
                     (_, Some(error)) => self.failure(error),
-                    _ => self.deliver(&parse_quote! { (#expr)? }, inner),
+                    _ => self.evaluate_into(&parse_quote! { (#expr)? }, inner),
                 }
             }
             syn::Expr::Tuple(tuple) if tuple.elems.len() == destination.targets.len() => {
-                let part =
-                    |(value, targets)| self.deliver(value, Destination { targets, is_last: false });
+                let part = |(value, targets)| {
+                    self.evaluate_into(value, Destination { targets, is_last: false })
+                };
                 let parts = tuple.elems.iter().zip(destination.targets.chunks(1)).map(part);
                 Ok(parts.collect::<Parsed<Vec<_>>>()?.into_iter().flatten().collect())
             }
-            _ if destination.targets.is_empty() => self.effect(expr),
+            _ if destination.targets.is_empty() => self.expression_statement(expr),
             _ => self.store(destination.targets, expr),
         }
     }
 
     fn failure(&mut self, error: &syn::Expr) -> Parsed<Block> {
-        let span = self.lowering.span(error);
+        let span = self.parser.span(error);
         let error = match error {
             syn::Expr::MethodCall(call) if call.method == "into" => &call.receiver,
             error => error,
         };
         let arguments = vec![Expr::new(ExprKind::Str("{}".into()), span), self.expr(error)?];
-        Ok(calling("fail", arguments, span))
+        Ok(calling(Builtin::Fail, arguments, span))
     }
 
     /// The statements for a macro of the standard library's that the language has a word for.
     fn known_macro(&mut self, call: &syn::Macro) -> Parsed<Option<Block>> {
-        let span = self.lowering.span(call);
+        let span = self.parser.span(call);
         let Some(arguments) = macro_arguments(call) else { return Ok(None) };
         Ok(match (macro_name(call).as_str(), &arguments[..]) {
-            ("println", _) => self.format(&arguments, span)?.map(|all| calling("print", all, span)),
+            ("println", _) => {
+                self.format(&arguments, span)?.map(|all| calling(Builtin::Print, all, span))
+            }
             ("panic", [_, ..]) => {
-                self.format(&arguments, span)?.map(|all| calling("fail", all, span))
+                self.format(&arguments, span)?.map(|all| calling(Builtin::Fail, all, span))
             }
             ("assert", [holds, message @ ..]) => {
                 let text = format!("assertion failed: {}", compact(holds));
@@ -222,7 +271,7 @@ impl Parser {
                     self.format(if message.is_empty() { &default } else { message }, span)?;
                 let condition = Expr::new(ExprKind::Not(self.expr(holds)?.into()), span);
                 message.map(|message| {
-                    let then = calling("fail", message, span);
+                    let then = calling(Builtin::Fail, message, span);
                     one(StatementKind::If { condition, then, otherwise: Vec::new() }, span)
                 })
             }
@@ -237,9 +286,9 @@ impl Parser {
         rest: Option<&[syn::Stmt]>,
         destination: Destination,
     ) -> Parsed<Block> {
-        self.function.calls.clear();
+        self.lowered_calls.clear();
         let condition = self.expr(&branch.cond)?;
-        let span = place(branch.if_token.span).to(condition.span);
+        let span = span_of(branch.if_token.span).to(condition.span);
         let then = self.block(&branch.then_branch.stmts, destination);
         let otherwise = match &branch.else_branch {
             Some((_, otherwise)) => {
@@ -251,8 +300,8 @@ impl Parser {
     }
 
     /// A statement whose value is not used.
-    pub(super) fn effect(&mut self, expr: &syn::Expr) -> Parsed<Block> {
-        let span = self.lowering.span(expr);
+    pub(super) fn expression_statement(&mut self, expr: &syn::Expr) -> Parsed<Block> {
+        let span = self.parser.span(expr);
         match expr {
             syn::Expr::Assign(assign) => {
                 let targets = match &*assign.left {
@@ -266,23 +315,30 @@ impl Parser {
                     target => self.target(target)?.map(|target| vec![target]),
                 };
                 if let Some(targets) = targets {
-                    return self
-                        .deliver(&assign.right, Destination { targets: &targets, is_last: false });
+                    return self.evaluate_into(
+                        &assign.right,
+                        Destination { targets: &targets, is_last: false },
+                    );
                 }
             }
             syn::Expr::Binary(binary)
                 if let Some((operator, true)) = operator(binary.op)
-                    && let Some(target) =
-                        self.target(&binary.left)?.filter(|target| self.is_plain(target))
+                    && let Some(target) = self
+                        .target(&binary.left)?
+                        .filter(|target| self.scopes.is_plain(target))
                     && !matches!(
                         *binary.right,
                         syn::Expr::Reference(_)
                             | syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(_), .. })
                     ) =>
             {
-                let (targets, value) = (vec![target], self.expr(&binary.right)?);
+                let value = self.expr(&binary.right)?;
                 return Ok(one(
-                    StatementKind::Assign { targets, operator: Some(operator), value },
+                    StatementKind::Assign {
+                        targets: vec![target],
+                        operator: Some(operator),
+                        value,
+                    },
                     span,
                 ));
             }
@@ -292,7 +348,7 @@ impl Parser {
                 return Ok(one(StatementKind::Call(self.expr(&call.receiver)?), span));
             }
             syn::Expr::Binary(_) => {}
-            _ if let Some(call) = self.native(expr)? => {
+            _ if let Some(call) = self.try_expr(expr)? => {
                 return Ok(one(StatementKind::Call(call), span));
             }
             _ => {}
@@ -302,17 +358,17 @@ impl Parser {
 
     /// `targets = expr`.
     fn store(&mut self, targets: &[Expr], expr: &syn::Expr) -> Parsed<Block> {
-        let variable = targets[0].name().and_then(|name| self.function.variables.get(name));
+        let variable = targets[0].name().and_then(|name| self.scopes.variables.get(name));
         let Variable { written, is_plain, .. } =
             variable.filter(|_| targets.len() == 1).cloned().unwrap_or_default();
         let ty = written.as_ref().map(value_type);
-        let native = self.native_as(expr, ty.as_ref())?;
-        let is_call = |value: &Expr| matches!(&value.value, ExprKind::Call(name, _) if self.names.callables.contains_key(&name.value));
-        let value = match (native, ty) {
+        let lowered = self.try_expr_as(expr, ty.as_ref())?;
+        let is_call = |value: &Expr| matches!(&value.value, ExprKind::Call(name, _) if self.symbols.callables.contains_key(&name.value));
+        let value = match (lowered, ty) {
             (Some(value), _) if is_call(&value) => value,
             _ if targets.len() > 1 => self.snippet(expr, Output::Several)?,
-            (Some(value), Some(Type::Rust(_))) if !self.is_plain(&value) => value,
-            (Some(value), None) if is_plain == Some(false) && self.is_plain(&value) => {
+            (Some(value), Some(Type::Rust(_))) if !self.scopes.is_plain(&value) => value,
+            (Some(value), None) if is_plain == Some(false) && self.scopes.is_plain(&value) => {
                 self.snippet(expr, Output::One(None))?
             }
             (None, _) | (_, Some(Type::Rust(_))) => {
@@ -330,11 +386,13 @@ impl Parser {
         for (index, name) in
             targets.iter().enumerate().filter_map(|(index, target)| Some((index, target.name()?)))
         {
-            let is_plain = self.is_plain_result(&value, index);
-            let is_count = matches!(value.value, ExprKind::Int(_, None)) || self.is_count(&value);
-            let variable = self.function.variables.entry(name.into()).or_default();
+            let is_plain = self.scopes.is_plain_result(&value, index);
+            let is_count =
+                matches!(value.value, ExprKind::Int(_, None)) || self.scopes.is_count(&value);
+            let variable = self.scopes.variables.entry(name.into()).or_default();
             if variable.is_plain.is_none() {
-                (variable.is_plain, variable.is_count) = (Some(is_plain), is_count);
+                variable.is_plain = Some(is_plain);
+                variable.is_count = is_count;
             }
         }
         let span = value.span;
@@ -346,9 +404,9 @@ pub fn one(kind: StatementKind, span: Span) -> Block {
     vec![Statement::new(kind, span)]
 }
 
-fn calling(name: &str, arguments: Vec<Expr>, span: Span) -> Block {
+fn calling(builtin: Builtin, arguments: Vec<Expr>, span: Span) -> Block {
     one(
-        StatementKind::Call(Expr::new(ExprKind::Call(Name::new(name, span), arguments), span)),
+        StatementKind::Call(Expr::new(call_of(Name::new(builtin.name(), span), arguments), span)),
         span,
     )
 }
@@ -356,7 +414,7 @@ fn calling(name: &str, arguments: Vec<Expr>, span: Span) -> Block {
 /// The `x` of `name(x)`.
 fn inside<'a>(expr: &'a syn::Expr, name: &str) -> Option<&'a syn::Expr> {
     let syn::Expr::Call(call) = expr else { return None };
-    call.args.first().filter(|_| word(&call.func).is_some_and(|called| called == name))
+    call.args.first().filter(|_| as_name(&call.func).is_some_and(|called| called == name))
 }
 
 /// `statement`, if it is an `if` with no `else` that ends by returning a result.
@@ -366,7 +424,7 @@ fn early_return(statement: &syn::Stmt) -> Option<&syn::ExprIf> {
         return None;
     };
     let fails = exit.expr.as_deref().is_some_and(|value| inside(value, "Err").is_some());
-    let is_bare = branch.attrs.iter().all(is_harmless);
-    (is_bare && branch.else_branch.is_none() && !fails && !shape::binds(&branch.cond))
+    let is_bare = branch.attrs.iter().all(fits_any_statement);
+    (is_bare && branch.else_branch.is_none() && !fails && !patterns::binds(&branch.cond))
         .then_some(branch)
 }

@@ -1,7 +1,8 @@
-//! Rust's tokens as text.
+//! Helpers for Rust's tokens and syntax trees, which the parser and the later stages share.
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::ToTokens;
+use syn::ext::IdentExt;
 
 /// Calls `visit` with each token and bracket, and its text.
 pub fn leaves(tokens: TokenStream, visit: &mut dyn FnMut(proc_macro2::Span, &dyn ToString)) {
@@ -35,4 +36,26 @@ pub fn compact(node: &impl ToTokens) -> String {
         text += &word;
     });
     text
+}
+
+/// The name that is all of `expr`.
+pub fn as_name(expr: &syn::Expr) -> Option<String> {
+    let syn::Expr::Path(path) = expr else { return None };
+    Some(path.path.get_ident().filter(|_| path.qself.is_none())?.unraw().to_string())
+}
+
+/// `expr` without brackets and `&`, which mean nothing to the language.
+pub fn unwrapped(expr: &syn::Expr) -> &syn::Expr {
+    match expr {
+        syn::Expr::Paren(syn::ExprParen { expr, .. })
+        | syn::Expr::Group(syn::ExprGroup { expr, .. })
+        | syn::Expr::Reference(syn::ExprReference { expr, mutability: None, .. }) => {
+            unwrapped(expr)
+        }
+        expr => expr,
+    }
+}
+
+pub fn macro_name(call: &syn::Macro) -> String {
+    call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default()
 }

@@ -1,8 +1,9 @@
 //! What Rust's expressions, patterns and statements hold.
 
+use crate::syntax::unwrapped;
 use proc_macro2::Ident;
 use syn::Expr as Rust;
-use syn::ext::IdentExt;
+
 use syn::punctuated::Punctuated;
 use syn::visit::Visit;
 
@@ -75,29 +76,13 @@ pub fn free_names(closure: &syn::ExprClosure) -> Vec<Ident> {
     names.0.split_off(parameters)
 }
 
-/// The name that is all of `expr`.
-pub fn word(expr: &syn::Expr) -> Option<String> {
-    let syn::Expr::Path(path) = expr else { return None };
-    Some(path.path.get_ident().filter(|_| path.qself.is_none())?.unraw().to_string())
-}
-
-/// `expr` without brackets and `&`, which mean nothing to the language.
-pub fn bare(expr: &syn::Expr) -> &syn::Expr {
-    match expr {
-        syn::Expr::Paren(syn::ExprParen { expr, .. })
-        | syn::Expr::Group(syn::ExprGroup { expr, .. })
-        | syn::Expr::Reference(syn::ExprReference { expr, mutability: None, .. }) => bare(expr),
-        expr => expr,
-    }
-}
-
 /// `expr` without its `?`.
 pub fn untried(expr: &syn::Expr) -> &syn::Expr {
-    if let syn::Expr::Try(tried) = bare(expr) { bare(&tried.expr) } else { bare(expr) }
-}
-
-pub fn macro_name(call: &syn::Macro) -> String {
-    call.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default()
+    if let syn::Expr::Try(tried) = unwrapped(expr) {
+        unwrapped(&tried.expr)
+    } else {
+        unwrapped(expr)
+    }
 }
 
 pub fn macro_arguments(call: &syn::Macro) -> Option<Vec<syn::Expr>> {
@@ -110,11 +95,6 @@ pub fn attributes(statement: &syn::Stmt) -> Vec<syn::Attribute> {
         input.parse::<proc_macro2::TokenStream>().map(|_| attributes)
     };
     syn::parse::Parser::parse2(leading, quote::quote! { #statement }).unwrap_or_default()
-}
-
-/// Whether any statement may have `attribute`.
-pub fn is_harmless(attribute: &syn::Attribute) -> bool {
-    ["node", "allow", "expect", "doc"].iter().any(|word| attribute.path().is_ident(word))
 }
 
 /// The name that a pattern binds, and whether that is `mut`.

@@ -1,48 +1,33 @@
 //! Rust's calls, methods and macros as the language's calls.
 
 use super::captures::{captured, captures};
-use super::parser::Parser;
-use super::shape::{macro_name, word};
-use crate::builtins::{ACTIONS, FUNCTIONS, STATEMENTS};
-use crate::diagnostic::Span;
+use super::lowerer::Lowerer;
+use crate::builtins::{Builtin, FirstArgument, RustMethod};
+use crate::diagnostic::{Span, list};
 use crate::ir::{Expr, ExprKind, Name};
+use crate::parse::expr::call_of;
 use crate::parse::text::Parsed;
+use crate::syntax::{as_name, macro_name};
 use crate::types::{Scalar, Type};
 
-/// The built-ins whose first argument is a name, and no value.
-const NAMING: [&str; 11] = [
-    "zeros",
-    "allreduce",
-    "send",
-    "send_async",
-    "receive",
-    "queue",
-    "push",
-    "pop",
-    "empty",
-    "status",
-    "stop",
-];
+/// The methods of a puppet, each with the built-in that it calls.
+fn puppet_methods() -> impl Iterator<Item = (&'static str, Builtin)> {
+    Builtin::ALL.iter().filter_map(|&builtin| match builtin.definition().rust_method? {
+        RustMethod::OfPuppet(method) => Some((method, builtin)),
+        RustMethod::OfValue(_) => None,
+    })
+}
 
-/// A puppet's methods, each with its built-in.
-const HANDLES: [(&str, &str); 5] = [
-    ("proceed", "proceed"),
-    ("running", "running"),
-    ("result", "status"),
-    ("signal_stop", "stop"),
-    ("total_time", "total_time"),
-];
-
-impl Parser {
+impl Lowerer<'_> {
     pub(super) fn is_puppet(&self, expr: &syn::Expr) -> bool {
-        let name = word(expr).filter(|name| self.variable(name).is_none());
-        name.and_then(|name| self.names.callables.get(&name))
+        let name = as_name(expr).filter(|name| self.scopes.variable(name).is_none());
+        name.and_then(|name| self.symbols.callables.get(&name))
             .is_some_and(|callable| callable.is_puppet)
     }
 
     /// Whether calling `name` calls something of the workflow's. A variable with a closure in it hides that.
     fn is_callable(&self, name: &str) -> bool {
-        match (self.names.callables.contains_key(name), self.variable(name)) {
+        match (self.symbols.callables.contains_key(name), self.scopes.variable(name)) {
             (true, variable) => {
                 variable.is_none_or(|(_, variable)| variable.is_plain != Some(false))
             }
@@ -51,39 +36,38 @@ impl Parser {
     }
 
     fn is_builtin(&self, name: &str) -> bool {
-        let is_known = [&FUNCTIONS[..], &ACTIONS, &STATEMENTS, &NAMING]
-            .iter()
-            .any(|names| names.contains(&name));
-        is_known && !self.names.items.contains(name)
+        Builtin::named(name).is_some() && !self.symbols.items.contains(name)
     }
 
     /// Whether `expr` calls a step, a flow, a puppet or a built-in.
     pub(super) fn is_workflow_call(&self, expr: &syn::Expr) -> bool {
         match expr {
             syn::Expr::MethodCall(call) => self.is_puppet(&call.receiver),
-            syn::Expr::Call(call) => word(&call.func).is_some_and(|name| self.is_callable(&name)),
+            syn::Expr::Call(call) => {
+                as_name(&call.func).is_some_and(|name| self.is_callable(&name))
+            }
             _ => false,
         }
     }
 
     pub(super) fn call(&mut self, call: &syn::ExprCall) -> Parsed<Option<ExprKind>> {
-        let Some(name) = word(&call.func).filter(|name| self.is_callable(name)) else {
+        let Some(name) = as_name(&call.func).filter(|name| self.is_callable(name)) else {
             return Ok(None);
         };
-        let is_builtin = !self.names.callables.contains_key(&name);
-        let (span, written) = (self.lowering.span(&call.func), Vec::from_iter(call.args.clone()));
-        if is_builtin && ["print", "fail", "format"].contains(&name.as_str()) {
-            return Ok(self
-                .format(&written, span)?
-                .map(|all| ExprKind::Call(Name::new(name, span), all)));
+        let builtin = Builtin::named(&name).filter(|_| !self.symbols.callables.contains_key(&name));
+        let first_argument = builtin.map(|builtin| builtin.definition().first_argument);
+        let span = self.parser.span(&call.func);
+        let written = Vec::from_iter(call.args.clone());
+        if first_argument == Some(FirstArgument::FormatString) {
+            return Ok(self.format(&written, span)?.map(|all| call_of(Name::new(name, span), all)));
         }
-        let takes = self.names.callables.get(&name).map(|callable| callable.takes.clone());
+        let takes = self.symbols.callables.get(&name).map(|callable| callable.takes.clone());
         let takes = takes.filter(|takes| takes.len() == written.len()).unwrap_or_default();
         let mut arguments = Vec::new();
         for argument in &written {
             arguments.push(match argument {
-                _ if arguments.is_empty() && is_builtin && NAMING.contains(&name.as_str()) => {
-                    self.lowering.expr(argument)?
+                _ if arguments.is_empty() && first_argument == Some(FirstArgument::Name) => {
+                    self.parser.expr(argument)?
                 }
                 syn::Expr::Reference(lent) if lent.mutability.is_some() => {
                     match self.target(&lent.expr)? {
@@ -101,43 +85,39 @@ impl Parser {
     }
 
     pub(super) fn method(&mut self, call: &syn::ExprMethodCall) -> Parsed<Option<ExprKind>> {
-        let mut name = self.lowering.name(&call.method);
+        let mut name = self.parser.name(&call.method);
         if self.is_puppet(&call.receiver) {
-            let handle =
-                HANDLES.iter().find(|(method, _)| *method == name.value && call.args.is_empty());
-            let Some((_, builtin)) = handle else {
-                let methods = crate::diagnostic::list(
-                    HANDLES.map(|(method, _)| format!("{method}()")),
-                    "and",
-                );
-                return self.lowering.error(&call.method, format!("a puppet has {methods}"));
+            let found =
+                puppet_methods().find(|(method, _)| *method == name.value && call.args.is_empty());
+            let Some((_, builtin)) = found else {
+                let methods =
+                    list(puppet_methods().map(|(method, _)| format!("{method}()")), "and");
+                return self.parser.error(&call.method, format!("a puppet has {methods}"));
             };
-            if *builtin == "proceed" {
-                self.expect_unhidden(&call.receiver)?;
+            if builtin == Builtin::Proceed {
+                self.expect_unshadowed(&call.receiver)?;
             }
-            name.value = builtin.to_string();
-            return Ok(Some(ExprKind::Call(name, vec![self.lowering.expr(&call.receiver)?])));
+            name.value = builtin.name().into();
+            return Ok(Some(ExprKind::Call(name, vec![self.parser.expr(&call.receiver)?])));
         }
         let is_copy = ["clone", "to_vec", "to_owned"].contains(&name.value.as_str());
-        let is_known = matches!(
-            (name.value.as_str(), call.args.len()),
-            ("len" | "abs" | "sqrt", 0) | ("min" | "max", 1)
-        );
-        if !is_copy && (!is_known || self.names.callables.contains_key(&name.value)) {
+        let method =
+            Builtin::named(&name.value).and_then(|builtin| builtin.definition().rust_method);
+        let is_known = method == Some(RustMethod::OfValue(call.args.len()));
+        if !is_copy && (!is_known || self.symbols.callables.contains_key(&name.value)) {
             return Ok(None);
         }
-        let Some(receiver) = self.native(&call.receiver)? else { return Ok(None) };
+        let Some(receiver) = self.try_expr(&call.receiver)? else { return Ok(None) };
         if is_copy {
             // The language copies wherever a value is used again.
-            return Ok(
-                (name.value == "clone" || self.is_plain(&receiver)).then_some(receiver.value)
-            );
+            return Ok((name.value == "clone" || self.scopes.is_plain(&receiver))
+                .then_some(receiver.value));
         }
         let mut arguments = vec![receiver];
         arguments.extend(call.args.first().map(|other| self.expr(other)).transpose()?);
         Ok(arguments
             .iter()
-            .all(|argument| self.is_plain(argument))
+            .all(|argument| self.scopes.is_plain(argument))
             .then_some(ExprKind::Call(name, arguments)))
     }
 
@@ -146,18 +126,19 @@ impl Parser {
         call: &syn::Macro,
         wanted: Option<&Type>,
     ) -> Parsed<Option<ExprKind>> {
-        let (span, tokens) = (self.lowering.span(call), &call.tokens);
+        let span = self.parser.span(call);
+        let tokens = &call.tokens;
         match (macro_name(call).as_str(), syn::parse2(quote::quote! { [#tokens] })) {
             ("format", Ok(syn::Expr::Array(arguments))) => {
                 let arguments = self.format(&Vec::from_iter(arguments.elems), span)?;
-                Ok(arguments.map(|all| ExprKind::Call(Name::new("format", span), all)))
+                Ok(arguments.map(|all| call_of(Name::new(Builtin::Format.name(), span), all)))
             }
             ("vec", Ok(syn::Expr::Array(list))) if !list.elems.is_empty() => {
-                self.kind(&syn::Expr::Array(list), None)
+                self.try_expr_kind(&syn::Expr::Array(list), None)
             }
             ("vec", Ok(syn::Expr::Repeat(repeat))) => {
                 let element = wanted.and_then(Type::element).and_then(Type::scalar);
-                let scalar = match self.native(&repeat.expr)?.map(|zero| zero.value) {
+                let scalar = match self.try_expr(&repeat.expr)?.map(|zero| zero.value) {
                     Some(ExprKind::Int(0, suffix)) => suffix.or(element).unwrap_or(Scalar::I64),
                     Some(ExprKind::Float(zero, suffix)) if zero.to_bits() == 0 => {
                         suffix.or(element).unwrap_or(Scalar::F64)
@@ -168,7 +149,7 @@ impl Parser {
                     Expr::new(ExprKind::Name(scalar.name().into()), span),
                     self.expr(&repeat.len)?,
                 ];
-                Ok(Some(ExprKind::Call(Name::new("zeros", span), arguments)))
+                Ok(Some(ExprKind::Call(Name::new(Builtin::Zeros.name(), span), arguments)))
             }
             _ => Ok(None),
         }
@@ -186,10 +167,12 @@ impl Parser {
         let syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(literal), .. }) = first else {
             return Ok(None);
         };
-        let (mut text, mut values, mut named) = (literal.value(), Vec::new(), Vec::new());
+        let mut text = literal.value();
+        let mut values = Vec::new();
+        let mut named = Vec::new();
         for argument in rest {
             let (name, value) = match argument {
-                syn::Expr::Assign(assign) => (word(&assign.left), &*assign.right),
+                syn::Expr::Assign(assign) => (as_name(&assign.left), &*assign.right),
                 value => (None, value),
             };
             named.push(name);
@@ -207,7 +190,7 @@ impl Parser {
                 }
             }
         }
-        values.insert(0, Expr::new(ExprKind::Str(text), self.lowering.span(literal)));
+        values.insert(0, Expr::new(ExprKind::Str(text), self.parser.span(literal)));
         Ok(Some(values))
     }
 }

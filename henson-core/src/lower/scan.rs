@@ -1,13 +1,14 @@
 //! Finds which variables a piece of Rust uses, and how. It puts each behind a pointer of the same name.
 
 use super::captures::{captured, captures};
-use super::function::Variable;
-use super::parser::Parser;
-use super::shape::{self, bare, macro_name, word};
+use super::lowerer::Lowerer;
+use super::patterns;
+use super::scopes::Variable;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Expr, ExprKind, Usage};
 use crate::parse::expr::operator;
 use crate::parse::text::Parsed;
+use crate::syntax::{as_name, macro_name, unwrapped};
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::ext::IdentExt;
@@ -33,15 +34,20 @@ pub struct Found {
 }
 
 /// Goes through `code`, whose value has this `usage`.
-pub fn scan(parser: &mut Parser, code: &mut Rust, usage: Usage) -> Found {
-    let (found, bound) = Default::default();
-    let mut scan = Scan { parser, found, bound, is_certain: true, in_closure: false };
+pub fn scan(lowerer: &mut Lowerer, code: &mut Rust, usage: Usage) -> Found {
+    let mut scan = Scan {
+        lowerer,
+        found: Found::default(),
+        bound: Vec::new(),
+        is_certain: true,
+        in_closure: false,
+    };
     scan.expr(code, usage);
     scan.found
 }
 
-struct Scan<'a> {
-    parser: &'a mut Parser,
+struct Scan<'a, 'b> {
+    lowerer: &'a mut Lowerer<'b>,
     found: Found,
     /// The names that the code itself has bound.
     bound: Vec<String>,
@@ -50,13 +56,18 @@ struct Scan<'a> {
     in_closure: bool,
 }
 
-impl Scan<'_> {
+impl Scan<'_, '_> {
     fn keep<T>(&mut self, parsed: Parsed<T>) -> Option<T> {
         parsed.map_err(|error| _ = self.found.error.get_or_insert(error)).ok()
     }
 
     fn variable(&self, expr: &Rust) -> Option<Variable> {
-        Some(self.parser.variable(&word(expr).filter(|name| !self.bound.contains(name))?)?.1)
+        Some(
+            self.lowerer
+                .scopes
+                .variable(&as_name(expr).filter(|name| !self.bound.contains(name))?)?
+                .1,
+        )
     }
 
     /// Notes a use of `name`, and says whether the code must go through a pointer for it.
@@ -65,11 +76,11 @@ impl Scan<'_> {
         if self.bound.contains(&written) {
             return false;
         }
-        let Some((own, variable)) = self.parser.variable(&written) else {
-            self.found.is_global |= self.parser.names.statics.contains(&written);
+        let Some((ir_name, variable)) = self.lowerer.scopes.variable(&written) else {
+            self.found.is_global |= self.lowerer.symbols.statics.contains(&written);
             if self
-                .parser
-                .names
+                .lowerer
+                .symbols
                 .callables
                 .get(&written)
                 .is_some_and(|callable| !callable.is_function)
@@ -77,8 +88,8 @@ impl Scan<'_> {
                 let message = format!(
                     "only the workflow's own statements can use `{written}`, and this is plain Rust"
                 );
-                let error = Diagnostic::new(self.parser.lowering.span(name), message);
-                self.keep::<()>(Err(error.help("give it a statement of its own, outside any `match`, closure or loop with `break`").into()));
+                let error = Diagnostic::new(self.lowerer.parser.span(name), message);
+                self.keep::<()>(Err(error.help("give it a statement of its ir_name, outside any `match`, closure or loop with `break`").into()));
             }
             return false;
         };
@@ -96,7 +107,7 @@ impl Scan<'_> {
         match self.found.uses.iter_mut().find(|(known, ..)| known == name) {
             Some((.., known)) => *known = usage.max(*known),
             None => {
-                let value = Expr::new(ExprKind::Name(own), self.parser.lowering.span(name));
+                let value = Expr::new(ExprKind::Name(ir_name), self.lowerer.parser.span(name));
                 self.found.uses.push((name.clone(), value, usage));
             }
         }
@@ -105,10 +116,13 @@ impl Scan<'_> {
 
     /// Takes a call of the workflow's out of the code, if that keeps the order of things, so that it is scheduled.
     fn hoisted(&mut self, expr: &Rust) -> Option<Ident> {
-        let (call, is_tried) =
-            if let Rust::Try(tried) = expr { (bare(&tried.expr), true) } else { (expr, false) };
+        let (call, is_tried) = if let Rust::Try(tried) = expr {
+            (unwrapped(&tried.expr), true)
+        } else {
+            (expr, false)
+        };
         let callable = if let Rust::Call(call) = call {
-            word(&call.func).and_then(|name| self.parser.names.callables.get(&name))
+            as_name(&call.func).and_then(|name| self.lowerer.symbols.callables.get(&name))
         } else {
             None
         };
@@ -117,10 +131,10 @@ impl Scan<'_> {
         });
         let is_first = !self.found.is_global
             && self.found.uses.iter().all(|(.., usage)| *usage < Usage::MayChange);
-        if !(self.is_certain && is_first && is_one_value && self.parser.is_workflow_call(call)) {
+        if !(self.is_certain && is_first && is_one_value && self.lowerer.is_workflow_call(call)) {
             return None;
         }
-        let value = self.parser.native(call);
+        let value = self.lowerer.try_expr(call);
         let (name, value) =
             (format_ident!("henson_value{}", self.found.uses.len()), self.keep(value)??);
         self.found.uses.push((name.clone(), value, Usage::Takes));
@@ -192,7 +206,7 @@ impl Scan<'_> {
                 self.visit_pat_mut(&mut test.pat);
             }
             Rust::Return(exit) if !self.in_closure => {
-                _ = self.keep::<()>(self.parser.lowering.error(exit, NO_RETURN))
+                _ = self.keep::<()>(self.lowerer.parser.error(exit, NO_RETURN))
             }
             Rust::Try(tried) => {
                 self.expr(&mut tried.expr, Usage::Takes);
@@ -210,7 +224,7 @@ impl Scan<'_> {
             | Rust::Unary(_) => visit_mut::visit_expr_mut(self, expr),
             Rust::Closure(closure) if closure.capture.is_some() => self.scoped(|scan| {
                 // It must capture the values, and not the pointers.
-                let names = shape::free_names(closure)
+                let names = patterns::free_names(closure)
                     .into_iter()
                     .filter(|name| scan.name(name, Usage::Takes));
                 let names: Vec<_> = names.collect();
@@ -291,7 +305,7 @@ impl Scan<'_> {
 
     /// Whether `expr` is made of the language's values by the standard library's methods, which touch nothing else.
     fn is_standard(&self, expr: &Rust) -> bool {
-        match bare(expr) {
+        match unwrapped(expr) {
             Rust::Lit(_) | Rust::Cast(_) => true,
             Rust::MethodCall(syn::ExprMethodCall { receiver: inner, .. })
             | Rust::Index(syn::ExprIndex { expr: inner, .. })
@@ -326,7 +340,7 @@ impl Scan<'_> {
     }
 }
 
-impl VisitMut for Scan<'_> {
+impl VisitMut for Scan<'_, '_> {
     fn visit_expr_mut(&mut self, expr: &mut Rust) {
         self.expr(expr, Usage::Takes);
     }

@@ -1,7 +1,8 @@
 //! What a workflow's module leaves for rustc.
 
+use super::workflow::Workflow;
 use crate::diagnostic::Span;
-use crate::ir::Workflow;
+use crate::source_map::span_of;
 use crate::types::Effect;
 use proc_macro2::{Ident, TokenStream};
 
@@ -17,13 +18,29 @@ pub struct Module {
     pub names_mpi: bool,
 }
 
-/// The code of an [`crate::ir::RustCode`]. It expects each of `names` to point to a value that it uses.
+/// The code of an [`super::RustCode`]. It expects each of `names` to point to a value that it uses.
 pub struct Snippet {
     pub names: Vec<Ident>,
     pub code: TokenStream,
 }
 
 impl Module {
+    /// The `text` of its file as the macro would leave it, with `added` at the module's end, and every line where it was.
+    pub fn expanded(&self, text: &str, added: &str) -> String {
+        let mut bytes = text.as_bytes().to_vec();
+        for span in &self.removed {
+            bytes[span.start..span.end]
+                .iter_mut()
+                .filter(|byte| **byte != b'\n')
+                .for_each(|byte| *byte = b' ');
+        }
+        let mut text = String::from_utf8_lossy(&bytes).into_owned();
+        if let Some((braces, _)) = &self.syntax.content {
+            text.insert_str(span_of(braces.span.close()).start, added);
+        }
+        text
+    }
+
     /// The steps of `workflow` that stay on the main thread, since they may use MPI.
     pub fn mpi_steps<'a>(&self, workflow: &'a Workflow) -> impl Iterator<Item = String> + use<'a> {
         let names_mpi = self.names_mpi;

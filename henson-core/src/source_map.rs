@@ -1,13 +1,13 @@
 //! Where Rust's tokens are. A macro has no bytes of its file, so there lines and columns stand for them.
 
 use crate::diagnostic::{Diagnostic, Span};
-use crate::parse::tokens::leaves;
+use crate::syntax::leaves;
 use proc_macro2::{Group, LineColumn, TokenStream, TokenTree};
 
 /// The bytes that one line counts for, where only lines and columns are known.
 const LINE: usize = 1 << 10;
 
-pub fn place(span: proc_macro2::Span) -> Span {
+pub(crate) fn span_of(span: proc_macro2::Span) -> Span {
     let offset = |at: LineColumn| at.line * LINE + at.column.min(LINE - 1);
     match span.byte_range() {
         bytes if bytes.is_empty() => (offset(span.start())..offset(span.end())).into(),
@@ -16,12 +16,12 @@ pub fn place(span: proc_macro2::Span) -> Span {
 }
 
 /// Every token of a module, by its place.
-pub struct Places(Vec<(usize, proc_macro2::Span)>);
+pub struct SourceMap(Vec<(usize, proc_macro2::Span)>);
 
-impl Places {
+impl SourceMap {
     pub fn of(tokens: TokenStream) -> Self {
         let mut spans = Vec::new();
-        leaves(tokens, &mut |span, _| spans.push((place(span).start, span)));
+        leaves(tokens, &mut |span, _| spans.push((span_of(span).start, span)));
         spans.sort_by_key(|(start, _)| *start);
         Self(spans)
     }
@@ -47,20 +47,8 @@ impl Places {
     }
 }
 
-/// An attribute's arguments as an inline table of TOML in which each token keeps its place, and where that starts.
-pub fn as_table(arguments: &syn::MetaList) -> (String, usize) {
-    let start = place(arguments.delimiter.span().open()).start;
-    let mut text = String::from("{");
-    leaves(arguments.tokens.clone(), &mut |span, word| {
-        let gap = place(span).start.saturating_sub(start + text.len());
-        text.extend(std::iter::repeat_n(' ', gap));
-        text += &word.to_string();
-    });
-    (text + "}", start)
-}
-
 /// `tokens`, with those that the generator made shown at `place` in rustc's messages.
-pub fn located(tokens: TokenStream, place: proc_macro2::Span) -> TokenStream {
+pub(crate) fn relocate(tokens: TokenStream, place: proc_macro2::Span) -> TokenStream {
     fn moved(tokens: TokenStream, from: LineColumn, to: proc_macro2::Span) -> TokenStream {
         let relocate = |mut token: TokenTree| {
             let span = token.span();

@@ -1,14 +1,13 @@
 //! Rust that the language has no word for. It runs in place.
 
-use super::output::Snippet;
-use super::parser::Parser;
+use super::lowerer::Lowerer;
 use super::scan::{Found, scan};
-use super::shape::bare;
-use crate::ir::{Expr, ExprKind, RustCode, Usage};
+
+use crate::ir::{Expr, ExprKind, RustCode, Snippet, Usage};
 use crate::parse::rust::names_mpi;
 use crate::parse::rust::signature::value_type;
 use crate::parse::text::Parsed;
-use crate::parse::tokens::compact;
+use crate::syntax::{compact, unwrapped};
 use crate::types::{Scalar, Type};
 use quote::{ToTokens, quote};
 use syn::Expr as Rust;
@@ -26,17 +25,18 @@ pub enum Output<'a> {
     Several,
 }
 
-impl Parser {
+impl Lowerer<'_> {
     pub(super) fn snippet(&mut self, written: &Rust, output: Output) -> Parsed<Expr> {
-        let (span, mut code, mut text) =
-            (self.lowering.span(written), written.clone(), compact(written));
+        let span = self.parser.span(written);
+        let mut code = written.clone();
+        let mut text = compact(written);
         let usage = if let Output::Lent = output { Usage::Reads } else { Usage::Takes };
         let Found { uses, is_global, tries, error } = scan(self, &mut code, usage);
         error.map_or(Ok(()), Err)?;
         let (names, uses): (Vec<_>, Vec<_>) =
             uses.into_iter().map(|(name, value, usage)| (name, (value, usage))).unzip();
         let constant =
-            self.names.constants.get(&text).cloned().or_else(|| standard_constant(&text));
+            self.symbols.constants.get(&text).cloned().or_else(|| standard_constant(&text));
         let is_place = is_place(written) && !names.is_empty();
         let (code, ty) = match output {
             Output::Nothing => {
@@ -50,13 +50,13 @@ impl Parser {
             _ => (code.into_token_stream(), constant),
         };
         let is_place = is_place && matches!(output, Output::One(None) | Output::Lent);
-        let mut id = self.module.snippets.len();
+        let mut id = self.snippets.all.len();
         if names.is_empty() && !is_global {
-            id = *self.constants.entry(code.to_string()).or_insert(id);
+            id = *self.snippets.constants.entry(code.to_string()).or_insert(id);
         }
         let uses_mpi = is_global && names_mpi(&code.to_string());
-        if id == self.module.snippets.len() {
-            self.module.snippets.push(Snippet { names, code });
+        if id == self.snippets.all.len() {
+            self.snippets.all.push(Snippet { names, code });
         }
         if let Some((end, _)) = text.char_indices().nth(SHOWN) {
             text.replace_range(end.., "…");
@@ -87,7 +87,7 @@ fn standard_constant(text: &str) -> Option<Type> {
 }
 
 fn is_place(expr: &Rust) -> bool {
-    match bare(expr) {
+    match unwrapped(expr) {
         Rust::Field(syn::ExprField { base: inner, .. })
         | Rust::Index(syn::ExprIndex { expr: inner, .. })
         | Rust::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr: inner, .. }) => {
