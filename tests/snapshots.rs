@@ -12,12 +12,13 @@ fn compiled(file: &str) -> (String, String) {
     let spelling = if file.ends_with("toml") { Spelling::Toml } else { Spelling::Hwl };
     let (workflow, errors) = parse::parse(&source, spelling, "insitu");
     assert!(errors.is_empty(), "{}", source.render(&errors, false));
-    let plan = compile(&workflow.unwrap(), &Facts::default())
+    let (plan, schedule) = compile(&workflow.unwrap(), &Facts::default())
         .unwrap_or_else(|errors| panic!("{}", source.render(&errors, false)));
     (
-        explain(&plan),
+        explain(&plan, &schedule),
         generate::program(
             &plan,
+            &schedule,
             &Setting {
                 file,
                 line_of: &|span| source.line(span),

@@ -4,6 +4,7 @@ use crate::cache;
 use crate::native::Build;
 use henson_core::generate::{self, Setting};
 use henson_core::plan::Plan;
+use henson_core::schedule::Schedule;
 use henson_project::Project;
 use henson_project::error::{Context, Result};
 use std::path::{Path, PathBuf};
@@ -15,7 +16,11 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn write(project: &Project, plan: &Plan, build: &Build) -> Result<Self> {
+    pub fn write(
+        project: &Project,
+        (plan, schedule): &(Plan, Schedule),
+        build: &Build,
+    ) -> Result<Self> {
         let mut program = Self { main: build.folder.join("main.rs"), renames: Vec::new() };
         let setting = Setting {
             file: &project.path.file_name().unwrap_or_default().to_string_lossy(),
@@ -26,7 +31,7 @@ impl Program {
         };
         if let Some(module) = &project.module {
             let generated = build.folder.join("generated.rs");
-            cache::write(&generated, generate::module_file(plan, &setting, module))?;
+            cache::write(&generated, generate::module_file(plan, schedule, &setting, module))?;
             let text = module.expanded(
                 &project.source.text,
                 &format!("{} include!({generated:?});", generate::ordered_printing(module)),
@@ -44,7 +49,7 @@ impl Program {
             };
             modules.push((module.name.clone(), path.display().to_string()));
         }
-        let text = generate::program(plan, &setting, &modules);
+        let text = generate::program(plan, schedule, &setting, &modules);
         cache::write(&program.main, text).map(|()| program)
     }
 

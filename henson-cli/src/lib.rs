@@ -32,9 +32,9 @@ fn dispatch(command: Command) -> ExitCode {
         Command::Check { file } => {
             with_project(&file, |_, _| print(&format!("{}: no errors\n", file.display())))
         }
-        Command::Explain { file } => {
-            with_project(&file, |_, project| print(&henson_core::explain(&project.plan)))
-        }
+        Command::Explain { file } => with_project(&file, |_, project| {
+            print(&henson_core::explain(&project.plan, &project.schedule))
+        }),
         Command::View(view) => view.execute(),
         Command::New(new) => new.execute(),
         Command::Convert(convert) => convert.execute(),

@@ -1,8 +1,9 @@
 //! The Henson compiler. Text in, text out: no files, processes or MPI.
 //!
-//! [`parse`] lowers a spelling to the [`ir`]. [`compile`] checks that, and schedules it into a
-//! [`plan`]. [`explain`], [`graph`] and [`generate`] read the plan.
+//! [`parse`] lowers a spelling to the [`ir`]. [`compile`] checks that, which gives a
+//! [`plan`], and makes a [`schedule`] for it. [`explain`], [`graph`] and [`generate`] read the two.
 
+mod analysis;
 pub mod builtins;
 mod check;
 pub mod diagnostic;
@@ -14,7 +15,8 @@ pub mod ir;
 pub mod lower;
 pub mod parse;
 pub mod plan;
-mod schedule;
+mod rewrite;
+pub mod schedule;
 pub mod source_map;
 mod syntax;
 pub mod types;
@@ -22,16 +24,25 @@ pub mod types;
 use diagnostic::Diagnostic;
 pub use explain::explain;
 pub use facts::{Facts, ProgramFacts, StepState};
+use plan::Plan;
+use schedule::{Effects, Schedule};
 
-/// Checks `workflow` and decides what runs side by side.
-pub fn compile(workflow: &ir::Workflow, facts: &Facts) -> Result<plan::Plan, Vec<Diagnostic>> {
-    let (plan, errors) = draft(workflow, facts);
-    if errors.is_empty() { Ok(plan) } else { Err(errors) }
+/// Checks `workflow`, and decides what runs side by side and where.
+pub fn compile(
+    workflow: &ir::Workflow,
+    facts: &Facts,
+) -> Result<(Plan, Schedule), Vec<Diagnostic>> {
+    let (plan, schedule, errors) = draft(workflow, facts);
+    if errors.is_empty() { Ok((plan, schedule)) } else { Err(errors) }
 }
 
-/// As [`compile`], with the plan of whatever is right in a workflow that has errors.
-pub fn draft(workflow: &ir::Workflow, facts: &Facts) -> (plan::Plan, Vec<Diagnostic>) {
-    let (mut plan, mut errors) = check::check(workflow);
-    errors.extend(schedule::schedule(&mut plan, facts));
-    (plan, errors)
+/// As [`compile`], but a workflow that has errors still gets a plan and a schedule for the rest.
+pub fn draft(workflow: &ir::Workflow, facts: &Facts) -> (Plan, Schedule, Vec<Diagnostic>) {
+    let (checked, mut errors) = check::check(workflow);
+    let mut violations = Vec::new();
+    let effects = Effects::infer(&checked, facts, &mut violations);
+    let plan = rewrite::rewrite(checked, &effects);
+    let schedule = Schedule::of(&plan, effects, facts, &mut violations);
+    errors.extend(explain::scheduling_errors(&plan, &schedule, &violations));
+    (plan, schedule, errors)
 }

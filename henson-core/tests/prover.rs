@@ -6,8 +6,8 @@
 use henson_core::diagnostic::Source;
 use henson_core::ir::Binary;
 use henson_core::parse::{self, Spelling};
-use henson_core::plan::timing::Shape;
-use henson_core::plan::{self, CaptureMode, ExprKind, Operation, Plan, StatementKind};
+use henson_core::plan::{self, ExprKind, Operation, Plan, Statement, StatementKind};
+use henson_core::schedule::{CaptureMode, Schedule, Shape};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use std::cell::Cell;
@@ -59,7 +59,7 @@ impl Index {
         if offset == 0 { self } else { apply("+", self, Self::Number(offset)) }
     }
 
-    /// The same for the item `step` further on.
+    /// This index for the item `step` further on.
     fn shifted(&self, step: i64) -> Self {
         match self {
             Self::Name("i") => self.clone().plus(step),
@@ -90,15 +90,16 @@ struct Use {
     start: Index,
     end: Index,
     writes: bool,
-    manner: Manner,
+    form: Form,
 }
 
+/// How a use is written in the workflow.
 #[derive(Clone, Copy, Debug)]
-enum Manner {
+enum Form {
     Section,
-    /// Only the first.
+    /// Only the element at `start`.
     Element,
-    /// A section, through variables.
+    /// A section whose bounds go through a variable.
     Named,
     /// One by one, in a loop from `start` to `end`.
     Loop,
@@ -113,48 +114,51 @@ enum Manner {
 impl Use {
     fn text(&self, number: usize) -> String {
         let Self { start, end, .. } = self;
-        let (step, s, j) =
-            (if self.writes { "put" } else { "get" }, format!("s{number}"), format!("j{number}"));
+        let step = if self.writes { "put" } else { "get" };
+        let s = format!("s{number}");
+        let j = format!("j{number}");
         let one = |index: String| match self.writes {
             true => format!("a[{index}] = get(b)"),
             false => format!("print(\"{{}}\", a[{index}] + get(b))"),
         };
-        let lines = match self.manner {
-            Manner::Section => format!("{step}(a[{start}..{end}])"),
-            Manner::Element => one(start.to_string()),
-            Manner::Named => format!("{s} = {start}\n{step}(a[{s}..{s} + ({end} - {s})])"),
-            Manner::Loop => format!("for {j} in {start}..{end}:\n  {}", one(j.clone())),
-            Manner::Offsets => {
+        let lines = match self.form {
+            Form::Section => format!("{step}(a[{start}..{end}])"),
+            Form::Element => one(start.to_string()),
+            Form::Named => format!("{s} = {start}\n{step}(a[{s}..{s} + ({end} - {s})])"),
+            Form::Loop => format!("for {j} in {start}..{end}:\n  {}", one(j.clone())),
+            Form::Offsets => {
                 format!("for {j} in 0..{end} - {start}:\n  {}", one(format!("{start} + {j}")))
             }
-            Manner::Backwards => {
+            Form::Backwards => {
                 format!("for {j} in 0..{end} - {start}:\n  {}", one(format!("{end} - 1 - {j}")))
             }
-            Manner::Reassigned => format!("{s} = {start}\n{s} -= 1\n{step}(a[{s}..{end}])"),
+            Form::Reassigned => format!("{s} = {start}\n{s} -= 1\n{step}(a[{s}..{end}])"),
         };
-        under("if n < 99", &lines)
+        block("if n < 99", &lines)
     }
 
     /// The elements that it uses, which are none if its indices cannot be computed.
     fn elements(&self, values: &Values) -> Range<i64> {
-        match (self.manner, self.start.value(values), self.end.value(values)) {
-            (Manner::Element, Some(start), _) => start..start + 1,
-            (Manner::Reassigned, Some(start), Some(end)) => start - 1..end,
+        match (self.form, self.start.value(values), self.end.value(values)) {
+            (Form::Element, Some(start), _) => start..start + 1,
+            (Form::Reassigned, Some(start), Some(end)) => start - 1..end,
             (_, Some(start), Some(end)) => start..end,
             _ => 0..0,
         }
     }
 
-    fn clashes(&self, ours: &Values, other: &Self, theirs: &Values) -> bool {
-        let (a, b) = (self.elements(ours), other.elements(theirs));
+    fn conflicts(&self, ours: &Values, other: &Self, theirs: &Values) -> bool {
+        let a = self.elements(ours);
+        let b = other.elements(theirs);
         (self.writes || other.writes) && a.start.max(b.start) < a.end.min(b.end)
     }
 }
 
-fn under(head: &str, body: &str) -> String {
+fn block(head: &str, body: &str) -> String {
     format!("{head}:\n{}", body.lines().map(|line| format!("  {line}\n")).collect::<String>())
 }
 
+/// An index that is the same for every item.
 fn fixed() -> impl Strategy<Value = Index> + Clone {
     prop_oneof![
         2 => prop::sample::select(&[-2, -1, 1, 2, 3][..]).prop_map(Index::Number),
@@ -175,39 +179,39 @@ fn moving() -> impl Strategy<Value = Index> {
     })
 }
 
-/// Some uses of about the stretch from `edge` to the next item's, or the last item's.
+/// Uses that roughly cover the elements between an item's `edge` and that of its neighbour.
 fn uses(count: Range<usize>) -> impl Strategy<Value = Vec<Use>> {
-    use Manner::*;
+    use Form::*;
     let offset = || prop::sample::select(&[0, 0, 0, 0, 0, 0, 1, -1][..]);
     let limit =
         || prop::option::weighted(0.2, (prop::sample::select(&["min", "max"][..]), fixed()));
-    let manners = &[Section, Section, Element, Named, Loop, Offsets, Backwards, Reassigned][..];
+    let forms = &[Section, Section, Element, Named, Loop, Offsets, Backwards, Reassigned][..];
     let one = (
         [offset(), offset(), offset()],
         [limit(), limit()],
         prop::bool::weighted(0.7),
-        prop::sample::select(manners),
+        prop::sample::select(forms),
     );
     let step = prop::sample::select(&[1, 1, -1][..]);
     (moving(), step, prop::collection::vec(one, count)).prop_map(|(edge, step, uses)| {
         let make =
-            |([shift, low, high], [floor, ceiling], writes, manner): ([i64; 3], [_; 2], _, _)| {
+            |([shift, low, high], [floor, ceiling], writes, form): ([i64; 3], [_; 2], _, _)| {
                 let limited = |index, limit: Option<(&'static str, Index)>| match limit {
                     Some((operator, limit)) => apply(operator, index, limit),
                     None => index,
                 };
                 let start = limited(edge.shifted(shift).plus(low), floor);
                 let end = limited(edge.shifted(shift + step).plus(high), ceiling);
-                Use { start, end, writes, manner }
+                Use { start, end, writes, form }
             };
         uses.into_iter().map(make).collect()
     })
 }
 
-fn compiled(body: &str) -> Result<Plan, String> {
+fn compiled(body: &str) -> Result<(Plan, Schedule), String> {
     let text = format!(
         "param n = 1\nparam k = 1\nlocal put(inout x: [i64]) = ./s.c\npure get(x: [i64]) -> i64 = ./s.c\n{}",
-        under("run", &format!("a = zeros(i64, 9)\nb = zeros(i64, {LENGTH})\n{body}"))
+        block("run", &format!("a = zeros(i64, 9)\nb = zeros(i64, {LENGTH})\n{body}"))
     );
     let source = Source::new("w", &text);
     let (Some(workflow), errors) = parse::parse(&source, Spelling::Hwl, "w") else {
@@ -218,23 +222,24 @@ fn compiled(body: &str) -> Result<Plan, String> {
         .map_err(|errors| source.render(&errors, false))
 }
 
-/// For every value of the params, the values in each item.
+/// One run of the loop for each value of the params, as the values of the names in each item.
 fn runs() -> impl Iterator<Item = Vec<Values<'static>>> {
     let items =
         |n, k| ITEMS.map(|i| [("n", n), ("k", k), ("i", i), ("len(b)", LENGTH)].into()).collect();
     PARAMS.flat_map(move |n| PARAMS.map(move |k| items(n, k)))
 }
 
-/// Whether `earlier` in one item and `later` in a later one ever clash.
-fn clash_across_items(earlier: &Use, later: &Use) -> bool {
+/// Whether `earlier` in one item and `later` in a later one ever conflict.
+fn conflict_across_items(earlier: &Use, later: &Use) -> bool {
     runs().any(|items| {
         let mut pairs =
             (0..items.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
-        pairs.any(|(first, second)| earlier.clashes(&items[first], later, &items[second]))
+        pairs.any(|(first, second)| earlier.conflicts(&items[first], later, &items[second]))
     })
 }
 
-/// Runs `check` on random uses. It says whether the prover has found a proof, which many must, and many not.
+/// Runs `check` on random uses. It returns whether the prover has found a proof. Both answers must
+/// be common, or the test would show little.
 fn for_random_uses(count: Range<usize>, check: impl Fn(&[Use], &str) -> bool) {
     let cases = std::env::var("PROPTEST_CASES").map_or(600, |cases| cases.parse().unwrap());
     let config = Config {
@@ -253,8 +258,8 @@ fn for_random_uses(count: Range<usize>, check: impl Fn(&[Use], &str) -> bool) {
     assert!((cases / 10..cases - cases / 10).contains(&proofs.get()), "{proofs:?} proofs");
 }
 
-fn last_statement(plan: &Plan) -> &StatementKind {
-    &plan.groups[0].body.statements.last().unwrap().kind
+fn last_statement(plan: &Plan) -> &Statement {
+    plan.groups[0].body.statements.last().unwrap()
 }
 
 fn head(construct: &str) -> String {
@@ -278,14 +283,16 @@ fn evaluate(plan: &Plan, expr: &plan::Expr, values: &Values) -> Option<i64> {
 #[test]
 fn the_items_of_a_parallel_loop_share_no_element_that_one_writes() {
     for_random_uses(1..3, |uses, body| {
-        let plan = compiled(&under(&head("for"), body)).unwrap();
-        let StatementKind::Each(each) = last_statement(&plan) else { panic!("{body}") };
-        let is_proved = each.spread.obstacle.is_none();
+        let (plan, schedule) = compiled(&block(&head("for"), body)).unwrap();
+        let is_proved = schedule.each(last_statement(&plan)).obstacle.is_none();
         let mut pairs = uses.iter().flat_map(|one| uses.iter().map(move |other| (one, other)));
-        assert!(!is_proved || !pairs.any(|(one, other)| clash_across_items(one, other)), "{body}");
+        assert!(
+            !is_proved || !pairs.any(|(one, other)| conflict_across_items(one, other)),
+            "{body}"
+        );
         // A fan that the prover cannot clear is refused, or checked as it runs.
-        let is_trusted = compiled(&under(&head("fan"), body)).is_ok_and(|plan| {
-            matches!(last_statement(&plan), StatementKind::Each(fan) if fan.spread.claims.is_empty())
+        let is_trusted = compiled(&block(&head("fan"), body)).is_ok_and(|(plan, _)| {
+            matches!(&last_statement(&plan).kind, StatementKind::Each(fan) if fan.claimed.is_empty())
         });
         assert_eq!(is_trusted, is_proved, "{body}");
         is_proved && uses.iter().any(|one| one.writes)
@@ -295,16 +302,16 @@ fn the_items_of_a_parallel_loop_share_no_element_that_one_writes() {
 #[test]
 fn the_sections_that_go_with_a_batch_hold_all_that_its_items_use() {
     for_random_uses(1..3, |uses, body| {
-        let plan = compiled(&under(&head("for"), body)).unwrap();
-        let StatementKind::Each(each) = last_statement(&plan) else { panic!("{body}") };
-        let mut cargo = each.spread.cargo.iter().flatten();
-        let array = cargo.find(|value| plan.variables[value.variable].name == "a");
-        let Some(CaptureMode::Sliced { bounds, .. }) = array.map(|array| &array.form) else {
+        let (plan, schedule) = compiled(&block(&head("for"), body)).unwrap();
+        let task = &schedule.each(last_statement(&plan)).task;
+        let mut captures = task.iter().flat_map(|task| &task.captures);
+        let array = captures.find(|value| plan.variables[value.variable].name == "a");
+        let Some(CaptureMode::Sliced { bounds, .. }) = array.map(|array| &array.mode) else {
             return false;
         };
         for items in runs() {
             for batch in (1..=items.len()).flat_map(|size| items.windows(size)) {
-                // As the runtime does, which sends the whole array if a bound cannot be computed.
+                // This follows the runtime, which sends the whole array if a bound cannot be computed.
                 let reach = bounds.iter().map(|[start, end]| {
                     let ends = |bound| {
                         Some([
@@ -327,14 +334,14 @@ fn the_sections_that_go_with_a_batch_hold_all_that_its_items_use() {
 #[test]
 fn statements_that_run_side_by_side_share_no_element_that_one_writes() {
     for_random_uses(2..3, |uses, body| {
-        let plan = compiled(&under(&head("for"), body)).unwrap();
-        let StatementKind::Each(each) = last_statement(&plan) else { panic!("{body}") };
-        let is_proved = each.body.segments.iter().any(|segment| match &segment.shape {
-            Shape::Row(runs) => runs.len() == 2,
-            Shape::Graph(nodes) => nodes[1].1.is_empty(),
+        let (plan, schedule) = compiled(&block(&head("for"), body)).unwrap();
+        let StatementKind::Each(each) = &last_statement(&plan).kind else { panic!("{body}") };
+        let is_proved = schedule.segments(&each.body).iter().any(|segment| match &segment.shape {
+            Shape::Row(chains) => chains.len() == 2,
+            Shape::Graph(nodes) => nodes[1].after.is_empty(),
         });
-        let clashes = || runs().flatten().any(|item| uses[0].clashes(&item, &uses[1], &item));
-        assert!(!is_proved || !clashes(), "{body}");
+        let conflicts = || runs().flatten().any(|item| uses[0].conflicts(&item, &uses[1], &item));
+        assert!(!is_proved || !conflicts(), "{body}");
         is_proved
     });
 }
@@ -342,11 +349,11 @@ fn statements_that_run_side_by_side_share_no_element_that_one_writes() {
 #[test]
 fn a_stage_overlaps_only_later_stages_with_which_it_shares_nothing() {
     for_random_uses(2..3, |uses, body| {
-        let plan = compiled(&under(&head("pipe"), body)).unwrap();
-        let StatementKind::Pipe(pipe) = last_statement(&plan) else { panic!("{body}") };
+        let (plan, schedule) = compiled(&block(&head("pipe"), body)).unwrap();
+        let pipe = schedule.pipe(last_statement(&plan));
         let last = pipe.stages.len() - 1;
-        let is_proved = pipe.stages[..last].iter().all(|stage| stage.timing.waits_for < last);
-        assert!(!is_proved || !clash_across_items(&uses[1], &uses[0]), "{body}");
+        let is_proved = pipe.stages[..last].iter().all(|stage| stage.waits_for < last);
+        assert!(!is_proved || !conflict_across_items(&uses[1], &uses[0]), "{body}");
         is_proved
     });
 }

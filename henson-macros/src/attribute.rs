@@ -31,8 +31,9 @@ pub fn expand(arguments: TokenStream, input: TokenStream) -> TokenStream {
     let file = here.local_file().unwrap_or_else(|| here.file().into());
     let mut facts = native.facts();
     facts.extend(&module_facts(&workflow, &module, &file.canonicalize().unwrap_or_default()));
-    let plan = henson_core::compile(&workflow, &facts).map_err(|found| errors.extend(found)).ok();
-    errors.extend(plan.as_ref().and_then(|plan| native.obstacle(&workflow, plan, &file)));
+    let compiled =
+        henson_core::compile(&workflow, &facts).map_err(|found| errors.extend(found)).ok();
+    errors.extend(compiled.as_ref().and_then(|(plan, _)| native.obstacle(&workflow, plan, &file)));
 
     let mut added = generate::ordered_printing(&module);
     added.extend(native.link());
@@ -41,8 +42,8 @@ pub fn expand(arguments: TokenStream, input: TokenStream) -> TokenStream {
             "`#[henson::workflow]` takes no arguments; the workflow has its module's name";
         added.extend(syn::Error::new_spanned(arguments, message).into_compile_error());
     }
-    match plan.filter(|_| errors.is_empty()) {
-        Some(plan) => {
+    match compiled.filter(|_| errors.is_empty()) {
+        Some((plan, schedule)) => {
             let setting = Setting {
                 file: &here.file(),
                 line_of: &|span: Span| places.token(span.start).start().line as u32,
@@ -50,7 +51,7 @@ pub fn expand(arguments: TokenStream, input: TokenStream) -> TokenStream {
                 snippets: &module.snippets,
                 places: Some(&places),
             };
-            added.extend(generate::module_items(&plan, &setting));
+            added.extend(generate::module_items(&plan, &schedule, &setting));
         }
         None => {
             errors.sort();

@@ -48,7 +48,8 @@ fn module(path: &Path) -> Result<TokenStream, String> {
     script.source.path = from_package(path).unwrap_or(path.into()).display().to_string();
     let project = script.check().map_err(|error| message(error, Some(&script)))?;
     let native = Native::of(&project.workflow);
-    let plan = project.plan_with(&native.facts()).map_err(|error| message(error, Some(&script)))?;
+    let (plan, schedule) =
+        project.plan_with(&native.facts()).map_err(|error| message(error, Some(&script)))?;
     if let Some(error) = native.obstacle(&project.workflow, &plan, path) {
         return Err(message(error.into(), Some(&script)));
     }
@@ -59,8 +60,9 @@ fn module(path: &Path) -> Result<TokenStream, String> {
         snippets: &[],
         places: None,
     };
-    let (name, link, items) =
-        (module_name(&plan.name), native.link(), generate::module_items(&plan, &setting));
+    let name = module_name(&plan.name);
+    let link = native.link();
+    let items = generate::module_items(&plan, &schedule, &setting);
     let sources = project.modules.iter().map(source);
     Ok(quote! {
         #[allow(dead_code, unused_macros)]

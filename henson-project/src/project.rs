@@ -8,6 +8,7 @@ use henson_core::diagnostic::{Diagnostic, Source, Span, list};
 use henson_core::ir::Module;
 use henson_core::parse::rust;
 use henson_core::plan::{Plan, PuppetBody};
+use henson_core::schedule::Schedule;
 use henson_core::types::Effect;
 use henson_core::{Facts, ir};
 use std::collections::BTreeSet;
@@ -18,8 +19,10 @@ use std::path::{Path, PathBuf};
 pub struct Project<'a> {
     /// As it is written.
     pub workflow: ir::Workflow,
-    /// Its schedule, as far as it is known without the native code.
+    /// As it is checked.
     pub plan: Plan,
+    /// Its schedule, as far as it is known without the native code.
+    pub schedule: Schedule,
     /// Its text.
     pub source: &'a Source,
     /// Its file, from the root.
@@ -64,6 +67,7 @@ impl<'a> Project<'a> {
         let mut project = Self {
             workflow,
             plan: Plan::default(),
+            schedule: Schedule::default(),
             source,
             path,
             puppet_sources: Vec::new(),
@@ -73,7 +77,7 @@ impl<'a> Project<'a> {
         };
         let mut finder = Finder::new(project.folder());
         project.read_steps(&mut finder, &mut errors);
-        let (plan, found) = henson_core::draft(&project.workflow, &project.step_facts());
+        let (plan, schedule, found) = henson_core::draft(&project.workflow, &project.step_facts());
         let programs =
             plan.puppets.iter().filter(|used| matches!(used.body, PuppetBody::Program { .. }));
         let used: BTreeSet<_> = programs.map(|puppet| puppet.declaration).collect();
@@ -90,7 +94,7 @@ impl<'a> Project<'a> {
         };
         project.puppet_sources = project.workflow.puppets.iter().enumerate().map(puppet).collect();
         errors.extend(found);
-        (Self { plan, ..project }, errors)
+        (Self { plan, schedule, ..project }, errors)
     }
 
     /// The places in the IR of the puppets that are used, and are programs of their own.
@@ -194,8 +198,8 @@ impl<'a> Project<'a> {
         Ok(self.modules.len() - 1)
     }
 
-    /// The plan to generate code from, given what is known of the `native` code.
-    pub fn plan_with(&self, native: &Facts) -> Result<Plan> {
+    /// The plan and schedule to generate code from, given what is known of the `native` code.
+    pub fn plan_with(&self, native: &Facts) -> Result<(Plan, Schedule)> {
         let mut facts = self.step_facts();
         for (puppet, files) in self.workflow.puppets.iter().zip(&self.puppet_sources) {
             let rust = || files.iter().filter(|file| file.language == Language::Rust);

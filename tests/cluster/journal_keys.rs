@@ -19,12 +19,12 @@ fn the_digests_of_fans_never_change() {
             format_1_code: [("model".into(), 1)].into(),
             ..Facts::default()
         };
-        let plan = compile(&workflow.unwrap(), &facts).unwrap();
+        let (plan, schedule) = compile(&workflow.unwrap(), &facts).unwrap();
         plan.groups[0].body.walk(&mut |statement| {
             if let StatementKind::Each(each) = &statement.kind
                 && each.is_fan
             {
-                let [now, former] = plan.digests(each, each.spread.cargo.as_ref().ok().unwrap());
+                let [now, former] = schedule.each(statement).task.as_ref().unwrap().digests;
                 found += &format!("{name} {now:032x} {former:032x}\n");
             }
         });

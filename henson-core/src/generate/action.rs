@@ -1,103 +1,112 @@
 //! The built-ins that have a global effect.
 
-use super::generator::Generator;
+use super::assignment::store;
+use super::expr::ExprWriter;
 use super::names::{self, kind};
+use super::statics::receiving_slots;
 use super::tokens::{load, number, save};
 use crate::plan::*;
 use crate::types::Type;
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::quote;
 
-impl<'a> Generator<'a> {
-    pub(super) fn action(
-        &mut self,
-        action: &Action,
-        operands: &'a [Expr],
-        result: Option<&Type>,
-    ) -> TokenStream {
-        let ty = operands.first().map_or(&Type::Unknown, |operand| &operand.ty);
-        let mut operand = || self.borrowed(&operands[0]);
-        match action {
-            Action::Allreduce(how) => {
-                let (value, how) = (operand(), format_ident!("{}", format!("{how:?}")));
-                let function = if ty.scalar().is_some() {
-                    quote! { allreduce }
-                } else {
-                    quote! { allreduce_array }
-                };
-                self.tried(quote! { rt::#function(rt::Combine::#how, #value) })
-            }
-            Action::Gather => match operand() {
-                value if ty.scalar().is_some() => quote! { rt::gather(&[#value]) },
-                value => quote! { rt::gather(#value) },
-            },
-            Action::Broadcast => match (operand(), ty) {
-                (value, Type::Str) => quote! { rt::broadcast_text(#value) },
-                (value, Type::Array(_)) => quote! { rt::broadcast_array(#value) },
-                (value, _) => quote! { rt::broadcast(#value) },
-            },
-            Action::Call(builtin) => {
-                let arguments: Vec<_> =
-                    operands.iter().map(|operand| self.borrowed(operand)).collect();
-                self.builtin_call(*builtin, &arguments, result.unwrap_or(&Type::Unknown))
-            }
-            Action::CreateQueue(slot)
-            | Action::Push(slot)
-            | Action::Pop(slot)
-            | Action::IsEmpty(slot) => {
-                let slot = self.slot(*slot);
-                match (action, result) {
-                    (Action::CreateQueue(_), _) => quote! { #slot.create_queue() },
-                    (Action::IsEmpty(_), _) => self.tried(quote! { #slot.queue_is_empty() }),
-                    (_, Some(ty)) => self.tried(load(self.tried(quote! { #slot.pop() }), ty)),
-                    _ => {
-                        let push = save(
-                            self.tried(quote! { #slot.queue() }),
-                            ty,
-                            self.value(&operands[0]),
-                        );
-                        quote! {{ #push }}
-                    }
-                }
-            }
-            Action::Stop(puppet) => {
-                let puppet = self.puppet(*puppet);
-                quote! { #puppet.signal_stop() }
-            }
-            Action::Send { channel, optional, names } => {
-                let channel = names::channel(*channel);
-                let parcels: Vec<_> = operands
-                    .iter()
-                    .zip(names)
-                    .map(|(value, &name)| self.parcel(name, value))
-                    .collect();
-                quote! { if #channel.wants(#optional) { #channel.send(&[#(#parcels),*]) } }
-            }
-            Action::Receive { channel, slots } => {
-                let (slots, channel) =
-                    (self.receiving_slots(*channel, slots), names::channel(*channel));
-                self.tried(quote! { #channel.receive(#slots, false) })
-            }
-            Action::Close(channel) => {
-                let channel = names::channel(*channel);
-                quote! { #channel.close() }
-            }
+pub fn action(
+    exprs: &mut ExprWriter,
+    action: &Action,
+    operands: &[Expr],
+    result: Option<VariableId>,
+) -> TokenStream {
+    let ty = result.map_or(&Type::Unknown, |result| &exprs.plan.variables[result].ty);
+    let call = call(exprs, action, operands, ty);
+    match result {
+        Some(result) => store(exprs, result, call),
+        None => quote! { #call; },
+    }
+}
+
+fn call(exprs: &mut ExprWriter, action: &Action, operands: &[Expr], result: &Type) -> TokenStream {
+    let plan = exprs.plan;
+    let mut operand = || (exprs.borrowed(&operands[0]), &operands[0].ty);
+    match action {
+        Action::Allreduce(op) => {
+            let op = match op {
+                ReduceOp::Sum => quote! { rt::Combine::Sum },
+                ReduceOp::Min => quote! { rt::Combine::Min },
+                ReduceOp::Max => quote! { rt::Combine::Max },
+            };
+            let call = match operand() {
+                (value, Type::Scalar(_)) => quote! { rt::allreduce(#op, #value) },
+                (value, _) => quote! { rt::allreduce_array(#op, #value) },
+            };
+            exprs.propagate(call)
+        }
+        Action::Gather => match operand() {
+            (value, Type::Scalar(_)) => quote! { rt::gather(&[#value]) },
+            (value, _) => quote! { rt::gather(#value) },
+        },
+        Action::Broadcast => match operand() {
+            (value, Type::Str) => quote! { rt::broadcast_text(#value) },
+            (value, Type::Array(_)) => quote! { rt::broadcast_array(#value) },
+            (value, _) => quote! { rt::broadcast(#value) },
+        },
+        Action::Call(builtin) => {
+            let arguments: Vec<_> = operands.iter().map(|value| exprs.borrowed(value)).collect();
+            exprs.builtin_call(*builtin, &arguments, result)
+        }
+        Action::CreateQueue(slot) => {
+            let slot = names::slot(plan, *slot);
+            quote! { #slot.create_queue() }
+        }
+        Action::IsEmpty(slot) => {
+            let slot = names::slot(plan, *slot);
+            exprs.propagate(quote! { #slot.queue_is_empty() })
+        }
+        Action::Pop(slot) => {
+            let slot = names::slot(plan, *slot);
+            exprs.propagate(load(exprs.propagate(quote! { #slot.pop() }), result))
+        }
+        Action::Push(slot) => {
+            let slot = names::slot(plan, *slot);
+            let queue = exprs.propagate(quote! { #slot.queue() });
+            let push = save(queue, &operands[0].ty, exprs.value(&operands[0]));
+            quote! {{ #push }}
+        }
+        Action::Stop(puppet) => {
+            let puppet = names::puppet(plan, *puppet);
+            quote! { #puppet.signal_stop() }
+        }
+        Action::Send { channel, optional, names } => {
+            let channel = names::channel(*channel);
+            let parcels =
+                operands.iter().zip(names).map(|(value, &name)| parcel(exprs, name, value));
+            quote! { if #channel.wants(#optional) { #channel.send(&[#(#parcels),*]) } }
+        }
+        Action::Receive { channel, slots } => {
+            let slots = receiving_slots(plan, *channel, slots);
+            let channel = names::channel(*channel);
+            exprs.propagate(quote! { #channel.receive(#slots, false) })
+        }
+        Action::Close(channel) => {
+            let channel = names::channel(*channel);
+            quote! { #channel.close() }
         }
     }
+}
 
-    fn parcel(&mut self, name: usize, value: &'a Expr) -> TokenStream {
-        let name = number(name);
-        // A strided array is packed as it is sent, not before.
-        if let Some(variable) = value.variable().filter(|_| value.ty.element().is_some())
-            && let Storage::Shared(_) | Storage::Snapshot(_) = self.storage(variable)
-        {
-            let (holder, kind) = (self.holder(variable), kind(None));
-            return self.tried(quote! { rt::Parcel::saved(#name, &#holder, #kind) });
-        }
-        match (self.borrowed(value), &value.ty) {
-            (value, Type::Str) => quote! { rt::Parcel::text(#name, #value) },
-            (value, Type::Array(_)) => quote! { rt::Parcel::array(#name, #value) },
-            (value, _) => quote! { rt::Parcel::scalar(#name, #value) },
-        }
+/// `value`, ready to be sent as the channel's value at `position`.
+fn parcel(exprs: &mut ExprWriter, position: usize, value: &Expr) -> TokenStream {
+    let position = number(position);
+    // The runtime gets the slot itself, so that a strided array is packed only as it is sent.
+    if let Some(array) = value.variable().filter(|_| value.ty.element().is_some())
+        && exprs.variables.storage(array).is_slot()
+    {
+        let slot = exprs.variables.name(array);
+        let kind = kind(None);
+        return exprs.propagate(quote! { rt::Parcel::saved(#position, &#slot, #kind) });
+    }
+    match (exprs.borrowed(value), &value.ty) {
+        (value, Type::Str) => quote! { rt::Parcel::text(#position, #value) },
+        (value, Type::Array(_)) => quote! { rt::Parcel::array(#position, #value) },
+        (value, _) => quote! { rt::Parcel::scalar(#position, #value) },
     }
 }

@@ -1,125 +1,117 @@
-//! Assignments and reductions, and the places that they write.
+//! Assignments, and the places that they write.
 
-use super::generator::{Fold, Generator};
-use super::names::{element_type, owned_type};
-use super::tokens::{number, save};
+use super::expr::ExprWriter;
+use super::names::element_type;
+use super::tokens::save;
 use crate::plan::*;
 use crate::types::Type;
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{format_ident, quote};
 
-impl<'a> Generator<'a> {
-    /// Gives `variable` a new value.
-    pub(super) fn store(&mut self, variable: VariableId, value: TokenStream) -> TokenStream {
-        let (holder, ty) = (self.holder(variable), &self.plan.variables[variable].ty);
-        match (self.storage(variable), ty) {
-            (Storage::Shared(_) | Storage::Snapshot(_), _) => save(quote! { #holder }, ty, value),
-            (Storage::Passed, Type::Rust(_)) => quote! { **#holder.get_mut() = #value; },
-            (Storage::Passed, _) => {
-                let assign = self.tried(quote! { rt::assign(#holder.items_mut(), &value) });
-                quote! {{ let value = #value; #assign; }}
-            }
-            _ => quote! { #holder.set(#value); },
+pub fn assign(exprs: &mut ExprWriter, place: &Place, value: &Expr) -> TokenStream {
+    match &place.subscript {
+        Subscript::Whole => {
+            let value = exprs.value(value);
+            store(exprs, place.variable, value)
+        }
+        Subscript::Element(_) => {
+            let value = exprs.value(value);
+            let element = place_mut(exprs, place);
+            quote! { *#element = #value; }
+        }
+        Subscript::Section(..) => {
+            // Two slots may hold the same memory, so a source is copied before one is written.
+            let may_alias = value.variables().contains(&place.variable)
+                || !exprs.variables.is_var(place.variable);
+            let source = if may_alias { exprs.borrowed_copy(value) } else { exprs.borrowed(value) };
+            let target = place_mut(exprs, place);
+            let assign = exprs.propagate(quote! { rt::assign(#target, source) });
+            quote! { match #source { source => #assign } }
         }
     }
+}
 
-    pub(super) fn assignment(&mut self, place: &'a Place, value: &'a Expr) -> TokenStream {
-        match &place.subscript {
-            Subscript::Whole => {
-                let value = self.value(value);
-                self.store(place.variable, value)
-            }
-            Subscript::Element(_) => {
-                let (value, element) = (self.value(value), self.place_mut(place));
-                quote! { *#element = #value; }
-            }
-            Subscript::Section(..) => {
-                let source = if value.variables().contains(&place.variable)
-                    || !self.is_own(place.variable)
-                {
-                    let copy = self.value(value);
-                    quote! { &(#copy)[..] }
-                } else {
-                    self.borrowed(value)
-                };
-                let target = self.place_mut(place);
-                let assign = self.tried(quote! { rt::assign(#target, source) });
-                quote! { match #source { source => #assign } }
-            }
+/// Gives `variable` the owned `value`.
+pub fn store(exprs: &mut ExprWriter, variable: VariableId, value: TokenStream) -> TokenStream {
+    let name = exprs.variables.name(variable);
+    match (exprs.variables.storage(variable), &exprs.plan.variables[variable].ty) {
+        (storage, ty) if storage.is_slot() => save(quote! { #name }, ty, value),
+        (Storage::Passed, Type::Rust(_)) => quote! { **#name.get_mut() = #value; },
+        (Storage::Passed, _) => {
+            let assign = exprs.propagate(quote! { rt::assign(#name.items_mut(), &value) });
+            quote! {{ let value = #value; #assign; }}
+        }
+        _ => quote! { #name.set(#value); },
+    }
+}
+
+/// Gives `results` the value of `call`, which is a tuple if they are several.
+pub fn store_all(
+    exprs: &mut ExprWriter,
+    results: &[Option<VariableId>],
+    call: TokenStream,
+) -> TokenStream {
+    match results {
+        [Some(result)] => store(exprs, *result, call),
+        _ if results.iter().all(Option::is_none) => quote! { #call; },
+        _ => {
+            let names: Vec<_> =
+                (0..results.len()).map(|index| format_ident!("result{index}")).collect();
+            let stores = results.iter().zip(&names);
+            let stores = stores
+                .filter_map(|(result, name)| Some(store(exprs, (*result)?, quote! { #name })));
+            quote! {{ let (#(#names),*) = #call; #(#stores)* }}
         }
     }
+}
 
-    /// A unique reference to `place`.
-    pub(super) fn place_mut(&mut self, place: &'a Place) -> TokenStream {
-        let (holder, ty) = (self.holder(place.variable), &self.plan.variables[place.variable].ty);
-        let indices: Vec<_> =
-            place.subscript.indices().into_iter().map(|index| self.value(index)).collect();
-        let (method, element) = (
-            if indices.len() == 1 {
-                quote! { element_mut }
-            } else {
-                quote! { section_mut }
-            },
-            element_type(ty),
-        );
-        let shared = self.tried(quote! { &mut *#holder.edit::<#element>() });
-        match (self.is_own(place.variable), indices.is_empty()) {
-            (true, true)
-                if matches!(ty, Type::Rust(_))
-                    && self.storage(place.variable) == Storage::Passed =>
-            {
-                quote! { &mut **#holder.get_mut() }
-            }
-            (true, true) if ty.element().is_none() => quote! { #holder.get_mut() },
-            (true, true) => quote! { #holder.items_mut() },
-            (true, false) => self.tried(quote! { #holder.#method(#(#indices)..*) }),
-            (false, true) => shared,
-            (false, false) => self.tried(quote! { rt::#method(#shared, #(#indices)..*) }),
-        }
-    }
-
-    /// The positions of `place` in its array.
-    pub(super) fn range(&mut self, variable: VariableId, indices: &[&'a Expr]) -> TokenStream {
-        match &indices.iter().map(|index| self.value(index)).collect::<Vec<_>>()[..] {
-            [index] => quote! { #index..i64::saturating_add(#index, 1) },
-            [start, end] => quote! { #start..#end },
-            _ => {
-                let length = self.length(variable);
-                quote! { 0..#length }
-            }
-        }
-    }
-
-    /// The same as a result, since it is worked out ahead of the statement that may fail on it.
-    pub(super) fn attempted_range(&mut self, place: &'a Place) -> TokenStream {
-        let range = self.range(place.variable, &place.subscript.indices());
-        quote! { (|| -> rt::Outcome<_> { Ok(#range) })() }
-    }
-
-    pub(super) fn reduction(
-        &mut self,
-        variable: VariableId,
-        operand: &'a Expr,
-        value: &'a Expr,
-    ) -> TokenStream {
-        let (holder, argument) = (self.holder(variable), self.value(operand));
-        self.folding = Some((variable, operand));
-        let fold = match value.ty {
-            Type::Str => quote! { total.push_str(&operand) },
-            Type::Array(_) => quote! { total.extend(operand) },
-            _ => {
-                let value = self.value(value);
-                quote! { *total = #value }
-            }
+/// A mutable reference to `place`.
+pub fn place_mut(exprs: &mut ExprWriter, place: &Place) -> TokenStream {
+    let name = exprs.variables.name(place.variable);
+    let ty = &exprs.plan.variables[place.variable].ty;
+    let indices: Vec<_> =
+        place.subscript.indices().into_iter().map(|index| exprs.value(index)).collect();
+    let method = match place.subscript {
+        Subscript::Whole => None,
+        Subscript::Element(_) => Some(quote! { element_mut }),
+        Subscript::Section(..) => Some(quote! { section_mut }),
+    };
+    if !exprs.variables.is_var(place.variable) {
+        let element = element_type(ty);
+        let whole = exprs.propagate(quote! { &mut *#name.edit::<#element>() });
+        return match method {
+            Some(method) => exprs.propagate(quote! { rt::#method(#whole, #(#indices)..*) }),
+            None => whole,
         };
-        self.folding = None;
-        let mut fold = quote! { { #fold; Ok(()) } };
-        if self.caught.contains(&variable) && value.ty.is_integer() {
-            fold = quote! { (|| -> rt::Outcome #fold)().map_err(rt::Failure::catchable) };
-        }
-        let (index, operation) = (number(self.folds.len()), quote! { |total, operand| #fold });
-        let code = quote! { #holder.reduce(#index, #argument, #operation)?; };
-        self.folds.push(Fold { variable, operand: owned_type(&operand.ty), operation });
-        code
     }
+    match (method, ty) {
+        (Some(method), _) => exprs.propagate(quote! { #name.#method(#(#indices)..*) }),
+        (None, Type::Rust(_)) if exprs.variables.storage(place.variable) == Storage::Passed => {
+            quote! { &mut **#name.get_mut() }
+        }
+        (None, Type::Array(_)) => quote! { #name.items_mut() },
+        (None, _) => quote! { #name.get_mut() },
+    }
+}
+
+/// The positions of `place` in its array.
+pub fn range(exprs: &mut ExprWriter, place: &Place) -> TokenStream {
+    match &place.subscript {
+        Subscript::Element(index) => {
+            let index = exprs.value(index);
+            quote! { #index..i64::saturating_add(#index, 1) }
+        }
+        Subscript::Section(start, end) => exprs.range(start, end),
+        Subscript::Whole => {
+            let length = exprs.length(place.variable);
+            quote! { 0..#length }
+        }
+    }
+}
+
+/// The [`range`] of `place` as a `Result`, for use ahead of the statement that is to report a
+/// failure in its indices.
+pub fn try_range(exprs: &mut ExprWriter, place: &Place) -> TokenStream {
+    let range = range(exprs, place);
+    quote! { (|| -> rt::Outcome<_> { Ok(#range) })() }
 }

@@ -1,162 +1,130 @@
-//! Calls of steps and flows.
+//! Calls of steps, flows and commands.
 
-use super::generator::Generator;
-use super::names::item;
-use super::routine::has_function;
+use super::assignment::{place_mut, range, store_all};
+use super::expr::ExprWriter;
+use super::launch::launch;
+use super::names;
+use super::statics::step_cost_check;
+use super::step::{StepBody, has_function};
 use crate::ir::{Mode, Passing};
 use crate::plan::*;
 use crate::types::Type;
-use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use proc_macro2::{Ident, TokenStream};
+use quote::quote;
 
-impl<'a> Generator<'a> {
-    pub(super) fn call(
-        &mut self,
-        id: RoutineId,
-        arguments: &'a [Argument],
-        results: &[Option<VariableId>],
-    ) -> TokenStream {
-        let routine = &self.plan.routines[id];
-        let parameters =
-            routine.parameters.iter().enumerate().filter(|(_, parameter)| parameter.is_passed());
-        let written: Vec<_> = arguments
-            .iter()
-            .filter_map(
-                |argument| if let Argument::InPlace(place) = argument { Some(place) } else { None },
-            )
-            .collect();
-        let mut code = self.overlap_checks(&written);
-        let mut values = Vec::new();
-        for ((index, parameter), argument) in parameters.zip(arguments) {
-            values.push(match argument {
-                Argument::In(value)
-                    if value.ty.scalar().is_none() && routine.passing(index) == Passing::Value =>
-                {
-                    self.value(value)
-                }
-                Argument::In(value) => self.input(value, &written),
-                Argument::Fresh(variable) => {
-                    let holder = self.holder(*variable);
-                    quote! { rt::Out::New(#holder.output()) }
-                }
-                Argument::InPlace(place) => match self.place_mut(place) {
-                    place if parameter.mode == Mode::Out && parameter.length.is_some() => {
-                        quote! { rt::Out::Place(#place) }
-                    }
-                    place => place,
-                },
-            });
+/// What the schedule says about one call.
+pub struct Callee {
+    pub routine: RoutineId,
+    /// The call may go to another rank.
+    pub is_placed: bool,
+    pub sets_up_process: bool,
+}
+
+pub fn call(
+    exprs: &mut ExprWriter,
+    Callee { routine: id, is_placed, sets_up_process }: Callee,
+    arguments: &[Argument],
+    results: &[Option<VariableId>],
+) -> TokenStream {
+    let routine = &exprs.plan.routines[id];
+    let written = arguments.iter().filter_map(|argument| match argument {
+        Argument::InPlace(place) => Some(place),
+        _ => None,
+    });
+    let written: Vec<_> = written.collect();
+    let checks = overlap_checks(exprs, &written);
+    let value = |((parameter, passing), argument): ((&Parameter, _), &Argument)| match argument {
+        Argument::In(value) if passing == Passing::Value => exprs.value(value),
+        Argument::In(value) => input(exprs, value, &written),
+        Argument::Fresh(variable) => {
+            let name = exprs.variables.name(*variable);
+            quote! { rt::Out::New(#name.output()) }
         }
-        self.inlining.note_call(id);
-        let call = if has_function(routine) {
-            let function = item(
-                if routine.is_flow() {
-                    "flow"
-                } else if self.is_placed(id) {
-                    "placed"
-                } else {
-                    "step"
-                },
-                id,
-                &routine.name,
-            );
-            let depth = routine.is_flow().then(|| quote! { depth, });
-            quote! { #function(#depth #(#values),*) }
-        } else {
-            let names: Vec<_> = routine
-                .parameters
-                .iter()
-                .filter(|parameter| parameter.is_passed())
-                .map(|parameter| self.holder(parameter.variable))
-                .collect();
-            let body = self.step_body(id, false);
-            quote! { (match (#(#values,)*) { (#(mut #names,)*) => { #body } }) }
-        };
-        let sets_up = routine.traits.sets_up && !routine.is_flow();
-        let call = self.tried(if sets_up {
-            quote! { rt::setting_up(|| #call) }
-        } else {
-            call
-        });
-        code.extend(self.store_all(results, call));
-        code
-    }
-
-    /// Gives `results` the value of `call`, which is a tuple if they are several.
-    pub(super) fn store_all(
-        &mut self,
-        results: &[Option<VariableId>],
-        call: TokenStream,
-    ) -> TokenStream {
-        match results {
-            [Some(result)] => self.store(*result, call),
-            _ if results.iter().all(Option::is_none) => quote! { #call; },
-            _ => {
-                let names: Vec<_> =
-                    (0..results.len()).map(|index| format_ident!("result{index}")).collect();
-                let stores: Vec<_> = results
-                    .iter()
-                    .zip(&names)
-                    .filter_map(|(result, name)| Some(self.store((*result)?, quote! { #name })))
-                    .collect();
-                quote! {{ let (#(#names),*) = #call; #(#stores)* }}
+        Argument::InPlace(place) => match place_mut(exprs, place) {
+            place if parameter.mode == Mode::Out && parameter.length.is_some() => {
+                quote! { rt::Out::Place(#place) }
             }
+            place => place,
+        },
+    };
+    let values: Vec<_> = routine.passed_parameters().zip(arguments).map(value).collect();
+    let mut call = if has_function(routine) {
+        let function = names::function(exprs.plan, id, is_placed);
+        let depth = routine.is_flow().then(|| quote! { depth, });
+        quote! { #function(#depth #(#values),*) }
+    } else {
+        let parameters = routine.passed_parameters().map(|(parameter, _)| parameter.variable);
+        let names = exprs.variables.names(parameters);
+        let body = StepBody::new(exprs, id).local();
+        quote! { (match (#(#values,)*) { (#(mut #names,)*) => { #body } }) }
+    };
+    if sets_up_process && !routine.is_flow() {
+        call = quote! { rt::setting_up(|| #call) };
+    }
+    let call = store_all(exprs, results, exprs.propagate(call));
+    quote! { #checks #call }
+}
+
+/// The ranges of those `written` places that lie in `array`.
+fn written_ranges(
+    exprs: &mut ExprWriter,
+    array: VariableId,
+    written: &[&Place],
+) -> Vec<TokenStream> {
+    written
+        .iter()
+        .filter(|place| place.variable == array)
+        .map(|place| range(exprs, place))
+        .collect()
+}
+
+/// Statements that fail if two of the `written` places overlap.
+fn overlap_checks(exprs: &mut ExprWriter, written: &[&Place]) -> TokenStream {
+    let mut arrays: Vec<_> = written.iter().map(|place| place.variable).collect();
+    arrays.sort();
+    let check = |same: &[VariableId]| {
+        let name = &exprs.plan.variables[same[0]].name;
+        let ranges = written_ranges(exprs, same[0], written);
+        let check = exprs.propagate(quote! { rt::expect_disjoint(#name, &[#(#ranges),*]) });
+        quote! { #check; }
+    };
+    arrays.chunk_by(PartialEq::eq).filter(|same| same.len() > 1).map(check).collect()
+}
+
+/// An input that is passed by reference. It is copied if the same call writes over it.
+fn input(exprs: &mut ExprWriter, value: &Expr, written: &[&Place]) -> TokenStream {
+    let may_alias = matches!(value.ty, Type::Array(_) | Type::Str)
+        && written.iter().any(|place| value.variables().contains(&place.variable));
+    match value.place() {
+        _ if !may_alias => exprs.borrowed(value),
+        Some(place) if value.ty != Type::Str => {
+            let items = exprs.borrowed(value);
+            let read = range(exprs, &place);
+            let written = written_ranges(exprs, place.variable, written);
+            quote! { &*rt::unaliased(#items, #read, &[#(#written),*]) }
         }
+        _ => exprs.borrowed_copy(value),
     }
+}
 
-    fn ranges_of(&mut self, variable: VariableId, written: &[&'a Place]) -> Vec<TokenStream> {
-        written
-            .iter()
-            .filter(|place| place.variable == variable)
-            .map(|place| self.range(variable, &place.subscript.indices()))
-            .collect()
-    }
-
-    fn overlap_checks(&mut self, written: &[&'a Place]) -> TokenStream {
-        let mut variables: Vec<_> = written.iter().map(|place| place.variable).collect();
-        variables.sort();
-        let repeated =
-            variables.chunk_by(PartialEq::eq).filter(|same| same.len() > 1).map(|same| same[0]);
-        let check = |variable: VariableId| {
-            let (name, ranges) =
-                (&self.plan.variables[variable].name, self.ranges_of(variable, written));
-            let check = self.tried(quote! { rt::expect_disjoint(#name, &[#(#ranges),*]) });
-            quote! { #check; }
-        };
-        repeated.map(check).collect()
-    }
-
-    /// An input, which is copied if the same call writes over it.
-    fn input(&mut self, value: &'a Expr, written: &[&'a Place]) -> TokenStream {
-        if !matches!(value.ty, Type::Array(_) | Type::Str)
-            || !written.iter().any(|place| value.variables().contains(&place.variable))
-        {
-            return self.borrowed(value);
-        }
-        let Some(place) = value.place().filter(|_| value.ty != Type::Str) else {
-            let copy = self.value(value);
-            return quote! { &(#copy)[..] };
-        };
-        let indices: Vec<_> = value.operands().iter().skip(1).collect();
-        let (items, read, written) = (
-            self.borrowed(value),
-            self.range(place.variable, &indices),
-            self.ranges_of(place.variable, written),
-        );
-        quote! { &*rt::unaliased(#items, #read, &[#(#written),*]) }
-    }
-
-    pub(super) fn command(&mut self, id: RoutineId, launch: &'a Launch) -> TokenStream {
-        let (running, start) =
-            (item("STEP", id, &self.plan.routines[id].name), self.launch(launch));
-        let Routine { name, cost, .. } = &self.plan.routines[id];
-        let run = match Self::expect_here("STEP", id, name, cost) {
-            check if self.is_placed(id) => self.placed_command(id, check),
-            check => quote! { #check rt::command(start) },
-        };
-        let call = self.tried(quote! {
-            rt::named(&#running, || { let start = &mut rt::Start::new(); #start #run })
-        });
-        quote! { #call; }
-    }
+/// Runs the command `id`. With a `task`, that may happen on another rank.
+pub fn command(
+    exprs: &mut ExprWriter,
+    id: RoutineId,
+    how: &Launch,
+    task: Option<Ident>,
+) -> TokenStream {
+    let running = names::running_step(exprs.plan, id);
+    let start = launch(exprs, how);
+    let check = step_cost_check(exprs.plan, id);
+    let run = match task {
+        Some(task) => quote! {
+            rt::placed_command(rt::cost_estimate!(false, false), &#task, start, || { #check Ok(()) })
+        },
+        None => quote! { #check rt::command(start) },
+    };
+    let call = exprs.propagate(quote! {
+        rt::named(&#running, || { let start = &mut rt::Start::new(); #start #run })
+    });
+    quote! { #call; }
 }

@@ -1,19 +1,72 @@
-//! Expressions. Each result can be the operand of a binary operator as it is.
+//! Expressions. Each result binds tightly enough to be the operand of a binary operator.
 
-use super::generator::Generator;
-use super::names::{element_type, owned_type};
+use super::names::{self, element_type, owned_type};
 use super::table::table;
 use super::tokens::number;
+use super::variables::Variables;
 use crate::builtins::Builtin;
-use crate::ir::Binary;
+use crate::ir::{Binary, Snippet, Usage};
 use crate::plan::*;
 use crate::types::{Scalar, Type};
 use proc_macro2::TokenStream;
 use quote::quote;
 
-impl<'a> Generator<'a> {
+/// Writes the expressions of one Rust function.
+pub struct ExprWriter<'a> {
+    pub plan: &'a Plan,
+    pub snippets: &'a [Snippet],
+    pub variables: Variables<'a>,
+    /// The workflow's line that failures are to name.
+    pub line: Option<u32>,
+    /// Inside a reduction's closure, the variable and the operand that are its two parameters.
+    folding: Option<(VariableId, &'a Expr)>,
+}
+
+impl<'a> ExprWriter<'a> {
+    pub fn new(plan: &'a Plan, snippets: &'a [Snippet]) -> Self {
+        Self { plan, snippets, variables: Variables::new(plan), line: None, folding: None }
+    }
+
+    /// Applies `?` to `call`, and adds the current line to its failure.
+    pub fn propagate(&self, call: TokenStream) -> TokenStream {
+        match self.line.map(number) {
+            Some(line) => quote! { #call.at(#line)? },
+            None => quote! { #call? },
+        }
+    }
+
+    /// Lets `write` generate code whose failures name no line.
+    pub fn without_line<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
+        let line = self.line.take();
+        let code = write(self);
+        self.line = line;
+        code
+    }
+
+    /// The value of the reduction `expr`, with `*total` for `variable` and `operand` for its operand.
+    pub fn folded(&mut self, expr: &Expr, variable: VariableId, operand: &'a Expr) -> TokenStream {
+        self.folding = Some((variable, operand));
+        let value = self.value(expr);
+        self.folding = None;
+        value
+    }
+
+    pub fn range(&mut self, start: &Expr, end: &Expr) -> TokenStream {
+        let start = self.value(start);
+        let end = self.value(end);
+        quote! { #start..#end }
+    }
+
+    pub fn negated(&mut self, condition: &Expr) -> TokenStream {
+        if let ExprKind::Apply(Operation::Not, operands) = &condition.kind {
+            return self.value(&operands[0]);
+        }
+        let condition = self.value(condition);
+        quote! { !#condition }
+    }
+
     /// The value of `expr`, owned.
-    pub(super) fn value(&mut self, expr: &'a Expr) -> TokenStream {
+    pub fn value(&mut self, expr: &Expr) -> TokenStream {
         match self.folding {
             Some((_, operand)) if std::ptr::eq(operand, expr) => return quote! { operand },
             Some((variable, _)) if expr.variable() == Some(variable) => return quote! { *total },
@@ -27,13 +80,14 @@ impl<'a> Generator<'a> {
             ExprKind::Float { value, .. } => float(*value, &expr.ty),
             ExprKind::Bool(value) => quote! { #value },
             ExprKind::Item => quote! { item },
-            ExprKind::Puppet(puppet, question) => match (self.puppet(*puppet), question) {
+            ExprKind::Puppet(puppet, query) => match (names::puppet(self.plan, *puppet), query) {
                 (puppet, PuppetQuery::Status) => quote! { #puppet.status() },
                 (puppet, PuppetQuery::Running) => quote! { #puppet.is_suspended() },
                 (puppet, PuppetQuery::TotalTime) => quote! { #puppet.total_time().as_secs_f64() },
             },
             ExprKind::Apply(Operation::Rust { code, .. }, operands) => {
-                let (value, ty) = (self.rust_value(*code, operands, false), owned_type(&expr.ty));
+                let value = self.rust_value(*code, operands, false);
+                let ty = owned_type(&expr.ty);
                 quote! { ::core::convert::identity::<#ty>(#value) }
             }
             ExprKind::Format(format) => {
@@ -41,20 +95,21 @@ impl<'a> Generator<'a> {
                 quote! { format!(#arguments) }
             }
             ExprKind::Variable(variable) if expr.ty.scalar().is_some() => {
-                let (holder, ty) = (self.holder(*variable), owned_type(&expr.ty));
-                match self.storage(*variable) {
-                    _ if self.copies.contains(variable) => quote! { #holder },
-                    Storage::Param(_) => quote! { *#holder },
-                    Storage::Argument | Storage::Alias(_) => quote! { #holder },
+                let name = self.variables.name(*variable);
+                let ty = owned_type(&expr.ty);
+                match self.variables.storage(*variable) {
+                    _ if self.variables.copied.contains(variable) => quote! { #name },
+                    Storage::Param(_) => quote! { *#name },
+                    Storage::Argument | Storage::Alias(_) => quote! { #name },
                     Storage::Shared(_) | Storage::Snapshot(_) => {
-                        self.tried(quote! { #holder.get::<#ty>() })
+                        self.propagate(quote! { #name.get::<#ty>() })
                     }
-                    _ => quote! { *#holder.get() },
+                    _ => quote! { *#name.get() },
                 }
             }
             ExprKind::Apply(Operation::Move, operands) => {
-                let holder = operands[0].variable().map(|variable| self.holder(variable));
-                quote! { #holder.take() }
+                let name = operands[0].variable().map(|variable| self.variables.name(variable));
+                quote! { #name.take() }
             }
             ExprKind::Apply(operation, operands) if !is_view(expr) => {
                 self.operation(*operation, operands, &expr.ty)
@@ -74,8 +129,8 @@ impl<'a> Generator<'a> {
         }
     }
 
-    /// A scalar's value; of anything else, a reference that lasts until the statement ends.
-    pub(super) fn borrowed(&mut self, expr: &'a Expr) -> TokenStream {
+    /// The value of a scalar, or else a reference that lasts until the statement ends.
+    pub fn borrowed(&mut self, expr: &Expr) -> TokenStream {
         match &expr.kind {
             _ if expr.ty.scalar().is_some() => self.value(expr),
             _ if let Some(table) = table(expr) => table,
@@ -85,28 +140,29 @@ impl<'a> Generator<'a> {
                 quote! { rt::param::<String>(#param).map_or(#default, String::as_str) }
             }
             ExprKind::Variable(variable) => {
-                let (holder, element) = (self.holder(*variable), element_type(&expr.ty));
-                match (self.storage(*variable), &expr.ty) {
+                let name = self.variables.name(*variable);
+                let element = element_type(&expr.ty);
+                match (self.variables.storage(*variable), &expr.ty) {
                     (Storage::Shared(_) | Storage::Snapshot(_), Type::Str) => {
-                        self.tried(quote! { #holder.text() })
+                        self.propagate(quote! { #name.text() })
                     }
                     (Storage::Shared(_) | Storage::Snapshot(_), _) => {
-                        self.tried(quote! { &*#holder.view::<#element>() })
+                        self.propagate(quote! { &*#name.view::<#element>() })
                     }
-                    (Storage::Argument, Type::Rust(_)) => quote! { &#holder },
-                    (Storage::Alias(_), Type::Rust(_)) => quote! { #holder },
-                    (Storage::Passed, Type::Rust(_)) => quote! { &**#holder.get() },
+                    (Storage::Argument, Type::Rust(_)) => quote! { &#name },
+                    (Storage::Alias(_), Type::Rust(_)) => quote! { #name },
+                    (Storage::Passed, Type::Rust(_)) => quote! { &**#name.get() },
                     (Storage::Param(_) | Storage::Argument | Storage::Alias(_), _) => {
-                        quote! { &#holder[..] }
+                        quote! { &#name[..] }
                     }
                     (_, Type::Array(_) | Type::Str)
                         if self.plan.variables[*variable].ty.is_inferred() =>
                     {
-                        quote! { &#holder.get()[..] }
+                        quote! { &#name.get()[..] }
                     }
-                    (_, Type::Array(_)) => quote! { #holder.items() },
-                    (_, Type::Str) => quote! { #holder.get().as_str() },
-                    _ => quote! { #holder.get() },
+                    (_, Type::Array(_)) => quote! { #name.items() },
+                    (_, Type::Str) => quote! { #name.get().as_str() },
+                    _ => quote! { #name.get() },
                 }
             }
             ExprKind::Apply(Operation::Element, operands) => {
@@ -114,8 +170,8 @@ impl<'a> Generator<'a> {
                 quote! { #element.as_str() }
             }
             ExprKind::Apply(Operation::Section, operands) => {
-                let (start, end) = (self.value(&operands[1]), self.value(&operands[2]));
-                self.part_of(&operands[0], quote! { section }, quote! { #start..#end })
+                let range = self.range(&operands[1], &operands[2]);
+                self.part_of(&operands[0], quote! { section }, range)
             }
             ExprKind::Apply(Operation::Rust { code, is_place }, operands) => {
                 let value = self.rust_value(*code, operands, *is_place);
@@ -125,58 +181,58 @@ impl<'a> Generator<'a> {
                     _ => quote! { &#value[..] },
                 }
             }
-            _ => {
-                let value = self.value(expr);
-                quote! { &(#value)[..] }
-            }
+            _ => self.borrowed_copy(expr),
         }
     }
 
-    fn element(&mut self, array: &'a Expr, index: &'a Expr) -> TokenStream {
+    /// A reference to an owned array or string, which therefore aliases no variable.
+    pub fn borrowed_copy(&mut self, expr: &Expr) -> TokenStream {
+        let value = self.value(expr);
+        quote! { &(#value)[..] }
+    }
+
+    fn element(&mut self, array: &Expr, index: &Expr) -> TokenStream {
         let index = self.value(index);
         self.part_of(array, quote! { element }, index)
     }
 
-    /// A part of an array. A variable's is reached alone, since other tasks may be writing the rest.
-    fn part_of(&mut self, array: &'a Expr, method: TokenStream, index: TokenStream) -> TokenStream {
-        let call = match array.variable().filter(|&variable| self.is_own(variable)) {
+    /// An element or a section of `array`. For a variable this makes no reference to the whole
+    /// array, since other threads may be writing the rest.
+    fn part_of(&mut self, array: &Expr, method: TokenStream, index: TokenStream) -> TokenStream {
+        let call = match array.variable().filter(|&variable| self.variables.is_var(variable)) {
             Some(variable) => {
-                let holder = self.holder(variable);
-                quote! { #holder.#method(#index) }
+                let name = self.variables.name(variable);
+                quote! { #name.#method(#index) }
             }
             None => {
                 let items = self.borrowed(array);
                 quote! { rt::#method(#items, #index) }
             }
         };
-        self.tried(call)
+        self.propagate(call)
     }
 
-    /// Whether a `Var` holds it.
-    pub(super) fn is_own(&self, variable: VariableId) -> bool {
-        matches!(self.storage(variable), Storage::Local | Storage::Passed | Storage::Flag)
-    }
-
-    pub(super) fn length(&mut self, variable: VariableId) -> TokenStream {
-        let (holder, is_array) =
-            (self.holder(variable), self.plan.variables[variable].ty.element().is_some());
-        match self.storage(variable) {
+    pub fn length(&mut self, variable: VariableId) -> TokenStream {
+        let name = self.variables.name(variable);
+        let is_array = self.plan.variables[variable].ty.element().is_some();
+        match self.variables.storage(variable) {
             Storage::Shared(_) | Storage::Snapshot(_) if is_array => {
-                self.tried(quote! { #holder.length() })
+                self.propagate(quote! { #name.length() })
             }
-            Storage::Local | Storage::Passed => quote! { #holder.length() },
-            _ => quote! { (#holder.len() as i64) },
+            Storage::Local | Storage::Passed => quote! { #name.length() },
+            _ => quote! { (#name.len() as i64) },
         }
     }
 
-    fn operation(&mut self, operation: Operation, operands: &'a [Expr], ty: &Type) -> TokenStream {
-        if let (Operation::Len, Some(array)) = (
-            operation,
-            operands.first().filter(|array| array.ty != Type::Str).and_then(Expr::variable),
-        ) {
+    fn operation(&mut self, operation: Operation, operands: &[Expr], ty: &Type) -> TokenStream {
+        if operation == Operation::Len
+            && operands[0].ty != Type::Str
+            && let Some(array) = operands[0].variable()
+        {
             return self.length(array);
         }
-        let (own, element) = (owned_type(ty), element_type(ty));
+        let owned = owned_type(ty);
+        let element = element_type(ty);
         let values: Vec<_> = operands
             .iter()
             .map(|operand| {
@@ -187,39 +243,33 @@ impl<'a> Generator<'a> {
                 }
             })
             .collect();
-        let (first, pick) = (
-            values.first(),
-            if operation == Operation::Min {
-                quote! { least }
-            } else {
-                quote! { greatest }
-            },
-        );
+        let first = values.first();
+        let pick = tokens(if operation == Operation::Min { "least" } else { "greatest" });
         match operation {
             Operation::Negate if ty.is_float() => quote! { (-#first) },
-            Operation::Negate => self.tried(quote! { #own::minus(0, #first) }),
+            Operation::Negate => self.propagate(quote! { #owned::minus(0, #first) }),
             Operation::Not => quote! { !#first },
             Operation::Binary(operator) => self.binary(operator, operands, &values),
             Operation::Convert => self.conversion(&operands[0].ty, ty, &values[0]),
             Operation::List => quote! { Vec::<#element>::from([#(#values),*]) },
             Operation::Len => quote! { ((#first).len() as i64) },
-            Operation::Zeros => self.tried(quote! { rt::zeros::<#element>(#first) }),
+            Operation::Zeros => self.propagate(quote! { rt::zeros::<#element>(#first) }),
             Operation::Concat => quote! { [#(#values),*].concat() },
             Operation::Min | Operation::Max if values.len() == 1 => {
-                self.tried(quote! { rt::extreme(#first, #own::#pick) })
+                self.propagate(quote! { rt::extreme(#first, #owned::#pick) })
             }
-            Operation::Min | Operation::Max => quote! { #own::#pick(#(#values),*) },
+            Operation::Min | Operation::Max => quote! { #owned::#pick(#(#values),*) },
             Operation::Call(builtin) => self.builtin_call(builtin, &values, ty),
             Operation::Rank => quote! { rt::rank() },
             Operation::Size => quote! { rt::size() },
             Operation::Move | Operation::Element | Operation::Section | Operation::Rust { .. } => {
-                unreachable!("`value` has these")
+                unreachable!("`value` handles these itself")
             }
         }
     }
 
     /// A call of the function that the row of `builtin` names.
-    pub(super) fn builtin_call(
+    pub fn builtin_call(
         &self,
         builtin: Builtin,
         arguments: &[TokenStream],
@@ -233,12 +283,14 @@ impl<'a> Generator<'a> {
         };
         let function = tokens(code.function);
         let call = quote! { #owner::#function(#(#arguments),*) };
-        if code.is_fallible { self.tried(call) } else { call }
+        if code.is_fallible { self.propagate(call) } else { call }
     }
 
+    /// Integer arithmetic is checked, and integers of different types are compared as `i128`.
     fn binary(&self, operator: Binary, operands: &[Expr], values: &[TokenStream]) -> TokenStream {
-        let ([left, right], [a, b]) =
-            ([&values[0], &values[1]], [&operands[0].ty, &operands[1].ty].map(owned_type));
+        let left = &values[0];
+        let right = &values[1];
+        let [a, b] = [&operands[0].ty, &operands[1].ty].map(owned_type);
         let method = match operator {
             _ if !operands[0].ty.is_integer() => None,
             Binary::Add => Some("plus"),
@@ -252,7 +304,7 @@ impl<'a> Generator<'a> {
         };
         let sign = tokens(operator.sign());
         match method.map(tokens) {
-            Some(method) => self.tried(quote! { #a::#method(#left, #right) }),
+            Some(method) => self.propagate(quote! { #a::#method(#left, #right) }),
             None if operands[0].ty != operands[1].ty => {
                 quote! { (#a::wide(#left) #sign #b::wide(#right)) }
             }
@@ -261,23 +313,23 @@ impl<'a> Generator<'a> {
     }
 
     fn conversion(&self, from: &Type, to: &Type, value: &TokenStream) -> TokenStream {
-        let (source, target) = (element_type(from), element_type(to));
+        let [source, target] = [from, to].map(element_type);
         match to {
-            _ if from.is_inferred() => self.tried(quote! { rt::fitted::<#target>(*#value) }),
+            _ if from.is_inferred() => self.propagate(quote! { rt::fitted::<#target>(*#value) }),
             Type::Array(_) => {
                 let items = quote! { (#value).iter().map(|&x| #source::to::<#target>(x)) };
-                self.tried(quote! { #items.collect::<rt::Outcome<Vec<_>>>() })
+                self.propagate(quote! { #items.collect::<rt::Outcome<Vec<_>>>() })
             }
             _ if to.is_float() || *from == Type::BOOL => quote! { (#value as #target) },
             _ if from.is_float() => {
-                self.tried(quote! { rt::truncate::<#target>(f64::from(#value)) })
+                self.propagate(quote! { rt::truncate::<#target>(f64::from(#value)) })
             }
-            _ => self.tried(quote! { #source::to::<#target>(#value) }),
+            _ => self.propagate(quote! { #source::to::<#target>(#value) }),
         }
     }
 
     /// The arguments of a formatting macro. The user's text is only ever inside the string.
-    pub(super) fn format(&mut self, format: &'a Format, end: &str) -> TokenStream {
+    pub fn format(&mut self, format: &Format, end: &str) -> TokenStream {
         let mut values: Vec<_> = format.values.iter().map(|value| self.borrowed(value)).collect();
         let mut text = String::new();
         for piece in &format.pieces {
@@ -297,6 +349,76 @@ impl<'a> Generator<'a> {
         text += end;
         quote! { #text #(, #values)* }
     }
+
+    /// The value of an [`Operation::Rust`], or a reference to the place that it is if `by_reference`.
+    fn rust_value(
+        &mut self,
+        code: SnippetId,
+        operands: &[Expr],
+        by_reference: bool,
+    ) -> TokenStream {
+        let snippet = &self.snippets[code.index()].code;
+        if operands.is_empty() {
+            return quote! { (#snippet) };
+        }
+        let reference = by_reference.then(|| quote! { & });
+        let uses = operands.iter().map(|value| (value, Usage::Reads));
+        self.run_snippet(code, uses, quote! { #reference #snippet }, !by_reference)
+    }
+
+    /// Runs `body` with the snippet's names bound to pointers to `uses`. If the result `is_owned`,
+    /// the pointers live only as long as the statement, so that rustc refuses a result that borrows.
+    pub fn run_snippet<'e>(
+        &mut self,
+        code: SnippetId,
+        uses: impl Iterator<Item = (&'e Expr, Usage)>,
+        body: TokenStream,
+        is_owned: bool,
+    ) -> TokenStream {
+        let pointers: Vec<_> =
+            uses.map(|(value, usage)| self.pointer(value, usage, is_owned)).collect();
+        let names = &self.snippets[code.index()].names;
+        let text = &self.plan.snippet_texts[&code];
+        let call = self.propagate(quote! {{
+            static CODE: rt::Running = rt::Running::new("the code", #text, true);
+            rt::named(&CODE, || rt::rust(&CODE, || #body))
+        }});
+        let run = quote! { match (#(#pointers,)*) { (#(mut #names,)*) => #call } };
+        match is_owned {
+            true => quote! { ({ let statement = (); let value = #run; value }) },
+            false => quote! { (#run) },
+        }
+    }
+
+    /// The pointer through which a snippet uses `value`. One that `is_scoped` cannot outlive the statement.
+    fn pointer(&mut self, value: &Expr, usage: Usage, is_scoped: bool) -> TokenStream {
+        let variable =
+            value.variable().map(|id| (self.variables.name(id), self.variables.storage(id)));
+        let reference = match (variable, usage) {
+            (Some((name, Storage::Local)), Usage::Changes) => quote! { #name.get_mut() },
+            (Some((name, _)), Usage::Changes) if value.ty.element().is_some() => {
+                quote! { #name.items_mut() }
+            }
+            (Some((name, _)), Usage::Changes) => quote! { &mut **#name.get_mut() },
+            (None, _) if is_scoped => {
+                // Only a box lets the code move a value out from behind a pointer.
+                let value = self.value(value);
+                return quote! { Box::new(#value) };
+            }
+            _ if value.ty.scalar().is_some() => {
+                let value = self.value(value);
+                quote! { &#value }
+            }
+            (Some((name, Storage::Local)), _) => quote! { #name.get() },
+            (Some((name, Storage::Param(_))), _) => quote! { &*#name },
+            _ => self.borrowed(value),
+        };
+        match (is_scoped, usage) {
+            (false, _) => reference,
+            (true, Usage::Changes) => quote! { rt::lent_mut(&statement, #reference) },
+            (true, _) => quote! { rt::lent(&statement, #reference) },
+        }
+    }
 }
 
 /// Whether `expr` is a part of an array, and no new value.
@@ -309,11 +431,11 @@ fn tokens(text: &str) -> TokenStream {
 }
 
 fn float(value: f64, ty: &Type) -> TokenStream {
-    let own = owned_type(ty);
+    let owned = owned_type(ty);
     match value {
-        f64::INFINITY => quote! { #own::INFINITY },
-        f64::NEG_INFINITY => quote! { #own::NEG_INFINITY },
-        _ if value.is_nan() => quote! { #own::NAN },
+        f64::INFINITY => quote! { #owned::INFINITY },
+        f64::NEG_INFINITY => quote! { #owned::NEG_INFINITY },
+        _ if value.is_nan() => quote! { #owned::NAN },
         _ if *ty == Type::Scalar(Scalar::F32) => tokens(&format!("{:?}f32", value as f32)),
         _ => tokens(&format!("{value:?}f64")),
     }

@@ -1,5 +1,5 @@
-//! What is worth compiling in place. That saves a nanosecond or two at each run of a statement,
-//! and costs rustc time that grows faster than the number of such statements.
+//! Limits how much is inlined. Inlining saves a nanosecond or two each time that a statement runs,
+//! but costs rustc time that grows faster than the number of such statements.
 
 use crate::plan::RoutineId;
 use proc_macro2::TokenStream;
@@ -12,31 +12,31 @@ const MOST_CALLS: usize = 32;
 
 #[derive(Default)]
 pub struct Inlining {
-    /// The statement at hand is in a loop or a flow, so it may run often.
-    pub repeats: bool,
+    /// The current statement is in a loop or a flow, so it may run often.
+    pub is_repeated: bool,
     resumes: usize,
     loops: usize,
     calls: HashMap<RoutineId, usize>,
 }
 
 impl Inlining {
-    /// Whether the switch to a puppet is compiled here.
-    pub fn takes_resume(&mut self) -> bool {
-        self.resumes += usize::from(self.repeats);
-        self.repeats && self.resumes <= MOST_RESUMES
+    /// Whether to inline the switch to a puppet at the current statement.
+    pub fn inlines_resume(&mut self) -> bool {
+        self.resumes += usize::from(self.is_repeated);
+        self.is_repeated && self.resumes <= MOST_RESUMES
     }
 
-    /// The function that runs some independent items from here.
+    /// The runtime's function for independent items, in its inlined form or not.
     pub fn each(&mut self) -> TokenStream {
-        self.loops += usize::from(self.repeats);
-        if self.repeats && self.loops <= MOST_LOOPS {
+        self.loops += usize::from(self.is_repeated);
+        if self.is_repeated && self.loops <= MOST_LOOPS {
             quote! { rt::each }
         } else {
             quote! { rt::each_apart }
         }
     }
 
-    pub fn note_call(&mut self, routine: RoutineId) {
+    pub fn count_call(&mut self, routine: RoutineId) {
         *self.calls.entry(routine).or_default() += 1;
     }
 

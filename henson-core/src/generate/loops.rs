@@ -1,74 +1,83 @@
 //! `while`, `for`, `fan` and `pipe`.
 
-use super::generator::{Concurrency, Generator};
+use super::body::BodyWriter;
+use super::capture;
+use super::names;
+use super::task::TaskHeader;
 use super::tokens::{dispatch, number, runner};
 use crate::plan::*;
-use proc_macro2::TokenStream;
+use crate::schedule::{LoopSchedule, LoopTask, StageSchedule, TaskKind};
+use crate::types::Type;
+use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
-impl<'a> Generator<'a> {
-    /// `inner`, between what starts and ends a loop with a controller.
-    fn controlled(&self, control: &Option<LoopControl>, inner: TokenStream) -> TokenStream {
-        let Some(LoopControl { controller, others }) = control else { return quote! {{ #inner }} };
-        let (controller, others) =
-            (self.puppet(*controller), others.iter().map(|&other| self.puppet(other)));
-        let begin = self.tried(quote! { #controller.begin_loop() });
-        quote! {{ #begin; #inner rt::end_loop(&#controller, &[#(&#others),*]); }}
-    }
-
-    fn repeated<T>(&mut self, generate: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = std::mem::replace(&mut self.inlining.repeats, true);
-        let code = generate(self);
-        self.inlining.repeats = outer;
-        code
-    }
-
-    fn opposite(&mut self, condition: &'a Expr) -> TokenStream {
-        if let ExprKind::Apply(Operation::Not, operands) = &condition.kind {
-            return self.value(&operands[0]);
-        }
-        let condition = self.value(condition);
-        quote! { !#condition }
-    }
-
-    pub(super) fn while_loop(&mut self, inner: &'a While) -> TokenStream {
-        // Outside the loop, so that each pass reuses the arrays of the last.
-        let variables = self.declarations(&inner.body.declares);
-        let (test, mut body) = self
-            .repeated(|generator| (generator.block(&inner.test), generator.schedule(&inner.body)));
+impl<'a> BodyWriter<'a, '_> {
+    pub fn while_loop(&mut self, inner: &'a While, statement: &Statement) -> TokenStream {
+        // The variables are declared outside the loop, so that each pass reuses the last one's arrays.
+        let variables = self.exprs.variables.declare(&inner.body.declares);
+        let test = self.repeated(|writer| writer.block(&inner.test));
+        let mut body = self.repeated(|writer| writer.scheduled(&inner.body));
         if inner.counts_passes {
             let end = inner.control.is_some().then(|| quote! { rt::end_pass(); });
             body = quote! { rt::begin_pass(); #body #end };
         }
-        let code = if test.is_empty() && self.spans.current.is_none() {
-            let condition = self.value(&inner.condition);
+        let is_traced = self.state.spans.node(statement).is_some();
+        let code = if test.is_empty() && !is_traced {
+            let condition = self.exprs.value(&inner.condition);
             quote! { #variables while #condition { #body } }
         } else {
-            let head = match self.spans.current {
-                Some(_) => quote! { for loop_pass in 0_i64.. },
-                None => quote! { loop },
+            // The spans inside a traced loop carry the number of their pass.
+            let head = match is_traced {
+                true => quote! { for loop_pass in 0_i64.. },
+                false => quote! { loop },
             };
-            let ends = self.opposite(&inner.condition);
+            let ends = self.exprs.negated(&inner.condition);
             quote! { #variables #head { #test if #ends { break; } #body } }
         };
         self.controlled(&inner.control, code)
     }
 
-    pub(super) fn each(&mut self, each: &'a Each) -> TokenStream {
-        let (start, end) = (self.value(&each.range[0]), self.value(&each.range[1]));
-        let expect = self.spans.expect_range();
-        let mut code = quote! { let range = #start..#end; #expect };
-        for &(claims, array) in &each.spread.claims {
-            let (holder, length, name) =
-                (self.holder(claims), self.length(array), &self.plan.variables[array].name);
-            code.extend(quote! { let #holder = unsafe { rt::Var::new() }; #holder.set(rt::Claims::new(#name, #length, range.start)); });
+    /// Puts `code` between the calls that begin and end a loop, if that has a controller.
+    fn controlled(&self, control: &Option<LoopControl>, code: TokenStream) -> TokenStream {
+        let Some(LoopControl { controller, others }) = control else { return quote! {{ #code }} };
+        let controller = names::puppet(self.input.plan, *controller);
+        let others = others.iter().map(|&other| names::puppet(self.input.plan, other));
+        let begin = self.exprs.propagate(quote! { #controller.begin_loop() });
+        quote! {{ #begin; #code rt::end_loop(&#controller, &[#(&#others),*]); }}
+    }
+
+    pub fn each(&mut self, each: &'a Each, statement: &Statement) -> TokenStream {
+        let schedule = self.input.schedule.each(statement);
+        let range = self.exprs.range(&each.range[0], &each.range[1]);
+        let progress = self.state.spans.report_range(statement);
+        let claims = self.claims(each);
+        let outer = self.state.reductions.active.clone();
+        self.state.reductions.active.extend(&schedule.reductions);
+        let items = self.catching_overflow(each, schedule, |writer| {
+            match (&schedule.task, writer.input.placement.tasks.get(&statement.id)) {
+                (Ok(task), Some(&kind)) => writer.items_as_task(each, statement, task, kind),
+                _ => writer.items_inline(each, schedule),
+            }
+        });
+        self.state.reductions.active = outer;
+        quote! {{ let range = #range; #progress #claims #items }}
+    }
+
+    /// Declares the records of a fan's claims, and runs its inspector if it has one.
+    fn claims(&mut self, each: &'a Each) -> TokenStream {
+        let mut code = TokenStream::new();
+        let claims = self.exprs.variables.names(each.claimed.iter().map(|claimed| claimed.claims));
+        for (name, ClaimedArray { array, .. }) in claims.iter().zip(&each.claimed) {
+            let length = self.exprs.length(*array);
+            let shown = &self.input.plan.variables[*array].name;
+            code.extend(quote! {
+                let #name = unsafe { rt::Var::new() };
+                #name.set(rt::Claims::new(#shown, #length, range.start));
+            });
         }
-        if let Some(inspector) = &each.spread.inspector {
-            let (inspector, claims) = (
-                self.item(each, inspector),
-                each.spread.claims.iter().map(|claim| self.holder(claim.0)).collect::<Vec<_>>(),
-            );
-            // Any other failure is the item's to report, in its turn.
+        if let Some(inspector) = &each.inspector {
+            let inspector = self.item(each, inspector);
+            // Only a conflict ends the fan here. The item itself reports any other failure, in its turn.
             code.extend(quote! {
                 for index in range.clone() {
                     let outcome = (|| -> rt::Outcome { #inspector Ok(()) })();
@@ -77,43 +86,78 @@ impl<'a> Generator<'a> {
                 #(drop(#claims);)*
             });
         }
-        let mut reduced = each.spread.reductions.clone();
-        reduced.retain(|&variable| self.reduced.insert(variable));
-        let items = self.guarding_reductions(each, |generator| {
-            generator.task(each).unwrap_or_else(|| generator.items_in_place(each))
-        });
-        reduced.iter().for_each(|variable| _ = self.reduced.remove(variable));
-        quote! {{ #code #items }}
+        code
     }
 
-    fn items_in_place(&mut self, each: &'a Each) -> TokenStream {
-        let item = |generator: &mut Self| match generator.item(each, &each.body) {
-            body if each.is_fan => {
-                quote! { failed.run(index, || { #body Ok(()) })?; }
-            }
+    /// Wraps the `items` of a loop in what it takes for a `choice` in them to catch a reduction's overflow.
+    fn catching_overflow(
+        &mut self,
+        each: &Each,
+        schedule: &LoopSchedule,
+        items: impl FnOnce(&mut Self) -> TokenStream,
+    ) -> TokenStream {
+        if !schedule.catches_overflow || schedule.obstacle.is_some() {
+            return items(self);
+        }
+        if !schedule.is_repeatable {
+            let items = items(self);
+            return quote! { rt::unrepeatable(|| { #items Ok(()) })?; };
+        }
+        let reduced = self.reduced(schedule);
+        let log = self.undo.enter(each.index);
+        let items = items(self);
+        self.undo.leave();
+        quote! {
+            rt::repeatable(|#log| {
+                #(#log.keep(&#reduced);)*
+                let range = range.clone();
+                #items
+                Ok(())
+            })?;
+        }
+    }
+
+    fn reduced(&mut self, schedule: &LoopSchedule) -> Vec<Ident> {
+        self.exprs.variables.names(schedule.reductions.iter().copied())
+    }
+
+    /// Runs `block` for the item of `each` whose number is in `index`.
+    fn item(&mut self, each: &Each, block: &'a Block) -> TokenStream {
+        let variables = self.exprs.variables.declare(&block.declares);
+        let index = self.exprs.variables.name(each.index);
+        let statements = self.repeated(|writer| writer.scheduled(block));
+        quote! { #variables #index.set(index); #statements }
+    }
+
+    /// Runs the items in `range` as a plain loop or a closure, on this rank.
+    fn items_inline(&mut self, each: &'a Each, schedule: &LoopSchedule) -> TokenStream {
+        let item = |writer: &mut Self| match writer.item(each, &each.body) {
+            body if each.is_fan => quote! { failed.run(index, || { #body Ok(()) })?; },
             body => body,
         };
-        let items = if each.spread.obstacle.is_some() {
+        let items = if schedule.obstacle.is_some() {
             let item = item(self);
             quote! { for index in range { #item } }
         } else {
-            let reduced: Vec<_> =
-                each.spread.reductions.iter().map(|&variable| self.holder(variable)).collect();
-            let estimate =
-                self.estimate(each.spread.is_recursive, !each.spread.is_tied, each.is_fan);
-            let items = self.sendable(&each.body.statements, &each.body.declares, |generator| {
-                let item = generator.with_beside(
-                    if each.is_fan { Concurrency::Anything } else { Concurrency::Pure },
-                    item,
-                );
+            let reduced = self.reduced(schedule);
+            let summary = schedule.effects;
+            let estimate = self.state.cost_estimate(
+                summary.is_recursive,
+                !summary.is_bound_to_rank,
+                each.is_fan,
+            );
+            let closure = self.moving(&each.body.statements, &each.body.declares, |writer| {
+                let item = item(writer);
                 quote! { |index| { #item Ok(()) } }
             });
-            let run = self.inlining.each();
-            quote! { #run(#estimate, range, &[#(#reduced.reduced()),*], #items)?; }
+            let run = self.state.inlining.each();
+            quote! { #run(#estimate, range, &[#(#reduced.reduced()),*], #closure)?; }
         };
-        let (Err(reason), true) = (&each.spread.cargo, each.is_fan) else { return items };
-        let (line, outcome) = (self.line(), self.tried(quote! { failures.outcome() }));
-        let reason = reason.replace(TEMPORARY, "");
+        // A fan is inline only if it cannot be a task. It then warns that no journal records it.
+        let (Err(failure), true) = (&schedule.task, each.is_fan) else { return items };
+        let reason = self.input.wording.capture_failure(*failure).replace(TEMPORARY, "");
+        let line = self.exprs.line.map(number);
+        let outcome = self.exprs.propagate(quote! { failures.outcome() });
         quote! {
             static WARNED: ::std::sync::Once = ::std::sync::Once::new();
             rt::unrecorded(&WARNED, #line, depth, #reason);
@@ -124,45 +168,115 @@ impl<'a> Generator<'a> {
         }
     }
 
-    pub(super) fn item(&mut self, each: &Each, block: &'a Block) -> TokenStream {
-        let (variables, index) = (self.declarations(&block.declares), self.holder(each.index));
-        let statements = self.repeated(|generator| generator.schedule(block));
-        quote! { #variables #index.set(index); #statements }
+    /// Makes the body a task, and hands the items in `range` to the runtime.
+    fn items_as_task(
+        &mut self,
+        each: &'a Each,
+        statement: &Statement,
+        task: &LoopTask,
+        kind: TaskKind,
+    ) -> TokenStream {
+        let schedule = self.input.schedule.each(statement);
+        let (body, folds) = self.task_function(each, schedule, task);
+        let node = self.state.spans.node(statement);
+        let header =
+            TaskHeader::of_loop(self.input.plan, each, (schedule, task, kind), node, folds);
+        let name = self.state.tasks.add(header, body);
+
+        let captures: Vec<_> =
+            task.captures.iter().map(|own| capture::pack(&mut self.exprs, own)).collect();
+        let reduced = self.reduced(schedule);
+        let values = quote! { &[#(#reduced.reduced()),*], &[#(#captures),*] };
+        let Some(ensemble) = &each.ensemble else {
+            let summary = schedule.effects;
+            let moves_steps = kind == TaskKind::Local && !summary.is_bound_to_rank;
+            let estimate = self.state.cost_estimate(summary.is_recursive, moves_steps, each.is_fan);
+            let call =
+                quote! { unsafe { rt::run_items(#estimate, &#name, depth, range, #values) } };
+            let call = self.exprs.propagate(call);
+            return quote! { if !range.is_empty() { (#call); } };
+        };
+        let widths = match self.exprs.borrowed(&ensemble.widths) {
+            one if ensemble.widths.ty == Type::I64 => quote! { &[#one] },
+            all => all,
+        };
+        let call = quote! { unsafe { rt::ensemble(&#name, depth, range, #widths, #values) } };
+        let call = self.exprs.propagate(call);
+        let around = |own| capture::around_ensemble(&mut self.exprs, &self.undo, own);
+        let (before, after): (TokenStream, TokenStream) = task.captures.iter().map(around).unzip();
+        quote! { #before (#call); #after }
     }
 
-    pub(super) fn pipe(&mut self, pipe: &'a Pipe) -> TokenStream {
-        self.is_parallel = true;
-        let holders: Vec<_> = pipe.frame.iter().map(|&variable| self.holder(variable)).collect();
-        let constructors: Vec<_> =
-            pipe.frame.iter().map(|&variable| self.constructor(variable)).collect();
-        let stage = |(index, stage): (usize, &'a Block)| {
-            let mut code = TokenStream::new();
-            if index == 0 && pipe.counts_passes {
-                code.extend(quote! { if item > 0 { rt::end_pass(); } rt::begin_pass(); });
+    /// The statements of a task's function, and the positions of its reductions into outer variables.
+    fn task_function(
+        &mut self,
+        each: &'a Each,
+        schedule: &LoopSchedule,
+        task: &LoopTask,
+    ) -> (TokenStream, Vec<usize>) {
+        let first_fold = self.state.reductions.next_position();
+        let mut writer = BodyWriter::new(self.input, self.state);
+        let bindings = capture::unpack(&mut writer.exprs, &task.captures);
+        let item = writer.item(each, &each.body);
+        let reductions = &writer.state.reductions;
+        let folds = reductions.positions(first_fold, &schedule.reductions);
+        let replay = reductions.replay_arms(&mut writer.exprs.variables, &folds);
+        let sections = capture::sections_arm(&mut writer.exprs, each.index, &task.captures);
+        let body = quote! {
+            #bindings
+            match op {
+                rt::TaskOp::Items(range) => for index in range { #item }
+                #sections
+                #replay
+                _ => {}
             }
-            code.extend(self.repeated(|generator| generator.block(stage)));
-            let verdicts = [
-                (Some(pipe.ended), quote! { End }),
-                (pipe.last, quote! { Last }),
-                (pipe.recalls, quote! { Recall }),
-            ];
-            for (flag, verdict) in verdicts.into_iter().filter(|(flag, _)| stage.may_raise(*flag)) {
-                let flag = flag.map(|flag| self.holder(flag));
-                code.extend(quote! { if *#flag.get() { return Ok(rt::Verdict::#verdict); } });
-            }
-            code
         };
-        let cases = dispatch(quote! { stage }, pipe.stages.iter().enumerate().map(stage).collect());
-        let stages = pipe.stages.iter().map(|Block { timing, .. }| {
-            let (runner, lag, waits_for) =
-                (runner(timing.runner), number(timing.lag), number(timing.waits_for));
+        (body, folds)
+    }
+
+    pub fn pipe(&mut self, pipe: &'a Pipe, statement: &Statement) -> TokenStream {
+        self.state.uses_threads = true;
+        let schedule = self.input.schedule.pipe(statement);
+        let frame = self.exprs.variables.names(pipe.frame.iter().copied());
+        let stages = (0..pipe.stages.len()).map(|index| self.stage(pipe, index));
+        let cases = dispatch(quote! { stage }, stages.collect());
+        let stages = schedule.stages.iter().map(|stage: &StageSchedule| {
+            let runner = runner(stage.runner);
+            let lag = number(stage.lag);
+            let waits_for = number(stage.waits_for);
             quote! { rt::Stage { runner: #runner, lag: #lag, waits_for: #waits_for } }
         });
-        let depth = number(pipe.depth.unwrap_or(1));
+        let depth = number(schedule.depth);
+        let constructors = pipe.frame.iter().map(|&own| self.exprs.variables.constructor(own));
         let code = quote! {
             let frames: Vec<_> = (0..#depth).map(|_| unsafe { (#(#constructors,)*) }).collect();
-            rt::pipe(&[#(#stages),*], &frames, |stage, item, (#(#holders,)*)| { #cases Ok(rt::Verdict::Next) })?;
+            rt::pipe(&[#(#stages),*], &frames, |stage, item, (#(#frame,)*)| {
+                #cases
+                Ok(rt::Verdict::Next)
+            })?;
         };
         self.controlled(&pipe.control, code)
+    }
+
+    /// Runs one stage for an item, and then tells the runtime of any flag that this has raised.
+    fn stage(&mut self, pipe: &'a Pipe, index: usize) -> TokenStream {
+        let stage = &pipe.stages[index];
+        let mut code = TokenStream::new();
+        if index == 0 && pipe.counts_passes {
+            code.extend(quote! { if item > 0 { rt::end_pass(); } rt::begin_pass(); });
+        }
+        code.extend(self.repeated(|writer| writer.block(stage)));
+        let verdicts = [
+            (Some(pipe.ended), quote! { End }),
+            (pipe.last, quote! { Last }),
+            (pipe.recalls, quote! { Recall }),
+        ];
+        for (flag, verdict) in verdicts {
+            if let Some(flag) = flag.filter(|_| stage.may_raise(flag)) {
+                let flag = self.exprs.variables.name(flag);
+                code.extend(quote! { if *#flag.get() { return Ok(rt::Verdict::#verdict); } });
+            }
+        }
+        code
     }
 }

@@ -1,29 +1,38 @@
-//! Turns a plan into Rust: compiled control flow, typed values, and direct calls into the runtime.
+//! Turns a plan and its schedule into Rust: compiled control flow, typed values, and direct calls
+//! into the runtime. It decides nothing about what runs where.
+//!
+//! `program` assembles the file. For each group, flow and task, a `BodyWriter` follows the
+//! schedule through the blocks. A statement without blocks needs only an `ExprWriter`, which knows
+//! the variables of the current Rust function and nothing of the schedule.
 
 mod action;
 mod assignment;
-mod block;
+mod body;
 mod call;
-mod choice;
+mod capture;
 mod expr;
-mod generator;
 mod inlining;
+mod input;
+mod launch;
 mod loops;
 mod module;
 mod names;
-mod place;
 mod print;
 mod program;
 mod puppet;
+mod reduction;
 mod routine;
 mod rust;
 mod spans;
-mod statement;
+mod statics;
+mod step;
 mod table;
 mod task;
 mod tokens;
+mod undo;
+mod variables;
 
-pub use generator::Setting;
+pub use input::Setting;
 pub use module::{broken_module_items, module_file, module_items, ordered_printing};
 pub use names::{FLUSH_STEPS, native_variable, puppet_symbol, step_symbol};
 pub use program::program;

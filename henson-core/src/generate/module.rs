@@ -1,24 +1,27 @@
 //! A workflow as items of a Rust module.
 
-use super::generator::Setting;
+use super::input::Setting;
 use super::program::items;
 use crate::ir::Module;
 use crate::plan::Plan;
+use crate::schedule::Schedule;
 use proc_macro2::TokenStream;
 use quote::quote;
 
-/// `main` and `SCHEDULE`. All else is inside `main`, where it sees the module's names and adds none.
-pub fn module_items(plan: &Plan, setting: &Setting) -> TokenStream {
-    interface(items(plan, setting), &crate::explain(plan))
+/// The items `main` and `SCHEDULE`. All the rest is inside `main`, where it sees the module's names
+/// and adds none to them.
+pub fn module_items(plan: &Plan, schedule: &Schedule, setting: &Setting) -> TokenStream {
+    interface(items(plan, schedule, setting), &crate::explain(plan, schedule))
 }
 
 /// The functions that the macro would add to `module`, as a file to include.
-pub fn module_file(plan: &Plan, setting: &Setting, module: &Module) -> String {
-    let (forwarders, items) = (&module.forwarders, module_items(plan, setting));
+pub fn module_file(plan: &Plan, schedule: &Schedule, setting: &Setting, module: &Module) -> String {
+    let forwarders = &module.forwarders;
+    let items = module_items(plan, schedule, setting);
     prettyplease::unparse(&syn::parse_quote! { #forwarders #items })
 }
 
-/// The items for a workflow that has errors, so that the rest of its crate gets no more.
+/// The items for a workflow that has errors, so that their absence causes no further errors.
 pub fn broken_module_items() -> TokenStream {
     interface(
         quote! { fn main() -> ::std::process::ExitCode { ::std::process::ExitCode::FAILURE } },

@@ -36,12 +36,42 @@ fn mangled(name: &str) -> String {
         .collect()
 }
 
+/// `name` with only the characters that an identifier may have.
 pub fn plain(name: &str) -> String {
     name.chars().map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' }).collect()
 }
 
+/// The id keeps two items apart even if [`plain`] makes their names equal.
 pub fn item(kind: &str, id: impl Id, name: &str) -> Ident {
     format_ident!("{kind}{}_{}", id.index(), plain(name))
+}
+
+pub fn slot(plan: &Plan, id: SlotId) -> Ident {
+    item("SLOT", id, &plan.slots[id])
+}
+
+pub fn param(plan: &Plan, id: ParamId) -> Ident {
+    item("PARAM", id, &plan.params[id].name)
+}
+
+pub fn puppet(plan: &Plan, id: PuppetId) -> Ident {
+    item("PUPPET", id, &plan.puppets[id].name)
+}
+
+/// The static by which the runtime names a step in messages while that runs.
+pub fn running_step(plan: &Plan, id: RoutineId) -> Ident {
+    item("STEP", id, &plan.routines[id].name)
+}
+
+/// The function of a routine. A step has a second one for the calls that may go to another rank.
+pub fn function(plan: &Plan, id: RoutineId, is_placed: bool) -> Ident {
+    let routine = &plan.routines[id];
+    let kind = match is_placed {
+        _ if routine.is_flow() => "flow",
+        true => "placed",
+        false => "step",
+    };
+    item(kind, id, &routine.name)
 }
 
 pub fn channel(channel: ChannelId) -> Ident {

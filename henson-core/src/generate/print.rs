@@ -6,16 +6,16 @@ use syn::{Block, Expr, Stmt};
 
 pub fn printed(file: TokenStream) -> String {
     let mut file = syn::parse2(file).expect("generated code is Rust");
-    Unbracket.visit_file_mut(&mut file);
-    // A blank line after each item of the module that takes several.
+    RemoveBrackets.visit_file_mut(&mut file);
+    // This puts a blank line after each item of the module that takes several lines.
     let text = prettyplease::unparse(&file);
     text.replace("\n    }\n ", "\n    }\n\n ").replace("\n    };\n ", "\n    };\n\n ")
 }
 
-/// Takes out the brackets that make no difference.
-struct Unbracket;
+/// Removes the brackets that make no difference.
+struct RemoveBrackets;
 
-impl VisitMut for Unbracket {
+impl VisitMut for RemoveBrackets {
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         visit_mut::visit_expr_mut(self, expr);
         // The printer puts back those that an operand needs.

@@ -1,20 +1,27 @@
 //! A whole workflow: its functions, and the tables that describe it to the runtime.
 
-use super::generator::{Generator, Locals, Placed, Setting};
-use super::inlining::Inlining;
+use super::body::{BodyWriter, ProgramState};
+use super::expr::ExprWriter;
+use super::input::{Input, Setting};
 use super::names::{self, FLUSH_STEPS};
 use super::print::printed;
-use super::puppet::with_varying_arguments;
-use super::spans::Spans;
+use super::routine::routine;
+use super::statics::{channel_static, cost_statics, puppet_reference, puppet_static};
 use super::tokens::{lines, number};
+use crate::explain::explain;
 use crate::plan::*;
-use proc_macro2::TokenStream;
+use crate::schedule::Schedule;
+use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
-use std::collections::{HashMap, HashSet};
 
-/// A whole program. `modules` are the sources of Rust steps, each with its name and path.
-pub fn program(plan: &Plan, setting: &Setting, modules: &[(String, String)]) -> String {
-    let items = items(plan, setting);
+/// The text of a whole program. `modules` are the sources of Rust steps, each with its name and path.
+pub fn program(
+    plan: &Plan,
+    schedule: &Schedule,
+    setting: &Setting,
+    modules: &[(String, String)],
+) -> String {
+    let items = items(plan, schedule, setting);
     let modules = modules.iter().map(|(name, path)| {
         let name = format_ident!("{name}");
         quote! { #[path = #path] mod #name; }
@@ -42,76 +49,31 @@ pub fn program(plan: &Plan, setting: &Setting, modules: &[(String, String)]) -> 
 }
 
 /// The workflow's statics and functions, of which `main` runs it.
-pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
-    let mut generator = Generator {
-        plan,
-        setting,
-        locals: Locals::default(),
-        span: None,
-        attempts: Vec::new(),
-        copies: HashSet::new(),
-        varying_puppets: with_varying_arguments(plan),
-        folding: None,
-        reduced: HashSet::new(),
-        caught: HashSet::new(),
-        is_parallel: false,
-        storages: HashMap::new(),
-        folds: Vec::new(),
-        tasks: Vec::new(),
-        placed: Placed::default(),
-        spans: Spans::new(plan),
-        inlining: Inlining::default(),
-    };
-    let params: Vec<_> = plan.params.ids().map(|index| generator.param(index)).collect();
-    let (params, param_statics): (Vec<_>, Vec<_>) = params.into_iter().unzip();
-    let slots: Vec<_> = plan.slots.ids().map(|slot| generator.slot(slot)).collect();
-    let slot_names = plan.slots.iter();
-    let channels: Vec<_> = plan.channels.ids().map(names::channel).collect();
-    let channel_statics: Vec<_> =
-        plan.channels.ids().map(|channel| generator.channel_static(channel)).collect();
-    let members = plan.members();
-    let puppet_statics: Vec<_> =
-        plan.puppets.ids().map(|puppet| generator.puppet_static(puppet, &members)).collect();
-    let puppets: Vec<_> =
-        plan.puppets.ids().map(|puppet| generator.puppet_reference(puppet)).collect();
-    let (groups, bodies): (Vec<_>, Vec<_>) =
-        plan.groups.iter().enumerate().map(|(index, group)| generator.group(index, group)).unzip();
-    generator.inlining.repeats = true;
-    // Flows come last among routines. Only their calls show which steps may move.
+pub fn items(plan: &Plan, schedule: &Schedule, setting: &Setting) -> TokenStream {
+    let input = &Input::new(plan, schedule, setting);
+    let mut state = ProgramState::new(input);
+    let (groups, group_functions): (Vec<_>, Vec<_>) =
+        (0..plan.groups.len()).map(|index| group(input, &mut state, index)).unzip();
+    // Flows come last among the routines, and must be generated first: whether a step is inlined
+    // depends on the number of its calls.
     let mut routines: Vec<_> =
-        plan.routines.ids().rev().map(|routine| generator.routine(routine)).collect();
+        plan.routines.ids().rev().map(|id| routine(input, &mut state, id)).collect();
     routines.reverse();
-    let (cost_statics, costs) = generator.costed();
-    let (tasks, task_items): (Vec<_>, Vec<_>) =
-        std::mem::take(&mut generator.tasks).into_iter().unzip();
-    let machines = plan.machines.iter().map(
-        |Machine { name, hosts }| quote! { rt::Machine { name: #name, hosts: &[#(#hosts),*] } },
-    );
-    let callables = plan
-        .routines
-        .iter()
-        .map(|routine| &routine.name)
-        .chain(plan.puppets.iter().map(|puppet| &puppet.name));
-    let (spreads, traced) = (generator.placed.spreads, generator.spans.fields());
 
-    let flush = if plan
-        .routines
-        .iter()
-        .any(|routine| matches!(routine.implementation, Implementation::Native))
-    {
-        let flush = format_ident!("{FLUSH_STEPS}");
-        quote! {{ unsafe extern "C" { safe fn #flush(); } #flush() }}
-    } else {
-        quote! {()}
-    };
-    let has_commands = plan
-        .routines
-        .iter()
-        .any(|routine| matches!(routine.implementation, Implementation::Command));
-    let times_puppets = plan.times_puppets;
-    let channel_list = setting.has_mpi.then(|| quote! { channels: &[#(&#channels),*], });
-    let (name, file, is_parallel, schedule) =
-        (&plan.name, setting.file, generator.is_parallel, lines(&crate::explain(plan)));
+    let (costs, cost_statics): (Vec<_>, Vec<_>) =
+        cost_statics(plan, input.placement).into_iter().unzip();
+    let members = plan.members();
+    let puppet_statics =
+        plan.puppets.ids().map(|id| puppet_static(plan, id, members.contains(&id)));
+    let (params, param_statics): (Vec<_>, Vec<_>) =
+        plan.params.ids().map(|id| param(input, id)).unzip();
+    let slot_statics = plan.slots.entries().map(|(id, name)| {
+        let slot = names::slot(plan, id);
+        quote! { static #slot: rt::Slot = unsafe { rt::Slot::new(#name) }; }
+    });
+    let channel_statics = plan.channels.entries().map(|(id, channel)| channel_static(id, channel));
+    let tasks = &state.tasks.definitions;
+    let workflow = workflow(input, &state, &params, &groups, &costs);
     quote! {
         use ::henson::__private::{self as rt, At as _, Integer as _, Number as _};
 
@@ -119,76 +81,109 @@ pub fn items(plan: &Plan, setting: &Setting) -> TokenStream {
             rt::run_workflow(&WORKFLOW)
         }
 
-        #(#bodies)*
+        #(#group_functions)*
         #(#routines)*
-        #(#task_items)*
-        #cost_statics
+        #tasks
+        #(#cost_statics)*
         #(#puppet_statics)*
         #(#param_statics)*
-        #(static #slots: rt::Slot = unsafe { rt::Slot::new(#slot_names) };)*
+        #(#slot_statics)*
         #(#channel_statics)*
 
-        static WORKFLOW: rt::Workflow = rt::Workflow {
+        static WORKFLOW: rt::Workflow = #workflow;
+    }
+}
+
+/// The `rt::Workflow`, which is all that the runtime knows of the program.
+fn workflow(
+    input: &Input,
+    state: &ProgramState,
+    params: &[TokenStream],
+    groups: &[TokenStream],
+    costs: &[Ident],
+) -> TokenStream {
+    let plan = input.plan;
+    let Plan { name, times_puppets, .. } = plan;
+    let file = input.setting.file;
+    let puppets = plan.puppets.ids().map(|id| puppet_reference(plan, id));
+    let slots = plan.slots.ids().map(|id| names::slot(plan, id));
+    let channels = plan.channels.ids().map(names::channel);
+    let channels = input.setting.has_mpi.then(|| quote! { channels: &[#(&#channels),*], });
+    let tasks = &state.tasks.names;
+    let machines = plan.machines.iter().map(|Machine { name, hosts }| {
+        quote! { rt::Machine { name: #name, hosts: &[#(#hosts),*] } }
+    });
+    let routine_names = plan.routines.iter().map(|routine| &routine.name);
+    let callables = routine_names.chain(plan.puppets.iter().map(|puppet| &puppet.name));
+    let uses_other_ranks = input.placement.uses_other_ranks;
+    let implementations = || plan.routines.iter().map(|routine| &routine.implementation);
+    let has_commands = implementations().any(|own| matches!(own, Implementation::Command));
+    let uses_threads = state.uses_threads;
+    let flush = if implementations().any(|own| matches!(own, Implementation::Native)) {
+        let flush = format_ident!("{FLUSH_STEPS}");
+        quote! {{ unsafe extern "C" { safe fn #flush(); } #flush() }}
+    } else {
+        quote! {()}
+    };
+    let schedule = lines(&explain(plan, input.schedule));
+    let traced = state.spans.fields();
+    quote! {
+        rt::Workflow {
             name: #name,
             file: #file,
             params: &[#(#params),*],
             groups: &[#(#groups),*],
             puppets: &[#(#puppets),*],
             slots: &[#(&#slots),*],
-            #channel_list
+            #channels
             tasks: &[#(&#tasks),*],
             machines: &[#(#machines),*],
             costs: &[#(&#costs),*],
             callables: &[#(#callables),*],
-            spreads: #spreads,
+            spreads: #uses_other_ranks,
             has_commands: #has_commands,
-            is_parallel: #is_parallel,
+            is_parallel: #uses_threads,
             times_puppets: #times_puppets,
             flush_steps: || #flush,
             schedule: #schedule,
             #traced
-        };
+        }
     }
 }
 
-impl<'a> Generator<'a> {
-    /// A param's entry in the table, and the static that holds its value.
-    fn param(&mut self, index: ParamId) -> (TokenStream, TokenStream) {
-        let Param { name, role, fixed } = &self.plan.params[index];
-        let fixed = fixed.as_ref().map(|value| quote! { .fixed(#value) });
-        match role {
-            ParamRole::Substituted { required } => {
-                (quote! { rt::Param::substituted(#name, #required) #fixed }, quote! {})
-            }
-            ParamRole::Declared { default, shown } => {
-                let (ty, value, constant, index) = (
-                    names::owned_type(&default.ty),
-                    self.value(default),
-                    self.param_static(index),
-                    number(index.index()),
+/// A param's entry in the table, and the static that holds its value.
+fn param(input: &Input, id: ParamId) -> (TokenStream, TokenStream) {
+    let Param { name, role, fixed } = &input.plan.params[id];
+    let fixed = fixed.as_ref().map(|value| quote! { .fixed(#value) });
+    match role {
+        ParamRole::Substituted { required } => {
+            (quote! { rt::Param::substituted(#name, #required) #fixed }, quote! {})
+        }
+        ParamRole::Declared { default, shown } => {
+            let param = names::param(input.plan, id);
+            let index = number(id.index());
+            let ty = names::owned_type(&default.ty);
+            let default = ExprWriter::new(input.plan, input.setting.snippets).value(default);
+            let definition = quote! {
+                static #param: ::std::sync::LazyLock<#ty> = ::std::sync::LazyLock::new(
+                    || rt::param(#index).cloned().unwrap_or_else(|| #default)
                 );
-                let holder = quote! {
-                    static #constant: ::std::sync::LazyLock<#ty> = ::std::sync::LazyLock::new(|| rt::param(#index).cloned().unwrap_or_else(|| #value));
-                };
-                (quote! { rt::Param::declared::<#ty>(#name, #shown) #fixed }, holder)
-            }
+            };
+            (quote! { rt::Param::declared::<#ty>(#name, #shown) #fixed }, definition)
         }
     }
+}
 
-    /// A group's entry in the table, and its function.
-    fn group(&mut self, index: usize, group: &'a Group) -> (TokenStream, TokenStream) {
-        self.locals = Locals::default();
-        let function = format_ident!(
-            "group{index}_{}",
-            names::plain(if group.name.is_empty() { "run" } else { &group.name })
-        );
-        let (name, ranks, body) =
-            (&group.name, number(group.ranks.unwrap_or(0)), self.block(&group.body));
-        let puppets = group.puppets.iter().map(|&puppet| self.puppet_reference(puppet));
-        let entry = quote! { rt::Group { name: #name, ranks: #ranks, puppets: &[#(#puppets),*], body: #function } };
-        (
-            entry,
-            quote! { fn #function() -> rt::Outcome { let depth = rt::Depth::TOP; #body Ok(()) } },
-        )
-    }
+/// A group's entry in the table, and its function.
+fn group(input: &Input, state: &mut ProgramState, index: usize) -> (TokenStream, TokenStream) {
+    let Group { name, ranks, puppets, body } = &input.plan.groups[index];
+    let function =
+        format_ident!("group{index}_{}", names::plain(if name.is_empty() { "run" } else { name }));
+    let ranks = number(ranks.unwrap_or(0));
+    let puppets = puppets.iter().map(|&puppet| puppet_reference(input.plan, puppet));
+    let body = BodyWriter::new(input, state).block(body);
+    (
+        quote! { rt::Group { name: #name, ranks: #ranks, puppets: &[#(#puppets),*], body: #function } },
+        quote! { fn #function() -> rt::Outcome { let depth = rt::Depth::TOP; #body Ok(()) } },
+    )
 }

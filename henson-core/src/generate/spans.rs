@@ -1,76 +1,77 @@
-//! The spans that a trace and the progress meter hear of, each numbered as its node of the graph.
+//! The spans that a trace and the progress display record. Each has the number of its node in the
+//! workflow's graph, by which `henson trace` finds it in the drawing.
 
 use super::tokens::{number, optional};
 use crate::graph::{Graph, Kind, NodeId};
-use crate::plan::{Plan, Statement, StatementKind};
+use crate::plan::{Plan, Statement, StatementId, StatementKind};
+use crate::schedule::Schedule;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use std::collections::HashMap;
 
 pub struct Spans {
     graph: Graph,
-    /// The statements that take time, and the loops around them.
-    nodes: HashMap<*const Statement, NodeId>,
-    /// The loops whose items may run at the same time.
-    overlapping: Vec<bool>,
-    /// The loop whose code is being made, if it has a span.
-    pub current: Option<NodeId>,
+    /// The nodes of the statements that take time, and of the loops around those.
+    nodes: HashMap<StatementId, NodeId>,
+    /// For each node, whether it is a loop whose items may run at the same time in one process.
+    overlaps: Vec<bool>,
 }
 
 impl Spans {
-    pub fn new(plan: &Plan) -> Self {
-        let (graph, statements) = Graph::of(plan);
+    pub fn new(plan: &Plan, schedule: &Schedule) -> Self {
+        let (graph, statements) = Graph::of(plan, schedule);
         let mut nodes = HashMap::new();
         for timed in (0..graph.nodes.len()).filter(|&id| graph.nodes[id].is_timed()) {
             let loops = graph.around(timed).filter(|&block| graph.nodes[block].kind.is_loop());
-            let key = |id: NodeId| Some((std::ptr::from_ref(statements[id]?), id));
-            nodes.extend(loops.chain([timed]).filter_map(key));
+            nodes
+                .extend(loops.chain([timed]).filter_map(|node| Some((statements[node]?.id, node))));
         }
-        let overlaps =
-            |statement: &Option<&Statement>| match statement.map(|statement| &statement.kind) {
-                Some(StatementKind::Each(each)) => {
-                    each.spread.obstacle.is_none() && each.ensemble.is_none()
-                }
-                kind => matches!(kind, Some(StatementKind::Pipe(_))),
-            };
-        Self { overlapping: statements.iter().map(overlaps).collect(), graph, nodes, current: None }
+        let overlaps = |statement: &Statement| match &statement.kind {
+            StatementKind::Each(each) => {
+                schedule.each(statement).obstacle.is_none() && each.ensemble.is_none()
+            }
+            kind => matches!(kind, StatementKind::Pipe(_)),
+        };
+        let overlaps = statements.iter().map(|statement| statement.is_some_and(overlaps)).collect();
+        Self { graph, nodes, overlaps }
+    }
+
+    /// The node of `statement`, if it has a span.
+    pub fn node(&self, statement: &Statement) -> Option<NodeId> {
+        self.nodes.get(&statement.id).copied()
     }
 
     fn loop_around(&self, node: NodeId) -> Option<NodeId> {
         self.graph.around(node).find(|&block| self.graph.nodes[block].kind.is_loop())
     }
 
-    /// Many runs of a loop at once would only fight over the meter.
-    fn is_watched(&self, node: NodeId) -> bool {
+    /// A loop inside a parallel one shows no progress, since its many runs would share one counter.
+    fn shows_progress(&self, node: NodeId) -> bool {
         self.graph.nodes[node].kind.is_loop()
-            && !self.graph.around(node).any(|block| self.overlapping[block])
+            && !self.graph.around(node).any(|block| self.overlaps[block])
     }
 
-    pub fn node(&self, statement: &Statement) -> Option<NodeId> {
-        self.nodes.get(&std::ptr::from_ref(statement)).copied()
-    }
-
-    /// Begins the span of `node`, which lasts to the end of the block.
-    pub fn begin(&self, node: NodeId) -> TokenStream {
+    /// Puts the `code` of `statement` inside its span, if it has one.
+    pub fn around(&self, statement: &Statement, code: TokenStream) -> TokenStream {
+        let Some(node) = self.node(statement) else { return code };
         let item = match self.loop_around(node).map(|block| self.graph.nodes[block].kind) {
             Some(Kind::Pipe) => quote! { item as i64 },
             Some(Kind::While) => quote! { loop_pass },
             Some(_) => quote! { index },
             None => quote! { rt::NO_ITEM },
         };
-        let begin = format_ident!("{}", if self.is_watched(node) { "watch" } else { "span" });
+        let begin = format_ident!("{}", if self.shows_progress(node) { "watch" } else { "span" });
         let node = number(node);
-        quote! { let traced_span = rt::#begin(#node, #item); }
+        quote! {{ let traced_span = rt::#begin(#node, #item); #code }}
     }
 
-    /// Tells the meter the `range` of the loop at hand.
-    pub fn expect_range(&self) -> Option<TokenStream> {
-        self.current
-            .filter(|&node| self.is_watched(node))
-            .map(|_| quote! { traced_span.expect(&range); })
+    /// Tells the progress display the `range` of the loop `statement`.
+    pub fn report_range(&self, statement: &Statement) -> Option<TokenStream> {
+        let node = self.node(statement)?;
+        self.shows_progress(node).then(|| quote! { traced_span.expect(&range); })
     }
 
-    /// The workflow's `graph` and `nodes`.
+    /// The fields `graph` and `nodes` of the `rt::Workflow`.
     pub fn fields(&self) -> TokenStream {
         let mut entries = vec![quote! { rt::UNTRACED }; self.graph.nodes.len()];
         for &id in self.nodes.values() {

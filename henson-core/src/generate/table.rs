@@ -1,4 +1,5 @@
-//! Long lists of literals, as one string each: rustc's time grows with the square of a list's length.
+//! Writes a long list of literals as one string, since rustc's time grows with the square of a
+//! list's length.
 
 use super::names::element_type;
 use crate::plan::*;
@@ -9,14 +10,15 @@ use quote::quote;
 /// A shorter list stays as it is written.
 const LONG: usize = 32;
 
-/// If `list` is a long list of literals: a slice of them, which is read from its string once.
+/// A slice that is parsed from a string at its first use, if `list` is a long list of literals.
 pub fn table(list: &Expr) -> Option<TokenStream> {
     let ExprKind::Apply(Operation::List, items) = &list.kind else { return None };
     let items: Vec<_> =
         (items.len() >= LONG).then(|| items.iter().map(literal).collect::<Option<_>>())??;
     let used: std::collections::HashSet<_> = items.iter().flat_map(|item| item.chars()).collect();
     let separator = (' '..=char::MAX).find(|letter| !used.contains(letter))?;
-    let (text, element) = (items.join(&separator.to_string()), element_type(&list.ty));
+    let text = items.join(&separator.to_string());
+    let element = element_type(&list.ty);
     Some(quote! {({
         static TABLE: ::std::sync::LazyLock<Vec<#element>> = ::std::sync::LazyLock::new(|| rt::table(#text, #separator));
         &TABLE[..]

@@ -1,25 +1,28 @@
 //! Small pieces of code that several constructs use.
 
-use super::names::{element_type, owned_type};
+use super::names::element_type;
 use crate::graph::NodeId;
-use crate::plan::timing::Runner;
+use crate::schedule::Runner;
 use crate::types::Type;
 use proc_macro2::{Literal, TokenStream};
-use quote::{format_ident, quote};
+use quote::quote;
 
 pub fn number(value: impl TryInto<u64>) -> Literal {
     Literal::u64_unsuffixed(value.try_into().unwrap_or(u64::MAX))
 }
 
-/// A string literal that keeps the lines of `text`.
+/// `text` as a constant that takes one line of code for each of its lines.
 pub fn lines(text: &str) -> TokenStream {
     let lines = text.split_inclusive('\n');
     quote! { concat!(#(#lines),*) }
 }
 
 pub fn runner(runner: Runner) -> TokenStream {
-    let name = format_ident!("{}", format!("{runner:?}"));
-    quote! { rt::Runner::#name }
+    match runner {
+        Runner::Finder => quote! { rt::Runner::Finder },
+        Runner::Anyone => quote! { rt::Runner::Anyone },
+        Runner::Owner => quote! { rt::Runner::Owner },
+    }
 }
 
 /// Runs the one of `cases` whose number is `selector`.
@@ -55,12 +58,12 @@ pub fn save(slot: TokenStream, ty: &Type, value: TokenStream) -> TokenStream {
     }
 }
 
-/// The outcome of reading an owned value from a slot.
+/// Reads an owned value from a slot, as a `Result`.
 pub fn load(slot: TokenStream, ty: &Type) -> TokenStream {
-    let (own, element) = (owned_type(ty), element_type(ty));
+    let element = element_type(ty);
     match ty {
         Type::Str => quote! { #slot.text().map(String::from) },
         Type::Array(_) => quote! { #slot.view::<#element>().map(Vec::from) },
-        _ => quote! { #slot.get::<#own>() },
+        _ => quote! { #slot.get::<#element>() },
     }
 }

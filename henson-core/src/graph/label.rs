@@ -1,13 +1,14 @@
 //! What a node says, and what kind it is.
 
 use super::Kind;
+use crate::builtins::Builtin;
 use crate::plan::*;
 use std::collections::HashMap;
 
 /// A nested call longer than this is shown without its arguments where its value is used.
 const SHORT: usize = 24;
 
-/// Shows statements with no temporaries: where one is used, the call that made it stands.
+/// Shows statements without temporaries. Each use of one is replaced by the call that has set it.
 #[derive(Default)]
 pub struct Labels {
     temporaries: HashMap<String, String>,
@@ -21,12 +22,13 @@ impl Labels {
             }
             _ => plan.show_statement(statement),
         };
-        let made = text.strip_prefix(TEMPORARY).and_then(|rest| rest.split_once(TEMPORARY));
-        let Some((id, value)) = made.and_then(|(id, rest)| Some((id, rest.strip_prefix(" = ")?)))
+        let assigned = text.strip_prefix(TEMPORARY).and_then(|rest| rest.split_once(TEMPORARY));
+        let Some((id, value)) =
+            assigned.and_then(|(id, rest)| Some((id, rest.strip_prefix(" = ")?)))
         else {
-            return self.filled(&text);
+            return self.substituted(&text);
         };
-        let value = self.filled(value);
+        let value = self.substituted(value);
         let short = match kind(plan, statement) {
             _ if value.chars().count() <= SHORT => value.clone(),
             (_, name) if name.is_empty() => "(…)".into(),
@@ -36,7 +38,7 @@ impl Labels {
         value
     }
 
-    fn filled(&self, text: &str) -> String {
+    fn substituted(&self, text: &str) -> String {
         let part = |(index, part)| match index % 2 {
             0 => part,
             _ => self.temporaries.get(part).map_or("_", String::as_str),
@@ -66,7 +68,8 @@ pub fn kind(plan: &Plan, statement: &Statement) -> (Kind, String) {
             self::Action::Allreduce(_) => (Kind::Collective, action.name()),
             self::Action::Gather => (Kind::Collective, action.name()),
             self::Action::Broadcast => (Kind::Collective, action.name()),
-            self::Action::Send { .. } => (Kind::Send, action.name()),
+            // Traces have one name for `send` and `send_async`.
+            self::Action::Send { .. } => (Kind::Send, Builtin::Send.name()),
             self::Action::Receive { .. } => (Kind::Receive, action.name()),
             self::Action::Call(_) => (Kind::Statement, action.name()),
             _ => (Kind::Statement, ""),

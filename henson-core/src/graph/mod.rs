@@ -1,9 +1,11 @@
-//! The plan as a graph: blocks hold their statements, and arcs carry the names that they pass.
+//! The plan as a graph, for drawing. Blocks contain their statements, and an arc carries the names
+//! that one node passes to another.
 //!
 //! An executable carries its graph as JSON and copies it into each trace, whose events name nodes.
 
+mod build;
 mod label;
-mod walk;
+mod writers;
 
 use crate::types::Effect;
 use serde::{Deserialize, Serialize};
@@ -47,6 +49,7 @@ enum EffectName {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
+    /// An assignment, or any other statement that has no kind of its own.
     Statement,
     Step,
     /// A call of a flow.
@@ -136,12 +139,15 @@ impl Graph {
     pub fn children(&self) -> Vec<Vec<NodeId>> {
         let mut children = vec![Vec::new(); self.nodes.len()];
         for (id, node) in self.nodes.iter().enumerate() {
-            node.parent.into_iter().for_each(|parent| children[parent].push(id));
+            if let Some(parent) = node.parent {
+                children[parent].push(id);
+            }
         }
         children
     }
 
-    /// Whether its nodes nest and its arcs have two ends, which one from a file may not.
+    /// Whether the nodes nest properly and every arc joins two of them. A graph that has been read
+    /// from a file may be damaged.
     pub fn is_sound(&self) -> bool {
         let nests = |(id, node): (NodeId, &Node)| match node.parent {
             Some(parent) => parent < id && self.nodes[parent].kind.is_block(),

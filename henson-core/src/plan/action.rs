@@ -15,7 +15,7 @@ pub enum Action {
     Pop(SlotId),
     IsEmpty(SlotId),
     Stop(PuppetId),
-    /// `names` are the operands' places among the channel's values.
+    /// `names` holds the position of each operand among the channel's values.
     Send {
         channel: ChannelId,
         optional: bool,

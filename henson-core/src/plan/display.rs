@@ -5,11 +5,12 @@ use super::action::{Action, ReduceOp};
 use super::expr::{Expr, ExprKind, Format, FormatPiece, Operation, Place};
 use super::ids::{Id, SnippetId, VariableId};
 use super::statement::{Argument, Resume, Statement, StatementKind, While};
-use super::timing::Obstacle;
+
 use super::variable::Storage;
 use crate::ir::Binary;
 
-/// Stands on both sides of a temporary's id. No text that is shown holds it unescaped.
+/// A temporary is shown as its id between two of these characters, and whoever prints the text
+/// replaces that with a name. Text from the user is escaped, so it never contains one.
 pub const TEMPORARY: char = '\u{1}';
 
 impl Plan {
@@ -43,7 +44,7 @@ impl Plan {
 
     fn show_operation(&self, operation: Operation, operands: &[Expr], whole: &Expr) -> String {
         let operand = |index: usize, least: u8| match self.show(&operands[index]) {
-            text if binding(&operands[index]) < least => format!("({text})"),
+            text if precedence(&operands[index]) < least => format!("({text})"),
             text => text,
         };
         match operation {
@@ -52,13 +53,13 @@ impl Plan {
             Operation::Binary(operator) => {
                 format!(
                     "{} {} {}",
-                    operand(0, binding(whole)),
+                    operand(0, precedence(whole)),
                     operator.sign(),
-                    operand(1, binding(whole) + 1)
+                    operand(1, precedence(whole) + 1)
                 )
             }
             Operation::Move => operand(0, 0),
-            Operation::Convert if is_silent(whole) => operand(0, 0),
+            Operation::Convert if is_implicit(whole) => operand(0, 0),
             Operation::Convert => format!("{} as {}", operand(0, u8::MAX), whole.ty),
             Operation::Element => format!("{}[{}]", operand(0, u8::MAX), operand(1, 0)),
             Operation::Section => {
@@ -78,17 +79,17 @@ impl Plan {
         }
     }
 
-    /// Rust in place, with the calls that were taken out of it as their temporaries.
+    /// A snippet of inline Rust, followed by the temporaries for the calls that were hoisted out of it.
     fn show_rust<'a>(&self, code: SnippetId, uses: impl IntoIterator<Item = &'a Expr>) -> String {
-        let taken_out: Vec<_> = uses
+        let hoisted: Vec<_> = uses
             .into_iter()
             .filter(|value| {
                 value.variables().iter().any(|&variable| self.variables[variable].name.is_empty())
             })
             .collect();
-        match &taken_out[..] {
+        match &hoisted[..] {
             [] => self.snippet_texts[&code].clone(),
-            _ => format!("{} with {}", self.snippet_texts[&code], self.show_all(taken_out)),
+            _ => format!("{} with {}", self.snippet_texts[&code], self.show_all(hoisted)),
         }
     }
 
@@ -114,7 +115,7 @@ impl Plan {
         if indices.is_empty() { name } else { format!("{name}[{}]", indices.join("..")) }
     }
 
-    /// A statement; of a block, its first line.
+    /// The text of a statement, or its first line if it has blocks.
     pub fn show_statement(&self, statement: &Statement) -> String {
         use StatementKind::*;
         let assigning = |results: Vec<String>, call: String| match &results[..] {
@@ -129,8 +130,8 @@ impl Plan {
             }
             Set { place, value } => format!("{} = {}", self.show_place(place), self.show(value)),
             Call { routine, arguments, results } => {
-                let (mut results, mut passed): (Vec<_>, _) =
-                    (results.iter().flatten().map(variable).collect(), Vec::new());
+                let mut results: Vec<_> = results.iter().flatten().map(variable).collect();
+                let mut passed = Vec::new();
                 for argument in arguments {
                     match argument {
                         Argument::In(value) => passed.push(self.show(value)),
@@ -171,59 +172,22 @@ impl Plan {
                 format!("while {}", self.puppets[control.controller].name)
             }
             While(self::While { condition, .. }) => format!("while {}", self.show(condition)),
-            Each(each) => format!(
-                "{} {}{}",
-                if each.is_fan { "fan" } else { "for" },
-                match &each.over {
-                    Some((element, array)) =>
-                        format!("{} in {}", variable(element), self.show(array)),
-                    None => format!(
-                        "{} in {}..{}",
-                        variable(&each.index),
-                        self.show(&each.range[0]),
-                        self.show(&each.range[1])
-                    ),
-                },
-                each.ensemble
-                    .as_ref()
-                    .map(|ensemble| format!(" ranks {}", ensemble.shown))
-                    .unwrap_or_default()
-            ),
+            Each(each) => {
+                let keyword = if each.is_fan { "fan" } else { "for" };
+                let (item, items) = match (&each.over, &each.range) {
+                    (Some((element, array)), _) => (element, self.show(array)),
+                    (None, [start, end]) => {
+                        (&each.index, format!("{}..{}", self.show(start), self.show(end)))
+                    }
+                };
+                let ranks = each.ensemble.as_ref().map(|own| format!(" ranks {}", own.shown));
+                format!("{keyword} {} in {items}{}", variable(item), ranks.unwrap_or_default())
+            }
             Pipe(pipe) => format!("pipe {}", pipe.title),
             Parallel { .. } => "parallel".into(),
             Choice { attempts: 1, .. } => "choice".into(),
             Choice { attempts, .. } => format!("up to {attempts} attempts"),
             Sequence(_) => "in order".into(),
-        }
-    }
-
-    /// The step or flow of a call, or else the statement, in quotes.
-    pub fn show_culprit(&self, statement: &Statement) -> String {
-        match statement.kind {
-            StatementKind::Call { routine, .. } => format!("`{}`", self.routines[routine].name),
-            _ => format!("`{}`", self.show_statement(statement)),
-        }
-    }
-
-    pub fn show_obstacle(&self, obstacle: &Obstacle) -> String {
-        match *obstacle {
-            Obstacle::Global(ref what) => format!("{what} is global"),
-            Obstacle::Pinned(ref what) => format!("{what} stays on the main thread"),
-            Obstacle::State(ref what, part) => format!(
-                "{what} may change {}; if overlapping calls do no harm, give the step `trust = true`",
-                self.states[part]
-            ),
-            Obstacle::Carried(variable) if self.variables[variable].storage == Storage::Flag => {
-                "an item may end the pass".into()
-            }
-            Obstacle::Carried(variable) => format!(
-                "an item may use the `{}` that another writes",
-                self.show_variable(variable)
-            ),
-            Obstacle::LateIndices(variable) => format!(
-                "which elements of `{}` an item uses is known only as it runs",
-                self.show_variable(variable)
-            ),
         }
     }
 
@@ -254,14 +218,16 @@ impl Plan {
 }
 
 /// Whether a conversion is one that needs no `as`.
-fn is_silent(conversion: &Expr) -> bool {
+fn is_implicit(conversion: &Expr) -> bool {
     conversion.ty.is_float() == conversion.operands()[0].ty.is_float()
 }
 
-/// How tightly an expression holds together.
-fn binding(expr: &Expr) -> u8 {
+/// The precedence of an expression's outermost operator. A higher one binds more tightly.
+fn precedence(expr: &Expr) -> u8 {
     match expr.kind {
-        ExprKind::Apply(Operation::Convert, _) if is_silent(expr) => binding(&expr.operands()[0]),
+        ExprKind::Apply(Operation::Convert, _) if is_implicit(expr) => {
+            precedence(&expr.operands()[0])
+        }
         ExprKind::Apply(Operation::Convert, _) => 10,
         ExprKind::Apply(Operation::Binary(operator), _) => match operator {
             Binary::Mul | Binary::Div | Binary::Rem => 9,

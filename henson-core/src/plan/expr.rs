@@ -25,7 +25,7 @@ pub enum ExprKind {
     Bool(bool),
     Str(String),
     Variable(VariableId),
-    /// A `$name` that is no declared param, with its default here.
+    /// A `$name` that is not a declared param, with the default that this use gives it.
     Substitution(ParamId, String),
     Puppet(PuppetId, PuppetQuery),
     /// The number of a pipe's item, from 0.
@@ -40,9 +40,9 @@ pub enum Operation {
     Not,
     /// Only integers that are compared or shifted may differ in type.
     Binary(Binary),
-    /// To the expression's type; an array, element by element.
+    /// Converts to the expression's type. An array is converted element by element.
     Convert,
-    /// Of a variable, at its last use.
+    /// Takes the value of a variable at its last use.
     Move,
     Element,
     Section,
@@ -50,14 +50,14 @@ pub enum Operation {
     Len,
     Zeros,
     Concat,
-    /// Of two numbers, or of one array.
+    /// `Min` and `Max` take two numbers or one array.
     Min,
     Max,
     /// A built-in function that its row of the table defines.
     Call(Builtin),
     Rank,
     Size,
-    /// Rust that only looks at its operands. A place is a part of one.
+    /// Inline Rust that only reads its operands. If it `is_place`, it names a part of one of them.
     Rust {
         code: SnippetId,
         is_place: bool,
@@ -103,9 +103,10 @@ pub struct Format {
 #[derive(Clone, Debug, PartialEq)]
 pub enum FormatPiece {
     Text(String),
-    /// A value, and what follows the colon in Rust's syntax, where `N$` is another value.
+    /// The position of a value, and its format specification in Rust's syntax, in which `N$`
+    /// refers to another value.
     Value(usize, String),
-    /// A list with blanks between its elements.
+    /// The position of an array, which is written with blanks between its elements.
     Spaced(usize),
 }
 
@@ -204,7 +205,7 @@ impl Expr {
         found
     }
 
-    /// This as a variable, or an element or section of one.
+    /// The place that this expression reads, if it is a variable or an element or section of one.
     pub fn place(&self) -> Option<Place> {
         let (array, subscript) = match (&self.kind, self.operands()) {
             (ExprKind::Apply(Operation::Element, _), [array, index]) => {
@@ -220,7 +221,7 @@ impl Expr {
 }
 
 impl Format {
-    /// Its text, if it has no values.
+    /// The text, if it has no values in it.
     pub fn constant(&self) -> Option<String> {
         let text = |piece: &FormatPiece| {
             if let FormatPiece::Text(text) = piece { Some(text.clone()) } else { None }

@@ -41,6 +41,8 @@ ids! {
     SnippetId,
     /// A part of a process's state, such as a library's globals or the working directory.
     StateId,
+    StatementId,
+    BlockId,
 }
 
 /// A `Vec<T>` that only an `I` can index.

@@ -1,6 +1,7 @@
 //! How a puppet or a command starts.
 
 use super::expr::{Expr, Format};
+use super::ids::VariableId;
 
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
@@ -10,12 +11,14 @@ pub struct Launch {
     pub timeout: Option<Format>,
 }
 
+/// A piece of a command line.
 #[derive(Clone, Debug)]
 pub enum Word {
+    /// Text that is one word, whatever it contains.
     One(Format),
-    /// Blanks separate its words.
+    /// Text that is split into words at its blanks.
     Split(Format),
-    /// A word for each element.
+    /// An array that gives one word for each element.
     Each(Expr),
 }
 
@@ -28,7 +31,11 @@ impl Launch {
         words.chain(self.settings().flat_map(|(_, text)| &text.values)).collect()
     }
 
-    /// The keys besides the words that are given, with their values.
+    pub fn variables(&self) -> impl Iterator<Item = VariableId> {
+        self.exprs().into_iter().flat_map(Expr::variables)
+    }
+
+    /// The name and value of each setting that is given, `timeout` included.
     pub fn settings(&self) -> impl Iterator<Item = (&str, &Format)> {
         let settings = self.settings.iter().map(|(key, text)| (key.as_str(), text));
         settings.chain(self.timeout.iter().map(|limit| ("timeout", limit)))

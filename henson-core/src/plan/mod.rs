@@ -1,47 +1,41 @@
-//! A checked workflow with its schedule: plain data, for `explain` and the generator to read.
+//! The checked program, as plain data. It says what runs; the [schedule](crate::schedule) says when
+//! and where.
 //!
 //! Names are resolved, every expression has a type and calls nothing, and the stop pass, revisits
-//! and `skip` are ordinary flags. The checker builds it; the scheduler fills in the fields of
-//! [`timing`].
+//! and `skip` are ordinary flags.
 
 mod action;
-mod capture;
 mod cost;
 mod digest;
 mod display;
 mod expr;
 mod ids;
 mod launch;
-mod member;
-mod outside;
 mod puppet;
+mod reach;
 mod routine;
 mod statement;
-mod task;
-pub mod timing;
-pub(crate) mod traits;
 mod variable;
 mod walk;
 
-use crate::{Facts, ir};
+use crate::ir;
 pub use action::{Action, ReduceOp};
-pub use capture::{Capture, CaptureMode, Ensemble};
 pub use cost::{Costs, Machine};
 pub use display::TEMPORARY;
 pub use expr::{Expr, ExprKind, Format, FormatPiece, Operation, Place, PuppetQuery, Subscript};
 pub use ids::{
-    ChannelId, Id, IndexVec, ParamId, PuppetId, RoutineId, SlotId, SnippetId, StateId, VariableId,
+    BlockId, ChannelId, Id, IndexVec, ParamId, PuppetId, RoutineId, SlotId, SnippetId, StateId,
+    StatementId, VariableId,
 };
 pub use launch::{Launch, Word};
-pub use member::Isolation;
 pub use puppet::{Channel, Puppet, PuppetBody, TimerAction};
+pub use reach::Reachable;
 pub use routine::{Implementation, Parameter, Routine};
 pub use statement::{
-    Argument, Block, Each, InlineRust, LoopControl, Pipe, Resume, SnapshotOp, Spread, Statement,
-    StatementKind, While,
+    Argument, Block, ClaimedArray, Each, Ensemble, InlineRust, LoopControl, Pipe, Resume,
+    SnapshotOp, Statement, StatementKind, While,
 };
 use std::collections::HashMap;
-pub use task::Reachable;
 pub use variable::{Param, ParamRole, Storage, Variable};
 
 #[derive(Debug, Default)]
@@ -57,20 +51,19 @@ pub struct Plan {
     pub slots: IndexVec<SlotId, String>,
     pub channels: IndexVec<ChannelId, Channel>,
     pub variables: IndexVec<VariableId, Variable>,
-    /// The text of each piece of Rust in place, by its id.
+    /// The text of each snippet of inline Rust, for messages and digests.
     pub snippet_texts: HashMap<SnippetId, String>,
-    /// Whether a statement asks for a puppet's time.
+    /// Whether a statement asks for a puppet's time, so that the runtime must measure it.
     pub times_puppets: bool,
     pub machines: Vec<Machine>,
-    pub facts: Facts,
-    /// The parts of their process's state that steps use.
-    pub states: IndexVec<StateId, String>,
 }
 
+/// Statements that a set of ranks runs: the workflow's `run`, or one of its groups.
 #[derive(Debug)]
 pub struct Group {
-    /// Empty for `run`.
+    /// The name is empty for `run`.
     pub name: String,
+    /// Groups that give no number share the remaining ranks evenly.
     pub ranks: Option<u64>,
     pub puppets: Vec<PuppetId>,
     pub body: Block,
@@ -88,8 +81,20 @@ impl Plan {
             .next()
     }
 
-    /// Whether it cannot run on one rank.
-    pub fn needs_mpi(&self) -> bool {
-        self.least_ranks() > 1
+    /// Whether the workflow has `run` and no groups. One rank then runs its statements, and the
+    /// others are free to take work from that one.
+    pub fn runs_once(&self) -> bool {
+        matches!(&self.groups[..], [only] if only.name.is_empty())
+    }
+
+    /// The bodies of the groups, then those of the flows.
+    pub fn bodies(&self) -> impl Iterator<Item = &Block> {
+        let groups = self.groups.iter().map(|group| &group.body);
+        groups.chain(self.routines.iter().filter_map(Routine::body))
+    }
+
+    /// An expression that reads `variable`.
+    pub fn read(&self, variable: VariableId) -> Expr {
+        Expr::new(ExprKind::Variable(variable), self.variables[variable].ty.clone())
     }
 }

@@ -8,13 +8,13 @@ use crate::types::{Scalar, Type};
 #[derive(Debug)]
 pub struct Puppet {
     pub name: String,
-    /// Its place among the IR's puppets.
+    /// Its position among the IR's puppets.
     pub declaration: usize,
     pub body: PuppetBody,
-    /// The names that it declares.
+    /// The shared names that it is declared to load and to save.
     pub reads: Vec<String>,
     pub writes: Vec<String>,
-    /// If it is a Rust function: the number of its parameters.
+    /// The number of its parameters, if it is a Rust function.
     pub function: Option<usize>,
     pub stack: Option<u64>,
     pub ok_codes: Vec<i32>,
@@ -27,7 +27,8 @@ pub enum PuppetBody {
     Program {
         is_pure: bool,
     },
-    /// A value with no type is an array. If it is `last`, nothing is sent after it has been told to stop.
+    /// A value with no scalar type is an array. With `last`, nothing is sent once the puppet has
+    /// been told to stop.
     Send {
         channel: ChannelId,
         optional: bool,
@@ -38,7 +39,7 @@ pub enum PuppetBody {
         channel: ChannelId,
         slots: Vec<SlotId>,
     },
-    /// Each timer is the slots of its value and of its start.
+    /// Each timer has two slots, for its value and for the time at which it was started.
     Timer {
         action: TimerAction,
         timers: Vec<[SlotId; 2]>,
@@ -49,8 +50,10 @@ pub enum PuppetBody {
 pub struct Channel {
     pub from: String,
     pub to: String,
-    /// What may be sent. An array whose elements no declaration types is of `Unknown`.
+    /// The names that may be sent. An array whose element type is declared nowhere has
+    /// [`Type::Unknown`] elements.
     pub values: Vec<(String, Type)>,
+    /// A step may be dropped when the receiver is not ready for it.
     pub may_drop: bool,
 }
 

@@ -2,28 +2,27 @@
 
 use super::cost::Costs;
 use super::expr::Expr;
-use super::ids::{StateId, VariableId};
+use super::ids::VariableId;
 use super::statement::Block;
-use super::timing::EffectSummary;
+
 use crate::diagnostic::Span;
 use crate::ir::{Mode, Passing, RustFunction};
 use crate::types::{Effect, Type};
-use std::collections::BTreeMap;
 
 #[derive(Debug)]
 pub struct Routine {
     pub name: String,
     pub span: Span,
+    /// The effect that the user has declared, and where.
     pub declared: Option<(Effect, Span)>,
+    /// It has `trust = true`, so its effect is taken on trust and not checked.
     pub is_trusted: bool,
     pub parameters: Vec<Parameter>,
-    /// The parameters, in an order in which each one's value and length can be worked out.
+    /// The positions of the parameters, each after those that its value and length depend on.
     pub order: Vec<usize>,
     pub returns: Vec<(String, Type)>,
     pub implementation: Implementation,
-    pub traits: EffectSummary,
-    /// The plan's states that it uses, itself or through its calls, each with whether it may change that.
-    pub states: BTreeMap<StateId, bool>,
+
     pub cost: Costs,
 }
 
@@ -34,21 +33,22 @@ pub struct Parameter {
     pub mode: Mode,
     pub ty: Type,
     pub length: Option<Expr>,
+    /// The value that the routine works out itself, so that calls do not pass one.
     pub computed: Option<Expr>,
 }
 
 impl Parameter {
-    /// Whether the routine's caller gets its new value back, and need not lend it a place.
+    /// Whether its new value is returned to the caller, and not written through a reference.
     pub fn is_returned(&self) -> bool {
         self.mode != Mode::In && !matches!(self.ty, Type::Array(_) | Type::Rust(_))
     }
 
-    /// Whether a call may leave it out. An `out` array with no length is written where it is.
+    /// Whether a call may leave it out. An `out` array needs a length for that, to be allocated.
     pub fn may_be_omitted(&self) -> bool {
         self.mode == Mode::Out && (self.is_returned() || self.length.is_some())
     }
 
-    /// Whether a call has an [`Argument`] for it.
+    /// Whether a call has an [`Argument`](super::Argument) for it.
     pub fn is_passed(&self) -> bool {
         self.computed.is_none() && !(self.mode == Mode::Out && self.is_returned())
     }
@@ -56,15 +56,17 @@ impl Parameter {
 
 #[derive(Debug)]
 pub enum Implementation {
+    /// A routine in C, C++ or Fortran.
     Native,
     Rust(RustFunction),
-    /// Each call is a [`StatementKind::Command`].
+    /// An external command. Each call of it holds its own command line.
     Command,
     Flow {
         body: Block,
         /// The variables that hold what is returned, then the returned parameters.
         outputs: Vec<VariableId>,
-        /// Each variable that is [`Storage::Passed`] or takes its argument as its own, with that argument.
+        /// The variables that borrow an argument to write it, or take one by value, each with
+        /// that argument.
         passed: Vec<(VariableId, VariableId)>,
     },
 }
@@ -81,8 +83,7 @@ impl Routine {
             order: Vec::new(),
             returns: Vec::new(),
             implementation,
-            traits: EffectSummary::default(),
-            states: BTreeMap::new(),
+
             cost: Vec::new(),
         }
     }
@@ -95,7 +96,22 @@ impl Routine {
         if let Implementation::Flow { body, .. } = &self.implementation { Some(body) } else { None }
     }
 
-    /// Whether it takes its parameter number `index` as its own, or borrows it.
+    pub fn body_mut(&mut self) -> Option<&mut Block> {
+        if let Implementation::Flow { body, .. } = &mut self.implementation {
+            Some(body)
+        } else {
+            None
+        }
+    }
+
+    /// The parameters for which a call has an argument, each with how that is passed.
+    pub fn passed_parameters(&self) -> impl Iterator<Item = (&Parameter, Passing)> {
+        let passed =
+            self.parameters.iter().enumerate().filter(|(_, parameter)| parameter.is_passed());
+        passed.map(|(index, parameter)| (parameter, self.passing(index)))
+    }
+
+    /// Whether the routine takes the parameter at `index` by value or by reference.
     pub fn passing(&self, index: usize) -> Passing {
         match &self.implementation {
             Implementation::Rust(function) if function.passing[index] == Passing::Value => {
@@ -119,12 +135,8 @@ impl Routine {
         self.returns.iter().map(|(_, ty)| ty).chain(returned.map(|parameter| &parameter.ty))
     }
 
-    /// Whether one call of it can go to another rank.
-    pub fn travels(&self) -> bool {
-        let mut types = self.parameters.iter().map(|parameter| &parameter.ty).chain(self.outputs());
-        !self.is_flow()
-            && !self.traits.is_pinned
-            && !self.traits.is_resident
-            && types.all(Type::travels)
+    /// The types of the parameters and the outputs.
+    pub fn types(&self) -> impl Iterator<Item = &Type> {
+        self.parameters.iter().map(|parameter| &parameter.ty).chain(self.outputs())
     }
 }

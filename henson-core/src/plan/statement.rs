@@ -1,32 +1,29 @@
 //! Typed statements and blocks.
 
 use super::action::Action;
-use super::capture::{Capture, Ensemble};
 use super::expr::{Expr, Format, Place};
-use super::ids::{PuppetId, RoutineId, SnippetId, VariableId};
+use super::ids::{BlockId, PuppetId, RoutineId, SnippetId, StatementId, VariableId};
 use super::launch::Launch;
-use super::timing::{Hold, Obstacle, Segment, StageTiming};
 use crate::diagnostic::Span;
 use crate::ir::Usage;
 
 #[derive(Clone, Debug, Default)]
 pub struct Block {
+    /// The schedule's key for this block. It is set when the plan has been rewritten.
+    pub id: BlockId,
     /// The variables that live as long as one run of this block.
     pub declares: Vec<VariableId>,
     pub statements: Vec<Statement>,
-    /// The statements that run side by side; the others run in order.
-    pub segments: Vec<Segment>,
-    /// If it is a stage of a pipe: when that runs.
-    pub timing: StageTiming,
 }
 
 #[derive(Clone, Debug)]
 pub struct Statement {
+    /// The schedule's key for this statement. It is set when the plan has been rewritten.
+    pub id: StatementId,
     pub span: Span,
     pub kind: StatementKind,
-    /// The user did not write it, so `explain` leaves it out.
+    /// The compiler added it, so `explain` and the graph leave it out.
     pub is_internal: bool,
-    pub hold: Hold,
 }
 
 #[derive(Clone, Debug)]
@@ -35,17 +32,21 @@ pub enum StatementKind {
         place: Place,
         value: Expr,
     },
-    /// `results` has a place for what the routine returns, then for its returned parameters.
+    /// `results` has an entry for each of [`Routine::outputs`](super::Routine::outputs), which is
+    /// `None` where the caller discards the value.
     Call {
         routine: RoutineId,
         arguments: Vec<Argument>,
         results: Vec<Option<VariableId>>,
     },
+    /// Runs a step that is an external command.
     Command {
         routine: RoutineId,
         launch: Launch,
     },
     Resume(Resume),
+    /// Runs a pure puppet from start to end, with private copies of the names that it `reads` and
+    /// `writes`. `code` gets its exit code, and `tested` is as in [`Resume`].
     RunPure {
         puppet: PuppetId,
         launch: Launch,
@@ -65,17 +66,19 @@ pub enum StatementKind {
         operands: Vec<Expr>,
         result: Option<VariableId>,
     },
+    /// Moves data between a value that puppets share and a pipe item's own copy of it.
     Snapshot {
         snapshot: VariableId,
         shared: VariableId,
         op: SnapshotOp,
     },
-    /// In a pipe: the puppet that follows uses the shared value itself, not its item's copy.
+    /// Tells the scheduler that the next puppet in a pipe uses the shared value itself, not its
+    /// item's copy. It generates no code.
     Uses {
         shared: VariableId,
         writes: bool,
     },
-    /// Records that the current item of a fan uses `place`.
+    /// Records in `claims` that a fan's `item` uses `place`, and fails if another item conflicts.
     Claim {
         claims: VariableId,
         item: Expr,
@@ -90,21 +93,23 @@ pub enum StatementKind {
     While(While),
     Each(Box<Each>),
     Pipe(Box<Pipe>),
-    /// Each statement is a node; `arcs` go from one to a later one.
+    /// Each statement of `nodes` is one node. An arc holds the positions of two, the earlier first.
     Parallel {
         nodes: Block,
         arcs: Vec<(usize, usize)>,
     },
-    /// A `retry` is one alternative with several attempts. Variables from `newer` on had no value before it.
+    /// A `choice`, or a `retry`, which is one alternative with several attempts. Variables from
+    /// `newer` on had no value before it, so a failed attempt need not restore them.
     Choice {
         alternatives: Vec<Block>,
         attempts: u32,
         newer: VariableId,
     },
+    /// Several statements that are one node of a `parallel`.
     Sequence(Block),
 }
 
-/// Rust that runs in place.
+/// A snippet of the user's Rust that runs as a statement.
 #[derive(Clone, Debug)]
 pub struct InlineRust {
     pub code: SnippetId,
@@ -112,37 +117,40 @@ pub struct InlineRust {
     pub results: Vec<VariableId>,
     pub is_global: bool,
     pub uses_mpi: bool,
+    /// It contains a `?`.
     pub tries: bool,
 }
 
 #[derive(Clone, Debug)]
 pub enum Argument {
     In(Expr),
-    /// Written where it is.
+    /// The routine writes straight into this place.
     InPlace(Place),
-    /// A variable that gets a new array.
+    /// The routine fills a new array, which this variable then holds.
     Fresh(VariableId),
 }
 
+/// Runs a puppet until it yields or returns.
 #[derive(Clone, Debug)]
 pub struct Resume {
     pub puppet: PuppetId,
     pub launch: Launch,
-    /// It is a condition, so no return code is a failure.
+    /// The call is used as a condition, so no exit code counts as a failure.
     pub tested: bool,
-    /// Whether this is a stop pass.
+    /// In a loop with a controller, the condition that is true in the stop pass.
     pub stopping: Option<Expr>,
-    /// The flag of the loop that it controls, and whether the ranks then agree on lost arrays.
+    /// If the puppet controls a loop, the flag that its return raises, and whether the ranks must
+    /// then agree on which arrays were lost with it.
     pub ends: Option<(VariableId, bool)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SnapshotOp {
-    /// Copy the shared value.
+    /// Copies the shared value into the snapshot.
     Copy,
-    /// Exchange the two.
+    /// Exchanges the two.
     Swap,
-    /// Exchange them, and copy what a puppet has lent.
+    /// Exchanges the two, then copies any memory that still belongs to a puppet.
     SwapBack,
 }
 
@@ -153,14 +161,14 @@ pub struct While {
     pub condition: Expr,
     pub body: Block,
     pub control: Option<LoopControl>,
-    /// It is a group's outermost loop.
+    /// It is a group's outermost loop, whose passes the runtime counts.
     pub counts_passes: bool,
 }
 
+/// The puppets of a loop that runs until one of them returns.
 #[derive(Clone, Debug)]
 pub struct LoopControl {
     pub controller: PuppetId,
-    /// The other puppets of the loop.
     pub others: Vec<PuppetId>,
 }
 
@@ -170,48 +178,58 @@ pub struct Each {
     pub is_fan: bool,
     pub index: VariableId,
     pub range: [Expr; 2],
-    /// The variable and the array, for `explain`, if the loop was written over an array.
+    /// If the loop was written over an array, its variable and that array, for display.
     pub over: Option<(VariableId, Expr)>,
+    /// The variables that the user has declared `commutative`.
     pub commutative: Vec<(VariableId, Span)>,
     pub ensemble: Option<Ensemble>,
     pub body: Block,
-    pub spread: Spread,
+    /// The arrays for which a fan checks at run time that no two items share an element.
+    pub claimed: Vec<ClaimedArray>,
+    /// The body reduced to its claims, which runs for every item before any item starts. If there
+    /// are claimed arrays but no inspector, the claims are in the body itself.
+    pub inspector: Option<Block>,
 }
 
-impl Each {
-    /// A `for` over a range.
-    pub fn new(index: VariableId, range: [Expr; 2], body: Block) -> Self {
-        Self {
-            is_fan: false,
-            index,
-            range,
-            over: None,
-            commutative: Vec::new(),
-            ensemble: None,
-            body,
-            spread: Spread::default(),
-        }
-    }
+#[derive(Clone, Copy, Debug)]
+pub struct ClaimedArray {
+    pub array: VariableId,
+    /// The variable that records which item uses which of its elements.
+    pub claims: VariableId,
+}
+
+/// The keys that make a fan an ensemble, in which each item has ranks of its own.
+#[derive(Clone, Debug)]
+pub struct Ensemble {
+    /// The number of ranks of every item, or an array with a number for each.
+    pub widths: Expr,
+    /// The `ranks` as the user wrote it.
+    pub shown: String,
+    pub isolate: Option<bool>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Pipe {
-    /// What `explain` calls it.
+    /// The text after `pipe` when the statement is shown.
     pub title: String,
-    /// The variables of one item.
+    /// The variables of which each item in flight has its own.
     pub frame: Vec<VariableId>,
     /// The first stage starts an item, or finds that there is none.
     pub stages: Vec<Block>,
+    /// The user's limit on the items in flight.
     pub depth: Option<u64>,
     pub control: Option<LoopControl>,
+    /// It is a group's outermost loop, whose passes the runtime counts.
     pub counts_passes: bool,
     /// The variable that counts the items, if there is one.
     pub index: Option<VariableId>,
-    /// Flags of an item: there is none; it is the last; it stopped the controller.
+    /// The flag that an item raises if it lies past the end.
     pub ended: VariableId,
+    /// The flag that an item raises if the controller has returned, so that no item follows.
     pub last: Option<VariableId>,
+    /// The flag that an item raises if it stops the controller, which cancels the later items.
     pub recalls: Option<VariableId>,
-    /// The stage of the item before that a new item waits for.
+    /// An item starts only when the one before has passed this stage.
     pub starts_after: usize,
 }
 
@@ -223,11 +241,19 @@ impl Block {
 
 impl Statement {
     pub fn new(span: Span, kind: StatementKind) -> Self {
-        Self { span, kind, is_internal: false, hold: Hold::default() }
+        Self { id: StatementId::default(), span, kind, is_internal: false }
     }
 
     pub fn internal(span: Span, kind: StatementKind) -> Self {
         Self { is_internal: true, ..Self::new(span, kind) }
+    }
+
+    /// The fan that this statement is, if that is an ensemble.
+    pub fn ensemble(&self) -> Option<&Each> {
+        match &self.kind {
+            StatementKind::Each(each) if each.ensemble.is_some() => Some(each),
+            _ => None,
+        }
     }
 }
 
@@ -241,39 +267,19 @@ impl StatementKind {
     }
 }
 
-/// How the items of a `for` or `fan` run.
-#[derive(Clone, Debug)]
-pub struct Spread {
-    /// Why they run in order, if they do.
-    pub obstacle: Option<Obstacle>,
-    pub reductions: Vec<VariableId>,
-    /// One of them may overflow where a `choice` in the body would catch that.
-    pub catches_overflow: bool,
-    /// If one does, the loop can be undone and run again.
-    pub is_repeatable: bool,
-    /// Each [`crate::plan::Storage::Claims`] variable, with the array that it watches.
-    pub claims: Vec<(VariableId, VariableId)>,
-    /// What of the body it takes to make every claim before the first item runs.
-    pub inspector: Option<Block>,
-    /// What the body takes from outside; or why no other rank, and no journal, can have that.
-    pub cargo: Result<Vec<Capture>, String>,
-    pub is_recursive: bool,
-    pub is_tied: bool,
-}
-
-impl Default for Spread {
-    fn default() -> Self {
-        let (reductions, claims, cargo) = (Vec::new(), Vec::new(), Err(String::new()));
+impl Each {
+    /// A `for` over a range.
+    pub fn new(index: VariableId, range: [Expr; 2], body: Block) -> Self {
         Self {
-            obstacle: None,
-            reductions,
-            catches_overflow: false,
-            is_repeatable: false,
-            claims,
+            is_fan: false,
+            index,
+            range,
+            over: None,
+            commutative: Vec::new(),
+            ensemble: None,
+            body,
+            claimed: Vec::new(),
             inspector: None,
-            cargo,
-            is_recursive: false,
-            is_tied: false,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What a statement holds, evaluates and writes.
+//! The blocks that a statement contains, the expressions that it evaluates and the places that it writes.
 
 use super::expr::{Expr, ExprKind, Operation, Place, Subscript};
 use super::ids::VariableId;
@@ -27,14 +27,28 @@ impl Block {
         self.statements.iter().for_each(|statement| statement.walk(visit));
     }
 
-    /// Whether a statement in it writes `flag`, other than to lower it.
-    pub fn may_raise(&self, flag: Option<VariableId>) -> bool {
-        let mut found = false;
-        self.walk(&mut |statement| {
-            let lowers = matches!(&statement.kind, StatementKind::Set { value, .. } if *value == Expr::bool(false));
-            found |= !lowers && statement.writes().iter().any(|(place, _)| Some(place.variable) == flag);
-        });
+    /// The first answer of `test` for a statement in this block, at any depth.
+    pub fn find_map<'a, T>(
+        &'a self,
+        mut test: impl FnMut(&'a Statement) -> Option<T>,
+    ) -> Option<T> {
+        let mut found = None;
+        self.walk(&mut |statement| found = found.take().or_else(|| test(statement)));
         found
+    }
+
+    /// Whether `test` holds for a statement in this block, at any depth.
+    pub fn any(&self, test: impl Fn(&Statement) -> bool) -> bool {
+        self.find_map(|statement| test(statement).then_some(())).is_some()
+    }
+
+    /// Whether a statement in this block may set `flag` to true.
+    pub fn may_raise(&self, flag: Option<VariableId>) -> bool {
+        self.any(|statement| {
+            let lowers = matches!(&statement.kind, StatementKind::Set { value, .. }
+                if *value == Expr::bool(false));
+            !lowers && statement.writes().iter().any(|(place, _)| Some(place.variable) == flag)
+        })
     }
 }
 
@@ -52,14 +66,14 @@ impl Statement {
         self.blocks().into_iter().for_each(|block| block.walk(visit));
     }
 
-    /// Adds the variables that are declared within it.
+    /// Adds to `found` the variables that are declared inside this statement.
     pub fn add_declared(&self, found: &mut HashSet<VariableId>) {
         self.walk(&mut |inner| {
             found.extend(inner.blocks().into_iter().flat_map(|block| &block.declares));
             match &inner.kind {
                 StatementKind::Pipe(pipe) => found.extend(&pipe.frame),
                 StatementKind::Each(each) => {
-                    found.extend(each.spread.claims.iter().map(|claim| claim.0))
+                    found.extend(each.claimed.iter().map(|claimed| claimed.claims))
                 }
                 _ => {}
             }
@@ -97,7 +111,7 @@ impl Statement {
         }
     }
 
-    /// Whether `expr`, one of its own, is in a `timeout`. Such a value changes no result.
+    /// Whether `expr`, which is one of [`Self::exprs`], belongs to a `timeout` and so changes no result.
     pub fn is_timeout(&self, expr: &Expr) -> bool {
         let (StatementKind::Command { launch, .. } | StatementKind::Resume(Resume { launch, .. })) =
             &self.kind
@@ -107,7 +121,8 @@ impl Statement {
         launch.timeout.iter().flat_map(|limit| &limit.values).any(|own| std::ptr::eq(own, expr))
     }
 
-    /// What this statement itself writes, each with whether it is written where it is.
+    /// The places that this statement itself writes. Each comes with `true` if it is changed in
+    /// place, and `false` if its variable gets a whole new value.
     pub fn writes(&self) -> Vec<(Place, bool)> {
         use StatementKind::*;
         let replaced = |variable: &VariableId| (Place::whole(*variable), false);
@@ -145,25 +160,34 @@ impl Statement {
         self.writes().into_iter().filter(|(_, in_place)| !in_place).map(|(place, _)| place.variable)
     }
 
-    /// The variables that this statement itself writes where they are.
+    /// The variables that this statement itself changes in place.
     pub fn changed(&self) -> impl Iterator<Item = VariableId> + use<> {
         self.writes().into_iter().filter(|(_, in_place)| *in_place).map(|(place, _)| place.variable)
     }
 
     /// The variables that this statement's own expressions read.
     pub fn variables(&self) -> Vec<VariableId> {
-        let mut found = Vec::new();
-        self.exprs()
-            .into_iter()
-            .for_each(|expr| expr.walk(&mut |expr| found.extend(expr.variable())));
-        found
+        self.exprs().into_iter().flat_map(Expr::variables).collect()
     }
 
-    /// If this folds one operand into a variable, as `total += x` does: the two.
+    /// The variables whose values this statement itself moves.
+    pub fn moved(&self) -> impl Iterator<Item = VariableId> {
+        let is_move = |expr: &&Expr| matches!(expr.kind, ExprKind::Apply(Operation::Move, _));
+        self.exprs().into_iter().filter(is_move).flat_map(Expr::variables)
+    }
+
+    /// Calls `visit` on this statement's own expressions and on all within them.
+    pub fn walk_exprs<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr)) {
+        self.exprs().into_iter().for_each(|expr| expr.walk(visit));
+    }
+
+    /// The variable and the operand, if this statement is a reduction such as `total += x`.
     pub fn reduction(&self) -> Option<(VariableId, &Expr)> {
-        fn bare(expr: &Expr) -> &Expr {
+        fn without_conversions(expr: &Expr) -> &Expr {
             match (&expr.kind, expr.ty.scalar()) {
-                (ExprKind::Apply(Operation::Convert, operands), Some(_)) => bare(&operands[0]),
+                (ExprKind::Apply(Operation::Convert, operands), Some(_)) => {
+                    without_conversions(&operands[0])
+                }
                 _ => expr,
             }
         }
@@ -172,9 +196,11 @@ impl Statement {
         else {
             return None;
         };
-        let ExprKind::Apply(operation, operands) = &bare(value).kind else { return None };
+        let ExprKind::Apply(operation, operands) = &without_conversions(value).kind else {
+            return None;
+        };
         let [left, right] = &operands[..] else { return None };
-        let is_own = |side: &Expr| bare(side).variable() == Some(*variable);
+        let is_own = |side: &Expr| without_conversions(side).variable() == Some(*variable);
         let operand = if is_own(left) { right } else { left };
         let folds = match operation {
             Operation::Concat => is_own(left),

@@ -1,202 +1,192 @@
-//! Whether the items of a `for` or a `fan` are independent.
+//! How the items of a `for` or a `fan` run: in order, on threads, or on other ranks.
 
-use super::access::{Access, Extent, Resource};
-use super::bounds::Bounds;
-use super::prover::Origin;
-use super::scheduler::Scheduler;
-use super::sharing::{Sharing, section, sharing};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::plan::timing::{EffectSummary, Obstacle};
-use crate::plan::{traits, *};
-use crate::types::Effect;
+use super::capture::{self, Capture, CaptureFailure};
+use super::ensemble::EnsembleSchedule;
+use crate::Facts;
+use crate::analysis::{Analysis, EffectSummary, ItemDependences, Obstacle, Violation};
+use crate::plan::*;
 
-impl Scheduler<'_> {
-    pub(super) fn each(&mut self, each: &mut Each, span: Span) {
-        // A body that sets the index itself says nothing by it.
-        let index = Some(each.index)
-            .filter(|index| matches!(self.history.get(index), Some(Origin::Counts(_))));
-        let accesses = self.outer_accesses(&[&each.body], &each.body.declares, index).remove(0);
-        let mut spread = Spread { obstacle: self.effect_obstacle(each, span), ..Spread::default() };
-        EffectSummary { is_recursive: spread.is_recursive, is_tied: spread.is_tied, .. } =
-            traits::of(self.plan, &each.body.statements);
-        let mut unproven = Vec::new();
-        // Each item of an ensemble has puppets and shared names of its own.
-        let is_shared = |resource: &Resource| {
-            each.ensemble.is_none() || matches!(resource, Resource::Variable(_))
+#[derive(Debug)]
+pub struct LoopSchedule {
+    /// Why the items run in order, if they do.
+    pub obstacle: Option<Obstacle>,
+    /// The effects of the body.
+    pub effects: EffectSummary,
+    pub reductions: Vec<VariableId>,
+    /// A reduction may overflow inside a `choice` that would catch the failure. Items that run in
+    /// parallel reduce after they have ended, which is too late for that `choice`.
+    pub catches_overflow: bool,
+    /// After such an overflow, the loop can be undone and run again in order.
+    pub is_repeatable: bool,
+    /// The body as a task, or why it cannot be one.
+    pub task: Result<LoopTask, CaptureFailure>,
+    pub ensemble: Option<EnsembleSchedule>,
+}
+
+/// A loop's body as a function of the values that it captures. Only then can another rank run its
+/// items, or a journal record them.
+#[derive(Debug)]
+pub struct LoopTask {
+    pub captures: Vec<Capture>,
+    pub reachable: Reachable,
+    /// The cost of running each of the reachable steps and puppets once.
+    pub cost: Costs,
+    pub placement: ItemPlacement,
+    /// The digest by which a journal knows a fan's code, and that of format 1. Both are zero for a
+    /// `for`, which no journal records.
+    pub digests: [u128; 2],
+}
+
+/// Where the items of a loop that is no ensemble run, in a job that has several ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ItemPlacement {
+    /// They stay on the rank that runs the loop.
+    Local,
+    AnyRank,
+    /// No one machine need suit all their steps, so the items stay and each call is placed by itself.
+    ByStep,
+}
+
+impl LoopSchedule {
+    /// The variables before `first_new` may have to be restored after a failure. A repeatable loop
+    /// raises it, since the loop itself may be undone.
+    pub(super) fn of(
+        analysis: Analysis,
+        facts: &Facts,
+        (each, statement): (&Each, &Statement),
+        first_new: &mut VariableId,
+        violations: &mut Vec<Violation>,
+    ) -> Self {
+        let Analysis { plan, effects, .. } = analysis;
+        let mut items = ItemDependences::of(analysis, each);
+        violations.append(&mut items.violations);
+        check_communication(analysis, each, statement, violations);
+        if let (Some(claimed), None) = (each.claimed.first(), &each.inspector) {
+            items.obstacle.get_or_insert(Obstacle::LateIndices(claimed.array));
+        }
+
+        let summary = effects.of(&each.body.statements);
+        let catches_overflow = catches_overflow(&each.body, &items.reductions);
+        let only_reduces = || {
+            let mut accesses = items.accesses.values().flatten();
+            accesses.all(|access| !access.writes || access.is_reduction)
         };
-        for (resource, accesses) in accesses.iter().filter(|(resource, _)| is_shared(resource)) {
-            let accesses: Vec<_> = accesses.iter().collect();
-            let Some(write) = accesses
-                .iter()
-                .find(|access| access.writes && (access.variable.is_some() || !each.is_fan))
-            else {
-                continue;
-            };
-            let Some(variable) = write.variable else {
-                spread.obstacle.get_or_insert(Obstacle::Global(
-                    "a step that may change what a `ptr` reaches".into(),
-                ));
-                continue;
-            };
-            let is_checked = each.is_fan
-                && matches!(
-                    self.plan.variables[variable].storage,
-                    Storage::Local | Storage::Passed
-                );
-            match sharing(&accesses, index) {
-                Sharing::Apart => {}
-                Sharing::Reduction
-                    if *resource == Resource::Variable(variable)
-                        && self.plan.variables[variable].storage == Storage::Local =>
-                {
-                    spread.reductions.push(variable);
-                }
-                Sharing::Unproven if is_checked => match self.visible_clash(&accesses, each) {
-                    Some(error) => self.errors.push(error),
-                    None => unproven.push(variable),
-                },
-                _ if is_checked => self.errors.push(self.replaced(&accesses, variable)),
-                _ => drop(spread.obstacle.get_or_insert(Obstacle::Carried(variable))),
-            }
+        // A fan that saved the elements which it overwrites could use no journal and no other rank.
+        let is_repeatable = catches_overflow
+            && items.obstacle.is_none()
+            && (!each.is_fan || !summary.is_global() && each.ensemble.is_none() && only_reduces());
+        if is_repeatable {
+            *first_new = each.index.max(*first_new);
         }
-        for (variable, span) in
-            each.commutative.iter().filter(|(variable, _)| !spread.reductions.contains(variable))
-        {
-            let name = self.plan.show_variable(*variable);
-            let error = Diagnostic::new(*span, format!("`{name}` is not a reduction of this loop"));
-            self.errors.push(error.help(format!(
-                "the loop may use it only as in `{name} += x` or `{name} = max({name}, x)`"
-            )));
-        }
-        spread.catches_overflow = catches_overflow(&each.body, &spread.reductions);
-        if spread.catches_overflow && spread.obstacle.is_none() {
-            let is_changed = |access: &Access| access.writes && !access.is_reduction;
-            // Keeping the elements that a fan writes would cost it its journal and other ranks.
-            spread.is_repeatable = !each.is_fan
-                || (traits::of(self.plan, &each.body.statements).effect != Effect::Global
-                    && each.ensemble.is_none()
-                    && !accesses.values().flatten().any(is_changed));
-            if spread.is_repeatable {
-                self.newer = self.newer.max(each.index);
-            }
-        }
-        each.spread = spread;
-        if !unproven.is_empty() {
-            self.add_claims(each, &unproven);
-        }
-        each.spread.cargo = self.cargo(each, &accesses, index);
-        if each.ensemble.is_some() {
-            self.check_ensemble(each, span);
+
+        let captures = capture::captures(analysis, each, &items, *first_new);
+        Self {
+            obstacle: items.obstacle,
+            effects: summary,
+            reductions: items.reductions,
+            catches_overflow,
+            is_repeatable,
+            task: captures.map(|captures| LoopTask::of(plan, facts, each, summary, captures)),
+            ensemble: EnsembleSchedule::of(plan, effects, facts, each, statement.id),
         }
     }
 
-    fn effect_obstacle(&mut self, each: &Each, span: Span) -> Option<Obstacle> {
-        if each.ensemble.is_some() {
-            return None;
-        }
-        let plan = &*self.plan;
-        if let Some(collective) =
-            traits::first(plan, &each.body, |traits| traits.is_collective).filter(|_| each.is_fan)
-        {
-            let error = Diagnostic::new(
-                collective.span,
-                "each item of a plain fan has one rank, so it can hold no collective",
-            );
-            self.errors.push(
-                error
-                    .related(span, "in this fan")
-                    .help("reduce into a variable, and combine that after the fan; or use `for`, or give the fan `ranks`"),
-            );
-        }
-        let name = |statement| plan.show_culprit(statement);
-        let global = traits::first(plan, &each.body, |traits| traits.effect == Effect::Global)
-            .filter(|_| !each.is_fan);
-        let pinned = || traits::first(plan, &each.body, |traits| traits.is_pinned);
-        let mut stateful = None;
-        each.body.walk(&mut |statement| {
-            let changed = traits::states(plan, statement).find(|(_, changes)| *changes);
-            stateful = stateful
-                .take()
-                .or_else(|| changed.map(|(part, _)| Obstacle::State(name(statement), part)));
-        });
-        let first = global.map(name).map(Obstacle::Global).or(stateful);
-        first.or_else(|| pinned().map(name).map(Obstacle::Pinned))
-    }
-
-    fn replaced(&self, accesses: &[&Access], variable: VariableId) -> Diagnostic {
-        let name = self.plan.show_variable(variable);
-        let plain = accesses
-            .iter()
-            .filter(|access| !access.is_reduction)
-            .max_by_key(|access| access.writes)
-            .unwrap_or(&accesses[0]);
-        match accesses.iter().find(|access| access.is_reduction) {
-            Some(reduction) if !plain.writes => Diagnostic::new(plain.span, format!("this reads `{name}` while the fan's other items reduce into it"))
-                .related(reduction.span, "reduced here")
-                .help("use it after the fan, or use `for`"),
-            _ => Diagnostic::new(plain.span, format!("the items of this fan all write `{name}`")).help(format!(
-                "write an element of an array, or reduce as in `{name} += x`; a name that is first set inside the fan belongs to one item"
-            )),
+    pub(super) fn in_inspector() -> Self {
+        Self {
+            obstacle: Some(Obstacle::InInspector),
+            effects: EffectSummary::default(),
+            reductions: Vec::new(),
+            catches_overflow: false,
+            is_repeatable: false,
+            task: Err(CaptureFailure::InOrder(Obstacle::InInspector)),
+            ensemble: None,
         }
     }
+}
 
-    /// An error, if any two items are sure to use the same element.
-    fn visible_clash(&self, accesses: &[&Access], each: &Each) -> Option<Diagnostic> {
-        let certain: Vec<_> = accesses
-            .iter()
-            .filter(|access| !access.is_conditional && !matches!(access.extent, Extent::Length))
-            .take(64)
-            .collect();
-        let pairs = certain
-            .iter()
-            .filter(|access| access.writes)
-            .flat_map(|write| certain.iter().map(move |other| (write, other)));
-        let (write, other) =
-            pairs.into_iter().find(|(write, other)| match (section(write), section(other)) {
-                (Some(a), Some(b)) => {
-                    a.is_exact
-                        && b.is_exact
-                        && [1, -1]
-                            .into_iter()
-                            .any(|step| overlap(a, b, each.index, step) == Some(true))
-                }
-                _ => true,
-            })?;
-        let name = self.plan.show_variable(write.variable?);
-        let verb = if other.writes { "writes" } else { "reads" };
-        let error = Diagnostic::new(
-            write.span,
-            format!("an item of this fan writes elements of `{name}` that another {verb}"),
-        );
-        let error = error.help("give each item elements of its own, or use `for`");
-        Some(if other.span == write.span {
-            error
+impl LoopTask {
+    fn of(
+        plan: &Plan,
+        facts: &Facts,
+        each: &Each,
+        summary: EffectSummary,
+        captures: Vec<Capture>,
+    ) -> Self {
+        let reachable = plan.reachable(&each.body);
+        let sum = |total: Costs, cost: Costs| total.iter().zip(cost).map(|(a, b)| a + b).collect();
+        let cost = plan.costs(&reachable).cloned().reduce(sum).unwrap_or_default();
+        // A `for` that calls nothing takes no longer than sending its arrays would.
+        let is_worth_sending = each.is_fan
+            || each.body.any(|statement| {
+                use StatementKind::*;
+                matches!(statement.kind, Call { .. } | Command { .. } | Resume(_) | RunPure { .. })
+            });
+        let can_place_steps = reachable.puppets.is_empty() && !summary.is_bound_to_rank;
+        let placement = if !plan.runs_once() || !is_worth_sending {
+            ItemPlacement::Local
+        } else if can_place_steps && !run_on_same_machines(plan, &reachable, &cost) {
+            ItemPlacement::ByStep
         } else {
-            error.related(other.span, format!("another item {verb} them here"))
-        })
+            ItemPlacement::AnyRank
+        };
+        let captured: Vec<_> = captures.iter().map(|capture| capture.variable).collect();
+        let digests = if each.is_fan { plan.digests(facts, each, &captured) } else { [0; 2] };
+        Self { captures, reachable, cost, placement, digests }
     }
 }
 
-/// Whether one of `reductions` takes an integer in an alternative of a `choice` other than its last.
-fn catches_overflow(body: &Block, reductions: &[VariableId]) -> bool {
-    let mut found = false;
-    let mut note = |statement: &Statement| {
-        found |= statement.reduction().is_some_and(|(variable, _)| reductions.contains(&variable))
-            && statement.exprs()[0].ty.is_integer();
-    };
-    body.walk(&mut |statement| {
-        if let StatementKind::Choice { alternatives, .. } = &statement.kind {
-            alternatives.iter().rev().skip(1).for_each(|alternative| alternative.walk(&mut note));
+/// Whether no reachable step may run on a machine where their `total` cost is infinite.
+fn run_on_same_machines(plan: &Plan, reachable: &Reachable, total: &Costs) -> bool {
+    let matches_total =
+        |cost: &Costs| cost.iter().zip(total).all(|(own, all)| own.is_finite() == all.is_finite());
+    let mut routines = reachable.routines.iter().map(|&id| &plan.routines[id]);
+    let one_runs_anywhere = routines.any(|step| !step.is_flow() && step.cost.is_empty());
+    plan.machines.is_empty()
+        || plan.costs(reachable).all(matches_total)
+            && !(one_runs_anywhere && total.contains(&f64::INFINITY))
+}
+
+/// Refuses the communication for which an item of this loop lacks the ranks.
+fn check_communication(
+    Analysis { plan, effects, .. }: Analysis,
+    each: &Each,
+    Statement { span, .. }: &Statement,
+    violations: &mut Vec<Violation>,
+) {
+    let is_transfer = |statement: &Statement| match &statement.kind {
+        StatementKind::Action { action, .. } => {
+            matches!(action, Action::Send { .. } | Action::Receive { .. })
         }
-    });
-    found
+        StatementKind::Resume(resume) => matches!(
+            plan.puppets[resume.puppet].body,
+            PuppetBody::Send { .. } | PuppetBody::Receive { .. }
+        ),
+        _ => false,
+    };
+    if each.ensemble.is_some() {
+        each.body.walk(&mut |inner| {
+            if is_transfer(inner) {
+                violations
+                    .push(Violation::TransferInEnsemble { ensemble: *span, transfer: inner.span });
+            }
+        });
+    } else if each.is_fan
+        && let Some(collective) = effects.first(&each.body, |summary| summary.is_collective)
+    {
+        violations.push(Violation::CollectiveInFan { fan: *span, collective: collective.span });
+    }
 }
 
-/// Whether `a` of one item overlaps `b` of the item `step` further on, if that is plain to see.
-fn overlap(a: &Bounds, b: &Bounds, index: VariableId, step: i64) -> Option<bool> {
-    let (start, end) = (b.low[0].shifted(index, step)?, b.high[0].shifted(index, step)?);
-    if (&start, &end) == (&a.low[0], &a.high[0]) {
-        return Some(start != end);
-    }
-    Some(a.high[0].minus(&start)?.value()? > 0 && end.minus(&a.low[0])?.value()? > 0)
+/// Whether one of `reductions` is of integers, and in an alternative of a `choice` other than its last.
+fn catches_overflow(body: &Block, reductions: &[VariableId]) -> bool {
+    let may_overflow = |statement: &Statement| {
+        statement.reduction().is_some_and(|(variable, _)| reductions.contains(&variable))
+            && statement.exprs()[0].ty.is_integer()
+    };
+    body.any(|statement| match &statement.kind {
+        StatementKind::Choice { alternatives, .. } => {
+            alternatives.iter().rev().skip(1).any(|alternative| alternative.any(may_overflow))
+        }
+        _ => false,
+    })
 }

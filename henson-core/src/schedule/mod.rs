@@ -1,99 +1,150 @@
-//! Decides what runs side by side, from the effects of statements and the variables that they use.
+//! Decides what runs side by side, on which threads and on which ranks.
+//!
+//! The scheduler only reads the plan. Its result is a set of tables, keyed by the ids of blocks and
+//! statements. Wherever something has to wait or stay, the reason is data, and
+//! [`explain`](crate::explain()) puts it into words.
 
-mod access;
 mod block;
-mod bounds;
-mod claims;
+mod capture;
 mod each;
-mod effects;
-mod moves;
+mod ensemble;
 mod pipe;
-mod polynomial;
-mod prover;
-mod scheduler;
-mod sharing;
-mod task;
+mod placement;
+mod shared_state;
 
 use crate::Facts;
-use crate::diagnostic::Diagnostic;
+use crate::analysis::{Analysis, Definitions, Violation};
+pub use crate::analysis::{Dependence, EffectSummary, Effects, Obstacle, Runner};
 use crate::plan::*;
-use prover::Origin;
-use scheduler::Scheduler;
+pub use block::{GraphNode, Segment, Shape, Stretch, Wait, WaitReason};
+pub use capture::{Capture, CaptureFailure, CaptureMode, Uncapturable};
+pub use each::{ItemPlacement, LoopSchedule, LoopTask};
+pub use ensemble::{EnsembleSchedule, Isolation, IsolationReason};
+pub use pipe::{PipeSchedule, StageSchedule, StageWait};
+pub use placement::{Placement, TaskKind};
+pub use shared_state::SharedState;
 use std::collections::HashMap;
-use std::mem::take;
 
-pub fn schedule(plan: &mut Plan, facts: &Facts) -> Vec<Diagnostic> {
-    plan.facts = facts.clone();
-    let mut errors = effects::infer(plan, facts);
-    for (each, _, span) in plan.ensembles() {
-        if let Isolation::Impossible(shared, reason) = plan.isolation(each) {
-            errors.push(shared.refusal(span, &reason));
+#[derive(Debug, Default)]
+pub struct Schedule {
+    pub effects: Effects,
+    segments: HashMap<BlockId, Vec<Segment>>,
+    waits: HashMap<StatementId, Wait>,
+    loops: HashMap<StatementId, LoopSchedule>,
+    pipes: HashMap<StatementId, PipeSchedule>,
+    placement_with_mpi: Placement,
+    placement_without_mpi: Placement,
+}
+
+impl Schedule {
+    pub(crate) fn of(
+        plan: &Plan,
+        effects: Effects,
+        facts: &Facts,
+        violations: &mut Vec<Violation>,
+    ) -> Self {
+        let mut schedule = Self::default();
+        for body in plan.bodies() {
+            let definitions = &Definitions::of(body);
+            let analysis = Analysis { plan, effects: &effects, definitions };
+            let mut scheduler = Scheduler { analysis, facts, schedule: &mut schedule, violations };
+            scheduler.block(body, None, VariableId::default());
         }
-    }
-    let mut scheduler =
-        Scheduler { plan, errors, history: HashMap::new(), newer: VariableId::default() };
-    for index in 0..scheduler.plan.groups.len() {
-        let body = take(&mut scheduler.plan.groups[index].body);
-        scheduler.plan.groups[index].body = scheduler.body(body, &[], &[]);
-    }
-    for index in scheduler.plan.routines.ids() {
-        let Implementation::Flow { body, outputs, passed } =
-            &mut scheduler.plan.routines[index].implementation
-        else {
-            continue;
+        let place = |has_mpi| {
+            placement::place(plan, &effects, &schedule.segments, &schedule.loops, has_mpi)
         };
-        let given: Vec<_> = passed.iter().map(|(variable, _)| *variable).collect();
-        let (body, outputs) = (take(body), outputs.clone());
-        let scheduled = scheduler.body(body, &given, &outputs);
-        if let Implementation::Flow { body, .. } =
-            &mut scheduler.plan.routines[index].implementation
-        {
-            *body = scheduled;
+        Self {
+            placement_with_mpi: place(true),
+            placement_without_mpi: place(false),
+            effects,
+            ..schedule
         }
     }
-    scheduler.errors
+
+    /// The segments of `block`, in order.
+    pub fn segments(&self, block: &Block) -> &[Segment] {
+        self.segments.get(&block.id).map_or(&[], Vec::as_slice)
+    }
+
+    /// All the statements of `block`, cut into those that run in order and those that overlap.
+    pub fn stretches<'a>(&'a self, block: &'a Block) -> Vec<Stretch<'a>> {
+        block::stretches(block, self.segments(block))
+    }
+
+    /// Why `statement` waits for earlier ones of its block, if it does.
+    pub fn wait(&self, statement: &Statement) -> Option<&Wait> {
+        self.waits.get(&statement.id)
+    }
+
+    /// The schedule of `statement`, which must be a `for` or a `fan`.
+    pub fn each(&self, statement: &Statement) -> &LoopSchedule {
+        &self.loops[&statement.id]
+    }
+
+    /// The schedule of `statement`, which must be a `pipe`.
+    pub fn pipe(&self, statement: &Statement) -> &PipeSchedule {
+        &self.pipes[&statement.id]
+    }
+
+    /// The work that may leave its rank, in an executable that is built with MPI or without.
+    pub fn placement(&self, has_mpi: bool) -> &Placement {
+        if has_mpi { &self.placement_with_mpi } else { &self.placement_without_mpi }
+    }
+}
+
+/// Fills in the schedule's tables for one group or flow.
+struct Scheduler<'a> {
+    analysis: Analysis<'a>,
+    facts: &'a Facts,
+    schedule: &'a mut Schedule,
+    violations: &'a mut Vec<Violation>,
 }
 
 impl Scheduler<'_> {
-    fn body(&mut self, mut body: Block, given: &[VariableId], outputs: &[VariableId]) -> Block {
-        moves::mark(self.plan, &mut body, given, outputs);
-        self.history.clear();
-        body.walk(&mut |statement| {
-            let origin = || match &statement.kind {
-                StatementKind::Set { value, .. } => Origin::Defined(value.clone()),
-                _ => Origin::Once,
-            };
-            if let StatementKind::Each(each) = &statement.kind {
-                self.history.insert(each.index, Origin::Counts(each.range.clone()));
-            }
-            for variable in statement.replaced() {
-                self.history
-                    .entry(variable)
-                    .and_modify(|known| *known = Origin::Many)
-                    .or_insert_with(origin);
-            }
-        });
-        self.block(&mut body, None);
-        body
+    /// Schedules `block` and all in it. It has `arcs` if it is a `parallel`. The variables before
+    /// `first_new` may have to be restored, because an attempt around the block can fail.
+    fn block(&mut self, block: &Block, arcs: Option<&[(usize, usize)]>, first_new: VariableId) {
+        for statement in &block.statements {
+            self.statement(statement, first_new);
+        }
+        let segments = block::segments(self.analysis, block, arcs, &mut self.schedule.waits);
+        self.schedule.segments.insert(block.id, segments);
     }
 
-    /// Schedules `block` and all in it. It is a `parallel` if it has `arcs`.
-    fn block(&mut self, block: &mut Block, arcs: Option<&[(usize, usize)]>) {
-        for statement in &mut block.statements {
-            let outer = self.newer;
-            match &mut statement.kind {
-                StatementKind::Choice { newer, .. } => self.newer = *newer,
-                StatementKind::Each(each) => self.each(each, statement.span),
-                StatementKind::Pipe(pipe) => self.pipe(pipe),
-                StatementKind::Parallel { nodes, arcs } => {
-                    self.block(nodes, Some(arcs));
-                    continue;
-                }
-                _ => {}
+    fn statement(&mut self, statement: &Statement, mut first_new: VariableId) {
+        let mut arcs = None;
+        match &statement.kind {
+            StatementKind::Choice { newer, .. } => first_new = *newer,
+            StatementKind::Parallel { arcs: own, .. } => arcs = Some(&own[..]),
+            StatementKind::Pipe(pipe) => {
+                self.schedule.pipes.insert(statement.id, PipeSchedule::of(self.analysis, pipe));
             }
-            statement.blocks_mut().into_iter().for_each(|inner| self.block(inner, None));
-            self.newer = outer;
+            StatementKind::Each(each) => {
+                let items = LoopSchedule::of(
+                    self.analysis,
+                    self.facts,
+                    (each, statement),
+                    &mut first_new,
+                    self.violations,
+                );
+                self.schedule.loops.insert(statement.id, items);
+                if let Some(inspector) = &each.inspector {
+                    self.inspector(inspector);
+                }
+            }
+            _ => {}
         }
-        self.segments(block, arcs);
+        for inner in statement.blocks() {
+            self.block(inner, arcs, first_new);
+        }
+    }
+
+    /// An inspector only computes indices, so nothing in it is worth a thread.
+    fn inspector(&mut self, inspector: &Block) {
+        inspector.walk(&mut |statement| {
+            if let StatementKind::Each(_) = statement.kind {
+                self.schedule.loops.insert(statement.id, LoopSchedule::in_inspector());
+            }
+        });
     }
 }

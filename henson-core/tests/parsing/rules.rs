@@ -25,10 +25,10 @@ pub fn check(text: &str, spelling: Spelling) -> Result<String, String> {
 pub fn schedule(source: &Source, spelling: Spelling) -> Option<String> {
     let (workflow, errors) = parse::parse(source, spelling, "w");
     let compiled = compile(&workflow?, &Facts::default());
-    let plan = compiled.map_err(|errors| source.render(&errors, false)).ok();
-    let plan = plan.filter(|_| errors.is_empty())?;
+    let compiled = compiled.map_err(|errors| source.render(&errors, false)).ok();
+    let (plan, schedule) = compiled.filter(|_| errors.is_empty())?;
     let line_of = &|span| source.line(span);
     let setting = Setting { file: "w", line_of, has_mpi: true, snippets: &[], places: None };
-    generate::program(&plan, &setting, &[]);
-    Some(explain(&plan))
+    generate::program(&plan, &schedule, &setting, &[]);
+    Some(explain(&plan, &schedule))
 }

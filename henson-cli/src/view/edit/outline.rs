@@ -4,6 +4,7 @@
 use super::change::{DocumentPath, PathStep};
 use henson_core::graph::{Arc, ArcKind, Graph, Kind, Node, NodeId};
 use henson_core::plan::Plan;
+use henson_core::schedule::Schedule;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use toml_edit::Item;
@@ -135,8 +136,8 @@ impl Outline {
         }
     }
 
-    pub fn add_plan(&mut self, plan: &Plan) {
-        let (planned, statements) = Graph::of(plan);
+    pub fn add_plan(&mut self, plan: &Plan, schedule: &Schedule) {
+        let (planned, statements) = Graph::of(plan, schedule);
         let find = |at: usize| {
             self.texts
                 .range(..=at)

@@ -14,11 +14,11 @@ use toml_edit::{Document, Item};
 const MAX_ERRORS: usize = 100;
 
 pub fn describe(script: &Script) -> Json {
-    let (plan, mut errors) = match script.draft() {
-        Ok((project, errors)) => (project.plan, errors),
-        Err(Error::Workflow(errors)) => (Plan::default(), errors),
+    let ((plan, schedule), mut errors) = match script.draft() {
+        Ok((project, errors)) => ((project.plan, project.schedule), errors),
+        Err(Error::Workflow(errors)) => (Default::default(), errors),
         Err(Error::Other { message, .. }) => {
-            (Plan::default(), vec![Diagnostic::new(Default::default(), message)])
+            (Default::default(), vec![Diagnostic::new(Default::default(), message)])
         }
     };
     errors.sort();
@@ -27,7 +27,7 @@ pub fn describe(script: &Script) -> Json {
     let document = Document::parse(text).ok();
     let root = document.as_ref().map(Document::as_item);
     let mut outline = root.map(Outline::of).unwrap_or_default();
-    outline.add_plan(&plan);
+    outline.add_plan(&plan, &schedule);
 
     let node = |(node, (path, body)): (&henson_core::graph::Node, &(DocumentPath, _))| json!({ "kind": node.kind, "label": node.label, "parent": node.parent, "sets": node.sets, "path": path, "body": body });
     let error = |error: &Diagnostic| {
@@ -46,7 +46,7 @@ pub fn describe(script: &Script) -> Json {
         "signatures": signatures(&plan),
         "errors": errors.iter().take(MAX_ERRORS).map(error).collect::<Json>(),
         "errorCount": errors.len(),
-        "schedule": errors.is_empty().then(|| henson_core::explain(&plan)),
+        "schedule": errors.is_empty().then(|| henson_core::explain(&plan, &schedule)),
     })
 }
 

@@ -35,7 +35,7 @@ impl GraphArgs {
     pub fn execute(self) -> ExitCode {
         with_project(&self.file, |_, project| {
             let format = self.output.as_deref().map_or(Ok(self.format), format_of)?;
-            let (graph, _) = Graph::of(&project.plan);
+            let (graph, _) = Graph::of(&project.plan, &project.schedule);
             let text = match format {
                 Format::Svg => svg::draw(&graph, svg::Purpose::File)?,
                 Format::Dot => notation::dot(&graph),

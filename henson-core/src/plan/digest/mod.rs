@@ -8,7 +8,7 @@ mod spelling;
 
 use super::Plan;
 use super::action::Action;
-use super::capture::Capture;
+
 use super::expr::{Expr, ExprKind, Operation, PuppetQuery};
 use super::ids::{PuppetId, SnippetId, VariableId};
 use super::launch::{Launch, Word};
@@ -16,39 +16,46 @@ use super::puppet::{Puppet, PuppetBody};
 use super::routine::{Implementation, Routine};
 use super::statement::{Block, Each, Resume, Statement, StatementKind};
 use super::variable::{Storage, Variable};
+use crate::Facts;
 use spelling::Spelled;
 use std::collections::HashMap;
 
 impl Plan {
-    /// The digest of the fan `each`, and the one that it has in a journal of format 1.
-    pub fn digests(&self, each: &Each, cargo: &[Capture]) -> [u128; 2] {
-        [false, true].map(|is_format_1| self.digest(each, cargo, is_format_1))
-    }
-
-    fn digest(&self, each: &Each, cargo: &[Capture], is_format_1: bool) -> u128 {
-        let mut text =
-            Text { plan: self, is_format_1, text: String::new(), numbers: HashMap::new() };
-        cargo.iter().for_each(|value| text.variable(value.variable));
-        text.variable(each.index);
-        text.block(&each.body);
-        let reached = self.reachable(&each.body);
-        let mut routines: Vec<_> = reached.routines.iter().map(|&id| &self.routines[id]).collect();
+    /// The digest of the fan `each`, whose items take `captured` from outside, and the digest that
+    /// it has in a journal of format 1.
+    pub(crate) fn digests(&self, facts: &Facts, each: &Each, captured: &[VariableId]) -> [u128; 2] {
+        let reachable = self.reachable(&each.body).routines;
+        let mut routines: Vec<_> = reachable.into_iter().map(|id| &self.routines[id]).collect();
         routines.sort_by_key(|routine| &routine.name);
-        routines.into_iter().for_each(|routine| text.routine(routine));
-        xxhash_rust::xxh3::xxh3_128(text.text.as_bytes())
+        [false, true].map(|is_format_1| {
+            let mut text = DigestText {
+                plan: self,
+                facts,
+                is_format_1,
+                text: String::new(),
+                numbers: HashMap::new(),
+            };
+            captured.iter().for_each(|&variable| text.variable(variable));
+            text.variable(each.index);
+            text.block(&each.body);
+            routines.iter().for_each(|routine| text.routine(routine));
+            xxhash_rust::xxh3::xxh3_128(text.text.as_bytes())
+        })
     }
 }
 
-struct Text<'a> {
+/// The text that is hashed, as far as it has been written.
+struct DigestText<'a> {
     plan: &'a Plan,
-    /// Then `retry` counts, and so do the lines in object code.
+    facts: &'a Facts,
+    /// In format 1, `retry` is part of the digest, and so are the line numbers in object code.
     is_format_1: bool,
     text: String,
     /// Variables are numbered in the order of their first use.
     numbers: HashMap<VariableId, usize>,
 }
 
-impl Text<'_> {
+impl DigestText<'_> {
     fn word(&mut self, word: impl Spelled) {
         self.text += &word.spelled();
         self.text.push(' ');
@@ -56,19 +63,18 @@ impl Text<'_> {
 
     /// The digest of a step's or a program's own code.
     fn code(&self, name: &str) -> Option<u64> {
-        let facts = &self.plan.facts;
-        let former = facts.format_1_code.get(name).filter(|_| self.is_format_1);
-        former.or(facts.code.get(name)).copied()
+        let former = self.facts.format_1_code.get(name).filter(|_| self.is_format_1);
+        former.or(self.facts.code.get(name)).copied()
     }
 
     fn variable(&mut self, variable: VariableId) {
-        let (Variable { ty, storage, .. }, next) =
-            (&self.plan.variables[variable], self.numbers.len());
+        let Variable { ty, storage, .. } = &self.plan.variables[variable];
         match *storage {
             Storage::Alias(argument) => return self.variable(argument),
             Storage::Param(param) => self.word(("param", &self.plan.params[param].name)),
             Storage::Shared(slot) => self.word(("shared", &self.plan.slots[slot])),
             _ => {
+                let next = self.numbers.len();
                 let number = *self.numbers.entry(variable).or_insert(next);
                 self.word(number);
             }
@@ -88,7 +94,7 @@ impl Text<'_> {
     }
 
     fn rust(&mut self, code: SnippetId) {
-        // Under no name is the digest of the module around it.
+        // The enclosing module's digest is stored under the empty name.
         self.word((&self.plan.snippet_texts[&code], self.code("")));
     }
 
@@ -103,18 +109,18 @@ impl Text<'_> {
             ExprKind::Apply(Operation::Rust { code, .. }, _) => self.rust(*code),
             ExprKind::Apply(operation, _) => self.word(operation),
             ExprKind::Int { value, .. } => self.word(value.to_string()),
-            // The shortest decimal that reads back as it.
+            // This is the shortest decimal that reads back as the same number.
             ExprKind::Float { value, .. } => self.word(format!("{value:?}")),
             ExprKind::Bool(value) => self.word(value.spelled()),
             ExprKind::Str(text) => self.word(text.spelled()),
             ExprKind::Item => self.word("item"),
-            ExprKind::Puppet(puppet, question) => {
-                let question = match question {
+            ExprKind::Puppet(puppet, query) => {
+                let query = match query {
                     PuppetQuery::Status => "status",
                     PuppetQuery::Running => "running",
                     PuppetQuery::TotalTime => "total_time",
                 };
-                self.word(format!("{question}({})", self.plan.puppets[*puppet].name));
+                self.word(format!("{query}({})", self.plan.puppets[*puppet].name));
             }
         }
         self.word((expr.ty.to_string(), expr.operands().len()));

@@ -45,7 +45,7 @@ impl Spelled for String {
     }
 }
 
-macro_rules! plainly {
+macro_rules! spelled_as_displayed {
     ($($ty:ty),*) => {$(
         impl Spelled for $ty {
             fn spelled(&self) -> String {
@@ -54,7 +54,7 @@ macro_rules! plainly {
         }
     )*};
 }
-plainly!(bool, i32, u32, u64, usize);
+spelled_as_displayed!(bool, i32, u32, u64, usize);
 
 impl<T: Spelled> Spelled for Vec<T> {
     fn spelled(&self) -> String {
@@ -85,7 +85,7 @@ impl Spelled for FormatPiece {
     fn spelled(&self) -> String {
         match self {
             Self::Text(text) => format!("Text({})", text.spelled()),
-            Self::Value(index, how) => format!("Value({index}, {})", how.spelled()),
+            Self::Value(index, spec) => format!("Value({index}, {})", spec.spelled()),
             Self::Spaced(index) => format!("Spaced({index})"),
         }
     }

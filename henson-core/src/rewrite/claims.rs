@@ -1,45 +1,53 @@
-//! A fan whose items may share elements checks that at run time: it first rehearses every item's
-//! indices, without its steps. If the indices need the steps, it checks as it goes, in order.
+//! Run-time checks for a fan whose items may share elements of an array.
+//!
+//! Each use of such an array claims its elements for the item, and a claim that conflicts with
+//! another item's fails. Where it can, the fan follows the inspector-executor pattern: an inspector
+//! makes every item's claims without running any step, and the items then run in parallel. If the
+//! indices depend on the steps, the claims stay in the body and the items run in order.
 
-use super::access::reads;
-use super::scheduler::Scheduler;
-use crate::plan::timing::Obstacle;
+use crate::analysis::{ItemDependences, reads};
 use crate::plan::*;
 use crate::types::Type;
 use std::collections::{HashMap, HashSet};
 
-impl Scheduler<'_> {
-    pub(super) fn add_claims(&mut self, each: &mut Each, arrays: &[VariableId]) {
-        for &array in arrays {
-            let claims = self.plan.variables.push(Variable {
-                name: String::new(),
-                ty: Type::Unknown,
-                storage: Storage::Claims,
-            });
-            each.spread.claims.push((claims, array));
-        }
-        let mut claiming = each.body.clone();
-        let watched = each.spread.claims.iter().map(|&(claims, array)| (array, claims)).collect();
-        instrument(&mut claiming, each.index, &watched);
-        // Where the items run in order anyway, a puppet may change an index between two of them.
-        match inspector(claiming.clone()).filter(|_| each.spread.obstacle.is_none()) {
-            Some(inspector) => each.spread.inspector = Some(inspector),
-            None => {
-                each.body = claiming;
-                each.spread.obstacle.get_or_insert(Obstacle::LateIndices(arrays[0]));
-            }
-        }
+/// Adds the claims for the arrays that the analysis of the fan `each` has left unproven.
+pub fn add(
+    variables: &mut IndexVec<VariableId, Variable>,
+    each: &mut Each,
+    items: &ItemDependences,
+) {
+    if items.unproven.is_empty() {
+        return;
+    }
+    for &array in &items.unproven {
+        let claims = Variable { name: String::new(), ty: Type::Unknown, storage: Storage::Claims };
+        each.claimed.push(ClaimedArray { array, claims: variables.push(claims) });
+    }
+    let claims_of = each.claimed.iter().map(|claimed| (claimed.array, claimed.claims)).collect();
+    let mut instrumented = each.body.clone();
+    instrument(&mut instrumented, each.index, &claims_of);
+    // Where the items run in order anyway, a puppet may change an index between two of them.
+    if items.obstacle.is_none() {
+        each.inspector = inspector(instrumented.clone());
+    }
+    if each.inspector.is_none() {
+        each.body = instrumented;
     }
 }
 
-/// `body` cut down to its claims and what they need, if that is only assignments to the item's own variables.
+/// The slice of `body` that computes its claims. There is none if that takes more than control
+/// flow and assignments to the item's own variables.
 fn inspector(mut body: Block) -> Option<Block> {
     let mut own: HashSet<_> = body.declares.iter().copied().collect();
     body.statements.iter().for_each(|statement| statement.add_declared(&mut own));
-    put_in_order(&mut body);
-    let (mut needed, mut known) = (HashSet::new(), None);
-    while known.replace(needed.len()) != Some(needed.len()) {
+    replace_fans(&mut body);
+    let mut needed = HashSet::new();
+    loop {
+        let before = needed.len();
         add_needed(&body, &own, &mut needed);
+        if needed.len() == before {
+            break;
+        }
     }
     keep_needed(&mut body, &needed);
     let mut is_possible = true;
@@ -52,7 +60,8 @@ fn inspector(mut body: Block) -> Option<Block> {
             | StatementKind::Each(_)
             | StatementKind::Sequence(_)
             | StatementKind::Parallel { .. } => true,
-            // Any one attempt of a `retry` uses the same elements; which alternative succeeds is not known.
+            // Every attempt of a `retry` uses the same elements, but which alternative of a `choice`
+            // succeeds is not known ahead.
             StatementKind::Choice { alternatives, .. } => alternatives.len() == 1,
             _ => false,
         };
@@ -60,17 +69,17 @@ fn inspector(mut body: Block) -> Option<Block> {
     is_possible.then_some(body)
 }
 
-/// Puts a claim before each use of an array that is `watched`, by the item with this `index`.
-fn instrument(block: &mut Block, index: VariableId, watched: &HashMap<VariableId, VariableId>) {
+/// Puts a claim for the item `index` before each use of an array in `claims_of`.
+fn instrument(block: &mut Block, index: VariableId, claims_of: &HashMap<VariableId, VariableId>) {
     for mut statement in std::mem::take(&mut block.statements) {
-        statement.blocks_mut().into_iter().for_each(|inner| instrument(inner, index, watched));
+        statement.blocks_mut().into_iter().for_each(|inner| instrument(inner, index, claims_of));
         let read = reads(&statement)
             .into_iter()
             .filter(|(_, is_length)| !is_length)
             .map(|(place, _)| (place, false));
         let written = statement.writes().into_iter().map(|(place, _)| (place, true));
         let claim = |(place, writes): (Place, bool)| {
-            let claims = *watched.get(&place.variable)?;
+            let claims = *claims_of.get(&place.variable)?;
             Some(Statement::internal(
                 statement.span,
                 StatementKind::Claim {
@@ -83,6 +92,7 @@ fn instrument(block: &mut Block, index: VariableId, watched: &HashMap<VariableId
         };
         let claims: Vec<_> = read.chain(written).filter_map(claim).collect();
         match &mut statement.kind {
+            // A condition is evaluated anew for each pass.
             StatementKind::While(inner) => inner.test.statements.extend(claims),
             _ => block.statements.extend(claims),
         }
@@ -90,13 +100,13 @@ fn instrument(block: &mut Block, index: VariableId, watched: &HashMap<VariableId
     }
 }
 
-/// Makes each loop in `block` a `for` whose items run in order.
-fn put_in_order(block: &mut Block) {
+/// Turns each fan in `block` into a `for`, since an inspector runs on one thread.
+fn replace_fans(block: &mut Block) {
     for statement in &mut block.statements {
-        statement.blocks_mut().into_iter().for_each(put_in_order);
+        statement.blocks_mut().into_iter().for_each(replace_fans);
         if let StatementKind::Each(inner) = &mut statement.kind {
-            (inner.is_fan, inner.ensemble) = (false, None);
-            inner.spread.obstacle = Some(Obstacle::Global("a claim".into()));
+            inner.is_fan = false;
+            inner.ensemble = None;
         }
     }
 }
@@ -106,7 +116,7 @@ fn is_needed(statement: &Statement, needed: &HashSet<VariableId>) -> bool {
         || statement.writes().iter().any(|(place, _)| needed.contains(&place.variable))
 }
 
-/// Adds what the needed statements of `block` read, and says whether it has any.
+/// Adds to `needed` what the needed statements of `block` read, and returns whether there are any.
 /// It goes backwards, so that one pass follows a whole chain of assignments.
 fn add_needed(block: &Block, own: &HashSet<VariableId>, needed: &mut HashSet<VariableId>) -> bool {
     let mut has_any = false;
@@ -124,7 +134,7 @@ fn add_needed(block: &Block, own: &HashSet<VariableId>, needed: &mut HashSet<Var
     has_any
 }
 
-/// Drops the statements that are not needed, and hold none that is.
+/// Removes each statement that is not needed and contains none that is.
 fn keep_needed(block: &mut Block, needed: &HashSet<VariableId>) {
     block.statements.retain_mut(|statement| {
         statement.blocks_mut().into_iter().for_each(|inner| keep_needed(inner, needed));

@@ -1,47 +1,85 @@
 //! Works out the bounds of an index from how its variables get their values.
 
 use super::bounds::Bounds;
-use super::polynomial::{Atom, Polynomial};
+use super::polynomial::{Atom, MonotoneOp, Polynomial};
 use crate::ir::Binary;
 use crate::plan::*;
 use std::collections::{HashMap, HashSet};
 
-pub enum Origin {
-    /// One assignment.
-    Defined(Expr),
-    /// It is the index of a loop over this range.
-    Counts([Expr; 2]),
-    /// One statement of another kind.
-    Once,
-    Many,
-}
-
-/// An index that takes more steps to follow is simply not known.
+/// An index that takes more steps than this to follow has no known bounds.
 const MAX_STEPS: u32 = 200;
 
-/// Works out bounds in terms of the variables that do not change within some statements.
+/// How each variable of one group or flow gets its value.
+pub struct Definitions(HashMap<VariableId, Definition>);
+
+enum Definition {
+    /// It is assigned once, from this expression.
+    Assigned(Expr),
+    /// It is the index of a loop over this range.
+    LoopIndex([Expr; 2]),
+    /// One statement that is no assignment writes it.
+    Opaque,
+    /// Several statements write it.
+    Reassigned,
+}
+
+impl Definitions {
+    pub fn of(body: &Block) -> Self {
+        let mut found = HashMap::new();
+        body.walk(&mut |statement| {
+            if let StatementKind::Each(each) = &statement.kind {
+                found.insert(each.index, Definition::LoopIndex(each.range.clone()));
+            }
+            for variable in statement.replaced() {
+                let definition = match &statement.kind {
+                    _ if found.contains_key(&variable) => Definition::Reassigned,
+                    StatementKind::Set { value, .. } => Definition::Assigned(value.clone()),
+                    _ => Definition::Opaque,
+                };
+                found.insert(variable, definition);
+            }
+        });
+        Self(found)
+    }
+
+    pub fn is_assigned_once(&self, variable: VariableId) -> bool {
+        matches!(self.0.get(&variable), Some(Definition::Assigned(_)))
+    }
+
+    /// Whether `variable` is the index of a `for` or a `fan`, and nothing else writes it.
+    pub fn is_loop_index(&self, variable: VariableId) -> bool {
+        matches!(self.0.get(&variable), Some(Definition::LoopIndex(_)))
+    }
+
+    pub fn is_reassigned(&self, variable: VariableId) -> bool {
+        matches!(self.0.get(&variable), Some(Definition::Reassigned))
+    }
+}
+
+/// Expresses the bounds of an index in the variables that are not `varying`. It replaces each
+/// varying one by its definition.
 pub struct Prover<'a> {
-    pub(super) history: &'a HashMap<VariableId, Origin>,
+    pub definitions: &'a Definitions,
     pub varying: HashSet<VariableId>,
 }
 
 impl Prover<'_> {
-    pub fn section(&self, part: &Subscript) -> Bounds {
+    pub fn section(&self, subscript: &Subscript) -> Bounds {
         let mut steps = MAX_STEPS;
-        let (start, end) = match part {
+        let (start, end) = match subscript {
             Subscript::Whole => return Bounds::default(),
             Subscript::Element(index) => {
-                let index = self.number(index, &mut steps);
+                let index = self.integer(index, &mut steps);
                 (index.clone(), index.plus(&Bounds::exactly(Some(Polynomial::constant(1)))))
             }
             Subscript::Section(start, end) => {
-                (self.number(start, &mut steps), self.number(end, &mut steps))
+                (self.integer(start, &mut steps), self.integer(end, &mut steps))
             }
         };
         Bounds { is_exact: start.is_exact && end.is_exact, low: start.low, high: end.high }
     }
 
-    fn number(&self, expr: &Expr, steps: &mut u32) -> Bounds {
+    fn integer(&self, expr: &Expr, steps: &mut u32) -> Bounds {
         if *steps == 0 || !(expr.ty.is_integer() || expr.ty.is_inferred()) {
             return Bounds::default();
         }
@@ -55,12 +93,10 @@ impl Prover<'_> {
             _ => return Bounds::default(),
         };
         let bounds: Vec<_> =
-            operands.iter().take(2).map(|operand| self.number(operand, steps)).collect();
+            operands.iter().take(2).map(|operand| self.integer(operand, steps)).collect();
         let exact = || Some([bounds[0].exact()?.clone(), bounds.get(1)?.exact()?.clone()]);
-        let monotone = |name| {
-            Bounds::exactly(
-                exact().map(|operands| Polynomial::atom(Atom::Monotone(name, operands))),
-            )
+        let monotone = |op| {
+            Bounds::exactly(exact().map(|operands| Polynomial::atom(Atom::Monotone(op, operands))))
         };
         match (operation, &bounds[..]) {
             (Operation::Rust { code, .. }, []) => {
@@ -81,16 +117,16 @@ impl Prover<'_> {
                     _ => Bounds::exactly(exact().and_then(|[a, b]| a.times(&b))),
                 }
             }
-            (Operation::Binary(Binary::Div), _) => monotone("/"),
+            (Operation::Binary(Binary::Div), _) => monotone(MonotoneOp::Div),
             (Operation::Binary(Binary::Rem), _) => {
                 Bounds::exactly(exact().map(|operands| Polynomial::atom(Atom::Remainder(operands))))
             }
             (Operation::Min, [a, b]) => {
-                let least = monotone("min");
+                let least = monotone(MonotoneOp::Min);
                 Bounds { high: [&least.high[..], &a.high, &b.high].concat(), ..least }
             }
             (Operation::Max, [a, b]) => {
-                let greatest = monotone("max");
+                let greatest = monotone(MonotoneOp::Max);
                 Bounds { low: [&greatest.low[..], &a.low, &b.low].concat(), ..greatest }
             }
             _ => Bounds::default(),
@@ -98,13 +134,13 @@ impl Prover<'_> {
     }
 
     fn variable(&self, variable: VariableId, steps: &mut u32) -> Bounds {
-        match (self.varying.contains(&variable), self.history.get(&variable)) {
+        match (self.varying.contains(&variable), self.definitions.0.get(&variable)) {
             (false, _) => Bounds::exactly(Some(Polynomial::atom(Atom::Variable(variable)))),
-            (true, Some(Origin::Defined(value))) => self.number(value, steps),
-            (true, Some(Origin::Counts([start, end]))) => {
+            (true, Some(Definition::Assigned(value))) => self.integer(value, steps),
+            (true, Some(Definition::LoopIndex([start, end]))) => {
                 let last =
-                    self.number(end, steps).plus(&Bounds::exactly(Some(Polynomial::constant(-1))));
-                Bounds { low: self.number(start, steps).low, high: last.high, is_exact: false }
+                    self.integer(end, steps).plus(&Bounds::exactly(Some(Polynomial::constant(-1))));
+                Bounds { low: self.integer(start, steps).low, high: last.high, is_exact: false }
             }
             _ => Bounds::default(),
         }

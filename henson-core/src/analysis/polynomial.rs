@@ -1,27 +1,35 @@
-//! Index expressions as polynomials.
+//! Index expressions in a normal form, so that two which are written differently can be compared.
 
 use crate::ir::Binary;
-use crate::plan::{Expr, ExprKind, Operation, Plan};
-use crate::plan::{SnippetId, VariableId};
+use crate::plan::{Expr, Operation, Plan, SnippetId, VariableId};
+
 use crate::types::Type;
 use std::collections::BTreeMap;
 
-/// An index with more terms is simply not known.
+/// An operation whose result would have more terms than this gives `None`, as an overflow does.
 const MAX_TERMS: usize = 12;
 
 /// A sum of products of atoms, each with its factor.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Polynomial(BTreeMap<Vec<Atom>, i64>);
 
+/// A factor that cannot be expanded further.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Atom {
     Variable(VariableId),
     Length(VariableId),
-    /// Rust in place that uses no variable.
+    /// A snippet of inline Rust that uses no variable.
     Constant(SnippetId),
-    /// A quotient, a minimum or a maximum, by its name: monotone in each operand.
-    Monotone(&'static str, [Polynomial; 2]),
+    Monotone(MonotoneOp, [Polynomial; 2]),
     Remainder([Polynomial; 2]),
+}
+
+/// An operation that is monotone in its first operand and, except for division, in its second.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum MonotoneOp {
+    Div,
+    Max,
+    Min,
 }
 
 impl Polynomial {
@@ -33,6 +41,7 @@ impl Polynomial {
         Self([(vec![atom], 1)].into())
     }
 
+    /// The value, if it is a constant.
     pub fn value(&self) -> Option<i64> {
         self.0.keys().all(Vec::is_empty).then(|| self.0.values().sum())
     }
@@ -64,18 +73,19 @@ impl Polynomial {
         self.plus(&other.times(&Self::constant(-1))?)
     }
 
+    /// Whether the two differ by a constant that is not negative. `false` may mean "not known".
     pub fn is_at_least(&self, other: &Self) -> bool {
-        let is_moving = |(atoms, _): &(&Vec<Atom>, &i64)| !atoms.is_empty();
+        let is_variable = |(atoms, _): &(&Vec<Atom>, &i64)| !atoms.is_empty();
         let constant = |sum: &Self| sum.0.get(&[][..]).copied().unwrap_or(0);
         constant(self) >= constant(other)
-            && self.0.iter().filter(is_moving).eq(other.0.iter().filter(is_moving))
+            && self.0.iter().filter(is_variable).eq(other.0.iter().filter(is_variable))
     }
 
     pub fn mentions(&self, index: VariableId) -> bool {
         self.0.keys().flatten().any(|atom| atom.mentions(index))
     }
 
-    /// Its value `step` items further on.
+    /// The polynomial with `index + step` in place of `index`.
     pub fn shifted(&self, index: VariableId, step: i64) -> Option<Self> {
         let both =
             |[a, b]: &[Polynomial; 2]| Some([a.shifted(index, step)?, b.shifted(index, step)?]);
@@ -83,9 +93,7 @@ impl Polynomial {
             Atom::Variable(variable) if *variable == index => {
                 Self::atom(atom.clone()).plus(&Self::constant(step))
             }
-            Atom::Monotone(name, operands) => {
-                Some(Self::atom(Atom::Monotone(name, both(operands)?)))
-            }
+            Atom::Monotone(op, operands) => Some(Self::atom(Atom::Monotone(*op, both(operands)?))),
             Atom::Remainder(operands) => Some(Self::atom(Atom::Remainder(both(operands)?))),
             atom => Some(Self::atom(atom.clone())),
         };
@@ -100,18 +108,18 @@ impl Polynomial {
 
     /// Whether it only ever rises, or only ever falls, with `index`.
     pub fn is_monotone(&self, index: VariableId) -> bool {
-        let moving = |atoms: &'_ Vec<Atom>| {
+        let dependent = |atoms: &'_ Vec<Atom>| {
             atoms.iter().filter(|atom| atom.mentions(index)).cloned().collect::<Vec<_>>()
         };
-        let mut moving: Vec<_> =
-            self.0.keys().map(moving).filter(|atoms| !atoms.is_empty()).collect();
-        moving.sort();
-        moving.dedup();
-        match moving.concat().as_slice() {
+        let mut dependent: Vec<_> =
+            self.0.keys().map(dependent).filter(|atoms| !atoms.is_empty()).collect();
+        dependent.sort();
+        dependent.dedup();
+        match dependent.concat().as_slice() {
             [] | [Atom::Variable(_)] => true,
             [Atom::Monotone(_, [a, b])] if !b.mentions(index) => a.is_monotone(index),
-            [Atom::Monotone(name, [a, b])] => {
-                *name != "/" && !a.mentions(index) && b.is_monotone(index)
+            [Atom::Monotone(op, [a, b])] => {
+                *op != MonotoneOp::Div && !a.mentions(index) && b.is_monotone(index)
             }
             _ => false,
         }
@@ -133,18 +141,15 @@ impl Polynomial {
 
 impl Atom {
     fn expr(&self, plan: &Plan) -> Expr {
-        let read = |variable: VariableId| {
-            Expr::new(ExprKind::Variable(variable), plan.variables[variable].ty.clone())
-        };
         let both = |operands: &[Polynomial; 2]| {
             operands.iter().map(|operand| operand.expr(plan)).collect()
         };
         let (operation, operands) = match self {
             Atom::Variable(variable) if plan.variables[*variable].ty == Type::I64 => {
-                return read(*variable);
+                return plan.read(*variable);
             }
-            Atom::Variable(variable) => (Operation::Convert, vec![read(*variable)]),
-            Atom::Length(array) => (Operation::Len, vec![read(*array)]),
+            Atom::Variable(variable) => (Operation::Convert, vec![plan.read(*variable)]),
+            Atom::Length(array) => (Operation::Len, vec![plan.read(*array)]),
             Atom::Constant(code) => (
                 Operation::Convert,
                 vec![Expr::apply(
@@ -153,9 +158,11 @@ impl Atom {
                     Type::inferred(),
                 )],
             ),
-            Atom::Monotone("min", operands) => (Operation::Min, both(operands)),
-            Atom::Monotone("max", operands) => (Operation::Max, both(operands)),
-            Atom::Monotone(_, operands) => (Operation::Binary(Binary::Div), both(operands)),
+            Atom::Monotone(MonotoneOp::Min, operands) => (Operation::Min, both(operands)),
+            Atom::Monotone(MonotoneOp::Max, operands) => (Operation::Max, both(operands)),
+            Atom::Monotone(MonotoneOp::Div, operands) => {
+                (Operation::Binary(Binary::Div), both(operands))
+            }
             Atom::Remainder(operands) => (Operation::Binary(Binary::Rem), both(operands)),
         };
         Expr::apply(operation, operands, Type::I64)

@@ -6,13 +6,13 @@ use crate::plan::{Expr, Plan, VariableId};
 /// The most bounds that are kept for one side.
 const MAX_CANDIDATES: usize = 4;
 
-/// What is known of some elements: they start at or after each of `low`, and end by each of `high`.
-/// Of a number: it lies between each of the two.
+/// What is known of a section or a number. A section starts at or after each of `low`, and ends at
+/// or before each of `high`. A number is at least each of `low`, and at most each of `high`.
 #[derive(Clone, Debug, Default)]
 pub struct Bounds {
     pub low: Vec<Polynomial>,
     pub high: Vec<Polynomial>,
-    /// The first of each is the bound itself.
+    /// The first of `low` and the first of `high` are the true values, and not just bounds.
     pub is_exact: bool,
 }
 
@@ -52,7 +52,8 @@ impl Bounds {
         })
     }
 
-    /// A start and an end that are each monotone in `index`, and that move with it if any do.
+    /// A lower and an upper bound that are each monotone in `index`. A bound that depends on the
+    /// index is preferred, since it is tighter for a few items.
     pub fn monotone(&self, index: VariableId, plan: &Plan) -> Option<[Expr; 2]> {
         let best = |side: &[Polynomial]| {
             let monotone = side.iter().filter(|bound| bound.is_monotone(index));
@@ -61,14 +62,16 @@ impl Bounds {
         Some([best(&self.low)?, best(&self.high)?])
     }
 
+    /// Whether this section is certain to end before `other` starts.
     pub fn is_before(&self, other: &Self) -> bool {
         self.high.iter().any(|end| other.low.iter().any(|start| start.is_at_least(end)))
     }
 }
 
-/// Whether each item of a loop keeps to a stretch of its own: one that starts where a monotone
-/// function of the index says, and ends by where the next or the last item's starts.
-pub fn are_apart(sections: &[&Bounds], index: VariableId) -> bool {
+/// Whether no two items of a loop use the same element of `sections`. That holds if some monotone
+/// function `f` of the index puts every section of item `i` within `f(i)..f(i + 1)`, or within
+/// `f(i)..f(i - 1)`. The candidates for `f` are the lower bounds of the first few sections.
+pub fn are_disjoint(sections: &[&Bounds], index: VariableId) -> bool {
     let starts = sections
         .iter()
         .take(16)
