@@ -89,7 +89,7 @@ impl Scan<'_, '_> {
                     "only the workflow's own statements can use `{written}`, and this is plain Rust"
                 );
                 let error = Diagnostic::new(self.lowerer.parser.span(name), message);
-                self.keep::<()>(Err(error.help("give it a statement of its ir_name, outside any `match`, closure or loop with `break`").into()));
+                self.keep::<()>(Err(error.help("give it a statement of its own, outside any `match`, closure or loop with `break`").into()));
             }
             return false;
         };
