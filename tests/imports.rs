@@ -1,4 +1,5 @@
-//! No two modules of a crate depend on each other, directly or through others.
+//! No two modules of a crate depend on each other, directly or through others, and the compiler's
+//! stages depend on each other only as `STAGES` allows.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -16,6 +17,43 @@ const CRATES: [&str; 7] = [
     "henson-macros",
     "henson-project",
 ];
+
+/// The compiler's stages in order, each with the earlier ones that it may import. Its other modules
+/// hold data and helpers, and may import no stage.
+const STAGES: &[(&str, &[&str])] = &[
+    ("parse", &[]),
+    ("lower", &["parse"]),
+    ("check", &[]),
+    ("schedule", &[]),
+    ("rewrite", &["schedule"]),
+    ("explain", &["schedule"]),
+    ("graph", &["schedule", "explain"]),
+    ("generate", &["schedule", "explain", "graph"]),
+];
+
+#[test]
+fn the_compilers_stages_import_only_what_they_may() {
+    let folder = Path::new("../henson-core/src");
+    let mut modules = Crate::default();
+    modules.read(folder, &folder.join("lib.rs"), Vec::new());
+    let found = modules.forbidden_imports();
+    assert!(found.is_empty(), "\n{}", found.join("\n"));
+}
+
+#[test]
+fn an_import_of_the_wrong_stage_is_found() {
+    let mut modules = Crate::default();
+    for (name, text) in [
+        ("", "mod check; mod ir; mod lower; mod parse; fn f() { check::g() }"),
+        ("parse", "pub struct Text;"),
+        ("lower", "use crate::parse::Text;"),
+        ("check", "pub fn g(_: crate::parse::Text) {}"),
+        ("ir", "use crate::check::g;"),
+    ] {
+        modules.add(name.split_terminator("::").map(String::from).collect(), text);
+    }
+    assert_eq!(modules.forbidden_imports(), ["check -> parse (Text)", "ir -> check (g)"]);
+}
 
 #[test]
 fn no_crate_has_a_cycle() {
@@ -105,44 +143,61 @@ impl Crate {
         }
     }
 
+    /// Each use of an item of another module: the module that uses it, the one that defines it, and a
+    /// line that says so.
+    fn dependencies(&self) -> impl Iterator<Item = (&Name, Name, String)> {
+        self.0.iter().flat_map(move |(from, module)| {
+            let resolved = module.mentions.iter().filter_map(|path| self.resolve(from, path, 2));
+            resolved.filter(move |(to, _)| to != from).map(move |(to, item)| {
+                let line = format!("{} -> {} ({item})", from.join("::"), to.join("::"));
+                (from, to, line)
+            })
+        })
+    }
+
+    /// The dependencies that `STAGES` forbids. The crate's root runs the stages, so it may use all.
+    fn forbidden_imports(&self) -> Vec<String> {
+        let stage = |module: &str| STAGES.iter().find(|(stage, _)| *stage == module);
+        let is_forbidden = |(from, to, _): &(&Name, Name, String)| {
+            let (Some(from), Some(to)) = (from.first(), to.first()) else { return false };
+            let is_allowed = stage(from).is_some_and(|(_, allowed)| allowed.contains(&to.as_str()));
+            from != to && stage(to).is_some() && !is_allowed
+        };
+        self.dependencies().filter(is_forbidden).map(|(.., line)| line).collect()
+    }
+
     /// Finds the cycles between files, and those between sibling modules, where a module includes
     /// all its descendants.
     fn cycles(&self) -> Vec<String> {
         let mut arcs: BTreeMap<(String, String), BTreeSet<String>> = BTreeMap::new();
         let mut between_siblings = arcs.clone();
-        for (from, module) in &self.0 {
-            for (to, item) in module.mentions.iter().filter_map(|path| self.resolve(from, path, 2))
-            {
-                if to == *from {
-                    continue;
-                }
-                let example = format!("{} -> {} ({item})", from.join("::"), to.join("::"));
-                if let Some(split) = from.iter().zip(&to).position(|(a, b)| a != b) {
-                    let siblings = (from[..=split].join("::"), to[..=split].join("::"));
-                    between_siblings.entry(siblings).or_default().insert(example.clone());
-                }
-                arcs.entry((from.join("::"), to.join("::"))).or_default().insert(example);
+        for (from, to, example) in self.dependencies() {
+            if let Some(split) = from.iter().zip(&to).position(|(a, b)| a != b) {
+                let siblings = (from[..=split].join("::"), to[..=split].join("::"));
+                between_siblings.entry(siblings).or_default().insert(example.clone());
             }
+            arcs.entry((from.join("::"), to.join("::"))).or_default().insert(example);
         }
-        let found: BTreeSet<String> = [arcs, between_siblings].iter().flat_map(knots).collect();
+        let found: BTreeSet<String> =
+            [arcs, between_siblings].iter().flat_map(components).collect();
         found.into_iter().collect()
     }
 }
 
 /// Each set of modules that depend on one another, with the references that make the cycle.
-fn knots(arcs: &BTreeMap<(String, String), BTreeSet<String>>) -> Vec<String> {
+fn components(arcs: &BTreeMap<(String, String), BTreeSet<String>>) -> Vec<String> {
     let graph: DiGraphMap<&str, ()> =
         arcs.keys().map(|(from, to)| (from.as_str(), to.as_str())).collect();
-    let describe = |mut knot: Vec<&str>| {
-        knot.sort();
-        let inside = arcs
-            .iter()
-            .filter(|((from, to), _)| knot.contains(&from.as_str()) && knot.contains(&to.as_str()));
+    let describe = |mut component: Vec<&str>| {
+        component.sort();
+        let inside = arcs.iter().filter(|((from, to), _)| {
+            component.contains(&from.as_str()) && component.contains(&to.as_str())
+        });
         inside
             .flat_map(|(_, examples)| examples)
-            .fold(knot.join(", "), |text, example| text + "\n    " + example)
+            .fold(component.join(", "), |text, example| text + "\n    " + example)
     };
-    tarjan_scc(&graph).into_iter().filter(|knot| knot.len() > 1).map(describe).collect()
+    tarjan_scc(&graph).into_iter().filter(|component| component.len() > 1).map(describe).collect()
 }
 
 impl Module {

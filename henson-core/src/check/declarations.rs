@@ -1,158 +1,148 @@
-//! The rules for a workflow's declarations, apart from their statements.
+//! What the names of puppets, steps and flows mean. This does not change while bodies are checked.
 
-use super::checker::{Callable, Checker};
-use super::conversion::settled;
-use super::ensemble::has_ensemble;
-use crate::diagnostic::Diagnostic;
+use super::mentions::Mentions;
 use crate::ir;
-use crate::ir::Name;
+use crate::plan::{Id, RoutineId};
+use petgraph::algo::kosaraju_scc;
+use petgraph::graphmap::DiGraphMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use crate::plan::{Id, Param, ParamId, ParamRole, RoutineId};
-use std::collections::{HashMap, HashSet};
+/// A puppet's index among the IR's. The plan has only those that are used, under `PuppetId`s.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DeclaredPuppet(pub usize);
 
-impl<'a> Checker<'a> {
-    pub(super) fn declarations(&mut self) {
-        let workflow = self.workflow;
-        self.shape();
-        self.machines();
-        self.has_ensemble = has_ensemble(workflow);
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Callable {
+    Puppet(DeclaredPuppet),
+    Routine(RoutineId),
+    /// Its declaration has an error, so its uses give no more.
+    Broken,
+}
+
+pub struct Declarations<'a> {
+    pub workflow: &'a ir::Workflow,
+    callables: HashMap<String, Callable>,
+    /// For each flow, the puppets that it resumes, itself or through other flows.
+    resumed_by_flows: Vec<BTreeSet<DeclaredPuppet>>,
+    /// Whether `run` or a flow holds an ensemble.
+    pub has_ensemble: bool,
+    /// Whether a puppet's declaration has an error, in which case it may save any name.
+    pub has_broken_puppet: bool,
+}
+
+impl<'a> Declarations<'a> {
+    pub fn new(workflow: &'a ir::Workflow) -> Self {
         let puppets = workflow
             .puppets
             .iter()
-            .enumerate()
-            .map(|(index, puppet)| (&puppet.name, Callable::Puppet(index)));
-        let routines = workflow
-            .steps
-            .iter()
-            .map(|step| &step.name)
-            .chain(workflow.flows.iter().map(|flow| &flow.name));
-        let callables: Vec<_> = puppets
-            .chain(
-                routines
-                    .enumerate()
-                    .map(|(index, name)| (name, Callable::Routine(RoutineId::new(index)))),
-            )
-            .collect();
-        self.distinct(callables.iter().map(|callable| callable.0));
-        self.distinct(workflow.params.iter().map(|param| &param.name));
-        self.distinct(workflow.groups.iter().map(|group| &group.name));
-        self.callables.extend(
-            callables.into_iter().rev().map(|(name, callable)| (name.value.as_str(), callable)),
-        );
-        self.callables.extend(workflow.broken.iter().map(|name| (name.as_str(), Callable::Broken)));
-
-        for param in &workflow.params {
-            self.param(param);
-        }
-        for (name, value) in &workflow.fixed {
-            self.fix_param(name, value);
+            .zip(0..)
+            .map(|(puppet, index)| (&puppet.name, Callable::Puppet(DeclaredPuppet(index))));
+        let steps = workflow.steps.iter().map(|step| &step.name);
+        let routines = steps.chain(workflow.flows.iter().map(|flow| &flow.name)).zip(0..);
+        let routines =
+            routines.map(|(name, index)| (name, Callable::Routine(RoutineId::new(index))));
+        let mut callables = HashMap::new();
+        for (name, callable) in puppets.chain(routines) {
+            callables.entry(name.value.clone()).or_insert(callable);
         }
         let broken: HashSet<_> = workflow.broken.iter().collect();
-        for puppet in &workflow.puppets {
-            if broken.contains(&puppet.name.value) {
-                self.has_broken_puppet = true;
-            } else {
-                self.puppet_keys(puppet);
+        Self {
+            workflow,
+            callables,
+            resumed_by_flows: Vec::new(),
+            has_ensemble: has_ensemble(workflow),
+            has_broken_puppet: workflow
+                .puppets
+                .iter()
+                .any(|puppet| broken.contains(&puppet.name.value)),
+        }
+    }
+
+    /// Marks the declarations that have errors, and then finds which puppets each flow resumes.
+    pub fn finish(&mut self, broken_params: Vec<String>) {
+        let broken = self.workflow.broken.iter().cloned().chain(broken_params);
+        self.callables.extend(broken.map(|name| (name, Callable::Broken)));
+
+        let mentions: Vec<_> =
+            self.workflow.flows.iter().map(|flow| Mentions::of(&flow.body)).collect();
+        let mut calls = DiGraphMap::<usize, ()>::new();
+        for (caller, mentions) in mentions.iter().enumerate() {
+            calls.add_node(caller);
+            calls.extend(self.called_flows(mentions).map(|callee| (caller, callee)));
+        }
+        // Components come callees first. Flows that call each other resume the same puppets.
+        self.resumed_by_flows = vec![BTreeSet::new(); mentions.len()];
+        for component in kosaraju_scc(&calls) {
+            let puppets: BTreeSet<_> =
+                component.iter().flat_map(|&flow| self.resumed(&mentions[flow])).collect();
+            for flow in component {
+                self.resumed_by_flows[flow] = puppets.clone();
             }
         }
     }
 
-    fn shape(&mut self) {
-        let workflow = self.workflow;
-        let name = &workflow.name;
-        if matches!(name.value.as_str(), "" | "." | "..")
-            || name.value.contains(|letter: char| letter == '/' || letter.is_control())
-        {
-            self.errors.push(Diagnostic::new(name.span, "a workflow's name is the name of its executable, so it cannot be empty or hold a `/`"));
-        }
-        match (&workflow.run, workflow.groups.first()) {
-            (Some(run), Some(group)) => self.errors.push(
-                Diagnostic::new(run.span, "a workflow has either `run` or groups, not both")
-                    .related(group.name.span, "a group"),
-            ),
-            (None, None) => self.errors.push(
-                Diagnostic::new(name.span, "this workflow has nothing to run")
-                    .help("add a group (`[groups.world]`, or `world while sim:` in HWL) or `run` (`#[main]` in Rust)"),
-            ),
-            _ => {}
+    pub fn callable(&self, name: &str) -> Option<Callable> {
+        self.callables.get(name).copied()
+    }
+
+    pub fn callable_names(&self) -> impl Iterator<Item = &str> {
+        self.callables.keys().map(String::as_str)
+    }
+
+    pub fn puppet(&self, puppet: DeclaredPuppet) -> &'a ir::Puppet {
+        &self.workflow.puppets[puppet.0]
+    }
+
+    /// The puppet called `name`, unless it is pure and so never yields.
+    pub fn coroutine(&self, name: &str) -> Option<DeclaredPuppet> {
+        match self.callable(name)? {
+            Callable::Puppet(puppet) if self.puppet(puppet).pure.is_none() => Some(puppet),
+            _ => None,
         }
     }
 
-    /// Reports each name that is malformed, or is there twice.
-    pub(super) fn distinct<'n>(&mut self, names: impl Iterator<Item = &'n Name>) {
-        let mut names: Vec<_> = names.collect();
-        names.sort_by_key(|name| name.span);
-        let mut seen = HashMap::new();
-        for name in names {
-            if !ir::is_name(&name.value) {
-                let error = Diagnostic::new(name.span, format!("`{}` is not a name", name.value));
-                self.errors.push(error.help("a name starts with a letter or `_`, and goes on with letters, digits, `_` and `-`"));
-            } else if let Some(first) = seen.insert(&name.value, name.span) {
-                let error =
-                    Diagnostic::new(name.span, format!("`{}` is declared twice", name.value));
-                self.errors.push(error.related(first, "first declared here"));
-            }
+    /// The step or flow called `name`.
+    pub fn routine(&self, name: &str) -> Option<RoutineId> {
+        match self.callable(name)? {
+            Callable::Routine(routine) => Some(routine),
+            _ => None,
         }
     }
 
-    fn param(&mut self, param: &'a ir::Param) {
-        let default = match &param.ty {
-            Some(ty) => self.expr_as(&param.default, ty),
-            None => self.expr(&param.default).map(settled),
-        };
-        match default {
-            Some(default) => drop(self.add_param(
-                &param.name.value,
-                ParamRole::Declared { default, shown: param.default.as_argument() },
-            )),
-            None => drop(self.callables.insert(&param.name.value, Callable::Broken)),
-        }
+    /// The declaration of `routine`, unless it is a flow.
+    pub fn step(&self, routine: RoutineId) -> Option<&'a ir::Step> {
+        self.workflow.steps.get(routine.index())
     }
 
-    pub(super) fn add_param(&mut self, name: &str, role: ParamRole) -> ParamId {
-        *self.params.entry(name.into()).or_insert_with(|| {
-            self.plan.params.push(Param { name: name.into(), role, fixed: None })
-        })
+    /// Whether a call of `routine` resumes any puppet.
+    pub fn resumes_puppets(&self, routine: RoutineId) -> bool {
+        self.flow_index(routine).is_some_and(|flow| !self.resumed_by_flows[flow].is_empty())
     }
 
-    /// Notes that the build has used `value` for `$name`, so the command line cannot change it.
-    pub(super) fn fix_param(&mut self, name: &str, value: &str) {
-        let index = self.add_param(name, ParamRole::Substituted { required: false });
-        self.plan.params[index].fixed = Some(value.into());
+    /// The puppets that a body resumes, itself or through flows.
+    pub fn resumed(&self, mentions: &Mentions) -> BTreeSet<DeclaredPuppet> {
+        let flows: BTreeSet<_> = self.called_flows(mentions).collect();
+        let through_flows = flows.into_iter().flat_map(|flow| &self.resumed_by_flows[flow]);
+        let own = mentions.called.iter().filter_map(|name| self.coroutine(name));
+        own.chain(through_flows.copied()).collect()
     }
 
-    fn puppet_keys(&mut self, puppet: &ir::Puppet) {
-        let name = &puppet.name;
-        self.costs(&puppet.cost);
-        if puppet.sources.is_empty() && puppet.own_build.is_none() && puppet.function.is_none() {
-            self.errors.push(Diagnostic::new(
-                name.span,
-                format!("the puppet `{}` has no `sources`", name.value),
-            ));
-        }
-        for list in [&puppet.reads, &puppet.writes].into_iter().flatten() {
-            self.distinct(list.iter().map(|typed| &typed.name));
-            for typed in list {
-                self.require(typed.ty.is_plain(), typed.name.span, || {
-                    "puppets cannot share a list of strings".into()
-                });
-            }
-        }
-        match (
-            puppet.pure,
-            puppet.builtin_name(),
-            puppet.launch.settings.first().map(|(_, value)| value),
-        ) {
-            (Some(span), Some(builtin), _) => self
-                .errors
-                .push(Diagnostic::new(span, format!("the built-in `{builtin}` is not pure"))),
-            (Some(_), _, Some(key)) | (_, Some(_), Some(key)) => {
-                self.errors.push(Diagnostic::new(
-                    key.span,
-                    "a pure or built-in puppet has no folder, streams or time limit of its own",
-                ));
-            }
-            _ => {}
-        }
+    fn called_flows(&self, mentions: &Mentions) -> impl Iterator<Item = usize> {
+        mentions.called.iter().filter_map(|name| self.flow_index(self.routine(name)?))
     }
+
+    fn flow_index(&self, routine: RoutineId) -> Option<usize> {
+        routine.index().checked_sub(self.workflow.steps.len())
+    }
+}
+
+fn has_ensemble(workflow: &ir::Workflow) -> bool {
+    let run = workflow.run.iter().map(|run| &run.value);
+    let mut found = false;
+    for statement in run.chain(workflow.flows.iter().map(|flow| &flow.body)).flatten() {
+        statement.walk(&mut |inner| {
+            found |= matches!(inner.value, ir::StatementKind::For { ranks: Some(_), .. })
+        });
+    }
+    found
 }

@@ -1,7 +1,8 @@
 //! Checks format strings against their values, so that rustc accepts the generated code.
 
-use super::checker::Checker;
-use super::conversion::settled;
+use super::checker::ExprChecker;
+use super::order::LaterEffects;
+use crate::check::typing::settled;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{self, Count, FormatArgument, FormatPart, Placeholder};
 use crate::plan::{Format, FormatPiece};
@@ -20,7 +21,7 @@ struct PartialFormat {
     span: Span,
 }
 
-impl Checker<'_> {
+impl ExprChecker<'_, '_> {
     pub(super) fn format(&mut self, arguments: &[ir::Expr]) -> Option<Format> {
         let Some((first, rest)) = arguments.split_first() else { return Some(Format::default()) };
         let ir::ExprKind::Format(string) = &first.value else {
@@ -28,6 +29,8 @@ impl Checker<'_> {
                 Diagnostic::new(first.span, "the first argument must be a string in quotes");
             let example = first.name().unwrap_or("x");
             return self
+                .body
+                .errors
                 .report(error.help(format!("put values in braces, as in `\"{{{example}}}\"`")));
         };
         let values = self.operands(rest)?.into_iter().map(settled).collect();
@@ -42,7 +45,7 @@ impl Checker<'_> {
             let piece = match part {
                 FormatPart::Text(text) => Some(FormatPiece::Text(text.clone())),
                 FormatPart::Placeholder(placeholder) => self.placeholder(&mut partial, placeholder),
-                FormatPart::Invalid(error) => self.report(error.clone()),
+                FormatPart::Invalid(error) => self.body.errors.report(error.clone()),
             };
             is_valid &= piece.is_some();
             partial.format.pieces.extend(piece);
@@ -50,7 +53,7 @@ impl Checker<'_> {
         if let Some(unused) = partial.used.iter().position(|used| !used).filter(|_| is_valid) {
             let error =
                 Diagnostic::new(rest[unused].span, "the string has no place for this value");
-            return self.report(error.help("add `{}` to it"));
+            return self.body.errors.report(error.help("add `{}` to it"));
         }
         is_valid.then_some(partial.format)
     }
@@ -71,13 +74,13 @@ impl Checker<'_> {
         let mut checked = flags.clone() + &self.count(partial, width)?;
         if let Some(precision) = precision {
             match self.count(partial, precision)? {
-                precision if precision.is_empty() => return self.report(malformed()),
+                precision if precision.is_empty() => return self.body.errors.report(malformed()),
                 precision => checked += &format!(".{precision}"),
             }
         }
         match format_kind(kind, &ty).filter(|_| !checked.contains(['{', '}'])) {
             Some(kind) => Some(FormatPiece::Value(index, checked + kind)),
-            None => self.report(malformed()),
+            None => self.body.errors.report(malformed()),
         }
     }
 
@@ -94,14 +97,22 @@ impl Checker<'_> {
             }
             FormatArgument::Position(position) => *position,
             FormatArgument::Expr(written) => {
-                self.before_placeholder(&mut partial.format.values, written);
+                let later = LaterEffects::of_placeholder(self.body, written);
+                if later.changes_values() {
+                    for value in &mut partial.format.values {
+                        *value = later.protect(self.body, value.clone());
+                    }
+                }
                 partial.format.values.push(settled(self.expr(written)?));
                 return Some(partial.format.values.len() - 1);
             }
-            FormatArgument::Invalid(error) => return self.report(error.clone()),
+            FormatArgument::Invalid(error) => return self.body.errors.report(error.clone()),
         };
         let Some(used) = partial.used.get_mut(position) else {
-            return self.error(partial.span, "this string has more places than there are values");
+            return self
+                .body
+                .errors
+                .error(partial.span, "this string has more places than there are values");
         };
         *used = true;
         Some(position)
@@ -113,7 +124,7 @@ impl Checker<'_> {
             Count::Digits(digits) => {
                 let fits = digits.value.is_empty()
                     || digits.value.parse::<usize>().is_ok_and(|count| count < MAX_COUNT);
-                self.require(fits, digits.span, || {
+                self.body.errors.require(fits, digits.span, || {
                     format!("a width or a precision must be under {MAX_COUNT}")
                 })?;
                 Some(digits.value.clone())
@@ -122,8 +133,9 @@ impl Checker<'_> {
                 let index = self.format_argument(partial, argument)?;
                 let value = &mut partial.format.values[index];
                 // Rust panics at a count that is too large, so the value must first fit a `u8`.
-                let small = self.convert(value.clone(), &Type::Scalar(Scalar::U8), *span)?;
-                *value = self.convert(small, &Type::Scalar(Scalar::Usize), *span)?;
+                let small =
+                    self.body.typing(*span).convert(value.clone(), &Type::Scalar(Scalar::U8))?;
+                *value = self.body.typing(*span).convert(small, &Type::Scalar(Scalar::Usize))?;
                 Some(format!("{index}$"))
             }
         }

@@ -1,0 +1,16 @@
+//! Checks expressions, calls and assignments.
+//!
+//! The plan's expressions change nothing, so each call within one is emitted first, as a statement
+//! of its own. Expressions hold calls and calls hold expressions, which is why these files share
+//! one [`ExprChecker`].
+
+mod assignment;
+mod builtin;
+mod call;
+mod checker;
+mod format;
+mod order;
+mod routine_call;
+mod rust;
+
+pub use checker::ExprChecker;

@@ -1,0 +1,100 @@
+//! What a `for`, a `fan` or a `pipe` goes over, and the variable that holds each item.
+
+use crate::check::body::BodyBuilder;
+use crate::check::expr::ExprChecker;
+use crate::ir;
+use crate::plan::{Expr, Operation, StatementKind, Storage, VariableId};
+use crate::types::Type;
+
+/// The items of a loop.
+pub struct Items {
+    /// The range of the loop's index.
+    pub range: [Expr; 2],
+    pub array: Option<Array>,
+}
+
+/// The array that a loop goes over.
+pub struct Array {
+    pub written: Expr,
+    /// The items are read from a copy, since the loop's body may change the array.
+    copy: Expr,
+}
+
+/// A loop's index and its variable, which are one and the same for most loops over a range.
+pub struct LoopVariables {
+    pub index: VariableId,
+    pub item: VariableId,
+}
+
+impl Items {
+    pub fn check(body: &mut BodyBuilder, over: &ir::Expr) -> Option<Self> {
+        if let ir::ExprKind::Range(start, end) = &over.value {
+            let (Some(start), Some(end)) = (start, end) else {
+                return body.errors.error(over.span, "a loop's range needs both ends");
+            };
+            let [first, last] =
+                ExprChecker::new(body).operands([&**start, end])?.try_into().ok()?;
+            let first = body.typing(start.span).convert(first, &Type::I64)?;
+            let last = body.typing(end.span).convert(last, &Type::I64)?;
+            return Some(Self { range: [first, last], array: None });
+        }
+        let written = ExprChecker::new(body).expr(over)?;
+        body.errors.require(written.ty.element().is_some(), over.span, || {
+            format!("a loop goes over a range or an array, but this is `{}`", written.ty)
+        })?;
+        let copy = body.temporary(written.ty.clone());
+        body.code.emit_internal(StatementKind::set(copy, written.clone()));
+        let copy = body.read(copy);
+        let range = [Expr::int(0), Expr::apply(Operation::Len, [copy.clone()], Type::I64)];
+        Some(Self { range, array: Some(Array { written, copy }) })
+    }
+}
+
+/// Declares a loop's variable `name`, and sets it for one item. `items` is `None` if the loop's head has an error.
+pub fn bind(body: &mut BodyBuilder, name: &ir::Name, items: Option<&Items>) -> LoopVariables {
+    if !body.shared.contains(&name.value) {
+        return bind_local(body, name, items);
+    }
+    let (index, value) = hidden_index(body, items);
+    let first = body.code.statements.len();
+    body.assign(&name.value, value, name.span);
+    for statement in &mut body.code.statements[first..] {
+        statement.is_internal = !is_range(items);
+    }
+    LoopVariables { index, item: body.find(&name.value).unwrap_or(index) }
+}
+
+/// As [`bind`], with a local variable even if puppets share the name.
+pub fn bind_local(body: &mut BodyBuilder, name: &ir::Name, items: Option<&Items>) -> LoopVariables {
+    if is_range(items) {
+        let index = body.define(&name.value, Type::I64, Storage::Local);
+        return LoopVariables { index, item: index };
+    }
+    let (index, value) = hidden_index(body, items);
+    let ty = value.as_ref().map_or(Type::Unknown, |value| value.ty.clone());
+    let item = body.define(&name.value, ty, Storage::Local);
+    if let Some(value) = value {
+        body.code.emit_internal(StatementKind::set(item, value));
+    }
+    LoopVariables { index, item }
+}
+
+fn is_range(items: Option<&Items>) -> bool {
+    items.is_some_and(|items| items.array.is_none())
+}
+
+/// Declares an index that has no name, and returns it with the item that it selects.
+fn hidden_index(body: &mut BodyBuilder, items: Option<&Items>) -> (VariableId, Option<Expr>) {
+    let index = body.temporary(Type::I64);
+    body.scopes.mark_assigned(index);
+    let position = body.read(index);
+    let item = items.and_then(|items| match &items.array {
+        Some(Array { copy, .. }) => Some(Expr::apply(
+            Operation::Element,
+            [copy.clone(), position],
+            copy.ty.element()?.clone(),
+        )),
+        None => Some(position),
+    });
+    (index, item)
+}
