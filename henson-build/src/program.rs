@@ -41,7 +41,7 @@ impl Program {
         }
         let mut modules = Vec::new();
         for module in &project.modules {
-            let path = match module.opened() {
+            let path = match module.text_with_pub() {
                 Some(text) => {
                     program.copy(&module.file.path, &text, build.folder.join(&module.name))?
                 }

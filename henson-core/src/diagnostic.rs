@@ -3,7 +3,7 @@
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use std::ops::Range;
 
-/// Bytes of the workflow's text.
+/// A range of bytes in the workflow's text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Span {
     pub start: usize,
@@ -22,7 +22,7 @@ impl From<Range<usize>> for Span {
     }
 }
 
-/// A value with the place where it was written.
+/// A value with the span where it was written.
 #[derive(Clone, Default, PartialEq)]
 pub struct Spanned<T> {
     pub value: T,
@@ -35,7 +35,7 @@ impl<T> Spanned<T> {
     }
 }
 
-/// Only the value, so that what is written alike in two places is shown alike.
+/// Shows only the value, so that IR from two different texts can be compared by its `Debug` form.
 impl<T: std::fmt::Debug> std::fmt::Debug for Spanned<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.value.fmt(f)
@@ -47,7 +47,7 @@ impl<T: std::fmt::Debug> std::fmt::Debug for Spanned<T> {
 pub struct Diagnostic {
     pub span: Span,
     pub message: String,
-    /// Another place that has to do with it.
+    /// A second span that helps to explain the error, with its label.
     pub related: Option<(Span, String)>,
     pub note: Option<String>,
     pub help: Option<String>,
@@ -76,8 +76,9 @@ impl Diagnostic {
     /// Suggests the one of `known` that is nearest to `typed`, if any is near.
     #[must_use]
     pub fn suggest<'a>(self, typed: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
-        // A slip changes a few letters, however long the name is.
-        let (typed, slack) = (typed.to_lowercase(), ((typed.len() + 1) / 3).min(8));
+        // A typo changes only a few letters, however long the name is.
+        let slack = ((typed.len() + 1) / 3).min(8);
+        let typed = typed.to_lowercase();
         let distance = |name: &str| strsim::osa_distance(&typed, &name.to_lowercase());
         let similar = known
             .into_iter()
@@ -90,7 +91,7 @@ impl Diagnostic {
     }
 }
 
-/// "`a`, `b` and `c`", with `last` as the final word.
+/// Joins `items` as in "`a`, `b` and `c`", with `last` as the conjunction.
 pub fn list<T: std::fmt::Display>(items: impl IntoIterator<Item = T>, last: &str) -> String {
     let items: Vec<_> = items.into_iter().map(|item| format!("`{item}`")).collect();
     match items.split_last() {
@@ -99,7 +100,7 @@ pub fn list<T: std::fmt::Display>(items: impl IntoIterator<Item = T>, last: &str
     }
 }
 
-/// "1 thing", or "2 things".
+/// A count with its noun, as in "1 thing" or "2 things".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
@@ -127,7 +128,7 @@ impl Source {
         self.line_starts.partition_point(|&start| start <= span.start) as u32
     }
 
-    /// The errors in the order of the text, each with its lines.
+    /// Renders `errors` in the order of the text, each with its source lines.
     pub fn render(&self, errors: &[Diagnostic], color: bool) -> String {
         let mut errors: Vec<_> = errors.iter().collect();
         errors.sort();
@@ -142,15 +143,17 @@ impl Source {
     }
 
     fn render_one(&self, error: &Diagnostic, renderer: &Renderer) -> String {
-        // Only the lines that it is about, since the renderer reads all that it is given.
+        // The renderer reads all the text that it is given, so it gets only the lines of this
+        // error.
         let spans = [Some(error.span), error.related.as_ref().map(|(span, _)| *span)];
         let lines = spans
             .iter()
             .flatten()
             .flat_map(|span| [span.start, span.end])
             .map(|at| self.line((at..at).into()) as usize);
-        let (first, last) = (lines.clone().min().unwrap_or(1), lines.max().unwrap_or(1));
-        // One more above, which is where an error at the end of the text is shown.
+        let first = lines.clone().min().unwrap_or(1);
+        let last = lines.max().unwrap_or(1);
+        // It also gets the line above, where an error at the very end of the text is shown.
         let first = (first - 1).max(1);
         let start = self.line_starts[first - 1];
         let text =

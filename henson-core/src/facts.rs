@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-/// What only a step's or a puppet's own code can tell.
+/// What can only be learnt from the code of steps and puppets, and not from the workflow.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     /// The steps that may call MPI, and so stay on the main thread.
     pub mpi_steps: BTreeSet<String>,
-    /// The steps that use the state of their process, and so would give another result on another rank.
+    /// The steps that use the state of their process, and so would give another result on another
+    /// rank.
     pub state: BTreeMap<String, StepState>,
-    /// For each step and program by name, a digest that changes with the code that it runs.
-    /// The empty name has that of the items of a workflow's module.
+    /// A digest of the code of each step and puppet, by name. The enclosing module's digest is
+    /// stored under the empty name.
     pub code: BTreeMap<String, u64>,
-    /// Those of them that were made otherwise for journals of format 1.
+    /// The digests that journals of format 1 used, where those differ from `code`.
     pub format_1_code: BTreeMap<String, u64>,
     /// What the imports of each program that has been built show.
     pub programs: BTreeMap<String, ProgramFacts>,
@@ -20,24 +21,26 @@ pub struct Facts {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StepState {
-    /// Each part that it uses, as messages name it, and whether it may leave something there for a later step.
+    /// Each part of the process's state that the step uses, by its name in messages, and whether
+    /// the step may change it for a later one.
     pub parts: BTreeMap<String, bool>,
     /// Each thread has its own copy of some part.
     pub is_bound_to_thread: bool,
-    /// It may change what all later work must find, such as the working directory.
+    /// It may change something that all later work depends on, such as the working directory.
     pub sets_up: bool,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct ProgramFacts {
-    /// It may call MPI without starting that itself.
+    /// It may call MPI without initializing MPI itself.
     pub uses_mpi: bool,
-    /// Why a run may leave something in its process, as the rest of a sentence about the puppet.
+    /// Why a run may leave state behind in its process. This completes a sentence that starts with
+    /// the puppet's name.
     pub lasting: Option<String>,
 }
 
 impl Facts {
-    /// Adds what is known of other code. A program in several languages gets one digest of all.
+    /// Adds the facts about other code. A program in several languages gets one combined digest.
     pub fn extend(&mut self, other: &Facts) {
         self.mpi_steps.extend(other.mpi_steps.iter().cloned());
         for (name, digest) in &other.code {
@@ -48,7 +51,7 @@ impl Facts {
         self.programs.extend(other.programs.clone());
     }
 
-    /// Notes the state of `step`, if it uses any.
+    /// Records the state of `step`, if it uses any.
     pub fn add_state(&mut self, step: &str, state: StepState) {
         if state != StepState::default() {
             self.state.insert(step.into(), state);
@@ -57,7 +60,7 @@ impl Facts {
 }
 
 impl StepState {
-    /// A part in which one of two steps may leave something for the other.
+    /// A part of the state that both steps use, and that at least one of them may change.
     pub fn passed_between(&self, other: &Self) -> Option<&str> {
         let is_passed = |(part, leaves): &(&String, &bool)| {
             other.parts.get(*part).is_some_and(|also| **leaves || *also)

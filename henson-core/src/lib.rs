@@ -1,7 +1,8 @@
 //! The Henson compiler. Text in, text out: no files, processes or MPI.
 //!
-//! [`parse`] lowers a spelling to the [`ir`]. [`compile`] checks that, which gives a
-//! [`plan`], and makes a [`schedule`] for it. [`explain`], [`graph`] and [`generate`] read the two.
+//! [`parse`] turns TOML or HWL into the [`ir`]. Of a Rust module it reads the declarations, and
+//! [`lower`] adds the bodies. [`compile`] checks the IR, which gives a [`plan`], and makes a
+//! [`schedule`] for it. [`explain`], [`graph`] and [`generate`] read the two.
 
 mod analysis;
 pub mod builtins;

@@ -1,10 +1,11 @@
-//! Where Rust's tokens are. A macro has no bytes of its file, so there lines and columns stand for them.
+//! Maps between the spans of Rust's tokens and the compiler's byte offsets. A macro does not know
+//! the byte offsets of its input, so there they are made up from lines and columns.
 
 use crate::diagnostic::{Diagnostic, Span};
 use crate::syntax::leaves;
 use proc_macro2::{Group, LineColumn, TokenStream, TokenTree};
 
-/// The bytes that one line counts for, where only lines and columns are known.
+/// The length that each line is taken to have, where only lines and columns are known.
 const LINE: usize = 1 << 10;
 
 pub(crate) fn span_of(span: proc_macro2::Span) -> Span {
@@ -15,7 +16,7 @@ pub(crate) fn span_of(span: proc_macro2::Span) -> Span {
     }
 }
 
-/// Every token of a module, by its place.
+/// The span of every token of a module, sorted by offset.
 pub struct SourceMap(Vec<(usize, proc_macro2::Span)>);
 
 impl SourceMap {
@@ -32,7 +33,7 @@ impl SourceMap {
         self.0.get(after.saturating_sub(1)).map_or_else(proc_macro2::Span::call_site, |at| at.1)
     }
 
-    /// `error` for rustc, under the tokens that it is about.
+    /// A `compile_error!` for `error`, which rustc shows at the tokens that it is about.
     pub fn report(&self, error: &Diagnostic) -> TokenStream {
         let ends = [error.span.start, error.span.end.saturating_sub(1).max(error.span.start)];
         let ends = ends.map(|offset| proc_macro2::Ident::new("_", self.token(offset)));
@@ -47,7 +48,7 @@ impl SourceMap {
     }
 }
 
-/// `tokens`, with those that the generator made shown at `place` in rustc's messages.
+/// Moves the generated tokens among `tokens` to `place`, so that rustc reports their errors there.
 pub(crate) fn relocate(tokens: TokenStream, place: proc_macro2::Span) -> TokenStream {
     fn moved(tokens: TokenStream, from: LineColumn, to: proc_macro2::Span) -> TokenStream {
         let relocate = |mut token: TokenTree| {

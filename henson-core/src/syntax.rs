@@ -23,7 +23,7 @@ pub fn leaves(tokens: TokenStream, visit: &mut dyn FnMut(proc_macro2::Span, &dyn
     }
 }
 
-/// `node` on one line, the same from a file and in a macro.
+/// `node` as one line of text, which is the same whether it came from a file or through a macro.
 pub fn compact(node: &impl ToTokens) -> String {
     let is_word = |letter: char| letter.is_alphanumeric() || "_\"".contains(letter);
     let mut text = String::new();
@@ -38,13 +38,13 @@ pub fn compact(node: &impl ToTokens) -> String {
     text
 }
 
-/// The name that is all of `expr`.
+/// The name, if `expr` is nothing but one.
 pub fn as_name(expr: &syn::Expr) -> Option<String> {
     let syn::Expr::Path(path) = expr else { return None };
     Some(path.path.get_ident().filter(|_| path.qself.is_none())?.unraw().to_string())
 }
 
-/// `expr` without brackets and `&`, which mean nothing to the language.
+/// `expr` without the brackets and `&` around it, which mean nothing in the IR.
 pub fn unwrapped(expr: &syn::Expr) -> &syn::Expr {
     match expr {
         syn::Expr::Paren(syn::ExprParen { expr, .. })

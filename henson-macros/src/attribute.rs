@@ -1,6 +1,6 @@
-//! `#[henson::workflow]`.
+//! Expands `#[henson::workflow]`.
 
-use crate::native::{HAS_MPI, Native};
+use crate::native::{HAS_MPI, NativeCode};
 use henson_core::diagnostic::Span;
 use henson_core::generate::{self, Setting};
 use henson_core::lower::lower;
@@ -24,16 +24,18 @@ pub fn expand(arguments: TokenStream, input: TokenStream) -> TokenStream {
         }
         Err(error) => return error.into_compile_error(),
     };
-    let places = SourceMap::of(input.clone());
+    let source_map = SourceMap::of(input.clone());
     let (workflow, mut module, mut errors) = lower(module::parse(syntax));
     let here = proc_macro::Span::call_site();
-    let native = Native::of(&workflow);
+    let native = NativeCode::of(&workflow);
     let file = here.local_file().unwrap_or_else(|| here.file().into());
     let mut facts = native.facts();
     facts.extend(&module_facts(&workflow, &module, &file.canonicalize().unwrap_or_default()));
     let compiled =
         henson_core::compile(&workflow, &facts).map_err(|found| errors.extend(found)).ok();
-    errors.extend(compiled.as_ref().and_then(|(plan, _)| native.obstacle(&workflow, plan, &file)));
+    errors.extend(
+        compiled.as_ref().and_then(|(plan, _)| native.missing_setup(&workflow, plan, &file)),
+    );
 
     let mut added = generate::ordered_printing(&module);
     added.extend(native.link());
@@ -46,17 +48,17 @@ pub fn expand(arguments: TokenStream, input: TokenStream) -> TokenStream {
         Some((plan, schedule)) => {
             let setting = Setting {
                 file: &here.file(),
-                line_of: &|span: Span| places.token(span.start).start().line as u32,
+                line_of: &|span: Span| source_map.token(span.start).start().line as u32,
                 has_mpi: HAS_MPI,
                 snippets: &module.snippets,
-                places: Some(&places),
+                places: Some(&source_map),
             };
             added.extend(generate::module_items(&plan, &schedule, &setting));
         }
         None => {
             errors.sort();
             errors.dedup();
-            added.extend(errors.iter().map(|error| places.report(error)));
+            added.extend(errors.iter().map(|error| source_map.report(error)));
             added.extend(generate::broken_module_items());
             module.syntax.attrs.push(syn::parse_quote! { #[allow(unused)] });
         }

@@ -1,6 +1,6 @@
-//! `henson::include_workflow!`.
+//! Expands `henson::include_workflow!`.
 
-use crate::native::{HAS_MPI, Native, from_package};
+use crate::native::{HAS_MPI, NativeCode, relative_to_package};
 use henson_core::generate::{self, Setting};
 use henson_project::error::Error;
 use henson_project::{RustModule, Script};
@@ -12,7 +12,7 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     let literal: syn::LitStr = syn::parse2(input)?;
     let path =
         find(&literal.value()).map_err(|message| syn::Error::new(literal.span(), message))?;
-    // Only its own tokenizer tells proc-macro2 where in a text a token is.
+    // The parser needs the byte offsets of tokens, which only proc-macro2's own tokenizer gives.
     proc_macro2::fallback::force();
     let code = module(&path).map(|code| code.to_string());
     proc_macro2::fallback::unforce();
@@ -23,7 +23,7 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     Ok(quote! { const _: &[u8] = include_bytes!(#shown); #code })
 }
 
-/// The file that `name` means: from the package's folder, or from that of the file with the macro.
+/// Finds the file `name` in the package's folder, or beside the file that calls the macro.
 fn find(name: &str) -> Result<PathBuf, String> {
     let here =
         proc_macro::Span::call_site().local_file().and_then(|file| Some(file.parent()?.to_owned()));
@@ -45,12 +45,12 @@ fn find(name: &str) -> Result<PathBuf, String> {
 
 fn module(path: &Path) -> Result<TokenStream, String> {
     let mut script = Script::read(path).map_err(|error| message(error, None))?;
-    script.source.path = from_package(path).unwrap_or(path.into()).display().to_string();
+    script.source.path = relative_to_package(path).unwrap_or(path.into()).display().to_string();
     let project = script.check().map_err(|error| message(error, Some(&script)))?;
-    let native = Native::of(&project.workflow);
+    let native = NativeCode::of(&project.workflow);
     let (plan, schedule) =
         project.plan_with(&native.facts()).map_err(|error| message(error, Some(&script)))?;
-    if let Some(error) = native.obstacle(&project.workflow, &plan, path) {
+    if let Some(error) = native.missing_setup(&project.workflow, &plan, path) {
         return Err(message(error.into(), Some(&script)));
     }
     let setting = Setting {
@@ -79,7 +79,7 @@ fn module(path: &Path) -> Result<TokenStream, String> {
     })
 }
 
-/// rustc puts its own `error:` before it.
+/// Renders `error` without its first `error:`, since rustc adds its own.
 fn message(error: Error, script: Option<&Script>) -> String {
     error.render(script.map(|script| &script.source), false).replacen("error: ", "", 1)
 }
@@ -89,10 +89,12 @@ fn module_name(name: &str) -> Ident {
     syn::parse_str(&name).unwrap_or_else(|_| Ident::new(&format!("_{name}"), Span::call_site()))
 }
 
-/// A source of Rust steps. If a step is private, its text stands here with that step opened.
+/// A module for a source of Rust steps. If a step is private, the source's text is inlined with
+/// `pub` added.
 fn source(module: &RustModule) -> TokenStream {
-    let (name, path) = (format_ident!("{}", module.name), module.file.path.display().to_string());
-    let Some(text) = module.opened() else { return quote! { #[path = #path] mod #name; } };
+    let name = format_ident!("{}", module.name);
+    let path = module.file.path.display().to_string();
+    let Some(text) = module.text_with_pub() else { return quote! { #[path = #path] mod #name; } };
     let folder = module.file.path.with_file_name("").display().to_string();
     let items: TokenStream = text.parse().unwrap_or_default();
     quote! { const _: &[u8] = include_bytes!(#path); #[path = #folder] mod #name { #items } }

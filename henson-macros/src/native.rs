@@ -1,4 +1,4 @@
-//! What a build script or the command has said about a workflow's C, C++ and Fortran.
+//! What a build script or the command has told the macro about a workflow's C, C++ and Fortran.
 
 use henson_core::Facts;
 use henson_core::diagnostic::Diagnostic;
@@ -13,12 +13,13 @@ use std::path::{Path, PathBuf};
 /// Whether the runtime has its `mpi` feature.
 pub const HAS_MPI: bool = cfg!(feature = "mpi");
 
-pub struct Native {
+pub struct NativeCode {
+    /// The environment variable that holds it.
     variable: String,
     built: Option<Prebuilt>,
 }
 
-impl Native {
+impl NativeCode {
     pub fn of(workflow: &Workflow) -> Self {
         let variable = native_variable(&workflow.name.value);
         Self {
@@ -32,14 +33,20 @@ impl Native {
         self.built.as_ref().map(|built| built.facts.clone()).unwrap_or_default()
     }
 
-    /// What the package lacks for `plan`, which is written in `file`.
-    pub fn obstacle(&self, workflow: &Workflow, plan: &Plan, file: &Path) -> Option<Diagnostic> {
+    /// An error if the package lacks the `mpi` feature or the build script that the workflow in
+    /// `file` needs.
+    pub fn missing_setup(
+        &self,
+        workflow: &Workflow,
+        plan: &Plan,
+        file: &Path,
+    ) -> Option<Diagnostic> {
         if let Some(span) = need_of_mpi(workflow, plan).filter(|_| !HAS_MPI) {
             let error = Diagnostic::new(span, "this workflow needs several ranks, and so MPI");
             return Some(error.help("in Cargo.toml, give `henson` the key `features = [\"mpi\"]`"));
         }
         let name = plan.first_native(workflow).filter(|_| self.built.is_none())?;
-        let file = from_package(file).unwrap_or_else(|| file.into());
+        let file = relative_to_package(file).unwrap_or_else(|| file.into());
         let error = Diagnostic::new(
             name.span,
             format!("nothing has compiled the sources of `{}`", name.value),
@@ -49,10 +56,11 @@ impl Native {
         )))
     }
 
-    /// Items that link the native code, and have Cargo expand the macro again when that has changed.
+    /// Items that link the native code, and have Cargo expand the macro again when that has
+    /// changed.
     pub fn link(&self) -> TokenStream {
-        let (variable, archive) =
-            (&self.variable, self.built.iter().filter_map(|built| built.archive.as_ref()));
+        let variable = &self.variable;
+        let archive = self.built.iter().filter_map(|built| built.archive.as_ref());
         quote! {
             const _: Option<&str> = option_env!(#variable);
             #(#[link(name = #archive, kind = "static")] unsafe extern "C" {})*
@@ -60,8 +68,8 @@ impl Native {
     }
 }
 
-/// `file` from the package's folder.
-pub fn from_package(file: &Path) -> Option<PathBuf> {
+/// The path of `file` relative to the package's folder.
+pub fn relative_to_package(file: &Path) -> Option<PathBuf> {
     let package = Path::new(&std::env::var_os("CARGO_MANIFEST_DIR")?).canonicalize().ok()?;
     Some(file.canonicalize().ok()?.strip_prefix(package).ok()?.into())
 }

@@ -1,4 +1,4 @@
-//! Why a build failed.
+//! The error type for reading and building a workflow.
 
 use henson_core::diagnostic::{Diagnostic, Source};
 use std::io;
@@ -7,9 +7,9 @@ use std::path::Path;
 /// Why a workflow cannot be read or built.
 #[derive(Debug)]
 pub enum Error {
-    /// Faults at lines of the workflow.
+    /// Errors that point at lines of the workflow.
     Workflow(Vec<Diagnostic>),
-    /// Any other, after what a tool had to say about it.
+    /// Any other error. `output` is what a tool has printed about it.
     Other { output: String, message: String },
 }
 
@@ -22,7 +22,7 @@ impl Error {
         Self::Other { output: String::new(), message: message.into() }
     }
 
-    /// The text to show. `source` has the lines of a workflow's errors.
+    /// The text to show. Errors that point at lines need the workflow's `source`.
     pub fn render(&self, source: Option<&Source>, color: bool) -> String {
         match self {
             Self::Workflow(errors) => {
@@ -54,7 +54,7 @@ pub fn unless_any(errors: Vec<Diagnostic>) -> Result<()> {
 }
 
 pub trait Context<T> {
-    /// Says what could not be done to which file.
+    /// Turns the error into "cannot `verb` `path`", followed by its cause.
     fn cannot(self, verb: &str, path: &Path) -> Result<T>;
 }
 

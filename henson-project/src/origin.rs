@@ -1,14 +1,14 @@
 //! Where the code of a puppet or a step comes from: its sources, and a build of its own.
 
-use crate::sources::{Finder, Language, SourceFile};
+use crate::sources::{Language, SourceFile, SourceFinder};
 use henson_core::diagnostic::Diagnostic;
 use henson_core::ir::{BuildKeys, BuildSystem, Name, OwnBuild, Puppet, Step};
 use std::path::Path;
 
-type Found = Result<Vec<SourceFile>, Vec<Diagnostic>>;
+type SourcesOrErrors = Result<Vec<SourceFile>, Vec<Diagnostic>>;
 
-/// The sources of `puppet`. Of Python files, the script comes first.
-pub fn of_puppet(puppet: &Puppet, finder: &mut Finder) -> Found {
+/// The sources of `puppet`. If they are in Python, the script to run comes first.
+pub fn of_puppet(puppet: &Puppet, finder: &mut SourceFinder) -> SourcesOrErrors {
     let mut files = resolve(&puppet.sources, puppet.own_build.as_ref(), &puppet.build, finder)?;
     if !files.iter().any(is_python) {
         return Ok(files);
@@ -51,7 +51,7 @@ pub fn of_puppet(puppet: &Puppet, finder: &mut Finder) -> Found {
     Ok(files)
 }
 
-pub fn of_step(step: &Step, finder: &mut Finder) -> Found {
+pub fn of_step(step: &Step, finder: &mut SourceFinder) -> SourcesOrErrors {
     let files = resolve(&step.sources, step.own_build.as_ref(), &step.build, finder)?;
     if files.iter().any(is_python) {
         let error = Diagnostic::new(step.name.span, "a step cannot be in Python");
@@ -70,22 +70,28 @@ fn resolve(
     listed: &[Name],
     own: Option<&OwnBuild>,
     keys: &BuildKeys,
-    finder: &mut Finder,
-) -> Found {
+    finder: &mut SourceFinder,
+) -> SourcesOrErrors {
     let Some(own) = own else { return finder.resolve(listed) };
     let base = &finder.folder;
     let dir = base.join(&own.dir.value);
-    // HWL wants a path for every puppet: that of the build, or of its program.
+    // A puppet's line in HWL may have the path of the build or of its program, which is no source.
     let program = own.target.as_ref().map(|target| dir.join(&target.value));
     let is_own = |path| path == dir || Some(path) == program;
     let others: Vec<_> =
         listed.iter().filter(|source| !is_own(base.join(&source.value))).cloned().collect();
-    check(own, &dir, Some(keys).filter(|_| others.is_empty())).map_err(|error| vec![*error])?;
+    check_own_build(own, &dir, Some(keys).filter(|_| others.is_empty()))
+        .map_err(|error| vec![*error])?;
     finder.resolve(&others)
 }
 
-/// `keys` are those of an owner that has no other sources for them to apply to.
-fn check(own: &OwnBuild, dir: &Path, keys: Option<&BuildKeys>) -> Result<(), Box<Diagnostic>> {
+/// Checks a program's own build. `keys` are given if there are no other sources that they could
+/// apply to.
+fn check_own_build(
+    own: &OwnBuild,
+    dir: &Path,
+    keys: Option<&BuildKeys>,
+) -> Result<(), Box<Diagnostic>> {
     let is_cmake = own.system.value == BuildSystem::CMake;
     let files =
         if is_cmake { &["CMakeLists.txt"][..] } else { &["Makefile", "makefile", "GNUmakefile"] };
@@ -110,11 +116,11 @@ fn check(own: &OwnBuild, dir: &Path, keys: Option<&BuildKeys>) -> Result<(), Box
         let error = Diagnostic::new(target.span, "this is no target's name");
         return Err(error.help("options and variables go in `options`").into());
     }
-    let idle =
+    let unused =
         keys.and_then(|keys| keys.include.iter().chain(&keys.define).chain(&keys.flags).next());
-    let idle =
-        idle.map(|word| word.span).or(keys.and_then(|keys| keys.openmp).map(|_| own.system.span));
-    let Some(span) = idle else { return Ok(()) };
+    let unused =
+        unused.map(|word| word.span).or(keys.and_then(|keys| keys.openmp).map(|_| own.system.span));
+    let Some(span) = unused else { return Ok(()) };
     let example = if is_cmake { "-DCMAKE_C_FLAGS=-O3" } else { "CFLAGS=-O3" };
     let error = Diagnostic::new(
         span,

@@ -1,17 +1,19 @@
-//! What the builder of a workflow's native code tells its macro, in one environment variable.
+//! What the build of a workflow's native code tells its macro, in one environment variable.
 
 use henson_core::{Facts, ProgramFacts};
 use std::fmt;
 
 pub struct Prebuilt {
-    /// The library that the macro links; none if the builder passes the objects to the linker itself.
+    /// The library that the macro links. There is none if the build passes the objects to the
+    /// linker.
     pub archive: Option<String>,
-    /// Changes when the objects do, so that Cargo links again.
+    /// This changes when the objects do, so that Cargo links again.
     pub stamp: String,
     pub facts: Facts,
 }
 
 impl Prebuilt {
+    /// Parses the text that `Display` writes.
     pub fn read(text: &str) -> Option<Self> {
         let mut parts = text.split(';');
         let archive = Some(parts.next()?.to_owned()).filter(|name| !name.is_empty());
@@ -58,7 +60,7 @@ impl fmt::Display for Prebuilt {
         let Facts { mpi_steps, code, format_1_code, state, programs } = &self.facts;
         write!(f, "{};{}", self.archive.as_deref().unwrap_or_default(), self.stamp)?;
         mpi_steps.iter().try_for_each(|name| write!(f, ";mpi {name}"))?;
-        // These texts are for messages, and may hold a file's name.
+        // These texts may hold a file's name, and so the `;` that separates the parts.
         let plain =
             |text: &str| text.replace(|letter: char| letter == ';' || letter.is_control(), " ");
         for (name, state) in state {

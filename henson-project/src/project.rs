@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::origin;
 use crate::rust_code::{RustCode, module_facts};
-use crate::sources::{Finder, Language, SourceFile};
+use crate::sources::{Language, SourceFile, SourceFinder};
 use henson_core::diagnostic::{Diagnostic, Source, Span, list};
 use henson_core::ir::Module;
 use henson_core::parse::rust;
@@ -17,23 +17,23 @@ use std::path::{Path, PathBuf};
 
 /// A workflow with no error that can be found without compiling.
 pub struct Project<'a> {
-    /// As it is written.
+    /// The workflow as it is written.
     pub workflow: ir::Workflow,
-    /// As it is checked.
+    /// The workflow as it is checked.
     pub plan: Plan,
     /// Its schedule, as far as it is known without the native code.
     pub schedule: Schedule,
     /// Its text.
     pub source: &'a Source,
-    /// Its file, from the root.
+    /// The absolute path of its file.
     pub path: PathBuf,
-    /// By their places in the IR. A puppet that is built in or not used has none.
+    /// The sources of each puppet in the IR. One that is built in or unused has none.
     pub puppet_sources: Vec<Vec<SourceFile>>,
-    /// By their places in the IR.
+    /// The sources of each step in the IR.
     pub step_sources: Vec<Vec<SourceFile>>,
     /// The sources of its Rust steps.
     pub modules: Vec<RustModule>,
-    /// If it is written in Rust.
+    /// Its module, if it is written in Rust.
     pub module: Option<Module>,
 }
 
@@ -42,14 +42,14 @@ pub struct RustModule {
     pub name: String,
     pub file: SourceFile,
     text: String,
-    /// The bytes before which a step's function needs a `pub`.
+    /// The offsets at which a step's function needs a `pub`.
     private: BTreeSet<usize>,
-    syntax: rust::File,
+    syntax: rust::RustSource,
 }
 
 impl RustModule {
-    /// Its text with a `pub` before each step that has none; nothing, if all have one.
-    pub fn opened(&self) -> Option<String> {
+    /// Its text with `pub` added to each private step, or `None` if no step is private.
+    pub fn text_with_pub(&self) -> Option<String> {
         let mut text = (!self.private.is_empty()).then(|| self.text.clone())?;
         self.private.iter().rev().for_each(|at| text.insert_str(*at, "pub "));
         Some(text)
@@ -75,7 +75,7 @@ impl<'a> Project<'a> {
             modules: Vec::new(),
             module,
         };
-        let mut finder = Finder::new(project.folder());
+        let mut finder = SourceFinder::new(project.folder());
         project.read_steps(&mut finder, &mut errors);
         let (plan, schedule, found) = henson_core::draft(&project.workflow, &project.step_facts());
         let programs =
@@ -97,7 +97,7 @@ impl<'a> Project<'a> {
         (Self { plan, schedule, ..project }, errors)
     }
 
-    /// The places in the IR of the puppets that are used, and are programs of their own.
+    /// The indices in the IR of the puppets that are used, and are programs of their own.
     pub fn programs(&self) -> impl Iterator<Item = usize> {
         let programs = self.plan.puppets.iter().filter(|puppet| puppet.is_native());
         programs.map(|puppet| puppet.declaration).collect::<BTreeSet<_>>().into_iter()
@@ -109,7 +109,7 @@ impl<'a> Project<'a> {
     }
 
     /// Finds the steps' files, and reads the signatures of those in Rust.
-    fn read_steps(&mut self, finder: &mut Finder, errors: &mut Vec<Diagnostic>) {
+    fn read_steps(&mut self, finder: &mut SourceFinder, errors: &mut Vec<Diagnostic>) {
         for mut step in std::mem::take(&mut self.workflow.steps) {
             let files = origin::of_step(&step, finder);
             let described = files.and_then(|files| {
@@ -173,7 +173,7 @@ impl<'a> Project<'a> {
         let module = &mut self.modules[index];
         module.private.extend(module.syntax.private_at(&symbol));
         if self.workflow.groups.len() > 1 {
-            module.syntax.expect_own_group(step.name.span)?;
+            module.syntax.expect_no_world(step.name.span)?;
         }
         module.syntax.describe(step, &module.name)
     }
@@ -186,8 +186,8 @@ impl<'a> Project<'a> {
         let text = fs::read_to_string(&file.path)
             .map_err(|error| format!("cannot read {name}: {error}"))?;
         let text = text.trim_start_matches('\u{feff}').to_owned();
-        let (syntax, name) =
-            (rust::File::parse(&name, &text)?, format!("source{}", self.modules.len()));
+        let syntax = rust::RustSource::parse(&name, &text)?;
+        let name = format!("source{}", self.modules.len());
         self.modules.push(RustModule {
             name,
             file: file.clone(),
@@ -215,15 +215,16 @@ impl<'a> Project<'a> {
         RustCode::of(files.map(|file| file.path.as_path()), &self.workflow, self.folder())
     }
 
-    /// What the text of the Rust steps says. One may use MPI if its source names that.
+    /// The facts that the text of the Rust steps gives. A step may use MPI if its source mentions
+    /// MPI.
     fn step_facts(&self) -> Facts {
         if let Some(module) = &self.module {
             return module_facts(&self.workflow, module, &self.path);
         }
         let mut facts = Facts::default();
         for module in &self.modules {
-            let (code, names_mpi) =
-                (self.rust_code([&module.file].into_iter()), rust::names_mpi(&module.text));
+            let code = self.rust_code([&module.file].into_iter());
+            let names_mpi = rust::names_mpi(&module.text);
             let is_in = |step: &&ir::Step| {
                 step.rust.as_ref().is_some_and(|function| function.path[0] == module.name)
             };

@@ -16,9 +16,9 @@ use xxhash_rust::xxh3::Xxh3;
 #[derive(Default)]
 pub struct RustCode {
     digest: Xxh3,
-    /// The words of each item.
+    /// The tokens of each item, as text.
     items: Vec<Vec<String>>,
-    /// The places of the items that each word may mean.
+    /// For each name, the indices of the items that it may refer to.
     named: HashMap<String, Vec<usize>>,
     read: BTreeSet<PathBuf>,
 }
@@ -40,7 +40,7 @@ pub fn module_facts(workflow: &Workflow, module: &Module, file: &Path) -> Facts 
     }
     let puppets = workflow.puppets.iter().filter(|puppet| puppet.function.is_some());
     facts.code.extend(puppets.map(|puppet| (puppet.name.value.clone(), code.digest())));
-    // Rust that runs in place uses the module's items too.
+    // Snippets use the module's items too, so the module's digest is stored under the empty name.
     facts.code.insert(String::new(), code.digest());
     facts
 }
@@ -63,7 +63,7 @@ impl RustCode {
         self.digest.digest()
     }
 
-    /// Adds to `facts` those about `step`, which is this code's `function`.
+    /// Adds the facts about `step`, which is this code's `function`.
     pub fn describe(&self, step: &Step, function: &str, facts: &mut Facts) {
         facts.code.insert(step.name.value.clone(), self.digest());
         if step.effect() != Effect::Global && !step.trust {
@@ -76,7 +76,8 @@ impl RustCode {
                 .flatten()
                 .any(|words| words.iter().any(|word| wanted.contains(&word.as_str())))
         };
-        // What is declared pure and only forwards to other code is taken at its word.
+        // A step with no body here cannot be inspected, so it is assumed to keep state unless it is
+        // pure.
         let has_variables = items.as_ref().map_or(step.effect() != Effect::Pure, |items| {
             items.iter().any(|words| has_variable(words))
         });
@@ -88,10 +89,11 @@ impl RustCode {
         facts.add_state(&step.name.value, state);
     }
 
-    /// The words of all that `function` names, however far on. None if it has no body here.
+    /// The tokens of every item that `function` reaches, or `None` if it has no body here.
     fn reached(&self, function: &str) -> Option<Vec<&[String]>> {
         let mut pending = self.named.get(function)?.clone();
-        let (mut seen, mut found): (HashSet<_>, _) = ([function].into(), Vec::new());
+        let mut seen = HashSet::from([function]);
+        let mut found = Vec::new();
         while let Some(item) = pending.pop() {
             let words = &self.items[item];
             found.push(&words[..]);
@@ -154,7 +156,7 @@ impl RustCode {
     }
 }
 
-/// The statements of these are the workflow, and no step's code.
+/// A function with such an attribute holds the workflow's statements, which are no step's code.
 fn is_workflow_body(attribute: &syn::Attribute) -> bool {
     ["main", "flow", "group"].iter().any(|name| attribute.path().is_ident(name))
 }
@@ -184,7 +186,7 @@ fn words(tokens: TokenStream) -> Vec<String> {
     all
 }
 
-/// The words by which other code reaches `item`.
+/// The names by which other code reaches `item`.
 fn names(item: &syn::Item, all: &[String]) -> Vec<String> {
     let after = |keywords: &'static [&str]| {
         all.windows(2).filter(|pair| keywords.contains(&&*pair[0])).map(|pair| pair[1].clone())

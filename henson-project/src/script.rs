@@ -1,4 +1,4 @@
-//! A workflow's file.
+//! Reads a workflow's file, and takes it through the parser and the checker.
 
 use crate::Project;
 use crate::error::{Context, Error, Result, unless_any};
@@ -12,14 +12,15 @@ use std::path::{Path, PathBuf};
 pub struct Script {
     /// Its text.
     pub source: Source,
-    /// Its place, from the root.
+    /// Its absolute path.
     pub path: PathBuf,
-    /// None for Rust.
+    /// Its language, or `None` for Rust.
     spelling: Option<Spelling>,
 }
 
 impl Script {
-    /// Reads the file at `path`. In a folder, that is `workflow.toml`, or the one with the workflow in the Cargo package there.
+    /// Reads the file at `path`. For a folder, it reads `workflow.toml`, or the file of the Cargo
+    /// package there that has a workflow.
     pub fn read(path: &Path) -> Result<Self> {
         if path.join("workflow.toml").is_file() && !path.join("Cargo.toml").exists() {
             return Self::read(&path.join("workflow.toml"));
@@ -84,7 +85,8 @@ impl Script {
         unless_any(errors).map(|()| project)
     }
 
-    /// The errors, beside whatever is right. It fails if too little of the text makes sense.
+    /// Returns the errors together with a project of whatever is right. It fails only if too little
+    /// of the text can be parsed.
     pub fn draft(&self) -> Result<(Project<'_>, Vec<Diagnostic>)> {
         let Some(spelling) = self.spelling else {
             let (workflow, module, errors) =

@@ -36,7 +36,7 @@ impl Language {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct SourceFile {
-    /// From the workflow's folder.
+    /// Its path relative to the workflow's folder.
     pub name: PathBuf,
     pub path: PathBuf,
     pub language: Language,
@@ -50,20 +50,22 @@ impl SourceFile {
 }
 
 /// Finds sources from a workflow's folder.
-pub(crate) struct Finder {
+pub(crate) struct SourceFinder {
     pub folder: PathBuf,
     /// The sources in each folder that has been read, by their names without the extension.
     listings: HashMap<PathBuf, HashMap<OsString, Vec<PathBuf>>>,
 }
 
-impl Finder {
+impl SourceFinder {
     pub fn new(folder: &Path) -> Self {
         Self { folder: folder.into(), listings: HashMap::new() }
     }
 
-    /// The files of `sources`, each once. An entry is a file, a glob, a folder, or a path without its extension.
+    /// The files of `sources`, each once. An entry is a file, a glob, a folder, or a path without
+    /// its extension.
     pub fn resolve(&mut self, sources: &[Name]) -> Result<Vec<SourceFile>, Vec<Diagnostic>> {
-        let (mut files, mut errors): (Vec<SourceFile>, _) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut errors = Vec::new();
         let mut seen = HashSet::new();
         for source in sources {
             for path in self.entry(source).map_err(|error| errors.push(*error)).unwrap_or_default()
@@ -86,7 +88,8 @@ impl Finder {
 
     fn entry(&mut self, source: &Name) -> Result<Vec<PathBuf>, Box<Diagnostic>> {
         let folder = &self.folder;
-        let (text, path) = (&source.value, folder.join(&source.value));
+        let text = &source.value;
+        let path = folder.join(&source.value);
         let error = |message: String| Diagnostic::new(source.span, message);
         if path.is_file() && Language::of(&path).is_some() {
             return Ok(vec![path]);
@@ -94,17 +97,17 @@ impl Finder {
         let parent = path.parent().unwrap_or(folder);
         let siblings =
             self.listings.entry(parent.into()).or_insert_with(|| by_stem(listing(parent)));
-        let namesakes = path.file_name().and_then(|name| siblings.get(name));
-        let namesakes = compiled_first(namesakes.cloned().unwrap_or_default());
-        let found = match &namesakes[..] {
-            [_] => namesakes,
+        let same_stem = path.file_name().and_then(|name| siblings.get(name));
+        let same_stem = prefer_sources(same_stem.cloned().unwrap_or_default());
+        let found = match &same_stem[..] {
+            [_] => same_stem,
             [_, _, ..] => {
-                let names = namesakes.iter().filter_map(|file| Some(file.file_name()?.display()));
+                let names = same_stem.iter().filter_map(|file| Some(file.file_name()?.display()));
                 return Err(error(format!("`{text}` could be {}", list(names, "or")))
                     .help("write the extension")
                     .into());
             }
-            [] if path.is_dir() => compiled_first(listing(&path)),
+            [] if path.is_dir() => prefer_sources(listing(&path)),
             [] if text.contains(['*', '?', '[']) => {
                 let base = if Path::new(text).is_absolute() {
                     String::new()
@@ -122,21 +125,22 @@ impl Finder {
         if !found.is_empty() {
             return Ok(found);
         }
-        Err(if path.is_file() {
-        error(format!("`{text}` is no C, C++, Fortran, Rust or Python source, object or archive")).help(
-            "name the program's sources, not its executable; a header's folder goes in `include`",
-        )
-    } else {
+        if path.is_file() {
+            let message =
+                format!("`{text}` is no C, C++, Fortran, Rust or Python source, object or archive");
+            let help = "name the program's sources, not its executable; a header's folder goes in `include`";
+            return Err(error(message).help(help).into());
+        }
         let name = |file: &Path| {
-            if path.extension().is_some() { file.file_name() } else { file.file_stem() }
-                .map(|name| name.display().to_string())
+            let name = if path.extension().is_some() { file.file_name() } else { file.file_stem() };
+            name.map(|name| name.display().to_string())
         };
         let names: Vec<_> = siblings.values().flatten().filter_map(|file| name(file)).collect();
         let missing = error(format!("there are no sources at `{text}`"))
             .note("paths start at the workflow's own folder");
-        missing.suggest(&name(&path).unwrap_or_default(), names.iter().map(String::as_str))
-    }
-    .into())
+        Err(missing
+            .suggest(&name(&path).unwrap_or_default(), names.iter().map(String::as_str))
+            .into())
     }
 }
 
@@ -166,15 +170,15 @@ fn listing(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// Beside sources, objects are what an earlier build has left.
-fn compiled_first(files: Vec<PathBuf>) -> Vec<PathBuf> {
+/// Drops objects and archives if there are sources, since an earlier build will have left them.
+fn prefer_sources(files: Vec<PathBuf>) -> Vec<PathBuf> {
     let (prebuilt, sources): (Vec<_>, Vec<_>) = without_scripts(files)
         .into_iter()
         .partition(|file| Language::of(file) == Some(Language::Prebuilt));
     if sources.is_empty() { prebuilt } else { sources }
 }
 
-/// Beside other code, Python scripts are its tools.
+/// Drops Python scripts if there is other code, since they will be that code's tools.
 fn without_scripts(files: Vec<PathBuf>) -> Vec<PathBuf> {
     let (scripts, others): (Vec<_>, Vec<_>) =
         files.into_iter().partition(|file| Language::of(file) == Some(Language::Python));

@@ -11,7 +11,8 @@ pub fn check(context: &mut Context, id: RoutineId, flow: &ir::Flow) {
     body.code.span = flow.name.span;
     let mut outputs: Vec<_> =
         flow.signature.returns.iter().map(|result| (&result.name, &result.ty)).collect();
-    // Each of these pairs one of the body's variables with the signature's argument that it stands for.
+    // Each of these pairs one of the body's variables with the signature's argument that it stands
+    // for.
     let mut passed = Vec::new();
     let mut inputs = Vec::new();
     for (index, ir::Parameter { name, mode, ty, .. }) in flow.signature.params.iter().enumerate() {

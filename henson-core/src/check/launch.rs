@@ -6,7 +6,8 @@ use crate::plan::{Expr, ExprKind, Format, FormatPiece, Launch, ParamRole, Storag
 use crate::types::Type;
 use std::collections::HashMap;
 
-/// Checks `launch` at this point of `body`. A puppet's `name` is its first word, and a command's `inputs` shadow variables.
+/// Checks `launch` at this point of `body`. A puppet's `name` is its first word, and a command's
+/// `inputs` shadow variables.
 pub fn check(
     body: &mut BodyBuilder,
     name: Option<&str>,
@@ -50,7 +51,8 @@ fn substitute(
             }
             Piece::Variable { name, default } => (name, default.as_deref()),
         };
-        // A name may hold hyphens. If it is unknown, the longest known part before a hyphen is used.
+        // A name may hold hyphens. If it is unknown, the longest known part before a hyphen is
+        // used.
         let hyphens = name.rmatch_indices('-').map(|(at, _)| at).filter(|_| default.is_none());
         let known = [name.len()].into_iter().chain(hyphens).find_map(|end| {
             let value = inputs.get(&name[..end]).cloned().or_else(|| variable(body, &name[..end]));
@@ -80,7 +82,8 @@ fn substitute(
     Some(format)
 }
 
-/// A param, or a variable that the workflow itself has set. What a puppet saves is never substituted.
+/// A param, or a variable that the workflow itself has set. What a puppet saves is never
+/// substituted.
 fn variable(body: &mut BodyBuilder, name: &str) -> Option<Expr> {
     let variable = body.find(name).filter(|&variable| body.scopes.is_assigned(variable))?;
     if !body.shared.is_saved(name) {

@@ -9,7 +9,8 @@ pub struct PlanBuilder {
     pub plan: Plan,
     params: HashMap<String, ParamId>,
     slots: HashMap<String, SlotId>,
-    /// The plan's puppets. `send` and `receive` have one for each group that uses them, by its index.
+    /// The plan's puppets. `send` and `receive` have one for each group that uses them, by its
+    /// index.
     pub instances: HashMap<(DeclaredPuppet, Option<usize>), PuppetId>,
 }
 
@@ -38,7 +39,8 @@ impl PlanBuilder {
         })
     }
 
-    /// Records the values that the build has used for `$name`s, so that the command line cannot change them.
+    /// Records the values that the build has used for `$name`s, so that the command line cannot
+    /// change them.
     pub fn fix_params(&mut self, fixed: &[(String, String)]) {
         for (name, value) in fixed {
             let param = self.add_param(name, ParamRole::Substituted { required: false });
@@ -55,7 +57,8 @@ impl PlanBuilder {
         }
     }
 
-    /// The cost on every machine, and then on other hosts. Those that `given` leaves out get its highest.
+    /// The cost on every machine, and then on other hosts. Those that `given` leaves out get its
+    /// highest.
     pub fn costs(&self, given: &[ir::Cost]) -> Costs {
         if given.is_empty() {
             return Costs::new();

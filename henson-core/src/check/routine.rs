@@ -53,7 +53,8 @@ fn routine(
     {
         let length =
             length.as_ref().and_then(|length| parameter_expr(&mut body, length, &Type::I64));
-        // After an error the parameter is still computed, so that calls which leave it out give no more.
+        // After an error the parameter is still computed, so that calls which leave it out give no
+        // more.
         let computed = computed
             .as_ref()
             .map(|value| parameter_expr(&mut body, value, ty).unwrap_or(Expr::bool(false)));

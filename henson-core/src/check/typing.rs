@@ -33,7 +33,8 @@ fn wider(a: Type, b: Type) -> Type {
     }
 }
 
-/// Converts `value` to `ty`, if that needs no `as`. The error describes the value, and may have advice.
+/// Converts `value` to `ty`, if that needs no `as`. The error describes the value, and may have
+/// advice.
 pub fn converted(value: Expr, ty: &Type) -> Result<Expr, (String, Option<String>)> {
     let widens = |from: &Type, to: &Type| {
         from.is_integer() && to.is_integer() || from.is_float() && *to == Type::F64

@@ -20,7 +20,7 @@ pub enum ExprKind {
     Binary(Binary, Box<Expr>, Box<Expr>),
     Cast(Box<Expr>, Type),
     Index(Box<Expr>, Box<Expr>),
-    /// Half open.
+    /// A range that excludes its end.
     Range(Option<Box<Expr>>, Option<Box<Expr>>),
     List(Vec<Expr>),
     Call(Name, Vec<Expr>),
@@ -84,14 +84,14 @@ pub enum Count {
     Argument(FormatArgument, Span),
 }
 
-/// Rust that runs in place. Its tokens are in [`super::Module::snippets`].
+/// A snippet of Rust that runs as it is written. Its tokens are in [`super::Module::snippets`].
 #[derive(Clone, Debug)]
 pub struct RustCode {
     pub id: usize,
     pub text: String,
     pub ty: Type,
     pub uses: Vec<(Expr, Usage)>,
-    /// It is a part of a variable, which can be lent.
+    /// It is a field or an element of a variable, so it can be borrowed.
     pub is_place: bool,
     pub is_global: bool,
     pub uses_mpi: bool,
@@ -99,12 +99,12 @@ pub struct RustCode {
     pub tries: bool,
 }
 
-/// What Rust in place does with a value, from least to most.
+/// What a snippet does with a value, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Usage {
     Reads,
     Takes,
-    /// It calls a method of it.
+    /// It calls a method, which may take `&mut self`.
     MayChange,
     Changes,
 }
@@ -154,7 +154,7 @@ impl Expr {
         }
     }
 
-    /// The name that it spells, where a hyphen has been read as a minus.
+    /// The name that this spells, if its minus signs are read as hyphens.
     pub fn hyphenated(&self) -> Option<String> {
         match &self.value {
             ExprKind::Name(name) => Some(name.clone()),
@@ -166,7 +166,8 @@ impl Expr {
         }
     }
 
-    /// The name that it calls, and its arguments unless they are passed by name.
+    /// The name that this may call, with its arguments. A bare name has none, and passes variables
+    /// by name.
     pub fn callee(&self) -> Option<(Name, Option<&[Expr]>)> {
         match &self.value {
             ExprKind::Name(name) => Some((Name::new(name, self.span), None)),
@@ -183,7 +184,8 @@ impl Expr {
         }
     }
 
-    /// A literal as it would be written on a command line, where a list has commas between its items.
+    /// A literal as it would be written on a command line, where a list has commas between its
+    /// items.
     pub fn as_argument(&self) -> String {
         match &self.value {
             ExprKind::Int(value, _) => value.to_string(),

@@ -1,5 +1,5 @@
-//! The intermediate representation (IR): a workflow as it was written in any of the three languages.
-//! All of its text has been parsed, but no name is resolved and no rule is checked.
+//! The intermediate representation (IR): a workflow as it was written in any of the three
+//! languages. All of its text has been parsed, but no name is resolved and no rule is checked.
 
 mod build;
 mod builtin_puppet;

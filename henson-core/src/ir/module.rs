@@ -1,4 +1,4 @@
-//! What a workflow's module leaves for rustc.
+//! The parts of a Rust workflow that are left for rustc to compile.
 
 use super::workflow::Workflow;
 use crate::diagnostic::Span;
@@ -7,9 +7,9 @@ use crate::types::Effect;
 use proc_macro2::{Ident, TokenStream};
 
 pub struct Module {
-    /// Without the attributes and functions that only the workflow understands.
+    /// The module without the attributes and functions that only the workflow understands.
     pub syntax: syn::ItemMod,
-    /// The places of those.
+    /// The spans of what has been removed.
     pub removed: Vec<Span>,
     /// Functions for the steps that are defined elsewhere.
     pub forwarders: TokenStream,
@@ -18,14 +18,16 @@ pub struct Module {
     pub names_mpi: bool,
 }
 
-/// The code of an [`super::RustCode`]. It expects each of `names` to point to a value that it uses.
+/// The tokens of a [`super::RustCode`]. They expect each of `names` to point to a value that it
+/// uses.
 pub struct Snippet {
     pub names: Vec<Ident>,
     pub code: TokenStream,
 }
 
 impl Module {
-    /// The `text` of its file as the macro would leave it, with `added` at the module's end, and every line where it was.
+    /// The `text` of the module's file as the macro would leave it, with `added` at the end of the
+    /// module. Every line keeps its number.
     pub fn expanded(&self, text: &str, added: &str) -> String {
         let mut bytes = text.as_bytes().to_vec();
         for span in &self.removed {

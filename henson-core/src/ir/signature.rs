@@ -1,4 +1,4 @@
-//! What a step or a flow takes and gives.
+//! The parameters and results of a step or a flow.
 
 use super::expr::Expr;
 use super::name::Name;

@@ -12,7 +12,7 @@ pub type Statement = Spanned<StatementKind>;
 pub enum StatementKind {
     /// A call, or the name of something to call.
     Call(Expr),
-    /// `*puppet`.
+    /// A revisit, which is written `*puppet`.
     Revisit(Name),
     Assign {
         targets: Vec<Expr>,
@@ -47,7 +47,7 @@ pub enum StatementKind {
     Sequence(Block),
     /// The end of a Rust variable's scope.
     Drop(String),
-    /// It could not be parsed. It may have set these names.
+    /// A statement that could not be parsed, with the names that it may have set.
     Broken(Vec<String>),
 }
 

@@ -23,7 +23,7 @@ pub struct Workflow {
     pub build: BuildKeys,
     /// The `$name`s in paths, with the values that they got.
     pub fixed: Vec<(String, String)>,
-    /// Declarations that could not be parsed. Their uses are no further errors.
+    /// The names of declarations that could not be parsed. Their uses give no further errors.
     pub broken: Vec<String>,
 }
 
@@ -34,7 +34,7 @@ pub struct Param {
     pub ty: Option<Type>,
 }
 
-/// One row of the cost matrix.
+/// A kind of host, which is one row of the cost matrix.
 #[derive(Debug, Default)]
 pub struct Machine {
     pub name: Name,
@@ -42,7 +42,7 @@ pub struct Machine {
     pub hosts: Vec<Name>,
 }
 
-/// A step's or puppet's milliseconds on one machine; none where it may never run.
+/// How long a step or a puppet takes on one machine. It has no time where it must never run.
 #[derive(Clone, Debug)]
 pub struct Cost {
     pub machine: Name,
@@ -54,7 +54,7 @@ pub struct Puppet {
     pub name: Name,
     /// Files, folders, globs, or paths without their extension.
     pub sources: Vec<Name>,
-    /// If it is a function of the workflow's module: the number of its parameters.
+    /// The number of its parameters, if it is a function of the workflow's module.
     pub function: Option<usize>,
     pub launch: Launch,
     /// Its parsed arguments, if it is built in.
@@ -125,7 +125,7 @@ impl Step {
 pub struct Flow {
     pub name: Name,
     pub signature: Signature,
-    /// The parameters, other than numbers, that it takes as its own.
+    /// The indices of the parameters that it takes by value, apart from numbers.
     pub owns: Vec<usize>,
     pub effect: Option<Spanned<Effect>>,
     pub trust: bool,

@@ -1,10 +1,10 @@
-//! Rust's statements as the language's. One that has no counterpart runs in place.
+//! Lowers Rust's statements. One that has no counterpart in the IR becomes a snippet.
 
 use super::lowerer::Lowerer;
-use super::patterns::{self, attributes, binding, macro_arguments, untried};
+use super::patterns::{self, attributes, binding, macro_arguments, without_try};
 use super::scan::NO_RETURN;
 use super::scopes::Variable;
-use super::snippet::Output;
+use super::snippet::SnippetValue;
 use super::symbols::SentNames;
 use crate::builtins::Builtin;
 use crate::diagnostic::Span;
@@ -25,12 +25,13 @@ use syn::visit::Visit;
 #[derive(Clone, Copy, Default)]
 pub struct Destination<'a> {
     targets: &'a [Expr],
-    /// Nothing of the function comes after it.
+    /// The block ends the function, so it may `return`.
     is_last: bool,
 }
 
 impl Lowerer<'_> {
-    /// The statements of a flow, a group or `main`. A flow's statements set the variables of its `results`.
+    /// The statements of a flow, a group or `main`. A flow's statements set the variables of its
+    /// `results`.
     pub(super) fn function(mut self, function: &Function, results: &[Typed]) -> Block {
         let syn::ItemFn { sig, block, .. } = &function.syntax;
         let (written, returns_result) = signature::results(&sig.output);
@@ -70,7 +71,8 @@ impl Lowerer<'_> {
         let outer = self.scopes.declared.len();
         let mut block: Block =
             self.each_statement(statements, destination).into_iter().flatten().collect();
-        // A file must be closed where Rust would close it. The function's own end does that by itself.
+        // A value such as a file must be dropped where Rust would drop it. At the end of the
+        // function that happens anyway.
         let span = block.last().map(|last| last.span).unwrap_or_default();
         let declared = self.scopes.declared.split_off(outer).into_iter().rev();
         let may_have_drop = |name: &String| self.scopes.variables[name].is_plain == Some(false);
@@ -84,7 +86,7 @@ impl Lowerer<'_> {
         statements: &[syn::Stmt],
         destination: Destination,
     ) -> Vec<Block> {
-        // A function's own braces are no block.
+        // The function's own braces do not count towards the limit.
         let is_too_deep = self.block_depth > MAX_NESTING;
         self.block_depth += 1;
         let mut lowered = Vec::new();
@@ -183,7 +185,8 @@ impl Lowerer<'_> {
             }
             Some(_) => {
                 let names = names.iter().map(|(name, _)| name);
-                let value = self.snippet(&parse_quote! {{ #local (#(#names),*) }}, Output::Several);
+                let value =
+                    self.snippet(&parse_quote! {{ #local (#(#names),*) }}, SnippetValue::Several);
                 value.map(|value| self.assign(&targets, value))
             }
         };
@@ -195,7 +198,7 @@ impl Lowerer<'_> {
         Ok(self.keep(lowered).unwrap_or_else(|| vec![broken]))
     }
 
-    /// The statements that evaluate `expr`, and put its value where it goes.
+    /// The statements that evaluate `expr`, and assign its value to `destination`.
     fn evaluate_into(&mut self, expr: &syn::Expr, destination: Destination) -> Parsed<Block> {
         let inner = Destination { is_last: false, ..destination };
         match expr {
@@ -206,14 +209,14 @@ impl Lowerer<'_> {
             syn::Expr::Block(block) if block.label.is_none() => self.block_expr(block, destination),
             syn::Expr::ForLoop(_) | syn::Expr::While(_) => self.loop_expr(expr),
             syn::Expr::Return(exit) => match exit.expr.as_deref() {
-                Some(value) if let Some(error) = inside(value, "Err") => self.failure(error),
+                Some(value) if let Some(error) = wrapped_in(value, "Err") => self.failure(error),
                 Some(value) if destination.is_last => self.evaluate_into(value, destination),
                 None if destination.is_last => Ok(Vec::new()),
                 _ => self.parser.error(exit, NO_RETURN),
             },
             syn::Expr::Continue(skip) => {
                 let span = self.parser.span(skip);
-                Ok(one(
+                Ok(single(
                     StatementKind::Call(Expr::new(
                         ExprKind::Name(Builtin::Skip.name().into()),
                         span,
@@ -225,7 +228,7 @@ impl Lowerer<'_> {
                 Ok(statements)
             }
             _ if destination.is_last && self.returns_result => {
-                match (inside(expr, "Ok"), inside(expr, "Err")) {
+                match (wrapped_in(expr, "Ok"), wrapped_in(expr, "Err")) {
                     (Some(value), _) => self.evaluate_into(value, inner),
                     (_, Some(error)) => self.failure(error),
                     _ => self.evaluate_into(&parse_quote! { (#expr)? }, inner),
@@ -250,19 +253,19 @@ impl Lowerer<'_> {
             error => error,
         };
         let arguments = vec![Expr::new(ExprKind::Str("{}".into()), span), self.expr(error)?];
-        Ok(calling(Builtin::Fail, arguments, span))
+        Ok(builtin_call(Builtin::Fail, arguments, span))
     }
 
-    /// The statements for a macro of the standard library's that the language has a word for.
+    /// Lowers `println!`, `panic!` and `assert!` to the built-ins `print` and `fail`.
     fn known_macro(&mut self, call: &syn::Macro) -> Parsed<Option<Block>> {
         let span = self.parser.span(call);
         let Some(arguments) = macro_arguments(call) else { return Ok(None) };
         Ok(match (macro_name(call).as_str(), &arguments[..]) {
             ("println", _) => {
-                self.format(&arguments, span)?.map(|all| calling(Builtin::Print, all, span))
+                self.format(&arguments, span)?.map(|all| builtin_call(Builtin::Print, all, span))
             }
             ("panic", [_, ..]) => {
-                self.format(&arguments, span)?.map(|all| calling(Builtin::Fail, all, span))
+                self.format(&arguments, span)?.map(|all| builtin_call(Builtin::Fail, all, span))
             }
             ("assert", [holds, message @ ..]) => {
                 let text = format!("assertion failed: {}", compact(holds));
@@ -271,15 +274,15 @@ impl Lowerer<'_> {
                     self.format(if message.is_empty() { &default } else { message }, span)?;
                 let condition = Expr::new(ExprKind::Not(self.expr(holds)?.into()), span);
                 message.map(|message| {
-                    let then = calling(Builtin::Fail, message, span);
-                    one(StatementKind::If { condition, then, otherwise: Vec::new() }, span)
+                    let then = builtin_call(Builtin::Fail, message, span);
+                    single(StatementKind::If { condition, then, otherwise: Vec::new() }, span)
                 })
             }
             _ => None,
         })
     }
 
-    /// An `if`. `rest` is what follows one that returns.
+    /// Lowers an `if`. If it ends by returning, the `rest` of its block becomes its `else`.
     fn branch(
         &mut self,
         branch: &syn::ExprIf,
@@ -296,17 +299,20 @@ impl Lowerer<'_> {
             }
             None => self.block(rest.unwrap_or_default(), destination),
         };
-        Ok(one(StatementKind::If { condition, then, otherwise }, span))
+        Ok(single(StatementKind::If { condition, then, otherwise }, span))
     }
 
-    /// A statement whose value is not used.
+    /// Lowers an expression whose value is not used.
     pub(super) fn expression_statement(&mut self, expr: &syn::Expr) -> Parsed<Block> {
         let span = self.parser.span(expr);
         match expr {
             syn::Expr::Assign(assign) => {
                 let targets = match &*assign.left {
-                    // One by one, an assignment could change the next value.
-                    syn::Expr::Tuple(_) if !self.is_workflow_call(untried(&assign.right)) => None,
+                    // A tuple stays a snippet: assigned one by one, an early target could change a
+                    // later value.
+                    syn::Expr::Tuple(_) if !self.is_workflow_call(without_try(&assign.right)) => {
+                        None
+                    }
                     syn::Expr::Tuple(tuple) => tuple
                         .elems
                         .iter()
@@ -333,7 +339,7 @@ impl Lowerer<'_> {
                     ) =>
             {
                 let value = self.expr(&binary.right)?;
-                return Ok(one(
+                return Ok(single(
                     StatementKind::Assign {
                         targets: vec![target],
                         operator: Some(operator),
@@ -345,18 +351,18 @@ impl Lowerer<'_> {
             syn::Expr::MethodCall(call)
                 if call.method == "proceed" && self.is_puppet(&call.receiver) =>
             {
-                return Ok(one(StatementKind::Call(self.expr(&call.receiver)?), span));
+                return Ok(single(StatementKind::Call(self.expr(&call.receiver)?), span));
             }
             syn::Expr::Binary(_) => {}
             _ if let Some(call) = self.try_expr(expr)? => {
-                return Ok(one(StatementKind::Call(call), span));
+                return Ok(single(StatementKind::Call(call), span));
             }
             _ => {}
         }
-        Ok(one(StatementKind::Call(self.snippet(expr, Output::Nothing)?), span))
+        Ok(single(StatementKind::Call(self.snippet(expr, SnippetValue::Nothing)?), span))
     }
 
-    /// `targets = expr`.
+    /// Lowers `targets = expr`.
     fn store(&mut self, targets: &[Expr], expr: &syn::Expr) -> Parsed<Block> {
         let variable = targets[0].name().and_then(|name| self.scopes.variables.get(name));
         let Variable { written, is_plain, .. } =
@@ -366,13 +372,13 @@ impl Lowerer<'_> {
         let is_call = |value: &Expr| matches!(&value.value, ExprKind::Call(name, _) if self.symbols.callables.contains_key(&name.value));
         let value = match (lowered, ty) {
             (Some(value), _) if is_call(&value) => value,
-            _ if targets.len() > 1 => self.snippet(expr, Output::Several)?,
+            _ if targets.len() > 1 => self.snippet(expr, SnippetValue::Several)?,
             (Some(value), Some(Type::Rust(_))) if !self.scopes.is_plain(&value) => value,
             (Some(value), None) if is_plain == Some(false) && self.scopes.is_plain(&value) => {
-                self.snippet(expr, Output::One(None))?
+                self.snippet(expr, SnippetValue::One(None))?
             }
             (None, _) | (_, Some(Type::Rust(_))) => {
-                self.snippet(expr, Output::One(written.as_ref()))?
+                self.snippet(expr, SnippetValue::One(written.as_ref()))?
             }
             (Some(value), Some(ty)) if is_plain.is_none() => {
                 Expr { span: value.span, value: ExprKind::Typed(value.into(), ty) }
@@ -396,23 +402,23 @@ impl Lowerer<'_> {
             }
         }
         let span = value.span;
-        one(StatementKind::Assign { targets: targets.to_vec(), operator: None, value }, span)
+        single(StatementKind::Assign { targets: targets.to_vec(), operator: None, value }, span)
     }
 }
 
-pub fn one(kind: StatementKind, span: Span) -> Block {
+pub fn single(kind: StatementKind, span: Span) -> Block {
     vec![Statement::new(kind, span)]
 }
 
-fn calling(builtin: Builtin, arguments: Vec<Expr>, span: Span) -> Block {
-    one(
+fn builtin_call(builtin: Builtin, arguments: Vec<Expr>, span: Span) -> Block {
+    single(
         StatementKind::Call(Expr::new(call_of(Name::new(builtin.name(), span), arguments), span)),
         span,
     )
 }
 
-/// The `x` of `name(x)`.
-fn inside<'a>(expr: &'a syn::Expr, name: &str) -> Option<&'a syn::Expr> {
+/// The argument `x`, if `expr` is `name(x)`.
+fn wrapped_in<'a>(expr: &'a syn::Expr, name: &str) -> Option<&'a syn::Expr> {
     let syn::Expr::Call(call) = expr else { return None };
     call.args.first().filter(|_| as_name(&call.func).is_some_and(|called| called == name))
 }
@@ -423,7 +429,7 @@ fn early_return(statement: &syn::Stmt) -> Option<&syn::ExprIf> {
     let Some(syn::Stmt::Expr(syn::Expr::Return(exit), _)) = branch.then_branch.stmts.last() else {
         return None;
     };
-    let fails = exit.expr.as_deref().is_some_and(|value| inside(value, "Err").is_some());
+    let fails = exit.expr.as_deref().is_some_and(|value| wrapped_in(value, "Err").is_some());
     let is_bare = branch.attrs.iter().all(fits_any_statement);
     (is_bare && branch.else_branch.is_none() && !fails && !patterns::binds(&branch.cond))
         .then_some(branch)

@@ -1,4 +1,4 @@
-//! Rust's calls, methods and macros as the language's calls.
+//! Lowers Rust's calls, method calls and macros to calls of steps, puppets and built-ins.
 
 use super::captures::{captured, captures};
 use super::lowerer::Lowerer;
@@ -25,7 +25,8 @@ impl Lowerer<'_> {
             .is_some_and(|callable| callable.is_puppet)
     }
 
-    /// Whether calling `name` calls something of the workflow's. A variable with a closure in it hides that.
+    /// Whether `name` calls a step, a flow, a puppet or a built-in. A variable that may hold a
+    /// closure shadows those.
     fn is_callable(&self, name: &str) -> bool {
         match (self.symbols.callables.contains_key(name), self.scopes.variable(name)) {
             (true, variable) => {
@@ -109,7 +110,7 @@ impl Lowerer<'_> {
         }
         let Some(receiver) = self.try_expr(&call.receiver)? else { return Ok(None) };
         if is_copy {
-            // The language copies wherever a value is used again.
+            // The IR needs no explicit copy, since a value is copied wherever it is used again.
             return Ok((name.value == "clone" || self.scopes.is_plain(&receiver))
                 .then_some(receiver.value));
         }
@@ -155,7 +156,8 @@ impl Lowerer<'_> {
         }
     }
 
-    /// The arguments of a formatting macro. A name in its string that the IR knows by another becomes an argument.
+    /// Lowers the arguments of a formatting macro. A name in the string becomes a numbered argument
+    /// if it has another name in the IR.
     pub(super) fn format(
         &mut self,
         written: &[syn::Expr],

@@ -1,11 +1,12 @@
-//! The names in a format string.
+//! Finds the variables that one of Rust's format strings captures.
 
 use proc_macro2::Ident;
 use std::ops::Range;
 
-/// The names in a format string: `{name}` and `name$`.
+/// The ranges of the names in `{name}` and `name$`.
 pub fn captures(text: &str) -> Vec<Range<usize>> {
-    let (mut found, mut at) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut at = 0;
     while let Some(open) = text[at..].find('{').map(|open| at + open + 1) {
         at = open + usize::from(text[open..].starts_with('{'));
         let inside =
@@ -29,7 +30,7 @@ pub fn captures(text: &str) -> Vec<Range<usize>> {
     found
 }
 
-/// A name in the string `literal`, as a token.
+/// An identifier for `name`, with the span of the string `literal` that holds it.
 pub fn captured(name: &str, literal: &syn::LitStr) -> Option<Ident> {
     let mut ident: Ident = syn::parse_str(name).ok()?;
     ident.set_span(literal.span());

@@ -1,6 +1,7 @@
-//! Loops and blocks, which an attribute may make a `fan`, a `pipe`, a `parallel` or a `choice`.
+//! Lowers loops and blocks, which an attribute may make a `fan`, a `pipe`, a `parallel` or a
+//! `choice`.
 
-use super::body::{Destination, one};
+use super::body::{Destination, single};
 use super::lowerer::Lowerer;
 use super::patterns::{self, attributes, binding};
 use super::scopes::Variable;
@@ -14,7 +15,7 @@ use crate::syntax::{as_name, unwrapped};
 type LoopVariable = (proc_macro2::Ident, Variable);
 
 impl Lowerer<'_> {
-    /// A block, which may be a `parallel` or a `choice`.
+    /// Lowers a block, which may be a `parallel` or a `choice`.
     pub(super) fn block_expr(
         &mut self,
         block: &syn::ExprBlock,
@@ -26,7 +27,7 @@ impl Lowerer<'_> {
         };
         let parts = self.parts(&block.block);
         if attribute.is("choice") {
-            return Ok(one(
+            return Ok(single(
                 StatementKind::Choice(parts.into_iter().flatten().collect()),
                 kind.span,
             ));
@@ -37,10 +38,10 @@ impl Lowerer<'_> {
             read_node(&attributes(written), &mut node, self.errors)?;
             nodes.push(node);
         }
-        Ok(one(StatementKind::Parallel(nodes), kind.span))
+        Ok(single(StatementKind::Parallel(nodes), kind.span))
     }
 
-    /// A `for` or a `while`, which may be a `fan` or a `pipe`.
+    /// Lowers a `for` or a `while`, which may be a `fan` or a `pipe`.
     pub(super) fn loop_expr(&mut self, expr: &syn::Expr) -> Parsed<Block> {
         let (attribute, body, keyword) = match expr {
             syn::Expr::ForLoop(each) => (
@@ -80,7 +81,7 @@ impl Lowerer<'_> {
         let kind = self.loop_statement(attribute, variable, over, body);
         self.scopes.leave_loop();
         self.scopes.declared.truncate(outer);
-        Ok(one(kind, span))
+        Ok(single(kind, span))
     }
 
     /// A loop of `variable` through `over`. With no variable, `over` is its condition.
@@ -120,7 +121,7 @@ impl Lowerer<'_> {
         }
     }
 
-    /// A loop's variable and what it goes over, if the language has that.
+    /// A loop's variable and what it goes over, if the IR can express both.
     fn items(&mut self, each: &syn::ExprForLoop) -> Parsed<Option<(Option<LoopVariable>, Expr)>> {
         let (pattern, is_copied) = match &*each.pat {
             syn::Pat::Reference(reference) => (&*reference.pat, true),
@@ -151,7 +152,7 @@ impl Lowerer<'_> {
         }))
     }
 
-    /// Each of Rust's statements as one stage, node or alternative.
+    /// Lowers each statement of `block` to one stage, node or alternative. A bare `let` gives none.
     fn parts(&mut self, block: &syn::Block) -> Vec<Option<Statement>> {
         let part = |mut lowered: Block| match &lowered[..] {
             [first, .., last] => {

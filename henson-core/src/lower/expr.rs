@@ -1,8 +1,9 @@
-//! Rust's expressions as the language's, where it has them and their operands have its types.
+//! Lowers Rust's expressions. One becomes a snippet unless the IR has its operator and the types of
+//! its operands. Those types are called *plain* here.
 
 use super::lowerer::Lowerer;
 
-use super::snippet::Output;
+use super::snippet::SnippetValue;
 use crate::ir::{Expr, ExprKind};
 use crate::parse::expr::{ExprParser, operator};
 use crate::parse::limits::MAX_OPERATORS;
@@ -11,11 +12,13 @@ use crate::syntax::{as_name, compact, unwrapped};
 use crate::types::Type;
 
 impl Lowerer<'_> {
+    /// Lowers `expr`, as a snippet if the IR cannot express it.
     pub(super) fn expr(&mut self, expr: &syn::Expr) -> Parsed<Expr> {
         self.try_expr(expr)?.map_or_else(|| self.operand(expr), Ok)
     }
 
-    /// `expr` where one of the language's types is wanted, or else one of Rust's others. Across the two, rustc decides.
+    /// Lowers `expr` where a plain type is wanted, or where another is. If the value is of the
+    /// other kind, it becomes a snippet, so that rustc judges the types.
     pub(super) fn expr_for(&mut self, expr: &syn::Expr, is_plain: bool) -> Parsed<Expr> {
         let lowered = self.try_expr(expr)?.filter(|value| self.scopes.is_plain(value) == is_plain);
         lowered.map_or_else(|| self.operand(expr), Ok)
@@ -23,14 +26,18 @@ impl Lowerer<'_> {
 
     fn operand(&mut self, expr: &syn::Expr) -> Parsed<Expr> {
         let is_lent = matches!(expr, syn::Expr::Reference(_));
-        self.snippet(unwrapped(expr), if is_lent { Output::Lent } else { Output::One(None) })
+        self.snippet(
+            unwrapped(expr),
+            if is_lent { SnippetValue::Lent } else { SnippetValue::One(None) },
+        )
     }
 
     pub(super) fn try_expr(&mut self, expr: &syn::Expr) -> Parsed<Option<Expr>> {
         self.try_expr_as(expr, None)
     }
 
-    /// `expr` in the language, if it can be said there. Its `let` may say that it is a `wanted`.
+    /// Lowers `expr`, or returns `None` if the IR cannot express it. `wanted` is the type in its
+    /// `let`.
     pub(super) fn try_expr_as(
         &mut self,
         expr: &syn::Expr,
@@ -113,14 +120,16 @@ impl Lowerer<'_> {
             | syn::Expr::Cast(_)
             | syn::Expr::Array(_) => {
                 let is_logical = matches!(expr, syn::Expr::Binary(binary) if matches!(binary.op, syn::BinOp::And(_) | syn::BinOp::Or(_)));
-                let (mut is_plain, mut has_count) = (true, false);
+                let mut is_plain = true;
+                let mut has_count = false;
                 let lowered = ExprParser::for_tokens().node(expr, &mut |operand| {
                     let operand = self.expr(operand)?;
                     is_plain &= is_logical || self.scopes.is_plain(&operand);
                     has_count |= self.scopes.is_count(&operand);
                     Ok(operand)
                 })?;
-                // What meets a count is an integer too, and the language converts between those.
+                // The other operand of a count must be an integer too, and the IR converts between
+                // integers.
                 (is_plain || has_count && matches!(expr, syn::Expr::Binary(_)))
                     .then_some(lowered.value)
             }
@@ -132,7 +141,7 @@ impl Lowerer<'_> {
         ExprParser::for_tokens().node(range, &mut |end| self.expr_for(end, true))
     }
 
-    /// `expr` as something that the language can assign to.
+    /// Lowers the target of an assignment, or returns `None` if the IR cannot express it.
     pub(super) fn target(&mut self, expr: &syn::Expr) -> Parsed<Option<Expr>> {
         if let syn::Expr::Infer(_) = expr {
             return self.parser.expr(expr).map(Some);

@@ -27,7 +27,8 @@ pub struct Lowerer<'a> {
 #[derive(Default)]
 pub struct Snippets {
     pub all: Vec<Snippet>,
-    /// The id of each snippet that uses no variable, by its text, so that equal constants share one.
+    /// The id of each snippet that uses no variable, by its text, so that equal constants share
+    /// one.
     pub constants: HashMap<String, usize>,
 }
 

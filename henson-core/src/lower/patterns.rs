@@ -1,4 +1,4 @@
-//! What Rust's expressions, patterns and statements hold.
+//! Questions about Rust's patterns, conditions, loops and closures.
 
 use crate::syntax::unwrapped;
 use proc_macro2::Ident;
@@ -31,7 +31,7 @@ pub fn binds(condition: &Rust) -> bool {
     }
 }
 
-/// Whether a loop's body leaves it, or goes on with the next item unless it `may_continue`.
+/// Whether a loop's body has a `break` that leaves it, or a `continue` where it may not.
 pub fn jumps(body: &syn::Block, may_continue: bool) -> bool {
     struct Jumps {
         may_continue: bool,
@@ -59,7 +59,7 @@ pub fn jumps(body: &syn::Block, may_continue: bool) -> bool {
     jumps.found
 }
 
-/// The names that a closure's body uses, but for its parameters.
+/// The names that a closure's body uses, apart from the closure's parameters.
 pub fn free_names(closure: &syn::ExprClosure) -> Vec<Ident> {
     struct Names(Vec<Ident>);
     impl Visit<'_> for Names {
@@ -77,7 +77,7 @@ pub fn free_names(closure: &syn::ExprClosure) -> Vec<Ident> {
 }
 
 /// `expr` without its `?`.
-pub fn untried(expr: &syn::Expr) -> &syn::Expr {
+pub fn without_try(expr: &syn::Expr) -> &syn::Expr {
     if let syn::Expr::Try(tried) = unwrapped(expr) {
         unwrapped(&tried.expr)
     } else {
@@ -97,7 +97,7 @@ pub fn attributes(statement: &syn::Stmt) -> Vec<syn::Attribute> {
     syn::parse::Parser::parse2(leading, quote::quote! { #statement }).unwrap_or_default()
 }
 
-/// The name that a pattern binds, and whether that is `mut`.
+/// The name that a pattern binds and whether it is `mut`, if the pattern is only a name or `_`.
 pub fn binding(pattern: &syn::Pat) -> Option<(Ident, bool)> {
     match pattern {
         syn::Pat::Ident(name) if name.by_ref.is_none() && name.subpat.is_none() => {

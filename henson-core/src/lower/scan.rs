@@ -1,4 +1,5 @@
-//! Finds which variables a piece of Rust uses, and how. It puts each behind a pointer of the same name.
+//! Finds which variables a snippet uses, and how. It rewrites each use to go through a pointer of
+//! the same name, which the generated code provides.
 
 use super::captures::{captured, captures};
 use super::lowerer::Lowerer;
@@ -18,26 +19,26 @@ use syn::{Expr as Rust, parse_quote, parse_quote_spanned};
 pub const NO_RETURN: &str =
     "here `return` can only end the function's last `if`, or an `if` of its own; to fail, use `?`";
 
-/// Methods that only look at any receiver.
+/// Methods that are taken to have no effect, whatever the type of their receiver.
 const QUERIES: [&str; 3] = ["len", "is_empty", "clone"];
 
-/// More methods that leave their receiver as it is.
+/// More methods that do not change their receiver.
 const READERS: [&str; 8] =
     ["iter", "get", "first", "last", "contains", "contains_key", "to_vec", "to_string"];
 
 #[derive(Default)]
-pub struct Found {
+pub struct ScanResult {
     pub uses: Vec<(Ident, Expr, Usage)>,
     pub is_global: bool,
     pub tries: bool,
     pub error: Option<Box<Diagnostic>>,
 }
 
-/// Goes through `code`, whose value has this `usage`.
-pub fn scan(lowerer: &mut Lowerer, code: &mut Rust, usage: Usage) -> Found {
+/// Scans and rewrites `code`, whose own value has this `usage`.
+pub fn scan(lowerer: &mut Lowerer, code: &mut Rust, usage: Usage) -> ScanResult {
     let mut scan = Scan {
         lowerer,
-        found: Found::default(),
+        found: ScanResult::default(),
         bound: Vec::new(),
         is_certain: true,
         in_closure: false,
@@ -48,10 +49,10 @@ pub fn scan(lowerer: &mut Lowerer, code: &mut Rust, usage: Usage) -> Found {
 
 struct Scan<'a, 'b> {
     lowerer: &'a mut Lowerer<'b>,
-    found: Found,
+    found: ScanResult,
     /// The names that the code itself has bound.
     bound: Vec<String>,
-    /// What is at hand is evaluated exactly once.
+    /// The current expression is evaluated exactly once.
     is_certain: bool,
     in_closure: bool,
 }
@@ -70,7 +71,7 @@ impl Scan<'_, '_> {
         )
     }
 
-    /// Notes a use of `name`, and says whether the code must go through a pointer for it.
+    /// Records a use of `name`, and returns whether the code must go through a pointer for it.
     fn name(&mut self, name: &Ident, usage: Usage) -> bool {
         let written = name.unraw().to_string();
         if self.bound.contains(&written) {
@@ -114,8 +115,10 @@ impl Scan<'_, '_> {
         !variable.is_reference
     }
 
-    /// Takes a call of the workflow's out of the code, if that keeps the order of things, so that it is scheduled.
-    fn hoisted(&mut self, expr: &Rust) -> Option<Ident> {
+    /// Moves a call of a step or a built-in out of the snippet, so that the scheduler sees it. That
+    /// is done only where it keeps the order of evaluation. Returns the name that stands for its
+    /// value.
+    fn hoist_call(&mut self, expr: &Rust) -> Option<Ident> {
         let (call, is_tried) = if let Rust::Try(tried) = expr {
             (unwrapped(&tried.expr), true)
         } else {
@@ -135,14 +138,14 @@ impl Scan<'_, '_> {
             return None;
         }
         let value = self.lowerer.try_expr(call);
-        let (name, value) =
-            (format_ident!("henson_value{}", self.found.uses.len()), self.keep(value)??);
+        let name = format_ident!("henson_value{}", self.found.uses.len());
+        let value = self.keep(value)??;
         self.found.uses.push((name.clone(), value, Usage::Takes));
         Some(name)
     }
 
     fn expr(&mut self, expr: &mut Rust, usage: Usage) {
-        if let Some(name) = self.hoisted(expr) {
+        if let Some(name) = self.hoist_call(expr) {
             return *expr = parse_quote! { (*#name) };
         }
         let mut moved = Vec::new();
@@ -223,7 +226,7 @@ impl Scan<'_, '_> {
             | Rust::Struct(_)
             | Rust::Unary(_) => visit_mut::visit_expr_mut(self, expr),
             Rust::Closure(closure) if closure.capture.is_some() => self.scoped(|scan| {
-                // It must capture the values, and not the pointers.
+                // A `move` closure must capture the values, and not the pointers to them.
                 let names = patterns::free_names(closure)
                     .into_iter()
                     .filter(|name| scan.name(name, Usage::Takes));
@@ -260,7 +263,7 @@ impl Scan<'_, '_> {
         self.bound.truncate(outer);
     }
 
-    /// An index or a length. The language counts in `i64`, and Rust in `usize`.
+    /// Scans an index, and casts it if it is a count, since those are `i64` in the IR.
     fn index(&mut self, index: &mut Rust) {
         if let Rust::Range(range) = index {
             return range.start.iter_mut().chain(&mut range.end).for_each(|end| self.index(end));
@@ -303,7 +306,8 @@ impl Scan<'_, '_> {
         self.found.is_global |= !is_query && (!is_standard || passes_function);
     }
 
-    /// Whether `expr` is made of the language's values by the standard library's methods, which touch nothing else.
+    /// Whether `expr` is built only from plain values and their methods. Those are the standard
+    /// library's, which have no other effect.
     fn is_standard(&self, expr: &Rust) -> bool {
         match unwrapped(expr) {
             Rust::Lit(_) | Rust::Cast(_) => true,
@@ -317,7 +321,8 @@ impl Scan<'_, '_> {
         }
     }
 
-    /// The variables that tokens name, in strings too. They see them as references.
+    /// Records the variables that `tokens` name, in format strings too, as read. The code sees them
+    /// as references.
     fn mentions(&mut self, tokens: TokenStream, in_strings_only: bool) {
         for token in tokens {
             match token {
@@ -385,7 +390,8 @@ impl VisitMut for Scan<'_, '_> {
     fn visit_item_mut(&mut self, _: &mut syn::Item) {}
 
     fn visit_macro_mut(&mut self, call: &mut syn::Macro) {
-        let (name, tokens) = (macro_name(call), call.tokens.clone());
+        let name = macro_name(call);
+        let tokens = call.tokens.clone();
         let is_list = name == "vec";
         self.is_certain &= is_list;
         match syn::parse2(quote! { [#tokens] }) {

@@ -38,7 +38,8 @@ pub struct Variable {
     pub is_mutable: bool,
     /// It is a reference in Rust, although the IR sees only values.
     pub is_reference: bool,
-    /// It is an index, a length or a bare literal: an `i64` in the IR, where Rust would infer a type.
+    /// It is an index, a length or a bare literal: an `i64` in the IR, where Rust would infer a
+    /// type.
     pub is_count: bool,
 }
 
@@ -62,7 +63,8 @@ impl<'a> Scopes<'a> {
         self.blocks.pop();
     }
 
-    /// Opens the scope of a loop. Its variables end with it in the IR too, so their names can be used again.
+    /// Opens the scope of a loop. Its variables end with it in the IR too, so their names can be
+    /// used again.
     pub fn enter_loop(&mut self) {
         self.taken.push(TakenNames::default());
         self.enter_block();
@@ -98,7 +100,8 @@ impl<'a> Scopes<'a> {
                 && !self.symbols.callables.contains_key(name)
                 && !self.symbols.shared.contains(name)
         };
-        // Puppets and other groups find a variable by its name, so it keeps that unless it shadows an outer one.
+        // Puppets and other groups find a variable by its name, so it keeps that unless it shadows
+        // an outer one.
         let is_found_by_name =
             self.sent.contains(&written) || self.symbols.passed_to_puppets.contains(&written);
         let shadows = self.blocks.iter().rev().skip(1).any(|block| block.contains_key(&written));

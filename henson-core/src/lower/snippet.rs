@@ -1,7 +1,7 @@
-//! Rust that the language has no word for. It runs in place.
+//! Makes a snippet of Rust that the IR cannot express. The generator puts its tokens back.
 
 use super::lowerer::Lowerer;
-use super::scan::{Found, scan};
+use super::scan::{ScanResult, scan};
 
 use crate::ir::{Expr, ExprKind, RustCode, Snippet, Usage};
 use crate::parse::rust::names_mpi;
@@ -12,26 +12,26 @@ use crate::types::{Scalar, Type};
 use quote::{ToTokens, quote};
 use syn::Expr as Rust;
 
-/// The most of its text that `explain` shows.
-const SHOWN: usize = 60;
+/// The most characters of a snippet that `explain` shows.
+const MAX_SHOWN_CHARS: usize = 60;
 
-pub enum Output<'a> {
+pub enum SnippetValue<'a> {
     Nothing,
-    /// Of this type, if it is written.
+    /// One value, with its type if that is written.
     One(Option<&'a syn::Type>),
-    /// One, which is only looked at.
+    /// One value that is only borrowed.
     Lent,
     /// A tuple.
     Several,
 }
 
 impl Lowerer<'_> {
-    pub(super) fn snippet(&mut self, written: &Rust, output: Output) -> Parsed<Expr> {
+    pub(super) fn snippet(&mut self, written: &Rust, output: SnippetValue) -> Parsed<Expr> {
         let span = self.parser.span(written);
         let mut code = written.clone();
         let mut text = compact(written);
-        let usage = if let Output::Lent = output { Usage::Reads } else { Usage::Takes };
-        let Found { uses, is_global, tries, error } = scan(self, &mut code, usage);
+        let usage = if let SnippetValue::Lent = output { Usage::Reads } else { Usage::Takes };
+        let ScanResult { uses, is_global, tries, error } = scan(self, &mut code, usage);
         error.map_or(Ok(()), Err)?;
         let (names, uses): (Vec<_>, Vec<_>) =
             uses.into_iter().map(|(name, value, usage)| (name, (value, usage))).unzip();
@@ -39,17 +39,18 @@ impl Lowerer<'_> {
             self.symbols.constants.get(&text).cloned().or_else(|| standard_constant(&text));
         let is_place = is_place(written) && !names.is_empty();
         let (code, ty) = match output {
-            Output::Nothing => {
-                // Generated code has no warnings, but a `Result` that the user drops deserves one.
+            SnippetValue::Nothing => {
+                // Warnings are off in generated code, but a `Result` that the user drops deserves
+                // one.
                 let lints = quote! { #[warn(warnings)] #[allow(unused, redundant_semicolons)] #[warn(unused_must_use)] };
                 (quote! {{ #lints { #code; } }}, None)
             }
-            Output::One(Some(ty)) => {
+            SnippetValue::One(Some(ty)) => {
                 (quote! { ::core::convert::identity::<#ty>(#code) }, Some(value_type(ty)))
             }
             _ => (code.into_token_stream(), constant),
         };
-        let is_place = is_place && matches!(output, Output::One(None) | Output::Lent);
+        let is_place = is_place && matches!(output, SnippetValue::One(None) | SnippetValue::Lent);
         let mut id = self.snippets.all.len();
         if names.is_empty() && !is_global {
             id = *self.snippets.constants.entry(code.to_string()).or_insert(id);
@@ -58,7 +59,7 @@ impl Lowerer<'_> {
         if id == self.snippets.all.len() {
             self.snippets.all.push(Snippet { names, code });
         }
-        if let Some((end, _)) = text.char_indices().nth(SHOWN) {
+        if let Some((end, _)) = text.char_indices().nth(MAX_SHOWN_CHARS) {
             text.replace_range(end.., "…");
         }
         let ty = ty.filter(|ty| !matches!(ty, Type::Rust(_))).unwrap_or_else(Type::inferred);

@@ -1,4 +1,4 @@
-//! What the names of a module mean.
+//! What the names at the top level of a module mean.
 
 use crate::builtins::Builtin;
 use crate::ir::{Piece, Puppet};
@@ -14,14 +14,14 @@ use syn::visit::Visit;
 #[derive(Default)]
 pub struct Symbols {
     pub callables: HashMap<String, Callable>,
-    /// What puppets declare and groups send. These need no `let`.
+    /// The variables that puppets declare and groups send. These need no `let`.
     pub shared: HashSet<String>,
-    /// What puppets take by name.
+    /// The variables that puppets load or substitute by name.
     pub passed_to_puppets: HashSet<String>,
     pub params: HashSet<String>,
     pub constants: HashMap<String, Type>,
     pub statics: HashSet<String>,
-    /// Its functions and imports, which hide built-ins.
+    /// The module's functions and imports, which shadow built-ins.
     pub items: HashSet<String>,
 }
 
@@ -31,7 +31,7 @@ pub struct Callable {
     /// Plain Rust can call it too.
     pub is_function: bool,
     pub returns_result: bool,
-    /// The types of what a call passes, and of what it gets.
+    /// The types of the arguments that a call passes.
     pub takes: Vec<Type>,
     pub returns: Vec<Type>,
     /// The variables that it takes by their names, if it is given no arguments.

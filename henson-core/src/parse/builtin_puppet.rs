@@ -1,6 +1,6 @@
 //! Parses the arguments of the built-in puppets `send`, `receive` and `timer`.
 
-use super::template::fix;
+use super::template::substitute_defaults;
 use crate::diagnostic::{Diagnostic, Span, Spanned};
 use crate::ir::{Binary, BuiltinCommand, BuiltinPuppet, Param, Puppet, TimerAction, Workflow};
 use crate::types::Scalar;
@@ -15,7 +15,8 @@ pub fn parse_all(workflow: &mut Workflow) {
 fn parse(tool: &str, puppet: &Puppet, params: &[Param]) -> BuiltinPuppet {
     let words = &puppet.launch.words;
     let mut fixed = Vec::new();
-    let line: Result<Vec<_>, _> = words.iter().map(|word| fix(word, params, &mut fixed)).collect();
+    let line: Result<Vec<_>, _> =
+        words.iter().map(|word| substitute_defaults(word, params, &mut fixed)).collect();
     let spans = words.iter().map(|word| word.span).filter(|span| span.end > span.start);
     let span = spans.reduce(Span::to).unwrap_or(puppet.name.span);
     let command = match line.map(|line| command(tool, &line.join(" "))) {

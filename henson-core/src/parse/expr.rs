@@ -1,4 +1,4 @@
-//! Expressions: parsed by syn, of which the language takes a subset.
+//! Parses expressions. They are a subset of Rust's, so syn does the work.
 
 use super::format::format_string;
 use super::limits::{MAX_NESTING, MAX_OPERATORS};
@@ -30,10 +30,12 @@ pub fn call_of(name: Name, mut arguments: Vec<Expr>) -> ExprKind {
     ExprKind::Call(name, arguments)
 }
 
-/// Parses with syn. Rust's keywords are ordinary names here.
+/// Parses `text` with syn. Rust's keywords are ordinary names here.
 pub fn syntax(text: Text) -> Parsed<syn::Expr> {
     let mut previous = ' ';
-    for (at, letter, depth) in text.code().filter(|(_, letter, _)| !letter.is_whitespace()) {
+    for (at, letter, depth) in
+        text.unquoted_chars().filter(|(_, letter, _)| !letter.is_whitespace())
+    {
         let here = text.part(at..at + letter.len_utf8());
         if "([{".contains(letter) && depth >= MAX_NESTING as i32 {
             return here.error(format!("brackets are nested more than {MAX_NESTING} deep"));
@@ -73,9 +75,13 @@ pub fn syntax(text: Text) -> Parsed<syn::Expr> {
     })
 }
 
-/// Calls, indices and casts count too. The sign of a list's item does not, so a table may be long.
+/// Counts the operators, including calls, indices and casts. The sign of a list's item does not
+/// count, so that a list of numbers may be long.
 fn operators(tokens: TokenStream) -> usize {
-    let (mut count, mut starts_item, mut follows_value, mut is_joined) = (0, true, false, false);
+    let mut count = 0;
+    let mut starts_item = true;
+    let mut follows_value = false;
+    let mut is_joined = false;
     for token in tokens {
         let sign = if let TokenTree::Punct(sign) = &token { Some(sign) } else { None };
         let letter = sign.map(Punct::as_char);
@@ -87,11 +93,13 @@ fn operators(tokens: TokenStream) -> usize {
         };
         // Two signs with no gap may be one operator, as `<=` is.
         is_joined = !is_joined && sign.is_some_and(|sign| sign.spacing() == Spacing::Joint);
-        (starts_item, follows_value) = (letter == Some(','), sign.is_none());
+        starts_item = letter == Some(',');
+        follows_value = sign.is_none();
     }
     count
 }
 
+/// Makes Rust's keywords raw identifiers, so that syn accepts them as names.
 fn without_keywords(tokens: TokenStream) -> TokenStream {
     const KEPT: [&str; 8] = ["as", "true", "false", "_", "self", "Self", "super", "crate"];
     let plain = |token| match token {
@@ -108,7 +116,7 @@ fn without_keywords(tokens: TokenStream) -> TokenStream {
     tokens.into_iter().map(plain).collect()
 }
 
-/// Turns syn's trees into the IR's.
+/// Turns syn's syntax trees into the IR's expressions.
 pub struct ExprParser<'a> {
     span: Box<dyn Fn(proc_macro2::Span) -> Span + 'a>,
 }
@@ -124,7 +132,7 @@ impl<'a> ExprParser<'a> {
         Self { span: Box::new(move |span| text.span_of(span.byte_range())) }
     }
 
-    /// From its ends, since a macro cannot join spans.
+    /// The span of `node`, from its first and last tokens, since a macro cannot join spans.
     pub fn span(&self, node: &impl ToTokens) -> Span {
         let mut spans = node.to_token_stream().into_iter().map(|token| token.span());
         let Some(first) = spans.next() else { return Span::default() };
@@ -143,7 +151,7 @@ impl<'a> ExprParser<'a> {
         self.node(expr, &mut |operand| self.expr(operand))
     }
 
-    /// `expr`, whose operands `lower` turns into the IR's.
+    /// Translates the outermost node of `expr`, and leaves its operands to `lower`.
     pub fn node(
         &self,
         expr: &syn::Expr,
@@ -172,7 +180,8 @@ impl<'a> ExprParser<'a> {
                 }
             },
             syn::Expr::Binary(binary) if let Some((operator, false)) = operator(binary.op) => {
-                let (left, right) = (inner(&binary.left)?, inner(&binary.right)?);
+                let left = inner(&binary.left)?;
+                let right = inner(&binary.right)?;
                 return Ok(Expr {
                     span: left.span.to(right.span),
                     value: ExprKind::Binary(operator, left, right),
@@ -184,8 +193,8 @@ impl<'a> ExprParser<'a> {
                 let [start, end] = [&range.start, &range.end]
                     .map(|end| end.as_deref().map(&mut inner).transpose());
                 let past = |end: Box<Expr>| {
-                    let (span, one) =
-                        (end.span, Expr::new(ExprKind::Int(1, Some(Scalar::I64)), end.span));
+                    let span = end.span;
+                    let one = Expr::new(ExprKind::Int(1, Some(Scalar::I64)), end.span);
                     Box::new(Expr::new(ExprKind::Binary(Binary::Add, end, one.into()), span))
                 };
                 let is_closed = matches!(range.limits, syn::RangeLimits::Closed(_));
@@ -260,7 +269,7 @@ impl<'a> ExprParser<'a> {
     }
 }
 
-/// An operator, and whether it also assigns.
+/// The IR's operator for syn's, and whether it is a compound assignment such as `+=`.
 pub fn operator(operator: syn::BinOp) -> Option<(Binary, bool)> {
     use Binary::*;
     let sign = operator.to_token_stream().to_string();

@@ -12,7 +12,7 @@ const LOOKALIKES: [(&str, &str); 6] = [
     ("\0", "a NUL; save the file as UTF-8"),
 ];
 
-/// `error` with what the text at its place shows of its cause.
+/// Adds advice to `error` if the text at its span shows a likely cause.
 pub fn advise(error: Diagnostic, source: &str) -> Diagnostic {
     let (Some(before), Some(from)) =
         (source.get(..error.span.start), source.get(error.span.start..))
@@ -28,7 +28,8 @@ pub fn advise(error: Diagnostic, source: &str) -> Diagnostic {
     Diagnostic { note: error.note.or(lookalike), help: error.help.or(habit), ..error }
 }
 
-/// `marked` is what the error points at, `before` the text up to it, and `from` the text from it on.
+/// The error points at `marked`. `before` is the text up to there, and `from` the text from there
+/// on.
 fn habit(message: &str, before: &str, marked: &str, from: &str) -> Option<&'static str> {
     let is_digit = |letter: char| letter.is_ascii_digit();
     let is_fortran_number = marked.starts_with(is_digit)

@@ -1,4 +1,4 @@
-//! The HWL spelling.
+//! The parser for workflows in HWL.
 
 use super::expr::expression;
 use super::key_table::{Table, store};
@@ -6,7 +6,7 @@ use super::limits::MAX_CHAIN;
 use super::line::{self, Declaration, Heading, Opening};
 use super::outline::{Line, outline};
 use super::reader::Reader;
-use super::template::{fix, template};
+use super::template::{substitute_defaults, template};
 use super::text::{Parsed, Text};
 use super::value::{Document, given_twice};
 use super::{keys, signature, statement};
@@ -22,9 +22,10 @@ impl<'a> Reader<'a> {
         let Some(outline) = self.keep(outline(self.source)) else { return false };
         let mut lines: Vec<_> =
             outline.lines.iter().map(|line| (line, line::declaration(line.text()))).collect();
-        // Params first: a path may use one that is declared below it.
+        // Params come first, because a path may use one that is declared below it.
         lines.sort_by_key(|(_, what)| !matches!(what, Ok(Declaration::Param { .. })));
-        let (mut is_readable, mut sections) = (true, HashMap::new());
+        let mut is_readable = true;
+        let mut sections = HashMap::new();
         for (line, what) in lines {
             let outcome = what.and_then(|what| {
                 if matches!(what, Declaration::Workflow | Declaration::Build | Declaration::Run)
@@ -79,7 +80,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// The lines under a declaration, as TOML.
+    /// Parses the lines under a declaration as TOML.
     fn keys_under(&mut self, line: &Line) -> Option<Document<'a>> {
         self.document(line.under()?, true)
     }
@@ -95,7 +96,11 @@ impl<'a> Reader<'a> {
         match path {
             Some(path) => {
                 let workflow = &mut self.workflow;
-                let fixed = fix(&template(path, true)?, &workflow.params, &mut workflow.fixed)?;
+                let fixed = substitute_defaults(
+                    &template(path, true)?,
+                    &workflow.params,
+                    &mut workflow.fixed,
+                )?;
                 puppet.sources.push(Name::new(fixed, path.span));
             }
             None if line.children.is_empty() => {
@@ -176,7 +181,8 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// A block's statements, after the lines at its top that set the keys in `rows`.
+    /// Stores the keys of `rows` that are set at the top of a block, and returns the block's
+    /// statements.
     fn keyed_body<T>(&mut self, line: &Line, rows: Table<T>, target: &mut T) -> Parsed<Block> {
         let (settings, lines) = line::settings(&line.children, &rows);
         for (index, (key, value)) in settings.iter().enumerate() {
@@ -200,7 +206,8 @@ impl<'a> Reader<'a> {
         }
         let mut nodes = Vec::new();
         while let Some(line) = lines.split_off_first() {
-            let (mut id, mut after) = (None, Vec::new());
+            let mut id = None;
+            let mut after = Vec::new();
             let statement = match line::header(line.text()) {
                 None => self.simple_line(line),
                 Some(head) => {
@@ -230,7 +237,7 @@ impl<'a> Reader<'a> {
         statement
     }
 
-    /// The block that starts at `line`. An `if` takes its `else` from `following`.
+    /// Parses the block that starts at `line`. An `if` takes its `else` from `following`.
     fn compound_lines(
         &mut self,
         opening: Opening,

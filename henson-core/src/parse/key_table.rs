@@ -11,7 +11,7 @@ pub type Table<T> = &'static [&'static [Row<T>]];
 
 pub struct Row<T> {
     pub key: Key,
-    /// Structural keys, such as `run`, have none: each language has its own syntax for them.
+    /// Structural keys such as `run` have none, because each language has its own syntax for them.
     store: Option<Store<T>>,
 }
 

@@ -45,7 +45,8 @@ pub fn arguments(launch: &mut Launch, key: &Name, value: Value) -> Parsed<()> {
     Ok(())
 }
 
-/// A string is split before substitution, so that a file's name with a blank stays one argument.
+/// A step's `command`. One string is split before substitution, so that a value with a blank stays
+/// one argument.
 pub fn command(value: Value) -> Parsed<Vec<Template>> {
     let Ok(line) = value.text() else { return words(value) };
     let is_for_a_shell = |word: &str| {
@@ -74,7 +75,7 @@ fn words(value: Value) -> Parsed<Vec<Template>> {
     value.items().into_iter().map(word).collect()
 }
 
-/// One that holds a `$name` is checked when the program starts.
+/// A time limit. One that holds a `$name` can only be checked when the program starts.
 pub fn timeout(value: Value) -> Parsed<Template> {
     let limit = word(value)?;
     let constant = match &limit.value[..] {
@@ -115,7 +116,7 @@ pub fn crates(value: Value) -> Parsed<Vec<(Name, String)>> {
     Ok(value.entries()?.into_iter().map(|(name, line)| (name, line.inline())).collect())
 }
 
-/// Bytes, or a string such as "256M".
+/// A number of bytes, or a string such as "256M".
 pub fn stack_size(value: Value) -> Parsed<u64> {
     let Ok(text) = value.text() else { return value.integer(STACKS) };
     let digits = text.value.trim_end_matches(|letter: char| !letter.is_ascii_digit());

@@ -357,7 +357,8 @@ const ENSEMBLE_RANKS: Row<LoopOptions> = structural(
     "Run each item on this many ranks of its own: a number, or an expression.",
 );
 
-/// The blocks of statements. The first key of each names it. A second set of keys holds its options.
+/// The blocks of statements. The first key of each names it. A second set of keys holds its
+/// options.
 pub const BLOCKS: [Table<LoopOptions>; 8] = [
     &[&[
         structural("if", Text, "An expression, or a puppet that is called and must return 0.")
@@ -463,7 +464,8 @@ fn path_setting(owner: &mut impl Launches, key: &Name, value: Value) -> Parsed<(
     add_setting(owner, key, read::path(value)?)
 }
 
-/// Keeps the settings in the order of their rows, so that the order in which they are written changes no digest.
+/// Keeps the settings in the order of their rows, so that the order in which they are written
+/// changes no digest.
 fn add_setting(owner: &mut impl Launches, key: &Name, value: Template) -> Parsed<()> {
     const ROWS: &[Row<Puppet>] = launch_keys!();
     let settings = &mut owner.launch().settings;

@@ -1,4 +1,5 @@
-//! What a line of HWL is, cut into its parts. Lines in the original's form are recognised first.
+//! Classifies a line of HWL, and splits it into its parts. The original Henson's forms take
+//! precedence.
 
 use super::key_table::Keys;
 use super::outline::Line;
@@ -12,7 +13,7 @@ pub enum Declaration<'a> {
         name: Text<'a>,
         default: Text<'a>,
     },
-    /// It has no path if its keys say where its code is.
+    /// A puppet has no path if its keys say where its code is.
     Puppet {
         name: Text<'a>,
         path: Option<Text<'a>>,
@@ -33,7 +34,7 @@ pub enum Declaration<'a> {
     Run,
 }
 
-/// `effect name(params) -> results`.
+/// The first line of a step or a flow: `effect name(params) -> results`.
 pub struct Heading<'a> {
     pub effect: Option<Spanned<Effect>>,
     pub name: Text<'a>,
@@ -48,7 +49,7 @@ impl<'a> Heading<'a> {
         Ok(Self { effect, name, params, results })
     }
 
-    /// None if there are no brackets.
+    /// The text of each parameter, or `None` if there are no brackets.
     pub fn params(&self) -> Parsed<Option<Vec<Text<'a>>>> {
         match self.params.inside('(', ')') {
             Some(list) => Ok(Some(list.items())),
@@ -112,7 +113,7 @@ pub fn declaration(text: Text) -> Parsed<Declaration> {
 /// The first line of a block of statements.
 pub enum Opening<'a> {
     If(Text<'a>),
-    /// With its condition, if it is an `else if`.
+    /// An `else if` has a condition.
     Else(Option<Text<'a>>),
     While(Text<'a>),
     For(Text<'a>),
@@ -130,7 +131,7 @@ pub enum Opening<'a> {
     },
 }
 
-/// The block that `head` opens, which is a line without its colon.
+/// Parses `head`, which is the first line of a block without its colon.
 pub fn opening(head: Text) -> Parsed<Opening> {
     let (word, rest) = head.split_name().unwrap_or((head, head));
     Ok(match (word.value, rest.value.is_empty()) {
@@ -163,12 +164,13 @@ pub fn opening(head: Text) -> Parsed<Opening> {
     })
 }
 
-/// `ranks` is the keyword where it follows a whole expression; elsewhere it is a variable.
+/// Splits the head of a fan. `ranks` is a keyword only after a whole expression, and a variable
+/// elsewhere.
 fn fan(text: Text) -> Opening {
     let ends_value = |letter: char| letter.is_alphanumeric() || "_)]".contains(letter);
     let over = text.split_name().and_then(|(_, rest)| rest.after_word("in")).unwrap_or(text);
     let start = text.value.len() - over.value.len();
-    let keyword = over.code().find_map(|(at, _, depth)| {
+    let keyword = over.unquoted_chars().find_map(|(at, _, depth)| {
         let before = &over.value[..at];
         let is_apart = depth == 0 && before.ends_with(char::is_whitespace);
         let ranks = is_apart.then(|| over.from(at).after_word("ranks"))??;
@@ -190,7 +192,7 @@ pub fn setting<'a>(text: Text<'a>, keys: &dyn Keys) -> Option<(Text<'a>, Text<'a
     text.split_once("=").filter(|(key, _)| keys.stores(key.value))
 }
 
-/// The lines at the top of a block that set its `keys`, each as its key and value, and the rest.
+/// Splits `lines` into the leading ones that set one of `keys`, as keys with values, and the rest.
 pub fn settings<'a>(
     lines: &'a [Line<'a>],
     keys: &dyn Keys,

@@ -35,6 +35,7 @@ use reader::Reader;
 pub use schema::schema;
 pub use value::{crate_path, quoted};
 
+/// The languages in which a workflow is a file of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spelling {
     Toml,
@@ -42,7 +43,7 @@ pub enum Spelling {
 }
 
 impl Spelling {
-    /// The spelling of a file with the name `path`.
+    /// The language that the extension of `path` stands for.
     pub fn of(path: &std::path::Path) -> Option<Self> {
         let extension = path.extension()?;
         [Self::Toml, Self::Hwl].into_iter().find(|it| extension.eq_ignore_ascii_case(it.name()))
@@ -57,7 +58,7 @@ impl Spelling {
     }
 }
 
-/// Lowers `source` to the IR. The workflow is called `name`, unless it says otherwise.
+/// Parses `source` to the IR. The workflow is called `name`, unless it names itself.
 /// There is no workflow if too little of the text made sense to check it.
 pub fn parse(
     source: &Source,

@@ -1,4 +1,4 @@
-//! HWL's lines, without comments, as a tree by their indentation.
+//! Arranges the lines of HWL in a tree by their indentation, and sets the comments aside.
 
 use super::limits::MAX_NESTING;
 use super::text::{Parsed, Text};
@@ -10,10 +10,10 @@ pub struct Outline<'a> {
     pub comments: Vec<Span>,
 }
 
-/// A line, with those that open brackets join to it, and the lines indented under it.
+/// A logical line, which goes on while a bracket is open, with the lines indented under it.
 pub struct Line<'a> {
     indent: &'a str,
-    /// As long as its span: comments are blanked.
+    /// Comments inside it are replaced by blanks, so that it is as long as its span.
     code: String,
     span: Span,
     pub children: Vec<Line<'a>>,
@@ -28,12 +28,12 @@ impl Line<'_> {
         self.text().split_name().map_or("", |(word, _)| word.value)
     }
 
-    /// Where the lines indented under this one are.
+    /// The span of the lines indented under this one.
     pub fn under(&self) -> Option<Span> {
         Some(self.children.first()?.span.to(self.extent()))
     }
 
-    /// From the start of this line to the end of its last child.
+    /// The span from the start of this line to the end of its last descendant.
     fn extent(&self) -> Span {
         self.span.to(self.children.last().map_or(self.span, Line::extent))
     }
@@ -71,7 +71,8 @@ fn misaligned(line: &Line) -> Box<Diagnostic> {
     Diagnostic::new(line.span, "this line's indentation matches no line above it").into()
 }
 
-/// Compares indentation, if the width of a tab makes no difference.
+/// Compares the indentation of two lines. It is an error if the answer depends on the width of a
+/// tab.
 fn compare(line: &Line, above: &Line) -> Parsed<Ordering> {
     let width = |indent: &str, tab: usize| {
         indent
@@ -90,10 +91,12 @@ fn compare(line: &Line, above: &Line) -> Parsed<Ordering> {
     }
 }
 
-/// The lines, none of which has children yet.
+/// Splits `source` into logical lines, none of which has children yet.
 fn flat(source: &str) -> Parsed<Outline<'_>> {
     let mut comments = Vec::new();
-    let (mut lines, mut start, mut open): (Vec<Line>, _, _) = (Vec::new(), 0, 0);
+    let mut lines: Vec<Line> = Vec::new();
+    let mut start = 0;
+    let mut open = 0;
     for raw in source.split_inclusive('\n') {
         let whole = Text { value: raw, span: (start..start + raw.len()).into() };
         start += raw.len();
@@ -104,7 +107,7 @@ fn flat(source: &str) -> Parsed<Outline<'_>> {
             && is_outermost
             && whole.trim().split_name().is_some_and(|(_, rest)| rest.value.starts_with('='));
         let outside_strings =
-            || whole.code().find(|(_, letter, _)| *letter == '#').map(|(at, ..)| at);
+            || whole.unquoted_chars().find(|(_, letter, _)| *letter == '#').map(|(at, ..)| at);
         let comment = if is_command { raw.find('#') } else { outside_strings() };
         comments.extend(comment.map(|at| whole.from(at).trim().span));
         let code = whole.part(0..comment.unwrap_or(raw.len())).trim();
@@ -126,7 +129,7 @@ fn flat(source: &str) -> Parsed<Outline<'_>> {
             let change = |(_, letter, _): (usize, char, i32)| {
                 i32::from("([{".contains(letter)) - i32::from(")]}".contains(letter))
             };
-            open = (open + code.code().map(change).sum::<i32>()).max(0);
+            open = (open + code.unquoted_chars().map(change).sum::<i32>()).max(0);
         }
     }
     match lines.last().filter(|_| open > 0) {

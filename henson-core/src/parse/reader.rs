@@ -43,7 +43,8 @@ impl<'a> Reader<'a> {
         self.errors.len() == errors
     }
 
-    /// Stores in `target` those keys of `table` that `rows` have. Returns whether there was no error.
+    /// Stores in `target` those keys of `table` that `rows` have. Returns whether there was no
+    /// error.
     pub fn store_keys<T>(&mut self, table: Value, rows: Table<T>, target: &mut T) -> bool {
         let errors = self.errors.len();
         for (key, value) in table.entries().unwrap_or_default() {

@@ -1,4 +1,4 @@
-//! A JSON Schema of the TOML spelling, for editors.
+//! Makes a JSON Schema of TOML workflows from the table of keys.
 
 use super::key_table::{Form, Key, Keys};
 use super::keys::{BLOCKS, FILE, NODE};

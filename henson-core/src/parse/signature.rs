@@ -1,4 +1,4 @@
-//! Parameters, results and types.
+//! Parses parameters, results and types.
 
 use super::expr::expression;
 use super::text::{Parsed, Text};
@@ -6,7 +6,7 @@ use crate::diagnostic::{Diagnostic, list};
 use crate::ir::{Expr, Mode, Name, Parameter, Typed};
 use crate::types::{Scalar, Type};
 
-/// `[out|inout] name: type [= expression]`.
+/// Parses `[out|inout] name: type [= expression]`.
 pub fn parameter(text: Text) -> Parsed<Parameter> {
     let modes = [("out", Mode::Out), ("inout", Mode::InOut), ("in", Mode::In)];
     let text = text.trim();
@@ -21,13 +21,13 @@ pub fn parameter(text: Text) -> Parsed<Parameter> {
     Ok(Parameter { name, mode, ty, length, computed })
 }
 
-/// `name: type`.
+/// Parses `name: type`.
 pub fn typed(text: Text) -> Parsed<Typed> {
     let (name, rest) = name_and_rest(text.trim())?;
     Ok(Typed { name, ty: plain_type(rest)? })
 }
 
-/// `name: type`, a bare type, or several of them in brackets.
+/// Parses `name: type`, a bare type, or several of those in brackets.
 pub fn results(text: Text) -> Parsed<Vec<Typed>> {
     let result = |text: Text| match text.split_once(":") {
         Some(_) => typed(text),
@@ -36,6 +36,7 @@ pub fn results(text: Text) -> Parsed<Vec<Typed>> {
     each_result(text).into_iter().map(result).collect()
 }
 
+/// Splits the results of a signature, without parsing them.
 pub fn each_result(text: Text) -> Vec<Text> {
     text.trim().inside('(', ')').unwrap_or(text).items()
 }

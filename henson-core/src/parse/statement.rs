@@ -1,4 +1,4 @@
-//! Statements and the heads of blocks, which are the same text in TOML and HWL.
+//! Parses simple statements and the heads of blocks, which are the same text in TOML and HWL.
 
 use super::expr::{ExprParser, expression, operator, syntax};
 use super::reader::Reader;
@@ -71,7 +71,7 @@ pub fn condition(text: Text) -> Parsed<Expr> {
     }
 }
 
-/// `i in a..b` or `x in list`.
+/// Parses `i in a..b` or `x in list`.
 pub fn items(text: Text) -> Parsed<Items> {
     match text.trim().split_name().and_then(|(name, rest)| Some((name, rest.after_word("in")?))) {
         Some((name, over)) => Ok(Items { variable: name.name(), over: expression(over)? }),

@@ -1,12 +1,15 @@
-//! Text with `$name`, `$name(default)` and `${name}` in it.
+//! Parses text with `$name`, `$name(default)` and `${name}` in it.
 
 use super::text::{Parsed, Text};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Param, Piece, Template, name_length};
+use crate::ir::{Param, Piece, Template, is_name, name_length};
 
-/// The original lets a name go on through hyphens; in TOML, `$i-out` is `$i` and `-out`.
+/// With `hyphens` a name may hold them, as in the original Henson. Without, `$i-out` is `$i` and
+/// `-out`.
 pub fn template(text: Text, hyphens: bool) -> Parsed<Template> {
-    let (mut pieces, mut plain, mut rest) = (Vec::new(), String::new(), text.value);
+    let mut pieces = Vec::new();
+    let mut plain = String::new();
+    let mut rest = text.value;
     if rest.contains('\0') {
         return text.error("an argument or a path cannot hold a NUL");
     }
@@ -19,22 +22,21 @@ pub fn template(text: Text, hyphens: bool) -> Parsed<Template> {
         } else {
             whole.split('-').next().unwrap_or_default()
         };
-        let (name, mut default);
-        (name, rest, default) =
-            match braced.filter(|(name, _)| !name.is_empty() && name_length(name) == name.len()) {
-                Some((name, rest)) => (name, rest, None),
-                None => (bare, &after[bare.len()..], None),
-            };
+        let (name, following) =
+            braced.filter(|(name, _)| is_name(name)).unwrap_or(after.split_at(bare.len()));
+        rest = following;
         if name.is_empty() {
             plain.push('$');
             rest = rest.strip_prefix('$').unwrap_or(rest);
             continue;
         }
+        let mut default = None;
         if let Some(opened) = rest.strip_prefix('(') {
             let Some((value, after)) = opened.split_once(')') else {
                 return text.error(format!("the default of `${name}` has no closing `)`"));
             };
-            (default, rest) = (Some(value.to_owned()), after);
+            default = Some(value.to_owned());
+            rest = after;
         }
         pieces.extend([
             Piece::Text(std::mem::take(&mut plain)),
@@ -46,7 +48,7 @@ pub fn template(text: Text, hyphens: bool) -> Parsed<Template> {
     Ok(Template::new(pieces, text.span))
 }
 
-/// `text`, which is read with or without `hyphens`, in a form that means that either way.
+/// Rewrites `text`, which is read with or without `hyphens`, so that it means the same either way.
 pub fn portable(text: Text, hyphens: bool) -> Parsed<String> {
     let pieces = template(text, hyphens)?.value;
     if template(text, !hyphens).is_ok_and(|other| other.value == pieces) {
@@ -60,7 +62,7 @@ pub fn portable(text: Text, hyphens: bool) -> Parsed<String> {
     Ok(written.collect())
 }
 
-/// The words that blanks separate in `template`. Those in a variable's value separate nothing.
+/// Splits `template` into words at its blanks. Blanks in a variable's value do not split it.
 pub fn words(template: Template) -> Vec<Template> {
     let mut words = vec![Vec::new()];
     for piece in template.value {
@@ -81,8 +83,9 @@ pub fn words(template: Template) -> Vec<Template> {
     words.into_iter().map(|word| Template::new(word, template.span)).collect()
 }
 
-/// The text of `template` at build time. Each variable gets its default, and is noted in `fixed`.
-pub fn fix(
+/// The text of `template` at build time, where each variable has its default. Those values are
+/// added to `fixed`.
+pub fn substitute_defaults(
     template: &Template,
     params: &[Param],
     fixed: &mut Vec<(String, String)>,

@@ -1,17 +1,17 @@
-//! A piece of the workflow's text that knows where it came from.
+//! A piece of the workflow's text together with its span.
 
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Name, is_name, name_length};
 use std::ops::Range;
 
-/// One error ends the parsing of a statement or a key; the rest of the file is still read.
+/// One error ends the parsing of a statement or a key, but the rest of the file is still read.
 pub type Parsed<T> = Result<T, Box<Diagnostic>>;
 
 #[derive(Clone, Copy)]
 pub struct Text<'a> {
     pub value: &'a str,
-    /// Where it is. If its length differs from the value's, because of escapes, parts of the
-    /// value have all of it as their place.
+    /// If escapes make the span's length differ from the value's, parts of the value cannot be
+    /// located, and each gets this whole span.
     pub span: Span,
 }
 
@@ -36,17 +36,17 @@ impl<'a> Text<'a> {
         self.part(start..start + self.value.trim().len())
     }
 
-    /// The rest after `prefix`.
+    /// The text after `prefix`, if it starts with that.
     pub fn after(self, prefix: &str) -> Option<Self> {
         self.value.starts_with(prefix).then(|| self.from(prefix.len()).trim())
     }
 
-    /// The rest after the whole word `keyword`.
+    /// The text after `keyword`, if that is its first word.
     pub fn after_word(self, keyword: &str) -> Option<Self> {
         self.split_name().filter(|(word, _)| word.value == keyword).map(|(_, rest)| rest)
     }
 
-    /// A leading name, which may hold hyphens, and the rest.
+    /// Splits off a leading name, which may hold hyphens.
     pub fn split_name(self) -> Option<(Self, Self)> {
         let length = name_length(self.value);
         (length > 0).then(|| (self.part(0..length), self.from(length).trim()))
@@ -60,10 +60,12 @@ impl<'a> Text<'a> {
         Name::new(self.value, self.span)
     }
 
-    /// The characters that are outside strings, each with its place and the brackets around it.
-    /// Keys may put a string in single quotes too; in the middle of a word that is an apostrophe.
-    pub fn code(self) -> impl Iterator<Item = (usize, char, i32)> + 'a {
-        let (mut quote, mut escaped, mut depth) = (None, false, 0);
+    /// The characters outside strings, each with its offset and the number of brackets around it.
+    /// A single quote starts a string too, as in TOML, unless it is an apostrophe within a word.
+    pub fn unquoted_chars(self) -> impl Iterator<Item = (usize, char, i32)> + 'a {
+        let mut quote = None;
+        let mut escaped = false;
+        let mut depth = 0;
         self.value.char_indices().filter_map(move |(at, letter)| {
             if let Some(open) = quote {
                 quote = quote.filter(|_| escaped || letter != open);
@@ -80,13 +82,13 @@ impl<'a> Text<'a> {
         })
     }
 
-    /// What is between a first `open` and a last `close`.
+    /// The text between the brackets, if it starts with `open` and ends with `close`.
     pub fn inside(self, open: char, close: char) -> Option<Self> {
         let inner = self.value.strip_prefix(open)?.strip_suffix(close)?;
         Some(self.part(1..1 + inner.len()))
     }
 
-    /// A leading word, and the rest. Quotes around it, which are dropped, let it hold blanks.
+    /// Splits off the first word. A word in quotes may hold blanks, and loses its quotes.
     pub fn split_word(self) -> Option<(Self, Self)> {
         let first = self.value.chars().next()?;
         if "\"'".contains(first)
@@ -94,12 +96,13 @@ impl<'a> Text<'a> {
         {
             return Some((self.part(1..1 + length), self.from(length + 2).trim()));
         }
-        let gap = self.code().find(|&(_, letter, depth)| letter.is_whitespace() && depth <= 0);
+        let gap =
+            self.unquoted_chars().find(|&(_, letter, depth)| letter.is_whitespace() && depth <= 0);
         let end = gap.map_or(self.value.len(), |(at, ..)| at);
         Some((self.part(0..end), self.from(end).trim()))
     }
 
-    /// As [`Self::split_once`], with all of it on the left if it has no `separator`.
+    /// As [`Self::split_once`], but the left side is the whole text if there is no `separator`.
     pub fn split_off(self, separator: &str) -> (Self, Option<Self>) {
         self.split_once(separator).map_or((self, None), |(left, right)| (left, Some(right)))
     }
@@ -107,12 +110,12 @@ impl<'a> Text<'a> {
     /// The two sides of the first `separator` that is in no string or bracket.
     pub fn split_once(self, separator: &str) -> Option<(Self, Self)> {
         let (at, ..) = self
-            .code()
+            .unquoted_chars()
             .find(|&(at, _, depth)| depth == 0 && self.value[at..].starts_with(separator))?;
         Some((self.part(0..at).trim(), self.from(at + separator.len()).trim()))
     }
 
-    /// The items of a list with commas.
+    /// Splits a list at its commas.
     pub fn items(mut self) -> Vec<Self> {
         let mut items = Vec::new();
         while let Some((item, rest)) = self.split_once(",") {

@@ -1,4 +1,4 @@
-//! TOML values with their places, read as the type that a key wants.
+//! TOML values with their spans, and how to read one as a given type.
 
 use super::text::{Parsed, Text};
 
@@ -9,7 +9,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use toml_writer::{ToTomlKey, ToTomlValue, TomlStringBuilder};
 
-/// One value of a TOML document, whose `text` starts at `offset` in the workflow's.
+/// One value of a TOML document, whose `text` starts at `offset` in the workflow's source.
 #[derive(Clone, Copy)]
 pub struct Value<'a> {
     inner: &'a Spanned<DeValue<'a>>,
@@ -20,7 +20,7 @@ pub struct Value<'a> {
 /// A table's keys, each with its value.
 pub type Entries<'a> = Vec<(Name, Value<'a>)>;
 
-/// A parsed stretch of the source.
+/// A part of the source that has been parsed as TOML.
 pub struct Document<'a> {
     root: Spanned<DeValue<'a>>,
     text: &'a str,
@@ -28,7 +28,7 @@ pub struct Document<'a> {
 }
 
 impl<'a> Document<'a> {
-    /// Parses `text` as keys, or as one value.
+    /// Parses `text` as a table of keys, or as one value.
     pub fn parse(text: &'a str, offset: usize, is_table: bool) -> Parsed<Self> {
         let parsed = match is_table {
             true => DeTable::parse(text)
@@ -42,7 +42,7 @@ impl<'a> Document<'a> {
         Ok(Self { root: parsed.map_err(located)?, text, offset })
     }
 
-    /// As [`Self::parse`], for a stretch of `source`.
+    /// As [`Self::parse`], for a `span` of `source`.
     pub fn within(source: &'a str, span: Span, is_table: bool) -> Parsed<Self> {
         Self::parse(&source[span.start..span.end], span.start, is_table)
     }
@@ -63,7 +63,7 @@ pub fn quoted(text: &str) -> String {
     forms.as_basic_pretty().or(forms.as_literal()).unwrap_or(forms.as_basic()).to_toml_value()
 }
 
-/// The `path` in a dependency's `line`, as `crates` has it.
+/// The `path` in the `line` that `crates` has for a dependency.
 pub fn crate_path(line: &str) -> Option<String> {
     let document = Document::parse(line, 0, false).ok()?;
     Some(document.root().get("path")?.1.text().ok()?.value.into())
@@ -108,7 +108,7 @@ impl<'a> Value<'a> {
         Some((Name::new(name, self.shifted(key.span())), Value { inner, ..self }))
     }
 
-    /// The items of a list; anything else is a list of one.
+    /// The items of a list. Any other value counts as a list of one.
     pub fn items(self) -> Vec<Value<'a>> {
         match self.raw().as_array() {
             Some(items) => items.iter().map(|inner| Value { inner, ..self }).collect(),
@@ -174,7 +174,7 @@ impl<'a> Value<'a> {
         })
     }
 
-    /// A param's default.
+    /// This value as a literal expression, such as a param's default.
     pub fn literal(self) -> Parsed<Expr> {
         let kind = match self.raw() {
             DeValue::Integer(_) => ExprKind::Int(self.integer(i64::MIN..=i64::MAX)?, None),

@@ -1,6 +1,6 @@
-//! From HWL to TOML, and back.
+//! Converts workflows from HWL to TOML, and back.
 
-use crate::{SOUND, rules, samples};
+use crate::{VALID_FOLDERS, rules, samples};
 use henson_core::parse::Spelling::{Hwl, Toml};
 
 #[test]
@@ -12,7 +12,7 @@ fn every_construct_there_and_back() {
 
 #[test]
 fn every_workflow_of_the_checkout_converts() {
-    for (path, text, spelling) in samples(SOUND) {
+    for (path, text, spelling) in samples(VALID_FOLDERS) {
         let converted = rules::check(&text, spelling)
             .unwrap_or_else(|errors| panic!("{}\n{errors}", path.display()));
         let tails = text.lines().filter_map(|line| Some(line.split_once("# ")?.1));

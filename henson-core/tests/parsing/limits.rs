@@ -1,4 +1,4 @@
-//! Each stated limit: just under it the whole compiler works, and past it there is a message.
+//! At each stated limit the whole compiler works, and past it there is a message.
 
 use crate::{refuses, rules};
 use henson_core::diagnostic::Source;
@@ -6,16 +6,16 @@ use henson_core::lower::lower;
 use henson_core::parse::Spelling::{self, Hwl, Toml};
 use henson_core::parse::module::parse_file;
 
-/// Far enough past any limit that a recursion would overflow the stack.
+/// A size so far past any limit that a recursion would overflow the stack.
 const HUGE: usize = 100_000;
 
 /// Runs `test` on a stack like that of a main thread, where the macro and build scripts run.
-fn on_a_plain_stack(test: impl FnOnce() + Send + 'static) {
+fn on_a_main_threads_stack(test: impl FnOnce() + Send + 'static) {
     std::thread::Builder::new().stack_size(8 << 20).spawn(test).unwrap().join().unwrap();
 }
 
 fn has_limit(most: usize, spelling: Spelling, message: &'static str, text: fn(usize) -> String) {
-    on_a_plain_stack(move || {
+    on_a_main_threads_stack(move || {
         assert!(rules::schedule(&Source::new("w", &text(most)), spelling).is_some());
         refuses(&text(most + 1), spelling, message);
         assert!(crate::read(&text(HUGE), spelling).is_err());
@@ -36,7 +36,8 @@ fn blocks() {
         format!("run:\n{heads}{}", line(depth + 1, "print(\"deep\")"))
     });
     has_limit(32, Toml, MESSAGE, |depth| {
-        let (open, close) = ("{ if = 'rank == 0', run = [".repeat(depth), "] }".repeat(depth));
+        let open = "{ if = 'rank == 0', run = [".repeat(depth);
+        let close = "] }".repeat(depth);
         format!("[workflow]\nrun = [{open}'print(\"deep\")'{close}]")
     });
 }
@@ -56,7 +57,7 @@ fn operators() {
     has_limit(256, Hwl, MESSAGE, |count| statement(format!("n{}", " as\ti64".repeat(count - 1))));
     for link in ["..", ".a", ".0", "?", "[0]", "()", "|a|", "&", "::a<", "\"\"..", "1..", "1.0.a"] {
         let text = statement(format!("{}n{}", link.repeat(HUGE), link.repeat(HUGE)));
-        on_a_plain_stack(move || assert!(crate::read(&text, Hwl).is_err()));
+        on_a_main_threads_stack(move || assert!(crate::read(&text, Hwl).is_err()));
     }
 }
 
@@ -86,7 +87,7 @@ fn rust() {
             parse_file(&source).map_or_else(|error| vec![*error], |parsed| lower(parsed).2);
         errors.into_iter().map(|error| error.message).collect::<String>()
     };
-    on_a_plain_stack(move || {
+    on_a_main_threads_stack(move || {
         let nested =
             |depth| format!("{}println!();{}", "if rank == 0 {".repeat(depth), "}".repeat(depth));
         assert_eq!(errors(nested(32)), "");
@@ -109,5 +110,7 @@ fn long_chains_of_flows_and_of_groups_have_no_limit() {
     let text = format!(
         "{flows}g0:\n  while receive(g1):\n    u = t + 1\n{links}g200:\n  f0\n  send(g199, t)\n"
     );
-    on_a_plain_stack(move || assert!(rules::schedule(&Source::new("w", &text), Hwl).is_some()));
+    on_a_main_threads_stack(move || {
+        assert!(rules::schedule(&Source::new("w", &text), Hwl).is_some())
+    });
 }

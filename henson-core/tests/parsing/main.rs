@@ -1,4 +1,4 @@
-//! The front ends, on text alone.
+//! Tests of the parsers and of `convert`, which need no compiler and no MPI.
 
 mod convert;
 mod limits;
@@ -10,7 +10,7 @@ use henson_core::diagnostic::Source;
 use henson_core::parse::{self, Spelling};
 use std::path::{Path, PathBuf};
 
-/// The workflow of `text` without its places, or the messages of its syntax errors.
+/// The IR of `text` without its spans, or the messages of its syntax errors.
 fn read(text: &str, spelling: Spelling) -> Result<String, String> {
     let source = Source::new("w", text);
     match parse::parse(&source, spelling, "w") {
@@ -28,8 +28,8 @@ fn refuses(text: &str, spelling: Spelling, message: &str) {
 /// The TOML and HWL workflows in these folders of the checkout, and in the folders within them.
 fn samples(folders: &[&str]) -> Vec<(PathBuf, String, Spelling)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let (mut paths, mut found): (Vec<_>, _) =
-        (folders.iter().map(|folder| root.join(folder)).collect(), Vec::new());
+    let mut paths: Vec<_> = folders.iter().map(|folder| root.join(folder)).collect();
+    let mut found = Vec::new();
     while let Some(path) = paths.pop() {
         paths.extend(path.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path()));
         if let Some(spelling) = Spelling::of(&path).filter(|_| !path.ends_with("Cargo.toml")) {
@@ -42,4 +42,5 @@ fn samples(folders: &[&str]) -> Vec<(PathBuf, String, Spelling)> {
 }
 
 /// The folders whose workflows have no syntax error.
-const SOUND: &[&str] = &["workflows", "tests/schedules", "benches/programs", "henson-core/tests"];
+const VALID_FOLDERS: &[&str] =
+    &["workflows", "tests/schedules", "benches/programs", "henson-core/tests"];

@@ -1,7 +1,7 @@
 //! Random workflows, random statements and random damage, from a fixed seed.
 //! `PROPTEST_RNG_SEED` and `PROPTEST_CASES` try others.
 
-use crate::{SOUND, read, rules, samples};
+use crate::{VALID_FOLDERS, read, rules, samples};
 use henson_core::diagnostic::Source;
 use henson_core::parse::Spelling::{Hwl, Toml};
 use proptest::collection::vec;
@@ -10,19 +10,21 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::{RngSeed, TestRunner};
 use std::cell::Cell;
 
-/// Runs `test` on many values, of which it must say for at least a tenth that they went all the way.
+/// Runs `test` on many values. It returns whether the value was accepted, and at least a tenth must
+/// be, so that the test does not only see errors.
 fn for_all<S: Strategy>(values: S, test: impl Fn(S::Value) -> bool) {
     let mut config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
     if config.rng_seed == RngSeed::Random {
         config.rng_seed = RngSeed::Fixed(1);
     }
-    let (cases, whole) = (config.cases, Cell::new(0));
+    let cases = config.cases;
+    let accepted = Cell::new(0);
     let counted = |value| {
-        whole.set(whole.get() + u32::from(test(value)));
+        accepted.set(accepted.get() + u32::from(test(value)));
         Ok(())
     };
     TestRunner::new(config).run(&values, counted).unwrap();
-    assert!(whole.get() >= cases / 10, "only {} of {cases} went all the way", whole.get());
+    assert!(accepted.get() >= cases / 10, "only {} of {cases} were accepted", accepted.get());
 }
 
 /// Lines, each with its depth.
@@ -109,7 +111,7 @@ fn workflow() -> impl Strategy<Value = Lines> {
     })
 }
 
-fn clean(lines: &Lines) -> String {
+fn render(lines: &Lines) -> String {
     lines.iter().map(|(depth, line)| format!("{}{line}\n", "    ".repeat(*depth))).collect()
 }
 
@@ -123,7 +125,7 @@ fn conversions_keep_the_schedule_and_every_comment() {
             *line =
                 if at % 2 == 0 { format!("{line} # <{at}>") } else { format!("{line}\n# <{at}>") };
         }
-        let text = clean(&lines);
+        let text = render(&lines);
         let toml = rules::check(&text, Hwl).unwrap_or_else(|errors| panic!("{errors}"));
         let hwl = rules::check(&toml, Toml).unwrap_or_else(|errors| panic!("{errors}"));
         for at in numbers {
@@ -157,7 +159,7 @@ fn any_way_of_saving_gives_the_same_workflow() {
                 format!("{margin}{}{line}{end}", indent.repeat(*depth))
             });
             let saved = start.to_owned() + &saved.collect::<String>();
-            let expected = read(&clean(&lines), Hwl).unwrap();
+            let expected = read(&render(&lines), Hwl).unwrap();
             assert_eq!(read(saved.trim_end(), Hwl), Ok(expected));
             true
         },
@@ -235,7 +237,7 @@ fn no_statement_panics() {
 
 #[test]
 fn no_damaged_file_panics() {
-    let files = samples(&[SOUND, &["ui-tests/cases"]].concat());
+    let files = samples(&[VALID_FOLDERS, &["ui-tests/cases"]].concat());
     let edits = vec((any::<Index>(), 0..6_usize, select(PIECES)), 1..4);
     for_all((any::<Index>(), edits), |(file, edits)| {
         let (_, text, spelling) = file.get(&files);

@@ -5,7 +5,8 @@ use henson_core::generate::{self, Setting};
 use henson_core::parse::{self, Spelling};
 use henson_core::{Facts, compile, explain};
 
-/// Nothing panics, and a conversion and its way back keep the schedule. Returns the conversion.
+/// Checks that nothing panics, and that converting `text` there and back keeps its schedule.
+/// Returns the conversion.
 pub fn check(text: &str, spelling: Spelling) -> Result<String, String> {
     let source = Source::new("w", text);
     let expected = schedule(&source, spelling);
@@ -21,7 +22,7 @@ pub fn check(text: &str, spelling: Spelling) -> Result<String, String> {
     Ok(there)
 }
 
-/// Takes `source` as far as it goes: to its errors, or to its code and schedule.
+/// Compiles `source` and generates its code. Returns its schedule, or `None` if it has errors.
 pub fn schedule(source: &Source, spelling: Spelling) -> Option<String> {
     let (workflow, errors) = parse::parse(source, spelling, "w");
     let compiled = compile(&workflow?, &Facts::default());

@@ -1,4 +1,4 @@
-//! Text as people type it: the same workflow as the clean text, or a message that names the cause.
+//! Untidy text gives the same workflow as tidy text, or a message that names the cause.
 
 use crate::{read, refuses};
 use henson_core::parse::Spelling::{Hwl, Toml};

@@ -107,7 +107,8 @@ impl<'a> BodyBuilder<'a> {
     }
 
     /// Makes the variables for the params that the body may write or its puppets may load, so that
-    /// they are older than any `choice` that must restore them. The others are made when they are read.
+    /// they are older than any `choice` that must restore them. The others are made when they are
+    /// read.
     fn find_params(&mut self, mentions: &Mentions) {
         let mut names: Vec<&str> = self.shared.names().collect();
         for name in mentions.called.iter().chain(&mentions.variables) {
@@ -198,7 +199,8 @@ impl<'a> BodyBuilder<'a> {
         (std::mem::replace(&mut self.code, outer).statements, result)
     }
 
-    /// As [`Self::collect`], for statements that may not run. It also returns the variables that they are the first to assign.
+    /// As [`Self::collect`], for statements that may not run. It also returns the variables that
+    /// they are the first to assign.
     pub fn conditional<T>(
         &mut self,
         check: impl FnOnce(&mut Self) -> T,
@@ -210,7 +212,8 @@ impl<'a> BodyBuilder<'a> {
         (statements, self.scopes.undo_assignments(checkpoint), result)
     }
 
-    /// Runs `check` for one pass of a loop, in a scope of its own. Returns the pass, and what has become of `frame`.
+    /// Runs `check` for one pass of a loop, in a scope of its own. Returns the pass, and what has
+    /// become of `frame`.
     pub fn loop_pass<T>(
         &mut self,
         frame: Frame,

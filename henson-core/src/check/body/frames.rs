@@ -1,8 +1,8 @@
 //! The loops around the statement that is being checked, with their flags.
 //!
-//! When a loop's controlling puppet returns, the rest of that pass is the *stop pass*, in which only
-//! puppets run. `skip` leaves out the rest of a pipe's item. Each sets a flag, and the statements
-//! that follow go under a *guard*: an `if` that tests those flags.
+//! When a loop's controlling puppet returns, the rest of that pass is the *stop pass*, in which
+//! only puppets run. `skip` leaves out the rest of a pipe's item. Each sets a flag, and the
+//! statements that follow go under a *guard*: an `if` that tests those flags.
 
 use crate::check::declarations::DeclaredPuppet;
 use crate::ir::Binary;
@@ -107,8 +107,8 @@ impl Frames {
         }
     }
 
-    /// Whether each item of the innermost loop, a pipe, can have its own `name` from here on. It can
-    /// if this statement runs for every item, and nothing before it has used the name.
+    /// Whether each item of the innermost loop, a pipe, can have its own `name` from here on. It
+    /// can if this statement runs for every item, and nothing before it has used the name.
     pub fn may_be_private(&self, name: &str) -> bool {
         let frame = &self.0[self.level()];
         frame.nesting == 0
@@ -122,7 +122,8 @@ impl Frames {
         )
     }
 
-    /// The guard for the next statement, if it needs one. Under it, the flags are known to be clear.
+    /// The guard for the next statement, if it needs one. Under it, the flags are known to be
+    /// clear.
     pub fn enter_guard(&mut self, runs_in_stop_pass: bool) -> Option<Guard> {
         let mut flags = Vec::new();
         let mut tested = Vec::new();
@@ -139,7 +140,8 @@ impl Frames {
         Some(Guard { condition: any_of(flags)?.negated(), tested })
     }
 
-    /// Ends a guarded statement. Returns whether it sets none of the flags, so that the next can share its guard.
+    /// Ends a guarded statement. Returns whether it sets none of the flags, so that the next can
+    /// share its guard.
     pub fn leave_guard(&mut self, guard: &Guard) -> bool {
         let mut sets_flag = false;
         for (frame, &(stop, skip)) in self.0.iter_mut().zip(&guard.tested) {

@@ -108,7 +108,8 @@ impl Scopes {
         undone
     }
 
-    /// Marks what all of some branches assign, since one of them has run. A branch that always fails is `None`.
+    /// Marks what all of some branches assign, since one of them has run. A branch that always
+    /// fails is `None`.
     pub fn join(&mut self, branches: Vec<Option<HashSet<VariableId>>>) {
         let common = branches.into_iter().flatten().reduce(|a, b| &a & &b);
         for variable in common.unwrap_or_default() {

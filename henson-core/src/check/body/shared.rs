@@ -68,7 +68,8 @@ impl SharedNames {
         }
     }
 
-    /// Adds the names that a `send` or `receive` puppet lists. `sent_by` tells what a group sends to this one.
+    /// Adds the names that a `send` or `receive` puppet lists. `sent_by` tells what a group sends
+    /// to this one.
     pub fn add_transferred(
         &mut self,
         command: &BuiltinCommand,

@@ -82,7 +82,8 @@ impl BodyBuilder<'_> {
         self.read(temporary)
     }
 
-    /// The variable that `name` means here, set or not. Params and shared names get theirs at first use.
+    /// The variable that `name` means here, set or not. Params and shared names get theirs at first
+    /// use.
     pub fn find(&mut self, name: &str) -> Option<VariableId> {
         if let Some(found) = self.scopes.get(name) {
             return Some(found);
@@ -104,7 +105,8 @@ impl BodyBuilder<'_> {
         self.find(name).filter(|&variable| self.has_value(variable))
     }
 
-    /// A shared name counts as set wherever a puppet may have saved it. The runtime checks that one has.
+    /// A shared name counts as set wherever a puppet may have saved it. The runtime checks that one
+    /// has.
     fn has_value(&self, variable: VariableId) -> bool {
         let may_be_saved =
             self.puppet_has_run || self.scopes.is_in_loop() || self.kind == BodyKind::Flow;
@@ -193,8 +195,8 @@ impl BodyBuilder<'_> {
         variable
     }
 
-    /// Whether an assignment of a `ty` writes `variable`, and does not shadow it. A local that has no
-    /// value here is shadowed, unless another branch in this scope has given it a similar type.
+    /// Whether an assignment of a `ty` writes `variable`, and does not shadow it. A local that has
+    /// no value here is shadowed, unless another branch in this scope has given it a similar type.
     fn is_reassigned(&mut self, name: &str, variable: VariableId, ty: &Type) -> bool {
         let is_in_this_scope = self.scopes.innermost().names.get(name) == Some(&variable);
         let Variable { ty: held, storage, .. } = self.variable(variable);
@@ -233,7 +235,8 @@ impl BodyBuilder<'_> {
         Some(())
     }
 
-    /// Ends the body. Returns its block, and for each input that it writes, the variable that holds what was passed.
+    /// Ends the body. Returns its block, and for each input that it writes, the variable that holds
+    /// what was passed.
     pub fn finish(mut self) -> (Block, HashMap<VariableId, VariableId>) {
         let statements = std::mem::take(&mut self.code.statements);
         let statements = self.code.with_revisits(self.frames.pop().revisits, statements);
@@ -247,8 +250,8 @@ impl BodyBuilder<'_> {
         (Block { declares, ..Block::of(self.code.statements) }, originals)
     }
 
-    /// Copies a param or an argument to where the body's puppets load it or its statements write it.
-    /// If they write it, the value that was passed gets a new variable, which is returned.
+    /// Copies a param or an argument to where the body's puppets load it or its statements write
+    /// it. If they write it, the value that was passed gets a new variable, which is returned.
     fn initialize_input(&mut self, input: VariableId) -> Option<VariableId> {
         let variable = self.variable(input).clone();
         let shared = self.shared.get(&variable.name).cloned();

@@ -84,8 +84,8 @@ impl ExprChecker<'_, '_> {
         Some(())
     }
 
-    /// If the last statement only copies the result of a built-in or a snippet from its temporary to
-    /// a local, makes that write the local itself.
+    /// If the last statement only copies the result of a built-in or a snippet from its temporary
+    /// to a local, makes that write the local itself.
     fn elide_temporary(&mut self) {
         let variables = &self.body.builder.plan.variables;
         if let [.., producer, Statement { kind: StatementKind::Set { place, value }, .. }] =
@@ -123,8 +123,9 @@ impl ExprChecker<'_, '_> {
         Some((place, value))
     }
 
-    /// The variable to which a call writes an output. That is `target` if it is a local of the right
-    /// type that the call does not also use. Otherwise it is a temporary, which is added to `pending`.
+    /// The variable to which a call writes an output. That is `target` if it is a local of the
+    /// right type that the call does not also use. Otherwise it is a temporary, which is added to
+    /// `pending`.
     pub(super) fn output_variable(
         &mut self,
         target: Option<ir::Expr>,
@@ -149,7 +150,8 @@ impl ExprChecker<'_, '_> {
         temporary
     }
 
-    /// Moves outputs from their temporaries to their targets. The inner option is the one that has no target.
+    /// Moves outputs from their temporaries to their targets. The inner option is the one that has
+    /// no target.
     pub(super) fn store_outputs(&mut self, pending: PendingOutputs) -> Option<Option<Expr>> {
         let mut value = None;
         for (target, temporary) in pending {

@@ -113,7 +113,8 @@ impl ExprChecker<'_, '_> {
         }
     }
 
-    /// A pure puppet is called as a step is: its `reads` are its inputs, and its `writes` its outputs.
+    /// A pure puppet is called as a step is: its `reads` are its inputs, and its `writes` its
+    /// outputs.
     fn run_pure_puppet(
         &mut self,
         declared: DeclaredPuppet,
@@ -136,7 +137,8 @@ impl ExprChecker<'_, '_> {
             (name.value.clone(), self.output_variable(Some(target), ty, &in_use, &mut pending))
         };
         let writes = declaration.writes.iter().flatten().map(write).collect();
-        // Each call has its own variable for the return code, so that calls in a fan stay independent.
+        // Each call has its own variable for the return code, so that calls in a fan stay
+        // independent.
         let code = self.body.define(&format!("status({name})"), Type::I32, Storage::Local);
         let puppet = puppet::instance(self.body, declared)?;
         let reads = reads.into_iter().collect::<Option<_>>()?;

@@ -1,4 +1,5 @@
-//! Keeps operands in their order from left to right, although the calls among them are emitted first.
+//! Keeps operands in their order from left to right, although the calls among them are emitted
+//! first.
 
 use crate::builtins::Builtin;
 use crate::check::body::BodyBuilder;

@@ -159,7 +159,8 @@ impl ExprChecker<'_, '_> {
         self.body.errors.report(callee.wrong_output_count(span))
     }
 
-    /// Checks the `arguments`. If there are none, each parameter takes the variable of its own name.
+    /// Checks the `arguments`. If there are none, each parameter takes the variable of its own
+    /// name.
     fn arguments(
         &mut self,
         callee: &Callee,
@@ -238,7 +239,8 @@ impl ExprChecker<'_, '_> {
         Some(())
     }
 
-    /// A value of a Rust type is lent and never copied, so a call that changes one cannot take it twice.
+    /// A value of a Rust type is lent and never copied, so a call that changes one cannot take it
+    /// twice.
     fn expect_no_aliases(&self, arguments: &[Argument]) {
         let is_passed = |variable| {
             move |argument: &&Argument| match argument {

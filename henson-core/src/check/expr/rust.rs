@@ -1,4 +1,5 @@
-//! Snippets of Rust. rustc checks their types, so the plan needs only their variables and their effect.
+//! Snippets of Rust. rustc checks their types, so the plan needs only their variables and their
+//! effect.
 
 use super::checker::ExprChecker;
 use crate::check::typing::settled;
@@ -8,7 +9,8 @@ use crate::plan::{Expr, Id, InlineRust, Operation, SnippetId, StatementKind, Var
 use crate::types::Type;
 
 impl ExprChecker<'_, '_> {
-    /// The value of `code`: an expression if it only reads, and otherwise the result of a statement.
+    /// The value of `code`: an expression if it only reads, and otherwise the result of a
+    /// statement.
     pub(super) fn rust_value(&mut self, code: &RustCode) -> Option<Expr> {
         let uses = self.rust_uses(code)?;
         if code.is_global || uses.iter().any(|(_, usage)| *usage != Usage::Reads) {

@@ -65,7 +65,7 @@ fn check_statement(body: &mut BodyBuilder, statement: &ir::Statement) {
             while_loop::check(body, condition, statements, check_block)
         }
         Written::For { items, is_fan, ranks, options, body: statements } => {
-            let head = each::Head { items, is_fan: *is_fan, ranks: ranks.as_ref(), options };
+            let head = each::EachHead { items, is_fan: *is_fan, ranks: ranks.as_ref(), options };
             each::check(body, head, statements, check_block)
         }
         Written::Pipe { head, options, body: statements } => {
@@ -96,7 +96,8 @@ fn choice(body: &mut BodyBuilder, alternatives: &[ir::Statement]) {
     body.code.emit(StatementKind::Choice { alternatives, attempts: 1, newer });
 }
 
-/// Checks a block that may not run. It also returns what the block certainly sets, unless it always fails.
+/// Checks a block that may not run. It also returns what the block certainly sets, unless it always
+/// fails.
 fn branch(
     body: &mut BodyBuilder,
     statements: &[ir::Statement],

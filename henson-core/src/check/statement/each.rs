@@ -1,6 +1,6 @@
 //! `for`, `fan`, and the fans with `ranks`, which are called ensembles.
 
-use super::items::{self, Items, LoopVariables};
+use super::items::{self, LoopItems, LoopVariables};
 use crate::check::body::{BodyBuilder, CheckBlock, Frame};
 use crate::check::expr::ExprChecker;
 use crate::diagnostic::{Diagnostic, Span};
@@ -12,7 +12,7 @@ use crate::types::Type;
 use std::collections::HashSet;
 
 /// The first line of a `for` or a `fan`, with its keys.
-pub struct Head<'a> {
+pub struct EachHead<'a> {
     pub items: &'a ir::Items,
     pub is_fan: bool,
     pub ranks: Option<&'a ir::Expr>,
@@ -21,16 +21,16 @@ pub struct Head<'a> {
 
 pub fn check(
     body: &mut BodyBuilder,
-    head: Head,
+    head: EachHead,
     statements: &[ir::Statement],
     check_block: CheckBlock,
 ) {
-    let Head { items: ir::Items { variable: name, over }, is_fan, ranks, options } = head;
+    let EachHead { items: ir::Items { variable: name, over }, is_fan, ranks, options } = head;
     if let (Some(isolate), None) = (&options.isolate, ranks) {
         let error = Diagnostic::new(isolate.span, "only an ensemble has `isolate`");
         body.errors.push(error.help("give the fan `ranks`, such as 1"));
     }
-    let items = Items::check(body, over);
+    let items = LoopItems::check(body, over);
     let reduction =
         |name: &ir::Name| Some((body.lookup(&name.value, name.span)?.variable()?, name.span));
     let commutative = options.commutative.iter().filter_map(reduction).collect();
@@ -57,8 +57,8 @@ pub fn check(
     if let Some(guard) = body.frames.outer_guard() {
         pass.statements = vec![body.code.internal(StatementKind::when(guard, pass.statements))];
     }
-    let Items { range, array } =
-        items.unwrap_or(Items { range: [Expr::int(0), Expr::int(0)], array: None });
+    let LoopItems { range, array } =
+        items.unwrap_or(LoopItems { range: [Expr::int(0), Expr::int(0)], array: None });
     let over = array.map(|array| (variables.item, array.written));
     let each =
         Each { is_fan, over, commutative, ensemble, ..Each::new(variables.index, range, pass) };
@@ -71,7 +71,7 @@ fn widths(
     body: &mut BodyBuilder,
     ranks: &ir::Expr,
     name: &ir::Name,
-    items: &Items,
+    items: &LoopItems,
 ) -> Option<(Expr, String)> {
     let mut varies = false;
     ranks.walk(&mut |expr| varies |= expr.name() == Some(&name.value));
@@ -111,7 +111,7 @@ fn widths(
 fn bind_in_ensemble(
     body: &mut BodyBuilder,
     name: &ir::Name,
-    items: Option<&Items>,
+    items: Option<&LoopItems>,
     statements: &[ir::Statement],
 ) -> LoopVariables {
     let mut is_written = body.shared.is_saved(&name.value);
@@ -133,7 +133,8 @@ fn bind_in_ensemble(
     variables
 }
 
-/// Each item of an ensemble has its own shared names, so a change to one that was set before it would be lost.
+/// Each item of an ensemble has its own shared names, so a change to one that was set before it
+/// would be lost.
 fn no_shared_change_is_lost(body: &BodyBuilder, pass: &Block) {
     let mut set_by_item = HashSet::new();
     pass.walk(&mut |statement| {

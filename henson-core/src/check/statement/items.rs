@@ -7,14 +7,14 @@ use crate::plan::{Expr, Operation, StatementKind, Storage, VariableId};
 use crate::types::Type;
 
 /// The items of a loop.
-pub struct Items {
+pub struct LoopItems {
     /// The range of the loop's index.
     pub range: [Expr; 2],
-    pub array: Option<Array>,
+    pub array: Option<LoopArray>,
 }
 
 /// The array that a loop goes over.
-pub struct Array {
+pub struct LoopArray {
     pub written: Expr,
     /// The items are read from a copy, since the loop's body may change the array.
     copy: Expr,
@@ -26,7 +26,7 @@ pub struct LoopVariables {
     pub item: VariableId,
 }
 
-impl Items {
+impl LoopItems {
     pub fn check(body: &mut BodyBuilder, over: &ir::Expr) -> Option<Self> {
         if let ir::ExprKind::Range(start, end) = &over.value {
             let (Some(start), Some(end)) = (start, end) else {
@@ -46,12 +46,13 @@ impl Items {
         body.code.emit_internal(StatementKind::set(copy, written.clone()));
         let copy = body.read(copy);
         let range = [Expr::int(0), Expr::apply(Operation::Len, [copy.clone()], Type::I64)];
-        Some(Self { range, array: Some(Array { written, copy }) })
+        Some(Self { range, array: Some(LoopArray { written, copy }) })
     }
 }
 
-/// Declares a loop's variable `name`, and sets it for one item. `items` is `None` if the loop's head has an error.
-pub fn bind(body: &mut BodyBuilder, name: &ir::Name, items: Option<&Items>) -> LoopVariables {
+/// Declares a loop's variable `name`, and sets it for one item. `items` is `None` if the loop's
+/// head has an error.
+pub fn bind(body: &mut BodyBuilder, name: &ir::Name, items: Option<&LoopItems>) -> LoopVariables {
     if !body.shared.contains(&name.value) {
         return bind_local(body, name, items);
     }
@@ -65,7 +66,11 @@ pub fn bind(body: &mut BodyBuilder, name: &ir::Name, items: Option<&Items>) -> L
 }
 
 /// As [`bind`], with a local variable even if puppets share the name.
-pub fn bind_local(body: &mut BodyBuilder, name: &ir::Name, items: Option<&Items>) -> LoopVariables {
+pub fn bind_local(
+    body: &mut BodyBuilder,
+    name: &ir::Name,
+    items: Option<&LoopItems>,
+) -> LoopVariables {
     if is_range(items) {
         let index = body.define(&name.value, Type::I64, Storage::Local);
         return LoopVariables { index, item: index };
@@ -79,17 +84,17 @@ pub fn bind_local(body: &mut BodyBuilder, name: &ir::Name, items: Option<&Items>
     LoopVariables { index, item }
 }
 
-fn is_range(items: Option<&Items>) -> bool {
+fn is_range(items: Option<&LoopItems>) -> bool {
     items.is_some_and(|items| items.array.is_none())
 }
 
 /// Declares an index that has no name, and returns it with the item that it selects.
-fn hidden_index(body: &mut BodyBuilder, items: Option<&Items>) -> (VariableId, Option<Expr>) {
+fn hidden_index(body: &mut BodyBuilder, items: Option<&LoopItems>) -> (VariableId, Option<Expr>) {
     let index = body.temporary(Type::I64);
     body.scopes.mark_assigned(index);
     let position = body.read(index);
     let item = items.and_then(|items| match &items.array {
-        Some(Array { copy, .. }) => Some(Expr::apply(
+        Some(LoopArray { copy, .. }) => Some(Expr::apply(
             Operation::Element,
             [copy.clone(), position],
             copy.ty.element()?.clone(),

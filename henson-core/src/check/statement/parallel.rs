@@ -1,4 +1,5 @@
-//! `parallel`, whose nodes are put in an order that follows their arcs and the names that they pass.
+//! `parallel`, whose nodes are put in an order that follows their arcs and the names that they
+//! pass.
 
 use crate::check::body::{BodyBuilder, CheckBlock};
 use crate::check::diagnostics::Diagnostics;

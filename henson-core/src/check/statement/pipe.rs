@@ -1,6 +1,6 @@
 //! `pipe`, which has a first stage that starts each item, and then one stage for each statement.
 
-use super::items::{self, Items};
+use super::items::{self, LoopItems};
 use super::while_loop::{loop_control, plain_condition};
 use crate::check::body::{BodyBuilder, CheckBlock, Frame, PipeState};
 use crate::check::puppet;
@@ -12,7 +12,7 @@ use crate::plan::{
 use crate::types::Type;
 
 /// What the first stage decides about the pipe.
-struct Source {
+struct FirstStage {
     title: String,
     index: Option<VariableId>,
     /// The stage of the item before that a new item waits for.
@@ -29,7 +29,7 @@ pub fn check(
     let is_outermost = body.is_outermost();
     let (items, controller) = match head {
         PipeHead::Items(written) => {
-            (Items::check(body, &written.over).map(|items| evaluate_range(body, items)), None)
+            (LoopItems::check(body, &written.over).map(|items| evaluate_range(body, items)), None)
         }
         PipeHead::While(condition) => (None, puppet::controller(body, condition)),
     };
@@ -73,7 +73,7 @@ pub fn check(
     for stage in &mut stages {
         stage.statements.retain(|statement| !is_unread_snapshot(body, statement));
     }
-    let Source { title, index, starts_after } = source;
+    let FirstStage { title, index, starts_after } = source;
     body.code.emit(StatementKind::Pipe(Box::new(Pipe {
         title,
         frame: pass.declares,
@@ -89,8 +89,9 @@ pub fn check(
     })));
 }
 
-/// Evaluates the ends of the range once, before the pipe. It also returns the items' text for `explain`.
-fn evaluate_range(body: &mut BodyBuilder, items: Items) -> (Items, String) {
+/// Evaluates the ends of the range once, before the pipe. It also returns the items' text for
+/// `explain`.
+fn evaluate_range(body: &mut BodyBuilder, items: LoopItems) -> (LoopItems, String) {
     let plan = &body.builder.plan;
     let shown = match &items.array {
         Some(array) => plan.show(&array.written),
@@ -100,20 +101,20 @@ fn evaluate_range(body: &mut BodyBuilder, items: Items) -> (Items, String) {
     for spill in spills {
         body.code.emit_internal(spill.kind);
     }
-    (Items { range, array: items.array }, shown)
+    (LoopItems { range, array: items.array }, shown)
 }
 
 /// Emits the first stage of a pipe over a range or an array.
 fn next_item(
     body: &mut BodyBuilder,
     name: &ir::Name,
-    items: Option<(Items, String)>,
+    items: Option<(LoopItems, String)>,
     ended: VariableId,
-) -> Source {
+) -> FirstStage {
     let (items, shown) = items.unzip();
     let (binding, variables) = body.collect(|body| items::bind(body, name, items.as_ref()));
     let index = variables.index;
-    if let Some(Items { range: [start, end], .. }) = items {
+    if let Some(LoopItems { range: [start, end], .. }) = items {
         let operands = [start, Expr::new(ExprKind::Item, Type::I64)];
         let position = Expr::apply(Operation::Binary(Binary::Add), operands, Type::I64);
         let is_past_end = body.variable_expr(index).test(Binary::Ge, end);
@@ -121,7 +122,7 @@ fn next_item(
         body.code.emit_internal(StatementKind::set(ended, is_past_end));
         body.code.emit_internal(StatementKind::when(Expr::flag(ended).negated(), binding));
     }
-    Source {
+    FirstStage {
         title: format!("{} in {}", name.value, shown.unwrap_or_default()),
         index: Some(index),
         starts_after: 0,
@@ -134,7 +135,7 @@ fn next_pass(
     condition: &ir::Expr,
     ended: VariableId,
     stage_count: usize,
-) -> Source {
+) -> FirstStage {
     let controller = body.frames.innermost().control.and(condition.name());
     let goes_on = match controller {
         Some(_) => Expr::bool(true),
@@ -154,7 +155,7 @@ fn next_pass(
         _ => (plan.show(&goes_on), stage_count.min(1)),
     };
     body.code.emit_internal(StatementKind::set(ended, goes_on.negated()));
-    Source { title: format!("while {title}"), index: None, starts_after }
+    FirstStage { title: format!("while {title}"), index: None, starts_after }
 }
 
 fn is_unread_snapshot(body: &BodyBuilder, statement: &Statement) -> bool {

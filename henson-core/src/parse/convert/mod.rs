@@ -1,6 +1,6 @@
-//! Writes HWL as TOML, and TOML as HWL. Statements keep their text, and comments their places.
+//! Converts between HWL and TOML. Statements keep their text, and comments their positions.
 
-mod page;
+mod layout;
 mod to_hwl;
 mod to_toml;
 
@@ -9,29 +9,29 @@ use crate::diagnostic::{Diagnostic, Source, Span};
 use crate::ir::Workflow;
 use std::collections::HashSet;
 
-/// The workflow of `source`, which has the spelling `from`, in the other spelling.
-/// What would not mean the same there is an error.
+/// Converts `source`, which is written in `from`, to the other language. The result is parsed
+/// again, and whatever would not mean the same there is an error.
 pub fn convert(source: &Source, from: Spelling) -> Result<String, Vec<Diagnostic>> {
-    let workflow = whole(source, from)?;
-    let page = match from {
+    let workflow = parse_without_errors(source, from)?;
+    let layout = match from {
         Spelling::Hwl => to_toml::write(&source.text, &workflow),
         Spelling::Toml => to_hwl::write(&source.text),
     };
-    let (text, origins) = page.map_err(|error| vec![*error])?.finish();
-    let unspeakable =
+    let (text, origins) = layout.map_err(|error| vec![*error])?.finish();
+    let inexpressible =
         |span| Diagnostic::new(span, format!("{} cannot say this", from.other().name()));
     let written = Source::new("", &text);
-    let converted = whole(&written, from.other()).map_err(|errors| {
+    let converted = parse_without_errors(&written, from.other()).map_err(|errors| {
         let origin = origins.get(written.line(errors[0].span) as usize - 1);
         vec![
-            unspeakable(origin.copied().unwrap_or_default())
+            inexpressible(origin.copied().unwrap_or_default())
                 .note(format!("there, {}", errors[0].message)),
         ]
     })?;
-    let kept: HashSet<_> = meaning(converted).into_iter().map(|(_, what)| what).collect();
-    match meaning(workflow).into_iter().find(|(_, what)| !kept.contains(what)) {
+    let kept: HashSet<_> = canonical_forms(converted).into_iter().map(|(_, what)| what).collect();
+    match canonical_forms(workflow).into_iter().find(|(_, what)| !kept.contains(what)) {
         Some((span, _)) => Err(vec![
-            unspeakable(span)
+            inexpressible(span)
                 .note("it would mean something else there")
                 .help("if a name in it is a keyword, rename that"),
         ]),
@@ -39,15 +39,15 @@ pub fn convert(source: &Source, from: Spelling) -> Result<String, Vec<Diagnostic
     }
 }
 
-fn whole(source: &Source, spelling: Spelling) -> Result<Workflow, Vec<Diagnostic>> {
+fn parse_without_errors(source: &Source, spelling: Spelling) -> Result<Workflow, Vec<Diagnostic>> {
     match parse(source, spelling, "") {
         (Some(workflow), errors) if errors.is_empty() => Ok(workflow),
         (_, errors) => Err(errors),
     }
 }
 
-/// Each declaration with its place, as text that is the same whichever spelling it came from.
-fn meaning(mut workflow: Workflow) -> Vec<(Span, String)> {
+/// Each declaration with its span, as text that is the same whichever language it came from.
+fn canonical_forms(mut workflow: Workflow) -> Vec<(Span, String)> {
     for puppet in &mut workflow.puppets {
         puppet.pure = puppet.pure.and(Some(Span::default()));
         // This follows from the arguments, and an error in it holds a span.

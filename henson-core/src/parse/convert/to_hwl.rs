@@ -1,6 +1,6 @@
-//! TOML, written as HWL.
+//! Converts TOML to HWL.
 
-use super::page::{Page, one_line};
+use super::layout::{Layout, one_line};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir;
 use crate::ir::Name;
@@ -11,12 +11,12 @@ use crate::parse::value::{Document, Value};
 use crate::parse::{line, signature, template};
 use toml_parser::lexer::TokenKind;
 
-/// `source` has been parsed without errors.
-pub fn write(source: &str) -> Parsed<Page<'_>> {
+/// Converts `source`, which has been parsed without errors.
+pub fn write(source: &str) -> Parsed<Layout<'_>> {
     let comments =
         toml_parser::Source::new(source).lex().filter(|token| token.kind() == TokenKind::Comment);
     let comments = comments.map(|token| (token.span().start()..token.span().end()).into());
-    let mut writer = Writer { page: Page::new(source, comments.collect(), "    ") };
+    let mut writer = HwlWriter { layout: Layout::new(source, comments.collect(), "    ") };
     let document = Document::parse(source, 0, true)?;
     let mut declarations = Vec::new();
     for (kind, table) in document.root().entries()? {
@@ -31,24 +31,24 @@ pub fn write(source: &str) -> Parsed<Page<'_>> {
     for (kind, name, value) in declarations {
         writer.declaration(&kind.value, name, value)?;
     }
-    Ok(writer.page)
+    Ok(writer.layout)
 }
 
-struct Writer<'a> {
-    page: Page<'a>,
+struct HwlWriter<'a> {
+    layout: Layout<'a>,
 }
 
-/// A first line, which grows as it takes over some keys of its table.
-struct Head<'a> {
+/// The first line of a declaration or a block, which takes over some keys of its TOML table.
+struct FirstLine<'a> {
     table: Value<'a>,
     text: String,
-    places: Vec<Span>,
+    spans: Vec<Span>,
     taken: Vec<&'static str>,
 }
 
-impl<'a> Head<'a> {
-    fn new(table: Value<'a>, text: String, place: Span) -> Self {
-        Self { table, text, places: vec![place], taken: Vec::new() }
+impl<'a> FirstLine<'a> {
+    fn new(table: Value<'a>, text: String, span: Span) -> Self {
+        Self { table, text, spans: vec![span], taken: Vec::new() }
     }
 
     fn peek(&self, key: &str) -> Option<Value<'a>> {
@@ -57,24 +57,24 @@ impl<'a> Head<'a> {
 
     fn take(&mut self, key: &'static str) -> Option<Value<'a>> {
         let (name, value) = self.table.get(key)?;
-        self.places.push(name.span.to(value.span()));
+        self.spans.push(name.span.to(value.span()));
         self.taken.push(key);
         Some(value)
     }
 
-    /// Adds `before` and the key's value, if the table has it.
-    fn say(&mut self, before: &str, key: &'static str) -> Parsed<()> {
+    /// Appends `before` and the value of `key`, if the table has that key.
+    fn append(&mut self, before: &str, key: &'static str) -> Parsed<()> {
         if let Some(value) = self.take(key) {
-            let said = match value.literal() {
+            let words = match value.literal() {
                 Ok(number) if value.raw().is_integer() => vec![number.as_argument()],
                 _ => value.each(|text| Ok(one_line(text)))?,
             };
-            self.text.extend((!said.is_empty()).then(|| format!("{before}{}", said.join(", "))));
+            self.text.extend((!words.is_empty()).then(|| format!("{before}{}", words.join(", "))));
         }
         Ok(())
     }
 
-    /// Puts the effect, or else `default`, in front, and adds the parameters and results.
+    /// Prepends the effect, or `default` if there is none, and appends the parameters and results.
     fn signature(&mut self, default: &str) -> Parsed<()> {
         let effect = self.take("effect").map(Value::text).transpose()?;
         let effect = effect.map_or(default, |effect| effect.value);
@@ -94,7 +94,7 @@ impl<'a> Head<'a> {
         Ok(())
     }
 
-    /// The sources, if a first line can hold each as it is.
+    /// The sources, if none of them needs quotes on a first line. Otherwise the list is empty.
     fn plain_sources(&self) -> Parsed<Vec<Name>> {
         let is_plain = |letter: char| letter.is_alphanumeric() || "./_-+*?~@%,".contains(letter);
         let sources = self.peek("sources").map_or(Ok(Vec::new()), Value::names)?;
@@ -104,23 +104,23 @@ impl<'a> Head<'a> {
     }
 }
 
-impl Writer<'_> {
+impl HwlWriter<'_> {
     fn declaration(&mut self, kind: &str, name: Name, value: Value) -> Parsed<()> {
-        let head = |text: String| Head::new(value, text, name.span);
+        let head = |text: String| FirstLine::new(value, text, name.span);
         match (kind, name.value.as_str()) {
             ("params", param) => self
-                .page
+                .layout
                 .row(format!("param {param} = {}", value.inline()), [name.span.to(value.span())]),
             ("workflow", "name") => {
-                self.page.gap();
-                self.page.row("workflow:", [(name.span.start..name.span.start).into()]);
-                self.page.indent();
-                self.page.setting("name", name.span, value);
-                self.page.outdent();
+                self.layout.gap();
+                self.layout.row("workflow:", [(name.span.start..name.span.start).into()]);
+                self.layout.indent();
+                self.layout.setting("name", name.span, value);
+                self.layout.outdent();
             }
             ("workflow", _) => {
-                self.page.gap();
-                self.page.row("run:", [name.span]);
+                self.layout.gap();
+                self.layout.row("run:", [name.span]);
                 self.block(value, NO_KEYS)?
             }
             ("build", _) => self.table(head("build:".into()))?,
@@ -130,33 +130,33 @@ impl Writer<'_> {
             ("flows", flow) => {
                 let mut head = head(format!("flow {flow}"));
                 head.signature("")?;
-                self.page.gap();
+                self.layout.gap();
                 self.compound(head, "run", &keys::FLOW_OPTIONS)?
             }
             (_, group) => {
                 let mut head = head(group.into());
-                head.say(" while ", "while")?;
-                self.page.gap();
+                head.append(" while ", "while")?;
+                self.layout.gap();
                 self.compound(head, "run", &keys::GROUP_OPTIONS)?
             }
         }
         Ok(())
     }
 
-    /// A first line, and under it the keys that it has not taken.
-    fn table(&mut self, head: Head) -> Parsed<()> {
-        self.page.row(head.text, head.places);
-        self.page.indent();
+    /// Writes a first line, and under it the keys that it has not taken.
+    fn table(&mut self, head: FirstLine) -> Parsed<()> {
+        self.layout.row(head.text, head.spans);
+        self.layout.indent();
         for (key, value) in head.table.entries()? {
             if !head.taken.contains(&key.value.as_str()) {
-                self.page.setting(&key.value, key.span, value);
+                self.layout.setting(&key.value, key.span, value);
             }
         }
-        self.page.outdent();
+        self.layout.outdent();
         Ok(())
     }
 
-    fn puppet(&mut self, mut head: Head) -> Parsed<()> {
+    fn puppet(&mut self, mut head: FirstLine) -> Parsed<()> {
         let sources = head.peek("sources").map_or(Ok(Vec::new()), Value::names)?;
         if let [path] = &head.plain_sources()?[..] {
             head.take("sources");
@@ -178,14 +178,14 @@ impl Writer<'_> {
         let needs_globals = head.peek("globals").is_none() && !is_builtin;
         self.table(head)?;
         if needs_globals {
-            self.page.indent();
-            self.page.row("globals = \"fresh\"", None);
-            self.page.outdent();
+            self.layout.indent();
+            self.layout.row("globals = \"fresh\"", None);
+            self.layout.outdent();
         }
         Ok(())
     }
 
-    fn step(&mut self, mut head: Head) -> Parsed<()> {
+    fn step(&mut self, mut head: FirstLine) -> Parsed<()> {
         head.signature("global")?;
         let paths: Vec<_> = head.plain_sources()?.into_iter().map(|path| path.value).collect();
         if !paths.is_empty() {
@@ -195,26 +195,28 @@ impl Writer<'_> {
         self.table(head)
     }
 
-    /// A first line and its other keys, which are among `keys`, then the statements of the key `list`.
-    fn compound(&mut self, mut head: Head, list: &'static str, keys: &dyn Keys) -> Parsed<()> {
+    /// Writes a first line, its other keys, and the statements in the key `list`. HWL reads `keys`
+    /// at the top of this block.
+    fn compound(&mut self, mut head: FirstLine, list: &'static str, keys: &dyn Keys) -> Parsed<()> {
         let Some((key, statements)) = head.table.get(list) else {
-            return Err(empty(head.places[0]));
+            return Err(empty(head.spans[0]));
         };
         head.text.push(':');
-        head.places.push(key.span);
+        head.spans.push(key.span);
         head.taken
             .extend([list, "else"].into_iter().chain(keys::NODE.keys().iter().map(|key| key.name)));
         self.table(head)?;
         self.block(statements, keys)
     }
 
-    /// The statements of `list`, indented. In that place HWL takes a line that sets one of `keys` for that key.
+    /// Writes the statements of `list`, indented. A first statement that assigns a variable named
+    /// as one of `keys` gets brackets, so that HWL does not read it as that key.
     fn block(&mut self, list: Value, keys: &dyn Keys) -> Parsed<()> {
         let items = list.items();
         if items.is_empty() {
             return Err(empty(list.span()));
         }
-        self.page.indent();
+        self.layout.indent();
         for (index, item) in items.into_iter().enumerate() {
             let Ok(text) = item.text() else {
                 self.node(item)?;
@@ -224,50 +226,50 @@ impl Writer<'_> {
                 Some((variable, value)) => format!("({}) = {}", variable.value, one_line(value)),
                 None => one_line(text),
             };
-            self.page.row(line, [item.span()]);
+            self.layout.row(line, [item.span()]);
         }
-        self.page.outdent();
+        self.layout.outdent();
         Ok(())
     }
 
-    /// A block, which in a `parallel` may have an id and arcs.
+    /// Writes a block, which may have an id and arcs if it is in a `parallel`.
     fn node(&mut self, item: Value) -> Parsed<()> {
         let start = (item.span().start..item.span().start + 1).into();
         if item.raw().is_array() {
-            self.page.row("run:", [start]);
+            self.layout.row("run:", [start]);
             return self.block(item, NO_KEYS);
         }
-        let mut node = Head::new(item, "node".into(), start);
-        node.say(" ", "id")?;
-        node.say(" after ", "after")?;
+        let mut node = FirstLine::new(item, "node".into(), start);
+        node.append(" ", "id")?;
+        node.append(" after ", "after")?;
         let kind = keys::block_name(keys::block_of(item)?);
         if node.text == "node" {
-            return self.statement(Head::new(item, kind.into(), start), kind);
+            return self.statement(FirstLine::new(item, kind.into(), start), kind);
         } else if kind == "run" {
             return self.compound(node, "run", NO_KEYS);
         }
-        self.page.row(node.text + ":", node.places);
-        self.page.indent();
-        self.statement(Head::new(item, kind.into(), start), kind)?;
-        self.page.outdent();
+        self.layout.row(node.text + ":", node.spans);
+        self.layout.indent();
+        self.statement(FirstLine::new(item, kind.into(), start), kind)?;
+        self.layout.outdent();
         Ok(())
     }
 
-    fn statement(&mut self, mut head: Head, kind: &'static str) -> Parsed<()> {
+    fn statement(&mut self, mut head: FirstLine, kind: &'static str) -> Parsed<()> {
         if ["run", "parallel", "choice"].contains(&kind) {
             return self.compound(head, kind, NO_KEYS);
         }
-        head.say(" ", kind)?;
-        head.say(" ranks ", "ranks")?;
+        head.append(" ", kind)?;
+        head.append(" ranks ", "ranks")?;
         let otherwise = head.table.get("else").filter(|(_, list)| !list.items().is_empty());
         self.compound(head, "run", &keys::block_options(kind))?;
         let Some((key, list)) = otherwise else { return Ok(()) };
         match list.items()[..] {
             [only] if only.get("if").is_some() => {
-                self.statement(Head::new(only, "else if".into(), key.span), "if")
+                self.statement(FirstLine::new(only, "else if".into(), key.span), "if")
             }
             _ => {
-                self.page.row("else:", [key.span]);
+                self.layout.row("else:", [key.span]);
                 self.block(list, NO_KEYS)
             }
         }

@@ -1,6 +1,6 @@
-//! HWL, written as TOML.
+//! Converts HWL to TOML.
 
-use super::page::{Item, Page, one_line};
+use super::layout::{Layout, ListItem, one_line};
 use crate::diagnostic::Span;
 use crate::ir::{Puppet, Workflow};
 use crate::parse::key_table::{Keys, NO_KEYS};
@@ -11,15 +11,15 @@ use crate::parse::text::{Parsed, Text};
 use crate::parse::value::{Document, bare_or_quoted, quoted};
 use crate::parse::{signature, template};
 
-struct Writer<'a> {
+struct TomlWriter<'a> {
     source: &'a str,
-    page: Page<'a>,
+    layout: Layout<'a>,
 }
 
-/// `workflow` is what `source` has been parsed to, without errors.
-pub fn write<'a>(source: &'a str, workflow: &Workflow) -> Parsed<Page<'a>> {
+/// Converts `source`, which has been parsed to `workflow` without errors.
+pub fn write<'a>(source: &'a str, workflow: &Workflow) -> Parsed<Layout<'a>> {
     let outline = outline(source)?;
-    let mut writer = Writer { source, page: Page::new(source, outline.comments, "  ") };
+    let mut writer = TomlWriter { source, layout: Layout::new(source, outline.comments, "  ") };
     // TOML has one table for all params, and one for `workflow:` and `run:`.
     let mut tables: Vec<(String, Vec<_>)> = Vec::new();
     let mut shared = [None; 2];
@@ -37,11 +37,11 @@ pub fn write<'a>(source: &'a str, workflow: &Workflow) -> Parsed<Page<'a>> {
     let mut puppets = workflow.puppets.iter();
     for (title, members) in tables {
         let (first, line) = &members[0];
-        // A comment above the first param is about all of them; one beside it is its own.
+        // A comment above the first param goes above the table. One beside it stays with the param.
         let start = line.text().span.start;
         let is_param = matches!(first, Declaration::Param { .. });
-        writer.page.gap();
-        writer.page.row(
+        writer.layout.gap();
+        writer.layout.row(
             format!("[{title}]"),
             [if is_param { (start..start).into() } else { line.text().span }],
         );
@@ -49,7 +49,7 @@ pub fn write<'a>(source: &'a str, workflow: &Workflow) -> Parsed<Page<'a>> {
             writer.declaration(what, line, index > 0, &mut puppets)?;
         }
     }
-    Ok(writer.page)
+    Ok(writer.layout)
 }
 
 fn title(what: &Declaration) -> String {
@@ -70,8 +70,8 @@ fn string(text: Text) -> String {
     quoted(&one_line(text))
 }
 
-impl<'a> Writer<'a> {
-    /// The keys of a table. `is_joined` if another line has given the table its title.
+impl<'a> TomlWriter<'a> {
+    /// Writes the keys of a table. It `is_joined` if an earlier line has started the same table.
     fn declaration(
         &mut self,
         what: Declaration,
@@ -81,7 +81,7 @@ impl<'a> Writer<'a> {
     ) -> Parsed<()> {
         match what {
             Declaration::Param { name, default } => {
-                self.page.setting(name.value, name.span, self.value(default)?.root())
+                self.layout.setting(name.value, name.span, self.value(default)?.root())
             }
             Declaration::Puppet { path, arguments, .. } => {
                 let puppet = puppets.next().expect("the parser has kept each puppet");
@@ -99,7 +99,7 @@ impl<'a> Writer<'a> {
             }
             Declaration::Group { condition, .. } => {
                 if let Some(condition) = condition {
-                    self.page.row(format!("while = {}", string(condition)), None);
+                    self.layout.row(format!("while = {}", string(condition)), None);
                 }
                 self.run(line, &keys::GROUP_OPTIONS, None)?
             }
@@ -126,42 +126,42 @@ impl<'a> Writer<'a> {
         arguments: Text,
         line: &Line,
     ) -> Parsed<()> {
-        // TOML's paths have no `$name`s, so it gets the one that the build would use.
+        // A path in TOML cannot hold `$name`s, so this writes the path that the build would use.
         let first = path.zip(puppet.sources.first());
         if let Some((path, _)) = first.filter(|(path, fixed)| path.value != fixed.value) {
-            self.page.row(format!("# was {}", path.value), None);
+            self.layout.row(format!("# was {}", path.value), None);
         }
         let first = first.map(|(path, fixed)| (quoted(&fixed.value), path.span));
         self.sources(first.into_iter().collect(), line)?;
         if !arguments.value.is_empty() {
-            self.page
+            self.layout
                 .row(format!("args = {}", quoted(&template::portable(arguments, true)?)), None);
         }
         self.keys(line)?;
         if self.under(line)?.root().get("globals").is_none() && puppet.builtin_name().is_none() {
-            self.page.row("globals = \"keep\"", None);
+            self.layout.row("globals = \"keep\"", None);
         }
         Ok(())
     }
 
-    /// The `paths` on a declaration's line, then those of its key.
-    fn sources(&mut self, mut paths: Vec<Item>, line: &Line) -> Parsed<()> {
+    /// Writes `sources`: the `paths` on the declaration's line, and then those of its key.
+    fn sources(&mut self, mut paths: Vec<ListItem>, line: &Line) -> Parsed<()> {
         let keys = self.under(line)?;
         let key = keys.root().get("sources");
         paths.extend(
             key.iter().flat_map(|(_, list)| list.items()).map(|path| (path.inline(), path.span())),
         );
         if !paths.is_empty() {
-            self.page.list("sources", key.map(|(key, _)| key.span), paths);
+            self.layout.list("sources", key.map(|(key, _)| key.span), paths);
         }
         Ok(())
     }
 
-    /// The keys under a declaration, but for `sources`.
+    /// Writes the keys under a declaration, except `sources`.
     fn keys(&mut self, line: &Line) -> Parsed<()> {
         for (key, value) in self.under(line)?.root().entries()? {
             if key.value != "sources" {
-                self.page.setting(&key.value, key.span, value);
+                self.layout.setting(&key.value, key.span, value);
             }
         }
         Ok(())
@@ -169,44 +169,44 @@ impl<'a> Writer<'a> {
 
     fn heading(&mut self, heading: &Heading) -> Parsed<()> {
         if let Some(effect) = &heading.effect {
-            self.page.row(format!("effect = {}", quoted(effect.value.name())), None);
+            self.layout.row(format!("effect = {}", quoted(effect.value.name())), None);
         }
         let strings =
             |texts: Vec<Text>| texts.into_iter().map(|text| (string(text), text.span)).collect();
         if let Some(params) = heading.params()? {
-            self.page.list("params", None, strings(params));
+            self.layout.list("params", None, strings(params));
         }
         match heading.results.map(signature::each_result) {
             Some(results) if let [one] = results[..] => {
-                self.page.row(format!("returns = {}", string(one)), None)
+                self.layout.row(format!("returns = {}", string(one)), None)
             }
-            Some(results) => self.page.list("returns", None, strings(results)),
+            Some(results) => self.layout.list("returns", None, strings(results)),
             None => {}
         }
         Ok(())
     }
 
-    /// The `keys` at the top of a declaration's block, and then its statements as `run`.
-    fn run(&mut self, line: &Line, keys: &dyn Keys, place: Option<Span>) -> Parsed<()> {
+    /// Writes the `keys` at the top of a declaration's block, and then its statements as `run`.
+    fn run(&mut self, line: &Line, keys: &dyn Keys, span: Option<Span>) -> Parsed<()> {
         let (settings, lines) = line::settings(&line.children, keys);
         for (key, value) in settings {
-            self.page.setting(key.value, key.span, self.value(value)?.root());
+            self.layout.setting(key.value, key.span, self.value(value)?.root());
         }
-        self.page.row("run = [", place);
+        self.layout.row("run = [", span);
         self.block(lines)?;
-        self.page.row("]", None);
+        self.layout.row("]", None);
         Ok(())
     }
 
     fn block(&mut self, mut lines: &[Line]) -> Parsed<()> {
-        self.page.indent();
+        self.layout.indent();
         while let Some(line) = lines.split_off_first() {
             match line::header(line.text()) {
                 Some(head) => self.compound(line::opening(head)?, line, &mut lines)?,
-                None => self.page.row(string(line.text()) + ",", [line.text().span]),
+                None => self.layout.row(string(line.text()) + ",", [line.text().span]),
             }
         }
-        self.page.outdent();
+        self.layout.outdent();
         Ok(())
     }
 
@@ -218,29 +218,29 @@ impl<'a> Writer<'a> {
             keys.push(format!("{} = {}", key.value, self.value(*value)?.root().inline()));
         }
         keys.push(format!("{list} = ["));
-        let places = settings.iter().map(|(key, value)| key.span.to(value.span));
-        self.page
-            .row(format!("{{ {}", keys.join(", ")), [line.text().span].into_iter().chain(places));
+        let spans = settings.iter().map(|(key, value)| key.span.to(value.span));
+        self.layout
+            .row(format!("{{ {}", keys.join(", ")), [line.text().span].into_iter().chain(spans));
         self.block(lines)?;
         match line::take_else(following) {
             Some((next, Some(condition))) => {
-                self.page.row("], else = [", None);
-                self.page.indent();
+                self.layout.row("], else = [", None);
+                self.layout.indent();
                 self.compound(Opening::If(condition), next, following)?;
-                self.page.outdent();
+                self.layout.outdent();
             }
             Some((next, None)) => {
-                self.page.row("], else = [", [next.text().span]);
+                self.layout.row("], else = [", [next.text().span]);
                 self.block(&next.children)?;
             }
             None => {}
         }
-        self.page.row("] },", None);
+        self.layout.row("] },", None);
         Ok(())
     }
 }
 
-/// The keys that say what a block's first line does, and the key of its statements.
+/// The TOML keys for a block's first line, and the name of the key that holds its statements.
 fn head(opening: &Opening) -> (Vec<String>, &'static str) {
     let key = |name: &str, text: &Text| format!("{name} = {}", string(*text));
     let keys = match opening {

@@ -21,7 +21,8 @@ pub struct BlockAttribute {
 }
 
 impl BlockAttribute {
-    /// Parses the attributes of a statement that may be one of `kinds`. Errors in keys go to `errors`.
+    /// Parses the attributes of a statement that may be one of `kinds`. Errors in keys go to
+    /// `errors`.
     pub fn parse(
         attributes: &[syn::Attribute],
         kinds: &[&str],
@@ -101,7 +102,8 @@ pub(super) fn with_keys<T>(
     read(Some(document.root()))
 }
 
-/// An attribute's arguments as an inline table of TOML in which each token keeps its place, and where that starts.
+/// Writes an attribute's arguments as an inline TOML table, padded so that each token keeps its
+/// offset. Also returns the offset at which the table starts.
 fn as_table(arguments: &syn::MetaList) -> (String, usize) {
     let start = span_of(arguments.delimiter.span().open()).start;
     let mut text = String::from("{");

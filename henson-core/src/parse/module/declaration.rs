@@ -7,9 +7,9 @@ use crate::ir::{self, Mode, Name, Passing, Piece, RustFunction, Signature, Templ
 use crate::parse::expr::ExprParser;
 use crate::parse::keys;
 use crate::parse::reader::Reader;
-use crate::parse::rust::items::Items;
-use crate::parse::rust::lint::{IMPURE, lint};
-use crate::parse::rust::signature::{self, Problem, adopt};
+use crate::parse::rust::items::ItemIndex;
+use crate::parse::rust::lint::{IMPURE_HELP, lint};
+use crate::parse::rust::signature::{self, RustError, merge_signature};
 use crate::parse::text::Parsed;
 use crate::parse::value::Value;
 use crate::source_map::{relocate, span_of};
@@ -22,12 +22,12 @@ pub struct Declarations<'a> {
     pub reader: Reader<'static>,
     pub parser: ExprParser<'static>,
     /// The items that rustc compiles.
-    pub items: &'a Items,
+    pub items: &'a ItemIndex,
     /// A function for each step whose `symbol` names one elsewhere.
     pub forwarders: TokenStream,
 }
 
-pub fn located(problem: Problem) -> Box<Diagnostic> {
+pub fn located(problem: RustError) -> Box<Diagnostic> {
     Diagnostic::new(span_of(problem.span), problem.message).into()
 }
 
@@ -157,17 +157,18 @@ impl Declarations<'_> {
             self.forward(function, &symbol)?;
             function.is_forwarded = true;
         }
-        adopt(&mut step, signature)?;
+        merge_signature(&mut step, signature)?;
         step.rust = (!is_external).then_some(call);
         if !is_external && step.effect() != Effect::Global && !step.trust {
             let linted = lint(&function.syntax, self.items, step.effect(), false);
-            self.reader.keep(linted.map_err(|problem| located(problem).help(IMPURE).into()));
+            self.reader.keep(linted.map_err(|problem| located(problem).help(IMPURE_HELP).into()));
         }
         self.reader.workflow.steps.push(step);
         Ok(())
     }
 
-    /// Defines a step that has no body as a call of `symbol`, so that rustc compares their signatures.
+    /// Defines a step that has no body as a call of `symbol`, so that rustc compares their
+    /// signatures.
     fn forward(&mut self, function: &Function, symbol: &Name) -> Parsed<()> {
         let Ok(path) = syn::parse_str::<syn::ExprPath>(&symbol.value) else {
             let message = "expected a path, such as `crate::physics::energy`";
@@ -207,7 +208,7 @@ impl Declarations<'_> {
                 "a puppet with a body has no `sources` or `args`; for a program, end the declaration with `;`",
             );
         }
-        // Each parameter is passed as `$name` is.
+        // Each parameter is passed as an argument `$name`.
         for parameter in &signature.params {
             let Name { value: name, span } = parameter.name.clone();
             if parameter.mode != Mode::In
@@ -270,7 +271,8 @@ impl Declarations<'_> {
         Ok(Owner::Run)
     }
 
-    /// A param's default. A list may be an array or a `vec!`, and any literal may be borrowed or copied.
+    /// A param's default. A list may be an array or a `vec!`, and any literal may be borrowed or
+    /// copied.
     fn default_value(&self, written: &syn::Expr) -> Parsed<ir::Expr> {
         let value = match unwrapped(written) {
             syn::Expr::MethodCall(call)

@@ -1,4 +1,4 @@
-//! A Rust file with a workflow in it, as the command and a build script read it.
+//! Finds the workflow in a Rust file, for the command and for build scripts.
 
 use super::parsed::{ParsedModule, parse};
 use crate::diagnostic::{Diagnostic, Source, Span};
@@ -36,7 +36,7 @@ pub fn parse_file(source: &Source) -> Parsed<ParsedModule> {
     }
 }
 
-/// The modules with the attribute, each with its place.
+/// The modules that have the attribute, each with the attribute's span.
 struct WorkflowModules<'a>(Vec<(&'a syn::ItemMod, Span)>);
 
 impl<'a> Visit<'a> for WorkflowModules<'a> {

@@ -6,8 +6,8 @@ use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Workflow};
 use crate::parse::expr::ExprParser;
 use crate::parse::reader::Reader;
-use crate::parse::rust::items::Items;
-use crate::parse::rust::lint::whole_job;
+use crate::parse::rust::items::ItemIndex;
+use crate::parse::rust::lint::check_no_world;
 use crate::parse::rust::names_mpi;
 use quote::ToTokens;
 
@@ -38,13 +38,13 @@ pub fn parse(mut syntax: syn::ItemMod) -> ParsedModule {
         functions.push(function);
     }
 
-    let kept = Items::new(kept);
+    let kept = ItemIndex::new(kept);
     let mut declarations =
         Declarations { reader, parser, items: &kept, forwarders: Default::default() };
     functions.iter_mut().for_each(|function| declarations.add(function));
     let Declarations { mut reader, forwarders, .. } = declarations;
     if reader.workflow.groups.len() > 1 {
-        reader.keep(whole_job(&items).map_err(located));
+        reader.keep(check_no_world(&items).map_err(located));
     }
 
     if let Some((_, items)) = &mut syntax.content {

@@ -1,15 +1,15 @@
-//! A bound on how deep Rust's syntax goes, found without recursion, since syn has none of its own.
+//! Limits how deeply Rust's syntax nests, since syn recurses without a limit of its own.
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
-/// The most tokens on the way from the top of a file to any one of them.
+/// The most tokens that may enclose or precede a token within its expression.
 const MAX_DEPTH: usize = 4096;
 
 /// Parses a Rust file, unless that could overflow the stack.
 pub fn parse_file(text: &str) -> syn::Result<syn::File> {
     match text.parse::<TokenStream>() {
         Ok(tokens) => expect_shallow(tokens)?,
-        // syn skips such a line, whatever it holds.
+        // syn skips a shebang line, even one that is not made of Rust's tokens.
         Err(_) if text.starts_with("#!/") => {}
         Err(error) => {
             let message = "a bracket or a quote has no partner, or this character is not Rust";
@@ -22,7 +22,8 @@ pub fn parse_file(text: &str) -> syn::Result<syn::File> {
 fn expect_shallow(tokens: TokenStream) -> syn::Result<()> {
     let mut open = vec![(tokens, 0)];
     while let Some((tokens, outer)) = open.pop() {
-        let (mut depth, mut follows_block) = (outer, false);
+        let mut depth = outer;
+        let mut follows_block = false;
         for token in tokens {
             let starts_anew = match &token {
                 TokenTree::Punct(sign) => ",;#".contains(sign.as_char()),

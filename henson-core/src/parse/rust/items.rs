@@ -1,13 +1,13 @@
-//! The items of a Rust file or module, by their names.
+//! The items of a Rust file or module, indexed by name.
 
 use proc_macro2::TokenTree;
 use std::collections::HashMap;
 use syn::ext::IdentExt;
 
-pub struct Items {
+pub struct ItemIndex {
     pub all: Vec<syn::Item>,
-    /// The places of the functions and statics, those of `thread_local!` included.
-    places: HashMap<String, Vec<usize>>,
+    /// The indices of the functions and statics, including those in `thread_local!`.
+    indices: HashMap<String, Vec<usize>>,
 }
 
 /// The variables that `call` declares, if it is a `thread_local!`.
@@ -25,28 +25,28 @@ pub fn thread_locals(call: &syn::Macro) -> Vec<String> {
     tokens.windows(2).filter_map(name).collect()
 }
 
-impl Items {
+impl ItemIndex {
     pub fn new(all: Vec<syn::Item>) -> Self {
-        let mut places = HashMap::<_, Vec<_>>::new();
-        for (place, item) in all.iter().enumerate() {
+        let mut indices = HashMap::<_, Vec<_>>::new();
+        for (index, item) in all.iter().enumerate() {
             let name = match item {
                 syn::Item::Fn(function) => &function.sig.ident,
                 syn::Item::Static(item) => &item.ident,
                 syn::Item::Macro(item) => {
                     for name in thread_locals(&item.mac) {
-                        places.entry(name).or_default().push(place);
+                        indices.entry(name).or_default().push(index);
                     }
                     continue;
                 }
                 _ => continue,
             };
-            places.entry(name.unraw().to_string()).or_default().push(place);
+            indices.entry(name.unraw().to_string()).or_default().push(index);
         }
-        Self { all, places }
+        Self { all, indices }
     }
 
     /// The functions and statics called `name`. `#[cfg]` may choose among several.
     pub fn named(&self, name: &str) -> impl Iterator<Item = &syn::Item> + use<'_> {
-        self.places.get(name).into_iter().flatten().map(|&place| &self.all[place])
+        self.indices.get(name).into_iter().flatten().map(|&index| &self.all[index])
     }
 }

@@ -1,7 +1,7 @@
-//! Holds a Rust step to its effect, as far as its text shows.
+//! Checks a Rust step against its declared effect, as far as its text shows.
 
-use super::items::{Items, thread_locals};
-use super::signature::Problem;
+use super::items::{ItemIndex, thread_locals};
+use super::signature::RustError;
 use crate::types::Effect;
 use quote::ToTokens;
 use std::collections::HashSet;
@@ -9,15 +9,15 @@ use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 
-pub const IMPURE: &str = "declare the step `global`, or set `trust = true`";
+pub const IMPURE_HELP: &str = "declare the step `global`, or set `trust = true`";
 
-/// Looks for what plainly is no pure code, in `step` and in the functions among `items` that it names.
+/// Looks for plainly impure code in `step`, and in the functions among `items` that it reaches.
 pub fn lint(
     step: &syn::ItemFn,
-    items: &Items,
+    items: &ItemIndex,
     effect: Effect,
     is_puppet: bool,
-) -> Result<(), Problem> {
+) -> Result<(), RustError> {
     let mut lint = Lint {
         items,
         is_puppet,
@@ -32,7 +32,7 @@ pub fn lint(
     }
     lint.visit_block(&step.block);
     let Some((span, what)) = lint.found else { return Ok(()) };
-    Err(Problem {
+    Err(RustError {
         span,
         message: format!("`{}` is declared {}, but it {what}", step.sig.ident, effect.name()),
     })
@@ -46,8 +46,8 @@ fn names_shared_state(tokens: proc_macro2::TokenStream) -> bool {
 }
 
 struct Lint<'a> {
-    items: &'a Items,
-    /// It may load and save.
+    items: &'a ItemIndex,
+    /// A puppet may use `henson::puppet` to load and save values.
     is_puppet: bool,
     chain: Vec<String>,
     seen: HashSet<String>,
@@ -137,8 +137,9 @@ impl<'ast> Visit<'ast> for Lint<'_> {
     }
 }
 
-/// Refuses `items` that ask MPI for its own world. No wrapper stands between Rust steps and MPI, so that is the whole job.
-pub fn whole_job(items: &[syn::Item]) -> Result<(), Problem> {
+/// Refuses `items` that ask MPI for its own world. Rust steps call MPI without a wrapper, so they
+/// would get the whole job and not their group.
+pub fn check_no_world(items: &[syn::Item]) -> Result<(), RustError> {
     struct Search(Option<proc_macro2::Span>);
     impl Visit<'_> for Search {
         fn visit_path(&mut self, path: &syn::Path) {
@@ -154,5 +155,5 @@ pub fn whole_job(items: &[syn::Item]) -> Result<(), Problem> {
     let mut search = Search(None);
     items.iter().for_each(|item| search.visit_item(item));
     let message = "in a Rust step, MPI's own world is the whole job; for the group, call `henson::puppet::world()`";
-    search.0.map_or(Ok(()), |span| Err(Problem { span, message: message.into() }))
+    search.0.map_or(Ok(()), |span| Err(RustError { span, message: message.into() }))
 }

@@ -1,4 +1,4 @@
-//! The sources of Rust steps.
+//! Reads the signatures of Rust steps from their source files.
 
 pub(super) mod depth;
 pub(super) mod items;
@@ -9,45 +9,45 @@ use super::text::Parsed;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::Step;
 use crate::types::Effect;
-use items::Items;
-use lint::{IMPURE, lint};
-use signature::{Problem, adopt, read};
+use items::ItemIndex;
+use lint::{IMPURE_HELP, lint};
+use signature::{RustError, merge_signature, read};
 use syn::spanned::Spanned;
 
-/// Whether Rust's `text` may use MPI.
+/// Whether the Rust code in `text` appears to use MPI.
 pub fn names_mpi(text: &str) -> bool {
     let text = text.replace(' ', "");
     ["mpi::", "MPI_", "world()", "intercomm(", "intracomm("].iter().any(|part| text.contains(part))
 }
 
-/// A Rust source of steps.
-pub struct File {
-    items: Items,
-    /// Where it takes the whole job for its group, if it does.
-    whole_job: Option<Problem>,
+/// A parsed source file of Rust steps.
+pub struct RustSource {
+    items: ItemIndex,
+    /// The error for its use of MPI's own world, which matters only if there are several groups.
+    world_error: Option<RustError>,
     name: String,
 }
 
-impl File {
+impl RustSource {
     /// Parses `text`, which messages call `name`.
     pub fn parse(name: &str, text: &str) -> Result<Self, String> {
         let syntax = depth::parse_file(text)
             .map_err(|error| format!("{name}:{}: {error}", error.span().start().line))?;
-        let whole_job = lint::whole_job(&syntax.items).err();
-        Ok(Self { items: Items::new(syntax.items), whole_job, name: name.into() })
+        let world_error = lint::check_no_world(&syntax.items).err();
+        Ok(Self { items: ItemIndex::new(syntax.items), world_error, name: name.into() })
     }
 
     fn function(&self, name: &str) -> Option<&syn::ItemFn> {
         functions(self.items.named(name)).next()
     }
 
-    /// Refuses the step at `span` if this file takes the whole job for its group.
-    pub fn expect_own_group(&self, span: Span) -> Parsed<()> {
-        self.whole_job.clone().map_or(Ok(()), |problem| Err(self.error(span, problem)))
+    /// Refuses the step at `span` if this file uses MPI's own world.
+    pub fn expect_no_world(&self, span: Span) -> Parsed<()> {
+        self.world_error.clone().map_or(Ok(()), |problem| Err(self.error(span, problem)))
     }
 
-    /// A `problem` in this file, as an error of the step at `span`.
-    fn error(&self, span: Span, problem: Problem) -> Box<Diagnostic> {
+    /// Turns a `problem` in this file into an error of the step at `span`.
+    fn error(&self, span: Span, problem: RustError) -> Box<Diagnostic> {
         let place = format!("at {}:{}", self.name, problem.span.start().line);
         Diagnostic::new(span, problem.message).note(place).into()
     }
@@ -56,7 +56,7 @@ impl File {
         self.function(name).is_some()
     }
 
-    /// If `name` is private, the byte before which a `pub` would open it.
+    /// If the function `name` is private, the byte offset at which to insert `pub`.
     pub fn private_at(&self, name: &str) -> Option<usize> {
         let function = self
             .function(name)
@@ -66,7 +66,8 @@ impl File {
 
     /// Completes `step` from its function, which generated code finds in `module`.
     pub fn describe(&self, step: &mut Step, module: &str) -> Parsed<()> {
-        let (name, span) = (step.symbol().value.clone(), step.name.span);
+        let name = step.symbol().value.clone();
+        let span = step.name.span;
         let Some(function) = self.function(&name) else {
             let known: Vec<_> = functions(self.items.all.iter())
                 .map(|function| function.sig.ident.to_string())
@@ -80,12 +81,12 @@ impl File {
         let at = |problem| self.error(span, problem);
         let (found, mut rust) = read(&function.sig, &|_| span).map_err(at)?;
         rust.path = vec![module.into(), name];
-        adopt(step, found)?;
+        merge_signature(step, found)?;
         step.rust = Some(rust);
         match &step.effect {
             Some(effect) if effect.value != Effect::Global && !step.trust => {
                 lint(function, &self.items, effect.value, false).map_err(|problem| {
-                    Diagnostic { span: effect.span, ..*at(problem) }.help(IMPURE).into()
+                    Diagnostic { span: effect.span, ..*at(problem) }.help(IMPURE_HELP).into()
                 })
             }
             _ => Ok(()),

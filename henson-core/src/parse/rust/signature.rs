@@ -1,4 +1,4 @@
-//! A Rust function's signature, as a step's.
+//! Reads a Rust function's signature as that of a step.
 
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Mode, Name, Parameter, Passing, RustFunction, Signature, Step, Typed};
@@ -8,32 +8,32 @@ use crate::types::{Scalar, Type};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
-/// What is wrong at some tokens of Rust.
+/// An error at some tokens of Rust.
 #[derive(Clone)]
-pub struct Problem {
+pub struct RustError {
     pub span: proc_macro2::Span,
     pub message: String,
 }
 
-pub fn problem(node: &impl Spanned, message: impl Into<String>) -> Problem {
-    Problem { span: node.span(), message: message.into() }
+pub fn rust_error(node: &impl Spanned, message: impl Into<String>) -> RustError {
+    RustError { span: node.span(), message: message.into() }
 }
 
 pub fn read(
     function: &syn::Signature,
     span_of: &dyn Fn(proc_macro2::Span) -> Span,
-) -> Result<(Signature, RustFunction), Problem> {
+) -> Result<(Signature, RustFunction), RustError> {
     if function.asyncness.is_some()
         || matches!(function.safety, syn::Safety::Unsafe(_))
         || function.generics.type_params().next().is_some()
     {
-        return Err(problem(&function.ident, "a step cannot be `async`, `unsafe` or generic"));
+        return Err(rust_error(&function.ident, "a step cannot be `async`, `unsafe` or generic"));
     }
     let mut signature = Signature::default();
     let mut rust = RustFunction { path: Vec::new(), passing: Vec::new(), returns_result: false };
     for input in &function.inputs {
         let syn::FnArg::Typed(input) = input else {
-            return Err(problem(input, "a step has no `self`"));
+            return Err(rust_error(input, "a step has no `self`"));
         };
         let name = match &*input.pat {
             syn::Pat::Ident(pattern) => pattern.ident.unraw().to_string(),
@@ -46,7 +46,7 @@ pub fn read(
                 let ty = value_type(&reference.elem);
                 match (reference.mutability.is_some(), is_owner && !matches!(ty, Type::Rust(_))) {
                     (true, true) => {
-                        return Err(problem(
+                        return Err(rust_error(
                             reference,
                             "a step cannot resize its argument: take `&mut [T]`, or return the new value",
                         ));
@@ -70,7 +70,7 @@ pub fn read(
     }
     let (results, returns_result) = results(&function.output);
     if let Some(borrowed) = results.iter().find(|ty| borrows(ty)) {
-        return Err(problem(
+        return Err(rust_error(
             borrowed,
             "a step returns what it owns, such as a `String` or a `Vec`",
         ));
@@ -81,9 +81,11 @@ pub fn read(
     Ok((signature, RustFunction { returns_result, ..rust }))
 }
 
-/// Takes from the function what the step leaves out, and checks the rest against it.
-pub fn adopt(step: &mut Step, found: Signature) -> Parsed<()> {
-    let (declared, name) = (&mut step.signature, &step.name);
+/// Fills in what `step` leaves out from the signature that was `found`, and checks the rest against
+/// it.
+pub fn merge_signature(step: &mut Step, found: Signature) -> Parsed<()> {
+    let declared = &mut step.signature;
+    let name = &step.name;
     let differs =
         |span, what: String| Err(Diagnostic::new(span, format!("`{}` {what}", name.value)).into());
     if !declared.lists_params {
@@ -132,7 +134,7 @@ pub fn adopt(step: &mut Step, found: Signature) -> Parsed<()> {
     Ok(())
 }
 
-/// The types that a function gives, and whether they are in a `Result`.
+/// The types that a function returns, and whether they are in a `Result`.
 pub fn results(output: &syn::ReturnType) -> (Vec<&syn::Type>, bool) {
     let syn::ReturnType::Type(_, written) = output else { return (Vec::new(), false) };
     let inside = generic(written, "Result");
@@ -147,7 +149,7 @@ fn borrows(ty: &syn::Type) -> bool {
     text.contains(['&', '\''])
 }
 
-/// `ty` without the unseen brackets that a `macro_rules!` puts around it.
+/// `ty` without the invisible delimiters that a `macro_rules!` puts around it.
 pub fn ungrouped(ty: &syn::Type) -> &syn::Type {
     if let syn::Type::Group(group) = ty { ungrouped(&group.elem) } else { ty }
 }

@@ -1,17 +1,17 @@
-//! The lines of a converted workflow, among which the source's comments and blank lines are put.
+//! Lays out a converted workflow, and carries over the source's comments and blank lines.
 
 use crate::diagnostic::Span;
 use crate::parse::text::Text;
 use crate::parse::value::{Value, bare_or_quoted};
 
-/// A list that makes its line longer than this has a line for each item.
+/// A list that would make its line longer than this gets a line for each item.
 const WIDTH: usize = 100;
 
-pub struct Page<'a> {
+pub struct Layout<'a> {
     source: &'a str,
     comments: Vec<Span>,
-    rows: Vec<Row>,
-    /// The parts of the source that rows say, each with its row.
+    rows: Vec<OutputLine>,
+    /// The spans of the source that have been converted, each with the index of its output line.
     anchors: Vec<(Span, usize)>,
     /// One level of indentation.
     step: &'static str,
@@ -19,33 +19,33 @@ pub struct Page<'a> {
 }
 
 #[derive(Default)]
-struct Row {
+struct OutputLine {
     indent: String,
     text: String,
     origin: Option<Span>,
-    /// Comments, and blank lines.
+    /// The comments and blank lines that come before it.
     above: Vec<String>,
     beside: Option<String>,
 }
 
-/// A value in TOML's syntax, with the place that it comes from.
-pub type Item = (String, Span);
+/// A value in TOML's syntax, with its span in the source.
+pub type ListItem = (String, Span);
 
-impl<'a> Page<'a> {
+impl<'a> Layout<'a> {
     pub fn new(source: &'a str, comments: Vec<Span>, step: &'static str) -> Self {
         Self { source, comments, rows: Vec::new(), anchors: Vec::new(), step, depth: 0 }
     }
 
-    /// Adds a line, which gets the comments of what stands at `places` in the source.
-    pub fn row(&mut self, text: impl Into<String>, places: impl IntoIterator<Item = Span>) {
+    /// Adds a line, which gets the comments that belong to `spans` of the source.
+    pub fn row(&mut self, text: impl Into<String>, spans: impl IntoIterator<Item = Span>) {
         let first = self.anchors.len();
-        self.anchors.extend(places.into_iter().map(|place| (place, self.rows.len())));
-        let origin = self.anchors.get(first).map(|(place, _)| *place);
+        self.anchors.extend(spans.into_iter().map(|span| (span, self.rows.len())));
+        let origin = self.anchors.get(first).map(|(span, _)| *span);
         let indent = self.step.repeat(self.depth);
-        self.rows.push(Row { indent, text: text.into(), origin, ..Row::default() });
+        self.rows.push(OutputLine { indent, text: text.into(), origin, ..OutputLine::default() });
     }
 
-    /// Sets the next line apart, with its comments.
+    /// Adds a blank line before the next line and its comments.
     pub fn gap(&mut self) {
         self.row("", None);
     }
@@ -58,40 +58,43 @@ impl<'a> Page<'a> {
         self.depth -= 1;
     }
 
-    /// `key = value`, which stands at `place` in the source.
-    pub fn setting(&mut self, key: &str, place: Span, value: Value) {
+    /// Adds `key = value`, whose key is at `span` in the source.
+    pub fn setting(&mut self, key: &str, span: Span, value: Value) {
         let key = bare_or_quoted(key);
         if value.raw().is_array() {
             let items = value.items().into_iter().map(|item| (item.inline(), item.span()));
-            self.list(&key, Some(place), items.collect());
+            self.list(&key, Some(span), items.collect());
         } else {
-            self.row(format!("{key} = {}", value.inline()), [place, value.span()]);
+            self.row(format!("{key} = {}", value.inline()), [span, value.span()]);
         }
     }
 
-    /// `key = [items]`, on one line if they were on one and fit.
-    pub fn list(&mut self, key: &str, place: Option<Span>, items: Vec<Item>) {
+    /// Adds `key = [items]`, on one line if the items were on one and still fit.
+    pub fn list(&mut self, key: &str, span: Option<Span>, items: Vec<ListItem>) {
         let texts: Vec<_> = items.iter().map(|(text, _)| text.as_str()).collect();
         let line = format!("{key} = [{}]", texts.join(", "));
         let whole = items.first().zip(items.last()).map(|(first, last)| first.1.to(last.1));
         let was_one_line =
             whole.is_none_or(|whole| !self.source[whole.start..whole.end].contains('\n'));
         if was_one_line && line.chars().count() <= WIDTH {
-            return self.row(line, place.into_iter().chain(whole));
+            return self.row(line, span.into_iter().chain(whole));
         }
-        self.row(format!("{key} = ["), place);
+        self.row(format!("{key} = ["), span);
         self.indent();
-        items.into_iter().for_each(|(text, place)| self.row(text + ",", [place]));
+        for (text, span) in items {
+            self.row(text + ",", [span]);
+        }
         self.outdent();
         self.row("]", None);
     }
 
-    /// The text, and for each of its lines the place in the source that it comes from.
+    /// Returns the text, and for each of its lines the span of the source that it comes from.
     pub fn finish(mut self) -> (String, Vec<Span>) {
         self.gap();
         self.place_comments();
-        let (mut lines, mut origins): (Vec<String>, Vec<Span>) = Default::default();
-        for Row { indent, text, origin, above, beside } in self.rows {
+        let mut lines: Vec<String> = Vec::new();
+        let mut origins: Vec<Span> = Vec::new();
+        for OutputLine { indent, text, origin, above, beside } in self.rows {
             let beside = beside.map(|comment| format!("  {comment}")).unwrap_or_default();
             for line in above.into_iter().chain([text + &beside]) {
                 if !line.is_empty() {
@@ -106,7 +109,7 @@ impl<'a> Page<'a> {
         (lines.concat(), origins)
     }
 
-    /// A comment stays with what it follows on its line. Any other goes above what comes next.
+    /// A comment after code stays beside that code. Any other goes above the code that follows it.
     fn place_comments(&mut self) {
         let mut start = 0;
         for line in self.source.split_inclusive('\n') {
@@ -119,9 +122,9 @@ impl<'a> Page<'a> {
             // TOML allows no control character in a comment.
             let text = self.source[comment.start..comment.end].replace(char::is_control, " ");
             let text = text.trim_end().to_owned();
-            let next = self.anchors.partition_point(|(place, _)| place.start < comment.start);
-            let is_near = |(place, _): &&(Span, usize)| {
-                let between = self.source.get(place.end..comment.start);
+            let next = self.anchors.partition_point(|(span, _)| span.start < comment.start);
+            let is_near = |(span, _): &&(Span, usize)| {
+                let between = self.source.get(span.end..comment.start);
                 !text.is_empty() && between.is_none_or(|between| !between.contains('\n'))
             };
             match self.anchors[..next].last().filter(is_near) {
@@ -138,10 +141,12 @@ impl<'a> Page<'a> {
     }
 }
 
-/// A statement that may take several lines, on one.
+/// Joins the lines of a statement into one.
 pub fn one_line(text: Text) -> String {
-    let (text, mut line, mut next) = (text.trim(), String::new(), 0);
-    for (at, letter, _) in text.code() {
+    let text = text.trim();
+    let mut line = String::new();
+    let mut next = 0;
+    for (at, letter, _) in text.unquoted_chars() {
         line += &text.value[next..at].replace('\n', "\\n");
         next = at + letter.len_utf8();
         if !letter.is_whitespace() {
