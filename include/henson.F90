@@ -1,28 +1,26 @@
 ! The module `henson`, for puppets in Fortran. The modules before it are its parts.
 
-! The runtime's saves and its load. henson/value.h declares most of this in C.
+! The runtime's saves and loads, which henson/value.h describes.
 module henson_runtime
   use, intrinsic :: iso_c_binding
   implicit none
 
-  integer(c_int), parameter :: unknown = 0, bool = 1, i32 = 3, i64 = 4, f32 = 8, f64 = 9, ptr = 10, str = 11
+  type, bind(c) :: henson_dimension
+    integer(c_size_t) :: extent
+    integer(c_ptrdiff_t) :: stride
+  end type
 
-  type, bind(c) :: raw_value
-    integer(c_int) :: kind = unknown, rank = 0
-    integer(c_int64_t) :: bits = 0
-    integer(c_size_t) :: size = 0, count = 0, stride = 0
-    type(c_ptr) :: shape = c_null_ptr
+  ! The dimensions are in C's order, so Fortran's first one comes last.
+  type, bind(c) :: henson_array
+    type(c_ptr) :: address
+    integer(c_size_t) :: element_size
+    integer(c_int) :: kind, rank
+    type(henson_dimension) :: dimensions(7)
   end type
 
   interface
-    subroutine save_value(name, length, raw, copy) bind(c, name="henson_save_value")
-      import
-      character(kind=c_char) :: name(*)
-      integer(c_size_t), value :: length
-      type(raw_value), intent(in) :: raw
-      integer(c_int), value :: copy
-    end subroutine
-    ! It takes gfortran's own descriptor, which shows what Fortran cannot ask: whether `x` is a temporary.
+    ! This has no C binding, so that it gets gfortran's own descriptor of `x`. Only that shows whether
+    ! `x` is a temporary.
     subroutine henson_save_fortran(name, length, kind, release, x)
       import
       character(kind=c_char) :: name(*)
@@ -30,11 +28,37 @@ module henson_runtime
       integer(c_int), value :: kind, release
       type(*), intent(in), target :: x(..)
     end subroutine
-    integer(c_int) function load_value(name, length, raw) bind(c, name="henson_load_value")
+    subroutine c_save_scalar(name, length, kind, word) bind(c, name="henson_save_scalar")
       import
       character(kind=c_char) :: name(*)
       integer(c_size_t), value :: length
-      type(raw_value), intent(inout) :: raw
+      integer(c_int), value :: kind
+      integer(c_int64_t), value :: word
+    end subroutine
+    integer(c_int) function c_load_scalar(name, length, kind, word) bind(c, name="henson_load_scalar")
+      import
+      character(kind=c_char) :: name(*)
+      integer(c_size_t), value :: length
+      integer(c_int), value :: kind
+      integer(c_int64_t), intent(out) :: word
+    end function
+    subroutine c_save_text(name, length, text, text_length) bind(c, name="henson_save_text")
+      import
+      character(kind=c_char) :: name(*), text(*)
+      integer(c_size_t), value :: length, text_length
+    end subroutine
+    integer(c_int) function c_load_text(name, length, text) bind(c, name="henson_load_text")
+      import
+      character(kind=c_char) :: name(*)
+      integer(c_size_t), value :: length
+      type(henson_array), intent(out) :: text
+    end function
+    integer(c_int) function c_load_elements(name, length, kind, rank, array) bind(c, name="henson_load_elements")
+      import
+      character(kind=c_char) :: name(*)
+      integer(c_size_t), value :: length
+      integer(c_int), value :: kind, rank
+      type(henson_array), intent(out) :: array
     end function
     subroutine fail(message, length) bind(c, name="henson_fail")
       import
@@ -45,7 +69,7 @@ module henson_runtime
 
 contains
 
-  ! As len_trim, without a call into the library.
+  ! The same as len_trim, but quicker, since it does not call the library.
   pure integer(c_size_t) function trimmed(name)
     character(*), intent(in) :: name
     trimmed = len(name, c_size_t)
@@ -55,57 +79,19 @@ contains
     end do
   end function
 
-  subroutine store(name, raw, copy)
-    character(*), intent(in) :: name
-    type(raw_value), intent(in) :: raw
-    logical, intent(in) :: copy
-    call save_value(name, trimmed(name), raw, merge(1, 0, copy))
-  end subroutine
-
-  logical function fetch(name, raw)
-    character(*), intent(in) :: name
-    type(raw_value), intent(inout) :: raw
-    fetch = load_value(name, trimmed(name), raw) /= 0
-  end function
-
   subroutine refuse(message)
     character(*), intent(in) :: message
     call fail(message, len(message, c_size_t))
   end subroutine
 
-  pure integer(c_int64_t) function address(pointer)
-    type(c_ptr), intent(in) :: pointer
-    address = transfer(pointer, address)
-  end function
-
 end module
 
-#define NUMBERS henson_int32
-#define ELEMENT integer(c_int32_t)
-#define CODE i32
-#include "henson/numbers.inc"
-
-#define NUMBERS henson_int64
-#define ELEMENT integer(c_int64_t)
-#define CODE i64
-#include "henson/numbers.inc"
-
-#define NUMBERS henson_real32
-#define ELEMENT real(c_float)
-#define CODE f32
-#include "henson/numbers.inc"
-
-#define NUMBERS henson_real64
-#define ELEMENT real(c_double)
-#define CODE f64
-#include "henson/numbers.inc"
+! The build generates this file. It defines the codes of the types, and the module `henson_numbers`.
+#include "henson/element_types.inc"
 
 module henson
   use henson_runtime
-  use henson_int32
-  use henson_int64
-  use henson_real32
-  use henson_real64
+  use henson_numbers
   implicit none
   private
 
@@ -192,49 +178,47 @@ contains
   subroutine save_logical(name, x)
     character(*), intent(in) :: name
     logical, intent(in) :: x
-    call store(name, raw_value(kind=bool, bits=merge(1, 0, x)), .false.)
+    call c_save_scalar(name, trimmed(name), HENSON_BOOL, merge(1_c_int64_t, 0_c_int64_t, x))
   end subroutine
 
   subroutine load_logical(name, x)
     character(*), intent(in) :: name
     logical, intent(inout) :: x
-    type(raw_value) :: raw
-    raw = raw_value(kind=bool)
-    if (fetch(name, raw)) x = raw%bits /= 0
+    integer(c_int64_t) :: word
+    if (c_load_scalar(name, trimmed(name), HENSON_BOOL, word) /= 0) x = word /= 0
   end subroutine
 
   subroutine save_pointer(name, x)
     character(*), intent(in) :: name
     type(c_ptr), intent(in) :: x
-    call store(name, raw_value(kind=ptr, bits=address(x)), .false.)
+    call c_save_scalar(name, trimmed(name), HENSON_PTR, transfer(x, 0_c_int64_t))
   end subroutine
 
   subroutine load_pointer(name, x)
     character(*), intent(in) :: name
     type(c_ptr), intent(inout) :: x
-    type(raw_value) :: raw
-    raw = raw_value(kind=ptr)
-    if (fetch(name, raw)) x = transfer(raw%bits, x)
+    integer(c_int64_t) :: word
+    if (c_load_scalar(name, trimmed(name), HENSON_PTR, word) /= 0) x = transfer(word, x)
   end subroutine
 
   subroutine save_text(name, x)
     character(*), intent(in) :: name
-    character(*), intent(in), target :: x
-    call store(name, raw_value(kind=str, bits=address(c_loc(x)), count=trimmed(x)), .true.)
+    character(*), intent(in) :: x
+    call c_save_text(name, trimmed(name), x, trimmed(x))
   end subroutine
 
   subroutine load_text(name, x)
     character(*), intent(in) :: name
     character(*), intent(inout) :: x
     character(kind=c_char), pointer :: letters(:)
-    type(raw_value) :: raw
-    integer(c_size_t) :: i
-    raw = raw_value(kind=str)
-    if (.not. fetch(name, raw)) return
-    if (raw%count > len(x)) call refuse("the string `"//trim(name)//"` is longer than the variable that loads it")
-    call c_f_pointer(transfer(raw%bits, c_null_ptr), letters, [raw%count])
+    type(henson_array) :: text
+    integer(c_size_t) :: length, i
+    if (c_load_text(name, trimmed(name), text) == 0) return
+    length = text%dimensions(1)%extent
+    if (length > len(x)) call refuse("the string `"//trim(name)//"` is longer than the variable that loads it")
+    call c_f_pointer(text%address, letters, [length])
     x = ""
-    do i = 1, raw%count
+    do i = 1, length
       x(i:i) = letters(i)
     end do
   end subroutine

@@ -14,40 +14,32 @@ from typing import Any
 # The runtime's calls, which are there only inside a workflow.
 _host: Any = sys.modules.get("_henson")
 
-# The runtime's kinds of values, in its order, each as a workflow and as NumPy name it.
-_KINDS = [
-    ("", ""),
-    ("bool", "bool"),
-    ("u8", "uint8"),
-    ("i32", "int32"),
-    ("i64", "int64"),
-    ("u32", "uint32"),
-    ("u64", "uint64"),
-    ("usize", "uint64"),
-    ("f32", "float32"),
-    ("f64", "float64"),
-    ("ptr", "uint64"),
-]
-_CODES = {name: code for code, names in reversed(list(enumerate(_KINDS))) for name in names}
+# The runtime's element types, each with its code, its name in workflows and its name in NumPy.
+_ELEMENT_TYPES: list[tuple[int, str, str]] = _host.element_types() if _host else []
+# The code for each of those names. Where several types share a NumPy name, the first one has it.
+_CODES = {name: code for code, *names in reversed(_ELEMENT_TYPES) for name in names}
+_NUMPY_NAMES = {code: numpy for code, _, numpy in _ELEMENT_TYPES}
 
 # The element types that the workflow's `reads` and `writes` give to names.
 _declared: dict[str, str] = {}
 # The arrays that are lent. Each lives until its name is saved again from Python.
 _lent: dict[str, Any] = {}
-# For each name, the array that was loaded last. NumPy's view of one is slow to make.
+# For each name, the array that was loaded last. It is kept because NumPy is slow to make a view.
 _views: dict[str, _Loaded] = {}
 # The arrays that have been loaded since the last yield, by the identity of their roots.
 _seen: dict[int, _Loaded] = {}
 
 
 class _Loaded:
-    """An array in another's memory. Every view that is made from it refers to its `root`."""
+    """An array that the script has loaded. Every view that is made from it refers to its `root`."""
 
-    __slots__ = ("array", "dtype", "layout", "name", "references", "root")
+    __slots__ = ("array", "descriptor", "dtype", "name", "references", "root")
 
-    def __init__(self, name: str, layout: tuple[Any, ...], dtype: Any) -> None:
-        self.name, self.layout, self.dtype = name, layout, dtype
-        self.array = _view(name, layout, dtype)
+    def __init__(self, name: str, descriptor: tuple[Any, ...], dtype: Any) -> None:
+        self.name = name
+        self.descriptor = descriptor
+        self.dtype = dtype
+        self.array = _view(name, descriptor, dtype)
         self.root = self.array.base
         self.references = sys.getrefcount(self.root)
 
@@ -56,7 +48,7 @@ class _Loaded:
 
 
 def _loaded_under(value: Any) -> _Loaded | None:
-    """The loaded array that `value` is a view of."""
+    """Return the loaded array that `value` is a view of, if there is one."""
     while value is not None and id(value) not in _seen:
         try:
             value = value.obj if type(value) is memoryview else getattr(value, "base", None)
@@ -123,8 +115,8 @@ def add(name: str, value: Any) -> None:
     elif isinstance(value, (int, float)) and declared in ("f32", "f64"):
         _host.save_number(name, _CODES[declared], value)
     elif isinstance(value, int):
-        kind = "ptr" if declared == "ptr" else "i64" if value < 2**63 else "u64"
-        _host.save_number(name, _CODES[kind], value)
+        integer = "ptr" if declared == "ptr" else "i64" if value < 2**63 else "u64"
+        _host.save_number(name, _CODES[integer], value)
     elif isinstance(value, float):
         _host.save_number(name, _CODES["f64"], value)
     else:
@@ -135,22 +127,20 @@ def _add_array(name: str, value: Any, declared: str | None) -> None:
     import numpy as np
 
     is_list = isinstance(value, (list, tuple, range))
-    array = np.asarray(value, _KINDS[_CODES[declared]][1] if declared and is_list else None)
-    kind = _kind_of(array.dtype)
-    if not kind:
-        types = ", ".join(dict.fromkeys(numpy for _, numpy in _KINDS[1:]))
+    array = np.asarray(value, _NUMPY_NAMES[_CODES[declared]] if declared and is_list else None)
+    code = _code_of(array.dtype)
+    if not code:
+        types = ", ".join(dict.fromkeys(_NUMPY_NAMES.values()))
         raise TypeError(f"`{name}` is of type {array.dtype}; a workflow passes strings, {types}")
     if array.ndim == 0:
-        _host.save_number(name, kind, array.item())
+        _host.save_number(name, code, array.item())
         return
     origin = array
     if array.ndim > 1:
         array = np.ascontiguousarray(array)
-    stride = array.strides[0] if array.ndim == 1 else array.itemsize
     address = array.__array_interface__["data"][0]
-    # The runtime counts dimensions as Fortran does.
-    layout = (address, kind, array.itemsize, array.size, stride, array.shape[::-1])
-    if _host.save_array(name, layout) and _lent.get(name) is not array:
+    descriptor = (address, code, array.itemsize, array.shape, array.strides)
+    if _host.save_array(name, descriptor) and _lent.get(name) is not array:
         # A view ends at the next yield, so what is kept is the owner of its memory.
         loaded = _loaded_under(array)
         _lent[name] = loaded.root.base if loaded else array
@@ -160,7 +150,7 @@ def _add_array(name: str, value: Any, declared: str | None) -> None:
 
 
 @functools.cache
-def _kind_of(dtype: Any) -> int | None:
+def _code_of(dtype: Any) -> int | None:
     return _CODES.get(dtype.name) if dtype.isnative else None
 
 
@@ -180,18 +170,18 @@ def get(name: str, dtype: Any = None) -> Any:
     if is_popped:
         return _view(name, value, dtype).copy()
     last = _views.get(name)
-    if not last or last.layout != value or last.dtype is not dtype:
+    if not last or last.descriptor != value or last.dtype is not dtype:
         last = _views[name] = _Loaded(name, value, dtype)
     _seen[id(last.root)] = last
     return last.array.view()
 
 
-def _view(name: str, layout: tuple[Any, ...], dtype: Any) -> Any:
+def _view(name: str, descriptor: tuple[Any, ...], dtype: Any) -> Any:
     import numpy as np
 
-    address, kind, size, count, stride, shape = layout
-    declared = _KINDS[_CODES[_declared.get(name, "")]][1]
-    saved = _KINDS[kind][1]
+    address, code, size, shape, strides = descriptor
+    declared = _NUMPY_NAMES[_CODES[_declared[name]]] if _declared.get(name) else None
+    saved = _NUMPY_NAMES.get(code)
     if dtype is None and not saved and not declared:
         raise TypeError(
             f"`{name}` has elements of {size} bytes, of no known type; give `get` their dtype, "
@@ -200,10 +190,9 @@ def _view(name: str, layout: tuple[Any, ...], dtype: Any) -> Any:
     dtype = np.dtype(saved or declared if dtype is None else dtype)
     if dtype.itemsize != size or dtype.hasobject or (saved and dtype != saved):
         raise TypeError(f"`{name}` has elements of {saved or f'{size} bytes'}, not of {dtype}")
-    if count == 0:
-        return np.empty(shape[::-1] or 0, dtype).view()
+    if 0 in shape:
+        return np.empty(shape, dtype).view()
     view = {"version": 3, "typestr": f"V{size}", "data": (address, False)}
-    view.update(shape=(count,), strides=(stride,))
+    view.update(shape=shape, strides=strides)
     # The view keeps alive an array that Python owns.
-    array = np.asarray(SimpleNamespace(__array_interface__=view, owner=_lent.get(name))).view(dtype)
-    return array.reshape(shape[::-1]) if shape else array
+    return np.asarray(SimpleNamespace(__array_interface__=view, owner=_lent.get(name))).view(dtype)

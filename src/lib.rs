@@ -35,7 +35,7 @@ mod value;
 
 #[cfg(feature = "mpi")]
 pub use mpi;
-pub use value::{Ptr, Scalar};
+pub use value::{Element, Ptr, Scalar};
 
 /// Compiles a module as a workflow, and adds to it `fn main() -> ExitCode` and `const SCHEDULE: &str`.
 ///
@@ -183,5 +183,5 @@ pub mod __private {
     pub use crate::trace::{span, watch};
     #[cfg(feature = "mpi")]
     pub use crate::transfer::{Channel, Parcel};
-    pub use crate::value::{Kind, Ptr};
+    pub use crate::value::{ElementType, Ptr};
 }

@@ -21,18 +21,30 @@
 //! Inside a workflow, a load of a missing name or of another type ends the puppet and fails the run.
 
 // A Rust puppet is sealed with its own standard library and without this crate's objects. So all
-// of this module is inlined into it, keeps no state, and reaches the runtime as C puppets do.
+// of this module is inlined into it, keeps no state, and reaches the runtime through the C functions
+// of `include/henson/`.
 
-use crate::value::{Kind, RawValue, Scalar};
+use crate::value::{Element, Flat, Scalar};
 use std::ffi::{CString, c_char, c_int};
+use std::mem::MaybeUninit;
 
 unsafe extern "C" {
     safe fn henson_active() -> c_int;
     safe fn henson_stop() -> c_int;
     safe fn henson_yield();
     safe fn henson_release(address: usize, bytes: usize);
-    fn henson_save_value(name: *const c_char, length: usize, value: &RawValue, copy: c_int);
-    fn henson_load_value(name: *const c_char, length: usize, value: &mut RawValue) -> c_int;
+    fn henson_save_scalar(name: *const u8, length: usize, code: c_int, word: u64);
+    fn henson_load_scalar(name: *const u8, length: usize, code: c_int, word: &mut u64) -> c_int;
+    fn henson_save_text(name: *const u8, length: usize, text: *const u8, text_length: usize);
+    fn henson_load_text(name: *const u8, length: usize, text: *mut Flat) -> c_int;
+    fn henson_save_elements(name: *const u8, length: usize, array: &Flat, copy: c_int);
+    fn henson_load_elements(
+        name: *const u8,
+        length: usize,
+        code: c_int,
+        rank: c_int,
+        array: *mut Flat,
+    ) -> c_int;
     fn henson_exists(name: *const c_char) -> c_int;
     fn henson_create_queue(name: *const c_char);
     fn henson_queue_empty(name: *const c_char) -> c_int;
@@ -58,7 +70,7 @@ pub fn yield_now() {
     henson_yield();
 }
 
-/// Runs `read` with arrays held in place: meanwhile the runtime refuses whatever could move them.
+/// Runs `read` while the runtime refuses every call that could change or free an array.
 #[inline]
 fn viewing<T>(read: impl FnOnce() -> T) -> T {
     struct View;
@@ -74,97 +86,92 @@ fn viewing<T>(read: impl FnOnce() -> T) -> T {
 }
 
 #[inline]
-fn save_value(name: &str, value: RawValue, copy: bool) {
+fn save_elements<T: Element>(name: &str, items: *const [T], copy: bool) {
     henson_guard(true, 0);
-    // SAFETY: a name with its length, and a value that describes live memory.
-    unsafe { henson_save_value(name.as_ptr().cast(), name.len(), &value, copy.into()) };
-}
-
-#[inline]
-fn load_value(name: &str, mut value: RawValue) -> Option<RawValue> {
-    henson_guard(false, 0);
-    // SAFETY: a name with its length.
-    (unsafe { henson_load_value(name.as_ptr().cast(), name.len(), &mut value) } != 0)
-        .then_some(value)
-}
-
-#[inline]
-fn describe<T: Scalar>(items: *const [T]) -> RawValue {
-    let (bits, size) = (items.cast::<T>() as u64, size_of::<T>());
-    RawValue { bits, size, count: items.len(), stride: size, ..RawValue::new(T::KIND, 1) }
+    // SAFETY: the name has its length, and both callers hold a borrow of the items.
+    unsafe { henson_save_elements(name.as_ptr(), name.len(), &Flat::of(items), copy.into()) };
 }
 
 /// Saves a number under `name`, or pushes it if that is a queue.
 #[inline]
 pub fn save<T: Scalar>(name: &str, value: T) {
-    save_value(name, RawValue { bits: value.to_word(), ..RawValue::new(T::KIND, 0) }, false);
+    henson_guard(true, 0);
+    // SAFETY: the name has its length.
+    unsafe { henson_save_scalar(name.as_ptr(), name.len(), T::TYPE as c_int, value.to_word()) };
 }
 
 /// Loads a number, or pops it if `name` is a queue.
 #[inline]
 pub fn load<T: Scalar>(name: &str) -> Option<T> {
-    load_value(name, RawValue::new(T::KIND, 0)).map(|value| T::from_word(value.bits))
+    henson_guard(false, 0);
+    let mut word = 0;
+    // SAFETY: the name has its length.
+    let found =
+        unsafe { henson_load_scalar(name.as_ptr(), name.len(), T::TYPE as c_int, &mut word) };
+    (found != 0).then(|| T::from_word(word))
 }
 
 /// Saves a copy of a string.
 #[inline]
 pub fn save_str(name: &str, text: &str) {
-    let value =
-        RawValue { bits: text.as_ptr() as u64, count: text.len(), ..RawValue::new(Kind::Str, 0) };
-    save_value(name, value, true);
+    henson_guard(true, 0);
+    // SAFETY: the name and the text have their lengths.
+    unsafe { henson_save_text(name.as_ptr(), name.len(), text.as_ptr(), text.len()) };
 }
 
 /// Loads a string.
 #[inline]
 pub fn load_string(name: &str) -> Option<String> {
-    let value = load_value(name, RawValue::new(Kind::Str, 0))?;
-    // SAFETY: the runtime's own bytes, which nothing replaces before they are copied.
-    let bytes = unsafe { std::slice::from_raw_parts(value.bits as *const u8, value.count) };
-    Some(String::from_utf8_lossy(bytes).into_owned())
+    henson_guard(false, 0);
+    let mut text = MaybeUninit::uninit();
+    // SAFETY: the name has its length. A load that succeeds describes the store's bytes, and nothing
+    // replaces those before they are copied.
+    unsafe {
+        let found = henson_load_text(name.as_ptr(), name.len(), text.as_mut_ptr());
+        (found != 0).then(|| String::from_utf8_lossy(&*text.assume_init().memory()).into_owned())
+    }
 }
 
 /// Shares `items` under `name`, with no copy, while `during` runs. That is where the puppet yields.
 #[inline]
-pub fn lend<T: Scalar, R>(name: &str, items: &mut [T], during: impl FnOnce() -> R) -> R {
-    struct Loan(usize, usize);
-    impl Drop for Loan {
+pub fn lend<T: Element, R>(name: &str, items: &mut [T], during: impl FnOnce() -> R) -> R {
+    struct ReleaseOnDrop {
+        address: usize,
+        bytes: usize,
+    }
+    impl Drop for ReleaseOnDrop {
         #[inline]
         fn drop(&mut self) {
-            henson_release(self.0, self.1);
+            henson_release(self.address, self.bytes);
         }
     }
-    let _loan = Loan(items.as_ptr() as usize, size_of_val(items));
-    save_value(name, describe(std::ptr::from_mut(items)), false);
+    let _release = ReleaseOnDrop { address: items.as_ptr() as usize, bytes: size_of_val(items) };
+    save_elements(name, std::ptr::from_mut(items), false);
     during()
 }
 
 /// Saves a copy of an array, which outlives this run of the puppet.
 #[inline]
-pub fn save_array<T: Scalar>(name: &str, items: &[T]) {
-    save_value(name, describe(items), true);
+pub fn save_array<T: Element>(name: &str, items: &[T]) {
+    save_elements(name, items, true);
 }
 
 /// Calls `read` on an array: in place, unless it is strided. `read` may not yield or save.
 #[inline]
-pub fn with_array<T: Scalar, R>(name: &str, read: impl FnOnce(&[T]) -> R) -> Option<R> {
-    let value = load_value(name, describe::<T>(&[]))?;
-    let first = value.bits as *const T;
-    Some(viewing(|| {
-        if value.count > 0 && value.stride == value.size && first.is_aligned() {
-            // SAFETY: the runtime checked the type and the loan, which no one ends while we view.
-            return read(unsafe { std::slice::from_raw_parts(first, value.count) });
-        }
-        // SAFETY: as above, element by element.
-        let element = |index: usize| unsafe {
-            first.wrapping_byte_add(index.wrapping_mul(value.stride)).read_unaligned()
-        };
-        read(&(0..value.count).map(element).collect::<Vec<_>>())
-    }))
+pub fn with_array<T: Element, R>(name: &str, read: impl FnOnce(&[T]) -> R) -> Option<R> {
+    henson_guard(false, 0);
+    let mut array = MaybeUninit::uninit();
+    // SAFETY: the name has its length, and there is room for the one dimension that is asked for.
+    let found = unsafe {
+        henson_load_elements(name.as_ptr(), name.len(), T::TYPE as c_int, 1, array.as_mut_ptr())
+    };
+    // SAFETY: a load that succeeds describes live elements of `T`, and `viewing` keeps them unchanged.
+    (found != 0).then(|| viewing(|| read(&unsafe { array.assume_init().view() })))
 }
 
 /// Loads a copy of an array.
 #[inline]
-pub fn load_array<T: Scalar>(name: &str) -> Option<Vec<T>> {
+pub fn load_array<T: Element>(name: &str) -> Option<Vec<T>> {
     with_array(name, <[T]>::to_vec)
 }
 
@@ -178,21 +185,21 @@ fn with_c_name<T>(name: &str, call: impl FnOnce(*const c_char) -> T) -> T {
 /// Whether something has been saved as `name`.
 #[inline]
 pub fn exists(name: &str) -> bool {
-    // SAFETY: a C string.
+    // SAFETY: `with_c_name` passes a C string.
     with_c_name(name, |name| unsafe { henson_exists(name) }) != 0
 }
 
 /// Makes `name` a queue: saves then push, and loads pop.
 #[inline]
 pub fn create_queue(name: &str) {
-    // SAFETY: a C string.
+    // SAFETY: `with_c_name` passes a C string.
     with_c_name(name, |name| unsafe { henson_create_queue(name) });
 }
 
 /// Whether the queue `name` is empty.
 #[inline]
 pub fn queue_empty(name: &str) -> bool {
-    // SAFETY: a C string.
+    // SAFETY: `with_c_name` passes a C string.
     with_c_name(name, |name| unsafe { henson_queue_empty(name) }) != 0
 }
 
@@ -213,11 +220,13 @@ mod communicators {
         fn henson_get_intracomm(group: *const c_char) -> MPI_Comm;
     }
 
-    /// The ranks of this group, for a puppet or a global step. Alone, a program must initialise MPI first.
+    /// The ranks of this group, for a puppet or a global step. A program that runs by itself must
+    /// initialise MPI first.
     #[inline]
     pub fn world() -> ManuallyDrop<SimpleCommunicator> {
         let group = henson_get_world();
-        // SAFETY: a constant of the library; and a handle that the runtime owns, so it is never dropped.
+        // SAFETY: the null handle is a constant of the library. Any other handle is valid and belongs
+        // to the runtime, and `ManuallyDrop` keeps it from being freed.
         ManuallyDrop::new(unsafe {
             if group == mpi::ffi::RSMPI_COMM_NULL {
                 SimpleCommunicator::world()
@@ -231,7 +240,7 @@ mod communicators {
     #[inline]
     pub fn intercomm(group: &str) -> Option<ManuallyDrop<InterCommunicator>> {
         let get = |name| {
-            // SAFETY: a C string; the runtime owns the handle, so it is never dropped.
+            // SAFETY: the name is a C string. The handle is the runtime's, and is never freed here.
             ManuallyDrop::new(unsafe { InterCommunicator::from_raw(henson_get_intercomm(name)) })
         };
         active().then(|| with_c_name(group, get))
@@ -241,7 +250,7 @@ mod communicators {
     #[inline]
     pub fn intracomm(group: &str) -> Option<ManuallyDrop<SimpleCommunicator>> {
         let get = |name| {
-            // SAFETY: as for `intercomm`.
+            // SAFETY: the name is a C string. The handle is the runtime's, and is never freed here.
             ManuallyDrop::new(unsafe { SimpleCommunicator::from_raw(henson_get_intracomm(name)) })
         };
         active().then(|| with_c_name(group, get))

@@ -26,10 +26,18 @@ void henson_save_typed_array(const char* name, const void* address, size_t size,
                              size_t stride, int kind) {}
 void henson_load_array(const char* name, void** address, size_t* size, size_t* count,
                        size_t* stride) {}
-void henson_save_value(const char* name, size_t length, const struct henson_value* value,
-                       int copy) {}
+void henson_save_scalar(const char* name, size_t length, int kind, uint64_t word) {}
+void henson_save_text(const char* name, size_t length, const char* text, size_t text_length) {}
+void henson_save_elements(const char* name, size_t length, const struct henson_array* array,
+                          int copy) {}
 void henson_save_fortran_(void) {}
-int henson_load_value(const char* name, size_t length, struct henson_value* value) { return 0; }
+int henson_load_scalar(const char* name, size_t length, int kind, uint64_t* word) { return 0; }
+int henson_load_text(const char* name, size_t length, struct henson_array* text) { return 0; }
+int henson_load_elements(const char* name, size_t length, int kind, int rank,
+                         struct henson_array* array) {
+  return 0;
+}
+int henson_load_any(const char* name, uint64_t* word, struct henson_array* elements) { return 0; }
 void henson_create_queue(const char* name) {}
 int henson_queue_empty(const char* name) { return 1; }
 int henson_exists(const char* name) { return 0; }

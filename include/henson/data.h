@@ -43,7 +43,7 @@ int henson_exists(const char* name);
 /* Forgets every value and queue. */
 void henson_clear(void);
 
-/* What `henson_save_array` becomes where the pointer's type can be seen. */
+/* Programs do not call this. `henson_save_array` does, with the kind that its pointer has. */
 void henson_save_typed_array(const char* name, const void* address, size_t size, size_t count,
                              size_t stride, int kind);
 

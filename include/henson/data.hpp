@@ -25,7 +25,7 @@ using std::variant;
 using std::variant_alternative_t;
 using std::visit;
 
-// `count` elements of `type` bytes, `stride` bytes apart. It borrows them, until `copy`.
+// `count` elements of `type` bytes, `stride` bytes apart. They are borrowed until `copy` is called.
 struct Array {
   using Address = variant<void*, float*, double*, int*, long*>;
 
@@ -40,7 +40,7 @@ struct Array {
     return visit([](auto* first) -> void* { return first; }, address);
   }
 
-  // Packs the elements into memory of its own. Saved, such an array outlives its source.
+  // Packs the elements into memory of its own. When such an array is saved, the runtime copies it.
   void copy() {
     auto packed = std::make_shared<std::vector<char>>(count * type);
     const char* source = static_cast<const char*>(void_ptr());
@@ -56,7 +56,7 @@ using Value = variant<int, size_t, void*, float, double, Array, std::string>;
 
 namespace detail {
 
-// A name as a literal, which the runtime finds by its address, or as a string.
+// A name, from a string or a literal. The runtime finds a literal fastest, by its address.
 struct Name {
   const char* text;
   Name(const char* name) : text(name) {}
@@ -66,44 +66,48 @@ struct Name {
 template <class T>
 constexpr int kind = std::is_same_v<T, void*> ? int(HENSON_PTR) : henson_kind_of_<T>::value;
 
+// The scalar that lies in the first bytes of `word`.
 template <class T>
-T scalar(const henson_value& raw) {
+T scalar(uint64_t word) {
   T value;
-  std::memcpy(&value, &raw.bits, sizeof value);
+  std::memcpy(&value, &word, sizeof value);
   return value;
 }
 
-template <class T>
-void save(Name name, const T& value) {
-  henson_value raw = {kind<T>, 0, 0, 0, 0, 0, nullptr};
-  std::memcpy(&raw.bits, &value, sizeof value);
-  henson_save_value(name.text, HENSON_TERMINATED, &raw, 0);
+inline void save_elements(Name name, const void* first, int kind, size_t size, size_t count,
+                          size_t stride, bool copy) {
+  henson_array array;
+  array.address = const_cast<void*>(first);
+  array.element_size = size;
+  array.kind = kind;
+  array.rank = 1;
+  array.dimensions[0] = {count, ptrdiff_t(stride)};
+  henson_save_elements(name.text, HENSON_TERMINATED, &array, copy);
 }
 
+inline void save(Name name, int value) { henson_save_int(name.text, value); }
+inline void save(Name name, size_t value) { henson_save_size_t(name.text, value); }
+inline void save(Name name, void* value) { henson_save_pointer(name.text, value); }
+inline void save(Name name, float value) { henson_save_float(name.text, value); }
+inline void save(Name name, double value) { henson_save_double(name.text, value); }
+
 inline void save(Name name, const std::string& text) {
-  henson_value raw = {HENSON_STR, 0, uintptr_t(text.data()), 1, text.size(), 1, nullptr};
-  henson_save_value(name.text, HENSON_TERMINATED, &raw, 1);
+  henson_save_text(name.text, HENSON_TERMINATED, text.data(), text.size());
 }
 
 inline void save(Name name, const Array& array) {
   auto element = [](auto* first) { return kind<std::remove_pointer_t<decltype(first)>>; };
-  henson_value raw = {visit(element, array.address),
-                      1,
-                      uintptr_t(array.void_ptr()),
-                      array.type,
-                      array.count,
-                      array.stride,
-                      nullptr};
-  henson_save_value(name.text, HENSON_TERMINATED, &raw, array.storage != nullptr);
+  save_elements(name, array.void_ptr(), visit(element, array.address), array.type, array.count,
+                array.stride, array.storage != nullptr);
 }
 
-inline Array::Address address(const henson_value& raw) {
-  switch (raw.kind) {
-    case HENSON_F32: return scalar<float*>(raw);
-    case HENSON_F64: return scalar<double*>(raw);
-    case HENSON_I32: return scalar<int*>(raw);
-    case HENSON_I64: return scalar<long*>(raw);
-    default: return scalar<void*>(raw);
+inline Array::Address address(const henson_array& array) {
+  switch (array.kind) {
+    case HENSON_F32: return static_cast<float*>(array.address);
+    case HENSON_F64: return static_cast<double*>(array.address);
+    case HENSON_I32: return static_cast<int*>(array.address);
+    case HENSON_I64: return static_cast<long*>(array.address);
+    default: return array.address;
   }
 }
 
@@ -118,30 +122,30 @@ inline void save(detail::Name name, const Value& value) {
 // Lends the vector's elements.
 template <class T>
 void save(detail::Name name, const std::vector<T>& items) {
-  henson_value raw = {detail::kind<T>, 1,      uintptr_t(items.data()), sizeof(T), items.size(),
-                      sizeof(T),       nullptr};
-  henson_save_value(name.text, HENSON_TERMINATED, &raw, 0);
+  detail::save_elements(name, items.data(), detail::kind<T>, sizeof(T), items.size(), sizeof(T),
+                        false);
 }
 
 // An integer that the workflow set comes as an int if it fits in one, else as a size_t.
 inline Value load(detail::Name name) {
-  henson_value raw = {HENSON_UNKNOWN, -1, 0, 0, 0, 0, nullptr};
-  if (!henson_load_value(name.text, HENSON_TERMINATED, &raw)) return {};
-  if (raw.rank > 0) return Array(detail::address(raw), raw.size, raw.count, raw.stride);
-  switch (raw.kind) {
-    case HENSON_I32: return detail::scalar<int>(raw);
-    case HENSON_F32: return detail::scalar<float>(raw);
-    case HENSON_F64: return detail::scalar<double>(raw);
-    case HENSON_PTR: return detail::scalar<void*>(raw);
-    case HENSON_STR: return std::string(detail::scalar<const char*>(raw), raw.count);
+  uint64_t word;
+  henson_array array;
+  const henson_dimension& flat = array.dimensions[0];
+  switch (henson_load_any(name.text, &word, &array)) {
+    case HENSON_UNKNOWN: return {};
+    case HENSON_ARRAY:
+      return Array(detail::address(array), array.element_size, flat.extent, size_t(flat.stride));
+    case HENSON_STR: return std::string(static_cast<const char*>(array.address), flat.extent);
+    case HENSON_F32: return detail::scalar<float>(word);
+    case HENSON_F64: return detail::scalar<double>(word);
+    case HENSON_PTR: return detail::scalar<void*>(word);
     case HENSON_USIZE:
-    case HENSON_U64: return size_t(raw.bits);
+    case HENSON_U64: return size_t(word);
     default: break;
   }
-  int narrow = int(raw.bits);
-  if (narrow == int64_t(raw.bits)) return narrow;
-  if (int64_t(raw.bits) < 0) henson_fail("it loaded an i64 that no Value holds", HENSON_TERMINATED);
-  return size_t(raw.bits);
+  if (int(word) == int64_t(word)) return int(word);
+  if (int64_t(word) < 0) henson_fail("it loaded an i64 that no Value holds", HENSON_TERMINATED);
+  return size_t(word);
 }
 
 // The object behind a saved pointer, the first element of an array, or a copy of a T that was

@@ -1,33 +1,11 @@
-/* The types that the runtime knows, and how C and C++ find the one behind a pointer. */
+/* Finds the kind of the elements that a C or C++ pointer points to. */
 #ifndef HENSON_KINDS_H
 #define HENSON_KINDS_H
 
-enum henson_kind {
-  HENSON_UNKNOWN,
-  HENSON_BOOL,
-  HENSON_U8,
-  HENSON_I32,
-  HENSON_I64,
-  HENSON_U32,
-  HENSON_U64,
-  HENSON_USIZE,
-  HENSON_F32,
-  HENSON_F64,
-  HENSON_PTR,
-  HENSON_STR
-};
-
-#define HENSON_NUMBERS_(EACH)          \
-  EACH(char, HENSON_U8)                \
-  EACH(unsigned char, HENSON_U8)       \
-  EACH(int, HENSON_I32)                \
-  EACH(unsigned, HENSON_U32)           \
-  EACH(long, HENSON_I64)               \
-  EACH(unsigned long, HENSON_USIZE)    \
-  EACH(long long, HENSON_I64)          \
-  EACH(unsigned long long, HENSON_U64) \
-  EACH(float, HENSON_F32)              \
-  EACH(double, HENSON_F64)
+/* The build generates this file, which defines `enum henson_kind` and HENSON_NUMBERS_. Use the
+ * headers that `henson flags` points to.
+ */
+#include "element_types.h"
 
 #ifdef __cplusplus
 extern "C++" {
@@ -55,7 +33,7 @@ int henson_kind_at_(T (*)[N]) {
 }
 }
 #else
-/* A pointer to rows, as `double u[3][5]` gives, counts too. */
+/* A pointer to rows, as `double u[3][5]` gives, has the kind of their elements. */
 #define HENSON_KIND_IS_(type, kind) type* : kind, const type* : kind, type(*)[] : kind,
 #define HENSON_KIND_AT_(address)                                                              \
   (__extension__ _Generic(                                                                    \

@@ -1,11 +1,10 @@
-! henson_save and henson_load for one ELEMENT type, which henson.F90 sets.
+! The module NUMBERS, with henson_save and henson_load for one type. element_types.inc includes this
+! file once for each type, with its Fortran name as ELEMENT, its size as BYTES and its code as CODE.
 module NUMBERS
   use henson_runtime
   implicit none
   private
   public :: henson_save, henson_load
-
-  integer(c_size_t), parameter :: bytes = merge(4, 8, CODE == i32 .or. CODE == f32)
 
   interface henson_save
     module procedure save_any
@@ -21,24 +20,15 @@ contains
   subroutine save_any(name, x)
     character(*), intent(in) :: name
     ELEMENT, intent(in), target :: x(..)
-    integer(c_int64_t) :: word
-
-    select rank (x)
-    rank (0)
-      word = transfer([x, x], word)
-      if (bytes == 4) word = ibits(word, 0, 32)
-      call store(name, raw_value(kind=CODE, bits=word), .false.)
-      return
-    end select
     call henson_save_fortran(name, trimmed(name), CODE, __GNUC__, x)
   end subroutine
 
   subroutine load_scalar(name, x)
     character(*), intent(in) :: name
     ELEMENT, intent(inout) :: x
-    type(raw_value) :: raw
-    raw = raw_value(kind=CODE)
-    if (fetch(name, raw)) x = transfer(raw%bits, x)
+    ! The source of `transfer` must be as long as any element, though a scalar fits in the first word.
+    integer(c_int64_t) :: words(2)
+    if (c_load_scalar(name, trimmed(name), CODE, words(1)) /= 0) x = transfer(words, x)
   end subroutine
 
   ! An array of any rank loads with rank 1, as its elements in order.
@@ -46,14 +36,15 @@ contains
     character(*), intent(in) :: name
     ELEMENT, pointer, intent(inout) :: x(:)
     ELEMENT, pointer :: span(:)
-    type(raw_value) :: raw
-    integer(c_size_t) :: step
-    raw = raw_value(kind=CODE, rank=1, size=bytes)
-    if (.not. fetch(name, raw)) return
-    if (raw%count <= 1) raw%stride = bytes
-    step = raw%stride/bytes
-    if (step < 1 .or. step*bytes /= raw%stride) call refuse("`"//trim(name)//"` has a stride that Fortran cannot follow")
-    call c_f_pointer(transfer(raw%bits, c_null_ptr), span, [max(0_c_size_t, (raw%count - 1)*step + 1)])
+    type(henson_array) :: array
+    integer(c_size_t) :: extent, stride, step
+    if (c_load_elements(name, trimmed(name), CODE, 1, array) == 0) return
+    extent = array%dimensions(1)%extent
+    stride = array%dimensions(1)%stride
+    if (extent <= 1) stride = BYTES
+    step = stride/BYTES
+    if (step < 1 .or. step*BYTES /= stride) call refuse("`"//trim(name)//"` has a stride that Fortran cannot follow")
+    call c_f_pointer(array%address, span, [max(0_c_size_t, (extent - 1)*step + 1)])
     x => span(::step)
   end subroutine
 
@@ -61,12 +52,11 @@ contains
   subroutine NAME(name, x); \
     character(*), intent(in) :: name; \
     ELEMENT, pointer, intent(inout) :: x DIMENSIONS; \
-    integer(c_size_t), pointer :: extents(:); \
-    type(raw_value) :: raw; \
-    raw = raw_value(kind=CODE, rank=N, size=bytes); \
-    if (.not. fetch(name, raw)) return; \
-    call c_f_pointer(raw%shape, extents, [N]); \
-    call c_f_pointer(transfer(raw%bits, c_null_ptr), x, extents(:N)); \
+    integer(c_size_t) :: extents(N); \
+    type(henson_array) :: array; \
+    if (c_load_elements(name, trimmed(name), CODE, N, array) == 0) return; \
+    extents = array%dimensions(N:1:-1)%extent; \
+    call c_f_pointer(array%address, x, extents); \
   end subroutine
 
   POINT(point2, 2, (:,:))
@@ -99,4 +89,5 @@ end module
 
 #undef NUMBERS
 #undef ELEMENT
+#undef BYTES
 #undef CODE

@@ -4,7 +4,7 @@ use super::{Combine, combine};
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status::{rank, size};
 use crate::ops::number::{Integer, narrow};
-use crate::value::{Scalar, bytes_mut, bytes_of};
+use crate::value::{Scalar, bytes_mut, bytes_of, for_each_number};
 
 /// A number that ranks can combine.
 pub trait Combined: Scalar {
@@ -12,9 +12,19 @@ pub trait Combined: Scalar {
     fn combine_all(how: Combine, values: &mut [Self]) -> Outcome;
 }
 
-macro_rules! combined {
-    (floats: $($float:ty)*; integers: $($integer:ty)*) => {
-        $(impl Combined for $float {
+macro_rules! combined_integer {
+    ($type:ty) => {
+        impl Combined for $type {
+            fn combine_all(how: Combine, values: &mut [Self]) -> Outcome {
+                combine_integers(how, values)
+            }
+        }
+    };
+}
+
+macro_rules! combined_float {
+    ($type:ty) => {
+        impl Combined for $type {
             fn combine_all(how: Combine, values: &mut [Self]) -> Outcome {
                 if how == Combine::Sum {
                     combine(how, values);
@@ -25,15 +35,10 @@ macro_rules! combined {
                 values.iter_mut().zip(keys).for_each(|(value, key)| *value = number(key) as Self);
                 Ok(())
             }
-        })*
-        $(impl Combined for $integer {
-            fn combine_all(how: Combine, values: &mut [Self]) -> Outcome {
-                combine_integers(how, values)
-            }
-        })*
+        }
     };
 }
-combined!(floats: f32 f64; integers: u8 i32 i64 u32 u64 usize);
+for_each_number!(combined_integer, combined_float);
 
 /// An integer that compares as `value` does in `min` and `max`, where a NaN always wins. MPI's own
 /// result for a NaN, or for 0.0 and -0.0, depends on the order of the operands and so on the rank.

@@ -1,234 +1,257 @@
-//! The values that a task takes from outside itself, with their types erased.
+//! The values that a task captures from the code around it, with their types erased.
 
 use crate::exec::elements::{Elements, Passed};
 use crate::exec::var::Var;
-use crate::value::{Kind, Reader, Scalar, Writer};
+use crate::value::{Element, ElementType, Flat, Ptr, Reader, Scalar, ValueRef, Writer};
 use std::ops::Range;
 
-/// One value of a task.
+/// One value that a task captures. A captured array outlives every use of its capture.
 #[derive(Clone, Copy)]
 pub struct Capture {
     pub(super) mode: CaptureMode,
-    /// Of an array's elements.
-    pub(super) kind: Kind,
-    /// A scalar, or an address.
-    pub(super) word: u64,
-    pub(super) length: usize,
+    /// A scalar, a pointer to a variable that is reduced into, or a dense array. An array whose
+    /// elements have no type holds `String`s.
+    pub(super) value: ValueRef<1>,
     pub(super) is_written: bool,
-    /// Its writes are noted in the log.
+    /// The task's log records which of its elements are written.
     pub(super) is_watched: bool,
 }
 
 /// How a task uses a value.
 #[derive(Clone, Copy, PartialEq)]
 pub enum CaptureMode {
-    /// It is a scalar.
+    /// The value is a scalar.
     Value,
-    /// Any item may read any element.
+    /// Any item may read any element of the array.
     Whole,
-    /// Each item reaches elements that the task can list.
+    /// Each item uses only sections of the array, which the task can list.
     Sliced,
-    /// The same, and it asks for the length.
+    /// Like `Sliced`, but the items also use the array's length.
     Measured,
-    /// It only reduces into it.
+    /// The task only reduces into the variable.
     Reduced,
 }
 
-/// A type of which arrays can be cargo.
-pub trait Element {
-    /// What the runtime calls it.
-    const KIND: Kind;
+/// A type of which a task can capture arrays.
+pub trait Capturable: Sized {
+    /// The element type, which strings do not have.
+    const ELEMENT_TYPE: Option<ElementType>;
 }
 
-impl<T: Scalar> Element for T {
-    const KIND: Kind = T::KIND;
+impl<T: Element> Capturable for T {
+    const ELEMENT_TYPE: Option<ElementType> = Some(T::TYPE);
 }
 
-impl Element for String {
-    const KIND: Kind = Kind::Str;
+impl Capturable for String {
+    const ELEMENT_TYPE: Option<ElementType> = None;
 }
 
 impl Capture {
     #[inline(always)]
-    pub(super) fn new(mode: CaptureMode, kind: Kind, word: u64, length: usize) -> Self {
-        Self { mode, kind, word, length, is_written: false, is_watched: false }
+    fn new(mode: CaptureMode, value: ValueRef<1>) -> Self {
+        Self { mode, value, is_written: false, is_watched: false }
     }
 
-    /// A scalar.
+    #[inline(always)]
+    fn of_array<T: Capturable>(mode: CaptureMode, first: *const T, length: usize) -> Self {
+        let array = Flat::dense(first as usize, T::ELEMENT_TYPE, size_of::<T>(), length);
+        Self::new(mode, ValueRef::Array(array))
+    }
+
+    /// Captures a scalar.
     #[inline(always)]
     pub fn value<T: Scalar>(value: T) -> Self {
-        Self::new(CaptureMode::Value, T::KIND, value.to_word(), 0)
+        Self::new(CaptureMode::Value, ValueRef::scalar(value))
     }
 
-    /// An array that is only read.
+    /// Captures an array that is only read.
     #[inline(always)]
-    pub fn items<T: Element>(items: &[T], mode: CaptureMode) -> Self {
-        Self::new(mode, T::KIND, items.as_ptr() as u64, items.len())
+    pub fn items<T: Capturable>(items: &[T], mode: CaptureMode) -> Self {
+        Self::of_array(mode, items.as_ptr(), items.len())
     }
 
-    /// A string.
+    /// Captures a string, as an array of its bytes.
     #[inline(always)]
     pub fn text(text: &str) -> Self {
         Self::items(text.as_bytes(), CaptureMode::Whole)
     }
 
-    /// An array that a step may write.
+    /// Captures an array that a step may write.
     #[inline(always)]
-    pub fn output<T: Element>(items: &mut [T]) -> Self {
-        let captures =
-            Self::new(CaptureMode::Whole, T::KIND, items.as_mut_ptr() as u64, items.len());
-        Self { is_written: true, ..captures }
+    pub fn output<T: Capturable>(items: &mut [T]) -> Self {
+        let capture = Self::of_array(CaptureMode::Whole, items.as_mut_ptr(), items.len());
+        Self { is_written: true, ..capture }
     }
 
-    /// A variable's array, of which other tasks may be using other parts.
+    /// Captures a variable's array, of which other tasks may be using other parts.
     #[inline(always)]
-    pub fn array<A: Elements<Item: Element>>(
+    pub fn array<A: Elements<Item: Capturable>>(
         array: &Var<A>,
         mode: CaptureMode,
         is_written: bool,
     ) -> Self {
         let (first, length) = array.get().raw();
-        let captures = Self::new(mode, A::Item::KIND, first as u64, length);
-        Self { is_written, is_watched: array.get().is_watched(), ..captures }
+        let capture = Self::of_array(mode, first, length);
+        Self { is_written, is_watched: array.get().is_watched(), ..capture }
     }
 
-    /// A variable that the task reduces into.
+    /// Captures a variable that the task reduces into.
     #[inline(always)]
     pub fn reduced<T>(variable: &Var<T>) -> Self {
-        Self::new(CaptureMode::Reduced, Kind::Unknown, std::ptr::from_ref(variable) as u64, 0)
+        let pointer = Ptr(std::ptr::from_ref(variable) as usize);
+        Self::new(CaptureMode::Reduced, ValueRef::scalar(pointer))
     }
 
-    /// The scalar.
+    /// Returns the captured scalar.
     #[inline(always)]
     pub fn get<T: Scalar>(&self) -> T {
-        T::from_word(self.word)
+        T::from_word(self.word())
     }
 
-    /// The array.
+    /// Returns the captured array.
     ///
     /// # Safety
-    /// It was made from an array of `T` that is still there.
+    /// This captures an array of `T` that is still alive.
     #[inline(always)]
     pub unsafe fn get_array<T>(&self) -> Var<Passed<T>> {
-        // SAFETY: the caller's promise; the schedule that held where the task was written holds in it.
+        let first = self.elements().address as *mut T;
+        // SAFETY: the caller guarantees the type and the lifetime. The schedule that keeps uses of the
+        // array apart around the task also does so inside it.
         unsafe {
-            let items = std::ptr::slice_from_raw_parts_mut(self.word as *mut T, self.length);
+            let items = std::ptr::slice_from_raw_parts_mut(first, self.length());
             let variable = Var::new();
             variable.set(Passed::new(items).watched(self.is_watched));
             variable
         }
     }
 
-    /// The string.
+    /// Returns the captured string.
     ///
     /// # Safety
-    /// It was made from a string that is still there.
+    /// This captures a string that is still alive.
     #[inline(always)]
     pub unsafe fn get_text(&self) -> &str {
-        // SAFETY: the caller's promise.
-        unsafe { str::from_utf8_unchecked(&*self.memory(0..self.length)) }
+        // SAFETY: the caller guarantees that these are the live bytes of a `str`.
+        unsafe { str::from_utf8_unchecked(&*self.elements().memory()) }
     }
 
-    /// The variable to reduce into: `spare`, on a rank that only passes its operands on.
+    /// Returns the variable to reduce into. Another rank does not have it and only sends its operands
+    /// back, so there this returns `spare`.
     ///
     /// # Safety
-    /// It was made from a variable of this type that is still there.
+    /// This captures a variable of type `T` that is still alive.
     #[inline(always)]
     pub unsafe fn get_reduced<'a, T>(&self, spare: &'a Var<T>) -> &'a Var<T> {
-        // SAFETY: the caller's promise.
-        unsafe { (self.word as *const Var<T>).as_ref() }.unwrap_or(spare)
+        // SAFETY: the pointer is null on another rank, and here the caller guarantees that it is valid.
+        unsafe { (self.word() as *const Var<T>).as_ref() }.unwrap_or(spare)
+    }
+
+    /// The word of a scalar or a pointer.
+    #[inline(always)]
+    pub(super) fn word(&self) -> u64 {
+        match self.value {
+            ValueRef::Scalar(_, word) => word,
+            _ => unreachable!("an array is not read as a scalar"),
+        }
+    }
+
+    /// The elements of an array. Any other capture has none.
+    #[inline(always)]
+    pub(super) fn elements(&self) -> Flat {
+        self.value.elements().unwrap_or(Flat::of::<u8>(&[]))
+    }
+
+    #[inline(always)]
+    pub(super) fn length(&self) -> usize {
+        self.elements().count()
+    }
+
+    pub(super) fn element_size(&self) -> usize {
+        self.elements().element_size
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.elements().bytes()
+    }
+
+    pub(super) fn holds_strings(&self) -> bool {
+        self.elements().element_type().is_none()
     }
 
     pub(super) fn is_sliced(&self) -> bool {
         matches!(self.mode, CaptureMode::Sliced | CaptureMode::Measured)
     }
 
-    pub(super) fn word(&self) -> u64 {
-        self.word
+    fn part(&self, range: Range<usize>) -> Flat {
+        assert!(range.start <= range.end && range.end <= self.length());
+        self.elements().part(range)
     }
 
-    pub(super) fn length(&self) -> usize {
-        self.length
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        self.length * self.element_size()
-    }
-
-    #[cfg(feature = "mpi")]
-    pub(super) fn holds_strings(&self) -> bool {
-        self.kind == Kind::Str
-    }
-
-    /// The bytes of one element.
-    pub(super) fn element_size(&self) -> usize {
-        match self.kind {
-            Kind::Bool | Kind::U8 => 1,
-            Kind::I32 | Kind::U32 | Kind::F32 => 4,
-            Kind::Str => size_of::<String>(),
-            _ => 8,
-        }
-    }
-
+    /// The addresses of the elements in `range`.
     pub(super) fn addresses(&self, range: Range<usize>) -> Range<usize> {
-        assert!(range.start <= range.end && range.end <= self.length);
-        let address = |index: usize| self.word as usize + index * self.element_size();
-        address(range.start)..address(range.end)
-    }
-
-    fn memory(&self, range: Range<usize>) -> *mut [u8] {
-        let addresses = self.addresses(range);
-        std::ptr::slice_from_raw_parts_mut(addresses.start as *mut u8, addresses.len())
+        let part = self.part(range);
+        part.address..part.address + part.bytes()
     }
 
     fn strings(&self, range: Range<usize>) -> *mut [String] {
-        std::ptr::slice_from_raw_parts_mut(self.memory(range.clone()).cast(), range.len())
+        let part = self.part(range);
+        std::ptr::slice_from_raw_parts_mut(part.address as *mut String, part.count())
     }
 
-    /// Whether these elements are what a new array has.
+    /// Whether the elements in `range` are all zero. Another process then need not be sent them.
     pub(super) fn is_blank(&self, range: Range<usize>) -> bool {
-        // SAFETY: cargo is used only while its array is there.
-        let mut blocks = unsafe { &*self.memory(range) }.chunks(256);
-        self.kind != Kind::Str && blocks.all(|block| block.iter().fold(0, |a, b| a | b) == 0)
+        // SAFETY: a captured array outlives its capture.
+        let mut blocks = unsafe { &*self.part(range).memory() }.chunks(256);
+        // The compiler vectorises a fold over a block, which it cannot do for a test of each byte.
+        !self.holds_strings() && blocks.all(|block| block.iter().fold(0, |a, b| a | b) == 0)
     }
 
+    /// Writes the elements in `range`, without their number.
     pub(super) fn put_part(&self, range: Range<usize>, writer: &mut Writer) {
-        // SAFETY: cargo is used only while its array is there.
+        // SAFETY: a captured array outlives its capture, and `holds_strings` gives its type.
         unsafe {
-            match self.kind {
-                Kind::Str => (*self.strings(range)).iter().for_each(|text| writer.put(text)),
-                _ => writer.lend(&*self.memory(range)),
+            if self.holds_strings() {
+                (*self.strings(range)).iter().for_each(|text| writer.put(text));
+            } else {
+                writer.lend(&*self.part(range).memory());
             }
         }
     }
 
+    /// Reads what [`Self::put_part`] wrote into the elements in `range`.
+    ///
     /// # Safety
-    /// Nothing else uses these elements.
-    pub(super) unsafe fn take_part(&self, range: Range<usize>, reader: &mut Reader) {
-        // SAFETY: as for `put_part`, and the caller's promise.
+    /// Nothing else uses those elements.
+    unsafe fn take_part(&self, range: Range<usize>, reader: &mut Reader) {
+        // SAFETY: a captured array outlives its capture, `holds_strings` gives its type, and the caller
+        // guarantees sole use.
         unsafe {
-            match self.kind {
-                Kind::Str => (*self.strings(range)).fill_with(|| reader.take()),
-                _ => reader.fill(&mut *self.memory(range)),
+            if self.holds_strings() {
+                (*self.strings(range)).fill_with(|| reader.take());
+            } else {
+                reader.fill(&mut *self.part(range).memory());
             }
         }
     }
 }
 
-/// Some elements of the cargo with this number.
+/// A section of a captured array: the number of the capture, and a range of its elements.
 pub(super) type Part = (usize, Range<usize>);
 
-/// Sorts `parts`, and joins those that touch.
+/// Sorts `parts`, drops the empty ones, and joins those that touch or overlap.
 pub(super) fn merge(parts: &mut Vec<Part>) {
     parts.retain(|(_, range)| !range.is_empty());
     parts.sort_unstable_by_key(|(number, range)| (*number, range.start));
-    parts.dedup_by(|next, last| {
-        let touches = next.0 == last.0 && next.1.start <= last.1.end;
-        last.1.end = if touches { last.1.end.max(next.1.end) } else { last.1.end };
+    parts.dedup_by(|(number, range), (last_number, last)| {
+        let touches = number == last_number && range.start <= last.end;
+        if touches {
+            last.end = last.end.max(range.end);
+        }
         touches
     });
 }
 
+/// Writes `parts` with their elements. Journals store these bytes, so they must not change.
 pub(super) fn put_parts(captures: &[Capture], parts: &[Part], writer: &mut Writer) {
     writer.put(&parts.len());
     for (number, range) in parts {
@@ -238,15 +261,16 @@ pub(super) fn put_parts(captures: &[Capture], parts: &[Part], writer: &mut Write
     }
 }
 
-/// Reads what [`put_parts`] wrote into `captures`, and says which parts those were.
+/// Reads what [`put_parts`] wrote into the arrays of `captures`, and returns which parts those were.
 ///
 /// # Safety
 /// Nothing else uses those elements.
 pub(super) unsafe fn take_parts(captures: &[Capture], reader: &mut Reader) -> Vec<Part> {
     let count: usize = reader.take();
     let part = |_| {
-        let (number, range): Part = (reader.take(), reader.take());
-        // SAFETY: the caller's promise.
+        let number: usize = reader.take();
+        let range: Range<usize> = reader.take();
+        // SAFETY: the caller guarantees that nothing else uses these elements.
         unsafe { captures[number].take_part(range.clone(), reader) };
         (number, range)
     };

@@ -1,20 +1,21 @@
-//! Saves a Fortran array. A variable that one stride describes is lent, and any other array is copied.
+//! Saves a Fortran number or array. An array variable is lent if it is dense or has one positive
+//! stride, and any other array is copied.
 
-use super::api::{lend, with_names, with_slot};
+use super::api::{lend, save_scalar, scalar_type, with_names, with_slot};
 use super::puppet::Puppet;
 use crate::diagnostics::failure::{Outcome, bail};
-use crate::store::mirror::{Dimension, Mirror};
-use crate::store::{Array, Layout, Slot, Value};
-use crate::value::{Kind, MAX_RANK};
+use crate::store::mirror::{MAX_FORTRAN_RANK, Mirror};
+use crate::store::{Array, Slot, Value};
+use crate::value::{Descriptor, Dimension, ElementType, MAX_RANK};
 use std::ffi::{c_char, c_int};
 use std::sync::atomic::Ordering::Relaxed;
 
-/// gfortran's descriptor of an array, which its [`Bounds`] follow.
+/// The head of gfortran's descriptor of an assumed-rank argument. `rank` [`Bounds`] follow it.
 #[repr(C)]
-struct Descriptor {
-    first: usize,
+struct AssumedRank {
+    address: usize,
     _offset: isize,
-    size: usize,
+    element_size: usize,
     _version: c_int,
     rank: i8,
     _span: isize,
@@ -22,89 +23,107 @@ struct Descriptor {
 
 #[repr(C)]
 struct Bounds {
-    /// In elements.
+    /// The stride in elements.
     stride: isize,
     lower: isize,
     upper: isize,
 }
 
-/// A temporary's bounds start at 0. From this release on, a variable's start at 1 for a dummy of any rank.
-const TELLS_TEMPORARIES: c_int = 12;
+/// The first release of gfortran in which temporaries can be recognised. Their bounds start at 0,
+/// and from this release on those of a variable always start at 1.
+const SHOWS_TEMPORARIES: c_int = 12;
 
-/// `release` is that of the gfortran whose code calls.
+/// `release` is the major version of the gfortran that compiled the caller.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn henson_save_fortran_(
     name: *const c_char,
     length: usize,
-    kind: c_int,
+    code: c_int,
     release: c_int,
-    array: *const Descriptor,
+    argument: *const AssumedRank,
 ) {
-    // SAFETY: a name with its length, and the compiler's own description of a live array.
+    // SAFETY: the Fortran module passes a name with its length, and gfortran's own descriptor of a
+    // live argument, whose type has `code`.
     unsafe {
-        let bounds = std::slice::from_raw_parts(array.add(1).cast(), (*array).rank as usize);
-        with_slot(name, length, |puppet, slot| {
-            save(puppet, slot, Kind::from_code(kind), release, &*array, bounds)
+        with_slot(name, length, move |puppet, slot| match (*argument).rank {
+            0 => {
+                save_scalar(puppet, slot, scalar_type(slot, code)?, read_word(&*argument));
+                Ok(())
+            }
+            1 => save_array::<1>(puppet, slot, code, release, argument),
+            _ => save_array::<MAX_FORTRAN_RANK>(puppet, slot, code, release, argument),
         })
     }
 }
 
 /// # Safety
-/// `array` and `bounds` describe live elements.
+/// `scalar` describes a live value of at most 8 bytes.
 #[inline(always)]
-unsafe fn save(
+unsafe fn read_word(scalar: &AssumedRank) -> u64 {
+    // SAFETY: each arm reads just the scalar's own bytes.
+    unsafe {
+        match scalar.element_size {
+            8 => (scalar.address as *const u64).read_unaligned(),
+            4 => (scalar.address as *const u32).read_unaligned().into(),
+            2 => (scalar.address as *const u16).read_unaligned().into(),
+            _ => (scalar.address as *const u8).read().into(),
+        }
+    }
+}
+
+/// # Safety
+/// `argument` is gfortran's descriptor of a live array that has from 1 to `N` dimensions.
+#[inline(never)]
+unsafe fn save_array<const N: usize>(
     puppet: &'static Puppet,
     slot: &Slot,
-    kind: Kind,
+    code: c_int,
     release: c_int,
-    array: &Descriptor,
-    bounds: &[Bounds],
+    argument: *const AssumedRank,
 ) -> Outcome {
-    let (name, address, size) = (slot.name(), array.first, array.size);
-    let dimension = |each: &Bounds| {
-        ((each.upper - each.lower + 1).max(0) as usize, (each.stride as usize).wrapping_mul(size))
+    // SAFETY: the caller guarantees a valid descriptor, in which the bounds follow the head.
+    let (&AssumedRank { address, element_size, .. }, bounds) = unsafe {
+        let rank = if N == 1 { 1 } else { (*argument).rank as usize };
+        (&*argument, std::slice::from_raw_parts(argument.add(1).cast::<Bounds>(), rank))
     };
-    let (mut count, mut is_contiguous) = (1, true);
-    for (extent, stride) in bounds.iter().map(dimension) {
-        is_contiguous &= extent == 1 || stride == count * size;
-        count *= extent;
-    }
+    let name = slot.name();
+    // These are the bounds that gfortran gives to the `*` of an assumed-size array.
     if bounds.last().is_some_and(|last| (last.lower, last.upper) == (1, -1)) {
         bail!("the size of `{name}` is not known; save a section of it, as in `u(1:n)`");
     }
-    let is_zero_based = count > 0 && bounds.iter().all(|each| each.lower == 0);
-    let is_temporary = is_zero_based && release >= TELLS_TEMPORARIES;
+    // Fortran lists the fastest dimension first.
+    let dimensions = bounds.iter().rev().map(|each| Dimension {
+        extent: (each.upper - each.lower + 1).max(0) as usize,
+        stride: each.stride.wrapping_mul(element_size as isize),
+    });
+    let array =
+        Descriptor::<N>::new(address, ElementType::from_code(code), element_size, dimensions);
+
+    let is_zero_based = bounds.iter().all(|each| each.lower == 0) && array.count() > 0;
+    let is_temporary = is_zero_based && release >= SHOWS_TEMPORARIES;
     if is_zero_based && !is_temporary && puppet.owner.stack().contains(&address) {
         bail!(
             "gfortran {release} does not show whether `{name}` is an expression or a local array that \
-             starts at 0; save a variable, as in `u(:)`, or use gfortran {TELLS_TEMPORARIES} or later"
+             starts at 0; save a variable, as in `u(:)`, or use gfortran {SHOWS_TEMPORARIES} or later"
         );
     }
-    let stride = match bounds {
-        _ if is_contiguous || count == 0 => Some(size),
-        [only] if only.stride > 0 => Some(dimension(only).1),
-        _ => None,
-    };
-    let layout = Layout { address, kind, size, count, stride: stride.unwrap_or(size) };
-    if stride.is_some() && !is_temporary {
-        lend(puppet, slot, layout)?;
-        puppet.owner.latest_loan.store(address, Relaxed);
-    } else {
-        let dimensions: Vec<Dimension> = bounds.iter().map(dimension).collect();
-        let make = if is_zero_based { Mirror::of_temporary } else { Mirror::of_section };
-        // SAFETY: the caller's promise.
-        let mirror = unsafe { make(name, layout, &dimensions, &puppet.owner) };
-        slot.save(Value::Array(Array::mirrored(mirror)));
+    match (is_temporary, array.is_dense(), array.dimensions()) {
+        (false, true, [_]) => lend(puppet, slot, &array.packed_at::<1>(address))?,
+        (false, true, _) => lend(puppet, slot, &array.packed_at::<MAX_RANK>(address))?,
+        (false, false, [only]) if only.stride > 0 => lend(puppet, slot, &array.flattened())?,
+        _ => {
+            let copy = if is_zero_based { Mirror::of_temporary } else { Mirror::of_section };
+            // SAFETY: the caller guarantees that the array is alive, and freeing it ends its lease.
+            slot.save(Value::Array(Array::mirrored(unsafe { copy(name, &array, &puppet.owner) })));
+            return Ok(());
+        }
     }
-    if bounds.len() > 1 {
-        let mut shape = [0; MAX_RANK];
-        shape.iter_mut().zip(bounds).for_each(|(extent, each)| *extent = dimension(each).0);
-        slot.set_shape(&shape[..MAX_RANK.min(bounds.len())]);
-    }
+    puppet.owner.latest_loan.store(address, Relaxed);
     Ok(())
 }
 
-/// Comes before a block is freed. Fortran lends a function's result like a variable, and then frees it.
+/// Must be called before a puppet frees `block`. Fortran passes a function's result just like a
+/// variable, and frees it after the save. So an array that was lent a moment ago is copied now.
 #[inline(always)]
 pub(super) fn keep_temporary(block: usize) {
     #[cold]
@@ -114,6 +133,10 @@ pub(super) fn keep_temporary(block: usize) {
             names.iter().for_each(|slot| slot.keep_temporary(block, &puppet.owner))
         });
     }
-    let has_lent = |puppet: &&Puppet| puppet.owner.latest_loan.load(Relaxed) == block && block != 0;
-    Puppet::current().filter(has_lent).inspect(|puppet| keep(puppet, block));
+    if let Some(puppet) = Puppet::current()
+        && puppet.owner.latest_loan.load(Relaxed) == block
+        && block != 0
+    {
+        keep(puppet, block);
+    }
 }

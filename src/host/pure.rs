@@ -5,7 +5,7 @@ use crate::diagnostics::failure::{Failure, Outcome};
 use crate::ops::start::Start;
 use crate::store::{Names, Slot};
 use crate::system::sync::lock;
-use crate::value::Scalar;
+use crate::value::{Element, Flat};
 use std::sync::{Mutex, MutexGuard};
 
 /// A puppet that runs beside other work, but not beside itself.
@@ -52,9 +52,9 @@ impl PureRun {
     ///
     /// # Safety
     /// They stay as they are until the run is dropped.
-    pub unsafe fn lend<T: Scalar>(&mut self, name: &str, items: &[T]) {
+    pub unsafe fn lend<T: Element>(&mut self, name: &str, items: &[T]) {
         let owner = &self.owner.puppet.owner;
-        self.slot(name).lend(crate::store::Layout::of(items), owner);
+        self.slot(name).lend(&Flat::of(items), owner);
     }
 
     /// Runs the puppet to its end, and returns its code.

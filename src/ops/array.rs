@@ -1,13 +1,13 @@
-//! The built-ins on arrays, each checked.
+//! The built-ins on arrays, with their checks of indices and lengths.
 
 use super::number::Number;
 use crate::diagnostics::failure::{Failure, Outcome, bail};
-use crate::value::Scalar;
+use crate::value::Element;
 use std::alloc::{Layout, alloc_zeroed};
 use std::borrow::Cow;
 use std::ops::Range;
 
-/// `index` as a position in `length` elements.
+/// Checks that `index` is within `length` elements.
 #[inline(always)]
 pub fn position(index: i64, length: usize) -> Outcome<usize> {
     #[cold]
@@ -17,10 +17,12 @@ pub fn position(index: i64, length: usize) -> Outcome<usize> {
     if (index as usize) < length { Ok(index as usize) } else { Err(outside(index, length)) }
 }
 
-/// `range` as positions in `length` elements.
+/// Checks that `range` is within `length` elements.
 #[inline(always)]
 pub fn positions(range: Range<i64>, length: usize) -> Outcome<Range<usize>> {
-    let (start, end) = (range.start as usize, range.end as usize);
+    // A negative bound becomes too large.
+    let start = range.start as usize;
+    let end = range.end as usize;
     if start > end || end > length {
         bail!("the section {range:?} is out of range: the array has {length} elements");
     }
@@ -53,17 +55,17 @@ pub fn section_mut<T>(items: &mut [T], range: Range<i64>) -> Outcome<&mut [T]> {
 }
 
 /// `length` zeros. The system hands out their pages when they are first touched.
-pub fn zeros<T: Scalar>(length: i64) -> Outcome<Vec<T>> {
+pub fn zeros<T: Element>(length: i64) -> Outcome<Vec<T>> {
     let Ok(count) = usize::try_from(length) else {
         bail!("an array cannot have {length} elements");
     };
     if count == 0 {
         return Ok(Vec::new());
     }
-    // SAFETY: the size is not zero.
+    // SAFETY: `count` is not zero and every element has a size, so the layout is not empty.
     let memory = Layout::array::<T>(count).map(|layout| unsafe { alloc_zeroed(layout) });
     match memory {
-        // SAFETY: allocated for `count` of `T`, and zero bytes are a value of every scalar.
+        // SAFETY: the global allocator gave this memory for `count` of `T`, and zero bytes are a value of every element type.
         Ok(at) if !at.is_null() => Ok(unsafe { Vec::from_raw_parts(at.cast(), count, count) }),
         _ => bail!("there is not enough memory for an array of {length} elements"),
     }
@@ -108,14 +110,14 @@ pub fn expect_length(name: &str, found: usize, length: i64) -> Outcome {
 
 /// Where an `out` array goes.
 pub enum Out<'a, T> {
-    /// Into a variable, which gets a new array.
+    /// A variable, which gets a new array.
     New(&'a mut Vec<T>),
-    /// Over an array or a section that exists.
+    /// An existing array or section, which is overwritten.
     Place(&'a mut [T]),
 }
 
-impl<'a, T: Scalar> Out<'a, T> {
-    /// The `length` elements that the routine is to write.
+impl<'a, T: Element> Out<'a, T> {
+    /// Returns the `length` elements that the routine is to write.
     #[inline]
     pub fn sized(self, name: &str, length: i64) -> Outcome<&'a mut [T]> {
         match self {
@@ -125,7 +127,7 @@ impl<'a, T: Scalar> Out<'a, T> {
                     items.fill(T::default());
                 } else {
                     *items = zeros(length)?;
-                    expect_dense(items);
+                    advise_huge_pages(items);
                 }
                 Ok(items)
             }
@@ -133,20 +135,22 @@ impl<'a, T: Scalar> Out<'a, T> {
     }
 }
 
-/// Asks for huge pages for a large array that is about to be filled: faults on small ones take longer than the filling.
-pub(crate) fn expect_dense<T>(items: &mut [T]) {
+/// Asks for huge pages for a large array that is about to be filled. With small pages, the faults would
+/// take longer than the filling.
+pub(crate) fn advise_huge_pages<T>(items: &mut [T]) {
     const HUGE: usize = 2 << 20;
-    let (start, bytes) = (items.as_mut_ptr() as usize, size_of_val(items));
+    let start = items.as_mut_ptr() as usize;
+    let bytes = size_of_val(items);
     if bytes >= 2 * HUGE {
         let first = start.next_multiple_of(HUGE);
-        // SAFETY: advice about the array's own pages.
+        // SAFETY: the range lies within the array, and this advice does not change its contents.
         unsafe {
             libc::madvise(first as _, (start + bytes) / HUGE * HUGE - first, libc::MADV_HUGEPAGE)
         };
     }
 }
 
-/// An input that one call also writes, copied if the two overlap.
+/// Returns `input`, which is the section `read` of an array. It is copied if the same call writes any of it.
 pub fn unaliased<'a, T: Clone>(
     input: &'a [T],
     read: Range<i64>,

@@ -1,7 +1,7 @@
 //! Arithmetic that fails where Rust's would wrap or saturate.
 
 use crate::diagnostics::failure::{Failure, Outcome};
-use crate::value::Scalar;
+use crate::value::{Scalar, for_each_number};
 use std::any::type_name;
 use std::cmp::Ordering;
 use std::fmt::Display;
@@ -126,7 +126,6 @@ macro_rules! integers {
         }
     )*};
 }
-integers!(u8 i32 i64 u32 u64 usize);
 
 macro_rules! floats {
     ($($type:ty)*) => {$(
@@ -160,7 +159,7 @@ macro_rules! floats {
         }
     )*};
 }
-floats!(f32 f64);
+for_each_number!(integers, floats);
 
 #[cfg(test)]
 mod tests {

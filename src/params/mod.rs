@@ -2,6 +2,7 @@
 
 pub mod duration;
 
+use crate::value::{Element, ElementType, for_each_number};
 use std::any::Any;
 use std::str::FromStr;
 use std::sync::OnceLock;
@@ -73,7 +74,7 @@ pub trait Parse: Sized + Send + Sync + 'static {
 }
 
 macro_rules! parse {
-    ($($($type:ty)|+ => $expected:expr;)*) => {$($(
+    ($type:ty, $expected:expr) => {
         impl Parse for $type {
             fn expected() -> String {
                 $expected.into()
@@ -82,14 +83,26 @@ macro_rules! parse {
                 Self::from_str(text.trim()).ok()
             }
         }
-    )+)*};
+    };
 }
-parse! {
-    u8 | i32 | u32 | u64 | usize => format!("a whole number from {} to {}", Self::MIN, Self::MAX);
-    i64 => "a whole number";
-    f32 | f64 => "a number";
-    bool => "`true` or `false`";
+macro_rules! parse_integer {
+    ($type:ty) => {
+        parse!(
+            $type,
+            match Self::TYPE {
+                ElementType::I64 => String::from("a whole number"),
+                _ => format!("a whole number from {} to {}", Self::MIN, Self::MAX),
+            }
+        );
+    };
 }
+macro_rules! parse_float {
+    ($type:ty) => {
+        parse!($type, "a number");
+    };
+}
+for_each_number!(parse_integer, parse_float);
+parse!(bool, "`true` or `false`");
 
 impl Parse for String {
     fn expected() -> String {

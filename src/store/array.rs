@@ -1,97 +1,109 @@
-//! An array in the store: lent by a puppet, or owned by the runtime.
+//! An array in the store, which a puppet has lent or the runtime owns.
 
-use super::layout::{Buffer, Layout};
+use super::buffer::Buffer;
 use super::lease::{self, Lease, Owner};
 use super::mirror::Mirror;
 use crate::diagnostics::failure::{Outcome, bail};
-use crate::value::{Kind, Scalar};
+use crate::value::{Descriptor, Element, ElementType, Flat};
 use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
 pub struct Array {
-    pub layout: Layout,
-    /// The extents of a Fortran array of several dimensions.
-    pub shape: Vec<usize>,
-    /// The stream that delivered it has ended: in the stop pass it is no new data.
-    pub stale: bool,
+    /// It has one dimension or is dense, so it can always be flattened.
+    descriptor: Descriptor,
+    /// The stream that delivered it has ended, so the stop pass must not take it for new data.
+    pub is_stale: bool,
     memory: Memory,
 }
 
 enum Memory {
     Lent(Lease),
-    Owned(Box<dyn Any + Send + Sync>),
+    Buffer(Buffer),
+    /// A `Vec` of the elements, which is only kept alive.
+    Vector {
+        _items: Box<dyn Any + Send + Sync>,
+    },
     Mirrored(Arc<Mirror>),
 }
 
 impl Array {
-    pub fn lent(layout: Layout, owner: &'static Owner) -> Self {
-        Self::new(layout, Memory::Lent(Lease::on(layout.address, owner)))
+    fn new<const N: usize>(descriptor: &Descriptor<N>, memory: Memory) -> Box<Self> {
+        Box::new(Self { descriptor: descriptor.resized(), is_stale: false, memory })
     }
 
-    pub fn owned<T: Scalar>(items: Vec<T>) -> Self {
-        Self::new(Layout::of(&items), Memory::Owned(Box::new(items)))
+    /// An array that stays in the memory of `owner`. It must have one dimension or be dense.
+    #[inline(never)]
+    pub fn lent<const N: usize>(descriptor: &Descriptor<N>, owner: &'static Owner) -> Box<Self> {
+        Self::new(descriptor, Memory::Lent(Lease::on(descriptor.address, owner)))
     }
 
-    pub fn mirrored(mirror: Mirror) -> Self {
-        Self::new(mirror.layout, Memory::Mirrored(mirror.into()))
+    pub fn owned<T: Element>(items: Vec<T>) -> Box<Self> {
+        Self::new(&Flat::of(&items[..]), Memory::Vector { _items: Box::new(items) })
     }
 
-    /// Room for the elements of `like`, in the memory of `spare` where that is a buffer.
-    pub fn buffered(like: &Layout, spare: Option<Array>) -> Self {
-        let reusable =
-            |array: &Array| matches!(&array.memory, Memory::Owned(x) if x.is::<Buffer>());
+    pub fn mirrored(mirror: Mirror) -> Box<Self> {
+        let descriptor = mirror.descriptor;
+        Self::new(&descriptor, Memory::Mirrored(mirror.into()))
+    }
+
+    /// A dense array with the type and extents of `like`, whose elements the caller is to fill in.
+    /// It reuses `spare` if that was also made by this function.
+    pub fn buffered<const N: usize>(like: &Descriptor<N>, spare: Option<Box<Self>>) -> Box<Self> {
         let mut array = spare
-            .filter(reusable)
-            .unwrap_or_else(|| Self::new(*like, Memory::Owned(Box::<Buffer>::default())));
-        if let Memory::Owned(memory) = &mut array.memory
-            && let Some(buffer) = memory.downcast_mut::<Buffer>()
-        {
-            array.layout = like.packed_at(buffer.reserve(like.bytes()));
+            .filter(|spare| matches!(spare.memory, Memory::Buffer(_)))
+            .unwrap_or_else(|| Self::new(like, Memory::Buffer(Buffer::default())));
+        if let Memory::Buffer(buffer) = &mut array.memory {
+            array.descriptor.assign(&like.packed_at::<N>(buffer.reserve(like.bytes())));
         }
-        array.shape.clear();
-        array.stale = false;
+        array.is_stale = false;
         array
     }
 
-    /// A packed copy of `from`.
+    /// A packed copy of `source`, which must have one dimension or be dense.
     ///
     /// # Safety
-    /// `from` describes live memory that is not `spare`'s.
-    pub unsafe fn copied(from: &Layout, spare: Option<Array>) -> Self {
-        let array = Self::buffered(from, spare);
-        // SAFETY: the caller's promise, and the buffer was sized for `from`.
-        unsafe { from.copy_to(&array.layout) };
+    /// `source` describes live memory that is not that of `spare`.
+    pub unsafe fn copied<const N: usize>(
+        source: &Descriptor<N>,
+        spare: Option<Box<Self>>,
+    ) -> Box<Self> {
+        let array = Self::buffered(source, spare);
+        // SAFETY: the caller guarantees that `source` is alive and apart from the buffer, which was
+        // sized for it.
+        unsafe { source.flattened().pack_into(array.descriptor.address) };
         array
     }
 
-    fn new(layout: Layout, memory: Memory) -> Self {
-        Self { layout, shape: Vec::new(), stale: false, memory }
-    }
-
-    /// Takes over `layout` if it is the same loan again, which is what a time loop saves.
+    /// Takes `descriptor` as its own if `owner` is lending the same address again, as a time loop
+    /// does in every pass. Returns whether it did.
     #[inline(always)]
-    pub fn renew(&mut self, layout: Layout, owner: &Owner) -> bool {
-        let same = self.layout.address == layout.address
+    pub fn renew<const N: usize>(&mut self, descriptor: &Descriptor<N>, owner: &Owner) -> bool {
+        let is_same = self.descriptor.address == descriptor.address
             && matches!(&self.memory, Memory::Lent(lease) if lease.renew(owner));
-        if same {
-            self.layout = layout;
-            self.shape.clear();
+        if is_same {
+            self.descriptor.assign(descriptor);
         }
-        same
+        is_same
     }
 
-    /// Whether its memory goes when it does.
+    /// The descriptor, whose memory may be gone. [`Self::live`] checks that.
+    #[inline(always)]
+    pub fn descriptor(&self) -> &Descriptor {
+        &self.descriptor
+    }
+
+    /// Whether dropping the array frees its memory.
     pub fn is_owned(&self) -> bool {
         !matches!(self.memory, Memory::Lent(_))
     }
 
-    /// Whether a write to it is meant for the puppet that saved it.
-    pub fn is_puppets(&self) -> bool {
-        !matches!(self.memory, Memory::Owned(_))
+    /// Whether a write to it is meant to reach the puppet that saved it.
+    pub fn belongs_to_puppet(&self) -> bool {
+        matches!(self.memory, Memory::Lent(_) | Memory::Mirrored(_))
     }
 
-    /// Must come before the array's address is given to code that may write there.
+    /// Must be called before the array's address is given to code that may write there.
     #[inline(always)]
     pub fn expect_writes(&self) {
         if let Memory::Mirrored(mirror) = &self.memory {
@@ -99,60 +111,59 @@ impl Array {
         }
     }
 
+    /// Whether its memory is still there.
     #[inline(always)]
     pub fn is_live(&self) -> bool {
         !matches!(&self.memory, Memory::Lent(lease) if !lease.holds())
     }
 
-    /// The layout, if the memory is still there.
+    /// Returns the descriptor, or fails if the elements are gone.
     #[inline(always)]
-    pub fn live(&self, name: &str) -> Outcome<Layout> {
+    pub fn live(&self, name: &str) -> Outcome<&Descriptor> {
         match &self.memory {
-            Memory::Lent(lease) if !lease.holds() && self.layout.count > 0 => {
-                Err(lease.lapse(name))
+            Memory::Lent(lease) if !lease.holds() && self.descriptor.count() > 0 => {
+                Err(lease.why_ended(name))
             }
-            _ => Ok(self.layout),
+            _ => Ok(&self.descriptor),
         }
     }
 
-    /// Checks that the elements can be read as `kind`, of `size` bytes.
-    pub fn expect(&self, name: &str, kind: Kind, size: usize) -> Outcome {
-        let saved = &self.layout;
-        if saved.kind == Kind::Unknown {
-            if saved.size != size {
-                let found = saved.size;
-                bail!("`{name}` has elements of {found} bytes, but {kind} takes {size}");
-            }
-        } else if !saved.kind.may_be(kind) {
-            bail!("`{name}` is an array of {}, not of {kind}", saved.kind);
+    /// Checks that the elements can be read as `wanted`.
+    #[inline(always)]
+    pub fn expect(&self, name: &str, wanted: ElementType) -> Outcome {
+        if self.descriptor.holds(wanted) { Ok(()) } else { self.expect_compatible(name, wanted) }
+    }
+
+    #[inline(never)]
+    fn expect_compatible(&self, name: &str, wanted: ElementType) -> Outcome {
+        if let Some(saved) = self.descriptor.element_type()
+            && !saved.can_be_read_as(wanted)
+        {
+            bail!("`{name}` is an array of {saved}, not of {wanted}");
+        }
+        let found = self.descriptor.element_size;
+        if found != wanted.bytes() {
+            bail!("`{name}` has elements of {found} bytes, but {wanted} takes {}", wanted.bytes());
         }
         Ok(())
     }
 
-    /// The elements: in place, or packed if they are strided.
-    pub fn view<T: Scalar>(&self, name: &str) -> Outcome<Cow<'_, [T]>> {
-        self.expect(name, T::KIND, size_of::<T>())?;
-        let layout = self.live(name)?;
-        if layout.count == 0 {
-            return Ok(Cow::Borrowed(&[]));
-        }
-        let first = layout.address as *const T;
-        if layout.is_contiguous() && first.is_aligned() {
-            // SAFETY: the lease holds and the type fits; no puppet resumes while a step runs.
-            return Ok(Cow::Borrowed(unsafe { std::slice::from_raw_parts(first, layout.count) }));
-        }
-        let mut items = vec![T::default(); layout.count];
-        // SAFETY: as above, into a new vector of the same count.
-        unsafe { layout.copy_to(&layout.packed_at(items.as_mut_ptr() as usize)) };
-        Ok(Cow::Owned(items))
+    /// Returns the elements in place, or a packed copy if they are strided.
+    pub fn view<T: Element>(&self, name: &str) -> Outcome<Cow<'_, [T]>> {
+        self.expect(name, T::TYPE)?;
+        let elements = self.live(name)?.flattened();
+        // SAFETY: the type and the lease were just checked, and no puppet resumes to change or free
+        // the memory while a step runs.
+        Ok(unsafe { elements.view() })
     }
 }
 
 impl Drop for Array {
     fn drop(&mut self) {
-        // A puppet may have saved our memory again under another name.
+        // A puppet may have saved this memory again under another name.
         if self.is_owned() {
-            lease::end(self.layout.address..self.layout.address + self.layout.bytes());
+            let start = self.descriptor.address;
+            lease::end(start..start + self.descriptor.bytes());
         }
     }
 }

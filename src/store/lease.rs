@@ -1,6 +1,9 @@
-//! Knows whether the memory behind a saved array is still its owner's.
+//! Tracks whether the memory behind a lent array is still there.
+//!
+//! A puppet that saves an array starts a *loan* of its address, and each name that holds the array has a
+//! *lease* on that loan. The loan ends when the memory is freed, or when its stack frame returns.
 
-use super::turns::Turns;
+use super::biased_lock::BiasedLock;
 use crate::diagnostics::failure::Failure;
 use crate::system::sync::lock;
 use std::collections::BTreeMap;
@@ -8,17 +11,20 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-/// A puppet, as far as its arrays care.
+/// The part of a puppet that the arrays which it lends refer to.
 pub struct Owner {
     pub name: &'static str,
+    /// The lowest address of its stack, and the address after the highest.
     stack: [AtomicUsize; 2],
     /// While the puppet is suspended, the frames below this address have returned.
     live_from: AtomicUsize,
+    /// It has lent an array on its stack since it last returned.
     lent_stack: AtomicBool,
-    /// The array that its Fortran has lent last since it was resumed. If it is freed now, it was a temporary.
+    /// The address of the Fortran array that it has lent last since it was resumed. If that is freed
+    /// before it yields, it was a temporary.
     pub latest_loan: AtomicUsize,
-    /// Its threads take these to use the store.
-    pub turns: Turns,
+    /// Its threads hold this lock while they use the store.
+    pub store_lock: BiasedLock,
 }
 
 impl Owner {
@@ -29,7 +35,7 @@ impl Owner {
             live_from: AtomicUsize::new(0),
             lent_stack: AtomicBool::new(false),
             latest_loan: AtomicUsize::new(0),
-            turns: Turns::new(),
+            store_lock: BiasedLock::new(),
         }
     }
 
@@ -71,18 +77,22 @@ struct Loan {
     owner: &'static Owner,
     on_stack: bool,
     state: AtomicU8,
-    /// Changed only under the lock.
+    /// The number of leases. It is changed only while [`LOANS`] is locked.
     leases: AtomicUsize,
 }
 
+/// The memory is there.
 const HOLDS: u8 = 0;
-/// It stays in [`LOANS`], since a time loop lends the same address again.
+/// The memory is gone. The loan stays in [`LOANS`], since a time loop will lend the same address again.
 const ENDED: u8 = 1;
+/// The loan has been removed from [`LOANS`], and cannot be renewed.
 const UNLISTED: u8 = 2;
 
+/// The loans, by their addresses.
 static LOANS: Mutex<BTreeMap<usize, Arc<Loan>>> = Mutex::new(BTreeMap::new());
 
-/// Listed loans per hashed page, so that nearly every `free` is settled without the lock.
+/// How many listed loans start in the pages with each hash. With it, nearly every `free` can tell
+/// without the lock that it ends no loan.
 static PER_PAGE: [AtomicU32; 4096] = [const { AtomicU32::new(0) }; 4096];
 const PAGE_BITS: u32 = 12;
 
@@ -112,6 +122,7 @@ impl Loan {
 }
 
 impl Lease {
+    /// Joins the loan of `address`, or starts one.
     pub fn on(address: usize, owner: &'static Owner) -> Self {
         let mut loans = lock(&LOANS);
         if let Some(loan) = loans.get(&address).filter(|loan| loan.is(HOLDS)) {
@@ -123,17 +134,21 @@ impl Lease {
             Arc::new(Loan { address, owner, on_stack, state: ENDED.into(), leases: 1.into() });
         loan.begin();
         page_count(address >> PAGE_BITS).fetch_add(1, Relaxed);
-        loans.insert(address, loan.clone()).inspect(|ended| ended.unlist());
+        if let Some(ended) = loans.insert(address, loan.clone()) {
+            ended.unlist();
+        }
         Self(loan)
     }
 
+    /// Whether the memory is still there.
     #[inline(always)]
     pub fn holds(&self) -> bool {
         let Loan { address, owner, on_stack, .. } = *self.0;
         self.0.is(HOLDS) && (!on_stack || address >= owner.live_from.load(Relaxed))
     }
 
-    /// Whether it serves for `owner` to lend the same address again. Another name's loan must stay ended.
+    /// Reuses this lease when `owner` lends the same address again, and returns whether it holds. An ended
+    /// loan is not restarted if another name has a lease on it, since that name's array is gone.
     #[inline(always)]
     pub fn renew(&self, owner: &Owner) -> bool {
         let loan = &*self.0;
@@ -143,9 +158,9 @@ impl Lease {
         self.holds()
     }
 
-    /// Why the array `name`, whose lease this is, cannot be read.
+    /// Explains why the array `name`, which has this lease, cannot be read.
     #[cold]
-    pub fn lapse(&self, name: &str) -> Failure {
+    pub fn why_ended(&self, name: &str) -> Failure {
         let owner = self.0.owner.name;
         Failure::new(if self.0.on_stack {
             format!(
@@ -167,6 +182,7 @@ impl Drop for Lease {
     }
 }
 
+/// A quick test that is false only if no listed loan starts in `block`.
 #[inline]
 fn may_cover(block: &Range<usize>) -> bool {
     let mut pages = block.start >> PAGE_BITS..(block.end >> PAGE_BITS) + 1;
@@ -178,7 +194,7 @@ pub fn covers(block: Range<usize>) -> bool {
     may_cover(&block) && lock(&LOANS).range(block).any(|(_, loan)| loan.is(HOLDS))
 }
 
-/// Ends the loan of every array that starts in `block`. One that has not been renewed since last time is unlisted.
+/// Ends the loan of every array that starts in `block`. A loan that had already ended is unlisted.
 #[inline]
 pub fn end(block: Range<usize>) {
     let had_ended = |_: &usize, loan: &mut Arc<Loan>| {
@@ -199,7 +215,8 @@ mod tests {
 
     #[test]
     fn a_loan_is_renewed_only_where_no_other_name_would_come_back_to_life() {
-        let (first, second) = (Lease::on(64, &OWNER), Lease::on(64, &OWNER));
+        let first = Lease::on(64, &OWNER);
+        let second = Lease::on(64, &OWNER);
         end(64..72);
         assert!(!first.renew(&OWNER) && !second.holds() && !covers(64..72));
         drop(second);

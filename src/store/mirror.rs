@@ -1,89 +1,75 @@
 //! A packed copy of a Fortran array that cannot be lent: a section with several strides, or a temporary.
 //!
-//! When the puppet that saved it is resumed, the elements that others have changed go back to the
-//! section. A temporary is gone by then, so a change to it is refused.
+//! When the puppet that saved it is resumed, the elements that others have changed are written back
+//! to the section. A temporary is gone by then, so a change to it is refused.
 
-use super::layout::{Buffer, Layout};
+use super::buffer::Buffer;
 use super::lease::{Lease, Owner};
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::system::sync::lock;
+use crate::value::Descriptor;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-/// An extent, and a stride in bytes. The first dimension is the fastest.
-pub type Dimension = (usize, usize);
+/// The most dimensions that Fortran allows.
+pub const MAX_FORTRAN_RANK: usize = 15;
 
 pub struct Mirror {
-    /// Of the copy.
-    pub layout: Layout,
+    /// Describes the copy.
+    pub descriptor: Descriptor,
     _memory: Buffer,
     name: String,
     owner: &'static Owner,
-    section: Option<Section>,
+    /// The original elements, unless they were a temporary.
+    section: Option<(Descriptor<MAX_FORTRAN_RANK>, Lease)>,
     is_watched: AtomicBool,
 }
 
-struct Section {
-    first: Layout,
-    dimensions: Vec<Dimension>,
-    lease: Lease,
-}
-
-/// The mirrors that may be written, each with what it held before. Only changes go back, since the
-/// same elements may also be written under another name.
+/// The mirrors that may be written, each with its earlier bytes. Only the elements that differ from
+/// those are written back, since the original may also have been written under another name.
 static WATCHED: Mutex<Vec<(Arc<Mirror>, Vec<u8>)>> = Mutex::new(Vec::new());
 static ANY_IS_WATCHED: AtomicBool = AtomicBool::new(false);
 
-/// The runs along the first dimension of the array that starts at `first`, each with its first index.
-fn runs(first: Layout, dimensions: &[Dimension]) -> impl Iterator<Item = (usize, Layout)> {
-    let (count, stride) = dimensions[0];
-    (0..first.count.checked_div(count).unwrap_or(0)).map(move |run| {
-        let step = |(rest, address): (usize, usize), &(extent, stride): &Dimension| {
-            (rest / extent, address.wrapping_add((rest % extent).wrapping_mul(stride)))
-        };
-        let (_, address) = dimensions[1..].iter().fold((run, first.address), step);
-        (run * count, Layout { address, count, stride, ..first })
-    })
-}
-
 impl Mirror {
+    /// Copies elements that are about to be freed.
+    ///
     /// # Safety
-    /// `dimensions`, of which there is at least one, describe the live elements that `first` starts and counts.
-    pub unsafe fn of_temporary(
+    /// `original` describes live memory.
+    pub unsafe fn of_temporary<const N: usize>(
         name: &str,
-        first: Layout,
-        dimensions: &[Dimension],
+        original: &Descriptor<N>,
         owner: &'static Owner,
     ) -> Self {
         let mut memory = Buffer::default();
-        let layout = first.packed_at(memory.reserve(first.bytes()));
-        for (start, run) in runs(first, dimensions) {
-            // SAFETY: the caller's promise, and the buffer has room for all runs.
-            unsafe { run.copy_to(&layout.part(start..start + run.count)) };
+        let descriptor: Descriptor = original.packed_at(memory.reserve(original.bytes()));
+        for (number, row) in original.rows().enumerate() {
+            // SAFETY: the caller guarantees that the row is alive, and the new buffer has room for all rows.
+            unsafe { row.pack_into(descriptor.address + number * row.bytes()) };
         }
         let is_watched = AtomicBool::new(false);
-        Self { layout, _memory: memory, name: name.into(), owner, section: None, is_watched }
+        Self { descriptor, _memory: memory, name: name.into(), owner, section: None, is_watched }
     }
 
+    /// Copies a section of a variable, to which changes are then written back.
+    ///
     /// # Safety
-    /// As for [`Mirror::of_temporary`].
-    pub unsafe fn of_section(
+    /// `original` describes live memory, which stays writable until its lease ends.
+    pub unsafe fn of_section<const N: usize>(
         name: &str,
-        first: Layout,
-        dimensions: &[Dimension],
+        original: &Descriptor<N>,
         owner: &'static Owner,
     ) -> Self {
-        let lease = Lease::on(first.address, owner);
-        let section = Some(Section { first, dimensions: dimensions.into(), lease });
-        // SAFETY: the caller's promise.
-        Self { section, ..unsafe { Self::of_temporary(name, first, dimensions, owner) } }
+        let section = Some((original.resized(), Lease::on(original.address, owner)));
+        // SAFETY: the caller guarantees that `original` is alive.
+        Self { section, ..unsafe { Self::of_temporary(name, original, owner) } }
     }
 
     fn bytes(&self) -> &[u8] {
-        // SAFETY: the buffer's own bytes, which nothing writes while they are compared or copied.
-        unsafe { std::slice::from_raw_parts(self.layout.address as *const u8, self.layout.bytes()) }
+        // SAFETY: the mirror owns this memory, and nothing writes it while it is compared or copied.
+        unsafe { &*self.descriptor.flattened().memory() }
     }
 
+    /// Remembers the present bytes, so that changes to them can be found.
     #[cold]
     pub(super) fn watch(self: &Arc<Self>) {
         if !self.is_watched.swap(true, Relaxed) {
@@ -92,12 +78,13 @@ impl Mirror {
         }
     }
 
+    /// Writes back the elements that differ from `before`, and brings that up to date.
     fn write_back(&self, before: &mut [u8]) -> Outcome {
-        let (now, size) = (self.bytes(), self.layout.size);
+        let now = self.bytes();
         if now == before {
             return Ok(());
         }
-        let Some(Section { first, dimensions, lease }) = &self.section else {
+        let Some((section, lease)) = &self.section else {
             before.copy_from_slice(now);
             bail!(
                 "`{}` has been written to, but it was saved as an expression or a component such as `p%x`, \
@@ -105,14 +92,16 @@ impl Mirror {
                 self.name
             );
         };
-        // A variable that is gone has no use for the change.
-        for (start, run) in runs(*first, dimensions).filter(|_| lease.holds()) {
-            for index in 0..run.count {
-                let bytes = (start + index) * size..(start + index + 1) * size;
-                if now[bytes.clone()] != before[bytes.clone()] {
-                    let element = run.part(index..index + 1).address as *mut u8;
-                    // SAFETY: an element of the section, whose lease holds.
-                    unsafe { element.copy_from_nonoverlapping(now[bytes].as_ptr(), size) };
+        // If the variable is gone, nothing can miss the change.
+        if lease.holds() {
+            let size = section.element_size;
+            let mut copies = now.chunks_exact(size).zip(before.chunks_exact(size));
+            for row in section.rows() {
+                for (index, (new, old)) in (0..row.count()).zip(&mut copies) {
+                    if new != old {
+                        // SAFETY: the section's lease holds, and `new` is one element of the separate copy.
+                        unsafe { row.part(index..index + 1).unpack_from(new.as_ptr() as usize) };
+                    }
                 }
             }
         }
@@ -121,24 +110,26 @@ impl Mirror {
     }
 }
 
-/// Gives `owner`, which is about to go on, the changes to its mirrors.
+/// Writes back the changes to the mirrors of `owner`, which is about to be resumed.
 #[inline(always)]
 pub fn write_back(owner: &Owner) -> Outcome {
-    #[cold]
-    fn each(owner: &Owner) -> Outcome {
-        let (mut watched, mut outcome) = (lock(&WATCHED), Ok(()));
-        watched.retain_mut(|(mirror, before)| {
-            if !std::ptr::eq(mirror.owner, owner) {
-                return true;
-            }
-            if let Err(failure) = mirror.write_back(before) {
-                outcome = Err(failure);
-            }
-            // A puppet may keep its pointer for as long as the store keeps the mirror.
-            Arc::strong_count(mirror) > 1
-        });
-        ANY_IS_WATCHED.store(!watched.is_empty(), Relaxed);
-        outcome
-    }
-    if ANY_IS_WATCHED.load(Relaxed) { each(owner) } else { Ok(()) }
+    if ANY_IS_WATCHED.load(Relaxed) { write_back_watched(owner) } else { Ok(()) }
+}
+
+#[cold]
+fn write_back_watched(owner: &Owner) -> Outcome {
+    let mut watched = lock(&WATCHED);
+    let mut outcome = Ok(());
+    watched.retain_mut(|(mirror, before)| {
+        if !std::ptr::eq(mirror.owner, owner) {
+            return true;
+        }
+        if let Err(failure) = mirror.write_back(before) {
+            outcome = Err(failure);
+        }
+        // A puppet may write through its pointer for as long as the store keeps the mirror.
+        Arc::strong_count(mirror) > 1
+    });
+    ANY_IS_WATCHED.store(!watched.is_empty(), Relaxed);
+    outcome
 }

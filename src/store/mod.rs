@@ -1,19 +1,22 @@
 //! The named values that puppets, steps and expressions share.
+//!
+//! [`Names`] maps each name to a [`Slot`], which holds a [`Value`] or a queue of them. An [`Array`]
+//! usually stays in the memory of the puppet that saved it, and a [`lease`] tracks whether that
+//! memory is still there.
 
 mod array;
+mod biased_lock;
+mod buffer;
 mod edit;
-mod layout;
 pub(crate) mod lease;
 pub(crate) mod mirror;
 mod names;
 mod slot;
-mod turns;
 mod value;
 
 pub(crate) use array::Array;
 #[cfg(feature = "mpi")]
-pub(crate) use layout::Buffer;
-pub(crate) use layout::Layout;
+pub(crate) use buffer::Buffer;
 pub(crate) use names::Names;
 pub use slot::Slot;
 pub(crate) use value::Value;

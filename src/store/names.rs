@@ -1,4 +1,4 @@
-//! Finds the slot for a name. A string literal is found by its address alone.
+//! Finds the slot for a name. A string literal is found by its address, without hashing its text.
 
 use super::slot::Slot;
 use crate::value::{Reader, Writer};
@@ -9,8 +9,9 @@ use std::sync::LazyLock;
 
 /// The names that one set of puppets share.
 pub struct Names {
+    /// A direct-mapped cache of the names that lie in read-only memory.
     literals: [Literal; LITERALS],
-    slots: HashMap<Box<[u8]>, Entry>,
+    slots: HashMap<Box<[u8]>, AnySlot>,
 }
 
 const LITERALS: usize = 1024;
@@ -25,30 +26,32 @@ struct Literal {
 
 const NO_LITERAL: Literal = Literal { address: 1, length: 0, slot: std::ptr::null() };
 
-enum Entry {
+enum AnySlot {
+    /// The workflow uses this name, so generated code has a static slot for it.
     Declared(&'static Slot),
+    /// Only puppets use this name.
     Made(Box<Slot>),
 }
 
-impl Entry {
+impl AnySlot {
     fn slot(&self) -> &Slot {
         match self {
-            Entry::Declared(slot) => slot,
-            Entry::Made(slot) => slot,
+            AnySlot::Declared(slot) => slot,
+            AnySlot::Made(slot) => slot,
         }
     }
 }
 
 impl Names {
-    /// The length of a name that ends at its NUL.
+    /// As the length of a name, this says that it is a C string.
     pub const TERMINATED: usize = usize::MAX;
 
     pub fn new(declared: &[&'static Slot]) -> Self {
-        let entry = |slot: &&'static Slot| (slot.name().as_bytes().into(), Entry::Declared(slot));
+        let entry = |slot: &&'static Slot| (slot.name().as_bytes().into(), AnySlot::Declared(slot));
         Self { literals: [NO_LITERAL; LITERALS], slots: declared.iter().map(entry).collect() }
     }
 
-    /// The slot for a name, made if need be. It lives until [`Names::clear`].
+    /// Returns the slot for a name, and makes one if there is none. It lives until [`Names::clear`].
     ///
     /// # Safety
     /// `name` points to `length` bytes, or to a C string if that is [`Names::TERMINATED`].
@@ -58,16 +61,18 @@ impl Names {
         let slot = if known.address == name as usize && known.length == length {
             known.slot
         } else {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller guarantees a valid name.
             unsafe { self.look_up(name, length) }
         };
-        // SAFETY: slots are static or boxed, and `clear` forgets the literals with them.
+        // SAFETY: a slot is static or boxed, so it never moves, and `clear` empties the cache when it drops any.
         unsafe { &*slot }
     }
 
+    /// # Safety
+    /// `name` points to `length` bytes, or to a C string if that is [`Names::TERMINATED`].
     #[inline(never)]
     unsafe fn look_up(&mut self, name: *const c_char, length: usize) -> *const Slot {
-        // SAFETY: as for `find`.
+        // SAFETY: the caller guarantees a valid name.
         let slot: *const Slot = self.slot(unsafe { Self::bytes(name, length) });
         let address = name as usize;
         if CONSTANTS.iter().any(|segment| segment.contains(&address)) {
@@ -76,10 +81,12 @@ impl Names {
         slot
     }
 
+    /// Returns the bytes of a name, or of any text that a puppet passes in the same way.
+    ///
     /// # Safety
-    /// As for [`Names::find`].
+    /// `name` points to `length` bytes, or to a C string if that is [`Names::TERMINATED`]. They live for `'a`.
     pub unsafe fn bytes<'a>(name: *const c_char, length: usize) -> &'a [u8] {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees the bytes and their lifetime. An empty text may have a null pointer.
         unsafe {
             match length {
                 Self::TERMINATED => CStr::from_ptr(name).to_bytes(),
@@ -94,10 +101,11 @@ impl Names {
             Some(entry) => entry.slot(),
             None => {
                 let slot = Slot::named(String::from_utf8_lossy(name).into_owned().into());
-                self.slots.entry(name.into()).or_insert(Entry::Made(Box::new(slot))).slot()
+                self.slots.entry(name.into()).or_insert(AnySlot::Made(Box::new(slot))).slot()
             }
         };
-        // SAFETY: just borrowed from the map. The pointer spares a second hash on a hit.
+        // SAFETY: the slot is in the map, which stays borrowed. Going through a pointer satisfies the
+        // borrow checker without a second look-up.
         unsafe { &*slot }
     }
 
@@ -106,19 +114,19 @@ impl Names {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Slot> {
-        self.slots.values().map(Entry::slot).filter(|slot| slot.exists())
+        self.slots.values().map(AnySlot::slot).filter(|slot| slot.exists())
     }
 
     pub fn clear(&mut self) {
         self.literals.fill(NO_LITERAL);
-        self.slots.retain(|_, entry| matches!(entry, Entry::Declared(_)));
+        self.slots.retain(|_, entry| matches!(entry, AnySlot::Declared(_)));
         self.slots.values().for_each(|entry| entry.slot().clear());
     }
 
-    /// Runs `run` with no names, and then puts these back.
+    /// Runs `run` with no values saved, and then restores the present ones.
     pub fn set_aside<T>(&mut self, run: impl FnOnce() -> T) -> T {
         let declared =
-            |entry: &Entry| if let Entry::Declared(slot) = entry { Some(*slot) } else { None };
+            |entry: &AnySlot| if let AnySlot::Declared(slot) = entry { Some(*slot) } else { None };
         let declared: Vec<_> = self.slots.values().filter_map(declared).collect();
         let values: Vec<_> = declared.iter().map(|slot| slot.take()).collect();
         let outer = std::mem::replace(self, Self::new(&declared));
@@ -128,7 +136,7 @@ impl Names {
         result
     }
 
-    /// Writes the values of `names`, as far as they mean anything to another process.
+    /// Writes the values of `names`. Those that would mean nothing to another process are written as missing.
     pub fn put_values(&mut self, names: &[&str], writer: &mut Writer) {
         names.iter().for_each(|name| writer.put(self.slot(name.as_bytes()).value()));
     }
@@ -139,7 +147,7 @@ impl Names {
         names.iter().for_each(|name| self.slot(name.as_bytes()).save(reader.take()));
     }
 
-    /// What a failed load could have asked for.
+    /// Lists the saved names with their types, for the message about a failed load.
     pub fn inventory(&self) -> String {
         const SHOWN: usize = 20;
         let describe = |slot: &Slot| match slot.is_queue() {
@@ -156,12 +164,14 @@ impl Names {
     }
 }
 
-/// The executable's read-only segments: a name in one of them never changes.
+/// The executable's read-only segments. A name that lies in one of them never changes.
 static CONSTANTS: LazyLock<Vec<Range<usize>>> = LazyLock::new(|| {
     unsafe extern "C" fn first(info: *mut libc::dl_phdr_info, _: usize, out: *mut c_void) -> c_int {
-        // SAFETY: libc passes a valid description, and our vector.
-        let (info, out) = unsafe { (&*info, &mut *out.cast::<Vec<Range<usize>>>()) };
-        // SAFETY: the description counts its headers.
+        // SAFETY: the C library passes a valid description of a loaded object.
+        let info = unsafe { &*info };
+        // SAFETY: `out` is the pointer to `segments` that is given to `dl_iterate_phdr` below.
+        let out = unsafe { &mut *out.cast::<Vec<Range<usize>>>() };
+        // SAFETY: `dlpi_phdr` points to `dlpi_phnum` program headers.
         let headers = unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
         for header in headers {
             if header.p_type == libc::PT_LOAD && header.p_flags & libc::PF_W == 0 {
@@ -169,10 +179,11 @@ static CONSTANTS: LazyLock<Vec<Range<usize>>> = LazyLock::new(|| {
                 out.push(start..start + header.p_memsz as usize);
             }
         }
+        // The executable is the first object, and a result other than 0 stops the iteration.
         1
     }
     let mut segments = Vec::new();
-    // SAFETY: the callback gets the vector that it expects.
+    // SAFETY: the callback casts its last argument back to this vector's type.
     unsafe { libc::dl_iterate_phdr(Some(first), (&raw mut segments).cast()) };
     segments
 });

@@ -1,12 +1,11 @@
-//! One name in the store: a value, or a queue of them.
+//! One name in the store, which holds a value or a queue of them.
 
 use super::array::Array;
-use super::layout::Layout;
 use super::lease::Owner;
 use super::mirror::Mirror;
 use super::value::Value;
 use crate::diagnostics::failure::{Failure, Outcome, bail};
-use crate::value::{Kind, Scalar};
+use crate::value::{Descriptor, Element, ElementType, Flat, Scalar};
 use std::borrow::Cow;
 use std::cell::UnsafeCell;
 use std::collections::VecDeque;
@@ -14,11 +13,11 @@ use std::collections::VecDeque;
 /// A value that puppets can load and save.
 pub struct Slot {
     name: Cow<'static, str>,
-    state: UnsafeCell<State>,
+    state: UnsafeCell<SlotState>,
 }
 
-struct State {
-    /// The value; of a queue, the one popped last.
+struct SlotState {
+    /// The value. For a queue, this is the one that was popped last.
     value: Value,
     queue: Option<Box<Queue>>,
 }
@@ -26,7 +25,7 @@ struct State {
 #[derive(Default)]
 struct Queue {
     items: VecDeque<Queued>,
-    /// Popped values that own memory: a puppet's threads may use it until the next such value is pushed.
+    /// Popped values that own memory. A puppet's threads may use it until the next such value is pushed.
     popped: Vec<Value>,
 }
 
@@ -37,27 +36,28 @@ fn owns_memory(value: &Value) -> bool {
     }
 }
 
-/// A value in a queue. Most are numbers, which need a sixth of a value's room.
+/// A value in a queue. It takes half the room of a [`Value`], which matters for long queues of numbers.
 enum Queued {
-    Scalar(Kind, u64),
+    Scalar(ElementType, u64),
+    Array(Box<Array>),
     Other(Box<Value>),
 }
 
-// SAFETY: the contract of `Slot::new`.
+// SAFETY: whoever makes a slot guarantees that no thread uses it while another changes it.
 unsafe impl Sync for Slot {}
 
 impl Slot {
     /// An empty slot.
     ///
     /// # Safety
-    /// Nothing uses the slot, or what it has lent out, while something changes it.
-    /// The plan orders statements so, and runs no puppet beside a statement that uses a slot.
+    /// Nothing uses the slot, or a reference that it has returned, while something changes it.
+    /// The schedule orders statements so, and runs no puppet beside a statement that uses a slot.
     pub const unsafe fn new(name: &'static str) -> Self {
         Self::named(Cow::Borrowed(name))
     }
 
     pub(super) const fn named(name: Cow<'static, str>) -> Self {
-        Self { name, state: UnsafeCell::new(State { value: Value::Missing, queue: None }) }
+        Self { name, state: UnsafeCell::new(SlotState { value: Value::Missing, queue: None }) }
     }
 
     #[inline(always)]
@@ -66,19 +66,19 @@ impl Slot {
     }
 
     #[inline(always)]
-    fn state(&self) -> &State {
-        // SAFETY: the contract of `new`.
+    fn state(&self) -> &SlotState {
+        // SAFETY: nothing changes a slot while it is read, as `new` requires.
         unsafe { &*self.state.get() }
     }
 
     #[inline(always)]
     #[expect(clippy::mut_from_ref)]
-    fn state_mut(&self) -> &mut State {
-        // SAFETY: the contract of `new`.
+    fn state_mut(&self) -> &mut SlotState {
+        // SAFETY: nothing else uses a slot while it is changed, as `new` requires.
         unsafe { &mut *self.state.get() }
     }
 
-    /// The value, without popping.
+    /// The value. This does not pop a queue.
     #[inline(always)]
     pub(crate) fn value(&self) -> &Value {
         &self.state().value
@@ -94,10 +94,10 @@ impl Slot {
     }
 
     pub(crate) fn clear(&self) {
-        *self.state_mut() = State { value: Value::Missing, queue: None };
+        *self.state_mut() = SlotState { value: Value::Missing, queue: None };
     }
 
-    /// A slot with all that this one has held.
+    /// Moves the contents into a new slot, and leaves this one empty.
     pub(super) fn take(&self) -> Slot {
         let taken = Slot::named(Cow::Borrowed(""));
         std::mem::swap(self.state_mut(), taken.state_mut());
@@ -108,6 +108,7 @@ impl Slot {
         *self.state_mut() = taken.state.into_inner();
     }
 
+    /// Replaces the value, or pushes onto the queue.
     pub(crate) fn save(&self, value: Value) {
         let state = self.state_mut();
         match &mut state.queue {
@@ -117,7 +118,8 @@ impl Slot {
                     queue.popped.clear();
                 }
                 queue.items.push_back(match value {
-                    Value::Scalar(kind, word) => Queued::Scalar(kind, word),
+                    Value::Scalar(element_type, word) => Queued::Scalar(element_type, word),
+                    Value::Array(array) => Queued::Array(array),
                     other => Queued::Other(other.into()),
                 });
             }
@@ -125,65 +127,60 @@ impl Slot {
     }
 
     #[inline(always)]
-    pub(crate) fn save_scalar(&self, kind: Kind, word: u64) {
+    pub(crate) fn save_scalar(&self, element_type: ElementType, word: u64) {
         match self.state_mut() {
-            State { value: Value::Scalar(k, w), queue: None } => (*k, *w) = (kind, word),
-            _ => self.save(Value::Scalar(kind, word)),
+            SlotState { value: Value::Scalar(saved_type, saved_word), queue: None } => {
+                *saved_type = element_type;
+                *saved_word = word;
+            }
+            _ => self.save(Value::Scalar(element_type, word)),
         }
     }
 
+    /// Saves an array that stays in the memory of `owner`. It must have one dimension or be dense.
     #[inline(always)]
-    pub(crate) fn lend(&self, layout: Layout, owner: &'static Owner) {
-        if let State { value: Value::Array(array), queue: None } = self.state_mut()
-            && array.renew(layout, owner)
+    pub(crate) fn lend<const N: usize>(&self, descriptor: &Descriptor<N>, owner: &'static Owner) {
+        if let SlotState { value: Value::Array(array), queue: None } = self.state_mut()
+            && array.renew(descriptor, owner)
         {
             return;
         }
-        self.save(Value::Array(Array::lent(layout, owner)));
+        // The copy keeps the caller's descriptor in registers on the way above.
+        self.save(Value::Array(Array::lent(&{ *descriptor }, owner)));
     }
 
-    /// The array that was saved last.
-    fn latest(&self) -> Option<&mut Array> {
-        let State { value, queue } = self.state_mut();
-        let last = match queue.as_mut().and_then(|queue| queue.items.back_mut()) {
-            Some(Queued::Other(last)) => last,
-            _ => value,
-        };
-        if let Value::Array(array) = last { Some(array) } else { None }
-    }
-
-    /// Gives extents to the array that was saved last.
-    pub(crate) fn set_shape(&self, shape: &[usize]) {
-        self.latest().into_iter().for_each(|array| array.shape.extend_from_slice(shape));
-    }
-
-    /// Copies the array that was saved last, if it is a temporary that `owner` has lent from `address`.
+    /// Replaces the array that was saved last by a copy, if it was lent from `address`, which `owner`
+    /// is about to free.
     pub(crate) fn keep_temporary(&self, address: usize, owner: &'static Owner) {
-        let is_it = |array: &&mut Array| array.layout.address == address && array.is_live();
-        if let Some(array) = self.latest().filter(is_it) {
-            let Layout { count, stride, .. } = array.layout;
-            // SAFETY: the lease holds, and the layout has this one dimension.
-            let mirror = unsafe {
-                Mirror::of_temporary(&self.name, array.layout, &[(count, stride)], owner)
-            };
-            let shape = std::mem::take(&mut array.shape);
-            *array = Array::mirrored(mirror);
-            array.shape = shape;
+        let SlotState { value, queue } = self.state_mut();
+        let latest = match (queue.as_mut().and_then(|queue| queue.items.back_mut()), value) {
+            (Some(Queued::Array(array)), _) | (None, Value::Array(array)) => array,
+            _ => return,
+        };
+        if latest.descriptor().address == address && latest.is_live() {
+            // SAFETY: the array's lease holds, so its memory has not been freed yet.
+            let mirror = unsafe { Mirror::of_temporary(&self.name, latest.descriptor(), owner) };
+            *latest = Array::mirrored(mirror);
         }
     }
 
-    /// The array that the next save would overwrite, for its memory.
-    pub(crate) fn take_spare(&self) -> Option<Array> {
-        let state = self.state_mut();
-        state.queue.is_none().then(|| std::mem::take(&mut state.value).into_array())?
+    /// Takes out the array that the next save would overwrite, so that its memory can be reused.
+    pub(crate) fn take_spare(&self) -> Option<Box<Array>> {
+        if self.is_queue() {
+            return None;
+        }
+        match std::mem::take(&mut self.state_mut().value) {
+            Value::Array(array) => Some(array),
+            _ => None,
+        }
     }
 
-    /// The stream that fills it has ended.
+    /// Notes that the stream that fills this slot has ended.
     #[cfg(feature = "mpi")]
     pub(crate) fn mark_stale(&self) {
         match self.state_mut() {
-            State { value: Value::Array(array), queue: None } => array.stale = true,
-            State { value: value @ Value::Missing, queue: None } => {
+            SlotState { value: Value::Array(array), queue: None } => array.is_stale = true,
+            SlotState { value: value @ Value::Missing, queue: None } => {
                 *value = Value::Unreadable(Failure::new(format_args!(
                     "the stream ended before any `{}` arrived",
                     self.name
@@ -193,7 +190,7 @@ impl Slot {
         }
     }
 
-    /// The value, or the front of the queue, which it pops.
+    /// Returns the value, or pops the front of the queue and returns that.
     #[inline(always)]
     pub(crate) fn load(&self) -> Outcome<&Value> {
         if self.is_queue() {
@@ -202,16 +199,20 @@ impl Slot {
         Ok(self.value())
     }
 
-    /// Moves the front of the queue to where the typed reads find it.
+    /// Pops the front of the queue, which [`Self::get`] and the other reads then return.
     pub fn pop(&self) -> Outcome<&Self> {
         let state = self.state_mut();
         let queue = state.queue.as_mut().ok_or_else(|| self.not_a_queue())?;
         let front = match queue.items.pop_front() {
-            Some(Queued::Scalar(kind, word)) => Value::Scalar(kind, word),
+            Some(Queued::Scalar(element_type, word)) => Value::Scalar(element_type, word),
+            Some(Queued::Array(array)) => Value::Array(array),
             Some(Queued::Other(value)) => *value,
             None => bail!("the queue `{}` is empty", self.name),
         };
-        queue.popped.extend(Some(std::mem::replace(&mut state.value, front)).filter(owns_memory));
+        let previous = std::mem::replace(&mut state.value, front);
+        if owns_memory(&previous) {
+            queue.popped.push(previous);
+        }
         Ok(self)
     }
 
@@ -220,7 +221,7 @@ impl Slot {
         self.state_mut().queue.get_or_insert_default();
     }
 
-    /// This slot, if it is a queue.
+    /// Returns this slot, or fails if it is not a queue.
     pub fn queue(&self) -> Outcome<&Self> {
         self.queue_is_empty().map(|_| self)
     }
@@ -234,7 +235,7 @@ impl Slot {
         Failure::new(format_args!("no queue named `{}` has been created", self.name))
     }
 
-    /// This slot, for a `move` closure to capture.
+    /// Returns a reference, which a `move` closure can capture in place of the slot.
     pub fn by_ref(&self) -> &Self {
         self
     }
@@ -242,7 +243,7 @@ impl Slot {
     /// Reads a scalar.
     #[inline]
     pub fn get<T: Scalar>(&self) -> Outcome<T> {
-        self.value().scalar(&self.name, T::KIND).map(T::from_word)
+        self.value().scalar(&self.name, T::TYPE).map(T::from_word)
     }
 
     /// Reads a string.
@@ -252,19 +253,19 @@ impl Slot {
     }
 
     /// Reads an array, in place unless it is strided.
-    pub fn view<T: Scalar>(&self) -> Outcome<Cow<'_, [T]>> {
+    pub fn view<T: Element>(&self) -> Outcome<Cow<'_, [T]>> {
         self.value().array(&self.name)?.view(&self.name)
     }
 
-    /// The length of an array.
+    /// The number of elements in an array.
     pub fn length(&self) -> Outcome<i64> {
-        Ok(self.value().array(&self.name)?.layout.count as i64)
+        Ok(self.value().array(&self.name)?.descriptor().count() as i64)
     }
 
     /// Saves a scalar.
     #[inline]
     pub fn set<T: Scalar>(&self, value: T) {
-        self.save_scalar(T::KIND, value.to_word());
+        self.save_scalar(T::TYPE, value.to_word());
     }
 
     /// Saves a string.
@@ -273,24 +274,30 @@ impl Slot {
     }
 
     /// Saves an array, which the slot then owns.
-    pub fn set_array<T: Scalar>(&self, items: Vec<T>) {
+    pub fn set_array<T: Element>(&self, items: Vec<T>) {
         self.save(Value::Array(Array::owned(items)));
     }
 
-    /// Takes a copy of what `source` holds, in the memory of the last copy.
+    /// Saves a copy of what `source` holds. An array reuses the memory of the previous copy.
     pub fn copy_from(&self, source: &Slot) {
         let copy = match source.value() {
             Value::Missing => Value::Missing,
-            Value::Scalar(kind, word) => Value::Scalar(*kind, *word),
+            Value::Scalar(element_type, word) => Value::Scalar(*element_type, *word),
             Value::Text(text) => Value::Text(text.clone()),
             Value::Unreadable(failure) => Value::Unreadable(failure.clone()),
             Value::Array(array) => match array.live(&source.name) {
-                Ok(layout) => {
-                    let spare = self.take_spare().filter(|x| x.layout.address != layout.address);
-                    // SAFETY: the memory is live, and is not the spare's.
-                    let mut copy = unsafe { Array::copied(&layout, spare) };
-                    copy.shape.clone_from(&array.shape);
-                    copy.stale = array.stale;
+                Ok(original) => {
+                    let spare = self.take_spare();
+                    let spare = spare.filter(|own| own.descriptor().address != original.address);
+                    // SAFETY: the original is alive, and a spare at its address was just dropped.
+                    let mut copy = unsafe {
+                        match original.dimensions() {
+                            // This is quicker, since it needs no loops over dimensions.
+                            [_] => Array::copied(&original.flattened(), spare),
+                            _ => Array::copied(original, spare),
+                        }
+                    };
+                    copy.is_stale = array.is_stale;
                     Value::Array(copy)
                 }
                 Err(failure) => Value::Unreadable(failure),
@@ -299,41 +306,45 @@ impl Slot {
         self.save(copy);
     }
 
-    /// Exchanges the two values: how a puppet in a pipe gets to see its own item's.
+    /// Exchanges the two values. A pipe uses this to show a puppet the values of the item that it works on.
     pub fn swap(&self, other: &Slot) {
         std::mem::swap(&mut self.state_mut().value, &mut other.state_mut().value);
     }
 
     /// Replaces a puppet's array by a copy of it.
     pub fn detach(&self) {
-        if matches!(self.value(), Value::Array(array) if array.is_puppets()) {
+        if matches!(self.value(), Value::Array(array) if array.belongs_to_puppet()) {
             let lent = Slot::named(self.name.clone());
             lent.swap(self);
             self.copy_from(&lent);
         }
     }
 
-    /// A copy for [`Slot::restore`].
-    pub(crate) fn keep(&self) -> (Slot, Option<Layout>) {
+    /// Takes a snapshot for [`Slot::restore`]: a copy of the value, and where a puppet's array lies.
+    pub(crate) fn keep(&self) -> (Slot, Option<Flat>) {
         let copy = Slot::named(self.name.clone());
         copy.copy_from(self);
-        (copy, self.lent())
+        (copy, self.puppet_array())
     }
 
-    /// Goes back to what was kept: in a puppet's own array, if the slot still has that.
-    pub(crate) fn restore(&self, (copy, lent): (Slot, Option<Layout>)) {
-        match (copy.value(), lent) {
-            // SAFETY: the same live array that was copied.
-            (Value::Array(kept), Some(layout)) if lent == self.lent() => unsafe {
-                kept.layout.copy_to(&layout);
-            },
+    /// Goes back to a snapshot. If the slot still holds the same array of a puppet, the elements are
+    /// restored in that puppet's memory.
+    pub(crate) fn restore(&self, (copy, original): (Slot, Option<Flat>)) {
+        match (copy.value(), original) {
+            (Value::Array(kept), Some(original)) if Some(original) == self.puppet_array() => {
+                // SAFETY: the original is still alive, and `kept` is a separate packed copy of it.
+                unsafe { original.unpack_from(kept.descriptor().address) };
+            }
             _ => self.state_mut().value = copy.state.into_inner().value,
         }
     }
 
-    fn lent(&self) -> Option<Layout> {
+    /// The elements of the array, if it is a puppet's and is alive.
+    fn puppet_array(&self) -> Option<Flat> {
         match self.value() {
-            Value::Array(array) if array.is_puppets() && array.is_live() => Some(array.layout),
+            Value::Array(array) if array.belongs_to_puppet() && array.is_live() => {
+                Some(array.descriptor().flattened())
+            }
             _ => None,
         }
     }

@@ -19,9 +19,11 @@ unsafe impl Send for Variables {}
 /// The job's list, and whether a puppet's list has replaced it in `environ`.
 static JOB: Mutex<(Variables, bool)> = Mutex::new((Variables::NONE, false));
 
+/// Iterates over a list of C strings, such as an environment.
+///
 /// # Safety
 /// `list` is null, or ends with null and outlives the result.
-unsafe fn entries(list: *const *const c_char) -> impl Iterator<Item = *const c_char> {
+pub(crate) unsafe fn entries(list: *const *const c_char) -> impl Iterator<Item = *const c_char> {
     // SAFETY: the caller guarantees that the list ends with null, and iteration stops there.
     let entry = move |index| if list.is_null() { null() } else { unsafe { *list.add(index) } };
     (0..).map(entry).take_while(|entry| !entry.is_null())

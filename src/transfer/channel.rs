@@ -1,4 +1,4 @@
-//! What statements and the built-in puppets use of a stream.
+//! A stream between two groups, as statements and the built-in puppets use it.
 
 use super::parcel::Parcel;
 use super::receiver::Receiver;
@@ -14,14 +14,14 @@ pub struct Channel {
     pub(super) tags: Tags,
     pub(super) from: &'static str,
     pub(super) to: &'static str,
-    /// The names that may travel here. A value is known by its place in this list.
+    /// The names of the values that it may carry. A header identifies a value by its index in this list.
     pub(super) names: &'static [&'static str],
     pub(super) may_drop: bool,
     pub(super) sender: OnceCell<RefCell<Sender>>,
     pub(super) receiver: OnceCell<RefCell<Receiver>>,
 }
 
-// SAFETY: the contract of `Channel::new`.
+// SAFETY: `Channel::new` requires that only the main thread uses a channel.
 unsafe impl Sync for Channel {}
 
 impl Channel {
@@ -63,7 +63,7 @@ impl Channel {
         self.sender().wants(optional)
     }
 
-    /// Sends one step. On return its arrays may be changed.
+    /// Sends one step. Its arrays may be changed as soon as this returns.
     #[inline]
     pub fn send(&self, parcels: &[Parcel]) {
         self.sender().send(parcels);
@@ -74,10 +74,10 @@ impl Channel {
         self.sender().close();
     }
 
-    /// Waits for a step and saves its values in `slots`, which follow the channel's names.
-    /// False once the stream has ended. If `all` is set, a slot that gets no value is a failure.
+    /// Waits for a step and saves its values in `slots`, which are in the order of the channel's names.
+    /// Returns false once the stream has ended. With `needs_all`, a slot that gets no value is a failure.
     #[inline]
-    pub fn receive(&self, slots: &[Option<&Slot>], all: bool) -> Outcome<bool> {
-        self.receiver().receive(slots, all)
+    pub fn receive(&self, slots: &[Option<&Slot>], needs_all: bool) -> Outcome<bool> {
+        self.receiver().receive(slots, needs_all)
     }
 }

@@ -1,4 +1,4 @@
-//! Opens a group's ends of its channels as it starts, and winds them up when it has finished.
+//! Opens a group's ends of its channels as it starts, and closes them when it has finished.
 
 use super::channel::Channel;
 use super::receiver::Receiver;
@@ -16,51 +16,56 @@ thread_local! {
     static WINDOW: Cell<Option<Window>> = const { Cell::new(None) };
 }
 
-/// Collective over the job: opens the ends that `group` has.
+/// Opens the ends that `group` has. This is collective over the job.
 pub(crate) fn start(channels: &[&Channel], group: &str) {
     let window = (!channels.is_empty()).then(|| Window::open(channels)).flatten();
     for &channel @ &Channel { number, tags, from, to, names, may_drop, .. } in channels {
-        let shared = |sender, receiver| {
-            // SAFETY: each end is opened once, and `stop` comes after all statements.
-            let found = |window: &Window| unsafe { window.shared(channel, sender, receiver) };
+        let rings = |sender, receiver| {
+            // SAFETY: each end of a channel is opened once, and `stop` closes the window only after all statements.
+            let found = |window: &Window| unsafe { window.rings(channel, sender, receiver) };
             window.as_ref().and_then(found).unwrap_or_default()
         };
         let own = comm::split_groups().job.rank() as usize;
         if from == group {
-            let (end, shared) = (StreamEnd::new(number, false, to), |rank| shared(own, rank));
+            let end = StreamEnd::new(number, false, to);
+            let rings = |receiver| rings(own, receiver);
             channel
                 .sender
-                .get_or_init(|| Sender::new(tags, end, ranks_of(to), may_drop, shared).into());
+                .get_or_init(|| Sender::new(tags, end, ranks_of(to), may_drop, rings).into());
         } else if to == group {
-            let (end, shared) = (StreamEnd::new(number, true, from), |rank| shared(rank, own));
-            let receiver = Receiver::new(tags, end, ranks_of(from), names, may_drop, shared);
+            let end = StreamEnd::new(number, true, from);
+            let rings = |sender| rings(sender, own);
+            let receiver = Receiver::new(tags, end, ranks_of(from), names, may_drop, rings);
             channel.receiver.get_or_init(|| receiver.into());
         }
     }
     WINDOW.set(window);
 }
 
-/// Collective over the job, once every group has finished.
+/// Frees the shared memory, once every group has finished. This is collective over the job.
 pub(crate) fn stop() {
-    WINDOW.take().into_iter().for_each(Window::close);
+    if let Some(window) = WINDOW.take() {
+        window.close();
+    }
 }
 
-/// Ends the streams of `group`, and takes what is still sent to it, so that no rank waits for ever.
+/// Ends the streams of `group`, and discards what is still sent to it, so that no rank waits for ever.
 pub(crate) fn finish(channels: &[&Channel], group: &str) {
     let outgoing: Vec<_> = channels.iter().filter(|channel| channel.from == group).collect();
     let incoming: Vec<_> = channels.iter().filter(|channel| channel.to == group).collect();
     outgoing.iter().for_each(|channel| channel.close());
-    incoming.iter().for_each(|channel| channel.receiver().sign_off());
+    incoming.iter().for_each(|channel| channel.receiver().end_requests());
 
     let mut scratch = Vec::new();
-    while !(outgoing.iter().all(|channel| channel.sender().is_released())
+    while !(outgoing.iter().all(|channel| channel.sender().have_requests_ended())
         && incoming.iter().all(|channel| channel.receiver().has_ended()))
     {
         let message = comm::wait_gently(|| {
             stall::advance_leaving();
-            let has_shared =
-                incoming.iter().filter(|channel| channel.receiver().discard_shared()).count() > 0;
-            Some(Link::any().probe()).filter(|message| has_shared || message.is_some())
+            let has_discarded =
+                incoming.iter().filter(|channel| channel.receiver().discard_from_rings()).count()
+                    > 0;
+            Some(Link::any().probe()).filter(|message| has_discarded || message.is_some())
         });
         let Some((link, bytes)) = message else { continue };
         scratch.resize(scratch.len().max(bytes.div_ceil(8)), 0);
@@ -84,9 +89,9 @@ pub(crate) fn finish(channels: &[&Channel], group: &str) {
         }
     }
     for channel in incoming {
-        let unread = channel.receiver().finish();
+        let unread = channel.receiver().unread();
         if unread > 0 && status::rank() == 0 {
-            let (from, to) = (channel.from, channel.to);
+            let Channel { from, to, .. } = channel;
             status::say(format_args!(
                 "`{from}` finished, but `{to}` had ended first: {unread} of its steps were not received"
             ));

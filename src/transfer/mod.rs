@@ -1,9 +1,12 @@
 //! Passes values from the ranks of one group to those of another.
 //!
-//! A step is one header to each partner, then its large arrays, straight from where they are.
-//! The end of the stream takes the way of the headers, so it cannot overtake a step. On one node
-//! that way is a ring in shared memory, where a header has room for much larger arrays, and those
-//! that are larger still may follow through a [`flume`].
+//! For each step, a sender sends one header to each of its partners. The header describes the values
+//! and holds the elements of small arrays. Larger arrays follow it, straight from where they lie.
+//! The end of the stream travels the same way as the headers, so it cannot overtake a step.
+//!
+//! Between nodes, headers are MPI messages. Within a node they go through a [`ring`] in shared
+//! memory, where a header has room for much larger arrays. Arrays that are larger still go through
+//! a [`chunk_ring`], or as MPI messages if their sender has several receivers.
 
 mod channel;
 mod chunk_ring;
@@ -16,7 +19,7 @@ mod sender;
 mod window;
 mod wire;
 
-// The ring's model puts loom's atomics here.
+// `ring` takes its atomics from here, so that the model in `tests/models` can substitute loom's.
 use std::sync::atomic;
 
 pub use channel::Channel;

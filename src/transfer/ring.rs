@@ -1,14 +1,16 @@
-//! Steps from one rank to another on the same node, in memory that both see.
+//! A ring buffer of records from one rank to another on the same node, in shared memory.
 //!
-//! The sender leaves a step and goes on, and the receiver copies it out meanwhile. Each side owns
-//! one counter of words and only reads the other's, so neither ever takes a lock.
+//! The writer adds a record and goes on, while the reader copies it out. Each side advances its own
+//! count of words and only reads the other's, so neither ever takes a lock. A record is a word with
+//! its length, followed by that many words.
 
 use super::atomic::{AtomicBool, AtomicU64, Ordering::*};
 
-/// In place of a record's length: the rest of the ring is unused this time round.
+/// In place of a record's length, this says that the next record is at the start of the ring.
 const WRAP: u64 = 0;
-/// Records start on a cache line, so that no line is written and read at once.
+/// The words in a cache line. Records start on one, so that no line is written and read at once.
 const LINE: usize = 8;
+/// The words at the start of the ring that small records keep to, so that those stay in the cache.
 const HOT: usize = (256 << 10) / 8;
 
 #[repr(C, align(128))]
@@ -23,15 +25,17 @@ struct Taken {
     records: AtomicU64,
 }
 
-/// One side's view.
+/// The writer's or the reader's view of a ring.
 pub struct Ring {
     written: &'static Written,
     taken: &'static Taken,
     first: *mut u64,
     capacity: usize,
-    /// This side's count of words, the same within the ring, and the other's count when it was last read.
+    /// The words that this side has written or released so far.
     own: u64,
+    /// The position of its next record in the ring.
     at: usize,
+    /// The other side's count of words when it was last read.
     seen: u64,
 }
 
@@ -40,18 +44,19 @@ impl Ring {
     pub const CONTROL: usize = size_of::<Written>() + size_of::<Taken>();
 
     /// # Safety
-    /// `address` is of `bytes` bytes, aligned to 128, that one writer and one reader use and that outlive both.
+    /// `address` is aligned to 128, and starts `bytes` bytes that outlive both sides. Only one writer and
+    /// one reader use them.
     pub unsafe fn new(address: usize, bytes: usize) -> Self {
-        // SAFETY: the caller's promise.
-        let (written, taken) = unsafe {
-            (&*(address as *const Written), &*((address + size_of::<Written>()) as *const Taken))
-        };
-        let (first, capacity) =
-            ((address + Self::CONTROL) as *mut u64, (bytes - Self::CONTROL) / 8);
+        // SAFETY: the caller's aligned memory starts with the writer's counters, which are atomics.
+        let written = unsafe { &*(address as *const Written) };
+        // SAFETY: the reader's counters follow those, and are atomics too.
+        let taken = unsafe { &*((address + size_of::<Written>()) as *const Taken) };
+        let first = (address + Self::CONTROL) as *mut u64;
+        let capacity = (bytes - Self::CONTROL) / 8;
         Self { written, taken, first, capacity, own: 0, at: 0, seen: 0 }
     }
 
-    /// The most words in a record: several must fit, for the two sides to overlap.
+    /// The most words in a record. Several must fit, so that both sides can work at once.
     pub fn longest(&self) -> usize {
         self.capacity / 3 - 2 * LINE
     }
@@ -62,18 +67,19 @@ impl Ring {
         self.at = if self.at + words == self.capacity { 0 } else { self.at + words };
     }
 
+    /// The words that a record takes, with its length and its padding.
     #[inline(always)]
     fn extent(words: usize) -> usize {
         (words + 1).next_multiple_of(LINE)
     }
 
-    /// Small records keep to the start of the ring, which then stays in the cache.
+    /// Whether a record of `words` words must go at the start of the ring.
     #[inline(always)]
     fn wraps(&self, words: usize) -> bool {
         self.at + Self::extent(words) > self.capacity.min(HOT.max(4 * Self::extent(words)))
     }
 
-    /// The writer's: whether a record of `words` words fits now.
+    /// For the writer: whether a record of `words` words fits now.
     #[inline(always)]
     pub fn has_room(&mut self, words: usize) -> bool {
         let skipped = if self.wraps(words) { self.capacity - self.at } else { 0 };
@@ -84,11 +90,12 @@ impl Ring {
         end <= self.seen + self.capacity as u64
     }
 
-    /// The writer's, once there is room for `words` words: `fill` says how many of them it has used.
+    /// For the writer: adds a record, for which there must be room. `fill` gets `words` words, and returns
+    /// how many of them it has used.
     #[inline(always)]
     pub fn write(&mut self, words: usize, fill: impl FnOnce(&mut [u64]) -> usize) {
         assert!(words <= self.longest() && self.has_room(words));
-        // SAFETY: these words are in the ring, and the reader is done with them.
+        // SAFETY: `has_room` has found these words within the ring and released by the reader.
         unsafe {
             if self.wraps(words) {
                 self.first.add(self.at).write(WRAP);
@@ -105,12 +112,12 @@ impl Ring {
         self.written.is_closed.store(true, Release);
     }
 
-    /// How many records the reader is done with.
+    /// How many records the reader has released.
     pub fn records_taken(&self) -> u64 {
         self.taken.records.load(Relaxed)
     }
 
-    /// The reader's: whether there is a record, or none will come.
+    /// For the reader: whether there is a record, or the ring is closed.
     #[inline(always)]
     pub fn is_ready(&mut self) -> bool {
         self.seen > self.own || {
@@ -120,10 +127,11 @@ impl Ring {
         }
     }
 
-    /// The reader's, once it is ready: the next record, which stays until [`Ring::release`].
+    /// For the reader, once the ring is ready: the next record, or none if it is closed. The record stays
+    /// until [`Ring::release`].
     #[inline(always)]
     pub fn record(&self) -> Option<&[u64]> {
-        // SAFETY: what the writer has published, and leaves alone until we release it.
+        // SAFETY: the writer has published these words, and leaves them alone until they are released.
         (self.seen > self.own).then(|| unsafe {
             let at = if self.first.add(self.at).read() == WRAP { 0 } else { self.at };
             std::slice::from_raw_parts(self.first.add(at + 1), self.first.add(at).read() as usize)
@@ -150,13 +158,14 @@ mod tests {
     #[test]
     fn records_of_any_length_arrive_whole_and_in_order() {
         let address = (vec![0_u128; 300].leak().as_ptr() as usize).next_multiple_of(128);
-        // SAFETY: zeroed memory that lives for ever, for one writer and one reader.
+        // SAFETY: the memory is zeroed, aligned and leaked, and has one writer and one reader.
         let side = move || unsafe { Ring::new(address, 4096) };
         let length = |number: u64, ring: &Ring| 1 + (number * 37) as usize % ring.longest();
         let writer = std::thread::spawn(move || {
             let mut ring = side();
             for number in 1..=2000 {
-                let (most, used) = (ring.longest(), length(number, &ring));
+                let most = ring.longest();
+                let used = length(number, &ring);
                 while !ring.has_room(most) {
                     std::thread::yield_now();
                 }

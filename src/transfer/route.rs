@@ -8,7 +8,7 @@ pub fn ranks_of(group: &str) -> Range<usize> {
     span.expect("the checker knows every group").ranks.clone()
 }
 
-/// The ranks, of `theirs`, that are partners of `rank`, of `ours`.
+/// Returns the partners that `rank`, in a group of `ours` ranks, has in a group of `theirs` ranks.
 /// Each rank of the larger group has one partner, and partners keep rank order.
 pub fn partners(rank: usize, ours: usize, theirs: usize) -> Range<usize> {
     if ours >= theirs {
@@ -19,7 +19,7 @@ pub fn partners(rank: usize, ours: usize, theirs: usize) -> Range<usize> {
     }
 }
 
-/// The elements, of `count`, that go to partner `index` of `partners`. The last gets the remainder.
+/// Returns which of `count` elements go to the partner with this `index`. The last gets the remainder.
 pub fn share(count: usize, index: usize, partners: usize) -> Range<usize> {
     let each = count / partners;
     index * each..if index + 1 == partners { count } else { (index + 1) * each }

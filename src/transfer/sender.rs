@@ -1,74 +1,97 @@
 //! One rank's sending end of a channel.
 
-use super::chunk_ring::Shared;
+use super::chunk_ring::Rings;
 use super::parcel::Parcel;
 use super::route;
-use super::wire::{self, Content, END, INLINE_BYTES, Tags, Writer};
+use super::wire::{self, END, HeaderWriter, INLINE_BYTES, Tags};
 use crate::comm;
 use crate::comm::collective::broadcast;
 use crate::comm::link::{Link, Pending};
 use crate::diagnostics::status;
 use crate::stall::{self, streams::StreamEnd};
-use crate::store::{Buffer, Layout};
+use crate::store::Buffer;
 use crate::trace::{self, Wait};
+use crate::value::{Flat, ValueRef};
 use std::ops::Range;
 
-/// MPI buffers small messages without limit. So one header in this many bytes is confirmed, and a
-/// sender that is two such windows ahead waits. A step counts for more than its bytes.
-const WINDOW: usize = 1 << 20;
-const STEP_WEIGHT: usize = WINDOW / 128;
+/// MPI buffers small messages without limit, so a fast sender could fill its receiver's memory. After
+/// this many bytes, one header is therefore sent synchronously, and the next such header waits for it.
+const FLOW_WINDOW: usize = 1 << 20;
+/// What each step counts towards the window on top of its bytes, since MPI keeps a record of it.
+const STEP_WEIGHT: usize = FLOW_WINDOW / 128;
+
+/// The header that ends a stream.
+static END_HEADER: u64 = END;
 
 pub struct Sender {
     tags: Tags,
     end: &'static StreamEnd,
-    partners: Vec<Partner>,
-    bodies: Vec<(Link, Layout, usize)>,
-    pending: Vec<Sending>,
-    packing: [(Buffer, Option<Sending>); 2],
-    closed: bool,
+    destinations: Vec<Destination>,
+    /// The arrays that follow this step's headers, each with the number of its elements in a message.
+    bodies: Vec<(Link, Flat, usize)>,
+    pending: Vec<PendingSend>,
+    /// Strided arrays are packed into these two buffers in turn. Each has its send, if that is unfinished.
+    packing: [(Buffer, Option<PendingSend>); 2],
+    is_closed: bool,
     may_drop: bool,
-    /// On rank 0 of a channel that may drop steps, until the receiver has signed off.
+    /// Where rank 0 gets requests if the channel may drop steps, until the receiver has ended them.
     requests: Option<Link>,
-    /// Steps asked for and not yet sent. The first needs no asking.
+    /// The steps that have been asked for and not yet sent. The first needs no request.
     credit: i64,
     offered: u64,
     dropped: u64,
 }
 
-/// A message that has left once its receiver has come to a step.
-struct Sending(Pending, Link, u64);
+/// A send that completes once its receiver has come to `step`.
+struct PendingSend {
+    request: Pending,
+    link: Link,
+    step: u64,
+}
 
-impl Sending {
+impl PendingSend {
+    /// # Safety
+    /// `array` is dense, and stays alive and unchanged until the send has completed.
+    unsafe fn start(link: Link, array: Flat, step: u64, is_synchronous: bool) -> Self {
+        // SAFETY: the caller keeps the memory as it is until the send has completed.
+        let request = unsafe { link.start_send(array.address, array.bytes(), is_synchronous) };
+        Self { request, link, step }
+    }
+
     #[inline]
     fn wait(mut self, end: &'static StreamEnd) {
         let _wait = trace::wait(Wait::Receiver);
-        end.wait(self.1, || (!self.0.is_done()).then_some(self.2));
+        end.wait(self.link, || (!self.request.is_done()).then_some(self.step));
     }
 }
 
-struct Partner {
+/// One of this rank's receivers.
+struct Destination {
     link: Link,
-    /// If that has no ring, the rest is for headers that MPI carries.
-    shared: Shared,
+    /// If there is no ring for headers, MPI carries them, with the fields below.
+    rings: Rings,
     header: Vec<u64>,
+    /// The bytes that count towards the current window.
     unconfirmed: usize,
-    confirming: Option<Sending>,
+    /// The latest synchronous send, and the header that it is sending.
+    confirming: Option<PendingSend>,
     confirming_header: Vec<u64>,
 }
 
 impl Sender {
+    /// `rings` gives the rings that this rank shares with a receiver.
     pub fn new(
         tags: Tags,
         end: &'static StreamEnd,
         receivers: Range<usize>,
         may_drop: bool,
-        shared: impl Fn(usize) -> Shared,
+        rings: impl Fn(usize) -> Rings,
     ) -> Self {
         let ranks =
             route::partners(status::rank() as usize, status::size() as usize, receivers.len());
-        let partner = |rank| Partner {
+        let destination = |rank| Destination {
             link: Link::new(receivers.start + rank, tags.header),
-            shared: shared(receivers.start + rank),
+            rings: rings(receivers.start + rank),
             header: Vec::new(),
             unconfirmed: 0,
             confirming: None,
@@ -77,11 +100,11 @@ impl Sender {
         Self {
             tags,
             end,
-            partners: ranks.map(partner).collect(),
+            destinations: ranks.map(destination).collect(),
             bodies: Vec::new(),
             pending: Vec::new(),
             packing: Default::default(),
-            closed: false,
+            is_closed: false,
             may_drop,
             requests: (may_drop && status::rank() == 0)
                 .then(|| Link::new(receivers.start, tags.request)),
@@ -91,13 +114,14 @@ impl Sender {
         }
     }
 
+    /// Does the work of [`super::Channel::wants`].
     #[inline]
     pub fn wants(&mut self, optional: bool) -> bool {
-        !self.closed && (!self.may_drop || self.is_asked_for(optional))
+        !self.is_closed && (!self.may_drop || self.is_asked_for(optional))
     }
 
     fn is_asked_for(&mut self, optional: bool) -> bool {
-        // The first probe may only make progress, and miss a request that has long been there.
+        // A first probe may only drive MPI's progress, and miss a request that has long been there.
         while let Some(link) =
             self.requests.filter(|link| link.probe().or_else(|| link.probe()).is_some())
         {
@@ -116,25 +140,29 @@ impl Sender {
         if request == END { self.requests = None } else { self.credit += 1 }
     }
 
+    /// Sends one step. Each array is split among the receivers, and all get each scalar and string.
     #[inline]
     pub fn send(&mut self, parcels: &[Parcel]) {
-        let partners = self.partners.len();
-        for (index, partner) in self.partners.iter_mut().enumerate() {
-            let share = |parcel: &Parcel| match parcel.content {
-                Content::Array(all) if partners > 1 => {
-                    Content::Array(all.part(route::share(all.count, index, partners)))
+        let receivers = self.destinations.len();
+        for (index, destination) in self.destinations.iter_mut().enumerate() {
+            let share = |parcel: &Parcel| match parcel.value {
+                ValueRef::Array(all) if receivers > 1 => {
+                    ValueRef::Array(all.part(route::share(all.count(), index, receivers)))
                 }
-                content => content,
+                value => value,
             };
-            let body = partner.link.with_tag(self.tags.body);
-            let bytes = parcels.iter().map(|parcel| share(parcel).bytes()).sum();
-            partner.send_header(self.end, parcels.len(), bytes, |mut writer| {
+            let body = destination.link.with_tag(self.tags.body);
+            let elements = parcels.iter().filter_map(|parcel| share(parcel).elements());
+            let bytes = elements.map(|elements| elements.bytes()).sum();
+            destination.send_header(self.end, parcels.len(), bytes, |mut header| {
                 for parcel in parcels {
-                    // SAFETY: a parcel borrows its memory.
-                    let follows = unsafe { writer.add(parcel.name, share(parcel)) };
-                    self.bodies.extend(follows.map(|(layout, piece)| (body, layout, piece)));
+                    // SAFETY: a parcel borrows its elements, so they are alive.
+                    if let Some((array, piece)) = unsafe { header.add(parcel.name, &share(parcel)) }
+                    {
+                        self.bodies.push((body, array, piece));
+                    }
                 }
-                writer.used
+                header.words_used()
             });
         }
         let step = self.end.next_step();
@@ -144,117 +172,114 @@ impl Sender {
         }
     }
 
+    /// Sends the arrays that did not fit in the headers, and waits until their memory may change.
     fn send_bodies(&mut self, step: u64) {
         let end = self.end;
-        for (link, layout, piece) in self.bodies.drain(..) {
-            // A sender with a flume has one partner.
-            if let Some(flume) =
-                self.partners[0].shared.flume.as_mut().filter(|flume| flume.carries(&layout))
-            {
+        for (link, array, piece) in self.bodies.drain(..) {
+            // Only a sender with a single receiver has a ring of chunks.
+            let chunks = self.destinations[0].rings.chunks.as_mut();
+            if let Some(chunks) = chunks.filter(|chunks| chunks.carries(&array)) {
                 let _wait = trace::wait(Wait::Receiver);
-                // SAFETY: a parcel's memory.
+                // SAFETY: the step's parcels still borrow the array.
                 unsafe {
-                    flume.send(layout, &|is_over| end.wait(link, || (!is_over()).then_some(step)))
+                    chunks.send(array, &|has_room| end.wait(link, || (!has_room()).then_some(step)))
                 };
                 continue;
             }
-            for part in wire::pieces(layout, piece) {
-                if layout.is_contiguous() {
-                    // SAFETY: a parcel's memory, waited for below.
-                    self.pending.push(Sending(
-                        unsafe { link.start_send(part.address, part.bytes(), false) },
-                        link,
-                        step,
-                    ));
+            for part in wire::pieces(array, piece) {
+                if array.is_dense() {
+                    // SAFETY: the step's parcels borrow the array until this function has waited for the send.
+                    self.pending.push(unsafe { PendingSend::start(link, part, step, false) });
                     continue;
                 }
                 self.packing.swap(0, 1);
                 let (buffer, pending) = &mut self.packing[0];
-                pending.take().into_iter().for_each(|sending| sending.wait(end));
-                let packed = part.packed_at(buffer.reserve(part.bytes()));
-                // SAFETY: a parcel's memory, into a buffer that is left alone until it is waited for.
+                if let Some(previous) = pending.take() {
+                    previous.wait(end);
+                }
+                let packed: Flat = part.packed_at(buffer.reserve(part.bytes()));
+                // SAFETY: the step's parcels borrow the array, and the buffer is not used again until
+                // this send has been waited for.
                 *pending = Some(unsafe {
-                    part.copy_to(&packed);
-                    Sending(link.start_send(packed.address, packed.bytes(), false), link, step)
+                    part.pack_into(packed.address);
+                    PendingSend::start(link, packed, step, false)
                 });
             }
         }
-        // The packed pieces too: some networks move nothing while this rank is outside MPI.
+        // The packed pieces are waited for too, since some networks move nothing while this rank is outside MPI.
         let packed = self.packing.iter_mut().filter_map(|(_, pending)| pending.take());
-        self.pending.drain(..).chain(packed).for_each(|sending| sending.wait(end));
+        self.pending.drain(..).chain(packed).for_each(|send| send.wait(end));
     }
 
     pub fn close(&mut self) {
-        if !std::mem::replace(&mut self.closed, true) {
-            for Partner { link, shared, .. } in &self.partners {
-                match &shared.ring {
-                    Some(ring) => ring.close(),
-                    // SAFETY: a constant.
-                    None => self.pending.push(Sending(
-                        unsafe { link.start_send(&raw const ENDED as usize, 8, false) },
-                        *link,
-                        0,
-                    )),
-                }
-            }
-            self.end.advance();
+        if std::mem::replace(&mut self.is_closed, true) {
+            return;
         }
+        let header = Flat::of(std::slice::from_ref(&END_HEADER));
+        for Destination { link, rings, .. } in &self.destinations {
+            match &rings.headers {
+                Some(ring) => ring.close(),
+                // SAFETY: the header is a static that never changes.
+                None => self.pending.push(unsafe { PendingSend::start(*link, header, 0, false) }),
+            }
+        }
+        self.end.advance();
     }
 
     /// Whether no more requests will come.
-    pub fn is_released(&self) -> bool {
+    pub fn have_requests_ended(&self) -> bool {
         self.requests.is_none()
     }
 
-    /// Completes every send. Returns the steps dropped and offered.
+    /// Completes every send. Returns how many steps were dropped, and how many were offered.
     pub fn finish(&mut self) -> (u64, u64) {
-        let confirming = self.partners.iter_mut().filter_map(|partner| partner.confirming.take());
-        for Sending(mut pending, ..) in self.pending.drain(..).chain(confirming) {
+        let confirming = self.destinations.iter_mut().filter_map(|each| each.confirming.take());
+        for mut send in self.pending.drain(..).chain(confirming) {
             comm::wait_gently(|| {
                 stall::advance_leaving();
-                pending.is_done().then_some(())
+                send.request.is_done().then_some(())
             });
         }
         (self.dropped, self.offered)
     }
 }
 
-static ENDED: u64 = END;
-
-impl Partner {
-    /// Sends what `fill` writes for `count` values, whose elements have `bytes` bytes.
+impl Destination {
+    /// Sends a header for `values` values, whose elements take `bytes` bytes in all. `fill` writes the
+    /// header, and returns its length in words.
     #[inline]
     fn send_header(
         &mut self,
         end: &'static StreamEnd,
-        count: usize,
+        values: usize,
         bytes: usize,
-        fill: impl FnOnce(Writer) -> usize,
+        fill: impl FnOnce(HeaderWriter) -> usize,
     ) {
-        if let Some(ring) = &mut self.shared.ring {
-            let most = (ring.longest() - wire::words(count, 0)) * 8;
-            // What does not all fit goes from where it is.
+        if let Some(ring) = &mut self.rings.headers {
+            let most = (ring.longest() - wire::words(values, 0)) * 8;
+            // Unless all elements fit, only small arrays go in the header.
             let inline = if bytes <= most { bytes } else { INLINE_BYTES };
-            let words = wire::words(count, inline);
+            let words = wire::words(values, inline);
             if !ring.has_room(words) {
                 let _wait = trace::wait(Wait::Receiver);
                 end.wait(self.link, || (!ring.has_room(words)).then(|| ring.records_taken() + 1));
             }
-            return ring.write(words, |words| fill(Writer::new(words, count, inline)));
+            return ring.write(words, |room| fill(HeaderWriter::new(room, values, inline)));
         }
-        self.header.resize(wire::capacity(count), 0);
-        let used = fill(Writer::new(&mut self.header, count, INLINE_BYTES));
+        self.header.resize(wire::capacity(values), 0);
+        let used = fill(HeaderWriter::new(&mut self.header, values, INLINE_BYTES));
         self.unconfirmed += STEP_WEIGHT + bytes;
-        if self.unconfirmed < WINDOW {
+        if self.unconfirmed < FLOW_WINDOW {
             return self.link.send(&self.header[..used]);
         }
         self.unconfirmed = 0;
-        self.confirming.take().into_iter().for_each(|sending| sending.wait(end));
+        if let Some(previous) = self.confirming.take() {
+            previous.wait(end);
+        }
         std::mem::swap(&mut self.header, &mut self.confirming_header);
-        // SAFETY: this header is left alone until the wait above.
-        let pending = unsafe {
-            self.link.start_send(self.confirming_header.as_ptr() as usize, used * 8, true)
-        };
-        self.confirming = Some(Sending(pending, self.link, end.next_step()));
+        let header = Flat::of(&self.confirming_header[..used]);
+        // SAFETY: `confirming_header` is not touched again until this send has been waited for.
+        self.confirming =
+            Some(unsafe { PendingSend::start(self.link, header, end.next_step(), true) });
     }
 }

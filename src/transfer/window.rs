@@ -1,7 +1,7 @@
-//! The shared window that holds a ring for each sender and receiver on this node.
+//! The shared window that holds the rings of each sender and receiver on this node.
 
 use super::channel::Channel;
-use super::chunk_ring::{ChunkRing, Shared};
+use super::chunk_ring::{ChunkRing, Rings};
 use super::ring::Ring;
 use super::route::{self, ranks_of};
 use crate::comm;
@@ -9,17 +9,18 @@ use mpi::ffi;
 use mpi::traits::*;
 use std::collections::BTreeMap;
 
-/// The bytes of all rings on a node, where its ranks are not too many for that; and the bounds for one pair.
+/// The bytes that all rings on a node share, unless that leaves a pair of ranks less than its minimum.
 const BUDGET: usize = 32 << 20;
-const SIZES: [usize; 2] = [80 << 10, 5 << 20];
+const MIN_PER_PAIR: usize = 80 << 10;
+const MAX_PER_PAIR: usize = 5 << 20;
 
-/// What MPI itself may come to touch of shared memory, for each rank of the node.
+/// The shared memory that MPI itself may use for each rank of the node.
 const LEFT_TO_MPI: usize = 8 << 20;
 
 /// The bytes of shared memory that the rings may take on a node with so many ranks. MPI maps a window
 /// that `/dev/shm` has no room for, and the first write to a missing page is then a bus error.
 fn room(ranks: usize) -> usize {
-    // SAFETY: a C string, and a valid place for the answer, which is plain numbers.
+    // SAFETY: the path is a C string, and `statvfs` holds only numbers, so zeros are a valid one.
     let status = unsafe {
         let mut status: libc::statvfs = std::mem::zeroed();
         if libc::statvfs(c"/dev/shm".as_ptr(), &mut status) != 0 {
@@ -37,15 +38,17 @@ fn room(ranks: usize) -> usize {
 
 pub struct Window {
     window: ffi::MPI_Win,
-    /// Where each ring is, by its channel, its sender and its receiver.
-    rings: BTreeMap<(i32, usize, usize), usize>,
-    /// The bytes of a flume, which follows its ring. The ring has four times as many, so a step that
-    /// needs the flume overfills it, and its sender waits for that very step to be taken.
+    /// The address of each pair's rings, by its channel, its sender and its receiver.
+    addresses: BTreeMap<(i32, usize, usize), usize>,
+    /// The bytes of a ring of chunks. The ring of headers before it is four times as large, and a header
+    /// can fill a third of that. A step that needs chunks thus overfills their ring, so its sender waits
+    /// for the receiver to reach that very step.
     size: usize,
 }
 
 impl Window {
-    /// Collective over the job. There is none if no partners are on this node, or it has too little memory to share.
+    /// Allocates the window, which is collective over the job. Returns none if this node has no pair of
+    /// partners, or too little shared memory.
     pub fn open(channels: &[&Channel]) -> Option<Self> {
         let job = &comm::split_groups().job;
         let node = job.split_shared(0);
@@ -53,7 +56,8 @@ impl Window {
         node.all_gather_into(&(job.rank() as usize), &mut ranks);
         let mut pairs = Vec::new();
         for channel in channels {
-            let (from, to) = (ranks_of(channel.from), ranks_of(channel.to));
+            let from = ranks_of(channel.from);
+            let to = ranks_of(channel.to);
             for &sender in ranks.iter().filter(|rank| from.contains(rank)) {
                 let receivers = route::partners(sender - from.start, from.len(), to.len())
                     .map(|rank| to.start + rank);
@@ -64,17 +68,19 @@ impl Window {
                 );
             }
         }
-        let best = BUDGET.checked_div(pairs.len())?.clamp(SIZES[0], SIZES[1]);
+        let best = BUDGET.checked_div(pairs.len())?.clamp(MIN_PER_PAIR, MAX_PER_PAIR);
         let mut each = best.min(room(ranks.len()) / pairs.len());
         node.process_at_rank(0).broadcast_into(&mut each);
-        if each < SIZES[0] {
+        if each < MIN_PER_PAIR {
             return None;
         }
         let size = each / 5 / 4096 * 4096;
         let wanted = if node.rank() == 0 { 5 * size * pairs.len() + 128 } else { 0 };
-        // SAFETY: valid handles and places. Memory is written only by the rank that got it, before the others use it.
+        // SAFETY: `node` is a valid communicator, and each output points to a local variable. Only rank 0
+        // writes to the window, within the `wanted` bytes, and the barrier comes before any other use.
         unsafe {
-            let (mut window, mut address) = (ffi::RSMPI_WIN_NULL, 0_usize);
+            let mut window = ffi::RSMPI_WIN_NULL;
+            let mut address = 0_usize;
             ffi::PMPI_Comm_set_errhandler(node.as_raw(), ffi::RSMPI_ERRORS_RETURN);
             let place = (&raw mut address).cast();
             if ffi::PMPI_Win_allocate_shared(
@@ -90,41 +96,40 @@ impl Window {
             }
             ffi::PMPI_Win_shared_query(window, 0, &mut 0, &mut 0, place);
             let first = place.cast::<usize>().read().next_multiple_of(128);
-            let rings: BTreeMap<_, _> =
+            let addresses: BTreeMap<_, _> =
                 pairs.into_iter().zip((first..).step_by(5 * size)).collect();
             if node.rank() == 0 {
-                let starts = rings.values().flat_map(|&ring| [ring, ring + 4 * size]);
+                let starts = addresses.values().flat_map(|&ring| [ring, ring + 4 * size]);
                 starts.for_each(|start| (start as *mut u8).write_bytes(0, Ring::CONTROL));
             }
             std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
             node.barrier();
-            Some(Self { window, rings, size })
+            Some(Self { window, addresses, size })
         }
     }
 
+    /// Returns the rings between `sender` and `receiver`, if they have any.
+    ///
     /// # Safety
-    /// It is asked for once on each of its two ranks, and not used after [`Window::close`].
-    pub unsafe fn shared(
-        &self,
-        channel: &Channel,
-        sender: usize,
-        receiver: usize,
-    ) -> Option<Shared> {
-        let (start, size) = (*self.rings.get(&(channel.number, sender, receiver))?, self.size);
-        // SAFETY: the caller's promise.
-        let (ring, flume) =
-            unsafe { (Ring::new(start, 4 * size), Ring::new(start + 4 * size, size)) };
-        // Several receivers copy side by side through MPI, where their sender would copy for each in turn.
+    /// Each of the two ranks asks for them once, and does not use them after [`Window::close`].
+    pub unsafe fn rings(&self, channel: &Channel, sender: usize, receiver: usize) -> Option<Rings> {
+        let start = *self.addresses.get(&(channel.number, sender, receiver))?;
+        // SAFETY: `open` set these aligned bytes aside for this pair, and the caller guarantees one
+        // writer and one reader for as long as the window lives.
+        let headers = unsafe { Ring::new(start, 4 * self.size) };
+        // SAFETY: the next `size` bytes are this pair's too, with the same one writer and one reader.
+        let chunks = unsafe { Ring::new(start + 4 * self.size, self.size) };
+        // With chunks a sender copies for each receiver in turn. Through MPI they all copy at once.
         let has_one_receiver = ranks_of(channel.from).len() >= ranks_of(channel.to).len();
-        (ring.longest() > super::wire::capacity(channel.names.len())).then(|| Shared {
-            ring: Some(ring),
-            flume: has_one_receiver.then_some(ChunkRing(flume)),
+        (headers.longest() > super::wire::capacity(channel.names.len())).then(|| Rings {
+            headers: Some(headers),
+            chunks: has_one_receiver.then_some(ChunkRing(chunks)),
         })
     }
 
-    /// Collective over the node.
+    /// Frees the window, which is collective over the node.
     pub fn close(mut self) {
-        // SAFETY: a valid handle.
+        // SAFETY: the window was allocated by `open`, and is freed only here.
         unsafe { ffi::PMPI_Win_free(&mut self.window) };
     }
 }

@@ -1,115 +1,13 @@
-//! The values that cross between puppets and the runtime. `include/henson/value.h` is the same in C.
+//! The Rust types of elements, and scalars as words.
+//!
+//! The runtime holds every scalar in a `u64`, called its word: the scalar's own bytes come first, and
+//! the rest are zero.
 
+use super::element_type::{ElementClass, ElementType, element_types};
 use std::fmt;
 
-/// The type of a value, or of an array's elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(i32)]
-#[expect(missing_docs)]
-pub enum Kind {
-    /// An element of which only the size is known; in a request, any type.
-    Unknown,
-    Bool,
-    U8,
-    I32,
-    I64,
-    U32,
-    U64,
-    Usize,
-    F32,
-    F64,
-    Ptr,
-    Str,
-}
-
-impl Kind {
-    /// The kind whose C enumerator is `code`.
-    #[inline]
-    pub fn from_code(code: i32) -> Self {
-        use Kind::*;
-        const ALL: [Kind; 12] = [Unknown, Bool, U8, I32, I64, U32, U64, Usize, F32, F64, Ptr, Str];
-        ALL.get(code as usize).copied().unwrap_or(Unknown)
-    }
-
-    /// Whether elements of this kind can be read as `other`, given that their size is right.
-    #[inline]
-    pub fn may_be(self, other: Self) -> bool {
-        let is_size = |kind| matches!(kind, Kind::U64 | Kind::Usize);
-        self == other || self == Kind::Unknown || (is_size(self) && is_size(other))
-    }
-
-    /// The size of one number or pointer; 0 for the other kinds.
-    #[inline]
-    pub fn bytes(self) -> usize {
-        match self {
-            Kind::Unknown | Kind::Str => 0,
-            Kind::Bool | Kind::U8 => 1,
-            Kind::I32 | Kind::U32 | Kind::F32 => 4,
-            Kind::I64 | Kind::U64 | Kind::Usize | Kind::F64 | Kind::Ptr => 8,
-        }
-    }
-
-    /// The least and greatest value of an integer kind.
-    pub fn range(self) -> Option<(i128, i128)> {
-        Some(match self {
-            Kind::Bool => (0, 1),
-            Kind::U8 => (0, u8::MAX.into()),
-            Kind::I32 => (i32::MIN.into(), i32::MAX.into()),
-            Kind::I64 => (i64::MIN.into(), i64::MAX.into()),
-            Kind::U32 => (0, u32::MAX.into()),
-            Kind::U64 | Kind::Usize => (0, u64::MAX.into()),
-            _ => return None,
-        })
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Kind::Unknown => "value",
-            Kind::Bool => "bool",
-            Kind::U8 => "u8",
-            Kind::I32 => "int (i32)",
-            Kind::I64 => "i64",
-            Kind::U32 => "u32",
-            Kind::U64 => "u64",
-            Kind::Usize => "size_t (usize)",
-            Kind::F32 => "float (f32)",
-            Kind::F64 => "double (f64)",
-            Kind::Ptr => "pointer",
-            Kind::Str => "string",
-        })
-    }
-}
-
-/// The most dimensions that an array remembers.
-pub const MAX_RANK: usize = 7;
-
-/// A value on its way to or from a puppet.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct RawValue {
-    /// A [`Kind`].
-    pub kind: i32,
-    /// 0 for a scalar or a string, else the number of dimensions; -1 in a request for either.
-    pub rank: i32,
-    /// A scalar in its own representation, in the first bytes; or an address.
-    pub bits: u64,
-    pub size: usize,
-    pub count: usize,
-    pub stride: usize,
-    /// `rank` extents, or null.
-    pub shape: *const usize,
-}
-
-impl RawValue {
-    /// A value of `kind` and `rank` with nothing in it yet.
-    #[inline]
-    pub fn new(kind: Kind, rank: i32) -> Self {
-        let shape = std::ptr::null();
-        Self { kind: kind as i32, rank, bits: 0, size: 0, count: 0, stride: 0, shape }
-    }
-}
+// C sees the low bytes of a word as its first ones, and `usize` and pointers fill a word.
+const _: () = assert!(cfg!(all(target_endian = "little", target_pointer_width = "64")));
 
 /// An address that puppets and steps pass on and a workflow never follows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -120,45 +18,172 @@ mod sealed {
     pub trait Sealed {}
 }
 
-/// A number, a `bool` or a [`Ptr`]: what puppets can save, alone or in arrays.
-pub trait Scalar: sealed::Sealed + Copy + Default + Send + Sync + 'static {
+/// A type of which puppets can save arrays. It has no padding, and its default is all zero bytes.
+pub trait Element: sealed::Sealed + Copy + Default + Send + Sync + 'static {
     #[doc(hidden)]
-    const KIND: Kind;
+    const TYPE: ElementType;
+}
+
+/// A real number, a `bool` or a [`Ptr`]: an element that puppets can also save by itself.
+pub trait Scalar: Element {
     #[doc(hidden)]
     fn to_word(self) -> u64;
     #[doc(hidden)]
     fn from_word(word: u64) -> Self;
 }
 
-// A narrow scalar lies in the low bytes of a word, which C sees as the first ones.
-const _: () = assert!(cfg!(all(target_endian = "little", target_pointer_width = "64")));
+macro_rules! elements {
+    ([] $(($variant:ident = $code:literal, $name:literal, $rust:ty, $($rest:tt)*))*) => {$(
+        impl sealed::Sealed for $rust {}
+        impl Element for $rust {
+            const TYPE: ElementType = ElementType::$variant;
+        }
+        // Memory for elements whose type is erased is aligned for a word.
+        const _: () = assert!(size_of::<$rust>() == <$rust>::TYPE.bytes() && align_of::<$rust>() <= 8);
+    )*};
+}
+element_types!(elements);
 
-macro_rules! scalars {
-    ($($type:ty: $kind:ident, $to:expr, $from:expr;)*) => {$(
-        impl sealed::Sealed for $type {}
-        impl Scalar for $type {
-            const KIND: Kind = Kind::$kind;
+/// `for_each_number!(integer, float)` calls the macro `integer` with each Rust integer type in the
+/// table, and `float` with each floating-point type.
+macro_rules! for_each_number {
+    ($integer:ident, $float:ident) => {
+        $crate::value::element_types!($crate::value::for_each_number, $integer, $float);
+    };
+    ([$integer:ident $float:ident] $(($variant:ident = $code:literal, $name:literal, $rust:ty, $class:ident, $($rest:tt)*))*) => {
+        $($crate::value::for_each_number!($class $rust, $integer $float);)*
+    };
+    (Signed $rust:ty, $integer:ident $float:ident) => { $integer!($rust); };
+    (Unsigned $rust:ty, $integer:ident $float:ident) => { $integer!($rust); };
+    (Float $rust:ty, $integer:ident $float:ident) => { $float!($rust); };
+    ($class:ident $rust:ty, $integer:ident $float:ident) => {};
+}
+pub(crate) use for_each_number;
+
+macro_rules! number {
+    ($rust:ty) => {
+        impl Scalar for $rust {
             #[inline(always)]
             fn to_word(self) -> u64 {
-                $to(self)
+                let mut bytes = [0; 8];
+                bytes[..size_of::<Self>()].copy_from_slice(&self.to_le_bytes());
+                u64::from_le_bytes(bytes)
             }
             #[inline(always)]
             fn from_word(word: u64) -> Self {
-                $from(word)
+                let mut bytes = [0; size_of::<Self>()];
+                bytes.copy_from_slice(&word.to_le_bytes()[..size_of::<Self>()]);
+                Self::from_le_bytes(bytes)
             }
         }
-    )*};
+    };
+}
+for_each_number!(number, number);
+
+impl Scalar for bool {
+    #[inline(always)]
+    fn to_word(self) -> u64 {
+        self.into()
+    }
+    #[inline(always)]
+    fn from_word(word: u64) -> Self {
+        word as u8 != 0
+    }
 }
 
-scalars! {
-    bool: Bool, u64::from, |word| word as u8 != 0;
-    u8: U8, u64::from, |word| word as u8;
-    i32: I32, |x| u64::from(x as u32), |word| word as i32;
-    i64: I64, |x| x as u64, |word| word as i64;
-    u32: U32, u64::from, |word| word as u32;
-    u64: U64, |x| x, |word| word;
-    usize: Usize, |x| x as u64, |word| word as usize;
-    f32: F32, |x: f32| u64::from(x.to_bits()), |word| f32::from_bits(word as u32);
-    f64: F64, f64::to_bits, f64::from_bits;
-    Ptr: Ptr, |x: Ptr| x.0 as u64, |word| Ptr(word as usize);
+impl Scalar for Ptr {
+    #[inline(always)]
+    fn to_word(self) -> u64 {
+        self.0 as u64
+    }
+    #[inline(always)]
+    fn from_word(word: u64) -> Self {
+        Ptr(word as usize)
+    }
+}
+
+impl ElementType {
+    /// Whether a value of this type can stand by itself, outside an array.
+    #[inline(always)]
+    pub(crate) fn is_scalar(self) -> bool {
+        self.class() != ElementClass::Complex
+    }
+
+    /// Whether elements of this type can be read as `other`. C does not tell `size_t` from `uint64_t`.
+    #[inline]
+    pub(crate) fn can_be_read_as(self, other: Self) -> bool {
+        let is_size = |each| matches!(each, Self::U64 | Self::Usize);
+        self == other || (is_size(self) && is_size(other))
+    }
+
+    /// The bits of a word that a scalar of this type leaves zero.
+    #[inline(always)]
+    fn unused_bits(self) -> usize {
+        64 - 8 * self.bytes()
+    }
+
+    /// Extends the sign of a signed integer's word to 64 bits. Any other word stays as it is.
+    #[inline(always)]
+    pub(crate) fn sign_extended(self, word: u64) -> u64 {
+        match self.class() {
+            ElementClass::Signed => {
+                ((word << self.unused_bits()) as i64 >> self.unused_bits()) as u64
+            }
+            _ => word,
+        }
+    }
+
+    /// The word of `number`, which is in this integer type's range.
+    pub(crate) fn integer_word(self, number: i128) -> u64 {
+        number as u64 & (u64::MAX >> self.unused_bits())
+    }
+}
+
+/// Names the type in messages, with its C name if the C API has calls for it.
+impl fmt::Display for ElementType {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::I32 => "int (i32)",
+            Self::Usize => "size_t (usize)",
+            Self::F32 => "float (f32)",
+            Self::F64 => "double (f64)",
+            Self::Ptr => "pointer",
+            other => other.name(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stored_codes_keep_their_values() {
+        let names = ["bool", "u8", "i32", "i64", "u32", "u64", "usize", "f32", "f64", "ptr"];
+        for (code, name) in (1..).zip(names) {
+            assert_eq!(ElementType::from_code(code).map(ElementType::name), Some(name));
+        }
+    }
+
+    #[test]
+    fn each_integer_type_has_the_range_and_words_of_its_rust_type() {
+        macro_rules! integer {
+            ($rust:ty) => {
+                let own = <$rust>::TYPE;
+                assert_eq!(own.range(), Some(<$rust>::MIN as i128..=<$rust>::MAX as i128));
+                for number in [<$rust>::MIN, 1, <$rust>::MAX] {
+                    assert_eq!(own.integer_word(number as i128), number.to_word());
+                    assert_eq!(own.sign_extended(number.to_word()), number as i128 as u64);
+                    assert_eq!(<$rust>::from_word(number.to_word()), number);
+                }
+            };
+        }
+        macro_rules! float {
+            ($rust:ty) => {
+                assert_eq!(<$rust>::TYPE.range(), None);
+                assert_eq!(<$rust>::from_word(<$rust>::MIN.to_word()), <$rust>::MIN);
+            };
+        }
+        for_each_number!(integer, float);
+    }
 }

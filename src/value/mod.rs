@@ -1,8 +1,23 @@
-//! The model of values: the types of elements, and how values are written as bytes.
+//! The model of values, which puppets, the store, transfers, tasks and the journal share.
+//!
+//! A value is a scalar, a string or an array.
+//!
+//! - [`ElementType`] is the type of a scalar or of an array's elements. One table defines them all.
+//! - [`Descriptor`] says where an array's elements are, with its extents and strides.
+//! - [`ValueRef`] is any of the three without its memory, and defines how a value is encoded.
+//! - [`Writer`] and [`Reader`] turn values, and the messages that hold them, into bytes and back.
 
 mod codec;
+mod descriptor;
 mod element;
+mod element_type;
+mod value_ref;
 
 pub use codec::{Encode, Reader, Writer};
-pub(crate) use codec::{bytes_mut, bytes_of};
-pub use element::{Kind, MAX_RANK, Ptr, RawValue, Scalar};
+pub(crate) use codec::{Output, bytes_mut, bytes_of};
+pub(crate) use descriptor::{Descriptor, Dimension, Flat, MAX_RANK};
+pub(crate) use element::for_each_number;
+pub use element::{Element, Ptr, Scalar};
+pub(crate) use element_type::element_types;
+pub use element_type::{ElementClass, ElementType};
+pub(crate) use value_ref::ValueRef;

@@ -4,7 +4,7 @@ use super::dwarf::Form;
 use super::signature::Callee;
 use henson_core::generate::step_symbol;
 use henson_core::ir::{Abi, Mode, Step};
-use henson_core::types::{Effect, Scalar, Type};
+use henson_core::types::{Effect, ElementClass, Scalar, Type};
 
 impl Callee<'_> {
     /// The C function through which generated code calls the routine. The inputs at `copied` are passed as copies.
@@ -30,13 +30,7 @@ impl Callee<'_> {
                     );
                     match (self.own(index).map(|own| own.1.form), element) {
                         (Some(Form::Descriptor(_)), Some(scalar)) => {
-                            let code = if scalar == Scalar::Bool {
-                                2
-                            } else if Type::Scalar(scalar).is_float() {
-                                3
-                            } else {
-                                1
-                            };
+                            let code = gfortran_type_code(scalar);
                             before += &format!(
                                 "struct assumed_shape d{index} = ASSUMED_SHAPE({name}, {}, {code}, n{index}); ",
                                 scalar.bytes()
@@ -112,14 +106,15 @@ impl Callee<'_> {
 }
 
 fn c_type(scalar: Scalar) -> &'static str {
-    match scalar {
-        Scalar::Bool | Scalar::U8 => "uint8_t",
-        Scalar::I32 => "int32_t",
-        Scalar::I64 => "int64_t",
-        Scalar::U32 => "uint32_t",
-        Scalar::U64 | Scalar::Usize => "uint64_t",
-        Scalar::F32 => "float",
-        Scalar::F64 => "double",
-        Scalar::Ptr => "void*",
+    scalar.c_types()[0]
+}
+
+/// The number by which gfortran's array descriptors identify the class of their elements.
+fn gfortran_type_code(scalar: Scalar) -> i32 {
+    match scalar.class() {
+        ElementClass::Signed | ElementClass::Unsigned | ElementClass::Pointer => 1,
+        ElementClass::Logical => 2,
+        ElementClass::Float => 3,
+        ElementClass::Complex => 4,
     }
 }

@@ -4,7 +4,7 @@ use super::dwarf::{Class, Form, Routine, Shape};
 use super::fortran::Intent;
 use henson_core::diagnostic::{Diagnostic, counted, list};
 use henson_core::ir::{Abi, Mode, Parameter, Step};
-use henson_core::types::{Scalar, Type};
+use henson_core::types::{ElementClass, Scalar, Type};
 use std::collections::HashMap;
 
 /// A step's routine, as far as it is known.
@@ -168,16 +168,15 @@ impl Callee<'_> {
 }
 
 fn holds(scalar: Scalar, own: &Shape) -> bool {
-    let is_its_class = match scalar {
-        Scalar::F32 | Scalar::F64 => own.class == Class::Float,
-        Scalar::Bool => matches!(own.class, Class::Logical | Class::Integer),
-        Scalar::U8 => {
-            return own.class == Class::Text || (own.class == Class::Integer && own.bytes == 1);
+    let is_its_class = match scalar.class() {
+        _ if scalar == Scalar::U8 && own.class == Class::Text => return true,
+        ElementClass::Pointer if own.class == Class::Other => return true,
+        ElementClass::Signed | ElementClass::Unsigned | ElementClass::Pointer => {
+            own.class == Class::Integer
         }
-        Scalar::Ptr => {
-            return own.class == Class::Other || (own.class == Class::Integer && own.bytes == 8);
-        }
-        _ => own.class == Class::Integer,
+        ElementClass::Logical => matches!(own.class, Class::Logical | Class::Integer),
+        ElementClass::Float => own.class == Class::Float,
+        ElementClass::Complex => own.class == Class::Other,
     };
     is_its_class && own.bytes == scalar.bytes() as u64
 }

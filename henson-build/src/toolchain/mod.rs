@@ -2,6 +2,7 @@
 
 pub mod cargo;
 pub mod crates;
+mod declarations;
 mod headers;
 pub mod libraries;
 pub mod mpi;

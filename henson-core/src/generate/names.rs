@@ -3,7 +3,7 @@
 use crate::plan::*;
 use crate::types::{Scalar, Type};
 use proc_macro2::{Ident, TokenStream};
-use quote::{ToTokens, format_ident, quote};
+use quote::{format_ident, quote};
 
 /// The function that flushes the files of native steps.
 pub const FLUSH_STEPS: &str = "henson_flush_steps";
@@ -81,7 +81,7 @@ pub fn channel(channel: ChannelId) -> Ident {
 pub fn owned_type(ty: &Type) -> TokenStream {
     match ty {
         Type::Scalar(Scalar::Ptr) => quote! { rt::Ptr },
-        Type::Scalar(scalar) => format_ident!("{}", scalar.name()).into_token_stream(),
+        Type::Scalar(scalar) => scalar.rust_type().parse().expect("the table has a Rust type"),
         Type::Str => quote! { String },
         Type::Array(element) => {
             let element = owned_type(element);
@@ -96,8 +96,9 @@ pub fn element_type(ty: &Type) -> TokenStream {
     owned_type(ty.element().unwrap_or(ty))
 }
 
-/// The runtime's name for a scalar type; for an array, none.
+/// The runtime's `Option<ElementType>` for a scalar type. An array has none.
 pub fn kind(scalar: Option<Scalar>) -> TokenStream {
-    let name = format_ident!("{}", scalar.map_or("Unknown".into(), |scalar| format!("{scalar:?}")));
-    quote! { rt::Kind::#name }
+    let Some(scalar) = scalar else { return quote! { None } };
+    let variant = format_ident!("{}", format!("{scalar:?}"));
+    quote! { Some(rt::ElementType::#variant) }
 }

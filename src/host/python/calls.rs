@@ -1,16 +1,17 @@
-//! The module `_henson`, on which `pyhenson` stands.
+//! The Python module `_henson`, through which `pyhenson` calls the runtime.
 //!
-//! Where the C API would end the puppet, these raise an exception: Python's frames must unwind.
+//! Where the C API would end the puppet, these calls raise an exception, since Python's frames must unwind.
 
 use super::interpreter;
 use crate::diagnostics::failure::Failure;
-use crate::host::api::{is_out_of_data, names, with_inventory};
+use crate::host::api::{is_out_of_data, names, scalar_type, with_inventory};
 use crate::host::puppet::{Puppet, ResumeCommand};
 use crate::host::yielding;
-use crate::store::{Array, Layout, Slot, Value};
-use crate::value::{Kind, MAX_RANK, Scalar};
+use crate::store::{Array, Slot, Value};
+use crate::system::environment;
+use crate::value::{Descriptor, Dimension, ElementClass, ElementType, MAX_RANK, Scalar};
 use pyo3::IntoPyObjectExt;
-use pyo3::exceptions::{PyLookupError, PyRuntimeError, PySystemExit, PyValueError};
+use pyo3::exceptions::{PyLookupError, PyRuntimeError, PySystemExit, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCFunction, PyDict, PyTuple};
 use std::cell::RefCell;
@@ -18,20 +19,21 @@ use std::ffi::{CStr, c_char};
 
 type Arguments<'a, 'py> = &'a Bound<'py, PyTuple>;
 type Object<'py> = Bound<'py, PyAny>;
-/// An array's address, kind, element size, count, stride and extents.
-type Description = (usize, i32, usize, usize, isize, Vec<usize>);
 
 thread_local! {
-    /// Arrays of the store's own that the running script has replaced, and may still have views of.
+    /// The arrays that the store owned until the running script replaced them. They are kept, since the
+    /// script may still have views of them.
     static REPLACED: RefCell<Vec<Array>> = const { RefCell::new(Vec::new()) };
 }
 
-/// The script's views have ended. What it has lent from a replaced array is copied.
+/// Frees the replaced arrays, once the script's views have ended. Any part of them that it has saved
+/// again is copied first.
 pub fn drop_replaced(puppet: &Puppet) {
-    for replaced in REPLACED.take().iter().map(|array| &array.layout) {
+    for replaced in REPLACED.take() {
+        let replaced = replaced.descriptor();
         let is_in_it = |slot: &&Slot| match slot.value() {
             Value::Array(array) if !slot.is_queue() => {
-                array.layout.address.wrapping_sub(replaced.address) < replaced.bytes()
+                array.descriptor().address.wrapping_sub(replaced.address) < replaced.bytes()
             }
             _ => false,
         };
@@ -39,10 +41,10 @@ pub fn drop_replaced(puppet: &Puppet) {
     }
 }
 
-/// Keeps the memory of the array that a save to `slot` would free.
+/// Moves to [`REPLACED`] the array that a save to `slot` would free, and returns `slot`.
 fn vacated(slot: &Slot) -> &Slot {
     if matches!(slot.value(), Value::Array(array) if array.is_owned()) {
-        REPLACED.with_borrow_mut(|replaced| replaced.extend(slot.take_spare()));
+        REPLACED.with_borrow_mut(|replaced| replaced.extend(slot.take_spare().map(|array| *array)));
     }
     slot
 }
@@ -59,7 +61,8 @@ pub fn module(py: Python) -> PyResult<Bound<PyModule>> {
         names.clear();
         Ok(())
     })?;
-    define(&module, "environment", |_| Ok(environment()))?;
+    define(&module, "environment", |_| Ok(variables()))?;
+    define(&module, "element_types", |_| Ok(element_types()))?;
     define(&module, "create_queue", |arguments| slot(arguments).map(Slot::create_queue))?;
     define(&module, "queue_empty", |arguments| {
         slot(arguments)?.queue_is_empty().map_err(lookup_error)
@@ -89,24 +92,17 @@ where
 }
 
 /// The entries of the running puppet's environment.
-fn environment() -> Vec<Vec<u8>> {
-    unsafe extern "C" {
-        static environ: *const *const c_char;
-    }
-    // SAFETY: the C library's list, which is null or ends with a null.
-    let entries = unsafe { if environ.is_null() { Vec::new() } else { strings(environ) } };
+fn variables() -> Vec<Vec<u8>> {
+    // SAFETY: the current environment is null or ends with null, and its entries are copied at once.
+    let entries = unsafe { strings(environment::current().cast()) };
     entries.iter().map(|entry| entry.to_bytes().into()).collect()
 }
 
+/// # Safety
+/// `list` is null, or holds C strings up to a null. It and they stay alive for `'a`.
 pub unsafe fn strings<'a>(list: *const *const c_char) -> Vec<&'a CStr> {
-    // SAFETY: the caller's C strings, up to a null.
-    unsafe {
-        (0..)
-            .map(|at| *list.add(at))
-            .take_while(|text| !text.is_null())
-            .map(|text| CStr::from_ptr(text))
-            .collect()
-    }
+    // SAFETY: the caller guarantees that the list ends with null, and that each entry is a C string.
+    unsafe { environment::entries(list).map(|entry| CStr::from_ptr(entry)).collect() }
 }
 
 fn puppet() -> PyResult<&'static Puppet> {
@@ -117,7 +113,7 @@ fn puppet() -> PyResult<&'static Puppet> {
 /// The slot that the first argument names.
 fn slot<'a>(arguments: Arguments) -> PyResult<&'a Slot> {
     let name: String = arguments.get_item(0)?.extract()?;
-    // SAFETY: a name with its length.
+    // SAFETY: the pointer and the length are those of `name`.
     Ok(unsafe { names(puppet()?).find(name.as_ptr().cast(), name.len()) })
 }
 
@@ -125,13 +121,15 @@ fn lookup_error(failure: Failure) -> PyErr {
     PyLookupError::new_err(failure.to_string())
 }
 
-/// A script that is abandoned gets `SystemExit`, so that its `with` and `finally` blocks run.
+/// Yields to the workflow. A script that is then abandoned gets `SystemExit`, so that its `with` and
+/// `finally` blocks run.
 fn suspend(arguments: Arguments) -> PyResult<()> {
-    let (puppet, (is_abandoned,)): (_, (bool,)) = (puppet()?, arguments.extract()?);
+    let puppet = puppet()?;
+    let (is_abandoned,): (bool,) = arguments.extract()?;
     drop_replaced(puppet);
-    let order = interpreter::away(arguments.py(), || {
+    let order = interpreter::without_gil(arguments.py(), || {
         if is_abandoned {
-            // It has caught the exception, and yields again.
+            // The script has caught `SystemExit` and yields again, so it is ended without unwinding.
             puppet.exit(0, true);
         }
         yielding::pause(puppet, 0)
@@ -139,63 +137,95 @@ fn suspend(arguments: Arguments) -> PyResult<()> {
     if order == ResumeCommand::End { Err(PySystemExit::new_err(0)) } else { Ok(()) }
 }
 
-fn save_number(arguments: Arguments) -> PyResult<()> {
-    let (_, kind, value): (Object, i32, Object) = arguments.extract()?;
-    let kind = Kind::from_code(kind);
-    let word = match kind {
-        Kind::F32 => value.extract::<f32>()?.to_word(),
-        Kind::F64 => value.extract::<f64>()?.to_word(),
-        Kind::I32 => value.extract::<i32>()?.to_word(),
-        Kind::I64 => value.extract::<i64>()?.to_word(),
-        _ => value.extract()?,
+/// The element types, each with its code, its name in workflows and its name in NumPy.
+fn element_types() -> Vec<(i32, &'static str, String)> {
+    let row = |element: ElementType| {
+        let bits = 8 * element.bytes();
+        let numpy = match element.class() {
+            ElementClass::Logical => "bool".into(),
+            ElementClass::Signed => format!("int{bits}"),
+            ElementClass::Unsigned | ElementClass::Pointer => format!("uint{bits}"),
+            ElementClass::Float => format!("float{bits}"),
+            ElementClass::Complex => format!("complex{bits}"),
+        };
+        (element as i32, element.name(), numpy)
     };
-    slot(arguments).map(|slot| vacated(slot).save_scalar(kind, word))
+    ElementType::ALL.map(row).into()
 }
 
-/// True if the array is lent. A queue gets a copy, since Python cannot know when it is popped.
-fn save_array(arguments: Arguments) -> PyResult<bool> {
-    let (address, kind, size, count, stride, shape): Description =
-        arguments.get_item(1)?.extract()?;
-    if shape.len() > MAX_RANK {
+/// Python has a descriptor as a tuple of the address, the type's code, the element size, and the
+/// extents and strides as NumPy gives them.
+fn descriptor_from_python(object: &Object) -> PyResult<Descriptor> {
+    let (address, code, size, extents, strides): (_, _, _, Bound<PyTuple>, Bound<PyTuple>) =
+        object.extract()?;
+    if extents.len() > MAX_RANK {
         return Err(PyValueError::new_err(format!("an array has at most {MAX_RANK} dimensions")));
     }
-    let layout =
-        Layout { address, kind: Kind::from_code(kind), size, count, stride: stride as usize };
+    let dimension = |(extent, stride): (Object, Object)| {
+        Ok(Dimension { extent: extent.extract()?, stride: stride.extract()? })
+    };
+    let dimensions: Vec<_> = extents.iter().zip(strides).map(dimension).collect::<PyResult<_>>()?;
+    Ok(Descriptor::new(address, ElementType::from_code(code), size, dimensions))
+}
+
+fn descriptor_to_python(py: Python, array: &Descriptor) -> PyResult<Py<PyAny>> {
+    let extents = PyTuple::new(py, array.dimensions().iter().map(|each| each.extent))?;
+    let strides = PyTuple::new(py, array.dimensions().iter().map(|each| each.stride))?;
+    let code = array.element_type().map(|known| known as i32);
+    (array.address, code, array.element_size, extents, strides).into_py_any(py)
+}
+
+fn save_number(arguments: Arguments) -> PyResult<()> {
+    let (_, code, value): (Object, i32, Object) = arguments.extract()?;
+    let slot = slot(arguments)?;
+    let element_type =
+        scalar_type(slot, code).map_err(|failure| PyTypeError::new_err(failure.to_string()))?;
+    let word = match (element_type.class(), element_type.bytes()) {
+        (ElementClass::Float, 4) => value.extract::<f32>()?.to_word(),
+        (ElementClass::Float, _) => value.extract::<f64>()?.to_word(),
+        (ElementClass::Signed, _) => element_type.integer_word(value.extract::<i64>()?.into()),
+        _ => value.extract()?,
+    };
+    vacated(slot).save_scalar(element_type, word);
+    Ok(())
+}
+
+/// Returns whether the array was lent. A queue gets a copy, since Python cannot know when it is popped.
+fn save_array(arguments: Arguments) -> PyResult<bool> {
+    let array = descriptor_from_python(&arguments.get_item(1)?)?;
     let slot = vacated(slot(arguments)?);
-    match slot.is_queue() {
-        // SAFETY: `pyhenson` describes an array that it holds.
-        true => slot.save(Value::Array(unsafe { Array::copied(&layout, None) })),
-        false => slot.lend(layout, &puppet()?.owner),
-    }
-    if shape.len() > 1 {
-        slot.set_shape(&shape);
+    if slot.is_queue() {
+        // SAFETY: `pyhenson` holds the array during this call, and has packed it if it has several dimensions.
+        slot.save(Value::Array(unsafe { Array::copied(&array, None) }));
+    } else {
+        slot.lend(&array, &puppet()?.owner);
     }
     Ok(!slot.is_queue())
 }
 
-/// The value, and whether it came from a queue.
+/// Returns a number, a string's bytes or an array's descriptor, and whether it came from a queue.
 fn load(arguments: Arguments) -> PyResult<(Py<PyAny>, bool)> {
-    let (py, puppet, slot) = (arguments.py(), puppet()?, slot(arguments)?);
-    let (name, value) = (slot.name(), slot.load().map_err(lookup_error)?);
-    if is_out_of_data(puppet, name, value) {
+    let py = arguments.py();
+    let puppet = puppet()?;
+    let slot = slot(arguments)?;
+    let value = slot.load().map_err(lookup_error)?;
+    if is_out_of_data(puppet, slot.name(), value) {
         return Err(PySystemExit::new_err(0));
     }
     let object = match *value {
-        Value::Scalar(Kind::Bool, word) => bool::from_word(word).into_py_any(py),
-        Value::Scalar(Kind::I32, word) => i32::from_word(word).into_py_any(py),
-        Value::Scalar(Kind::I64, word) => i64::from_word(word).into_py_any(py),
-        Value::Scalar(Kind::F32, word) => f32::from_word(word).into_py_any(py),
-        Value::Scalar(Kind::F64, word) => f64::from_word(word).into_py_any(py),
-        Value::Scalar(_, word) => word.into_py_any(py),
+        Value::Scalar(element_type, word) => match (element_type.class(), element_type.bytes()) {
+            (ElementClass::Logical, _) => bool::from_word(word).into_py_any(py),
+            (ElementClass::Signed, _) => (element_type.sign_extended(word) as i64).into_py_any(py),
+            (ElementClass::Float, 4) => f32::from_word(word).into_py_any(py),
+            (ElementClass::Float, _) => f64::from_word(word).into_py_any(py),
+            _ => word.into_py_any(py),
+        },
         Value::Text(ref text) => PyBytes::new(py, text).into_py_any(py),
         _ => {
             let refuse = |failure| lookup_error(with_inventory(puppet, slot, failure));
-            let array = value.array(name).map_err(refuse)?;
+            let array = value.array(slot.name()).map_err(refuse)?;
             array.expect_writes();
-            let Layout { address, kind, size, count, stride } = array.live(name).map_err(refuse)?;
-            let description: Description =
-                (address, kind as i32, size, count, stride as isize, array.shape.clone());
-            description.into_py_any(py)
+            descriptor_to_python(py, array.live(slot.name()).map_err(refuse)?)
         }
     };
     Ok((object?, slot.is_queue()))

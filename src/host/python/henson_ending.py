@@ -20,14 +20,14 @@ POOLS = [
 
 
 def workers() -> set[Any]:
-    """The threads and child processes that Python has started and that are alive."""
+    """Return the live threads and child processes that Python has started."""
     process = sys.modules.get("multiprocessing.process")
     threads = (each for each in threading.enumerate() if type(each).__name__ != "_DummyThread")
     return {*threads, *(process.active_children() if process else ())}
 
 
 def pools(own: set[Any]) -> dict[Any, set[Any]]:
-    """The pools that have some of the workers in `own`, each with all of its workers."""
+    """Map each pool that has a worker in `own` to all of its workers."""
     kinds = tuple(getattr(sys.modules[home], name) for home, name in POOLS if home in sys.modules)
     found = {}
     for pool in gc.get_objects() if kinds else ():
@@ -43,7 +43,10 @@ def pools(own: set[Any]) -> dict[Any, set[Any]]:
 
 
 def wait(others: set[Any], has_ended: bool) -> None:
-    """Wait for all workers but `others` and daemons. A pool's work goes on until its script `has_ended`."""
+    """Wait for all workers except `others` and daemons.
+
+    Pools are shut down if the script `has_ended`, and are otherwise left running.
+    """
     while own := workers() - others:
         for pool, its in pools(own).items():
             if not has_ended:
@@ -67,7 +70,7 @@ def stop_daemons(others: set[Any]) -> None:
         if isinstance(worker, threading.Thread):
             import ctypes
 
-            # It ends as soon as it runs Python again.
+            # The thread gets the exception as soon as it runs Python code again.
             ident, exception = ctypes.c_ulong(worker.ident or 0), ctypes.py_object(SystemExit)
             ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, exception)
         else:
@@ -87,6 +90,6 @@ def flush_streams() -> None:
 
 def flush_files(files: Iterable[Any]) -> None:
     for file in list(files):
-        # It may be closed, or detached from its buffer.
+        # The file may be closed, or detached from its buffer.
         with contextlib.suppress(ValueError):
             file.flush()

@@ -1,7 +1,8 @@
-"""Gives each run of a script its own modules, but for those that are shared.
+"""Gives each run of a script its own modules, except for those that are shared.
 
-The standard library is shared, with the packages whose state `henson_settings` keeps apart, and
-what those import. Compiled code cannot be loaded anew, so a second run that wants any other is refused.
+The shared modules are the standard library, the packages whose state `henson_settings` keeps apart,
+and whatever those import. A compiled module cannot be loaded afresh, so one that is not shared may
+be imported by only one run.
 """
 
 from __future__ import annotations
@@ -22,11 +23,11 @@ STANDARD = os.path.dirname(os.__file__) + os.sep
 
 # The shared packages that are not in the standard library.
 packages = {"numpy", "scipy", "mpi4py", "matplotlib", "mpl_toolkits", "h5py"}
-# The top-level names of all else that is shared.
+# The top-level names of the other shared modules.
 standard = {"cython_runtime"}
 # The entries of `sys.modules` that are known to be shared.
 settled: set[str] = set()
-# The files of compiled modules that some run has had for its own.
+# The files of compiled modules that some run has imported without sharing them.
 compiled: set[str | None] = set()
 # Modules of past runs that compiled code may still use.
 retired: list[Any] = []
@@ -45,7 +46,7 @@ def is_installed(file: str) -> bool:
 
 
 def importer() -> str:
-    """The name of the module whose code is importing."""
+    """Return the name of the module that is running an `import`."""
     frame: FrameType | None = sys._getframe(2)
     while frame and top(frame.f_globals.get("__name__", "")) in ("importlib", "_frozen_importlib"):
         frame = frame.f_back
@@ -53,7 +54,7 @@ def importer() -> str:
 
 
 def load(spec: ModuleSpec) -> Any:
-    """Comes in place of the step of an import that makes and runs a module."""
+    """Replaces the function of `importlib` that creates a module and runs its code."""
     name, file = spec.name, spec.origin or ""
     if is_installed(file):
         if top(importer()) in packages and name == top(name):
@@ -68,7 +69,7 @@ def load(spec: ModuleSpec) -> Any:
             f'`globals = "keep"`; or, if that state does no harm, call `pyhenson.share("{top(name)}")` '
             "in each script before it is imported"
         )
-    module = load_plainly(spec)
+    module = original_load(spec)
     if is_shared(name):
         henson_settings.note(name, module)
     elif is_compiled:
@@ -86,14 +87,14 @@ def start() -> None:
 
 
 class Modules:
-    """One script's own. While it is not installed, they are out of `sys.modules`."""
+    """One script's own modules. They are in `sys.modules` only while the script is installed."""
 
     def __init__(self, folder: str, listed: Iterable[str]) -> None:
-        # A file beside the script goes before a module that another script has imported.
+        # A file beside the script takes precedence over a module that another script imported.
         names = ["__main__", *listed]
         with contextlib.suppress(OSError):
             beside = (file[:-3] for file in os.listdir(folder) if file.endswith(".py"))
-            names += (name for name in beside if name not in first)
+            names += (name for name in beside if name not in preloaded)
         self.held: dict[str, Any] = dict.fromkeys(names)
 
     def is_own(self, name: str) -> bool:
@@ -105,9 +106,9 @@ class Modules:
             del self.held[own]
 
     def claim(self) -> None:
-        """Add those that the script has imported since it was installed."""
+        """Add the modules that the script has imported since it was installed."""
         for name in sys.modules.keys() - settled - self.held.keys():
-            # Compiled modules also enter themselves under short names.
+            # A compiled module may also add itself under a short name, which hides its package.
             spec = getattr(sys.modules[name], "__dict__", {}).get("__spec__")
             if is_shared(name) or (spec and is_shared(spec.name)):
                 settled.add(name)
@@ -115,14 +116,14 @@ class Modules:
                 self.held[name] = None
 
     def exchange(self) -> None:
-        """Swap them with those of `sys.modules`; a second call swaps back."""
+        """Swap these modules with their namesakes in `sys.modules`. A second call swaps back."""
         for name, module in self.held.items():
             self.held[name] = sys.modules.pop(name, None)
             if module is not None:
                 sys.modules[name] = module
 
-    def users(self) -> Iterator[dict[str, Any]]:
-        """The variables of the script and of the Python files that are no installed package's."""
+    def namespaces(self) -> Iterator[dict[str, Any]]:
+        """Yield the globals of the script and of its Python files outside installed packages."""
         for name in self.held:
             variables = getattr(sys.modules.get(name), "__dict__", {})
             file = variables.get("__file__") or ""
@@ -130,16 +131,16 @@ class Modules:
                 yield variables
 
     def named(self) -> Iterator[ModuleType]:
-        """The modules that the script can be seen to use."""
+        """Yield the modules that the script's variables refer to."""
         yield from (sys, builtins)
-        for variables in self.users():
+        for variables in self.namespaces():
             yield from (value for value in list(variables.values()) if type(value) is ModuleType)
 
     def forget(self) -> None:
         """Drop the installed script's variables, so that its files are closed, and then its modules."""
         self.claim()
-        for variables in list(self.users()):
-            # The latest first, while what their destructors use is still there.
+        for variables in list(self.namespaces()):
+            # The newest go first, so that their destructors still find the older ones.
             while variables:
                 variables.popitem()
         modules = [sys.modules.pop(name, None) for name in self.held]
@@ -148,6 +149,6 @@ class Modules:
 
 
 bootstrap: Any = importlib._bootstrap
-load_plainly = bootstrap._load_unlocked
-# What is imported by the time that a script starts.
-first = frozenset(sys.modules)
+original_load = bootstrap._load_unlocked
+# The modules that are imported before any script starts.
+preloaded = frozenset(sys.modules)

@@ -1,4 +1,4 @@
-"""Brings a script the changes to an array that it could lend only as a packed copy."""
+"""Writes back the changes to an array that a script could lend only as a packed copy."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ import pyhenson
 
 class Packed:
     def __init__(self, name: str, origin: Any, copy: Any) -> None:
-        self.name, self.copy = name, copy
-        # A view of another's array ends at the next yield.
+        self.name = name
+        self.copy = copy
+        # A view of a loaded array ends at the next yield, so nothing can be written back to it.
         is_kept = origin.flags.writeable and not pyhenson._loaded_under(origin)
         self.origin = origin if is_kept else None
-        # As integers, a NaN equals itself.
+        # The elements are compared as bits, so that a NaN equals itself.
         self.bits = copy.view(f"u{copy.itemsize}")
         self.before = self.bits.copy()
 

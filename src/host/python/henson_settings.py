@@ -1,4 +1,4 @@
-"""What scripts set in the modules that they share, kept apart for each script."""
+"""Keeps apart, for each script, the settings that it makes in shared modules."""
 
 from __future__ import annotations
 
@@ -12,16 +12,16 @@ ABSENT = object()
 
 
 class Part(NamedTuple):
-    """Some of a module's state."""
+    """A part of a module's state, with the functions that read, write and reset it."""
 
     get: Callable[[], Any]
     put: Callable[[Any], object]
-    # Gives it the state of a new process.
+    # Gives the part the state that it has in a new process.
     reset: Callable[[], object]
 
 
 def part(get: Callable[[], Any], put: Callable[[Any], object]) -> Part:
-    """A part that starts as it is now."""
+    """Make a part whose initial state is its present one."""
     initial = get()
     return Part(get, put, lambda: put(initial))
 
@@ -73,7 +73,7 @@ def of_logging(logging: Any) -> list[Part]:
 
 def of_matplotlib(matplotlib: Any) -> list[Part]:
     def get() -> dict[str, Any]:
-        # pyplot has one backend, whatever this says.
+        # The backend is left out, since pyplot has only one for the whole process.
         return {key: value for key, value in dict.items(matplotlib.rcParams) if key != "backend"}
 
     colormaps = getattr(getattr(matplotlib, "colormaps", None), "_cmaps", {})
@@ -81,7 +81,7 @@ def of_matplotlib(matplotlib: Any) -> list[Part]:
 
 
 def of_printing(arrayprint: Any) -> list[Part]:
-    # From NumPy 2.1 on they are in a context variable, of which each script has its own.
+    # From NumPy 2.1 on, print options are in a context variable, which is already per script.
     return [contents(vars(arrayprint).get("_format_options", {}))]
 
 
@@ -120,7 +120,7 @@ def assign(module: ModuleType, name: str, value: Any) -> None:
 
 
 class Settings:
-    """One script's."""
+    """One script's settings, which `enter` applies and `leave` takes out again."""
 
     def __init__(self) -> None:
         self.states: list[Any] = []
@@ -136,7 +136,7 @@ class Settings:
             assign(module, name, value)
 
     def leave(self, named: Iterable[ModuleType]) -> None:
-        """Take back the script's state, and what it has assigned in the modules that it has `named`."""
+        """Save the script's state, and undo its assignments in the modules that it has `named`."""
         self.states = [each.get() for each in parts]
         modules = {*named, *(module for module, _ in self.assigned)}
         self.assigned = {}
@@ -149,7 +149,7 @@ class Settings:
                 continue
             for name in now.keys() | original.keys():
                 value, before = now.get(name, ABSENT), original.get(name, ABSENT)
-                # Private variables and submodules are the module's own doing.
+                # Private variables and submodules are set by the module itself, so they stay.
                 if value is not before and name[:1] != "_" and type(value) is not ModuleType:
                     self.assigned[module, name] = value
                     assign(module, name, before)

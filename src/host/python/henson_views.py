@@ -1,7 +1,7 @@
 """Ends a script's views of arrays when it yields, since their memory then changes or goes.
 
 A view cannot be taken back, so each reference to one is replaced by an object that refuses every
-use. The count of references to the array under all views shows whether any is left.
+use. All views of an array refer to one root, whose reference count shows whether any is left.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ in_locals: dict[int, list[Any]] = {}
 
 
 class Ended:
-    """Stands where a view was."""
+    """Takes the place of a view that has ended, and raises an error on every use."""
 
     __slots__ = ("_name",)
 
@@ -66,7 +66,7 @@ def is_held() -> bool:
 
 
 def replacement(value: Any) -> Any:
-    """What is to stand in place of `value`, which is itself unless it shows a loaded array."""
+    """Return `value` with each view of a loaded array replaced, or itself if it has none."""
     kind = type(value)
     if issubclass(kind, tuple):
         items = [replacement(item) for item in value]
@@ -87,7 +87,7 @@ def replace(items: Iterable[tuple[Any, Any]], put: Callable[[Any, Any], object])
 
 
 def note_locals(values: Iterable[Any]) -> None:
-    """From 3.14 on a frame keeps what its variables have held, so their views cannot be replaced."""
+    """Note the views in local variables, which from Python 3.14 on cannot be replaced."""
     for value in values:
         if issubclass(type(value), tuple):
             note_locals(value)
@@ -111,7 +111,7 @@ def detach_locals() -> None:
 
 
 def replace_in_frame(frame: FrameType) -> list[Any]:
-    """Returns the values of its local variables."""
+    """Replace the views in the local variables of `frame`, and return their values."""
     variables = frame.f_locals
     if sys.version_info >= (3, 14) and not isinstance(variables, dict):
         note_locals(variables.values())
@@ -129,7 +129,7 @@ def replace_in_frame(frame: FrameType) -> list[Any]:
 
 
 def replace_in(holder: Any) -> list[Any]:
-    """Returns what `holder` then refers to."""
+    """Replace the views that `holder` refers to, and return what it then refers to."""
     kind = type(holder)
     frame = holder.gi_frame if kind is GeneratorType else holder
     if type(frame) is FrameType:
@@ -156,7 +156,7 @@ def replace_attributes(holder: Any) -> None:
 
 
 def holders(values: Iterable[Any], skipped: tuple[type, ...]) -> Iterator[Any]:
-    """Those that may refer to others. A tuple is passed over for its items, since it may be replaced."""
+    """Yield the values that may hold views. A tuple may be replaced, so its items stand for it."""
     for value in values:
         kind = type(value)
         if issubclass(kind, tuple):
@@ -170,7 +170,7 @@ def search(level: list[Any], *skipped: type) -> None:
     visited = {id(pyhenson._views), id(pyhenson._seen), id(in_locals), *map(id, in_locals.values())}
     skipped += (pyhenson._Loaded, memoryview, sys.modules["numpy"].ndarray)
 
-    # A class goes before its dictionary, which only `setattr` may change.
+    # A class is visited before its dictionary, which only `setattr` may change.
     def size(holder: Any) -> int:
         return len(holder) if type(holder) in (dict, list) else -issubclass(type(holder), type)
 

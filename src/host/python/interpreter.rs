@@ -1,7 +1,7 @@
 //! The one interpreter, and a thread state in it for each running puppet.
 //!
-//! All puppets are on one thread of the system, but their frames interleave, so to Python each
-//! must be a thread. None holds the GIL while it is suspended.
+//! All puppets run on one system thread, but their frames interleave, so Python must see each as a
+//! thread of its own. None holds the GIL while it is suspended.
 
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::host::puppet::Puppet;
@@ -21,24 +21,24 @@ type SetStack = unsafe extern "C" fn(*mut PyThreadState, usize, usize) -> c_int;
 
 struct Interpreter {
     state: *mut PyInterpreterState,
-    /// The thread state that started it.
+    /// The thread state that started the interpreter.
     first: *mut PyThreadState,
-    /// Where Python keeps "the" state of a thread, for code that takes the GIL by itself.
+    /// The thread-specific key under which `PyGILState_Ensure` finds a system thread's state.
     key: Option<libc::pthread_key_t>,
     set_stack: Option<SetStack>,
-    /// The process that started it.
+    /// The ID of the process that started the interpreter.
     process: u32,
 }
 
 thread_local! {
-    // It is needed at exit, when this thread's destructors have run.
+    // It is never dropped, since `finish` needs it after this thread's destructors have run.
     static INTERPRETER: ManuallyDrop<OnceCell<Outcome<Interpreter>>> = const { ManuallyDrop::new(OnceCell::new()) };
-    /// The scripts that have started and not ended.
+    /// The number of scripts that have started and not ended.
     static RUNNING: Cell<usize> = const { Cell::new(0) };
 }
 
 impl Interpreter {
-    /// Starts it as `program` would start, with that one's packages.
+    /// Starts the interpreter as the Python at `program` would start, so that it finds the same packages.
     fn start(program: &CStr, prepare: fn(Python) -> PyResult<()>) -> Outcome<Self> {
         const KEYS: libc::pthread_key_t = 1024;
         if std::fs::metadata(&*program.to_string_lossy()).is_err() {
@@ -46,12 +46,14 @@ impl Interpreter {
                 "the Python that it was built with, {program:?}, is not on this machine"
             )));
         }
-        // SAFETY: the documented order of calls, once. The name is never freed.
+        // SAFETY: this runs once, and sets the name before it initialises Python, as the C API requires.
+        // The name is never freed. The symbol, if it exists, has the type `SetStack`.
         let this = unsafe {
             ffi::Py_SetProgramName(ffi::Py_DecodeLocale(program.as_ptr(), null_mut()));
             ffi::Py_InitializeEx(0);
             libc::atexit(finish);
-            let (state, first) = (ffi::PyInterpreterState_Get(), ffi::PyEval_SaveThread());
+            let state = ffi::PyInterpreterState_Get();
+            let first = ffi::PyEval_SaveThread();
             let key = (0..KEYS).find(|key| libc::pthread_getspecific(*key) == first.cast());
             let name = c"PyUnstable_ThreadState_SetStackProtection";
             let set_stack = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
@@ -73,16 +75,23 @@ impl Interpreter {
 
     /// Tells Python that `thread` runs on the caller's stack. From 3.14 on it would measure its depth
     /// against the system thread's, and so put off freeing objects for ever, or never stop a recursion.
+    ///
+    /// # Safety
+    /// `thread` is a live thread state.
     unsafe fn move_here(&self, thread: *mut PyThreadState) {
         if let (Some(set_stack), Some(stack)) = (self.set_stack, stack::current()) {
-            // SAFETY: the caller's live state. Only a stack of a few pages would be refused.
+            // SAFETY: the caller guarantees a live state. The call fails only for a stack of a few pages.
             unsafe { set_stack(thread, stack.start, stack.len()) };
         }
     }
 
-    /// Makes `thread` the state that `PyGILState_Ensure` takes. No thread state may be attached.
+    /// Makes `thread` the state that `PyGILState_Ensure` takes.
+    ///
+    /// # Safety
+    /// `thread` is a live thread state, and none is attached.
     unsafe fn bind(&self, thread: *mut PyThreadState) {
-        // SAFETY: the caller's live state. From 3.12 on, attaching binds it; before, nothing does.
+        // From Python 3.12 on, attaching a state binds it. Before that, the key must be set by hand.
+        // SAFETY: the caller guarantees a live state, and that no other holds the GIL.
         unsafe {
             ffi::PyEval_RestoreThread(thread);
             if let Some(key) = self.key.filter(|_| ffi::PyGILState_GetThisThreadState() != thread) {
@@ -94,17 +103,22 @@ impl Interpreter {
 }
 
 fn with_interpreter(work: impl FnOnce(&Interpreter)) {
-    INTERPRETER.with(|cell| cell.get().and_then(|started| started.as_ref().ok()).map(work));
+    INTERPRETER.with(|cell| {
+        if let Some(Ok(interpreter)) = cell.get() {
+            work(interpreter);
+        }
+    });
 }
 
-/// At `exit`: runs `atexit` handlers and closes files. With scripts under way, it only flushes theirs.
+/// Runs at `exit`. It finalises Python, which runs `atexit` handlers and closes files. If some scripts
+/// are still suspended, it only flushes their files.
 extern "C" fn finish() {
     with_interpreter(|interpreter| {
-        // A script may hold the GIL; and a forked child would write its parent's buffers again.
+        // A running script may hold the GIL, and a forked child would write its parent's buffers again.
         if Puppet::current().is_some() || interpreter.process != std::process::id() {
             return;
         }
-        // SAFETY: no script is running, and none will.
+        // SAFETY: the first state lives as long as the interpreter, and no script holds the GIL or will run again.
         unsafe {
             interpreter.move_here(interpreter.first);
             interpreter.bind(interpreter.first);
@@ -129,7 +143,7 @@ impl Thread {
             let started = cell.get_or_init(|| Interpreter::start(program, prepare));
             let interpreter = started.as_ref().map_err(Clone::clone)?;
             RUNNING.set(RUNNING.get() + 1);
-            // SAFETY: a live interpreter.
+            // SAFETY: the interpreter has started, and is finalised only at exit.
             unsafe {
                 let thread = ffi::PyThreadState_New(interpreter.state);
                 interpreter.move_here(thread);
@@ -139,7 +153,7 @@ impl Thread {
     }
 
     pub fn attach<T>(&self, work: impl FnOnce(Python) -> T) -> T {
-        // SAFETY: our own state, and no script is running.
+        // SAFETY: the state lives until `self` is dropped, and no other script holds the GIL.
         with_interpreter(|interpreter| unsafe { interpreter.bind(self.0) });
         Python::attach(work)
     }
@@ -147,7 +161,8 @@ impl Thread {
 
 impl Drop for Thread {
     fn drop(&mut self) {
-        // SAFETY: it is still bound, has no frames left, and is detached when it is deleted.
+        // SAFETY: the state is alive and has no frames left. It is cleared with the GIL and deleted
+        // without it, as the C API requires.
         with_interpreter(|interpreter| unsafe {
             ffi::PyEval_RestoreThread(self.0);
             ffi::PyThreadState_Clear(self.0);
@@ -159,11 +174,11 @@ impl Drop for Thread {
     }
 }
 
-/// Calls `pause`, during which other puppets may run, without the GIL.
-pub fn away<T: Send>(py: Python, pause: impl FnOnce() -> T + Send) -> T {
+/// Releases the GIL while it calls `pause`, during which other puppets may run.
+pub fn without_gil<T: Send>(py: Python, pause: impl FnOnce() -> T + Send) -> T {
     py.detach(|| {
-        // SAFETY: the calling script's state, which lives until it ends. No other is attached
-        // when this puppet is resumed.
+        // SAFETY: `own` is the calling script's state, which lives until the script ends. No other
+        // state is attached when this puppet is resumed.
         unsafe {
             let own = ffi::PyGILState_GetThisThreadState();
             let result = pause();

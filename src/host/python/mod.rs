@@ -10,24 +10,26 @@ use interpreter::{PUPPETS, Thread};
 use pyo3::prelude::*;
 use std::ffi::{CStr, CString, c_char, c_int};
 
-/// The `main` of a Python puppet. `parts` are its Python's program, then what `puppets.run` takes.
+/// The `main` of a Python puppet. `parts` holds the path of its Python, followed by the strings that
+/// `run` in `puppets.py` takes. `words` is its command line.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn henson_python_main(
     parts: *const *const c_char,
     words: *const *const c_char,
     has_run: c_int,
 ) -> c_int {
-    // A failure does not return, so all that needs dropping is gone by then.
-    // SAFETY: the build's list and the runtime's arguments, each of which ends with a null.
-    unsafe { run(&strings(parts), &strings(words), has_run != 0) }
-        .unwrap_or_else(|failure| fail_puppet(failure))
+    // SAFETY: the build makes `parts` and the runtime `words`, and both are C strings up to a null.
+    let outcome = unsafe { run(&strings(parts), &strings(words), has_run != 0) };
+    // `fail_puppet` does not return, so it is called only when nothing is left to drop.
+    outcome.unwrap_or_else(|failure| fail_puppet(failure))
 }
 
 /// The exit handler of a Python puppet, with the same `parts`.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn henson_python_end(parts: *const *const c_char) {
-    // SAFETY: the build's list, which ends with a null.
-    end(&unsafe { strings(parts) }).unwrap_or_else(|failure| fail_puppet(failure))
+    // SAFETY: the build makes `parts`, of C strings up to a null.
+    let outcome = end(&unsafe { strings(parts) });
+    outcome.unwrap_or_else(|failure| fail_puppet(failure))
 }
 
 fn end(parts: &[&CStr]) -> Result<(), Failure> {
@@ -36,7 +38,9 @@ fn end(parts: &[&CStr]) -> Result<(), Failure> {
             py.import(PUPPETS).and_then(|all| all.call_method1("end", (parts[1].to_bytes(),)));
         ended.map(drop).map_err(|error| Failure::new(format_args!("as it ended: {error}")))
     });
-    Puppet::current().inspect(|puppet| calls::drop_replaced(puppet));
+    if let Some(puppet) = Puppet::current() {
+        calls::drop_replaced(puppet);
+    }
     ended
 }
 

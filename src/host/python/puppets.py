@@ -32,13 +32,13 @@ _host: Any = sys.modules["_henson"]
 
 
 class Source(SourceFileLoader):
-    """A file that the executable holds."""
+    """Loads a Python file that is built into the executable."""
 
     def __init__(self, path: bytes, text: bytes) -> None:
         file = os.fsdecode(path)
         super().__init__(os.path.splitext(os.path.basename(file))[0], file)
         self.code = compile(text, file, "exec", dont_inherit=True)
-        # With no date, tracebacks show these lines whatever has become of the file.
+        # An entry with no date is never refreshed, so tracebacks work if the file changes or goes.
         lines = text.decode(errors="replace").splitlines(keepends=True)
         linecache.cache[file] = (len(text), None, lines, file)
 
@@ -47,7 +47,7 @@ class Source(SourceFileLoader):
 
 
 class Puppet:
-    """What a process of its own would hold for a script."""
+    """The state that a script would have if it ran in a process of its own."""
 
     def __init__(self, setup: dict[str, Any], files: Sequence[bytes]) -> None:
         self.script, *others = (Source(*files[at : at + 2]) for at in range(0, len(files), 2))
@@ -57,17 +57,18 @@ class Puppet:
         self.modules = henson_modules.Modules(os.path.dirname(self.script.path), self.sources)
         self.settings = Settings()
         self.variables: dict[str, Any] = {}
-        # The modules that it used, once its variables no longer show that.
+        # The modules that its variables referred to, noted just before those are dropped.
         self.named: list[ModuleType] = []
         self.at_exit: list[partial[object]] = []
         self.packed: dict[str, Packed] = {}
         self.files: WeakSet[Any] = WeakSet()
         self.is_abandoned = False
         self.process = 0
-        # Its threads and children; and while it is installed, all others.
+        # The threads and child processes that it has started.
         self.workers: set[Any] = set()
+        # While it is installed, the threads and child processes of all other scripts.
         self.others: set[Any] = set()
-        # Those that were open when it started, as long as no other puppet has run since.
+        # The file descriptors that were open when it started, or None once it has yielded.
         self.descriptors: set[str] | None = None
         pyhenson._declared.update(setup["types"])
         pyhenson._views.clear()
@@ -85,7 +86,9 @@ class Puppet:
 
     def start_afresh(self) -> None:
         install(None)
-        self.settings, self.named, self.descriptors = Settings(), [], ending.descriptors()
+        self.settings = Settings()
+        self.named = []
+        self.descriptors = ending.descriptors()
         install(self)
         sys.modules["__main__"] = main = ModuleType("__main__")
         self.variables = vars(main)
@@ -94,12 +97,13 @@ class Puppet:
         sys.stdout, sys.stderr = reopened(sys.stdout), reopened(sys.stderr)
 
     def run(self, arguments: Sequence[bytes], has_run: bool) -> int | str:
-        """The script's exit code, or the traceback of its exception."""
+        """Run the script, and return its exit code or the traceback of its exception."""
         if has_run:
             install(self)
         else:
             self.start_afresh()
-        self.is_abandoned, self.process = False, os.getpid()
+        self.is_abandoned = False
+        self.process = os.getpid()
         sys.argv = [self.script.path, *map(os.fsdecode, arguments[1:])]
         environment = vars(os.environ)["_data"]
         environment.clear()
@@ -137,7 +141,7 @@ class Puppet:
         ending.flush_streams()
         self.named = list(self.modules.named())
         self.modules.forget()
-        # The collector may close the files in a cycle unflushed.
+        # The garbage collector may close a file that is in a cycle without flushing it.
         ending.flush_files(self.files)
         if ending.descriptors() != self.descriptors:
             gc.collect()
@@ -148,15 +152,15 @@ class Puppet:
         pyhenson._seen.clear()
 
     def end_child(self, result: int | str) -> NoReturn:
-        """A child that the script has forked must not go on with the workflow."""
+        """End a child that the script has forked, which must not go on with the workflow."""
         if isinstance(result, str):
             print(result, file=sys.stderr)
         self.end()
-        exit_for_good(1 if isinstance(result, str) else result)
+        original_exit(1 if isinstance(result, str) else result)
 
 
 def outcome(code: Callable[[], object]) -> int | str:
-    """Run `code` as a program: give its exit code, or the traceback of its exception."""
+    """Run `code` as a program, and return its exit code or the traceback of its exception."""
     try:
         code()
     except SystemExit as end:
@@ -172,12 +176,12 @@ def outcome(code: Callable[[], object]) -> int | str:
 
 
 def reopened(stream: Any) -> Any:
-    """A standard stream that one script may close. It writes whole lines, as the other languages do."""
-    return open_plainly(stream.fileno(), "w", 1, stream.encoding, stream.errors, closefd=False)
+    """Return a line-buffered copy of a standard stream, which closes without affecting others."""
+    return original_open(stream.fileno(), "w", 1, stream.encoding, stream.errors, closefd=False)
 
 
 class Finder:
-    """Finds the running puppet's own modules, and keeps mpi4py to the executable's MPI."""
+    """Finds the running puppet's own modules, and checks that mpi4py uses the executable's MPI."""
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -191,20 +195,23 @@ class Finder:
 
 
 class Open:
-    """`open`, which notes whose each file is. It is no function, since classes keep it as an attribute."""
+    """Replaces `open`, and notes which script has opened each writable file.
+
+    Some classes keep `open` as an attribute, where a Python function would become a method.
+    """
 
     def __init__(self) -> None:
-        update_wrapper(self, open_plainly)
+        update_wrapper(self, original_open)
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
-        file = open_plainly(*arguments, **named)
+        file = original_open(*arguments, **named)
         if current and file.writable():
             current.files.add(file)
         return file
 
 
 def install(puppet: Puppet | None) -> None:
-    """Give the interpreter to `puppet`, which keeps it while suspended until another needs it."""
+    """Swap in the modules and settings of `puppet`. They stay until another script runs."""
     global current
     if current is not puppet:
         if current:
@@ -215,7 +222,7 @@ def install(puppet: Puppet | None) -> None:
 
 
 def initialise_mpi4py() -> None:
-    """Each start has its own MPI, but mpi4py initialises one only as it is first imported."""
+    """Initialise MPI for this start of the script, which mpi4py does only on its first import."""
     mpi = sys.modules.get("mpi4py.MPI")
     if mpi is None or mpi.Is_initialized():
         return
@@ -226,7 +233,7 @@ def initialise_mpi4py() -> None:
 
 
 def prepare_mpi4py(mpi: str, spec: ModuleSpec | None) -> None:
-    # Its wheels have a module for each MPI.
+    # The wheels of mpi4py have a module for each MPI, and this variable chooses one.
     os.environ.setdefault("MPI4PY_MPIABI", mpi)
     if spec and spec.origin:
         with open(spec.origin, "rb") as file:
@@ -239,26 +246,26 @@ def prepare_mpi4py(mpi: str, spec: ModuleSpec | None) -> None:
 
 
 def register(handler: Callable[..., object], /, *arguments: Any, **named: Any) -> object:
-    """`atexit.register`. A script's own handlers run when it ends."""
+    """Replaces `atexit.register`, so that a script's own handlers run when it ends."""
     if current and current.modules.is_own(sys._getframe(1).f_globals.get("__name__", "")):
         current.at_exit.append(partial(handler, *arguments, **named))
         return handler
-    return register_for_good(handler, *arguments, **named)
+    return original_register(handler, *arguments, **named)
 
 
 def unregister(handler: Callable[..., object], /) -> None:
     if current:
         current.at_exit = [each for each in current.at_exit if each.func != handler]
-    unregister_for_good(handler)
+    original_unregister(handler)
 
 
 def exit_at_once(status: int) -> NoReturn:
-    """`os._exit`, which in the job's process would end all puppets as if they had finished."""
+    """Replaces `os._exit`, which in the job's process would end every puppet with no error."""
     if not current or os.getpid() != current.process:
-        exit_for_good(status)
+        original_exit(status)
     if not _host.is_own_thread():
         print("error: a script's thread called `os._exit`", file=sys.stderr, flush=True)
-        exit_for_good(status or 1)
+        original_exit(status or 1)
     current.at_exit.clear()
     raise SystemExit(status)
 
@@ -307,7 +314,7 @@ def end(setup: bytes) -> None:
 
 
 def flush() -> None:
-    """The process ends with scripts under way."""
+    """Flush every script's files, when the process ends while some are suspended."""
     ending.flush_streams()
     for puppet in puppets.values():
         ending.flush_files(puppet.files)
@@ -319,14 +326,14 @@ puppets: dict[bytes, Puppet] = {}
 current: Puppet | None = None
 
 _host.yield_, _host.share, _host.watch = yield_, share, watch
-register_for_good, atexit.register = atexit.register, register  # type: ignore[assignment]
-unregister_for_good, atexit.unregister = atexit.unregister, unregister
-exit_for_good, os._exit = os._exit, exit_at_once
-open_plainly = io.open
+original_register, atexit.register = atexit.register, register  # type: ignore[assignment]
+original_unregister, atexit.unregister = atexit.unregister, unregister
+original_exit, os._exit = os._exit, exit_at_once
+original_open = io.open
 builtins.open = io.open = Open()
 sys.meta_path.insert(0, Finder())
 sys.stdout.reconfigure(line_buffering=True, write_through=False)  # type: ignore[union-attr]
-# Python would take the interrupt for itself, and see it only when a script next runs.
+# Python's own handler would swallow an interrupt until a script next runs.
 if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 henson_modules.start()

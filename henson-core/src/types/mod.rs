@@ -1,65 +1,19 @@
 //! The types of values, and the effects of steps.
 
+mod element_type;
+
+pub use element_type::{ElementClass, ElementType as Scalar};
 use std::fmt;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scalar {
-    Bool,
-    U8,
-    I32,
-    I64,
-    U32,
-    U64,
-    Usize,
-    F32,
-    F64,
-    Ptr,
-}
-
-impl Scalar {
-    pub const ALL: [Scalar; 10] = {
-        use Scalar::*;
-        [Bool, U8, I32, I64, U32, U64, Usize, F32, F64, Ptr]
-    };
-
-    pub fn name(self) -> &'static str {
-        ["bool", "u8", "i32", "i64", "u32", "u64", "usize", "f32", "f64", "ptr"][self as usize]
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|scalar| scalar.name() == name)
-    }
-
-    /// The values of an integer type.
-    pub fn range(self) -> Option<std::ops::RangeInclusive<i128>> {
-        Some(match self {
-            Scalar::U8 => 0..=u8::MAX.into(),
-            Scalar::I32 => i32::MIN.into()..=i32::MAX.into(),
-            Scalar::I64 => i64::MIN.into()..=i64::MAX.into(),
-            Scalar::U32 => 0..=u32::MAX.into(),
-            Scalar::U64 | Scalar::Usize => 0..=u64::MAX.into(),
-            _ => return None,
-        })
-    }
-
-    pub fn bytes(self) -> usize {
-        match self {
-            Scalar::Bool | Scalar::U8 => 1,
-            Scalar::I32 | Scalar::U32 | Scalar::F32 => 4,
-            _ => 8,
-        }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Type {
     Scalar(Scalar),
     Str,
-    /// Of scalars or strings.
+    /// An array of scalars or of strings.
     Array(Box<Type>),
     /// Any other type of a Rust step, as written there. rustc checks its uses.
     Rust(String),
-    /// Not known, because of an error that has been reported.
+    /// The type is not known, because of an error that has been reported.
     Unknown,
 }
 
@@ -69,7 +23,7 @@ impl Type {
     pub const I64: Type = Type::Scalar(Scalar::I64);
     pub const F64: Type = Type::Scalar(Scalar::F64);
 
-    /// The type of Rust in place, which only rustc knows.
+    /// The type of a Rust expression inside a workflow, which only rustc can infer.
     pub fn inferred() -> Type {
         Type::Rust("_".into())
     }
@@ -101,14 +55,14 @@ impl Type {
     }
 
     pub fn is_float(&self) -> bool {
-        matches!(self, Type::Scalar(Scalar::F32 | Scalar::F64))
+        self.scalar().is_some_and(|scalar| scalar.class() == ElementClass::Float)
     }
 
     pub fn is_number(&self) -> bool {
         self.is_integer() || self.is_float()
     }
 
-    /// Whether it means the same in another process.
+    /// Whether a value of this type means the same in another process.
     pub fn travels(&self) -> bool {
         match self.element().unwrap_or(self) {
             Type::Scalar(scalar) => *scalar != Scalar::Ptr,

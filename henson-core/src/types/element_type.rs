@@ -1,0 +1,1 @@
+../../../src/value/element_type.rs
