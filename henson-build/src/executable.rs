@@ -125,7 +125,8 @@ pub fn build(
     let (units, facts) = job.units(&build, early.as_ref().map(|crates| (&rustc, crates)))?;
     let plan = project.plan_with(&facts)?;
 
-    let line = link::line(&toolchain, &units, job.settings(), is_static)?;
+    let has_rust_steps = !project.modules.is_empty() || project.module.is_some();
+    let line = link::line(&toolchain, &units, job.settings(), is_static, has_rust_steps)?;
     let finish = Finish { project, build: &build, rustc: &rustc, units: &units, line, has_python };
     if let Some(package) = package {
         finish.with_cargo(&package, facts, target)?;

@@ -30,6 +30,7 @@ mod cache;
 mod doctor;
 mod emit;
 mod executable;
+mod file_wrappers;
 mod finish;
 mod job;
 mod link;

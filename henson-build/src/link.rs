@@ -1,11 +1,11 @@
 //! Decides between a static and a dynamic executable, and puts its link line together.
 
-use crate::cache;
 use crate::native::keys::Settings;
 use crate::native::seal::Unit;
 use crate::toolchain::libraries::{self, Library};
 use crate::toolchain::mpi::Mpi;
 use crate::toolchain::{Toolchain, tool, wrappers};
+use crate::{cache, file_wrappers};
 use henson_project::error::Result;
 use henson_project::sources::Language;
 use std::collections::BTreeSet;
@@ -97,6 +97,7 @@ pub fn line<'a>(
     units: &[Unit],
     settings: impl Iterator<Item = &'a Settings>,
     is_static: bool,
+    has_rust_steps: bool,
 ) -> Result<Line> {
     let system = &toolchain.system;
     let mut line = Line {
@@ -126,8 +127,9 @@ pub fn line<'a>(
             }));
         }
     }
-    if !units.is_empty() {
-        wrap_files(toolchain, is_static, &mut line)?;
+    if !units.is_empty() || has_rust_steps {
+        line.inputs.push(file_wrappers::object(toolchain, is_static)?);
+        line.words.push(file_wrappers::link_option(is_static));
     }
     let mut libraries = Vec::new();
     if let Some(mpi) = &toolchain.mpi {
@@ -195,41 +197,6 @@ pub fn line<'a>(
     Ok(line)
 }
 
-/// The calls that `glue/files.h` wraps, by their macros there.
-const FILE_CALLS: [(&str, &[&str]); 8] = [
-    ("OPEN", &["open", "__open_2", "__open64_2"]),
-    ("OPENAT", &["openat", "openat64", "__openat_2", "__openat64_2"]),
-    ("CREAT", &["creat", "creat64"]),
-    ("FOPEN", &["fopen", "fopen64"]),
-    ("FREOPEN", &["freopen", "freopen64"]),
-    ("UNLINK", &["unlink", "remove"]),
-    ("UNLINKAT", &["unlinkat"]),
-    ("RENAMEAT", &["renameat"]),
-];
-
-/// Lets the journal see the files that any code in the process uses.
-fn wrap_files(toolchain: &Toolchain, is_static: bool, line: &mut Line) -> Result<()> {
-    let calls =
-        FILE_CALLS.iter().flat_map(|(kind, names)| names.iter().map(move |name| (kind, *name)));
-    let mut text =
-        format!("{}#include \"files.h\"\n", if is_static { "#define HENSON_STATIC\n" } else { "" });
-    text.extend(calls.clone().map(|(kind, name)| format!("{kind}({name})\n")));
-    let folder = toolchain.shared_folder("wrappers", (&text, toolchain.compiler(Language::C)?))?;
-    let (_lock, source) = (cache::lock(&folder)?, folder.join("files.c"));
-    cache::write(&source, text)?;
-    line.inputs.push(helper(toolchain, &source, &folder)?);
-
-    // The runtime defines these two itself.
-    let (option, own) = match is_static {
-        true => ("wrap", &[][..]),
-        false => ("export-dynamic-symbol", &["open64", "rename"][..]),
-    };
-    let names = calls.map(|(_, name)| name).chain(own.iter().copied());
-    let options: String = names.map(|name| format!(",--{option}={name}")).collect();
-    line.words.push(format!("-Wl,-u,henson_wraps_files{options}"));
-    Ok(())
-}
-
 /// Whether the loader looks there by itself. The linker also looks wherever LIBRARY_PATH says.
 fn is_searched(folder: &Path) -> bool {
     const FOLDERS: [&str; 3] = ["/usr/lib", "/usr/lib64", "/usr/lib/x86_64-linux-gnu"];
@@ -250,7 +217,7 @@ fn helper(toolchain: &Toolchain, source: &Path, folder: &Path) -> Result<PathBuf
             .arg(source)
             .arg("-o")
             .arg(&object);
-        tool::run(&mut command, "cannot compile the wrappers around MPI and files")
+        tool::run(&mut command, "cannot compile the wrappers around MPI")
             .map(|_| vec![source.to_owned()])
     })?;
     Ok(object)

@@ -72,7 +72,7 @@ fn native_code(project: &Project) -> Result<()> {
         .map(|rustc| Crates::build(&toolchain, rustc, job.crates()?, false))
         .transpose()?;
     let (units, facts) = job.units(&build, rustc.as_ref().zip(crates.as_ref()))?;
-    let line = link::line(&toolchain, &units, job.settings(), false)?;
+    let line = link::line(&toolchain, &units, job.settings(), false, true)?;
 
     // Link arguments go to every target of the package, so the objects go in an archive that only this workflow names.
     let objects: Vec<_> =

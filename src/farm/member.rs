@@ -127,8 +127,11 @@ fn gathering_file_uses(run: impl FnOnce() -> Outcome) -> Outcome {
     if !files::is_watching() || status::size() == 1 {
         return run();
     }
-    let (outcome, uses) =
-        if status::rank() == 0 { (run(), Uses::NONE) } else { files::collect(run) };
+    let (outcome, uses) = if status::rank() == 0 {
+        (run(), Uses::NONE)
+    } else {
+        files::collect(journal::running(), true, run)
+    };
     let mut writer = Writer::default();
     writer.put(&uses);
     let all = gather(&writer.bytes);

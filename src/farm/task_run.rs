@@ -5,12 +5,11 @@ use super::failed::{Failed, KEEP_GOING};
 use super::{Role, Task, TaskOp};
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status;
-use crate::files::{self, Uses};
 use crate::journal::{self, Entry, Key};
 use crate::ops::step::Depth;
 use crate::ordered_output::{self, Log};
 use crate::value::{Reader, Writer};
-use std::cell::Cell;
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::os::fd::OwnedFd;
 use std::sync::OnceLock;
@@ -117,7 +116,7 @@ impl<'a> TaskRun<'a> {
     /// records no item itself.
     #[cfg(feature = "mpi")]
     pub(super) fn reports_files(&self) -> bool {
-        files::is_watching() && self.key.is_none()
+        crate::files::is_watching() && self.key.is_none()
     }
 
     /// Finds an item's record. An item that ended an earlier run is tried again, except under
@@ -125,38 +124,44 @@ impl<'a> TaskRun<'a> {
     fn find_record(&self, key: Key, item: i64, width: usize) -> Option<&'static Entry> {
         let is_left_out = KEEP_GOING.load(Relaxed) && !self.is_isolated();
         let former = || self.former_key.map(|fan| self.key_within(fan, item, width));
-        journal::recall(self.key?, key, former).filter(|entry| entry.is_finished() || is_left_out)
+        journal::recall(key, former).filter(|entry| entry.is_finished() || is_left_out)
     }
 
     fn replay_record(&self, entry: &Entry) -> Outcome {
-        let bytes = entry.read();
+        let content = entry.read();
         if !entry.is_finished() {
-            let cause = String::from_utf8_lossy(&bytes);
+            let cause = String::from_utf8_lossy(&content);
             bail!("it was left out, since it ended an earlier run: {cause}");
         }
-        journal::note_reuse(entry);
-        self.replay(&mut Reader::new(&bytes, None))
+        journal::reuse(entry);
+        self.replay_with(&mut Reader::new(&content, None), |stream, text| {
+            content.stream(text, |piece| ordered_output::write_to(stream, piece));
+        })
     }
 
     pub(super) fn record(&self, key: Key, run: impl FnOnce() -> Outcome) -> Outcome {
-        let uses = Cell::new(Uses::NONE);
         let run = || {
-            let (outcome, used) = files::collect(|| {
-                journal::while_running(key, run).inspect(|()| {
-                    if self.task.is_global {
-                        files::note_libraries();
-                    }
-                })
-            });
-            uses.set(used);
-            outcome.and_then(|()| fail_if_terminating())
-        };
-        Log::echo(run, |log| {
+            run().and_then(|()| fail_if_terminating())?;
             if self.task.is_global {
                 crate::ops::step::flush();
             }
-            let uses = uses.replace(Uses::NONE);
-            journal::append(self.key, key, uses, |writer| self.put_report(log, writer));
+            Ok(())
+        };
+        let fan = self.key.expect("an item has a key only if its fan has one");
+        let footprint = OnceCell::new();
+        let watch = || {
+            journal::watch(fan, key, self.task.is_global, run).map(|found| _ = footprint.set(found))
+        };
+        Log::echo(watch, |log| {
+            let footprint = footprint.get().expect("the item has succeeded");
+            // The text may be too long for memory, so it is not put into a writer.
+            let mut before = Writer::default();
+            self.put_writes(log, &mut before);
+            // An echo holds no standard error, so all that comes before the text is its length.
+            before.put(&log.text.len());
+            let mut after = Writer::default();
+            self.put_folds(log, &mut after);
+            journal::append(key, footprint, &before.bytes, log, &after.bytes);
         })
     }
 

@@ -1,8 +1,8 @@
 //! Where the C library's calls on files arrive. `henson-build/glue/files.h` wraps most of them.
 //!
-//! The two with which Rust writes and reads are defined here, since a workflow in Rust has no glue.
+//! The three that Rust's standard library needs are defined here, since a workflow in Rust has no glue.
 
-use super::uses::Access;
+use super::children::{self, Event};
 use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -10,32 +10,54 @@ use std::path::Path;
 /// `path`, from the descriptor `folder`, is about to be opened with `flags`.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn henson_will_open(folder: c_int, path: *const c_char, flags: c_int) {
-    if !super::is_watching() || path.is_null() || flags & (libc::O_DIRECTORY | libc::O_PATH) != 0 {
+    // SAFETY: the program gives the C library a string or null.
+    unsafe { will_use(Event::Opens, folder, path, flags) }
+}
+
+/// The names in `path`, from the descriptor `folder`, are about to be read.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_will_list(folder: c_int, path: *const c_char) {
+    // SAFETY: the program gives the C library a string or null.
+    unsafe { will_use(Event::Lists, folder, path, 0) }
+}
+
+/// # Safety
+/// `path` is a C string or null.
+unsafe fn will_use(event: Event, folder: c_int, path: *const c_char, flags: c_int) {
+    if !super::is_watching() || path.is_null() || super::IS_PAUSED.get() {
         return;
     }
-    let access = match flags {
-        _ if flags & libc::O_ACCMODE == libc::O_RDONLY => Access::Read,
-        _ if flags & (libc::O_TRUNC | libc::O_EXCL) != 0 => Access::Replace,
-        _ if flags & (libc::O_APPEND | libc::O_RDWR) == libc::O_APPEND => Access::Append,
-        _ => Access::Update,
-    };
-    // SAFETY: the string that the program gives the C library, and this thread's own `errno`.
-    let (path, errno) = unsafe { (CStr::from_ptr(path), *libc::__errno_location()) };
-    let path = Path::new(OsStr::from_bytes(path.to_bytes()));
-    if folder == libc::AT_FDCWD {
-        super::note(path, access);
-    } else {
-        let folder = std::fs::read_link(format!("/proc/self/fd/{folder}")).unwrap_or_default();
-        super::note(&folder.join(path), access);
+    // SAFETY: it is not null, so it is a C string.
+    let path = unsafe { CStr::from_ptr(path) };
+    if children::report_if_forked(event, folder, path, flags) {
+        return;
     }
-    // SAFETY: this thread's own `errno`.
-    unsafe { *libc::__errno_location() = errno };
+    let Some(access) = event.access(flags) else { return };
+    let path = Path::new(OsStr::from_bytes(path.to_bytes()));
+    keeping_errno(|| match folder {
+        libc::AT_FDCWD => super::note(path, access),
+        _ => {
+            let folder = std::fs::read_link(format!("/proc/self/fd/{folder}")).unwrap_or_default();
+            super::note(&folder.join(path), access);
+        }
+    });
+}
+
+/// Calls `run` from inside a program's call, where the program must not see `errno` change.
+pub(super) fn keeping_errno<T>(run: impl FnOnce() -> T) -> T {
+    // SAFETY: the address of this thread's own `errno` is valid while the thread lives.
+    unsafe {
+        let errno = *libc::__errno_location();
+        let result = run();
+        *libc::__errno_location() = errno;
+        result
+    }
 }
 
 #[cfg(not(miri))]
 #[unsafe(no_mangle)]
 unsafe extern "C" fn open64(path: *const c_char, flags: c_int, mode: c_int) -> c_int {
-    // SAFETY: the caller's arguments, with the same meaning.
+    // SAFETY: `openat64` asks of its arguments what `open64` asks of the caller's.
     unsafe {
         henson_will_open(libc::AT_FDCWD, path, flags);
         super::unwatched(|| libc::openat64(libc::AT_FDCWD, path, flags, mode))
@@ -45,10 +67,31 @@ unsafe extern "C" fn open64(path: *const c_char, flags: c_int, mode: c_int) -> c
 #[cfg(not(miri))]
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rename(from: *const c_char, to: *const c_char) -> c_int {
-    // SAFETY: the caller's arguments, with the same meaning.
+    // SAFETY: `renameat` asks of its arguments what `rename` asks of the caller's.
     unsafe {
         henson_will_open(libc::AT_FDCWD, from, libc::O_RDWR);
         henson_will_open(libc::AT_FDCWD, to, libc::O_WRONLY | libc::O_TRUNC);
         super::unwatched(|| libc::renameat(libc::AT_FDCWD, from, libc::AT_FDCWD, to))
+    }
+}
+
+#[cfg(not(miri))]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn opendir(path: *const c_char) -> *mut libc::DIR {
+    const FLAGS: c_int = libc::O_RDONLY | libc::O_NONBLOCK | libc::O_DIRECTORY | libc::O_CLOEXEC;
+    // SAFETY: the caller's `path` is a C string, and the new descriptor goes to the stream or is closed.
+    unsafe {
+        henson_will_list(libc::AT_FDCWD, path);
+        super::unwatched(|| {
+            let descriptor = libc::openat64(libc::AT_FDCWD, path, FLAGS);
+            if descriptor < 0 {
+                return std::ptr::null_mut();
+            }
+            let stream = libc::fdopendir(descriptor);
+            if stream.is_null() {
+                libc::close(descriptor);
+            }
+            stream
+        })
     }
 }

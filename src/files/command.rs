@@ -1,19 +1,31 @@
-//! The files of an outside program, whose calls cannot be seen.
+//! The files of a `command` step. Its calls are not seen, so its surroundings are compared instead.
 
-use super::paths;
 use super::uses::{Access, Stamp, Use};
+use super::{paths, unwatched};
+use crate::system::sync::lock;
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
-/// The job's own folder is searched for new files only up to this size, since each command pays for that.
+/// The job's folder is searched for changes only if it has at most so many entries, since each command pays for that.
 const MOST_NEARBY: usize = 2000;
+/// A survey of the job's folder after one command also serves before the next, if that starts so soon.
+/// What changes in between counts as that command's, which can only make its item run again.
+const FRESH: Duration = Duration::from_millis(2);
 
-type Found = BTreeMap<PathBuf, (Access, Stamp)>;
+/// The stamp of each of some files.
+type Survey = BTreeMap<OsString, Stamp>;
 
-/// Runs the command of `words`, which each end with a NUL, and notes its files.
+thread_local! {
+    static LAST_NEARBY: Cell<Option<(Instant, Survey)>> = const { Cell::new(None) };
+}
+
+/// Calls `run` to run the command of `words`, which each end with a NUL, and notes its files.
 pub(crate) fn watching<T>(words: &[u8], workdir: Option<&Path>, run: impl FnOnce() -> T) -> T {
     if !super::is_watching() {
         return run();
@@ -22,70 +34,93 @@ pub(crate) fn watching<T>(words: &[u8], workdir: Option<&Path>, run: impl FnOnce
     if let Some(program) = find_program(OsStr::from_bytes(words[0])) {
         super::note(&program, Access::Read);
     }
-    let mut before = survey(&words[1..], workdir);
+    let nearby_before = workdir.is_none().then(|| {
+        let last = LAST_NEARBY.take().filter(|(time, _)| time.elapsed() < FRESH);
+        last.map_or_else(survey_nearby, |(_, survey)| survey)
+    });
+    let own_before = survey_own(&words[1..], workdir);
     let result = run();
-    let add = |path: &Path, access, before| {
-        if let Some((path, access)) = paths::watched(path, access) {
-            super::add(path, Use { access, before });
+
+    let add = |path: &OsString, access, before: &Survey| {
+        let before = before.get(path).copied();
+        if let Some((path, access)) = paths::watched(path.as_ref(), access) {
+            super::add(super::current_owner(), path, Use { access, before });
         }
     };
-    for (path, (access, after)) in survey(&words[1..], workdir) {
-        let before = before.remove(&path).map(|found| found.1);
-        if access != Access::Nearby || before != Some(after) {
-            add(&path, access, before);
-        }
+    for path in own_before.keys().chain(survey_own(&words[1..], workdir).keys()) {
+        add(path, Access::Update, &own_before);
     }
-    for (removed, (access, stamp)) in before.into_iter().filter(|file| file.1.0 != Access::Nearby) {
-        add(&removed, access, Some(stamp));
+    if let Some(before) = nearby_before {
+        let after = survey_nearby();
+        for (path, _) in after.iter().filter(|&(path, stamp)| before.get(path) != Some(stamp)) {
+            add(path, Access::Nearby, &before);
+        }
+        LAST_NEARBY.set(Some((Instant::now(), after)));
     }
     result
 }
 
+/// The file that `PATH` gives for a program. As in a shell, each name is looked for once.
 fn find_program(name: &OsStr) -> Option<PathBuf> {
+    static FOUND: Mutex<BTreeMap<[OsString; 2], PathBuf>> = Mutex::new(BTreeMap::new());
     if name.as_bytes().contains(&b'/') {
         return Some(name.into());
     }
-    let folders = std::env::var_os("PATH")?;
-    std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file())
+    let search = [name.into(), std::env::var_os("PATH")?];
+    let mut found = lock(&FOUND);
+    if let Some(program) = found.get(&search) {
+        return Some(program.clone());
+    }
+    let mut candidates = std::env::split_paths(&search[1]).map(|folder| folder.join(name));
+    let program = candidates.find(|path| path.is_file())?;
+    Some(found.entry(search).or_insert(program).clone())
 }
 
-fn survey(arguments: &[&[u8]], workdir: Option<&Path>) -> Found {
-    let mut found = Found::new();
-    let mut add = |path: PathBuf, access| {
-        found.extend(Stamp::of(&path).map(|stamp| (path, (access, stamp))));
-    };
-    match workdir {
-        Some(folder) => walk(folder, &mut |path| add(path, Access::Update)),
-        None => {
-            let entries: Vec<_> = entries(Path::new(".")).take(MOST_NEARBY + 1).collect();
-            // Slurm writes the job's own output there.
-            let is_ours =
-                |entry: &&fs::DirEntry| !entry.file_name().as_bytes().starts_with(b"slurm-");
-            for entry in entries.iter().filter(is_ours).take_while(|_| entries.len() <= MOST_NEARBY)
-            {
-                add(entry.path(), Access::Nearby);
-            }
-        }
+/// The files that a command's `arguments` name, and all under its `workdir`.
+fn survey_own(arguments: &[&[u8]], workdir: Option<&Path>) -> Survey {
+    let mut survey = Survey::new();
+    if let Some(folder) = workdir {
+        walk(folder, &mut survey);
     }
     for argument in arguments {
         // An option may have the form `--input=FILE`.
         let value = argument.splitn(2, |&byte| byte == b'=').nth(1);
-        for name in value.into_iter().chain([*argument]) {
-            add(workdir.unwrap_or(Path::new(".")).join(OsStr::from_bytes(name)), Access::Update);
+        for name in value.into_iter().chain([*argument]).filter(|name| !name.is_empty()) {
+            let path = workdir.unwrap_or(Path::new(".")).join(OsStr::from_bytes(name));
+            add_file(path, &mut survey);
         }
     }
-    found
+    survey
+}
+
+/// The files directly in the current folder, if that is small enough.
+fn survey_nearby() -> Survey {
+    let mut survey = Survey::new();
+    let entries: Vec<_> = entries(Path::new(".")).take(MOST_NEARBY + 1).collect();
+    if entries.len() <= MOST_NEARBY {
+        for entry in entries.iter().filter(|entry| !is_folder(entry)) {
+            if !paths::is_slurm_output(&entry.file_name()) {
+                add_file(entry.path(), &mut survey);
+            }
+        }
+    }
+    survey
+}
+
+fn walk(folder: &Path, survey: &mut Survey) {
+    for entry in entries(folder) {
+        if is_folder(&entry) { walk(&entry.path(), survey) } else { add_file(entry.path(), survey) }
+    }
+}
+
+fn add_file(path: PathBuf, survey: &mut Survey) {
+    survey.extend(Stamp::of(&path).map(|stamp| (path.into(), stamp)));
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> {
-    fs::read_dir(folder).into_iter().flatten().flatten()
+    unwatched(|| fs::read_dir(folder)).into_iter().flatten().flatten()
 }
 
-fn walk(folder: &Path, visit: &mut dyn FnMut(PathBuf)) {
-    for entry in entries(folder) {
-        match entry.file_type() {
-            Ok(kind) if kind.is_dir() => walk(&entry.path(), visit),
-            _ => visit(entry.path()),
-        }
-    }
+fn is_folder(entry: &fs::DirEntry) -> bool {
+    entry.file_type().is_ok_and(|kind| kind.is_dir())
 }

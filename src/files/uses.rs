@@ -7,8 +7,9 @@ use std::fs::{self, Metadata};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-/// Journals hold these numbers.
+/// How a file is used. Stored journals hold these numbers, so they must not change.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Access {
     Read = 0,
@@ -19,8 +20,25 @@ pub(crate) enum Access {
     Append = 3,
     /// It is a program's `stdout` or `stderr`.
     Log = 4,
-    /// It has changed beside a command, perhaps through something else.
+    /// It has changed in the job's folder while a command ran, though perhaps not through that command.
     Nearby = 5,
+    /// It is a folder whose names are read. Its stamp holds only the time of that.
+    List = 6,
+    /// The path is no file's: it names a program whose files cannot be seen.
+    Unseen = 7,
+}
+
+impl Access {
+    /// That of a call to `open` with these `flags`, unless it only gets hold of a folder or a path.
+    pub(super) fn of_open(flags: i32) -> Option<Self> {
+        Some(match flags {
+            _ if flags & (libc::O_DIRECTORY | libc::O_PATH) != 0 => return None,
+            _ if flags & libc::O_ACCMODE == libc::O_RDONLY => Self::Read,
+            _ if flags & (libc::O_TRUNC | libc::O_EXCL) != 0 => Self::Replace,
+            _ if flags & (libc::O_APPEND | libc::O_RDWR) == libc::O_APPEND => Self::Append,
+            _ => Self::Update,
+        })
+    }
 }
 
 impl Encode for Access {
@@ -30,8 +48,13 @@ impl Encode for Access {
 
     fn take(reader: &mut Reader) -> Self {
         use Access::*;
-        [Read, Update, Replace, Append, Log, Nearby][usize::from(reader.take::<u8>())]
+        [Read, Update, Replace, Append, Log, Nearby, List, Unseen][usize::from(reader.take::<u8>())]
     }
+}
+
+/// The nanoseconds from 1970 to `time`.
+pub(crate) fn nanoseconds(time: SystemTime) -> i64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as i64
 }
 
 /// A file's size, and its date in nanoseconds since 1970.
@@ -42,7 +65,7 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
-    /// None unless `path` is an ordinary file.
+    /// Returns none unless `path` is an ordinary file.
     pub fn of(path: &Path) -> Option<Self> {
         fs::metadata(path).ok().filter(Metadata::is_file).as_ref().map(Self::from)
     }
@@ -73,7 +96,7 @@ pub(crate) struct Use {
     pub before: Option<Stamp>,
 }
 
-/// By absolute paths.
+/// The use of each file, by its absolute path.
 pub(crate) struct Uses(BTreeMap<PathBuf, Use>);
 
 impl Uses {
@@ -83,14 +106,24 @@ impl Uses {
         Self([(path, used)].into())
     }
 
+    /// Adds a use, or merges it with an earlier one of the same file.
     pub(super) fn add(&mut self, path: PathBuf, later: Use) {
         use Access::*;
         let known = self.0.entry(path).or_insert(later);
-        known.access = match (known.access, later.access) {
-            (Nearby, Read) | (Read, Update | Replace | Append | Log) => Update,
-            (Nearby, access) | (Append, access @ Replace) => access,
-            (access, _) => access,
-        };
+        let size = |used: &Use| used.before.map(|stamp| stamp.size);
+        match (known.access, later.access) {
+            // An item's lines begin where the first of its ranks has found the log's end.
+            (Log, Log) if size(known) <= size(&later) => {}
+            (_, Log) | (Read, List) => *known = later,
+            (Nearby, Read) | (Read, Update | Replace | Append) => known.access = Update,
+            (Nearby, access) | (Append, access @ Replace) => known.access = access,
+            _ => {}
+        }
+    }
+
+    /// The files that were programs' standard output or error.
+    pub fn logs(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.iter().filter(|(_, used)| used.access == Access::Log).map(|(path, _)| path)
     }
 }
 

@@ -13,7 +13,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// What a puppet may change for itself. `henson-build/glue/process.h` is the same in C.
+/// What a puppet may change for itself. `henson-build/glue/process.h` has the same numbers.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub enum Change {
@@ -24,10 +24,10 @@ pub enum Change {
 
 pub struct Redirect {
     folder: Option<OwnedFd>,
-    /// Input, output and error.
+    /// Its standard input, output and error, where they are not the job's.
     streams: [Option<OwnedFd>; 3],
     variables: Variables,
-    /// Which of the three it changes itself, so that they are read back after each turn.
+    /// For each [`Change`], whether the puppet makes it itself, so that it is read back after each turn.
     followed: [bool; 3],
     /// While it runs: the folder to go back to, which a step may have changed since the last turn.
     outer: Option<OwnedFd>,
@@ -36,20 +36,20 @@ pub struct Redirect {
 }
 
 /// The job's own streams.
-static HOME: OnceLock<[Option<OwnedFd>; 3]> = OnceLock::new();
+static JOB_STREAMS: OnceLock<[Option<OwnedFd>; 3]> = OnceLock::new();
 
 unsafe extern "C" {
     static stdin: *mut libc::FILE;
 }
 
 fn copy_of(number: i32) -> Option<OwnedFd> {
-    // SAFETY: a standard descriptor; if it is closed, the copy fails.
+    // SAFETY: the borrow lasts only for the copy, which fails if the descriptor is closed.
     unsafe { BorrowedFd::borrow_raw(number) }.try_clone_to_owned().ok()
 }
 
-/// Gives back to its file what C's stream has read ahead, and forgets its end.
+/// Gives back to the file what C's `stdin` has read ahead, and clears its end-of-file flag.
 fn release_input() {
-    // SAFETY: the C library's own stream.
+    // SAFETY: `stdin` is a valid stream, since the glue lets no puppet close it.
     unsafe {
         libc::fflush(stdin);
         libc::clearerr(stdin);
@@ -71,26 +71,29 @@ fn standard_streams() -> [Option<OwnedFd>; 3] {
 
 fn install(stream: &Option<OwnedFd>, number: usize) {
     if let Some(file) = stream {
-        // SAFETY: an open descriptor, onto a standard one.
+        // SAFETY: `file` is open, and no Rust value owns the standard descriptor that is replaced.
         unsafe { libc::dup2(file.as_raw_fd(), number as i32) };
     }
 }
 
 fn enter_folder(folder: &Option<OwnedFd>) {
     if let Some(folder) = folder {
-        // SAFETY: an open descriptor.
+        // SAFETY: `folder` is an open descriptor.
         unsafe { libc::fchdir(folder.as_raw_fd()) };
     }
 }
 
 impl Redirect {
     pub fn new(start: &Start) -> Outcome<Self> {
-        let [.., stderr] = HOME.get_or_init(standard_streams);
-        stderr.iter().for_each(|stderr| status::STDERR.store(stderr.as_raw_fd(), Relaxed));
+        if let [.., Some(stderr)] = JOB_STREAMS.get_or_init(standard_streams) {
+            status::STDERR.store(stderr.as_raw_fd(), Relaxed);
+        }
         let opened = start.open()?;
-        if let Some(path) = start.stderr.as_ref().filter(|_| parent::exists()) {
-            let path = std::path::absolute(opened.folder.clone().unwrap_or_default().join(path));
-            parent::tell(Topic::ErrorFile, path.unwrap_or_default().as_os_str().as_encoded_bytes());
+        // The rank shows the end of this file if the member fails. It may be a spool in place of the log.
+        if let Some(file) = opened.streams[2].as_ref().filter(|_| parent::exists())
+            && let Ok(path) = std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))
+        {
+            parent::tell(Topic::ErrorFile, path.as_os_str().as_encoded_bytes());
         }
         let folder = opened.folder.map(|path| {
             open_folder(&path).map_err(|error| {
@@ -119,9 +122,10 @@ impl Redirect {
         self.streams[1].is_some() || self.follows(Change::Streams)
     }
 
+    /// Puts the puppet's folder, streams and environment in place, before its turn.
     pub fn enter(&mut self) {
         if self.has_stdout() {
-            output::divert(HOME.get().and_then(|home| home[1].as_ref()));
+            output::divert(JOB_STREAMS.get().and_then(|job| job[1].as_ref()));
         }
         if self.streams[0].is_some() || self.follows(Change::Streams) {
             release_input();
@@ -138,6 +142,7 @@ impl Redirect {
         }
     }
 
+    /// Puts the job's back, after the puppet's turn.
     pub fn leave(&mut self) {
         if self.follows(Change::Folder) {
             self.folder = open_folder(Path::new(".")).ok();
@@ -158,8 +163,8 @@ impl Redirect {
             output::buffer_by_line();
         }
         install(&self.outer_input.take(), 0);
-        let home = HOME.get().expect("set with the first redirect").iter().zip(0..).skip(1);
-        home.filter(|(_, number)| self.streams[*number].is_some())
+        let job = JOB_STREAMS.get().expect("set with the first redirect").iter().zip(0..).skip(1);
+        job.filter(|(_, number)| self.streams[*number].is_some())
             .for_each(|(stream, number)| install(stream, number));
         if self.has_stdout() {
             output::divert(None);

@@ -8,7 +8,7 @@ use crate::host::crash;
 use crate::host::puppet::{SHARED_NAMES, TIMED};
 use crate::store::Names;
 use crate::system::stack::{self, GuardedStack};
-use crate::{farm, fatal, files, journal, ops, ordered_output, params};
+use crate::{farm, fatal, journal, ops, ordered_output, params};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 
@@ -17,7 +17,7 @@ static WORKFLOW: OnceLock<&Workflow> = OnceLock::new();
 /// Makes this process ready for statements.
 pub(super) fn prepare(workflow: &'static Workflow, options: Options) {
     if let Some(journal) = options.journal.as_deref() {
-        files::start(options.trace.as_deref().into_iter().chain([journal]));
+        journal::start_watching(journal, options.trace.as_deref());
     }
     params::install(workflow.params, options.params);
     ops::step::FLUSH.get_or_init(|| workflow.flush_steps);
@@ -53,7 +53,7 @@ pub(super) fn end_with(failure: &Failure) -> ! {
     // Two threads may arrive with the same failure. The second blocks here until the process ends.
     static FIRST: Mutex<()> = Mutex::new(());
     let _first = FIRST.lock();
-    journal::summarize();
+    journal::close_after_failure();
     fatal::report(failure);
     // The alarm ends the process if a step that is still running never releases a file's lock.
     crate::system::signals::set_alarm(60, libc::SIG_DFL);

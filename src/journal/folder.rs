@@ -1,10 +1,10 @@
 //! A journal's folder: whose it is, in which format, and which runs have written to it.
 
 use super::lease::Lease;
+use crate::diagnostics::status;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 const VERSION: u32 = 2;
 const TITLE: &str = "henson journal";
@@ -19,12 +19,13 @@ pub struct Owner {
     pub callables: &'static [&'static str],
 }
 
-/// What rank 0 has found.
+/// A journal that the job's first rank has opened.
 pub struct Opened {
     pub lease: Lease,
-    /// Logs from before this time are an earlier run's. In nanoseconds since 1970.
-    pub began: u64,
-    /// Keeps a second job on this host out.
+    /// For a journal of format 1, when its first run began, in nanoseconds since 1970. Its records do
+    /// not name their logs, so all logs that were written since then are kept.
+    pub logs_kept_since: Option<u64>,
+    /// Its lock keeps a second job on this host out.
     pub lock: File,
 }
 
@@ -49,7 +50,8 @@ pub fn files(folder: &Path) -> io::Result<Vec<(u64, String, PathBuf)>> {
 
 /// Opens the journal in `folder`, or starts one.
 pub fn open(workflow: Owner, folder: &Path, may_resume: bool) -> Result<Opened, String> {
-    let (path, shown) = (folder.join(HEADER), folder.display());
+    let path = folder.join(HEADER);
+    let shown = folder.display();
     let cannot = |error| unusable(folder, error);
     fs::create_dir_all(folder).map_err(cannot)?;
     let mut file =
@@ -58,27 +60,30 @@ pub fn open(workflow: Owner, folder: &Path, may_resume: bool) -> Result<Opened, 
     let Some(lease) = Lease::take(folder, &file, last_run).map_err(cannot)? else {
         return Err(format!("another job is using the journal `{shown}`"));
     };
-    let began = read_header(workflow, folder, &mut file, may_resume);
-    Ok(Opened { began: began.inspect_err(|_| lease.release())?, lease, lock: file })
+    let header = read_header(workflow, folder, &mut file, may_resume);
+    let logs_kept_since = header.inspect_err(|_| lease.release())?;
+    crate::files::logs::forget_claims(folder);
+    Ok(Opened { logs_kept_since, lease, lock: file })
 }
 
 fn unusable(folder: &Path, error: io::Error) -> String {
     format!("cannot use `{}` as the journal: {error}", folder.display())
 }
 
-/// Writes one if the journal is new. Gives the time from which logs are kept.
+/// Checks the header, or writes one if the journal is new. Returns [`Opened::logs_kept_since`].
 fn read_header(
     workflow: Owner,
     folder: &Path,
     file: &mut File,
     may_resume: bool,
-) -> Result<u64, String> {
-    let (shown, cannot) = (folder.display(), |error| unusable(folder, error));
+) -> Result<Option<u64>, String> {
+    let shown = folder.display();
+    let cannot = |error| unusable(folder, error);
     let mut text = String::new();
     file.read_to_string(&mut text).map_err(cannot)?;
     if text.is_empty() && files(folder).map_err(cannot)?.is_empty() {
         if may_resume {
-            crate::diagnostics::status::say_as(
+            status::say_as(
                 workflow.name,
                 format_args!("warning: `{shown}` has no journal yet, so every item runs"),
             );
@@ -95,18 +100,15 @@ fn read_header(
     check(workflow, &text).map_err(|fault| format!("the journal `{shown}` {fault}"))
 }
 
-fn launched() -> u64 {
-    let since = crate::diagnostics::status::launched().duration_since(SystemTime::UNIX_EPOCH);
-    since.unwrap_or_default().as_nanos() as u64
-}
-
 fn header(workflow: Owner) -> String {
-    let (name, began, uses) = (workflow.name, launched(), workflow.callables.join(" "));
+    let name = workflow.name;
+    let began = crate::files::nanoseconds(status::launched());
+    let uses = workflow.callables.join(" ");
     format!("{TITLE} {VERSION}\nworkflow {name}\nbegan {began}\nuses {uses}\n")
 }
 
-/// The time from which logs are kept, if `text` is the header of a journal of this workflow.
-fn check(workflow: Owner, text: &str) -> Result<u64, String> {
+/// Checks that `text` is the header of a journal of this workflow. Returns [`Opened::logs_kept_since`].
+fn check(workflow: Owner, text: &str) -> Result<Option<u64>, String> {
     let field = |name: &str| {
         let found = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
         found.ok_or_else(|| {
@@ -119,7 +121,8 @@ fn check(workflow: Owner, text: &str) -> Result<u64, String> {
             "has format {version}, and this executable knows formats up to {VERSION}; build it with a newer Henson"
         ));
     }
-    let (name, uses) = (field("workflow")?, field("uses")?);
+    let name = field("workflow")?;
+    let uses = field("uses")?;
     if name != workflow.name {
         return Err(format!("belongs to the workflow `{name}`, not to `{}`", workflow.name));
     } else if !uses.is_empty() && !uses.split(' ').any(|used| workflow.callables.contains(&used)) {
@@ -127,11 +130,11 @@ fn check(workflow: Owner, text: &str) -> Result<u64, String> {
             "belongs to another workflow named `{name}`, which has none of this one's steps and puppets, but: {uses}"
         ));
     }
-    // Records of format 1 do not name their logs, so all that its runs have written are kept.
     if version != "1" {
-        return Ok(launched());
+        return Ok(None);
     }
     field("began")?
         .parse()
+        .map(Some)
         .map_err(|_| format!("is damaged: its file `{HEADER}` has no valid time"))
 }

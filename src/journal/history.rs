@@ -1,55 +1,78 @@
-//! For each file, the records that have changed or used it. It is made only once a file differs.
+//! For each file, the records that have changed or used it. This index is made only once a file differs.
 
-use super::file::Key;
-use super::footprint::Mark;
+use super::footprint::FileState;
 use super::past::{Entry, Past};
-use crate::files::Access;
+use crate::files::{Access, Key};
 use foldhash::HashMap;
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
 
-pub(super) struct History<'a>(pub HashMap<PathBuf, Story<'a>>);
+/// It has only the files that some recorded work has changed.
+pub(super) struct History<'a>(BTreeMap<PathBuf, FileHistory<'a>>);
 
-#[derive(Default)]
-pub(super) struct Story<'a> {
-    /// The last change, with its time.
-    pub last: Option<(i64, &'a Entry, Mark)>,
-    /// By fan: what may have depended on its content, with the time.
+pub(super) struct FileHistory<'a> {
+    pub last: Change<'a>,
+    /// By the key of their fan: the records that may depend on its content, each with its time.
     pub readers: HashMap<Key, Vec<(i64, &'a Entry)>>,
-    /// By fan: what has changed it.
-    pub writers: HashMap<Key, Vec<&'a Entry>>,
+    /// By the key of their fan: the keys of the items that have changed it.
+    writers: HashMap<Key, Vec<Key>>,
+}
+
+pub(super) struct Change<'a> {
+    /// When the work that made it ended.
+    pub time: i64,
+    pub entry: &'a Entry,
+    /// How that work left the file.
+    pub left: FileState,
 }
 
 impl<'a> History<'a> {
     pub fn of(past: &'a Past) -> Self {
-        let mut stories = HashMap::<PathBuf, Story>::default();
+        let mut files = BTreeMap::<PathBuf, FileHistory>::new();
+        let mut readers = HashMap::<PathBuf, HashMap<Key, Vec<_>>>::default();
         for entry in &past.entries {
             let Some(footprint) = entry.footprint() else { continue };
-            let (fan, time) = (footprint.fan, footprint.time);
-            for mark in footprint.files {
-                let story = stories.entry(mark.path.clone()).or_default();
-                if matches!(mark.access, Access::Read | Access::Update) {
-                    story.readers.entry(fan).or_default().push((time, entry));
+            let time = footprint.time;
+            for state in footprint.files {
+                if matches!(state.access, Access::Read | Access::Update) {
+                    let by_fan = readers.entry(state.path.clone()).or_default();
+                    by_fan.entry(footprint.fan).or_default().push((time, entry));
                 }
-                if mark.is_change() {
-                    story.writers.entry(fan).or_default().push(entry);
-                    if story
-                        .last
-                        .as_ref()
-                        .is_none_or(|last| (last.1.run, last.0) <= (entry.run, time))
-                    {
-                        story.last = Some((time, entry, mark));
+                if state.is_change() {
+                    let change = || Change { time, entry, left: state.clone() };
+                    let file = files.entry(state.path.clone()).or_insert_with(|| FileHistory {
+                        last: change(),
+                        readers: HashMap::default(),
+                        writers: HashMap::default(),
+                    });
+                    file.writers.entry(footprint.fan).or_default().push(entry.key);
+                    if (file.last.entry.run, file.last.time) <= (entry.run, time) {
+                        file.last = change();
                     }
                 }
             }
         }
-        stories.retain(|_, story| story.last.is_some());
-        Self(stories)
+        for (path, file) in &mut files {
+            file.readers = readers.remove(path).unwrap_or_default();
+        }
+        Self(files)
+    }
+
+    pub fn get(&self, path: &Path) -> Option<&FileHistory<'a>> {
+        self.0.get(path)
+    }
+
+    /// The last change to the file at `path`, or to each file under that folder.
+    pub fn changes_under(&self, path: &Path) -> impl Iterator<Item = &Change<'a>> {
+        let rest = self.0.range::<Path, _>((Bound::Included(path), Bound::Unbounded));
+        rest.take_while(move |(file, _)| file.starts_with(path)).map(|(_, file)| &file.last)
     }
 }
 
-impl Story<'_> {
+impl FileHistory<'_> {
     /// Whether several items of `fan` have written to it.
     pub fn is_shared_in(&self, fan: Key) -> bool {
-        self.writers.get(&fan).is_some_and(|all| all.iter().any(|one| one.key != all[0].key))
+        self.writers.get(&fan).is_some_and(|keys| keys.iter().any(|key| *key != keys[0]))
     }
 }

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-const BEAT: Duration = Duration::from_secs(2);
+/// How often a run raises its count.
+const HEARTBEAT: Duration = Duration::from_secs(2);
 /// A run that is silent for this long has ended.
 const SILENCE: Duration = Duration::from_secs(7);
 const EXTENSION: &str = "run";
@@ -20,7 +21,7 @@ pub(super) struct Lease {
 }
 
 impl Lease {
-    /// Claims a number after `last_run`, unless another job is at work. `header` holds the lock.
+    /// Claims a number after `last_run`, unless another job is at work. This also locks `header`.
     pub fn take(
         folder: &Path,
         header: &File,
@@ -50,7 +51,7 @@ impl Lease {
         let path = lease.path.clone();
         std::thread::Builder::new().spawn(move || {
             for count in 0_u64.. {
-                sleep(BEAT);
+                sleep(HEARTBEAT);
                 // Closing the file is what shows it to other hosts on NFS.
                 let file = File::options().write(true).open(&path);
                 let _ =
@@ -66,7 +67,7 @@ impl Lease {
     }
 }
 
-/// The ranks of a job that was just killed may need a moment.
+/// Locks `file`. It tries for a while, since the ranks of a job that was just killed may still hold it.
 fn lock(file: &File) -> Result<(), TryLockError> {
     let start = Instant::now();
     loop {
@@ -79,13 +80,14 @@ fn lock(file: &File) -> Result<(), TryLockError> {
     }
 }
 
+/// Whether the run whose claim is at `path` still raises its count. `has_ended` may know without waiting.
 fn is_alive(path: &Path, has_ended: impl Fn(&str) -> bool) -> bool {
     let Some(first) = fs::read_to_string(path).ok().filter(|claim| !has_ended(claim)) else {
         return false;
     };
     let start = Instant::now();
     while start.elapsed() < SILENCE {
-        sleep(BEAT / 10);
+        sleep(HEARTBEAT / 10);
         match fs::read_to_string(path) {
             Ok(claim) if claim == first => {}
             changed => return changed.is_ok(),

@@ -3,24 +3,27 @@
 //! An item is known by a digest of its code and inputs, so it is found again on any number of
 //! ranks, and is not found once either has changed. Its record names the files that it has used.
 
+mod content;
 mod file;
 mod folder;
 mod footprint;
 mod history;
 mod lease;
+mod listing;
 mod past;
 mod review;
 mod tally;
 
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status;
-use crate::files::{self, Uses};
+use crate::files;
+use crate::files::logs::{self, SharedLog};
+use crate::ordered_output::Log;
 use crate::system::sync::lock;
 use crate::value::{Reader, Writer};
 use crate::{comm, fatal};
-use file::Kind;
+use file::{RecordKind, RecordWriter};
 use foldhash::HashMap;
-use footprint::Footprint;
 use lease::Lease;
 use past::Past;
 use review::Review;
@@ -32,18 +35,19 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
-pub(crate) use {file::Key, folder::Owner, past::Entry};
+pub(crate) use {files::Key, folder::Owner, footprint::Footprint, past::Entry};
 
 /// A record is safe from `kill -9` once it is written. This bounds what a host that fails can lose.
 const SYNC_PERIOD: Duration = Duration::from_secs(1);
 
 struct Journal {
     path: PathBuf,
-    /// Made when this rank starts its first item.
+    /// It is made when this rank starts its first item.
     file: OnceLock<File>,
-    /// Held while appending.
+    /// When the file was last synced. Its lock is held while a record is appended.
     synced: Mutex<Instant>,
     review: Review,
+    /// By the key of a fan, how often this process has run it.
     runs: Mutex<HashMap<Key, u64>>,
     /// This rank is to say what it has reused.
     owes_summary: AtomicBool,
@@ -54,12 +58,13 @@ struct Journal {
 static JOURNAL: OnceLock<Journal> = OnceLock::new();
 
 thread_local! {
+    /// The item that this thread is running.
     static RUNNING: Cell<Option<Key>> = const { Cell::new(None) };
 }
 /// The item of an ensemble, to which every thread of this rank belongs.
 static MEMBER: Mutex<Option<Key>> = Mutex::new(None);
 
-/// Collective over the job. `rank` is this one's in `group`, or in the job under `run`.
+/// Opens the journal on all ranks of the job together. `rank` counts within `group`, or within the job under `run`.
 pub(crate) fn open(
     workflow: Owner,
     folder: &Path,
@@ -69,36 +74,56 @@ pub(crate) fn open(
 ) -> Result<(), String> {
     // Puppets change the working directory.
     let absolute = std::path::absolute(folder).unwrap_or_else(|_| folder.into());
-    let (mut news, mut hold) = (Writer::default(), None);
+    let mut news = Writer::default();
+    let mut hold = None;
     if is_first {
         let opened = folder::open(workflow, folder, may_resume);
         news.put(&opened.as_ref().err().cloned());
-        opened.iter().for_each(|opened| news.put(&(opened.lease.run..opened.began)));
-        hold = opened.ok().map(|opened| (opened.lease, opened.lock));
+        if let Ok(opened) = opened {
+            news.put(&opened.lease.run);
+            news.put(&opened.logs_kept_since);
+            news.put(&(files::nanoseconds(status::launched()) as u64));
+            hold = Some((opened.lease, opened.lock));
+        }
     }
     let news = comm::broadcast_to_job(news.bytes);
     let mut news = Reader::new(&news, None);
     news.take::<Option<String>>().map_or(Ok(()), Err)?;
-    let (run, began): (u64, u64) = (news.take(), news.take());
+    let run: u64 = news.take();
+    let logs_kept_since: Option<u64> = news.take();
     // All ranks must agree on which logs are this run's.
-    status::resume_from(SystemTime::UNIX_EPOCH + Duration::from_nanos(began));
+    let began = Duration::from_nanos(logs_kept_since.unwrap_or(news.take()));
+    status::resume_from(SystemTime::UNIX_EPOCH + began);
 
     let past = Past::load(&absolute, run, group, rank)
         .unwrap_or_else(|error| give_up("read", folder, error));
     let owes_summary = (rank == 0 && !past.entries.is_empty()).into();
-    // What this run writes must have a later date than its start.
-    crate::ops::start::await_tick();
-    let (path, review) =
-        (folder::file_of(&absolute, run, group, rank), Review::new(Box::leak(past.into())));
-    let (file, synced, runs) = (OnceLock::new(), Instant::now().into(), Mutex::default());
-    JOURNAL.get_or_init(|| Journal { path, file, synced, review, runs, owes_summary, hold });
+    logs::await_tick();
+    JOURNAL.get_or_init(|| Journal {
+        path: folder::file_of(&absolute, run, group, rank),
+        file: OnceLock::new(),
+        synced: Instant::now().into(),
+        review: Review::new(Box::leak(past.into()), logs_kept_since.is_some()),
+        runs: Mutex::default(),
+        owes_summary,
+        hold,
+    });
     fatal::RECORD_CAUSE.get_or_init(|| mark_running);
-    // SAFETY: no precondition. A file that may not grow is then an error that can be named.
+    // A file that may not grow is then an error that can be named.
+    // SAFETY: ignoring a signal installs no handler.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
     Ok(())
 }
 
-/// Going on would spend the allocation on work that a later run could not find.
+/// Begins to watch files. On a rank, this follows [`open`] and comes before any statement.
+pub(crate) fn start_watching(folder: &Path, trace: Option<&Path>) {
+    files::start(folder, trace);
+    if let Some(Err(error)) = JOURNAL.get().map(|journal| journal.review.save_shared_logs()) {
+        give_up("write", folder, error);
+    }
+}
+
+/// Ends the job, since going on would spend the allocation on work that a later run could not find.
 fn give_up(verb: &str, path: &Path, error: io::Error) -> ! {
     RUNNING.set(None);
     *lock(&MEMBER) = None;
@@ -113,32 +138,32 @@ pub(crate) fn has_entries() -> bool {
     JOURNAL.get().is_some_and(|journal| !journal.review.past.entries.is_empty())
 }
 
-/// Before a fan of so many `items` that the journal records.
+/// Announces a fan of so many `items` that the journal records.
 pub(crate) fn begin_fan(items: u64) {
     record_statements();
-    JOURNAL.get().inspect(|journal| journal.review.tally.expect(items));
+    if let Some(journal) = JOURNAL.get() {
+        journal.review.tally.expect(items);
+    }
 }
 
-/// The record of an item of `fan`, unless its files have changed since. `former` gives its key in format 1.
-pub(crate) fn recall(
-    fan: Key,
-    key: Key,
-    former: impl FnOnce() -> Option<Key>,
-) -> Option<&'static Entry> {
+/// The record of an item, unless its files have changed since. `former` gives its key in format 1.
+pub(crate) fn recall(key: Key, former: impl FnOnce() -> Option<Key>) -> Option<&'static Entry> {
     let review = &JOURNAL.get()?.review;
     let entry = review.past.find(key).or_else(|| review.past.find(former()?));
-    let entry = entry.filter(|entry| review.allows(entry));
-    if entry.is_none_or(|entry| !entry.is_finished()) {
-        review.prepare(fan);
-    }
-    entry
+    entry.filter(|entry| review.allows(entry))
 }
 
-pub(crate) fn note_reuse(entry: &Entry) {
-    let kind = JOURNAL.get().map(|journal| journal.review.note_reuse(entry));
-    if let Some(kind) = kind.filter(|_| entry.kind.has_footprint()) {
-        write(entry.key, kind, |_| {});
+/// Counts a finished item as reused, and puts its lines back into the logs that it shares.
+pub(crate) fn reuse(entry: &Entry) {
+    match JOURNAL.get().map(|journal| journal.review.reuse(entry)) {
+        Some(Ok(Some(kind))) => write(entry.key, kind, 0, |_| {}),
+        Some(Err((log, error))) => lose_log(&log, error),
+        _ => {}
     }
+}
+
+fn lose_log(log: &Path, error: io::Error) -> ! {
+    fatal::die(format_args!("cannot write `{}`: {error}", log.display()))
 }
 
 /// How often this process has asked about `key` before.
@@ -161,7 +186,7 @@ impl Journal {
     }
 }
 
-/// Runs an item, which is marked if it ends the job.
+/// Runs this rank's part of an item. If that ends the job, the item gets a record that says so.
 pub(crate) fn while_running<T>(key: Key, run: impl FnOnce() -> T) -> T {
     JOURNAL.get().map(Journal::file);
     let outer = RUNNING.replace(Some(key));
@@ -170,46 +195,75 @@ pub(crate) fn while_running<T>(key: Key, run: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Lets every thread count as part of the item that this one runs, or of none.
+/// The item that this thread is running.
+pub(crate) fn running() -> Option<Key> {
+    RUNNING.get()
+}
+
+/// Lets all threads count as part of the item that this one runs, or ends that.
 pub(crate) fn cover_threads(covers: bool) {
     *lock(&MEMBER) = RUNNING.get().filter(|_| covers);
 }
 
-/// Records a finished item of `fan`.
-pub(crate) fn append(fan: Option<Key>, key: Key, uses: Uses, report: impl FnOnce(&mut Writer)) {
-    let footprint = Footprint::of(fan, uses);
-    if footprint.files.is_empty() {
-        return write(key, Kind::Finished, report);
+/// Runs the item with `key` of `fan`, and returns its files if it succeeds.
+pub(crate) fn watch(
+    fan: Key,
+    key: Key,
+    is_global: bool,
+    run: impl FnOnce() -> Outcome,
+) -> Outcome<Footprint> {
+    let (outcome, uses) = files::collect(Some(key), is_global, || while_running(key, run));
+    let logs: Vec<_> = uses.logs().cloned().collect();
+    let footprint = outcome.map(|()| {
+        Footprint::of_item(fan, key, uses)
+            .unwrap_or_else(|error| give_up("write", &files::in_journal(""), error))
+    });
+    for log in logs {
+        files::unwatched(|| SharedLog::new(&log).release(key))
+            .unwrap_or_else(|error| lose_log(&log, error));
     }
-    write(key, Kind::FinishedWithFiles, |writer| {
-        put_footprint(&footprint, writer);
-        report(writer);
+    footprint
+}
+
+/// Records a finished item. Its report is `before`, the text of `log`, and `after`.
+pub(crate) fn append(key: Key, footprint: &Footprint, before: &[u8], log: &Log, after: &[u8]) {
+    let text = &log.text;
+    let (kind, files) = match footprint.files.is_empty() {
+        true => (RecordKind::Finished, Vec::new()),
+        false => (RecordKind::FinishedWithFiles, with_length(footprint)),
+    };
+    write(key, kind, files.len() + before.len() + text.len() + after.len(), |record| {
+        record.add(&files);
+        record.add(before);
+        text.read(0..text.len(), |_, piece| record.add(piece));
+        record.add(after);
     });
 }
 
 /// Records the files of the statements since the last fan, since their changes undo no item.
 fn record_statements() {
-    let footprint = Footprint::of(None, files::take_outside());
+    let footprint = Footprint::of_statements(files::take_outside());
     if !footprint.files.is_empty() {
-        write(0, Kind::Statements, |writer| put_footprint(&footprint, writer));
+        let content = with_length(&footprint);
+        write(0, RecordKind::Statements, content.len(), |record| record.add(&content));
     }
 }
 
-fn put_footprint(footprint: &Footprint, writer: &mut Writer) {
+fn with_length(footprint: &Footprint) -> Vec<u8> {
     let mut part = Writer::default();
     part.put(footprint);
-    writer.put_bytes(&part.bytes);
+    let mut whole = Writer::default();
+    whole.put_bytes(&part.bytes);
+    whole.bytes
 }
 
-fn write(key: Key, kind: Kind, content: impl FnOnce(&mut Writer)) {
+/// Appends a record, to which `content` adds `length` bytes.
+fn write(key: Key, kind: RecordKind, length: usize, content: impl FnOnce(&mut RecordWriter)) {
     let Some(journal) = JOURNAL.get() else { return };
-    let mut record = Writer { bytes: vec![0; file::HEAD], bulk: None };
+    let mut record = RecordWriter::new(journal.file(), key, kind, length);
+    let mut synced = lock(&journal.synced);
     content(&mut record);
-    record.bytes.extend([0; file::TAIL]);
-    file::seal(&mut record.bytes, key, kind);
-
-    let (mut file, mut synced) = (journal.file(), lock(&journal.synced));
-    file.write_all(&record.bytes).unwrap_or_else(|error| give_up("write", &journal.path, error));
+    record.finish().unwrap_or_else(|error| give_up("write", &journal.path, error));
     if synced.elapsed() > SYNC_PERIOD {
         *synced = Instant::now();
         drop(synced);
@@ -217,8 +271,16 @@ fn write(key: Key, kind: Kind, content: impl FnOnce(&mut Writer)) {
     }
 }
 
+/// Does what is still to be done when a failure ends the job.
+pub(crate) fn close_after_failure() {
+    if is_open() && files::is_watching() {
+        logs::flush_queues();
+    }
+    summarize();
+}
+
 /// Says once how many items this run has reused, and why not the others.
-pub(crate) fn summarize() {
+fn summarize() {
     let Some(journal) = JOURNAL.get().filter(|journal| !journal.review.tally.is_empty()) else {
         return;
     };
@@ -227,14 +289,16 @@ pub(crate) fn summarize() {
     }
 }
 
-/// After this rank's last statement.
+/// Closes the journal after this rank's last statement. It fails if the run's result is in doubt.
 pub(crate) fn close() -> Outcome {
     let Some(journal) = JOURNAL.get() else { return Ok(()) };
     record_statements();
     sync();
     summarize();
-    journal.hold.iter().for_each(|(lease, _)| lease.release());
-    match journal.review.broken_promise().filter(|_| !status::TERMINATING.load(Relaxed)) {
+    if let Some((lease, _)) = &journal.hold {
+        lease.release();
+    }
+    match journal.review.misread_file().filter(|_| !status::TERMINATING.load(Relaxed)) {
         Some(path) => bail!(
             "this result may be wrong: items that read `{}` could not be reused, and later work had changed it in an earlier run. Run with `--resume` once more, which makes it again",
             path.display()
@@ -243,7 +307,7 @@ pub(crate) fn close() -> Outcome {
     }
 }
 
-/// Some file systems tell only here that they are full.
+/// Writes the records to the disk. Some file systems tell only here that they are full.
 fn sync() {
     if let Some((journal, file)) =
         JOURNAL.get().and_then(|journal| Some((journal, journal.file.get()?)))
@@ -267,6 +331,10 @@ pub(crate) fn mark_running(cause: std::fmt::Arguments) {
     let mut room = &mut record[file::HEAD..512 - file::TAIL];
     let _ = room.write_fmt(cause);
     let length = 512 - room.len();
-    file::seal(&mut record[..length], key, Kind::Fatal);
+    file::seal(&mut record[..length], key, RecordKind::Fatal);
     let _ = file.write_all(&record[..length]);
+    // This takes memory, which after a crash may fail. So it comes last, and only if there is a need.
+    if logs::has_spooled() {
+        logs::flush_queues();
+    }
 }

@@ -1,41 +1,41 @@
 //! The records of earlier runs.
 
-use super::file::{self, Key, Kind};
+use super::content::Content;
+use super::file::{self, RecordKind};
 use super::folder;
 use super::footprint::Footprint;
 use crate::diagnostics::status;
+use crate::fatal;
+use crate::files::{self, Key};
 use crate::value::Reader;
-use crate::{fatal, files};
 use foldhash::HashMap;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::sync::atomic::AtomicBool;
 
 #[derive(Default)]
 pub(super) struct Past {
-    /// In the order of their runs.
+    /// They are in the order of their runs.
     pub entries: Vec<Entry>,
-    /// The entry that counts for each item.
+    /// By each item's key, the index of the entry that counts for it.
     latest: HashMap<Key, usize>,
-    /// Each item with files, and a run that has reused it: in which way.
-    reused: HashMap<(Key, u64), Kind>,
+    /// By the key of an item with files and the number of a run, how that run has reused the item.
+    reused: HashMap<(Key, u64), RecordKind>,
 }
 
 /// What an earlier run recorded of an item, or of statements.
 pub(crate) struct Entry {
     pub(super) key: Key,
-    pub(super) kind: Kind,
+    pub(super) kind: RecordKind,
     pub(super) run: u64,
     /// The last run that has made or reused it.
     pub(super) last_run: u64,
     file: Arc<Path>,
     content: Range<u64>,
-    /// What this run has found of its files.
-    pub(super) verdict: AtomicU8,
+    /// Whether this run has reused it.
     pub(super) is_reused: AtomicBool,
 }
 
@@ -58,16 +58,14 @@ impl Past {
         for (run, path) in paths {
             let file = Arc::<Path>::from(path);
             let torn = file::scan(File::open(&file)?, |key, kind, content| {
-                let (file, verdict, is_reused) = (file.clone(), 0.into(), false.into());
                 past.add(Entry {
                     key,
                     kind,
                     run,
                     last_run: run,
-                    file,
+                    file: file.clone(),
                     content,
-                    verdict,
-                    is_reused,
+                    is_reused: false.into(),
                 });
             })?;
             if torn > 0 {
@@ -84,13 +82,18 @@ impl Past {
         let next = self.entries.len();
         let known = self.latest.get(&entry.key).map(|&index| &mut self.entries[index]);
         match (entry.kind, known) {
-            (Kind::Reused | Kind::ReusedOnTrust, known) => {
-                known.into_iter().for_each(|known| known.last_run = entry.run);
+            (RecordKind::Reused | RecordKind::ReusedOnTrust, known) => {
+                if let Some(known) = known {
+                    known.last_run = entry.run;
+                }
                 self.reused.insert((entry.key, entry.run), entry.kind);
                 return;
             }
-            (Kind::Statements, _) => {}
-            (Kind::Fatal, Some(known)) if known.is_finished() && known.run == entry.run => return,
+            (RecordKind::Statements, _) => {}
+            // Another rank of the item may have ended the job after the item's record was written.
+            (RecordKind::Fatal, Some(known)) if known.is_finished() && known.run == entry.run => {
+                return;
+            }
             _ => drop(self.latest.insert(entry.key, next)),
         }
         self.entries.push(entry);
@@ -100,26 +103,34 @@ impl Past {
         self.latest.get(&key).map(|&index| &self.entries[index])
     }
 
+    /// The entry that counts for each item, in the order of their records.
+    pub fn latest(&self) -> impl Iterator<Item = &Entry> {
+        let is_latest =
+            |entry: &&Entry| self.find(entry.key).is_some_and(|found| std::ptr::eq(found, *entry));
+        self.entries.iter().filter(is_latest)
+    }
+
     /// Whether `run` has made or reused `entry`.
     pub fn is_part_of(&self, entry: &Entry, run: u64) -> bool {
         entry.run == run || (entry.run < run && self.reused.contains_key(&(entry.key, run)))
     }
 
-    /// Whether `run` has reused `entry` without the files as that left them.
+    /// Whether `run` has reused `entry` though its files were no longer as the item had left them.
     pub fn has_trusted(&self, entry: &Entry, run: u64) -> bool {
-        entry.run < run && self.reused.get(&(entry.key, run)) == Some(&Kind::ReusedOnTrust)
+        entry.run < run && self.reused.get(&(entry.key, run)) == Some(&RecordKind::ReusedOnTrust)
     }
 }
 
 impl Entry {
-    /// If not, the item ended that run, and its content says how.
+    /// Whether the item has finished. If not, it has ended its run, and the content says how.
     pub fn is_finished(&self) -> bool {
-        self.kind != Kind::Fatal
+        self.kind != RecordKind::Fatal
     }
 
     /// All of its content but the footprint.
-    pub fn read(&self) -> Vec<u8> {
-        let (file, mut range) = (self.open(), self.content.clone());
+    pub fn read(&self) -> Content {
+        let file = self.open();
+        let mut range = self.content.clone();
         if self.kind.has_footprint() {
             range.start = self.footprint_range(&file).end;
         }
@@ -141,10 +152,8 @@ impl Entry {
         files::unwatched(|| File::open(&self.file)).unwrap_or_else(|error| self.give_up(error))
     }
 
-    fn read_range(&self, file: &File, range: Range<u64>) -> Vec<u8> {
-        let mut bytes = vec![0; (range.end - range.start) as usize];
-        file.read_exact_at(&mut bytes, range.start).unwrap_or_else(|error| self.give_up(error));
-        bytes
+    fn read_range(&self, file: &File, range: Range<u64>) -> Content {
+        Content::read(file, range).unwrap_or_else(|error| self.give_up(error))
     }
 
     fn give_up(&self, error: io::Error) -> ! {

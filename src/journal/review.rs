@@ -1,180 +1,246 @@
 //! Decides whether the files of a finished item still let it be reused.
+//!
+//! They do if each is as the item left it, or as later work of the same run left it. In the second case,
+//! the items that read the file in between cannot run again by themselves, so they must be reused too.
 
-use super::file::{Key, Kind};
-use super::footprint::{Footprint, Mark, nanoseconds};
-use super::history::{History, Story};
+use super::file::RecordKind;
+use super::footprint::{FileState, Footprint};
+use super::history::{Change, FileHistory, History};
+use super::listing;
 use super::past::{Entry, Past};
 use super::tally::Tally;
 use crate::diagnostics::status;
-use crate::files::{self, Access, Stamp};
-use crate::ops::start::keep_log;
+use crate::files::logs::{self, SharedLog};
+use crate::files::{self, Access, Key, Stamp, nanoseconds};
 use crate::system::sync::lock;
 use foldhash::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::fs::DirEntry;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
-
-const UNKNOWN: u8 = 0;
-const INTACT: u8 = 1;
-const STALE: u8 = 2;
-/// It may be reused if the items that have read its files are too.
-const TRUSTED: u8 = 3;
 
 pub(super) struct Review {
     pub past: &'static Past,
     pub tally: Tally,
+    /// No run clears a log, so none is put together again. That holds for a journal of format 1.
+    keeps_logs: bool,
     history: OnceLock<History<'static>>,
-    /// Items that must be reused too, each since a file that it has read is no longer as it was then.
-    owed: Mutex<HashMap<Key, (&'static Entry, PathBuf)>>,
-    /// The fans whose shared logs have been seen to.
-    prepared: Mutex<HashSet<Key>>,
+    /// By key, for each item with files that has been examined and not yet reused.
+    verdicts: Mutex<HashMap<Key, Verdict>>,
+    /// The items that must be reused too, by their keys.
+    dependents: Mutex<HashMap<Key, Dependent>>,
 }
 
-/// The items that a reuse counts on.
-type Debts = Vec<(&'static Entry, PathBuf)>;
+enum Verdict {
+    Stale,
+    Reusable {
+        /// Whether other items must be reused too.
+        has_dependents: bool,
+        /// Each log that is put together again, with the file that has the item's lines.
+        saved_logs: Vec<(PathBuf, PathBuf)>,
+    },
+}
+
+/// An item that has read the file at `path`, which later work has changed since.
+struct Dependent {
+    reader: &'static Entry,
+    path: PathBuf,
+}
 
 impl Review {
-    pub fn new(past: &'static Past) -> Self {
-        let (tally, history, owed, prepared) = Default::default();
-        Self { past, tally, history, owed, prepared }
+    pub fn new(past: &'static Past, keeps_logs: bool) -> Self {
+        let (tally, history, verdicts, dependents) = Default::default();
+        Self { past, tally, keeps_logs, history, verdicts, dependents }
     }
 
     fn history(&self) -> &History<'static> {
         self.history.get_or_init(|| History::of(self.past))
     }
 
+    /// Before this run clears any log: saves each finished item's lines, unless they are all of their log.
+    pub fn save_shared_logs(&self) -> io::Result<()> {
+        if self.keeps_logs {
+            return Ok(());
+        }
+        let states = self.past.latest().filter_map(Entry::footprint).flat_map(|found| found.files);
+        let logs: Vec<_> = states.filter(|state| state.access == Access::Log).collect();
+        let (saved, unsaved): (Vec<_>, Vec<_>) =
+            logs.iter().partition(|log| log.saved_lines().is_some());
+        let later = unsaved.iter().filter(|log| !log.is_from_start());
+        let shared: HashSet<_> = saved.iter().chain(later).map(|log| &log.path).collect();
+        for log in unsaved {
+            let path = files::absolute(&log.path);
+            let now = Stamp::of(&path);
+            if (shared.contains(&log.path) || !log.is_same(now)) && log.is_start_of(now) {
+                log.save_lines(&path)?;
+            }
+        }
+        Ok(())
+    }
+
     /// The answer holds until the item is reused, whatever other items do meanwhile.
     pub fn allows(&self, entry: &'static Entry) -> bool {
-        if entry.verdict.load(Relaxed) == UNKNOWN
-            && let Some(footprint) = entry.footprint()
-        {
-            let verdict = self.examine(entry, &footprint);
-            let found = verdict
-                .as_ref()
-                .map_or(STALE, |debts| if debts.is_empty() { INTACT } else { TRUSTED });
-            entry.verdict.store(found, Relaxed);
-            match verdict {
-                Ok(debts) => {
-                    lock(&self.owed).extend(debts.into_iter().map(|debt| (debt.0.key, debt)));
-                    let logs = footprint.files.iter().filter(|mark| mark.access == Access::Log);
-                    logs.for_each(|mark| self.keep_log_of(entry, mark));
-                }
-                Err(reason) => self.tally.refuse(reason),
-            }
+        if !entry.kind.has_footprint() {
+            return true;
         }
-        entry.verdict.load(Relaxed) != STALE
+        let is_reusable = |verdict: &Verdict| !matches!(verdict, Verdict::Stale);
+        if let Some(verdict) = lock(&self.verdicts).get(&entry.key) {
+            return is_reusable(verdict);
+        }
+        let verdict = self.judge(entry).unwrap_or_else(|reason| {
+            self.tally.refuse(reason);
+            Verdict::Stale
+        });
+        is_reusable(lock(&self.verdicts).entry(entry.key).or_insert(verdict))
     }
 
-    /// Gives the kind of record that says so.
-    pub fn note_reuse(&self, entry: &Entry) -> Kind {
+    /// Puts the item's lines back into its logs. Returns the kind of record to write, if it needs one.
+    pub fn reuse(&self, entry: &Entry) -> Result<Option<RecordKind>, (PathBuf, io::Error)> {
         entry.is_reused.store(true, Relaxed);
         self.tally.reuse();
-        if entry.verdict.swap(UNKNOWN, Relaxed) == TRUSTED {
-            Kind::ReusedOnTrust
-        } else {
-            Kind::Reused
+        let verdict = entry.kind.has_footprint().then(|| lock(&self.verdicts).remove(&entry.key));
+        let Some(Verdict::Reusable { has_dependents, saved_logs }) = verdict.flatten() else {
+            return Ok(None);
+        };
+        for (log, saved) in saved_logs {
+            let restored = files::unwatched(|| SharedLog::restore(&log, entry.key, &saved));
+            restored.map_err(|error| (log, error))?;
         }
+        Ok(Some(if has_dependents { RecordKind::ReusedOnTrust } else { RecordKind::Reused }))
     }
 
-    fn examine(&self, entry: &'static Entry, footprint: &Footprint) -> Result<Debts, String> {
-        let mut debts = Debts::new();
-        for mark in &footprint.files {
-            let now = Stamp::of(&files::absolute(&mark.path));
-            let story = || self.history().0.get(&mark.path);
-            let holds = mark.is_same(now)
-                || match mark.access {
-                    Access::Nearby => now.is_some(),
-                    Access::Append | Access::Log => mark.is_start_of(now),
-                    Access::Update => {
-                        story().is_some_and(|story| story.is_shared_in(footprint.fan))
-                            && mark.is_start_of(now)
-                    }
-                    Access::Read | Access::Replace => false,
-                };
-            if holds {
-                continue;
+    /// Fails with the reason why the item must run again.
+    fn judge(&self, entry: &'static Entry) -> Result<Verdict, String> {
+        let footprint = entry.footprint().expect("only items with files are judged");
+        let mut dependents = Vec::new();
+        for state in &footprint.files {
+            let readers = self.examine(entry, &footprint, state)?.into_iter();
+            dependents.extend(readers.map(|reader| Dependent { reader, path: state.path.clone() }));
+        }
+        let has_dependents = !dependents.is_empty();
+        lock(&self.dependents).extend(dependents.into_iter().map(|one| (one.reader.key, one)));
+
+        let mut saved_logs = Vec::new();
+        for log in footprint.files.iter().filter(|state| state.access == Access::Log) {
+            let path = files::absolute(&log.path);
+            match log.saved_lines().filter(|_| !self.keeps_logs) {
+                Some(saved) => saved_logs.push((path, saved)),
+                None => logs::keep(&path),
             }
-            let readers = story().and_then(|story| self.excuse(entry, footprint, mark, story, now));
-            let readers = readers.ok_or_else(|| {
-                let what = match (mark.stamp, now) {
-                    (_, None) => "is gone",
-                    (None, _) => "has appeared",
-                    _ => "has changed",
-                };
-                format!("`{}` {what}", mark.path.display())
-            })?;
-            debts.extend(readers.into_iter().map(|reader| (reader, mark.path.clone())));
         }
-        Ok(debts)
+        Ok(Verdict::Reusable { has_dependents, saved_logs })
     }
 
-    /// If later work in a run of this item has left the file as it is `now`: the items that have
-    /// read it meanwhile, and so cannot run again unless this one does.
-    fn excuse(
+    /// Checks one file of an item. Returns the items that must be reused with it, or else the reason why it must run again.
+    fn examine(
         &self,
         entry: &Entry,
         footprint: &Footprint,
-        mark: &Mark,
-        story: &Story<'static>,
+        state: &FileState,
+    ) -> Result<Vec<&'static Entry>, String> {
+        let shown =
+            if state.path == Path::new("") { Path::new(".") } else { &state.path }.display();
+        let now = Stamp::of(&files::absolute(&state.path));
+        let history = || self.history().get(&state.path);
+        let holds = match state.access {
+            Access::Unseen => return Err(format!("the files of {shown} cannot be seen")),
+            Access::List if self.has_same_names(entry, footprint, state) => true,
+            Access::List => return Err(format!("the names in `{shown}` have changed")),
+            Access::Log if state.saved_lines().is_some() => true,
+            Access::Log if !self.keeps_logs => state.is_from_start() && state.is_same(now),
+            _ if state.is_same(now) => true,
+            Access::Nearby => now.is_some(),
+            Access::Append | Access::Log => state.is_start_of(now),
+            Access::Update => {
+                history().is_some_and(|file| file.is_shared_in(footprint.fan))
+                    && state.is_start_of(now)
+            }
+            Access::Read | Access::Replace => false,
+        };
+        if holds {
+            return Ok(Vec::new());
+        }
+        let readers = history()
+            .and_then(|file| self.readers_before_later_change(entry, footprint, state, file, now));
+        readers.ok_or_else(|| match (state.stamp, now) {
+            (_, None) => format!("`{shown}` is gone"),
+            (None, _) => format!("`{shown}` has appeared"),
+            _ => format!("`{shown}` has changed"),
+        })
+    }
+
+    /// Whether `change` was made after `time`, by a run that has made or reused `entry`.
+    fn is_later(&self, change: &Change, entry: &Entry, time: i64) -> bool {
+        change.time > time && self.past.is_part_of(entry, change.entry.run)
+    }
+
+    /// Whether a listed folder has the names that the item saw, but for those that later work has added or removed.
+    fn has_same_names(&self, entry: &Entry, footprint: &Footprint, folder: &FileState) -> bool {
+        let mut entries = listing::entries(&files::absolute(&folder.path));
+        if folder.has_names(entries.iter().map(DirEntry::file_name)) {
+            return true;
+        }
+        let listed = folder.stamp.map_or(0, |stamp| stamp.modified);
+        entries.retain(|found| {
+            let path = folder.path.join(found.file_name());
+            let is_made_later = self
+                .history()
+                .changes_under(&path)
+                .any(|change| change.left.stamp.is_some() && self.is_later(change, entry, listed));
+            !((is_made_later || files::is_job_output(&found.path()))
+                && listing::may_be_newer(found, listed))
+        });
+        let names = || entries.iter().map(DirEntry::file_name);
+        let removed = self.history().changes_under(&folder.path).filter(|change| {
+            change.left.path.parent() == Some(&folder.path)
+                && change.left.stamp.is_none()
+                && self.is_later(change, entry, footprint.time)
+        });
+        let removed = removed.filter_map(|change| Some(change.left.path.file_name()?.into()));
+        folder.has_names(names()) || folder.has_names(names().chain(removed))
+    }
+
+    /// If later work in a run of this item has left the file as it is `now`, this returns the items that
+    /// have read it in between. Those cannot run again unless this one does.
+    fn readers_before_later_change(
+        &self,
+        entry: &Entry,
+        footprint: &Footprint,
+        state: &FileState,
+        file: &FileHistory<'static>,
         now: Option<Stamp>,
     ) -> Option<Vec<&'static Entry>> {
-        let (time, changer, left) = story.last.as_ref()?;
+        let change = &file.last;
+        let is_written = state.access != Access::Read;
         let is_of_this_run = now.is_some_and(|now| now.modified >= nanoseconds(status::launched()));
-        let is_later = *time > footprint.time && self.past.is_part_of(entry, changer.run);
-        // That work may have started from what an earlier run of it had left.
-        let is_doubtful = mark.access != Access::Read && self.past.has_trusted(entry, changer.run);
-        if is_of_this_run || is_doubtful || !is_later || !left.is_same(now) {
+        // If the item was only reused, the later work may have started from its own earlier result.
+        let is_doubtful = is_written && self.past.has_trusted(entry, change.entry.run);
+        if is_of_this_run
+            || is_doubtful
+            || !self.is_later(change, entry, footprint.time)
+            || !change.left.is_same(now)
+        {
             return None;
         }
-        let others = story.readers.iter().filter(|(fan, _)| **fan != footprint.fan);
+        let others = file.readers.iter().filter(|(fan, _)| **fan != footprint.fan);
         let between = others.flat_map(|(_, readers)| readers).filter(|(read, reader)| {
             // A reader that is older than this record has been reused after it.
-            let is_between = (footprint.time..=*time).contains(read) || reader.run < entry.run;
-            mark.access != Access::Read && is_between && self.past.is_part_of(reader, changer.run)
+            let is_between =
+                (footprint.time..=change.time).contains(read) || reader.run < entry.run;
+            is_written && is_between && self.past.is_part_of(reader, change.entry.run)
         });
         // Statements always run again. So may an item that the last run did not reuse.
         let is_settled = |reader: &&Entry| {
-            reader.kind != Kind::Statements && self.past.is_part_of(reader, entry.last_run)
+            reader.kind != RecordKind::Statements && self.past.is_part_of(reader, entry.last_run)
         };
         between.map(|(_, reader)| Some(*reader).filter(is_settled)).collect()
     }
 
-    /// A file that some items have now found other than a whole run would have left it for them.
-    pub fn broken_promise(&self) -> Option<PathBuf> {
-        let owed = lock(&self.owed);
-        let unpaid = owed.values().filter(|(reader, _)| !reader.is_reused.load(Relaxed));
-        unpaid.map(|(_, path)| path.clone()).min()
-    }
-
-    /// Keeps what finished work has written to a log, and drops what an unfinished item has added.
-    fn keep_log_of(&self, entry: &Entry, mark: &Mark) {
-        let (path, Some(own)) = (files::absolute(&mark.path), mark.stamp) else { return };
-        keep_log(&path, |size| {
-            let story = (size != own.size).then(|| self.history().0.get(&mark.path)).flatten();
-            let last = story.and_then(|story| story.last.as_ref());
-            let last = last.filter(|last| self.past.is_part_of(entry, last.1.run));
-            last.and_then(|last| last.2.stamp).map_or(own.size, |last| last.size.max(own.size))
-        });
-    }
-
-    /// Before an item of `fan` runs: it must not clear a log that has the lines of later, finished items.
-    pub fn prepare(&self, fan: Key) {
-        let mut prepared = lock(&self.prepared);
-        if self.past.entries.is_empty() || !prepared.insert(fan) {
-            return;
-        }
-        for story in self.history().0.values().filter(|story| story.is_shared_in(fan)) {
-            let Some((_, _, last @ Mark { access: Access::Log, stamp: Some(stamp), .. })) =
-                &story.last
-            else {
-                continue;
-            };
-            let is_intact = |entry: &&'static Entry| {
-                entry.footprint().is_some_and(|footprint| self.examine(entry, &footprint).is_ok())
-            };
-            if story.writers[&fan].iter().any(is_intact) {
-                keep_log(&files::absolute(&last.path), |_| stamp.size);
-            }
-        }
+    /// A file that some items have run on, though it was not as a whole run would have left it for them.
+    pub fn misread_file(&self) -> Option<PathBuf> {
+        let dependents = lock(&self.dependents);
+        let rerun = dependents.values().filter(|one| !one.reader.is_reused.load(Relaxed));
+        rerun.map(|one| one.path.clone()).min()
     }
 }

@@ -36,7 +36,8 @@ impl Tally {
 
 impl Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (items, reused) = (self.items.load(Relaxed), self.reused.load(Relaxed));
+        let items = self.items.load(Relaxed);
+        let reused = self.reused.load(Relaxed);
         write!(f, "reused {reused} of {items} items")?;
         let reasons = lock(&self.reasons);
         let mut counted: Vec<_> =

@@ -4,7 +4,7 @@ use super::start::Start;
 use crate::diagnostics::failure::{Failure, Outcome, bail};
 use crate::diagnostics::status;
 use crate::params::duration;
-use crate::process::{Child, Kind, Setup};
+use crate::process::{Child, Setup};
 use crate::{files, launcher, ordered_output, output};
 use std::ffi::OsStr;
 use std::fs::File;
@@ -35,7 +35,7 @@ pub fn command(start: &Start) -> Outcome {
     let status =
         files::command::watching(&words, surroundings.folder.as_deref(), run).map_err(cannot)?;
     match (status, program.display()) {
-        // A program may answer it by exiting with 0 and half a result.
+        // A program may answer SIGTERM by exiting with 0 and half a result.
         _ if status::TERMINATING.load(Relaxed) => bail!("stopped early by SIGTERM"),
         (None, name) => bail!("`{name}` passed its `timeout` of {:?}", limit.unwrap_or_default()),
         (Some(status), name) if !status.success() => bail!("`{name}` failed with {status}"),
@@ -43,14 +43,14 @@ pub fn command(start: &Start) -> Outcome {
     }
 }
 
-/// Gives none if the program was killed at its `deadline`.
+/// Returns none if the program was killed at its `deadline`.
 fn run(
     words: &[u8],
     folder: &Path,
     [input, output, error]: [Option<File>; 3],
     deadline: Option<Instant>,
 ) -> io::Result<Option<ExitStatus>> {
-    // The end to read, if its text must wait for its turn; and the end that the program writes.
+    // This gives the end that we read, if the text must wait for its turn, and the end that the program writes.
     let ends = |file: Option<File>| -> io::Result<[Option<OwnedFd>; 2]> {
         match file {
             None if ordered_output::is_capturing() => {
@@ -59,22 +59,24 @@ fn run(
             file => Ok([None, file.map(Into::into)]),
         }
     };
-    let ([own_output, output], [own_error, error]) = (ends(output)?, ends(error)?);
+    let [own_output, output] = ends(output)?;
+    let [own_error, error] = ends(error)?;
     let or = |end: &Option<OwnedFd>, job| end.as_ref().map_or(job, AsRawFd::as_raw_fd);
     let outputs = [or(&output, libc::STDOUT_FILENO), or(&error, status::STDERR.load(Relaxed))];
-    let (variables, input) =
-        (&launcher::environment(|_| true), input.as_ref().map(File::as_raw_fd));
+    let variables = &launcher::environment(|_| true);
+    let input = input.as_ref().map(File::as_raw_fd);
     output::flush();
-    let mut child = Child::program(
-        Kind::Command,
-        &Setup { folder, variables, input, outputs, extras: &[] },
-        words,
-    )?;
+    let mut child =
+        Child::command(&Setup { folder, variables, input, outputs, extras: &[] }, words)?;
     drop((output, error));
 
     let is_in_time = ordered_output::relay([own_output, own_error], child.ending(), deadline)?;
     if !is_in_time {
         child.kill();
     }
-    child.wait().map(|status| is_in_time.then_some(status))
+    let status = child.wait()?;
+    if !status.success() {
+        child.confirm_start()?;
+    }
+    Ok(is_in_time.then_some(status))
 }

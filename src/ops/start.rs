@@ -1,15 +1,11 @@
 //! The command line, folder and streams with which a puppet or a command starts.
 
 use crate::diagnostics::failure::{Failure, Outcome, bail};
-use crate::files::{self, Access};
-use std::collections::BTreeSet;
+use crate::files::logs;
 use std::fmt::{self, Display};
-use std::fs::{self, File, FileTimes, Metadata};
+use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::time::{Duration, SystemTime};
 
 /// How to start a program.
 #[derive(Default)]
@@ -114,61 +110,11 @@ impl Start {
         };
         let streams = [
             open(&self.stdin, "read", |path| File::open(path))?,
-            open(&self.stdout, "write", open_stream)?,
-            open(&self.stderr, "write", open_stream)?,
+            open(&self.stdout, "write", logs::open)?,
+            open(&self.stderr, "write", logs::open)?,
         ];
         Ok(Redirections { folder, streams })
     }
-}
-
-/// Opens a log file for appending, so that restarts and ranks do not overwrite each other. A log
-/// from an earlier run is emptied first, unless [`keep_log`] has kept it.
-fn open_stream(path: &Path) -> std::io::Result<File> {
-    static OPENED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
-    fs::create_dir_all(path.parent().unwrap_or(path))?;
-    await_tick();
-    let file = files::unwatched(|| File::options().create(true).append(true).open(path))?;
-    if crate::system::sync::lock(&OPENED).insert(fs::canonicalize(path)?) {
-        // Not every file system has locks; there, ranks that share a file may race.
-        let locked = file.lock().is_ok();
-        if is_old(&file.metadata()?) {
-            file.set_len(0)?;
-        }
-        if locked {
-            file.unlock()?;
-        }
-    }
-    files::note(path, Access::Log);
-    Ok(file)
-}
-
-/// Keeps the log of an earlier run by updating its change time, so that no host takes it for old.
-/// `wanted` is given the log's size, and says how many bytes to keep.
-pub(crate) fn keep_log(path: &Path, wanted: impl FnOnce(u64) -> u64) {
-    let Some(size) = fs::metadata(path).ok().filter(is_old).map(|log| log.len()) else { return };
-    let Ok(file) = files::unwatched(|| File::options().write(true).open(path)) else { return };
-    await_tick();
-    // Both calls update the change time. The second leaves the modification time alone, so the file
-    // need not be read again.
-    let _ = match wanted(size) {
-        less if less < size => file.set_len(less),
-        _ => file.set_times(FileTimes::new().set_accessed(SystemTime::now())),
-    };
-}
-
-/// Whether this is an ordinary file that nothing has touched in this run.
-fn is_old(file: &Metadata) -> bool {
-    let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
-    file.is_file() && SystemTime::UNIX_EPOCH + changed < crate::diagnostics::status::started()
-}
-
-/// Waits until this run is one clock tick old. File times lag by up to a tick, so without this
-/// another process could take a file of this run for an old one.
-pub(crate) fn await_tick() {
-    const TICK: Duration = Duration::from_millis(11);
-    std::thread::sleep(
-        TICK.saturating_sub(crate::diagnostics::status::started().elapsed().unwrap_or(TICK)),
-    );
 }
 
 fn cannot(verb: &str, path: &Path, error: std::io::Error) -> Failure {

@@ -1,4 +1,4 @@
-//! One child: what its rank asks for and holds.
+//! A rank's handle to one of its children.
 
 use super::{Kind, socket, zygote};
 use crate::value::Writer;
@@ -11,6 +11,9 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::ExitStatus;
+
+/// A longer order is not copied into one message with the environment.
+const SHORT_ORDER: usize = 16 << 10;
 
 /// What a child starts with.
 pub(crate) struct Setup<'a> {
@@ -28,7 +31,7 @@ pub(crate) struct Setup<'a> {
 /// A running child. Dropping it kills the child and all that it has started.
 pub(crate) struct Child {
     control: UnixStream,
-    /// To the child, until that runs another program.
+    /// A socket to the child. It closes when the child runs another program.
     pub channel: UnixStream,
 }
 
@@ -38,36 +41,53 @@ impl Child {
         Self::start(Kind::Member, setup, order)
     }
 
-    /// Starts a program. Each of its `words` is followed by a NUL.
+    /// Starts a program, and waits until it runs. Each of its `words` is followed by a NUL.
+    #[cfg(feature = "mpi")]
     pub fn program(kind: Kind, setup: &Setup, words: &[u8]) -> io::Result<Self> {
-        let (mut child, mut error) = (Self::start(kind, setup, words)?, [0; 4]);
-        match child.channel.read_exact(&mut error) {
+        let mut child = Self::start(kind, setup, words)?;
+        child.confirm_start().map(|()| child)
+    }
+
+    /// Starts a command without waiting for it, which saves two context switches. If it fails,
+    /// [`Self::confirm_start`] says whether it has run at all.
+    pub fn command(setup: &Setup, words: &[u8]) -> io::Result<Self> {
+        Self::start(Kind::Command, setup, words)
+    }
+
+    /// Waits until the child runs its program, and fails if it cannot.
+    pub fn confirm_start(&mut self) -> io::Result<()> {
+        let mut error = [0; 4];
+        match self.channel.read_exact(&mut error) {
             Ok(()) => Err(io::Error::from_raw_os_error(i32::from_le_bytes(error))),
-            Err(_) => Ok(child),
+            Err(_) => Ok(()),
         }
     }
 
     fn start(kind: Kind, setup: &Setup, order: &[u8]) -> io::Result<Self> {
-        let ((control, far_control), (channel, far_channel)) =
-            (UnixStream::pair()?, UnixStream::pair()?);
+        let (control, far_control) = UnixStream::pair()?;
+        let (channel, far_channel) = UnixStream::pair()?;
         let folder = open_folder(setup.folder)?;
         let nothing = setup.input.is_none().then(|| File::open("/dev/null")).transpose()?;
         let input = setup.input.or(nothing.as_ref().map(File::as_raw_fd));
         let own = [far_control.as_raw_fd(), far_channel.as_raw_fd(), folder.as_raw_fd()];
         let streams = input.into_iter().chain(setup.outputs).chain(setup.extras.iter().copied());
+        let mut message = Writer::default();
+        message.put(&(setup.variables.len()..order.len()));
+        message.bytes.extend_from_slice(setup.variables);
+        // What fits into the socket goes ahead of the request, so that its reader need not wait for it.
+        let (early, late) =
+            order.split_at(if order.len() <= SHORT_ORDER { order.len() } else { 0 });
+        message.bytes.extend_from_slice(early);
+        let sent = socket::send_without_waiting(channel.as_raw_fd(), &message.bytes);
         zygote::request(kind, &own.into_iter().chain(streams).collect::<Vec<_>>())?;
         drop((far_control, far_channel));
-
-        let mut head = Writer::default();
-        head.put(&(setup.variables.len()..order.len()));
-        head.bytes.extend_from_slice(setup.variables);
         // If the child has already ended, its wait status says why.
         let send = |bytes| socket::send(channel.as_raw_fd(), bytes);
-        let _ = send(&head.bytes).and_then(|()| send(order));
+        let _ = send(&message.bytes[sent..]).and_then(|()| send(late));
         Ok(Self { control, channel })
     }
 
-    /// Becomes readable when the child has ended.
+    /// A descriptor that becomes readable when the child has ended.
     pub fn ending(&self) -> RawFd {
         self.control.as_raw_fd()
     }

@@ -1,6 +1,6 @@
 //! The child processes of a rank: members of ensembles, commands and launchers.
 //!
-//! Each rank forks a *zygote* before MPI and threads start, and the zygote forks every child. So a
+//! Each rank forks a *zygote* before MPI and threads start, and the zygote starts every child. So a
 //! member starts in a process that nothing has used, without loading the executable again. The
 //! zygote also outlives its rank by a moment, in which it ends all that is left.
 

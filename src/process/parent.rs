@@ -39,6 +39,7 @@ const TOPICS: [Topic; 8] = [
     Topic::Report,
     Topic::Files,
 ];
+/// The bytes of a note's topic and length.
 const HEAD: usize = 9;
 /// A note of this size leaves in one piece, so those of two threads do not mix.
 const WHOLE: usize = 4096;
@@ -46,7 +47,7 @@ const WHOLE: usize = 4096;
 /// The channel, and the process that may use it: a puppet's own children inherit the descriptor.
 static CHANNEL: OnceLock<(RawFd, u32)> = OnceLock::new();
 
-/// Makes this process a member's.
+/// Marks this process as a member, whose rank is at the other end of `channel`.
 pub(crate) fn connect(channel: UnixStream) {
     CHANNEL.get_or_init(|| (channel.into_raw_fd(), std::process::id()));
 }
@@ -74,10 +75,11 @@ pub(crate) fn tell(topic: Topic, content: &[u8]) {
 
 /// Sends printed text, and waits until it is ahead of whatever a puppet prints next.
 pub(crate) fn tell_text(topic: Topic, text: &[u8]) {
-    let (Some(channel), mut answer) = (channel(), 0_u8) else { return };
+    let Some(channel) = channel() else { return };
+    let mut answer = 0_u8;
     for piece in text.chunks(WHOLE - HEAD) {
         tell(topic, piece);
-        // SAFETY: room for one byte.
+        // SAFETY: `answer` has room for the one byte that is read.
         drop(socket::uninterrupted(|| unsafe { libc::read(channel, (&raw mut answer).cast(), 1) }));
     }
 }
@@ -97,7 +99,9 @@ pub(crate) fn read_notes(unread: &mut Vec<u8>, mut take: impl FnMut(Topic, &[u8]
     while let Some((&[topic, ref length @ ..], body)) = rest.split_first_chunk::<HEAD>()
         && let Some((content, next)) = body.split_at_checked(u64::from_le_bytes(*length) as usize)
     {
-        TOPICS.get(usize::from(topic)).inspect(|&&topic| take(topic, content));
+        if let Some(&topic) = TOPICS.get(usize::from(topic)) {
+            take(topic, content);
+        }
         rest = next;
     }
     unread.drain(..unread.len() - rest.len());

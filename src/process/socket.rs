@@ -35,6 +35,13 @@ pub(crate) fn send(socket: RawFd, mut bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+/// Sends as much of `bytes` as the socket takes at once, and says how much that was.
+pub(super) fn send_without_waiting(socket: RawFd, bytes: &[u8]) -> usize {
+    let flags = libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT;
+    // SAFETY: the pointer and the length are the slice's.
+    unsafe { libc::send(socket, bytes.as_ptr().cast(), bytes.len(), flags) }.max(0) as usize
+}
+
 /// Calls `transfer` with a message of one byte and of room for `count` descriptors.
 fn with_message(
     byte: &mut u8,
@@ -45,7 +52,8 @@ fn with_message(
     let mut part = libc::iovec { iov_base: std::ptr::from_mut(byte).cast(), iov_len: 1 };
     // SAFETY: all zeros is an empty message.
     let mut message: libc::msghdr = unsafe { std::mem::zeroed() };
-    (message.msg_iov, message.msg_iovlen) = (&mut part, 1);
+    message.msg_iov = &mut part;
+    message.msg_iovlen = 1;
     if count > 0 {
         message.msg_control = std::ptr::from_mut(rights).cast();
         message.msg_controllen = size_of::<libc::cmsghdr>() + count * size_of::<RawFd>();
@@ -72,7 +80,8 @@ pub(crate) fn pass(socket: &impl AsRawFd, mut byte: u8, descriptors: &[RawFd]) -
 /// Receives what [`pass`] has sent.
 pub(crate) fn take(socket: &impl AsRawFd) -> io::Result<(u8, Vec<OwnedFd>)> {
     let header = libc::cmsghdr { cmsg_len: 0, cmsg_level: 0, cmsg_type: 0 };
-    let (mut byte, mut rights) = (0, Rights { header, descriptors: [0; MOST_DESCRIPTORS] });
+    let mut rights = Rights { header, descriptors: [0; MOST_DESCRIPTORS] };
+    let mut byte = 0;
     // SAFETY: the message points to memory that outlives the call.
     let receive = |message: &mut libc::msghdr| unsafe {
         libc::recvmsg(socket.as_raw_fd(), message, libc::MSG_CMSG_CLOEXEC)

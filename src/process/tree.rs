@@ -24,7 +24,8 @@ fn descendants(root: pid_t) -> Vec<pid_t> {
     let mut pairs: Vec<_> =
         processes.filter_map(|process| Some((parent_of(process)?, process))).collect();
     pairs.sort_unstable();
-    let (mut found, mut next) = (vec![root], 0);
+    let mut found = vec![root];
+    let mut next = 0;
     while let Some(&parent) = found.get(next) {
         let children = &pairs[pairs.partition_point(|pair| pair.0 < parent)..];
         found.extend(children.iter().take_while(|pair| pair.0 == parent).map(|pair| pair.1));
@@ -34,7 +35,7 @@ fn descendants(root: pid_t) -> Vec<pid_t> {
 }
 
 pub(super) fn signal(process: pid_t, signal: i32) {
-    // SAFETY: no precondition.
+    // SAFETY: `kill` takes no pointers.
     unsafe { libc::kill(process, signal) };
 }
 

@@ -1,14 +1,16 @@
-//! The process that forks a rank's children, reports how they end, and ends those that are left.
+//! The process that starts a rank's children, reports how they end, and ends those that are left.
 //!
 //! A request is a datagram with the child's [`Kind`] and its descriptors. The first of those is a
 //! control socket, on which the zygote sends the child's wait status. Closing it kills the child.
 //! The rank also holds a socket on which it passes on signals, and whose end is the job's end.
 
-use super::{GRACE, Kind, forked, socket, tree};
+use super::forked::{Forked, Request};
+use super::{GRACE, Kind, socket, tree};
 use libc::pid_t;
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd, RawFd};
 use std::os::unix::net::{UnixDatagram, UnixStream};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -16,28 +18,37 @@ use std::time::{Duration, Instant};
 /// How long children have after the job's end, unless SIGTERM has given them longer.
 const CLEAN_UP: Duration = Duration::from_secs(1);
 
-/// Members inherit it, so their own children come from the same zygote.
+/// The socket for requests. Members inherit it, so their own children come from the same zygote.
 static REQUESTS: OnceLock<io::Result<UnixDatagram>> = OnceLock::new();
-/// The rank's end of the socket for signals. Negative in every other process.
+/// The rank's end of the socket for signals. It is negative in every other process.
 static SIGNALS: AtomicI32 = AtomicI32::new(-1);
+static FIRST_FOLDER: OnceLock<Option<PathBuf>> = OnceLock::new();
+
+/// The folder in which the rank began, if it has a zygote. Its members know it too.
+pub(crate) fn first_folder() -> Option<PathBuf> {
+    FIRST_FOLDER.get()?.clone()
+}
 
 /// Forks the zygote, which closes `private` and runs `member` in each child of that kind.
-pub(crate) fn start(private: Option<RawFd>, member: &dyn Fn(forked::Forked)) {
+pub(crate) fn start(private: Option<RawFd>, member: &dyn Fn(Forked)) {
+    FIRST_FOLDER.get_or_init(|| std::env::current_dir().ok());
     let made = UnixDatagram::pair().and_then(|pair| Ok((pair, UnixStream::pair()?)));
     let ((sender, requests), (own, rank)) = match made {
         Ok(sockets) => sockets,
         Err(error) => return drop(REQUESTS.set(Err(error))),
     };
     let _ = REQUESTS.set(Ok(sender));
-    // SAFETY: the C library's handlers make `fork` safe for the allocator and for streams, whose
-    // text must not be written twice. It forks twice, so that a puppet which waits for all of its
-    // children never waits for the zygote. If a fork fails, so does the first request.
+    // It forks twice, so that a puppet which waits for all of its children never waits for the zygote.
+    // If a fork fails, so does the first request. Streams are flushed, or their text would be written twice.
+    // SAFETY: no other thread has started yet, and nothing else in the zygote owns `private`.
     unsafe {
         libc::fflush(std::ptr::null_mut());
         match libc::fork() {
             0 if libc::fork() == 0 => {
                 drop(own);
-                private.into_iter().for_each(|descriptor| _ = libc::close(descriptor));
+                if let Some(descriptor) = private {
+                    libc::close(descriptor);
+                }
                 Zygote::new(requests, rank).serve(member)
             }
             0 => libc::_exit(0),
@@ -64,8 +75,9 @@ pub(crate) fn forward(signal: i32) {
 
 /// Ends this rank's children, and waits until they have gone. It may be called from a signal handler.
 pub(crate) fn finish() {
-    let (zygote, mut byte) = (SIGNALS.load(Relaxed), 0_u8);
-    // SAFETY: room for one byte. Both calls fail at once on a negative descriptor.
+    let zygote = SIGNALS.load(Relaxed);
+    let mut byte = 0_u8;
+    // SAFETY: `byte` has room for the one byte that is read. Both calls fail at once on a negative descriptor.
     unsafe {
         libc::shutdown(zygote, libc::SHUT_WR);
         drop(socket::uninterrupted(|| libc::read(zygote, (&raw mut byte).cast(), 1)));
@@ -75,18 +87,18 @@ pub(crate) fn finish() {
 struct Zygote {
     requests: UnixDatagram,
     rank: UnixStream,
-    /// Becomes readable when a child ends.
+    /// It becomes readable when a child ends.
     endings: std::fs::File,
     /// The rank's process group, which children join so that a terminal's signals reach them.
     group: pid_t,
     /// The rank's signal mask, which children get.
     mask: libc::sigset_t,
-    running: Vec<Running>,
+    running: Vec<RunningChild>,
     /// When SIGTERM came.
     terminated: Option<Instant>,
 }
 
-struct Running {
+struct RunningChild {
     process: pid_t,
     kind: Kind,
     control: OwnedFd,
@@ -116,10 +128,11 @@ impl Zygote {
         }
     }
 
-    fn serve(mut self, member: &dyn Fn(forked::Forked)) -> ! {
+    fn serve(mut self, member: &dyn Fn(Forked)) -> ! {
         loop {
             let own = [self.endings.as_raw_fd(), self.rank.as_raw_fd(), self.requests.as_raw_fd()];
-            let watched = |child: &Running| (!child.is_killed).then_some(child.control.as_raw_fd());
+            let watched =
+                |child: &RunningChild| (!child.is_killed).then_some(child.control.as_raw_fd());
             let controls = self.running.iter().map(|child| watched(child).unwrap_or(-1));
             let ready = socket::wait_for(own.into_iter().chain(controls), None);
             let mut signal = [0];
@@ -138,31 +151,45 @@ impl Zygote {
                 self.reap();
             }
             if ready[2]
-                && let Some((kind, descriptors)) = self.fork()
+                && let Some(request) = self.start_child()
             {
-                let (mask, group) =
-                    (self.mask, if kind == Kind::Launcher { 0 } else { self.group });
                 drop(self);
-                forked::begin(kind, descriptors, group, &mask, member);
+                request.become_member(member);
             }
         }
     }
 
-    /// Serves a request. Returns it in the child, and none in the zygote.
-    fn fork(&mut self) -> Option<(Kind, Vec<OwnedFd>)> {
-        let (kind, mut descriptors) = socket::take(&self.requests).ok()?;
+    /// Serves the next request. Returns it in a forked member, and none in the zygote.
+    fn start_child(&mut self) -> Option<Request> {
+        let (kind, descriptors) = socket::take(&self.requests).ok()?;
         let kind = [Kind::Member, Kind::Command, Kind::Launcher][usize::from(kind)];
-        let control = (!descriptors.is_empty()).then(|| descriptors.remove(0))?;
-        // SAFETY: this process has one thread.
-        match unsafe { libc::fork() } {
-            0 => return Some((kind, descriptors)),
-            -1 => report(&control, -io::Error::last_os_error().raw_os_error().unwrap_or(1)),
-            process => {
+        let mut descriptors = descriptors.into_iter();
+        let control = descriptors.next()?;
+        let request = Request {
+            kind,
+            channel: descriptors.next()?.into(),
+            folder: descriptors.next()?,
+            descriptors: descriptors.collect(),
+            group: if kind == Kind::Launcher { 0 } else { self.group },
+            signal_mask: self.mask,
+        };
+        let started = match kind {
+            // SAFETY: this process has one thread, so no lock is held in the child.
+            Kind::Member => match unsafe { libc::fork() } {
+                0 => return Some(request),
+                -1 => Err(io::Error::last_os_error()),
+                process => Ok(process),
+            },
+            Kind::Command | Kind::Launcher => request.spawn(),
+        };
+        match started {
+            Ok(process) => {
                 if self.terminated.is_some() && kind != Kind::Launcher {
                     tree::signal(process, libc::SIGTERM);
                 }
-                self.running.push(Running { process, kind, control, is_killed: false });
+                self.running.push(RunningChild { process, kind, control, is_killed: false });
             }
+            Err(error) => report(&control, -error.raw_os_error().unwrap_or(libc::EIO)),
         }
         None
     }
@@ -171,7 +198,7 @@ impl Zygote {
         if signal == libc::SIGTERM {
             self.terminated.get_or_insert_with(Instant::now);
         }
-        for Running { process, kind, .. } in &self.running {
+        for RunningChild { process, kind, .. } in &self.running {
             match (signal, kind) {
                 (_, Kind::Member) => tree::signal(*process, signal),
                 (libc::SIGTERM, Kind::Command) => tree::signal_all(*process, signal),
@@ -180,12 +207,12 @@ impl Zygote {
         }
     }
 
-    /// Reports the children that have ended. False if none is left.
+    /// Reports the children that have ended. Returns false if none is left.
     fn reap(&mut self) -> bool {
         let _ = self.endings.read(&mut [0; size_of::<libc::signalfd_siginfo>()]);
         loop {
             let mut status = 0;
-            // SAFETY: a valid place for the status.
+            // SAFETY: `status` is valid for the write.
             let process = unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG) };
             if process <= 0 {
                 return process == 0;
@@ -204,7 +231,8 @@ impl Zygote {
         if self.reap() && has_grace.is_none() {
             tree::signal_descendants(own, libc::SIGTERM);
         }
-        let (mut has_killed, endings) = (false, self.endings.as_raw_fd());
+        let endings = self.endings.as_raw_fd();
+        let mut has_killed = false;
         while self.reap() {
             let is_waiting = has_grace.is_none() || !self.running.is_empty();
             let left = deadline.checked_duration_since(Instant::now()).filter(|_| is_waiting);
@@ -217,7 +245,7 @@ impl Zygote {
                 break;
             }
         }
-        // SAFETY: ends a process that has nothing to flush.
+        // SAFETY: `_exit` runs no code of this process, which has nothing to flush.
         unsafe { libc::_exit(0) }
     }
 }

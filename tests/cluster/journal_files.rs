@@ -155,6 +155,79 @@ fn a_resumed_member_repeats_no_line_and_every_rank_is_seen() {
     }
 }
 
+/// Items 0 and 1 wait for each other between their lines, so they do run side by side.
+#[test]
+fn a_shared_log_has_the_lines_of_each_finished_item_once() {
+    let member = c(r#"int main(int count, char** words) {
+      char name[99], text[99] = "";
+      int item = atoi(words[1]);
+      sprintf(name, "%d.in", item);
+      if (!fgets(text, sizeof text, fopen(name, "r"))) return 1;
+      printf("%d begins %s\n", item, text), fflush(stdout);
+      sprintf(name, "began%d", item), mkdir(name, 0777);
+      while (item < 2 && (access("began0", F_OK) || access("began1", F_OK))) usleep(1000);
+      if (!strcmp(text, "bad")) return 1;
+      printf("%d ends\n", item);
+    }"#);
+    let workflow = "param n = 4\nmember = ./member.c $i\n stdout = \"log\"\nrun:\n fan i in 0..n ranks 1:\n  member";
+    let member = format!("#include <sys/stat.h>\n{member}");
+    let case = Case::new(&[("member.c", &member), ("w.hwl", workflow)]);
+    let program = case.build("w.hwl", Mpi::Mpich);
+    let expect_log = |texts: &[&str]| {
+        let log = case.read("log");
+        let lines: Vec<_> = log.lines().collect();
+        let mut found: Vec<_> = lines.chunks(2).map(|pair| pair.join(", ")).collect();
+        found.sort();
+        let expected =
+            texts.iter().enumerate().map(|(i, text)| format!("{i} begins {text}, {i} ends"));
+        assert_eq!(found, expected.collect::<Vec<_>>(), "{log}");
+    };
+    // With `--keep-going`, members have processes of their own.
+    for options in ["", "--keep-going"] {
+        let resume = |more: &str| program.on(3, &format!("--journal j --resume {options} {more}"));
+        case.shell("rm -rf j began*; for i in 0 2 3; do printf a >$i.in; done; printf bad >1.in")
+            .succeeds();
+        resume("").fails("item 1");
+        assert!(case.read("log").contains("1 begins bad"));
+        case.write("1.in", "b");
+        resume("").succeeds();
+        expect_log(&["a", "b", "a", "a"]);
+        case.write("2.in", "new");
+        resume("").succeeds().says("reused 3 of 4");
+        expect_log(&["a", "b", "new", "a"]);
+        resume("n=3").succeeds().says("reused 3 of 3");
+        expect_log(&["a", "b", "new"]);
+    }
+}
+
+#[test]
+fn long_output_is_recorded_and_repeated_without_being_held_in_memory() {
+    let steps = c(r#"
+        void talk(void) { for (int i = 0; i < 65536; ++i) printf("%01023d\n", i); }
+        long peak(void) {
+          char line[99];
+          FILE* status = fopen("/proc/self/status", "r");
+          while (fgets(line, sizeof line, status)) if (!strncmp(line, "VmHWM:", 6)) return atol(line + 6);
+          return -1;
+        }"#);
+    let workflow = "global talk() = steps.c\nglobal peak() -> k: i64 = steps.c\n\
+        run:\n fan i in 0..1:\n  talk()\n k = peak()\n print(\"{k}\")";
+    let case = Case::new(&[("steps.c", &steps), ("w.hwl", workflow)]);
+    let name = case.build("w.hwl", Mpi::None).name;
+    let [first, second] = [(); 2].map(|()| {
+        case.shell(&format!(
+            "{name} --journal j --resume >out && tail -n 1 out && head -n -1 out | cksum"
+        ))
+    });
+    case.shell("rm -r j out").succeeds();
+    second.says("reused 1 of 1");
+    for run in [&first, &second] {
+        let kilobytes: u64 = run.succeeds().stdout.lines().next().unwrap().parse().unwrap();
+        assert!(kilobytes < 32 << 10 && run.stdout.ends_with(" 67108864\n"), "{}", run.stdout);
+    }
+    assert_eq!(first.stdout.lines().last(), second.stdout.lines().last());
+}
+
 #[test]
 fn a_job_on_another_host_is_kept_out_with_no_lock() {
     let workflow = "run:\n fan i in 0..2:\n  print(\"{i}\")";

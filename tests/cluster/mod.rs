@@ -4,6 +4,7 @@ mod costs;
 mod ensembles;
 mod fans;
 mod journal;
+mod journal_children;
 mod journal_files;
 mod journal_keys;
 mod launchers;

@@ -71,6 +71,7 @@ impl TaskRun<'_> {
         writer.put(&trace::of_this_rank());
 
         writer.put(&item);
+        writer.put(&files::current_key());
         writer.put(&self.depth.calls);
         writer.put(&set_up::current());
         attempts::put(failed, &mut writer);
@@ -90,6 +91,7 @@ pub(crate) fn run_assignment(
     arrays: Option<OwnedFd>,
 ) -> bool {
     let item = assignment.take();
+    let key = assignment.take();
     let depth = Depth { calls: assignment.take(), is_in_item: true, is_caught: false };
     if let Some(settings) = assignment.take::<Option<ProcessSettings>>() {
         settings.install();
@@ -106,8 +108,9 @@ pub(crate) fn run_assignment(
 
     let mut log = Log::default();
     let mut report = Writer::default();
-    let outcome = log.capture_all_but_text(|| task_run.in_this_process(item));
-    files::note_libraries();
+    // The rank hears of each file as it is used, so none is left to collect.
+    let (outcome, _) =
+        files::collect(key, true, || log.capture_all_but_text(|| task_run.in_this_process(item)));
     report.put(&outcome);
     for puppet in task.members().puppets {
         report.put(&(puppet.total_time().as_nanos() as u64));

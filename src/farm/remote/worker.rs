@@ -120,8 +120,11 @@ impl Worker<'_> {
         };
         let run = || ordered_output::catching_if(self.task_run.depth.is_caught, &mut run);
         let run = || if position == 0 { reports.sending(&mut log, run) } else { log.capture(run) };
-        let ((outcome, threads), uses) =
-            if self.task_run.reports_files() { files::collect(run) } else { (run(), Uses::NONE) };
+        let ((outcome, threads), uses) = if self.task_run.reports_files() {
+            files::collect(None, self.task_run.task.is_global, run)
+        } else {
+            (run(), Uses::NONE)
+        };
         if self.task_run.task.is_global {
             crate::ops::step::flush();
         }

@@ -53,6 +53,9 @@ pub fn module(py: Python) -> PyResult<Bound<PyModule>> {
     let module = PyModule::new(py, "_henson")?;
     define(&module, "is_own_thread", |_| Ok(Puppet::current().is_some()))?;
     define(&module, "suspend", suspend)?;
+    define(&module, "unwatched", |arguments| {
+        crate::files::unwatched(|| Ok(arguments.get_item(0)?.call0()?.unbind()))
+    })?;
     define(&module, "stop", |_| Ok(Puppet::calling().is_some_and(Puppet::poll_stop)))?;
     define(&module, "exists", |arguments| Ok(slot(arguments)?.exists()))?;
     define(&module, "clear", |_| {

@@ -13,12 +13,13 @@ import importlib
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from importlib.machinery import ExtensionFileLoader, ModuleSpec
+from importlib.machinery import ExtensionFileLoader, FileFinder, ModuleSpec
 from types import FrameType, ModuleType
 from typing import Any
 
 import henson_settings
 
+_host: Any = sys.modules["_henson"]
 STANDARD = os.path.dirname(os.__file__) + os.sep
 
 # The shared packages that are not in the standard library.
@@ -77,6 +78,14 @@ def load(spec: ModuleSpec) -> Any:
     return module
 
 
+def fill_cache(finder: FileFinder) -> None:
+    """Replace the step of an import that lists a folder.
+
+    The journal sees the modules that are found. The folder's other names change no result.
+    """
+    _host.unwatched(lambda: original_fill_cache(finder))
+
+
 def start() -> None:
     """Share all that has been imported so far, and watch the imports to come."""
     settled.update(sys.modules.keys() - {"__main__"})
@@ -84,6 +93,7 @@ def start() -> None:
     for name in settled:
         henson_settings.note(name, sys.modules[name])
     bootstrap._load_unlocked = load
+    file_finder._fill_cache = fill_cache
 
 
 class Modules:
@@ -93,7 +103,8 @@ class Modules:
         # A file beside the script takes precedence over a module that another script imported.
         names = ["__main__", *listed]
         with contextlib.suppress(OSError):
-            beside = (file[:-3] for file in os.listdir(folder) if file.endswith(".py"))
+            files = _host.unwatched(lambda: os.listdir(folder))
+            beside = (file[:-3] for file in files if file.endswith(".py"))
             names += (name for name in beside if name not in preloaded)
         self.held: dict[str, Any] = dict.fromkeys(names)
 
@@ -150,5 +161,7 @@ class Modules:
 
 bootstrap: Any = importlib._bootstrap
 original_load = bootstrap._load_unlocked
+file_finder: Any = FileFinder
+original_fill_cache = file_finder._fill_cache
 # The modules that are imported before any script starts.
 preloaded = frozenset(sys.modules)
