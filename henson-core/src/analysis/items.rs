@@ -25,6 +25,8 @@ pub enum Obstacle {
     Carried(VariableId),
     /// Which elements of this array an item uses is known only once its steps have run.
     LateIndices(VariableId),
+    /// A `choice` must catch an overflow of this reduction, and the items cannot be undone.
+    CaughtOverflow(VariableId),
     /// The loop is part of a fan's inspector.
     InInspector,
 }

@@ -6,10 +6,13 @@ use crate::plan::*;
 use crate::schedule::*;
 use std::collections::BTreeSet;
 
+const IN_CHOICE: &str = "in order, since a `choice` is around it";
+
 /// Lists what runs side by side, and for the rest what holds it back.
 pub fn explain(plan: &Plan, schedule: &Schedule) -> String {
     let wording = Wording::new(plan, schedule);
-    let mut listing = Listing { plan, schedule, wording, page: Page::default() };
+    let mut listing =
+        Listing { plan, schedule, wording, page: Page::default(), is_in_choice: false };
     listing.page.line(&format!("workflow {}", plan.name), "");
     listing.indented(2, Listing::declarations);
     let groups = plan.groups.iter().map(|group| match group.name.as_str() {
@@ -30,6 +33,8 @@ struct Listing<'a> {
     schedule: &'a Schedule,
     wording: Wording<'a>,
     page: Page,
+    /// Whether a `choice` is around the statement at hand, in its own group or flow.
+    is_in_choice: bool,
 }
 
 impl Listing<'_> {
@@ -164,7 +169,10 @@ impl Listing<'_> {
             }
             StatementKind::Pipe(pipe) => {
                 let PipeSchedule { depth, stages } = self.schedule.pipe(statement);
-                let remark = format!("stages overlap, with at most {depth} items in flight");
+                let remark = match self.is_in_choice {
+                    true => IN_CHOICE.into(),
+                    false => format!("stages overlap, with at most {depth} items in flight"),
+                };
                 self.headed(&head, &remark, |listing| {
                     for (index, (block, stage)) in pipe.stages.iter().zip(stages).enumerate() {
                         listing.stage(index, block, stage);
@@ -172,14 +180,16 @@ impl Listing<'_> {
                 });
             }
             StatementKind::Choice { alternatives, attempts: 1, .. } => {
-                let caution = self.has_implicit_overlap(statement).then(|| {
-                    "in here only `fan`, `pipe` and `parallel` use several threads".into()
+                let caution = self.has_overlap(statement).then(|| {
+                    "in here all runs in order; to keep a fan parallel, put the `choice` inside it or give it `ranks`".into()
                 });
+                let was_in_choice = std::mem::replace(&mut self.is_in_choice, true);
                 self.headed(&head, &joined([Some(wait), caution]), |listing| {
                     for alternative in alternatives {
                         listing.nested("try", "", alternative);
                     }
                 });
+                self.is_in_choice = was_in_choice;
             }
             _ => match statement.blocks()[..] {
                 [block] => self.nested(&head, &wait, block),
@@ -188,12 +198,13 @@ impl Listing<'_> {
         }
     }
 
-    /// Whether `statement` may contain work that overlaps without the user's asking.
-    fn has_implicit_overlap(&self, statement: &Statement) -> bool {
+    /// Whether `statement` may contain work that would overlap in the job's own processes.
+    fn has_overlap(&self, statement: &Statement) -> bool {
         let mut found = false;
         statement.walk(&mut |inner| {
             found |= match &inner.kind {
-                StatementKind::Each(each) if !each.is_fan => {
+                StatementKind::Pipe(_) => true,
+                StatementKind::Each(each) if each.ensemble.is_none() => {
                     self.schedule.each(inner).obstacle.is_none()
                 }
                 StatementKind::Call { routine, .. } => self.plan.routines[*routine].is_flow(),
@@ -225,6 +236,11 @@ impl Listing<'_> {
         let wording = &self.wording;
         if let Some(obstacle) = schedule.obstacle {
             return format!("in order: {}", wording.obstacle(obstacle));
+        }
+        let is_isolated =
+            |ensemble: &EnsembleSchedule| !matches!(ensemble.isolation, Isolation::Never);
+        if self.is_in_choice && !schedule.ensemble.as_ref().is_some_and(is_isolated) {
+            return IN_CHOICE.into();
         }
         let placement = match &schedule.task {
             _ if let Some(ensemble) = &schedule.ensemble => self.isolation(&ensemble.isolation),

@@ -113,6 +113,11 @@ impl<'a> Wording<'a> {
                 "which elements of `{}` an item uses is known only as it runs",
                 self.plan.show_variable(array)
             ),
+            Obstacle::CaughtOverflow(variable) => format!(
+                "whether a `choice` catches an overflow of `{0}` depends on the items before; set a variable \
+                 of the item in the `choice`, and reduce that into `{0}` after it",
+                self.plan.show_variable(variable)
+            ),
             Obstacle::InInspector => "it only checks the indices of a fan".into(),
         }
     }

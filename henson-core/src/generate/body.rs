@@ -122,7 +122,9 @@ impl<'a, 'state> BodyWriter<'a, 'state> {
     }
 
     fn segment(&mut self, statements: &'a [Statement], segment: &Segment) -> TokenStream {
-        let estimate = self.state.cost_estimate(segment.is_recursive, true, segment.is_explicit);
+        // The runtime takes explicit independent tasks for a fan's items, which a row's are not.
+        let is_explicit = segment.is_explicit && matches!(segment.shape, Shape::Graph(_));
+        let estimate = self.state.cost_estimate(segment.is_recursive, true, is_explicit);
         let closure = |tasks| {
             let tasks = dispatch(quote! { task }, tasks);
             quote! { |task| { #tasks Ok(()) } }

@@ -96,12 +96,8 @@ impl<'a> BodyWriter<'a, '_> {
         schedule: &LoopSchedule,
         items: impl FnOnce(&mut Self) -> TokenStream,
     ) -> TokenStream {
-        if !schedule.catches_overflow || schedule.obstacle.is_some() {
-            return items(self);
-        }
         if !schedule.is_repeatable {
-            let items = items(self);
-            return quote! { rt::unrepeatable(|| { #items Ok(()) })?; };
+            return items(self);
         }
         let reduced = self.reduced(schedule);
         let log = self.undo.enter(each.index);

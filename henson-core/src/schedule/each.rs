@@ -2,6 +2,7 @@
 
 use super::capture::{self, Capture, CaptureFailure};
 use super::ensemble::EnsembleSchedule;
+use super::overflow::caught_overflow;
 use crate::Facts;
 use crate::analysis::{Analysis, EffectSummary, ItemDependences, Obstacle, Violation};
 use crate::plan::*;
@@ -13,10 +14,8 @@ pub struct LoopSchedule {
     /// The effects of the body.
     pub effects: EffectSummary,
     pub reductions: Vec<VariableId>,
-    /// A reduction may overflow inside a `choice` that would catch the failure. Items that run in
-    /// parallel reduce after they have ended, which is too late for that `choice`.
-    pub catches_overflow: bool,
-    /// After such an overflow, the loop can be undone and run again in order.
+    /// A reduction may overflow too late for the `choice` around it, and the loop is then undone and
+    /// run again in order.
     pub is_repeatable: bool,
     /// The body as a task, or why it cannot be one.
     pub task: Result<LoopTask, CaptureFailure>,
@@ -66,15 +65,18 @@ impl LoopSchedule {
         }
 
         let summary = effects.of(&each.body.statements);
-        let catches_overflow = catches_overflow(&each.body, &items.reductions);
-        let only_reduces = || {
-            let mut accesses = items.accesses.values().flatten();
-            accesses.all(|access| !access.writes || access.is_reduction)
-        };
-        // A fan that saved the elements which it overwrites could use no journal and no other rank.
-        let is_repeatable = catches_overflow
-            && items.obstacle.is_none()
-            && (!each.is_fan || !summary.is_global() && each.ensemble.is_none() && only_reduces());
+        let overflow = caught_overflow(plan, &each.body, &items.reductions);
+        let writes_through_pointer = items
+            .accesses
+            .values()
+            .flatten()
+            .any(|access| access.writes && access.variable.is_none());
+        if let Some(variable) = overflow
+            && (summary.is_global() || each.ensemble.is_some() || writes_through_pointer)
+        {
+            items.obstacle.get_or_insert(Obstacle::CaughtOverflow(variable));
+        }
+        let is_repeatable = overflow.is_some() && items.obstacle.is_none();
         if is_repeatable {
             *first_new = each.index.max(*first_new);
         }
@@ -84,7 +86,6 @@ impl LoopSchedule {
             obstacle: items.obstacle,
             effects: summary,
             reductions: items.reductions,
-            catches_overflow,
             is_repeatable,
             task: captures.map(|captures| LoopTask::of(plan, facts, each, summary, captures)),
             ensemble: EnsembleSchedule::of(plan, effects, facts, each, statement.id),
@@ -96,7 +97,6 @@ impl LoopSchedule {
             obstacle: Some(Obstacle::InInspector),
             effects: EffectSummary::default(),
             reductions: Vec::new(),
-            catches_overflow: false,
             is_repeatable: false,
             task: Err(CaptureFailure::InOrder(Obstacle::InInspector)),
             ensemble: None,
@@ -175,18 +175,4 @@ fn check_communication(
     {
         violations.push(Violation::CollectiveInFan { fan: *span, collective: collective.span });
     }
-}
-
-/// Whether one of `reductions` is of integers, and in an alternative of a `choice` other than its last.
-fn catches_overflow(body: &Block, reductions: &[VariableId]) -> bool {
-    let may_overflow = |statement: &Statement| {
-        statement.reduction().is_some_and(|(variable, _)| reductions.contains(&variable))
-            && statement.exprs()[0].ty.is_integer()
-    };
-    body.any(|statement| match &statement.kind {
-        StatementKind::Choice { alternatives, .. } => {
-            alternatives.iter().rev().skip(1).any(|alternative| alternative.any(may_overflow))
-        }
-        _ => false,
-    })
 }

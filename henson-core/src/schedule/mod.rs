@@ -8,6 +8,7 @@ mod block;
 mod capture;
 mod each;
 mod ensemble;
+mod overflow;
 mod pipe;
 mod placement;
 mod shared_state;

@@ -1,0 +1,65 @@
+//! Finds the reductions whose overflow a `choice` inside their loop would catch. Items that run in
+//! parallel reduce only after they have ended, which is too late for that `choice`.
+
+use crate::ir::Binary;
+use crate::plan::*;
+use crate::types::Type;
+
+/// One of `reductions` that may overflow in an alternative of a `choice`, other than its last.
+pub fn caught_overflow(plan: &Plan, body: &Block, reductions: &[VariableId]) -> Option<VariableId> {
+    let mut found = None;
+    let mut check = |statement: &Statement| {
+        if let Some((variable, _)) = statement.reduction()
+            && found.is_none()
+            && reductions.contains(&variable)
+            && may_overflow(statement.exprs()[0])
+            && !is_counter(plan, variable)
+        {
+            found = Some(variable);
+        }
+    };
+    body.walk(&mut |statement| {
+        if let StatementKind::Choice { alternatives, .. } = &statement.kind {
+            alternatives.iter().rev().skip(1).for_each(|alternative| alternative.walk(&mut check));
+        }
+    });
+    found
+}
+
+fn may_overflow(value: &Expr) -> bool {
+    use {
+        Binary::*,
+        Operation::{Max, Min},
+    };
+    let is_bounded = matches!(
+        value.kind,
+        ExprKind::Apply(Min | Max | Operation::Binary(BitAnd | BitOr | BitXor), _)
+    );
+    value.ty.is_integer() && !is_bounded
+}
+
+/// Whether `variable` is an `i64` that is only set to constants below 2^62, and stepped by 1. It
+/// would take a century of steps to overflow.
+fn is_counter(plan: &Plan, variable: VariableId) -> bool {
+    let is_below = |expr: &Expr, limit: i128| matches!(expr.kind, ExprKind::Int { value, .. } if value.abs() < limit);
+    let counts = |statement: &Statement| match (&statement.kind, statement.reduction()) {
+        (StatementKind::Set { value, .. }, Some((_, operand))) => {
+            matches!(value.kind, ExprKind::Apply(Operation::Binary(Binary::Add | Binary::Sub), _))
+                && is_below(operand, 2)
+        }
+        (StatementKind::Set { value, .. }, None) => is_below(value, 1 << 62),
+        _ => false,
+    };
+    let writes_otherwise = |statement: &Statement| {
+        statement.writes().iter().any(|(place, _)| place.variable == variable) && !counts(statement)
+    };
+    let is_parameter = plan.routines.iter().any(|routine| match &routine.implementation {
+        Implementation::Flow { passed, .. } => passed.iter().any(|(own, _)| *own == variable),
+        _ => false,
+    });
+    let groups = plan.groups.iter().map(|group| &group.body);
+    let mut bodies = groups.chain(plan.routines.iter().filter_map(Routine::body));
+    plan.variables[variable].ty == Type::I64
+        && !is_parameter
+        && !bodies.any(|body| body.any(writes_otherwise))
+}
