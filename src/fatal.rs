@@ -2,14 +2,14 @@
 
 use crate::diagnostics::failure::Failure;
 use crate::diagnostics::status::{self, IDENTITY, LocationSuffix};
-use crate::ordered_output::Sink;
+use crate::ordered_output::{Sink, Turn, TurnWait};
 use crate::process::{parent, zygote};
 use crate::system::signals;
 use crate::{comm, output};
 use std::fmt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// Whether the runtime has begun to end the job, so that an `exit` from now on is expected.
 pub(crate) static IS_EXITING: AtomicBool = AtomicBool::new(false);
@@ -86,34 +86,17 @@ pub(crate) fn end_soon(end: impl FnOnce() + Send + 'static) {
 
 /// Blocks a thread that has run ahead until all earlier work has succeeded. If earlier work fails,
 /// its failure ends the job in the meantime, as it would in a sequential run.
-fn await_turn() {
-    /// A process that stays idle for so long may be waiting for a lock that this thread holds.
-    const IDLE: Duration = Duration::from_secs(10);
-    let cpu_time = || {
-        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-        // SAFETY: `time` is valid for the write.
-        unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
-        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
-    };
-    let mut deadline = Instant::now() + IDLE;
-    let mut last_cpu_time = cpu_time();
-    while Instant::now() < deadline && !status::TERMINATING.load(Relaxed) {
-        match Sink::current().last_turn() {
-            Some(Ok(())) => return,
-            Some(Err(_)) => deadline = deadline.min(Instant::now() + 2 * GRACE),
-            None if cpu_time() > last_cpu_time + IDLE / 25 => {
-                deadline = Instant::now() + IDLE;
-                last_cpu_time = cpu_time();
-            }
-            None => {}
-        }
+pub(crate) fn await_turn() {
+    let task = Sink::current();
+    let mut wait = TurnWait::begin();
+    while !wait.is_over(task.turn_to_abort(false)) {
         std::thread::sleep(Duration::from_millis(20));
         // SAFETY: `alarm` has no precondition. This restarts the crash handler's alarm, if it is
         // set.
         unsafe { libc::alarm(if libc::alarm(0) > 0 { HANDLER_SECONDS } else { 0 }) };
     }
-    // Another thread is reporting an earlier failure.
-    while IS_EXITING.load(Relaxed) && matches!(Sink::current().last_turn(), Some(Err(_))) {
+    // Another thread may be reporting an earlier failure.
+    while task.turn_to_abort(true) == Turn::Failed && IS_EXITING.load(Relaxed) {
         std::thread::sleep(GRACE);
     }
 }

@@ -144,7 +144,7 @@ pub mod __private {
     pub use crate::diagnostics::failure::{At, Failure, Outcome, fail};
     pub use crate::diagnostics::nodes::{NO_ITEM, Traced, UNTRACED};
     pub use crate::diagnostics::status::{Running, rank, size};
-    pub use crate::exec::attempt::{Undo, attempt, repeatable, unrepeatable};
+    pub use crate::exec::attempt::{Undo, attempt, repeatable};
     pub use crate::exec::claims::Claims;
     pub use crate::exec::each::{each, each_apart, row};
     pub use crate::exec::elements::Passed;

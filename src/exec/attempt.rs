@@ -10,7 +10,7 @@ use crate::system::sync::lock;
 use std::ops::Range;
 use std::sync::Mutex;
 
-/// What it takes to undo one attempt.
+/// The actions that undo one attempt, oldest first.
 #[derive(Default)]
 pub struct Undo<'a>(Mutex<Vec<Box<dyn FnOnce() + Send + 'a>>>);
 
@@ -28,7 +28,7 @@ impl<'a> Undo<'a> {
         }
     }
 
-    /// Remembers a value that a flow was lent.
+    /// Remembers a value that a flow was passed by reference.
     pub fn keep_lent<T: Clone + Send + Sync>(&self, variable: &'a Var<&mut T>) {
         let value = T::clone(variable.get());
         lock(&self.0).push(Box::new(move || **variable.get_mut() = value));
@@ -57,7 +57,8 @@ impl<'a> Undo<'a> {
 
 /// Runs `body` with 0, 1, … until it succeeds, `count` times at most.
 pub fn attempt<'a>(count: u32, mut body: impl FnMut(u32, &Undo<'a>) -> Outcome) -> Outcome {
-    let (sink, mut outcome) = (Sink::current(), Ok(()));
+    let sink = Sink::current();
+    let mut outcome = Ok(());
     for number in 0..count {
         let undo = Undo::default();
         outcome = sink.tentatively(|| ordered_output::catching_if(true, || body(number, &undo)));
@@ -71,8 +72,8 @@ pub fn attempt<'a>(count: u32, mut body: impl FnMut(u32, &Undo<'a>) -> Outcome) 
     outcome.map_err(|failure| failure.within(format_args!("all {count} attempts failed, the last")))
 }
 
-/// Runs a loop of pure items that reduce inside a `choice`. An operand that was put off fails too
-/// late for that `choice`, so then the loop is undone and run again in order.
+/// Runs a loop whose items have no global effect, and reduce inside a `choice`. A deferred fold
+/// overflows too late for that `choice`, so the loop is then undone and run again in order.
 pub fn repeatable<'a>(mut run: impl FnMut(&Undo<'a>) -> Outcome) -> Outcome {
     let undo = Undo::default();
     match Log::skipping(0, || run(&undo)) {
@@ -82,15 +83,4 @@ pub fn repeatable<'a>(mut run: impl FnMut(&Undo<'a>) -> Outcome) -> Outcome {
         }
         (outcome, _) => outcome,
     }
-}
-
-/// Runs such a loop whose items cannot be run again.
-pub fn unrepeatable(run: impl FnOnce() -> Outcome) -> Outcome {
-    run().map_err(|failure| match failure.is_catchable() {
-        true => failure.noting(
-            "the `choice` around it cannot catch that, since the fan's items reduce only once they \
-             have ended; store each item's value in an array, and reduce that in a `for`",
-        ),
-        false => failure,
-    })
 }

@@ -3,15 +3,16 @@
 use crate::diagnostics::failure::{Outcome, bail};
 use std::ops::Range;
 
-/// Who has used each element of one array.
+/// Which item has first used each element of one array.
 pub struct Claims {
     name: &'static str,
     first_item: i64,
-    /// 0, or an item's number from 1, times 4, plus the flags below.
+    /// For each element: 0 if it is unused, and else the item, counted from 1, above the two flags below.
     users: Vec<u64>,
     has_conflict: bool,
 }
 
+/// That item has written it.
 const WRITTEN: u64 = 1;
 /// A later item has read it too.
 const SHARED: u64 = 2;
@@ -39,7 +40,8 @@ impl Claims {
             } else {
                 let earlier = self.first_item + ((*user >> 2) - 1) as i64;
                 let verb = |writes| if writes { "writes" } else { "reads" };
-                let (ours, theirs) = (verb(writes), verb(*user & WRITTEN != 0));
+                let ours = verb(writes);
+                let theirs = verb(*user & WRITTEN != 0);
                 let name = self.name;
                 self.has_conflict = true;
                 bail!(

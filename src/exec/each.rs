@@ -1,4 +1,7 @@
-//! Runs independent items, of a `for`, a `fan` or a row of statements, in the way that pays.
+//! Runs independent items, of a `for`, a `fan` or a row of statements, in place or on threads.
+//!
+//! Work of under a microsecond runs in place. Up to some tens of microseconds it is split evenly among
+//! spinning workers, and longer work is handed out in batches.
 
 use super::batch_queue::{BatchQueue, WORTH_DEFERRING, count};
 use super::estimate::CostEstimate;
@@ -11,8 +14,8 @@ use std::time::Instant;
 
 /// Work up to this many nanoseconds is split evenly; more is balanced as it goes.
 const EVEN_SPLIT_LIMIT: u64 = 30_000;
-/// Items that are too cheap to spread run this many at a time, so that dearer ones are soon noticed.
-const STRETCH: i64 = 512;
+/// Items that are too short for threads run this many at a time, so that longer ones are soon noticed.
+const IN_PLACE_BATCH: i64 = 512;
 
 /// Runs `body` for each index. Text, reductions into `reduced` and failures come in index order.
 #[inline(always)]
@@ -25,7 +28,7 @@ pub fn each(
     in_batches(estimate, range, reduced, move |mut range| range.try_for_each(&body))
 }
 
-/// As [`each`], with less code for rustc to compile, and a call more to run.
+/// As [`each`], but not inlined: rustc compiles less code, and each run costs one more call.
 #[inline(always)]
 pub fn each_apart(
     estimate: &CostEstimate,
@@ -34,20 +37,21 @@ pub fn each_apart(
     body: impl Fn(i64) -> Outcome + Sync + Copy,
 ) -> Outcome {
     #[inline(never)]
-    fn apart(
+    fn outlined(
         estimate: &CostEstimate,
         range: Range<i64>,
         reduced: &[&dyn Reduced],
         items: Items,
     ) -> Outcome {
-        let (nanos, is_sampled) = (estimate.nanos(count(&range)), estimate.is_due());
-        if stays(nanos, is_sampled) {
+        let nanos = estimate.nanos(count(&range));
+        let is_sampled = estimate.is_due();
+        if runs_in_place(nanos, is_sampled) {
             items(range)
         } else {
             run(estimate, range, reduced, items, is_sampled)
         }
     }
-    apart(estimate, range, reduced, &move |Range { mut start, end }| {
+    outlined(estimate, range, reduced, &move |Range { mut start, end }| {
         while start < end {
             body(start)?;
             start += 1;
@@ -70,8 +74,9 @@ pub(crate) fn in_batches(
     reduced: &[&dyn Reduced],
     items: impl Fn(Range<i64>) -> Outcome + Sync + Copy,
 ) -> Outcome {
-    let (nanos, is_sampled) = (estimate.nanos(count(&range)), estimate.is_due());
-    if stays(nanos, is_sampled) {
+    let nanos = estimate.nanos(count(&range));
+    let is_sampled = estimate.is_due();
+    if runs_in_place(nanos, is_sampled) {
         return items(range);
     }
     run(estimate, range, reduced, &items, is_sampled)
@@ -79,7 +84,7 @@ pub(crate) fn in_batches(
 
 /// Whether items that take `nanos` together simply run in place.
 #[inline(always)]
-fn stays(nanos: u64, is_sampled: bool) -> bool {
+fn runs_in_place(nanos: u64, is_sampled: bool) -> bool {
     (nanos < 2 * spin_handoff::LEAST_HANDOFF && !is_sampled) || !pool::may_spread()
 }
 
@@ -90,48 +95,55 @@ fn run(
     items: Items,
     is_sampled: bool,
 ) -> Outcome {
-    let (length, nanos) = (count(&range), estimate.nanos(count(&range)));
+    let length = count(&range);
+    let nanos = estimate.nanos(length);
     if length > 1
         && estimate.may_run_ahead()
         && (reduced.is_empty() || estimate.nanos(1) >= WORTH_DEFERRING)
     {
         if nanos < EVEN_SPLIT_LIMIT
-            && let Some(helpers) = spin_handoff::helpers(length, nanos, is_sampled)
+            && let Some(workers) = spin_handoff::ready_workers(length, nanos, is_sampled)
         {
             return deferring(reduced, |targets| {
-                let sample = helpers.split(range, targets, items, is_sampled)?;
-                sample.into_iter().for_each(|(spent, length)| estimate.record(spent, length));
+                if let Some((spent, length)) = workers.split(range, targets, items, is_sampled)? {
+                    estimate.record(spent, length);
+                }
                 Ok(())
             });
         } else if nanos >= pool::WORTH_WAKING && estimate.width(1) > 1 {
             return while_it_pays(range, reduced, items, |range, targets| {
-                let mut spread = BatchQueue::new(range, targets, items, estimate.width(1));
-                spread.may_give_up = true;
-                spread.take_part();
-                spread.end(estimate)
+                let mut queue = BatchQueue::new(range, targets, items, estimate.width(1));
+                queue.may_give_up = true;
+                queue.run_locally();
+                queue.end(estimate)
             });
         }
     }
     let start = is_sampled.then(Instant::now);
-    items(range)
-        .inspect(|()| start.into_iter().for_each(|start| estimate.record(start.elapsed(), length)))
+    items(range)?;
+    if let Some(start) = start {
+        estimate.record(start.elapsed(), length);
+    }
+    Ok(())
 }
 
-/// Lets `spread` run `range` with reductions put off. What it gives up on runs in place, for as long as it stays cheap.
+/// Lets `in_parallel` run `range` with reductions deferred. It returns the items that it has found too
+/// short for that. Those run in place for as long as they stay short, and the rest go back to it.
 pub(crate) fn while_it_pays(
     mut range: Range<i64>,
     reduced: &[&dyn Reduced],
     items: Items,
-    spread: impl Fn(Range<i64>, &[usize]) -> Outcome<Range<i64>>,
+    in_parallel: impl Fn(Range<i64>, &[usize]) -> Outcome<Range<i64>>,
 ) -> Outcome {
     while !range.is_empty() {
-        range = deferring(reduced, |targets| spread(range.clone(), targets))?;
+        range = deferring(reduced, |targets| in_parallel(range.clone(), targets))?;
         let mut start = Instant::now();
         while !range.is_empty() {
-            let end = range.end.min(range.start.saturating_add(STRETCH));
+            let end = range.end.min(range.start.saturating_add(IN_PLACE_BATCH));
             items(std::mem::replace(&mut range.start, end)..end)?;
             let before = std::mem::replace(&mut start, Instant::now());
-            if (start - before).as_nanos() > u128::from(2 * WORTH_DEFERRING * STRETCH as u64) {
+            if (start - before).as_nanos() > u128::from(2 * WORTH_DEFERRING * IN_PLACE_BATCH as u64)
+            {
                 break;
             }
         }
@@ -139,7 +151,8 @@ pub(crate) fn while_it_pays(
     Ok(())
 }
 
-/// Runs `task` with reductions put off. It gets the variables that no outer loop has put off already.
+/// Runs `task` with the reductions into `reduced` deferred. It gets the addresses of the variables that
+/// no outer loop has deferred already, whose folds it must apply.
 #[inline(always)]
 pub(crate) fn deferring<T>(reduced: &[&dyn Reduced], task: impl FnOnce(&[usize]) -> T) -> T {
     if reduced.is_empty() {

@@ -13,7 +13,7 @@ pub trait Elements {
     /// The first element and the count.
     fn raw(&self) -> (*mut Self::Item, usize);
 
-    /// Whether writes to it are noted in the log.
+    /// Whether writes to it are recorded in the task's log.
     #[inline(always)]
     fn is_watched(&self) -> bool {
         false
@@ -34,16 +34,16 @@ pub struct Passed<T> {
     is_watched: bool,
 }
 
-// SAFETY: it stands for a `&mut [T]` or a `&[T]`.
+// SAFETY: it stands for a `&mut [T]` or a `&[T]`, both of which are `Send` for such a `T`.
 unsafe impl<T: Send + Sync> Send for Passed<T> {}
-// SAFETY: as above.
+// SAFETY: tasks that share it write only elements that no other uses, by the contract of `Var::new`.
 unsafe impl<T: Send + Sync> Sync for Passed<T> {}
 
 impl<T> Passed<T> {
     /// Wraps an argument.
     ///
     /// # Safety
-    /// It outlives the result, which is written only if `items` may be.
+    /// `items` outlives the result, and nothing writes through the result unless `items` is writable.
     #[inline(always)]
     pub unsafe fn new(items: *const [T]) -> Self {
         Self { items: items.cast_mut(), is_watched: false }
@@ -80,7 +80,7 @@ impl<A: Elements> Var<A> {
     #[inline(always)]
     pub fn items(&self) -> &[A::Item] {
         let (first, count) = self.get().raw();
-        // SAFETY: the contract of `Var::new`.
+        // SAFETY: no statement writes these elements meanwhile, by the contract of `Var::new`.
         unsafe { std::slice::from_raw_parts(first, count) }
     }
 
@@ -88,12 +88,12 @@ impl<A: Elements> Var<A> {
     #[inline(always)]
     pub fn items_mut(&self) -> &mut [A::Item] {
         let (first, count) = self.get().raw();
-        // SAFETY: the contract of `Var::new`.
-        self.noted(unsafe { std::slice::from_raw_parts_mut(first, count) })
+        // SAFETY: no other statement uses these elements meanwhile, by the contract of `Var::new`.
+        self.record_write(unsafe { std::slice::from_raw_parts_mut(first, count) })
     }
 
     #[inline(always)]
-    fn noted<'a, P: ?Sized>(&self, part: &'a mut P) -> &'a mut P {
+    fn record_write<'a, P: ?Sized>(&self, part: &'a mut P) -> &'a mut P {
         if self.get().is_watched() {
             let start = std::ptr::from_mut(part).cast::<u8>() as usize;
             Sink::current().note_write(start..start + size_of_val(part));
@@ -102,14 +102,14 @@ impl<A: Elements> Var<A> {
     }
 
     #[inline(always)]
-    fn part(&self, range: Range<i64>) -> Outcome<*mut [A::Item]> {
+    fn section_pointer(&self, range: Range<i64>) -> Outcome<*mut [A::Item]> {
         let (first, count) = self.get().raw();
         let range = positions(range, count)?;
         Ok(std::ptr::slice_from_raw_parts_mut(first.wrapping_add(range.start), range.len()))
     }
 
     #[inline(always)]
-    fn one(&self, index: i64) -> Outcome<*mut A::Item> {
+    fn element_pointer(&self, index: i64) -> Outcome<*mut A::Item> {
         let (first, count) = self.get().raw();
         Ok(first.wrapping_add(position(index, count)?))
     }
@@ -117,28 +117,28 @@ impl<A: Elements> Var<A> {
     /// `self[range]`.
     #[inline(always)]
     pub fn section(&self, range: Range<i64>) -> Outcome<&[A::Item]> {
-        // SAFETY: in range, and the contract of `Var::new`.
-        self.part(range).map(|part| unsafe { &*part })
+        // SAFETY: it is in bounds, and by the contract of `Var::new` no statement writes it meanwhile.
+        self.section_pointer(range).map(|part| unsafe { &*part })
     }
 
     /// `self[range]`, to write.
     #[inline(always)]
     pub fn section_mut(&self, range: Range<i64>) -> Outcome<&mut [A::Item]> {
-        // SAFETY: in range, and the contract of `Var::new`.
-        self.part(range).map(|part| self.noted(unsafe { &mut *part }))
+        // SAFETY: it is in bounds, and by the contract of `Var::new` no other statement uses it meanwhile.
+        self.section_pointer(range).map(|part| self.record_write(unsafe { &mut *part }))
     }
 
     /// `self[index]`.
     #[inline(always)]
     pub fn element(&self, index: i64) -> Outcome<&A::Item> {
-        // SAFETY: in range, and the contract of `Var::new`.
-        self.one(index).map(|one| unsafe { &*one })
+        // SAFETY: it is in bounds, and by the contract of `Var::new` no statement writes it meanwhile.
+        self.element_pointer(index).map(|element| unsafe { &*element })
     }
 
     /// `self[index]`, to write.
     #[inline(always)]
     pub fn element_mut(&self, index: i64) -> Outcome<&mut A::Item> {
-        // SAFETY: in range, and the contract of `Var::new`.
-        self.one(index).map(|one| self.noted(unsafe { &mut *one }))
+        // SAFETY: it is in bounds, and by the contract of `Var::new` no other statement uses it meanwhile.
+        self.element_pointer(index).map(|element| self.record_write(unsafe { &mut *element }))
     }
 }

@@ -1,19 +1,25 @@
 //! How long the items of one construct take, learnt from a sample of its runs.
+//!
+//! The figures only choose between ways to run that give the same result. A stale or lost update
+//! does no harm, so every access is `Relaxed`.
 
+use super::speculation;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-/// One parallel construct of the workflow.
+/// What is known of one parallel construct of the workflow.
 pub struct CostEstimate {
     /// The recent worst time for an item, in 1/16 ns.
     item_time: AtomicU64,
+    /// The runs that were timed, up to [`SAMPLE_PERIOD`].
     samples: AtomicU32,
+    /// One more than the nanoseconds of an item in the last of them, or 0 before the first.
     latest: AtomicU64,
     recursive: bool,
     /// Its steps can move to other ranks, so threads beyond the cores may wait for them.
     moves: bool,
-    /// It is a `fan` or a `parallel`, whose tasks may all run whatever becomes of the others.
+    /// It is a `fan`, or the graph of a `parallel`.
     is_explicit: bool,
 }
 
@@ -23,26 +29,35 @@ const WARM_UP: u32 = 8;
 const SAMPLE_PERIOD: u32 = 64;
 
 thread_local! {
-    static DICE: Cell<u32> = const { Cell::new(1) };
+    static RANDOM_STATE: Cell<u32> = const { Cell::new(1) };
 }
 
 impl CostEstimate {
     /// A construct that has not run. If it is `recursive`, one run says nothing about the next.
     pub const fn new(recursive: bool, moves: bool) -> Self {
-        let (item_time, latest) = (AtomicU64::new(u64::MAX), AtomicU64::new(0));
-        Self { item_time, samples: AtomicU32::new(0), latest, recursive, moves, is_explicit: false }
+        Self {
+            item_time: AtomicU64::new(u64::MAX),
+            samples: AtomicU32::new(0),
+            latest: AtomicU64::new(0),
+            recursive,
+            moves,
+            is_explicit: false,
+        }
     }
 
-    /// This construct, as a `fan` or a `parallel` if it `is_explicit`.
+    /// This construct, as a `fan` or the graph of a `parallel` if it `is_explicit`.
     pub const fn explicit(self, is_explicit: bool) -> Self {
         Self { is_explicit, ..self }
     }
 
-    /// Whether a task may start before those before it have succeeded. Such a task could hang, crash
-    /// or write out of bounds on the input that they refuse, so a job that may go on never risks one.
+    /// Whether the independent items of this construct may run side by side here.
     #[inline]
     pub(crate) fn may_run_ahead(&self) -> bool {
-        !super::pool::is_in_order() && (self.is_explicit || !crate::ordered_output::is_caught())
+        if self.is_explicit {
+            speculation::may_overlap_fan_items()
+        } else {
+            speculation::may_run_ahead()
+        }
     }
 
     pub(super) fn is_explicit(&self) -> bool {
@@ -61,7 +76,7 @@ impl CostEstimate {
         self.latest.load(Relaxed).checked_sub(1)
     }
 
-    /// How many threads are of use, if one can take `count` items away.
+    /// How many threads are of use, if each can send `count` items to another rank at once.
     pub(crate) fn width(&self, count: u64) -> usize {
         super::pool::width(if self.moves { self.nanos(count) } else { 0 })
     }
@@ -72,14 +87,16 @@ impl CostEstimate {
         self.item_time.load(Relaxed).saturating_mul(count) / 16
     }
 
-    /// Whether to time this run. Chance, because a counter would beat against the workflow's own periods.
+    /// Whether to time this run. The choice is random, since a counter could fall into step with a
+    /// period of the workflow.
     #[inline(always)]
     pub(crate) fn is_due(&self) -> bool {
-        let roll = DICE.get().wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-        DICE.set(roll);
-        (roll >> 16) * self.samples.load(Relaxed) < 1 << 16
+        let random = RANDOM_STATE.get().wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        RANDOM_STATE.set(random);
+        (random >> 16) * self.samples.load(Relaxed) < 1 << 16
     }
 
+    /// Records that `count` items have taken `spent`.
     pub(crate) fn record(&self, spent: Duration, count: u64) {
         if self.recursive || count == 0 {
             return;
@@ -92,7 +109,7 @@ impl CostEstimate {
         if samples >= WARM_UP {
             let time = (spent.as_nanos() as u64).saturating_mul(16) / count;
             let before = if samples == WARM_UP { 0 } else { self.item_time.load(Relaxed) };
-            // Quick to rise and slow to fall: running a large item in place costs the most.
+            // The estimate rises at once and falls slowly, since running a long item in place costs the most.
             self.item_time.store(time.max(before - before / 4), Relaxed);
         }
     }

@@ -4,13 +4,18 @@
 //! replies with that number when it is done. A worker that tires of waiting replies `LEFT` with
 //! the last number that it served and never looks again, so the owner always learns whether its
 //! request was served or is its own to run.
+//!
+//! The owner's `Release` of a request's number publishes its message, and the worker's `Acquire`
+//! receives it. The worker's `Release` of a reply publishes what the task wrote and ends its use of
+//! the message, and the owner's `Acquire` receives both. The `Relaxed` loads are hints: a request
+//! that is posted on a stale hint is refused.
 
 use super::sync::{AtomicU64, Ordering::*, UnsafeCell};
 
-/// In a reply: the worker has gone.
+/// A flag in a reply: the worker has gone.
 const LEFT: u64 = 1;
-/// In a reply: a worker was called and has not arrived.
-const CALLED: u64 = 2;
+/// A flag in a reply: a worker is being woken, and has not arrived.
+const RESERVED: u64 = 2;
 /// The distance between the numbers of requests.
 const STEP: u64 = 4;
 
@@ -50,31 +55,32 @@ impl<M: Default> Default for Mailbox<M> {
 impl<M> Mailbox<M> {
     /// Owner: whether a worker seems to be waiting.
     #[inline(always)]
-    pub fn is_attended(&self) -> bool {
-        self.reply.0.load(Relaxed) & (LEFT | CALLED) == 0
+    pub fn has_worker(&self) -> bool {
+        self.reply.0.load(Relaxed) & (LEFT | RESERVED) == 0
     }
 
-    /// Whether a worker was called and has not arrived.
+    /// Whether a worker is being woken, and has not arrived.
     #[inline(always)]
-    pub fn is_called(&self) -> bool {
-        self.reply.0.load(Relaxed) == CALLED
+    pub fn is_reserved(&self) -> bool {
+        self.reply.0.load(Relaxed) == RESERVED
     }
 
-    /// Owner: if the last worker has gone, returns the number from which a new one is to serve.
-    pub fn call(&self) -> Option<u64> {
+    /// Owner: if the last worker has gone, reserves the mailbox for a new one, and returns the number
+    /// after which that one is to serve. Spawning the worker orders these `Relaxed` accesses before its own.
+    pub fn reserve(&self) -> Option<u64> {
         (self.reply.0.load(Acquire) & LEFT != 0).then(|| {
-            self.reply.0.store(CALLED, Relaxed);
+            self.reply.0.store(RESERVED, Relaxed);
             self.request.number.load(Relaxed)
         })
     }
 
-    /// Owner: posts the request after `last` to an attended mailbox, and returns its number.
+    /// Owner: posts the request after `last` to a mailbox that has a worker, and returns its number.
     ///
     /// # Safety
     /// There is one owner at a time, and `last` has been answered.
     #[inline(always)]
     pub unsafe fn post(&self, last: u64, write: impl FnOnce(&mut M)) -> u64 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the last request has been answered, so no worker reads the message now.
         self.request.message.with_mut(|message| write(unsafe { &mut *message }));
         self.request.number.store(last + STEP, Release);
         last + STEP
@@ -103,14 +109,14 @@ impl<M> Mailbox<M> {
     }
 
     /// Worker: leaves without looking at any request after `served`.
-    pub fn decline(&self, served: u64) {
+    pub fn leave(&self, served: u64) {
         self.reply.0.store(served | LEFT, Release);
     }
 
     /// Worker: serves the requests after `served` for as long as `stay`, which is told whether
     /// one has just been served, says so.
     #[inline(always)]
-    pub fn attend(
+    pub fn serve_while(
         &self,
         mut served: u64,
         mut serve: impl FnMut(&M),
@@ -122,13 +128,13 @@ impl<M> Mailbox<M> {
             let number = self.request.number.load(Acquire);
             let is_new = number != served;
             if is_new {
-                // SAFETY: the owner leaves it alone until our reply.
+                // SAFETY: the owner does not write the message again until this request has its reply.
                 self.request.message.with(|message| serve(unsafe { &*message }));
                 served = number;
                 self.reply.0.store(served, Release);
             }
             if !stay(is_new) {
-                return self.decline(served);
+                return self.leave(served);
             }
         }
     }

@@ -1,4 +1,8 @@
 //! Runs statements side by side, with the result of running them in order.
+//!
+//! `each` runs independent items, `graph` statements with dependences, and `pipe` stages that overlap.
+//! The thread that reaches such a construct is its *owner*, and the pool's threads that join in are
+//! its *helpers*.
 
 pub(crate) mod attempt;
 pub(crate) mod batch_queue;
@@ -7,16 +11,18 @@ pub(crate) mod each;
 pub(crate) mod elements;
 pub(crate) mod estimate;
 pub(crate) mod graph;
+mod graph_progress;
 mod mailbox;
 pub(crate) mod pipe;
 pub(crate) mod pool;
-mod progress;
+pub(crate) mod speculation;
 mod spin_handoff;
 pub(crate) mod task_scope;
 pub(crate) mod unwind;
 pub(crate) mod var;
 
-/// What `mailbox`, `progress` and `pipe` are built on. The model-checking tests put loom's here.
+/// The primitives that `mailbox`, `graph_progress` and `pipe` use. The models in the tests compile
+/// those files with loom's primitives instead.
 mod sync {
     pub(super) use crate::system::sync::lock;
     pub use std::sync::atomic::{AtomicU64, Ordering};

@@ -6,9 +6,11 @@ use std::os::unix::thread::JoinHandleExt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+// Both counts are set before any worker starts, so they need no ordering.
+/// The threads that compute, the main one included.
 static THREADS: AtomicUsize = AtomicUsize::new(1);
-/// Those, and the threads that only wait for steps on other ranks.
-static REACH: AtomicUsize = AtomicUsize::new(1);
+/// The computing threads, and those that only wait for steps on other ranks.
+static POOL_SIZE: AtomicUsize = AtomicUsize::new(1);
 static POOL: OnceLock<Option<ThreadPool>> = OnceLock::new();
 static SPARE: OnceLock<Option<ThreadPool>> = OnceLock::new();
 
@@ -17,10 +19,10 @@ pub(super) const WORTH_WAKING: u64 = 10_000;
 /// A step shorter than this is done before another rank could help.
 const WORTH_SENDING: u64 = 200_000;
 /// The most single steps that run on other ranks at once.
-const MAX_AWAITED: usize = 64;
+const MAX_REMOTE_STEPS: usize = 64;
 /// Constructs nested deeper than this in one task run in place: idle workers find enough above them.
 const MAX_NESTING: u32 = 6;
-/// The nesting of work that may not even go to other ranks.
+/// The nesting that marks work under [`in_order`], which may not even go to other ranks.
 const IN_ORDER: u32 = 1 << 16;
 
 thread_local! {
@@ -30,14 +32,14 @@ thread_local! {
 /// Sets the number of threads, the main one included, and of the ranks that take steps.
 pub(crate) fn configure(threads: usize, ranks: usize) {
     THREADS.store(threads, Relaxed);
-    REACH.store(threads + ranks.min(MAX_AWAITED), Relaxed);
+    POOL_SIZE.store(threads + ranks.min(MAX_REMOTE_STEPS), Relaxed);
 }
 
 /// How many threads are of use to steps that take `nanos` each, and can move.
 pub(super) fn width(nanos: u64) -> usize {
     match nanos {
         _ if NESTING.get() >= MAX_NESTING => 1,
-        WORTH_SENDING.. => REACH.load(Relaxed),
+        WORTH_SENDING.. => POOL_SIZE.load(Relaxed),
         _ => threads(),
     }
 }
@@ -50,10 +52,10 @@ pub(crate) fn threads() -> usize {
 /// Whether a construct that starts here may use other threads.
 #[inline(always)]
 pub(super) fn may_spread() -> bool {
-    REACH.load(Relaxed) > 1 && NESTING.get() < MAX_NESTING
+    POOL_SIZE.load(Relaxed) > 1 && NESTING.get() < MAX_NESTING
 }
 
-/// How many constructs that have called for helpers this thread is in.
+/// How many constructs with helpers this thread is in.
 pub(super) fn nesting() -> u32 {
     NESTING.get()
 }
@@ -65,14 +67,15 @@ fn start(threads: usize, includes_this: bool) -> Result<ThreadPool, ThreadPoolBu
         .spawn_handler(|worker| {
             let builder =
                 std::thread::Builder::new().stack_size(crate::system::stack::default_size());
-            builder.spawn(|| worker.run()).map(|thread| nudge(thread.as_pthread_t()))
+            builder.spawn(|| worker.run()).map(|thread| move_off_this_core(thread.as_pthread_t()))
         })
         .build()
 }
 
+/// The pool, or none if its threads cannot be started.
 pub(super) fn pool() -> Option<&'static ThreadPool> {
     let build = || {
-        start(REACH.load(Relaxed), true)
+        start(POOL_SIZE.load(Relaxed), true)
             .inspect_err(|error| {
                 crate::diagnostics::status::warn(format_args!("running on one thread: {error}"));
                 configure(1, 0);
@@ -82,17 +85,20 @@ pub(super) fn pool() -> Option<&'static ThreadPool> {
     POOL.get_or_init(build).as_ref()
 }
 
-/// One more thread, which uses the core of a thread that has to stay free.
+/// One more thread. It runs while the owner of a graph has to stay free for a pinned statement.
 pub(super) fn spare() -> Option<&'static ThreadPool> {
     SPARE.get_or_init(|| start(1, false).ok()).as_ref()
 }
 
 /// Lets the main thread change its working directory without changing that of the workers.
-pub(crate) fn keep_folder_apart() {
+pub(crate) fn unshare_working_directory() {
     static ONCE: std::sync::Once = std::sync::Once::new();
     ONCE.call_once(|| {
-        (REACH.load(Relaxed) > 1).then(|| pool().and_then(|_| spare()));
-        // SAFETY: no precondition.
+        // A thread that started later would share the main thread's directory.
+        if POOL_SIZE.load(Relaxed) > 1 && pool().is_some() {
+            spare();
+        }
+        // SAFETY: `unshare` takes no pointer, and affects only the calling thread.
         on_every_worker(|| _ = unsafe { libc::unshare(libc::CLONE_FS) });
     });
 }
@@ -108,11 +114,13 @@ pub(crate) fn on_every_worker(change: impl Fn() + Sync) {
 }
 
 /// Moves a new thread off this core, where Linux may leave it waiting for milliseconds. It stays free to run anywhere.
-fn nudge(thread: libc::pthread_t) {
+fn move_off_this_core(thread: libc::pthread_t) {
     const SIZE: usize = size_of::<libc::cpu_set_t>();
-    // SAFETY: sets of the size given, and a thread that never ends. A call that fails changes nothing.
+    // SAFETY: each set has the size given, and a worker never ends, so `thread` stays valid. A call
+    // that fails changes nothing.
     unsafe {
-        let (mut allowed, here) = (std::mem::zeroed(), libc::sched_getcpu() as usize);
+        let mut allowed = std::mem::zeroed();
+        let here = libc::sched_getcpu() as usize;
         if libc::sched_getaffinity(0, SIZE, &mut allowed) == 0 && here < 8 * SIZE {
             let mut others = allowed;
             libc::CPU_CLR(here, &mut others);

@@ -1,14 +1,17 @@
-//! Splits a few microseconds of work among workers that stand by.
+//! Splits a few microseconds of work among spinning workers.
 //!
 //! rayon's queues and wake-ups cost more than such work. So idle workers are kept in a rayon job
 //! that spins on a mailbox, and that returns to the pool once the work stops coming. One thread
-//! at a time holds the lanes.
+//! at a time owns the workers.
+//!
+//! The mailbox orders a worker's `has_report` and `report` before the owner's reads of them. The other
+//! atomics are statistics. So all accesses here are `Relaxed`.
 
 use super::mailbox::{Answer, Mailbox};
-use super::unwind::ending_the_job;
+use super::unwind::abort_on_panic;
 use super::{pool, task_scope};
 use crate::diagnostics::failure::Outcome;
-use crate::ordered_output::{Log, Order};
+use crate::ordered_output::{Log, Sequencer};
 use crate::system::sync::lock;
 use std::cell::Cell;
 use std::mem::MaybeUninit;
@@ -20,115 +23,123 @@ use std::time::{Duration, Instant};
 /// Runs some items in order, up to the first that fails. Its closure is `Copy`.
 pub(crate) type Items<'a> = &'a (dyn Fn(Range<i64>) -> Outcome + Sync);
 
-/// A share of some items. A small closure travels in the message, with the scalars that it has
-/// captured: fetching it from its owner's stack, and then them, would take as long again twice.
+/// A share of some items. A small closure is copied into the message with the scalars that it has
+/// captured, which saves the worker two cache misses: one for the closure, and one for the scalars.
 #[repr(C)]
-struct Message {
+struct ShareRequest {
     /// The closure's address and its table of methods.
     items: [usize; 2],
     share: Range<i64>,
-    /// The address of the split's [`Order`].
-    order: usize,
-    closure: [MaybeUninit<usize>; WORDS],
+    /// The address of the split's [`Sequencer`].
+    sequencer: usize,
+    closure: [MaybeUninit<usize>; CLOSURE_WORDS],
 }
 
-const WORDS: usize = 10;
+const CLOSURE_WORDS: usize = 10;
 
-impl Default for Message {
+impl Default for ShareRequest {
     fn default() -> Self {
-        Self { items: [0; 2], share: 0..0, order: 0, closure: [MaybeUninit::uninit(); _] }
+        Self { items: [0; 2], share: 0..0, sequencer: 0, closure: [MaybeUninit::uninit(); _] }
     }
 }
 
-impl Message {
+impl ShareRequest {
     #[inline(always)]
-    fn write(&mut self, items: Items, share: Range<i64>, order: &Order) {
+    fn write(&mut self, items: Items, share: Range<i64>, sequencer: &Sequencer) {
         // SAFETY: a reference to a closure is two words, which `run` puts together again.
         let [mut address, table]: [usize; 2] = unsafe { std::mem::transmute(items) };
         if size_of_val(items) <= size_of_val(&self.closure)
             && align_of_val(items) <= align_of::<usize>()
         {
             let copy = self.closure.as_mut_ptr().cast::<u8>();
-            // SAFETY: there is room, and the closure is `Copy`.
+            // SAFETY: the copy has the size and the alignment for the closure, which is `Copy`.
             unsafe { copy.copy_from_nonoverlapping(address as *const u8, size_of_val(items)) };
             address = copy as usize;
         }
-        (self.items, self.share) = ([address, table], share);
-        self.order = std::ptr::from_ref(order) as usize;
+        self.items = [address, table];
+        self.share = share;
+        self.sequencer = std::ptr::from_ref(sequencer) as usize;
     }
 
     #[inline(always)]
     fn run(&self, log: &mut Log) -> Outcome {
-        // SAFETY: what `write` took apart. Its owner waits for our reply, and never unwinds meanwhile.
-        let (items, order) = unsafe {
-            (std::mem::transmute::<[usize; 2], Items>(self.items), &*(self.order as *const Order))
+        // SAFETY: `write` stored these references. Their owner waits for this worker's reply, and
+        // never unwinds meanwhile.
+        let (items, sequencer) = unsafe {
+            (
+                std::mem::transmute::<[usize; 2], Items>(self.items),
+                &*(self.sequencer as *const Sequencer),
+            )
         };
-        run_share(items, self.share.clone(), order, log)
+        run_share(items, self.share.clone(), sequencer, log)
     }
 }
 
 #[inline(always)]
-fn run_share(items: Items, share: Range<i64>, order: &Order, log: &mut Log) -> Outcome {
-    order.run(share.start, share.end - share.start > 1, log, || ending_the_job(|| items(share)))
+fn run_share(items: Items, share: Range<i64>, sequencer: &Sequencer, log: &mut Log) -> Outcome {
+    sequencer.run(share.start, share.end - share.start > 1, log, || abort_on_panic(|| items(share)))
 }
 
 /// No hand-off takes fewer nanoseconds than this.
 pub(super) const LEAST_HANDOFF: u64 = 150;
-const MAX_LANES: usize = 15;
-const PATIENCE: Duration = Duration::from_micros(40);
+const MAX_WORKERS: usize = 15;
+/// A worker that gets no request for so long returns to the pool.
+const IDLE_LIMIT: Duration = Duration::from_micros(40);
 
 #[derive(Default)]
 struct SpinWorker {
-    mailbox: Mailbox<Message>,
-    /// Set when the worker leaves something in `report`, which is rare.
+    mailbox: Mailbox<ShareRequest>,
+    /// Set when a share has output or has failed, which is rare. The owner then locks `report`.
     has_report: AtomicBool,
     report: Mutex<Option<(Log, Outcome)>>,
-    /// Workers in a row that came and found nothing to do.
-    vain_calls: AtomicU32,
+    /// How many workers in a row were woken and got no request.
+    unused_wakeups: AtomicU32,
 }
 
-/// What only the holder of the lanes touches, so that posting never waits for a cache line.
+/// What only the owner of the workers touches. It is kept apart, so that posting causes no cache miss.
 #[repr(align(128))]
-struct Ledger {
-    /// The last request of each lane.
-    numbers: [u64; MAX_LANES],
-    calls_to_skip: u32,
+struct OwnerState {
+    /// The last request of each worker.
+    numbers: [u64; MAX_WORKERS],
+    wakeups_to_skip: u32,
 }
 
-static LANES: LazyLock<[SpinWorker; MAX_LANES]> = LazyLock::new(Default::default);
-static LEDGER: Mutex<Ledger> = Mutex::new(Ledger { numbers: [0; _], calls_to_skip: 0 });
+static WORKERS: LazyLock<[SpinWorker; MAX_WORKERS]> = LazyLock::new(Default::default);
+static OWNER: Mutex<OwnerState> = Mutex::new(OwnerState { numbers: [0; _], wakeups_to_skip: 0 });
 /// What a split has lately cost beyond its shares, in nanoseconds. It depends on how far apart the cores are.
-static HANDOFF: AtomicU64 = AtomicU64::new(LEAST_HANDOFF);
+static HANDOFF_NANOS: AtomicU64 = AtomicU64::new(LEAST_HANDOFF);
 
-/// Workers that stand by for this thread.
-pub(super) struct Helpers {
-    ledger: MutexGuard<'static, Ledger>,
-    lanes: &'static [SpinWorker],
+/// Workers that are spinning, and that this thread owns.
+pub(super) struct ReadyWorkers {
+    owner: MutexGuard<'static, OwnerState>,
+    workers: &'static [SpinWorker],
 }
 
-/// Helpers for `count` items that take `nanos` together, if that pays and any stand by. Calls more for next time.
+/// Workers for `count` items that take `nanos` together, if a split pays and any are spinning. If
+/// too few are, it wakes one more for the next time.
 #[inline]
-pub(super) fn helpers(count: u64, nanos: u64, is_sampled: bool) -> Option<Helpers> {
-    let handoff = HANDOFF.load(Relaxed);
-    let shares =
-        (nanos / (handoff + handoff / 8)).min(count).min(pool::threads().min(MAX_LANES + 1) as u64);
+pub(super) fn ready_workers(count: u64, nanos: u64, is_sampled: bool) -> Option<ReadyWorkers> {
+    let handoff = HANDOFF_NANOS.load(Relaxed);
+    let shares = (nanos / (handoff + handoff / 8))
+        .min(count)
+        .min(pool::threads().min(MAX_WORKERS + 1) as u64);
     if shares < 2 {
         // Threads move, so a hand-off that did not pay is tried again in time.
         if is_sampled {
-            HANDOFF.store(LEAST_HANDOFF.max(handoff - 1), Relaxed);
+            HANDOFF_NANOS.store(LEAST_HANDOFF.max(handoff - 1), Relaxed);
         }
         return None;
     }
-    let lanes = &LANES[..shares as usize - 1];
-    let mut ledger = (!lanes[0].mailbox.is_called()).then(|| LEDGER.try_lock().ok())??;
-    let ready = lanes.iter().take_while(|lane| lane.mailbox.is_attended()).count();
-    if let Some(missing) = lanes.get(ready) {
-        missing.call(&mut ledger);
+    let workers = &WORKERS[..shares as usize - 1];
+    let mut owner = (!workers[0].mailbox.is_reserved()).then(|| OWNER.try_lock().ok())??;
+    let ready = workers.iter().take_while(|worker| worker.mailbox.has_worker()).count();
+    if let Some(missing) = workers.get(ready) {
+        missing.wake(&mut owner);
     }
-    (ready > 0).then(|| Helpers { ledger, lanes: &lanes[..ready] })
+    (ready > 0).then(|| ReadyWorkers { owner, workers: &workers[..ready] })
 }
 
-impl Helpers {
+impl ReadyWorkers {
     /// Runs `range` in equal shares, the first on this thread. If `is_sampled`, returns the time and the count of that share.
     #[inline]
     pub fn split(
@@ -140,72 +151,77 @@ impl Helpers {
     ) -> Outcome<Option<(Duration, u64)>> {
         let start = is_sampled.then(Instant::now);
         // Work that comes here is short, so its count is small.
-        let (count, shares) = ((range.end - range.start) as u32, self.lanes.len() as u32 + 1);
+        let count = (range.end - range.start) as u32;
+        let shares = self.workers.len() as u32 + 1;
         let edge = |share: usize| range.start + i64::from((share as u32 * count).div_ceil(shares));
         let share = |number: usize| edge(number)..edge(number + 1);
-        let order = Order::new(range.start, targets);
-        for (index, (lane, number)) in self.lanes.iter().zip(&mut self.ledger.numbers).enumerate() {
-            // SAFETY: we hold the ledger, and every split waits for its answers.
+        let sequencer = Sequencer::new(range.start, targets);
+        for (index, (worker, number)) in
+            self.workers.iter().zip(&mut self.owner.numbers).enumerate()
+        {
+            // SAFETY: the lock of `OWNER` makes this thread the one owner, and every split waits for its answers.
             *number = unsafe {
-                lane.mailbox.post(*number, |message| message.write(items, share(index + 1), &order))
+                worker
+                    .mailbox
+                    .post(*number, |message| message.write(items, share(index + 1), &sequencer))
             };
         }
-        // Most shares leave nothing, so the order learns of those only once it needs to.
-        let told = Cell::new(range.start);
+        // Most shares have no output, so the sequencer is told of their end only once a later share needs that.
+        let finished_to = Cell::new(range.start);
         let finish = |positions: Range<i64>, mut log: Log, outcome| {
-            told.set(positions.end);
-            order.finish(positions, &mut log, outcome);
+            finished_to.set(positions.end);
+            sequencer.finish(positions, &mut log, outcome);
         };
         let catch_up = |position: i64| {
-            if told.get() < position {
-                finish(told.get()..position, Log::default(), Ok(()));
+            if finished_to.get() < position {
+                finish(finished_to.get()..position, Log::default(), Ok(()));
             }
         };
-        let here = |share: Range<i64>| {
+        let run_here = |share: Range<i64>| {
             let mut log = Log::default();
-            let outcome = run_share(items, share.clone(), &order, &mut log);
+            let outcome = run_share(items, share.clone(), &sequencer, &mut log);
             finish(share, log, outcome);
         };
-        // SAFETY: the first share is in turn, and it reduces into nothing.
-        let first = || unsafe { order.run_in_turn(|| ending_the_job(|| items(share(0)))) };
+        // SAFETY: the first share is in turn, and this runs only if no reduction is deferred.
+        let first = || unsafe { sequencer.run_in_turn(|| abort_on_panic(|| items(share(0)))) };
         if !targets.is_empty() {
-            here(share(0));
+            run_here(share(0));
         } else if let Err(failure) = first() {
             finish(share(0), Log::default(), Err(failure));
         }
         let own = start.map(|start| start.elapsed());
-        // Every lane is waited for, even after a failure: it borrows `items` and `order`.
-        for (index, (lane, &number)) in self.lanes.iter().zip(&self.ledger.numbers).enumerate() {
-            let answer = lane.wait(number, items, || catch_up(edge(index + 1)));
-            let report = lane.take_report();
-            if answer == Answer::Refused || report.is_some() || order.has_received() {
+        // Every worker is waited for, even after a failure: it borrows `items` and `sequencer`.
+        for (index, (worker, &number)) in self.workers.iter().zip(&self.owner.numbers).enumerate() {
+            let answer = worker.wait(number, items, || catch_up(edge(index + 1)));
+            let report = worker.take_report();
+            if answer == Answer::Refused || report.is_some() || sequencer.has_received() {
                 catch_up(edge(index + 1));
                 if answer == Answer::Served {
                     let (log, outcome) = report.unwrap_or((Log::default(), Ok(())));
                     finish(share(index + 1), log, outcome);
-                } else if order.outcome().is_ok() {
-                    here(share(index + 1));
+                } else if sequencer.outcome().is_ok() {
+                    run_here(share(index + 1));
                 }
             }
         }
-        let outcome = if told.get() == range.start { Ok(()) } else { order.outcome() };
+        let outcome = if finished_to.get() == range.start { Ok(()) } else { sequencer.outcome() };
         if let Some((start, own)) = start.zip(own) {
-            let (before, now) =
-                (HANDOFF.load(Relaxed), (start.elapsed() - own).as_nanos() as u64 + LEAST_HANDOFF);
+            let before = HANDOFF_NANOS.load(Relaxed);
+            let now = (start.elapsed() - own).as_nanos() as u64 + LEAST_HANDOFF;
             // Uneven shares and interrupts look like slow hand-offs, so one sample counts for little.
-            HANDOFF.store((7 * before + now.min(2 * before).min(2000)) / 8, Relaxed);
+            HANDOFF_NANOS.store((7 * before + now.min(2 * before).min(2000)) / 8, Relaxed);
         }
         outcome.map(|()| own.map(|own| (own, edge(1).abs_diff(range.start))))
     }
 }
 
-/// Fetches whatever the words of a closure point to, which includes the variables that its results go
-/// to. Asked for while we wait, those lines arrive together with the reply, and not after it.
+/// Prefetches whatever the words of a closure point to, which includes the variables for its results.
+/// Their cache lines then arrive together with the worker's reply, and not after it.
 #[inline(always)]
 fn prefetch_captures(items: Items) {
     let words = std::ptr::from_ref(items).cast::<MaybeUninit<usize>>();
     #[cfg(target_arch = "x86_64")]
-    for index in 0..WORDS.min(size_of_val(items) / size_of::<usize>()) {
+    for index in 0..CLOSURE_WORDS.min(size_of_val(items) / size_of::<usize>()) {
         // SAFETY: the word is within the closure, and a prefetch faults at no address.
         unsafe {
             std::arch::asm!("prefetcht0 [{}]", in(reg) words.add(index).read_unaligned(), options(nostack, readonly, preserves_flags))
@@ -215,38 +231,43 @@ fn prefetch_captures(items: Items) {
 
 impl SpinWorker {
     #[cold]
-    fn call(&'static self, ledger: &mut Ledger) {
-        // Waking a worker costs microseconds, so do it ever less often while it comes too late.
-        if ledger.calls_to_skip > 0 {
-            ledger.calls_to_skip -= 1;
+    fn wake(&'static self, owner: &mut OwnerState) {
+        // Waking a worker costs microseconds, so it is done ever less often while workers come too late.
+        if owner.wakeups_to_skip > 0 {
+            owner.wakeups_to_skip -= 1;
         } else if let Some((pool, served)) =
-            pool::pool().and_then(|pool| Some((pool, self.mailbox.call()?)))
+            pool::pool().and_then(|pool| Some((pool, self.mailbox.reserve()?)))
         {
-            ledger.calls_to_skip = (1 << self.vain_calls.load(Relaxed).min(12)) - 1;
-            pool.spawn(move || self.attend(served));
+            owner.wakeups_to_skip = (1 << self.unused_wakeups.load(Relaxed).min(12)) - 1;
+            pool.spawn(move || self.spin(served));
         }
     }
 
-    fn attend(&self, served: u64) {
-        let (mut spins, mut idle_since, mut was_used) = (0_u32, None, false);
+    fn spin(&self, served: u64) {
+        let mut spins = 0_u32;
+        let mut idle_since = None;
+        let mut was_used = false;
         let stay = |just_served| {
             if just_served {
-                (spins, idle_since, was_used) = (0, None, true);
+                spins = 0;
+                idle_since = None;
+                was_used = true;
             }
             spins += 1;
-            spins % 1024 != 0 || idle_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE
+            !spins.is_multiple_of(1024)
+                || idle_since.get_or_insert_with(Instant::now).elapsed() < IDLE_LIMIT
         };
         if task_scope::may_help_anyone() {
-            self.mailbox.attend(served, |message| self.serve(message), stay);
+            self.mailbox.serve_while(served, |message| self.serve(message), stay);
         } else {
-            self.mailbox.decline(served);
+            self.mailbox.leave(served);
         }
-        let vain = if was_used { 0 } else { self.vain_calls.load(Relaxed).saturating_add(1) };
-        self.vain_calls.store(vain, Relaxed);
+        let unused = if was_used { 0 } else { self.unused_wakeups.load(Relaxed).saturating_add(1) };
+        self.unused_wakeups.store(unused, Relaxed);
     }
 
     #[inline(always)]
-    fn serve(&self, message: &Message) {
+    fn serve(&self, message: &ShareRequest) {
         let mut log = Log::default();
         let outcome = message.run(&mut log);
         if outcome.is_err() || !log.is_empty() {
@@ -256,7 +277,7 @@ impl SpinWorker {
     }
 
     #[inline(always)]
-    fn wait(&self, number: u64, items: Items, is_slow: impl Fn()) -> Answer {
+    fn wait(&self, number: u64, items: Items, on_delay: impl Fn()) -> Answer {
         let mut spins = 0_u32;
         loop {
             prefetch_captures(items);
@@ -264,7 +285,7 @@ impl SpinWorker {
                 Answer::Pending if spins < 1 << 14 => spins += 1,
                 // The share is longer than estimated, or the worker has lost its core.
                 Answer::Pending => {
-                    is_slow();
+                    on_delay();
                     std::thread::sleep(Duration::from_micros(20));
                 }
                 answer => return answer,

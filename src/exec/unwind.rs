@@ -1,9 +1,9 @@
 //! Keeps a panic from unwinding a construct, whose stack other threads borrow.
 
-/// Runs a task. A step's panic is a failure by now, but one in a user's `Clone`, `Display` or `Drop`
-/// is not, and ends the job in the task's turn.
+/// Runs a task. A panic in a step has already become a failure. One in a user's `Clone`, `Display` or
+/// `Drop` gets here, and ends the job once the earlier tasks have succeeded.
 #[inline(always)]
-pub(crate) fn ending_the_job<T>(task: impl FnOnce() -> T) -> T {
+pub(crate) fn abort_on_panic<T>(task: impl FnOnce() -> T) -> T {
     struct Guard;
     impl Drop for Guard {
         fn drop(&mut self) {

@@ -1,7 +1,7 @@
 //! A workflow variable, which tasks share in the order that the plan sets.
 
 use crate::diagnostics::failure::Outcome;
-use crate::ordered_output::{Fold, Settle, Sink};
+use crate::ordered_output::{Fold, FoldAction, Sink};
 use crate::value::Encode;
 use std::cell::{Cell, UnsafeCell};
 use std::mem::{self, ManuallyDrop};
@@ -13,7 +13,8 @@ pub struct Var<T> {
     deferred: Cell<bool>,
 }
 
-// SAFETY: the contract of `Var::new`.
+// SAFETY: by the contract of `Var::new`, no task uses a value while another changes it. `deferred`
+// changes only before a loop starts its tasks, and after they have ended.
 unsafe impl<T: Send + Sync> Sync for Var<T> {}
 
 const UNSET: &str = "the checker lets no variable be read before it is set";
@@ -42,13 +43,13 @@ impl<T> Var<T> {
     /// The value, if it has been set.
     #[inline(always)]
     pub fn peek(&self) -> Option<&T> {
-        // SAFETY: the contract of `new`.
+        // SAFETY: no statement changes the value meanwhile, by the contract of `new`.
         unsafe { (*self.value.get()).as_ref() }
     }
 
     #[inline(always)]
     pub(super) fn cell(&self) -> &mut Option<T> {
-        // SAFETY: the contract of `new`.
+        // SAFETY: no other statement uses the value meanwhile, by the contract of `new`.
         unsafe { &mut *self.value.get() }
     }
 
@@ -123,9 +124,14 @@ impl<T> Var<T> {
         if !self.deferred.get() {
             return operation(self.get_mut(), operand);
         }
-        let (target, operation) = (self.address(), operation as usize);
-        let (operand, settle) = (pack(operand), settle::<T, U>);
-        Sink::current().defer(Fold { target, operation, operand, settle, number, position: 0 });
+        Sink::current().defer(Fold {
+            target: self.address(),
+            operation: operation as usize,
+            operand: pack(operand),
+            handler: handle_fold::<T, U>,
+            number,
+            position: 0,
+        });
         Ok(())
     }
 }
@@ -145,17 +151,19 @@ fn pack<U>(operand: U) -> u64 {
     word
 }
 
-unsafe fn settle<T, U: Encode>(fold: &Fold, how: Settle) -> Outcome {
+/// # Safety
+/// `Var::<T>::reduce` made `fold` from a `U`, whose operand has been neither applied nor dropped.
+unsafe fn handle_fold<T, U: Encode>(fold: &Fold, action: FoldAction) -> Outcome {
     let place =
         if fits_word::<U>() { (&raw const fold.operand).cast() } else { fold.operand as *const U };
     // SAFETY: `reduce` made these fields from these types, and an operand is applied or dropped once.
     unsafe {
         let take =
             || if fits_word::<U>() { place.read() } else { *Box::from_raw(place.cast_mut()) };
-        match how {
-            Settle::Put(writer) => writer.put(&*place),
-            Settle::Drop => drop(take()),
-            Settle::Apply => {
+        match action {
+            FoldAction::Put(writer) => writer.put(&*place),
+            FoldAction::Drop => drop(take()),
+            FoldAction::Apply => {
                 let operation = mem::transmute::<usize, fn(&mut T, U) -> Outcome>(fold.operation);
                 operation((*(fold.target as *const Var<T>)).get_mut(), take())?;
             }
@@ -166,7 +174,7 @@ unsafe fn settle<T, U: Encode>(fold: &Fold, how: Settle) -> Outcome {
 
 /// A variable that a loop reduces into.
 pub trait Reduced {
-    /// What folds name it by.
+    /// Its address, which identifies it in a fold.
     fn address(&self) -> usize;
     /// Whether its operands wait in logs.
     fn deferred(&self) -> &Cell<bool>;

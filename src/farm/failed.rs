@@ -2,14 +2,13 @@
 
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::diagnostics::status::{IDENTITY, TERMINATING};
+use crate::exec::speculation::KEEP_GOING;
 use crate::ordered_output;
 use crate::system::sync::lock;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-pub(crate) static KEEP_GOING: AtomicBool = AtomicBool::new(false);
+use std::sync::atomic::Ordering::Relaxed;
 
 /// The most failures of one fan that are listed.
 const LISTED: usize = 100;

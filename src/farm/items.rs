@@ -52,21 +52,30 @@ fn slow_path(
     let depth = Depth { is_in_item: depth.is_in_item || pool::is_in_order(), ..depth };
     TaskRun::with(task, depth, captures, count(&range), |task_run| {
         let items = |range| task_run.items(range);
-        // A loop that may not run ahead moves to other ranks only if it has a `cost`.
-        if !estimate.may_run_ahead() && task.cost.is_empty() {
-            return items(range);
+        let place = |range: Range<i64>| {
+            #[cfg(feature = "mpi")]
+            if let Some(rank_pool) = super::remote::rank_pool_for(task_run, estimate, count(&range))
+            {
+                return each::while_it_pays(range, reduced, &items, |range, targets| {
+                    task_run.spread_over(rank_pool, estimate, range, targets)
+                });
+            }
+            if task_run.key.is_none() {
+                return each::in_batches(estimate, range, reduced, items);
+            }
+            let threads = estimate.width(1);
+            deferring(reduced, |targets| {
+                BatchQueue::new(range, targets, &items, threads).run(estimate)
+            })
+        };
+        if estimate.may_run_ahead() {
+            place(range)
+        } else if task.cost.is_empty() {
+            items(range)
+        } else {
+            // The cost may send an item to another rank, so each is placed once the last has succeeded.
+            range.into_iter().try_for_each(|item| place(item..item + 1))
         }
-        #[cfg(feature = "mpi")]
-        if let Some(rank_pool) = super::remote::rank_pool_for(task_run, estimate, count(&range)) {
-            return each::while_it_pays(range, reduced, &items, |range, targets| {
-                task_run.spread_over(rank_pool, estimate, range, targets)
-            });
-        }
-        if task_run.key.is_none() {
-            return each::in_batches(estimate, range, reduced, items);
-        }
-        let threads = estimate.width(1);
-        deferring(reduced, |targets| BatchQueue::new(range, targets, &items, threads).run(estimate))
     })
 }
 

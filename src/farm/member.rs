@@ -1,11 +1,11 @@
 //! One item of an ensemble: how many ranks it has, and each rank's part in it.
 
-use super::failed::KEEP_GOING;
 use super::task_run::{TaskRun, fail_if_terminating};
 use super::{Isolation, Members, Role, Task, TaskOp};
 use crate::comm::collective::gather;
 use crate::diagnostics::failure::{Failure, Outcome, bail};
 use crate::diagnostics::status;
+use crate::exec::speculation::KEEP_GOING;
 use crate::files::{self, Uses};
 use crate::host::puppet::shared_names;
 use crate::host::{control, redirect};
@@ -77,9 +77,9 @@ impl TaskRun<'_> {
 
     /// Runs this rank's part of an item. Collective over the item's ranks, of which rank 0 gets the
     /// text of all, and the first failure.
-    pub(super) fn member(&self, item: i64) -> Outcome {
+    pub(super) fn member(&self, item: i64, is_cancelled: &dyn Fn() -> bool) -> Outcome {
         let outcome = gathering_file_uses(|| match self.is_isolated() {
-            true => status::in_item(item, || self.isolated(item)),
+            true => status::in_item(item, || self.isolated(item, is_cancelled)),
             false => self.in_this_process(item),
         });
         match outcome {
@@ -151,6 +151,7 @@ fn gather_outcomes(outcome: Outcome, log: &Log) -> Outcome {
     let has_report = outcome.is_err() || !log.text.is_empty();
     let give_up = |failure: &Failure| {
         let failure = failure.clone().noting("the item's other ranks are waiting for this one");
+        fatal::await_turn();
         journal::mark_running(format_args!("{failure}"));
         fatal::report(&failure);
         fatal::abort(1)

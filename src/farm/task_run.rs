@@ -1,10 +1,11 @@
 //! One run of a task, whose items the journal may record or replay.
 
 use super::capture::{self, Capture, CaptureMode, Part};
-use super::failed::{Failed, KEEP_GOING};
+use super::failed::Failed;
 use super::{Role, Task, TaskOp};
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status;
+use crate::exec::speculation::KEEP_GOING;
 use crate::journal::{self, Entry, Key};
 use crate::ops::step::Depth;
 use crate::ordered_output::{self, Log};

@@ -136,7 +136,7 @@ impl Redirect {
             self.variables.enter();
         }
         if self.folder.is_some() || self.follows(Change::Folder) {
-            crate::exec::pool::keep_folder_apart();
+            crate::exec::pool::unshare_working_directory();
             self.outer = open_folder(Path::new(".")).ok();
             enter_folder(&self.folder);
         }

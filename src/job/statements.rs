@@ -3,7 +3,8 @@
 use super::options::Options;
 use super::workflow::Workflow;
 use crate::diagnostics::failure::{Failure, Outcome};
-use crate::exec::unwind::ending_the_job;
+use crate::exec::speculation::KEEP_GOING;
+use crate::exec::unwind::abort_on_panic;
 use crate::host::crash;
 use crate::host::puppet::{SHARED_NAMES, TIMED};
 use crate::store::Names;
@@ -21,7 +22,7 @@ pub(super) fn prepare(workflow: &'static Workflow, options: Options) {
     }
     params::install(workflow.params, options.params);
     ops::step::FLUSH.get_or_init(|| workflow.flush_steps);
-    farm::failed::KEEP_GOING.store(options.keep_going, Relaxed);
+    KEEP_GOING.store(options.keep_going, Relaxed);
     farm::items::NEEDS_SLOW_PATH.fetch_or(options.keep_going, Relaxed);
     SHARED_NAMES.store(Box::leak(Box::new(Names::new(workflow.slots))), Relaxed);
     TIMED.store(options.show_times || workflow.times_puppets, Relaxed);
@@ -31,7 +32,7 @@ pub(super) fn prepare(workflow: &'static Workflow, options: Options) {
         Relaxed,
     );
     WORKFLOW.get_or_init(|| workflow);
-    ordered_output::FORESEEN.get_or_init(|| {
+    ordered_output::ON_FATAL_FAILURE.get_or_init(|| {
         |failure| {
             let failure = failure.clone();
             fatal::end_soon(move || end_with(&failure));
@@ -45,7 +46,7 @@ pub(super) fn prepare(workflow: &'static Workflow, options: Options) {
 /// main thread.
 pub(super) fn on_large_stack<T>(run: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
     GuardedStack::new(stack::default_size())
-        .and_then(|stack| corosensei::on_stack(stack, || ending_the_job(run)))
+        .and_then(|stack| corosensei::on_stack(stack, || abort_on_panic(run)))
 }
 
 /// Ends the job with a failure that nothing has caught.

@@ -1,20 +1,24 @@
 //! Puts what tasks print, reduce and fail with in the workflow's order.
 //!
-//! Each task of a construct has a [`Log`], and the construct has an [`Order`]. The oldest task that
-//! has not ended is *in turn*: what it leaves is passed on at once, to the task that runs the
-//! construct, and from the outermost to the job's streams. What the others leave is held until
-//! their turn comes.
+//! A *construct* is a running loop, pipe or group of statements, and a *task* is a part of it that
+//! one thread runs. Each task has a [`Log`], and each construct a [`Sequencer`]. The oldest task that
+//! has not ended is *in turn*: its output goes at once to the task that runs the construct, and from
+//! the outermost construct to the job's streams. The other tasks' output is held until their turn.
 
-mod entries;
-mod order;
+mod log;
+mod sequencer;
 mod streams;
 mod task;
 mod text;
 mod tree;
+mod turn_wait;
 
-pub(crate) use entries::{Fold, Log, Settle};
+pub(crate) use log::{Fold, FoldAction, Log};
 pub use streams::{eprint, print};
 pub(crate) use streams::{relay, write, write_to};
-pub(crate) use task::{FORESEEN, catching_if, is_capturing, is_caught};
+pub(crate) use task::{ON_FATAL_FAILURE, catching_if, is_capturing, is_caught};
 pub(crate) use text::Printed;
-pub(crate) use tree::{Order, Sink};
+pub(crate) use tree::{PinnedThread, Sequencer, Sink, Turn};
+#[cfg(feature = "mpi")]
+pub(crate) use turn_wait::ProcessWait;
+pub(crate) use turn_wait::TurnWait;

@@ -2,6 +2,7 @@
 
 use super::task::is_capturing;
 use super::tree::Sink;
+use super::turn_wait::ProcessWait;
 use crate::output::Stream;
 use crate::process::socket;
 use std::ffi::{c_char, c_int, c_void};
@@ -47,11 +48,15 @@ pub(crate) fn relay(
     deadline: Option<Instant>,
 ) -> io::Result<bool> {
     let mut pipes = pipes.map(|pipe| pipe.map(io::PipeReader::from));
-    let (mut piece, mut late_reads) = ([0; 1 << 15], 0..64);
+    let _wait = ProcessWait::begin();
+    let mut piece = [0; 1 << 15];
+    // A program that the child has left running may write for ever, so reads after its end are limited.
+    let mut late_reads = 0..64;
     loop {
         let [output, error] =
             pipes.each_ref().map(|pipe| pipe.as_ref().map_or(-1, AsRawFd::as_raw_fd));
-        let (is_over, now) = (output < 0 && ending < 0, Instant::now());
+        let is_over = output < 0 && ending < 0;
+        let now = Instant::now();
         if !is_over && deadline.is_some_and(|deadline| deadline <= now) {
             return Ok(false);
         }
@@ -107,9 +112,10 @@ extern "C" fn henson_stream(descriptor: c_int) -> usize {
     STREAMS[usize::from(descriptor == 2)]
 }
 
+/// Prints for native code, to the stream on `descriptor`.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn henson_output(descriptor: usize, text: *const c_char, length: usize) -> isize {
-    // SAFETY: stdio and the glue pass a buffer with its length.
+    // SAFETY: stdio and the glue pass a buffer of `length` readable bytes.
     let text = unsafe { std::slice::from_raw_parts(text.cast(), length) };
     write_to(Stream::BOTH[usize::from(descriptor == 2)], text);
     length as isize

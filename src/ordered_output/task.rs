@@ -1,7 +1,7 @@
 //! What a running task does with its output.
 
-use super::entries::{Fold, Log};
-use super::tree::{Order, Outlet, Sink, Task};
+use super::log::{Fold, Log};
+use super::tree::{Destination, RunningTask, Sequencer, Sink, Turn};
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::output::{self, Stream};
 use std::cell::Cell;
@@ -10,15 +10,16 @@ use std::ptr;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-/// After its first text, a batch of quick items passes on no more often than this, which spares
-/// it a lock and a system call for each line.
+/// After its first text, a batch of short items flushes no more often than this, which saves a
+/// lock and a system call for each line.
 const BATCH_PERIOD: Duration = Duration::from_millis(10);
 
-/// Is told of a failure that will end the job, while later work may still be running.
-pub(crate) static FORESEEN: OnceLock<fn(&Failure)> = OnceLock::new();
+/// Is called with a failure that will end the job, while later work may still be running.
+pub(crate) static ON_FATAL_FAILURE: OnceLock<fn(&Failure)> = OnceLock::new();
 
 thread_local! {
     static CURRENT: Cell<Sink> = const { Cell::new(Sink::JOB) };
+    /// Whether this thread is in a `choice`, a `retry` or an item under `--keep-going`.
     static CATCHING: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -31,7 +32,7 @@ impl Sink {
     }
 
     #[inline]
-    fn task<'a>(self) -> Option<&'a Task> {
+    fn task<'a>(self) -> Option<&'a RunningTask> {
         // SAFETY: a task outlives all that runs in it.
         unsafe { self.0.as_ref() }
     }
@@ -44,21 +45,23 @@ impl Sink {
 
     /// The construct that this task is in, and its position there.
     #[inline]
-    pub(super) fn turn<'a>(self) -> Option<(&'a Order<'a>, i64)> {
-        match self.task()?.outlet {
-            Outlet::Nowhere => None,
-            // SAFETY: a construct outlives its tasks.
-            Outlet::Turn { order, position, .. } => Some((unsafe { &*order }, position)),
-            Outlet::Echo(outer) | Outlet::Skip(outer, _) => outer.turn(),
+    pub(super) fn construct<'a>(self) -> Option<(&'a Sequencer<'a>, i64)> {
+        match self.task()?.destination {
+            Destination::Capture(_) => None,
+            Destination::Construct { sequencer, position, .. } => {
+                // SAFETY: a construct outlives its tasks.
+                Some((unsafe { &*sequencer }, position))
+            }
+            Destination::Echo(outer) | Destination::Skip(outer, _) => outer.construct(),
         }
     }
 
-    /// What tells apart the item that this task is in, if [`Log::echo`] records one.
+    /// An identifier of the innermost [`Log::echo`] around this task, which records an item for the journal.
     pub(crate) fn recorded_item(self) -> Option<usize> {
-        match self.task()?.outlet {
-            Outlet::Echo(_) => Some(self.0.addr()),
-            Outlet::Skip(outer, _) => outer.recorded_item(),
-            _ => self.turn()?.0.sink.recorded_item(),
+        match self.task()?.destination {
+            Destination::Echo(_) => Some(self.0.addr()),
+            Destination::Skip(outer, _) => outer.recorded_item(),
+            _ => self.construct()?.0.sink.recorded_item(),
         }
     }
 
@@ -80,48 +83,49 @@ impl Sink {
         let (Some(task), Some(log)) = (self.task(), self.log()) else {
             return output::write(stream, text);
         };
-        match task.outlet {
+        match task.destination {
             _ if text.is_empty() => {}
-            Outlet::Nowhere => log.text.push(stream, text),
-            Outlet::Echo(outer) if stream == Stream::Error => outer.write(stream, text),
-            Outlet::Echo(outer) => {
+            Destination::Capture(_) => log.text.push(stream, text),
+            Destination::Echo(outer) if stream == Stream::Error => outer.write(stream, text),
+            Destination::Echo(outer) => {
                 log.text.push(stream, text);
                 if log.folds.is_empty() {
-                    let fresh = task.echoed.replace(log.text.len())..log.text.len();
-                    log.text.read(fresh, |stream, piece| outer.write(stream, piece));
+                    let unseen = task.echoed.replace(log.text.len())..log.text.len();
+                    log.text.read(unseen, |stream, piece| outer.write(stream, piece));
                 }
             }
-            Outlet::Skip(outer, skipped) => {
+            Destination::Skip(outer, skipped) => {
                 let before = task.echoed.replace(task.echoed.get() + text.len());
                 outer.write(stream, &text[skipped.saturating_sub(before).min(text.len())..]);
             }
-            Outlet::Turn { is_batch, .. } => {
+            Destination::Construct { is_batch, .. } => {
                 log.text.push(stream, text);
                 let now = is_batch.then(Instant::now);
-                if now >= task.due.get() {
-                    task.due.set(now.map(|now| now + BATCH_PERIOD));
-                    self.pass_on(None);
+                if now >= task.next_flush.get() {
+                    task.next_flush.set(now.map(|now| now + BATCH_PERIOD));
+                    self.flush(None);
                 }
             }
         }
     }
 
-    /// Hands the log so far to the task's construct, with the `failure` that the task is sure to end in.
-    pub fn pass_on(self, failure: Option<&Failure>) {
+    /// Hands the log so far to the task's construct, with the `failure` that the task will end in,
+    /// if that is known. A log with folds that may still be undone stays.
+    pub fn flush(self, failure: Option<&Failure>) {
         let (Some(task), Some(log)) = (self.task(), self.log()) else {
-            if let Some((failure, tell)) = failure.zip(FORESEEN.get()) {
-                tell(failure);
+            if let Some((failure, end_soon)) = failure.zip(ON_FATAL_FAILURE.get()) {
+                end_soon(failure);
             }
             return;
         };
-        match (task.outlet, self.turn()) {
-            (Outlet::Turn { .. }, Some((order, position)))
-                if self.folds() <= task.tentative.get() =>
+        match (task.destination, self.construct()) {
+            (Destination::Construct { .. }, Some((sequencer, position)))
+                if self.fold_count() <= task.first_tentative_fold.get() =>
             {
-                task.passed.set(self.folds());
-                order.receive(position, log, failure);
+                task.flushed_folds.set(self.fold_count());
+                sequencer.receive(position, log, failure);
             }
-            (Outlet::Echo(outer) | Outlet::Skip(outer, _), _) => outer.pass_on(failure),
+            (Destination::Echo(outer) | Destination::Skip(outer, _), _) => outer.flush(failure),
             _ => {}
         }
     }
@@ -131,15 +135,15 @@ impl Sink {
         self.log().expect("a deferred variable is reduced inside its loop").defer(fold);
     }
 
-    /// Notes that these addresses are written.
+    /// Records that the task has written these addresses.
     pub fn note_write(self, addresses: Range<usize>) {
         if let Some(log) = self.log() {
             log.note_write(addresses);
         }
     }
 
-    /// Passes on `log`, less its first `shown` bytes of text, and empties it. Reductions into
-    /// `targets` are applied, the rest passed on.
+    /// Passes on `log`, less its first `shown` bytes of text, and empties it. Folds into
+    /// `targets` are applied, and the others go into this task's log.
     pub(super) fn commit(self, log: &mut Log, mut shown: usize, targets: &[usize]) -> Outcome {
         log.writes.drain(..).for_each(|addresses| self.note_write(addresses));
         let mut show = |end: usize| {
@@ -162,48 +166,56 @@ impl Sink {
         outcome
     }
 
-    /// For a task that is ending the job: shows its text if all before it has ended, and says whether
-    /// it has. If so, it gives the first failure among that.
-    pub fn last_turn(self) -> Option<Outcome> {
-        let (Some(task), Some(log)) = (self.task(), self.log()) else { return Some(Ok(())) };
-        let outer = match task.outlet {
-            Outlet::Nowhere => Self::JOB,
-            Outlet::Echo(outer) => outer,
-            Outlet::Skip(outer, _) => return outer.last_turn(),
-            Outlet::Turn { .. } => {
-                let (order, position) = self.turn()?;
-                return order.last_turn(position, log);
+    /// For a task that is about to end the job: flushes its text, and says how the tasks before it
+    /// stand. If the call `is_final`, text that is still held is printed out of turn.
+    pub fn turn_to_abort(self, is_final: bool) -> Turn {
+        let (Some(task), Some(log)) = (self.task(), self.log()) else { return Turn::Reached };
+        let outer = match task.destination {
+            Destination::Capture(outer) | Destination::Echo(outer) => outer,
+            Destination::Skip(outer, _) => return outer.turn_to_abort(is_final),
+            Destination::Construct { sequencer, position, .. } => {
+                // SAFETY: a construct outlives its tasks.
+                return unsafe { &*sequencer }.turn_to_abort(position, log, is_final);
             }
         };
-        let fresh = task.echoed.replace(log.text.len())..log.text.len();
-        log.text.read(fresh, |stream, piece| outer.write(stream, piece));
-        outer.last_turn()
+        let unseen = task.echoed.replace(log.text.len())..log.text.len();
+        log.text.read(unseen, |stream, piece| outer.write(stream, piece));
+        outer.turn_to_abort(is_final)
     }
 
-    /// How many reductions the task has made.
-    fn folds(self) -> usize {
-        self.task().zip(self.log()).map_or(0, |(task, log)| task.passed.get() + log.folds.len())
+    /// How many folds the task has made.
+    fn fold_count(self) -> usize {
+        self.task()
+            .zip(self.log())
+            .map_or(0, |(task, log)| task.flushed_folds.get() + log.folds.len())
     }
 
-    /// Runs `attempt`, and forgets its reductions if it fails.
+    /// Runs `attempt`, and drops its folds if it fails.
     pub fn tentatively(self, attempt: impl FnOnce() -> Outcome) -> Outcome {
         let Some(task) = self.task() else { return attempt() };
-        let (before, outer) = (self.folds(), task.tentative.get());
-        task.tentative.set(outer.min(before));
+        let before = self.fold_count();
+        let outer = task.first_tentative_fold.get();
+        task.first_tentative_fold.set(outer.min(before));
         let outcome = attempt();
-        task.tentative.set(outer);
+        task.first_tentative_fold.set(outer);
         if let (Err(_), Some(log)) = (&outcome, self.log()) {
-            log.folds.truncate(before - task.passed.get());
+            log.folds.truncate(before - task.flushed_folds.get());
         }
         outcome
     }
 }
 
-impl Task {
+impl RunningTask {
     #[inline(always)]
-    pub(super) fn new(log: &mut Log, outlet: Outlet) -> Self {
-        let (passed, tentative, echoed) = (0.into(), usize::MAX.into(), 0.into());
-        Self { log, outlet, due: None.into(), passed, tentative, echoed }
+    pub(super) fn new(log: &mut Log, destination: Destination) -> Self {
+        Self {
+            log,
+            destination,
+            next_flush: None.into(),
+            flushed_folds: 0.into(),
+            first_tentative_fold: usize::MAX.into(),
+            echoed: 0.into(),
+        }
     }
 }
 
@@ -211,28 +223,30 @@ impl Log {
     /// Runs `body` with this log keeping all its output.
     #[inline]
     pub fn capture<T>(&mut self, body: impl FnOnce() -> T) -> T {
-        Sink(&Task::new(self, Outlet::Nowhere)).enter(body)
+        Sink(&RunningTask::new(self, Destination::Capture(Sink::current()))).enter(body)
     }
 
     /// As `capture`, but its text goes to the job's streams at once.
     pub fn capture_all_but_text<T>(&mut self, body: impl FnOnce() -> T) -> T {
-        Sink(&Task::new(self, Outlet::Skip(Sink::JOB, 0))).enter(body)
+        Sink(&RunningTask::new(self, Destination::Skip(Sink::JOB, 0))).enter(body)
     }
 
-    /// Runs `body` with its output going where it would. If it succeeds, `read` is shown a log of
-    /// all that, but for its standard error.
+    /// Runs `body` with its output going where it would. If it succeeds, `read` gets a copy
+    /// of that output, without the standard error.
     pub fn echo(body: impl FnOnce() -> Outcome, read: impl FnOnce(&Log)) -> Outcome {
-        let (outer, mut log) = (Sink::current(), Log::default());
-        let task = Task::new(&mut log, Outlet::Echo(outer));
+        let outer = Sink::current();
+        let mut log = Log::default();
+        let task = RunningTask::new(&mut log, Destination::Echo(outer));
         let outcome = Sink(&task).enter(body).inspect(|()| read(&log));
         outer.commit(&mut log, task.echoed.get(), &[]).and(outcome)
     }
 
     /// Runs `body` without showing the first `skipped` bytes that it prints, and says how many it
-    /// has printed. If it fails, the reductions that it has put off are forgotten.
+    /// has printed. If it fails, the folds that it has deferred are dropped.
     pub fn skipping(skipped: usize, body: impl FnOnce() -> Outcome) -> (Outcome, usize) {
-        let (outer, mut log) = (Sink::current(), Log::default());
-        let task = Task::new(&mut log, Outlet::Skip(outer, skipped));
+        let outer = Sink::current();
+        let mut log = Log::default();
+        let task = RunningTask::new(&mut log, Destination::Skip(outer, skipped));
         let outcome = Sink(&task).enter(body);
         if outcome.is_err() {
             log.folds.clear();
@@ -241,11 +255,12 @@ impl Log {
     }
 }
 
+/// Whether this thread is in a task, whose output does not go straight to the job's streams.
 pub(crate) fn is_capturing() -> bool {
     Sink::current().task().is_some()
 }
 
-/// Runs `body`, after whose failure the job may go on if it `is_catching`.
+/// Runs `body`. If the caller `is_catching`, the job may go on after a failure in it.
 #[inline(always)]
 pub(crate) fn catching_if<T>(is_catching: bool, body: impl FnOnce() -> T) -> T {
     let outer = is_catching.then(|| CATCHING.replace(true));
@@ -259,5 +274,5 @@ pub(crate) fn catching_if<T>(is_catching: bool, body: impl FnOnce() -> T) -> T {
 /// Whether the job may go on after a failure here.
 #[inline]
 pub(crate) fn is_caught() -> bool {
-    CATCHING.get() || Sink::current().turn().is_some_and(|(order, _)| order.is_caught)
+    CATCHING.get() || Sink::current().construct().is_some_and(|(sequencer, _)| sequencer.is_caught)
 }

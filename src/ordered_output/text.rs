@@ -8,29 +8,29 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 
 /// The most bytes that stay in memory, and that are read back at once.
 const IN_MEMORY: usize = 256 << 10;
-/// In a written length: a list of the stretches that go to standard error follows.
+/// A flag in an encoded length: a list of the ranges that go to standard error follows.
 const HAS_ERRORS: usize = 1 << 63;
 
 /// What was printed to both streams, in the order printed.
 #[derive(Default)]
-pub struct Text(Option<Box<Stored>>);
+pub struct HeldText(Option<Box<TextStorage>>);
 
 #[derive(Default)]
-struct Stored {
+struct TextStorage {
     /// It has the first `spilled` bytes, and `recent` has the rest.
     file: Option<File>,
     spilled: usize,
     recent: Vec<u8>,
     /// The file could not be made or written, so memory has to do.
     is_disk_full: bool,
-    /// The stretches that go to standard error.
+    /// The ranges that go to standard error.
     errors: Vec<Range<usize>>,
 }
 
-impl Text {
+impl HeldText {
     #[inline]
     pub fn len(&self) -> usize {
-        self.0.as_ref().map_or(0, |stored| stored.spilled + stored.recent.len())
+        self.0.as_ref().map_or(0, |storage| storage.spilled + storage.recent.len())
     }
 
     #[inline]
@@ -40,13 +40,14 @@ impl Text {
 
     /// The bytes of memory that it takes.
     pub fn footprint(&self) -> usize {
-        let of = |stored: &Stored| stored.recent.capacity() + size_of_val(&stored.errors[..]);
+        let of =
+            |storage: &TextStorage| storage.recent.capacity() + size_of_val(&storage.errors[..]);
         self.0.as_deref().map_or(0, of)
     }
 
-    /// Writes it for [`Printed::take`]. With no standard error, that is its length and its bytes.
+    /// Encodes it for [`Printed::take`]. With no standard error, that is its length and its bytes.
     pub fn put(&self, writer: &mut Writer) {
-        match self.0.as_ref().map(|stored| &stored.errors).filter(|errors| !errors.is_empty()) {
+        match self.0.as_ref().map(|storage| &storage.errors).filter(|errors| !errors.is_empty()) {
             None => writer.put(&self.len()),
             Some(errors) => {
                 writer.put(&(self.len() | HAS_ERRORS));
@@ -58,26 +59,26 @@ impl Text {
 
     pub fn push(&mut self, stream: Stream, text: &[u8]) {
         let added = self.len()..self.len() + text.len();
-        let stored = self.0.get_or_insert_default();
+        let storage = self.0.get_or_insert_default();
         if stream == Stream::Error {
-            match stored.errors.last_mut() {
+            match storage.errors.last_mut() {
                 Some(last) if last.end == added.start => last.end = added.end,
-                _ => stored.errors.push(added),
+                _ => storage.errors.push(added),
             }
         }
         for piece in text.chunks(IN_MEMORY) {
-            stored.recent.extend_from_slice(piece);
-            if stored.recent.len() >= IN_MEMORY && !stored.is_disk_full {
-                stored.is_disk_full = stored.spill().is_err();
+            storage.recent.extend_from_slice(piece);
+            if storage.recent.len() >= IN_MEMORY && !storage.is_disk_full {
+                storage.is_disk_full = storage.spill().is_err();
             }
         }
     }
 
     /// Gives the bytes in `range` to `visit`, in pieces of one stream each.
     pub fn read(&self, range: Range<usize>, mut visit: impl FnMut(Stream, &[u8])) {
-        if let Some(stored) = &self.0 {
-            for (stream, part) in by_stream(range, &stored.errors) {
-                stored.read(part, &mut |piece| visit(stream, piece));
+        if let Some(storage) = &self.0 {
+            for (stream, part) in by_stream(range, &storage.errors) {
+                storage.read(part, &mut |piece| visit(stream, piece));
             }
         }
     }
@@ -85,15 +86,16 @@ impl Text {
     /// Empties it, and keeps its memory.
     #[inline]
     pub fn clear(&mut self) {
-        if let Some(stored) = &mut self.0 {
-            (stored.file, stored.spilled) = (None, 0);
-            stored.recent.clear();
-            stored.errors.clear();
+        if let Some(storage) = &mut self.0 {
+            storage.file = None;
+            storage.spilled = 0;
+            storage.recent.clear();
+            storage.errors.clear();
         }
     }
 }
 
-/// A [`Text`] as another process or an earlier run has written it.
+/// A [`HeldText`] as another process or an earlier run has encoded it.
 pub struct Printed<'a> {
     bytes: &'a [u8],
     errors: Vec<Range<usize>>,
@@ -134,7 +136,7 @@ fn by_stream(
     })
 }
 
-impl Stored {
+impl TextStorage {
     fn spill(&mut self) -> std::io::Result<()> {
         let file = match &mut self.file {
             Some(file) => file,
@@ -171,8 +173,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn any_stretch_of_a_long_text_comes_back_with_its_streams() {
-        let (mut text, mut expected) = (Text::default(), Vec::new());
+    fn any_range_of_a_long_text_comes_back_with_its_streams() {
+        let mut text = HeldText::default();
+        let mut expected = Vec::new();
         for number in 0..60_usize {
             let stream = if number % 5 < 2 { Stream::Error } else { Stream::Output };
             let bytes = vec![number as u8; number * number * 11];

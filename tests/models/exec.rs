@@ -1,18 +1,19 @@
 //! The runtime's `exec`, with a pool of one worker in place of rayon's.
 
+#[path = "../../src/exec/graph_progress.rs"]
+pub mod graph_progress;
 #[path = "../../src/exec/mailbox.rs"]
 pub mod mailbox;
 #[path = "../../src/exec/pipe/mod.rs"]
 pub mod pipe;
-#[path = "../../src/exec/progress.rs"]
-pub mod progress;
 
 mod sync {
     pub use loom::cell::UnsafeCell;
     pub use loom::sync::atomic::{AtomicU64, Ordering};
     pub use loom::sync::{Mutex, MutexGuard};
 
-    /// The owner polls, as it also does in the runtime. loom's `unpark` would let it into a held lock.
+    /// The owner polls, as it also does in the runtime. loom's own `unpark` would also wake a thread that
+    /// waits for a mutex, as if it had got the lock.
     pub mod thread {
         pub struct Thread(loom::thread::ThreadId);
 
@@ -69,15 +70,21 @@ mod pool {
     }
 }
 
+mod speculation {
+    pub fn may_run_ahead() -> bool {
+        true
+    }
+}
+
 mod unwind {
-    pub fn ending_the_job<T>(task: impl FnOnce() -> T) -> T {
+    pub fn abort_on_panic<T>(task: impl FnOnce() -> T) -> T {
         task()
     }
 }
 
 mod task_scope {
     use super::sync::{Mutex, lock};
-    use crate::ordered_output::Order;
+    use crate::ordered_output::Sequencer;
     use crate::trace::Wait;
     use loom::sync::{Arc, Condvar};
     use loom::thread;
@@ -96,7 +103,11 @@ mod task_scope {
     impl<'scope> TaskScope<'_, 'scope> {
         pub const ALONE: Self = Self(None);
 
-        pub fn recruit(self, help: impl FnOnce(TaskScope<'_, 'scope>) + Send + 'scope) {
+        pub fn is_alone(self) -> bool {
+            self.0.is_none()
+        }
+
+        pub fn spawn(self, help: impl FnOnce(TaskScope<'_, 'scope>) + Send + 'scope) {
             let queue = self.0.expect("a model has a worker");
             lock(&queue.0).0.push(Box::new(help));
             queue.1.notify_all();
@@ -117,7 +128,10 @@ mod task_scope {
         }
     }
 
-    pub fn with_task_scope<'scope>(_: &'scope Order, owner: impl FnOnce(TaskScope<'_, 'scope>)) {
+    pub fn with_task_scope<'scope>(
+        _: &'scope Sequencer,
+        owner: impl FnOnce(TaskScope<'_, 'scope>),
+    ) {
         let queue = Arc::new(Queue::default());
         // SAFETY: the worker is joined while all that the jobs borrow is alive.
         let theirs: Arc<Queue<'static>> = unsafe { std::mem::transmute(queue.clone()) };
@@ -130,7 +144,7 @@ mod task_scope {
     }
 
     /// A condition that never holds is a deadlock to loom.
-    pub fn help_until(_: Wait, _: &Order, _: i64, mut condition: impl FnMut() -> bool) {
+    pub fn help_until(_: Wait, _: &Sequencer, _: i64, mut condition: impl FnMut() -> bool) {
         while !condition() {
             thread::yield_now();
         }

@@ -7,7 +7,7 @@ mod exec;
 #[expect(dead_code, unused_imports, unused_macros, reason = "the pipe needs only a part")]
 #[path = "../../src/diagnostics/failure.rs"]
 mod failure;
-mod lanes;
+mod handoffs;
 mod ordered_output;
 mod pipes;
 mod trace;

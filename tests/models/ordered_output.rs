@@ -1,24 +1,28 @@
-//! Stands in for the runtime's `log`: it checks that no task ends twice, and finds the first failure.
+//! Stands in for the runtime's `ordered_output`: it checks that no task ends twice, and finds the first failure.
 
 use crate::failure::Outcome;
 use std::collections::BTreeMap;
-use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Mutex;
 
 #[derive(Default)]
 pub struct Log(());
 
-#[derive(Default)]
-pub struct Order<'a> {
-    pub keeper: Option<loom::thread::ThreadId>,
-    /// loom never switches threads while this is held.
-    ended: Mutex<BTreeMap<i64, Outcome>>,
-    void: Mutex<Vec<i64>>,
-    _targets: PhantomData<&'a ()>,
+#[expect(dead_code, reason = "no task of a model crashes")]
+pub struct PinnedThread<'a> {
+    pub id: loom::thread::ThreadId,
+    pub is_running: &'a (dyn Fn(i64) -> bool + Sync),
 }
 
-impl Order<'_> {
+#[derive(Default)]
+pub struct Sequencer<'a> {
+    pub pinned_thread: Option<PinnedThread<'a>>,
+    /// loom never switches threads while this is held.
+    ended: Mutex<BTreeMap<i64, Outcome>>,
+    discarded: Mutex<Vec<i64>>,
+}
+
+impl Sequencer<'_> {
     pub fn new(_head: i64, _targets: &[usize]) -> Self {
         Self::default()
     }
@@ -38,13 +42,16 @@ impl Order<'_> {
         self.outcome().ok().map(|()| 0)
     }
 
-    pub fn void(&self, position: i64) {
-        self.void.lock().unwrap().push(position);
+    pub fn discard(&self, position: i64) {
+        self.discarded.lock().unwrap().push(position);
     }
 
     pub fn outcome(&self) -> Outcome {
-        let (ended, void) = (self.ended.lock().unwrap(), self.void.lock().unwrap());
+        let ended = self.ended.lock().unwrap();
+        let discarded = self.discarded.lock().unwrap();
         let in_turn = (0..).map_while(|position| Some((position, ended.get(&position)?)));
-        in_turn.filter(|(position, _)| !void.contains(position)).try_for_each(|task| task.1.clone())
+        in_turn
+            .filter(|(position, _)| !discarded.contains(position))
+            .try_for_each(|task| task.1.clone())
     }
 }

@@ -17,8 +17,10 @@ fn run(
 ) -> (Outcome, [usize; 3], Vec<(usize, i64)>) {
     let stage = |(waits_for, (runner, lag))| Stage { runner, lag, waits_for };
     let stages: Vec<_> = runners.into_iter().enumerate().map(stage).collect();
-    let (frames, seen) = (<[Watched; 2]>::default(), <[Watched; 3]>::default());
-    let (owner, pinned) = (thread::current().id(), Mutex::new(Vec::new()));
+    let frames = <[Watched; 2]>::default();
+    let seen = <[Watched; 3]>::default();
+    let owner = thread::current().id();
+    let pinned = Mutex::new(Vec::new());
     let outcome = pipe(&stages, &frames, |stage, item, frame| {
         if item == ITEMS {
             return Ok(Verdict::End);

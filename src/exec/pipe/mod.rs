@@ -1,16 +1,20 @@
 //! Runs a pipe: items pass each stage in order, and the stages overlap.
+//!
+//! One mutex guards all the state, and orders each stage's work before the next. The two counters
+//! beside it only tell a waiting thread to take the lock and look again, so they are `Relaxed`.
 
-mod choice;
-mod quick;
+mod next_stage;
+mod short_stages;
 
 use super::graph::Runner;
 use super::pool;
+use super::speculation::may_run_ahead;
 use super::sync::thread::{self, Thread};
 use super::sync::{AtomicU64, Instant, Mutex, MutexGuard, Ordering::Relaxed, lock};
 use super::task_scope::{self, TaskScope};
-use super::unwind::ending_the_job;
+use super::unwind::abort_on_panic;
 use crate::diagnostics::failure::Outcome;
-use crate::ordered_output::{Log, Order};
+use crate::ordered_output::{Log, PinnedThread, Sequencer};
 use crate::trace::Wait;
 
 /// One stage of a pipe.
@@ -26,19 +30,19 @@ pub struct Stage {
 /// What a stage says about its item.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
-    /// On to the next stage.
+    /// The item goes on to the next stage.
     Next,
     /// There is no such item: the pipe has ended.
     End,
-    /// On to the next stage, and no item follows.
+    /// The item goes on to the next stage, and no item follows it.
     Last,
-    /// It stopped the controller, so the items that ran ahead of it never happened.
+    /// It stopped the controller, so the later items that have started are dropped.
     Recall,
 }
 
-/// Stages quicker than this many nanoseconds are run by whoever finds them ready.
+/// Stages shorter than this many nanoseconds are run by whoever finds them ready.
 const WORTH_HANDING_OVER: u64 = 1_200;
-/// Quick stages are timed on the first items, and then on one in each period.
+/// Short stages are timed on the first items, and then on one in each period.
 const WARM_UP: u64 = 12;
 const SAMPLE_PERIOD: u64 = 127;
 
@@ -49,153 +53,184 @@ pub fn pipe<F: Sync>(
     body: impl Fn(usize, i64, &F) -> Outcome<Verdict> + Sync,
 ) -> Outcome {
     let body = |stage, item: u64, frame: usize| body(stage, item as i64, &frames[frame]);
-    Pipe::run(stages, frames.len(), &body)
+    if may_run_ahead() {
+        Pipe::run(stages, frames.len(), &body)
+    } else {
+        run_in_order(stages.len(), &body)
+    }
 }
 
-type Body<'a> = &'a (dyn Fn(usize, u64, usize) -> Outcome<Verdict> + Sync);
+/// Takes each item through all `stages` before the next one starts, as a plain loop would.
+fn run_in_order(stages: usize, body: StageBody) -> Outcome {
+    for item in 0.. {
+        let mut is_last = false;
+        for stage in 0..stages {
+            match body(stage, item, 0)? {
+                Verdict::Next | Verdict::Recall => {}
+                Verdict::End => return Ok(()),
+                Verdict::Last => is_last = true,
+            }
+        }
+        if is_last {
+            break;
+        }
+    }
+    Ok(())
+}
 
-type Held<'a> = MutexGuard<'a, State>;
+/// Runs a stage, for an item, in a frame.
+type StageBody<'a> = &'a (dyn Fn(usize, u64, usize) -> Outcome<Verdict> + Sync);
+
+type StateGuard<'a> = MutexGuard<'a, PipeState>;
 
 struct Pipe<'a> {
     stages: &'a [Stage],
-    body: Body<'a>,
-    order: Order<'static>,
+    body: StageBody<'a>,
+    sequencer: Sequencer<'a>,
     owner: Thread,
     /// Counts changes that helpers make, for the owner to wait on.
     changes: AtomicU64,
-    /// Counts the times that there was news for threads that stand by.
-    offers: Apart,
+    /// Changes whenever the threads that spin for a stage should look again.
+    spin_signal: PaddedCounter,
     /// The owner runs its stages item by item, as a plain loop would.
-    is_in_step: bool,
-    state: Mutex<State>,
+    has_no_lag: bool,
+    state: &'a Mutex<PipeState>,
 }
 
-/// On a cache line of its own, since others spin on it.
+/// A counter on a cache line of its own, since threads spin on it.
 #[derive(Default)]
 #[repr(align(128))]
-struct Apart(AtomicU64);
+struct PaddedCounter(AtomicU64);
 
-struct State {
-    stages: Vec<Progress>,
-    items: Vec<Item>,
+struct PipeState {
+    stages: Vec<StageState>,
+    items: Vec<ItemState>,
     /// The items before this one have left the pipe.
     retired: u64,
     /// No item from this one on starts another stage.
     end: u64,
-    /// Helpers that were recruited and have not started, and threads that stand by.
-    on_the_way: usize,
+    /// The helpers that were spawned and have not started, and the threads that spin for a stage.
+    idle_helpers: usize,
 }
 
 #[derive(Clone)]
-struct Progress {
+struct StageState {
     /// The first item that has not passed the stage.
     next: u64,
+    /// Whether a thread is running it for that item.
     busy: bool,
+    /// How long it has lately taken.
     nanos: u64,
 }
 
 #[derive(Default)]
-struct Item {
+struct ItemState {
     log: Log,
+    /// An earlier item has stopped the controller, so this one skips its remaining stages.
     recalled: bool,
     has_failed: bool,
 }
 
-impl State {
+impl PipeState {
     fn frame(&self, item: u64) -> usize {
         item as usize % self.items.len()
     }
 
-    fn item(&mut self, item: u64) -> &mut Item {
+    fn item(&mut self, item: u64) -> &mut ItemState {
         let frame = self.frame(item);
         &mut self.items[frame]
     }
 }
 
 impl<'a> Pipe<'a> {
-    fn run(stages: &'a [Stage], depth: usize, body: Body<'a>) -> Outcome {
-        let state = Mutex::new(State {
-            stages: vec![Progress { next: 0, busy: false, nanos: u64::MAX }; stages.len()],
-            items: (0..depth).map(|_| Item::default()).collect(),
+    fn run(stages: &[Stage], depth: usize, body: StageBody) -> Outcome {
+        let state = &Mutex::new(PipeState {
+            stages: vec![StageState { next: 0, busy: false, nanos: u64::MAX }; stages.len()],
+            items: (0..depth).map(|_| ItemState::default()).collect(),
             retired: 0,
             end: u64::MAX,
-            on_the_way: 0,
+            idle_helpers: 0,
         });
-        let (mut order, owner, changes) =
-            (Order::new(0, &[]), thread::current(), AtomicU64::new(0));
-        order.keeper = stages.iter().any(|stage| stage.runner == Runner::Owner).then(|| owner.id());
-        let is_in_step = stages.iter().all(|stage| stage.lag == 0);
+        let is_running = &|item: i64| {
+            lock(state).stages.iter().any(|stage| stage.busy && stage.next == item as u64)
+        };
+        let owner = thread::current();
+        let mut sequencer = Sequencer::new(0, &[]);
+        if stages.iter().any(|stage| stage.runner == Runner::Owner) {
+            sequencer.pinned_thread = Some(PinnedThread { id: owner.id(), is_running });
+        }
+        let has_no_lag = stages.iter().all(|stage| stage.lag == 0);
         let pipe = Pipe {
             stages,
             body,
-            order,
+            sequencer,
             owner,
-            changes,
-            offers: Apart::default(),
-            is_in_step,
+            changes: AtomicU64::new(0),
+            spin_signal: PaddedCounter::default(),
+            has_no_lag,
             state,
         };
         if pool::may_spread() {
-            task_scope::with_task_scope(&pipe.order, |crew| pipe.lead(crew))
+            task_scope::with_task_scope(&pipe.sequencer, |scope| pipe.run_as_owner(scope))
         } else {
-            pipe.lead(TaskScope::ALONE)
+            pipe.run_as_owner(TaskScope::ALONE)
         }
-        let state = &mut *lock(&pipe.state);
+        let state = &mut *lock(state);
         // These are the items in flight when the owner gave up on one, and the one that found the end.
         for item in state.retired..=state.stages[0].next {
             pipe.retire(state, item);
         }
-        pipe.order.outcome()
+        pipe.sequencer.outcome()
     }
 
-    fn lead<'scope>(&'scope self, crew: TaskScope<'_, 'scope>) {
+    fn run_as_owner<'scope>(&'scope self, scope: TaskScope<'_, 'scope>) {
         loop {
             let seen = self.changes.load(Relaxed);
-            self.work(crew, true);
-            if self.next_pinned(&lock(&self.state)).is_none() && self.changes.load(Relaxed) == seen
-            {
+            self.work(scope, true);
+            if self.next_pinned(&lock(self.state)).is_none() && self.changes.load(Relaxed) == seen {
                 return;
             }
             let has_news = || self.changes.load(Relaxed) != seen;
-            task_scope::help_until(Wait::Threads, &self.order, task_scope::END, has_news);
+            task_scope::help_until(Wait::Threads, &self.sequencer, task_scope::END, has_news);
         }
     }
 
-    fn work<'scope>(&'scope self, crew: TaskScope<'_, 'scope>, is_owner: bool) {
-        let mut state = lock(&self.state);
-        state.on_the_way -= usize::from(!is_owner);
-        let mut is_patient = true;
+    fn work<'scope>(&'scope self, scope: TaskScope<'_, 'scope>, is_owner: bool) {
+        let mut state = lock(self.state);
+        state.idle_helpers -= usize::from(!is_owner);
+        let mut may_spin = true;
         loop {
-            if let Some((stage, spare)) = self.choose(&state, is_owner) {
-                (state, is_patient) = (self.advance(state, stage, spare, crew, is_owner), true);
+            if let Some((stage, others_ready)) = self.choose(&state, is_owner, scope.is_alone()) {
+                state = self.advance(state, stage, others_ready, scope, is_owner);
+                may_spin = true;
                 if !is_owner && self.stages.iter().any(|stage| stage.runner == Runner::Owner) {
                     self.changes.fetch_add(1, Relaxed);
                     self.owner.unpark();
                 }
-            } else if is_patient && self.is_worth_standing_by(&state) {
-                (state, is_patient) = self.stand_by(state);
+            } else if may_spin && self.is_worth_spinning(&state) {
+                (state, may_spin) = self.spin_for_work(state);
             } else {
-                self.offers.0.fetch_add(1, Relaxed);
+                self.spin_signal.0.fetch_add(1, Relaxed);
                 return;
             }
         }
     }
 
-    /// Takes the next item through `stage`, and finds helpers for `spare` others.
+    /// Takes the next item through `stage`, and finds helpers for the `others_ready` stages.
     fn advance<'scope>(
         &'scope self,
-        mut state: Held<'scope>,
+        mut state: StateGuard<'scope>,
         stage: usize,
-        spare: usize,
-        crew: TaskScope<'_, 'scope>,
+        others_ready: usize,
+        scope: TaskScope<'_, 'scope>,
         is_owner: bool,
-    ) -> Held<'scope> {
-        let Progress { next: item, nanos, .. } = state.stages[stage];
+    ) -> StateGuard<'scope> {
+        let StageState { next: item, nanos, .. } = state.stages[stage];
         let frame = state.frame(item);
-        let Item { recalled, has_failed, .. } = state.items[frame];
+        let ItemState { recalled, has_failed, .. } = state.items[frame];
         let has_failed = has_failed && !recalled;
         if has_failed && self.stages[stage].runner == Runner::Owner {
-            // The other ranks run this stage, so our later collectives would not match theirs.
+            // The other ranks run this stage, so this rank's later collectives would not match theirs.
             state.end = 0;
             return state;
         } else if recalled || has_failed {
@@ -204,28 +239,28 @@ impl<'a> Pipe<'a> {
         }
         state.stages[stage].busy = true;
         let is_sampled = item < WARM_UP || item % SAMPLE_PERIOD == 0;
-        if stage == 0 && !is_sampled && self.is_too_quick_to_overlap(&state, is_owner) {
+        if stage == 0 && !is_sampled && self.is_too_short_to_overlap(&state, is_owner) {
             return self.run_in_place(state);
         }
         let mut log = std::mem::take(&mut state.items[frame].log);
-        let is_awaited = spare > 0 && state.on_the_way > 0;
-        let recruits = match spare.saturating_sub(state.on_the_way) {
+        let is_awaited = others_ready > 0 && state.idle_helpers > 0;
+        let new_helpers = match others_ready.saturating_sub(state.idle_helpers) {
             0 => 0,
-            more => more.min((self.width(&state) - 1).saturating_sub(state.on_the_way)),
+            more => more.min((self.width(&state) - 1).saturating_sub(state.idle_helpers)),
         };
-        state.on_the_way += recruits;
+        state.idle_helpers += new_helpers;
         drop(state);
         if is_awaited {
-            self.offers.0.fetch_add(1, Relaxed);
+            self.spin_signal.0.fetch_add(1, Relaxed);
         }
-        (0..recruits).for_each(|_| crew.recruit(|crew| self.work(crew, false)));
+        (0..new_helpers).for_each(|_| scope.spawn(|scope| self.work(scope, false)));
 
         let start = (nanos >= pool::WORTH_WAKING || is_sampled).then(Instant::now);
-        let body = || ending_the_job(|| (self.body)(stage, item, frame));
-        let verdict = self.order.run(item as i64, false, &mut log, body);
+        let body = || abort_on_panic(|| (self.body)(stage, item, frame));
+        let verdict = self.sequencer.run(item as i64, false, &mut log, body);
         let spent = start.map(|start| start.elapsed().as_nanos() as u64);
 
-        let mut state = lock(&self.state);
+        let mut state = lock(self.state);
         if let Some(spent) = spent {
             let before = if item == 0 { 2 * pool::WORTH_WAKING } else { nanos };
             let kept = if before < pool::WORTH_WAKING { before / 2 } else { before - before / 4 };
@@ -236,7 +271,8 @@ impl<'a> Pipe<'a> {
         state
     }
 
-    fn pass(&self, state: &mut State, stage: usize, item: u64, verdict: Outcome<Verdict>) {
+    /// Records that `item` has passed `stage` with `verdict`.
+    fn pass(&self, state: &mut PipeState, stage: usize, item: u64, verdict: Outcome<Verdict>) {
         state.stages[stage].busy = false;
         match verdict {
             Ok(Verdict::Next) => {}
@@ -245,13 +281,13 @@ impl<'a> Pipe<'a> {
             Ok(Verdict::Recall) => {
                 for later in item + 1..state.stages[0].next {
                     state.item(later).recalled = true;
-                    self.order.void(later as i64);
+                    self.sequencer.discard(later as i64);
                 }
             }
             Err(failure) => {
                 state.item(item).has_failed = true;
                 let positions = item as i64..item as i64 + 1;
-                self.order.finish(positions, &mut state.item(item).log, Err(failure));
+                self.sequencer.finish(positions, &mut state.item(item).log, Err(failure));
                 // Stages that use MPI must go on in their order until this item's turn has come.
                 if self.next_pinned(state).is_none() {
                     state.end = state.end.min(item + 1);
@@ -264,14 +300,16 @@ impl<'a> Pipe<'a> {
         }
     }
 
-    fn retire(&self, state: &mut State, item: u64) {
-        let left = state.item(item);
-        left.recalled = false;
-        let goes_on = match std::mem::take(&mut left.has_failed) {
-            true => self.order.outcome().is_ok(),
-            false => {
-                self.order.finish(item as i64..item as i64 + 1, &mut left.log, Ok(())).is_some()
-            }
+    /// Hands the output of `item` to the sequencer, and frees its frame.
+    fn retire(&self, state: &mut PipeState, item: u64) {
+        let retired = state.item(item);
+        retired.recalled = false;
+        let goes_on = match std::mem::take(&mut retired.has_failed) {
+            true => self.sequencer.outcome().is_ok(),
+            false => self
+                .sequencer
+                .finish(item as i64..item as i64 + 1, &mut retired.log, Ok(()))
+                .is_some(),
         };
         if !goes_on {
             state.end = 0;

@@ -16,7 +16,7 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How much of a standard error a failure shows.
 const TAIL_BYTES: usize = 2000;
@@ -130,10 +130,23 @@ impl MemberProcess {
         [channel, self.errors.as_ref().map_or(-1, AsRawFd::as_raw_fd), self.child.ending()]
     }
 
-    pub fn finish(mut self) -> MemberExit {
+    /// Waits for the member's end, or kills it once it `is_cancelled`.
+    pub fn finish(mut self, is_cancelled: &dyn Fn() -> bool) -> MemberExit {
+        const POLL_PERIOD: Duration = Duration::from_millis(200);
+        let mut last_poll = Instant::now();
         loop {
-            if let Some(exit) = self.advance(&socket::wait_for(self.descriptors(), None)) {
+            if let Some(exit) =
+                self.advance(&socket::wait_for(self.descriptors(), Some(POLL_PERIOD)))
+            {
                 return exit;
+            }
+            if last_poll.elapsed() >= POLL_PERIOD {
+                if is_cancelled() {
+                    self.child.kill();
+                    let _ = self.child.wait();
+                    return MemberExit::failed("an earlier item has failed".into());
+                }
+                last_poll = Instant::now();
             }
         }
     }

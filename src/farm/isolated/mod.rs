@@ -26,8 +26,8 @@ use std::time::Duration;
 
 impl TaskRun<'_> {
     /// Runs this rank's member for `item`. Collective over the item's ranks, of which only rank 0
-    /// gets the outcome.
-    pub(super) fn isolated(&self, item: i64) -> Outcome {
+    /// gets the outcome. The members are killed once rank 0 finds that the item `is_cancelled`.
+    pub(super) fn isolated(&self, item: i64, is_cancelled: &dyn Fn() -> bool) -> Outcome {
         if let Some(node) = self.task.node {
             crate::progress::reach(node, item);
         }
@@ -35,7 +35,9 @@ impl TaskRun<'_> {
         loop {
             fail_if_terminating_alone()?;
             let assignment = self.assignment(item, &failed);
-            let exit = status::while_waiting(["for its item's process", ""], || run(&assignment));
+            let exit = status::while_waiting(["for its item's process", ""], || {
+                run(&assignment, is_cancelled)
+            });
             let failure = match &exit.report {
                 Some(report) => {
                     return self.accept(report).map_err(|failure| exit.explain(failure));
@@ -69,16 +71,16 @@ fn fail_if_terminating_alone() -> Outcome {
     if status::size() == 1 { fail_if_terminating() } else { Ok(()) }
 }
 
-fn run(assignment: &Assignment) -> MemberExit {
+fn run(assignment: &Assignment, is_cancelled: &dyn Fn() -> bool) -> MemberExit {
     #[cfg(feature = "mpi")]
     if status::size() > 1 {
-        return multi_rank::run(assignment);
+        return multi_rank::run(assignment, is_cancelled);
     }
     // These variables keep Open MPI, which has no launcher here, from starting a daemon, and from
     // making a shared folder that each such process would remove.
     let variables = b"OMPI_MCA_ess_singleton_isolated=1\0OMPI_MCA_orte_create_session_dirs=0\0";
     match MemberProcess::start(assignment, variables, None) {
-        Ok(member) => member.finish(),
+        Ok(member) => member.finish(is_cancelled),
         Err(error) => MemberExit::failed(format!("cannot start its process: {error}")),
     }
 }

@@ -79,7 +79,7 @@ fn all_gather<T: Encode>(own: &T) -> Vec<T> {
 }
 
 /// Runs the item's members. Collective over the item's ranks.
-pub(super) fn run(assignment: &Assignment) -> MemberExit {
+pub(super) fn run(assignment: &Assignment, is_cancelled: &dyn Fn() -> bool) -> MemberExit {
     let Some(launcher) = nested::launcher() else {
         return MemberExit::failed(
             "an item of several ranks gets its processes from srun, or from MPICH's or Open MPI's \
@@ -121,7 +121,11 @@ pub(super) fn run(assignment: &Assignment) -> MemberExit {
         daemon: None,
         lull: Backoff::new(),
     };
-    if own == 0 { supervisor.lead(&hosts, &first_ranks, &launch) } else { supervisor.follow() }
+    if own == 0 {
+        supervisor.lead(&hosts, &first_ranks, &launch, is_cancelled)
+    } else {
+        supervisor.follow()
+    }
 }
 
 /// Supervises one rank's member, and any daemon of the launcher that the rank runs.
@@ -159,7 +163,13 @@ impl Supervisor<'_> {
     }
 
     /// Supervises the item on its rank 0. `first_ranks` has the first rank on each of `hosts`.
-    fn lead(mut self, hosts: &[Host], first_ranks: &[usize], name: &str) -> MemberExit {
+    fn lead(
+        mut self,
+        hosts: &[Host],
+        first_ranks: &[usize],
+        name: &str,
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> MemberExit {
         let size = status::size() as usize;
         let launcher = self.launcher;
         let cannot =
@@ -202,6 +212,9 @@ impl Supervisor<'_> {
                 }
                 exits[rank] = Some(exit);
                 self.lull = Backoff::new();
+            }
+            if first_crash.is_none() && is_cancelled() {
+                first_crash = Some(MemberExit::failed("an earlier item has failed".into()));
             }
             // After SIGTERM the others may be writing their checkpoints.
             let must_kill =

@@ -68,7 +68,8 @@ fn call(
         let ranks = RankSet::of(rank..rank + 1);
         let backoff = Backoff::new();
         session.open(&ranks);
-        session.hurry(session.order(&(0..1), &ranks, &[]));
+        let order = session.order(&(0..1), &ranks, &[]);
+        session.hurry(order);
         session.close(ranks.iter());
         let reply = loop {
             match session.poll() {

@@ -87,13 +87,13 @@ impl TaskRun<'_> {
         let wait = thread::scope(|scope| {
             let leader = scope.spawn(|| FanLeader::new(self, rank_pool, &queue, &balancer).run());
             let may_take = || {
-                let now = queue.standing();
+                let now = queue.status();
                 now.is_open && is_wanted(count(&now.rest))
             };
-            while !queue.standing().rest.is_empty() {
-                queue.take_part();
-                let is_over = || queue.standing().rest.is_empty() || may_take();
-                task_scope::help_until(Wait::Ranks, queue.order(), task_scope::END, is_over);
+            while !queue.status().rest.is_empty() {
+                queue.run_locally();
+                let is_over = || queue.status().rest.is_empty() || may_take();
+                task_scope::help_until(Wait::Ranks, queue.sequencer(), task_scope::END, is_over);
             }
             leader.thread().unpark();
             trace::wait(Wait::Ranks)
@@ -152,7 +152,7 @@ impl<'a> FanLeader<'a> {
             }
             if self.recruit() {
                 backoff = Backoff::new();
-            } else if self.workers.is_empty() && self.queue.standing().rest.is_empty() {
+            } else if self.workers.is_empty() && self.queue.status().rest.is_empty() {
                 return;
             }
             self.session.wait(&backoff);
@@ -196,7 +196,7 @@ impl<'a> FanLeader<'a> {
         let mut has_grown = false;
         let is_costed = !self.session.task_run.task.cost.is_empty();
         for machine in self.balancer.machines() {
-            let now = self.queue.standing();
+            let now = self.queue.status();
             let has_idle = self.rank_pool.state().idle[machine].count > 0;
             if !has_idle || !now.is_open || !self.balancer.admits(machine, count(&now.rest), 1) {
                 continue;
@@ -232,13 +232,13 @@ impl<'a> FanLeader<'a> {
 
     fn change_threads(&mut self, before: usize, after: usize) {
         self.threads = self.threads + after - before;
-        self.queue.set_guests(self.threads);
+        self.queue.set_remote_threads(self.threads);
     }
 
     /// Takes the next batch for `worker`. Items that the journal has are replayed here instead.
     fn next_batch(&self, machine: usize, worker: &WorkerState) -> Option<Range<i64>> {
         let task_run = self.session.task_run;
-        while self.balancer.admits(machine, count(&self.queue.standing().rest), 1) {
+        while self.balancer.admits(machine, count(&self.queue.status().rest), 1) {
             let mut is_recorded = false;
             let batch = self.queue.take(worker.size, worker.threads, |batch| {
                 if task_run.key.is_none() || !journal::has_entries() {
@@ -250,7 +250,7 @@ impl<'a> FanLeader<'a> {
             if !is_recorded {
                 return Some(batch);
             }
-            self.queue.give_back(batch.clone(), Duration::ZERO, || task_run.items(batch));
+            self.queue.finish_remote(batch.clone(), Duration::ZERO, || task_run.items(batch));
         }
         None
     }
@@ -302,7 +302,7 @@ impl<'a> FanLeader<'a> {
         let mut may_go_ahead = spent < 2 * wanted;
         while worker.batches.len() < 1 + usize::from(may_go_ahead) {
             let is_near_end =
-                count(&self.queue.standing().rest) < 2 * (self.threads + pool::threads()) as u64;
+                count(&self.queue.status().rest) < 2 * (self.threads + pool::threads()) as u64;
             let batch = (worker.batches.is_empty() || !is_near_end)
                 .then(|| self.next_batch(machine, &worker));
             let Some(batch) = batch.flatten() else { break };

@@ -1,11 +1,11 @@
 //! Interim reports, which send a leader the text of an order while it runs. The text then appears
-//! as it is printed, and no message is long.
+//! as it is printed, and no message is long. They also tell it of a crash.
 
 use crate::comm::link::Link;
-use crate::comm::packet::Posted;
+use crate::comm::packet::{Packet, Posted};
 use crate::diagnostics::failure::Failure;
 use crate::farm::task_run::TaskRun;
-use crate::ordered_output::{Log, Order};
+use crate::ordered_output::{Log, ProcessWait, Sequencer, Turn};
 use crate::system::sync::lock;
 use crate::value::Writer;
 use std::sync::{Mutex, Once};
@@ -31,6 +31,8 @@ pub(super) struct InterimReports<'a> {
     pub task_run: &'a TaskRun<'a>,
     pub link: Link,
     pub item: i64,
+    /// Whether this is its team's first rank. The others report nothing but a crash.
+    pub is_first: bool,
 }
 
 impl InterimReports<'_> {
@@ -46,21 +48,36 @@ impl InterimReports<'_> {
                 }
             });
         });
-        let result = Order::outbox(log, |outbox| {
+        // It is `Blocked` from a crash until the leader has been told, since the crashed thread may
+        // hold a lock that sending needs.
+        let crash = Mutex::new(None);
+        let ask = || *lock(&crash).get_or_insert(Turn::Blocked);
+        let result = Sequencer::outbox(log, &ask, |outbox| {
+            let mut process_wait = None;
             let mut age = 0_u32;
             let mut waited = 0;
             let mut poll = || {
                 age += 1;
-                if age > 1 {
-                    let (mut unsent, foreseen) = outbox.collect();
-                    waited += u32::from(foreseen.is_some());
-                    let foreseen = foreseen.filter(|_| waited == FAILURE_PERIODS);
+                let turn = *lock(&crash);
+                if (self.is_first && age > 1) || turn.is_some() {
+                    let (mut unsent, early_failure) = outbox.collect();
+                    waited += u32::from(early_failure.is_some());
+                    let early_failure = early_failure.filter(|_| waited == FAILURE_PERIODS);
                     if !unsent.is_empty() {
                         self.send_pieces(&mut unsent);
                     }
-                    if foreseen.is_some() {
-                        self.send(&unsent, foreseen);
+                    if early_failure.is_some() {
+                        self.send(&unsent, early_failure, false);
                     }
+                }
+                if turn == Some(Turn::Blocked) {
+                    self.send(&Log::default(), None, true);
+                    process_wait.get_or_insert_with(ProcessWait::begin);
+                    *lock(&crash) = Some(Turn::Pending);
+                } else if turn.is_some()
+                    && Packet::poll(self.link.with_tag(self.link.tag + 1)).is_some()
+                {
+                    *lock(&crash) = Some(Turn::Reached);
                 }
             };
             struct Unregister;
@@ -77,22 +94,23 @@ impl InterimReports<'_> {
             let _unregister = Unregister;
             run()
         });
-        if log.text.len() > PIECE {
+        if self.is_first && log.text.len() > PIECE {
             self.send_pieces(log);
         }
         result
     }
 
     fn send_pieces(&self, log: &mut Log) {
-        log.send_in_pieces(PIECE, |piece| self.send(piece, None));
+        log.send_in_pieces(PIECE, |piece| self.send(piece, None, false));
     }
 
-    fn send(&self, log: &Log, foreseen: Option<Failure>) {
+    fn send(&self, log: &Log, early_failure: Option<Failure>, has_crashed: bool) {
         let mut report = Writer::default();
         report.put(&INTERIM);
         report.put(&self.item);
         self.task_run.put_report(log, &mut report);
-        report.put(&foreseen);
+        report.put(&early_failure);
+        report.put(&has_crashed);
         // SAFETY: the message borrows no memory.
         drop(unsafe { Posted::new(report, [self.link]) });
     }

@@ -12,18 +12,18 @@ use crate::diagnostics::failure::Outcome;
 use crate::diagnostics::status;
 use crate::exec::batch_queue::{BatchQueue, count};
 use crate::exec::estimate::CostEstimate;
+use crate::exec::speculation::may_overlap_fan_items;
 use crate::farm::member::Widths;
 use crate::farm::task_run::TaskRun;
 use crate::farm::{Task, placement};
-use crate::fatal;
 use crate::journal;
 use foldhash::HashMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-/// How long later items may go on after a failure that will end the job.
-const GRACE: Duration = Duration::from_secs(2);
+/// How long later items may go on after a failure.
+const GRACE: Duration = Duration::from_secs(1);
 
 /// The ranks that an ensemble is collective over.
 pub(in crate::farm) struct EnsembleRanks {
@@ -82,16 +82,25 @@ impl TaskRun<'_> {
         let fits = widths.check(range.clone(), allowed, ranks.machines.len());
         // The other ranks wait for an opening even if there is nothing to do.
         let range = if fits.is_ok() { range } else { 0..0 };
-        let queue = BatchQueue::new(range, targets, &|_| Ok(()), 1).patient();
-        queue.set_guests(allowed);
-        let is_final =
-            !crate::ordered_output::is_caught() && !journal::is_open() && !status::is_in_item();
+        let queue = BatchQueue::new(range, targets, &|_| Ok(()), 1).handling_failure();
+        queue.set_remote_threads(allowed);
+        let is_caught = crate::ordered_output::is_caught();
+        // An item that runs ahead in processes of its own can be killed.
+        let may_overlap = self.is_isolated() || may_overlap_fan_items();
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 let session = Session::new(self, ranks.link).within(&queue);
                 let teams = HashMap::default();
-                EnsembleLeader { session, queue: &queue, widths, balancer, idle, teams }
-                    .run(&ranks, is_final);
+                EnsembleLeader {
+                    session,
+                    queue: &queue,
+                    widths,
+                    balancer,
+                    idle,
+                    teams,
+                    may_overlap,
+                }
+                .run(&ranks, is_caught);
             });
             worker::serve_next_session(ranks.link, |_| self.task);
         });
@@ -107,21 +116,28 @@ struct EnsembleLeader<'a> {
     idle: Vec<Idle>,
     /// Maps the first rank of each running item to the item, and its ranks on each machine.
     teams: HashMap<usize, (i64, Vec<(usize, RankSet)>)>,
+    /// Whether an item may start before the earlier ones have succeeded.
+    may_overlap: bool,
 }
 
 impl EnsembleLeader<'_> {
-    fn run(mut self, ranks: &EnsembleRanks, is_final: bool) {
+    fn run(mut self, ranks: &EnsembleRanks, is_caught: bool) {
         let all = RankSet::of(0..ranks.machines.len());
         self.session.open(&all);
         let mut backoff = Backoff::new();
         let mut since_failure = None;
+        let mut has_given_up = false;
+        let mut unanswered_kills = 0;
         loop {
             while self.start_next().is_some() {}
-            if self.teams.is_empty() {
+            if self.teams.is_empty() && unanswered_kills == 0 {
                 break;
             } else if let Some(reply) = self.session.poll() {
-                let (item, shares) =
-                    self.teams.remove(&(reply.from.rank as usize)).expect("only a team replies");
+                let Some((item, shares)) = self.teams.remove(&(reply.from.rank as usize)) else {
+                    self.session.finish(self.queue, 0..0, &reply);
+                    unanswered_kills -= 1;
+                    continue;
+                };
                 self.session.finish(self.queue, item..item + 1, &reply);
                 for (machine, share) in shares {
                     self.balancer.end(machine, share.len() as u64);
@@ -130,13 +146,19 @@ impl EnsembleLeader<'_> {
                     }
                 }
                 backoff = Backoff::new();
-            } else if let Err(failure) = self.queue.standing().outcome
-                && is_final
+            } else if let Err(failure) = self.queue.status().outcome
+                && !has_given_up
+                // A job that is about to end lets running items finish if the journal will keep them.
+                && (is_caught || !journal::is_open() || self.session.has_crash())
                 && !status::TERMINATING.load(Relaxed)
                 && since_failure.get_or_insert_with(Backoff::new).length() > GRACE
             {
-                fatal::report(&failure);
-                fatal::abort(1);
+                has_given_up = true;
+                if is_caught {
+                    unanswered_kills = self.kill_running();
+                } else {
+                    self.queue.sequencer().report_early(&failure);
+                }
             } else {
                 self.session.wait(&backoff);
             }
@@ -144,15 +166,27 @@ impl EnsembleLeader<'_> {
         self.session.close(all.next_after(0));
     }
 
+    /// Tells the first rank of each running item to kill it, and returns how many ranks that is.
+    /// Each answers after its item's reply.
+    fn kill_running(&mut self) -> usize {
+        for (&rank, &(item, _)) in &self.teams {
+            let order = self.session.order(&(item..item), &RankSet::of(rank..rank + 1), &[]);
+            self.session.hurry(order);
+        }
+        self.teams.len()
+    }
+
     /// Starts the next item, or replays it from the journal. Returns `None` if it has to wait.
     fn start_next(&mut self) -> Option<()> {
         let task_run = self.session.task_run;
-        let now = Some(self.queue.standing()).filter(|now| now.is_open)?;
+        let now = Some(self.queue.status())
+            .filter(|now| now.is_open && (self.may_overlap || self.teams.is_empty()))?;
         let item = now.rest.start;
         let width = self.widths.of(now.rest.start) as usize;
         if task_run.is_recorded(item, width) {
             let batch = self.queue.take(1, 1, |_| 1)?;
-            self.queue.give_back(batch, Duration::ZERO, || task_run.item(item, width, || Ok(())));
+            self.queue
+                .finish_remote(batch, Duration::ZERO, || task_run.item(item, width, || Ok(())));
             return Some(());
         }
         let mut machines = self.balancer.machines();
@@ -169,7 +203,7 @@ impl EnsembleLeader<'_> {
             team.0.extend_from_slice(&share.0);
             shares.push((machine, share));
         }
-        let order = self.session.order(&batch, &team, &self.session.task_run.parts(batch.clone()));
+        let order = self.session.order(&batch, &team, &task_run.parts(batch.clone()));
         self.session.hurry(order);
         self.teams.insert(team.iter().next()?, (item, shares));
         Some(())

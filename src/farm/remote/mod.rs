@@ -8,6 +8,10 @@
 //! 3. A *reply* brings back the batch's report. *Interim reports* before it bring long or early text.
 //! 4. An order to *close* gives the rank back.
 //!
+//! A rank that has crashed says so in an interim report, and ends the job only once the leader *grants*
+//! that, since an earlier item may still fail first. An empty order to a rank that is running an
+//! ensemble's item makes it kill that item's processes.
+//!
 //! A rank is in one session at a time, and is silent while it works unless it prints. The leader answers from a
 //! thread of its own, so a long item there delays nobody.
 
@@ -27,7 +31,7 @@ pub(super) use members::{follow_ensemble, ranks_for_ensemble};
 pub(crate) use rank_pool::{open_rank_pool, release_workers};
 pub(crate) use worker::serve;
 
-/// The tag of openings. A session has two more of its own, for orders and for replies.
+/// The tag of openings. A session has three more of its own, for orders, replies and grants.
 const OPENING: i32 = 0;
 
 /// The nanoseconds that it takes to hand work to another rank, apart from the time for its bytes.

@@ -11,10 +11,10 @@ use crate::diagnostics::failure::{Failure, Outcome};
 use crate::exec::batch_queue::BatchQueue;
 use crate::farm::capture::Part;
 use crate::farm::task_run::TaskRun;
-use crate::ordered_output::{Log, Order, Sink};
-use crate::progress;
+use crate::ordered_output::{Log, ProcessWait, Sequencer, Sink, TurnWait};
 use crate::system::sync::lock;
-use crate::value::Reader;
+use crate::value::{Reader, Writer};
+use crate::{output, progress};
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Mutex;
@@ -27,21 +27,33 @@ const LAST_TAG: i32 = 32_767;
 
 pub(super) struct Session<'a> {
     pub task_run: &'a TaskRun<'a>,
-    /// Its tag is that of orders. Replies have the next one.
+    /// Its tag is that of orders. Replies and grants have the next two.
     link: Link,
     /// The unfinished sends that idle workers are waiting for.
     urgent: Vec<Posted>,
     /// Puts the output of batches in order. A single call needs none.
-    sequencer: Option<&'a Order<'a>>,
+    sequencer: Option<&'a Sequencer<'a>>,
     /// Measures the time since the last interim report, since another often follows at once.
     interim: Option<Backoff>,
+    /// The first item of each batch that has no reply yet.
+    running: BTreeSet<i64>,
+    crashes: Vec<RemoteCrash>,
+    /// It is held while the oldest of those batches has not crashed, and so will end by itself.
+    process_wait: Option<ProcessWait>,
 }
 
-/// Reserves a pair of consecutive tags that no open session has, and returns the first.
+/// A worker that has crashed in the batch that starts at `item`, and waits for its grant.
+struct RemoteCrash {
+    item: i64,
+    rank: usize,
+    wait: TurnWait,
+}
+
+/// Reserves three consecutive tags that no open session has, and returns the first.
 fn reserve_tags() -> i32 {
     let (used, last) = &mut *lock(&TAGS);
     loop {
-        *last = if *last + 3 > LAST_TAG { FORMING + 1 } else { *last + 2 };
+        *last = if *last + 5 > LAST_TAG { FORMING + 1 } else { *last + 3 };
         if used.insert(*last) {
             return *last;
         }
@@ -51,12 +63,21 @@ fn reserve_tags() -> i32 {
 impl<'a> Session<'a> {
     pub fn new(task_run: &'a TaskRun<'a>, ranks: Link) -> Self {
         let link = ranks.with_tag(reserve_tags());
-        Self { task_run, link, urgent: Vec::new(), sequencer: None, interim: None }
+        Self {
+            task_run,
+            link,
+            urgent: Vec::new(),
+            sequencer: None,
+            interim: None,
+            running: BTreeSet::new(),
+            crashes: Vec::new(),
+            process_wait: None,
+        }
     }
 
     /// Makes this the session for the batches of `queue`.
     pub fn within(mut self, queue: &'a BatchQueue<'a>) -> Self {
-        self.sequencer = Some(queue.order());
+        self.sequencer = Some(queue.sequencer());
         self
     }
 
@@ -69,7 +90,8 @@ impl<'a> Session<'a> {
     }
 
     /// Sends `batch` to the first rank of `team`, which may still be busy.
-    pub fn order(&self, batch: &Range<i64>, team: &RankSet, parts: &[Part]) -> Posted {
+    pub fn order(&mut self, batch: &Range<i64>, team: &RankSet, parts: &[Part]) -> Posted {
+        self.running.extend(batch.clone().next());
         if let Some(node) = self.task_run.task.node {
             progress::reach(node, batch.start);
         }
@@ -95,10 +117,11 @@ impl<'a> Session<'a> {
 
     /// Returns the next reply, if one has come. Interim reports before it are applied.
     pub fn poll(&mut self) -> Option<Packet> {
+        self.grant_crashes();
         loop {
             let packet = Packet::poll(self.link.anyone().with_tag(self.link.tag + 1))?;
             let take_interim = |reader: &mut Reader| {
-                (reader.take::<u64>() == INTERIM).then(|| self.take_interim(reader))
+                (reader.take::<u64>() == INTERIM).then(|| self.take_interim(packet.from, reader))
             };
             if packet.read(take_interim).is_none() {
                 return Some(packet);
@@ -107,17 +130,51 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn take_interim(&self, reader: &mut Reader) {
+    fn take_interim(&mut self, from: Link, reader: &mut Reader) {
         let item = reader.take();
         let mut replay = || {
             // Only a reduction could fail here. A batch defers those, and a call has none.
             let _ = self.task_run.replay(reader);
-            Sink::current().pass_on(reader.take::<Option<Failure>>().as_ref());
+            Sink::current().flush(reader.take::<Option<Failure>>().as_ref());
         };
         match self.sequencer {
             Some(sequencer) => sequencer.run(item, false, &mut Log::default(), replay),
             None => replay(),
         }
+        if reader.take() {
+            self.crashes.push(RemoteCrash {
+                item,
+                rank: from.rank as usize,
+                wait: TurnWait::begin(),
+            });
+        }
+    }
+
+    /// Whether a worker has crashed, and waits for its turn to end the job.
+    pub fn has_crash(&self) -> bool {
+        !self.crashes.is_empty()
+    }
+
+    /// Lets each crashed worker end the job once it has waited as a crash on this rank would.
+    fn grant_crashes(&mut self) {
+        let sequencer = self.sequencer;
+        let turn = |item, is_final| match sequencer {
+            Some(sequencer) => sequencer.turn_to_abort(item, &mut Log::default(), is_final),
+            None => Sink::current().turn_to_abort(is_final),
+        };
+        for crash in
+            self.crashes.extract_if(.., |crash| crash.wait.is_over(turn(crash.item, false)))
+        {
+            turn(crash.item, true);
+            output::flush();
+            let link = self.link.to(crash.rank).with_tag(self.link.tag + 2);
+            // SAFETY: an empty message borrows nothing.
+            self.urgent.push(unsafe { Posted::new(Writer::default(), [link]) });
+        }
+        let is_healthy = |&item: &i64| self.crashes.iter().all(|crash| crash.item != item);
+        let will_end = self.running.first().is_some_and(is_healthy);
+        self.process_wait =
+            will_end.then(|| self.process_wait.take().unwrap_or_else(ProcessWait::begin));
     }
 
     /// Pauses between two polls. It only yields while a send is urgent, because a large message
@@ -144,15 +201,18 @@ impl<'a> Session<'a> {
 
     /// Finishes `batch` with `reply`. Returns the time that it took, and how many threads ran it.
     pub fn finish(
-        &self,
+        &mut self,
         queue: &BatchQueue,
         batch: Range<i64>,
         reply: &Packet,
     ) -> (Duration, usize) {
+        if !batch.is_empty() {
+            self.running.remove(&batch.start);
+        }
         reply.read(|reader| {
             let spent = Duration::from_nanos(reader.take());
             let threads: usize = reader.take();
-            queue.give_back(batch, spent * threads as u32, || self.accept(reader));
+            queue.finish_remote(batch, spent * threads as u32, || self.accept(reader));
             (spent, threads)
         })
     }

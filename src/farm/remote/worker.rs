@@ -104,13 +104,20 @@ impl Worker<'_> {
         let mut log = Log::default();
         let mut results = Writer::default();
         let link = self.link.to(0).with_tag(self.link.tag + 1);
-        let reports = InterimReports { task_run: self.task_run, link, item: batch.start };
+        let reports = InterimReports {
+            task_run: self.task_run,
+            link,
+            item: batch.start,
+            is_first: position == 0,
+        };
         let mut run = || match self.task_run.task.role {
             Role::Call => {
                 let _span = event.map(trace::take_over);
                 (self.task_run.call(TaskOp::Call(&mut results)), 1)
             }
-            Role::Ensemble(_) => (self.member(batch.start, &team, position), 1),
+            Role::Ensemble(_) if !batch.is_empty() => {
+                (self.member(batch.start, &team, position), 1)
+            }
             _ => (
                 each::in_batches(&self.estimate, batch.clone(), &[], |range| {
                     self.task_run.items(range)
@@ -119,7 +126,7 @@ impl Worker<'_> {
             ),
         };
         let run = || ordered_output::catching_if(self.task_run.depth.is_caught, &mut run);
-        let run = || if position == 0 { reports.sending(&mut log, run) } else { log.capture(run) };
+        let run = || reports.sending(&mut log, run);
         let ((outcome, threads), uses) = if self.task_run.reports_files() {
             files::collect(None, self.task_run.task.is_global, run)
         } else {
@@ -147,7 +154,13 @@ impl Worker<'_> {
     }
 
     fn member(&self, item: i64, team: &RankSet, position: usize) -> Outcome {
-        let run = || comm::together(self.link.communicator(), team, || self.task_run.member(item));
+        // The only order that can come during an item is the one to kill it. It is received later.
+        let is_cancelled = || self.link.to(0).probe().is_some();
+        let run = || {
+            comm::together(self.link.communicator(), team, || {
+                self.task_run.member(item, &is_cancelled)
+            })
+        };
         match self.task_run.item_key(item, team.len()) {
             Some(key) if position == 0 => {
                 self.task_run.failed.note(item, self.task_run.record(key, run))

@@ -1,32 +1,34 @@
-//! The mailbox of a lane, and the progress of a graph.
+//! The mailbox of a spinning worker, and the progress of a graph.
 
+use crate::exec::graph_progress::{GraphProgress, members};
 use crate::exec::mailbox::{Answer, Mailbox};
-use crate::exec::progress::{Progress, members};
 use crate::{Watched, model};
 use loom::sync::Arc;
 use loom::thread;
 
 #[test]
 fn a_request_is_run_once_whenever_the_worker_leaves() {
-    for patience in 1..=3 {
+    for look_limit in 1..=3 {
         model(3, move || {
-            let (shared, mut workers, mut number) =
-                (Arc::new((Mailbox::<usize>::default(), Watched::default())), Vec::new(), 0);
+            let shared = Arc::new((Mailbox::<usize>::default(), Watched::default()));
+            let mut workers = Vec::new();
+            let mut number = 0;
             let (mailbox, total) = &*shared;
             for task in [1, 10] {
-                if let Some(served) = mailbox.call() {
-                    let (shared, mut looks) = (shared.clone(), 0);
+                if let Some(served) = mailbox.reserve() {
+                    let shared = shared.clone();
+                    let mut looks = 0;
                     let stay = move |_| {
                         looks += 1;
-                        looks < patience
+                        looks < look_limit
                     };
                     workers.push(thread::spawn(move || {
-                        shared.0.attend(served, |message| shared.1.add(*message), stay)
+                        shared.0.serve_while(served, |message| shared.1.add(*message), stay)
                     }));
                 }
-                assert!(!(mailbox.is_attended() && mailbox.is_called()));
+                assert!(!(mailbox.has_worker() && mailbox.is_reserved()));
                 let mut answer = Answer::Refused;
-                if mailbox.is_attended() {
+                if mailbox.has_worker() {
                     // SAFETY: this thread is the owner, and has waited for every answer.
                     number = unsafe { mailbox.post(number, |message| *message = task) };
                     while mailbox.answer(number) == Answer::Pending {
@@ -36,7 +38,9 @@ fn a_request_is_run_once_whenever_the_worker_leaves() {
                 }
                 total.add(if answer == Answer::Refused { task } else { 0 });
             }
-            workers.into_iter().for_each(|worker| worker.join().unwrap());
+            for worker in workers {
+                worker.join().unwrap();
+            }
             assert_eq!(total.get(), 11);
         });
     }
@@ -47,8 +51,8 @@ fn each_node_runs_once_after_its_predecessors_unless_an_earlier_one_fails() {
     const AFTER: [u64; 4] = [0, 0, 0b011, 0b001];
     for failing in [None, Some(1)] {
         model(3, move || {
-            let shared = Arc::new((Progress::default(), <[Watched; 4]>::default()));
-            let work = move |(progress, runs): &(Progress, [Watched; 4])| {
+            let shared = Arc::new((GraphProgress::default(), <[Watched; 4]>::default()));
+            let work = move |(progress, runs): &(GraphProgress, [Watched; 4])| {
                 while let Some(node) = members(progress.ready(0b1111, |node| AFTER[node])).next() {
                     if progress.take(node) {
                         assert!(members(AFTER[node]).all(|earlier| runs[earlier].get() == 1));

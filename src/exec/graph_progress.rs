@@ -1,9 +1,13 @@
-//! Which nodes of a running graph are taken and done: one bit a node.
+//! Which nodes of a running graph are taken and done: one bit for each node.
+//!
+//! `done` is released by the thread that ran a node and acquired before its successors start, so they
+//! see what it wrote. Both words change only by read-modify-writes, so no thread loses another's bit,
+//! and `AcqRel` lets each also see the work behind the bits that were set before its own.
 
 use super::sync::{AtomicU64, Ordering::*};
 
 #[derive(Default)]
-pub struct Progress {
+pub struct GraphProgress {
     taken: AtomicU64,
     done: AtomicU64,
 }
@@ -22,7 +26,7 @@ pub fn before(node: usize) -> u64 {
     (1 << node) - 1
 }
 
-impl Progress {
+impl GraphProgress {
     pub fn done(&self) -> u64 {
         self.done.load(Acquire)
     }
@@ -46,7 +50,7 @@ impl Progress {
         self.taken.fetch_or(1 << node, AcqRel) & 1 << node == 0
     }
 
-    /// Of two threads that finish at once, the second sees both, so no ready node is missed.
+    /// Marks `node` as done. Of two threads that finish at once, the second sees both, so no ready node is missed.
     pub fn finish(&self, node: usize) {
         self.done.fetch_or(1 << node, AcqRel);
     }

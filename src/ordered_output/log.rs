@@ -1,17 +1,17 @@
-//! What a task has left that cannot take effect yet.
+//! The output of a task that cannot take effect yet.
 
-use super::text::Text;
+use super::text::HeldText;
 use crate::diagnostics::failure::Outcome;
 use crate::value::Writer;
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 
-/// The text and the reductions of one task, in the order made.
+/// The text and the folds of one task, in the order made.
 #[derive(Default)]
 pub struct Log {
-    pub text: Text,
+    pub text: HeldText,
     pub folds: Vec<Fold>,
-    /// The addresses of the watched elements that it has written.
+    /// The addresses that it has written in arrays whose changes the journal or another rank needs.
     pub writes: Vec<Range<usize>>,
 }
 
@@ -19,42 +19,45 @@ pub struct Log {
 pub struct Fold {
     /// The address of the variable.
     pub target: usize,
+    /// The address of the function that folds the operand into the variable.
     pub operation: usize,
+    /// The operand itself if it fits, and else a pointer to its box.
     pub operand: u64,
-    pub settle: unsafe fn(&Fold, Settle) -> Outcome,
+    /// It alone knows the types behind the three fields above.
+    pub handler: unsafe fn(&Fold, FoldAction) -> Outcome,
     /// Which of the workflow's reductions made it.
     pub number: u32,
-    /// How much text came before it.
+    /// How many bytes of text came before it.
     pub position: usize,
 }
 
 /// What to do with a fold's operand.
-pub enum Settle<'a> {
+pub enum FoldAction<'a> {
     /// Apply the operation to the target and to it.
     Apply,
     Drop,
-    /// Write it, and leave it as it is.
+    /// Encode it, and keep it.
     Put(&'a mut Writer),
 }
 
 impl Drop for Fold {
     fn drop(&mut self) {
-        // SAFETY: `settle` was made for these fields, and `apply` forgets the fold.
-        let _ = unsafe { (self.settle)(self, Settle::Drop) };
+        // SAFETY: `handler` was made for these fields, and `apply` forgets the fold.
+        let _ = unsafe { (self.handler)(self, FoldAction::Drop) };
     }
 }
 
 impl Fold {
     pub(super) fn apply(self) -> Outcome {
         let fold = ManuallyDrop::new(self);
-        // SAFETY: `settle` was made for these fields. The loop that owns the target is running,
+        // SAFETY: `handler` was made for these fields. The loop that owns the target is running,
         // and applies one operand at a time.
-        unsafe { (fold.settle)(&fold, Settle::Apply) }
+        unsafe { (fold.handler)(&fold, FoldAction::Apply) }
     }
 
     pub fn put_operand(&self, writer: &mut Writer) {
-        // SAFETY: `settle` was made for these fields.
-        let _ = unsafe { (self.settle)(self, Settle::Put(writer)) };
+        // SAFETY: `handler` was made for these fields, and `Put` only reads the operand.
+        let _ = unsafe { (self.handler)(self, FoldAction::Put(writer)) };
     }
 }
 
@@ -83,8 +86,9 @@ impl Log {
         self.folds.push(fold);
     }
 
+    /// Records a write, merged with a recent one that it touches.
     pub(super) fn note_write(&mut self, addresses: Range<usize>) {
-        /// How many arrays an item may write in turn, each still as one stretch.
+        /// How many arrays an item may write in turn, each still as one range.
         const RECENT: usize = 4;
         let writes = &mut self.writes;
         let mut recent = writes.iter_mut().rev().take(RECENT);
@@ -102,10 +106,11 @@ impl Log {
         }
     }
 
-    /// Gives its text and its reductions to `send`, as logs with at most `size` bytes of text each.
+    /// Gives its text and its folds to `send`, as logs with at most `size` bytes of text each.
     #[cfg(feature = "mpi")]
     pub fn send_in_pieces(&mut self, size: usize, mut send: impl FnMut(&Log)) {
-        let (mut folds, mut piece) = (self.folds.drain(..).peekable(), Log::default());
+        let mut folds = self.folds.drain(..).peekable();
+        let mut piece = Log::default();
         for start in (0..self.text.len().max(1)).step_by(size) {
             let end = self.text.len().min(start + size);
             self.text.read(start..end, |stream, text| piece.text.push(stream, text));
