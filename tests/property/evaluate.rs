@@ -1,6 +1,6 @@
 //! What a workflow means: its statements from top to bottom, and its arguments from left to right.
 
-use super::program::{ARRAYS, CELLS, Expr, LENGTH, SCALARS, Section, Statement};
+use super::program::{ARRAYS, CELLS, Expr, GLOBAL_STEPS, LENGTH, SCALARS, Section, Statement};
 use std::collections::HashMap;
 
 #[derive(Default)]
@@ -17,38 +17,38 @@ struct Values {
     arrays: [[i64; LENGTH as usize]; ARRAYS],
     cells: [i64; CELLS],
     total: i64,
-    sum: f64,
+    share: f64,
 }
 
-struct Machine {
+struct Interpreter {
     seed: i64,
     values: Values,
-    /// The state of the step `effect`.
-    effects: i64,
+    /// The state of each global step. No `choice` puts it back.
+    states: [i64; GLOBAL_STEPS.len()],
     expected: Expected,
 }
 
 pub fn evaluate(program: &[Statement], seed: i64, rounds: i64) -> Expected {
     let scalars = (0..SCALARS).map(|index| (format!("v{index}"), index as i64)).collect();
-    let mut machine = Machine {
+    let mut interpreter = Interpreter {
         seed,
         values: Values { scalars, ..Values::default() },
-        effects: 0,
+        states: [0; _],
         expected: Expected::default(),
     };
     let round = |_| {
-        machine.block(program)?;
-        let Values { scalars, arrays: [a0, a1], cells, total, sum } = &machine.values;
+        interpreter.block(program)?;
+        let Values { scalars, arrays: [a0, a1], cells, total, share } = &interpreter.values;
         let scalars: String =
             (0..SCALARS).map(|index| format!("{} ", scalars[&format!("v{index}")])).collect();
-        machine.expected.text += &format!("{scalars}{a0:?} {a1:?} {cells:?} {total} {sum}\n");
+        interpreter.expected.text += &format!("{scalars}{a0:?} {a1:?} {cells:?} {total} {share}\n");
         Ok(())
     };
     let failure = (0..rounds).try_for_each(round).err();
-    Expected { failure, ..machine.expected }
+    Expected { failure, ..interpreter.expected }
 }
 
-impl Machine {
+impl Interpreter {
     fn mix(&mut self, a: i64, b: i64) -> Result<i64, String> {
         let value = (a * 31 + b * 17 + self.seed).rem_euclid(1009);
         if value % 16 == 0 {
@@ -60,11 +60,25 @@ impl Machine {
         if self.seed % 4 > 1 && value < 12 { Err(format!("bad {a} {b}")) } else { Ok(value) }
     }
 
+    fn global(&mut self, step: usize, x: i64) -> Result<i64, String> {
+        let before = self.states[step];
+        self.states[step] = match GLOBAL_STEPS[step] {
+            "announce" => return self.mix(x, 1),
+            "count" => {
+                self.expected.notes.push(format!("note of count {x}"));
+                before + 1
+            }
+            _ => self.mix(before, x)?,
+        };
+        Ok(before)
+    }
+
     fn tree(&mut self, x: i64, levels: i64) -> Result<i64, String> {
         if levels == 0 {
             return Ok(x);
         }
-        let (left, right) = (self.tree(x, levels - 1)?, self.tree(x + 1, levels - 1)?);
+        let left = self.tree(x, levels - 1)?;
+        let right = self.tree(x + 1, levels - 1)?;
         self.mix(left, right)
     }
 
@@ -88,7 +102,8 @@ impl Machine {
                 self.index(index).map(|index| self.values.arrays[*array][index])
             }
             Expr::Mix(a, b) => {
-                let (a, b) = (self.value(a)?, self.value(b)?);
+                let a = self.value(a)?;
+                let b = self.value(b)?;
                 self.mix(a, b)
             }
             Expr::Sum(section) => Ok(self.values.cells[self.cells(section)].iter().sum()),
@@ -108,7 +123,8 @@ impl Machine {
         match statement {
             Statement::Set(name, value) => self.value(value).map(|value| self.set(name, value))?,
             Statement::SetElement(array, index, value) => {
-                let (value, index) = (self.value(value)?, self.index(index)?);
+                let value = self.value(value)?;
+                let index = self.index(index)?;
                 self.values.arrays[*array][index] = value;
             }
             Statement::Bump(array, start, by) => {
@@ -130,16 +146,18 @@ impl Machine {
             }
             Statement::Reduce(value) => {
                 self.values.total += self.value(value)?;
-                self.values.sum += 1.0 / (1 + self.value(value)?) as f64;
+                self.values.share += 1.0 / (1 + self.value(value)?) as f64;
             }
             Statement::Print(value) => {
                 self.value(value).map(|value| self.expected.text += &format!("{value}\n"))?
             }
-            Statement::Effect(name, value) => {
+            Statement::Global(step, name, value) => {
                 let value = self.value(value)?;
-                self.set(name, self.effects);
-                self.effects += 1;
-                self.expected.notes.push(format!("note of effect {value}"));
+                let result = self.global(*step, value)?;
+                match name {
+                    Some(name) => self.set(name, result),
+                    None => self.expected.text += &format!("{result}\n"),
+                }
             }
             Statement::If(value, then, otherwise) => self
                 .value(value)

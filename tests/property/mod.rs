@@ -13,7 +13,7 @@ const WORKFLOWS: u64 = 24;
 /// Each runs so often that its small constructs are also run in place, or split evenly.
 const ROUNDS: i64 = 12;
 
-/// The seed of a run says whether steps dawdle (1), whether some fail (2), and whether all are
+/// The seed of a run says whether steps sleep at random (1), whether some fail (2), and whether all are
 /// slow enough to move to other ranks (4).
 const STEPS: &str = r#"
     #include <time.h>
@@ -24,8 +24,8 @@ const STEPS: &str = r#"
     long mix(long a, long b, long seed) {
       timespec now;
       clock_gettime(CLOCK_MONOTONIC, &now);
-      unsigned long dice = now.tv_nsec * 0x9e3779b97f4a7c15UL >> 56;
-      if (seed & 4 || (seed & 1 && dice < 64)) usleep(seed & 4 ? 300 + dice : dice);
+      unsigned long delay = now.tv_nsec * 0x9e3779b97f4a7c15UL >> 56;
+      if (seed & 4 || (seed & 1 && delay < 64)) usleep(seed & 4 ? 300 + delay : delay);
       long value = (a * 31 + b * 17 + seed) % 1009;
       if (value % 16 == 0) printf("mix %ld %ld\n", a, b);
       if (value % 16 == 1) fprintf(stderr, "note %ld %ld\n", a, b);
@@ -33,13 +33,17 @@ const STEPS: &str = r#"
       return value;
     }
     void bump(long* x, long by, long seed, long n) { for (long i = 0; i < n; ++i) x[i] = mix(x[i], by, seed); }
-    void stir(long* x, long by, long seed) { *x = mix(*x, by, seed); }"#;
+    void stir(long* x, long by, long seed) { *x = mix(*x, by, seed); }
+    static long tallied, recounted;
+    long tally(long x, long seed) { long before = tallied; tallied = mix(before, x, seed); return before; }
+    long recount(long x, long seed) { long before = recounted; recounted = mix(before, x, seed); return before; }
+    long announce(long x, long seed) { return mix(x, 1, seed); }"#;
 
-const EFFECT: &str = r#"
+const COUNT: &str = r#"
     use std::sync::atomic::{AtomicI64, Ordering};
-    pub fn effect(x: i64) -> i64 {
+    pub fn count(x: i64, _seed: i64) -> i64 {
         static COUNT: AtomicI64 = AtomicI64::new(0);
-        eprintln!("note of effect {x}");
+        eprintln!("note of count {x}");
         COUNT.fetch_add(1, Ordering::Relaxed)
     }"#;
 
@@ -51,7 +55,8 @@ fn checked(
     options: &str,
 ) -> Run {
     let arguments = format!("seed={seed} rounds={rounds} {options}");
-    let (expected, run) = (evaluate(program, seed, rounds), start(&arguments));
+    let expected = evaluate(program, seed, rounds);
+    let run = start(&arguments);
     let notes: Vec<_> = run.stderr.lines().filter(|line| line.starts_with("note ")).collect();
     let failure = run.stderr.lines().find_map(|line| Some(line[line.find("bad ")?..].to_owned()));
     assert_eq!(
@@ -75,8 +80,9 @@ fn any_schedule_gives_the_sequential_result() {
         |seed: u64| program::generate(&mut Random(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
     let programs: Vec<_> = (first..first + WORKFLOWS).map(generate).collect();
     let script = program::script(&programs);
-    let case = Case::new(&[("steps.cpp", STEPS), ("effect.rs", EFFECT), ("w.hwl", &script)]);
-    let schedule = case.henson("explain w.hwl").succeeds().stdout.clone();
+    let case = Case::new(&[("steps.cpp", STEPS), ("count.rs", COUNT), ("w.hwl", &script)]);
+    let built = case.build("w.hwl", Mpi::Mpich);
+    let schedule = built.run("--explain").stdout;
     for sign in [
         "side by side",
         "after 1",
@@ -85,11 +91,15 @@ fn any_schedule_gives_the_sequential_result() {
         "reduces",
         "in order: an item",
         "stages overlap",
+        // These are a step with state in a `fan`, a `pipe` and a `parallel`.
+        "may change the variable",
+        "both use the variable",
+        "shares the variable",
     ] {
         assert!(schedule.contains(sign), "no workflow has `{sign}`");
     }
-    let built = case.build("w.hwl", Mpi::Mpich);
-    let (mut failures, mut shared) = (0, 0);
+    let mut failures = 0;
+    let mut shared = 0;
     for (program, index) in programs.iter().zip(0..) {
         for (seed, threads) in [(0, 2), (1, 8), (2, 1), (2, 8), (3, 2)] {
             let options = format!("case={index} --threads {threads}");

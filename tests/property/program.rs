@@ -1,12 +1,16 @@
 //! Random workflows that the checker accepts, and their text.
 
-/// Scalars `v0`…, arrays `a0`… of this length, an integer `total` and a float `sum`.
+/// Scalars `v0`…, arrays `a0`… of this length, an integer `total` and a float `share`.
 pub const SCALARS: usize = 4;
 pub const ARRAYS: usize = 2;
 pub const LENGTH: i64 = 8;
 /// The length of the array `cells`, of which statements use sections.
 pub const CELLS: usize = 3 * LENGTH as usize + 4;
 
+/// The global steps. Each but the last keeps a state of its own from call to call.
+pub const GLOBAL_STEPS: [&str; 4] = ["count", "tally", "recount", "announce"];
+
+/// A linear congruential generator, so that a seed gives the same workflow everywhere.
 pub struct Random(pub u64);
 
 impl Random {
@@ -46,13 +50,15 @@ pub struct Section {
 pub enum Statement {
     Set(String, Expr),
     SetElement(usize, Expr, Expr),
+    /// A step that changes two elements of an array, from an index on.
     Bump(usize, i64, Expr),
     BumpCells(Section, Expr),
     /// A step that carries its state in this variable.
     Stir(String, Expr),
     Reduce(Expr),
     Print(Expr),
-    Effect(String, Expr),
+    /// A call of one of [`GLOBAL_STEPS`], whose result goes to a variable or else is printed.
+    Global(usize, Option<String>, Expr),
     If(Expr, Vec<Statement>, Vec<Statement>),
     /// `for`, `fan`, `pipe` or `ensemble`, with its index and its count.
     Loop(&'static str, String, i64, Vec<Statement>),
@@ -68,7 +74,10 @@ struct Scope {
     indices: Vec<String>,
     /// In a fan: its index, at which alone `a0` may be used, and by which it has three `cells`.
     fan: Option<String>,
-    allows_effects: bool,
+    allows_globals: bool,
+    allows_ensembles: bool,
+    /// Whether it is in an ensemble, and if so whether in a `choice` there, which may not reduce.
+    in_ensemble: Option<bool>,
     depth: usize,
 }
 
@@ -79,7 +88,9 @@ pub fn generate(random: &mut Random) -> Vec<Statement> {
         writable: names,
         indices: Vec::new(),
         fan: None,
-        allows_effects: true,
+        allows_globals: true,
+        allows_ensembles: true,
+        in_ensemble: None,
         depth: 0,
     };
     (0..7).map(|_| statement(random, &scope)).collect()
@@ -109,7 +120,8 @@ fn section(random: &mut Random, scope: &Scope) -> Section {
     if scope.fan.is_some() || (own.index.is_some() && random.below(2) == 0) {
         return own;
     }
-    let (stride, length) = (1 + random.below(3), 1 + random.below(4));
+    let stride = 1 + random.below(3);
+    let length = 1 + random.below(4);
     Section { is_mirrored: random.below(4) == 0, stride, length, ..own }
 }
 
@@ -132,6 +144,18 @@ fn block(random: &mut Random, scope: &Scope) -> Vec<Statement> {
     (0..1 + random.below(3)).map(|_| statement(random, &inner)).collect()
 }
 
+/// The statements of a `fan`, `pipe` or `parallel`. If `scope` allows, they begin and end with the same
+/// global step, whose calls would overlap if the compiler missed its state.
+fn explicit_block(random: &mut Random, scope: &Scope) -> Vec<Statement> {
+    let mut statements = block(random, scope);
+    if scope.allows_globals {
+        let step = random.below(GLOBAL_STEPS.len());
+        statements.insert(0, Statement::Global(step, None, expr(random, scope, 1)));
+        statements.push(Statement::Global(step, None, expr(random, scope, 0)));
+    }
+    statements
+}
+
 fn statement(random: &mut Random, scope: &Scope) -> Statement {
     let value = expr(random, scope, 2);
     let array = if scope.fan.is_some() { 0 } else { random.below(ARRAYS) };
@@ -141,21 +165,32 @@ fn statement(random: &mut Random, scope: &Scope) -> Statement {
         2 => Statement::BumpCells(section(random, scope), value),
         3 => Statement::SetElement(array, index(random, scope, array), value),
         4 if scope.fan.is_none() => Statement::Bump(array, random.below(4) as i64 * 2, value),
-        4 | 5 => Statement::Reduce(value),
-        6 if scope.allows_effects => Statement::Effect(random.pick(&scope.writable), value),
-        6 | 7 => Statement::Print(value),
+        4 | 5 if scope.in_ensemble != Some(true) => Statement::Reduce(value),
+        6 if scope.allows_globals => Statement::Global(
+            random.below(GLOBAL_STEPS.len()),
+            Some(random.pick(&scope.writable)),
+            value,
+        ),
+        4..=7 => Statement::Print(value),
         8 => Statement::If(value, block(random, scope), block(random, scope)),
-        9 => Statement::Parallel(block(random, &Scope { allows_effects: false, ..scope.clone() })),
-        10 => Statement::Choice(block(random, scope), block(random, scope)),
+        9 => Statement::Parallel(explicit_block(
+            random,
+            &Scope { allows_ensembles: false, ..scope.clone() },
+        )),
+        10 => {
+            let inner = Scope { in_ensemble: scope.in_ensemble.map(|_| true), ..scope.clone() };
+            Statement::Choice(block(random, &inner), block(random, &inner))
+        }
         _ => {
             let kind = random.pick(if scope.fan.is_some() {
                 &["for", "pipe"][..]
-            } else if scope.allows_effects {
+            } else if scope.allows_ensembles {
                 &["for", "for", "fan", "pipe", "ensemble"]
             } else {
                 &["for", "for", "fan", "pipe"]
             });
-            let (name, own) = (format!("i{}", scope.depth), format!("own{}", scope.depth));
+            let name = format!("i{}", scope.depth);
+            let own = format!("own{}", scope.depth);
             let mut inner = scope.clone();
             inner.indices.push(name.clone());
             let is_fan = matches!(kind, "fan" | "ensemble");
@@ -165,12 +200,17 @@ fn statement(random: &mut Random, scope: &Scope) -> Statement {
                 Expr::Mix(Expr::Name(name.clone()).into(), expr(random, &inner, 0).into()),
             );
             inner.readable.push(own.clone());
-            inner.allows_effects &= kind == "for";
+            inner.allows_ensembles &= kind == "for";
+            // A step with state keeps a fan in order, so half of the blocks have none.
+            inner.allows_globals &= kind == "for" || (kind != "ensemble" && random.below(2) == 0);
+            inner.in_ensemble = scope.in_ensemble.or((kind == "ensemble").then_some(false));
             if is_fan || random.below(2) == 0 {
                 inner.writable.clear();
             }
             inner.writable.push(own);
-            let body = [first].into_iter().chain(block(random, &inner)).collect();
+            let rest =
+                if kind == "for" { block(random, &inner) } else { explicit_block(random, &inner) };
+            let body = [first].into_iter().chain(rest).collect();
             Statement::Loop(
                 kind,
                 name,
@@ -229,7 +269,13 @@ fn lines(block: &[Statement]) -> String {
             under("run", format!("total += {}\nshare += 1.0 / (1 + {0}) as f64\n", show(value)))
         }
         Statement::Print(value) => format!("print(\"{{}}\", {})\n", show(value)),
-        Statement::Effect(name, value) => format!("{name} = effect({})\n", show(value)),
+        Statement::Global(step, name, value) => {
+            let call = format!("{}({}, seed)", GLOBAL_STEPS[*step], show(value));
+            match name {
+                Some(name) => format!("{name} = {call}\n"),
+                None => format!("print(\"{{}}\", {call})\n"),
+            }
+        }
         Statement::If(value, then, otherwise) => {
             under(&format!("if {} % 2 == 0", show(value)), lines(then))
                 + &under("else", lines(otherwise))
@@ -253,7 +299,9 @@ pub fn script(programs: &[Vec<Statement>]) -> String {
     let mut script = String::from(
         "param case = 0\nparam seed = 0\nparam rounds = 0\npure mix(a: i64, b: i64, seed: i64) -> i64 = ./steps.cpp\n\
          local bump(inout x: [i64], by: i64, seed: i64, n: i64 = len(x)) = ./steps.cpp\n\
-         local stir(inout x: i64, by: i64, seed: i64) = ./steps.cpp\nglobal effect = ./effect.rs\n\
+         local stir(inout x: i64, by: i64, seed: i64) = ./steps.cpp\nglobal count = ./count.rs\n\
+         global tally(x: i64, seed: i64) -> i64 = ./steps.cpp\nglobal recount(x: i64, seed: i64) -> i64 = ./steps.cpp\n\
+         global announce(x: i64, seed: i64) -> i64 = ./steps.cpp\n\
          flow tree(x: i64, levels: i64) -> y: i64:\n  y = x\n  if levels > 0:\n    y = mix(tree(x, levels - 1), tree(x + 1, levels - 1), seed)\nrun:\n",
     );
     script.extend(
