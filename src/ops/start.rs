@@ -99,6 +99,12 @@ impl Start {
         [&self.workdir, &self.stdout, &self.stderr, &self.stdin, &self.timeout]
     }
 
+    /// The same settings in the same order, for a rank that receives a command to fill in.
+    #[cfg(feature = "mpi")]
+    pub(crate) fn settings_mut(&mut self) -> [&mut Option<String>; 5] {
+        [&mut self.workdir, &mut self.stdout, &mut self.stderr, &mut self.stdin, &mut self.timeout]
+    }
+
     pub(crate) fn open(&self) -> Outcome<Redirections> {
         let folder = self.workdir.as_ref().map(PathBuf::from);
         if let Some(folder) = &folder {

@@ -132,7 +132,7 @@ impl Channels {
 
 /// Whether what is sent as one type can be loaded as the other.
 fn agree(a: &Type, b: &Type) -> bool {
-    // The original Henson's API loads `int` and `size_t` each as itself only.
+    // Other integers load as C's `int` or `size_t` if they fit, but those two have calls of their own.
     let is_exact = |ty: &Type| matches!(ty.to_string().as_str(), "i32" | "usize");
     match (a.element(), b.element()) {
         (Some(a), Some(b)) => a == b || *a == Type::Unknown || *b == Type::Unknown,

@@ -175,10 +175,13 @@ macro_rules! trust_key {
     };
 }
 
+const ABOUT_EFFECT: &str =
+    "pure: writes only its outputs. local: also its inout parameters. global: anything.";
+
 macro_rules! effect_keys {
     () => {
         &[
-            key("effect", Word(&Effect::NAMES), "pure: writes only its outputs. local: also its inout parameters. global: anything.", |it, key, value| {
+            key("effect", Word(&Effect::NAMES), ABOUT_EFFECT, |it, key, value| {
                 let effect = Spanned::new(Effect::ALL[value.one_of(&Effect::NAMES)?], value.span());
                 it.effect.replace(effect).map_or(Ok(()), |_| Err(given_twice(key)))
             }),

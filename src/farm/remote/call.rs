@@ -213,8 +213,9 @@ pub const COMMAND: unsafe fn(&[Capture], Depth, TaskOp) -> Outcome = |captures, 
     let mut reader = Reader::new(bytes.items(), None);
     let mut start = Start::new();
     start.words = reader.take();
-    [start.workdir, start.stdout, start.stderr, start.stdin, start.timeout] =
-        std::array::from_fn(|_| reader.take());
+    for setting in start.settings_mut() {
+        *setting = reader.take();
+    }
     command(&start)
 };
 
