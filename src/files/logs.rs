@@ -88,9 +88,11 @@ fn is_old(file: &Metadata) -> bool {
     file.is_file() && SystemTime::UNIX_EPOCH + changed < status::started()
 }
 
-/// Waits until files get a later date than this run's start. Their clock lags by up to a tick.
+/// How far the clock that dates files may lag behind.
+pub(crate) const TICK: Duration = Duration::from_millis(11);
+
+/// Waits until files get a later date than this run's start.
 pub(crate) fn await_tick() {
-    const TICK: Duration = Duration::from_millis(11);
     std::thread::sleep(TICK.saturating_sub(status::started().elapsed().unwrap_or(TICK)));
 }
 

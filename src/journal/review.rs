@@ -65,16 +65,21 @@ impl Review {
         }
         let states = self.past.latest().filter_map(Entry::footprint).flat_map(|found| found.files);
         let logs: Vec<_> = states.filter(|state| state.access == Access::Log).collect();
-        let (saved, unsaved): (Vec<_>, Vec<_>) =
-            logs.iter().partition(|log| log.saved_lines().is_some());
-        let later = unsaved.iter().filter(|log| !log.is_from_start());
-        let shared: HashSet<_> = saved.iter().chain(later).map(|log| &log.path).collect();
-        for log in unsaved {
-            let path = files::absolute(&log.path);
-            let now = Stamp::of(&path);
-            if (shared.contains(&log.path) || !log.is_same(now)) && log.is_start_of(now) {
-                log.save_lines(&path)?;
+        let mut shared = HashSet::default();
+        let mut unsaved = Vec::new();
+        for log in &logs {
+            let now = Stamp::of(&files::absolute(&log.path));
+            if log.saved_lines().is_some() {
+                shared.insert(&log.path);
+            } else if log.is_from_start() && log.is_same(now) {
+                unsaved.push(log);
+            } else if log.is_start_of(now) {
+                shared.insert(&log.path);
+                unsaved.push(log);
             }
+        }
+        for log in unsaved.into_iter().filter(|log| shared.contains(&log.path)) {
+            log.save_lines(&files::absolute(&log.path))?;
         }
         Ok(())
     }
@@ -177,28 +182,39 @@ impl Review {
 
     /// Whether a listed folder has the names that the item saw, but for those that later work has added or removed.
     fn has_same_names(&self, entry: &Entry, footprint: &Footprint, folder: &FileState) -> bool {
-        let mut entries = listing::entries(&files::absolute(&folder.path));
+        let entries = listing::entries(&files::absolute(&folder.path));
         if folder.has_names(entries.iter().map(DirEntry::file_name)) {
             return true;
         }
         let listed = folder.stamp.map_or(0, |stamp| stamp.modified);
-        entries.retain(|found| {
+        // Whether later work has made `found`, if files are dated by a clock that is `lag` behind.
+        let is_added = |found: &DirEntry, lag: i64| {
             let path = folder.path.join(found.file_name());
-            let is_made_later = self
-                .history()
-                .changes_under(&path)
-                .any(|change| change.left.stamp.is_some() && self.is_later(change, entry, listed));
-            !((is_made_later || files::is_job_output(&found.path()))
-                && listing::may_be_newer(found, listed))
-        });
-        let names = || entries.iter().map(DirEntry::file_name);
-        let removed = self.history().changes_under(&folder.path).filter(|change| {
-            change.left.path.parent() == Some(&folder.path)
-                && change.left.stamp.is_none()
-                && self.is_later(change, entry, footprint.time)
-        });
-        let removed = removed.filter_map(|change| Some(change.left.path.file_name()?.into()));
-        folder.has_names(names()) || folder.has_names(names().chain(removed))
+            let is_made_by = |change: &Change| {
+                // The record has judged the item's own files by their dates, with no lag.
+                let lag = if change.entry.key == entry.key { 0 } else { lag };
+                change.left.stamp.is_some()
+                    && self.is_later(change, entry, listed)
+                    && listing::may_be_newer(found, listed - lag)
+            };
+            self.history().changes_under(&path).any(is_made_by)
+                || (files::is_job_output(&found.path()) && listing::may_be_newer(found, listed))
+        };
+        let removed = || {
+            let removals = self.history().changes_under(&folder.path).filter(|change| {
+                change.left.path.parent() == Some(&folder.path)
+                    && change.left.stamp.is_none()
+                    && self.is_later(change, entry, footprint.time)
+            });
+            removals.filter_map(|change| Some(change.left.path.file_name()?.into()))
+        };
+        // Each attempt undoes only the run's own work, so any match shows that nothing else has changed.
+        [0, logs::TICK.as_nanos() as i64].into_iter().any(|lag| {
+            let kept = entries.iter().filter(|found| !is_added(found, lag));
+            let names: Vec<_> = kept.map(DirEntry::file_name).collect();
+            folder.has_names(names.iter().cloned())
+                || folder.has_names(names.into_iter().chain(removed()))
+        })
     }
 
     /// If later work in a run of this item has left the file as it is `now`, this returns the items that
