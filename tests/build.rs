@@ -16,6 +16,7 @@ const PYTHON: &str = "/usr/bin/python3";
 /// Each requirement's name, and a shell command that succeeds if it is met.
 const REQUIREMENTS: &[(&str, &str)] = &[
     ("openmpi", "for tool in mpicc mpicxx mpif90 mpiexec; do command -v $tool.openmpi; done"),
+    ("gcc_12_2", "test $(cc -dumpfullversion)-$(uname -m) = 12.2.0-x86_64"),
     ("cmake", "command -v cmake"),
     ("gdb", "command -v gdb"),
     ("chromium", "command -v chromedriver"),

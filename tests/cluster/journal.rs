@@ -232,3 +232,17 @@ fn a_journal_of_format_1_opens_whole() {
     assert_eq!(run.prints(&case.read("expected.txt")).stderr, "stored: reused 6 of 6 items\n");
     assert!(!case.folder.join("ran").exists());
 }
+
+/// The first release knew a puppet by its object code, which included code from that release's headers.
+#[test]
+#[cfg_attr(
+    not(has = "gcc_12_2"),
+    ignore = "needs GCC 12.2 on x86-64, which compiled the stored puppets"
+)]
+fn puppets_that_use_the_api_keep_their_items_of_format_1() {
+    let case = Case::new(&[]);
+    let stored = root().join("tests/cluster/format-1");
+    case.shell(&format!("cp -r '{}'/api* .", stored.display())).succeeds();
+    let run = case.build("api.hwl", Mpi::None).run("--journal api --resume");
+    run.prints(&case.read("api.txt")).says("reused 2 of 2");
+}

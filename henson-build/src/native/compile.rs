@@ -56,7 +56,7 @@ impl Build<'_> {
         if role.is_checked() && language == Language::Cpp {
             command.arg("-isystem").arg(self.toolchain.runtime.join("glue/shim"));
         }
-        command.arg("-I").arg(self.toolchain.runtime.join("include")).args(flags).arg("-fno-lto");
+        command.arg("-I").arg(&self.api).args(flags).arg("-fno-lto");
         command.args(role.flags(self.is_debug));
         command.args(role.is_checked().then_some("-gz=none"));
         command.args(role.fortran_flag().filter(|_| language == Language::Fortran));

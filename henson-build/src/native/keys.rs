@@ -1,4 +1,4 @@
-//! Build keys, as the words for a compiler and the libraries for a link.
+//! Turns build keys, such as `flags` and `libs`, into the words for a compiler and the libraries for a link.
 
 use crate::toolchain::Toolchain;
 use crate::toolchain::libraries::{self, Library};
@@ -18,13 +18,13 @@ pub struct Settings {
     private: Vec<Library>,
     /// Other words for the last link.
     pub link: Vec<String>,
-    /// Why the executable cannot be static, if these are a reason.
+    /// Why the executable cannot be static, if these settings prevent that.
     pub obstacle: Option<String>,
 }
 
 /// Reads the keys of one puppet, or of one cluster of steps.
 pub struct Reader<'a> {
-    /// Such as "puppet `sim`".
+    /// How messages name it, such as "puppet `sim`".
     pub owner: String,
     /// Where relative paths start.
     pub base: &'a Path,
@@ -105,7 +105,8 @@ impl Reader<'_> {
     }
 
     fn add(&self, settings: &mut Settings, words: Vec<Name>) -> Result<()> {
-        let (folders, mut is_value) = (self.folders(&words), false);
+        let folders = self.folders(&words);
+        let mut is_value = false;
         for Name { value: word, span } in words {
             if let Some(name) = word.strip_prefix("-l") {
                 // A bare `mpi` means whichever the workflow has.
@@ -123,12 +124,12 @@ impl Reader<'_> {
                 settings.compile.push(word.clone());
                 settings.obstacle = Some(format!("`{word}` needs a dynamic link"));
             } else if word == "--coverage" {
-                // Sealed in, its list of counters starts afresh when they do.
+                // Inside the sealed unit, the library's list of counters is reset together with the counters.
                 let found = Library::find("gcov", &self.toolchain.system);
                 self.add_library(settings, ("gcov", found), span)?;
                 settings.compile.push(word.clone());
             } else if !word.starts_with("-L") {
-                // Fortran is compiled in a folder of ours.
+                // Fortran is compiled in a folder of the cache, so paths must be absolute.
                 settings.compile.push(match word.strip_prefix("-I") {
                     Some(folder) => format!("-I{}", self.base.join(folder).display()),
                     None if is_value => self.base.join(&word).display().to_string(),
@@ -146,8 +147,8 @@ impl Reader<'_> {
         (name, found): (&str, Option<Library>),
         span: Span,
     ) -> Result<()> {
-        let (owner, mpi) = (&self.owner, self.toolchain.mpi.as_ref());
-        match (found, mpi) {
+        let owner = &self.owner;
+        match (found, &self.toolchain.mpi) {
             _ if libraries::is_system(name) => {}
             (Some(found), Some(mpi))
                 if libraries::is_mpi(name) && !mpi.has(&found, &self.toolchain.system) =>
@@ -176,7 +177,8 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// A shared library brings these with it, so one that is missing only rules out a static link.
+    /// Adds the libraries that archives need in turn. A shared library brings its own, so one that is
+    /// missing only rules out a static link.
     fn add_private(&self, settings: &mut Settings, words: &[Name]) {
         let folders = self.folders(words);
         let mpi = self.toolchain.mpi.iter().flat_map(|mpi| libraries::names(&mpi.private));
@@ -197,7 +199,7 @@ pub const ONE_MPI: &str =
     "a job has one MPI: choose the other with `--mpi`, or use a build of the library for this one";
 
 impl Settings {
-    /// Those of a puppet that `python` runs.
+    /// The settings of a puppet that `python` runs.
     pub fn of_python(python: &Python) -> Self {
         Self {
             libraries: Library::at(&python.library).into_iter().collect(),
@@ -213,7 +215,7 @@ impl Settings {
         self.libraries.iter().chain(self.private.iter().filter(move |_| has_archive))
     }
 
-    /// The file of each.
+    /// The file of each library that is linked.
     pub fn files(&self, is_static: bool) -> Vec<PathBuf> {
         self.linked(is_static).filter_map(|library| library.file(is_static)).cloned().collect()
     }
@@ -226,7 +228,7 @@ impl Settings {
     }
 }
 
-/// The words, with each of these options and its value as one.
+/// Joins each of `-I`, `-L`, `-l` and `-D` with the value that follows it.
 fn joined(words: Vec<Name>) -> Vec<Name> {
     let mut all: Vec<Name> = Vec::new();
     for word in words {

@@ -6,6 +6,7 @@ pub mod clusters;
 mod compile;
 mod dwarf;
 mod elf;
+mod format_1;
 pub mod fortran;
 mod gimple;
 mod imports;
@@ -50,6 +51,10 @@ pub struct Build<'a> {
     pub folder: PathBuf,
     pub is_static: bool,
     pub is_debug: bool,
+    /// The folder with the headers and the Fortran module that programs are compiled against.
+    api: PathBuf,
+    /// Whether puppets also need the digests that they have in a journal of format 1.
+    has_format_1_journal: bool,
     /// The parts that this build has asked for.
     used: Mutex<HashSet<PathBuf>>,
 }
@@ -62,7 +67,16 @@ impl<'a> Build<'a> {
         is_static: bool,
         is_debug: bool,
     ) -> Self {
-        Self { toolchain, base, folder, is_static, is_debug, used: Mutex::default() }
+        Self {
+            toolchain,
+            base,
+            folder,
+            is_static,
+            is_debug,
+            api: toolchain.runtime.join("include"),
+            has_format_1_journal: format_1::has_journal(base),
+            used: Mutex::default(),
+        }
     }
 
     /// The folder for one part of the build. No text of the user's is in its name.

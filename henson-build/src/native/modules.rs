@@ -10,7 +10,7 @@ use henson_project::error::{Error, Result};
 use henson_project::sources::{Language, SourceFile};
 use rayon::prelude::*;
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The Fortran of one puppet, or of one cluster of steps.
 struct Sources<'a> {
@@ -38,7 +38,8 @@ impl Build<'_> {
         }
         let searched = flags.iter().map(|flag| flag.strip_prefix("-I").unwrap_or(flag));
         let searched = searched.map(PathBuf::from).filter(|folder| folder.is_absolute()).collect();
-        let (folder, api) = (self.part((files, flags, role))?, fortran_api(self.toolchain)?);
+        let (folder, api) =
+            (self.part((files, flags, role))?, fortran_api_in(self.toolchain, &self.api)?);
         Sources { build: self, files, flags, role, folder, searched, api }.compile_all()
     }
 }
@@ -146,8 +147,13 @@ impl Sources<'_> {
 
 /// The object of the module `henson`. Its `.mod` file is beside it.
 pub fn fortran_api(toolchain: &Toolchain) -> Result<PathBuf> {
+    fortran_api_in(toolchain, &toolchain.runtime.join("include"))
+}
+
+/// As [`fortran_api`], from the module's source in the folder `api`.
+fn fortran_api_in(toolchain: &Toolchain, api: &Path) -> Result<PathBuf> {
     let compiler = plain_compiler(Language::Fortran)?;
-    let folder = toolchain.shared_folder("fortran", &compiler)?;
+    let folder = toolchain.shared_folder("fortran", (&compiler, api))?;
     let (_lock, object) = (cache::lock(&folder)?, folder.join("henson.o"));
     cache::make(&object, (), || {
         let mut command = compiler.command();
@@ -160,10 +166,7 @@ pub fn fortran_api(toolchain: &Toolchain) -> Result<PathBuf> {
             "-c",
         ]);
         toolchain
-            .compile(
-                command.arg(toolchain.runtime.join("include/henson.F90")),
-                "the Fortran module",
-            )
+            .compile(command.arg(api.join("henson.F90")), "the Fortran module")
             .map(|_| Vec::new())
     })?;
     Ok(object)

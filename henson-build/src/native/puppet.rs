@@ -37,7 +37,14 @@ impl Build<'_> {
 
         // Between an ensemble's items all data is reset, and a Rust program's can only be reset always.
         let is_fresh = !puppet.keeps_globals || puppet.pure.is_some() || (is_rust && is_member);
-        let key = (&inputs, is_fresh, puppet.pure.is_some(), puppet.trust, settings);
+        let key = (
+            &inputs,
+            is_fresh,
+            puppet.pure.is_some(),
+            puppet.trust,
+            settings,
+            self.has_format_1_journal,
+        );
         cache::remember(&folder.join("unit.json"), key, || {
             self.toolchain.progress.begin(&format!("sealing {name}"));
             let (owner, whole) = (format!("puppet `{name}`"), folder.join("program.o"));
@@ -77,6 +84,13 @@ impl Build<'_> {
                 vec![Content { name: name.clone(), digest, ..examine(&symbols, is_rust, outside) }];
             if let Some(text) = self.text_digest(files, &settings.compile, &inputs[..compiled])? {
                 contents[0].prefer(text ^ cache::contents(&libraries)?);
+            }
+            if self.has_format_1_journal
+                && !is_rust
+                && let Ok(former) =
+                    self.format_1_digest(files, settings, Role::of(puppet), &options)
+            {
+                contents[0].format_1_digest = Some(former);
             }
             let exports = vec![["henson_program".into(), symbol.clone()]];
             let unit = self.seal(Parts { owner, exports, contents, ..parts })?;

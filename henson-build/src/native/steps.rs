@@ -6,7 +6,7 @@ use super::inputs::Analysis;
 use super::purity::{Code, Rules, UNITS, closes_its_units};
 use super::seal::{self, Content, Parts, Unit};
 use super::signature::Callee;
-use super::texts::takes_a_line;
+use super::texts::is_unstable_call;
 use super::{Build, fortran, imports, locals};
 use crate::cache;
 use henson_core::StepState;
@@ -192,7 +192,7 @@ fn examine(
                 ..Content::default()
             };
             if let Some(text) =
-                text_digest.filter(|_| content.calls.iter().any(|call| takes_a_line(call)))
+                text_digest.filter(|_| content.calls.iter().any(|call| is_unstable_call(call)))
             {
                 content.prefer(xxh3_64_with_seed(symbol.as_bytes(), text ^ library_digest));
             }

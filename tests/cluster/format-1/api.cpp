@@ -1,0 +1,3 @@
+#include <henson/data.hpp>
+
+int main() { henson::save("b", henson::load<int>("a")[1]); }
