@@ -158,8 +158,7 @@ impl<'a> TaskRun<'a> {
             // The text may be too long for memory, so it is not put into a writer.
             let mut before = Writer::default();
             self.put_writes(log, &mut before);
-            // An echo holds no standard error, so all that comes before the text is its length.
-            before.put(&log.text.len());
+            log.text.put_head(&mut before);
             let mut after = Writer::default();
             self.put_folds(log, &mut after);
             journal::append(key, footprint, &before.bytes, log, &after.bytes);

@@ -47,6 +47,12 @@ impl HeldText {
 
     /// Encodes it for [`Printed::take`]. With no standard error, that is its length and its bytes.
     pub fn put(&self, writer: &mut Writer) {
+        self.put_head(writer);
+        self.read(0..self.len(), |_, piece| writer.bytes.extend_from_slice(piece));
+    }
+
+    /// Writes what [`Self::put`] writes before the bytes.
+    pub fn put_head(&self, writer: &mut Writer) {
         match self.0.as_ref().map(|storage| &storage.errors).filter(|errors| !errors.is_empty()) {
             None => writer.put(&self.len()),
             Some(errors) => {
@@ -54,7 +60,6 @@ impl HeldText {
                 writer.put(errors);
             }
         }
-        self.read(0..self.len(), |_, piece| writer.bytes.extend_from_slice(piece));
     }
 
     pub fn push(&mut self, stream: Stream, text: &[u8]) {
