@@ -126,7 +126,7 @@ pub enum RustMethod {
 pub enum Signature {
     /// From a number to one of the same type.
     Number,
-    /// From a float to one of the same type. An integer is converted to `f64` first.
+    /// From a float to one of the same type. An integer literal counts as an `f64`.
     Float,
     /// From an array of numbers to one number of its element type.
     Reduction,
