@@ -21,7 +21,7 @@ impl Puppet {
 
     /// If the loop is `stopping`, lets the puppet see that until the loop has ended.
     #[inline(always)]
-    pub fn warn(&self, stopping: bool) {
+    pub fn join_stop_pass(&self, stopping: bool) {
         if stopping {
             self.in_stop_pass.set(true);
         }

@@ -25,11 +25,11 @@ pub fn resume(
     let start = quote! { |start| { #start #constant Ok(()) } };
     let warning = resume.stopping.as_ref().map(|stopping| {
         let stopping = exprs.value(stopping);
-        quote! { #puppet.warn(#stopping); }
+        quote! { #puppet.join_stop_pass(#stopping); }
     });
     let call = exprs.propagate(match inlining.inlines_resume() {
         true => quote! { #puppet.resume(#tested, #start) },
-        false => quote! { #puppet.resume_apart(#tested, &#start) },
+        false => quote! { #puppet.resume_outlined(#tested, &#start) },
     });
     let mut code = quote! { #warning #call; };
 

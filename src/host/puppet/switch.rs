@@ -35,7 +35,7 @@ impl Puppet {
 
     /// As [`Self::resume`], but not inlined, since each inlined copy takes rustc long to compile.
     #[inline(never)]
-    pub fn resume_apart(
+    pub fn resume_outlined(
         &'static self,
         tested: bool,
         start: &dyn Fn(&mut Start) -> Outcome,
