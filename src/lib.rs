@@ -142,7 +142,7 @@ pub mod __private {
     pub use crate::comm::collective::*;
     pub use crate::cost_estimate;
     pub use crate::diagnostics::failure::{At, Failure, Outcome, fail};
-    pub use crate::diagnostics::nodes::{NO_ITEM, Traced, UNTRACED};
+    pub use crate::diagnostics::nodes::{NO_ITEM, NodeInfo, UNTRACED};
     pub use crate::diagnostics::status::{Running, rank, size};
     pub use crate::exec::attempt::{Undo, attempt, repeatable};
     pub use crate::exec::claims::Claims;
@@ -157,7 +157,7 @@ pub mod __private {
     pub use crate::farm::failed::Failed;
     pub use crate::farm::isolated::attempts::recoverable;
     pub use crate::farm::items::{run_items, unrecorded};
-    pub use crate::farm::placement::{Costed, Machine};
+    pub use crate::farm::placement::{DeclaredCost, Machine};
     #[cfg(feature = "mpi")]
     pub use crate::farm::remote::{COMMAND, placed, placed_command};
     pub use crate::farm::set_up::setting_up;
@@ -180,7 +180,7 @@ pub mod __private {
     pub use crate::ordered_output::{eprint, print};
     pub use crate::params::{Param, param, table};
     pub use crate::store::Slot;
-    pub use crate::trace::{span, watch};
+    pub use crate::trace::{loop_span, span};
     #[cfg(feature = "mpi")]
     pub use crate::transfer::{Channel, Parcel};
     pub use crate::value::{ElementType, Ptr};

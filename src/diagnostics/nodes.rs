@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 /// How the trace and the progress bar describe one node of the workflow's graph.
-pub struct Traced {
+pub struct NodeInfo {
     /// The kind of node, such as "step".
     pub category: &'static str,
     /// The name that the node calls, or the first line of a loop.
@@ -13,7 +13,7 @@ pub struct Traced {
 }
 
 /// A node that has no events.
-pub const UNTRACED: Traced = Traced { category: "", name: "", within: None };
+pub const UNTRACED: NodeInfo = NodeInfo { category: "", name: "", within: None };
 
 /// A bit for each [`SpanObserver`] that is enabled. While none is, a span costs one test of this.
 static OBSERVERS: AtomicU8 = AtomicU8::new(0);

@@ -16,7 +16,7 @@ pub struct Machine {
 }
 
 /// A step or a puppet that has a `cost`.
-pub struct Costed {
+pub struct DeclaredCost {
     /// What messages call it.
     pub name: &'static str,
     /// Its cost on each machine, which is infinite where it may never run.
@@ -27,7 +27,7 @@ pub struct Costed {
     pub stays: bool,
 }
 
-impl Costed {
+impl DeclaredCost {
     /// Fails if this rank may not run it.
     pub fn expect_here(&self) -> Outcome {
         let Some(map) = MACHINE_MAP.get().filter(|_| self.cost[here()].is_infinite()) else {
@@ -96,7 +96,7 @@ pub(crate) fn locate(machines: &'static [Machine], gather: fn(u32) -> Vec<u32>) 
 }
 
 /// Checks that each group has a rank that may run each of the steps and puppets that it uses.
-pub(crate) fn check(costs: &[&Costed], spans: &[Span]) -> Result<(), String> {
+pub(crate) fn check(costs: &[&DeclaredCost], spans: &[Span]) -> Result<(), String> {
     let Some(map) = MACHINE_MAP.get() else { return Ok(()) };
     for costed in costs {
         for span in spans.iter().filter(|span| costed.groups.contains(&span.name)) {
@@ -122,7 +122,7 @@ pub(crate) fn check(costs: &[&Costed], spans: &[Span]) -> Result<(), String> {
 }
 
 /// What `--explain` adds to the schedule.
-pub(crate) fn describe(costs: &[&Costed]) -> String {
+pub(crate) fn describe(costs: &[&DeclaredCost]) -> String {
     let Some(map) = MACHINE_MAP.get() else { return String::new() };
     let mut text = String::from("\nplacement, by earliest finish:\n");
     let mut present = Vec::new();
@@ -134,7 +134,7 @@ pub(crate) fn describe(costs: &[&Costed]) -> String {
             let _ = writeln!(text, "  ranks on {}: {ranks}", map.name(machine));
         }
     }
-    for Costed { name, cost, stays, .. } in costs {
+    for DeclaredCost { name, cost, stays, .. } in costs {
         present.sort_by(|&a, &b| cost[a].total_cmp(&cost[b]).then(a.cmp(&b)));
         let choice = |&machine: &usize| match cost[machine] {
             f64::INFINITY => format!("never on {}", map.name(machine)),

@@ -1,8 +1,8 @@
 //! What generated code tells the runtime about its workflow.
 
 use crate::diagnostics::failure::Outcome;
-use crate::diagnostics::nodes::Traced;
-use crate::farm::placement::{Costed, Machine};
+use crate::diagnostics::nodes::NodeInfo;
+use crate::farm::placement::{DeclaredCost, Machine};
 use crate::farm::{Role, Task};
 use crate::host::puppet::Puppet;
 use crate::params::Param;
@@ -30,7 +30,7 @@ pub struct Workflow {
     /// The declared kinds of host, which are the rows of the cost matrix.
     pub machines: &'static [Machine],
     /// The steps and puppets that have a `cost`, which are the columns of the cost matrix.
-    pub costs: &'static [&'static Costed],
+    pub costs: &'static [&'static DeclaredCost],
     /// The names of its steps and puppets.
     pub callables: &'static [&'static str],
     /// Whether it has an ensemble, or under `run` anything that can move to another rank.
@@ -48,7 +48,7 @@ pub struct Workflow {
     /// Its graph as JSON, which a trace carries.
     pub graph: &'static str,
     /// How the trace and the progress bar describe each node of that graph.
-    pub nodes: &'static [Traced],
+    pub nodes: &'static [NodeInfo],
 }
 
 impl Workflow {

@@ -6,7 +6,7 @@
 mod screen;
 mod terminal;
 
-use crate::diagnostics::nodes::{NO_ITEM, SpanObserver, Traced};
+use crate::diagnostics::nodes::{NO_ITEM, NodeInfo, SpanObserver};
 use crate::system::sync::lock;
 use screen::Screen;
 use std::ops::Range;
@@ -22,7 +22,7 @@ const SAMPLES: i64 = 256;
 const BAR_WIDTH: usize = 16;
 const FREE: u32 = u32::MAX;
 
-static DISPLAY: OnceLock<(Mutex<Screen>, &'static [Traced])> = OnceLock::new();
+static DISPLAY: OnceLock<(Mutex<Screen>, &'static [NodeInfo])> = OnceLock::new();
 /// The slots for the loops that are shown: the outermost, and one within it.
 static LOOPS: [LoopProgress; 2] = [const { LoopProgress::new() }; 2];
 static SAMPLES_LEFT: AtomicI64 = AtomicI64::new(0);
@@ -38,7 +38,7 @@ struct LoopProgress {
 }
 
 /// Turns progress bars on, if there is a terminal.
-pub(crate) fn start(nodes: &'static [Traced]) {
+pub(crate) fn start(nodes: &'static [NodeInfo]) {
     let can_draw = std::env::var_os("TERM").is_none_or(|name| name != "dumb");
     if can_draw && let Some(terminal) = terminal::find() {
         DISPLAY.get_or_init(|| (Screen::new(terminal).into(), nodes));

@@ -3,7 +3,7 @@
 use super::clock::Clock;
 use super::label::{Label, WAITS};
 use super::ring::{self, TraceMark};
-use crate::diagnostics::nodes::{NO_ITEM, Traced};
+use crate::diagnostics::nodes::{NO_ITEM, NodeInfo};
 use std::fmt::{self, Display, Write as _};
 use std::io::Write;
 
@@ -66,7 +66,7 @@ impl<T: Display> Display for Quoted<T> {
 }
 
 impl Events {
-    pub fn new(nodes: &[Traced], rank: usize, clock: Clock) -> Self {
+    pub fn new(nodes: &[NodeInfo], rank: usize, clock: Clock) -> Self {
         let texts = |category, name, key, number: usize| {
             let head = format!(",\n{{\"name\":{},\"cat\":\"{category}\",\"ph\":\"", Quoted(name));
             [head, format!(",\"args\":{{\"{key}\":{number}")]

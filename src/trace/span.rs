@@ -78,21 +78,21 @@ pub(crate) fn take_over(label: Label) -> EventSpan {
 
 /// A loop's event, and its progress bar.
 #[must_use]
-pub struct Watch {
+pub struct LoopSpan {
     _span: EventSpan,
     bar: Option<Bar>,
 }
 
 /// Begins a loop that may be long.
 #[inline(always)]
-pub fn watch(node: u32, item: i64) -> Watch {
-    Watch { _span: span(node, item), bar: progress::bar(node) }
+pub fn loop_span(node: u32, item: i64) -> LoopSpan {
+    LoopSpan { _span: span(node, item), bar: progress::bar(node) }
 }
 
-impl Watch {
+impl LoopSpan {
     /// Says which items the loop has.
     #[inline(always)]
-    pub fn expect(&self, range: &Range<i64>) {
+    pub fn set_range(&self, range: &Range<i64>) {
         if let Some(bar) = &self.bar {
             bar.set_range(range);
         }

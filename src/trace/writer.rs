@@ -5,7 +5,7 @@ use super::events::{Events, Quoted, Unfinished};
 use super::file::{self, TraceFile};
 use super::label::WAITS;
 use super::ring;
-use crate::diagnostics::nodes::{SpanObserver, Traced};
+use crate::diagnostics::nodes::{NodeInfo, SpanObserver};
 use crate::diagnostics::status;
 use crate::process::parent;
 use crate::system::sync::lock;
@@ -67,7 +67,7 @@ pub(crate) fn create(path: &Path, size: usize, graph: &str) -> io::Result<()> {
 /// job.
 pub(crate) fn start(
     file: TraceFile,
-    nodes: &[Traced],
+    nodes: &[NodeInfo],
     [rank, size]: [usize; 2],
     location: [&str; 3],
 ) -> io::Result<()> {
@@ -89,7 +89,7 @@ pub(crate) fn of_this_rank() -> Option<RankTrace> {
 
 /// Makes a member's process add its events to those of its rank, whose main thread only waits
 /// meanwhile.
-pub(crate) fn join(rank_trace: RankTrace, nodes: &[Traced]) -> io::Result<()> {
+pub(crate) fn join(rank_trace: RankTrace, nodes: &[NodeInfo]) -> io::Result<()> {
     let events = Events::new(nodes, rank_trace.rank, Clock::since(rank_trace.origin));
     begin(events, TraceFile::open(&rank_trace.path, true)?, false, rank_trace)
 }

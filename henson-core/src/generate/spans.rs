@@ -60,7 +60,8 @@ impl Spans {
             Some(_) => quote! { index },
             None => quote! { rt::NO_ITEM },
         };
-        let begin = format_ident!("{}", if self.shows_progress(node) { "watch" } else { "span" });
+        let begin =
+            format_ident!("{}", if self.shows_progress(node) { "loop_span" } else { "span" });
         let node = number(node);
         quote! {{ let traced_span = rt::#begin(#node, #item); #code }}
     }
@@ -68,7 +69,7 @@ impl Spans {
     /// Tells the progress display the `range` of the loop `statement`.
     pub fn report_range(&self, statement: &Statement) -> Option<TokenStream> {
         let node = self.node(statement)?;
-        self.shows_progress(node).then(|| quote! { traced_span.expect(&range); })
+        self.shows_progress(node).then(|| quote! { traced_span.set_range(&range); })
     }
 
     /// The fields `graph` and `nodes` of the `rt::Workflow`.
@@ -86,7 +87,7 @@ impl Spans {
             };
             let within = optional(self.loop_around(id));
             entries[id] =
-                quote! { rt::Traced { category: #category, name: #name, within: #within } };
+                quote! { rt::NodeInfo { category: #category, name: #name, within: #within } };
         }
         let graph = self.graph.to_json();
         quote! { graph: #graph, nodes: &[#(#entries),*], }

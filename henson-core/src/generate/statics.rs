@@ -139,8 +139,8 @@ pub fn cost_statics(plan: &Plan, placement: &Placement) -> Vec<(Ident, TokenStre
         let groups = groups.iter().filter(|(_, reachable)| uses(reachable)).map(|(name, _)| name);
         let stays = plan.runs_once() && !moves;
         let definition = quote! {
-            static #name: rt::Costed =
-                rt::Costed { name: #shown, cost: #cost, groups: &[#(#groups),*], stays: #stays };
+            static #name: rt::DeclaredCost =
+                rt::DeclaredCost { name: #shown, cost: #cost, groups: &[#(#groups),*], stays: #stays };
         };
         (name, definition)
     };
