@@ -1,10 +1,10 @@
 //! Builds a checked workflow into one executable.
 
-use crate::finish::Finish;
+use crate::final_link::Finish;
+use crate::generated::Program;
 use crate::job::Job;
 use crate::native::Build;
 use crate::package::Package;
-use crate::program::Program;
 use crate::toolchain::crates::Crates;
 use crate::toolchain::mpi::MpiChoice;
 use crate::toolchain::rustc::Rustc;

@@ -1,10 +1,11 @@
 //! The puppets and steps of one workflow, from their settings to their sealed units.
 
-use crate::native::clusters::{Cluster, clusters};
-use crate::native::keys::{Reader, Settings};
+use crate::external_build;
 use crate::native::seal::{Content, Unit};
-use crate::native::{self, Build, Role, locals};
-use crate::own;
+use crate::native::settings::{Reader, Settings};
+use crate::native::steps::local_arrays;
+use crate::native::steps::source_groups::{Cluster, clusters};
+use crate::native::{self, Build, Role};
 use crate::toolchain::Toolchain;
 use crate::toolchain::python::Python;
 use henson_core::diagnostic::Diagnostic;
@@ -37,8 +38,8 @@ impl<'a> Job<'a> {
         let with_own = |files: &[SourceFile], declared: &Option<OwnBuild>, name, role| {
             let (mut files, mut libs) = (files.to_vec(), Vec::new());
             if let Some(declared) = declared {
-                let program =
-                    own::Target { declared, name, role, is_debug }.build(toolchain, base)?;
+                let program = external_build::Target { declared, name, role, is_debug }
+                    .build(toolchain, base)?;
                 let name = Path::new(&declared.dir.value);
                 files.extend(program.files.into_iter().map(|path| SourceFile::built(name, path)));
                 libs.extend(program.libs.iter().map(|word| Name::new(word, declared.system.span)));
@@ -85,7 +86,7 @@ impl<'a> Job<'a> {
                 all[files.len()..].iter().map(|file| file.path.clone()).collect()
             };
             steps.push(match step.own_build {
-                Some(_) => (step, locals::build(&sharing, build, built)?),
+                Some(_) => (step, local_arrays::build(&sharing, build, built)?),
                 None => (step, (files.clone(), Vec::new())),
             });
         }

@@ -26,28 +26,30 @@
 
 #![warn(missing_docs)]
 
+mod build_script;
 mod cache;
+mod compiler;
 mod doctor;
 mod emit;
 mod executable;
+mod external_build;
 mod file_wrappers;
-mod finish;
+mod final_link;
+mod generated;
 mod job;
 mod link;
-mod missing;
+mod link_errors;
 mod native;
 mod output;
-mod own;
 mod package;
-mod program;
-mod script;
+mod standalone;
 mod toolchain;
 
+pub use build_script::compile;
 pub use doctor::{Finding, examine};
 pub use executable::{Built, BuiltWith, Linkage, Options, build, cached_executable};
 pub use henson_project::error::{Context, Error, Result};
 pub use henson_project::{Project, Script};
-pub use native::alone::Standalone;
-pub use script::compile;
+pub use standalone::Standalone;
 pub use toolchain::Progress;
 pub use toolchain::mpi::MpiChoice;

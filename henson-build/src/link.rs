@@ -1,7 +1,7 @@
 //! Decides between a static and a dynamic executable, and puts its link line together.
 
-use crate::native::keys::Settings;
 use crate::native::seal::Unit;
+use crate::native::settings::Settings;
 use crate::toolchain::libraries::{self, Library};
 use crate::toolchain::mpi::Mpi;
 use crate::toolchain::{Toolchain, tool, wrappers};

@@ -1,37 +1,18 @@
 //! C, C++, Fortran, Rust and Python programs and routines, from their sources to sealed objects.
 
-pub mod alone;
-mod call;
-pub mod clusters;
-mod compile;
-mod dwarf;
-mod elf;
-mod format_1;
-pub mod fortran;
-mod gimple;
-mod imports;
-mod inputs;
-pub mod keys;
-mod lasting;
-pub mod locals;
-mod modules;
-mod mpi_use;
+pub mod compile;
+pub mod inspect;
 mod one_mpi;
 mod puppet;
 mod purity;
-mod python;
-mod role;
-mod rust;
 pub mod seal;
-mod signature;
-mod steps;
-mod texts;
-mod thread_level;
-mod wrapped;
+pub mod settings;
+mod source_digest;
+pub mod steps;
 
-pub use elf::{demangled, is_static, shared_library_defines};
-pub use imports::is_mpi;
-pub use role::Role;
+pub use compile::role::Role;
+pub use inspect::elf::{demangled, is_static, shared_library_defines};
+pub use inspect::imports::is_mpi;
 
 use crate::cache;
 use crate::toolchain::Toolchain;
@@ -74,7 +55,7 @@ impl<'a> Build<'a> {
             is_static,
             is_debug,
             api: toolchain.runtime.join("include"),
-            has_format_1_journal: format_1::has_journal(base),
+            has_format_1_journal: puppet::format_1::has_journal(base),
             used: Mutex::default(),
         }
     }

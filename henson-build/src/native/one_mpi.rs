@@ -1,14 +1,14 @@
 //! Refuses code that was built for another MPI: it would link, and crash.
 
 use super::Build;
-use super::elf::Symbols;
-use super::keys::{ONE_MPI, Settings};
+use super::inspect::elf::Symbols;
+use super::settings::{ONE_MPI, Settings};
 use henson_core::diagnostic::{Diagnostic, Span};
 use henson_project::error::{Error, Result};
 
 impl Build<'_> {
     /// `own` is the symbols of the objects and archives of `owner`.
-    pub(super) fn expect_one_mpi(
+    pub fn expect_one_mpi(
         &self,
         owner: &str,
         span: Span,

@@ -1,8 +1,8 @@
 //! Joins objects into one unit that shows only its entry points, so that no two units' names can clash.
 
 use super::Build;
-use super::elf::{Definition, Symbols};
-use super::modules::fortran_api;
+use super::compile::fortran::fortran_api;
+use super::inspect::elf::{Definition, Symbols};
 use crate::cache;
 use crate::toolchain::plain_compiler;
 use crate::toolchain::tool::{self, Tool};
@@ -43,7 +43,7 @@ pub struct Content {
 
 impl Content {
     /// Knows it by a digest of its text from now on.
-    pub(super) fn prefer(&mut self, text_digest: u64) {
+    pub fn prefer(&mut self, text_digest: u64) {
         self.format_1_digest = Some(std::mem::replace(&mut self.digest, text_digest));
     }
 }
@@ -114,7 +114,7 @@ fn is_mpi_block(name: &str) -> bool {
 }
 
 impl Build<'_> {
-    pub(super) fn seal(&self, parts: Parts) -> Result<Unit> {
+    pub fn seal(&self, parts: Parts) -> Result<Unit> {
         let Parts { owner, folder, mut inputs, symbols, is_captured, mut defines, .. } = parts;
         let is_fortran = symbols.imports_prefix(&["_gfortran_", "__henson", "__ieee_"]);
         let has_cout = is_captured

@@ -5,9 +5,9 @@ mod state;
 
 pub use state::{UNITS, closes_its_units};
 
-use super::dwarf::DebugInfo;
-use super::elf::{self, Elf, demangled};
-use super::imports::{self, Impurity};
+use super::inspect::dwarf::DebugInfo;
+use super::inspect::elf::{self, Elf, demangled};
+use super::inspect::imports::{self, Impurity};
 use henson_core::diagnostic::{Diagnostic, Span};
 use henson_project::error::Result;
 use object::{

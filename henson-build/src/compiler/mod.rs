@@ -1,0 +1,3 @@
+//! What is particular to one family of compilers.
+
+pub mod gimple;
