@@ -8,8 +8,9 @@ use toml::{Table, Value};
 fn main() {
     let path = |name| PathBuf::from(env::var_os(name).expect("cargo sets it"));
     // The runtime is the checkout's root, or a package that Cargo has unpacked.
-    let (package, out, root) =
-        (path("CARGO_MANIFEST_DIR"), path("OUT_DIR"), path("DEP_HENSON_ROOT"));
+    let package = path("CARGO_MANIFEST_DIR");
+    let out = path("OUT_DIR");
+    let root = path("DEP_HENSON_ROOT");
     fs::write(out.join("manifest.toml"), manifest(&root)).expect("OUT_DIR is writable");
 
     let mut files = vec![
@@ -51,7 +52,8 @@ fn manifest(root: &Path) -> String {
     let text = fs::read_to_string(root.join("Cargo.toml")).expect("the runtime has a manifest");
     let whole: Table = text.parse().expect("it is TOML");
     let table = |key: &str| whole[key].as_table().cloned().unwrap_or_default();
-    let (mut dependencies, mut features) = (table("dependencies"), table("features"));
+    let mut dependencies = table("dependencies");
+    let mut features = table("features");
     let workspace = whole.get("workspace");
     let own = workspace.map_or(&whole["package"], |workspace| &workspace["package"]);
     let mut package: Table = ["version", "edition", "rust-version"]

@@ -58,7 +58,8 @@ fn native_code(project: &Project) -> Result<()> {
     let mpi = env::var_os("DEP_HENSON_MPICC")
         .map_or(MpiChoice::None, |path| MpiChoice::Wrapper(path.into()));
     let cache = Cache::at(PathBuf::from(out).join("henson"))?;
-    let (toolchain, name) = (Toolchain::find(cache, &mpi, &Warnings)?, variable.to_lowercase());
+    let toolchain = Toolchain::find(cache, &mpi, &Warnings)?;
+    let name = variable.to_lowercase();
     // The Python that the runtime's PyO3 was built for.
     let python = env::var_os("PYO3_PYTHON").map(PathBuf::from);
     let job = Job::new(project, &toolchain, python.as_deref(), false)?;

@@ -27,7 +27,8 @@ pub fn examine(mpi: &MpiChoice, python: Option<&Path>) -> Vec<Finding> {
     let mut note =
         |subject, needed_for, outcome| findings.push(Finding { subject, needed_for, outcome });
     let tool = |name, package| Tool::find(name, package).and_then(version);
-    let (cache, system) = (Cache::of_user(), libraries::system_folders().unwrap_or_default());
+    let cache = Cache::of_user();
+    let system = libraries::system_folders().unwrap_or_default();
     let archive = |name: &str, package| {
         let found = system.iter().map(|folder| folder.join(name)).find(|file| file.is_file());
         found

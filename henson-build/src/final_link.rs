@@ -33,7 +33,8 @@ impl Finish<'_> {
         let mut flags = [self.flags(), program.renames.clone()].concat();
         flags.push(format!("--edition={}", if project.module.is_some() { 2024 } else { 2021 }));
         flags.extend((!build.is_debug).then(|| "-Cstrip=debuginfo".into()));
-        let (name, tools) = (("workflow", &*self.what()), (*rustc, crates));
+        let name = ("workflow", &*self.what());
+        let tools = (*rustc, crates);
         let rust = build.unlinked(name, &program.main, &flags, &build.folder, tools)?;
 
         let linker = plain_compiler(Language::C)?;

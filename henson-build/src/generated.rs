@@ -55,7 +55,8 @@ impl Program {
 
     /// Writes `text` in `folder` as a copy of `original`, with links to that one's neighbours beside it.
     fn copy(&mut self, original: &Path, text: &str, folder: PathBuf) -> Result<PathBuf> {
-        let (home, folder) = (original.parent().unwrap_or(original), cache::folder(folder)?);
+        let home = original.parent().unwrap_or(original);
+        let folder = cache::folder(folder)?;
         let entries = home.read_dir().cannot("read the folder of", original)?.flatten();
         for entry in entries.filter(|entry| Some(&*entry.file_name()) != original.file_name()) {
             let _ = std::os::unix::fs::symlink(entry.path(), folder.join(entry.file_name()));

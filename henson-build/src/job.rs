@@ -34,9 +34,11 @@ impl<'a> Job<'a> {
         python: Option<&Path>,
         is_debug: bool,
     ) -> Result<Self> {
-        let (workflow, base) = (&project.workflow, project.folder());
+        let workflow = &project.workflow;
+        let base = project.folder();
         let with_own = |files: &[SourceFile], declared: &Option<OwnBuild>, name, role| {
-            let (mut files, mut libs) = (files.to_vec(), Vec::new());
+            let mut files = files.to_vec();
+            let mut libs = Vec::new();
             if let Some(declared) = declared {
                 let program = external_build::Target { declared, name, role, is_debug }
                     .build(toolchain, base)?;
@@ -120,7 +122,8 @@ impl<'a> Job<'a> {
         rust: Option<native::RustTools>,
     ) -> Result<(Vec<Unit>, Facts)> {
         let Self { project, puppets, clusters, python } = self;
-        let (workflow, plan) = (&project.workflow, &project.plan);
+        let workflow = &project.workflow;
+        let plan = &project.plan;
         let members: Vec<_> =
             plan.members().into_iter().map(|id| plan.puppets[id].declaration).collect();
         let puppet = |(index, files, settings): &(usize, Vec<SourceFile>, Settings)| {
@@ -139,7 +142,8 @@ impl<'a> Job<'a> {
         build.remove_unused();
         let mut facts = Facts::default();
         for found in units.iter().flat_map(|unit| &unit.contents) {
-            let (name, uses_mpi) = (|| found.name.clone(), found.uses_mpi);
+            let name = || found.name.clone();
+            let uses_mpi = found.uses_mpi;
             facts.code.insert(name(), found.digest);
             facts.format_1_code.extend(found.format_1_digest.map(|digest| (name(), digest)));
             if found.is_program {

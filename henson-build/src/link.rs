@@ -205,10 +205,8 @@ fn is_searched(folder: &Path) -> bool {
 
 /// Compiles a file of ours with MPI's header.
 fn helper(toolchain: &Toolchain, source: &Path, folder: &Path) -> Result<PathBuf> {
-    let (compiler, object) = (
-        toolchain.compiler(Language::C)?,
-        folder.join(source.with_extension("o").file_name().unwrap_or_default()),
-    );
+    let compiler = toolchain.compiler(Language::C)?;
+    let object = folder.join(source.with_extension("o").file_name().unwrap_or_default());
     cache::make(&object, (), || {
         let mut command = compiler.command();
         command

@@ -73,7 +73,8 @@ fn advice(names: &[&str], toolchain: &Toolchain) -> String {
     };
     let mut found: Vec<_> = files.par_iter().filter_map(library).collect();
     // The library that has most of them, then the one that has most of the rest.
-    let (mut left, mut chosen) = (BTreeSet::from_iter(names.iter().copied()), Vec::new());
+    let mut left = BTreeSet::from_iter(names.iter().copied());
+    let mut chosen = Vec::new();
     found.sort_by_key(|(defined, name)| (usize::MAX - defined.len(), name.len(), name.clone()));
     for (defined, name) in found {
         if defined.iter().filter(|symbol| left.remove(**symbol)).count() > 0 {

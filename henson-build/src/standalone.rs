@@ -25,9 +25,11 @@ impl Standalone {
     pub(crate) fn of(toolchain: &Toolchain) -> Result<Self> {
         let module =
             plain_compiler(Language::Fortran).ok().map(|_| fortran_api(toolchain)).transpose()?;
-        let (compiler, runtime) = (plain_compiler(Language::C)?, &toolchain.runtime);
+        let compiler = plain_compiler(Language::C)?;
+        let runtime = &toolchain.runtime;
         let folder = toolchain.shared_folder("alone", (&compiler, &module))?;
-        let (_lock, object) = (cache::lock(&folder)?, folder.join("alone.o"));
+        let _lock = cache::lock(&folder)?;
+        let object = folder.join("alone.o");
         let this = Self { prefix: folder.join("prefix") };
         let put = |from: PathBuf, to: &str| {
             copy(&from, &this.prefix.join(to).join(from.file_name().unwrap_or_default()))

@@ -24,7 +24,8 @@ impl Stamps {
         paths: impl IntoIterator<Item = PathBuf>,
         is_in_doubt: impl Fn(&Path) -> bool,
     ) -> Self {
-        let (mut stamps, mut seen) = (Self::default(), HashSet::new());
+        let mut stamps = Self::default();
+        let mut seen = HashSet::new();
         for path in paths.into_iter().filter(|path| seen.insert(path.as_os_str().to_owned())) {
             match (fingerprint(&path), path.parent().zip(path.file_name())) {
                 (0, Some((folder, name))) => {

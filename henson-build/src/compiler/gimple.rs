@@ -59,7 +59,8 @@ impl<'a> Functions<'a> {
     ) -> Use {
         let Some(&parameter) = function.parameters.get(index) else { return Use::Writes };
         // The names whose values are computed from the pointer.
-        let (mut derived, mut found) = (HashSet::new(), Use::Reads);
+        let mut derived = HashSet::new();
+        let mut found = Use::Reads;
         loop {
             let count = derived.len();
             for statement in &function.statements {
@@ -158,7 +159,8 @@ fn base(name: &str) -> Option<&str> {
 }
 
 fn without_strings(text: &str) -> String {
-    let (mut is_inside, mut is_escaped) = (false, false);
+    let mut is_inside = false;
+    let mut is_escaped = false;
     let is_outside = |&letter: &char| {
         is_inside ^= letter == '"' && !is_escaped;
         is_escaped = letter == '\\' && !is_escaped;
@@ -215,8 +217,8 @@ mod tests {
             .args(Role::Analysed.flags(false))
             .args(Role::Analysed.dump_flag(&object));
         tool::run(command.current_dir(&folder), "cannot compile").unwrap();
-        let (dump, mut functions) =
-            (std::fs::read_to_string(Role::dump(&object)).unwrap(), Functions::default());
+        let dump = std::fs::read_to_string(Role::dump(&object)).unwrap();
+        let mut functions = Functions::default();
         functions.add(&dump);
         let symbols = functions
             .0

@@ -94,7 +94,9 @@ fn build_all(watch: &Watch, history: &mut History) -> Result<()> {
 
 /// The files that the target needs and make can make, from the data bases that it and its sub-makes have printed.
 fn with_recipes(text: &str) -> Vec<PathBuf> {
-    let (mut folder, mut name, mut found) = (Path::new(""), None, Vec::new());
+    let mut folder = Path::new("");
+    let mut name = None;
+    let mut found = Vec::new();
     let mut is_needed = false;
     for line in text.lines() {
         if let Some(path) = line.strip_prefix("CURDIR := ") {
@@ -121,7 +123,8 @@ fn is_compiled(path: &Path) -> bool {
 }
 
 fn command(watch: &Watch) -> Result<std::process::Command> {
-    let (mut command, declared) = (watch.command("make")?, watch.target.declared);
+    let mut command = watch.command("make")?;
+    let declared = watch.target.declared;
     // make expands these for each recipe, in every makefile that it goes on to.
     command.args(["HENSON_MAKE_FOLDER=$(CURDIR)", "HENSON_MAKEFILES=$(MAKEFILE_LIST)"]);
     command.args(declared.options.iter().chain(&declared.target).map(|word| &word.value));

@@ -204,8 +204,8 @@ impl Build<'_> {
     fn compile_glue(&self, glue: &str, is_cpp: bool, is_large: bool) -> Result<PathBuf> {
         let compiler = plain_compiler(if is_cpp { Language::Cpp } else { Language::C })?;
         let folder = self.toolchain.shared_folder("glue", (glue, &compiler, is_cpp, is_large))?;
-        let (source, object) =
-            (folder.join(if is_cpp { "glue.cpp" } else { "glue.c" }), folder.join("glue.o"));
+        let source = folder.join(if is_cpp { "glue.cpp" } else { "glue.c" });
+        let object = folder.join("glue.o");
         let _lock = cache::lock(&folder)?;
         cache::make(&object, (), || {
             cache::write(&source, glue)?;

@@ -56,9 +56,12 @@ fn searched(answer: &str, base: &Path) -> Vec<PathBuf> {
 
 fn missed(read: &[PathBuf], folders: &[PathBuf], base: &Path) -> Vec<PathBuf> {
     let file_names: HashSet<_> = read.iter().filter_map(|path| path.file_name()).collect();
-    let (mut places, mut spelled, mut computing) = (Vec::new(), HashSet::new(), Vec::new());
+    let mut places = Vec::new();
+    let mut spelled = HashSet::new();
+    let mut computing = Vec::new();
     for path in read {
-        let (home, bytes) = (path.parent().unwrap_or(path), fs::read(path).unwrap_or_default());
+        let home = path.parent().unwrap_or(path);
+        let bytes = fs::read(path).unwrap_or_default();
         for mention in mentions(&String::from_utf8_lossy(&bytes)) {
             let Mention::Named { name, is_quoted, is_test } = mention else {
                 computing.push(home);
@@ -104,7 +107,8 @@ enum Mention {
 
 fn mentions(text: &str) -> impl Iterator<Item = Mention> {
     text.match_indices("include").filter_map(|(at, word)| {
-        let (before, after) = (&text[..at], &text[at + word.len()..]);
+        let before = &text[..at];
+        let after = &text[at + word.len()..];
         let is_test = before.ends_with("__has_");
         let blank = [' ', '\t', '\u{feff}'];
         if !is_test {

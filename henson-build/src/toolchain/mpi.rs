@@ -110,7 +110,8 @@ impl Mpi {
         let _lock = cache::lock(&folder)?;
         let packages = (Tool::find("pkg-config", "").ok(), std::env::var_os("PKG_CONFIG_PATH"));
         cache::remember(&folder.join("mpi.json"), (&mpicc, packages, cache::this_program()), || {
-            let (source, rules) = (folder.join("probe.c"), folder.join("probe.d"));
+            let source = folder.join("probe.c");
+            let rules = folder.join("probe.d");
             cache::write(
                 &source,
                 "#include <mpi.h>\n#if __has_include(<mpi-ext.h>)\n#include <mpi-ext.h>\n#endif\n\

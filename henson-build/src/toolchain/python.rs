@@ -26,7 +26,8 @@ impl Python {
             })?,
             None => Tool::find("python3", "python3-dev")?,
         };
-        let (answer, shown) = (tool.ask(["-I", "-c", QUESTION])?, tool.path.display());
+        let answer = tool.ask(["-I", "-c", QUESTION])?;
+        let shown = tool.path.display();
         let [program, major, minor, folder, abi, prefix] = answer.lines().collect::<Vec<_>>()[..]
         else {
             return Err(Error::new(format!("{shown} is no Python")));

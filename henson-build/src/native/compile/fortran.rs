@@ -38,8 +38,8 @@ impl Build<'_> {
         }
         let searched = flags.iter().map(|flag| flag.strip_prefix("-I").unwrap_or(flag));
         let searched = searched.map(PathBuf::from).filter(|folder| folder.is_absolute()).collect();
-        let (folder, api) =
-            (self.part((files, flags, role))?, fortran_api_in(self.toolchain, &self.api)?);
+        let folder = self.part((files, flags, role))?;
+        let api = fortran_api_in(self.toolchain, &self.api)?;
         Sources { build: self, files, flags, role, folder, searched, api }.compile_all()
     }
 }
@@ -60,7 +60,8 @@ impl Sources<'_> {
                 let _ = std::fs::remove_file(&file);
             }
         }
-        let (mut users, mut waits) = (vec![Vec::new(); all.len()], vec![0; all.len()]);
+        let mut users = vec![Vec::new(); all.len()];
+        let mut waits = vec![0; all.len()];
         for index in all.clone() {
             let needs = outlines[index].uses.iter().filter_map(|name| definers.get(&**name));
             for &other in needs.filter(|&&other| other != index) {
@@ -98,7 +99,8 @@ impl Sources<'_> {
     }
 
     fn outline(&self, index: usize) -> Result<Outline> {
-        let (_lock, source) = (self.take_turn(index)?, &self.files[index].path);
+        let _lock = self.take_turn(index)?;
+        let source = &self.files[index].path;
         cache::remember(&self.object(index).with_extension("json"), (), || {
             let outline = fortran_source::outline(source, &self.searched);
             let texts = outline.texts.clone();
@@ -108,9 +110,11 @@ impl Sources<'_> {
 
     fn compile(&self, index: usize, outline: &Outline) -> Result<()> {
         let Self { build, flags, role, folder, api, .. } = self;
-        let (file, object) = (self.files[index], self.object(index));
+        let file = self.files[index];
+        let object = self.object(index);
         let (compiler, mut command) = build.command(Language::Fortran, flags, *role)?;
-        let (rules, has) = (object.with_extension("d"), |word| flags.iter().any(|own| own == word));
+        let rules = object.with_extension("d");
+        let has = |word| flags.iter().any(|own| own == word);
         let form = file.name.extension().unwrap_or_default();
         let is_preprocessed = form.as_encoded_bytes().starts_with(b"F") || has("-cpp");
         if is_preprocessed {
@@ -154,7 +158,8 @@ pub fn fortran_api(toolchain: &Toolchain) -> Result<PathBuf> {
 fn fortran_api_in(toolchain: &Toolchain, api: &Path) -> Result<PathBuf> {
     let compiler = plain_compiler(Language::Fortran)?;
     let folder = toolchain.shared_folder("fortran", (&compiler, api))?;
-    let (_lock, object) = (cache::lock(&folder)?, folder.join("henson.o"));
+    let _lock = cache::lock(&folder)?;
+    let object = folder.join("henson.o");
     cache::make(&object, (), || {
         let mut command = compiler.command();
         command.current_dir(&folder).args([

@@ -72,10 +72,8 @@ impl Build<'_> {
         // Two puppets with the same source and flags share the object, though not its data.
         let folder = self.part((&file.path, flags, role.flags(false)))?;
         let _lock = cache::lock(&folder)?;
-        let (object, rules) = (
-            folder.join(file.name.with_extension("o").file_name().unwrap_or_default()),
-            folder.join("rules.d"),
-        );
+        let object = folder.join(file.name.with_extension("o").file_name().unwrap_or_default());
+        let rules = folder.join("rules.d");
         let is_plain = Language::of(&file.name) == Some(file.language)
             && !file.name.as_os_str().as_encoded_bytes().starts_with(b"-")
             && !file.name.as_os_str().as_encoded_bytes().starts_with(b"@");

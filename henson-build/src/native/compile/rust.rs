@@ -39,7 +39,8 @@ impl Build<'_> {
         folder: &Path,
         (rustc, crates): RustTools,
     ) -> Result<Unlinked> {
-        let (out, linker) = (folder.join("rust"), folder.join("keep"));
+        let out = folder.join("rust");
+        let linker = folder.join("keep");
         let kept = out.join("kept");
         let mut command = rustc.command();
         command.args(["--crate-name", name, "--emit=link,dep-info", CODE_MODEL]).args(flags);

@@ -123,7 +123,9 @@ impl DebugInfo {
     }
 
     fn add_unit(&mut self, unit: UnitRef<Reader>) -> gimli::Result<()> {
-        let (mut entries, mut file, mut is_fortran) = (unit.entries(), String::new(), false);
+        let mut entries = unit.entries();
+        let mut file = String::new();
+        let mut is_fortran = false;
         let mut source = PathBuf::new();
         while let Some((_, entry)) = entries.next_dfs()? {
             let has = |attribute| entry.attr(attribute).is_ok_and(|found| found.is_some());
@@ -262,7 +264,8 @@ fn children<'a, T>(
     parent: UnitOffset,
     read: impl Fn(&Entry<'_, 'a>) -> Option<T>,
 ) -> gimli::Result<Vec<T>> {
-    let (mut tree, mut found) = (unit.entries_tree(Some(parent))?, Vec::new());
+    let mut tree = unit.entries_tree(Some(parent))?;
+    let mut found = Vec::new();
     let mut children = tree.root()?.children();
     while let Some(child) = children.next()? {
         found.extend(read(child.entry()));

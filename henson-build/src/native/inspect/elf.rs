@@ -43,7 +43,8 @@ pub struct Symbols {
 impl Symbols {
     /// Those of an object or a shared library, or of all members of an archive.
     pub fn read(path: &Path) -> Result<Self> {
-        let (bytes, mut symbols) = (std::fs::read(path).cannot("read", path)?, Self::default());
+        let bytes = std::fs::read(path).cannot("read", path)?;
+        let mut symbols = Self::default();
         match ArchiveFile::parse(&*bytes) {
             Ok(archive) => {
                 for member in archive.members().flatten() {
@@ -67,10 +68,8 @@ impl Symbols {
         for symbol in
             file.symbols().chain(file.dynamic_symbols()).filter(|symbol| !symbol.is_local())
         {
-            let (name, is_function) = (
-                symbol.name().unwrap_or_default().to_owned(),
-                symbol.kind() == object::SymbolKind::Text,
-            );
+            let name = symbol.name().unwrap_or_default().to_owned();
+            let is_function = symbol.kind() == object::SymbolKind::Text;
             let definition = match symbol {
                 _ if symbol.is_undefined() => {
                     self.undefined.insert(name);

@@ -39,7 +39,8 @@ pub fn is_fixed_form(path: &Path) -> bool {
 /// The statements of a source, without comments, and with continued lines joined.
 fn statements(path: &Path, is_fixed: bool) -> Vec<String> {
     let bytes = fs::read(path).unwrap_or_default();
-    let (mut joined, mut goes_on) = (String::new(), false);
+    let mut joined = String::new();
+    let mut goes_on = false;
     for line in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines() {
         let code = line.split('!').next().unwrap_or_default().trim_end();
         if code.is_empty() || (is_fixed && line.starts_with(['c', 'C', '*'])) {
@@ -71,7 +72,8 @@ fn words(statement: &str) -> Vec<String> {
 /// Outlines `path`, and the files that it includes from its own folder or from `folders`.
 pub fn outline(path: &Path, folders: &[PathBuf]) -> Outline {
     let mut outline = Outline { texts: vec![path.into()], ..Outline::default() };
-    let (mut pending, mut seen) = (vec![path.to_owned()], HashSet::new());
+    let mut pending = vec![path.to_owned()];
+    let mut seen = HashSet::new();
     while let Some(file) = pending.pop() {
         for statement in statements(&file, is_fixed_form(path)) {
             let words = words(&statement);
@@ -118,7 +120,8 @@ pub fn outline(path: &Path, folders: &[PathBuf]) -> Outline {
 
 /// Each statement outside interface blocks, with the name of the routine that it is in.
 fn in_routines(path: &Path) -> impl Iterator<Item = (String, String)> {
-    let (mut routine, mut interfaces) = (String::new(), 0);
+    let mut routine = String::new();
+    let mut interfaces = 0;
     statements(path, is_fixed_form(path)).into_iter().filter_map(move |statement| {
         let all = words(&statement);
         let heading = all.windows(2).find(|pair| ["subroutine", "function"].contains(&&*pair[0]));

@@ -32,7 +32,8 @@ impl Build<'_> {
         rust: Option<RustTools>,
         is_member: bool,
     ) -> Result<Unit> {
-        let (name, symbol) = (&puppet.name.value, puppet_symbol(&puppet.name.value));
+        let name = &puppet.name.value;
+        let symbol = puppet_symbol(&puppet.name.value);
         let folder = self.part(&symbol)?;
         let mut inputs = self.objects(files, &settings.compile, Role::of(puppet))?;
         let compiled = inputs.len();
@@ -54,7 +55,8 @@ impl Build<'_> {
         );
         cache::remember(&folder.join("unit.json"), key, || {
             self.toolchain.progress.begin(&format!("sealing {name}"));
-            let (owner, whole) = (format!("puppet `{name}`"), folder.join("program.o"));
+            let owner = format!("puppet `{name}`");
+            let whole = folder.join("program.o");
             let options = ["-S"].into_iter().chain(puppet.pure.map(|_| "--unique"));
             let options: Vec<_> = options.map(Into::into).collect();
             seal::join(&inputs, &["main".into()], &options, &whole, &owner)?;

@@ -77,7 +77,8 @@ pub fn has_variables(path: &Path) -> bool {
     let Ok(file) = elf::parse(&bytes, path) else { return false };
     file.symbols().chain(file.dynamic_symbols()).any(|symbol| {
         let section = symbol.section_index().and_then(|index| file.section_by_index(index).ok());
-        let (section, name) = (section.and_then(|section| section.name().ok()), symbol.name());
+        let section = section.and_then(|section| section.name().ok());
+        let name = symbol.name();
         symbol.size() > 0
             && matches!(section, Some(".data" | ".bss" | ".tdata" | ".tbss"))
             && name.is_ok_and(|name| {

@@ -56,8 +56,10 @@ impl<'a> Code<'a> {
             return xxh3_64_with_seed(entry.as_bytes(), libraries);
         };
         // A section is known by its turn, since the compiler numbers local names through the whole file.
-        let (mut digest, mut order) = (Xxh3::new(), vec![start]);
-        let (mut turns, mut next) = (HashMap::from([(start, 0)]), 0);
+        let mut digest = Xxh3::new();
+        let mut order = vec![start];
+        let mut turns = HashMap::from([(start, 0)]);
+        let mut next = 0;
         while let Some(&(file, index)) = order.get(next) {
             next += 1;
             let elf = &self.files[file].elf;

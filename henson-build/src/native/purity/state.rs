@@ -28,7 +28,8 @@ impl<'a> Code<'a> {
     /// What `entry` uses. Any unknown call may use the state of `libraries`. A trusted step is taken to
     /// leave its thread and its process as it has found them.
     pub fn state(&self, entry: &'a str, libraries: &[Library], is_trusted: bool) -> StepState {
-        let (calls, found) = (self.calls(entry), RefCell::new(StepState::default()));
+        let calls = self.calls(entry);
+        let found = RefCell::new(StepState::default());
         let uses_cout = RefCell::new(false);
         self.search(entry, |end| {
             match *end {
@@ -116,7 +117,8 @@ impl<'a> Code<'a> {
     /// Every section that `entry` reaches.
     fn sections(&self, entry: &'a str) -> Vec<super::Section> {
         let start = self.globals.get(entry).and_then(|&symbol| self.target(symbol, 0)?.0);
-        let (mut found, mut seen) = (Vec::from_iter(start), std::collections::HashSet::new());
+        let mut found = Vec::from_iter(start);
+        let mut seen = std::collections::HashSet::new();
         let mut next = 0;
         while let Some(&(file, index)) = found.get(next) {
             let section = self.files[file].elf.section_by_index(index);

@@ -9,11 +9,15 @@ use henson_core::types::{Effect, ElementClass, Scalar, Type};
 impl Callee<'_> {
     /// The C function through which generated code calls the routine. The inputs at `copied` are passed as copies.
     pub fn glue(&self, step: &Step, copied: &[usize], locks_units: bool) -> String {
-        let (mut ours, mut theirs, mut arguments) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut before, mut after, mut lengths) = (String::new(), String::new(), Vec::new());
+        let mut ours = Vec::new();
+        let mut theirs = Vec::new();
+        let mut arguments = Vec::new();
+        let mut before = String::new();
+        let mut after = String::new();
+        let mut lengths = Vec::new();
         for (index, parameter) in step.signature.params.iter().enumerate() {
-            let (name, element) =
-                (format!("a{index}"), parameter.ty.element().unwrap_or(&parameter.ty).scalar());
+            let name = format!("a{index}");
+            let element = parameter.ty.element().unwrap_or(&parameter.ty).scalar();
             let is_wide_bool = parameter.ty == Type::BOOL
                 && self.own(index).map_or(self.abi == Abi::Fortran, |own| own.1.bytes > 1);
             let argument = match (parameter.ty.scalar(), parameter.mode) {
@@ -73,17 +77,12 @@ impl Callee<'_> {
             .described
             .and_then(|routine| routine.result.as_ref())
             .is_some_and(|own| own.bytes > 1);
-        let (returned, own) = (
-            result.map_or("void", c_type),
-            result.map_or("void", |scalar| {
-                c_type(if scalar == Scalar::Bool && is_wide { Scalar::I32 } else { scalar })
-            }),
-        );
-        let (entry, or_void) =
-            (
-                step_symbol(&step.name.value),
-                |list: String| if list.is_empty() { "void".into() } else { list },
-            );
+        let returned = result.map_or("void", c_type);
+        let own = result.map_or("void", |scalar| {
+            c_type(if scalar == Scalar::Bool && is_wide { Scalar::I32 } else { scalar })
+        });
+        let entry = step_symbol(&step.name.value);
+        let or_void = |list: String| if list.is_empty() { "void".into() } else { list };
         let call = format!(
             "{}{entry}_own({})",
             if result == Some(Scalar::Bool) { "0 != " } else { "" },

@@ -40,7 +40,8 @@ pub fn build<T>(
         let count = |all: &[Local], one: &Local| all.iter().filter(|each| *each == one).count();
         let has_moved = |one: &&Local| one.1 > LARGE && count(&after, one) < count(&before, one);
         if let Some((array, _)) = before.iter().find(has_moved).filter(|_| is_global(step)) {
-            let (name, other) = (&step.name, &other.name.value);
+            let name = &step.name;
+            let other = &other.name.value;
             let message = format!(
                 "`{}` has the large local array `{array}`, which gfortran makes static, but it shares \
                  its sources with `{other}`, which needs such arrays on the stack",
@@ -60,7 +61,8 @@ type Local = (String, u64);
 
 /// For each step, the static local variables of Fortran that it reaches.
 fn static_locals(steps: &[&Step], objects: &[PathBuf]) -> Result<Vec<Vec<Local>>> {
-    let (mut files, mut has_any) = (Vec::new(), false);
+    let mut files = Vec::new();
+    let mut has_any = false;
     for path in objects {
         let bytes = std::fs::read(path).cannot("read", path)?;
         // An archive is prebuilt, and so the same for each role.

@@ -61,7 +61,8 @@ impl Build<'_> {
             let inputs: Vec<_> =
                 joined.iter().map(|joined| joined.object.clone()).chain(archives.clone()).collect();
             let entries: Vec<_> = joined.iter().flat_map(|joined| joined.entries.clone()).collect();
-            let (owner, whole) = ("the steps".to_owned(), folder.join("whole.o"));
+            let owner = "the steps".to_owned();
+            let whole = folder.join("whole.o");
             seal::join(&inputs, &entries, &["-S".into()], &whole, &owner)?;
             let exports = clusters
                 .iter()
@@ -138,8 +139,9 @@ fn examine(
     let code = Code::new(
         bytes.iter().zip(joined).map(|(bytes, joined)| (&bytes[..], joined.object.as_path())),
     )?;
-    let (mut glue, mut contents, mut errors) =
-        (String::from("#include \"steps.h\"\n"), Vec::new(), Vec::new());
+    let mut glue = String::from("#include \"steps.h\"\n");
+    let mut contents = Vec::new();
+    let mut errors = Vec::new();
     let mut seen = HashMap::new();
     for ((cluster, joined), &text_digest) in clusters.iter().zip(joined).zip(texts) {
         let analysis = Analysis::new(build, cluster);

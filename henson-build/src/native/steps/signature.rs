@@ -43,10 +43,11 @@ impl Callee<'_> {
 
     pub fn check(&self, step: &Step) -> Result<(), Box<Diagnostic>> {
         let Some(routine) = self.described else { return Ok(()) };
-        let (name, declared) = (&step.name, &step.signature);
+        let name = &step.name;
+        let declared = &step.signature;
         if declared.params.len() != routine.parameters.len() {
-            let (ours, theirs) =
-                (counted(declared.params.len(), "parameter"), routine.parameters.len());
+            let ours = counted(declared.params.len(), "parameter");
+            let theirs = routine.parameters.len();
             let mut error = Diagnostic::new(
                 name.span,
                 format!("`{}` lists {ours}, but its routine has {theirs}", name.value),
@@ -125,7 +126,8 @@ impl Callee<'_> {
         own: &Shape,
         is_fortran: bool,
     ) -> Option<String> {
-        let (is_input, is_array) = (parameter.mode == Mode::In, parameter.ty.element().is_some());
+        let is_input = parameter.mode == Mode::In;
+        let is_array = parameter.ty.element().is_some();
         let fix = || Some(suggestion(own, is_fortran));
         let Some(scalar) = parameter.ty.element().unwrap_or(&parameter.ty).scalar() else {
             let is_text = if is_fortran {

@@ -64,7 +64,8 @@ pub fn join_all(
     let each = clusters.par_iter().zip(objects).enumerate().map(|(index, (cluster, objects))| {
         join(cluster, objects, &nothing, folder.join(format!("cluster{index}.o")))
     });
-    let (mut all, mut errors) = (Vec::new(), Vec::new());
+    let mut all = Vec::new();
+    let mut errors = Vec::new();
     for joined in each.collect::<Vec<_>>() {
         match joined {
             Ok(joined) => all.push(joined),
@@ -125,7 +126,8 @@ fn join(
     unless_any(errors)?;
     cache::make(&object, (objects, &entries), || {
         let owner = format!("step `{}`", cluster.steps[0].name.value);
-        let (inputs, options) = ([objects, more].concat(), seal::OWN_SECTIONS.map(Into::into));
+        let inputs = [objects, more].concat();
+        let options = seal::OWN_SECTIONS.map(Into::into);
         seal::join(&inputs, &entries, &options, &object, &owner).map(|()| objects.into())
     })?;
     Ok(Joined { symbols: Symbols::read(&object)?, object, entries })
@@ -134,7 +136,8 @@ fn join(
 /// The symbol of a step's routine, among the `functions` of its sources or else in a library.
 pub fn entry(step: &Step, functions: &BTreeSet<String>) -> Result<String, Box<Diagnostic>> {
     let wanted = step.symbol();
-    let (name, lower) = (wanted.value.as_str(), wanted.value.to_lowercase());
+    let name = wanted.value.as_str();
+    let lower = wanted.value.to_lowercase();
     let error = |message: String| Diagnostic::new(wanted.span, message);
     if name.is_empty()
         || !name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_:".contains(letter))
