@@ -26,9 +26,9 @@ fn main() {
     }
     files.sort();
     let mut hasher = DefaultHasher::new();
-    files.iter().for_each(|(name, path)| {
-        (name, fs::read(path).expect("a source is readable")).hash(&mut hasher)
-    });
+    for (name, path) in &files {
+        (name, fs::read(path).expect("a source is readable")).hash(&mut hasher);
+    }
     let entries: String =
         files.iter().map(|(name, path)| format!("({name:?}, include_bytes!({path:?})),")).collect();
     let code = format!(
@@ -38,11 +38,14 @@ fn main() {
     fs::write(out.join("packed.rs"), code).expect("OUT_DIR is writable");
 }
 
+/// Adds the file `name`, or all that is below the folder `name`, to `files`.
 fn collect(base: &Path, name: &str, files: &mut Vec<(String, PathBuf)>) {
     match fs::read_dir(base.join(name)) {
-        Ok(entries) => entries.flatten().for_each(|entry| {
-            collect(base, &format!("{name}/{}", entry.file_name().display()), files)
-        }),
+        Ok(entries) => {
+            for entry in entries.flatten() {
+                collect(base, &format!("{name}/{}", entry.file_name().display()), files);
+            }
+        }
         Err(_) => files.push((name.into(), base.join(name))),
     }
 }

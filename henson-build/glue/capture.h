@@ -12,17 +12,17 @@ REAL(int, fprintf, (void*, const char*, ...));
 REAL(int, fputc, (int, void*));
 REAL(long, write, (int, const void*, size_t));
 
-#define PRINTS(format)                                           \
+#define PRINT_ARGUMENTS(format)                                  \
   va_list arguments;                                             \
   va_start(arguments, format);                                   \
   int count = real_vfprintf(captured_stdout, format, arguments); \
   va_end(arguments);                                             \
-  return count;
+  return count
 
-HOOK(int, printf, (const char* format, ...)){
-    PRINTS(format)} HOOK(int, __printf_chk, (int level, const char* format, ...)) {
+HOOK(int, printf, (const char* format, ...)) { PRINT_ARGUMENTS(format); }
+HOOK(int, __printf_chk, (int level, const char* format, ...)) {
   (void)level;
-  PRINTS(format)
+  PRINT_ARGUMENTS(format);
 }
 HOOK(int, vprintf, (const char* format, va_list arguments)) {
   return real_vfprintf(captured_stdout, format, arguments);
@@ -30,7 +30,7 @@ HOOK(int, vprintf, (const char* format, va_list arguments)) {
 HOOK(int, puts, (const char* line)) { return real_fprintf(captured_stdout, "%s\n", line); }
 HOOK(int, putchar, (int letter)) { return real_fputc(letter, captured_stdout); }
 
-/* Fortran's and Rust's libraries write here. */
+/* The libraries of Fortran and Rust call `write` directly. */
 HOOK(long, write, (int file, const void* text, size_t length)) {
   if (file == 1 || file == 2) return henson_output(file, text, length);
   return real_write(file, text, length);
@@ -43,9 +43,10 @@ HOOK(void, perror, (const char* what)) {
   int is_named = what && *what;
   real_fprintf(captured_stderr, "%s%s%m\n", is_named ? what : "", is_named ? ": " : "");
 }
-HOOK(void, __assert_fail, (const char* claim, const char* file, unsigned line, const char* in)) {
+HOOK(void, __assert_fail,
+     (const char* assertion, const char* file, unsigned line, const char* in)) {
   real_fprintf(captured_stderr, "%s: %s:%u: %s: Assertion `%s' failed.\n",
-               program_invocation_short_name, file, line, in ? in : "", claim);
+               program_invocation_short_name, file, line, in ? in : "", assertion);
   real_abort();
 }
 
@@ -54,7 +55,7 @@ HOOK(void, __assert_fail, (const char* claim, const char* file, unsigned line, c
 #include <ostream>
 
 template <int descriptor>
-struct Captured : std::streambuf {
+struct CapturingBuffer : std::streambuf {
   std::streamsize xsputn(const char* text, std::streamsize length) override {
     return henson_output(descriptor, text, length);
   }
@@ -67,11 +68,12 @@ struct Captured : std::streambuf {
 /* With no buffer of its own it has no state, so all threads may share it. */
 template <int descriptor>
 static std::streambuf* captured_buffer() {
-  static std::streambuf& buffer = *new Captured<descriptor>;
+  static std::streambuf& buffer = *new CapturingBuffer<descriptor>;
   return &buffer;
 }
 
-/* What `cout` is in sources that we compile, and in prebuilt objects. */
+/* Sources that Henson compiles get `henson_cout` for `cout`, through `shim/iostream`. Prebuilt
+ * objects get the streams after it. */
 namespace std {
 thread_local ostream henson_cout(captured_buffer<1>());
 }
@@ -79,7 +81,8 @@ alignas(std::ostream) char prebuilt_cout[sizeof(std::ostream)] __asm__("_ZSt4cou
 alignas(std::ostream) char captured_cerr[sizeof(std::ostream)] __asm__("_ZSt4cerr");
 alignas(std::ostream) char captured_clog[sizeof(std::ostream)] __asm__("_ZSt4clog");
 
-/* A pure step finds the default format on any thread, and leaves no trace of its own. */
+/* Gives a pure step the default format on any thread, and restores the former one when the step
+ * returns. */
 struct OwnFormat {
   std::ostream& out = std::henson_cout;
   std::ios::fmtflags flags = out.flags(std::ios::dec | std::ios::skipws);

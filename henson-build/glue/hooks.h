@@ -1,8 +1,10 @@
-/* What every sealed unit has. Its glue is this kind of header, then a few generated lines.
+/* The glue that every sealed unit has. A unit's glue is a few of the headers in this folder,
+ * and then a few generated lines.
  *
- * A HOOK defines a library function inside the unit, so the unit's own calls reach it; sealing then
- * makes it local. It is weak, so a program that defines the function itself keeps its own. REAL
- * names the library's function, by a prefix that sealing strips.
+ * HOOK defines a library function inside the unit, so that the unit's own calls reach it.
+ * Sealing then makes it local. It is weak, so a program that defines the function itself keeps
+ * its own. REAL declares the library's function as `real_NAME`, under a prefix that sealing
+ * strips.
  */
 #include <stddef.h>
 #include <stdint.h>
@@ -22,35 +24,7 @@
 #define REAL(result, name, parameters) \
   C_LINKAGE result real_##name parameters __asm__("henson_real." #name)
 
-#ifdef HENSON_FORTRAN
-/* Each line must leave at once, to keep its place among those of the other languages. */
-REAL(char*, getenv, (const char*));
-REAL(int, strcmp, (const char*, const char*));
-HOOK(char*, getenv, (const char* name)) {
-  return real_strcmp(name, "GFORTRAN_UNBUFFERED_PRECONNECTED") ? real_getenv(name) : (char*)"y";
-}
-
-/* Backtraces would replace the signal handlers that name the puppet. */
-C_LINKAGE void __real__gfortran_set_options(int count, int* options);
-C_LINKAGE void __wrap__gfortran_set_options(int count, int* options) {
-  int chosen[16];
-  for (int i = 0; i < count && i < 16; ++i) chosen[i] = i == 3 ? 0 : options[i];
-  __real__gfortran_set_options(count < 16 ? count : 16, chosen);
-}
-
-/* The unit is the second word of a statement's parameters. */
-C_LINKAGE void henson_fortran_unit(int unit);
-#define CHECKS_UNIT(statement)                         \
-  C_LINKAGE void __real_##statement(int* parameters);  \
-  C_LINKAGE void __wrap_##statement(int* parameters) { \
-    henson_fortran_unit(parameters[1]);                \
-    __real_##statement(parameters);                    \
-  }
-CHECKS_UNIT(_gfortran_st_read)
-CHECKS_UNIT(_gfortran_st_write)
-
-C_LINKAGE void _gfortran_flush_i4(int* unit);
-#endif
+#include "fortran.h"
 
 #ifdef HENSON_FILES
 REAL(int, fflush, (void*));
@@ -58,14 +32,15 @@ REAL(int, fflush, (void*));
 
 static inline void flush_files(void) {
 #ifdef HENSON_FORTRAN
-  _gfortran_flush_i4(0);
+  flush_fortran_units();
 #endif
 #ifdef HENSON_FILES
   real_fflush(0);
 #endif
 }
 
-/* Iostreams that left stdio would fall out of order with every other line. */
+/* `sync_with_stdio(false)` does nothing, or C++'s output would fall out of order with all other
+ * output. */
 HOOK(int, _ZNSt8ios_base15sync_with_stdioEb, (int wanted)) { return (void)wanted, 1; }
 
 /* Runs `call`, and hands the message of an exception that leaves it to `report`. */

@@ -1,6 +1,6 @@
 #!/bin/sh
-# rustc runs this in place of the linker. It keeps the arguments, and the objects among them, which
-# rustc is about to remove.
+# rustc runs this in place of the linker. It saves the arguments, and copies the objects among them,
+# since rustc is about to delete those.
 set -eu
 
 printf '%s\0' "$@" >"$HENSON_KEPT/words"

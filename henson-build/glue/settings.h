@@ -1,7 +1,6 @@
-/* Settings that libraries keep for a whole process, which a puppet has to itself if it changes
- * them. The runtime calls `exchange_settings` before and after each turn, with zeroed room at a
- * fresh start.
- */
+/* Gives a puppet its own locale, umask and OpenMP settings, which libraries keep for a whole
+ * process. The runtime calls `exchange_settings` before and after each of the puppet's turns,
+ * with storage that is zeroed at a fresh start. */
 #if defined(HENSON_LOCALE) || defined(HENSON_UMASK) || defined(HENSON_OPENMP_SETTINGS)
 
 #ifdef HENSON_CPP_LOCALE
@@ -9,7 +8,7 @@
 #endif
 
 struct settings {
-  char are_known, locales[5][64];
+  char is_filled, locales[5][64];
   unsigned mask;
   int threads, is_dynamic, levels, schedule, chunk;
   void* cpp_locale;
@@ -20,11 +19,11 @@ REAL(char*, strncpy, (char*, const char*, size_t));
 REAL(int, strncmp, (const char*, const char*, size_t));
 REAL(unsigned, umask, (unsigned));
 
-/* `other` takes what is in force, which in turn becomes what `other` held. */
+/* Swaps the value that is in force with the one that `other` holds. */
 #define EXCHANGE(field, now, set)                                      \
   do {                                                                 \
     int before = now;                                                  \
-    if (other->are_known && before != other->field) set(other->field); \
+    if (other->is_filled && before != other->field) set(other->field); \
     other->field = before;                                             \
   } while (0)
 
@@ -40,12 +39,12 @@ static inline void exchange_locales(struct settings* other) {
   for (int kind = first; kind < 5; ++kind) real_strncpy(before[kind], real_setlocale(kind, 0), 64);
 #ifdef HENSON_CPP_LOCALE
   std::locale now, *kept = (std::locale*)&other->cpp_locale;
-  if (!other->are_known) new (kept) std::locale;
+  if (!other->is_filled) new (kept) std::locale;
   if (*kept != now) *kept = std::locale::global(*kept);
 #endif
   for (int kind = first; kind < 5; ++kind) {
     char* name = other->locales[kind];
-    if (other->are_known && !name[63] && real_strncmp(name, real_setlocale(kind, 0), 64))
+    if (other->is_filled && !name[63] && real_strncmp(name, real_setlocale(kind, 0), 64))
       real_setlocale(kind, name);
     __builtin_memcpy(name, before[kind], 64);
   }
@@ -57,14 +56,14 @@ C_LINKAGE void omp_set_num_threads(int), omp_set_dynamic(int), omp_set_max_activ
 C_LINKAGE void omp_get_schedule(int*, int*), omp_set_schedule(int, int);
 #endif
 
-static void exchange_settings(void* room) {
-  struct settings* other = (struct settings*)room;
+static void exchange_settings(void* storage) {
+  struct settings* other = (struct settings*)storage;
 #ifdef HENSON_LOCALE
   exchange_locales(other);
 #endif
 #ifdef HENSON_UMASK
-  unsigned mask = real_umask(other->are_known ? other->mask : 077);
-  if (!other->are_known) real_umask(mask);
+  unsigned mask = real_umask(other->is_filled ? other->mask : 077);
+  if (!other->is_filled) real_umask(mask);
   other->mask = mask;
 #endif
 #ifdef HENSON_OPENMP_SETTINGS
@@ -74,10 +73,10 @@ static void exchange_settings(void* room) {
 
   int schedule, chunk;
   omp_get_schedule(&schedule, &chunk);
-  if (other->are_known) omp_set_schedule(other->schedule, other->chunk);
+  if (other->is_filled) omp_set_schedule(other->schedule, other->chunk);
   other->schedule = schedule, other->chunk = chunk;
 #endif
-  other->are_known = 1;
+  other->is_filled = 1;
 }
 #else
 #define exchange_settings 0

@@ -1,4 +1,4 @@
-/* The API for a puppet that is built as a program of its own: nothing happens. */
+/* The puppet API for a program that is built to run by itself. Its calls do nothing. */
 #include <henson/data.h>
 #include <henson/value.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* What the generated calls of native steps need. */
+/* Support for the generated functions that call native steps. */
 C_LINKAGE void henson_step_threw(const char* what);
 
 C_LINKAGE void henson_flush_steps(void) { flush_files(); }
@@ -21,7 +21,8 @@ static inline void* copied(const void* input, size_t bytes) {
   return __builtin_memcpy(copy, input, bytes);
 }
 
-/* Two threads must not open the same Fortran unit. All zeros is a mutex that is free. */
+/* A step that opens Fortran's units holds this lock, so that two threads never open the same
+ * one. A pthread mutex that is all zeros is unlocked. */
 REAL(int, pthread_mutex_lock, (void*));
 REAL(int, pthread_mutex_unlock, (void*));
 static long units_mutex[8];
@@ -29,21 +30,8 @@ static inline void release_units(int* held) { (void)held, real_pthread_mutex_unl
 #define OWN_UNITS \
   int held __attribute__((cleanup(release_units))) = real_pthread_mutex_lock(units_mutex);
 
-/* gfortran's descriptor of an assumed-shape array with one dimension. */
-struct assumed_shape {
-  void* first;
-  ptrdiff_t offset;
-  size_t element_size;
-  int version;
-  signed char rank, type;
-  short attribute;
-  ptrdiff_t span, stride, lower, upper;
-};
-#define ASSUMED_SHAPE(first, size, type, count) \
-  { first, -1, size, 0, 1, type, 0, size, 1, 1, (ptrdiff_t)(count) }
-
-/* The captured streams have no descriptors, so these calls reach the streams that they stand for.
- */
+/* The captured streams have no descriptors, so `fileno` and `freopen` act on the process's real
+ * streams. */
 extern void* job_stdout __asm__("henson_real.stdout");
 extern void* job_stderr __asm__("henson_real.stderr");
 static void* uncaptured(void* stream) {

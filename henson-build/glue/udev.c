@@ -1,5 +1,4 @@
-/* libudev has no archive. hwloc takes these answers to mean that it is not there, and reads /sys.
- */
+/* Stands in for libudev, which has no archive. Given these answers, hwloc reads /sys instead. */
 void* udev_new(void) { return 0; }
 void* udev_unref(void) { return 0; }
 void* udev_device_unref(void) { return 0; }

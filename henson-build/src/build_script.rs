@@ -1,9 +1,9 @@
-//! What a package's `build.rs` calls.
+//! The entry point for the `build.rs` of a Cargo package that has a workflow.
 
 use crate::cache::{self, Cache};
-use crate::job::Job;
 use crate::link;
 use crate::native::Build;
+use crate::native_code::NativeCode;
 use crate::toolchain::crates::Crates;
 use crate::toolchain::mpi::MpiChoice;
 use crate::toolchain::rustc::Rustc;
@@ -26,7 +26,7 @@ use std::{env, fs};
 pub fn compile(file: impl AsRef<Path>) {
     println!("cargo::rerun-if-changed={}", file.as_ref().display());
     let script = Script::read(file.as_ref()).unwrap_or_else(|error| fail(error, None));
-    if let Err(error) = script.check().and_then(|project| native_code(&project)) {
+    if let Err(error) = script.check().and_then(|project| build_native_code(&project)) {
         fail(error, Some(&script));
     }
 }
@@ -36,20 +36,23 @@ fn fail(error: Error, script: Option<&Script>) -> ! {
     std::process::exit(1)
 }
 
+/// Shows what the compilers write as Cargo's warnings.
 struct Warnings;
 
 impl Progress for Warnings {
     fn begin(&self, _: &str) {}
     fn tick(&self, _: &str) {}
     fn show(&self, output: &str) {
-        output.lines().for_each(|line| println!("cargo::warning={line}"));
+        for line in output.lines() {
+            println!("cargo::warning={line}");
+        }
     }
 }
 
-fn native_code(project: &Project) -> Result<()> {
+fn build_native_code(project: &Project) -> Result<()> {
     let variable = native_variable(&project.plan.name);
     println!("cargo::rerun-if-env-changed={variable}");
-    // `henson build` sets it, and links the code itself.
+    // `henson build` sets this variable when it has compiled the native code itself.
     if env::var_os(&variable).is_some() || project.plan.first_native(&project.workflow).is_none() {
         return Ok(());
     }
@@ -60,25 +63,26 @@ fn native_code(project: &Project) -> Result<()> {
     let cache = Cache::at(PathBuf::from(out).join("henson"))?;
     let toolchain = Toolchain::find(cache, &mpi, &Warnings)?;
     let name = variable.to_lowercase();
-    // The Python that the runtime's PyO3 was built for.
+    // Puppets must run in the Python that the runtime's PyO3 was built for.
     let python = env::var_os("PYO3_PYTHON").map(PathBuf::from);
-    let job = Job::new(project, &toolchain, python.as_deref(), false)?;
+    let code = NativeCode::new(project, &toolchain, python.as_deref(), false)?;
     let folder = cache::folder(toolchain.cache.root.join(&name))?;
     let build = Build::new(&toolchain, project.folder(), folder, false, false);
     let rustc =
-        job.has_rust_programs().then(|| Rustc::within(&toolchain.cache.root)).transpose()?;
+        code.has_rust_programs().then(|| Rustc::within(&toolchain.cache.root)).transpose()?;
     let crates = rustc
         .as_ref()
-        .map(|rustc| Crates::build(&toolchain, rustc, job.crates()?, false))
+        .map(|rustc| Crates::build(&toolchain, rustc, code.crates()?, false))
         .transpose()?;
-    let (units, facts) = job.units(&build, rustc.as_ref().zip(crates.as_ref()))?;
-    let line = link::line(&toolchain, &units, job.settings(), false, true)?;
+    let (units, facts) = code.units(&build, rustc.as_ref().zip(crates.as_ref()))?;
+    let line = link::line(&toolchain, &units, code.settings(), false, true)?;
 
-    // Link arguments go to every target of the package, so the objects go in an archive that only this workflow names.
+    // Link arguments reach every target of the package, so the objects go in an archive that only
+    // this workflow names.
     let objects: Vec<_> =
         line.inputs.iter().filter(|input| input.starts_with(&toolchain.cache.root)).collect();
     let archive = build.folder.join(format!("lib{name}.a"));
-    tool::archive(&archive, objects.iter().copied())?;
+    tool::archive(&toolchain.family.binutils, &archive, objects.iter().copied())?;
     println!("cargo::rustc-link-search=native={}", build.folder.display());
     // Sealed code is not position-independent.
     for word in line.words.iter().map(String::as_str).chain(["-no-pie"]) {
@@ -87,14 +91,14 @@ fn native_code(project: &Project) -> Result<()> {
         }
     }
     let root = &toolchain.cache.root;
-    let compilers = tool::plain_compilers().into_iter().map(|tool| tool.path);
+    let compilers = toolchain.family.installed().into_iter().map(|tool| tool.path);
     let inputs = cache::all_inputs(root).into_iter().chain(compilers);
     let (present, absent): (Vec<_>, Vec<_>) =
         inputs.filter(|path| !path.starts_with(root)).partition(|path| path.exists());
     for path in present.iter().chain([&links_to(&absent, &build.folder)?]) {
         println!("cargo::rerun-if-changed={}", path.display());
     }
-    for name in tool::VARIABLES.into_iter().chain(["PATH", "PKG_CONFIG_PATH", "PYO3_PYTHON"]) {
+    for name in tool::compiler_variables().chain(["PATH", "PKG_CONFIG_PATH", "PYO3_PYTHON"]) {
         println!("cargo::rerun-if-env-changed={name}");
     }
     let prebuilt = Prebuilt { archive: Some(name), facts, stamp: line.stamp() };
@@ -102,8 +106,9 @@ fn native_code(project: &Project) -> Result<()> {
     Ok(())
 }
 
-/// A folder below `parent` that Cargo takes to have changed once any of the `absent` files appears.
-/// Given those themselves, it would run the script every time.
+/// Makes a folder of dangling links below `parent`, which Cargo sees change once any of the
+/// `absent` files appears. Given a missing file itself, Cargo would run the build script every
+/// time.
 fn links_to(absent: &[PathBuf], parent: &Path) -> Result<PathBuf> {
     let _ = fs::remove_dir_all(parent.join("absent"));
     let folder = cache::folder(parent.join("absent"))?;

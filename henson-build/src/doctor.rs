@@ -1,11 +1,12 @@
 //! Looks for everything that a build may need.
 
 use crate::cache::Cache;
+use crate::compiler::Compiler;
+use crate::toolchain::libraries;
 use crate::toolchain::mpi::{Mpi, MpiChoice};
 use crate::toolchain::python::Python;
 use crate::toolchain::rustc::{self, Rustc};
 use crate::toolchain::tool::Tool;
-use crate::toolchain::{libraries, plain_compiler};
 use crate::{cache, link};
 use henson_project::error::{Error, Result};
 use henson_project::sources::{self, Language};
@@ -15,7 +16,7 @@ use std::path::{Path, PathBuf};
 pub struct Finding {
     /// Such as "Fortran compiler".
     pub subject: &'static str,
-    /// What cannot be done without it. None if no workflow builds without it.
+    /// What cannot be done without it, or `None` if every workflow needs it.
     pub needed_for: Option<&'static str>,
     /// What was found; or what is wrong, with the command that mends it.
     pub outcome: Result<String>,
@@ -27,8 +28,10 @@ pub fn examine(mpi: &MpiChoice, python: Option<&Path>) -> Vec<Finding> {
     let mut note =
         |subject, needed_for, outcome| findings.push(Finding { subject, needed_for, outcome });
     let tool = |name, package| Tool::find(name, package).and_then(version);
+    let family = Compiler::chosen();
+    let binutils = &family.binutils;
     let cache = Cache::of_user();
-    let system = libraries::system_folders().unwrap_or_default();
+    let system = libraries::system_folders(family).unwrap_or_default();
     let archive = |name: &str, package| {
         let found = system.iter().map(|folder| folder.join(name)).find(|file| file.is_file());
         found
@@ -42,22 +45,25 @@ pub fn examine(mpi: &MpiChoice, python: Option<&Path>) -> Vec<Finding> {
         Rustc::within(&std::env::temp_dir()).map(|rustc| rustc.name().into()),
     );
     note("Cargo", None, rustc::rust_tool("cargo").and_then(version));
-    note("C compiler", None, plain_compiler(Language::C).and_then(version));
+    note("C compiler", None, family.find(Language::C).and_then(version));
     note(
-        "binutils",
+        binutils.package,
         None,
-        ["objcopy", "ar"]
+        [binutils.objcopy, binutils.ar]
             .into_iter()
-            .try_for_each(|name| Tool::binutil(name).map(drop))
-            .and_then(|()| tool("ld", "binutils")),
+            .try_for_each(|name| binutils.find(name).map(drop))
+            .and_then(|()| binutils.linker())
+            .and_then(version),
     );
     note("static C library", Some("static executables"), archive("libc.a", "libc6-dev"));
-    note("C++ compiler", Some("C++"), plain_compiler(Language::Cpp).and_then(version));
-    let fortran = plain_compiler(Language::Fortran).and_then(version);
+    note("C++ compiler", Some("C++"), family.find(Language::Cpp).and_then(version));
+    let fortran = family.find(Language::Fortran).and_then(version);
     note(
         "Fortran compiler",
         Some("Fortran"),
-        fortran.and_then(|found| archive("libgfortran.a", "gfortran").map(|_| found)),
+        fortran.and_then(|found| {
+            archive(&family.fortran_archive(), family.fortran.names[0]).map(|_| found)
+        }),
     );
     if let Ok(cache) = &cache {
         note("MPI", Some("several ranks"), describe_mpi(mpi, cache, &system));
@@ -77,29 +83,29 @@ pub fn examine(mpi: &MpiChoice, python: Option<&Path>) -> Vec<Finding> {
         Some("Python puppets"),
         python.map(|python| format!("{} at {}", python.version, python.tool.path.display())),
     );
-    modules
-        .into_iter()
-        .for_each(|(subject, purpose, outcome)| note(subject, Some(purpose), outcome));
+    for (subject, purpose, outcome) in modules {
+        note(subject, Some(purpose), outcome);
+    }
     note("gdb", Some("debugging"), tool("gdb", "gdb"));
     note("cache", None, cache.map(|cache| cache.root.display().to_string()));
     findings
 }
 
 fn version(tool: Tool) -> Result<String> {
-    Ok(tool.ask(["--version"])?.lines().next().unwrap_or_default().into())
+    Ok(tool.query(["--version"])?.lines().next().unwrap_or_default().into())
 }
 
 fn describe_mpi(choice: &MpiChoice, cache: &Cache, system: &[PathBuf]) -> Result<String> {
     let advice = format!("load its module; {}", Tool::advice("mpich libmpich-dev"));
     let mpi = Mpi::find(choice, cache)?
         .ok_or_else(|| Error::new("`mpicc` is not on the path").help(advice))?;
-    let linkage = link::obstacle(Some(&mpi), [].into_iter(), system);
+    let linkage = link::why_dynamic(Some(&mpi), [].into_iter(), system);
     let linkage =
-        linkage.map_or("static".into(), |obstacle| format!("dynamic, because {obstacle}"));
+        linkage.map_or("static".into(), |why_dynamic| format!("dynamic, because {why_dynamic}"));
     Ok(format!("{} at {}: {linkage}", mpi.name, mpi.c.path.display()))
 }
 
-/// Where the generator of MPI's bindings looks for it.
+/// Looks for libclang where the generator of MPI's Rust bindings does.
 fn libclang(system: &[PathBuf]) -> Result<String> {
     let chosen = ["LIBCLANG_PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(std::env::var_os);
     let folders: Vec<_> =
@@ -121,9 +127,10 @@ fn libclang(system: &[PathBuf]) -> Result<String> {
     files.find(is_it).map(|file| file.display().to_string()).ok_or_else(missing)
 }
 
+/// The version of the Python module `name`.
 fn module(python: &Python, name: &str) -> Result<String> {
     let program = python.tool.path.display();
-    python.tool.ask(["-c", &format!("import {name}; print({name}.__version__)")]).map_err(|_| {
+    python.tool.query(["-c", &format!("import {name}; print({name}.__version__)")]).map_err(|_| {
         Error::new(format!("{program} cannot import {name}")).help(
             match python.tool.path.starts_with("/usr/bin") {
                 true => Tool::advice(&format!("python3-{name}")),

@@ -5,7 +5,8 @@ use henson_project::error::{Context, Error, Result};
 use std::fs;
 use std::path::Path;
 
-/// `link` is the words for the linker, and `variables` the environment for the runtime's build.
+/// Writes the crate into `folder`, with a copy of `main`. `link` holds the linker's arguments, and
+/// `variables` the environment in which the runtime is built.
 pub fn emit_crate(
     folder: &Path,
     main: &Path,

@@ -1,9 +1,9 @@
 //! Builds a checked workflow into one executable.
 
-use crate::final_link::Finish;
-use crate::generated::Program;
-use crate::job::Job;
+use crate::final_link::FinalLink;
+use crate::generated::GeneratedProgram;
 use crate::native::Build;
+use crate::native_code::NativeCode;
 use crate::package::Package;
 use crate::toolchain::crates::Crates;
 use crate::toolchain::mpi::MpiChoice;
@@ -46,7 +46,7 @@ pub struct Options {
 pub struct Built {
     /// Why it is not static, if it is not.
     pub dynamic_because: Option<String>,
-    /// None if it has no MPI.
+    /// Its MPI, if it has one.
     pub mpi: Option<BuiltWith>,
 }
 
@@ -83,7 +83,8 @@ pub fn build(
     let choice =
         package.as_ref().map_or(Ok(options.mpi.clone()), |package| package.mpi(&options.mpi))?;
     let cache = cache::Cache::of_user()?;
-    // Asking rustc for its version is half of a build in which nothing has changed.
+    // Asking rustc for its version takes half the time of a build in which nothing has changed, so
+    // it runs beside the rest.
     let root = cache.root.clone();
     let rustc = std::thread::spawn(move || Rustc::within(&root));
     let toolchain = Toolchain::find(cache, &choice, progress)?;
@@ -98,16 +99,16 @@ pub fn build(
             })
             .into());
     }
-    let job = Job::new(project, &toolchain, options.python.as_deref(), options.debug)?;
-    let has_python = job.python.is_some();
+    let code = NativeCode::new(project, &toolchain, options.python.as_deref(), options.debug)?;
+    let has_python = code.python.is_some();
     let dynamic_because =
-        match (options.linkage, link::obstacle(mpi, job.settings(), &toolchain.system)) {
+        match (options.linkage, link::why_dynamic(mpi, code.settings(), &toolchain.system)) {
             (Linkage::Dynamic, _) => Some("`--dynamic` asked for that".into()),
-            (Linkage::Static, Some(obstacle)) => {
-                return Err(Error::new(format!("the executable cannot be static: {obstacle}"))
+            (Linkage::Static, Some(why_dynamic)) => {
+                return Err(Error::new(format!("the executable cannot be static: {why_dynamic}"))
                     .help("leave out `--static`"));
             }
-            (_, obstacle) => obstacle,
+            (_, why_dynamic) => why_dynamic,
         };
     let is_static = dynamic_because.is_none();
     let key = (&project.path, mpi.map(|mpi| &mpi.identity), is_static, options.debug);
@@ -115,27 +116,30 @@ pub fn build(
     let _lock = cache::lock_or_say(&folder, || {
         progress.begin("waiting for another build of this workflow")
     })?;
-    let folder = cache::current(&folder, cache::this_program())?;
+    let folder = cache::current(&folder, cache::henson_fingerprint())?;
     let build = Build::new(&toolchain, project.folder(), folder, is_static, options.debug);
 
     let rustc = rustc.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-    let crates = || Crates::build(&toolchain, &rustc, job.crates()?, has_python);
-    // The runtime takes a while the first time, so the user's own errors come before it where they can.
-    let early = job.has_rust_programs().then(crates).transpose()?;
-    let (units, facts) = job.units(&build, early.as_ref().map(|crates| (&rustc, crates)))?;
+    let crates = || Crates::build(&toolchain, &rustc, code.crates()?, has_python);
+    // The runtime is slow to build the first time, so it comes after the user's own code and its
+    // errors, unless a Rust puppet needs it.
+    let built_crates = code.has_rust_programs().then(crates).transpose()?;
+    let (units, facts) =
+        code.units(&build, built_crates.as_ref().map(|crates| (&rustc, crates)))?;
     let plan = project.plan_with(&facts)?;
 
     let has_rust_steps = !project.modules.is_empty() || project.module.is_some();
-    let line = link::line(&toolchain, &units, job.settings(), is_static, has_rust_steps)?;
-    let finish = Finish { project, build: &build, rustc: &rustc, units: &units, line, has_python };
+    let line = link::line(&toolchain, &units, code.settings(), is_static, has_rust_steps)?;
+    let final_link =
+        FinalLink { project, build: &build, rustc: &rustc, units: &units, line, has_python };
     if let Some(package) = package {
-        finish.with_cargo(&package, facts, target)?;
+        final_link.with_cargo(&package, facts, target)?;
     } else {
-        let crates = early.map_or_else(crates, Ok)?;
-        let program = Program::write(project, &plan, &build)?;
-        finish.with_rustc(&program, &crates, target)?;
+        let crates = built_crates.map_or_else(crates, Ok)?;
+        let program = GeneratedProgram::write(project, &plan, &build)?;
+        final_link.with_rustc(&program, &crates, target)?;
         if let Some(folder) = &options.emit {
-            finish.emit(&program, &crates, folder)?;
+            final_link.emit(&program, &crates, folder)?;
         }
     }
     let mpi = mpi.map(|mpi| BuiltWith {

@@ -1,14 +1,14 @@
 //! The last stage of a build: the workflow's own Rust, and the link.
 
 use crate::emit::emit_crate;
-use crate::generated::Program;
-use crate::native::seal::Unit;
+use crate::generated::GeneratedProgram;
+use crate::native::seal::SealedUnit;
 use crate::native::{self, Build};
 use crate::package::{self, Package};
 use crate::toolchain::cargo::ANY_PYTHON;
 use crate::toolchain::crates::Crates;
 use crate::toolchain::rustc::{CODE_MODEL, Rustc};
-use crate::toolchain::{plain_compiler, tool};
+use crate::toolchain::tool;
 use crate::{cache, link, link_errors, output};
 use henson_core::Facts;
 use henson_core::generate::native_variable;
@@ -17,34 +17,42 @@ use henson_project::sources::Language;
 use henson_project::{Prebuilt, Project};
 use std::path::Path;
 
-pub struct Finish<'a> {
+/// All that goes into the executable.
+pub struct FinalLink<'a> {
     pub project: &'a Project<'a>,
     pub build: &'a Build<'a>,
     pub rustc: &'a Rustc,
-    pub units: &'a [Unit],
-    pub line: link::Line,
+    pub units: &'a [SealedUnit],
+    pub line: link::LinkLine,
     pub has_python: bool,
 }
 
-impl Finish<'_> {
-    /// rustc stops before the link, so a changed puppet does not compile the workflow again.
-    pub fn with_rustc(&self, program: &Program, crates: &Crates, target: &Path) -> Result<()> {
+impl FinalLink<'_> {
+    /// Compiles the generated program and links it. rustc stops before the link, so a changed
+    /// puppet does not make it compile the workflow again.
+    pub fn with_rustc(
+        &self,
+        program: &GeneratedProgram,
+        crates: &Crates,
+        target: &Path,
+    ) -> Result<()> {
         let Self { project, build, rustc, line, .. } = self;
-        let mut flags = [self.flags(), program.renames.clone()].concat();
+        let mut flags = [self.flags(), program.path_remappings.clone()].concat();
         flags.push(format!("--edition={}", if project.module.is_some() { 2024 } else { 2021 }));
         flags.extend((!build.is_debug).then(|| "-Cstrip=debuginfo".into()));
         let name = ("workflow", &*self.what());
         let tools = (*rustc, crates);
-        let rust = build.unlinked(name, &program.main, &flags, &build.folder, tools)?;
+        let rust = build.unlinked_crate(name, &program.main, &flags, &build.folder, tools)?;
 
-        let linker = plain_compiler(Language::C)?;
+        let linker = build.toolchain.family.find(Language::C)?;
         let mut command = linker.command();
         command.current_dir(&build.folder).args(&rust.words).args(&line.words);
         let key = (&linker, tool::identity(&command));
         output::install(target, &build.folder, key, |executable| {
             command.args(rustc.fast_linker()?).arg("-o").arg(executable);
             build.toolchain.progress.begin(&format!("linking {}", self.what()));
-            // Its errors are read, and GNU ld's warnings on a static C library are of no use to anyone.
+            // The linker's errors are parsed, so they must not be translated. Its warnings about a
+            // static C library help nobody, and are not shown.
             let linked =
                 tool::run(command.env("LC_ALL", "C"), &format!("cannot link {}", self.what()));
             linked.map_err(|error| self.explain(error))?;
@@ -53,6 +61,7 @@ impl Finish<'_> {
         })
     }
 
+    /// Has Cargo build a workflow that is part of a package, with the native code and its `facts`.
     pub fn with_cargo(&self, package: &Package, facts: Facts, target: &Path) -> Result<()> {
         let Self { project, build, rustc, line, .. } = self;
         let (mut command, _lock) = package.command(build, rustc, self.has_python)?;
@@ -68,7 +77,8 @@ impl Finish<'_> {
         })
     }
 
-    pub fn emit(&self, program: &Program, crates: &Crates, folder: &Path) -> Result<()> {
+    /// Writes the generated program as a crate, for `--emit`.
+    pub fn emit(&self, program: &GeneratedProgram, crates: &Crates, folder: &Path) -> Result<()> {
         let mpi = self.build.toolchain.mpi.as_ref();
         let mpicc = mpi.map(|mpi| ("MPICC", mpi.c.path.to_str().unwrap_or_default()));
         let variables: Vec<_> =
@@ -77,24 +87,26 @@ impl Finish<'_> {
         emit_crate(folder, &program.main, &crates.dependencies, host, &self.line.words, &variables)
     }
 
-    /// For rustc, on how the executable is linked.
+    /// The flags that tell rustc how the executable is linked.
     fn flags(&self) -> Vec<String> {
         let archives = self.line.archives.iter();
         let mut flags: Vec<_> =
             archives.map(|path| format!("-Lnative={}", path.display())).collect();
         flags.extend(self.build.is_static.then(|| "-Ctarget-feature=+crt-static".into()));
-        // Else GCC leaves out the sanitizers' libraries.
+        // Without this, rustc has the compiler leave out the sanitizers' libraries.
         let is_sanitized = self.line.words.iter().any(|word| word.starts_with("-fsanitize="));
         flags.extend(is_sanitized.then(|| "-Cdefault-linker-libraries".into()));
         flags
     }
 
-    /// The same, where rustc links by itself.
+    /// Those flags, for a build by Cargo, in which rustc runs the linker itself.
     fn cargo_flags(&self) -> Result<Vec<String>> {
-        let linker = format!("-Clinker={}", plain_compiler(Language::C)?.path.display());
+        let linker =
+            format!("-Clinker={}", self.build.toolchain.family.find(Language::C)?.path.display());
         Ok([vec![CODE_MODEL.into(), linker], self.flags()].concat())
     }
 
+    /// How messages name the workflow.
     fn what(&self) -> String {
         format!("the workflow {}", self.project.plan.name)
     }

@@ -9,19 +9,20 @@ use henson_project::Project;
 use henson_project::error::{Context, Result};
 use std::path::{Path, PathBuf};
 
-pub struct Program {
+pub struct GeneratedProgram {
     pub main: PathBuf,
-    /// Arguments with which rustc names the user's files, and not our copies of them.
-    pub renames: Vec<String>,
+    /// The arguments that make rustc's messages name the user's files, and not the copies in the
+    /// cache.
+    pub path_remappings: Vec<String>,
 }
 
-impl Program {
+impl GeneratedProgram {
     pub fn write(
         project: &Project,
         (plan, schedule): &(Plan, Schedule),
         build: &Build,
     ) -> Result<Self> {
-        let mut program = Self { main: build.folder.join("main.rs"), renames: Vec::new() };
+        let mut program = Self { main: build.folder.join("main.rs"), path_remappings: Vec::new() };
         let setting = Setting {
             file: &project.path.file_name().unwrap_or_default().to_string_lossy(),
             line_of: &|span| project.source.line(span),
@@ -53,7 +54,8 @@ impl Program {
         cache::write(&program.main, text).map(|()| program)
     }
 
-    /// Writes `text` in `folder` as a copy of `original`, with links to that one's neighbours beside it.
+    /// Writes `text` in `folder` as a stand-in for `original`. Links to the original's neighbours
+    /// go beside it, so that its `mod` lines still work.
     fn copy(&mut self, original: &Path, text: &str, folder: PathBuf) -> Result<PathBuf> {
         let home = original.parent().unwrap_or(original);
         let folder = cache::folder(folder)?;
@@ -61,9 +63,15 @@ impl Program {
         for entry in entries.filter(|entry| Some(&*entry.file_name()) != original.file_name()) {
             let _ = std::os::unix::fs::symlink(entry.path(), folder.join(entry.file_name()));
         }
-        self.renames.push(format!("--remap-path-prefix={}={}", folder.display(), home.display()));
+        self.path_remappings.push(format!(
+            "--remap-path-prefix={}={}",
+            folder.display(),
+            home.display()
+        ));
         let path = folder.join(original.file_name().unwrap_or_default());
-        let _ = path.is_symlink().then(|| std::fs::remove_file(&path));
+        if path.is_symlink() {
+            let _ = std::fs::remove_file(&path);
+        }
         cache::write(&path, text).map(|()| path)
     }
 }

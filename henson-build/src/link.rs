@@ -1,6 +1,7 @@
 //! Decides between a static and a dynamic executable, and puts its link line together.
 
-use crate::native::seal::Unit;
+use crate::compiler::{Libraries, SymbolKind};
+use crate::native::seal::SealedUnit;
 use crate::native::settings::Settings;
 use crate::toolchain::libraries::{self, Library};
 use crate::toolchain::mpi::Mpi;
@@ -12,16 +13,18 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 /// Whether any of `units` imports a name that starts with one of `prefixes`.
-fn import(units: &[Unit], prefixes: &[&str]) -> bool {
+fn any_imports(units: &[SealedUnit], prefixes: &[&str]) -> bool {
     let mut names = units.iter().flat_map(|unit| &unit.imports);
     names.any(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
 }
 
-/// The words for MPI's libraries, with those for each language that `units` use it from.
-fn mpi_words(mpi: &Mpi, units: &[Unit], is_static: bool) -> Vec<String> {
-    let imports = |prefixes: &[&str]| import(units, prefixes);
+/// The linker's arguments for MPI, with its bindings for each language in which `units` call it.
+fn mpi_words(mpi: &Mpi, units: &[SealedUnit], is_static: bool) -> Vec<String> {
+    let imports = |prefixes: &[&str]| any_imports(units, prefixes);
+    let uses_module =
+        units.iter().flat_map(|unit| &unit.imports).any(|name| SymbolKind::MpiModule.matches(name));
     let languages = [
-        (Language::Fortran, imports(&["mpi_", "pmpi_", "__mpi_", "ompi_f08"])),
+        (Language::Fortran, imports(&["mpi_", "pmpi_", "ompi_f08"]) || uses_module),
         (Language::Cpp, imports(&["_ZN3MPI", "_ZNK3MPI", "_ZTVN3MPI", "ompi_mpi_cxx"])),
         (Language::C, true),
     ];
@@ -36,7 +39,9 @@ fn mpi_words(mpi: &Mpi, units: &[Unit], is_static: bool) -> Vec<String> {
         .collect()
 }
 
-fn find_all(words: &[String], system: &[PathBuf]) -> Vec<(String, Option<Library>)> {
+/// Each library that `words` name, with its files if they exist. `glue/udev.c` stands in for
+/// libudev.
+fn find_libraries(words: &[String], system: &[PathBuf]) -> Vec<(String, Option<Library>)> {
     let folders = libraries::folders(words, Path::new("/"));
     let names: BTreeSet<_> = libraries::names(words)
         .filter(|name| !libraries::is_system(name) && *name != "udev")
@@ -48,20 +53,20 @@ fn find_all(words: &[String], system: &[PathBuf]) -> Vec<(String, Option<Library
 }
 
 /// Why the executable cannot be static, if it cannot.
-pub fn obstacle<'a>(
+pub fn why_dynamic<'a>(
     mpi: Option<&Mpi>,
     mut settings: impl Iterator<Item = &'a Settings>,
     system: &[PathBuf],
 ) -> Option<String> {
-    if let Some(obstacle) = settings.find_map(|settings| settings.obstacle.clone()) {
-        return Some(obstacle);
+    if let Some(why_dynamic) = settings.find_map(|settings| settings.why_dynamic.clone()) {
+        return Some(why_dynamic);
     }
     if system.iter().all(|folder| !folder.join("libc.a").is_file()) {
         return Some("the C library has no static form here".into());
     }
     if let Some(mpi) = mpi {
         let lacks_archive = |words: &[String]| {
-            find_all(words, system)
+            find_libraries(words, system)
                 .into_iter()
                 .find(|(_, found)| found.as_ref().is_none_or(|found| found.archive.is_none()))
         };
@@ -77,30 +82,31 @@ pub fn obstacle<'a>(
 }
 
 /// What the linker needs beyond the Rust code.
-pub struct Line {
+pub struct LinkLine {
     pub words: Vec<String>,
-    /// The files among them.
+    /// The files that those arguments name.
     pub inputs: Vec<PathBuf>,
     /// A folder for rustc to search first. The mpi crate names MPI's library, and must find only its archive.
     pub archives: Option<PathBuf>,
 }
 
-impl Line {
-    /// Changes when any of its files does.
+impl LinkLine {
+    /// A digest that changes when any of its files does.
     pub fn stamp(&self) -> String {
         cache::digest(self.inputs.iter().map(|path| cache::fingerprint(path)).collect::<Vec<_>>())
     }
 }
 
+/// Puts the link line together, and compiles the wrappers that it needs.
 pub fn line<'a>(
     toolchain: &Toolchain,
-    units: &[Unit],
+    units: &[SealedUnit],
     settings: impl Iterator<Item = &'a Settings>,
     is_static: bool,
     has_rust_steps: bool,
-) -> Result<Line> {
+) -> Result<LinkLine> {
     let system = &toolchain.system;
-    let mut line = Line {
+    let mut line = LinkLine {
         words: vec!["-Wl,--no-demangle".into()],
         inputs: units.iter().map(|unit| unit.object.clone()).collect(),
         archives: None,
@@ -116,15 +122,10 @@ pub fn line<'a>(
                 continue;
             }
             line.inputs.push(shared.clone());
-            let folder = shared.parent().filter(|folder| !is_searched(folder));
-            line.words.extend(folder.into_iter().flat_map(|folder| {
-                [
-                    "-Xlinker".into(),
-                    "-rpath".into(),
-                    "-Xlinker".into(),
-                    folder.display().to_string(),
-                ]
-            }));
+            if let Some(folder) = shared.parent().filter(|folder| !is_searched(folder)) {
+                let folder = folder.display().to_string();
+                line.words.extend(["-Xlinker", "-rpath", "-Xlinker", &folder].map(String::from));
+            }
         }
     }
     if !units.is_empty() || has_rust_steps {
@@ -140,9 +141,13 @@ pub fn line<'a>(
         let source = folder.join(if is_static { "static-wrappers.c" } else { "wrappers.c" });
         let wrappers = wrappers::generate(&mpi.calls, mpi.is_open_mpi, is_static);
         cache::write(&source, wrappers.source)?;
-        line.inputs.push(helper(toolchain, &source, &folder)?);
+        line.inputs.push(compile_support_file(toolchain, &source, &folder)?);
         if mpi.name.starts_with("MPICH") {
-            line.inputs.push(helper(toolchain, &toolchain.runtime.join("glue/ucx.c"), &folder)?);
+            line.inputs.push(compile_support_file(
+                toolchain,
+                &toolchain.runtime.join("glue/ucx.c"),
+                &folder,
+            )?);
             line.words.push(match is_static {
                 true => "-Wl,--wrap=ucp_disconnect_nb".into(),
                 false => "-Wl,--defsym=ucp_disconnect_nb=__wrap_ucp_disconnect_nb".into(),
@@ -154,10 +159,14 @@ pub fn line<'a>(
             line.words.extend(exported.map(|names| format!("-Wl,--export-dynamic-symbol={names}")));
         } else {
             line.words.push(format!("-Wl,--wrap={}", wrappers.wrapped.join(",--wrap=")));
-            line.inputs.push(helper(toolchain, &toolchain.runtime.join("glue/udev.c"), &folder)?);
+            line.inputs.push(compile_support_file(
+                toolchain,
+                &toolchain.runtime.join("glue/udev.c"),
+                &folder,
+            )?);
             let archives = cache::folder(folder.join("archives"))?;
             for archive in
-                find_all(&words, system).into_iter().filter_map(|(_, found)| found?.archive)
+                find_libraries(&words, system).into_iter().filter_map(|(_, found)| found?.archive)
             {
                 let _ = std::os::unix::fs::symlink(
                     &archive,
@@ -171,19 +180,14 @@ pub fn line<'a>(
             !is_static || word.starts_with("-Wl,--undefined") || word.starts_with("-Wl,-u")
         }));
     }
-    let needs = |prefixes: &[&str]| import(units, prefixes);
-    let runtimes = [
-        ("stdc++", needs(&["_Z", "__gxx_", "__cxa_"])),
-        ("gomp", needs(&["GOMP_", "omp_"])),
-        ("quadmath", needs(&["quadmath_", "strtoflt128"])),
-        ("atomic", needs(&["__atomic_"])),
-    ];
-    libraries.extend(
-        runtimes.into_iter().filter(|runtime| runtime.1).map(|(name, _)| format!("-l{name}")),
-    );
+    let needs = |prefixes: &[&str]| any_imports(units, prefixes);
+    let Libraries { on_demand, fortran, support, .. } = toolchain.family.libraries;
+    let needed = on_demand.iter().filter(|(_, prefixes)| needs(prefixes));
+    libraries.extend(needed.map(|(name, _)| format!("-l{name}")));
     if is_static {
-        // MPI's Fortran bindings call the Fortran library. Its references to threads are weak, and would stay null.
-        libraries.extend(needs(&["mpi_"]).then(|| "-lgfortran".into()));
+        // MPI's Fortran bindings call the Fortran library. That library's references to the thread
+        // functions are weak, and would stay null unless the link asks for them.
+        libraries.extend(needs(&["mpi_"]).then(|| format!("-l{fortran}")));
         let imports = units.iter().flat_map(|unit| &unit.imports);
         let threads: BTreeSet<_> = imports.filter(|name| name.starts_with("pthread_")).collect();
         line.words.extend(threads.into_iter().map(|name| format!("-Wl,-u,{name}")));
@@ -193,18 +197,21 @@ pub fn line<'a>(
             .map(String::from),
     );
     line.words.extend(line.inputs.iter().map(|path| path.display().to_string()).chain(libraries));
-    line.words.extend(["-lm", "-lpthread", "-lc", "-lgcc", "-Wl,--end-group"].map(String::from));
+    line.words.extend(
+        ["-lm", "-lpthread", "-lc", &format!("-l{support}"), "-Wl,--end-group"].map(String::from),
+    );
     Ok(line)
 }
 
-/// Whether the loader looks there by itself. The linker also looks wherever LIBRARY_PATH says.
+/// Whether the dynamic loader searches `folder` by itself. The linker's list would not do, since it
+/// includes `LIBRARY_PATH`.
 fn is_searched(folder: &Path) -> bool {
     const FOLDERS: [&str; 3] = ["/usr/lib", "/usr/lib64", "/usr/lib/x86_64-linux-gnu"];
     folder.canonicalize().is_ok_and(|folder| FOLDERS.iter().any(|known| folder == Path::new(known)))
 }
 
-/// Compiles a file of ours with MPI's header.
-fn helper(toolchain: &Toolchain, source: &Path, folder: &Path) -> Result<PathBuf> {
+/// Compiles one of Henson's own C files, which may include MPI's header, into `folder`.
+fn compile_support_file(toolchain: &Toolchain, source: &Path, folder: &Path) -> Result<PathBuf> {
     let compiler = toolchain.compiler(Language::C)?;
     let object = folder.join(source.with_extension("o").file_name().unwrap_or_default());
     cache::make(&object, (), || {

@@ -1,7 +1,7 @@
-//! Explains a link that has failed, at the puppets and steps that are its cause.
+//! Explains a failed link in terms of the puppets and steps that caused it.
 
 use crate::cache;
-use crate::native::seal::Unit;
+use crate::native::seal::SealedUnit;
 use crate::native::{self, demangled, shared_library_defines};
 use crate::toolchain::{Toolchain, libraries};
 use henson_core::diagnostic::{Diagnostic, list};
@@ -13,8 +13,13 @@ use std::collections::BTreeSet;
 /// More names than this are counted, not shown.
 const MOST_SHOWN: usize = 6;
 
-/// `error` in the user's terms, if it is a link that failed for its size, or for names that nothing defines.
-pub fn explain(error: Error, units: &[Unit], workflow: &Workflow, toolchain: &Toolchain) -> Error {
+/// Rewrites `error` for the user, if the link failed for its size or for undefined symbols.
+pub fn explain(
+    error: Error,
+    units: &[SealedUnit],
+    workflow: &Workflow,
+    toolchain: &Toolchain,
+) -> Error {
     let Error::Other { output, .. } = &error else { return error };
     if ["out of range:", "truncated to fit:"].iter().any(|sign| output.contains(sign)) {
         return error
@@ -32,16 +37,16 @@ pub fn explain(error: Error, units: &[Unit], workflow: &Workflow, toolchain: &To
     let mut errors = Vec::new();
     for unit in units {
         let lacks: BTreeSet<_> = missing.intersection(&unit.imports).collect();
-        for content in &unit.contents {
-            // What no routine calls itself, one of its libraries does.
-            let is_its = |name: &&&String| {
-                content.calls.contains(**name)
-                    || (content.has_libraries
-                        && unit.contents.iter().all(|other| !other.calls.contains(**name)))
-                    || unit.contents.len() == 1
+        for facts in &unit.facts {
+            // A symbol that no step calls directly is needed by a step's library.
+            let is_needed = |name: &&&String| {
+                facts.calls.contains(**name)
+                    || (facts.has_libraries
+                        && unit.facts.iter().all(|other| !other.calls.contains(**name)))
+                    || unit.facts.len() == 1
             };
-            let names: Vec<_> = lacks.iter().filter(is_its).map(|name| name.as_str()).collect();
-            let owner = declared.iter().find(|(_, name)| name.value == content.name);
+            let names: Vec<_> = lacks.iter().filter(is_needed).map(|name| name.as_str()).collect();
+            let owner = declared.iter().find(|(_, name)| name.value == facts.name);
             let Some((kind, owner)) = owner.filter(|_| !names.is_empty()) else { continue };
             let mut shown = list(names.iter().take(MOST_SHOWN).map(|name| demangled(name)), "or");
             if names.len() > MOST_SHOWN {
@@ -54,6 +59,7 @@ pub fn explain(error: Error, units: &[Unit], workflow: &Workflow, toolchain: &To
     if errors.is_empty() { error } else { Error::Workflow(errors) }
 }
 
+/// What to do about the undefined `names`. It looks for them in the system's shared libraries.
 fn advice(names: &[&str], toolchain: &Toolchain) -> String {
     if toolchain.mpi.is_none() && names.iter().any(|name| native::is_mpi(name)) {
         return "this build has no MPI".into();
@@ -62,7 +68,7 @@ fn advice(names: &[&str], toolchain: &Toolchain) -> String {
     }
     let files = toolchain.system.iter().flat_map(|folder| cache::listing(folder));
     let files: Vec<_> =
-        files.filter(|file| file.extension().is_some_and(|form| form == "so")).collect();
+        files.filter(|file| file.extension().is_some_and(|extension| extension == "so")).collect();
     let library = |file: &std::path::PathBuf| {
         let name = file
             .file_stem()?
@@ -72,7 +78,7 @@ fn advice(names: &[&str], toolchain: &Toolchain) -> String {
         Some((shared_library_defines(file, names), name.to_owned()))
     };
     let mut found: Vec<_> = files.par_iter().filter_map(library).collect();
-    // The library that has most of them, then the one that has most of the rest.
+    // Choose the library that defines the most names, and then those that define any of the rest.
     let mut left = BTreeSet::from_iter(names.iter().copied());
     let mut chosen = Vec::new();
     found.sort_by_key(|(defined, name)| (usize::MAX - defined.len(), name.len(), name.clone()));

@@ -19,7 +19,7 @@ pub fn expect_replaceable(target: &Path) -> Result<()> {
             .cannot("read", target)?
         {
             0 => return Ok(()),
-            // The type after the magic tells an executable from an object.
+            // The ELF type, at byte 16, is 1 for an object file.
             18 if start.starts_with(b"\x7fELF") && start[16] != 1 => return Ok(()),
             _ => format!("{shown} exists, and is no executable"),
         },
@@ -28,27 +28,29 @@ pub fn expect_replaceable(target: &Path) -> Result<()> {
     Err(Error::new(problem).help("give the executable another name with `-o`"))
 }
 
-/// Replaces `target`, unless it was made with this `key` from files that have not changed. A record
-/// in `folder` remembers that. `write` makes the executable at the path that it gets, and returns those files.
+/// Replaces `target`, unless a record in `folder` shows that it was made with this `key` from files
+/// that have not changed. `write` makes the executable at the path that it is given, and returns
+/// the files that it read.
 ///
-/// It is replaced at one stroke, so that it is never half written and a running job keeps its own.
+/// The replacement is atomic, so the file is never half written and a running job keeps the old
+/// one.
 pub fn install(
     target: &Path,
     folder: &Path,
     key: impl Hash,
     write: impl FnOnce(&Path) -> Result<Vec<PathBuf>>,
 ) -> Result<()> {
-    let whole = std::path::absolute(target).cannot("write", target)?;
-    let name = cache::digest((folder, &whole));
-    cache::make_with_record(&whole, &folder.join(format!("{name}.made")), key, || {
-        let partial = whole.with_file_name(format!(".henson-{name}.partial"));
-        // Tried here, since the linker would name the wrong file.
-        fs::create_dir_all(whole.parent().unwrap_or(&whole))
+    let absolute = std::path::absolute(target).cannot("write", target)?;
+    let name = cache::digest((folder, &absolute));
+    cache::make_with_record(&absolute, &folder.join(format!("{name}.made")), key, || {
+        let partial = absolute.with_file_name(format!(".henson-{name}.partial"));
+        // Try to write first, since the linker's error would name the temporary file.
+        fs::create_dir_all(absolute.parent().unwrap_or(&absolute))
             .and_then(|()| fs::write(&partial, ""))
             .and_then(|()| fs::remove_file(&partial))
             .cannot("write", target)?;
         let inputs = write(&partial).and_then(|inputs| {
-            fs::rename(&partial, &whole).cannot("write", target).map(|()| inputs)
+            fs::rename(&partial, &absolute).cannot("write", target).map(|()| inputs)
         });
         let _ = fs::remove_file(&partial);
         inputs

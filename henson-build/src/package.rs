@@ -14,15 +14,15 @@ use std::process::Command;
 /// One program of a package.
 pub struct Package {
     manifest: PathBuf,
-    /// Such as `--bin=name`.
+    /// The argument that selects it, such as `--bin=name`.
     target: String,
-    /// What stands before the name of one of the runtime's features.
+    /// The prefix with which `--features` names a feature of the runtime.
     feature_prefix: &'static str,
     has_mpi: bool,
 }
 
 impl Package {
-    /// The program that `file` is a part of. None, if it is a program by itself.
+    /// The program that `file` is a part of, or `None` if the file stands alone.
     pub fn of(file: &Path) -> Result<Option<Self>> {
         let Some(manifest) =
             file.ancestors().map(|folder| folder.join("Cargo.toml")).find(|path| path.is_file())
@@ -47,9 +47,9 @@ impl Package {
             items(&package["targets"])
                 .filter(|target| target["kind"][0] == "bin" || target["kind"][0] == "example")
         };
-        let own = programs().find(|target| is_at(&target["src_path"], file));
+        let rooted_at_file = programs().find(|target| is_at(&target["src_path"], file));
         let binaries: Vec<_> = programs().filter(|target| target["kind"][0] == "bin").collect();
-        let target = match (own, &binaries[..]) {
+        let target = match (rooted_at_file, &binaries[..]) {
             (Some(target), _) => target,
             _ if !file.starts_with(manifest.with_file_name("src")) => return Ok(None),
             (_, [target]) => target,
@@ -91,8 +91,8 @@ impl Package {
         }
     }
 
-    /// Cargo's command for the program, to which rustc's arguments can be added. Until the lock
-    /// is dropped, no other package's program of the same name takes its place.
+    /// The Cargo command that builds the program, ready for rustc's arguments. Packages share a
+    /// target folder, so the lock keeps another program of the same name from replacing this one.
     pub fn command(
         &self,
         build: &Build,

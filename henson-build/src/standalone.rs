@@ -1,9 +1,9 @@
-//! What a puppet needs to be built as a program of its own.
+//! The puppet API for a program that is built to run by itself, outside any workflow.
 
 use crate::cache;
 use crate::native::compile::fortran::fortran_api;
 use crate::toolchain::mpi::MpiChoice;
-use crate::toolchain::{Progress, Toolchain, plain_compiler, tool};
+use crate::toolchain::{Progress, Toolchain, tool};
 use henson_project::error::{Context, Result};
 use henson_project::sources::{self, Language};
 use std::fs;
@@ -22,17 +22,22 @@ impl Standalone {
         Self::of(&Toolchain::find(cache::Cache::of_user()?, &MpiChoice::None, progress)?)
     }
 
+    /// The copy for `toolchain`, which is built if the cache has none.
     pub(crate) fn of(toolchain: &Toolchain) -> Result<Self> {
-        let module =
-            plain_compiler(Language::Fortran).ok().map(|_| fortran_api(toolchain)).transpose()?;
-        let compiler = plain_compiler(Language::C)?;
+        let module = toolchain
+            .family
+            .find(Language::Fortran)
+            .ok()
+            .map(|_| fortran_api(toolchain))
+            .transpose()?;
+        let compiler = toolchain.family.find(Language::C)?;
         let runtime = &toolchain.runtime;
         let folder = toolchain.shared_folder("alone", (&compiler, &module))?;
         let _lock = cache::lock(&folder)?;
-        let object = folder.join("alone.o");
-        let this = Self { prefix: folder.join("prefix") };
+        let object = folder.join("standalone.o");
+        let standalone = Self { prefix: folder.join("prefix") };
         let put = |from: PathBuf, to: &str| {
-            copy(&from, &this.prefix.join(to).join(from.file_name().unwrap_or_default()))
+            copy(&from, &standalone.prefix.join(to).join(from.file_name().unwrap_or_default()))
         };
         cache::listing(&runtime.join("include/henson"))
             .try_for_each(|header| put(header, "include/henson"))?;
@@ -42,22 +47,26 @@ impl Standalone {
         let template = runtime.join("glue/henson.pc");
         let text = fs::read_to_string(&template).cannot("read", &template)?;
         let text = text.replace("@VERSION@", env!("CARGO_PKG_VERSION"));
-        cache::write(&this.prefix.join("lib/pkgconfig/henson.pc"), text)?;
-        cache::make(&this.archive(), (), || {
+        cache::write(&standalone.prefix.join("lib/pkgconfig/henson.pc"), text)?;
+        cache::make(&standalone.archive(), (), || {
             let mut command = compiler.command();
-            command.args(["-O2", "-fPIC", "-c", "-I"]).arg(this.include());
+            command.args(["-O2", "-fPIC", "-c", "-I"]).arg(standalone.include());
             command.arg(runtime.join("glue/standalone.c")).arg("-o").arg(&object);
             toolchain.compile(&mut command, "the library for programs that run alone")?;
-            tool::archive(&this.archive(), [&object].into_iter().chain(&module))
-                .map(|()| Vec::new())
+            tool::archive(
+                &toolchain.family.binutils,
+                &standalone.archive(),
+                [&object].into_iter().chain(&module),
+            )
+            .map(|()| Vec::new())
         })?;
-        Ok(this)
+        Ok(standalone)
     }
 
     /// Copies it under `prefix`, where it outlasts the cache.
     pub fn install(&self, prefix: &Path) -> Result<Self> {
         for file in sources::below(&self.prefix, "**/*").filter(|path| path.is_file()) {
-            if file.extension().is_some_and(|form| form != "made") {
+            if file.extension().is_some_and(|extension| extension != "made") {
                 copy(&file, &prefix.join(file.strip_prefix(&self.prefix).unwrap_or(&file)))?;
             }
         }

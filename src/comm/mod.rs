@@ -37,7 +37,7 @@ pub(crate) use without_mpi::*;
 #[cfg(feature = "mpi")]
 pub(crate) use {exchange::*, groups::*, instance::Instance, team::*, waiting::*, world::*};
 
-/// What a program may do with MPI, by its imports. `henson-build/src/native/mpi_use.rs` has the same bits.
+/// What a program may do with MPI, by its imports. `henson-build/src/native/puppet/mpi_use.rs` has the same bits.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub(crate) struct MpiUse(pub u32);

@@ -1,4 +1,4 @@
-//! OpenMP's threads, which puppets share. `henson-build/glue/openmp.h` calls these around each region.
+//! OpenMP's threads, which puppets share. `henson-build/glue/gcc/openmp.h` calls these around each region.
 
 use super::floating::FloatEnvironment;
 use super::puppet::Puppet;

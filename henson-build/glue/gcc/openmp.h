@@ -18,27 +18,29 @@ struct region {
   void* reductions;
   handler* run;
   void* data;
-  /* The address of the master's `as_worker` tells it from the others. */
-  struct thread_state master, *of_master;
+  /* `master_identity` is the address of the master's `as_worker`, which tells it from the other
+   * threads. */
+  struct thread_state master, *master_identity;
 };
 
-static inline void in_region(void* given) {
+static inline void run_region(void* given) {
   struct region* region = (struct region*)given;
-  int is_worker = region->of_master != &as_worker;
+  int is_worker = region->master_identity != &as_worker;
   if (is_worker) henson_worker_enters(&as_worker, &region->master);
   region->run(region->data);
 #ifdef HENSON_OPENMP_TASKS
-  /* Tasks would otherwise run after the thread has left. */
+  /* Without this barrier, tasks would run after the thread has dropped the puppet's state. */
   GOMP_barrier();
 #endif
   if (is_worker) henson_worker_leaves(&as_worker);
 }
 
-/* No such function has more arguments than these, or any but integers and pointers. */
+/* Hooks a function of libgomp that starts a parallel region. None has more arguments than
+ * these, and all are integers or pointers, so one signature serves. */
 #define STARTS_REGION(name, has_reductions)                                                       \
   REAL(long, name, (handler*, void*, long, long, long, long, long, long));                        \
   HOOK(long, name, (handler * run, void* data, long a, long b, long c, long d, long e, long f)) { \
     struct region region = {has_reductions ? *(void**)data : 0, run, data, {{0}}, &as_worker};    \
     henson_region_begins(&region.master);                                                         \
-    return real_##name(in_region, &region, a, b, c, d, e, f);                                     \
+    return real_##name(run_region, &region, a, b, c, d, e, f);                                    \
   }

@@ -9,7 +9,7 @@ record=$(mktemp -d "$HENSON_RECORDS/XXXXXXXXXX")
 printf '%s\0' "$tool" "$PWD" "$COLLECT_GCC" "${HENSON_MAKE_FOLDER-}" "${HENSON_MAKEFILES-}" "$@" >"$record/words"
 
 if [ "$tool" = collect2 ]; then
-  # The compiler removes its temporary objects, and its lists of arguments.
+  # The compiler is about to delete its temporary objects and its files of arguments.
   for word; do
     case $word in
       */cc??????.o) cp "$word" "$record/" ;;
@@ -24,7 +24,7 @@ if [ "$tool" = collect2 ]; then
 else
   rules='' previous='' flags=$HENSON_FLAGS is_preprocessed=true
   [ "$tool" != f951 ] || is_preprocessed=false flags="$flags $HENSON_FORTRAN_FLAGS"
-  # gfortran's front end would pass the result of a `matmul` like a variable, which is then lent.
+  # gfortran's front end would pass a `matmul` in a temporary that `henson_save` takes for a variable.
   if [ "$tool" = f951 ] && grep -qsiEz 'henson_save *\([^=]*,[&[:space:]]*matmul' -- "$1"; then
     flags="$flags -fno-frontend-optimize"
   fi
@@ -37,7 +37,7 @@ else
     esac
     previous=$word
   done
-  # In place of -MMD too, which leaves out the headers in system folders.
+  # This overrides a -MMD, which would leave out the headers in system folders.
   if $is_preprocessed; then set -- "$@" -MD "${rules:-$record/rules}"; fi
   # shellcheck disable=SC2086 # The flags are several words.
   "$real" "$@" -I "$HENSON_PREFIX/include" $flags

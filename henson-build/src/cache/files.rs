@@ -6,6 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+/// A hash of `key` for naming files in the cache. It may differ between builds of Henson.
 pub fn digest(key: impl Hash) -> String {
     let mut hasher = DefaultHasher::new();
     key.hash(&mut hasher);
@@ -21,6 +22,7 @@ pub fn contents<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> Result<u64>
     Ok(digest.digest())
 }
 
+/// Creates the folder `path` if it is missing, and returns it.
 pub fn folder(path: PathBuf) -> Result<PathBuf> {
     fs::create_dir_all(&path).cannot("create", &path).map(|()| path)
 }
@@ -40,7 +42,7 @@ pub fn write_script(path: &Path, text: impl AsRef<[u8]>) -> Result<()> {
     fs::set_permissions(path, fs::Permissions::from_mode(0o700)).cannot("write", path)
 }
 
-/// What is in `folder`; nothing, if it cannot be read.
+/// The entries of `folder`, or none if it cannot be read.
 pub fn listing(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
 }
@@ -54,7 +56,7 @@ pub fn prune(parent: &Path, kept: impl Fn(&Path) -> bool) {
 
 /// The one subfolder of `parent` for `key`. Those for other keys are removed.
 pub fn current(parent: &Path, key: impl Hash) -> Result<PathBuf> {
-    let own = parent.join(digest(key));
-    prune(parent, |path| path == own);
-    folder(own)
+    let wanted = parent.join(digest(key));
+    prune(parent, |path| path == wanted);
+    folder(wanted)
 }

@@ -1,4 +1,4 @@
-//! Lets builds take turns.
+//! File locks, with which concurrent builds take turns at a folder.
 
 use super::files;
 use henson_project::error::{Context, Result};
@@ -6,7 +6,7 @@ use std::fs::{File, TryLockError};
 use std::os::fd::AsRawFd;
 use std::path::Path;
 
-/// The use of a folder, until this is dropped.
+/// A lock on a folder, which is released when this is dropped.
 pub struct Lock(pub(super) File);
 
 impl Lock {
@@ -15,8 +15,10 @@ impl Lock {
         let mut options = File::options();
         let file = options.read(true).append(true).create(true).open(&path);
         let file = file.cannot("create", &path)?;
-        // SAFETY: our own descriptor. Compilers inherit it, so if we are killed, the next build
-        // waits until they too have stopped writing.
+        // Compilers inherit the lock, so if this process is killed, the next build waits until they
+        // too have stopped writing.
+        //
+        // SAFETY: `file` owns the descriptor, and `F_SETFD` touches no memory.
         unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETFD, 0) };
         Ok(Self(file))
     }
@@ -28,8 +30,8 @@ impl Drop for Lock {
     }
 }
 
-/// Waits for sole use of `folder`. Its holder must not wait for rayon's jobs, unless none of those
-/// can want it: a thread that waits takes on other jobs.
+/// Waits for sole use of `folder`. The holder must not wait for rayon's jobs if one of them may
+/// want the same lock: a thread that waits runs other jobs, and would deadlock.
 pub fn lock(folder: &Path) -> Result<Lock> {
     lock_or_say(folder, || {})
 }

@@ -18,7 +18,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-/// The cache, in use. Nothing is swept from it until this is dropped.
+/// An open cache. No other build sweeps it until this is dropped.
 pub struct Cache {
     pub root: PathBuf,
     _in_use: Lock,
@@ -33,7 +33,7 @@ impl Cache {
             || variable("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
         let root = variable("HENSON_CACHE").or_else(|| Some(shared()?.join("henson")));
         root.ok_or_else(|| Error::new("there is no home folder to keep builds in"))
-            .and_then(|root| own_folder(&root))
+            .and_then(|root| private_folder(&root))
             .and_then(Self::at)
             .map_err(|error| error.help("set HENSON_CACHE to a folder of your own"))
     }
@@ -45,7 +45,7 @@ impl Cache {
         Ok(Self { root, _in_use: lock })
     }
 
-    /// The folder for `key`, which counts as used now.
+    /// The folder for `key` among the entries of one `kind`. The sweep counts it as used now.
     pub fn entry(&self, kind: &str, key: impl Hash) -> Result<PathBuf> {
         debug_assert!(sweep::KINDS.contains(&kind));
         let path = folder(self.root.join(kind).join(digest(key)))?;
@@ -54,12 +54,13 @@ impl Cache {
     }
 }
 
-/// Whoever can write in the cache decides what the user's next executable does.
-fn own_folder(path: &Path) -> Result<PathBuf> {
+/// Creates the folder, and checks that only this user can write to it. Whoever can write in the
+/// cache decides what the next executable does.
+fn private_folder(path: &Path) -> Result<PathBuf> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path).cannot("create", path)?;
     let path = path.canonicalize().cannot("find", path)?;
     let found = fs::metadata(&path).cannot("read", &path)?;
-    // SAFETY: no precondition.
+    // SAFETY: `geteuid` takes no arguments, and cannot fail.
     let fault = if found.uid() != unsafe { libc::geteuid() } {
         "belongs to another user"
     } else if found.mode() & 0o002 != 0 {

@@ -17,7 +17,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 pub fn changed_since(path: &Path, start: SystemTime) -> bool {
     let Ok(file) = fs::metadata(path) else { return false };
     let changed = UNIX_EPOCH + Duration::new(file.ctime() as u64, file.ctime_nsec() as u32);
-    // Lustre counts whole seconds. A file that has a record is ours, and nobody edits it.
+    // Lustre keeps whole seconds, so allow one more. A file that has a record was made by Henson,
+    // and needs no such margin since nobody edits it.
     let is_coarse = file.ctime_nsec() == 0 && !record_of(path).exists();
     changed + Duration::from_secs(is_coarse.into()) >= start && changed < SystemTime::now()
 }
@@ -45,7 +46,9 @@ pub fn make_with_record(
     build: impl FnOnce() -> Result<Vec<PathBuf>>,
 ) -> Result<()> {
     let key = digest(key);
-    if load::<(String, Stamps)>(record).is_some_and(|known| known.0 == key && known.1.hold()) {
+    if load::<(String, Stamps)>(record)
+        .is_some_and(|known| known.0 == key && known.1.are_unchanged())
+    {
         return Ok(());
     }
     let _ = fs::remove_file(record);
@@ -103,8 +106,8 @@ pub fn prerequisites(rules: &Path, base: &Path) -> Vec<PathBuf> {
         .filter(|line| !line.starts_with('#'))
         .filter_map(|line| Some(line.split_once(": ")?.1));
     let names = lists.flat_map(|list| list.split(' ')).filter(|name| !name.is_empty());
-    // Make's syntax cannot hold every name. In place of one that is garbled, the rules themselves
-    // have just changed, so that what was made from it is not trusted.
+    // Make's syntax cannot hold every file name. A garbled name is replaced by the rules file,
+    // which has just changed, so the output is made again next time.
     let found = |path: PathBuf| if path.exists() { path } else { rules.into() };
     names.map(|name| found(base.join(name.replace('\0', " ")))).collect()
 }

@@ -10,19 +10,20 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-/// Some files as they once were.
+/// The fingerprints that some files had at one time.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Stamps {
     files: Vec<(PathBuf, u64)>,
-    /// By folder, the names of those that were not there, with `/` between them.
+    /// The names of the files that did not exist, by folder, each followed by a `/`.
     absent: BTreeMap<PathBuf, String>,
 }
 
 impl Stamps {
-    /// The files as they are. One that `is_in_doubt` counts as changed already.
+    /// Takes the fingerprints now. A file that `may_have_changed` while it was read gets a wrong
+    /// one, so that it counts as changed.
     pub fn of(
         paths: impl IntoIterator<Item = PathBuf>,
-        is_in_doubt: impl Fn(&Path) -> bool,
+        may_have_changed: impl Fn(&Path) -> bool,
     ) -> Self {
         let mut stamps = Self::default();
         let mut seen = HashSet::new();
@@ -32,25 +33,25 @@ impl Stamps {
                     let names = stamps.absent.entry(folder.into()).or_default();
                     names.extend([&*name.to_string_lossy(), "/"]);
                 }
-                (stamp, _) if is_in_doubt(&path) => stamps.files.push((path, !stamp)),
+                (stamp, _) if may_have_changed(&path) => stamps.files.push((path, !stamp)),
                 (stamp, _) => stamps.files.push((path, stamp)),
             }
         }
         stamps
     }
 
-    /// Whether none has changed, gone or appeared.
-    pub fn hold(&self) -> bool {
+    /// Whether no file has changed, gone or appeared.
+    pub fn are_unchanged(&self) -> bool {
         self.files.iter().all(|(path, before)| recent_fingerprint(path) == *before)
             && self.absent.iter().all(|(folder, names)| lacks(folder, names))
     }
 
-    /// Those that were there.
+    /// The files that existed.
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.files.iter().map(|(path, _)| path)
     }
 
-    /// Those too that were not.
+    /// All the files, whether they existed or not.
     pub fn all_paths(&self) -> impl Iterator<Item = PathBuf> {
         let absent = self
             .absent
@@ -74,7 +75,8 @@ fn lacks(folder: &Path, names: &str) -> bool {
     stamp == 0 || names.split_terminator('/').all(is_missing)
 }
 
-/// What changes when a file does, even to an older one. 0 if it is missing.
+/// A hash of the file's metadata, which changes even when an older file takes its place. It is 0
+/// for a missing file.
 pub fn fingerprint(path: &Path) -> u64 {
     let Ok(file) = fs::metadata(path) else { return 0 };
     let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
@@ -82,7 +84,8 @@ pub fn fingerprint(path: &Path) -> u64 {
     xxh3_64(&words.flat_map(u64::to_le_bytes).collect::<Vec<_>>())
 }
 
-/// The same, but that of a system's header may be a second old: every source of a program asks for it.
+/// As [`fingerprint`], but the answer for a system header may be a second old, since every source
+/// of a program asks for it.
 fn recent_fingerprint(path: &Path) -> u64 {
     thread_local! {
         static KNOWN: RefCell<(Instant, HashMap<OsString, u64>)> = RefCell::new((Instant::now(), HashMap::new()));
@@ -104,7 +107,8 @@ fn recent_fingerprint(path: &Path) -> u64 {
     })
 }
 
-/// Changes with the build of Henson itself, and so with the form of what it keeps.
-pub fn this_program() -> u64 {
+/// The fingerprint of the running executable. It is in the keys of records whose format may change
+/// with Henson.
+pub fn henson_fingerprint() -> u64 {
     std::env::current_exe().map_or(0, |path| fingerprint(&path))
 }

@@ -14,7 +14,7 @@ pub const KINDS: [&str; 11] = [
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const LIFETIME: Duration = DAY.saturating_mul(30);
-/// In bytes. What was used within a day stays even beyond it.
+/// The size in bytes beyond which entries are removed, unless they were used within a day.
 const CAPACITY: u64 = 4 << 30;
 
 /// Sweeps once a day, if no other build holds the cache's `lock`.
@@ -37,7 +37,9 @@ fn sweep(root: &Path, capacity: u64) {
             remove(&entry);
             // Cargo keeps what it built from every runtime, and gives no way to remove a part.
             if entry.starts_with(root.join("runtime")) {
-                self::entries(root, "target").for_each(|target| remove(&target));
+                for target in self::entries(root, "target") {
+                    remove(&target);
+                }
             }
         }
     }
@@ -50,7 +52,7 @@ fn entries(root: &Path, kind: &str) -> impl Iterator<Item = PathBuf> + use<> {
     })
 }
 
-/// Under another name first, so that an interruption leaves no half of an entry.
+/// Renames the entry before it deletes it, so that an interruption leaves no partial entry.
 fn remove(entry: &Path) {
     let aside = entry.with_extension("old");
     let _ = fs::rename(entry, &aside);

@@ -1,11 +1,12 @@
 //! Follows a pointer through GCC's dump of a routine, to show that nothing is written through it.
 //!
-//! The dump is in SSA form, so each name has one value. Whatever is not understood counts as a write.
+//! The dump is in SSA form, so each name has one value. Whatever is not understood counts as a
+//! write.
 
+use super::dump::IntermediateCode;
 use std::collections::{HashMap, HashSet};
 
 /// The functions of some dumps, by their symbols. Static ones may share a symbol.
-#[derive(Default)]
 pub struct Functions<'a>(HashMap<&'a str, Vec<Function<'a>>>);
 
 struct Function<'a> {
@@ -15,7 +16,7 @@ struct Function<'a> {
     statements: Vec<&'a str>,
 }
 
-/// The most that a function does with a pointer.
+/// What a function does with a pointer, from the safest to the least safe.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Use {
     Reads,
@@ -23,18 +24,20 @@ enum Use {
     Writes,
 }
 
-impl<'a> Functions<'a> {
-    pub fn add(&mut self, dump: &'a str) {
-        for text in dump.split("\n;; Function ").skip(1) {
-            if let Some((symbol, function)) = Function::parse(text) {
-                self.0.entry(symbol).or_default().push(function);
-            }
-        }
-    }
-
-    /// Whether `symbol` neither writes through its parameter at `index`, nor keeps it.
-    pub fn only_reads(&self, symbol: &str, index: usize) -> bool {
+impl IntermediateCode for Functions<'_> {
+    fn only_reads(&self, symbol: &str, index: usize) -> bool {
         self.use_of(symbol, index, &mut HashMap::new()) != Use::Writes
+    }
+}
+
+impl<'a> Functions<'a> {
+    pub fn parse(dumps: &'a [String]) -> Self {
+        let texts = dumps.iter().flat_map(|dump| dump.split("\n;; Function ").skip(1));
+        let mut functions = HashMap::<_, Vec<_>>::new();
+        for (symbol, function) in texts.filter_map(Function::parse) {
+            functions.entry(symbol).or_default().push(function);
+        }
+        Self(functions)
     }
 
     fn use_of(&self, symbol: &str, index: usize, known: &mut HashMap<(String, usize), Use>) -> Use {
@@ -67,13 +70,12 @@ impl<'a> Functions<'a> {
                 let is_derived =
                     |name: &str| base(name) == Some(parameter) || derived.contains(name);
                 let mentions = |text: &str| names(text).any(is_derived);
-                // A parameter that has no versions is in memory, where others can reach it.
+                // A parameter that appears without an SSA version lives in memory, where other code
+                // can reach it.
                 if names(&without_strings(statement)).any(|name| name == parameter) {
                     return Use::Writes;
                 }
-                if !mentions(statement)
-                    || ["if ", "switch "].iter().any(|word| statement.starts_with(word))
-                {
+                if !mentions(statement) || is_branch(statement) {
                     continue;
                 }
                 if statement.starts_with("return ") {
@@ -81,10 +83,9 @@ impl<'a> Functions<'a> {
                     continue;
                 }
                 let text = without_strings(statement);
-                let text = text.rsplit_once(';').map_or(&*text, |(text, _)| text);
-                let (left, right) = text.split_once(" = ").unwrap_or(("", text));
+                let (left, right) = sides(&text);
                 let passes_on = match call(right) {
-                    _ if mentions(left) && !function.is_version(left) => return Use::Writes,
+                    _ if mentions(left) && !function.is_ssa_name(left) => return Use::Writes,
                     Some((callee, arguments)) => {
                         let passed = arguments.enumerate().filter(|(_, text)| mentions(text));
                         match passed.map(|(index, _)| self.use_of(callee, index, known)).max() {
@@ -96,7 +97,7 @@ impl<'a> Functions<'a> {
                     None => mentions(right) && !is_load(right),
                 };
                 if passes_on && !left.is_empty() {
-                    if !function.is_version(left) {
+                    if !function.is_ssa_name(left) {
                         return Use::Writes;
                     }
                     derived.insert(left.to_owned());
@@ -124,7 +125,7 @@ impl<'a> Function<'a> {
     }
 
     /// Whether `text` is an SSA name, and so no place in memory.
-    fn is_version(&self, text: &str) -> bool {
+    fn is_ssa_name(&self, text: &str) -> bool {
         names(text).eq([text])
             && base(text).is_some_and(|base| {
                 base.is_empty() || self.declared.contains(base) || self.declared.contains(text)
@@ -132,7 +133,7 @@ impl<'a> Function<'a> {
     }
 }
 
-/// What the libraries' routines do, as far as they are known.
+/// What a library routine does with its parameter at `index`. An unknown one counts as writing.
 fn library_use(symbol: &str, index: usize) -> Use {
     let is_printing = symbol.starts_with("_gfortran_transfer_") && symbol.ends_with("_write");
     match (symbol.trim_start_matches('*').trim_start_matches("__builtin_"), index) {
@@ -144,6 +145,16 @@ fn library_use(symbol: &str, index: usize) -> Use {
     }
 }
 
+fn is_branch(statement: &str) -> bool {
+    ["if ", "switch "].iter().any(|word| statement.starts_with(word))
+}
+
+/// The two sides of an assignment. Any other statement has nothing on its left.
+fn sides(statement: &str) -> (&str, &str) {
+    let text = statement.rsplit_once(';').map_or(statement, |(text, _)| text);
+    text.split_once(" = ").unwrap_or(("", text))
+}
+
 fn is_in_name(letter: char) -> bool {
     letter.is_alphanumeric() || "_.$".contains(letter)
 }
@@ -152,7 +163,7 @@ fn names(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter| !is_in_name(letter)).filter(|name| !name.is_empty())
 }
 
-/// `x`, for its version `x_3`.
+/// The variable of an SSA name, such as `x` for `x_3`.
 fn base(name: &str) -> Option<&str> {
     let (base, version) = name.rsplit_once('_')?;
     version.parse::<u32>().is_ok().then_some(base)
@@ -179,7 +190,9 @@ fn is_load(text: &str) -> bool {
 
 /// The callee and the arguments of `f (a, b)`.
 fn call(text: &str) -> Option<(&str, impl Iterator<Item = &str>)> {
-    let (text, mut depth, mut ends) = (text.strip_suffix(')')?, 0, vec![text.len() - 1]);
+    let text = text.strip_suffix(')')?;
+    let mut depth = 0;
+    let mut ends = vec![text.len()];
     for (at, letter) in text.char_indices().rev() {
         match letter {
             '>' if text[..at].ends_with('-') => {}
@@ -202,24 +215,20 @@ fn call(text: &str) -> Option<(&str, impl Iterator<Item = &str>)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::native::Role;
-    use crate::toolchain::{plain_compiler, tool};
+    use crate::compiler::gcc::GCC;
+    use crate::toolchain::tool;
     use henson_project::sources::Language;
 
     /// Each function of `source` whose name starts with `reads` or `writes` does that to its first parameter.
     fn check(language: Language, file: &str, source: &str, count: usize) {
         let folder = tempfile::tempdir().unwrap();
-        let object = folder.path().join("steps.o");
+        let dump = folder.path().join("dump");
         std::fs::write(folder.path().join(file), source).unwrap();
-        let mut command = plain_compiler(language).unwrap().command();
-        command
-            .args(["-c", file])
-            .args(Role::Analysed.flags(false))
-            .args(Role::Analysed.dump_flag(&object));
+        let mut command = GCC.find(language).unwrap().command();
+        command.args(["-c", file]).args(GCC.dump.flags).arg((GCC.dump.output_flag)(&dump));
         tool::run(command.current_dir(&folder), "cannot compile").unwrap();
-        let dump = std::fs::read_to_string(Role::dump(&object)).unwrap();
-        let mut functions = Functions::default();
-        functions.add(&dump);
+        let dump = std::fs::read_to_string(dump).unwrap();
+        let functions = Functions::parse(std::slice::from_ref(&dump));
         let symbols = functions
             .0
             .keys()

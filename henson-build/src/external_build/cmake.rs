@@ -1,7 +1,7 @@
 //! A build by CMake, in a folder of the cache.
 
-use super::history::{History, Outcome};
-use super::recorder::Watch;
+use super::history::{BuildOutcome, History};
+use super::recorder::Recorder;
 use crate::cache;
 use crate::toolchain::tool::{self, items};
 use henson_core::diagnostic::list;
@@ -13,56 +13,58 @@ use std::path::{Path, PathBuf};
 
 /// What CMake's file API says of a target.
 #[derive(Serialize, Deserialize)]
-struct Described {
+struct CMakeTarget {
     name: String,
     is_program: bool,
     /// Its own file, then the archives that it depends on.
     products: Vec<PathBuf>,
 }
 
-/// `names` is a digest of the names of the program's files, which a pattern may have listed.
-pub fn build(watch: &Watch, names: String) -> Result<Outcome> {
-    let folder = watch.entry.join("build");
-    let (targets, inputs): (Vec<Described>, Vec<PathBuf>) =
-        cache::remember(&watch.entry.join("targets.json"), names, || {
-            let found = configure(watch, &folder)?;
+/// Builds the target. `names` is a digest of the names of the program's files: a `file(GLOB)` may
+/// list them, so CMake configures again when it changes.
+pub fn build(recorder: &Recorder, names: String) -> Result<BuildOutcome> {
+    let folder = recorder.entry.join("build");
+    let (targets, inputs): (Vec<CMakeTarget>, Vec<PathBuf>) =
+        cache::remember(&recorder.entry.join("targets.json"), names, || {
+            let found = configure(recorder, &folder)?;
             let inputs = found.1.clone();
             Ok((found, inputs))
         })?;
-    let target = choose(watch, &targets)?;
-    let run = |history: &mut History, is_anew: bool| {
-        let mut command = watch.command("cmake")?;
+    let target = choose(recorder, &targets)?;
+    let run = |history: &mut History, cleans_first: bool| {
+        let mut command = recorder.command("cmake")?;
         command.arg("--build").arg(&folder).args(["--target", &target.name]);
         if std::env::var_os("CMAKE_BUILD_PARALLEL_LEVEL").is_none() {
             command.arg("--parallel").arg(rayon::current_num_threads().to_string());
         }
-        command.args(is_anew.then_some("--clean-first"));
-        watch.run(command, history)
+        command.args(cleans_first.then_some("--clean-first"));
+        recorder.run(command, history)
     };
-    let known = watch.history().filter(|known| known.setup.hold());
+    let known = recorder.history().filter(|known| known.setup.are_unchanged());
     let is_known = known.is_some();
     let mut history = known.unwrap_or_default();
     if is_known {
         run(&mut history, false)?;
     }
-    // CMake goes by dates, and misses a file that was put back as it was before.
+    // CMake compares dates, so it misses a file that was replaced by an older one.
     if !is_known || !history.is_fresh() {
-        watch.forget();
+        recorder.forget();
         history = History::default();
         run(&mut history, true)?;
     }
-    Ok(Outcome { history, products: target.products.clone(), folder, inputs })
+    Ok(BuildOutcome { history, products: target.products.clone(), folder, inputs })
 }
 
-fn choose<'a>(watch: &Watch, targets: &'a [Described]) -> Result<&'a Described> {
-    let Some(wanted) = &watch.target.declared.target else {
+/// The target that the workflow names, or else the program that it must mean.
+fn choose<'a>(recorder: &Recorder, targets: &'a [CMakeTarget]) -> Result<&'a CMakeTarget> {
+    let Some(wanted) = &recorder.target.declared.target else {
         let programs = targets.iter().filter(|target| target.is_program);
         let programs: Vec<_> = programs.map(|target| (target.name.clone(), target)).collect();
-        return watch.target.choose(&programs).copied();
+        return recorder.target.choose(&programs).copied();
     };
     targets.iter().find(|target| target.name == wanted.value).ok_or_else(|| {
         let names = || targets.iter().map(|target| target.name.as_str());
-        let error = watch
+        let error = recorder
             .target
             .error(format!("this project has no program or library `{}`", wanted.value));
         Error::from(
@@ -71,29 +73,33 @@ fn choose<'a>(watch: &Watch, targets: &'a [Described]) -> Result<&'a Described> 
     })
 }
 
-/// The project's programs and libraries, and the files that describe them.
-fn configure(watch: &Watch, folder: &Path) -> Result<(Vec<Described>, Vec<PathBuf>)> {
+/// Configures the project. Returns its programs and libraries, and the files that CMake has read.
+fn configure(recorder: &Recorder, folder: &Path) -> Result<(Vec<CMakeTarget>, Vec<PathBuf>)> {
     let api = folder.join(".cmake/api/v1");
     for query in ["codemodel-v2", "cmakeFiles-v1"] {
         cache::write(&api.join("query").join(query), "")?;
     }
-    let mut command = watch.command("cmake")?;
-    command.args(["--no-warn-unused-cli", "-Wno-dev", "-S"]).arg(watch.dir).arg("-B").arg(folder);
+    let mut command = recorder.command("cmake")?;
+    command
+        .args(["--no-warn-unused-cli", "-Wno-dev", "-S"])
+        .arg(recorder.dir)
+        .arg("-B")
+        .arg(folder);
     command.arg(format!(
         "-DCMAKE_BUILD_TYPE={}",
-        if watch.target.is_debug { "Debug" } else { "Release" }
+        if recorder.target.is_debug { "Debug" } else { "Release" }
     ));
     for (name, language) in
         [("C", Language::C), ("CXX", Language::Cpp), ("Fortran", Language::Fortran)]
     {
-        let wrapper = watch.toolchain.mpi.as_ref().and_then(|mpi| mpi.wrapper(language));
+        let wrapper = recorder.toolchain.mpi.as_ref().and_then(|mpi| mpi.wrapper(language));
         command.args(
             wrapper.map(|wrapper| format!("-DMPI_{name}_COMPILER={}", wrapper.path.display())),
         );
     }
-    command.args(watch.target.declared.options.iter().map(|option| &option.value));
-    let what = format!("`{}` with cmake", watch.target.name.value);
-    watch.toolchain.progress.begin(&format!("configuring {what}"));
+    command.args(recorder.target.declared.options.iter().map(|option| &option.value));
+    let what = format!("`{}` with cmake", recorder.target.name.value);
+    recorder.toolchain.progress.begin(&format!("configuring {what}"));
     // A failed run leaves its wrong guesses in CMake's cache.
     tool::run(&mut command, &format!("cannot configure {what}")).inspect_err(|_| {
         let _ = std::fs::remove_file(folder.join("CMakeCache.txt"));
@@ -110,7 +116,7 @@ fn configure(watch: &Watch, folder: &Path) -> Result<(Vec<Described>, Vec<PathBu
             |other: &&Value| items(&target["dependencies"]).any(|need| need["id"] == other["id"]);
         let needed =
             all.iter().filter(|_| is_archive(&target)).filter(is_archive).filter(is_needed);
-        Some(Described {
+        Some(CMakeTarget {
             name: target["name"].as_str().filter(|_| target["type"] != "OBJECT_LIBRARY")?.into(),
             is_program: target["type"] == "EXECUTABLE",
             products: [target].into_iter().chain(needed).map(product).collect::<Option<_>>()?,
@@ -118,6 +124,6 @@ fn configure(watch: &Watch, folder: &Path) -> Result<(Vec<Described>, Vec<PathBu
     };
     let lists = replies("cmakeFiles-*.json").next().unwrap_or_default();
     let read = items(&lists["inputs"]).filter(|input| input["isGenerated"] != true);
-    let read = read.filter_map(|input| Some(watch.dir.join(input["path"].as_str()?)));
+    let read = read.filter_map(|input| Some(recorder.dir.join(input["path"].as_str()?)));
     Ok((all.iter().filter_map(describe).collect(), read.collect()))
 }

@@ -1,6 +1,6 @@
-//! One call of a compiler or the linker, as `glue/gcc/record.sh` has recorded it.
+//! One invocation of a compiler or the linker, as `record.sh` has recorded it.
 
-use super::history::{History, Link};
+use super::history::{History, RecordedLink};
 use super::source_tree::is_product;
 use crate::cache::{self, Stamps};
 use crate::native::inspect::fortran_source;
@@ -12,24 +12,27 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{env, fs};
 
-pub struct Call {
+pub struct Invocation {
+    /// The folder that the script has written.
     record: PathBuf,
     pub start: SystemTime,
+    /// The name of the subprogram.
     pub tool: String,
     folder: PathBuf,
+    /// The makefiles and the driver, a change to which may change any object.
     pub setup: Vec<PathBuf>,
-    /// The `gcc` or its kin that has made the call.
+    /// The compiler driver that has started it.
     driver: Option<PathBuf>,
     words: Vec<String>,
 }
 
-impl Call {
+impl Invocation {
     pub fn read(record: PathBuf) -> Option<Self> {
         let file = Some(record.join("words")).filter(|_| record.join("done").exists())?;
         let text = String::from_utf8_lossy(&fs::read(&file).ok()?).into_owned();
         let words: Vec<_> = text.split_terminator('\0').map(String::from).collect();
         let ([tool, folder, driver, make_folder, makefiles], words) = words.split_first_chunk()?;
-        // Lists of headers are included as makefiles, and change with every object.
+        // Generated dependency lists are included as makefiles too, but change with every object.
         let makefiles =
             makefiles.split(' ').filter(|name| !name.is_empty() && !name.contains("depend"));
         let makefiles = makefiles.map(|name| Path::new(make_folder).join(name));
@@ -46,12 +49,19 @@ impl Call {
         })
     }
 
-    /// `api` is the folder of headers that the script has added.
-    pub fn add_compile(&self, toolchain: &Toolchain, api: &Path, history: &mut History) {
+    /// Adds this compilation to `history`. `api` is the folder of headers that the script has
+    /// added.
+    pub fn add_compile(
+        &self,
+        language: Language,
+        toolchain: &Toolchain,
+        api: &Path,
+        history: &mut History,
+    ) {
         let mut read = cache::prerequisites(&self.record.join("rules"), &self.folder);
         read.retain(|path| !path.starts_with(&self.record));
-        read.extend(self.missed(&read, toolchain, api));
-        if let ("f951", Some(source)) = (self.tool.as_str(), self.words.first()) {
+        read.extend(self.absent(language, &read, toolchain, api));
+        if let (Language::Fortran, Some(source)) = (language, self.words.first()) {
             let searched = values(&self.words, "-I").chain(values(&self.words, "-J")).chain(["."]);
             let searched: Vec<_> = searched.map(|folder| self.folder.join(folder)).collect();
             let source = self.folder.join(source);
@@ -59,15 +69,22 @@ impl Call {
             read.splice(0..0, outline.inputs(&source, &searched));
         }
         let Some(source) = read.first().filter(|source| source.exists()) else { return };
+        let options = toolchain.family.recording.output_options;
         let output: Vec<_> =
-            values(&self.words, "-dumpdir").chain(values(&self.words, "-dumpbase")).collect();
+            options.iter().flat_map(|option| values(&self.words, option)).collect();
         let key = cache::digest((&self.folder, source, output));
         let was_edited = |path: &Path| !is_product(path) && cache::changed_since(path, self.start);
         history.compiles.insert(key, Stamps::of(read, was_edited));
     }
 
     /// The headers that it would have read too, if they existed.
-    fn missed(&self, read: &[PathBuf], toolchain: &Toolchain, api: &Path) -> Vec<PathBuf> {
+    fn absent(
+        &self,
+        language: Language,
+        read: &[PathBuf],
+        toolchain: &Toolchain,
+        api: &Path,
+    ) -> Vec<PathBuf> {
         const WITH_VALUE: [&str; 9] = [
             "-I",
             "-iquote",
@@ -79,11 +96,6 @@ impl Call {
             "-iwithprefixbefore",
             "-imultilib",
         ];
-        let language = match self.tool.as_str() {
-            "cc1plus" => Language::Cpp,
-            "f951" => Language::Fortran,
-            _ => Language::C,
-        };
         let Some(driver) = self.driver.clone().filter(|_| !read.is_empty()) else {
             return Vec::new();
         };
@@ -96,10 +108,11 @@ impl Call {
             }
         }
         command.current_dir(&self.folder).arg("-I").arg(api);
-        toolchain.headers.missed(command, language, read, &self.record)
+        toolchain.headers.absent(command, toolchain.family.driver(language), read, &self.record)
     }
 
-    /// The objects that the compiler has removed since are kept below `links`.
+    /// Adds this link to `history`. The copies of its temporary objects move to a folder below
+    /// `links`.
     pub fn add_link(self, links: &Path, history: &mut History) -> Result<()> {
         let listed = fs::read_to_string(self.record.join("arguments")).unwrap_or_default();
         let expand = |word: &String| match word.starts_with('@') {
@@ -119,7 +132,7 @@ impl Call {
                 *word = copy.display().to_string();
             }
         }
-        history.links.insert(output, Link { folder: self.folder, words });
+        history.links.insert(output, RecordedLink { folder: self.folder, words });
         Ok(())
     }
 }

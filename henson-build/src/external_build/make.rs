@@ -1,7 +1,7 @@
 //! A build by make, which writes in the program's own folder.
 
-use super::history::{History, Outcome};
-use super::recorder::Watch;
+use super::history::{BuildOutcome, History};
+use super::recorder::Recorder;
 use super::source_tree::is_product;
 use crate::cache::{self, Stamps};
 use henson_project::error::{Context, Result};
@@ -11,49 +11,55 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-/// The program's folder, as our last run left it.
+/// The state in which Henson's last run of make left the program's folder.
 #[derive(Default, Serialize, Deserialize)]
-struct Left {
+struct FolderState {
     setup: String,
-    /// The entries of the targets that were built whole with that setup.
+    /// The cache entries of the targets that were built completely with that setup.
     targets: BTreeSet<PathBuf>,
     objects: Stamps,
 }
 
 /// `shared` is the cache's entry for the program's folder, and `setup` a digest of the toolchain.
-pub fn build(watch: &Watch, shared: &Path, setup: &str) -> Result<Outcome> {
-    let note = shared.join("left.json");
-    // make goes by dates alone, and would take objects that were built with another MPI or other flags.
-    let left = cache::load::<Left>(&note).filter(|left| left.setup == setup && left.objects.hold());
-    let mut left = left.unwrap_or_else(|| Left { setup: setup.into(), ..Left::default() });
-    let _ = fs::remove_file(&note);
-    let known =
-        watch.history().filter(|known| left.targets.remove(watch.entry) && known.setup.hold());
-    let mut is_whole = known.is_some();
+pub fn build(recorder: &Recorder, shared: &Path, setup: &str) -> Result<BuildOutcome> {
+    let state_file = shared.join("left.json");
+    // make compares only dates, and would reuse objects that were built with another MPI or other
+    // flags.
+    let state = cache::load::<FolderState>(&state_file)
+        .filter(|state| state.setup == setup && state.objects.are_unchanged());
+    let mut state =
+        state.unwrap_or_else(|| FolderState { setup: setup.into(), ..FolderState::default() });
+    let _ = fs::remove_file(&state_file);
+    let known = recorder
+        .history()
+        .filter(|known| state.targets.remove(recorder.entry) && known.setup.are_unchanged());
+    let mut is_complete = known.is_some();
     let mut history = known.unwrap_or_default();
-    let mut ran = if is_whole { watch.run(command(watch)?, &mut history) } else { Ok(()) };
-    // Many makefiles do not know their headers and modules.
-    if ran.is_ok() && !(is_whole && history.is_fresh()) {
+    let mut ran = if is_complete { recorder.run(command(recorder)?, &mut history) } else { Ok(()) };
+    // Many makefiles do not list their headers and modules, so make may have left a stale object.
+    if ran.is_ok() && !(is_complete && history.is_fresh()) {
         history = History::default();
-        ran = build_all(watch, &mut history);
-        is_whole = ran.is_ok();
+        ran = build_all(recorder, &mut history);
+        is_complete = ran.is_ok();
     }
-    if is_whole {
-        left.targets.insert(watch.entry.into());
+    if is_complete {
+        state.targets.insert(recorder.entry.into());
     }
     let linked = history
         .links
         .values()
         .flat_map(|link| link.words.iter().map(|word| link.folder.join(word)));
-    let target = watch.target.declared.target.as_ref().map(|target| watch.dir.join(&target.value));
+    let target =
+        recorder.target.declared.target.as_ref().map(|target| recorder.dir.join(&target.value));
     let target = target.and_then(|path| path.canonicalize().ok());
     let objects = linked.chain(target.clone()).filter(|path| is_product(path) && path.is_file());
-    let objects: BTreeSet<_> = objects.chain(left.objects.all_paths()).collect();
-    cache::store(&note, &Left { objects: Stamps::of(objects, |_| false), ..left })?;
+    let objects: BTreeSet<_> = objects.chain(state.objects.all_paths()).collect();
+    cache::store(&state_file, &FolderState { objects: Stamps::of(objects, |_| false), ..state })?;
     ran?;
 
     let is_made = |path: &PathBuf| {
-        history.links.contains_key(path) || path.extension().is_some_and(|form| form == "a")
+        history.links.contains_key(path)
+            || path.extension().is_some_and(|extension| extension == "a")
     };
     let product = match target.filter(is_made) {
         Some(target) => target,
@@ -61,24 +67,32 @@ pub fn build(watch: &Watch, shared: &Path, setup: &str) -> Result<Outcome> {
             let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
             let programs = history.links.iter().filter(|(_, link)| link.makes_program());
             let programs: Vec<_> = programs.map(|(path, _)| (name(path), path)).collect();
-            watch.target.choose(&programs)?.to_path_buf()
+            recorder.target.choose(&programs)?.to_path_buf()
         }
     };
-    Ok(Outcome { history, products: vec![product], folder: watch.dir.into(), inputs: Vec::new() })
+    Ok(BuildOutcome {
+        history,
+        products: vec![product],
+        folder: recorder.dir.into(),
+        inputs: Vec::new(),
+    })
 }
 
-/// `--always-make` would not do: it also remakes makefiles, and one that calls make for that
-/// then never ends. Nor would `clean`, which may delete anything.
-fn build_all(watch: &Watch, history: &mut History) -> Result<()> {
-    watch.forget();
-    // Once a library is gone, make goes on to the makefile that has its objects.
+/// Builds from scratch, by deleting each compiled file that a dry run says the target needs.
+/// `--always-make` would not do: it also remakes makefiles, and never ends if one calls make for
+/// that. Nor would `clean`, which may delete anything.
+fn build_all(recorder: &Recorder, history: &mut History) -> Result<()> {
+    recorder.forget();
+    // Repeat until nothing new appears: only when a library is gone does make visit the makefile of
+    // its objects.
     let mut removed = BTreeSet::new();
     loop {
-        let mut command = command(watch)?;
+        let mut command = command(recorder)?;
         command
             .args(["--dry-run", "--print-data-base", "--keep-going", "--jobs=1"])
             .env("LC_ALL", "C");
-        let output = watch.watched(&mut command).output().cannot("run", Path::new("make"))?;
+        let output =
+            recorder.with_recording(&mut command).output().cannot("run", Path::new("make"))?;
         let made = with_recipes(&String::from_utf8_lossy(&output.stdout));
         let count = removed.len();
         for file in made.into_iter().filter(|file| is_compiled(file)) {
@@ -87,7 +101,7 @@ fn build_all(watch: &Watch, history: &mut History) -> Result<()> {
             }
         }
         if removed.len() == count {
-            return watch.run(self::command(watch)?, history);
+            return recorder.run(self::command(recorder)?, history);
         }
     }
 }
@@ -117,15 +131,15 @@ fn is_compiled(path: &Path) -> bool {
     let mut magic = [0; 4];
     let is_file = path.symlink_metadata().is_ok_and(|file| file.is_file());
     is_file
-        && (path.extension().is_some_and(|form| form == "lo")
+        && (path.extension().is_some_and(|extension| extension == "lo")
             || fs::File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
                 && [b"\x7fELF", b"!<ar"].contains(&&magic))
 }
 
-fn command(watch: &Watch) -> Result<std::process::Command> {
-    let mut command = watch.command("make")?;
-    let declared = watch.target.declared;
-    // make expands these for each recipe, in every makefile that it goes on to.
+fn command(recorder: &Recorder) -> Result<std::process::Command> {
+    let mut command = recorder.command("make")?;
+    let declared = recorder.target.declared;
+    // make expands these for each recipe, also in sub-makes, so each record names its makefiles.
     command.args(["HENSON_MAKE_FOLDER=$(CURDIR)", "HENSON_MAKEFILES=$(MAKEFILE_LIST)"]);
     command.args(declared.options.iter().chain(&declared.target).map(|word| &word.value));
     Ok(command)

@@ -1,9 +1,10 @@
-//! Runs a build's tool with GCC watched, and keeps what was seen.
+//! Runs CMake or make so that each invocation of a compiler is recorded.
 
 use super::history::History;
-use super::invocation::Call;
+use super::invocation::Invocation;
 use super::target::Target;
 use crate::cache::{self, Stamps};
+use crate::compiler::Compiler;
 use crate::standalone::Standalone;
 use crate::toolchain::Toolchain;
 use crate::toolchain::tool::{self, Tool};
@@ -14,7 +15,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-pub struct Watch<'a> {
+pub struct Recorder<'a> {
     pub target: &'a Target<'a>,
     pub toolchain: &'a Toolchain<'a>,
     /// The folder of the program's build file.
@@ -24,17 +25,19 @@ pub struct Watch<'a> {
     pub api: Standalone,
 }
 
-impl<'a> Watch<'a> {
+impl<'a> Recorder<'a> {
+    /// Installs the recording script and the MPI wrappers in `entry`.
     pub fn new(
         target: &'a Target,
         toolchain: &'a Toolchain,
         dir: &'a Path,
         entry: &'a Path,
     ) -> Result<Self> {
-        let source = toolchain.runtime.join("glue/gcc/record.sh");
+        let Compiler { glue_folder, recording, .. } = toolchain.family;
+        let source = toolchain.runtime.join(glue_folder).join("record.sh");
         let script = fs::read(&source).cannot("read", &source)?;
-        for name in ["cc1", "cc1plus", "f951", "collect2"] {
-            cache::write_script(&entry.join("gcc").join(name), &script)?;
+        for name in recording.compilers.iter().map(|(name, _)| name).chain([&recording.linker]) {
+            cache::write_script(&entry.join("subprograms").join(name), &script)?;
         }
         // A makefile's plain `mpicc` must be that of the workflow's MPI.
         for (language, names) in [
@@ -57,7 +60,7 @@ impl<'a> Watch<'a> {
         Ok(Self { target, toolchain, dir, entry, api: Standalone::of(toolchain)? })
     }
 
-    /// The build's tool, which finds the workflow's MPI and the puppet API.
+    /// A command for the build tool `name`, set up to find the workflow's MPI and the puppet API.
     pub fn command(&self, name: &str) -> Result<Command> {
         let mut command = Tool::find(name, name)?.command();
         let prefix = &self.api.prefix;
@@ -77,38 +80,44 @@ impl<'a> Watch<'a> {
         cache::load(&self.entry.join("history.json"))
     }
 
+    /// Deletes all that earlier runs have recorded.
     pub fn forget(&self) {
         let _ = fs::remove_file(self.entry.join("history.json"));
         cache::prune(&self.entry.join("records"), |_| false);
         cache::prune(&self.entry.join("links"), |_| false);
     }
 
-    /// Sets `command` up so that each call of GCC has the puppet API, and leaves a record.
-    pub fn watched<'c>(&self, command: &'c mut Command) -> &'c mut Command {
-        let Target { role, is_debug, .. } = self.target;
+    /// Sets `command` up so that each invocation of a compiler gets the puppet API and leaves a
+    /// record.
+    pub fn with_recording<'c>(&self, command: &'c mut Command) -> &'c mut Command {
+        let Target { role, is_debug, family, .. } = self.target;
+        let variable = family.recording.path_variable;
         command
-            .env("COMPILER_PATH", tool::search_path([self.entry.join("gcc")], "COMPILER_PATH"))
+            .env(variable, tool::search_path([self.entry.join("subprograms")], variable))
             .env("HENSON_RECORDS", self.entry.join("records"))
             .env("HENSON_PREFIX", &self.api.prefix)
-            .env("HENSON_FLAGS", role.flags(*is_debug).join(" "))
-            .env("HENSON_FORTRAN_FLAGS", role.fortran_flag().unwrap_or_default())
+            .env("HENSON_FLAGS", role.flags(family, *is_debug).join(" "))
+            .env("HENSON_FORTRAN_FLAGS", role.fortran_flag(family).unwrap_or_default())
     }
 
-    /// Runs `command`, and adds its calls to `history`. Those count even if it fails.
+    /// Runs `command`, and adds its invocations to `history`, even if it fails.
     pub fn run(&self, mut command: Command, history: &mut History) -> Result<()> {
         let tool = Path::new(command.get_program()).file_name().unwrap_or_default();
         let what = format!("`{}` with {}", self.target.name.value, tool.display());
-        let ran = self.toolchain.compile(self.watched(&mut command), &what);
+        let ran = self.toolchain.compile(self.with_recording(&mut command), &what);
 
         let records = self.entry.join("records");
-        let mut calls: Vec<_> = cache::listing(&records).filter_map(Call::read).collect();
+        let mut calls: Vec<_> = cache::listing(&records).filter_map(Invocation::read).collect();
         calls.sort_by_key(|call| call.start);
         let mut setup: BTreeSet<_> = history.setup.all_paths().collect();
+        let compilers = self.toolchain.family.recording.compilers;
         for call in calls {
             setup.extend(call.setup.iter().cloned());
-            match call.tool.as_str() {
-                "collect2" => call.add_link(&self.entry.join("links"), history)?,
-                _ => call.add_compile(self.toolchain, &self.api.include(), history),
+            match compilers.iter().find(|(name, _)| *name == call.tool) {
+                Some(&(_, language)) => {
+                    call.add_compile(language, self.toolchain, &self.api.include(), history)
+                }
+                None => call.add_link(&self.entry.join("links"), history)?,
             }
         }
         history.setup = Stamps::of(setup, |_| false);

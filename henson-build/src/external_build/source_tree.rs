@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 /// Whether a compiler, a linker or a build tool writes such files.
 pub fn is_product(path: &Path) -> bool {
-    const FORMS: [&str; 11] = ["o", "a", "so", "lo", "la", "mod", "smod", "d", "Po", "Plo", "gch"];
-    match path.extension().and_then(|form| form.to_str()) {
-        Some(form) if FORMS.contains(&form) => true,
+    const EXTENSIONS: [&str; 11] =
+        ["o", "a", "so", "lo", "la", "mod", "smod", "d", "Po", "Plo", "gch"];
+    match path.extension().and_then(|extension| extension.to_str()) {
+        Some(extension) if EXTENSIONS.contains(&extension) => true,
         None | Some("x" | "exe" | "out") => {
             path.metadata().is_ok_and(|file| file.mode() & 0o100 != 0)
         }
@@ -15,8 +16,8 @@ pub fn is_product(path: &Path) -> bool {
     }
 }
 
-/// Gathers the files that a build may read without a compiler's knowing, as a generator's input.
-/// False if they are so many that the build's own check is the quicker.
+/// Gathers all that is not a product, since a build may read files that no compiler sees, such as a
+/// generator's input. Returns false if there are so many that the build's own check is quicker.
 pub fn sources_below(folder: &Path, cache: &Path, found: &mut Vec<PathBuf>) -> bool {
     const MOST: usize = 20_000;
     let entries = folder.read_dir().into_iter().flatten().flatten();

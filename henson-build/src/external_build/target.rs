@@ -1,5 +1,6 @@
 //! What a workflow wants of a program's own build.
 
+use crate::compiler::Compiler;
 use crate::native::Role;
 use henson_core::diagnostic::Diagnostic;
 use henson_core::ir::{Name, OwnBuild};
@@ -12,6 +13,8 @@ pub struct Target<'a> {
     pub name: &'a Name,
     pub role: Role,
     pub is_debug: bool,
+    /// The family of compilers whose calls are recorded.
+    pub family: &'a Compiler,
 }
 
 impl Target<'_> {
@@ -21,7 +24,8 @@ impl Target<'_> {
         Diagnostic::new(target.as_ref().map_or(system.span, |target| target.span), message)
     }
 
-    /// The one of `programs` that is meant when the target is none of them.
+    /// Chooses among `programs`: the one with the target's name, or the puppet's name, or the only
+    /// one.
     pub(super) fn choose<'p, T>(&self, programs: &'p [(String, T)]) -> Result<&'p T> {
         let named = |name: &Name| programs.iter().find(|program| program.0 == name.value);
         let only = programs.first().filter(|_| programs.len() == 1);
@@ -29,7 +33,7 @@ impl Target<'_> {
         found.map(|program| &program.1).ok_or_else(|| {
             let names = henson_core::diagnostic::list(programs.iter().map(|each| &each.0), "and");
             Error::from(match programs {
-                [] => self.error("this build links no program with GCC".into()),
+                [] => self.error(format!("this build links no program with {}", self.family.name)),
                 _ => self
                     .error(format!("this build links {names}"))
                     .help("give one of them as `target`"),

@@ -1,4 +1,8 @@
-//! C, C++, Fortran, Rust and Python programs and routines, from their sources to sealed objects.
+//! Turns the sources of puppets and steps, in any language, into sealed objects.
+//!
+//! `compile` makes the objects, and `inspect` reads them. `puppet` and `steps` check them, with the
+//! help of `purity`, and write the C glue that each needs. `seal` then links the objects with their
+//! glue into one unit that shows only its entry points.
 
 pub mod compile;
 pub mod inspect;
@@ -20,6 +24,8 @@ use crate::toolchain::crates::Crates;
 use crate::toolchain::rustc::Rustc;
 use henson_project::error::Result;
 use std::collections::HashSet;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -36,7 +42,7 @@ pub struct Build<'a> {
     api: PathBuf,
     /// Whether puppets also need the digests that they have in a journal of format 1.
     has_format_1_journal: bool,
-    /// The parts that this build has asked for.
+    /// The folders of the parts that this build has used.
     used: Mutex<HashSet<PathBuf>>,
 }
 
@@ -55,12 +61,13 @@ impl<'a> Build<'a> {
             is_static,
             is_debug,
             api: toolchain.runtime.join("include"),
-            has_format_1_journal: puppet::format_1::has_journal(base),
+            has_format_1_journal: has_format_1_journal(base),
             used: Mutex::default(),
         }
     }
 
-    /// The folder for one part of the build. No text of the user's is in its name.
+    /// The folder for one part of the build, such as an object. Its name is a digest, so no text of
+    /// the user's reaches a path.
     fn part(&self, key: impl std::hash::Hash) -> Result<PathBuf> {
         let path = self.folder.join("parts").join(cache::digest(key));
         self.used.lock().unwrap_or_else(PoisonError::into_inner).insert(path.clone());
@@ -74,5 +81,20 @@ impl<'a> Build<'a> {
     }
 }
 
-/// What compiles Rust.
+/// The compiler and the crates that Rust puppets are built with.
 pub type RustTools<'a> = (&'a Rustc, &'a Crates);
+
+/// The most entries of a folder that are tried, since a sweep may leave many.
+const MOST_ENTRIES: usize = 1000;
+
+/// Whether a folder directly in `base` is a journal of format 1, or a link to one.
+fn has_format_1_journal(base: &Path) -> bool {
+    const HEADER: &[u8] = b"henson journal 1\n";
+    cache::listing(base).take(MOST_ENTRIES).any(|folder| {
+        let mut start = [0; HEADER.len()];
+        let header = Some(folder.join("journal")).filter(|path| path.is_file());
+        header.is_some_and(|path| {
+            File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        }) && start == HEADER
+    })
+}

@@ -7,12 +7,13 @@ use henson_core::diagnostic::{Diagnostic, Span};
 use henson_project::error::{Error, Result};
 
 impl Build<'_> {
-    /// `own` is the symbols of the objects and archives of `owner`.
+    /// Checks the libraries in `settings`, and `objects`, which holds the symbols of the code of
+    /// `owner`.
     pub fn expect_one_mpi(
         &self,
         owner: &str,
         span: Span,
-        own: &Symbols,
+        objects: &Symbols,
         settings: &Settings,
     ) -> Result<()> {
         let Some(mpi) = &self.toolchain.mpi else { return Ok(()) };
@@ -35,6 +36,6 @@ impl Build<'_> {
                 refuse(format!("lib{}, which {owner} needs,", library.name), &symbols)?;
             }
         }
-        refuse(format!("an object or a library of {owner}"), own)
+        refuse(format!("an object or a library of {owner}"), objects)
     }
 }

@@ -19,11 +19,11 @@ pub struct Settings {
     /// Other words for the last link.
     pub link: Vec<String>,
     /// Why the executable cannot be static, if these settings prevent that.
-    pub obstacle: Option<String>,
+    pub why_dynamic: Option<String>,
 }
 
 /// Reads the keys of one puppet, or of one cluster of steps.
-pub struct Reader<'a> {
+pub struct SettingsReader<'a> {
     /// How messages name it, such as "puppet `sim`".
     pub owner: String,
     /// Where relative paths start.
@@ -31,7 +31,7 @@ pub struct Reader<'a> {
     pub toolchain: &'a Toolchain<'a>,
 }
 
-impl Reader<'_> {
+impl SettingsReader<'_> {
     /// The settings from each of `keys` in turn, and from the `libs` of the owner's own build.
     pub fn read(&self, keys: &[&BuildKeys], libs: Vec<Name>) -> Result<Settings> {
         let all =
@@ -80,7 +80,7 @@ impl Reader<'_> {
         self.add_private(&mut settings, &private);
         let mut all = settings.libraries.iter().chain(&settings.private);
         if let Some(library) = all.find(|library| library.archive.is_none()) {
-            settings.obstacle = Some(format!("lib{} has no static form here", library.name));
+            settings.why_dynamic = Some(format!("lib{} has no static form here", library.name));
         }
         Ok(settings)
     }
@@ -93,7 +93,7 @@ impl Reader<'_> {
             Error::from(error.help("install its development files, or add the folder of its .pc file to PKG_CONFIG_PATH"))
         };
         let tool = Tool::find("pkg-config", "pkg-config")?;
-        let answer = tool.ask([option, "--libs", "--", &package.value]).map_err(unknown)?;
+        let answer = tool.query([option, "--libs", "--", &package.value]).map_err(unknown)?;
         Ok(tool::words(&answer).into_iter().map(|word| Name::new(word, package.span)).collect())
     }
 
@@ -122,11 +122,12 @@ impl Reader<'_> {
             } else if word.starts_with("-fsanitize=") {
                 settings.link.push(word.clone());
                 settings.compile.push(word.clone());
-                settings.obstacle = Some(format!("`{word}` needs a dynamic link"));
+                settings.why_dynamic = Some(format!("`{word}` needs a dynamic link"));
             } else if word == "--coverage" {
                 // Inside the sealed unit, the library's list of counters is reset together with the counters.
-                let found = Library::find("gcov", &self.toolchain.system);
-                self.add_library(settings, ("gcov", found), span)?;
+                let name = self.toolchain.family.libraries.coverage;
+                let found = Library::find(name, &self.toolchain.system);
+                self.add_library(settings, (name, found), span)?;
                 settings.compile.push(word.clone());
             } else if !word.starts_with("-L") {
                 // Fortran is compiled in a folder of the cache, so paths must be absolute.
@@ -203,7 +204,7 @@ impl Settings {
     pub fn of_python(python: &Python) -> Self {
         Self {
             libraries: Library::at(&python.library).into_iter().collect(),
-            obstacle: Some(format!("its Python puppets run in {}", python.tool.path.display())),
+            why_dynamic: Some(format!("its Python puppets run in {}", python.tool.path.display())),
             ..Self::default()
         }
     }

@@ -5,8 +5,9 @@
 //! without comments. Where it is not plain that some text is a comment, the text counts.
 
 use super::Build;
-use super::inspect::fortran_source;
+use super::inspect::{fortran_source, imports};
 use crate::cache;
+use crate::compiler::SymbolKind;
 use henson_project::error::{Context, Result};
 use henson_project::sources::{Language, SourceFile};
 use std::path::{Path, PathBuf};
@@ -14,15 +15,9 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64, xxh3_64_with_seed};
 
 /// Whether the object code of a call to `import` holds a line and a path, or comes from Henson's headers.
 pub fn is_unstable_call(import: &str) -> bool {
-    const PREFIXES: [&str; 6] = [
-        "__assert_",
-        "_gfortran_st_",
-        "_gfortran_runtime_error_at",
-        "_gfortran_os_error_at",
-        "henson_",
-        "__henson",
-    ];
-    PREFIXES.iter().any(|prefix| import.starts_with(prefix))
+    import.starts_with("__assert_")
+        || SymbolKind::TakesSourceLine.matches(import)
+        || imports::is_henson_api(import)
 }
 
 /// A digest of named texts, in their order.
@@ -38,7 +33,7 @@ pub fn digest_of<'a>(texts: impl IntoIterator<Item = (&'a Path, Vec<u8>)>) -> u6
 impl Build<'_> {
     /// The digest of all that `objects` were made from, but for Henson's own headers. Those are the objects
     /// of `files`, which have none for Rust. Returns none unless Henson has compiled some of the user's sources.
-    pub fn text_digest(
+    pub fn source_digest(
         &self,
         files: &[SourceFile],
         flags: &[String],
@@ -226,7 +221,7 @@ mod tests {
             };
             let objects = build.objects(&files, &[], Role::Puppet).unwrap();
             (
-                build.text_digest(&files, &[], &objects).unwrap().unwrap(),
+                build.source_digest(&files, &[], &objects).unwrap().unwrap(),
                 cache::contents(&objects).unwrap(),
             )
         });

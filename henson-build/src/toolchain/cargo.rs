@@ -17,7 +17,7 @@ pub fn features(toolchain: &Toolchain, has_python: bool) -> Vec<&'static str> {
     toolchain.mpi.iter().map(|_| "mpi").chain(has_python.then_some("python")).collect()
 }
 
-/// The runtime's crates, in a release archive.
+/// The folder of vendored crates, if this command comes from a release archive.
 pub fn bundled_crates() -> Option<PathBuf> {
     let folder = env::current_exe().ok()?.parent()?.parent()?.join("share/henson/crates");
     folder.is_dir().then_some(folder)
@@ -36,17 +36,18 @@ pub fn from_folder(folder: &Path) -> Vec<String> {
 /// Fetches the crates unless they are here. Returns the arguments for a build that then stays off the network.
 pub fn fetch(package: &Path, rustc: &Rustc) -> Result<Vec<String>> {
     let cargo = rust_tool("cargo")?;
-    let succeeds = |option: &str| {
+    let fetch_with = |option: &str| {
         let mut command = cargo.command();
         command.current_dir(package).args(["fetch", option, "--target", &rustc.host]);
         tool::run(&mut command, "cannot fetch the crates of the runtime and the workflow")
     };
-    succeeds("--offline").or_else(|_| succeeds("--quiet")).map(|_| vec!["--offline".into()]).map_err(|error| {
+    fetch_with("--offline").or_else(|_| fetch_with("--quiet")).map(|_| vec!["--offline".into()]).map_err(|error| {
         error.help("a first build needs the network; for a machine that has none, see the manual's page docs/installing.md")
     })
 }
 
-/// Cargo's folder. The bindings are made from the MPI's header, so each MPI has its own.
+/// Cargo's target folder. MPI's bindings are generated from its header, so each MPI has a folder of
+/// its own.
 pub fn target_folder(
     toolchain: &Toolchain,
     rustc: &Rustc,
@@ -56,7 +57,7 @@ pub fn target_folder(
     toolchain.cache.entry("target", (rustc.name(), &rustc.host, mpi, source))
 }
 
-/// Cargo, for this toolchain's MPI and code model whatever the environment says.
+/// A Cargo command that uses this toolchain's MPI and code model, whatever the environment says.
 pub fn command(
     toolchain: &Toolchain,
     rustc: &Rustc,
@@ -72,7 +73,7 @@ pub fn command(
         &rustc.host,
     ]);
     command.arg("--target-dir").arg(target).env("CARGO_ENCODED_RUSTFLAGS", CODE_MODEL);
-    let is_ours = |name: &str| {
+    let would_override = |name: &str| {
         name.starts_with("CARGO_PROFILE_")
             || [
                 "MPI_PKG_CONFIG",
@@ -83,7 +84,7 @@ pub fn command(
             ]
             .contains(&name)
     };
-    for (name, _) in tool::variables(is_ours) {
+    for (name, _) in tool::variables(would_override) {
         command.env_remove(name);
     }
     if let Some(mpi) = &toolchain.mpi {

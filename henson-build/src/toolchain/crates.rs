@@ -1,4 +1,4 @@
-//! Builds the runtime and a workflow's own crates with Cargo: once for each MPI.
+//! Builds the runtime and a workflow's host_folder crates with Cargo: once for each MPI.
 
 use super::Toolchain;
 use super::cargo::{self, ANY_PYTHON};
@@ -12,7 +12,8 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-/// Nothing turns on `all`. It makes Cargo fetch what any later build may need.
+/// The manifest of the package whose dependencies are built. The feature `all` is never enabled: it
+/// only makes Cargo fetch what any later build may need.
 const MANIFEST: &str = r#"[package]
 name = "workflow-crates"
 version = "0.0.0"
@@ -30,7 +31,7 @@ all = ["henson/mpi", "henson/python"]
 codegen-units = 1
 "#;
 
-/// The runtime and a workflow's own crates, compiled.
+/// The runtime and a workflow's host_folder crates, compiled.
 #[derive(Default, Hash, Serialize, Deserialize)]
 pub struct Crates {
     /// Each crate that a source may name, with its library.
@@ -49,7 +50,7 @@ impl Crates {
         mut dependencies: toml::Table,
         has_python: bool,
     ) -> Result<Self> {
-        // Cargo knows when a crate at a path has changed, and we do not.
+        // Only Cargo knows whether a crate at a path has changed, so it runs every time for those.
         let nonce = dependencies
             .values()
             .any(|value| value.get("path").is_some())
@@ -138,9 +139,9 @@ fn compile(
         .and_then(|text| text.parse().ok())
         .unwrap_or_default();
     let wanted: Vec<_> = manifest["dependencies"].as_table().into_iter().flatten().collect();
-    let own = target.join(&rustc.host);
+    let host_folder = target.join(&rustc.host);
     let mut crates = Crates {
-        folders: [&own, target]
+        folders: [&host_folder, target]
             .map(|base| format!("dependency={}", base.join("release/deps").display()))
             .into(),
         ..Crates::default()
@@ -155,7 +156,10 @@ fn compile(
     {
         let message: serde_json::Value = serde_json::from_str(&line).unwrap_or_default();
         let texts = |key: &str| items(&message[key]).filter_map(|text| text.as_str());
-        if message["out_dir"].as_str().is_some_and(|folder| Path::new(folder).starts_with(&own)) {
+        if message["out_dir"]
+            .as_str()
+            .is_some_and(|folder| Path::new(folder).starts_with(&host_folder))
+        {
             crates.folders.extend(texts("linked_paths").map(String::from));
         }
         let Some(name) =
@@ -167,16 +171,17 @@ fn compile(
             toolchain.progress.tick(&format!("{what}: {name}"));
         }
         let library = texts("filenames").map(PathBuf::from).find(|file| {
-            file.extension()
-                .is_some_and(|form| form == "so" || form == "rlib" && file.starts_with(&own))
+            file.extension().is_some_and(|extension| {
+                extension == "so" || extension == "rlib" && file.starts_with(&host_folder)
+            })
         });
-        let is_it = |(key, value): &&(&String, &toml::Value)| {
+        let is_this_crate = |(key, value): &&(&String, &toml::Value)| {
             value.get("package").and_then(toml::Value::as_str).unwrap_or(key).replace('-', "_")
                 == name
         };
-        crates
-            .named
-            .extend(wanted.iter().find(is_it).map(|(key, _)| key.replace('-', "_")).zip(library));
+        crates.named.extend(
+            wanted.iter().find(is_this_crate).map(|(key, _)| key.replace('-', "_")).zip(library),
+        );
     }
     if child.wait().cannot("run", Path::new("cargo"))?.success() {
         return Ok(crates);

@@ -1,33 +1,28 @@
 //! Finds where the preprocessor has looked for headers in vain. The compiler lists only those that
 //! it found, but a new file in one of these places changes the object just as well.
 
-use henson_project::sources::Language;
+use crate::compiler::Driver;
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 
-/// The folders that compilers search, each asked for once.
+/// The folders that each compiler command searches, so that it is asked only once.
 #[derive(Default)]
-pub struct Headers(Mutex<HashMap<String, Vec<PathBuf>>>);
+pub struct HeaderSearch(Mutex<HashMap<String, Vec<PathBuf>>>);
 
-impl Headers {
-    /// The files that would have been read, if they existed, by a compilation that has `read` these.
-    /// `compiler` has its flags and its working folder. It may leave files in `scratch`.
-    pub fn missed(
+impl HeaderSearch {
+    /// The files that a compilation which has `read` these would have read too, if they existed.
+    /// `compiler` has its flags and its working folder, and may leave files in `scratch`.
+    pub fn absent(
         &self,
         mut compiler: Command,
-        language: Language,
+        driver: &Driver,
         read: &[PathBuf],
         scratch: &Path,
     ) -> Vec<PathBuf> {
-        let language = match language {
-            Language::Cpp => "c++",
-            Language::Fortran => "f95-cpp-input",
-            _ => "c",
-        };
-        compiler.args(["-E", "-v", "-x", language, "/dev/null"]).env("LC_ALL", "C");
+        compiler.args(["-E", "-v", "-x", driver.language, "/dev/null"]).env("LC_ALL", "C");
         let base = compiler.get_current_dir().map(PathBuf::from).unwrap_or_default();
         let folders = {
             let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
@@ -38,12 +33,12 @@ impl Headers {
             });
             folders.clone()
         };
-        missed(read, &folders, &base)
+        absent(read, &folders, &base)
     }
 }
 
-/// The folders in what `-v` has printed, in order. The place of one that does not exist is not
-/// given, so it counts as the first.
+/// The search path in the output of `-v`. That gives no position for a folder that does not exist,
+/// so such folders come first.
 fn searched(answer: &str, base: &Path) -> Vec<PathBuf> {
     let absent = answer.lines().filter_map(|line| {
         line.strip_prefix("ignoring nonexistent directory \"")?.strip_suffix('"')
@@ -54,38 +49,42 @@ fn searched(answer: &str, base: &Path) -> Vec<PathBuf> {
     absent.chain(listed).map(|folder| base.join(folder)).collect()
 }
 
-fn missed(read: &[PathBuf], folders: &[PathBuf], base: &Path) -> Vec<PathBuf> {
+/// Each place in which a new file would hide one that was `read`, or change the result of
+/// `__has_include`.
+fn absent(read: &[PathBuf], folders: &[PathBuf], base: &Path) -> Vec<PathBuf> {
     let file_names: HashSet<_> = read.iter().filter_map(|path| path.file_name()).collect();
     let mut places = Vec::new();
     let mut spelled = HashSet::new();
-    let mut computing = Vec::new();
+    let mut with_computed_includes = Vec::new();
     for path in read {
         let home = path.parent().unwrap_or(path);
         let bytes = fs::read(path).unwrap_or_default();
         for mention in mentions(&String::from_utf8_lossy(&bytes)) {
             let Mention::Named { name, is_quoted, is_test } = mention else {
-                computing.push(home);
+                with_computed_includes.push(home);
                 continue;
             };
-            // Any other is in a branch that was not taken.
-            let is_used = is_test || name.file_name().is_some_and(|own| file_names.contains(own));
+            // An `#include` of a file that was never read is in a branch that was not taken.
+            let is_used =
+                is_test || name.file_name().is_some_and(|file_name| file_names.contains(file_name));
             places.extend((is_quoted && is_used).then(|| home.join(&name)));
             places.extend(folders.iter().filter(|_| is_test).map(|folder| folder.join(&name)));
             spelled.insert(name);
         }
     }
     // Folders lie within each other, so a header may have been found under several names.
-    let ways = |path| {
-        let way = move |(index, folder)| Some((index, Path::strip_prefix(path, folder).ok()?));
-        folders.iter().enumerate().filter_map(way)
+    let names_for = |path| {
+        let name_in = move |(index, folder)| Some((index, Path::strip_prefix(path, folder).ok()?));
+        folders.iter().enumerate().filter_map(name_in)
     };
     for path in read {
-        let is_spelled = ways(path).any(|(_, name)| spelled.contains(name));
-        for (index, name) in ways(path) {
-            if spelled.contains(name) || !is_spelled || !computing.is_empty() {
+        let is_spelled = names_for(path).any(|(_, name)| spelled.contains(name));
+        for (index, name) in names_for(path) {
+            if spelled.contains(name) || !is_spelled || !with_computed_includes.is_empty() {
                 let earlier = folders[..index].iter().map(PathBuf::as_path);
                 // `-include` starts in the working folder.
-                let first = computing.iter().copied().chain((!is_spelled).then_some(base));
+                let first =
+                    with_computed_includes.iter().copied().chain((!is_spelled).then_some(base));
                 places.extend(first.chain(earlier).map(|folder| folder.join(name)));
             }
         }
@@ -101,7 +100,7 @@ enum Mention {
         is_quoted: bool,
         is_test: bool,
     },
-    /// A macro gives its name.
+    /// An `#include` whose file name comes from a macro.
     Computed,
 }
 

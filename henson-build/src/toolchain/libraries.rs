@@ -1,18 +1,16 @@
 //! Finds libraries.
 
-use super::tool::plain_compiler;
+use crate::compiler::{Compiler, FAMILIES};
 use henson_project::error::Result;
 use henson_project::sources::Language;
 use std::path::{Path, PathBuf};
 
-/// The parts of the C, C++ and Fortran run-time libraries. There is one of each in an executable.
-const SYSTEM: [&str; 15] = [
-    "c", "m", "mvec", "dl", "rt", "util", "pthread", "gcc", "gcc_s", "gcc_eh", "atomic", "stdc++",
-    "gomp", "gfortran", "quadmath",
-];
+/// The parts of the C library.
+const C_LIBRARY: [&str; 7] = ["c", "m", "mvec", "dl", "rt", "util", "pthread"];
 
+/// Whether `name` is a part of the C library or comes with a compiler. An executable has one copy of each.
 pub fn is_system(name: &str) -> bool {
-    SYSTEM.contains(&name)
+    C_LIBRARY.contains(&name) || FAMILIES.iter().any(|family| family.libraries.all.contains(&name))
 }
 
 /// Whether it is one of an MPI's own libraries.
@@ -23,12 +21,9 @@ pub fn is_mpi(name: &str) -> bool {
 }
 
 /// The folders in which the compiler's link looks.
-pub fn system_folders() -> Result<Vec<PathBuf>> {
-    let answer = plain_compiler(Language::C)?
-        .command()
-        .arg("-print-search-dirs")
-        .env("LC_ALL", "C")
-        .output();
+pub fn system_folders(family: &Compiler) -> Result<Vec<PathBuf>> {
+    let answer =
+        family.find(Language::C)?.command().arg("-print-search-dirs").env("LC_ALL", "C").output();
     let answer = answer
         .map(|output| String::from_utf8_lossy(&output.stdout).into_owned())
         .unwrap_or_default();
@@ -37,7 +32,7 @@ pub fn system_folders() -> Result<Vec<PathBuf>> {
     Ok(std::env::split_paths(listed).chain(["/usr/local/lib".into()]).collect())
 }
 
-/// One library, in the forms in which it exists.
+/// A library, as an archive, a shared object, or both.
 #[derive(Clone, Debug, Hash)]
 pub struct Library {
     pub name: String,
@@ -46,13 +41,14 @@ pub struct Library {
 }
 
 impl Library {
-    /// The library `name`, from the first of `folders` that has it. After a colon it is a file's whole name.
+    /// Finds the library `name` in the first of `folders` that has it. As with `-l`, a name that
+    /// starts with a colon is a whole file name.
     pub fn find<'a>(name: &str, folders: impl IntoIterator<Item = &'a PathBuf>) -> Option<Self> {
         folders.into_iter().find_map(|folder| match name.strip_prefix(':') {
             Some(file) => Self::at(&folder.join(file)),
             None => ["so", "a"]
                 .iter()
-                .find_map(|form| Self::at(&folder.join(format!("lib{name}.{form}")))),
+                .find_map(|extension| Self::at(&folder.join(format!("lib{name}.{extension}")))),
         })
     }
 
@@ -68,7 +64,7 @@ impl Library {
         })
     }
 
-    /// The form that is linked.
+    /// The file that a static or a dynamic link uses.
     pub fn file(&self, is_static: bool) -> Option<&PathBuf> {
         self.shared.as_ref().filter(|_| !is_static).or(self.archive.as_ref())
     }

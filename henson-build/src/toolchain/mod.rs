@@ -3,6 +3,7 @@
 pub mod cargo;
 pub mod crates;
 mod declarations;
+mod family;
 mod headers;
 pub mod libraries;
 pub mod mpi;
@@ -13,7 +14,8 @@ pub mod tool;
 pub mod wrappers;
 
 use crate::cache::Cache;
-use headers::Headers;
+use crate::compiler::Compiler;
+use headers::HeaderSearch;
 use henson_project::error::{Error, Result};
 use henson_project::sources::Language;
 use mpi::{Mpi, MpiChoice};
@@ -21,36 +23,39 @@ use std::path::PathBuf;
 use std::process::Command;
 use tool::Tool;
 
-pub use tool::plain_compiler;
-
-/// Hears how a build is going.
+/// Receives reports on how a build is going.
 pub trait Progress: Sync {
     /// Something that takes time has begun.
     fn begin(&self, what: &str);
-    /// That has got a little further.
+    /// The work that last began has advanced.
     fn tick(&self, what: &str);
-    /// A tool has written this, and gone on.
+    /// A tool has written this, such as a warning, without failing.
     fn show(&self, output: &str);
 }
 
+/// All that a build has found on this machine.
 pub struct Toolchain<'a> {
     pub cache: Cache,
+    /// The family of compilers that the build uses.
+    pub family: &'static Compiler,
     /// The folders in which the linker looks by itself.
     pub system: Vec<PathBuf>,
     /// The runtime's sources, with its headers and glue.
     pub runtime: PathBuf,
     pub mpi: Option<Mpi>,
-    pub headers: Headers,
+    pub headers: HeaderSearch,
     pub progress: &'a dyn Progress,
 }
 
 impl<'a> Toolchain<'a> {
     pub fn find(cache: Cache, choice: &MpiChoice, progress: &'a dyn Progress) -> Result<Self> {
+        let family = Compiler::chosen();
         Ok(Self {
+            family,
             runtime: runtime::unpack(&cache)?,
             mpi: Mpi::find(choice, &cache)?,
-            system: libraries::system_folders()?,
-            headers: Headers::default(),
+            system: libraries::system_folders(family)?,
+            headers: HeaderSearch::default(),
             cache,
             progress,
         })
@@ -62,9 +67,9 @@ impl<'a> Toolchain<'a> {
             Some(wrapper) => {
                 let inner = which::which(&wrapper.compiler).map(Tool::at);
                 Ok(Tool::at(wrapper.path.clone())
-                    .with(&inner.or_else(|_| plain_compiler(language))?))
+                    .wrapping(&inner.or_else(|_| self.family.find(language))?))
             }
-            None => plain_compiler(language),
+            None => self.family.find(language),
         }
     }
 

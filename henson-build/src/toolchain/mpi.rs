@@ -38,6 +38,7 @@ impl std::str::FromStr for MpiChoice {
     }
 }
 
+/// One of MPI's compiler wrappers, such as `mpicc`.
 #[derive(Serialize, Deserialize)]
 pub struct Wrapper {
     pub path: PathBuf,
@@ -49,10 +50,10 @@ pub struct Wrapper {
 
 #[derive(Serialize, Deserialize)]
 pub struct Mpi {
-    /// Such as "MPICH 4.0.2".
+    /// Its name and version, such as "MPICH 4.0.2".
     pub name: String,
     pub is_open_mpi: bool,
-    /// Changes when anything of it does.
+    /// A digest that changes when its wrappers, headers or link line do.
     pub identity: String,
     pub c: Wrapper,
     cpp: Option<Wrapper>,
@@ -94,9 +95,10 @@ impl Mpi {
             .help(format!("load its module, or {}", Tool::advice(package))))
     }
 
+    /// Describes the MPI of `mpicc`, from the cache if nothing has changed.
     fn probe(mpicc: &Path, cache: &Cache) -> Result<Self> {
-        let mpicc = Tool::at(own_name(mpicc));
-        let chooses = |name: &str| {
+        let mpicc = Tool::at(specific_name(mpicc));
+        let affects_wrappers = |name: &str| {
             ["MPICH_", "OMPI_", "I_MPI_"].iter().filter_map(|prefix| name.strip_prefix(prefix)).any(
                 |rest| {
                     ["CC", "CXX", "FC", "F90"].contains(&rest)
@@ -105,68 +107,73 @@ impl Mpi {
                 },
             )
         };
-        let variables = tool::variables(chooses);
+        let variables = tool::variables(affects_wrappers);
         let folder = cache.entry("mpi", (&mpicc.path, &variables))?;
         let _lock = cache::lock(&folder)?;
         let packages = (Tool::find("pkg-config", "").ok(), std::env::var_os("PKG_CONFIG_PATH"));
-        cache::remember(&folder.join("mpi.json"), (&mpicc, packages, cache::this_program()), || {
-            let source = folder.join("probe.c");
-            let rules = folder.join("probe.d");
-            cache::write(
-                &source,
-                "#include <mpi.h>\n#if __has_include(<mpi-ext.h>)\n#include <mpi-ext.h>\n#endif\n\
+        cache::remember(
+            &folder.join("mpi.json"),
+            (&mpicc, packages, cache::henson_fingerprint()),
+            || {
+                let source = folder.join("probe.c");
+                let rules = folder.join("probe.d");
+                cache::write(
+                    &source,
+                    "#include <mpi.h>\n#if __has_include(<mpi-ext.h>)\n#include <mpi-ext.h>\n#endif\n\
                  henson_probe MPICH_VERSION OMPI_MAJOR_VERSION OMPI_MINOR_VERSION OMPI_RELEASE_VERSION\n",
-            )?;
-            let header = mpicc.ask([
-                Path::new("-E"),
-                "-P".as_ref(),
-                "-MD".as_ref(),
-                "-MF".as_ref(),
-                &rules,
-                &source,
-            ])?;
-            let (header, versions) = header.rsplit_once("henson_probe").unwrap_or_default();
-            let (name, is_open_mpi) = match &tool::words(versions)[..] {
-                [mpich, ..] if mpich != "MPICH_VERSION" => (format!("MPICH {mpich}"), false),
-                [_, open @ ..]
-                    if open.first().is_some_and(|major| major != "OMPI_MAJOR_VERSION") =>
-                {
-                    (format!("Open MPI {}", open.join(".")), true)
-                }
-                _ => (format!("the MPI of {}", mpicc.path.display()), false),
-            };
-            let others = [&["mpicxx", "mpic++"], &["mpifort", "mpif90"]]
-                .map(|names| names.map(|name| sibling(&mpicc.path, name)));
-            let [cpp, fortran] = others
-                .each_ref()
-                .map(|paths| paths.iter().find_map(|path| Wrapper::ask(path).ok()));
-            let c = Wrapper::ask(&mpicc.path)?;
-            let inputs: Vec<_> = cache::prerequisites(&rules, &folder)
-                .into_iter()
-                .filter(|path| *path != source)
-                .chain(others.concat())
-                .collect();
-            let identity = cache::digest((
-                &mpicc,
-                &variables,
-                &c.link,
-                inputs.iter().map(|path| cache::fingerprint(path)).collect::<Vec<_>>(),
-            ));
-            let private = private_libraries(&c.link, if is_open_mpi { "ompi" } else { "mpich" });
-            Ok((
-                Self {
-                    name,
-                    is_open_mpi,
-                    identity,
-                    c,
-                    cpp,
-                    fortran,
-                    private,
-                    calls: wrappers::calls(header),
-                },
-                inputs,
-            ))
-        })
+                )?;
+                let header = mpicc.query([
+                    Path::new("-E"),
+                    "-P".as_ref(),
+                    "-MD".as_ref(),
+                    "-MF".as_ref(),
+                    &rules,
+                    &source,
+                ])?;
+                let (header, versions) = header.rsplit_once("henson_probe").unwrap_or_default();
+                let (name, is_open_mpi) = match &tool::words(versions)[..] {
+                    [mpich, ..] if mpich != "MPICH_VERSION" => (format!("MPICH {mpich}"), false),
+                    [_, open @ ..]
+                        if open.first().is_some_and(|major| major != "OMPI_MAJOR_VERSION") =>
+                    {
+                        (format!("Open MPI {}", open.join(".")), true)
+                    }
+                    _ => (format!("the MPI of {}", mpicc.path.display()), false),
+                };
+                let others = [&["mpicxx", "mpic++"], &["mpifort", "mpif90"]]
+                    .map(|names| names.map(|name| sibling(&mpicc.path, name)));
+                let [cpp, fortran] = others
+                    .each_ref()
+                    .map(|paths| paths.iter().find_map(|path| Wrapper::query(path).ok()));
+                let c = Wrapper::query(&mpicc.path)?;
+                let inputs: Vec<_> = cache::prerequisites(&rules, &folder)
+                    .into_iter()
+                    .filter(|path| *path != source)
+                    .chain(others.concat())
+                    .collect();
+                let identity = cache::digest((
+                    &mpicc,
+                    &variables,
+                    &c.link,
+                    inputs.iter().map(|path| cache::fingerprint(path)).collect::<Vec<_>>(),
+                ));
+                let private =
+                    private_libraries(&c.link, if is_open_mpi { "ompi" } else { "mpich" });
+                Ok((
+                    Self {
+                        name,
+                        is_open_mpi,
+                        identity,
+                        c,
+                        cpp,
+                        fortran,
+                        private,
+                        calls: wrappers::calls(header),
+                    },
+                    inputs,
+                ))
+            },
+        )
     }
 
     pub fn wrapper(&self, language: Language) -> Option<&Wrapper> {
@@ -186,31 +193,33 @@ impl Mpi {
         [Some(&self.c), self.cpp.as_ref(), self.fortran.as_ref()].into_iter().flatten().any(
             |wrapper| {
                 let folders = libraries::folders(&wrapper.link, Path::new("/"));
-                let own = libraries::names(&wrapper.link)
+                let linked = libraries::names(&wrapper.link)
                     .filter_map(|name| Library::find(name, folders.iter().chain(system)));
-                own.flat_map(|found| forms(&found))
+                linked
+                    .flat_map(|found| forms(&found))
                     .any(|file| file.is_some() && wanted.contains(&file))
             },
         )
     }
 
-    /// Its own mpiexec.
+    /// The `mpiexec` that belongs to it.
     pub fn launcher(&self) -> PathBuf {
         sibling(&self.c.path, "mpiexec")
     }
 }
 
 impl Wrapper {
-    fn ask(path: &Path) -> Result<Self> {
-        let mut link = tool::words(&Tool::at(path.into()).ask(["-show"])?);
+    fn query(path: &Path) -> Result<Self> {
+        let mut link = tool::words(&Tool::at(path.into()).query(["-show"])?);
         let compiler = link.first().cloned().unwrap_or_default();
         link.retain(|word| ["-L", "-l", "-Wl,"].iter().any(|prefix| word.starts_with(prefix)));
         Ok(Self { path: path.into(), compiler, link })
     }
 }
 
-/// The last name of a wrapper that still says which it is: Debian's `mpicc` is `mpicc.openmpi`.
-fn own_name(mpicc: &Path) -> PathBuf {
+/// Follows the links from `mpicc` to the last whose name still holds `mpicc`. Debian's `mpicc`
+/// leads to `mpicc.openmpi`, and that to a program which all wrappers share.
+fn specific_name(mpicc: &Path) -> PathBuf {
     let targets = std::iter::successors(Some(mpicc.to_owned()), |path| {
         Some(path.parent()?.join(path.read_link().ok()?))
     });
@@ -220,23 +229,25 @@ fn own_name(mpicc: &Path) -> PathBuf {
     std::path::absolute(named.last().as_deref().unwrap_or(mpicc)).unwrap_or(mpicc.into())
 }
 
+/// The tool `name` of the same MPI as `mpicc`, with the same suffix.
 fn sibling(mpicc: &Path, name: &str) -> PathBuf {
-    let own = mpicc.file_name().unwrap_or_default().to_string_lossy();
-    mpicc.with_file_name(if own.contains("mpicc") {
-        own.replace("mpicc", name)
+    let file = mpicc.file_name().unwrap_or_default().to_string_lossy();
+    mpicc.with_file_name(if file.contains("mpicc") {
+        file.replace("mpicc", name)
     } else {
         name.into()
     })
 }
 
-/// What the MPI's pkg-config file lists for a static link, and then those of the libraries in that.
+/// The libraries that a static link of the MPI needs, by its pkg-config file and by those of its
+/// own dependencies.
 fn private_libraries(link: &[String], package: &str) -> Vec<String> {
     let folders = link
         .iter()
         .filter_map(|word| word.strip_prefix("-L"))
         .map(|folder| Path::new(folder).join("pkgconfig"));
     let path = tool::search_path(folders, "PKG_CONFIG_PATH");
-    let ask = |package: &str| {
+    let query = |package: &str| {
         let mut command = std::process::Command::new("pkg-config");
         let output = tool::run(
             command.args(["--static", "--libs", package]).env("PKG_CONFIG_PATH", &path),
@@ -246,7 +257,7 @@ fn private_libraries(link: &[String], package: &str) -> Vec<String> {
             .map(|output| tool::words(&String::from_utf8_lossy(&output.stdout)))
             .unwrap_or_default()
     };
-    let mut words = ask(package);
+    let mut words = query(package);
     // Without ucx-cma, UCX silently takes a path with four times the latency.
     for (library, package) in [
         ("-lhwloc", "hwloc"),
@@ -256,7 +267,7 @@ fn private_libraries(link: &[String], package: &str) -> Vec<String> {
         ("-lfabric", "libfabric"),
     ] {
         if words.iter().any(|word| word == library) {
-            words.extend(ask(package));
+            words.extend(query(package));
         }
     }
     words

@@ -4,21 +4,22 @@ use super::tool::Tool;
 use henson_project::error::{Error, Result};
 use std::path::{Path, PathBuf};
 
-/// The oldest whose stable interface the runtime is built for.
+/// The oldest version of Python that has the stable ABI for which the runtime is built.
 const OLDEST: [u32; 2] = [3, 9];
 
-const QUESTION: &str = "import sys, sysconfig as c
+const DESCRIBE_ITSELF: &str = "import sys, sysconfig as c
 print(sys.executable, *sys.version_info[:2], *map(c.get_config_var, ['LIBDIR', 'LDVERSION']), sys.base_prefix, sep='\\n')";
 
 pub struct Python {
-    /// In a virtual environment, its own.
+    /// The interpreter. In a virtual environment it is that environment's, not the base
+    /// installation's.
     pub tool: Tool,
     pub version: String,
     pub library: PathBuf,
 }
 
 impl Python {
-    /// The one that is `chosen`, or else the `python3` on the path.
+    /// Finds the Python that is `chosen`, or else the `python3` on the path.
     pub fn find(chosen: Option<&Path>) -> Result<Self> {
         let tool = match chosen {
             Some(name) => which::which(name).map(Tool::at).map_err(|_| {
@@ -26,7 +27,7 @@ impl Python {
             })?,
             None => Tool::find("python3", "python3-dev")?,
         };
-        let answer = tool.ask(["-I", "-c", QUESTION])?;
+        let answer = tool.query(["-I", "-c", DESCRIBE_ITSELF])?;
         let shown = tool.path.display();
         let [program, major, minor, folder, abi, prefix] = answer.lines().collect::<Vec<_>>()[..]
         else {
@@ -40,7 +41,7 @@ impl Python {
             return Err(error.help("choose another with `--python`"));
         }
         let folders = [folder.into(), Path::new(prefix).join("lib")];
-        let names = [".so.1.0", ".so"].map(|form| format!("libpython{abi}{form}"));
+        let names = [".so.1.0", ".so"].map(|extension| format!("libpython{abi}{extension}"));
         let mut files =
             folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
         let library = files.find(|file| file.is_file()).ok_or_else(|| {

@@ -14,7 +14,7 @@ pub fn unpack(cache: &Cache) -> Result<PathBuf> {
     let folder = cache.entry("runtime", (DIGEST, &generated))?;
     let generated = generated.iter().map(|(name, text)| (*name, text.as_bytes()));
     let mut files = FILES.iter().copied().chain(generated);
-    // File by file, since a cluster's scratch space is purged that way.
+    // Every file is checked, since clusters purge their scratch space file by file.
     let is_there = |(name, content): (&str, &[u8])| {
         folder.join(name).metadata().is_ok_and(|file| file.len() == content.len() as u64)
     };

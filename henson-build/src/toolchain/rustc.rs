@@ -5,7 +5,8 @@ use henson_project::error::{Error, Result};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// Prebuilt objects need not be position-independent, and thread-local variables cost one load.
+/// Code that is not position-independent can link any prebuilt object, and reads a thread-local
+/// variable in one load.
 pub const CODE_MODEL: &str = "-Crelocation-model=static";
 
 #[derive(Hash)]
@@ -13,7 +14,8 @@ pub struct Rustc {
     tool: Tool,
     version: String,
     pub host: String,
-    /// Where it runs, so that no project's toolchain file picks another for one of our calls.
+    /// Its working folder, which keeps a project's `rust-toolchain` file from choosing another
+    /// version for some calls.
     folder: PathBuf,
 }
 
@@ -46,18 +48,18 @@ impl Rustc {
         Ok(rustc)
     }
 
-    /// Such as "rustc 1.95.0 (59807616e 2026-04-14)".
+    /// Its version, such as "rustc 1.95.0 (59807616e 2026-04-14)".
     pub fn name(&self) -> &str {
         self.version.lines().next().unwrap_or_default()
     }
 
-    /// The arguments with which `gcc` uses the lld that comes with Rust, where one does. For a
-    /// static MPI it is several times as fast as GNU ld.
+    /// The arguments with which the C compiler links by the lld that comes with Rust, where one
+    /// does. For a static MPI it is several times as fast as the system's linker.
     pub fn fast_linker(&self) -> Result<Vec<String>> {
         let answer = tool::run(self.command().arg("--print=target-libdir"), "cannot run rustc")?;
         let libraries = PathBuf::from(String::from_utf8_lossy(&answer.stdout).trim_end());
         let folder = libraries.with_file_name("bin/gcc-ld");
-        // The last has it keep what GNU ld keeps: sections that are found by `__start_NAME`.
+        // The last option keeps the sections that are found only through `__start_NAME`.
         let options = "-Wl,--error-limit=0,-z,nostart-stop-gc";
         let words = [format!("-B{}", folder.display()), "-fuse-ld=lld".into(), options.into()];
         Ok(if folder.join("ld.lld").is_file() { words.into() } else { Vec::new() })

@@ -1,8 +1,8 @@
 //! Finds and runs outside programs. No shell is involved.
 
 use crate::cache;
+use crate::compiler::{Binutils, FAMILIES};
 use henson_project::error::{Error, Result};
-use henson_project::sources::Language;
 use serde_json::Value;
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -13,11 +13,11 @@ use std::process::{Command, Output, Stdio};
 #[derive(Clone, Hash)]
 pub struct Tool {
     pub path: PathBuf,
-    version: u64,
+    fingerprint: u64,
 }
 
 impl Tool {
-    /// The program `name` on the path. Debian has it in `package`.
+    /// Finds the program `name` on the path. If it is missing, the error names Debian's `package`.
     pub fn find(name: &str, package: &str) -> Result<Self> {
         let missing = |_| {
             Error::new(format!("`{name}` is needed, but is not on the path"))
@@ -31,20 +31,16 @@ impl Tool {
         format!("on Debian and Ubuntu: sudo apt install {packages}")
     }
 
-    pub fn binutil(name: &str) -> Result<Self> {
-        Self::find(name, "binutils")
-    }
-
     pub fn at(path: PathBuf) -> Self {
         Self {
-            version: cache::fingerprint(&path),
+            fingerprint: cache::fingerprint(&path),
             path: std::path::absolute(&path).unwrap_or(path),
         }
     }
 
-    /// This wrapper, which changes when the tool that it calls does.
-    pub fn with(self, inner: &Tool) -> Self {
-        Self { version: self.version.rotate_left(1) ^ inner.version, ..self }
+    /// Makes this wrapper's hash change when the `inner` tool that it calls does.
+    pub fn wrapping(self, inner: &Tool) -> Self {
+        Self { fingerprint: self.fingerprint.rotate_left(1) ^ inner.fingerprint, ..self }
     }
 
     pub fn command(&self) -> Command {
@@ -53,15 +49,15 @@ impl Tool {
         command
     }
 
-    /// What it prints when given `arguments`.
-    pub fn ask<S: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = S>) -> Result<String> {
+    /// Runs it with `arguments`, and returns its standard output.
+    pub fn query<S: AsRef<OsStr>>(&self, arguments: impl IntoIterator<Item = S>) -> Result<String> {
         let output =
             run(self.command().args(arguments), &format!("{} failed", self.path.display()))?;
         Ok(String::from_utf8_lossy(&output.stdout).trim_end().into())
     }
 }
 
-/// Runs `command`. If it fails, the error is `failure`, after what it wrote.
+/// Runs `command`. If it fails, the error holds its standard error and the message `failure`.
 pub fn run(command: &mut Command, failure: &str) -> Result<Output> {
     let output = command.output().map_err(|error| {
         Error::new(format!("{failure}: cannot run {}: {error}", command.get_program().display()))
@@ -85,19 +81,15 @@ pub fn quoted(text: &str) -> String {
     shlex::try_quote(text).unwrap_or_default().into()
 }
 
-/// The variables that change what any compiler or linker does.
-pub const VARIABLES: [&str; 6] = [
-    "CPATH",
-    "C_INCLUDE_PATH",
-    "CPLUS_INCLUDE_PATH",
-    "LIBRARY_PATH",
-    "COMPILER_PATH",
-    "GCC_EXEC_PREFIX",
-];
+/// The names of the environment variables that change what a compiler or a linker makes.
+pub fn compiler_variables() -> impl Iterator<Item = &'static str> {
+    let common = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH"];
+    common.into_iter().chain(FAMILIES.iter().flat_map(|family| family.variables).copied())
+}
 
-/// All that tells one run of a command from another.
+/// A cache key for `command`: its text, and the variables that a compiler reads.
 pub fn identity(command: &Command) -> String {
-    format!("{command:?} {:?}", VARIABLES.map(env::var_os))
+    format!("{command:?} {:?}", Vec::from_iter(compiler_variables().map(env::var_os)))
 }
 
 /// The environment's variables whose name `matters`, in order.
@@ -115,29 +107,18 @@ pub fn search_path(first: impl IntoIterator<Item = PathBuf>, name: &str) -> OsSt
         .unwrap_or_default()
 }
 
-/// Makes the archive `path` anew.
-pub fn archive<'a>(path: &Path, objects: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+/// Replaces the archive `path` with one that holds `objects`.
+pub fn archive<'a>(
+    binutils: &Binutils,
+    path: &Path,
+    objects: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<()> {
     let _ = std::fs::remove_file(path);
     run(
-        Tool::binutil("ar")?.command().arg("qcsD").arg(path).args(objects),
+        binutils.find(binutils.ar)?.command().arg("qcsD").arg(path).args(objects),
         "cannot make an archive",
     )
     .map(drop)
-}
-
-/// By GCC's own name first: a module for a newer GCC brings no `cc`.
-pub fn plain_compiler(language: Language) -> Result<Tool> {
-    let (name, other) = match language {
-        Language::Cpp => ("g++", "c++"),
-        Language::Fortran => ("gfortran", "gfortran"),
-        _ => ("gcc", "cc"),
-    };
-    Tool::find(name, name).or_else(|error| Tool::find(other, name).or(Err(error)))
-}
-
-/// Those of the plain compilers that are installed.
-pub fn plain_compilers() -> Vec<Tool> {
-    [Language::C, Language::Cpp, Language::Fortran].into_iter().flat_map(plain_compiler).collect()
 }
 
 /// The items of a list in a tool's JSON.

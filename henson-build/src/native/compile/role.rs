@@ -1,16 +1,19 @@
-//! What native code is compiled for.
+//! What native code is compiled for, and the flags that follow from that.
 
+use crate::compiler::Compiler;
 use henson_core::ir::Puppet;
 use std::path::{Path, PathBuf};
 
+/// The purpose for which a source is compiled.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Role {
+    /// An ordinary puppet, whose code is not checked.
     Puppet,
-    /// Steps and pure puppets: they are checked, and run on any thread.
+    /// A step or a pure puppet. Its object code is checked, and it may run on any thread.
     Checked,
-    /// Steps that also run beside themselves, so that Fortran's large local arrays may not be static.
+    /// A step that also runs on several threads at once, so its local arrays must not be static.
     Reentrant,
-    /// Not to be linked: for the dump that shows what steps do with their inputs.
+    /// A step that is compiled only for the compiler's dump of it. The object is never linked.
     Analysed,
 }
 
@@ -23,33 +26,34 @@ impl Role {
         self != Self::Puppet
     }
 
-    /// The flag that only Fortran gets.
-    pub fn fortran_flag(self) -> Option<&'static str> {
-        (self == Self::Reentrant).then_some("-frecursive")
-    }
-
-    /// Where the dump of an analysed `object` is.
-    pub fn dump(object: &Path) -> PathBuf {
-        object.with_extension("gimple")
-    }
-
-    pub fn dump_flag(self, object: &Path) -> Option<String> {
-        let flag = || format!("-fdump-tree-optimized-asmname={}", Self::dump(object).display());
-        (self == Self::Analysed).then(flag)
-    }
-
     /// The flags that go after the user's own, in every language.
-    pub fn flags(self, is_debug: bool) -> Vec<&'static str> {
-        // Enough to inline C++'s iterators, and too little to address one array from another.
+    pub fn flags(self, family: &Compiler, is_debug: bool) -> Vec<&'static str> {
         if self == Self::Analysed {
-            return vec!["-O1", "-fno-ivopts", "-fno-tree-vectorize", "-g0", "-w"];
+            return family.dump.flags.into();
         }
         let mut flags = vec!["-fstack-clash-protection"];
-        flags.extend(is_debug.then_some(["-O0", "-g"]).into_iter().flatten());
+        if is_debug {
+            flags.extend(["-O0", "-g"]);
+        }
         // The checks read debugging data, and need a relocation for every call.
         if self.is_checked() {
             flags.extend(["-g", "-ffunction-sections", "-fdata-sections"]);
         }
         flags
+    }
+
+    /// The flag that only Fortran gets.
+    pub fn fortran_flag(self, family: &Compiler) -> Option<&'static str> {
+        (self == Self::Reentrant).then_some(family.reentrant_flag)
+    }
+
+    /// The flag that writes the dump of `object`, if this role has one.
+    pub fn dump_flag(self, family: &Compiler, object: &Path) -> Option<String> {
+        (self == Self::Analysed).then(|| (family.dump.output_flag)(&Self::dump_file(object)))
+    }
+
+    /// The file that holds the dump of an analysed `object`.
+    pub fn dump_file(object: &Path) -> PathBuf {
+        object.with_extension("dump")
     }
 }

@@ -1,4 +1,5 @@
-//! Compiles Rust programs up to the link, which is ours.
+//! Compiles Rust programs but does not link them. rustc runs `glue/record_linker.sh` in place of
+//! the linker, and Henson later links what that has saved.
 
 use crate::cache;
 use crate::native::{Build, RustTools};
@@ -14,45 +15,49 @@ use std::{env, fs};
 
 /// What rustc would have linked.
 #[derive(Serialize, Deserialize)]
-pub struct Unlinked {
-    /// The arguments for `gcc`, but for the output.
+pub struct UnlinkedCrate {
+    /// The arguments that rustc has given the linker, but for the output.
     pub words: Vec<String>,
-    /// Those that `env!` has read, with their values.
+    /// The environment variables that `env!` has read, with their values.
     variables: Vec<(String, Option<String>)>,
 }
 
-impl Unlinked {
-    /// The objects and the libraries of Rust among them.
+impl UnlinkedCrate {
+    /// The objects and Rust libraries among the arguments.
     pub fn files(&self) -> impl Iterator<Item = PathBuf> {
         let files = self.words.iter().filter(|word| word.starts_with('/')).map(PathBuf::from);
-        files.filter(|file| file.extension().is_some_and(|form| form == "o" || form == "rlib"))
+        files.filter(|file| {
+            file.extension().is_some_and(|extension| extension == "o" || extension == "rlib")
+        })
     }
 }
 
 impl Build<'_> {
     /// Compiles the crate `name`, which the user knows as `what`, from `root` with more `flags`.
-    pub fn unlinked(
+    pub fn unlinked_crate(
         &self,
         (name, what): (&str, &str),
         root: &Path,
         flags: &[String],
         folder: &Path,
         (rustc, crates): RustTools,
-    ) -> Result<Unlinked> {
+    ) -> Result<UnlinkedCrate> {
         let out = folder.join("rust");
-        let linker = folder.join("keep");
+        let linker = folder.join("linker");
         let kept = out.join("kept");
         let mut command = rustc.command();
         command.args(["--crate-name", name, "--emit=link,dep-info", CODE_MODEL]).args(flags);
         command.arg(if self.is_debug { "-g" } else { "-Copt-level=3" }).args(crates.arguments());
         command.arg(format!("-Clinker={}", linker.display())).arg("-Clinker-flavor=gcc");
         command.env("HENSON_KEPT", &kept).arg("--out-dir").arg(&out).arg(root);
-        let note = folder.join("rust.json");
+        let record = folder.join("rust.json");
         let has_changed = |(name, value): &(String, _)| env::var(name).ok() != *value;
-        if cache::load::<Unlinked>(&note).is_some_and(|old| old.variables.iter().any(has_changed)) {
-            let _ = fs::remove_file(&note);
+        if cache::load::<UnlinkedCrate>(&record)
+            .is_some_and(|old| old.variables.iter().any(has_changed))
+        {
+            let _ = fs::remove_file(&record);
         }
-        cache::remember(&note, (rustc, tool::identity(&command)), || {
+        cache::remember(&record, (rustc, tool::identity(&command)), || {
             let _ = fs::remove_dir_all(&out);
             cache::folder(kept.clone())?;
             let script = self.toolchain.runtime.join("glue/record_linker.sh");
@@ -73,7 +78,7 @@ impl Build<'_> {
             let variables = variables(&fs::read_to_string(&rules).cannot("read", &rules)?);
             let libraries = crates.named.iter().map(|(_, library)| library.clone());
             let inputs = cache::prerequisites(&rules, folder).into_iter().chain(libraries);
-            Ok((Unlinked { words, variables }, inputs.collect()))
+            Ok((UnlinkedCrate { words, variables }, inputs.collect()))
         })
     }
 
@@ -100,9 +105,13 @@ impl Build<'_> {
         };
         let flags = ["--edition=2021", "-Ccodegen-units=1"].map(String::from);
         let what = root.name.to_string_lossy();
-        let unlinked = self.unlinked(("puppet", &what), &root.path, &flags, folder, tools)?;
+        let unlinked_crate =
+            self.unlinked_crate(("puppet", &what), &root.path, &flags, folder, tools)?;
         let runtime = tools.1.named.iter().find(|(name, _)| name == "henson");
-        Ok(unlinked.files().filter(|file| runtime.is_none_or(|(_, own)| own != file)).collect())
+        Ok(unlinked_crate
+            .files()
+            .filter(|file| runtime.is_none_or(|(_, runtime)| runtime != file))
+            .collect())
     }
 }
 

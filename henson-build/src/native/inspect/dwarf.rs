@@ -12,9 +12,9 @@ use std::path::PathBuf;
 
 #[derive(Default)]
 pub struct DebugInfo {
-    /// By symbol.
+    /// The external routines, by symbol.
     routines: HashMap<String, Routine>,
-    /// By name. Of several with one name, one that is not constant.
+    /// The static variables, by name. Where several share a name, a writable one is kept.
     variables: HashMap<String, Variable>,
     pub has_fortran: bool,
 }
@@ -24,8 +24,8 @@ pub struct Routine {
     pub is_fortran: bool,
     /// The file that was compiled.
     pub source: PathBuf,
-    pub parameters: Vec<(String, Shape)>,
-    pub result: Option<Shape>,
+    pub parameters: Vec<(String, TypeInfo)>,
+    pub result: Option<TypeInfo>,
 }
 
 pub struct Variable {
@@ -35,8 +35,9 @@ pub struct Variable {
     pub file: String,
 }
 
+/// The kind of value that a type holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Class {
+pub enum TypeClass {
     Integer,
     Float,
     Logical,
@@ -45,8 +46,9 @@ pub enum Class {
     Other,
 }
 
+/// How a routine reaches a value.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Form {
+pub enum Indirection {
     Value,
     Pointer,
     Reference,
@@ -55,14 +57,14 @@ pub enum Form {
     Descriptor(usize),
 }
 
-/// A type: how it is reached, and what is there.
+/// A parameter's or a result's type: the value at the bottom of it, and how that is reached.
 #[derive(Clone, Debug)]
-pub struct Shape {
-    pub form: Form,
-    pub class: Class,
+pub struct TypeInfo {
+    pub indirection: Indirection,
+    pub class: TypeClass,
     pub bytes: u64,
     pub is_constant: bool,
-    /// The name of what is there.
+    /// The name of the value's type.
     pub name: String,
 }
 
@@ -80,10 +82,11 @@ impl gimli::Relocate for &Relocations {
 }
 
 type Reader<'a> = RelocateReader<EndianSlice<'a, LittleEndian>, &'a Relocations>;
-type Entry<'u, 'a> = DebuggingInformationEntry<'u, 'u, Reader<'a>>;
+type DebugEntry<'u, 'a> = DebuggingInformationEntry<'u, 'u, Reader<'a>>;
 
 impl DebugInfo {
-    /// What can be read of `file`. A prebuilt object may have nothing, and is then not checked.
+    /// Reads as much as it can. A prebuilt object may have no debugging data, and is then not
+    /// checked.
     pub fn read(file: &Elf) -> Self {
         let mut info = Self::default();
         let _ = info.fill(file);
@@ -102,7 +105,7 @@ impl DebugInfo {
         let sections = gimli::DwarfSections::load(|id| {
             let section = file.section_by_name(id.name());
             let mut relocations = RelocationMap::default();
-            // The offsets of thread-local variables are of a kind that it does not know, and we do not need.
+            // This fails for the offsets of thread-local variables, which are not needed here.
             for (offset, relocation) in section.iter().flat_map(ObjectSection::relocations) {
                 let _ = relocations.add(file, offset, relocation);
             }
@@ -156,7 +159,8 @@ impl DebugInfo {
                 gimli::DW_TAG_subprogram if has(gimli::DW_AT_external) => {
                     let Some(name) = text(unit, entry, gimli::DW_AT_name) else { continue };
                     let linked = text(unit, entry, gimli::DW_AT_linkage_name);
-                    // A C++ function in a namespace is described at its declaration, which its symbol vouches for.
+                    // A C++ function in a namespace is described only at its declaration. Its
+                    // mangled name holds its parameters, so the declaration can be trusted.
                     if has(gimli::DW_AT_declaration)
                         && !linked.as_ref().is_some_and(|symbol| {
                             symbol.starts_with("_ZN") && !symbol.contains("St")
@@ -165,7 +169,7 @@ impl DebugInfo {
                         continue;
                     }
                     let result =
-                        reference(entry, gimli::DW_AT_type).map(|ty| shape(unit, Some(ty)));
+                        reference(entry, gimli::DW_AT_type).map(|ty| type_info(unit, Some(ty)));
                     let routine = Routine {
                         name: name.clone(),
                         is_fortran,
@@ -184,7 +188,7 @@ impl DebugInfo {
 
 fn text<'a>(
     unit: UnitRef<Reader<'a>>,
-    entry: &Entry<'_, 'a>,
+    entry: &DebugEntry<'_, 'a>,
     attribute: gimli::DwAt,
 ) -> Option<String> {
     Some(
@@ -196,7 +200,7 @@ fn text<'a>(
     )
 }
 
-fn reference(entry: &Entry, attribute: gimli::DwAt) -> Option<UnitOffset> {
+fn reference(entry: &DebugEntry, attribute: gimli::DwAt) -> Option<UnitOffset> {
     if let Ok(Some(AttributeValue::UnitRef(offset))) = entry.attr_value(attribute) {
         Some(offset)
     } else {
@@ -204,7 +208,7 @@ fn reference(entry: &Entry, attribute: gimli::DwAt) -> Option<UnitOffset> {
     }
 }
 
-fn is_static(variable: &Entry) -> bool {
+fn is_static(variable: &DebugEntry) -> bool {
     let Ok(Some(AttributeValue::Exprloc(mut location))) =
         variable.attr_value(gimli::DW_AT_location)
     else {
@@ -213,7 +217,7 @@ fn is_static(variable: &Entry) -> bool {
     location.0.len() == 9 && location.0.read_u8() == Ok(gimli::DW_OP_addr.0)
 }
 
-fn is_constant(unit: UnitRef<Reader>, entry: &Entry) -> bool {
+fn is_constant(unit: UnitRef<Reader>, entry: &DebugEntry) -> bool {
     let Some(ty) = reference(entry, gimli::DW_AT_type).and_then(|ty| unit.entry(ty).ok()) else {
         return false;
     };
@@ -225,8 +229,8 @@ fn is_constant(unit: UnitRef<Reader>, entry: &Entry) -> bool {
 /// The type of `entry`, without its qualifiers, aliases and extents; and whether it is `const`.
 fn bare_type<'u, 'a>(
     unit: UnitRef<'u, Reader<'a>>,
-    entry: &Entry,
-) -> Option<(Entry<'u, 'a>, bool)> {
+    entry: &DebugEntry,
+) -> Option<(DebugEntry<'u, 'a>, bool)> {
     const AROUND: [gimli::DwTag; 5] = [
         gimli::DW_TAG_const_type,
         gimli::DW_TAG_typedef,
@@ -243,7 +247,7 @@ fn bare_type<'u, 'a>(
 }
 
 /// Whether a variable is a pointer, a reference or a smart pointer to what is not `const`.
-fn leads_to_writable(unit: UnitRef<Reader>, variable: &Entry) -> bool {
+fn leads_to_writable(unit: UnitRef<Reader>, variable: &DebugEntry) -> bool {
     let Some((ty, _)) = bare_type(unit, variable) else { return false };
     if matches!(ty.tag(), gimli::DW_TAG_pointer_type | gimli::DW_TAG_reference_type) {
         return match bare_type(unit, &ty) {
@@ -262,7 +266,7 @@ fn leads_to_writable(unit: UnitRef<Reader>, variable: &Entry) -> bool {
 fn children<'a, T>(
     unit: UnitRef<Reader<'a>>,
     parent: UnitOffset,
-    read: impl Fn(&Entry<'_, 'a>) -> Option<T>,
+    read: impl Fn(&DebugEntry<'_, 'a>) -> Option<T>,
 ) -> gimli::Result<Vec<T>> {
     let mut tree = unit.entries_tree(Some(parent))?;
     let mut found = Vec::new();
@@ -273,78 +277,85 @@ fn children<'a, T>(
     Ok(found)
 }
 
-fn parameters(unit: UnitRef<Reader>, routine: UnitOffset) -> gimli::Result<Vec<(String, Shape)>> {
+fn parameters(
+    unit: UnitRef<Reader>,
+    routine: UnitOffset,
+) -> gimli::Result<Vec<(String, TypeInfo)>> {
     children(unit, routine, |entry| {
         let name = text(unit, entry, gimli::DW_AT_name).unwrap_or_default();
-        // Fortran's hidden lengths. Its assumed-shape arrays are marked artificial too.
+        // The hidden lengths of Fortran's strings are left out. Assumed-shape arrays are marked
+        // artificial too, but their names start with a letter.
         let is_hidden = entry.attr(gimli::DW_AT_artificial).ok()?.is_some()
             && !name.starts_with(char::is_alphabetic);
         (entry.tag() == gimli::DW_TAG_formal_parameter && !is_hidden)
-            .then(|| (name, shape(unit, reference(entry, gimli::DW_AT_type))))
+            .then(|| (name, type_info(unit, reference(entry, gimli::DW_AT_type))))
     })
 }
 
-fn shape(unit: UnitRef<Reader>, mut next: Option<UnitOffset>) -> Shape {
-    let mut shape = Shape {
-        form: Form::Value,
-        class: Class::Other,
+fn type_info(unit: UnitRef<Reader>, mut next: Option<UnitOffset>) -> TypeInfo {
+    let mut type_info = TypeInfo {
+        indirection: Indirection::Value,
+        class: TypeClass::Other,
         bytes: 0,
         is_constant: false,
         name: "void".into(),
     };
     while let Some(entry) = next.and_then(|offset| unit.entry(offset).ok()) {
         let has = |attribute| entry.attr(attribute).is_ok_and(|found| found.is_some());
-        let is_outermost = shape.form == Form::Value;
+        let is_outermost = type_info.indirection == Indirection::Value;
         match entry.tag() {
-            gimli::DW_TAG_const_type => shape.is_constant = true,
+            gimli::DW_TAG_const_type => type_info.is_constant = true,
             gimli::DW_TAG_typedef | gimli::DW_TAG_volatile_type | gimli::DW_TAG_restrict_type => {}
             gimli::DW_TAG_pointer_type if is_outermost => {
-                (shape.form, shape.is_constant) = (Form::Pointer, false)
+                (type_info.indirection, type_info.is_constant) = (Indirection::Pointer, false)
             }
             gimli::DW_TAG_reference_type if is_outermost => {
-                (shape.form, shape.is_constant) = (Form::Reference, false)
+                (type_info.indirection, type_info.is_constant) = (Indirection::Reference, false)
             }
             gimli::DW_TAG_array_type
                 if has(gimli::DW_AT_allocated) || has(gimli::DW_AT_associated) =>
             {
-                shape.form = Form::Descriptor(0)
+                type_info.indirection = Indirection::Descriptor(0)
             }
             gimli::DW_TAG_array_type if has(gimli::DW_AT_data_location) => {
-                shape.form = Form::Descriptor(
+                type_info.indirection = Indirection::Descriptor(
                     children(unit, entry.offset(), |_| Some(()))
                         .map_or(0, |dimensions| dimensions.len()),
                 );
             }
             gimli::DW_TAG_array_type => {
-                shape.form = if is_outermost { Form::Array } else { shape.form }
+                type_info.indirection =
+                    if is_outermost { Indirection::Array } else { type_info.indirection }
             }
             tag => {
-                shape.bytes = entry
+                type_info.bytes = entry
                     .attr_value(gimli::DW_AT_byte_size)
                     .ok()
                     .flatten()
                     .and_then(|size| size.udata_value())
                     .unwrap_or(0);
-                shape.name = text(unit, &entry, gimli::DW_AT_name).unwrap_or_else(|| {
+                type_info.name = text(unit, &entry, gimli::DW_AT_name).unwrap_or_else(|| {
                     if tag == gimli::DW_TAG_string_type { "character" } else { "pointer" }.into()
                 });
-                shape.class = match (tag, entry.attr_value(gimli::DW_AT_encoding)) {
-                    (gimli::DW_TAG_string_type, _) => Class::Text,
-                    (_, Ok(Some(AttributeValue::Encoding(gimli::DW_ATE_float)))) => Class::Float,
+                type_info.class = match (tag, entry.attr_value(gimli::DW_AT_encoding)) {
+                    (gimli::DW_TAG_string_type, _) => TypeClass::Text,
+                    (_, Ok(Some(AttributeValue::Encoding(gimli::DW_ATE_float)))) => {
+                        TypeClass::Float
+                    }
                     (_, Ok(Some(AttributeValue::Encoding(gimli::DW_ATE_boolean)))) => {
-                        Class::Logical
+                        TypeClass::Logical
                     }
                     (_, Ok(Some(AttributeValue::Encoding(encoding))))
                         if encoding != gimli::DW_ATE_complex_float =>
                     {
-                        Class::Integer
+                        TypeClass::Integer
                     }
-                    _ => Class::Other,
+                    _ => TypeClass::Other,
                 };
                 break;
             }
         }
         next = reference(&entry, gimli::DW_AT_type);
     }
-    shape
+    type_info
 }

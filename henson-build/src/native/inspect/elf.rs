@@ -1,5 +1,6 @@
-//! What objects, archives and executables hold.
+//! Reads the symbols of ELF objects, archives and shared libraries.
 
+use crate::compiler::{SymbolKind, module_member};
 use henson_project::error::{Context, Error, Result};
 use object::elf::FileHeader64;
 use object::read::archive::ArchiveFile;
@@ -15,21 +16,22 @@ pub fn parse<'a>(bytes: &'a [u8], path: &Path) -> Result<Elf<'a>> {
         .map_err(|error| Error::new(format!("{} is no 64-bit ELF object: {error}", path.display())))
 }
 
+/// How an object defines a global symbol.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Definition {
     Function,
     Data,
-    /// Weak or common: there may be several.
+    /// A weak or common symbol, which several objects may define.
     Mergeable {
         is_function: bool,
     },
-    /// One in the whole process, whatever its visibility says.
+    /// A GNU unique symbol: the whole process has one, whatever its visibility says.
     Unique,
 }
 
 #[derive(Default)]
 pub struct Symbols {
-    /// The global ones.
+    /// The global symbols that it defines.
     pub defined: BTreeMap<String, Definition>,
     pub undefined: BTreeSet<String>,
     /// The shared libraries that it is linked with.
@@ -41,7 +43,7 @@ pub struct Symbols {
 }
 
 impl Symbols {
-    /// Those of an object or a shared library, or of all members of an archive.
+    /// Reads an object, a shared library, or all members of an archive.
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = std::fs::read(path).cannot("read", path)?;
         let mut symbols = Self::default();
@@ -52,11 +54,10 @@ impl Symbols {
                         std::fs::read(path.with_file_name(&*String::from_utf8_lossy(member.name())))
                             .unwrap_or_default()
                     });
-                    thin.as_deref()
-                        .or(member.data(&*bytes).ok())
-                        .and_then(|data| Elf::parse(data).ok())
-                        .into_iter()
-                        .for_each(|file| symbols.add(&file));
+                    let data = thin.as_deref().or(member.data(&*bytes).ok());
+                    if let Some(file) = data.and_then(|data| Elf::parse(data).ok()) {
+                        symbols.add(&file);
+                    }
                 }
             }
             Err(_) => symbols.add(&parse(&bytes, path)?),
@@ -97,12 +98,16 @@ impl Symbols {
         }
     }
 
-    pub fn imports(&self, is_it: impl Fn(&str) -> bool) -> bool {
-        self.undefined.iter().any(|name| is_it(name))
+    pub fn imports(&self, predicate: impl Fn(&str) -> bool) -> bool {
+        self.undefined.iter().any(|name| predicate(name))
     }
 
     pub fn imports_prefix(&self, prefixes: &[&str]) -> bool {
         self.imports(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
+    }
+
+    pub fn imports_kind(&self, kind: SymbolKind) -> bool {
+        self.imports(|name| kind.matches(name))
     }
 
     pub fn imports_any(&self, names: &[&str]) -> bool {
@@ -110,7 +115,8 @@ impl Symbols {
     }
 }
 
-/// Looks for the bytes of `ldmxcsr`, `fldcw` and their kin. Finding them where they are not costs only nanoseconds a switch.
+/// Looks for the encodings of `ldmxcsr`, `fldcw` and the like. A false match only makes each switch
+/// to the puppet a few nanoseconds slower.
 fn may_set_floating(code: &[u8]) -> bool {
     let reads_memory =
         |operand: u8, codes: &[u8]| operand >> 6 != 3 && codes.contains(&(operand >> 3 & 7));
@@ -127,8 +133,8 @@ pub fn shared_library_defines<'a>(path: &Path, names: &[&'a str]) -> Vec<&'a str
     let Ok(data) = std::fs::File::open(path).map(object::ReadCache::new) else { return Vec::new() };
     let Ok(file) = ElfFile64::<Endianness, _>::parse(&data) else { return Vec::new() };
     let defined = file.dynamic_symbols().filter(|symbol| !symbol.is_undefined());
-    let own = |name: &str| names.iter().copied().find(|wanted| *wanted == name);
-    defined.filter_map(|symbol| own(symbol.name().ok()?)).collect()
+    let wanted = |name: &str| names.iter().copied().find(|wanted| *wanted == name);
+    defined.filter_map(|symbol| wanted(symbol.name().ok()?)).collect()
 }
 
 /// Whether an executable needs no loader and no shared library.
@@ -140,7 +146,7 @@ pub fn is_static(path: &Path) -> Result<bool> {
     Ok(parts.is_ok_and(|parts| !parts.iter().any(|part| is_dynamic(part.p_type(endian)))))
 }
 
-/// A symbol as its source spells it.
+/// The name that `symbol` has in the source code.
 pub fn demangled(symbol: &str) -> String {
     let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
     let cpp = symbol
@@ -149,10 +155,7 @@ pub fn demangled(symbol: &str) -> String {
         .flatten();
     // The compiler adds `.0` to a static variable, and `.isra.0` or the like to a function's clone.
     let plain = symbol.split('.').next().unwrap_or(symbol);
-    let fortran = plain
-        .strip_prefix("__")
-        .and_then(|rest| rest.split_once("_MOD_"))
-        .map(|(module, name)| format!("{module}::{name}"));
+    let fortran = module_member(plain).map(|(module, name)| format!("{module}::{name}"));
     cpp.map(|name| name.split(" [clone").next().unwrap_or_default().replace("[abi:cxx11]", ""))
         .or(fortran)
         .unwrap_or_else(|| plain.into())

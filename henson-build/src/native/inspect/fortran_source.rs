@@ -1,4 +1,5 @@
-//! Reads from Fortran sources what the build needs before, or beyond, what the compiler says.
+//! Reads from Fortran sources what the compiler does not tell: the order of modules, included
+//! files, and the attributes of dummy arguments.
 
 use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet};
@@ -12,18 +13,19 @@ pub struct Outline {
     pub uses: Vec<String>,
     /// The source, and each place where a file that it includes is or may appear.
     pub texts: Vec<PathBuf>,
-    /// It saves a `matmul`, whose result gfortran's front end would pass like a variable.
+    /// Whether it passes a `matmul` to `henson_save`, which needs the compiler's `matmul_flag`.
     pub saves_product: bool,
 }
 
 impl Outline {
-    /// Its texts, and each place among `folders` or beside `source` where a module that it uses may be.
+    /// The files that compiling `source` may read: its texts, and each place among `folders` or
+    /// beside it where a module that it uses may be.
     pub fn inputs(&self, source: &Path, folders: &[PathBuf]) -> Vec<PathBuf> {
         let places = || folders.iter().map(PathBuf::as_path).chain(source.parent());
         let others = self.uses.iter().filter(|name| !self.defines.contains(name));
         let modules = others.flat_map(|name| {
             places().flat_map(move |place| {
-                ["mod", "smod"].map(|form| place.join(format!("{name}.{form}")))
+                ["mod", "smod"].map(|extension| place.join(format!("{name}.{extension}")))
             })
         });
         self.texts.iter().cloned().chain(modules).collect()
@@ -69,7 +71,7 @@ fn words(statement: &str) -> Vec<String> {
         .collect()
 }
 
-/// Outlines `path`, and the files that it includes from its own folder or from `folders`.
+/// Outlines `path`, and the files that it includes from its each folder or from `folders`.
 pub fn outline(path: &Path, folders: &[PathBuf]) -> Outline {
     let mut outline = Outline { texts: vec![path.into()], ..Outline::default() };
     let mut pending = vec![path.to_owned()];
@@ -78,7 +80,7 @@ pub fn outline(path: &Path, folders: &[PathBuf]) -> Outline {
         for statement in statements(&file, is_fixed_form(path)) {
             let words = words(&statement);
             outline.saves_product |=
-                ["henson_save", "matmul"].iter().all(|word| words.iter().any(|own| own == word));
+                ["henson_save", "matmul"].iter().all(|word| words.iter().any(|each| each == word));
             match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
                 ["include", ..] => {
                     let Some(name) = statement.split(['"', '\'']).nth(1) else { continue };
@@ -158,7 +160,7 @@ pub fn value_arguments(path: &Path) -> HashMap<String, Vec<String>> {
 pub enum Intent {
     Reads,
     Writes,
-    /// The preprocessor chooses, or two routines have one name.
+    /// The source gives both, in branches of the preprocessor or in two routines of one name.
     Either,
 }
 

@@ -1,6 +1,7 @@
 //! What a program may do with MPI, by its imports. The runtime prepares only for that.
 
 use super::thread_level;
+use crate::native::Build;
 use crate::native::inspect::elf::Symbols;
 use crate::native::inspect::imports::is_mpi;
 use crate::native::settings::Settings;
@@ -16,11 +17,12 @@ const RUNS_TO_END: u32 = 32;
 const BUFFERS: u32 = 64;
 
 /// The bits for the program `object`, which has `symbols` and is linked as `settings` say.
-pub fn of(object: &Path, symbols: &Symbols, settings: &Settings, is_static: bool) -> u32 {
+pub fn of(build: &Build, object: &Path, symbols: &Symbols, settings: &Settings) -> u32 {
+    let is_static = build.is_static;
     let shared = settings.linked(is_static).filter_map(|library| library.shared.as_ref());
     let libraries: Vec<_> = shared.filter(|_| !is_static).collect();
     let is_python = symbols.imports_any(&["henson_python_main"]);
-    // What other code does is not known. The C++ bindings call MPI from their own library.
+    // Nothing is known of what a shared library does, and the C++ bindings call MPI from one.
     let has_libraries = !libraries.is_empty() || symbols.imports_any(&["dlopen"]);
     let is_opaque = has_libraries || symbols.imports_prefix(&["_ZN3MPI", "_ZNK3MPI", "_ZTVN3MPI"]);
     let imports = |symbols: &Symbols, parts: &[&str]| {
@@ -38,7 +40,8 @@ pub fn of(object: &Path, symbols: &Symbols, settings: &Settings, is_static: bool
     // The threads of a suspended puppet do not take turns with other puppets' calls.
     let most = if yields { thread_level::FUNNELED } else { thread_level::SERIALIZED };
     let may_ask_for_multiple = is_python
-        || imports(symbols, &["init_thread"]) && !thread_level::is_at_most(object, most)
+        || imports(symbols, &["init_thread"])
+            && !thread_level::is_at_most(&build.toolchain.family.binutils, object, most)
         || imports(symbols, &["session_init"])
         || libraries.iter().any(library_asks);
     let initialises = symbols.imports(|name| {

@@ -1,10 +1,13 @@
-//! Whether a run of a program may leave something in its process that the next run could notice.
+//! Decides whether a run of a program may leave state in its process that the next run could
+//! notice.
 //!
-//! Only the imports that are listed here are known not to: they keep no state, or the glue gives
-//! each puppet its own, or a fresh start takes back what they give.
+//! Only the imports that are listed here are known to leave none: they keep no state, or the glue
+//! gives each puppet its own, or a fresh start releases what they have acquired.
 
+use crate::compiler::SymbolKind;
+use crate::name_lists::{has_part, has_prefix, is_among};
 use crate::native::inspect::elf;
-use crate::native::inspect::imports::{bare, is_among, is_arithmetic, is_mpi};
+use crate::native::inspect::imports::{base_name, is_arithmetic, is_henson_api, is_mpi};
 use object::{Object, ObjectSection, ObjectSymbol};
 use std::path::{Path, PathBuf};
 
@@ -22,12 +25,6 @@ const C_LIBRARY: &str = "abs labs llabs div ldiv lldiv atoi atol atoll atof qsor
     time gettimeofday clock_gettime difftime sleep usleep nanosleep \
     exit Exit atexit abort assert_fail stack_chk_fail errno_location dso_handle tls_get_addr setjmp longjmp GLOBAL_OFFSET_TABLE_";
 
-/// What follows `_gfortran_`. Each puppet has a copy of that library, which a fresh start resets.
-const FORTRAN_PREFIXES: &str = "st_ transfer_ set_ stop_ error_stop exit os_error runtime_error generate_error flush \
-    string_ compare_string concat_string adjust select_ internal_ associated is_contiguous cfi_desc gfc_desc size \
-    matmul pow_ reshape spread pack unpack cshift eoshift transpose max min mmax mmin smax smin sum product count all any findloc norm2 \
-    rand arandom irand srand iargc getarg get_command get_environment getenv date_and_time system_clock sleep ieee_";
-
 /// Calls that leave nothing in MPI once every rank has made them.
 const MPI_CALLS: &str = "init init_thread initialized finalize finalized abort comm_rank comm_size wtime wtick get_processor_name \
     barrier bcast reduce allreduce scan exscan gather gatherv allgather allgatherv scatter scatterv alltoall alltoallv";
@@ -39,23 +36,20 @@ const REUSABLE_LIBRARIES: &str = "blas cblas lapack openblas flexiblas blis mkl_
     petsc slepc HYPRE sundials_ smumps dmumps cmumps zmumps mumps_ superlu umfpack cholmod metis parmetis scotch ptscotch lammps \
     cudart cublas cufft amdhip mpi python stdc++ gfortran quadmath gomp omp. gcc_s";
 
-fn has_prefix(list: &str, name: &str) -> bool {
-    list.split_whitespace().any(|prefix| name.starts_with(prefix))
-}
-
 /// Whether calling `symbol` is known to leave nothing behind.
-pub fn leaves_nothing(symbol: &str) -> bool {
+pub fn leaves_no_state(symbol: &str) -> bool {
     let lower = symbol.to_lowercase();
     if is_mpi(symbol) {
         let call = lower.strip_prefix("mpi_").map(|call| call.trim_end_matches('_'));
         call.is_some_and(|call| is_among(MPI_CALLS, call)) || has_prefix(MPI_CONSTANTS, &lower)
-    } else if let Some(name) = symbol.strip_prefix("_gfortran_") {
-        has_prefix(FORTRAN_PREFIXES, name)
-    } else if has_prefix("henson_ __henson", symbol) {
+    } else if SymbolKind::FortranLibrary.matches(symbol) {
+        // Each puppet has its own copy of that library, whose static data a fresh start resets.
+        SymbolKind::HasOnlyStaticState.matches(symbol)
+    } else if is_henson_api(symbol) {
         // A fresh start frees nothing of a run that has handed out an address.
-        !["python", "pointer", "queue"].iter().any(|part| symbol.contains(part))
+        !has_part("python pointer queue", symbol)
     } else {
-        is_arithmetic(symbol) || has_prefix("__ieee_", symbol) || is_among(C_LIBRARY, bare(symbol))
+        is_arithmetic(symbol) || is_among(C_LIBRARY, base_name(symbol))
     }
 }
 
@@ -71,8 +65,7 @@ pub fn is_reusable(path: &Path) -> bool {
 
 /// Whether the shared library at `path` has variables, other than the compilers' and MPI's.
 pub fn has_variables(path: &Path) -> bool {
-    const GENERATED: &str =
-        "completed. __dso_handle DW.ref. _ZStL8__ioinit _ZGV __vtab_ __def_init_";
+    const GENERATED: &str = "completed. __dso_handle DW.ref. _ZStL8__ioinit _ZGV";
     let Ok(bytes) = std::fs::read(path) else { return false };
     let Ok(file) = elf::parse(&bytes, path) else { return false };
     file.symbols().chain(file.dynamic_symbols()).any(|symbol| {
@@ -82,7 +75,7 @@ pub fn has_variables(path: &Path) -> bool {
         symbol.size() > 0
             && matches!(section, Some(".data" | ".bss" | ".tdata" | ".tbss"))
             && name.is_ok_and(|name| {
-                !is_mpi(name) && !GENERATED.split(' ').any(|part| name.contains(part))
+                !is_mpi(name) && !has_part(GENERATED, name) && !SymbolKind::TypeTable.matches(name)
             })
     })
 }
@@ -96,12 +89,12 @@ mod tests {
         for symbol in
             "powf __printf_chk fopen64 _gfortran_st_read mpi_allreduce_ MPI_Init".split(' ')
         {
-            assert!(leaves_nothing(symbol), "{symbol}");
+            assert!(leaves_no_state(symbol), "{symbol}");
         }
-        let lasting =
+        let stateful =
             "setenv stdin _Znwm GOMP_parallel alarm MPI_Isend _gfortran_signal_sub dgemm_";
-        for symbol in lasting.split(' ') {
-            assert!(!leaves_nothing(symbol), "{symbol}");
+        for symbol in stateful.split(' ') {
+            assert!(!leaves_no_state(symbol), "{symbol}");
         }
     }
 }

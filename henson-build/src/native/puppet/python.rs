@@ -2,7 +2,7 @@
 
 use crate::cache;
 use crate::native::Build;
-use crate::native::seal::Unit;
+use crate::native::seal::SealedUnit;
 use crate::native::settings::Settings;
 use crate::toolchain::python::Python;
 use crate::toolchain::tool;
@@ -26,7 +26,7 @@ impl Build<'_> {
         files: &[SourceFile],
         python: &Python,
         workflow: &Workflow,
-    ) -> Result<Unit> {
+    ) -> Result<SealedUnit> {
         let lists = workflow.puppets.iter().flat_map(|puppet| [&puppet.reads, &puppet.writes]);
         let types: BTreeMap<_, _> = lists
             .flatten()
@@ -65,7 +65,7 @@ impl Build<'_> {
         for path in &paths {
             parts.push((path, std::fs::read(path).cannot("read", path)?));
         }
-        unit.contents[0].prefer(crate::native::source_digest::digest_of(parts));
+        unit.facts[0].use_source_digest(crate::native::source_digest::digest_of(parts));
         Ok(unit)
     }
 }
@@ -75,8 +75,8 @@ pub fn c_literal(bytes: &[u8]) -> String {
     format!("\"{}\"", bytes.iter().map(|byte| format!("\\{byte:o}")).collect::<String>())
 }
 
-/// A program that passes `parts` as strings.
-/// Its one variable tells whether the runtime has started it afresh.
+/// The source of a C program that passes `parts` to the runtime as strings. Its one static variable
+/// shows whether the puppet has been started afresh.
 fn program(parts: &[Vec<u8>]) -> String {
     let parts: String = parts.iter().map(|part| format!("  {},\n", c_literal(part))).collect();
     format!(

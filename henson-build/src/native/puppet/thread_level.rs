@@ -4,8 +4,9 @@
 //! will. `MPI_THREAD_MULTIPLE` always does, but it is slower, and some of Open MPI's components
 //! refuse it. So it is left out where every call of `MPI_Init_thread` plainly passes a lower constant.
 
+use crate::compiler::Binutils;
 use crate::native::inspect::elf::{self, Elf};
-use crate::toolchain::tool::{self, Tool};
+use crate::toolchain::tool;
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionKind, SymbolKind};
 use std::ops::Range;
 use std::path::Path;
@@ -27,7 +28,7 @@ struct Instruction {
 }
 
 /// Whether every call asks for `most` or less. False wherever the code does not show that.
-pub fn is_at_most(object: &Path, most: u64) -> bool {
+pub fn is_at_most(binutils: &Binutils, object: &Path, most: u64) -> bool {
     let Ok(bytes) = std::fs::read(object) else { return false };
     let Ok(file) = elf::parse(&bytes, object) else { return false };
     let mut levels = Vec::new();
@@ -39,7 +40,7 @@ pub fn is_at_most(object: &Path, most: u64) -> bool {
             if is_fortran || name.contains("MPI_Init_thread") || name.contains("3MPI11Init_thread")
             {
                 let is_known = cfg!(target_arch = "x86_64") && !name.starts_with("_Z");
-                let call = Call { file: &file, section: section.index(), offset };
+                let call = Call { binutils, file: &file, section: section.index(), offset };
                 levels.push(is_known.then(|| call.level(object, is_fortran)).flatten());
             }
         }
@@ -49,6 +50,7 @@ pub fn is_at_most(object: &Path, most: u64) -> bool {
 
 /// A place that refers to `MPI_Init_thread`.
 struct Call<'a> {
+    binutils: &'a Binutils,
     file: &'a Elf<'a>,
     section: object::SectionIndex,
     offset: u64,
@@ -119,7 +121,7 @@ impl Call<'_> {
         let name = section.name().ok()?;
         // objdump picks sections by name.
         (self.file.sections().filter(|each| each.name() == Ok(name)).count() == 1).then_some(())?;
-        let mut command = Tool::binutil("objdump").ok()?.command();
+        let mut command = self.binutils.find(self.binutils.objdump).ok()?.command();
         command
             .args(["--disassemble", "--no-show-raw-insn", "--section", name])
             .arg(format!("--start-address={}", function.address()))

@@ -1,91 +1,83 @@
 //! What a routine's object code says about where it may run, and about whether it has changed.
 
-use super::{Code, Elf, End, Section, imports};
+use super::{Dependency, Elf, ObjectCode, SectionId, imports};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SymbolKind};
-use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
-impl<'a> Code<'a> {
+impl<'a> ObjectCode<'a> {
     /// Whether `entry` may call MPI, itself or through a library that `library_has_mpi`.
     pub fn reaches_mpi(&self, entry: &'a str, library_has_mpi: bool) -> bool {
-        let judge = |end: &End| match end {
-            End::Import(name)
-                if imports::is_mpi(name) || (library_has_mpi && imports::is_foreign(name)) =>
-            {
-                Some(())
-            }
-            _ => None,
-        };
-        self.search(entry, judge).is_some()
+        self.calls(entry)
+            .iter()
+            .any(|name| imports::is_mpi(name) || (library_has_mpi && imports::is_unknown(name)))
     }
 
     /// What `entry` reaches that none of the objects defines.
     pub fn calls(&self, entry: &'a str) -> BTreeSet<String> {
-        let found = RefCell::new(BTreeSet::new());
-        self.search(entry, |end| {
-            if let End::Import(name) = end {
-                found.borrow_mut().insert((*name).to_owned());
-            }
-            None::<()>
-        });
-        found.into_inner()
+        let import = |dependency| match dependency {
+            Dependency::Import(name) => Some(name.to_owned()),
+            Dependency::Variable(..) => None,
+        };
+        self.dependencies(entry).into_iter().filter_map(import).collect()
     }
 
     /// The writable variables of Fortran objects that `entry` reaches, each with its size.
     pub fn fortran_variables(&self, entry: &str) -> BTreeSet<(String, u64)> {
-        let found = RefCell::new(BTreeSet::new());
         let Some((entry, _)) = self.globals.get_key_value(entry) else { return BTreeSet::new() };
-        self.search(entry, |end| {
-            if let End::Variable(file, name) = *end
+        let mut found = BTreeSet::new();
+        for dependency in self.dependencies(entry) {
+            if let Dependency::Variable(file, name) = dependency
                 && self.files[file].debug.has_fortran
-                && self.variable_fault(file, name).is_some()
+                && self.variable_violation(file, name).is_some()
             {
-                let size = self.files[file].elf.symbol_by_name(name).map_or(0, |own| own.size());
-                found.borrow_mut().insert((name.to_owned(), size));
+                let size =
+                    self.files[file].elf.symbol_by_name(name).map_or(0, |symbol| symbol.size());
+                found.insert((name.to_owned(), size));
             }
-            None::<()>
-        });
-        found.into_inner()
+        }
+        found
     }
 
-    /// A digest of all that `entry` reaches. `libraries` counts if it calls into any.
+    /// A digest of all the code and data that `entry` reaches. It includes `libraries` only if the code
+    /// calls an unknown import.
     pub fn digest(&self, entry: &'a str, libraries: u64) -> u64 {
         let Some(start) = self.globals.get(entry).and_then(|&at| self.target(at, 0)?.0) else {
             return xxh3_64_with_seed(entry.as_bytes(), libraries);
         };
-        // A section is known by its turn, since the compiler numbers local names through the whole file.
+        // Sections are numbered in the order in which they are reached. Their names would not do,
+        // since the compiler numbers local names through the whole file.
         let mut digest = Xxh3::new();
         let mut order = vec![start];
-        let mut turns = HashMap::from([(start, 0)]);
+        let mut numbers = HashMap::from([(start, 0)]);
         let mut next = 0;
         while let Some(&(file, index)) = order.get(next) {
             next += 1;
             let elf = &self.files[file].elf;
             let Ok(section) = elf.section_by_index(index) else { continue };
-            let mut turn = |section: Section| {
-                *turns.entry(section).or_insert_with(|| (order.push(section), order.len()).1)
+            let mut number_of = |section: SectionId| {
+                *numbers.entry(section).or_insert_with(|| (order.push(section), order.len()).1)
             };
             digest.update(&section.size().to_le_bytes());
             digest.update(section.data().unwrap_or_default());
             for (offset, relocation) in section.relocations() {
                 let RelocationTarget::Symbol(at) = relocation.target() else { continue };
                 let Ok(symbol) = elf.symbol_by_index(at) else { continue };
-                let Some((target, name, end)) = self.target((file, at), 0) else { continue };
+                let Some((target, name, dependency)) = self.target((file, at), 0) else { continue };
                 (offset, relocation.addend()).hash(&mut digest);
                 match (target, constant(elf, &symbol)) {
                     (_, Some(bytes)) => digest.update(bytes),
-                    (Some(target), _) => (turn(target), symbol.address()).hash(&mut digest),
+                    (Some(target), _) => (number_of(target), symbol.address()).hash(&mut digest),
                     (None, _) => {
-                        (name, imports::is_foreign(name).then_some(libraries)).hash(&mut digest)
+                        (name, imports::is_unknown(name).then_some(libraries)).hash(&mut digest)
                     }
                 }
                 // A variable may get its value from a constructor.
-                if let Some(End::Variable(home, _)) = end {
+                if let Some(Dependency::Variable(home, _)) = dependency {
                     for section in self.files[home].elf.sections() {
                         if section.name().is_ok_and(|name| name.starts_with(".init_array")) {
-                            turn((home, section.index()));
+                            number_of((home, section.index()));
                         }
                     }
                 }
@@ -95,7 +87,8 @@ impl<'a> Code<'a> {
     }
 }
 
-/// The bytes of a number in the pool that all of a file's routines share.
+/// The bytes of a constant in a pool that all of a file's routines share. The rest of the pool must
+/// not count.
 fn constant<'a>(elf: &Elf<'a>, symbol: &impl ObjectSymbol<'a>) -> Option<&'a [u8]> {
     let index = symbol.section_index().filter(|_| symbol.kind() != SymbolKind::Section)?;
     let pool = elf.section_by_index(index).ok()?;
@@ -106,18 +99,19 @@ fn constant<'a>(elf: &Elf<'a>, symbol: &impl ObjectSymbol<'a>) -> Option<&'a [u8
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::toolchain::{plain_compiler, tool};
+    use crate::compiler::Compiler;
+    use crate::toolchain::tool;
     use henson_project::sources::Language;
 
     /// Compiles `source` as steps are.
-    fn with_code<T>(source: &str, read: impl FnOnce(&Code) -> T) -> T {
+    fn with_code<T>(source: &str, read: impl FnOnce(&ObjectCode) -> T) -> T {
         let folder = tempfile::tempdir().unwrap();
         let object = folder.path().join("steps.o");
         std::fs::write(object.with_extension("c"), source).unwrap();
-        let mut command = plain_compiler(Language::C).unwrap().command();
+        let mut command = Compiler::chosen().find(Language::C).unwrap().command();
         command.args(["-O2", "-g", "-ffunction-sections", "-fdata-sections", "-c", "steps.c"]);
         tool::run(command.current_dir(&folder), "cannot compile").unwrap();
-        read(&Code::new([(&std::fs::read(&object).unwrap()[..], object.as_path())]).unwrap())
+        read(&ObjectCode::new([(&std::fs::read(&object).unwrap()[..], object.as_path())]).unwrap())
     }
 
     #[test]

@@ -1,12 +1,14 @@
 //! Decides where the large local arrays of steps in Fortran go.
 //!
-//! gfortran makes them static, and old code counts on their starting as zeros and lasting from call
-//! to call. So global steps get that. The others run beside themselves, and need them on the stack.
+//! The compiler makes them static, and old code counts on their starting as zeros and keeping their
+//! values between calls, so global steps get that. Other steps may run on several threads at once,
+//! and need the arrays on the stack.
 
 use super::source_groups::entry;
+use crate::compiler::{Compiler, SymbolKind};
 use crate::native::compile::role::Role;
 use crate::native::inspect::elf::{self, demangled};
-use crate::native::purity::Code;
+use crate::native::purity::ObjectCode;
 use henson_core::diagnostic::Diagnostic;
 use henson_core::ir::Step;
 use henson_core::types::Effect;
@@ -14,11 +16,9 @@ use henson_project::error::{Context, Result};
 use object::{Object, ObjectSymbol};
 use std::path::PathBuf;
 
-/// No release of gfortran makes a smaller array static by default.
-const LARGE: u64 = 32 << 10;
-
 /// Builds the code that `steps` share, for the role that suits them all. `objects` lists what was built.
 pub fn build<T>(
+    family: &Compiler,
     steps: &[&Step],
     build: impl Fn(Role) -> Result<T>,
     objects: impl Fn(&T) -> Vec<PathBuf>,
@@ -37,15 +37,18 @@ pub fn build<T>(
     let reentrant = build(Role::Reentrant)?;
     let after = static_locals(steps, &objects(&reentrant))?;
     for ((step, before), after) in steps.iter().zip(before).zip(after) {
-        let count = |all: &[Local], one: &Local| all.iter().filter(|each| *each == one).count();
-        let has_moved = |one: &&Local| one.1 > LARGE && count(&after, one) < count(&before, one);
+        let count =
+            |all: &[StaticLocal], one: &StaticLocal| all.iter().filter(|each| *each == one).count();
+        let has_moved = |one: &&StaticLocal| {
+            one.1 > family.largest_stack_array && count(&after, one) < count(&before, one)
+        };
         if let Some((array, _)) = before.iter().find(has_moved).filter(|_| is_global(step)) {
             let name = &step.name;
             let other = &other.name.value;
             let message = format!(
-                "`{}` has the large local array `{array}`, which gfortran makes static, but it shares \
+                "`{}` has the large local array `{array}`, which {} makes static, but it shares \
                  its sources with `{other}`, which needs such arrays on the stack",
-                name.value
+                name.value, family.fortran.names[0]
             );
             let help = format!(
                 "give `{array}` the `save` attribute if it must keep its values; if not, declare its routine `recursive`"
@@ -56,34 +59,34 @@ pub fn build<T>(
     Ok(reentrant)
 }
 
-/// A name, and a size in bytes.
-type Local = (String, u64);
+/// The name of a static local variable, and its size in bytes.
+type StaticLocal = (String, u64);
 
 /// For each step, the static local variables of Fortran that it reaches.
-fn static_locals(steps: &[&Step], objects: &[PathBuf]) -> Result<Vec<Vec<Local>>> {
+fn static_locals(steps: &[&Step], objects: &[PathBuf]) -> Result<Vec<Vec<StaticLocal>>> {
     let mut files = Vec::new();
     let mut has_any = false;
     for path in objects {
         let bytes = std::fs::read(path).cannot("read", path)?;
         // An archive is prebuilt, and so the same for each role.
         let Ok(object) = elf::parse(&bytes, path) else { continue };
-        has_any |=
-            object.symbols().any(|symbol| symbol.name().is_ok_and(is_local) && symbol.size() > 0);
+        has_any |= object.symbols().any(|symbol| {
+            symbol.name().is_ok_and(|name| SymbolKind::StaticLocal.matches(name))
+                && symbol.size() > 0
+        });
         files.push((bytes, path));
     }
     let files = files.iter().filter(|_| has_any);
-    let code = Code::new(files.map(|(bytes, path)| (&bytes[..], path.as_path())))?;
+    let code = ObjectCode::new(files.map(|(bytes, path)| (&bytes[..], path.as_path())))?;
     let functions = code.globals().map(String::from).collect();
     let of_step = |step: &&Step| {
-        // The join reports a routine that is missing.
+        // A missing routine is reported later, when the group is linked.
         let Ok(entry) = entry(step, &functions) else { return Vec::new() };
-        let locals = code.fortran_variables(&entry).into_iter().filter(|(name, _)| is_local(name));
+        let locals = code
+            .fortran_variables(&entry)
+            .into_iter()
+            .filter(|(name, _)| SymbolKind::StaticLocal.matches(name));
         locals.map(|(name, size)| (demangled(&name), size)).collect()
     };
     Ok(steps.iter().map(of_step).collect())
-}
-
-/// GCC numbers a routine's own static variables, as in `work.0`.
-fn is_local(symbol: &str) -> bool {
-    symbol.rsplit_once('.').is_some_and(|(_, number)| number.parse::<u32>().is_ok())
 }

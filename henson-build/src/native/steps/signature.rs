@@ -1,7 +1,9 @@
-//! Holds a step's declared signature against its routine's own.
+//! Checks a step's declared signature against that of its routine.
 
-use crate::native::inspect::dwarf::{Class, Form, Routine, Shape};
-use crate::native::inspect::fortran_source::Intent;
+use crate::compiler::module_member;
+use crate::native::inspect::dwarf::{Indirection, Routine, TypeClass, TypeInfo};
+use crate::native::inspect::fortran_source::{self, Intent};
+use crate::native::purity::ObjectCode;
 use henson_core::diagnostic::{Diagnostic, counted, list};
 use henson_core::ir::{Abi, Mode, Parameter, Step};
 use henson_core::types::{ElementClass, Scalar, Type};
@@ -11,38 +13,78 @@ use std::collections::HashMap;
 pub struct Callee<'a> {
     pub symbol: &'a str,
     pub abi: Abi,
-    pub described: Option<&'a Routine>,
+    /// What the debugging data says, if there is any.
+    pub routine: Option<&'a Routine>,
     /// Fortran arguments with the `value` attribute.
     pub by_value: Vec<String>,
     pub intents: HashMap<String, Intent>,
 }
 
-impl Callee<'_> {
-    pub fn own(&self, index: usize) -> Option<&(String, Shape)> {
-        self.described?.parameters.get(index)
+impl<'a> Callee<'a> {
+    /// Describes the routine `symbol` in `code`. `value_arguments` has an item for each Fortran source of the step.
+    pub fn find(
+        step: &Step,
+        symbol: &'a str,
+        code: &'a ObjectCode,
+        value_arguments: &[HashMap<String, Vec<String>>],
+    ) -> Self {
+        let mut callee = Self {
+            symbol,
+            abi: Abi::C,
+            routine: None,
+            by_value: Vec::new(),
+            intents: HashMap::new(),
+        };
+        let name = callee.source_symbol();
+        callee.routine = code.debug_info(symbol).and_then(|info| info.routine(name));
+        let looks_like_fortran =
+            module_member(name).is_some() || (name.ends_with('_') && name != step.symbol().value);
+        callee.abi = match callee.routine {
+            Some(routine) if routine.is_fortran => {
+                let by_value = value_arguments.iter().filter_map(|file| file.get(&routine.name));
+                callee.by_value = by_value.flatten().cloned().collect();
+                callee.intents = fortran_source::intents(&routine.source, &routine.name);
+                // Where there is a source, it says which arguments are passed by value.
+                step.abi.filter(|_| value_arguments.is_empty()).unwrap_or(Abi::Fortran)
+            }
+            None if looks_like_fortran => step.abi.unwrap_or(Abi::Fortran),
+            _ => step.abi.unwrap_or(Abi::C),
+        };
+        callee
+    }
+
+    /// The symbol without the suffix that keeps it apart from another group's.
+    pub fn source_symbol(&self) -> &'a str {
+        self.symbol.split('.').next().unwrap_or(self.symbol)
+    }
+
+    /// The name and the type of the routine's own parameter at `index`.
+    pub fn actual(&self, index: usize) -> Option<&(String, TypeInfo)> {
+        self.routine?.parameters.get(index)
     }
 
     pub fn is_fortran(&self) -> bool {
-        self.described.is_some_and(|routine| routine.is_fortran)
+        self.routine.is_some_and(|routine| routine.is_fortran)
     }
 
     pub fn intent(&self, index: usize) -> Option<Intent> {
-        self.intents.get(&self.own(index)?.0).copied()
+        self.intents.get(&self.actual(index)?.0).copied()
     }
 
     /// Whether the routine takes the scalar input at `index` by value.
     pub fn takes_value(&self, index: usize) -> bool {
-        match self.own(index) {
+        match self.actual(index) {
             Some((name, _)) if self.is_fortran() => {
                 self.abi == Abi::C || self.by_value.contains(name)
             }
-            Some((_, Shape { form: Form::Reference, .. })) => false,
+            Some((_, TypeInfo { indirection: Indirection::Reference, .. })) => false,
             _ => self.abi == Abi::C,
         }
     }
 
+    /// Checks the parameters and the result. A routine with no debugging data passes.
     pub fn check(&self, step: &Step) -> Result<(), Box<Diagnostic>> {
-        let Some(routine) = self.described else { return Ok(()) };
+        let Some(routine) = self.routine else { return Ok(()) };
         let name = &step.name;
         let declared = &step.signature;
         if declared.params.len() != routine.parameters.len() {
@@ -53,21 +95,27 @@ impl Callee<'_> {
                 format!("`{}` lists {ours}, but its routine has {theirs}", name.value),
             );
             error.note = (theirs > 0 && !routine.parameters[0].0.is_empty()).then(|| {
-                format!("they are {}", list(routine.parameters.iter().map(|own| &own.0), "and"))
+                format!(
+                    "they are {}",
+                    list(routine.parameters.iter().map(|actual| &actual.0), "and")
+                )
             });
             return Err(error.help("list them all in `params`, in order; one such as `n: i32 = len(x)` is computed").into());
         }
-        for (index, (parameter, (own_name, own))) in
+        for (index, (parameter, (actual_name, actual))) in
             declared.params.iter().zip(&routine.parameters).enumerate()
         {
-            if let Some(help) = self.disagreement(index, parameter, own, routine.is_fortran) {
-                let called =
-                    if own_name.is_empty() { String::new() } else { format!(" `{own_name}` as") };
+            if let Some(help) = self.mismatch_advice(index, parameter, actual, routine.is_fortran) {
+                let called = if actual_name.is_empty() {
+                    String::new()
+                } else {
+                    format!(" `{actual_name}` as")
+                };
                 let message = format!(
                     "`{}` is declared as `{}`, but the routine takes{called} {}",
                     parameter.name.value,
                     parameter.ty,
-                    describe(own)
+                    describe(actual)
                 );
                 return Err(Diagnostic::new(parameter.name.span, message).help(help).into());
             }
@@ -75,7 +123,7 @@ impl Callee<'_> {
             let is_input_array = parameter.mode == Mode::In && parameter.ty.element().is_some();
             if is_input_array && self.intent(index) == Some(Intent::Writes) {
                 let message = format!(
-                    "`{}` is declared as an input, but the routine's `intent` says that it writes `{own_name}`",
+                    "`{}` is declared as an input, but the routine's `intent` says that it writes `{actual_name}`",
                     parameter.name.value
                 );
                 let help = "declare it `inout` or `out`; or, if the routine only reads it, give it `intent(in)`";
@@ -90,26 +138,26 @@ impl Callee<'_> {
                     name.value, result.ty
                 ),
             )),
-            (Some(result), Some(own)) if !returns(&result.ty, own) => Some((
+            (Some(result), Some(actual)) if !returns(&result.ty, actual) => Some((
                 result.name.span,
                 format!(
                     "`{}` is declared to return `{}`, but its routine returns {}",
                     name.value,
                     result.ty,
-                    describe(own)
+                    describe(actual)
                 ),
             )),
-            (None, Some(own))
-                if own.form != Form::Pointer
-                    && (own.form != Form::Value
-                        || matches!(own.class, Class::Other | Class::Text)) =>
+            (None, Some(actual))
+                if actual.indirection != Indirection::Pointer
+                    && (actual.indirection != Indirection::Value
+                        || matches!(actual.class, TypeClass::Other | TypeClass::Text)) =>
             {
                 Some((
                     name.span,
                     format!(
                         "`{}` returns {}, which a workflow cannot take",
                         name.value,
-                        describe(own)
+                        describe(actual)
                     ),
                 ))
             }
@@ -119,49 +167,51 @@ impl Callee<'_> {
     }
 
     /// What to do about a parameter that the routine does not take as declared.
-    fn disagreement(
+    fn mismatch_advice(
         &self,
         index: usize,
         parameter: &Parameter,
-        own: &Shape,
+        actual: &TypeInfo,
         is_fortran: bool,
     ) -> Option<String> {
         let is_input = parameter.mode == Mode::In;
         let is_array = parameter.ty.element().is_some();
-        let fix = || Some(suggestion(own, is_fortran));
+        let fix = || Some(suggestion(actual, is_fortran));
         let Some(scalar) = parameter.ty.element().unwrap_or(&parameter.ty).scalar() else {
             let is_text = if is_fortran {
-                own.class == Class::Text
+                actual.class == TypeClass::Text
             } else {
-                own.form == Form::Pointer && own.bytes <= 1
+                actual.indirection == Indirection::Pointer && actual.bytes <= 1
             };
             return if is_text { None } else { fix() };
         };
         let by_value = is_input && !is_array && self.takes_value(index);
         if scalar == Scalar::Ptr && !is_array && !is_fortran && by_value {
-            return if own.form == Form::Pointer { None } else { fix() };
+            return if actual.indirection == Indirection::Pointer { None } else { fix() };
         }
-        let is_reached = match own.form {
-            Form::Descriptor(rank) => is_array && rank == 1,
-            Form::Array => is_array,
-            Form::Value if is_fortran => !is_array,
-            Form::Value => by_value,
-            Form::Reference => !is_array,
-            Form::Pointer => !by_value && !is_fortran || scalar == Scalar::Ptr,
+        let is_reached = match actual.indirection {
+            Indirection::Descriptor(rank) => is_array && rank == 1,
+            Indirection::Array => is_array,
+            Indirection::Value if is_fortran => !is_array,
+            Indirection::Value => by_value,
+            Indirection::Reference => !is_array,
+            Indirection::Pointer => !by_value && !is_fortran || scalar == Scalar::Ptr,
         };
         // Behind a pointer, a structure or a complex number may well be made of the declared elements.
-        let is_opaque = own.class == Class::Other && is_array;
+        let is_opaque = actual.class == TypeClass::Other && is_array;
         let is_wide_bool = scalar == Scalar::Bool
             && !is_array
             && (is_fortran || by_value)
-            && matches!(own.class, Class::Logical | Class::Integer)
-            && own.bytes <= 4;
-        match own {
-            _ if !is_reached || !(holds(scalar, own) || is_opaque || is_wide_bool) => fix(),
-            Shape { is_constant: true, .. } if !is_input && !is_fortran => {
+            && matches!(actual.class, TypeClass::Logical | TypeClass::Integer)
+            && actual.bytes <= 4;
+        match actual {
+            _ if !is_reached || !(holds(scalar, actual) || is_opaque || is_wide_bool) => fix(),
+            TypeInfo { is_constant: true, .. } if !is_input && !is_fortran => {
                 Some("the routine only reads it, so declare it as an input".into())
             }
-            Shape { is_constant: false, form: Form::Reference, .. } if is_input => {
+            TypeInfo { is_constant: false, indirection: Indirection::Reference, .. }
+                if is_input =>
+            {
                 Some("the routine may change it, so declare it `out` or `inout`".into())
             }
             _ => None,
@@ -169,60 +219,65 @@ impl Callee<'_> {
     }
 }
 
-fn holds(scalar: Scalar, own: &Shape) -> bool {
+/// Whether the routine's type `actual` can hold a `scalar`.
+fn holds(scalar: Scalar, actual: &TypeInfo) -> bool {
     let is_its_class = match scalar.class() {
-        _ if scalar == Scalar::U8 && own.class == Class::Text => return true,
-        ElementClass::Pointer if own.class == Class::Other => return true,
+        _ if scalar == Scalar::U8 && actual.class == TypeClass::Text => return true,
+        ElementClass::Pointer if actual.class == TypeClass::Other => return true,
         ElementClass::Signed | ElementClass::Unsigned | ElementClass::Pointer => {
-            own.class == Class::Integer
+            actual.class == TypeClass::Integer
         }
-        ElementClass::Logical => matches!(own.class, Class::Logical | Class::Integer),
-        ElementClass::Float => own.class == Class::Float,
-        ElementClass::Complex => own.class == Class::Other,
+        ElementClass::Logical => matches!(actual.class, TypeClass::Logical | TypeClass::Integer),
+        ElementClass::Float => actual.class == TypeClass::Float,
+        ElementClass::Complex => actual.class == TypeClass::Other,
     };
-    is_its_class && own.bytes == scalar.bytes() as u64
+    is_its_class && actual.bytes == scalar.bytes() as u64
 }
 
-fn returns(ty: &Type, own: &Shape) -> bool {
+fn returns(ty: &Type, actual: &TypeInfo) -> bool {
     match ty.scalar() {
-        Some(Scalar::Ptr) if own.form == Form::Pointer => true,
+        Some(Scalar::Ptr) if actual.indirection == Indirection::Pointer => true,
         Some(Scalar::Bool) => {
-            own.form == Form::Value
-                && matches!(own.class, Class::Logical | Class::Integer)
-                && own.bytes <= 4
+            actual.indirection == Indirection::Value
+                && matches!(actual.class, TypeClass::Logical | TypeClass::Integer)
+                && actual.bytes <= 4
         }
-        scalar => own.form == Form::Value && scalar.is_some_and(|scalar| holds(scalar, own)),
+        scalar => {
+            actual.indirection == Indirection::Value
+                && scalar.is_some_and(|scalar| holds(scalar, actual))
+        }
     }
 }
 
-fn describe(own: &Shape) -> String {
-    let name = &own.name;
-    match own.form {
-        Form::Value => format!("`{name}`"),
-        Form::Pointer => format!("a pointer to `{name}`"),
-        Form::Reference => format!("a reference to `{name}`"),
-        Form::Array | Form::Descriptor(1) => format!("an array of `{name}`"),
-        Form::Descriptor(0) => "an allocatable or pointer array".into(),
-        Form::Descriptor(rank) => format!("an assumed-shape array of {rank} dimensions"),
+fn describe(actual: &TypeInfo) -> String {
+    let name = &actual.name;
+    match actual.indirection {
+        Indirection::Value => format!("`{name}`"),
+        Indirection::Pointer => format!("a pointer to `{name}`"),
+        Indirection::Reference => format!("a reference to `{name}`"),
+        Indirection::Array | Indirection::Descriptor(1) => format!("an array of `{name}`"),
+        Indirection::Descriptor(0) => "an allocatable or pointer array".into(),
+        Indirection::Descriptor(rank) => format!("an assumed-shape array of {rank} dimensions"),
     }
 }
 
-fn suggestion(own: &Shape, is_fortran: bool) -> String {
+/// How to declare a parameter that has the type `actual`.
+fn suggestion(actual: &TypeInfo, is_fortran: bool) -> String {
     let ty = Scalar::ALL.into_iter().find(|&scalar| {
-        holds(scalar, own)
-            && (scalar == Scalar::Bool) == (own.class == Class::Logical)
+        holds(scalar, actual)
+            && (scalar == Scalar::Bool) == (actual.class == TypeClass::Logical)
             && scalar != Scalar::Ptr
     });
-    match (own.form, ty.map(Scalar::name)) {
-        _ if own.class == Class::Text => "declare it as `str`".into(),
-        (Form::Descriptor(0 | 2..), _) => {
+    match (actual.indirection, ty.map(Scalar::name)) {
+        _ if actual.class == TypeClass::Text => "declare it as `str`".into(),
+        (Indirection::Descriptor(0 | 2..), _) => {
             "give the dummy argument an explicit shape, as in `x(nx, ny)`".into()
         }
-        (Form::Value | Form::Reference, Some(ty)) => format!(
+        (Indirection::Value | Indirection::Reference, Some(ty)) => format!(
             "declare it as `{ty}`{}",
-            if is_fortran || own.form != Form::Value { "" } else { ", an input" }
+            if is_fortran || actual.indirection != Indirection::Value { "" } else { ", an input" }
         ),
-        (Form::Pointer, Some(ty)) => {
+        (Indirection::Pointer, Some(ty)) => {
             format!("declare it as `[{ty}]`, or as an `out` or `inout` `{ty}`")
         }
         (_, Some(ty)) => format!("declare it as `[{ty}]`"),

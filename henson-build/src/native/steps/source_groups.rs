@@ -1,9 +1,10 @@
 //! Groups steps by their sources, and finds each one's routine there.
 
 use crate::cache;
+use crate::compiler::module_member;
 use crate::native::inspect::elf::{Definition, Symbols, demangled};
-use crate::native::seal;
 use crate::native::settings::Settings;
+use crate::native::{Build, seal};
 use henson_core::diagnostic::{Diagnostic, list};
 use henson_core::ir::{Abi, Step};
 use henson_project::error::{Context, Error, Result, unless_any};
@@ -14,19 +15,20 @@ use std::path::{Path, PathBuf};
 
 /// Steps that have a source in common, and so are compiled together.
 #[derive(Default)]
-pub struct Cluster<'a> {
+pub struct SourceGroup<'a> {
     pub steps: Vec<&'a Step>,
     pub files: Vec<SourceFile>,
     pub settings: Settings,
 }
 
-pub fn clusters<'a, 'f>(
+/// Groups the native steps, so that any two that share a source are in one group.
+pub fn source_groups<'a, 'f>(
     steps: impl Iterator<Item = (&'a Step, &'f Vec<SourceFile>)>,
-) -> Vec<Cluster<'a>> {
-    let mut clusters: Vec<Cluster> = Vec::new();
+) -> Vec<SourceGroup<'a>> {
+    let mut groups: Vec<SourceGroup> = Vec::new();
     for (step, files) in steps.filter(|(step, _)| step.rust.is_none() && step.command.is_none()) {
-        let mut joined = Cluster::default();
-        for other in clusters.extract_if(.., |other| {
+        let mut joined = SourceGroup::default();
+        for other in groups.extract_if(.., |other| {
             other.files.iter().any(|known| files.iter().any(|file| file.path == known.path))
         }) {
             joined.steps.extend(other.steps);
@@ -39,30 +41,32 @@ pub fn clusters<'a, 'f>(
             .cloned()
             .collect();
         joined.files.extend(new);
-        clusters.push(joined);
+        groups.push(joined);
     }
-    clusters
+    groups
 }
 
-/// A cluster's objects, joined.
-pub struct Joined {
+/// A group's objects after a partial link.
+pub struct LinkedGroup {
     pub object: PathBuf,
     pub symbols: Symbols,
     /// For each step, its routine's symbol.
     pub entries: Vec<String>,
 }
 
-/// Joins each cluster. A name that several define stays each one's own.
-pub fn join_all(
-    clusters: &[Cluster],
+/// Links the objects of each group into one. A symbol that several groups define gets a suffix in
+/// each, so that each keeps its own.
+pub fn link_all(
+    build: &Build,
+    groups: &[SourceGroup],
     objects: &[Vec<PathBuf>],
     folder: &Path,
-) -> Result<Vec<Joined>> {
-    // ld needs an input, and a library's routine has none.
+) -> Result<Vec<LinkedGroup>> {
+    // The linker needs an input, and a step that calls a library's routine has no objects.
     let nothing = [folder.join("nothing.ld")];
     cache::write(&nothing[0], "/* no sources */\n")?;
-    let each = clusters.par_iter().zip(objects).enumerate().map(|(index, (cluster, objects))| {
-        join(cluster, objects, &nothing, folder.join(format!("cluster{index}.o")))
+    let each = groups.par_iter().zip(objects).enumerate().map(|(index, (group, objects))| {
+        link_group(build, group, objects, &nothing, folder.join(format!("group{index}.o")))
     });
     let mut all = Vec::new();
     let mut errors = Vec::new();
@@ -74,7 +78,7 @@ pub fn join_all(
         }
     }
     unless_any(errors)?;
-    let strong = |joined: &Joined| {
+    let strong = |joined: &LinkedGroup| {
         joined
             .symbols
             .defined
@@ -88,30 +92,31 @@ pub fn join_all(
     let clashing: BTreeSet<_> =
         names.chunk_by(PartialEq::eq).filter(|same| same.len() > 1).map(|same| &same[0]).collect();
     all.par_iter_mut().enumerate().try_for_each(|(index, joined)| {
-        let mut own = strong(joined);
-        own.retain(|name| clashing.contains(name));
-        for entry in joined.entries.iter_mut().filter(|entry| own.contains(entry)) {
+        let mut renamed = strong(joined);
+        renamed.retain(|name| clashing.contains(name));
+        for entry in joined.entries.iter_mut().filter(|entry| renamed.contains(entry)) {
             *entry = format!("{entry}.{index}");
         }
-        if own.is_empty() {
+        if renamed.is_empty() {
             return Ok(());
         }
-        // A copy, so that the cluster need not be joined again.
+        // The renaming works on a copy, so that the cached object stays valid.
         let copy = joined.object.with_extension("renamed.o");
         std::fs::copy(&joined.object, &copy).cannot("write", &copy)?;
         joined.object = copy;
-        let renames = own.iter().map(|name| format!("{name} {name}.{index}"));
-        seal::rewrite(&joined.object, &[("redefine-syms", renames.collect())])
+        let renames = renamed.iter().map(|name| format!("{name} {name}.{index}"));
+        build.edit_symbols(&joined.object, &[("redefine-syms", renames.collect())])
     })?;
     Ok(all)
 }
 
-fn join(
-    cluster: &Cluster,
+fn link_group(
+    build: &Build,
+    group: &SourceGroup,
     objects: &[PathBuf],
     more: &[PathBuf],
     object: PathBuf,
-) -> Result<Joined> {
+) -> Result<LinkedGroup> {
     let mut functions = BTreeSet::new();
     for object in objects {
         let is_function = |(_, definition): &(String, Definition)| {
@@ -122,15 +127,15 @@ fn join(
     }
     let mut errors = Vec::new();
     let found = |step: &&Step| entry(step, &functions).map_err(|error| errors.push(*error)).ok();
-    let entries: Vec<_> = cluster.steps.iter().filter_map(found).collect();
+    let entries: Vec<_> = group.steps.iter().filter_map(found).collect();
     unless_any(errors)?;
     cache::make(&object, (objects, &entries), || {
-        let owner = format!("step `{}`", cluster.steps[0].name.value);
+        let owner = format!("step `{}`", group.steps[0].name.value);
         let inputs = [objects, more].concat();
         let options = seal::OWN_SECTIONS.map(Into::into);
-        seal::join(&inputs, &entries, &options, &object, &owner).map(|()| objects.into())
+        build.partial_link(&inputs, &entries, &options, &object, &owner).map(|()| objects.into())
     })?;
-    Ok(Joined { symbols: Symbols::read(&object)?, object, entries })
+    Ok(LinkedGroup { symbols: Symbols::read(&object)?, object, entries })
 }
 
 /// The symbol of a step's routine, among the `functions` of its sources or else in a library.
@@ -163,9 +168,9 @@ pub fn entry(step: &Step, functions: &BTreeSet<String>) -> Result<String, Box<Di
         &|symbol| {
             demangled(symbol) == name
                 || symbol == format!("{lower}_")
-                || (symbol.contains("_MOD_") && demangled(symbol) == lower)
+                || (module_member(symbol).is_some() && demangled(symbol) == lower)
         },
-        &|symbol| ends_with(symbol, if symbol.contains("_MOD_") { &lower } else { name }),
+        &|symbol| ends_with(symbol, if module_member(symbol).is_some() { &lower } else { name }),
     ];
     let found = tests
         .iter()

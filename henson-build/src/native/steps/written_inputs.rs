@@ -1,50 +1,51 @@
 //! Finds the input arrays that a step's routine may write to. Each call gets a copy of those.
 
 use super::signature::Callee;
-use super::source_groups::Cluster;
-use crate::compiler::gimple::Functions;
+use super::source_groups::SourceGroup;
+use crate::compiler::IntermediateCode;
 use crate::native::Build;
 use crate::native::compile::role::Role;
-use crate::native::inspect::dwarf::Form;
+use crate::native::inspect::dwarf::Indirection;
 use crate::native::inspect::fortran_source::Intent;
 use henson_core::ir::{Mode, Step};
 use std::cell::OnceCell;
 
-/// What the compiler makes of a cluster's sources. They are compiled for that only if a signature says too little.
-pub struct Analysis<'a> {
+/// The compiler's dumps of a group's sources. They cost a second compilation, so they are made only
+/// when first needed.
+pub struct GroupDumps<'a> {
     build: &'a Build<'a>,
-    cluster: &'a Cluster<'a>,
+    group: &'a SourceGroup<'a>,
     dumps: OnceCell<Vec<String>>,
 }
 
-impl<'a> Analysis<'a> {
-    pub fn new(build: &'a Build, cluster: &'a Cluster) -> Self {
-        Self { build, cluster, dumps: OnceCell::new() }
+impl<'a> GroupDumps<'a> {
+    pub fn new(build: &'a Build, group: &'a SourceGroup) -> Self {
+        Self { build, group, dumps: OnceCell::new() }
     }
 
-    fn functions(&self) -> Functions<'_> {
+    fn functions(&self) -> Box<dyn IntermediateCode + '_> {
         let dumps = self.dumps.get_or_init(|| {
-            let Cluster { files, settings, .. } = self.cluster;
-            // A compiler other than GCC has no such dump, and neither has a prebuilt object.
+            let SourceGroup { files, settings, .. } = self.group;
+            // A prebuilt object has no dump, and neither has a source that MPI's wrapper gives to
+            // another family of compilers.
             let objects = self.build.objects(files, &settings.compile, Role::Analysed);
-            let read = |object| std::fs::read_to_string(Role::dump(object)).ok();
+            let read = |object| std::fs::read_to_string(Role::dump_file(object)).ok();
             objects.unwrap_or_default().iter().map(AsRef::as_ref).filter_map(read).collect()
         });
-        let mut functions = Functions::default();
-        dumps.iter().for_each(|dump| functions.add(dump));
-        functions
+        (self.build.toolchain.family.dump.parse)(dumps)
     }
 
-    /// The places of the inputs that neither the signature of `callee` nor its code shows to be only read.
-    pub fn unsafe_inputs(&self, step: &Step, callee: &Callee) -> Vec<usize> {
+    /// The indices of the input arrays that neither the signature of `callee` nor its code shows to
+    /// be only read.
+    pub fn possibly_written_inputs(&self, step: &Step, callee: &Callee) -> Vec<usize> {
         let functions = OnceCell::new();
-        let symbol = callee.symbol.split('.').next().unwrap_or_default();
-        let is_only_read = |index: usize| match callee.own(index) {
+        let symbol = callee.source_symbol();
+        let is_only_read = |index: usize| match callee.actual(index) {
             None => step.trust,
             Some(_) if callee.intent(index) == Some(Intent::Reads) => true,
-            Some((_, shape)) if shape.is_constant && !callee.is_fortran() => true,
-            Some((_, shape)) => {
-                !matches!(shape.form, Form::Descriptor(_))
+            Some((_, actual)) if actual.is_constant && !callee.is_fortran() => true,
+            Some((_, actual)) => {
+                !matches!(actual.indirection, Indirection::Descriptor(_))
                     && functions.get_or_init(|| self.functions()).only_reads(symbol, index)
             }
         };

@@ -1,10 +1,10 @@
 //! The puppets and steps of one workflow, from their settings to their sealed units.
 
 use crate::external_build;
-use crate::native::seal::{Content, Unit};
-use crate::native::settings::{Reader, Settings};
+use crate::native::seal::{CodeFacts, SealedUnit};
+use crate::native::settings::{Settings, SettingsReader};
 use crate::native::steps::local_arrays;
-use crate::native::steps::source_groups::{Cluster, clusters};
+use crate::native::steps::source_groups::{SourceGroup, source_groups};
 use crate::native::{self, Build, Role};
 use crate::toolchain::Toolchain;
 use crate::toolchain::python::Python;
@@ -17,17 +17,19 @@ use henson_project::sources::{Language, SourceFile};
 use rayon::prelude::*;
 use std::path::Path;
 
-pub struct Job<'a> {
+/// The code of a workflow that is compiled apart from the generated program.
+pub struct NativeCode<'a> {
     project: &'a Project<'a>,
-    /// Each with its place in the IR.
+    /// The puppets, each with its index in the IR and its sources.
     puppets: Vec<(usize, Vec<SourceFile>, Settings)>,
-    clusters: Vec<Cluster<'a>>,
-    /// If a puppet needs it.
+    groups: Vec<SourceGroup<'a>>,
+    /// The Python that runs the puppets in Python, if there are any.
     pub python: Option<Python>,
 }
 
-impl<'a> Job<'a> {
-    /// Runs the programs' own builds, since their libraries decide how the rest is linked.
+impl<'a> NativeCode<'a> {
+    /// Reads the settings. This also runs the external builds, since their libraries decide how the
+    /// rest is linked.
     pub fn new(
         project: &'a Project,
         toolchain: &Toolchain,
@@ -36,12 +38,21 @@ impl<'a> Job<'a> {
     ) -> Result<Self> {
         let workflow = &project.workflow;
         let base = project.folder();
-        let with_own = |files: &[SourceFile], declared: &Option<OwnBuild>, name, role| {
+        let with_external_build = |files: &[SourceFile],
+                                   declared: &Option<OwnBuild>,
+                                   name,
+                                   role| {
             let mut files = files.to_vec();
             let mut libs = Vec::new();
             if let Some(declared) = declared {
-                let program = external_build::Target { declared, name, role, is_debug }
-                    .build(toolchain, base)?;
+                let program = external_build::Target {
+                    declared,
+                    name,
+                    role,
+                    is_debug,
+                    family: toolchain.family,
+                }
+                .build(toolchain, base)?;
                 let name = Path::new(&declared.dir.value);
                 files.extend(program.files.into_iter().map(|path| SourceFile::built(name, path)));
                 libs.extend(program.libs.iter().map(|word| Name::new(word, declared.system.span)));
@@ -49,7 +60,8 @@ impl<'a> Job<'a> {
             Result::<_>::Ok((files, libs))
         };
         let settings = |owner, keys: Vec<&BuildKeys>, libs| {
-            Reader { owner, base, toolchain }.read(&[vec![&workflow.build], keys].concat(), libs)
+            SettingsReader { owner, base, toolchain }
+                .read(&[vec![&workflow.build], keys].concat(), libs)
         };
         let is_python =
             |files: &[SourceFile]| files.iter().any(|file| file.language == Language::Python);
@@ -58,7 +70,7 @@ impl<'a> Job<'a> {
 
         let puppet = |index: usize| {
             let puppet = &workflow.puppets[index];
-            let (files, libs) = with_own(
+            let (files, libs) = with_external_build(
                 &project.puppet_sources[index],
                 &puppet.own_build,
                 &puppet.name,
@@ -76,38 +88,38 @@ impl<'a> Job<'a> {
 
         let mut steps = Vec::new();
         for (step, files) in workflow.steps.iter().zip(&project.step_sources) {
-            // Steps of one target share its objects, so all must ask for the same.
+            // Steps of one target share its objects, so it is built for a role that suits them all.
             let target = |step: &'a Step| {
-                let own = step.own_build.as_ref()?;
-                Some((&own.dir.value, &own.target.as_ref().unwrap_or(&step.name).value))
+                let build = step.own_build.as_ref()?;
+                Some((&build.dir.value, &build.target.as_ref().unwrap_or(&step.name).value))
             };
             let sharing: Vec<_> =
                 workflow.steps.iter().filter(|other| target(other) == target(step)).collect();
-            let build = |role| with_own(files, &step.own_build, &step.name, role);
+            let build = |role| with_external_build(files, &step.own_build, &step.name, role);
             let built = |(all, _): &(Vec<SourceFile>, _)| {
                 all[files.len()..].iter().map(|file| file.path.clone()).collect()
             };
             steps.push(match step.own_build {
-                Some(_) => (step, local_arrays::build(&sharing, build, built)?),
+                Some(_) => (step, local_arrays::build(toolchain.family, &sharing, build, built)?),
                 None => (step, (files.clone(), Vec::new())),
             });
         }
-        let mut clusters = clusters(steps.iter().map(|(step, (files, _))| (*step, files)));
-        for cluster in &mut clusters {
-            let is_in = |step| cluster.steps.iter().any(|other| std::ptr::eq(*other, step));
+        let mut groups = source_groups(steps.iter().map(|(step, (files, _))| (*step, files)));
+        for group in &mut groups {
+            let is_in = |step| group.steps.iter().any(|other| std::ptr::eq(*other, step));
             let libs =
                 steps.iter().filter(|each| is_in(each.0)).flat_map(|(_, (_, libs))| libs.clone());
-            cluster.settings = settings(
-                format!("step `{}`", cluster.steps[0].name.value),
-                cluster.steps.iter().map(|step| &step.build).collect(),
+            group.settings = settings(
+                format!("step `{}`", group.steps[0].name.value),
+                group.steps.iter().map(|step| &step.build).collect(),
                 libs.collect(),
             )?;
         }
-        Ok(Self { project, puppets, clusters, python })
+        Ok(Self { project, puppets, groups, python })
     }
 
     pub fn settings(&self) -> impl Iterator<Item = &Settings> {
-        let steps = self.clusters.iter().map(|cluster| &cluster.settings);
+        let steps = self.groups.iter().map(|group| &group.settings);
         self.puppets.iter().map(|(.., settings)| settings).chain(steps)
     }
 
@@ -115,13 +127,14 @@ impl<'a> Job<'a> {
         self.project.puppet_sources.iter().flatten().any(|file| file.language == Language::Rust)
     }
 
-    /// The sealed units, and what their code says.
+    /// Compiles and seals all the code. Returns the units, and what the scheduler must know of
+    /// them.
     pub fn units(
         &self,
         build: &Build,
         rust: Option<native::RustTools>,
-    ) -> Result<(Vec<Unit>, Facts)> {
-        let Self { project, puppets, clusters, python } = self;
+    ) -> Result<(Vec<SealedUnit>, Facts)> {
+        let Self { project, puppets, groups, python } = self;
         let workflow = &project.workflow;
         let plan = &project.plan;
         let members: Vec<_> =
@@ -135,24 +148,24 @@ impl<'a> Job<'a> {
         };
         let (puppets, steps) = rayon::join(
             || puppets.par_iter().map(puppet).collect::<Vec<_>>(),
-            || (!clusters.is_empty()).then(|| build.steps(clusters)).transpose(),
+            || (!groups.is_empty()).then(|| build.steps(groups)).transpose(),
         );
         let mut units = puppets.into_iter().collect::<Result<Vec<_>>>()?;
         units.extend(steps?);
         build.remove_unused();
         let mut facts = Facts::default();
-        for found in units.iter().flat_map(|unit| &unit.contents) {
+        for found in units.iter().flat_map(|unit| &unit.facts) {
             let name = || found.name.clone();
             let uses_mpi = found.uses_mpi;
             facts.code.insert(name(), found.digest);
             facts.format_1_code.extend(found.format_1_digest.map(|digest| (name(), digest)));
             if found.is_program {
-                let lasting = found.lasting.clone();
+                let lasting = found.leftover_state.clone();
                 facts.programs.insert(name(), ProgramFacts { uses_mpi, lasting });
             } else {
                 facts.mpi_steps.extend(uses_mpi.then(name));
             }
-            let Content { is_bound_to_thread, sets_up, .. } = *found;
+            let CodeFacts { is_bound_to_thread, sets_up, .. } = *found;
             facts.add_state(
                 &found.name,
                 StepState { parts: found.state.clone(), is_bound_to_thread, sets_up },
