@@ -148,3 +148,64 @@ fn steps_that_open_and_close_one_unit_take_turns_on_any_rank() {
     program.on(2, "--threads 4").succeeds();
     case.shell("cat out? | xargs; ls fort.*").wrote("0 1 2 3 4 5 6 7 8 9");
 }
+
+#[test]
+fn a_fortran_step_that_only_prints_shares_no_unit_unless_another_reopens_it() {
+    let source = "
+        subroutine report(i)
+          character(9) name
+          call nap()
+          write (name, '(a,i0)') 'item', i
+          call say(name)
+          write (0, '(i0)') i
+          flush (6)
+        end
+        subroutine say(text)
+          character(*) text
+          print '(a)', trim(text)
+        end
+        subroutine anywhere(i)
+          write (i, '(i0)') i
+        end
+        subroutine deeper(i)
+          print '(i0)', i
+          call note(i)
+        end
+        subroutine redirect()
+          open (6, file='all')
+        end";
+    let steps = |names: &[&str]| -> String {
+        names
+            .iter()
+            .map(|name| format!("global {name} = ./print.f90 ./old.f90 ./steps.c\n"))
+            .collect()
+    };
+    let fan = |step: &str, range: &str| format!(" fan i in {range}:\n  {step}(i)\n");
+    let mut printing =
+        steps(&["report(i: i32)", "anywhere(i: i32)", "deeper(i: i32)", "openlog()"]);
+    printing += &format!("run:\n openlog\n{}", fan("report", "0..8"));
+    printing += &(fan("anywhere", "10..11") + &fan("deeper", "8..10"));
+    let redirected =
+        steps(&["report(i: i32)", "redirect()"]) + "run:\n redirect\n" + &fan("report", "0..8");
+    let case = Case::new(&[
+        ("print.f90", source),
+        ("old.f90", FORTRAN),
+        ("steps.c", &c(C)),
+        ("w.hwl", &printing),
+        ("redirected.hwl", &redirected),
+    ]);
+    let items: String = (0..8).map(|item| format!("item{item}\n")).collect();
+
+    let program = case.build("w.hwl", Mpi::Mpich);
+    let schedule = program.run("--explain").stdout;
+    assert_eq!(schedule.matches("items in parallel, on any rank").count(), 1, "{schedule}");
+    for step in ["anywhere", "deeper"] {
+        assert!(schedule.contains(&format!("`{step}` may change Fortran's units")), "{schedule}");
+    }
+    let run = program.on(3, "--threads 2");
+    assert_eq!(run.prints(&format!("{items}8\n9")).stderr, "0\n1\n2\n3\n4\n5\n6\n7\n");
+    assert_eq!(case.read("log"), "10\n8\n9\n");
+
+    case.build("redirected.hwl", Mpi::Mpich).on(3, "--threads 2").succeeds();
+    assert_eq!(case.read("all"), items);
+}

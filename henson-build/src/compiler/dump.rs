@@ -1,5 +1,6 @@
 //! What the checks of steps ask of a compiler's intermediate code.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 /// How to make a compiler dump its intermediate code as text, and how to read that.
@@ -16,4 +17,18 @@ pub struct DumpFormat {
 pub trait IntermediateCode {
     /// Whether `symbol` neither writes through its parameter at `index`, nor keeps it.
     fn only_reads(&self, symbol: &str, index: usize) -> bool;
+
+    /// Every I/O statement that `symbol` may reach. There is no answer if it calls through a pointer,
+    /// or calls anything that is neither in the dumps nor among its `imports`.
+    fn io_statements(&self, symbol: &str, imports: &BTreeSet<String>) -> Option<Vec<IoStatement>>;
+}
+
+/// A call of Fortran's library that begins or ends an I/O statement.
+pub struct IoStatement {
+    /// What it does, such as `open` or `write_done`.
+    pub verb: String,
+    /// Its unit, if that is a constant.
+    pub unit: Option<i32>,
+    /// Whether it has the specifier `advance`.
+    pub has_advance: bool,
 }

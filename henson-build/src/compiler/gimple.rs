@@ -1,10 +1,11 @@
-//! Follows a pointer through GCC's dump of a routine, to show that nothing is written through it.
+//! Reads GCC's dump of a routine, to show that it writes nothing through a pointer, and to find which
+//! of Fortran's units it uses.
 //!
 //! The dump is in SSA form, so each name has one value. Whatever is not understood counts as a
-//! write.
+//! write, and as any unit.
 
-use super::dump::IntermediateCode;
-use std::collections::{HashMap, HashSet};
+use super::dump::{IntermediateCode, IoStatement};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// The functions of some dumps, by their symbols. Static ones may share a symbol.
 pub struct Functions<'a>(HashMap<&'a str, Vec<Function<'a>>>);
@@ -27,6 +28,36 @@ enum Use {
 impl IntermediateCode for Functions<'_> {
     fn only_reads(&self, symbol: &str, index: usize) -> bool {
         self.use_of(symbol, index, &mut HashMap::new()) != Use::Writes
+    }
+
+    fn io_statements(&self, symbol: &str, imports: &BTreeSet<String>) -> Option<Vec<IoStatement>> {
+        let mut pending = vec![*self.0.get_key_value(symbol)?.0];
+        let mut seen: HashSet<_> = pending.iter().copied().collect();
+        let mut found = Vec::new();
+        while let Some(symbol) = pending.pop() {
+            for function in &self.0[symbol] {
+                for statement in function.statements.iter().filter(|text| !is_branch(text)) {
+                    let text = without_strings(statement);
+                    // A function that is only named may be called back by a library.
+                    let named =
+                        names(&text).filter_map(|name| Some(*self.0.get_key_value(name)?.0));
+                    pending.extend(named.filter(|name| seen.insert(name)));
+                    let Some((callee, mut arguments)) = call(sides(&text).1) else { continue };
+                    let callee = callee.trim_start_matches('*');
+                    if let Some(verb) = callee.strip_prefix("_gfortran_st_") {
+                        found.push(function.io_statement(verb, arguments.next()?));
+                    }
+                    let is_builtin = callee.starts_with("__builtin_") || callee.starts_with('.');
+                    let is_known =
+                        is_builtin || self.0.contains_key(callee) || imports.contains(callee);
+                    // A derived type's own I/O routine is called through its table of methods.
+                    if !is_known || callee == "_gfortran_transfer_derived" {
+                        return None;
+                    }
+                }
+            }
+        }
+        Some(found)
     }
 }
 
@@ -122,6 +153,19 @@ impl<'a> Function<'a> {
         let declared = locals.chain(parameters.iter().copied()).collect();
         let statements = code.lines().map(|line| line.trim_start().trim_start_matches("# "));
         Some((symbol, Self { parameters, declared, statements: statements.collect() }))
+    }
+
+    /// gfortran fills a new structure for each statement, and passes its address as the `argument`.
+    fn io_statement(&self, verb: &str, argument: &str) -> IoStatement {
+        let assigned = |field: &str| {
+            let start = format!("{}.{field} = ", argument.trim_start_matches('&'));
+            self.statements
+                .iter()
+                .filter_map(move |text| text.strip_prefix(&start)?.strip_suffix(';'))
+        };
+        let mut units = assigned("common.unit").map(|value| value.parse().ok());
+        let unit = units.next().flatten().filter(|&first| units.all(|other| other == Some(first)));
+        IoStatement { verb: verb.into(), unit, has_advance: assigned("advance").next().is_some() }
     }
 
     /// Whether `text` is an SSA name, and so no place in memory.

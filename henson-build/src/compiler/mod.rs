@@ -11,7 +11,7 @@ mod gimple;
 mod symbols;
 
 pub use description::{Binutils, Compiler, Driver, Libraries};
-pub use dump::IntermediateCode;
+pub use dump::{IntermediateCode, IoStatement};
 pub use symbols::SymbolKind;
 
 /// Every family that Henson knows.

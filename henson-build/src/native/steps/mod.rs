@@ -4,12 +4,13 @@ mod call;
 pub mod local_arrays;
 mod signature;
 pub mod source_groups;
+mod units;
 mod written_inputs;
 
 use super::Build;
 use super::inspect::elf::Symbols;
 use super::inspect::{fortran_source, imports};
-use super::purity::{ObjectCode, Rules, UNITS, closes_its_units};
+use super::purity::{ObjectCode, Rules, closes_its_units};
 use super::seal::{CodeFacts, SealInput, SealedUnit, enabled};
 use super::source_digest::is_unstable_call;
 use crate::cache;
@@ -139,8 +140,11 @@ fn examine(
     let mut facts = Vec::new();
     let mut errors = Vec::new();
     let mut seen = HashMap::new();
-    for ((group, linked), &source_digest) in groups.iter().zip(linked).zip(source_digests) {
-        let dumps = GroupDumps::new(build, group);
+    let all_dumps: Vec<_> = groups.iter().map(|group| GroupDumps::new(build, group)).collect();
+    let mut routines = Vec::new();
+    for (((group, linked), &source_digest), dumps) in
+        groups.iter().zip(linked).zip(source_digests).zip(&all_dumps)
+    {
         let libraries = group.settings.files(build.is_static);
         let (library_has_mpi, library_digest) = match seen.entry(libraries) {
             Entry::Occupied(known) => *known.get(),
@@ -184,6 +188,7 @@ fn examine(
                     .use_source_digest(xxh3_64_with_seed(symbol.as_bytes(), text ^ library_digest));
             }
             facts.push(step_facts);
+            routines.push((dumps, callee.source_symbol()));
             if let Some(effect) =
                 step.effect.as_ref().filter(|effect| effect.value != Effect::Global && !step.trust)
             {
@@ -195,11 +200,6 @@ fn examine(
             }
         }
     }
-    // A step that closes the units which it opens needs only its lock, unless another leaves one open.
-    if !facts.iter().any(|step| step.state.get(UNITS) == Some(&true)) {
-        for step in facts.iter_mut().filter(|step| closes_its_units(&step.calls)) {
-            step.state.remove(UNITS);
-        }
-    }
+    units::narrow(&mut facts, &routines);
     unless_any(errors).map(|()| (glue, facts))
 }

@@ -23,7 +23,7 @@ impl<'a> GroupDumps<'a> {
         Self { build, group, dumps: OnceCell::new() }
     }
 
-    fn functions(&self) -> Box<dyn IntermediateCode + '_> {
+    pub fn functions(&self) -> Box<dyn IntermediateCode + '_> {
         let dumps = self.dumps.get_or_init(|| {
             let SourceGroup { files, settings, .. } = self.group;
             // A prebuilt object has no dump, and neither has a source that MPI's wrapper gives to
