@@ -311,7 +311,8 @@ fn the_sections_that_go_with_a_batch_hold_all_that_its_items_use() {
         };
         for items in runs() {
             for batch in (1..=items.len()).flat_map(|size| items.windows(size)) {
-                // This follows the runtime, which sends the whole array if a bound cannot be computed.
+                // This follows the runtime, which sends the whole array if a bound cannot be
+                // computed.
                 let reach = bounds.iter().map(|[start, end]| {
                     let ends = |bound| {
                         Some([

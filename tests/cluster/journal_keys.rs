@@ -2,7 +2,7 @@
 
 use henson_core::diagnostic::Source;
 use henson_core::parse::{self, Spelling};
-use henson_core::plan::StatementKind;
+
 use henson_core::{Facts, compile};
 use henson_tests::{Case, Mpi, root};
 
@@ -21,10 +21,7 @@ fn the_digests_of_fans_never_change() {
         };
         let (plan, schedule) = compile(&workflow.unwrap(), &facts).unwrap();
         plan.groups[0].body.walk(&mut |statement| {
-            if let StatementKind::Each(each) = &statement.kind
-                && each.is_fan
-            {
-                let [now, former] = schedule.each(statement).task.as_ref().unwrap().digests;
+            if let Some([now, former]) = schedule.digests(&plan, statement) {
                 found += &format!("{name} {now:032x} {former:032x}\n");
             }
         });

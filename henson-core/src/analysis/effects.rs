@@ -251,7 +251,8 @@ fn summarize(routine: &Routine, callees: EffectSummary, facts: &Facts) -> Effect
         effect,
         needs_main_thread,
         uses_process_state,
-        // A `fail` in a flow guards only the rest of that flow. To the caller it is like a step's error.
+        // A `fail` in a flow guards only the rest of that flow. To the caller it is like a step's
+        // error.
         has_fail: false,
         sets_up_process: callees.sets_up_process || state.is_some_and(|state| state.sets_up),
         is_bound_to_rank: if routine.is_flow() { callees.is_bound_to_rank } else { !can_be_sent },

@@ -10,9 +10,9 @@ use std::collections::{HashMap, HashSet};
 const MAX_STEPS: u32 = 200;
 
 /// How each variable of one group or flow gets its value.
-pub struct Definitions(HashMap<VariableId, Definition>);
+pub struct Definitions(HashMap<VariableId, ValueSource>);
 
-enum Definition {
+enum ValueSource {
     /// It is assigned once, from this expression.
     Assigned(Expr),
     /// It is the index of a loop over this range.
@@ -28,13 +28,13 @@ impl Definitions {
         let mut found = HashMap::new();
         body.walk(&mut |statement| {
             if let StatementKind::Each(each) = &statement.kind {
-                found.insert(each.index, Definition::LoopIndex(each.range.clone()));
+                found.insert(each.index, ValueSource::LoopIndex(each.range.clone()));
             }
             for variable in statement.replaced() {
                 let definition = match &statement.kind {
-                    _ if found.contains_key(&variable) => Definition::Reassigned,
-                    StatementKind::Set { value, .. } => Definition::Assigned(value.clone()),
-                    _ => Definition::Opaque,
+                    _ if found.contains_key(&variable) => ValueSource::Reassigned,
+                    StatementKind::Set { value, .. } => ValueSource::Assigned(value.clone()),
+                    _ => ValueSource::Opaque,
                 };
                 found.insert(variable, definition);
             }
@@ -43,16 +43,16 @@ impl Definitions {
     }
 
     pub fn is_assigned_once(&self, variable: VariableId) -> bool {
-        matches!(self.0.get(&variable), Some(Definition::Assigned(_)))
+        matches!(self.0.get(&variable), Some(ValueSource::Assigned(_)))
     }
 
     /// Whether `variable` is the index of a `for` or a `fan`, and nothing else writes it.
     pub fn is_loop_index(&self, variable: VariableId) -> bool {
-        matches!(self.0.get(&variable), Some(Definition::LoopIndex(_)))
+        matches!(self.0.get(&variable), Some(ValueSource::LoopIndex(_)))
     }
 
     pub fn is_reassigned(&self, variable: VariableId) -> bool {
-        matches!(self.0.get(&variable), Some(Definition::Reassigned))
+        matches!(self.0.get(&variable), Some(ValueSource::Reassigned))
     }
 }
 
@@ -136,8 +136,8 @@ impl Prover<'_> {
     fn variable(&self, variable: VariableId, steps: &mut u32) -> Bounds {
         match (self.varying.contains(&variable), self.definitions.0.get(&variable)) {
             (false, _) => Bounds::exactly(Some(Polynomial::atom(Atom::Variable(variable)))),
-            (true, Some(Definition::Assigned(value))) => self.integer(value, steps),
-            (true, Some(Definition::LoopIndex([start, end]))) => {
+            (true, Some(ValueSource::Assigned(value))) => self.integer(value, steps),
+            (true, Some(ValueSource::LoopIndex([start, end]))) => {
                 let last =
                     self.integer(end, steps).plus(&Bounds::exactly(Some(Polynomial::constant(-1))));
                 Bounds { low: self.integer(start, steps).low, high: last.high, is_exact: false }

@@ -1,7 +1,7 @@
 //! The schedule as text. It names no file or line, so every spelling of a workflow gives the same.
 
-use super::page::Page;
 use super::reasons::{Wording, joined};
+use super::text::AnnotatedText;
 use crate::plan::*;
 use crate::schedule::*;
 use std::collections::BTreeSet;
@@ -12,8 +12,8 @@ const IN_CHOICE: &str = "in order, since a `choice` is around it";
 pub fn explain(plan: &Plan, schedule: &Schedule) -> String {
     let wording = Wording::new(plan, schedule);
     let mut listing =
-        Listing { plan, schedule, wording, page: Page::default(), is_in_choice: false };
-    listing.page.line(&format!("workflow {}", plan.name), "");
+        Listing { plan, schedule, wording, text: AnnotatedText::default(), is_in_choice: false };
+    listing.text.line(&format!("workflow {}", plan.name), "");
     listing.indented(2, Listing::declarations);
     let groups = plan.groups.iter().map(|group| match group.name.as_str() {
         "" => ("run".into(), &group.body),
@@ -22,31 +22,31 @@ pub fn explain(plan: &Plan, schedule: &Schedule) -> String {
     let flows =
         plan.routines.iter().filter_map(|flow| Some((format!("flow {}", flow.name), flow.body()?)));
     for (head, body) in groups.chain(flows) {
-        listing.page.line("", "");
+        listing.text.line("", "");
         listing.nested(&head, "", body);
     }
-    listing.page.finish()
+    listing.text.finish()
 }
 
 struct Listing<'a> {
     plan: &'a Plan,
     schedule: &'a Schedule,
     wording: Wording<'a>,
-    page: Page,
-    /// Whether a `choice` is around the statement at hand, in its own group or flow.
+    text: AnnotatedText,
+    /// Whether a `choice` is around the current statement, in its own group or flow.
     is_in_choice: bool,
 }
 
 impl Listing<'_> {
     fn indented(&mut self, width: usize, write: impl FnOnce(&mut Self)) {
-        self.page.indent += width;
+        self.text.indent += width;
         write(self);
-        self.page.indent -= width;
+        self.text.indent -= width;
     }
 
     /// Writes a line that ends in a colon, and lets `write` add the lines under it.
     fn headed(&mut self, head: &str, remark: &str, write: impl FnOnce(&mut Self)) {
-        self.page.line(&format!("{head}:"), remark);
+        self.text.line(&format!("{head}:"), remark);
         self.indented(2, write);
     }
 
@@ -72,13 +72,13 @@ impl Listing<'_> {
                 Some(self.costs(&routine.cost)),
             ]);
             let kind = if routine.is_flow() { "flow" } else { "step" };
-            self.page.line(&format!("{} {kind} {}", summary.effect.name(), routine.name), &remarks);
+            self.text.line(&format!("{} {kind} {}", summary.effect.name(), routine.name), &remarks);
         }
         let mut puppets: Vec<_> =
             self.plan.puppets.iter().filter(|puppet| !puppet.cost.is_empty()).collect();
         puppets.sort_by_key(|puppet| &puppet.name);
         for puppet in puppets {
-            self.page.line(&format!("puppet {}", puppet.name), &self.costs(&puppet.cost));
+            self.text.line(&format!("puppet {}", puppet.name), &self.costs(&puppet.cost));
         }
     }
 
@@ -110,9 +110,9 @@ impl Listing<'_> {
     }
 
     fn labelled(&mut self, label: &str, statements: &[Statement]) {
-        let first = self.page.next_line();
+        let first = self.text.next_line();
         self.indented(label.len(), |listing| listing.statements(statements));
-        self.page.label(first, label);
+        self.text.label(first, label);
     }
 
     fn graph(&mut self, statements: &[Statement], nodes: &[GraphNode]) {
@@ -146,7 +146,8 @@ impl Listing<'_> {
         let wait = self.schedule.wait(statement);
         let wait = wait.map(|wait| self.wording.wait(wait)).unwrap_or_default();
         match &statement.kind {
-            // The compiler's own `if` tests a revisit's flag, or guards against the stop pass or a `skip`.
+            // The compiler's own `if` tests a revisit's flag, or guards against the stop pass or a
+            // `skip`.
             StatementKind::If { condition, then, .. } if statement.is_internal => {
                 match condition.variable() {
                     Some(_) => self.nested("if revisited", "", then),
@@ -193,7 +194,7 @@ impl Listing<'_> {
             }
             _ => match statement.blocks()[..] {
                 [block] => self.nested(&head, &wait, block),
-                _ => self.page.line(&head, &wait),
+                _ => self.text.line(&head, &wait),
             },
         }
     }

@@ -3,8 +3,8 @@
 
 mod errors;
 mod listing;
-mod page;
 mod reasons;
+mod text;
 
 pub use errors::scheduling_errors;
 pub use listing::explain;

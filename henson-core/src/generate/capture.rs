@@ -49,13 +49,13 @@ pub fn unpack(exprs: &mut ExprWriter, captures: &[Capture]) -> TokenStream {
         match (&capture.mode, ty) {
             (CaptureMode::Reduced, _) => quote! {
                 let #name = unsafe { rt::Var::<#owned>::stand_in() };
-                let #name = unsafe { captures[#index].get_reduced(&#name) };
+                let #name = unsafe { task_captures[#index].get_reduced(&#name) };
             },
             (_, Type::Array(_)) => {
-                quote! { let #name = unsafe { captures[#index].get_array::<#element>() }; }
+                quote! { let #name = unsafe { task_captures[#index].get_array::<#element>() }; }
             }
-            (_, Type::Str) => quote! { let #name = unsafe { captures[#index].get_text() }; },
-            _ => quote! { let #name: #owned = captures[#index].get(); },
+            (_, Type::Str) => quote! { let #name = unsafe { task_captures[#index].get_text() }; },
+            _ => quote! { let #name: #owned = task_captures[#index].get(); },
         }
     };
     captures.iter().enumerate().map(bind).collect()

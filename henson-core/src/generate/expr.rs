@@ -43,7 +43,8 @@ impl<'a> ExprWriter<'a> {
         code
     }
 
-    /// The value of the reduction `expr`, with `*total` for `variable` and `operand` for its operand.
+    /// The value of the reduction `expr`, with `*total` for `variable` and `operand` for its
+    /// operand.
     pub fn folded(&mut self, expr: &Expr, variable: VariableId, operand: &'a Expr) -> TokenStream {
         self.folding = Some((variable, operand));
         let value = self.value(expr);
@@ -350,7 +351,8 @@ impl<'a> ExprWriter<'a> {
         quote! { #text #(, #values)* }
     }
 
-    /// The value of an [`Operation::Rust`], or a reference to the place that it is if `by_reference`.
+    /// The value of an [`Operation::Rust`], or a reference to the place that it is if
+    /// `by_reference`.
     fn rust_value(
         &mut self,
         code: SnippetId,
@@ -367,7 +369,8 @@ impl<'a> ExprWriter<'a> {
     }
 
     /// Runs `body` with the snippet's names bound to pointers to `uses`. If the result `is_owned`,
-    /// the pointers live only as long as the statement, so that rustc refuses a result that borrows.
+    /// the pointers live only as long as the statement, so that rustc refuses a result that
+    /// borrows.
     pub fn run_snippet<'e>(
         &mut self,
         code: SnippetId,
@@ -390,7 +393,8 @@ impl<'a> ExprWriter<'a> {
         }
     }
 
-    /// The pointer through which a snippet uses `value`. One that `is_scoped` cannot outlive the statement.
+    /// The pointer through which a snippet uses `value`. One that `is_scoped` cannot outlive the
+    /// statement.
     fn pointer(&mut self, value: &Expr, usage: Usage, is_scoped: bool) -> TokenStream {
         let variable =
             value.variable().map(|id| (self.variables.name(id), self.variables.storage(id)));

@@ -13,7 +13,8 @@ use quote::quote;
 
 impl<'a> BodyWriter<'a, '_> {
     pub fn while_loop(&mut self, inner: &'a While, statement: &Statement) -> TokenStream {
-        // The variables are declared outside the loop, so that each pass reuses the last one's arrays.
+        // The variables are declared outside the loop, so that each pass reuses the last one's
+        // arrays.
         let variables = self.exprs.variables.declare(&inner.body.declares);
         let test = self.repeated(|writer| writer.block(&inner.test));
         let mut body = self.repeated(|writer| writer.scheduled(&inner.body));
@@ -77,7 +78,8 @@ impl<'a> BodyWriter<'a, '_> {
         }
         if let Some(inspector) = &each.inspector {
             let inspector = self.item(each, inspector);
-            // Only a conflict ends the fan here. The item itself reports any other failure, in its turn.
+            // Only a conflict ends the fan here. The item itself reports any other failure, in its
+            // turn.
             code.extend(quote! {
                 for index in range.clone() {
                     let outcome = (|| -> rt::Outcome { #inspector Ok(()) })();
@@ -89,7 +91,8 @@ impl<'a> BodyWriter<'a, '_> {
         code
     }
 
-    /// Wraps the `items` of a loop in what it takes for a `choice` in them to catch a reduction's overflow.
+    /// Wraps the `items` of a loop in what it takes for a `choice` in them to catch a reduction's
+    /// overflow.
     fn catching_overflow(
         &mut self,
         each: &Each,
@@ -175,8 +178,7 @@ impl<'a> BodyWriter<'a, '_> {
         let schedule = self.input.schedule.each(statement);
         let (body, folds) = self.task_function(each, schedule, task);
         let node = self.state.spans.node(statement);
-        let header =
-            TaskHeader::of_loop(self.input.plan, each, (schedule, task, kind), node, folds);
+        let header = TaskHeader::of_loop(self.input, (each, statement), task, node, folds);
         let name = self.state.tasks.add(header, body);
 
         let captures: Vec<_> =
@@ -203,7 +205,8 @@ impl<'a> BodyWriter<'a, '_> {
         quote! { #before (#call); #after }
     }
 
-    /// The statements of a task's function, and the positions of its reductions into outer variables.
+    /// The statements of a task's function, and the positions of its reductions into outer
+    /// variables.
     fn task_function(
         &mut self,
         each: &'a Each,
@@ -220,7 +223,7 @@ impl<'a> BodyWriter<'a, '_> {
         let sections = capture::sections_arm(&mut writer.exprs, each.index, &task.captures);
         let body = quote! {
             #bindings
-            match op {
+            match task_op {
                 rt::TaskOp::Items(range) => for index in range { #item }
                 #sections
                 #replay

@@ -44,7 +44,8 @@ fn interface(items: TokenStream, schedule: &str) -> TokenStream {
     }
 }
 
-/// An import that makes the steps of `module` print in the workflow's order, unless they import those names themselves.
+/// An import that makes the steps of `module` print in the workflow's order, unless they import
+/// those names themselves.
 pub fn ordered_printing(module: &Module) -> TokenStream {
     let items = module.syntax.content.iter().flat_map(|(_, items)| items);
     let imports: Vec<_> = items.filter(|item| matches!(item, syn::Item::Use(_))).collect();

@@ -14,7 +14,8 @@ use crate::schedule::Schedule;
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
-/// The text of a whole program. `modules` are the sources of Rust steps, each with its name and path.
+/// The text of a whole program. `modules` are the sources of Rust steps, each with its name and
+/// path.
 pub fn program(
     plan: &Plan,
     schedule: &Schedule,

@@ -100,17 +100,17 @@ impl StepBody {
             (0..routine.parameters.len()).map(capture).unzip();
         let body = quote! {
             #bindings
-            if let rt::TaskOp::Call(writer) = op { #call #(writer.put(&#outputs);)* }
+            if let rt::TaskOp::Call(writer) = task_op { #call #(writer.put(&#outputs);)* }
         };
         let task = tasks.add(header, body);
         let results = outputs.iter().map(|_| quote! { reader.take() });
         quote! {
             rt::named(&#running, || {
                 #prologue
-                let captures = [#(#captures),*];
+                let task_captures = [#(#captures),*];
                 let here = || { #here };
                 unsafe {
-                    rt::placed(rt::cost_estimate!(false, false), &#task, &captures, |reader| (#(#results),*), here)
+                    rt::placed(rt::cost_estimate!(false, false), &#task, &task_captures, |reader| (#(#results),*), here)
                 }
             })
         }
@@ -129,11 +129,11 @@ fn capture_parameter(
     let to_owned = is_owned.then(|| quote! { .to_owned() });
     let index = number(index);
     let element = element_type(ty);
-    let array = quote! { let #name = unsafe { captures[#index].get_array::<#element>() }; };
+    let array = quote! { let #name = unsafe { task_captures[#index].get_array::<#element>() }; };
     match (ty, mode) {
         (Type::Str, _) => (
             quote! { rt::Capture::text(&#name) },
-            quote! { let #name = unsafe { captures[#index].get_text() } #to_owned; },
+            quote! { let #name = unsafe { task_captures[#index].get_text() } #to_owned; },
         ),
         (Type::Array(_), Mode::In) => (
             quote! { rt::Capture::items(&#name[..], rt::CaptureMode::Whole) },
@@ -145,7 +145,7 @@ fn capture_parameter(
         ),
         _ => (
             quote! { rt::Capture::value(#name) },
-            quote! { let mut #name: #element = captures[#index].get(); },
+            quote! { let mut #name: #element = task_captures[#index].get(); },
         ),
     }
 }

@@ -1,13 +1,12 @@
 //! The table of tasks. A task is a step or a loop's body as a function of its captures, which
 //! another rank can run and a journal can record.
 
+use super::input::Input;
 use super::statics::puppet_reference;
 use super::tokens::{costs, number, optional};
 use crate::graph::NodeId;
 use crate::plan::*;
-use crate::schedule::{
-    EffectSummary, EnsembleSchedule, Isolation, LoopSchedule, LoopTask, TaskKind,
-};
+use crate::schedule::{EffectSummary, EnsembleSchedule, Isolation, LoopTask, TaskKind};
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 use std::collections::HashMap;
@@ -39,7 +38,7 @@ impl Tasks {
         let function = format_ident!("task{}", self.names.len());
         let task = self.add_static(header, quote! { #function });
         self.definitions.extend(quote! {
-            unsafe fn #function(captures: &[rt::Capture], depth: rt::Depth, op: rt::TaskOp) -> rt::Outcome {
+            unsafe fn #function(task_captures: &[rt::Capture], depth: rt::Depth, task_op: rt::TaskOp) -> rt::Outcome {
                 #body
                 Ok(())
             }
@@ -90,20 +89,23 @@ impl TaskHeader {
 
     /// The header for the loop `each`, which is the graph's `node` and has the reductions `folds`.
     pub fn of_loop(
-        plan: &Plan,
-        each: &Each,
-        (schedule, task, kind): (&LoopSchedule, &LoopTask, TaskKind),
+        input: &Input,
+        (each, statement): (&Each, &Statement),
+        task: &LoopTask,
         node: Option<NodeId>,
         folds: Vec<usize>,
     ) -> Self {
-        let moves = kind == TaskKind::Movable;
+        let plan = input.plan;
+        let schedule = input.schedule.each(statement);
+        let moves = input.placement.tasks[&statement.id] == TaskKind::Movable;
         let holds_fan = task.reachable.has_fan;
         let role = match &schedule.ensemble {
             Some(ensemble) => ensemble_role(plan, ensemble),
             None if each.is_fan => quote! { Fan { moves: #moves } },
             None => quote! { For { holds_fan: #holds_fan } },
         };
-        // A journal's keys hold the params' values, and must not depend on the order of declaration.
+        // A journal's keys hold the params' values, and must not depend on the order of
+        // declaration.
         let mut params: Vec<_> = task.reachable.params.iter().copied().collect();
         params.sort_by_key(|&param| &plan.params[param].name);
         let is_global = schedule.effects.is_global();
@@ -113,7 +115,7 @@ impl TaskHeader {
             folds,
             cost: task.cost.clone(),
             is_global,
-            digests: task.digests,
+            digests: input.schedule.digests(plan, statement).unwrap_or_default(),
             params,
         }
     }

@@ -81,9 +81,10 @@ impl<'a> Variables<'a> {
         }
     }
 
-    /// The bindings that a `move` closure around `statements` takes, apart from the `locals` that it
-    /// declares itself. A scalar that it only reads is copied, so that the value goes to the other
-    /// thread in the same message as the closure. The caller restores `copied` after the closure.
+    /// The bindings that a `move` closure around `statements` takes, apart from the `locals` that
+    /// it declares itself. A scalar that it only reads is copied, so that the value goes to the
+    /// other thread in the same message as the closure. The caller restores `copied` after the
+    /// closure.
     pub fn bind_for_closure(
         &mut self,
         statements: &[Statement],

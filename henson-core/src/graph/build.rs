@@ -2,7 +2,7 @@
 //! schedule, and an arc from each node that sets a name to each that may use that value.
 
 use super::label::{self, Labels};
-use super::writers::{Changes, Name, Writers};
+use super::writers::{Changes, Location, Writers};
 use super::{Arc, ArcKind, Graph, Kind, Node, NodeId};
 use crate::plan::*;
 use crate::schedule::{GraphNode, Runner, Schedule, Shape, Stretch};
@@ -240,14 +240,15 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Draws an arc to `node` for each name that its statement uses, and records those that it sets.
+    /// Draws an arc to `node` for each name that its statement uses, and records those that it
+    /// sets.
     fn connect(&mut self, statement: &Statement, node: NodeId) {
         let plan = self.plan;
-        let slot = |slot: SlotId| (Name::Slot(slot), &plan.slots[slot]);
+        let slot = |slot: SlotId| (Location::Slot(slot), &plan.slots[slot]);
         let variable = |id: VariableId| match plan.variables[id].storage {
             Storage::Flag => None,
             Storage::Shared(shared) | Storage::Snapshot(shared) => Some(slot(shared)),
-            _ => Some((Name::Variable(id), &plan.variables[id].name)),
+            _ => Some((Location::Variable(id), &plan.variables[id].name)),
         };
         let mut read = statement.variables();
         read.extend(statement.changed());

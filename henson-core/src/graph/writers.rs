@@ -8,27 +8,27 @@ use std::collections::{BTreeSet, HashMap};
 const MOST_WRITERS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Name {
+pub enum Location {
     Variable(VariableId),
     Slot(SlotId),
 }
 
 /// The names that a branch has set, each with its writers at the end of that branch.
-pub type Changes = HashMap<Name, BTreeSet<NodeId>>;
+pub type Changes = HashMap<Location, BTreeSet<NodeId>>;
 
 #[derive(Default)]
 pub struct Writers {
-    current: HashMap<Name, BTreeSet<NodeId>>,
+    current: HashMap<Location, BTreeSet<NodeId>>,
     /// What each change to `current` has replaced, so that a branch can be taken back.
-    history: Vec<(Name, BTreeSet<NodeId>)>,
+    history: Vec<(Location, BTreeSet<NodeId>)>,
 }
 
 impl Writers {
-    pub fn of(&self, name: Name) -> impl Iterator<Item = NodeId> {
+    pub fn of(&self, name: Location) -> impl Iterator<Item = NodeId> {
         self.current.get(&name).into_iter().flatten().copied()
     }
 
-    pub fn set(&mut self, name: Name, nodes: BTreeSet<NodeId>) {
+    pub fn set(&mut self, name: Location, nodes: BTreeSet<NodeId>) {
         self.history.push((name, self.current.insert(name, nodes).unwrap_or_default()));
     }
 
@@ -49,7 +49,7 @@ impl Writers {
     /// Continues after one of `branches` has run. A name keeps its earlier writers unless every
     /// branch sets it.
     pub fn join(&mut self, branches: &[Changes]) {
-        let mut joined = HashMap::<Name, (usize, BTreeSet<NodeId>)>::new();
+        let mut joined = HashMap::<Location, (usize, BTreeSet<NodeId>)>::new();
         for (name, nodes) in branches.iter().flatten() {
             let (count, all) = joined.entry(*name).or_default();
             *count += 1;

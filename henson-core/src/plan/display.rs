@@ -79,7 +79,8 @@ impl Plan {
         }
     }
 
-    /// A snippet of inline Rust, followed by the temporaries for the calls that were hoisted out of it.
+    /// A snippet of inline Rust, followed by the temporaries for the calls that were hoisted out of
+    /// it.
     fn show_rust<'a>(&self, code: SnippetId, uses: impl IntoIterator<Item = &'a Expr>) -> String {
         let hoisted: Vec<_> = uses
             .into_iter()
@@ -191,7 +192,8 @@ impl Plan {
         }
     }
 
-    /// The name that a call of `action` has as its first argument, or an empty one. Digests hold it too.
+    /// The name that a call of `action` has as its first argument, or an empty one. Digests hold it
+    /// too.
     pub(super) fn action_subject(&self, action: &Action) -> &str {
         match action {
             Action::Allreduce(ReduceOp::Sum) => "sum",

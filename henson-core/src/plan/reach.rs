@@ -1,4 +1,5 @@
-//! What statements use, directly or through the flows that they call, and the ranks that this takes.
+//! What statements use, directly or through the flows that they call, and the ranks that this
+//! takes.
 
 use super::cost::Costs;
 use super::expr::{Expr, ExprKind};
@@ -87,7 +88,8 @@ impl Plan {
         blocks.iter().any(|block| self.find_reachable(block, test).is_some())
     }
 
-    /// The puppets that are resumed, somewhere, with a variable other than a param in their command line.
+    /// The puppets that are resumed, somewhere, with a variable other than a param in their command
+    /// line.
     pub fn puppets_with_varying_arguments(&self) -> HashSet<PuppetId> {
         let is_param = |id: VariableId| matches!(self.variables[id].storage, Storage::Param(_));
         let mut found = HashSet::new();

@@ -8,7 +8,8 @@ use crate::types::Type;
 pub struct Param {
     pub name: String,
     pub role: ParamRole,
-    /// The value that the build has used in a path or for a built-in puppet. A run cannot change it.
+    /// The value that the build has used in a path or for a built-in puppet. A run cannot change
+    /// it.
     pub fixed: Option<String>,
 }
 

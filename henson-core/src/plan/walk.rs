@@ -1,4 +1,5 @@
-//! The blocks that a statement contains, the expressions that it evaluates and the places that it writes.
+//! The blocks that a statement contains, the expressions that it evaluates and the places that it
+//! writes.
 
 use super::expr::{Expr, ExprKind, Operation, Place, Subscript};
 use super::ids::VariableId;
@@ -111,7 +112,8 @@ impl Statement {
         }
     }
 
-    /// Whether `expr`, which is one of [`Self::exprs`], belongs to a `timeout` and so changes no result.
+    /// Whether `expr`, which is one of [`Self::exprs`], belongs to a `timeout` and so changes no
+    /// result.
     pub fn is_timeout(&self, expr: &Expr) -> bool {
         let (StatementKind::Command { launch, .. } | StatementKind::Resume(Resume { launch, .. })) =
             &self.kind

@@ -60,8 +60,8 @@ fn inspector(mut body: Block) -> Option<Block> {
             | StatementKind::Each(_)
             | StatementKind::Sequence(_)
             | StatementKind::Parallel { .. } => true,
-            // Every attempt of a `retry` uses the same elements, but which alternative of a `choice`
-            // succeeds is not known ahead.
+            // Every attempt of a `retry` uses the same elements, but which alternative of a
+            // `choice` succeeds is not known ahead.
             StatementKind::Choice { alternatives, .. } => alternatives.len() == 1,
             _ => false,
         };

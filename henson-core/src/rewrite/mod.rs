@@ -39,7 +39,8 @@ pub fn rewrite(mut plan: Plan, effects: &Effects) -> Plan {
     plan
 }
 
-/// Outer loops come first, so that an inner fan is analysed with the claims that those have put in it.
+/// Outer loops come first, so that an inner fan is analysed with the claims that those have put in
+/// it.
 fn rewrite_loops(plan: &mut Plan, effects: &Effects, definitions: &Definitions, block: &mut Block) {
     for statement in &mut block.statements {
         match &mut statement.kind {

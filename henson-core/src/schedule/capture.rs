@@ -60,7 +60,8 @@ pub enum Uncapturable {
     WrittenStrings,
 }
 
-/// The captures of `each`. The variables before `first_new` may have to be restored after a failure.
+/// The captures of `each`. The variables before `first_new` may have to be restored after a
+/// failure.
 pub fn captures(
     Analysis { plan, effects, .. }: Analysis,
     each: &Each,

@@ -14,8 +14,8 @@ pub struct LoopSchedule {
     /// The effects of the body.
     pub effects: EffectSummary,
     pub reductions: Vec<VariableId>,
-    /// A reduction may overflow too late for the `choice` around it, and the loop is then undone and
-    /// run again in order.
+    /// A reduction may overflow too late for the `choice` around it, and the loop is then undone
+    /// and run again in order.
     pub is_repeatable: bool,
     /// The body as a task, or why it cannot be one.
     pub task: Result<LoopTask, CaptureFailure>,
@@ -31,9 +31,6 @@ pub struct LoopTask {
     /// The cost of running each of the reachable steps and puppets once.
     pub cost: Costs,
     pub placement: ItemPlacement,
-    /// The digest by which a journal knows a fan's code, and that of format 1. Both are zero for a
-    /// `for`, which no journal records.
-    pub digests: [u128; 2],
 }
 
 /// Where the items of a loop that is no ensemble run, in a job that has several ranks.
@@ -42,7 +39,8 @@ pub enum ItemPlacement {
     /// They stay on the rank that runs the loop.
     Local,
     AnyRank,
-    /// No one machine need suit all their steps, so the items stay and each call is placed by itself.
+    /// Their steps may not all run on the same machines, so the items stay, and each call is placed
+    /// by itself.
     ByStep,
 }
 
@@ -87,7 +85,7 @@ impl LoopSchedule {
             effects: summary,
             reductions: items.reductions,
             is_repeatable,
-            task: captures.map(|captures| LoopTask::of(plan, facts, each, summary, captures)),
+            task: captures.map(|captures| LoopTask::of(plan, each, summary, captures)),
             ensemble: EnsembleSchedule::of(plan, effects, facts, each, statement.id),
         }
     }
@@ -105,13 +103,7 @@ impl LoopSchedule {
 }
 
 impl LoopTask {
-    fn of(
-        plan: &Plan,
-        facts: &Facts,
-        each: &Each,
-        summary: EffectSummary,
-        captures: Vec<Capture>,
-    ) -> Self {
+    fn of(plan: &Plan, each: &Each, summary: EffectSummary, captures: Vec<Capture>) -> Self {
         let reachable = plan.reachable(&each.body);
         let sum = |total: Costs, cost: Costs| total.iter().zip(cost).map(|(a, b)| a + b).collect();
         let cost = plan.costs(&reachable).cloned().reduce(sum).unwrap_or_default();
@@ -129,9 +121,8 @@ impl LoopTask {
         } else {
             ItemPlacement::AnyRank
         };
-        let captured: Vec<_> = captures.iter().map(|capture| capture.variable).collect();
-        let digests = if each.is_fan { plan.digests(facts, each, &captured) } else { [0; 2] };
-        Self { captures, reachable, cost, placement, digests }
+
+        Self { captures, reachable, cost, placement }
     }
 }
 

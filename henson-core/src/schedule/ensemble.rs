@@ -157,48 +157,50 @@ fn uses_mpi(plan: &Plan, effects: &Effects, facts: &Facts, body: &Block) -> bool
 fn resumed_once(plan: &Plan, effects: &Effects, body: &Block) -> Vec<PuppetId> {
     let counts = ResumeCounter { plan, effects, flows: HashMap::new() }.block(body);
     let is_program = |id: PuppetId| matches!(plan.puppets[id].body, PuppetBody::Program { .. });
-    let once = counts.into_iter().filter(|&(id, count)| count == Count::Once && is_program(id));
+    let once =
+        counts.into_iter().filter(|&(id, count)| count == ResumeCount::Once && is_program(id));
     once.map(|(id, _)| id).collect()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Count {
+enum ResumeCount {
     Once,
     Many,
 }
 
 /// For each puppet that some statements resume, how often they may do so.
-type Counts = BTreeMap<PuppetId, Count>;
+type ResumeCounts = BTreeMap<PuppetId, ResumeCount>;
 
 struct ResumeCounter<'a> {
     plan: &'a Plan,
     effects: &'a Effects,
     /// The flows that have been counted already.
-    flows: HashMap<RoutineId, Counts>,
+    flows: HashMap<RoutineId, ResumeCounts>,
 }
 
 impl ResumeCounter<'_> {
-    fn block(&mut self, block: &Block) -> Counts {
-        let mut total = Counts::new();
+    fn block(&mut self, block: &Block) -> ResumeCounts {
+        let mut total = ResumeCounts::new();
         for statement in &block.statements {
             for (puppet, count) in self.statement(statement) {
-                total.entry(puppet).and_modify(|sum| *sum = Count::Many).or_insert(count);
+                total.entry(puppet).and_modify(|sum| *sum = ResumeCount::Many).or_insert(count);
             }
         }
         total
     }
 
-    fn statement(&mut self, statement: &Statement) -> Counts {
+    fn statement(&mut self, statement: &Statement) -> ResumeCounts {
         let blocks = statement.blocks().into_iter();
         match &statement.kind {
-            StatementKind::Resume(resume) => [(resume.puppet, Count::Once)].into(),
+            StatementKind::Resume(resume) => [(resume.puppet, ResumeCount::Once)].into(),
             StatementKind::Call { routine, .. } => self.routine(*routine),
             StatementKind::While(_) | StatementKind::Each(_) | StatementKind::Pipe(_) => {
                 blocks.flat_map(|body| self.repeated(body)).collect()
             }
-            // Only one block of an `if` or a `choice` takes effect, and other statements have at most one.
+            // Only one block of an `if` or a `choice` takes effect, and other statements have at
+            // most one.
             _ => {
-                let mut most = Counts::new();
+                let mut most = ResumeCounts::new();
                 for (puppet, count) in blocks.flat_map(|inner| self.block(inner)) {
                     most.entry(puppet).and_modify(|own| *own = count.max(*own)).or_insert(count);
                 }
@@ -207,16 +209,21 @@ impl ResumeCounter<'_> {
         }
     }
 
-    fn repeated(&self, block: &Block) -> Counts {
-        self.plan.reachable(block).puppets.into_iter().map(|puppet| (puppet, Count::Many)).collect()
+    fn repeated(&self, block: &Block) -> ResumeCounts {
+        self.plan
+            .reachable(block)
+            .puppets
+            .into_iter()
+            .map(|puppet| (puppet, ResumeCount::Many))
+            .collect()
     }
 
-    fn routine(&mut self, id: RoutineId) -> Counts {
+    fn routine(&mut self, id: RoutineId) -> ResumeCounts {
         let counts = match self.plan.routines[id].body() {
             _ if let Some(known) = self.flows.get(&id) => return known.clone(),
             Some(body) if self.effects.routines[id].is_recursive => self.repeated(body),
             Some(body) => self.block(body),
-            None => Counts::new(),
+            None => ResumeCounts::new(),
         };
         self.flows.entry(id).or_insert(counts).clone()
     }

@@ -35,6 +35,8 @@ pub struct Schedule {
     pipes: HashMap<StatementId, PipeSchedule>,
     placement_with_mpi: Placement,
     placement_without_mpi: Placement,
+    /// What was known of the code when the schedule was made. Digests depend on it too.
+    facts: Facts,
 }
 
 impl Schedule {
@@ -44,7 +46,7 @@ impl Schedule {
         facts: &Facts,
         violations: &mut Vec<Violation>,
     ) -> Self {
-        let mut schedule = Self::default();
+        let mut schedule = Self { facts: facts.clone(), ..Self::default() };
         for body in plan.bodies() {
             let definitions = &Definitions::of(body);
             let analysis = Analysis { plan, effects: &effects, definitions };
@@ -85,6 +87,16 @@ impl Schedule {
     /// The schedule of `statement`, which must be a `pipe`.
     pub fn pipe(&self, statement: &Statement) -> &PipeSchedule {
         &self.pipes[&statement.id]
+    }
+
+    /// The digest by which a journal knows the code of `statement`, and that of journal format 1.
+    /// Only a fan that is a task has them. They are made on demand, since they read all the code
+    /// that it reaches.
+    pub fn digests(&self, plan: &Plan, statement: &Statement) -> Option<[u128; 2]> {
+        let StatementKind::Each(each) = &statement.kind else { return None };
+        let task = self.each(statement).task.as_ref().ok().filter(|_| each.is_fan)?;
+        let captured: Vec<_> = task.captures.iter().map(|capture| capture.variable).collect();
+        Some(plan.digests(&self.facts, each, &captured))
     }
 
     /// The work that may leave its rank, in an executable that is built with MPI or without.

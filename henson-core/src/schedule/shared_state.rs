@@ -17,7 +17,8 @@ pub struct SharedState {
     pub outer_call: Span,
 }
 
-/// The first such state for the ensemble with the id `ensemble`, which reaches the routines `inside`.
+/// The first such state for the ensemble with the id `ensemble`, which reaches the routines
+/// `inside`.
 pub fn find(
     plan: &Plan,
     effects: &Effects,

@@ -7,13 +7,13 @@ use std::collections::HashMap;
 const REMARK_COLUMN: usize = 48;
 
 #[derive(Default)]
-pub struct Page {
+pub struct AnnotatedText {
     lines: Vec<(String, String)>,
     /// The indentation of the next line.
     pub indent: usize,
 }
 
-impl Page {
+impl AnnotatedText {
     pub fn line(&mut self, text: &str, remark: &str) {
         self.lines.push((" ".repeat(self.indent) + text, remark.into()));
     }
