@@ -126,7 +126,7 @@ pub fn build(
     let built_crates = code.has_rust_programs().then(crates).transpose()?;
     let (units, facts) =
         code.units(&build, built_crates.as_ref().map(|crates| (&rustc, crates)))?;
-    let plan = project.plan_with(&facts)?;
+    let compiled = project.plan_with(&facts)?;
 
     let has_rust_steps = !project.modules.is_empty() || project.module.is_some();
     let line = link::line(&toolchain, &units, code.settings(), is_static, has_rust_steps)?;
@@ -136,7 +136,7 @@ pub fn build(
         final_link.with_cargo(&package, facts, target)?;
     } else {
         let crates = built_crates.map_or_else(crates, Ok)?;
-        let program = GeneratedProgram::write(project, &plan, &build)?;
+        let program = GeneratedProgram::write(project, &compiled, &build)?;
         final_link.with_rustc(&program, &crates, target)?;
         if let Some(folder) = &options.emit {
             final_link.emit(&program, &crates, folder)?;

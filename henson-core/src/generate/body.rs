@@ -249,8 +249,8 @@ impl<'a, 'state> BodyWriter<'a, 'state> {
             StatementKind::Parallel { nodes: block, .. } | StatementKind::Sequence(block) => {
                 self.block(block)
             }
-            StatementKind::Choice { alternatives, attempts, newer } => {
-                self.choice(alternatives, *attempts, *newer)
+            StatementKind::Choice { alternatives, attempts, first_new } => {
+                self.choice(alternatives, *attempts, *first_new)
             }
         }
     }

@@ -194,11 +194,11 @@ impl<'a> BodyWriter<'a, '_> {
             let call = self.exprs.propagate(call);
             return quote! { if !range.is_empty() { (#call); } };
         };
-        let widths = match self.exprs.borrowed(&ensemble.widths) {
-            one if ensemble.widths.ty == Type::I64 => quote! { &[#one] },
+        let rank_counts = match self.exprs.borrowed(&ensemble.rank_counts) {
+            one if ensemble.rank_counts.ty == Type::I64 => quote! { &[#one] },
             all => all,
         };
-        let call = quote! { unsafe { rt::ensemble(&#name, depth, range, #widths, #values) } };
+        let call = quote! { unsafe { rt::ensemble(&#name, depth, range, #rank_counts, #values) } };
         let call = self.exprs.propagate(call);
         let around = |own| capture::around_ensemble(&mut self.exprs, &self.undo, own);
         let (before, after): (TokenStream, TokenStream) = task.captures.iter().map(around).unzip();
@@ -268,7 +268,7 @@ impl<'a> BodyWriter<'a, '_> {
         let verdicts = [
             (Some(pipe.ended), quote! { End }),
             (pipe.last, quote! { Last }),
-            (pipe.recalls, quote! { Recall }),
+            (pipe.stop_requested, quote! { Recall }),
         ];
         for (flag, verdict) in verdicts {
             if let Some(flag) = flag.filter(|_| stage.may_raise(flag)) {

@@ -19,19 +19,19 @@ pub fn resume(
     is_constant: bool,
 ) -> TokenStream {
     let puppet = names::puppet(exprs.plan, resume.puppet);
-    let tested = resume.tested;
+    let is_condition = resume.is_condition;
     let start = start(exprs, resume.puppet, &resume.launch);
     let constant = is_constant.then(|| quote! { start.is_constant = true; });
     let start = quote! { |start| { #start #constant Ok(()) } };
-    let warning = resume.stopping.as_ref().map(|stopping| {
+    let join_stop_pass = resume.stopping.as_ref().map(|stopping| {
         let stopping = exprs.value(stopping);
         quote! { #puppet.join_stop_pass(#stopping); }
     });
     let call = exprs.propagate(match inlining.inlines_resume() {
-        true => quote! { #puppet.resume(#tested, #start) },
-        false => quote! { #puppet.resume_outlined(#tested, &#start) },
+        true => quote! { #puppet.resume(#is_condition, #start) },
+        false => quote! { #puppet.resume_outlined(#is_condition, &#start) },
     });
-    let mut code = quote! { #warning #call; };
+    let mut code = quote! { #join_stop_pass #call; };
 
     // If the first pass is the stop pass, the statements that set the arguments have never run.
     let mut arguments: Vec<_> = resume.launch.variables().collect();
@@ -51,7 +51,8 @@ pub fn resume(
 
 /// The code of a [`StatementKind::RunPure`].
 pub fn run_pure(exprs: &mut ExprWriter, statement: &StatementKind) -> TokenStream {
-    let StatementKind::RunPure { puppet, launch, tested, reads, writes, code } = statement else {
+    let StatementKind::RunPure { puppet, launch, is_condition, reads, writes, code } = statement
+    else {
         unreachable!("the caller has matched the kind");
     };
     let start = start(exprs, *puppet, launch);
@@ -69,7 +70,7 @@ pub fn run_pure(exprs: &mut ExprWriter, statement: &StatementKind) -> TokenStrea
             steps.extend(save(quote! { run.slot(#name) }, &value.ty, exprs.value(value)));
         }
     }
-    let call = exprs.propagate(quote! { run.run(#tested, |start| { #start Ok(()) }) });
+    let call = exprs.propagate(quote! { run.run(#is_condition, |start| { #start Ok(()) }) });
     steps.extend(store(exprs, *code, call));
     for (name, variable) in writes {
         let read = load(quote! { slot }, &exprs.plan.variables[*variable].ty);

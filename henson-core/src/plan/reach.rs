@@ -131,7 +131,8 @@ impl Plan {
     /// The largest literal `ranks` of any ensemble, and where that ensemble is.
     pub fn widest_ensemble(&self) -> Option<(u64, Span)> {
         let width =
-            |(each, statement): (&Each, &Statement)| match each.ensemble.as_ref()?.widths.kind {
+            |(each, statement): (&Each, &Statement)| match each.ensemble.as_ref()?.rank_counts.kind
+            {
                 ExprKind::Int { value, .. } => Some((value.try_into().ok()?, statement.span)),
                 _ => None,
             };

@@ -46,11 +46,11 @@ pub enum StatementKind {
     },
     Resume(Resume),
     /// Runs a pure puppet from start to end, with private copies of the names that it `reads` and
-    /// `writes`. `code` gets its exit code, and `tested` is as in [`Resume`].
+    /// `writes`. `code` gets its exit code, and `is_condition` is as in [`Resume`].
     RunPure {
         puppet: PuppetId,
         launch: Launch,
-        tested: bool,
+        is_condition: bool,
         reads: Vec<(String, Expr)>,
         writes: Vec<(String, VariableId)>,
         code: VariableId,
@@ -99,11 +99,11 @@ pub enum StatementKind {
         arcs: Vec<(usize, usize)>,
     },
     /// A `choice`, or a `retry`, which is one alternative with several attempts. Variables from
-    /// `newer` on had no value before it, so a failed attempt need not restore them.
+    /// `first_new` on had no value before it, so a failed attempt need not restore them.
     Choice {
         alternatives: Vec<Block>,
         attempts: u32,
-        newer: VariableId,
+        first_new: VariableId,
     },
     /// Several statements that are one node of a `parallel`.
     Sequence(Block),
@@ -136,7 +136,7 @@ pub struct Resume {
     pub puppet: PuppetId,
     pub launch: Launch,
     /// The call is used as a condition, so no exit code counts as a failure.
-    pub tested: bool,
+    pub is_condition: bool,
     /// In a loop with a controller, the condition that is true in the stop pass.
     pub stopping: Option<Expr>,
     /// If the puppet controls a loop, the flag that its return raises, and whether the ranks must
@@ -202,7 +202,7 @@ pub struct ClaimedArray {
 #[derive(Clone, Debug)]
 pub struct Ensemble {
     /// The number of ranks of every item, or an array with a number for each.
-    pub widths: Expr,
+    pub rank_counts: Expr,
     /// The `ranks` as the user wrote it.
     pub shown: String,
     pub isolate: Option<bool>,
@@ -228,7 +228,7 @@ pub struct Pipe {
     /// The flag that an item raises if the controller has returned, so that no item follows.
     pub last: Option<VariableId>,
     /// The flag that an item raises if it stops the controller, which cancels the later items.
-    pub recalls: Option<VariableId>,
+    pub stop_requested: Option<VariableId>,
     /// An item starts only when the one before has passed this stage.
     pub starts_after: usize,
 }

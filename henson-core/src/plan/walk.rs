@@ -100,7 +100,7 @@ impl Statement {
             Each(each) => each
                 .range
                 .iter()
-                .chain(each.ensemble.iter().map(|ensemble| &ensemble.widths))
+                .chain(each.ensemble.iter().map(|ensemble| &ensemble.rank_counts))
                 .collect(),
             Snapshot { .. }
             | Drop(_)

@@ -93,7 +93,7 @@ impl EnsembleSchedule {
 fn isolation(
     plan: &Plan,
     facts: &Facts,
-    (Ensemble { widths, isolate, .. }, body): (&Ensemble, &Block),
+    (Ensemble { rank_counts, isolate, .. }, body): (&Ensemble, &Block),
     routines: &BTreeSet<RoutineId>,
     shared: Option<SharedState>,
 ) -> Isolation {
@@ -101,7 +101,7 @@ fn isolation(
         Some(isolate) => isolate.then_some(IsolationReason::Requested),
         None => plan.find_reachable(body, |statement| isolation_reason(plan, facts, statement)),
     };
-    let has_one_rank = matches!(widths.kind, ExprKind::Int { value: 1, .. });
+    let has_one_rank = matches!(rank_counts.kind, ExprKind::Int { value: 1, .. });
     // Every rank of a group runs the statements before the fan, so each has their state.
     let every_rank_has_state = *isolate == Some(false) && !plan.runs_once();
     match (shared.filter(|_| !every_rank_has_state), reason) {

@@ -127,7 +127,7 @@ impl Scheduler<'_> {
     fn statement(&mut self, statement: &Statement, mut first_new: VariableId) {
         let mut arcs = None;
         match &statement.kind {
-            StatementKind::Choice { newer, .. } => first_new = *newer,
+            StatementKind::Choice { first_new: own, .. } => first_new = *own,
             StatementKind::Parallel { arcs: own, .. } => arcs = Some(&own[..]),
             StatementKind::Pipe(pipe) => {
                 self.schedule.pipes.insert(statement.id, PipeSchedule::of(self.analysis, pipe));

@@ -50,7 +50,7 @@ impl PipeSchedule {
         let last_to_raise =
             |flag| pipe.stages.iter().rposition(|stage| stage.may_raise(flag)).unwrap_or(0);
         let controller = last_to_raise(pipe.last);
-        let stopper = last_to_raise(pipe.recalls);
+        let stopper = last_to_raise(pipe.stop_requested);
         stages[0].waits_for = controller.max(pipe.starts_after).min(stages.len() - 1);
 
         let index = pipe.index.filter(|&index| analysis.definitions.is_assigned_once(index));

@@ -236,7 +236,7 @@ impl<'a> BodyBuilder<'a> {
         StatementKind::Choice {
             alternatives: vec![Block::of(vec![Statement::new(self.code.span, statement)])],
             attempts: retry + 1,
-            newer: self.builder.plan.variables.next_id(),
+            first_new: self.builder.plan.variables.next_id(),
         }
     }
 }

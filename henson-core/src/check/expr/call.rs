@@ -98,7 +98,7 @@ impl ExprChecker<'_, '_> {
         &mut self,
         declared: DeclaredPuppet,
         arguments: Option<&[ir::Expr]>,
-        tested: bool,
+        is_condition: bool,
         span: Span,
     ) -> Option<()> {
         let ir::Puppet { name, pure, .. } = self.body.declarations.puppet(declared);
@@ -108,8 +108,8 @@ impl ExprChecker<'_, '_> {
             return self.body.errors.report(Diagnostic::new(first.span, message).help(help));
         }
         match pure {
-            Some(_) => self.run_pure_puppet(declared, tested, span),
-            None => puppet::resume(self.body, &name.value, tested, span),
+            Some(_) => self.run_pure_puppet(declared, is_condition, span),
+            None => puppet::resume(self.body, &name.value, is_condition, span),
         }
     }
 
@@ -118,7 +118,7 @@ impl ExprChecker<'_, '_> {
     fn run_pure_puppet(
         &mut self,
         declared: DeclaredPuppet,
-        tested: bool,
+        is_condition: bool,
         span: Span,
     ) -> Option<()> {
         let declaration = self.body.declarations.puppet(declared);
@@ -142,7 +142,8 @@ impl ExprChecker<'_, '_> {
         let code = self.body.define(&format!("status({name})"), Type::I32, Storage::Local);
         let puppet = puppet::instance(self.body, declared)?;
         let reads = reads.into_iter().collect::<Option<_>>()?;
-        let run = StatementKind::RunPure { puppet, launch: launch?, tested, reads, writes, code };
+        let run =
+            StatementKind::RunPure { puppet, launch: launch?, is_condition, reads, writes, code };
         self.body.code.emit(self.body.retried(declaration.retry, run));
         self.store_outputs(pending).map(drop)
     }

@@ -19,10 +19,10 @@ pub fn controller(body: &mut BodyBuilder, condition: &ir::Expr) -> Option<Declar
         .then_some(puppet)
 }
 
-/// Resumes the coroutine `name`. If it is `tested` as a condition, no return code is a failure.
-pub fn resume(body: &mut BodyBuilder, name: &str, tested: bool, span: Span) -> Option<()> {
+/// Resumes the coroutine `name`. If the call `is_condition`, no return code is a failure.
+pub fn resume(body: &mut BodyBuilder, name: &str, is_condition: bool, span: Span) -> Option<()> {
     let puppet = coroutine(body, name, span)?;
-    emit_resume(body, puppet, tested, body.frames.stopping(), span)
+    emit_resume(body, puppet, is_condition, body.frames.stopping(), span)
 }
 
 /// `*puppet`, which resumes it now, and once more at the end of the pass.
@@ -39,7 +39,7 @@ pub fn revisit(body: &mut BodyBuilder, name: &ir::Name) -> Option<()> {
 fn emit_resume(
     body: &mut BodyBuilder,
     declared: DeclaredPuppet,
-    tested: bool,
+    is_condition: bool,
     stopping: Option<Expr>,
     span: Span,
 ) -> Option<()> {
@@ -73,7 +73,7 @@ fn emit_resume(
     }
     let agrees = controlled == Some(1) && ranks_agree_at_end(body, declared);
     let ends = controlled.and_then(|level| Some((body.frames.at(level).control?.1, agrees)));
-    let resume = StatementKind::Resume(Resume { puppet, launch, tested, stopping, ends });
+    let resume = StatementKind::Resume(Resume { puppet, launch, is_condition, stopping, ends });
     let resume = body.retried(declaration.retry, resume);
     emit_exchange(body, &reads, &writes, resume);
     body.frames.add_puppet(puppet);

@@ -89,11 +89,11 @@ fn choice(body: &mut BodyBuilder, alternatives: &[ir::Statement]) {
     body.errors.require(!alternatives.is_empty(), body.code.span, || {
         "a `choice` needs an alternative".into()
     });
-    let newer = body.builder.plan.variables.next_id();
+    let first_new = body.builder.plan.variables.next_id();
     let (alternatives, set) =
         alternatives.chunks(1).map(|alternative| branch(body, alternative)).unzip();
     body.scopes.join(set);
-    body.code.emit(StatementKind::Choice { alternatives, attempts: 1, newer });
+    body.code.emit(StatementKind::Choice { alternatives, attempts: 1, first_new });
 }
 
 /// Checks a block that may not run. It also returns what the block certainly sets, unless it always

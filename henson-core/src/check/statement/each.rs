@@ -35,10 +35,14 @@ pub fn check(
         |name: &ir::Name| Some((body.lookup(&name.value, name.span)?.variable()?, name.span));
     let commutative = options.commutative.iter().filter_map(reduction).collect();
     let ensemble = ranks.map(|ranks| {
-        let checked = items.as_ref().and_then(|items| widths(body, ranks, name, items));
+        let checked = items.as_ref().and_then(|items| rank_counts(body, ranks, name, items));
         // After an error in `ranks` it is still an ensemble, so that its body gives no more errors.
-        let (widths, shown) = checked.unwrap_or((Expr::int(1), "?".into()));
-        Ensemble { widths, shown, isolate: options.isolate.as_ref().map(|isolate| isolate.value) }
+        let (rank_counts, shown) = checked.unwrap_or((Expr::int(1), "?".into()));
+        Ensemble {
+            rank_counts,
+            shown,
+            isolate: options.isolate.as_ref().map(|isolate| isolate.value),
+        }
     });
 
     let frame = Frame { is_ensemble: ranks.is_some(), ..Frame::default() };
@@ -67,7 +71,7 @@ pub fn check(
 
 /// The number of ranks for every item, with its text for `explain`. If `ranks` uses the loop's
 /// variable `name`, this emits a loop that fills an array with them before the first item starts.
-fn widths(
+fn rank_counts(
     body: &mut BodyBuilder,
     ranks: &ir::Expr,
     name: &ir::Name,
@@ -85,15 +89,17 @@ fn widths(
         Expr::apply(Operation::Binary(Binary::Sub), [index, start.clone()], Type::I64)
     };
     let count = Expr::apply(Operation::Max, [offset(end.clone()), Expr::int(0)], Type::I64);
-    let widths = body.temporary(Type::I64.array());
+    let rank_counts = body.temporary(Type::I64.array());
     let zeros = Expr::apply(Operation::Zeros, [count], Type::I64.array());
-    body.code.emit_internal(StatementKind::set(widths, zeros));
+    body.code.emit_internal(StatementKind::set(rank_counts, zeros));
     let (pass, _, checked) = body.loop_pass(Frame::default(), |body| {
         let index = items::bind_local(body, name, Some(items)).index;
         let value = ExprChecker::new(body).expr_as(ranks, &Type::I64)?;
         let shown = body.builder.plan.show(&value);
-        let place =
-            Place { variable: widths, subscript: Subscript::Element(offset(body.read(index))) };
+        let place = Place {
+            variable: rank_counts,
+            subscript: Subscript::Element(offset(body.read(index))),
+        };
         body.code.emit(StatementKind::Set { place, value });
         Some((index, shown))
     });
@@ -103,7 +109,7 @@ fn widths(
         items.range.clone(),
         pass,
     ))));
-    Some((body.read(widths), shown))
+    Some((body.read(rank_counts), shown))
 }
 
 /// As [`items::bind`]. Puppets that only load the loop's variable get a copy, so that the

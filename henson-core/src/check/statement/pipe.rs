@@ -84,7 +84,7 @@ pub fn check(
         index,
         ended,
         last,
-        recalls: stop_requested,
+        stop_requested,
         starts_after,
     })));
 }

@@ -169,11 +169,15 @@ impl DigestText<'_> {
                 self.word(&plan.routines[*routine].name);
                 self.launch(launch);
             }
-            Resume(self::Resume { puppet, launch, tested, .. })
-            | RunPure { puppet, launch, tested, .. } => {
+            Resume(self::Resume { puppet, launch, is_condition, .. })
+            | RunPure { puppet, launch, is_condition, .. } => {
                 self.puppet(*puppet);
                 self.launch(launch);
-                self.word((tested, &plan.puppets[*puppet].reads, &plan.puppets[*puppet].writes));
+                self.word((
+                    is_condition,
+                    &plan.puppets[*puppet].reads,
+                    &plan.puppets[*puppet].writes,
+                ));
             }
             Rust(rust) => self.rust(rust.code),
             Print(format) => self.word(("print", &format.pieces)),
