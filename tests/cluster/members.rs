@@ -101,9 +101,8 @@ fn a_longer_time_limit_keeps_what_has_finished() {
     let run =
         |limit| program.run(&format!("how=hang limit={limit} --journal j --resume --keep-going"));
     run("1s").fails("`timeout` of 1s");
+    run("1.1s").fails("`timeout` of 1.1s").says("reused 2 of 3");
     assert_eq!(finished(&case), "0 2");
-    run("1.1s").fails("`timeout` of 1.1s");
-    assert!(!case.folder.join("finished").exists());
     program.on(2, "--trace trace.json").prints("3");
     assert_eq!(
         case.read("trace.json").matches(r#"{"name":"model","cat":"resume","ph":"X""#).count(),
