@@ -59,7 +59,8 @@ pub(super) fn with_names<T>(puppet: &Puppet, action: impl FnOnce(&mut Names) -> 
 /// Runs `action` on the slot for a name. A failure ends the calling puppet.
 ///
 /// Every save and load comes through here. The case that needs the mutex is a separate function, so
-/// that the common one does not save registers for it or test which guard it holds.
+/// that the common one does not save registers for it or test which guard it holds. `action` thus has
+/// two callers, and a large one must ask to be inlined.
 ///
 /// # Safety
 /// `name` points to `length` bytes, or to a C string if `length` is [`Names::TERMINATED`].
@@ -103,6 +104,15 @@ pub(super) unsafe fn with_slot<T: Default>(
     }
     // SAFETY: the caller guarantees a valid name.
     unsafe { run_locked((name, length), action) }
+}
+
+/// Runs `shortcut` on the slot for a C string, if that needs no mutex and no look-up. Returns whether it
+/// ran and has done the work. A shortcut calls no function, so its caller saves no registers for it.
+#[inline(always)]
+fn try_shortcut(name: *const c_char, shortcut: impl FnOnce(&Puppet, &Slot) -> bool) -> bool {
+    let Some(puppet) = Puppet::current() else { return false };
+    let Some(_guard) = puppet.owner.store_lock.lock_biased() else { return false };
+    names(puppet).cached(name, TERMINATED).is_some_and(|slot| shortcut(puppet, slot))
 }
 
 /// Ends the puppet after a failed save or load. `guard` is dropped first, since the puppet's exit
@@ -183,7 +193,7 @@ pub(super) fn lend<const N: usize>(
         bail!("it saved `{}` as {} elements at a null pointer", slot.name(), array.count());
     }
     // Whoever pops it, or follows its pointers, may do so after this puppet has restarted.
-    if slot.is_queue() || array.element_type() == Some(ElementType::Ptr) {
+    if slot.is_queue() || array.holds(ElementType::Ptr) {
         puppet.resources.mark_escaped();
     }
     slot.lend(array, &puppet.owner);
@@ -248,13 +258,42 @@ unsafe extern "C" fn henson_save_typed_array(
     stride: usize,
     code: c_int,
 ) {
-    let save = move |puppet, slot: &Slot| {
+    #[inline(always)]
+    fn describe(address: usize, size: usize, count: usize, stride: usize, code: c_int) -> Flat {
         let element_type = ElementType::from_code(code).filter(|known| known.bytes() == size);
-        let dimension = Dimension { extent: count, stride: stride as isize };
-        lend(puppet, slot, &Flat::new(address as usize, element_type, size, [dimension]))
-    };
-    // SAFETY: the puppet passes a C string.
-    unsafe { with_slot(name, TERMINATED, save) }
+        Flat::new(
+            address,
+            element_type,
+            size,
+            [Dimension { extent: count, stride: stride as isize }],
+        )
+    }
+
+    #[inline(never)]
+    unsafe extern "C" fn save(
+        name: *const c_char,
+        address: usize,
+        size: usize,
+        count: usize,
+        stride: usize,
+        code: c_int,
+    ) {
+        let array = describe(address, size, count, stride, code);
+        // SAFETY: the puppet passes a C string.
+        unsafe { with_slot(name, TERMINATED, |puppet, slot| lend(puppet, slot, &array)) }
+    }
+
+    // A time loop lends the same array in every pass. Null and arrays of pointers need `lend`'s checks.
+    let address = address as usize;
+    let is_renewed = address != 0
+        && code != ElementType::Ptr as c_int
+        && try_shortcut(name, |puppet, slot| {
+            slot.renew(&describe(address, size, count, stride, code), &puppet.owner)
+        });
+    if !is_renewed {
+        // SAFETY: the puppet passes a C string.
+        unsafe { save(name, address, size, count, stride, code) }
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -265,16 +304,52 @@ unsafe extern "C" fn henson_load_array(
     count: *mut usize,
     stride: *mut usize,
 ) {
-    // SAFETY: the puppet passes a C string and four writable places.
-    unsafe {
-        with_slot(name, TERMINATED, move |puppet, slot| {
-            let found = loaded_array(puppet, slot.name(), slot.load()?)?.descriptor().flattened();
-            *address = found.address;
-            *size = found.element_size;
-            *count = found.count();
-            *stride = found.stride() as usize;
-            Ok(())
-        })
+    #[inline(always)]
+    unsafe fn report(array: &Array, places: [*mut usize; 4]) {
+        let flat = array.descriptor().flattened();
+        let values = [flat.address, flat.element_size, flat.count(), flat.stride() as usize];
+        for (place, value) in places.into_iter().zip(values) {
+            // SAFETY: the puppet passes four writable places.
+            unsafe { place.write(value) };
+        }
+    }
+
+    #[inline(never)]
+    unsafe extern "C" fn load(
+        name: *const c_char,
+        address: *mut usize,
+        size: *mut usize,
+        count: *mut usize,
+        stride: *mut usize,
+    ) {
+        // SAFETY: the puppet passes a C string and four writable places.
+        unsafe {
+            with_slot(name, TERMINATED, |puppet, slot| {
+                report(
+                    loaded_array(puppet, slot.name(), slot.load()?)?,
+                    [address, size, count, stride],
+                );
+                Ok(())
+            })
+        }
+    }
+
+    let is_loaded = try_shortcut(name, |puppet, slot| match slot.value() {
+        Value::Array(array)
+            if !slot.is_queue()
+                && !puppet.in_stop_pass.get()
+                && array.is_live()
+                && !array.is_mirrored() =>
+        {
+            // SAFETY: the puppet passes four writable places.
+            unsafe { report(array, [address, size, count, stride]) };
+            true
+        }
+        _ => false,
+    });
+    if !is_loaded {
+        // SAFETY: the puppet passes a C string and four writable places.
+        unsafe { load(name, address, size, count, stride) }
     }
 }
 
@@ -348,7 +423,7 @@ unsafe extern "C" fn henson_save_elements(
             return lend(puppet, slot, array);
         }
         // Whoever follows the pointers may do so after this puppet has restarted.
-        if array.element_type() == Some(ElementType::Ptr) {
+        if array.holds(ElementType::Ptr) {
             puppet.resources.mark_escaped();
         }
         // SAFETY: the puppet describes live elements.
@@ -398,20 +473,26 @@ unsafe extern "C" fn henson_load_any(
 ) -> c_int {
     // SAFETY: the puppet passes a C string, a writable word and a writable descriptor.
     unsafe {
-        with_slot(name, TERMINATED, move |puppet, slot| match slot.load()? {
-            &Value::Scalar(element_type, saved) => {
-                *word = element_type.sign_extended(saved);
-                Ok(element_type as c_int)
-            }
-            Value::Text(text) => {
-                elements.write(Flat::of(&text[..]));
-                Ok(ElementType::TEXT_CODE)
-            }
-            other => {
-                elements.write(loaded_array(puppet, slot.name(), other)?.descriptor().flattened());
-                Ok(ARRAY_CODE)
-            }
-        })
+        with_slot(
+            name,
+            TERMINATED,
+            #[inline(always)]
+            move |puppet, slot| match slot.load()? {
+                &Value::Scalar(element_type, saved) => {
+                    *word = element_type.sign_extended(saved);
+                    Ok(element_type as c_int)
+                }
+                Value::Text(text) => {
+                    elements.write(Flat::of(&text[..]));
+                    Ok(ElementType::TEXT_CODE)
+                }
+                other => {
+                    elements
+                        .write(loaded_array(puppet, slot.name(), other)?.descriptor().flattened());
+                    Ok(ARRAY_CODE)
+                }
+            },
+        )
     }
 }
 

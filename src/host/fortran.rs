@@ -45,14 +45,19 @@ unsafe extern "C" fn henson_save_fortran_(
     // SAFETY: the Fortran module passes a name with its length, and gfortran's own descriptor of a
     // live argument, whose type has `code`.
     unsafe {
-        with_slot(name, length, move |puppet, slot| match (*argument).rank {
-            0 => {
-                save_scalar(puppet, slot, scalar_type(slot, code)?, read_word(&*argument));
-                Ok(())
-            }
-            1 => save_array::<1>(puppet, slot, code, release, argument),
-            _ => save_array::<MAX_FORTRAN_RANK>(puppet, slot, code, release, argument),
-        })
+        with_slot(
+            name,
+            length,
+            #[inline(always)]
+            move |puppet, slot| match (*argument).rank {
+                0 => {
+                    save_scalar(puppet, slot, scalar_type(slot, code)?, read_word(&*argument));
+                    Ok(())
+                }
+                1 => save_array::<1>(puppet, slot, code, release, argument),
+                _ => save_array::<MAX_FORTRAN_RANK>(puppet, slot, code, release, argument),
+            },
+        )
     }
 }
 

@@ -103,6 +103,11 @@ impl Array {
         matches!(self.memory, Memory::Lent(_) | Memory::Mirrored(_))
     }
 
+    #[inline(always)]
+    pub fn is_mirrored(&self) -> bool {
+        matches!(self.memory, Memory::Mirrored(_))
+    }
+
     /// Must be called before the array's address is given to code that may write there.
     #[inline(always)]
     pub fn expect_writes(&self) {

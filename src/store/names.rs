@@ -24,7 +24,8 @@ struct Literal {
     slot: *const Slot,
 }
 
-const NO_LITERAL: Literal = Literal { address: 1, length: 0, slot: std::ptr::null() };
+/// An empty entry of the cache. No name of one byte lies at a null pointer, so none matches it.
+const NO_LITERAL: Literal = Literal { address: 0, length: 1, slot: std::ptr::null() };
 
 enum AnySlot {
     /// The workflow uses this name, so generated code has a static slot for it.
@@ -57,15 +58,17 @@ impl Names {
     /// `name` points to `length` bytes, or to a C string if that is [`Names::TERMINATED`].
     #[inline(always)]
     pub unsafe fn find<'a>(&mut self, name: *const c_char, length: usize) -> &'a Slot {
+        // SAFETY: the caller guarantees a valid name. A slot is static or boxed, so it never moves.
+        self.cached(name, length).unwrap_or_else(|| unsafe { &*self.look_up(name, length) })
+    }
+
+    /// Returns the slot for a name that is in the cache of literals. It lives until [`Names::clear`].
+    #[inline(always)]
+    pub fn cached<'a>(&self, name: *const c_char, length: usize) -> Option<&'a Slot> {
         let known = &self.literals[name as usize % LITERALS];
-        let slot = if known.address == name as usize && known.length == length {
-            known.slot
-        } else {
-            // SAFETY: the caller guarantees a valid name.
-            unsafe { self.look_up(name, length) }
-        };
-        // SAFETY: a slot is static or boxed, so it never moves, and `clear` empties the cache when it drops any.
-        unsafe { &*slot }
+        // SAFETY: a slot is static or boxed, so it never moves, and `clear` empties the cache when it
+        // drops any. An empty entry matches no name.
+        (known.address == name as usize && known.length == length).then(|| unsafe { &*known.slot })
     }
 
     /// # Safety

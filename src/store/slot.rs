@@ -140,13 +140,19 @@ impl Slot {
     /// Saves an array that stays in the memory of `owner`. It must have one dimension or be dense.
     #[inline(always)]
     pub(crate) fn lend<const N: usize>(&self, descriptor: &Descriptor<N>, owner: &'static Owner) {
-        if let SlotState { value: Value::Array(array), queue: None } = self.state_mut()
-            && array.renew(descriptor, owner)
-        {
-            return;
+        if !self.renew(descriptor, owner) {
+            // Passing a copy lets the compiler keep the original in registers for `renew`.
+            self.save(Value::Array(Array::lent(&{ *descriptor }, owner)));
         }
-        // The copy keeps the caller's descriptor in registers on the way above.
-        self.save(Value::Array(Array::lent(&{ *descriptor }, owner)));
+    }
+
+    /// Does what [`Self::lend`] does if this slot already holds the same loan, and returns whether it did.
+    #[inline(always)]
+    pub(crate) fn renew<const N: usize>(&self, descriptor: &Descriptor<N>, owner: &Owner) -> bool {
+        match self.state_mut() {
+            SlotState { value: Value::Array(array), queue: None } => array.renew(descriptor, owner),
+            _ => false,
+        }
     }
 
     /// Replaces the array that was saved last by a copy, if it was lent from `address`, which `owner`
