@@ -261,6 +261,7 @@ fn files_open_after_a_restart_when_the_first_call_to_mpi_io_was_a_delete() {
 }
 
 #[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
 fn threads_copy_communicators_at_once_and_a_window_takes_scattered_memory() {
     let workflow = in_subgroup("p = ./p\n  globals = 'fresh'", "for v in 0..2:\n    p");
     let case = Case::new(&[("p.c", include_str!("threads.c")), ("w.hwl", &workflow)]);
