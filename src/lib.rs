@@ -143,7 +143,7 @@ pub mod __private {
     pub use crate::cost_estimate;
     pub use crate::diagnostics::failure::{At, Failure, Outcome, fail};
     pub use crate::diagnostics::nodes::{NO_ITEM, NodeInfo, UNTRACED};
-    pub use crate::diagnostics::status::{Running, rank, size};
+    pub use crate::diagnostics::status::{Callee, rank, size};
     pub use crate::exec::attempt::{Undo, attempt, repeatable};
     pub use crate::exec::claims::Claims;
     pub use crate::exec::each::{each, each_apart, row};
@@ -154,14 +154,14 @@ pub mod __private {
     pub use crate::exec::var::Var;
     pub use crate::farm::capture::{Capture, CaptureMode};
     pub use crate::farm::ensemble::{ensemble, share_items, share_value};
-    pub use crate::farm::failed::Failed;
+    pub use crate::farm::failed::FailedItems;
     pub use crate::farm::isolated::attempts::recoverable;
     pub use crate::farm::items::{run_items, unrecorded};
     pub use crate::farm::placement::{DeclaredCost, Machine};
     #[cfg(feature = "mpi")]
     pub use crate::farm::remote::{COMMAND, placed, placed_command};
     pub use crate::farm::set_up::setting_up;
-    pub use crate::farm::{Isolation, Members, Role, Task, TaskOp};
+    pub use crate::farm::{Isolation, Members, Task, TaskKind, TaskOp};
     pub use crate::function_program;
     pub use crate::host::builtin::*;
     pub use crate::host::control::{agree_on_lost_arrays, end_loop};

@@ -8,27 +8,27 @@ use std::sync::{LazyLock, OnceLock};
 use std::time::SystemTime;
 
 /// A step or a flow, as messages name it.
-pub struct Running {
+pub struct Callee {
     kind: &'static str,
     name: &'static str,
     pub(crate) may_use_files: bool,
 }
 
-impl Running {
+impl Callee {
     /// `kind` is the word that messages put before `name`, such as "step".
     pub const fn new(kind: &'static str, name: &'static str, may_use_files: bool) -> Self {
         Self { kind, name, may_use_files }
     }
 }
 
-impl fmt::Display for Running {
+impl fmt::Display for Callee {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} `{}`", self.kind, self.name)
     }
 }
 
 thread_local! {
-    static RUNNING: Cell<Option<&'static Running>> = const { Cell::new(None) };
+    static RUNNING: Cell<Option<&'static Callee>> = const { Cell::new(None) };
     static WAITING: Cell<Option<[&'static str; 2]>> = const { Cell::new(None) };
 }
 
@@ -47,7 +47,7 @@ pub(crate) fn waiting() -> Option<[&'static str; 2]> {
 
 /// Runs `task`, and records meanwhile that this thread is in `what`.
 #[inline(always)]
-pub(crate) fn running<T>(what: &'static Running, task: impl FnOnce() -> T) -> T {
+pub(crate) fn running<T>(what: &'static Callee, task: impl FnOnce() -> T) -> T {
     RUNNING.set(Some(what));
     let result = task();
     RUNNING.set(None);
@@ -55,7 +55,7 @@ pub(crate) fn running<T>(what: &'static Running, task: impl FnOnce() -> T) -> T 
 }
 
 /// The step that this thread is in.
-pub(crate) fn current() -> Option<&'static Running> {
+pub(crate) fn current() -> Option<&'static Callee> {
     RUNNING.get()
 }
 

@@ -15,7 +15,7 @@ const LISTED: usize = 100;
 
 /// The failures of one run of a fan.
 #[derive(Default)]
-pub struct Failed(Mutex<FailureList>);
+pub struct FailedItems(Mutex<FailureList>);
 
 #[derive(Default)]
 struct FailureList {
@@ -23,7 +23,7 @@ struct FailureList {
     count: u64,
 }
 
-impl Failed {
+impl FailedItems {
     /// Runs `item`. With `--keep-going`, a failure is kept for the summary and `Ok` is returned.
     #[inline(always)]
     pub fn run(&self, item: i64, body: impl FnOnce() -> Outcome) -> Outcome {
@@ -61,7 +61,7 @@ impl Failed {
 }
 
 #[cfg(feature = "mpi")]
-impl Failed {
+impl FailedItems {
     /// Writes the failures so far, and forgets them.
     pub(super) fn hand_over(&self, writer: &mut crate::value::Writer) {
         let FailureList { first, count } = std::mem::take(&mut *lock(&self.0));

@@ -1,7 +1,7 @@
 //! One item of an ensemble: how many ranks it has, and each rank's part in it.
 
 use super::task_run::{TaskRun, fail_if_terminating};
-use super::{Isolation, Members, Role, Task, TaskOp};
+use super::{Isolation, Members, Task, TaskKind, TaskOp};
 use crate::comm::collective::gather;
 use crate::diagnostics::failure::{Failure, Outcome, bail};
 use crate::diagnostics::status;
@@ -52,7 +52,7 @@ impl Widths<'_> {
 
 impl Task {
     pub(crate) fn members(&self) -> &Members {
-        let Role::Ensemble(members) = &self.role else {
+        let TaskKind::Ensemble(members) = &self.kind else {
             unreachable!("only an ensemble has members")
         };
         members
@@ -68,9 +68,11 @@ pub(super) fn with_job_hidden<T>(items: impl FnOnce() -> T) -> T {
 impl TaskRun<'_> {
     /// Whether its items run in processes of their own.
     pub(super) fn is_isolated(&self) -> bool {
-        match &self.task.role {
-            Role::Ensemble(Members { isolation: Isolation::Always, .. }) => true,
-            Role::Ensemble(Members { isolation: Isolation::IfCaught, .. }) => self.depth.is_caught,
+        match &self.task.kind {
+            TaskKind::Ensemble(Members { isolation: Isolation::Always, .. }) => true,
+            TaskKind::Ensemble(Members { isolation: Isolation::IfCaught, .. }) => {
+                self.depth.is_caught
+            }
             _ => false,
         }
     }
@@ -91,12 +93,12 @@ impl TaskRun<'_> {
     }
 
     pub(super) fn in_this_process(&self, item: i64) -> Outcome {
-        let Members { puppets, called_once, names, talks, .. } = self.task.members();
+        let Members { puppets, called_once, names, communicates, .. } = self.task.members();
         let saved_names = self.captures.last().expect("an ensemble carries its names");
         // SAFETY: `ensemble` has made the last capture from bytes that outlive the run.
         let saved_names = unsafe { saved_names.get_array::<u8>() };
         shared_names().take_values(names, &mut Reader::new(saved_names.items(), None));
-        puppets.iter().for_each(|puppet| puppet.prepare_mpi(!talks));
+        puppets.iter().for_each(|puppet| puppet.prepare_mpi(!communicates));
         let run = || {
             self.call(TaskOp::Items(item..item + 1))?;
             control::stop_all(puppets, called_once)?;

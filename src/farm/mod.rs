@@ -32,7 +32,7 @@ pub struct Task {
     /// Its loop's node in the graph, if that has events.
     pub node: Option<u32>,
     /// What it is.
-    pub role: Role,
+    pub kind: TaskKind,
     /// Its code, which must be given only the captures that it was generated for.
     pub run: unsafe fn(&[Capture], Depth, TaskOp) -> Outcome,
     /// The reductions in it whose variables are outside it.
@@ -49,7 +49,7 @@ pub struct Task {
 }
 
 /// What a task is.
-pub enum Role {
+pub enum TaskKind {
     /// One call of a step.
     Call,
     /// The body of a `for`.
@@ -79,7 +79,7 @@ pub struct Members {
     /// Whether an isolated item needs MPI even if it has only one rank.
     pub uses_mpi: bool,
     /// Whether an item's ranks communicate other than in one call of one puppet.
-    pub talks: bool,
+    pub communicates: bool,
 }
 
 /// When the items of an ensemble run in processes of their own.

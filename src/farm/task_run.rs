@@ -1,8 +1,8 @@
 //! One run of a task, whose items the journal may record or replay.
 
 use super::capture::{self, Capture, CaptureMode, Part};
-use super::failed::Failed;
-use super::{Role, Task, TaskOp};
+use super::failed::FailedItems;
+use super::{Task, TaskKind, TaskOp};
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status;
 use crate::exec::speculation::KEEP_GOING;
@@ -25,7 +25,7 @@ pub(crate) struct TaskRun<'a> {
     pub key: Option<Key>,
     /// The fan's key in a journal of format 1, if that differs and there are earlier records.
     pub former_key: Option<Key>,
-    pub failed: Failed,
+    pub failed: FailedItems,
     /// The file with the large arrays that members map. It is made when the first member starts.
     pub large_arrays: OnceLock<Option<OwnedFd>>,
 }
@@ -43,7 +43,7 @@ impl<'a> TaskRun<'a> {
             depth,
             key,
             former_key: None,
-            failed: Failed::default(),
+            failed: FailedItems::default(),
             large_arrays: OnceLock::new(),
         }
     }
@@ -75,7 +75,7 @@ impl<'a> TaskRun<'a> {
     }
 
     fn is_fan(&self) -> bool {
-        matches!(self.task.role, Role::Fan { .. } | Role::Ensemble(_))
+        matches!(self.task.kind, TaskKind::Fan { .. } | TaskKind::Ensemble(_))
     }
 
     pub(super) fn call(&self, op: TaskOp) -> Outcome {
@@ -169,7 +169,7 @@ impl<'a> TaskRun<'a> {
         let mut writer = Writer::borrowing();
         writer.put(&code);
         self.task.params.iter().for_each(|&param| writer.put(&crate::params::text(param)));
-        if let Role::Fan { .. } = self.task.role {
+        if let TaskKind::Fan { .. } = self.task.kind {
             writer.put(&(status::rank()..status::size()));
         }
         for value in self.captures {

@@ -167,7 +167,8 @@ fn run(
     match options.sequential {
         true => exec::pool::configure(1, 0),
         false => {
-            let has_calls = workflow.tasks.iter().any(|task| matches!(task.role, farm::Role::Call));
+            let has_calls =
+                workflow.tasks.iter().any(|task| matches!(task.kind, farm::TaskKind::Call));
             exec::pool::configure(
                 options.threads.unwrap_or_else(share),
                 if has_calls { worker_ranks } else { 0 },

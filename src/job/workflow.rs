@@ -3,7 +3,7 @@
 use crate::diagnostics::failure::Outcome;
 use crate::diagnostics::nodes::NodeInfo;
 use crate::farm::placement::{DeclaredCost, Machine};
-use crate::farm::{Role, Task};
+use crate::farm::{Task, TaskKind};
 use crate::host::puppet::Puppet;
 use crate::params::Param;
 use crate::store::Slot;
@@ -53,7 +53,7 @@ pub struct Workflow {
 
 impl Workflow {
     pub(super) fn has_ensembles(&self) -> bool {
-        self.tasks.iter().any(|task| matches!(task.role, Role::Ensemble(_)))
+        self.tasks.iter().any(|task| matches!(task.kind, TaskKind::Ensemble(_)))
     }
 
     pub(super) fn has_children(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Calls a step's routine, and turns the ways in which it can fail into a [`Failure`].
 
 use crate::diagnostics::failure::{Failure, Outcome, bail};
-use crate::diagnostics::status::{self, Running};
+use crate::diagnostics::status::{self, Callee};
 use std::cell::Cell;
 use std::ffi::{CStr, CString, c_char};
 use std::fmt::Display;
@@ -15,7 +15,7 @@ thread_local! {
 
 /// Calls C, C++ or Fortran. An exception that leaves the routine is a failure.
 #[inline(always)]
-pub fn native<T>(step: &'static Running, routine: impl FnOnce() -> T) -> Outcome<T> {
+pub fn native<T>(step: &'static Callee, routine: impl FnOnce() -> T) -> Outcome<T> {
     let result = status::running(step, routine);
     if THROWN.get().is_null() { Ok(result) } else { Err(thrown()) }
 }
@@ -36,7 +36,7 @@ unsafe extern "C" fn henson_step_threw(what: *const c_char) {
 
 /// Calls Rust. A panic is a failure.
 #[inline(always)]
-pub fn rust<T>(step: &'static Running, routine: impl FnOnce() -> T) -> Outcome<T> {
+pub fn rust<T>(step: &'static Callee, routine: impl FnOnce() -> T) -> Outcome<T> {
     let caught = status::running(step, || panic::catch_unwind(AssertUnwindSafe(routine)));
     caught.map_err(|_| Failure::new(PANICKED.take().unwrap_or_else(|| "it panicked".into())))
 }
@@ -70,13 +70,13 @@ pub fn returned<T, E: Display>(result: Result<T, E>) -> Outcome<T> {
 
 /// Runs `body`, naming the step in its failure.
 #[inline(always)]
-pub fn named<T>(step: &Running, body: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+pub fn named<T>(step: &Callee, body: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
     body().map_err(|failure| failure.within(format_args!("{step}")))
 }
 
 /// Runs a part of a long block without inlining it, which keeps rustc's time linear.
 #[inline(never)]
-pub fn apart(part: impl FnOnce() -> Outcome) -> Outcome {
+pub fn outlined(part: impl FnOnce() -> Outcome) -> Outcome {
     part()
 }
 

@@ -310,6 +310,6 @@ impl Chunks {
 
     fn code(self) -> TokenStream {
         let Self { full, last, .. } = self;
-        quote! { #(rt::apart(|| { #full Ok(()) })?;)* #last }
+        quote! { #(rt::outlined(|| { #full Ok(()) })?;)* #last }
     }
 }

@@ -383,7 +383,7 @@ impl<'a> ExprWriter<'a> {
         let names = &self.snippets[code.index()].names;
         let text = &self.plan.snippet_texts[&code];
         let call = self.propagate(quote! {{
-            static CODE: rt::Running = rt::Running::new("the code", #text, true);
+            static CODE: rt::Callee = rt::Callee::new("the code", #text, true);
             rt::named(&CODE, || rt::rust(&CODE, || #body))
         }});
         let run = quote! { match (#(#pointers,)*) { (#(mut #names,)*) => #call } };

@@ -160,7 +160,7 @@ impl<'a> BodyWriter<'a, '_> {
         quote! {
             static WARNED: ::std::sync::Once = ::std::sync::Once::new();
             rt::unrecorded(&WARNED, #line, depth, #reason);
-            let mut failures = rt::Failed::default();
+            let mut failures = rt::FailedItems::default();
             let failed = &failures;
             #items
             #outcome;

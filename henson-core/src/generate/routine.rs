@@ -24,7 +24,7 @@ pub fn routine(input: &Input, state: &mut ProgramState, id: RoutineId) -> TokenS
     let name = &routine.name;
     let may_use_files = summary.is_global() || routine.is_trusted;
     let mut items =
-        quote! { static #running: rt::Running = rt::Running::new("step", #name, #may_use_files); };
+        quote! { static #running: rt::Callee = rt::Callee::new("step", #name, #may_use_files); };
     if !has_function(routine) || matches!(routine.implementation, Implementation::Command) {
         return items;
     }

@@ -67,7 +67,7 @@ impl Tasks {
             static #task: rt::Task = rt::Task {
                 number: #index,
                 node: #node,
-                role: rt::Role::#role,
+                kind: rt::TaskKind::#role,
                 run: #function,
                 folds: &[#(#folds),*],
                 cost: #cost,
@@ -138,7 +138,7 @@ fn ensemble_role(plan: &Plan, ensemble: &EnsembleSchedule) -> TokenStream {
             names: &[#(#shared_names),*],
             isolation: rt::Isolation::#isolation,
             uses_mpi: #uses_mpi,
-            talks: #communicates
+            communicates: #communicates
         })
     }
 }

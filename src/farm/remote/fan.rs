@@ -14,7 +14,7 @@ use crate::exec::estimate::CostEstimate;
 use crate::exec::{pool, task_scope};
 use crate::farm::capture::{CaptureMode, Part};
 use crate::farm::task_run::TaskRun;
-use crate::farm::{Role, placement};
+use crate::farm::{TaskKind, placement};
 use crate::journal;
 use crate::trace::{self, Wait};
 use foldhash::HashMap;
@@ -42,10 +42,12 @@ pub(in crate::farm) fn rank_pool_for(
 ) -> Option<&'static RankPool> {
     let rank_pool = rank_pool()?;
     let task = task_run.task;
-    let moves = match task.role {
+    let moves = match task.kind {
         // Only this rank knows what the journal has of an inner fan.
-        Role::For { holds_fan } => !(holds_fan && journal::is_open() && !task_run.depth.is_in_item),
-        Role::Fan { moves } => moves,
+        TaskKind::For { holds_fan } => {
+            !(holds_fan && journal::is_open() && !task_run.depth.is_in_item)
+        }
+        TaskKind::Fan { moves } => moves,
         _ => false,
     };
     let declared = task.cost.get(placement::here()).map(|time| (time * 1e6 * count as f64) as u64);

@@ -1,7 +1,7 @@
 //! The messages that a leader sends to its workers. Each one's writer and reader are side by side.
 
 use crate::comm::ranks::RankSet;
-use crate::farm::Role;
+use crate::farm::TaskKind;
 use crate::farm::capture::{self, Part};
 use crate::farm::copies::Copies;
 use crate::farm::set_up::{self, ProcessSettings};
@@ -82,7 +82,7 @@ impl Order {
         let mut writer = Writer::borrowing();
         writer.put(&Some(batch.clone()));
         writer.put(&team.0);
-        writer.put(&matches!(task_run.task.role, Role::Call).then(trace::hand_over).flatten());
+        writer.put(&matches!(task_run.task.kind, TaskKind::Call).then(trace::hand_over).flatten());
         capture::put_parts(task_run.captures, parts, &mut writer);
         writer
     }

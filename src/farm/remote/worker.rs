@@ -12,7 +12,7 @@ use crate::exec::{each, pool};
 use crate::farm::member;
 use crate::farm::set_up;
 use crate::farm::task_run::TaskRun;
-use crate::farm::{Role, Task, TaskOp};
+use crate::farm::{Task, TaskKind, TaskOp};
 use crate::files::{self, Uses};
 use crate::ordered_output::{self, Log};
 use crate::value::Writer;
@@ -41,7 +41,7 @@ fn serve_orders(task_run: &TaskRun, link: Link, ranks: &RankSet) {
         Worker { task_run, link, estimate: CostEstimate::new(false, false).explicit(true) };
     let informed = ranks.position(link.own_rank()).expect("an opening lists its ranks") + 1;
     worker.pass_on(ranks, informed, OPENING, || Opening::encode(task_run, link.tag, ranks));
-    if let Role::Ensemble(_) = task_run.task.role {
+    if let TaskKind::Ensemble(_) = task_run.task.kind {
         member::with_job_hidden(|| while worker.run_next_order() {});
         worker.pass_on(ranks, informed, link.tag, Order::closing);
         // The barrier keeps a later opening from overtaking this one on its way to a rank that got
@@ -110,12 +110,12 @@ impl Worker<'_> {
             item: batch.start,
             is_first: position == 0,
         };
-        let mut run = || match self.task_run.task.role {
-            Role::Call => {
+        let mut run = || match self.task_run.task.kind {
+            TaskKind::Call => {
                 let _span = event.map(trace::take_over);
                 (self.task_run.call(TaskOp::Call(&mut results)), 1)
             }
-            Role::Ensemble(_) if !batch.is_empty() => {
+            TaskKind::Ensemble(_) if !batch.is_empty() => {
                 (self.member(batch.start, &team, position), 1)
             }
             _ => (
