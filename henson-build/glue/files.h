@@ -179,6 +179,26 @@ static void will_rename(int at, const char* from, int into, const char* to) {
   WRAPS(int, name, (int at, const char* from, int into, const char* to, int flags), \
         (at, from, into, to, flags), will_rename(at, from, into, to))
 
+/* A program that only tests for a file acts on the answer, so the test counts as a read. */
+
+#define ACCESS(name)                                           \
+  WRAPS(int, name, (const char* path, int mode), (path, mode), \
+        henson_will_open(AT_FDCWD, path, O_RDONLY))
+#define ACCESSAT(name)                                                                       \
+  WRAPS(int, name, (int at, const char* path, int mode, int flags), (at, path, mode, flags), \
+        henson_will_open(at, path, O_RDONLY))
+#define XSTAT(name)                                                                        \
+  WRAPS(int, name, (int version, const char* path, void* status), (version, path, status), \
+        henson_will_open(AT_FDCWD, path, O_RDONLY))
+/* Before glibc 2.33, the shared C library has only the `__xstat` forms. */
+#if __GLIBC_PREREQ(2, 33) || defined(HENSON_STATIC)
+#define STAT(name)                                                   \
+  WRAPS(int, name, (const char* path, void* status), (path, status), \
+        henson_will_open(AT_FDCWD, path, O_RDONLY))
+#else
+#define STAT(name)
+#endif
+
 /* The names in folders. */
 
 #define FDOPENDIR(name) WRAPS(void*, name, (int folder), (folder), henson_will_list(folder, "."))

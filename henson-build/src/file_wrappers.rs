@@ -8,7 +8,7 @@ use henson_project::sources::Language;
 use std::path::{Path, PathBuf};
 
 /// The calls that are wrapped, by their macros in `glue/files.h`.
-const CALLS: [(&str, &[&str]); 21] = [
+const CALLS: [(&str, &[&str]); 25] = [
     ("OPEN", &["open", "__open_2", "__open64_2"]),
     ("OPENAT", &["openat", "openat64", "__openat_2", "__openat64_2"]),
     ("CREAT", &["creat", "creat64"]),
@@ -17,6 +17,10 @@ const CALLS: [(&str, &[&str]); 21] = [
     ("UNLINK", &["unlink", "remove"]),
     ("UNLINKAT", &["unlinkat"]),
     ("RENAMEAT", &["renameat", "renameat2"]),
+    ("ACCESS", &["access", "eaccess", "euidaccess"]),
+    ("ACCESSAT", &["faccessat"]),
+    ("STAT", &["stat", "stat64", "lstat", "lstat64"]),
+    ("XSTAT", &["__xstat", "__xstat64", "__lxstat", "__lxstat64"]),
     ("FDOPENDIR", &["fdopendir"]),
     ("SCANDIR", &["scandir", "scandir64"]),
     ("GLOB", &["glob", "glob64"]),

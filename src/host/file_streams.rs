@@ -21,11 +21,12 @@ pub(super) struct FileStreams {
 }
 
 fn is_alive(buffer: usize, vtable: usize) -> bool {
-    // SAFETY: `access` makes the kernel read at the address, and fails with `EFAULT` if that is not
+    // SAFETY: `faccessat` makes the kernel read at the address, and fails with `EFAULT` if that is not
     // mapped. The word is read here only if it is mapped.
     unsafe {
-        let is_unmapped =
-            libc::access(buffer as _, libc::F_OK) != 0 && *libc::__errno_location() == libc::EFAULT;
+        let is_unmapped = libc::syscall(libc::SYS_faccessat, libc::AT_FDCWD, buffer, libc::F_OK)
+            != 0
+            && *libc::__errno_location() == libc::EFAULT;
         !is_unmapped && (buffer as *const usize).read_volatile() == vtable
     }
 }

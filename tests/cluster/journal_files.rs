@@ -239,3 +239,28 @@ fn a_job_on_another_host_is_kept_out_with_no_lock() {
     ))
     .fails("another job is using the journal `j`");
 }
+
+#[test]
+fn a_file_that_is_only_tested_for_is_seen() {
+    let workflow = "a = ./a.f90\nb = ./b.cpp\nc = ./c.c\nrun:\n".to_owned()
+        + &["a", "b", "c"].map(|name| format!(" fan i in 0..1 ranks 1:\n  {name}\n")).concat();
+    let case = Case::new(&[
+        ("a.f90", "logical :: is\ninquire(file='a.flag', exist=is)\nif (is) print '(a)', 'a'\nend"),
+        (
+            "b.cpp",
+            "#include <cstdio>\n#include <filesystem>\nint main() { if (std::filesystem::exists(\"b.flag\")) puts(\"b\"); }",
+        ),
+        ("c.c", &c("int main() { return system(\"if [ -f c.flag ]; then echo c; fi\"); }")),
+        ("w.hwl", &workflow),
+    ]);
+    for link in ["--static", "--dynamic"] {
+        case.henson(&format!("build w.hwl --mpi none {link} -o w && rm -rf j")).succeeds();
+        let resume = || case.shell("./w --journal j --resume");
+        resume().prints("");
+        resume().prints("").says("reused 3 of 3");
+        case.shell("touch a.flag b.flag c.flag").succeeds();
+        resume().prints("a\nb\nc").says("reused 0 of 3").says("`a.flag` has appeared");
+        case.shell("rm *.flag").succeeds();
+        resume().prints("").says("reused 0 of 3").says("`b.flag` is gone");
+    }
+}
