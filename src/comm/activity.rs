@@ -15,17 +15,19 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
+/// The indices of the domains.
 pub(crate) const WORLD: usize = 0;
 pub(crate) const PRIVATE: usize = 1;
-/// The line with the first other group.
+/// The domain with the first other group.
 pub(crate) const PAIRS: usize = 2;
 /// Starts are counted for this many of a group's puppets.
 pub(crate) const FENCES: usize = 16;
 
-/// The communicators with one set of ranks: the group's for programs, its own for statements, and
-/// those with each other group. Their *peers* are the rank before this one, or that other group.
+/// The counts for one *domain*, a set of communicators that are counted together: the group's for
+/// programs, the runtime's own for statements, or those with one other group. A domain's *peers* are
+/// the rank before this one, or that other group.
 #[derive(Default)]
-pub(crate) struct Line {
+pub(crate) struct DomainCounts {
     pub collectives: AtomicU64,
     /// Complete receives from the peers.
     pub received: AtomicU64,
@@ -36,31 +38,31 @@ pub(crate) struct Line {
 
 /// What other ranks must do before the current call can return.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Need {
+pub(crate) enum Dependency {
     Unknown,
-    /// Every rank's part in a collective on this line.
+    /// Every rank's part in a collective on this domain.
     Collective(usize),
-    /// This many more messages from the peers of a line. If `is_all`, it waits for nothing else.
+    /// This many more messages from the peers of a domain. If `is_all`, it waits for nothing else.
     Messages {
-        line: usize,
+        domain: usize,
         count: u32,
         is_all: bool,
     },
-    /// A receive by a peer of this line.
+    /// A receive by a peer of this domain.
     Receiver(usize),
     /// Every rank's end of the last start of the puppet with this number.
     Fence(usize),
 }
 
-impl Need {
+impl Dependency {
     /// Packs this into one word, which another thread can read atomically.
     #[inline(always)]
     fn encode(self) -> u64 {
         let (kind, index, count) = match self {
             Self::Unknown => (0, 0, 0),
-            Self::Collective(line) => (1, line, 0),
-            Self::Messages { line, count, is_all } => (2 + u64::from(is_all), line, count),
-            Self::Receiver(line) => (4, line, 0),
+            Self::Collective(domain) => (1, domain, 0),
+            Self::Messages { domain, count, is_all } => (2 + u64::from(is_all), domain, count),
+            Self::Receiver(domain) => (4, domain, 0),
             Self::Fence(number) => (5, number, 0),
         };
         kind | u64::from(index as u32) << 3 | u64::from(count) << 32
@@ -71,7 +73,7 @@ impl Need {
         match word & 7 {
             1 => Self::Collective(index),
             kind @ (2 | 3) => {
-                Self::Messages { line: index, count: (word >> 32) as u32, is_all: kind == 3 }
+                Self::Messages { domain: index, count: (word >> 32) as u32, is_all: kind == 3 }
             }
             4 => Self::Receiver(index),
             5 => Self::Fence(index),
@@ -84,14 +86,14 @@ impl Need {
 #[derive(Clone)]
 struct Tracked {
     communicator: Handle,
-    line: usize,
+    domain: usize,
     peers: Range<c_int>,
     /// This process's rank, if it and the peers are all who can send here.
     only_other: Option<c_int>,
     next: c_int,
 }
 
-static LINES: OnceLock<Vec<Line>> = OnceLock::new();
+static DOMAINS: OnceLock<Vec<DomainCounts>> = OnceLock::new();
 /// How many meetings of its whole group this rank has come to.
 static MEETINGS: AtomicU64 = AtomicU64::new(0);
 static ENDED_STARTS: [AtomicU64; FENCES] = [const { AtomicU64::new(0) }; FENCES];
@@ -133,9 +135,9 @@ pub(crate) fn start(groups: &Groups) {
     let rank = status::rank() as c_int;
     let size = status::size() as c_int;
     let before = (rank + size - 1) % size;
-    let own = |communicator, line| Tracked {
+    let own = |communicator, domain| Tracked {
         communicator,
-        line,
+        domain,
         peers: before..before + 1,
         only_other: (size == 2).then_some(rank),
         next: (rank + 1) % size,
@@ -144,40 +146,41 @@ pub(crate) fn start(groups: &Groups) {
         own(team().steps_world().handle(), WORLD),
         own(Handle::of(team().private.as_raw()), PRIVATE),
     ];
-    for ((_, between, merged), line) in groups.pairs.iter().zip(PAIRS..) {
+    for ((_, between, merged), domain) in groups.pairs.iter().zip(PAIRS..) {
         let count = merged.size() - size;
         let first = if merged.rank() == rank { size } else { 0 };
         tracked.push(Tracked {
             communicator: Handle::of(between.as_raw()),
-            line,
+            domain,
             peers: 0..count,
             only_other: Some(c_int::MAX),
             next: c_int::MAX,
         });
         tracked.push(Tracked {
             communicator: Handle::of(merged.as_raw()),
-            line,
+            domain,
             peers: first..first + count,
             only_other: (size == 1).then(|| merged.rank()),
             next: c_int::MAX,
         });
     }
-    LINES.get_or_init(|| (0..PAIRS + groups.pairs.len()).map(|_| Line::default()).collect());
+    DOMAINS
+        .get_or_init(|| (0..PAIRS + groups.pairs.len()).map(|_| DomainCounts::default()).collect());
     IS_MISCOUNTED.store(false, Relaxed);
     TRACKED.set(Box::leak(Box::new(tracked.into())));
 }
 
-pub(crate) fn lines() -> &'static [Line] {
-    LINES.get().map_or(&[], Vec::as_slice)
+pub(crate) fn domains() -> &'static [DomainCounts] {
+    DOMAINS.get().map_or(&[], Vec::as_slice)
 }
 
-/// The lines of the other groups, in their order.
-pub(crate) fn pair_lines() -> &'static [Line] {
-    &lines()[PAIRS..]
+/// The domains of the other groups, in their order.
+pub(crate) fn pair_domains() -> &'static [DomainCounts] {
+    &domains()[PAIRS..]
 }
 
 pub(crate) fn note_asked_for(pair: usize) {
-    pair_lines()[pair].is_asked_for.store(true, Relaxed);
+    pair_domains()[pair].is_asked_for.store(true, Relaxed);
 }
 
 pub(crate) fn note_threads() {
@@ -197,15 +200,15 @@ pub(crate) fn may_have_threads() -> bool {
     MAY_HAVE_THREADS.load(Relaxed)
 }
 
-/// An upper bound on the collectives that this rank has made on `line`.
-pub(crate) fn collectives_at_most(line: &Line) -> u64 {
-    if is_miscounted() { u64::MAX } else { line.collectives.load(Relaxed) }
+/// An upper bound on the collectives that this rank has made on `domain`.
+pub(crate) fn collectives_at_most(domain: &DomainCounts) -> u64 {
+    if is_miscounted() { u64::MAX } else { domain.collectives.load(Relaxed) }
 }
 
 /// An upper bound on the messages that this rank has sent to the next rank.
 pub(crate) fn sent_at_most() -> u64 {
     let is_unknown = is_miscounted() || HAS_UNCOUNTED_SENDS.load(Relaxed);
-    if is_unknown { u64::MAX } else { lines()[WORLD].sent.load(Relaxed) }
+    if is_unknown { u64::MAX } else { domains()[WORLD].sent.load(Relaxed) }
 }
 
 /// Whether statements run for the group, and not for an item of an ensemble.
@@ -237,8 +240,8 @@ pub(crate) fn ended_starts() -> [u64; FENCES] {
 }
 
 /// What a wait for the fence of the puppet with this number in its team needs.
-pub(super) fn need_of_fence(number: usize) -> Need {
-    if is_fence_counted(number) { Need::Fence(number) } else { Need::Unknown }
+pub(super) fn need_of_fence(number: usize) -> Dependency {
+    if is_fence_counted(number) { Dependency::Fence(number) } else { Dependency::Unknown }
 }
 
 /// Tracks a new communicator if it has the ranks of the group in their order, as a copy of the world has.
@@ -270,32 +273,32 @@ fn find(tracked: &[Tracked], communicator: Handle) -> Option<&Tracked> {
     tracked.iter().find(|tracked| tracked.communicator == communicator)
 }
 
-/// Counts a send. Gives its line if it goes to a peer.
+/// Counts a send. Gives its domain if it goes to a peer.
 #[inline]
 pub(crate) fn note_send(communicator: Handle, destination: c_int) -> Option<usize> {
     let tracked = find(tracked_for_change()?, communicator)?;
-    add(&lines()[tracked.line].sent, (destination == tracked.next).into());
+    add(&domains()[tracked.domain].sent, (destination == tracked.next).into());
     if tracked.only_other == Some(destination) {
         HAS_SENT_TO_ITSELF.store(true, Relaxed);
     }
-    tracked.peers.contains(&destination).then_some(tracked.line)
+    tracked.peers.contains(&destination).then_some(tracked.domain)
 }
 
-/// The line of a receive that only a peer can match.
+/// The domain of a receive that only a peer can match.
 #[inline]
-pub(crate) fn line_of_receive(communicator: Handle, source: c_int) -> Option<usize> {
+pub(crate) fn domain_of_receive(communicator: Handle, source: c_int) -> Option<usize> {
     let tracked = find(tracked()?, communicator)?;
     let is_any_peer = source == constant!(RSMPI_ANY_SOURCE)
         && tracked.only_other.is_some()
         && !HAS_SENT_TO_ITSELF.load(Relaxed);
-    (is_any_peer || tracked.peers.contains(&source)).then_some(tracked.line)
+    (is_any_peer || tracked.peers.contains(&source)).then_some(tracked.domain)
 }
 
-/// Counts a complete receive that [`line_of_receive`] has placed on `line`.
+/// Counts a complete receive that [`domain_of_receive`] has placed on `domain`.
 #[inline]
-pub(crate) fn note_received(line: usize) {
+pub(crate) fn note_received(domain: usize) {
     if tracked().is_some() && !HAS_SENT_TO_ITSELF.load(Relaxed) {
-        add(&lines()[line].received, 1);
+        add(&domains()[domain].received, 1);
     }
 }
 
@@ -307,7 +310,7 @@ fn set_call(name: *mut c_char, need: u64) {
 }
 
 #[inline(always)]
-fn as_call<T>(name: *mut c_char, need: Need, run: impl FnOnce() -> T) -> T {
+fn as_call<T>(name: *mut c_char, need: Dependency, run: impl FnOnce() -> T) -> T {
     if tracked().is_none() {
         return run();
     }
@@ -320,13 +323,13 @@ fn as_call<T>(name: *mut c_char, need: Need, run: impl FnOnce() -> T) -> T {
 
 /// Runs a call that may wait.
 #[inline(always)]
-pub(crate) fn waiting<T>(name: &'static CStr, need: Need, run: impl FnOnce() -> T) -> T {
+pub(crate) fn waiting<T>(name: &'static CStr, need: Dependency, run: impl FnOnce() -> T) -> T {
     as_call(name.as_ptr().cast_mut(), need, run)
 }
 
 /// Runs a program's callback, during which the current call waits for no rank.
 pub(crate) fn in_callback<T>(run: impl FnOnce() -> T) -> T {
-    as_call(std::ptr::null_mut(), Need::Unknown, run)
+    as_call(std::ptr::null_mut(), Dependency::Unknown, run)
 }
 
 /// Forgets the current call, since a program may end inside one.
@@ -343,10 +346,10 @@ pub(crate) fn collective_on(
     communicator: Handle,
     run: impl FnOnce() -> c_int,
 ) -> c_int {
-    let line = tracked_for_change().and_then(|tracked| Some(find(tracked, communicator)?.line));
-    let Some(line) = line else { return waiting(name, Need::Unknown, run) };
-    add(&lines()[line].collectives, 1);
-    let error = waiting(name, Need::Collective(line), run);
+    let domain = tracked_for_change().and_then(|tracked| Some(find(tracked, communicator)?.domain));
+    let Some(domain) = domain else { return waiting(name, Dependency::Unknown, run) };
+    add(&domains()[domain].collectives, 1);
+    let error = waiting(name, Dependency::Collective(domain), run);
     if error != 0 {
         // It is not known whether the other ranks have counted a call that failed here.
         IS_MISCOUNTED.store(true, Relaxed);
@@ -358,10 +361,10 @@ pub(crate) fn collective_on(
 pub(crate) fn collective<T>(name: &'static CStr, run: impl FnOnce() -> T) -> T {
     let need = match tracked() {
         Some(tracked) if is_in_group(tracked) => {
-            add(&lines()[PRIVATE].collectives, 1);
-            Need::Collective(PRIVATE)
+            add(&domains()[PRIVATE].collectives, 1);
+            Dependency::Collective(PRIVATE)
         }
-        _ => Need::Unknown,
+        _ => Dependency::Unknown,
     };
     waiting(name, need, || super::library::unwrapped(run))
 }
@@ -374,6 +377,6 @@ pub(crate) fn call() -> Option<&'static str> {
 }
 
 /// A number that changes with each call, and what the current call needs.
-pub(crate) fn need() -> (usize, Need) {
-    (SERIAL.load(Relaxed), Need::decode(NEED.load(Relaxed)))
+pub(crate) fn need() -> (usize, Dependency) {
+    (SERIAL.load(Relaxed), Dependency::decode(NEED.load(Relaxed)))
 }

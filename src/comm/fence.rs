@@ -10,7 +10,7 @@
 //! for all this only if it has sent in the last start, or sends or receives in the next.
 
 use super::library::{self, Pending, constant};
-use super::wait_gently;
+use super::poll_with_backoff;
 use crate::diagnostics::status;
 use mpi::ffi::{self, MPI_Comm};
 use mpi::topology::SimpleCommunicator;
@@ -168,7 +168,7 @@ impl Fence {
 
     fn wait(&mut self, is_over: impl Fn(&Self) -> bool) {
         let mut since = Some(Instant::now());
-        wait_gently(|| {
+        poll_with_backoff(|| {
             self.advance();
             if since.take_if(|since| since.elapsed() > SUSPICIOUS).is_some() {
                 status::warn(format_args!(
@@ -183,7 +183,7 @@ impl Fence {
 
     /// Polled by a rank that will not start the puppet again. It joins the rounds of the starts that
     /// others still make, and returns true once all ranks are closing.
-    pub fn keep_closing(&mut self) -> bool {
+    pub fn poll_close(&mut self) -> bool {
         self.is_continuing = false;
         self.ended = self.joined;
         self.advance();

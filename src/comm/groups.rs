@@ -1,6 +1,6 @@
 //! The job, split into groups.
 
-use super::Span;
+use super::GroupRanks;
 use super::team::Team;
 use mpi::ffi;
 use mpi::topology::{Color, InterCommunicator, MergeOrder, SimpleCommunicator};
@@ -9,10 +9,10 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Whether the job is split and has not begun to end. Before and after that, the wrappers around MPI change nothing.
-pub(crate) static HELD: AtomicBool = AtomicBool::new(false);
+pub(crate) static IS_SPLIT: AtomicBool = AtomicBool::new(false);
 
 pub(crate) struct Groups {
-    pub spans: Vec<Span>,
+    pub spans: Vec<GroupRanks>,
     /// The whole job, for transfers.
     pub job: SimpleCommunicator,
     /// For each other group: its name, the intercommunicator with it, and both groups merged.
@@ -35,7 +35,7 @@ pub(crate) fn split_groups() -> &'static Groups {
 }
 
 /// Makes the communicators. A rank in no group gets one to itself.
-pub fn split(spans: Vec<Span>) {
+pub fn split(spans: Vec<GroupRanks>) {
     let job = SimpleCommunicator::world().duplicate();
     let rank = job.rank() as usize;
     let own = spans.iter().position(|span| span.ranks.contains(&rank));
@@ -45,7 +45,7 @@ pub fn split(spans: Vec<Span>) {
     // All pairs are made now, in the same order on every rank, so that a puppet that asks for one
     // later never waits for another group.
     let others = spans.iter().enumerate().filter(|&(index, _)| own.is_some_and(|own| own != index));
-    let pair = |(_, other): (usize, &Span)| {
+    let pair = |(_, other): (usize, &GroupRanks)| {
         // SAFETY: both communicators are live, and the result is the only owner of the new one.
         let between = unsafe {
             let mut raw = ffi::RSMPI_COMM_NULL;
@@ -60,6 +60,6 @@ pub fn split(spans: Vec<Span>) {
     let pairs = others.map(pair).collect();
 
     Box::leak(Box::new(Team::new(private))).install();
-    HELD.store(true, Relaxed);
+    IS_SPLIT.store(true, Relaxed);
     GROUPS.get_or_init(|| Groups { spans, job, pairs });
 }

@@ -49,7 +49,7 @@ impl Link {
     /// Waits for every rank of its communicator.
     pub fn barrier(self) {
         let mut barrier = self.start_barrier();
-        super::wait_gently(|| barrier.is_done().then_some(()));
+        super::poll_with_backoff(|| barrier.is_done().then_some(()));
     }
 
     pub fn start_barrier(self) -> Pending {

@@ -86,7 +86,7 @@ pub enum Combine {
 }
 
 /// A group's name and ranks.
-pub(crate) struct Span {
+pub(crate) struct GroupRanks {
     pub name: &'static str,
     pub ranks: std::ops::Range<usize>,
 }

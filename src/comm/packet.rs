@@ -18,12 +18,12 @@ pub fn traffic() -> [[u64; 2]; 2] {
 }
 
 /// Messages on their way. Dropping this waits until they have left.
-pub struct Posted {
+pub struct SentPacket {
     pending: Vec<Pending>,
     _bytes: Vec<u8>,
 }
 
-impl Posted {
+impl SentPacket {
     /// Sends what `writer` has to each of `links`.
     ///
     /// # Safety
@@ -51,7 +51,7 @@ impl Posted {
     }
 }
 
-impl Drop for Posted {
+impl Drop for SentPacket {
     fn drop(&mut self) {
         self.pending.drain(..).for_each(Pending::wait);
     }
@@ -82,7 +82,7 @@ impl Packet {
 
     /// Waits for the next packet on `link`.
     pub fn wait(link: Link) -> Self {
-        super::wait_gently(|| Self::poll(link))
+        super::poll_with_backoff(|| Self::poll(link))
     }
 
     pub fn read<T>(&self, read: impl FnOnce(&mut Reader) -> T) -> T {

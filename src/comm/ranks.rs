@@ -36,13 +36,13 @@ impl RankSet {
 
 /// Ranks that have nothing to do.
 #[derive(Default)]
-pub struct Idle {
+pub struct IdleRanks {
     /// The end of each range, by its start.
     runs: BTreeMap<usize, usize>,
     pub count: usize,
 }
 
-impl Idle {
+impl IdleRanks {
     pub fn give(&mut self, mut run: Range<usize>) {
         self.count += run.len();
         run.end = self.runs.remove(&run.end).unwrap_or(run.end);

@@ -73,8 +73,8 @@ impl StandIn {
     }
 
     /// Polled by a rank that will not start the puppet again. Returns true once nothing is under way.
-    pub(super) fn keep_closing(&self) -> bool {
-        self.with_fence(Fence::keep_closing).unwrap_or(true) && self.has_passed_barriers()
+    pub(super) fn poll_close(&self) -> bool {
+        self.with_fence(Fence::poll_close).unwrap_or(true) && self.has_passed_barriers()
     }
 
     /// Applies `act` to the fence, if there is one.

@@ -2,9 +2,9 @@
 
 use super::fence::Fence;
 use super::library::unwrapped;
+use super::poll_with_backoff;
 use super::ranks::RankSet;
 use super::stand_in::{self, StandIn};
-use super::wait_gently;
 use crate::diagnostics::status;
 use crate::system::sync::lock;
 use mpi::collective::SystemOperation;
@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 /// The tag of `MPI_Comm_create_group`. No packet has it, since some MPIs send with it on the parent communicator.
-pub(crate) const FORMING: i32 = 1;
+pub(crate) const CREATE_GROUP_TAG: i32 = 1;
 
 pub(crate) struct Team {
     /// The runtime's own communicator, on which it never receives a puppet's messages.
@@ -74,13 +74,13 @@ impl Team {
     }
 
     /// Polled by a rank that starts no more puppets in this team. Returns true once no rank does.
-    pub fn keep_closing(&self) -> bool {
-        lock(&self.worlds).iter().filter(|(_, world)| !world.keep_closing()).count() == 0
+    pub fn poll_close(&self) -> bool {
+        lock(&self.worlds).iter().filter(|(_, world)| !world.poll_close()).count() == 0
     }
 
     pub(super) fn close(&self) {
-        if !self.keep_closing() {
-            wait_gently(|| self.keep_closing().then_some(()));
+        if !self.poll_close() {
+            poll_with_backoff(|| self.poll_close().then_some(()));
         }
     }
 
@@ -96,12 +96,16 @@ impl Team {
 }
 
 /// Runs `run` with this rank as a world of its own.
-pub fn alone<T>(run: impl FnOnce() -> T) -> T {
+pub fn with_self_as_world<T>(run: impl FnOnce() -> T) -> T {
     Team::new(unwrapped(|| SimpleCommunicator::self_comm().duplicate())).enter(run)
 }
 
 /// Runs `run` with the ranks of `ranks` as the world. Only those ranks of `parent` take part.
-pub(crate) fn together<T>(parent: MPI_Comm, ranks: &RankSet, run: impl FnOnce() -> T) -> T {
+pub(crate) fn with_ranks_as_world<T>(
+    parent: MPI_Comm,
+    ranks: &RankSet,
+    run: impl FnOnce() -> T,
+) -> T {
     let mut runs: Vec<_> =
         ranks.0.iter().map(|run| [run.start as i32, run.end as i32 - 1, 1]).collect();
     // SAFETY: the parent is live, the groups are freed here, and the result owns the communicator.
@@ -110,7 +114,7 @@ pub(crate) fn together<T>(parent: MPI_Comm, ranks: &RankSet, run: impl FnOnce() 
         let mut made = ffi::RSMPI_COMM_NULL;
         ffi::MPI_Comm_group(parent, &mut all);
         ffi::MPI_Group_range_incl(all, runs.len() as i32, runs.as_mut_ptr(), &mut ours);
-        ffi::MPI_Comm_create_group(parent, ours, FORMING, &mut made);
+        ffi::MPI_Comm_create_group(parent, ours, CREATE_GROUP_TAG, &mut made);
         ffi::MPI_Group_free(&mut all);
         ffi::MPI_Group_free(&mut ours);
         SimpleCommunicator::from_raw(made)
@@ -123,14 +127,14 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 /// Waits for all ranks of the team, and returns whether any has passed true for `flag`. Calls `give_up`
 /// if they have not come within [`PATIENCE`].
-pub fn meet(flag: bool, give_up: Option<impl Fn()>) -> bool {
+pub fn barrier_with_flag(flag: bool, give_up: Option<impl Fn()>) -> bool {
     let start = Instant::now();
     let own = u8::from(flag);
     let mut any = 0_u8;
     mpi::request::scope(|scope| {
         let or = SystemOperation::bitwise_or();
         let mut request = Some(team().private.immediate_all_reduce_into(scope, &own, &mut any, or));
-        wait_gently(|| {
+        poll_with_backoff(|| {
             if let Some(give_up) = &give_up
                 && start.elapsed() > PATIENCE
             {

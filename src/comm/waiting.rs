@@ -16,13 +16,13 @@ impl Backoff {
     }
 
     /// How long to sleep next: a fraction of the wait so far, so that sleeping adds little to it.
-    pub fn nap(&self) -> Duration {
+    pub fn sleep_time(&self) -> Duration {
         let longest = Duration::from_millis(if self.length().as_secs() > 0 { 5 } else { 1 });
         (self.length() / 8).clamp(Duration::from_micros(20), longest)
     }
 
-    pub fn doze(&self) {
-        std::thread::park_timeout(self.nap());
+    pub fn sleep(&self) {
+        std::thread::park_timeout(self.sleep_time());
     }
 
     /// Only yields at first, and sleeps later, so that an answer that comes at once is not slept through.
@@ -31,13 +31,13 @@ impl Backoff {
         if self.length() < Duration::from_micros(300) {
             std::thread::yield_now()
         } else {
-            self.doze()
+            self.sleep()
         }
     }
 }
 
 /// Polls until there is an answer.
-pub(crate) fn wait_gently<T>(mut poll: impl FnMut() -> Option<T>) -> T {
+pub(crate) fn poll_with_backoff<T>(mut poll: impl FnMut() -> Option<T>) -> T {
     let backoff = Backoff::new();
     let _wait = trace::wait(Wait::Ranks);
     crate::diagnostics::status::while_waiting(["for other ranks", ""], || {

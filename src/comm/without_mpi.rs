@@ -1,6 +1,6 @@
 //! A job without MPI: one rank, for which every collective is already done.
 
-use super::{Combine, Exit, MpiUse, Span};
+use super::{Combine, Exit, GroupRanks, MpiUse};
 
 pub const LIBRARY: Option<fn() -> String> = None;
 
@@ -13,7 +13,7 @@ pub fn has_started() -> bool {
     false
 }
 
-pub fn split(_groups: Vec<Span>) {}
+pub fn split(_groups: Vec<GroupRanks>) {}
 
 pub fn finish() {}
 
@@ -39,11 +39,11 @@ pub fn broadcast_to_job(bytes: Vec<u8>) -> Vec<u8> {
     bytes
 }
 
-pub fn alone<T>(run: impl FnOnce() -> T) -> T {
+pub fn with_self_as_world<T>(run: impl FnOnce() -> T) -> T {
     run()
 }
 
-pub fn meet(flag: bool, _give_up: Option<impl Fn()>) -> bool {
+pub fn barrier_with_flag(flag: bool, _give_up: Option<impl Fn()>) -> bool {
     flag
 }
 

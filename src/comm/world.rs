@@ -1,7 +1,7 @@
 //! Starts and ends MPI, and what the whole job does together.
 
 use super::call_lock::ARE_CALLS_CONCURRENT;
-use super::groups::{HELD, groups, split_groups};
+use super::groups::{IS_SPLIT, groups, split_groups};
 use super::instance;
 use super::library::Handle;
 use super::team::team;
@@ -74,7 +74,7 @@ pub fn finish() {
     if groups().is_some_and(|groups| groups.job.size() > 1) {
         super::link::Link::new(0, 0).barrier();
     }
-    HELD.store(false, Relaxed);
+    IS_SPLIT.store(false, Relaxed);
     drop(UNIVERSE.take().map(ManuallyDrop::into_inner));
 }
 
@@ -103,7 +103,7 @@ pub fn broadcast_to_job(mut bytes: Vec<u8>) -> Vec<u8> {
 
 /// Ends the other ranks, if there are any.
 pub fn abort(code: i32) {
-    HELD.store(false, Relaxed);
+    IS_SPLIT.store(false, Relaxed);
     if groups().is_some_and(|groups| groups.job.size() > 1) {
         SimpleCommunicator::world().abort(code);
     }

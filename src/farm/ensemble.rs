@@ -73,7 +73,7 @@ pub unsafe fn ensemble(
             let is_allowed =
                 task.cost.get(super::placement::here()).is_none_or(|time| time.is_finite());
             widths.check(range.clone(), is_allowed.into(), 1)?;
-            let member = |item| comm::alone(|| task_run.member(item, &|| false));
+            let member = |item| comm::with_self_as_world(|| task_run.member(item, &|| false));
             let items = |mut range: Range<i64>| {
                 range.try_for_each(|item| task_run.item(item, 1, || member(item)))
             };

@@ -160,7 +160,7 @@ fn gather_outcomes(outcome: Outcome, log: &Log) -> Outcome {
     };
     // After SIGTERM the others may be writing their checkpoints.
     let failure = outcome.as_ref().err().filter(|_| !status::TERMINATING.load(Relaxed));
-    if !comm::meet(has_report, failure.map(|failure| move || give_up(failure))) {
+    if !comm::barrier_with_flag(has_report, failure.map(|failure| move || give_up(failure))) {
         return Ok(());
     }
     let mut writer = Writer::default();

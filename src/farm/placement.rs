@@ -1,6 +1,6 @@
 //! The cost matrix: which machine each rank is on, and what may run there.
 
-use crate::comm::{self, Span};
+use crate::comm::{self, GroupRanks};
 use crate::diagnostics::failure::{Outcome, bail};
 use std::ffi::{CStr, CString};
 use std::fmt::Write;
@@ -96,7 +96,7 @@ pub(crate) fn locate(machines: &'static [Machine], gather: fn(u32) -> Vec<u32>) 
 }
 
 /// Checks that each group has a rank that may run each of the steps and puppets that it uses.
-pub(crate) fn check(costs: &[&DeclaredCost], spans: &[Span]) -> Result<(), String> {
+pub(crate) fn check(costs: &[&DeclaredCost], spans: &[GroupRanks]) -> Result<(), String> {
     let Some(map) = MACHINE_MAP.get() else { return Ok(()) };
     for costed in costs {
         for span in spans.iter().filter(|span| costed.groups.contains(&span.name)) {

@@ -3,6 +3,8 @@
 //! The three that Rust's standard library needs are defined here, since a workflow in Rust has no glue.
 
 use super::children::{self, Event};
+use super::watches;
+use crate::system::errno::keeping_errno;
 use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -24,7 +26,7 @@ unsafe extern "C" fn henson_will_list(folder: c_int, path: *const c_char) {
 /// # Safety
 /// `path` is a C string or null.
 unsafe fn will_use(event: Event, folder: c_int, path: *const c_char, flags: c_int) {
-    if !super::is_watching() || path.is_null() || super::IS_PAUSED.get() {
+    if !watches::is_thread_watched() || path.is_null() {
         return;
     }
     // SAFETY: it is not null, so it is a C string.
@@ -35,23 +37,12 @@ unsafe fn will_use(event: Event, folder: c_int, path: *const c_char, flags: c_in
     let Some(access) = event.access(flags) else { return };
     let path = Path::new(OsStr::from_bytes(path.to_bytes()));
     keeping_errno(|| match folder {
-        libc::AT_FDCWD => super::note(path, access),
+        libc::AT_FDCWD => watches::note(path, access),
         _ => {
             let folder = std::fs::read_link(format!("/proc/self/fd/{folder}")).unwrap_or_default();
-            super::note(&folder.join(path), access);
+            watches::note(&folder.join(path), access);
         }
     });
-}
-
-/// Calls `run` from inside a program's call, where the program must not see `errno` change.
-pub(super) fn keeping_errno<T>(run: impl FnOnce() -> T) -> T {
-    // SAFETY: the address of this thread's own `errno` is valid while the thread lives.
-    unsafe {
-        let errno = *libc::__errno_location();
-        let result = run();
-        *libc::__errno_location() = errno;
-        result
-    }
 }
 
 #[cfg(not(miri))]
@@ -60,7 +51,7 @@ unsafe extern "C" fn open64(path: *const c_char, flags: c_int, mode: c_int) -> c
     // SAFETY: `openat64` asks of its arguments what `open64` asks of the caller's.
     unsafe {
         henson_will_open(libc::AT_FDCWD, path, flags);
-        super::unwatched(|| libc::openat64(libc::AT_FDCWD, path, flags, mode))
+        watches::unwatched(|| libc::openat64(libc::AT_FDCWD, path, flags, mode))
     }
 }
 
@@ -71,7 +62,7 @@ unsafe extern "C" fn rename(from: *const c_char, to: *const c_char) -> c_int {
     unsafe {
         henson_will_open(libc::AT_FDCWD, from, libc::O_RDWR);
         henson_will_open(libc::AT_FDCWD, to, libc::O_WRONLY | libc::O_TRUNC);
-        super::unwatched(|| libc::renameat(libc::AT_FDCWD, from, libc::AT_FDCWD, to))
+        watches::unwatched(|| libc::renameat(libc::AT_FDCWD, from, libc::AT_FDCWD, to))
     }
 }
 
@@ -82,7 +73,7 @@ unsafe extern "C" fn opendir(path: *const c_char) -> *mut libc::DIR {
     // SAFETY: the caller's `path` is a C string, and the new descriptor goes to the stream or is closed.
     unsafe {
         henson_will_list(libc::AT_FDCWD, path);
-        super::unwatched(|| {
+        watches::unwatched(|| {
             let descriptor = libc::openat64(libc::AT_FDCWD, path, FLAGS);
             if descriptor < 0 {
                 return std::ptr::null_mut();

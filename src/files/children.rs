@@ -8,9 +8,10 @@
 //! a program which loads no libraries, such as a static one. Its files are unseen, and so are those of a
 //! program that is still running. An item with unseen files is never reused.
 
-use super::calls::keeping_errno;
+use super::paths;
 use super::uses::{Access, Stamp, Use};
-use super::{Owner, paths};
+use super::watches::{self, Owner};
+use crate::system::errno::keeping_errno;
 use crate::system::sync::lock;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -125,13 +126,13 @@ unsafe extern "C" fn henson_child_channel(room: *mut c_char) -> c_int {
 fn channel() -> Option<CString> {
     if let Some(inherited) = FORKED.get() {
         return inherited.clone();
-    } else if !super::is_watching() || super::IS_PAUSED.get() {
+    } else if !watches::is_thread_watched() {
         return None;
     }
-    let owner = super::current_owner();
+    let owner = watches::current_owner();
     let mut logs = lock(&LOGS);
     if !logs.iter().any(|log| log.owner == owner) {
-        logs.extend(super::unwatched(|| new_log(owner)));
+        logs.extend(watches::unwatched(|| new_log(owner)));
     }
     let channel = logs.iter().find(|log| log.owner == owner).map(|log| log.channel.clone());
     if channel.is_none() {
@@ -177,7 +178,7 @@ pub(super) fn note_uses(owner: Owner) {
     let is_due = |log: &mut ChildLog| log.owner.is_none() || log.owner == owner;
     let due: Vec<_> = lock(&LOGS).extract_if(.., is_due).collect();
     for log in due {
-        super::unwatched(|| {
+        watches::unwatched(|| {
             match fs::read(&log.path) {
                 Ok(records) => note_records(log.owner, &records),
                 Err(_) => note_unseen(log.owner, NAMELESS.into()),
@@ -233,7 +234,7 @@ fn note_records(owner: Owner, mut records: &[u8]) {
                 let access = event.access(flags as c_int);
                 if let Some((path, access)) = access.and_then(|used| paths::watched(path, used)) {
                     let before = size.try_into().ok().map(|size| Stamp { size, modified });
-                    super::add(owner, path, Use { access, before });
+                    watches::add(owner, path, Use { access, before });
                 }
             }
         }
@@ -253,7 +254,7 @@ fn note_records(owner: Owner, mut records: &[u8]) {
 }
 
 fn note_unseen(owner: Owner, culprit: String) {
-    super::add(owner, culprit.into(), Use { access: Access::Unseen, before: None });
+    watches::add(owner, culprit.into(), Use { access: Access::Unseen, before: None });
 }
 
 #[cfg(all(test, not(miri)))]

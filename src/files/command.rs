@@ -1,6 +1,7 @@
 //! The files of a `command` step. Its calls are not seen, so its surroundings are compared instead.
 
 use super::uses::{Access, Stamp, Use};
+use super::watches;
 use super::{paths, unwatched};
 use crate::system::sync::lock;
 use std::cell::Cell;
@@ -27,12 +28,12 @@ thread_local! {
 
 /// Calls `run` to run the command of `words`, which each end with a NUL, and notes its files.
 pub(crate) fn watching<T>(words: &[u8], workdir: Option<&Path>, run: impl FnOnce() -> T) -> T {
-    if !super::is_watching() {
+    if !watches::is_watching() {
         return run();
     }
     let words: Vec<_> = words.split(|&byte| byte == 0).collect();
     if let Some(program) = find_program(OsStr::from_bytes(words[0])) {
-        super::note(&program, Access::Read);
+        watches::note(&program, Access::Read);
     }
     let nearby_before = workdir.is_none().then(|| {
         let last = LAST_NEARBY.take().filter(|(time, _)| time.elapsed() < FRESH);
@@ -44,7 +45,7 @@ pub(crate) fn watching<T>(words: &[u8], workdir: Option<&Path>, run: impl FnOnce
     let add = |path: &OsString, access, before: &Survey| {
         let before = before.get(path).copied();
         if let Some((path, access)) = paths::watched(path.as_ref(), access) {
-            super::add(super::current_owner(), path, Use { access, before });
+            watches::add(watches::current_owner(), path, Use { access, before });
         }
     };
     for path in own_before.keys().chain(survey_own(&words[1..], workdir).keys()) {

@@ -2,6 +2,7 @@
 
 use super::paths;
 use super::uses::{Access, Stamp, Use};
+use super::watches;
 use crate::system::sync::lock;
 use std::ffi::{CStr, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -36,7 +37,7 @@ pub(super) fn note_loaded() {
         *known = Loaded { changes, libraries: watched().into_iter().map(stamp).collect() };
     }
     for (path, before) in known.libraries.iter().cloned() {
-        super::add(super::current_owner(), path, Use { access: Access::Read, before });
+        watches::add(watches::current_owner(), path, Use { access: Access::Read, before });
     }
 }
 

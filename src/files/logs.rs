@@ -12,6 +12,7 @@
 //! in the journal's folder, whose target is the item's key.
 
 use super::uses::{Access, nanoseconds};
+use super::watches;
 use super::{Key, paths, unwatched};
 use crate::diagnostics::status;
 use crate::system::sync::lock;
@@ -40,14 +41,14 @@ static HAS_SPOOLED: AtomicBool = AtomicBool::new(false);
 pub(crate) fn open(path: &Path) -> io::Result<File> {
     let file = unwatched(|| open_cleared(path))?;
     let mut spool = None;
-    if let Some(key) = super::current_key()
+    if let Some(key) = watches::current_key()
         && let Some((path, _)) = paths::watched(path, Access::Log)
         && !paths::is_own(&path)
         && file.metadata()?.is_file()
     {
         spool = unwatched(|| SharedLog::new(&path).claim_or_spool(key))?;
     }
-    super::note(path, Access::Log);
+    watches::note(path, Access::Log);
     Ok(spool.unwrap_or(file))
 }
 

@@ -1,7 +1,7 @@
 //! Gives each group its ranks.
 
 use super::workflow::Group;
-use crate::comm::Span;
+use crate::comm::GroupRanks;
 
 /// Groups get contiguous ranks: those that `-p` names first, then the rest alphabetically.
 /// Groups with no size share what is left, as evenly as can be.
@@ -9,7 +9,7 @@ pub fn assign(
     groups: &[Group],
     named: &[(String, Option<usize>)],
     ranks: usize,
-) -> Result<Vec<Span>, String> {
+) -> Result<Vec<GroupRanks>, String> {
     let mut sizes: Vec<(&'static str, usize)> = Vec::new();
     for (name, size) in named {
         let Some(group) = groups.iter().find(|group| group.name == name && !name.is_empty()) else {
@@ -30,7 +30,7 @@ pub fn assign(
     rest.sort();
     sizes.extend(rest);
     if let [("", _)] = sizes[..] {
-        return Ok(vec![Span { name: "", ranks: 0..1 }]);
+        return Ok(vec![GroupRanks { name: "", ranks: 0..1 }]);
     }
 
     let fixed = sizes.iter().fold(0, |sum: usize, entry| sum.saturating_add(entry.1));
@@ -54,13 +54,13 @@ pub fn assign(
             unsized_count -= 1;
         }
         start += size;
-        Span { name, ranks: start - size..start }
+        GroupRanks { name, ranks: start - size..start }
     };
     Ok(sizes.into_iter().map(span).collect())
 }
 
 /// The text that `-s` prints.
-pub fn describe(spans: &[Span]) -> String {
+pub fn describe(spans: &[GroupRanks]) -> String {
     let named = spans.iter().filter(|span| !span.name.is_empty());
     let mut sizes: Vec<_> = named.map(|span| (span.name, span.ranks.len())).collect();
     sizes.sort();

@@ -63,7 +63,7 @@ pub fn main(workflow: &'static Workflow) -> ExitCode {
 
 /// What the executable does, once its command line has been checked.
 enum Action {
-    Run(Options, Vec<comm::Span>),
+    Run(Options, Vec<comm::GroupRanks>),
     Show(String),
 }
 
@@ -118,7 +118,7 @@ fn choose_action(workflow: &'static Workflow, rank: usize, size: usize) -> Resul
 
 /// Gives the group of a rank of the job, and its rank within that group. Under `run` the group has
 /// no name and the rank is unchanged.
-fn group_and_rank(spans: &[comm::Span], rank: usize) -> (&'static str, usize) {
+fn group_and_rank(spans: &[comm::GroupRanks], rank: usize) -> (&'static str, usize) {
     let own = spans.iter().find(|span| span.ranks.contains(&rank));
     own.map_or(("", rank), |span| (span.name, rank - span.ranks.start))
 }
@@ -126,7 +126,7 @@ fn group_and_rank(spans: &[comm::Span], rank: usize) -> (&'static str, usize) {
 fn run(
     workflow: &'static Workflow,
     options: Options,
-    spans: Vec<comm::Span>,
+    spans: Vec<comm::GroupRanks>,
     (rank, size): (usize, usize),
 ) -> u8 {
     let (name, rank_in_group) = group_and_rank(&spans, rank);

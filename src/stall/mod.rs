@@ -15,7 +15,7 @@ mod watcher;
 
 use crate::comm::activity::{self, FENCES, PRIVATE, WORLD};
 use crate::comm::link::{Link, Pending};
-use crate::comm::{self, Backoff, Span};
+use crate::comm::{self, Backoff, GroupRanks};
 use crate::diagnostics::status;
 use inbox::{Inbox, Outbox};
 use mpi::topology::SimpleCommunicator;
@@ -67,12 +67,12 @@ struct GroupEnd {
 /// This rank's state for detecting deadlocks. It exists only in a job with groups and several
 /// ranks.
 struct Detector {
-    group_span: &'static Span,
+    group_span: &'static GroupRanks,
     rank: usize,
     /// Receives notices from the previous rank of this group.
     ring: Option<Inbox<Notice>>,
     /// Receives notices from each other group.
-    groups: Vec<(&'static Span, Inbox<Notice>)>,
+    groups: Vec<(&'static GroupRanks, Inbox<Notice>)>,
     probes: Inbox<probe::Probe>,
 }
 
@@ -88,7 +88,7 @@ thread_local! {
 
 /// The rank of the job, within the group `from`, that sends notices to rank `rank` of the group
 /// `to`.
-fn notifying_rank(from: &Span, to: &Span, rank: usize) -> usize {
+fn notifying_rank(from: &GroupRanks, to: &GroupRanks, rank: usize) -> usize {
     from.ranks.start + rank * from.ranks.len() / to.ranks.len()
 }
 
@@ -126,13 +126,14 @@ pub(crate) fn start() {
 
 impl Detector {
     fn notify_next_rank(&self, meeting: u64, is_finalising: bool) {
-        let lines = activity::lines();
+        let domains = activity::domains();
         let size = self.group_span.ranks.len();
         let mut notice = Notice {
             meeting,
             is_finalising: is_finalising.into(),
             pass: status::pass(),
-            collectives: [WORLD, PRIVATE].map(|line| activity::collectives_at_most(&lines[line])),
+            collectives: [WORLD, PRIVATE]
+                .map(|domain| activity::collectives_at_most(&domains[domain])),
             sent: activity::sent_at_most(),
             starts: activity::ended_starts(),
             has_asked: 0,
@@ -154,11 +155,11 @@ impl Detector {
 
     fn notify_groups(&self, flags: &[u8]) {
         let is_sending = flags[self.groups.len()] != 0;
-        let pairs = self.groups.iter().zip(activity::pair_lines()).zip(flags);
-        for (((other, _), line), &has_asked) in pairs {
+        let pairs = self.groups.iter().zip(activity::pair_domains()).zip(flags);
+        for (((other, _), domain), &has_asked) in pairs {
             let notice = Notice {
                 meeting: ENDED,
-                collectives: [activity::collectives_at_most(line), 0],
+                collectives: [activity::collectives_at_most(domain), 0],
                 sent: if is_sending && has_asked != 0 { u64::MAX } else { 0 },
                 has_asked: has_asked.into(),
                 ..Notice::default()
@@ -202,7 +203,7 @@ pub(crate) fn await_meeting(kind: Meeting, mut is_over: impl FnMut() -> bool) {
     let meeting = activity::meetings();
     let backoff = Backoff::new();
     let mut to_notify = detector;
-    comm::wait_gently(|| {
+    comm::poll_with_backoff(|| {
         if let Some(detector) = to_notify.take_if(|_| backoff.length() > NOTIFY_AFTER) {
             detector.notify_next_rank(meeting, kind == Meeting::Finalize);
         }
@@ -217,7 +218,7 @@ pub(crate) fn await_meeting(kind: Meeting, mut is_over: impl FnMut() -> bool) {
 pub(crate) fn leave() {
     if let Some(detector) = DETECTOR.get() {
         detector.notify_next_rank(ENDED, false);
-        let asked = activity::pair_lines().iter().map(|line| line.is_asked_for.load(Relaxed));
+        let asked = activity::pair_domains().iter().map(|domain| domain.is_asked_for.load(Relaxed));
         let group_span: Vec<_> =
             asked.chain([comm::instance::may_be_sending()]).map(u8::from).collect();
         let mut flags = group_span.repeat(2).into_boxed_slice();
@@ -231,7 +232,7 @@ pub(crate) fn leave() {
 /// ended. Returns true when nothing is left to send.
 pub(crate) fn advance_leaving() -> bool {
     let Some(detector) = DETECTOR.get() else { return true };
-    let is_closed = comm::team().keep_closing();
+    let is_closed = comm::team().poll_close();
     if let Some(ending) = GROUP_END.with_borrow_mut(|slot| slot.take_if(|it| it.request.is_done()))
     {
         detector.notify_groups(&ending.flags[ending.flags.len() / 2..]);
@@ -245,9 +246,9 @@ pub(crate) fn advance_leaving() -> bool {
 /// job.
 pub(crate) fn finish() {
     let Some(detector) = DETECTOR.get() else { return };
-    comm::wait_gently(|| advance_leaving().then_some(()));
+    comm::poll_with_backoff(|| advance_leaving().then_some(()));
     let mut barrier = Link::new(0, 0).start_barrier();
-    comm::wait_gently(|| (advance_leaving() && barrier.is_done()).then_some(()));
+    comm::poll_with_backoff(|| (advance_leaving() && barrier.is_done()).then_some(()));
     detector
         .ring
         .iter()

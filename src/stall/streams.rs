@@ -82,7 +82,7 @@ impl StreamEnd {
         let verb = if self.is_receiving { "to receive from" } else { "to send to" };
         let pass_on = |probe: &Probe, step| {
             let pair = detector.pair_of(self.other);
-            let has_asked = activity::pair_lines()[pair].is_asked_for.load(Relaxed).into();
+            let has_asked = activity::pair_domains()[pair].is_asked_for.load(Relaxed).into();
             let mut next = Probe { channel: self.channel, step, has_asked, ..*probe };
             let which = if probe.description().is_empty() { "" } else { ", which" };
             let _ = write!(

@@ -2,7 +2,7 @@
 //! MPI itself.
 
 use super::{Detector, ENDED, Notice};
-use crate::comm::activity::{self, Need, PAIRS, PRIVATE, WORLD};
+use crate::comm::activity::{self, Dependency, PAIRS, PRIVATE, WORLD};
 use crate::diagnostics::status;
 use crate::fatal;
 use std::sync::atomic::Ordering::Relaxed;
@@ -35,7 +35,7 @@ impl Detector {
             };
 
             // Counts that cannot be trusted may still give a warning.
-            let need = if activity::is_miscounted() { Need::Unknown } else { *need };
+            let need = if activity::is_miscounted() { Dependency::Unknown } else { *need };
             if let Some(cause) = self.group_is_gone(need, notices, *starved) {
                 fatal::die(format_args!("it waits for ever in {call}: {cause}"));
             }
@@ -74,23 +74,25 @@ impl Detector {
     /// Says why the current call cannot return, if the cause is in another group.
     fn group_is_gone(
         &self,
-        need: Need,
+        need: Dependency,
         notices: &[Option<Notice>],
         starved: Option<(usize, bool)>,
     ) -> Option<String> {
-        let (Need::Collective(line) | Need::Messages { line, .. } | Need::Receiver(line)) = need
+        let (Dependency::Collective(domain)
+        | Dependency::Messages { domain, .. }
+        | Dependency::Receiver(domain)) = need
         else {
             return None;
         };
-        let pair = line.checked_sub(PAIRS)?;
-        let collectives = activity::lines()[line].collectives.load(Relaxed);
+        let pair = domain.checked_sub(PAIRS)?;
+        let collectives = activity::domains()[domain].collectives.load(Relaxed);
         let (has_asked, what) = match (notices[pair], starved) {
             (Some(notice), _) => {
                 let is_stuck = match need {
-                    Need::Collective(_) => collectives > notice.collectives[0],
+                    Dependency::Collective(_) => collectives > notice.collectives[0],
                     // If the call also waits for other requests, the group's message may have
                     // arrived long ago.
-                    Need::Messages { is_all, .. } => {
+                    Dependency::Messages { is_all, .. } => {
                         notice.has_asked == 0 || is_all && notice.sent == 0
                     }
                     _ => true,
@@ -98,7 +100,7 @@ impl Detector {
                 is_stuck.then_some((notice.has_asked != 0, "has ended"))?
             }
             (None, Some((group, is_alone)))
-                if group == pair && (is_alone || matches!(need, Need::Collective(_))) =>
+                if group == pair && (is_alone || matches!(need, Dependency::Collective(_))) =>
             {
                 (false, "waits for this group to send or receive")
             }
@@ -112,18 +114,18 @@ impl Detector {
 
 /// Whether the current call needs more from the previous rank than its `notice` says that it has
 /// done.
-fn needs_rank(need: Need, notice: &Notice) -> bool {
-    let lines = activity::lines();
+fn needs_rank(need: Dependency, notice: &Notice) -> bool {
+    let domains = activity::domains();
     match need {
-        Need::Collective(line @ (WORLD | PRIVATE)) => {
-            lines[line].collectives.load(Relaxed) > notice.collectives[line]
+        Dependency::Collective(domain @ (WORLD | PRIVATE)) => {
+            domains[domain].collectives.load(Relaxed) > notice.collectives[domain]
         }
-        Need::Messages { line: WORLD, count, .. } => {
-            lines[WORLD].received.load(Relaxed) + u64::from(count) > notice.sent
+        Dependency::Messages { domain: WORLD, count, .. } => {
+            domains[WORLD].received.load(Relaxed) + u64::from(count) > notice.sent
         }
-        Need::Receiver(WORLD) => notice.meeting == ENDED,
+        Dependency::Receiver(WORLD) => notice.meeting == ENDED,
         // A rank that has ended still takes part in the fences of the starts that it has not made.
-        Need::Fence(number) => {
+        Dependency::Fence(number) => {
             notice.meeting != ENDED && activity::ended_starts()[number] > notice.starts[number]
         }
         _ => false,

@@ -60,7 +60,7 @@ pub(crate) fn finish(channels: &[&Channel], group: &str) {
     while !(outgoing.iter().all(|channel| channel.sender().have_requests_ended())
         && incoming.iter().all(|channel| channel.receiver().has_ended()))
     {
-        let message = comm::wait_gently(|| {
+        let message = comm::poll_with_backoff(|| {
             stall::advance_leaving();
             let has_discarded =
                 incoming.iter().filter(|channel| channel.receiver().discard_from_rings()).count()

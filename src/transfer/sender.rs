@@ -235,7 +235,7 @@ impl Sender {
     pub fn finish(&mut self) -> (u64, u64) {
         let confirming = self.destinations.iter_mut().filter_map(|each| each.confirming.take());
         for mut send in self.pending.drain(..).chain(confirming) {
-            comm::wait_gently(|| {
+            comm::poll_with_backoff(|| {
                 stall::advance_leaving();
                 send.request.is_done().then_some(())
             });

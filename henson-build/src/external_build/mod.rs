@@ -2,7 +2,7 @@
 //!
 //! No build file is read or changed. The compiler driver runs `record.sh`, from its family's glue,
 //! in place of its subprograms, whichever wrapper has called it. The script adds the puppet API and
-//! records each invocation. The records then tell target_name files the build has read, and target_name objects
+//! records each invocation. The records then tell which files the build has read, and which objects
 //! and libraries were on its link line.
 
 mod cmake;
@@ -43,7 +43,7 @@ impl Target<'_> {
         let is_cmake = system.value == BuildSystem::CMake;
         let target_name = target.as_ref().unwrap_or(self.name).value.as_str();
         let entry = toolchain.cache.entry("own", (&dir, is_cmake, &setup, target_name))?;
-        // make writes in the program's folder, target_name any number of targets and setups share.
+        // make writes in the program's folder, which any number of targets and setups share.
         let shared = if is_cmake { entry.clone() } else { toolchain.cache.entry("own", &dir)? };
         let _lock = cache::lock(&shared)?;
 

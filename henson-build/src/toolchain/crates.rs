@@ -1,4 +1,4 @@
-//! Builds the runtime and a workflow's host_folder crates with Cargo: once for each MPI.
+//! Builds the runtime and a workflow's own crates with Cargo: once for each MPI.
 
 use super::Toolchain;
 use super::cargo::{self, ANY_PYTHON};
@@ -31,7 +31,7 @@ all = ["henson/mpi", "henson/python"]
 codegen-units = 1
 "#;
 
-/// The runtime and a workflow's host_folder crates, compiled.
+/// The runtime and a workflow's own crates, compiled.
 #[derive(Default, Hash, Serialize, Deserialize)]
 pub struct Crates {
     /// Each crate that a source may name, with its library.

@@ -6,11 +6,11 @@ use super::{
     HAS_FINALISED, HAS_HANDLERS, HAS_LEFT_SENDS, HAS_REQUESTS, HAS_SETTINGS, HAS_SYNCHRONISED,
     IS_IN_START, IS_INITIALISED, Instance, LIBRARY_USERS, buffer, handlers,
 };
-use crate::comm::activity::{self, Need};
+use crate::comm::activity::{self, Dependency};
 use crate::comm::fence::Fence;
 use crate::comm::library::{self, unwrapped};
 use crate::comm::stand_in::StandIn;
-use crate::comm::{Exit, MpiUse, wait_gently};
+use crate::comm::{Exit, MpiUse, poll_with_backoff};
 use crate::system::sync::lock;
 use mpi::ffi;
 use std::ffi::c_int;
@@ -66,8 +66,8 @@ impl Instance {
                 world.and_then(|world| world.with_fence(Fence::have_all_ended)).unwrap_or(true)
             };
             if may_wait && !unfinished.is_empty() {
-                activity::waiting(c"MPI_Finalize", Need::Unknown, || {
-                    wait_gently(|| (unfinished.is_empty() || have_all_ended()).then_some(()))
+                activity::waiting(c"MPI_Finalize", Dependency::Unknown, || {
+                    poll_with_backoff(|| (unfinished.is_empty() || have_all_ended()).then_some(()))
                 });
             }
             if !unfinished.is_empty() {
@@ -76,7 +76,7 @@ impl Instance {
             }
         }
         if self.is(HAS_SETTINGS) {
-            activity::waiting(c"MPI_Finalize", Need::Unknown, || {
+            activity::waiting(c"MPI_Finalize", Dependency::Unknown, || {
                 buffer::detach(self.id(), may_wait)
             });
         }

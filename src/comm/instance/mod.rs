@@ -10,7 +10,7 @@ pub(crate) mod handlers;
 pub(crate) mod requests;
 
 use super::MpiUse;
-use super::activity::{self, Need};
+use super::activity::{self, Dependency};
 use super::library::{Handle, constant, unwrapped};
 use super::stand_in::{self, StandIn};
 use super::team::team;
@@ -218,7 +218,7 @@ impl Instance {
         }
     }
 
-    fn need_of_fence(&self) -> Need {
+    fn need_of_fence(&self) -> Dependency {
         activity::need_of_fence(self.number.load(Relaxed))
     }
 

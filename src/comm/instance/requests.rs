@@ -1,6 +1,6 @@
 //! The point-to-point requests that programs have started and not yet completed.
 
-use crate::comm::activity::{self, Need};
+use crate::comm::activity::{self, Dependency};
 use crate::comm::call_lock::{CallGuard, CallLock};
 use crate::comm::library::{Handle, Pending, constant};
 use foldhash::HashMap;
@@ -15,8 +15,8 @@ pub(crate) struct TrackedRequest {
     /// The request only receives, so it can be cancelled.
     pub is_receive: bool,
     pub is_persistent: bool,
-    /// The stall watcher's line, if the request is with a peer and has not been cancelled.
-    pub line: Option<usize>,
+    /// The stall watcher's domain, if the request is with a peer and has not been cancelled.
+    pub domain: Option<usize>,
 }
 
 #[derive(Default)]
@@ -46,7 +46,7 @@ pub(crate) fn note_started(handle: Handle, request: TrackedRequest) {
 
 pub(crate) fn note_cancelled(handle: Handle) {
     if let Some((_, request)) = table().live.get_mut(&handle) {
-        request.line = None;
+        request.domain = None;
     }
 }
 
@@ -97,20 +97,22 @@ impl RequestSnapshot {
     }
 
     /// What a wait for all of them needs.
-    pub fn need(&self) -> Need {
+    pub fn need(&self) -> Dependency {
         let table = table();
         let with_peers = self.handles().iter().filter_map(|handle| {
             let (_, request) = table.live.get(handle)?;
-            Some((request.line?, request.is_receive))
+            Some((request.domain?, request.is_receive))
         });
-        let mut need = Need::Unknown;
-        for (line, is_receive) in with_peers {
+        let mut need = Dependency::Unknown;
+        for (domain, is_receive) in with_peers {
             match &mut need {
-                Need::Unknown if is_receive => {
-                    need = Need::Messages { line, count: 1, is_all: self.count == 1 }
+                Dependency::Unknown if is_receive => {
+                    need = Dependency::Messages { domain, count: 1, is_all: self.count == 1 }
                 }
-                Need::Unknown if self.count == 1 => need = Need::Receiver(line),
-                Need::Messages { line: first, count, .. } if is_receive && *first == line => {
+                Dependency::Unknown if self.count == 1 => need = Dependency::Receiver(domain),
+                Dependency::Messages { domain: first, count, .. }
+                    if is_receive && *first == domain =>
+                {
                     *count += 1
                 }
                 _ => {}
@@ -131,10 +133,10 @@ impl RequestSnapshot {
             match table.live.remove(&handle) {
                 // Another thread has already been given this handle for a new request.
                 Some(newer) if newer.0 > self.serial => _ = table.live.insert(handle, newer),
-                Some((_, TrackedRequest { is_receive: true, line: Some(line), .. }))
+                Some((_, TrackedRequest { is_receive: true, domain: Some(domain), .. }))
                     if has_succeeded =>
                 {
-                    activity::note_received(line)
+                    activity::note_received(domain)
                 }
                 _ => {}
             }

@@ -11,7 +11,7 @@ use super::launcher_process::LauncherProcess;
 use super::member_process::{MemberExit, MemberProcess};
 use crate::comm::collective::gather;
 use crate::comm::link::Link;
-use crate::comm::packet::{Packet, Posted};
+use crate::comm::packet::{Packet, SentPacket};
 use crate::comm::{self, Backoff};
 use crate::diagnostics::status::{self, TERMINATING};
 use crate::farm::placement;
@@ -63,7 +63,7 @@ fn send(message: &ControlMessage, ranks: impl IntoIterator<Item = usize>) {
     let mut writer = Writer::default();
     writer.put(message);
     // SAFETY: the writer borrows nothing.
-    drop(unsafe { Posted::new(writer, ranks.into_iter().map(link)) });
+    drop(unsafe { SentPacket::new(writer, ranks.into_iter().map(link)) });
 }
 
 fn receive() -> Option<(usize, ControlMessage)> {
@@ -256,7 +256,7 @@ impl Supervisor<'_> {
         };
         let daemon = self.daemon.as_ref().map_or([-1; 2], LauncherProcess::descriptors);
         let all = own.into_iter().chain(daemon).chain(others);
-        let ready = socket::wait_for(all, Some(self.lull.nap()));
+        let ready = socket::wait_for(all, Some(self.lull.sleep_time()));
         match &mut self.state {
             MemberState::Waiting(listener) if ready[0] => {
                 let handoff = listener.accept();

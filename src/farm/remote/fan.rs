@@ -6,7 +6,7 @@ use super::session::Session;
 use super::{HANDOVER, handover};
 use crate::comm::Backoff;
 use crate::comm::link::Link;
-use crate::comm::packet::{Packet, Posted};
+use crate::comm::packet::{Packet, SentPacket};
 use crate::comm::ranks::RankSet;
 use crate::diagnostics::failure::Outcome;
 use crate::exec::batch_queue::{BatchQueue, count, next_size};
@@ -123,7 +123,7 @@ struct FanLeader<'a> {
 /// What the leader knows of one rank that works for it.
 struct WorkerState {
     /// The batches that it has been given. Each has its pending order if that was sent ahead.
-    batches: VecDeque<(Range<i64>, Option<Posted>)>,
+    batches: VecDeque<(Range<i64>, Option<SentPacket>)>,
     size: u64,
     threads: usize,
     /// How many elements of each array it has been sent.

@@ -2,7 +2,7 @@
 //! as it is printed, and no message is long. They also tell it of a crash.
 
 use crate::comm::link::Link;
-use crate::comm::packet::{Packet, Posted};
+use crate::comm::packet::{Packet, SentPacket};
 use crate::diagnostics::failure::Failure;
 use crate::farm::task_run::TaskRun;
 use crate::ordered_output::{Log, ProcessWait, Sequencer, Turn};
@@ -112,6 +112,6 @@ impl InterimReports<'_> {
         report.put(&early_failure);
         report.put(&has_crashed);
         // SAFETY: the message borrows no memory.
-        drop(unsafe { Posted::new(report, [self.link]) });
+        drop(unsafe { SentPacket::new(report, [self.link]) });
     }
 }

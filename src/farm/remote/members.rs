@@ -6,7 +6,7 @@ use super::session::Session;
 use super::{OPENING, worker};
 use crate::comm::collective::gather;
 use crate::comm::link::Link;
-use crate::comm::ranks::{Idle, RankSet};
+use crate::comm::ranks::{IdleRanks, RankSet};
 use crate::comm::{self, Backoff};
 use crate::diagnostics::failure::Outcome;
 use crate::diagnostics::status;
@@ -72,7 +72,7 @@ impl TaskRun<'_> {
         targets: &[usize],
     ) -> Outcome {
         let mut idle: Vec<_> = (0..=ranks.machines.iter().copied().max().unwrap_or(0))
-            .map(|_| Idle::default())
+            .map(|_| IdleRanks::default())
             .collect();
         for (rank, &machine) in ranks.machines.iter().enumerate() {
             idle[machine].give(rank..rank + 1);
@@ -113,7 +113,7 @@ struct EnsembleLeader<'a> {
     queue: &'a BatchQueue<'a>,
     widths: Widths<'a>,
     balancer: Balancer,
-    idle: Vec<Idle>,
+    idle: Vec<IdleRanks>,
     /// Maps the first rank of each running item to the item, and its ranks on each machine.
     teams: HashMap<usize, (i64, Vec<(usize, RankSet)>)>,
     /// Whether an item may start before the earlier ones have succeeded.

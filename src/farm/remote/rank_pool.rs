@@ -2,8 +2,8 @@
 
 use super::OPENING;
 use crate::comm::link::Link;
-use crate::comm::packet::Posted;
-use crate::comm::ranks::{Idle, RankSet};
+use crate::comm::packet::SentPacket;
+use crate::comm::ranks::{IdleRanks, RankSet};
 use crate::diagnostics::status;
 use crate::exec::pool;
 use crate::farm::placement;
@@ -23,7 +23,7 @@ pub(crate) struct RankPool {
 
 pub(super) struct Availability {
     /// The idle ranks of each machine.
-    pub idle: Vec<Idle>,
+    pub idle: Vec<IdleRanks>,
     /// The cores of rank 0 that no call holds.
     pub cores: usize,
     /// For each machine, the number of calls that wait for it.
@@ -35,7 +35,7 @@ pub(super) struct Availability {
 static RANK_POOL: OnceLock<RankPool> = OnceLock::new();
 
 pub(crate) fn open_rank_pool(size: usize, machines: usize, is_sequential: bool) {
-    let mut idle: Vec<_> = (0..=machines).map(|_| Idle::default()).collect();
+    let mut idle: Vec<_> = (0..=machines).map(|_| IdleRanks::default()).collect();
     (1..size).for_each(|rank| idle[placement::machine_of(rank)].give(rank..rank + 1));
     let mut ranks: Vec<_> = idle.iter().map(|idle| idle.count).collect();
     ranks[placement::here()] += 1;
@@ -64,7 +64,7 @@ pub(crate) fn release_workers() {
         writer.put(&false);
         // SAFETY: the message borrows no memory.
         drop(unsafe {
-            Posted::new(writer, (1..rank_pool.size).map(|rank| Link::new(rank, OPENING)))
+            SentPacket::new(writer, (1..rank_pool.size).map(|rank| Link::new(rank, OPENING)))
         });
     }
 }

@@ -4,9 +4,9 @@ use super::OPENING;
 use super::interim::INTERIM;
 use super::messages::{self, Opening};
 use crate::comm::link::Link;
-use crate::comm::packet::{Packet, Posted};
+use crate::comm::packet::{Packet, SentPacket};
 use crate::comm::ranks::RankSet;
-use crate::comm::{Backoff, FORMING};
+use crate::comm::{Backoff, CREATE_GROUP_TAG};
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::exec::batch_queue::BatchQueue;
 use crate::farm::capture::Part;
@@ -30,7 +30,7 @@ pub(super) struct Session<'a> {
     /// Its tag is that of orders. Replies and grants have the next two.
     link: Link,
     /// The unfinished sends that idle workers are waiting for.
-    urgent: Vec<Posted>,
+    urgent: Vec<SentPacket>,
     /// Puts the output of batches in order. A single call needs none.
     sequencer: Option<&'a Sequencer<'a>>,
     /// Measures the time since the last interim report, since another often follows at once.
@@ -53,7 +53,7 @@ struct RemoteCrash {
 fn reserve_tags() -> i32 {
     let (used, last) = &mut *lock(&TAGS);
     loop {
-        *last = if *last + 5 > LAST_TAG { FORMING + 1 } else { *last + 3 };
+        *last = if *last + 5 > LAST_TAG { CREATE_GROUP_TAG + 1 } else { *last + 3 };
         if used.insert(*last) {
             return *last;
         }
@@ -86,11 +86,11 @@ impl<'a> Session<'a> {
         let links = ranks.next_after(0).map(|rank| self.link.to(rank).with_tag(OPENING));
         let opening = Opening::encode(self.task_run, self.link.tag, ranks);
         // SAFETY: the message borrows captured arrays, which outlive the session that keeps it.
-        self.urgent.push(unsafe { Posted::new(opening, links) });
+        self.urgent.push(unsafe { SentPacket::new(opening, links) });
     }
 
     /// Sends `batch` to the first rank of `team`, which may still be busy.
-    pub fn order(&mut self, batch: &Range<i64>, team: &RankSet, parts: &[Part]) -> Posted {
+    pub fn order(&mut self, batch: &Range<i64>, team: &RankSet, parts: &[Part]) -> SentPacket {
         self.running.extend(batch.clone().next());
         if let Some(node) = self.task_run.task.node {
             progress::reach(node, batch.start);
@@ -99,12 +99,12 @@ impl<'a> Session<'a> {
         let order = messages::Order::encode(self.task_run, batch, team, parts);
         // SAFETY: the message borrows captured arrays. Those outlive the session, and callers drop
         // each order before the session's work ends.
-        unsafe { Posted::new(order, links) }
+        unsafe { SentPacket::new(order, links) }
     }
 
     /// Takes over an order that an idle worker is waiting for. [`Self::wait`] does not sleep until
     /// it has been sent.
-    pub fn hurry(&mut self, order: Posted) {
+    pub fn hurry(&mut self, order: SentPacket) {
         self.urgent.push(order);
     }
 
@@ -112,7 +112,7 @@ impl<'a> Session<'a> {
     pub fn close(&mut self, ranks: impl Iterator<Item = usize>) {
         let links = ranks.map(|rank| self.link.to(rank));
         // SAFETY: the closing message borrows nothing.
-        drop(unsafe { Posted::new(messages::Order::closing(), links) });
+        drop(unsafe { SentPacket::new(messages::Order::closing(), links) });
     }
 
     /// Returns the next reply, if one has come. Interim reports before it are applied.
@@ -169,7 +169,7 @@ impl<'a> Session<'a> {
             output::flush();
             let link = self.link.to(crash.rank).with_tag(self.link.tag + 2);
             // SAFETY: an empty message borrows nothing.
-            self.urgent.push(unsafe { Posted::new(Writer::default(), [link]) });
+            self.urgent.push(unsafe { SentPacket::new(Writer::default(), [link]) });
         }
         let is_healthy = |&item: &i64| self.crashes.iter().all(|crash| crash.item != item);
         let will_end = self.running.first().is_some_and(is_healthy);
@@ -183,7 +183,7 @@ impl<'a> Session<'a> {
         self.urgent.retain_mut(|posted| !posted.has_left());
         let shorter = self.interim.as_ref().filter(|interim| interim.length() < backoff.length());
         if self.urgent.is_empty() {
-            shorter.unwrap_or(backoff).doze()
+            shorter.unwrap_or(backoff).sleep()
         } else {
             std::thread::yield_now()
         }

@@ -4,7 +4,7 @@ use super::OPENING;
 use super::interim::InterimReports;
 use super::messages::{Opening, Order};
 use crate::comm::link::Link;
-use crate::comm::packet::{Packet, Posted};
+use crate::comm::packet::{Packet, SentPacket};
 use crate::comm::ranks::RankSet;
 use crate::diagnostics::failure::Outcome;
 use crate::exec::estimate::CostEstimate;
@@ -74,7 +74,7 @@ impl Worker<'_> {
         if !links.is_empty() {
             // SAFETY: dropping the send waits for it, so the memory that the message borrows
             // outlives it.
-            drop(unsafe { Posted::new(message(), links) });
+            drop(unsafe { SentPacket::new(message(), links) });
         }
     }
 
@@ -148,7 +148,7 @@ impl Worker<'_> {
             reply.bytes.extend(results.bytes);
             // SAFETY: dropping the send waits for it, so the memory that the message borrows
             // outlives it.
-            drop(unsafe { Posted::new(reply, [link]) });
+            drop(unsafe { SentPacket::new(reply, [link]) });
         }
         true
     }
@@ -157,7 +157,7 @@ impl Worker<'_> {
         // The only order that can come during an item is the one to kill it. It is received later.
         let is_cancelled = || self.link.to(0).probe().is_some();
         let run = || {
-            comm::together(self.link.communicator(), team, || {
+            comm::with_ranks_as_world(self.link.communicator(), team, || {
                 self.task_run.member(item, &is_cancelled)
             })
         };

@@ -3,7 +3,7 @@
 use super::invocation::Invocation;
 use super::signature::{PointToPoint, Signature};
 use crate::comm::Instance;
-use crate::comm::activity::{self, Need};
+use crate::comm::activity::{self, Dependency};
 use crate::comm::instance::requests::{self, RequestSnapshot, TrackedRequest};
 use crate::comm::library::{Handle, constant};
 use mpi::ffi::MPI_Request;
@@ -24,15 +24,17 @@ pub(super) fn send_or_receive(
     let (mut from, mut to) = (None, None);
     if message.is_counted {
         to = destination.and_then(|rank| activity::note_send(communicator, rank));
-        from = source.and_then(|rank| activity::line_of_receive(communicator, rank));
+        from = source.and_then(|rank| activity::domain_of_receive(communicator, rank));
     } else if destination.is_some() {
         activity::note_uncounted_send();
     }
     let need = match (from, to) {
-        _ if !message.is_blocking => Need::Unknown,
-        (Some(line), _) => Need::Messages { line, count: 1, is_all: destination.is_none() },
-        (_, Some(line)) if source.is_none() => Need::Receiver(line),
-        _ => Need::Unknown,
+        _ if !message.is_blocking => Dependency::Unknown,
+        (Some(domain), _) => {
+            Dependency::Messages { domain, count: 1, is_all: destination.is_none() }
+        }
+        (_, Some(domain)) if source.is_none() => Dependency::Receiver(domain),
+        _ => Dependency::Unknown,
     };
     let error = activity::waiting(signature.name, need, || call.forward());
     if error != 0 {
@@ -45,12 +47,12 @@ pub(super) fn send_or_receive(
             communicator,
             is_receive: destination.is_none(),
             is_persistent: message.is_persistent,
-            line: if destination.is_none() { from } else { to.filter(|_| source.is_none()) },
+            domain: if destination.is_none() { from } else { to.filter(|_| source.is_none()) },
         };
         instance.note_request();
         requests::note_started(Handle::of(handle), request);
-    } else if let Some(line) = from.filter(|_| message.is_blocking && !message.is_probe) {
-        activity::note_received(line);
+    } else if let Some(domain) = from.filter(|_| message.is_blocking && !message.is_probe) {
+        activity::note_received(domain);
     }
     0
 }
@@ -70,7 +72,7 @@ pub(super) fn complete(
     // SAFETY: the program passes that many requests, and no slice is held across the call.
     let requests = || unsafe { std::slice::from_raw_parts(first, count as usize) };
     let snapshot = RequestSnapshot::new(requests());
-    let need = if waits_for_all { snapshot.need() } else { Need::Unknown };
+    let need = if waits_for_all { snapshot.need() } else { Dependency::Unknown };
     let error = activity::waiting(name, need, || call.forward());
     snapshot.finish(requests(), error == 0);
     error

@@ -19,7 +19,7 @@ use super::handles::Kind;
 use super::hooks::henson_mpi_abort;
 use super::puppet::Puppet;
 use super::resources::OwnedResource;
-use crate::comm::activity::Need;
+use crate::comm::activity::Dependency;
 use crate::comm::instance::attributes::{self, Holder};
 use crate::comm::instance::{buffer, deferred_free, handlers};
 use crate::comm::library::{self, Handle, constant};
@@ -101,7 +101,7 @@ impl Wrapper {
 #[unsafe(no_mangle)]
 extern "C" fn henson_mpi_call(wrapper: &Wrapper, arguments: &mut Arguments) -> c_int {
     let mut call = Invocation { next: wrapper.next(), arguments, fortran_error: None };
-    if library::is_unwrapped() || !comm::HELD.load(Ordering::Relaxed) {
+    if library::is_unwrapped() || !comm::IS_SPLIT.load(Ordering::Relaxed) {
         return call.forward();
     }
     let signature = wrapper.signature();
@@ -245,7 +245,7 @@ fn finalise(instance: &Instance) -> c_int {
     let error = instance.finalise();
     // Old programs read each other's files after this call.
     if let Some(world) = instance.join_last_barrier() {
-        activity::waiting(c"MPI_Finalize", Need::Unknown, || {
+        activity::waiting(c"MPI_Finalize", Dependency::Unknown, || {
             stall::await_meeting(Meeting::Finalize, || world.has_passed_barriers())
         });
     }
