@@ -139,6 +139,9 @@ const SCRIPT: &str = r#"
                     isolate = false
                     item(i)
                 print("caught")
+        else if case == "recorded":
+            fan i in 0..2 ranks 1:
+                item(i)
         else if case == "items":
             fan i in 0..2:
                 if i == 0:
@@ -235,6 +238,10 @@ fn running_ahead_is_never_seen() {
         scope.spawn(|| {
             let run = program.run("case=command --threads 2");
             assert!(!run.fails("`shell`").stderr.contains("misuse"), "{run:?}");
+        });
+        scope.spawn(|| {
+            let run = program.on(2, "case=recorded how=0 --threads 1 --journal recorded");
+            run.fails("n must be positive").wrote("checked");
         });
         for how in [0, 2] {
             let program = &program;

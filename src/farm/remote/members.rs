@@ -20,10 +20,12 @@ use crate::journal;
 use foldhash::HashMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How long later items may go on after a failure.
 const GRACE: Duration = Duration::from_secs(1);
+/// The least that they get if the journal will keep their results.
+const GRACE_WITH_JOURNAL: Duration = Duration::from_secs(10);
 
 /// The ranks that an ensemble is collective over.
 pub(in crate::farm) struct EnsembleRanks {
@@ -114,10 +116,17 @@ struct EnsembleLeader<'a> {
     widths: Widths<'a>,
     balancer: Balancer,
     idle: Vec<IdleRanks>,
-    /// Maps the first rank of each running item to the item, and its ranks on each machine.
-    teams: HashMap<usize, (i64, Vec<(usize, RankSet)>)>,
+    /// The running items, by their first ranks.
+    teams: HashMap<usize, RunningItem>,
     /// Whether an item may start before the earlier ones have succeeded.
     may_overlap: bool,
+}
+
+struct RunningItem {
+    item: i64,
+    /// Its ranks on each machine.
+    shares: Vec<(usize, RankSet)>,
+    started: Instant,
 }
 
 impl EnsembleLeader<'_> {
@@ -128,17 +137,21 @@ impl EnsembleLeader<'_> {
         let mut since_failure = None;
         let mut has_given_up = false;
         let mut unanswered_kills = 0;
+        let mut longest_item = Duration::ZERO;
         loop {
             while self.start_next().is_some() {}
             if self.teams.is_empty() && unanswered_kills == 0 {
                 break;
             } else if let Some(reply) = self.session.poll() {
-                let Some((item, shares)) = self.teams.remove(&(reply.from.rank as usize)) else {
+                let Some(RunningItem { item, shares, started }) =
+                    self.teams.remove(&(reply.from.rank as usize))
+                else {
                     self.session.finish(self.queue, 0..0, &reply);
                     unanswered_kills -= 1;
                     continue;
                 };
                 self.session.finish(self.queue, item..item + 1, &reply);
+                longest_item = longest_item.max(started.elapsed());
                 for (machine, share) in shares {
                     self.balancer.end(machine, share.len() as u64);
                     for run in share.0 {
@@ -148,10 +161,9 @@ impl EnsembleLeader<'_> {
                 backoff = Backoff::new();
             } else if let Err(failure) = self.queue.status().outcome
                 && !has_given_up
-                // A job that is about to end lets running items finish if the journal will keep them.
-                && (is_caught || !journal::is_open() || self.session.has_crash())
                 && !status::TERMINATING.load(Relaxed)
-                && since_failure.get_or_insert_with(Backoff::new).length() > GRACE
+                && since_failure.get_or_insert_with(Backoff::new).length()
+                    > self.grace(is_caught, longest_item)
             {
                 has_given_up = true;
                 if is_caught {
@@ -166,10 +178,20 @@ impl EnsembleLeader<'_> {
         self.session.close(all.next_after(0));
     }
 
+    /// How long running items may go on after a failure. A job that is about to end gives them time to
+    /// finish if the journal will keep them, but not for ever, since one may hang.
+    fn grace(&self, is_caught: bool, longest_item: Duration) -> Duration {
+        if is_caught || !journal::is_open() || self.session.has_crash() {
+            GRACE
+        } else {
+            GRACE_WITH_JOURNAL.max(2 * longest_item)
+        }
+    }
+
     /// Tells the first rank of each running item to kill it, and returns how many ranks that is.
     /// Each answers after its item's reply.
     fn kill_running(&mut self) -> usize {
-        for (&rank, &(item, _)) in &self.teams {
+        for (&rank, &RunningItem { item, .. }) in &self.teams {
             let order = self.session.order(&(item..item), &RankSet::of(rank..rank + 1), &[]);
             self.session.hurry(order);
         }
@@ -205,7 +227,8 @@ impl EnsembleLeader<'_> {
         }
         let order = self.session.order(&batch, &team, &task_run.parts(batch.clone()));
         self.session.hurry(order);
-        self.teams.insert(team.iter().next()?, (item, shares));
+        self.teams
+            .insert(team.iter().next()?, RunningItem { item, shares, started: Instant::now() });
         Some(())
     }
 }
