@@ -9,7 +9,8 @@ fn main() {
     // The command carries this crate's sources, wherever Cargo has put them.
     println!("cargo::metadata=root={}", env::var("CARGO_MANIFEST_DIR").unwrap_or_default());
     if cfg!(feature = "mpi") {
-        let (name, path) = (env::var("MPICC").unwrap_or("mpicc".into()), env::var_os("PATH"));
+        let name = env::var("MPICC").unwrap_or("mpicc".into());
+        let path = env::var_os("PATH");
         let mut candidates =
             path.iter().flat_map(env::split_paths).map(|folder| folder.join(&name));
         let mpicc = candidates.find(|file| file.is_file()).unwrap_or(name.clone().into());

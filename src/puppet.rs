@@ -96,7 +96,7 @@ fn save_elements<T: Element>(name: &str, items: *const [T], copy: bool) {
 #[inline]
 pub fn save<T: Scalar>(name: &str, value: T) {
     henson_guard(true, 0);
-    // SAFETY: the name has its length.
+    // SAFETY: the pointer and the length are those of `name`.
     unsafe { henson_save_scalar(name.as_ptr(), name.len(), T::TYPE as c_int, value.to_word()) };
 }
 
@@ -105,7 +105,7 @@ pub fn save<T: Scalar>(name: &str, value: T) {
 pub fn load<T: Scalar>(name: &str) -> Option<T> {
     henson_guard(false, 0);
     let mut word = 0;
-    // SAFETY: the name has its length.
+    // SAFETY: the pointer and the length are those of `name`.
     let found =
         unsafe { henson_load_scalar(name.as_ptr(), name.len(), T::TYPE as c_int, &mut word) };
     (found != 0).then(|| T::from_word(word))
@@ -124,7 +124,7 @@ pub fn save_str(name: &str, text: &str) {
 pub fn load_string(name: &str) -> Option<String> {
     henson_guard(false, 0);
     let mut text = MaybeUninit::uninit();
-    // SAFETY: the name has its length. A load that succeeds describes the store's bytes, and nothing
+    // SAFETY: the pointer and the length are those of `name`. A load that succeeds describes the store's bytes, and nothing
     // replaces those before they are copied.
     unsafe {
         let found = henson_load_text(name.as_ptr(), name.len(), text.as_mut_ptr());

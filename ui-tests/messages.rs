@@ -26,7 +26,8 @@ fn each_wrong_workflow_gets_its_messages() {
         .map(|entry| entry.unwrap().path())
         .filter(is_workflow)
     {
-        let (script, target) = (Script::read(&path).unwrap(), scratch.join("never-built"));
+        let script = Script::read(&path).unwrap();
+        let target = scratch.join("never-built");
         let options = Options {
             mpi: if path.to_string_lossy().contains("mpi") {
                 MpiChoice::Mpich

@@ -1,10 +1,10 @@
-//! A writer's bytes as messages: first its own, then each large array from where it lies.
+//! Sends what a [`Writer`] holds as messages: first its own bytes, then each large array from its own memory.
 
 use super::link::{Link, MAX_MESSAGE, Pending};
 use crate::value::{Reader, Writer};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// Messages and bytes: sent, then received.
+/// The counts of messages and of bytes, first for sends and then for receives.
 static TRAFFIC: [[AtomicU64; 2]; 2] = [const { [const { AtomicU64::new(0) }; 2] }; 2];
 
 fn tally(direction: usize, bytes: usize) {
@@ -27,18 +27,19 @@ impl SentPacket {
     /// Sends what `writer` has to each of `links`.
     ///
     /// # Safety
-    /// What it has borrowed outlives the result.
+    /// The arrays that `writer` has borrowed stay alive and unchanged until the result is dropped.
     pub unsafe fn new(writer: Writer, links: impl IntoIterator<Item = Link>) -> Self {
         let mut pending = Vec::new();
         for link in links {
             // A short message ends the first part, whose length the receiver does not know.
             let end = writer.bytes.len().is_multiple_of(MAX_MESSAGE).then_some(&writer.bytes[..0]);
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller keeps the borrowed arrays alive until the result is dropped.
             let bulk = writer.bulk.iter().flatten().map(|&part| unsafe { &*part });
             let first = writer.bytes.chunks(MAX_MESSAGE).chain(end);
             for part in first.chain(bulk.flat_map(|part| part.chunks(MAX_MESSAGE))) {
                 tally(0, part.len());
-                // SAFETY: the same, and the result keeps the writer's own bytes.
+                // SAFETY: `part` is in such an array or in the bytes that the result owns, and
+                // dropping the result waits for the send.
                 pending.push(unsafe { link.start_send(part.as_ptr() as usize, part.len(), false) });
             }
         }
@@ -95,6 +96,6 @@ impl Packet {
 
 fn receive(from: Link, bytes: &mut [u8]) {
     tally(1, bytes.len());
-    // SAFETY: the room is the slice's.
+    // SAFETY: the address and the length are those of `bytes`.
     unsafe { from.receive_at(bytes.as_mut_ptr() as usize, bytes.len()) };
 }

@@ -20,7 +20,7 @@ const RESERVED: u64 = 2;
 const STEP: u64 = 4;
 
 #[repr(C, align(128))]
-struct Request<M> {
+struct RequestSlot<M> {
     number: AtomicU64,
     message: UnsafeCell<M>,
 }
@@ -29,7 +29,7 @@ struct Request<M> {
 struct Reply(AtomicU64);
 
 pub struct Mailbox<M> {
-    request: Request<M>,
+    request: RequestSlot<M>,
     reply: Reply,
 }
 
@@ -47,7 +47,8 @@ pub enum Answer {
 
 impl<M: Default> Default for Mailbox<M> {
     fn default() -> Self {
-        let request = Request { number: AtomicU64::new(0), message: UnsafeCell::new(M::default()) };
+        let request =
+            RequestSlot { number: AtomicU64::new(0), message: UnsafeCell::new(M::default()) };
         Self { request, reply: Reply(AtomicU64::new(LEFT)) }
     }
 }

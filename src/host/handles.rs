@@ -7,7 +7,7 @@ use mpi::ffi;
 use std::ffi::c_int;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Kind {
+pub(super) enum HandleKind {
     Communicator,
     Group,
     Datatype,
@@ -19,7 +19,7 @@ pub(super) enum Kind {
     WindowKey,
 }
 
-impl Kind {
+impl HandleKind {
     /// The handle of this kind at `address`.
     ///
     /// # Safety

@@ -17,7 +17,7 @@ use std::sync::{LazyLock, Mutex};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum OwnedResource {
     #[cfg(feature = "mpi")]
-    Handle(super::handles::Kind, crate::comm::library::Handle),
+    Handle(super::handles::HandleKind, crate::comm::library::Handle),
     Stream(usize),
     Descriptor(c_int),
     Block(usize),

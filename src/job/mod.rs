@@ -99,7 +99,8 @@ fn choose_action(workflow: &'static Workflow, rank: usize, size: usize) -> Resul
             let spans = layout::assign(workflow.groups, &options.sizes, size)?;
             placement::check(workflow.costs, &spans)?;
             if let Some(folder) = &options.journal {
-                let owner = journal::Owner { name: workflow.name, callables: workflow.callables };
+                let owner =
+                    journal::JournalOwner { name: workflow.name, callables: workflow.callables };
                 journal::open(
                     owner,
                     folder,

@@ -1,6 +1,6 @@
 //! A journal's folder: whose it is, in which format, and which runs have written to it.
 
-use super::lease::Lease;
+use super::lease::FolderLease;
 use crate::diagnostics::status;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -13,7 +13,7 @@ const EXTENSION: &str = "items";
 
 /// What tells one workflow's journal from another's.
 #[derive(Clone, Copy)]
-pub struct Owner {
+pub struct JournalOwner {
     pub name: &'static str,
     /// The names of its steps and puppets.
     pub callables: &'static [&'static str],
@@ -21,7 +21,7 @@ pub struct Owner {
 
 /// A journal that the job's first rank has opened.
 pub struct Opened {
-    pub lease: Lease,
+    pub lease: FolderLease,
     /// For a journal of format 1, when its first run began, in nanoseconds since 1970. Its records do
     /// not name their logs, so all logs that were written since then are kept.
     pub logs_kept_since: Option<u64>,
@@ -49,7 +49,7 @@ pub fn files(folder: &Path) -> io::Result<Vec<(u64, String, PathBuf)>> {
 }
 
 /// Opens the journal in `folder`, or starts one.
-pub fn open(workflow: Owner, folder: &Path, may_resume: bool) -> Result<Opened, String> {
+pub fn open(workflow: JournalOwner, folder: &Path, may_resume: bool) -> Result<Opened, String> {
     let path = folder.join(HEADER);
     let shown = folder.display();
     let cannot = |error| unusable(folder, error);
@@ -57,7 +57,7 @@ pub fn open(workflow: Owner, folder: &Path, may_resume: bool) -> Result<Opened, 
     let mut file =
         File::options().read(true).append(true).create(true).open(&path).map_err(cannot)?;
     let last_run = || Ok(files(folder)?.last().map_or(0, |(run, ..)| *run));
-    let Some(lease) = Lease::take(folder, &file, last_run).map_err(cannot)? else {
+    let Some(lease) = FolderLease::take(folder, &file, last_run).map_err(cannot)? else {
         return Err(format!("another job is using the journal `{shown}`"));
     };
     let header = read_header(workflow, folder, &mut file, may_resume);
@@ -72,7 +72,7 @@ fn unusable(folder: &Path, error: io::Error) -> String {
 
 /// Checks the header, or writes one if the journal is new. Returns [`Opened::logs_kept_since`].
 fn read_header(
-    workflow: Owner,
+    workflow: JournalOwner,
     folder: &Path,
     file: &mut File,
     may_resume: bool,
@@ -100,7 +100,7 @@ fn read_header(
     check(workflow, &text).map_err(|fault| format!("the journal `{shown}` {fault}"))
 }
 
-fn header(workflow: Owner) -> String {
+fn header(workflow: JournalOwner) -> String {
     let name = workflow.name;
     let began = crate::files::nanoseconds(status::launched());
     let uses = workflow.callables.join(" ");
@@ -108,7 +108,7 @@ fn header(workflow: Owner) -> String {
 }
 
 /// Checks that `text` is the header of a journal of this workflow. Returns [`Opened::logs_kept_since`].
-fn check(workflow: Owner, text: &str) -> Result<Option<u64>, String> {
+fn check(workflow: JournalOwner, text: &str) -> Result<Option<u64>, String> {
     let field = |name: &str| {
         let found = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
         found.ok_or_else(|| {

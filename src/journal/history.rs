@@ -12,14 +12,14 @@ use std::path::{Path, PathBuf};
 pub(super) struct History<'a>(BTreeMap<PathBuf, FileHistory<'a>>);
 
 pub(super) struct FileHistory<'a> {
-    pub last: Change<'a>,
+    pub last: FileChange<'a>,
     /// By the key of their fan: the records that may depend on its content, each with its time.
     pub readers: HashMap<Key, Vec<(i64, &'a Entry)>>,
     /// By the key of their fan: the keys of the items that have changed it.
     writers: HashMap<Key, Vec<Key>>,
 }
 
-pub(super) struct Change<'a> {
+pub(super) struct FileChange<'a> {
     /// When the work that made it ended.
     pub time: i64,
     pub entry: &'a Entry,
@@ -40,7 +40,7 @@ impl<'a> History<'a> {
                     by_fan.entry(footprint.fan).or_default().push((time, entry));
                 }
                 if state.is_change() {
-                    let change = || Change { time, entry, left: state.clone() };
+                    let change = || FileChange { time, entry, left: state.clone() };
                     let file = files.entry(state.path.clone()).or_insert_with(|| FileHistory {
                         last: change(),
                         readers: HashMap::default(),
@@ -64,7 +64,7 @@ impl<'a> History<'a> {
     }
 
     /// The last change to the file at `path`, or to each file under that folder.
-    pub fn changes_under(&self, path: &Path) -> impl Iterator<Item = &Change<'a>> {
+    pub fn changes_under(&self, path: &Path) -> impl Iterator<Item = &FileChange<'a>> {
         let rest = self.0.range::<Path, _>((Bound::Included(path), Bound::Unbounded));
         rest.take_while(move |(file, _)| file.starts_with(path)).map(|(_, file)| &file.last)
     }

@@ -15,12 +15,12 @@ const HEARTBEAT: Duration = Duration::from_secs(2);
 const SILENCE: Duration = Duration::from_secs(7);
 const EXTENSION: &str = "run";
 
-pub(super) struct Lease {
+pub(super) struct FolderLease {
     pub run: u64,
     path: PathBuf,
 }
 
-impl Lease {
+impl FolderLease {
     /// Claims a number after `last_run`, unless another job is at work. This also locks `header`.
     pub fn take(
         folder: &Path,

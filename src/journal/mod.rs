@@ -24,7 +24,7 @@ use crate::value::{Reader, Writer};
 use crate::{comm, fatal};
 use file::{RecordKind, RecordWriter};
 use foldhash::HashMap;
-use lease::Lease;
+use lease::FolderLease;
 use past::Past;
 use review::Review;
 use std::cell::Cell;
@@ -35,7 +35,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
-pub(crate) use {files::Key, folder::Owner, footprint::Footprint, past::Entry};
+pub(crate) use {files::Key, folder::JournalOwner, footprint::Footprint, past::Entry};
 
 /// A record is safe from `kill -9` once it is written. This bounds what a host that fails can lose.
 const SYNC_PERIOD: Duration = Duration::from_secs(1);
@@ -52,7 +52,7 @@ struct Journal {
     /// This rank is to say what it has reused.
     owes_summary: AtomicBool,
     /// What keeps a second job out, on the job's first rank.
-    hold: Option<(Lease, File)>,
+    hold: Option<(FolderLease, File)>,
 }
 
 static JOURNAL: OnceLock<Journal> = OnceLock::new();
@@ -66,7 +66,7 @@ static MEMBER: Mutex<Option<Key>> = Mutex::new(None);
 
 /// Opens the journal on all ranks of the job together. `rank` counts within `group`, or within the job under `run`.
 pub(crate) fn open(
-    workflow: Owner,
+    workflow: JournalOwner,
     folder: &Path,
     may_resume: bool,
     (group, rank): (&str, usize),

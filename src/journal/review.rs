@@ -5,7 +5,7 @@
 
 use super::file::RecordKind;
 use super::footprint::{FileState, Footprint};
-use super::history::{Change, FileHistory, History};
+use super::history::{FileChange, FileHistory, History};
 use super::listing;
 use super::past::{Entry, Past};
 use super::tally::Tally;
@@ -27,12 +27,12 @@ pub(super) struct Review {
     keeps_logs: bool,
     history: OnceLock<History<'static>>,
     /// By key, for each item with files that has been examined and not yet reused.
-    verdicts: Mutex<HashMap<Key, Verdict>>,
+    verdicts: Mutex<HashMap<Key, ReuseVerdict>>,
     /// The items that must be reused too, by their keys.
     dependents: Mutex<HashMap<Key, Dependent>>,
 }
 
-enum Verdict {
+enum ReuseVerdict {
     Stale,
     Reusable {
         /// Whether other items must be reused too.
@@ -89,13 +89,13 @@ impl Review {
         if !entry.kind.has_footprint() {
             return true;
         }
-        let is_reusable = |verdict: &Verdict| !matches!(verdict, Verdict::Stale);
+        let is_reusable = |verdict: &ReuseVerdict| !matches!(verdict, ReuseVerdict::Stale);
         if let Some(verdict) = lock(&self.verdicts).get(&entry.key) {
             return is_reusable(verdict);
         }
         let verdict = self.judge(entry).unwrap_or_else(|reason| {
             self.tally.refuse(reason);
-            Verdict::Stale
+            ReuseVerdict::Stale
         });
         is_reusable(lock(&self.verdicts).entry(entry.key).or_insert(verdict))
     }
@@ -105,7 +105,7 @@ impl Review {
         entry.is_reused.store(true, Relaxed);
         self.tally.reuse();
         let verdict = entry.kind.has_footprint().then(|| lock(&self.verdicts).remove(&entry.key));
-        let Some(Verdict::Reusable { has_dependents, saved_logs }) = verdict.flatten() else {
+        let Some(ReuseVerdict::Reusable { has_dependents, saved_logs }) = verdict.flatten() else {
             return Ok(None);
         };
         for (log, saved) in saved_logs {
@@ -116,7 +116,7 @@ impl Review {
     }
 
     /// Fails with the reason why the item must run again.
-    fn judge(&self, entry: &'static Entry) -> Result<Verdict, String> {
+    fn judge(&self, entry: &'static Entry) -> Result<ReuseVerdict, String> {
         let footprint = entry.footprint().expect("only items with files are judged");
         let mut dependents = Vec::new();
         for state in &footprint.files {
@@ -134,7 +134,7 @@ impl Review {
                 None => logs::keep(&path),
             }
         }
-        Ok(Verdict::Reusable { has_dependents, saved_logs })
+        Ok(ReuseVerdict::Reusable { has_dependents, saved_logs })
     }
 
     /// Checks one file of an item. Returns the items that must be reused with it, or else the reason why it must run again.
@@ -176,7 +176,7 @@ impl Review {
     }
 
     /// Whether `change` was made after `time`, by a run that has made or reused `entry`.
-    fn is_later(&self, change: &Change, entry: &Entry, time: i64) -> bool {
+    fn is_later(&self, change: &FileChange, entry: &Entry, time: i64) -> bool {
         change.time > time && self.past.is_part_of(entry, change.entry.run)
     }
 
@@ -190,7 +190,7 @@ impl Review {
         // Whether later work has made `found`, if files are dated by a clock that is `lag` behind.
         let is_added = |found: &DirEntry, lag: i64| {
             let path = folder.path.join(found.file_name());
-            let is_made_by = |change: &Change| {
+            let is_made_by = |change: &FileChange| {
                 // The record has judged the item's own files by their dates, with no lag.
                 let lag = if change.entry.key == entry.key { 0 } else { lag };
                 change.left.stamp.is_some()

@@ -26,7 +26,7 @@ static END_HEADER: u64 = END;
 pub struct Sender {
     tags: Tags,
     end: &'static StreamEnd,
-    destinations: Vec<Destination>,
+    destinations: Vec<ReceiverRank>,
     /// The arrays that follow this step's headers, each with the number of its elements in a message.
     bodies: Vec<(Link, Flat, usize)>,
     pending: Vec<PendingSend>,
@@ -66,7 +66,7 @@ impl PendingSend {
 }
 
 /// One of this rank's receivers.
-struct Destination {
+struct ReceiverRank {
     link: Link,
     /// If there is no ring for headers, MPI carries them, with the fields below.
     rings: Rings,
@@ -89,7 +89,7 @@ impl Sender {
     ) -> Self {
         let ranks =
             route::partners(status::rank() as usize, status::size() as usize, receivers.len());
-        let destination = |rank| Destination {
+        let destination = |rank| ReceiverRank {
             link: Link::new(receivers.start + rank, tags.header),
             rings: rings(receivers.start + rank),
             header: Vec::new(),
@@ -216,7 +216,7 @@ impl Sender {
             return;
         }
         let header = Flat::of(std::slice::from_ref(&END_HEADER));
-        for Destination { link, rings, .. } in &self.destinations {
+        for ReceiverRank { link, rings, .. } in &self.destinations {
             match &rings.headers {
                 Some(ring) => ring.close(),
                 // SAFETY: the header is a static that never changes.
@@ -244,7 +244,7 @@ impl Sender {
     }
 }
 
-impl Destination {
+impl ReceiverRank {
     /// Sends a header for `values` values, whose elements take `bytes` bytes in all. `fill` writes the
     /// header, and returns its length in words.
     #[inline]

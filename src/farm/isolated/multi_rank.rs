@@ -119,7 +119,7 @@ pub(super) fn run(assignment: &Assignment, is_cancelled: &dyn Fn() -> bool) -> M
         state,
         handoff: None,
         daemon: None,
-        lull: Backoff::new(),
+        backoff: Backoff::new(),
     };
     if own == 0 {
         supervisor.lead(&hosts, &first_ranks, &launch, is_cancelled)
@@ -137,7 +137,7 @@ struct Supervisor<'a> {
     /// placeholders.
     handoff: Option<Handoff>,
     daemon: Option<LauncherProcess>,
-    lull: Backoff,
+    backoff: Backoff,
 }
 
 enum MemberState {
@@ -211,7 +211,7 @@ impl Supervisor<'_> {
                     first_crash = Some(MemberExit { report: None, cause, attempt, tail });
                 }
                 exits[rank] = Some(exit);
-                self.lull = Backoff::new();
+                self.backoff = Backoff::new();
             }
             if first_crash.is_none() && is_cancelled() {
                 first_crash = Some(MemberExit::failed("an earlier item has failed".into()));
@@ -256,7 +256,7 @@ impl Supervisor<'_> {
         };
         let daemon = self.daemon.as_ref().map_or([-1; 2], LauncherProcess::descriptors);
         let all = own.into_iter().chain(daemon).chain(others);
-        let ready = socket::wait_for(all, Some(self.lull.sleep_time()));
+        let ready = socket::wait_for(all, Some(self.backoff.sleep_time()));
         match &mut self.state {
             MemberState::Waiting(listener) if ready[0] => {
                 let handoff = listener.accept();
@@ -269,7 +269,7 @@ impl Supervisor<'_> {
             MemberState::MemberProcess(member) => {
                 if let Some(exit) = member.advance(&ready) {
                     self.state = MemberState::Ended(Some(exit));
-                    self.lull = Backoff::new();
+                    self.backoff = Backoff::new();
                 }
             }
             _ => {}

@@ -21,7 +21,8 @@ pub(super) fn send_or_receive(
     let destination = message.destination.map(|place| call.int(place));
     instance.before_message(signature.name, communicator, destination);
 
-    let (mut from, mut to) = (None, None);
+    let mut from = None;
+    let mut to = None;
     if message.is_counted {
         to = destination.and_then(|rank| activity::note_send(communicator, rank));
         from = source.and_then(|rank| activity::domain_of_receive(communicator, rank));

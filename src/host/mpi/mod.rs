@@ -15,7 +15,7 @@ mod signature;
 
 pub(super) use calling::instance;
 
-use super::handles::Kind;
+use super::handles::HandleKind;
 use super::hooks::henson_mpi_abort;
 use super::puppet::Puppet;
 use super::resources::OwnedResource;
@@ -274,14 +274,14 @@ fn get_attribute(call: &mut Invocation) -> c_int {
 
 fn note_made(
     call: &Invocation,
-    kind: Kind,
+    kind: HandleKind,
     place: usize,
     signature: &Signature,
     instance: &Instance,
 ) {
     let handle = match kind {
         _ if call.arguments[place] == 0 || !instance.is_live() => return,
-        Kind::Handler if call.fortran_error.is_some() => {
+        HandleKind::Handler if call.fortran_error.is_some() => {
             // SAFETY: MPI has just made the handler.
             Handle::of(unsafe { ffi::RSMPI_Errhandler_f2c(call.int(place)) })
         }
@@ -292,7 +292,7 @@ fn note_made(
         return;
     }
     // The communicator of a nonblocking call cannot be looked at yet.
-    if kind == Kind::Communicator && matches!(signature.kind, CallKind::Collective { .. }) {
+    if kind == HandleKind::Communicator && matches!(signature.kind, CallKind::Collective { .. }) {
         activity::note_made(handle);
     }
     if let Some(puppet) = Puppet::current().filter(|_| instance.owns_handles()) {
@@ -300,14 +300,14 @@ fn note_made(
     }
 }
 
-fn free(call: &Invocation, kind: Kind, may_defer: bool, instance: &Instance) -> c_int {
+fn free(call: &Invocation, kind: HandleKind, may_defer: bool, instance: &Instance) -> c_int {
     if call.arguments[0] == 0 {
         return call.forward();
     }
     // SAFETY: the program passes the place of a handle of this kind.
     let handle = unsafe { kind.read(call.arguments[0]) };
     OwnedResource::Handle(kind, handle).untrack();
-    if kind != Kind::Communicator || kind.is_predefined(handle) {
+    if kind != HandleKind::Communicator || kind.is_predefined(handle) {
         return call.forward();
     }
     // A puppet only borrows what `henson_get_world`, `henson_get_intercomm` and `henson_get_intracomm` give it.

@@ -1,6 +1,6 @@
 //! What an MPI function does, by its name and its parameters in `mpi.h`.
 
-use crate::host::handles::Kind;
+use crate::host::handles::HandleKind;
 use std::ffi::CStr;
 
 /// Blocking collectives, whose first communicator is the one that they are over.
@@ -23,7 +23,7 @@ pub(super) struct Signature {
     pub communicators: Vec<usize>,
     pub callbacks: Vec<(usize, Convention)>,
     /// The handle that the function makes, and that the caller must free.
-    pub makes: Option<(Kind, usize)>,
+    pub makes: Option<(HandleKind, usize)>,
     /// The flag with which `MPI_Dist_graph_create` may reorder the ranks.
     pub reorder: Option<usize>,
     /// The error code of a Fortran routine, which takes all arguments by reference. None for a C function.
@@ -54,7 +54,7 @@ pub(super) enum CallKind {
     FreeRequest,
     /// A call that frees the handle that its first argument points to.
     Free {
-        kind: Kind,
+        kind: HandleKind,
         may_defer: bool,
     },
     CreateKey,
@@ -189,15 +189,15 @@ fn call_kind(stem: &str, parameters: &[(&str, &str)], is_large: bool) -> CallKin
         },
         "Cancel" => CallKind::Cancel,
         "Request_free" => CallKind::FreeRequest,
-        "Comm_free" | "Comm_disconnect" => free(Kind::Communicator),
-        "Group_free" => free(Kind::Group),
-        "Type_free" => free(Kind::Datatype),
-        "Op_free" => free(Kind::Operation),
-        "Info_free" => free(Kind::Info),
-        "Errhandler_free" => free(Kind::Handler),
-        "Comm_free_keyval" | "Keyval_free" => free(Kind::CommunicatorKey),
-        "Type_free_keyval" => free(Kind::DatatypeKey),
-        "Win_free_keyval" => free(Kind::WindowKey),
+        "Comm_free" | "Comm_disconnect" => free(HandleKind::Communicator),
+        "Group_free" => free(HandleKind::Group),
+        "Type_free" => free(HandleKind::Datatype),
+        "Op_free" => free(HandleKind::Operation),
+        "Info_free" => free(HandleKind::Info),
+        "Errhandler_free" => free(HandleKind::Handler),
+        "Comm_free_keyval" | "Keyval_free" => free(HandleKind::CommunicatorKey),
+        "Type_free_keyval" => free(HandleKind::DatatypeKey),
+        "Win_free_keyval" => free(HandleKind::WindowKey),
         "Comm_create_keyval" | "Keyval_create" | "Type_create_keyval" => CallKind::CreateKey,
         "Comm_get_attr" | "Attr_get" => CallKind::GetAttribute,
         "Comm_set_attr" | "Attr_put" => CallKind::SetAttribute { is_of_type: false },
@@ -243,23 +243,23 @@ fn convention(ty: &str, is_fortran: bool) -> Option<Convention> {
 
 /// The kind and the argument of the handle that a function makes for its caller to free. Other
 /// functions give handles too, but those are MPI's own or may be predefined.
-fn made(stem: &str, parameters: &[(&str, &str)]) -> Option<(Kind, usize)> {
+fn made(stem: &str, parameters: &[(&str, &str)]) -> Option<(HandleKind, usize)> {
     let (kind, ty) = match stem {
-        "Comm_create_keyval" | "Keyval_create" => return Some((Kind::CommunicatorKey, 2)),
-        "Type_create_keyval" => return Some((Kind::DatatypeKey, 2)),
-        "Win_create_keyval" => return Some((Kind::WindowKey, 2)),
+        "Comm_create_keyval" | "Keyval_create" => return Some((HandleKind::CommunicatorKey, 2)),
+        "Type_create_keyval" => return Some((HandleKind::DatatypeKey, 2)),
+        "Win_create_keyval" => return Some((HandleKind::WindowKey, 2)),
         _ if stem.ends_with("_free") || stem.starts_with("Threadcomm") => return None,
         "Comm_disconnect" | "Comm_get_parent" => return None,
-        _ if stem.ends_with("_create_errhandler") => (Kind::Handler, "MPI_Errhandler*"),
+        _ if stem.ends_with("_create_errhandler") => (HandleKind::Handler, "MPI_Errhandler*"),
         _ if stem.starts_with("Type_create_f90") => return None,
         _ if stem.starts_with("Type_create_") || is_among(TYPE_CONSTRUCTORS, stem) => {
-            (Kind::Datatype, "MPI_Datatype*")
+            (HandleKind::Datatype, "MPI_Datatype*")
         }
-        "Op_create" => (Kind::Operation, "MPI_Op*"),
-        "Info_create" | "Info_dup" | "Info_create_env" => (Kind::Info, "MPI_Info*"),
-        _ if stem.ends_with("_get_info") => (Kind::Info, "MPI_Info*"),
-        _ if parameters.last()?.0 == "MPI_Group*" => (Kind::Group, "MPI_Group*"),
-        _ => (Kind::Communicator, "MPI_Comm*"),
+        "Op_create" => (HandleKind::Operation, "MPI_Op*"),
+        "Info_create" | "Info_dup" | "Info_create_env" => (HandleKind::Info, "MPI_Info*"),
+        _ if stem.ends_with("_get_info") => (HandleKind::Info, "MPI_Info*"),
+        _ if parameters.last()?.0 == "MPI_Group*" => (HandleKind::Group, "MPI_Group*"),
+        _ => (HandleKind::Communicator, "MPI_Comm*"),
     };
     Some((kind, parameters.iter().rposition(|parameter| parameter.0 == ty)?))
 }
