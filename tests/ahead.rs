@@ -343,6 +343,30 @@ fn a_pipe_in_a_choice_keeps_its_collectives_matched() {
 }
 
 #[test]
+fn a_pipes_collectives_match_when_only_some_ranks_are_in_a_choice() {
+    let script = r#"
+        pure square(i: i64) -> i64 = ./square.c
+        flow sums():
+            pipe i in 0..4:
+                a = allreduce(sum, i)
+                b = square(a + rank)
+                c = allreduce(sum, b)
+                if rank == 0:
+                    print("{c}")
+        world:
+            if rank == 0:
+                choice:
+                    sums
+                    print("caught")
+            else:
+                sums
+        "#;
+    let case =
+        Case::new(&[("square.c", "long square(long i) { return i * i; }"), ("w.hwl", script)]);
+    case.build("w.hwl", Mpi::Mpich).on(2, "--threads 2").prints("1\n13\n41\n85");
+}
+
+#[test]
 fn explain_says_what_a_choice_keeps_in_order() {
     let case = Case::new(&[]);
     let explain = |statements: &str| {

@@ -3,7 +3,7 @@
 
 use super::cost::Costs;
 use super::expr::{Expr, ExprKind};
-use super::ids::{ParamId, PuppetId, RoutineId, SlotId, VariableId};
+use super::ids::{BlockId, ParamId, PuppetId, RoutineId, SlotId, VariableId};
 use super::puppet::PuppetBody;
 use super::statement::{Block, Each, Resume, Statement, StatementKind};
 use super::variable::Storage;
@@ -76,6 +76,28 @@ impl Plan {
         let routines = self.reachable(block).routines;
         let flows = routines.into_iter().filter_map(|id| self.routines[id].body());
         [block].into_iter().chain(flows).find_map(|block| block.find_map(&test))
+    }
+
+    /// The bodies of the flows that some `choice` calls, directly or through other flows.
+    pub fn flows_in_choices(&self) -> HashSet<BlockId> {
+        let mut pending = Vec::new();
+        for body in self.bodies() {
+            body.walk(&mut |statement| {
+                if matches!(statement.kind, StatementKind::Choice { .. }) {
+                    pending.extend(statement.blocks());
+                }
+            });
+        }
+        let mut found = HashSet::new();
+        while let Some(block) = pending.pop() {
+            block.walk(&mut |statement| {
+                if let StatementKind::Call { routine, .. } = statement.kind {
+                    let body = self.routines[routine].body();
+                    pending.extend(body.filter(|body| found.insert(body.id)));
+                }
+            });
+        }
+        found
     }
 
     /// Whether one of `blocks` resumes a puppet that is a program, directly or through flows.

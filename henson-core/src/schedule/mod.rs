@@ -47,10 +47,17 @@ impl Schedule {
         violations: &mut Vec<Violation>,
     ) -> Self {
         let mut schedule = Self { facts: facts.clone(), ..Self::default() };
+        let caught_flows = plan.flows_in_choices();
         for body in plan.bodies() {
             let definitions = &Definitions::of(body);
             let analysis = Analysis { plan, effects: &effects, definitions };
-            let mut scheduler = Scheduler { analysis, facts, schedule: &mut schedule, violations };
+            let mut scheduler = Scheduler {
+                analysis,
+                facts,
+                may_be_caught: caught_flows.contains(&body.id),
+                schedule: &mut schedule,
+                violations,
+            };
             scheduler.block(body, None, VariableId::default());
         }
         let place = |has_mpi| {
@@ -109,6 +116,8 @@ impl Schedule {
 struct Scheduler<'a> {
     analysis: Analysis<'a>,
     facts: &'a Facts,
+    /// Whether this is a flow that some `choice` calls.
+    may_be_caught: bool,
     schedule: &'a mut Schedule,
     violations: &'a mut Vec<Violation>,
 }
@@ -130,7 +139,10 @@ impl Scheduler<'_> {
             StatementKind::Choice { first_new: own, .. } => first_new = *own,
             StatementKind::Parallel { arcs: own, .. } => arcs = Some(&own[..]),
             StatementKind::Pipe(pipe) => {
-                self.schedule.pipes.insert(statement.id, PipeSchedule::of(self.analysis, pipe));
+                self.schedule.pipes.insert(
+                    statement.id,
+                    PipeSchedule::of(self.analysis, pipe, self.may_be_caught),
+                );
             }
             StatementKind::Each(each) => {
                 let items = LoopSchedule::of(

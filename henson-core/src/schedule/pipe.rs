@@ -33,7 +33,8 @@ pub enum StageWait {
 }
 
 impl PipeSchedule {
-    pub(super) fn of(analysis: Analysis, pipe: &Pipe) -> Self {
+    /// `may_be_caught` says that the pipe is in a flow which some `choice` calls.
+    pub(super) fn of(analysis: Analysis, pipe: &Pipe, may_be_caught: bool) -> Self {
         let summaries: Vec<_> =
             pipe.stages.iter().map(|stage| analysis.effects.of(&stage.statements)).collect();
         let stage = |(index, summary): (usize, &EffectSummary)| StageSchedule {
@@ -73,7 +74,11 @@ impl PipeSchedule {
             Some(depth) => depth,
             None => heavy.max(1) as u64 + 1,
         };
-        set_lags(&mut stages, depth);
+        // Inside a `choice` a pipe runs item by item. Other ranks may call the flow outside one at
+        // the same time, and must then make their collectives in the same order.
+        if !may_be_caught {
+            set_lags(&mut stages, depth);
+        }
         Self { depth, stages }
     }
 }
