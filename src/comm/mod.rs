@@ -20,6 +20,8 @@ pub(crate) mod link;
 #[cfg(feature = "mpi")]
 pub(crate) mod packet;
 #[cfg(feature = "mpi")]
+pub(crate) mod partitioned;
+#[cfg(feature = "mpi")]
 pub(crate) mod ranks;
 #[cfg(feature = "mpi")]
 pub(crate) mod stand_in;
@@ -57,6 +59,8 @@ impl MpiUse {
     pub const RUNS_TO_END: u32 = 32;
     /// The program attaches a buffer for `MPI_Bsend`.
     pub const BUFFERS: u32 = 64;
+    /// The program uses partitioned communication.
+    pub const PARTITIONS: u32 = 128;
 
     #[inline(always)]
     pub fn has(self, bit: u32) -> bool {

@@ -157,6 +157,10 @@ fn run(
     if size > 1 {
         launcher::on_hang_up(fatal::end_orphan);
     }
+    #[cfg(feature = "mpi")]
+    if workflow.puppets.iter().any(|puppet| puppet.uses_partitions()) {
+        comm::partitioned::set_up(rank);
+    }
     comm::split(spans);
     #[cfg(feature = "mpi")]
     {

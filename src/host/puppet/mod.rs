@@ -253,6 +253,11 @@ impl Puppet {
         self.program().is_some_and(|program| program.mpi.has(MpiUse::BUFFERS))
     }
 
+    #[cfg(feature = "mpi")]
+    pub(crate) fn uses_partitions(&self) -> bool {
+        self.program().is_some_and(|program| program.mpi.has(MpiUse::PARTITIONS))
+    }
+
     pub(crate) fn wants_mpi_threads(&self) -> bool {
         self.program().is_some_and(|program| program.mpi.has(MpiUse::THREADS))
     }

@@ -15,6 +15,7 @@ const THREADS: u32 = 8;
 const LIBRARIES: u32 = 16;
 const RUNS_TO_END: u32 = 32;
 const BUFFERS: u32 = 64;
+const PARTITIONS: u32 = 128;
 
 /// The bits for the program `object`, which has `symbols` and is linked as `settings` say.
 pub fn of(build: &Build, object: &Path, symbols: &Symbols, settings: &Settings) -> u32 {
@@ -55,6 +56,7 @@ pub fn of(build: &Build, object: &Path, symbols: &Symbols, settings: &Settings) 
         (THREADS, may_ask_for_multiple),
         (LIBRARIES, has_libraries),
         (BUFFERS, is_opaque || imports(symbols, &["buffer_attach"])),
+        (PARTITIONS, imports(symbols, &["_psend_init", "_precv_init"])),
         (RUNS_TO_END, !yields),
     ];
     bits.into_iter().filter(|bit| bit.1).map(|bit| bit.0).sum()
