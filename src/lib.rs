@@ -183,5 +183,7 @@ pub mod __private {
     pub use crate::trace::{loop_span, span};
     #[cfg(feature = "mpi")]
     pub use crate::transfer::{Channel, Parcel};
-    pub use crate::value::{ElementType, Ptr};
+    pub use crate::value::{
+        Block, ElementType, FieldLayout, FieldRef, Grid, Index, Ptr, Region, Shaped,
+    };
 }

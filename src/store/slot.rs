@@ -5,7 +5,7 @@ use super::lease::Owner;
 use super::mirror::Mirror;
 use super::value::Value;
 use crate::diagnostics::failure::{Failure, Outcome, bail};
-use crate::value::{Descriptor, Element, ElementType, Flat, Scalar};
+use crate::value::{Block, Descriptor, Element, ElementType, FieldRef, Flat, Index, Scalar};
 use std::borrow::Cow;
 use std::cell::UnsafeCell;
 use std::collections::VecDeque;
@@ -261,6 +261,19 @@ impl Slot {
     /// Reads an array, in place unless it is strided.
     pub fn view<T: Element>(&self) -> Outcome<Cow<'_, [T]>> {
         self.value().array(&self.name)?.view(&self.name)
+    }
+
+    /// Borrows an array or this rank's blocks of a field, in place. A slot in which nothing has been
+    /// saved has no blocks, since a rank need not have any.
+    pub fn field<T: Element>(&self) -> Outcome<FieldRef<'_>> {
+        let mut field = FieldRef { name: &self.name, grid: None, blocks: Vec::new() };
+        if !matches!(self.value(), Value::Missing) {
+            let array = self.value().array(&self.name)?;
+            array.expect(&self.name, T::TYPE)?;
+            let cells = *array.live(&self.name)?;
+            field.blocks.push(Block { cells, start: Index::filled(cells.dimensions().len(), 0) });
+        }
+        Ok(field)
     }
 
     /// The number of elements in an array.

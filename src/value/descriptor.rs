@@ -169,7 +169,7 @@ impl<const N: usize> Descriptor<N> {
 
     /// Describes other elements of the same type.
     #[inline(always)]
-    fn with<const M: usize>(
+    pub(super) fn with<const M: usize>(
         &self,
         address: usize,
         dimensions: impl IntoIterator<Item = Dimension>,
@@ -277,7 +277,7 @@ impl Flat {
     /// # Safety
     /// Both describe live memory with the same element size and count, and they do not overlap.
     #[inline(always)]
-    unsafe fn copy_to(&self, target: &Flat) {
+    pub(super) unsafe fn copy_to(&self, target: &Flat) {
         // SAFETY: the caller guarantees live memory that does not overlap.
         unsafe {
             if !(self.is_dense() && target.is_dense()) {

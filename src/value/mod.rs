@@ -4,13 +4,17 @@
 //!
 //! - [`ElementType`] is the type of a scalar or of an array's elements. One table defines them all.
 //! - [`Descriptor`] says where an array's elements are, with its extents and strides.
-//! - [`ValueRef`] is any of the three without its memory, and defines how a value is encoded.
+//! - [`Shaped`] and [`FieldRef`] are an array with a shape, or a rank's blocks of a field: owned, and borrowed.
+//! - [`ValueRef`] is a scalar, a string or an array without its memory, and defines how a value is encoded.
 //! - [`Writer`] and [`Reader`] turn values, and the messages that hold them, into bytes and back.
 
 mod codec;
 mod descriptor;
 mod element;
 mod element_type;
+mod field;
+mod region;
+mod section;
 mod value_ref;
 
 pub use codec::{Encode, Reader, Writer};
@@ -20,4 +24,6 @@ pub(crate) use element::for_each_number;
 pub use element::{Element, Ptr, Scalar};
 pub(crate) use element_type::element_types;
 pub use element_type::{ElementClass, ElementType};
+pub use field::{Block, FieldLayout, FieldRef, Grid, Shaped};
+pub use region::{Index, Region};
 pub(crate) use value_ref::ValueRef;

@@ -1,0 +1,126 @@
+//! Arrays with a shape, and fields, which are arrays that also know their place in a whole.
+//!
+//! [`Shaped`] owns its elements, and is what a workflow's variable holds. [`FieldRef`] borrows them
+//! from such a variable or from a puppet, and is what operations and transfers take.
+
+use super::codec::{Encode, Reader, Writer};
+use super::descriptor::Descriptor;
+use super::element::Element;
+use super::region::{Index, Region};
+
+/// What all blocks of a field have in common.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Grid {
+    /// If it is not given, the whole is the box round all blocks of all ranks.
+    pub whole: Option<Region>,
+    /// The coordinates of the lower corner of the cell whose indices are all 0. If empty, they are 0.
+    pub origin: Vec<f64>,
+    /// The size of a cell in each dimension. If empty, it is 1.
+    pub spacing: Vec<f64>,
+}
+
+/// One block of a field, without its ghost cells.
+#[derive(Clone, Copy)]
+pub struct Block {
+    /// Its cells, with any strides.
+    pub cells: Descriptor,
+    /// Where its first cell lies in the whole.
+    pub start: Index,
+}
+
+impl Block {
+    /// Where it lies in the whole.
+    #[inline]
+    pub fn region(&self) -> Region {
+        Region { start: self.start, extents: self.cells.extents() }
+    }
+
+    /// Describes its cells in `region`, which is counted in the whole and lies within the block.
+    #[inline]
+    pub fn part(&self, region: &Region) -> Descriptor {
+        self.cells.section(&region.relative_to(&self.start))
+    }
+}
+
+/// This rank's part of a field, or an array. Its cells stay alive and unchanged for `'a`.
+pub struct FieldRef<'a> {
+    /// Its name, for messages and files.
+    pub name: &'a str,
+    /// An array that has no place has none. Nor has a field that this rank has never saved.
+    pub grid: Option<&'a Grid>,
+    /// A field has any number, in the order of their numbers. An array has one, which starts at 0.
+    pub blocks: Vec<Block>,
+}
+
+/// An array with a shape, or this rank's blocks of a field, which owns its elements.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Shaped<T> {
+    /// The elements, dense. Those of several blocks lie one block after another.
+    pub items: Vec<T>,
+    /// The extents of the array, or of the only block. With no block or several, they are all 0.
+    pub extents: Index,
+    /// Only a field has this.
+    pub layout: Option<Box<FieldLayout>>,
+}
+
+/// Where the elements of a [`Shaped`] lie in a whole.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct FieldLayout {
+    /// What the blocks have in common.
+    pub grid: Grid,
+    /// This rank's blocks.
+    pub blocks: Vec<Region>,
+}
+
+impl<T: Element> Shaped<T> {
+    /// An array that has no place. `items` has as many elements as the extents say.
+    pub fn new(items: Vec<T>, extents: Index) -> Self {
+        assert_eq!(items.len(), Region::of(extents).count());
+        Self { items, extents, layout: None }
+    }
+
+    /// A field of `rank` dimensions. `items` has the cells of each block in turn.
+    pub fn placed(items: Vec<T>, rank: usize, layout: FieldLayout) -> Self {
+        assert_eq!(items.len(), layout.blocks.iter().map(Region::count).sum());
+        let extents = match &layout.blocks[..] {
+            [only] => only.extents,
+            _ => Index::filled(rank, 0),
+        };
+        Self { items, extents, layout: Some(layout.into()) }
+    }
+
+    /// Borrows it under `name`.
+    pub fn field<'a>(&'a self, name: &'a str) -> FieldRef<'a> {
+        let unplaced = [Region::of(self.extents)];
+        let regions = self.layout.as_ref().map_or(&unplaced[..], |layout| &layout.blocks);
+        let mut rest = &self.items[..];
+        let block = |region: &Region| {
+            let items = rest.split_off(..region.count()).expect("the items fill the blocks");
+            let cells = Descriptor::dense_shaped(items.as_ptr() as usize, T::TYPE, &region.extents);
+            Block { cells, start: region.start }
+        };
+        let grid = self.layout.as_ref().map(|layout| &layout.grid);
+        FieldRef { name, grid, blocks: regions.iter().map(block).collect() }
+    }
+}
+
+impl<'a> FieldRef<'a> {
+    /// Borrows a flat array under `name`.
+    pub fn flat<T: Element>(name: &'a str, items: &'a [T]) -> Self {
+        let extents = Index::filled(1, items.len() as i64);
+        let cells = Descriptor::dense_shaped(items.as_ptr() as usize, T::TYPE, &extents);
+        Self { name, grid: None, blocks: vec![Block { cells, start: Index::filled(1, 0) }] }
+    }
+}
+
+impl Encode for Grid {
+    fn put(&self, writer: &mut Writer) {
+        writer.put(&self.whole);
+        writer.put(&self.origin);
+        writer.put(&self.spacing);
+    }
+
+    fn take(reader: &mut Reader) -> Self {
+        Self { whole: reader.take(), origin: reader.take(), spacing: reader.take() }
+    }
+}
