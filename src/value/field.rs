@@ -81,7 +81,7 @@ impl<T: Element> Shaped<T> {
 
     /// A field of `rank` dimensions. `items` has the cells of each block in turn.
     pub fn placed(items: Vec<T>, rank: usize, layout: FieldLayout) -> Self {
-        assert_eq!(items.len(), layout.blocks.iter().map(Region::count).sum());
+        assert_eq!(items.len(), layout.blocks.iter().map(Region::count).sum::<usize>());
         let extents = match &layout.blocks[..] {
             [only] => only.extents,
             _ => Index::filled(rank, 0),
