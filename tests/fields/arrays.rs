@@ -1,0 +1,1 @@
+//! Shaped arrays in the language.

@@ -1,0 +1,1 @@
+//! Operations on a field over the ranks of a group.

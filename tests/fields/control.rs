@@ -1,0 +1,1 @@
+//! `receive` as a statement, and `break`.

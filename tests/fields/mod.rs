@@ -1,0 +1,9 @@
+//! Shaped arrays, fields and two-way coupling.
+
+mod arrays;
+mod collectives;
+mod control;
+mod files;
+mod saving;
+mod steps;
+mod transfers;

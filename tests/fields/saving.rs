@@ -1,0 +1,1 @@
+//! Saving and loading fields in each language.

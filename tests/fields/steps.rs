@@ -1,0 +1,1 @@
+//! Shaped arrays as parameters of steps.

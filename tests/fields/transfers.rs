@@ -1,0 +1,1 @@
+//! Shaped arrays and fields between groups.

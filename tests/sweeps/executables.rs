@@ -1,0 +1,1 @@
+//! Installed programs, and the keys with which they start.

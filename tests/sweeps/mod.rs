@@ -1,0 +1,4 @@
+//! Sweeps: installed programs, decks and tables.
+
+mod executables;
+mod tables;

@@ -1,0 +1,1 @@
+//! Tables, results and the functions on text.
