@@ -2,7 +2,7 @@
 
 use super::uses::{Access, Stamp, Use};
 use super::watches;
-use super::{paths, unwatched};
+use super::{entries, paths};
 use crate::system::sync::lock;
 use std::cell::Cell;
 use std::collections::BTreeMap;
@@ -116,10 +116,6 @@ fn walk(folder: &Path, survey: &mut Survey) {
 
 fn add_file(path: PathBuf, survey: &mut Survey) {
     survey.extend(Stamp::of(&path).map(|stamp| (path.into(), stamp)));
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> {
-    unwatched(|| fs::read_dir(folder)).into_iter().flatten().flatten()
 }
 
 fn is_folder(entry: &fs::DirEntry) -> bool {

@@ -11,16 +11,16 @@
 //! Ranks on several hosts take part, and locks may not reach that far. So a claim is a symbolic link
 //! in the journal's folder, whose target is the item's key.
 
-use super::uses::{Access, nanoseconds};
+use super::uses::{Access, changed, nanoseconds};
 use super::watches;
-use super::{Key, paths, unwatched};
+use super::{Key, entries, paths, unwatched};
 use crate::diagnostics::status;
 use crate::system::sync::lock;
 use std::collections::BTreeSet;
 use std::fs::{self, File, FileTimes, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -85,8 +85,7 @@ pub(crate) fn keep(path: &Path) {
 
 /// Whether this is an ordinary file that nothing has touched in this run.
 fn is_old(file: &Metadata) -> bool {
-    let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
-    file.is_file() && SystemTime::UNIX_EPOCH + changed < status::started()
+    file.is_file() && changed(file) < nanoseconds(status::started())
 }
 
 /// How far the clock that dates files may lag behind.
@@ -106,7 +105,7 @@ pub(crate) fn forget_claims(journal: &Path) {
 pub(crate) fn flush_queues() {
     unwatched(|| {
         for queue in entries(&paths::in_journal(OPEN_LOGS)) {
-            let Ok(path) = fs::read_link(queue.join(LINK)) else { continue };
+            let Ok(path) = fs::read_link(queue.path().join(LINK)) else { continue };
             let log = SharedLog::new(&path);
             // The item that holds the claim must not take these lines for its own.
             let _ = fs::remove_file(&log.claim);
@@ -119,10 +118,6 @@ pub(crate) fn flush_queues() {
 /// Whether this process has given a program a spool.
 pub(crate) fn has_spooled() -> bool {
     HAS_SPOOLED.load(Relaxed)
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// Ignores a missing file. An item may have no spool, and [`flush_queues`] may take any file away.
@@ -241,7 +236,10 @@ impl<'a> SharedLog<'a> {
 
     /// The files of the queue with this `extension`, the oldest first.
     fn waiting(&self, extension: &str) -> BTreeSet<PathBuf> {
-        entries(&self.queue).filter(|path| path.extension() == Some(extension.as_ref())).collect()
+        entries(&self.queue)
+            .map(|entry| entry.path())
+            .filter(|path| path.extension() == Some(extension.as_ref()))
+            .collect()
     }
 
     /// Another process may fail to claim the log meanwhile, so this looks again after each release.

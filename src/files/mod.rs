@@ -12,9 +12,10 @@ mod watches;
 pub(crate) use paths::{
     absolute, create_whole, in_journal, is_job_output, is_slurm_output, relative,
 };
-pub(crate) use uses::{Access, Stamp, Use, Uses, nanoseconds};
+pub(crate) use uses::{Access, Stamp, Use, Uses, changed, nanoseconds};
 pub(crate) use watches::{Key, adopt, current_key, is_watching, unwatched};
 
+use std::fs::{self, DirEntry};
 use std::path::Path;
 
 /// Begins to watch all files but the job's own: its executable and output, its `journal` and its `trace`.
@@ -39,6 +40,11 @@ pub(crate) fn collect<T>(key: Option<Key>, is_global: bool, run: impl FnOnce() -
         children::note_uses(watches::current_owner());
         result
     })
+}
+
+/// What is in `folder`, or nothing if it cannot be listed. No item is taken to have listed it.
+pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    unwatched(|| fs::read_dir(folder)).into_iter().flatten().flatten()
 }
 
 /// What statements outside items have used since the last call.

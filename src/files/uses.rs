@@ -57,6 +57,11 @@ pub(crate) fn nanoseconds(time: SystemTime) -> i64 {
     time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as i64
 }
 
+/// When a file's content or status last changed, in nanoseconds since 1970.
+pub(crate) fn changed(file: &Metadata) -> i64 {
+    file.ctime().wrapping_mul(1_000_000_000).wrapping_add(file.ctime_nsec())
+}
+
 /// A file's size, and its date in nanoseconds since 1970.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Stamp {

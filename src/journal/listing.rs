@@ -1,9 +1,8 @@
 //! The names in a folder that an item has listed. A record holds only a digest of them.
 
-use crate::files::{self, nanoseconds};
+use crate::files::{self, changed, nanoseconds};
 use std::ffi::OsStr;
 use std::fs::{self, DirEntry};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 /// What is in `folder`, but for what Python and Slurm put there by themselves.
@@ -12,8 +11,7 @@ pub(super) fn entries(folder: &Path) -> Vec<DirEntry> {
         let name = entry.file_name();
         name != "__pycache__" && !files::is_slurm_output(&name)
     };
-    let all = files::unwatched(|| fs::read_dir(folder)).into_iter().flatten().flatten();
-    all.filter(counts).collect()
+    files::entries(folder).filter(counts).collect()
 }
 
 /// A digest that does not depend on the order of `names`.
@@ -37,8 +35,4 @@ pub(super) fn may_be_newer(entry: &DirEntry, time: i64) -> bool {
     let was_written = files::Stamp::from(&file).modified == changed(&file);
     let is_old = file.created().is_ok_and(|created| nanoseconds(created) <= time);
     changed(&file) > time && !(is_old && was_written)
-}
-
-fn changed(file: &fs::Metadata) -> i64 {
-    file.ctime().wrapping_mul(1_000_000_000).wrapping_add(file.ctime_nsec())
 }

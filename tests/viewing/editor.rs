@@ -44,6 +44,8 @@ fn the_fractal_is_drawn_from_an_empty_file() {
     );
     declare(&page, "steps", "write_pgm", &[("sources", "io.rs")]);
 
+    page.click("#builtins summary");
+    assert!(page.text("#builtins").contains("zeros(TYPE, "), "{}", page.text("#builtins"));
     page.click("#add-statement");
     page.fill(&field("statement"), "image = zeros(u8, width * height)");
     page.click("#call-render");

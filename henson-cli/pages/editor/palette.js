@@ -1,11 +1,21 @@
 // What can be added: statements, constructs and declarations.
 
-import { button, fill, find, make } from "henson/dom.js";
+import { button, fill, find, make, pageData } from "henson/dom.js";
 import { add, CONSTRUCTS, declare, selection, wrap } from "henson/editor/actions.js";
 import { errorsIn, isSame, keysAt, select, store } from "henson/editor/store.js";
 
 const HINT =
   "Drag a node to move it. Drag from the dot under a selected node to connect it. Shift-click selects several.";
+
+/** @type {string[]} */
+const usages = pageData().builtins;
+// It is made once, so that it stays open while the workflow changes.
+const BUILTINS = make(
+  "details",
+  { id: "builtins" },
+  make("summary", {}, "Built-ins"),
+  ...usages.toSorted().map((usage) => make("p", {}, usage)),
+);
 
 export function showPalette() {
   const construct = (/** @type {string} */ name) =>
@@ -24,6 +34,7 @@ export function showPalette() {
     ]),
     group("Wrap in", Object.keys(CONSTRUCTS).map(construct)),
     ...["steps", "puppets", "flows", "groups"].map(declarations),
+    BUILTINS,
     make("p", { className: "faint" }, HINT),
   ];
   fill(find("palette", HTMLElement), store.state.workflow.document ? sections() : []);

@@ -4,26 +4,21 @@
 use crate::ir::Binary;
 use crate::plan::*;
 use crate::types::Type;
+use std::collections::HashSet;
 
 /// One of `reductions` that may overflow in an alternative of a `choice`, other than its last.
 pub fn caught_overflow(plan: &Plan, body: &Block, reductions: &[VariableId]) -> Option<VariableId> {
-    let mut found = None;
+    let mut caught = HashSet::new();
     let mut check = |statement: &Statement| {
-        if let Some((variable, _)) = statement.reduction()
-            && found.is_none()
-            && reductions.contains(&variable)
-            && may_overflow(statement.exprs()[0])
-            && !is_counter(plan, variable)
-        {
-            found = Some(variable);
-        }
+        let reduction = statement.reduction().filter(|_| may_overflow(statement.exprs()[0]));
+        caught.extend(reduction.map(|(variable, _)| variable));
     };
     body.walk(&mut |statement| {
         if let StatementKind::Choice { alternatives, .. } = &statement.kind {
             alternatives.iter().rev().skip(1).for_each(|alternative| alternative.walk(&mut check));
         }
     });
-    found
+    reductions.iter().copied().find(|&each| caught.contains(&each) && !is_counter(plan, each))
 }
 
 fn may_overflow(value: &Expr) -> bool {
@@ -57,9 +52,7 @@ fn is_counter(plan: &Plan, variable: VariableId) -> bool {
         Implementation::Flow { passed, .. } => passed.iter().any(|(own, _)| *own == variable),
         _ => false,
     });
-    let groups = plan.groups.iter().map(|group| &group.body);
-    let mut bodies = groups.chain(plan.routines.iter().filter_map(Routine::body));
     plan.variables[variable].ty == Type::I64
         && !is_parameter
-        && !bodies.any(|body| body.any(writes_otherwise))
+        && !plan.bodies().any(|body| body.any(writes_otherwise))
 }

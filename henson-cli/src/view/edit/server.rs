@@ -7,6 +7,7 @@ use super::history::History;
 use super::state;
 use crate::view::page::{self, Files, files};
 use henson_build::{Error, Result};
+use henson_core::builtins::Builtin;
 use henson_core::parse::MAX_BYTES;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -109,8 +110,11 @@ impl Editor {
     fn answer(&mut self, request: &mut Request) -> Result<(&'static str, String)> {
         if *request.method() != Method::Post {
             let title = format!("{} – Henson", self.file.path.display());
+            let schema = henson_core::parse::schema();
+            let builtins: Vec<_> =
+                Builtin::ALL.iter().map(|each| each.definition().usage).collect();
             let data =
-                json!({ "state": self.state(None)?, "schema": henson_core::parse::schema() });
+                json!({ "state": self.state(None)?, "schema": schema, "builtins": builtins });
             return Ok(("text/html", page::assemble(&title, PAGE, &data)));
         }
         let body = std::io::BufReader::new(request.as_reader().take(4 * MAX_BYTES as u64));
