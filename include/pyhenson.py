@@ -182,6 +182,9 @@ def _view(name: str, descriptor: tuple[Any, ...], dtype: Any) -> Any:
     address, code, size, shape, strides = descriptor
     declared = _NUMPY_NAMES[_CODES[_declared[name]]] if _declared.get(name) else None
     saved = _NUMPY_NAMES.get(code)
+    # Small integers often hold something else, such as plain bytes or half-precision floats.
+    if saved in ("int8", "int16", "uint16") and (dtype is not None or declared == "uint8"):
+        saved = None
     if dtype is None and not saved and not declared:
         raise TypeError(
             f"`{name}` has elements of {size} bytes, of no known type; give `get` their dtype, "

@@ -37,6 +37,7 @@ mod value;
 #[cfg(feature = "mpi")]
 pub use mpi;
 pub use value::{Element, Ptr, Scalar};
+pub use value::{c32, c64};
 
 /// Compiles a module as a workflow, and adds to it `fn main() -> ExitCode` and `const SCHEDULE: &str`.
 ///
@@ -188,4 +189,5 @@ pub mod __private {
     pub use crate::value::{
         Block, ElementType, FieldLayout, FieldRef, Grid, Index, Ptr, Region, Shaped,
     };
+    pub use crate::{c32, c64};
 }

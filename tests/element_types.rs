@@ -125,6 +125,69 @@ fn a_scalar_keeps_its_value_through_the_workflow_steps_and_puppets() {
     case.build("w.hwl", Mpi::None).run("").prints(&expected);
 }
 
+/// A complex array goes from C++ through steps in four languages, collectives and the journal.
+#[test]
+#[cfg_attr(not(has = "openmpi"), ignore = "needs Open MPI")]
+fn complex_arrays_pass_through_steps_collectives_and_the_journal() {
+    let puppet = r#"
+        #include <complex>
+        #include <henson/context.h>
+        #include <henson/data.hpp>
+        int main() {
+          static std::vector<std::complex<double>> z = {{1, 2}, {3, 4}};
+          static std::complex<float> w[1][2] = {{{5, 6}, {7, 8}}};
+          static signed char bytes[] = {1, -1};
+          henson::save("z", z);
+          henson_save_array("w", w, 8, 2, 8);
+          henson_save_array("bytes", bytes, 1, 2, 1);
+          henson_yield();
+        }"#;
+    let in_c = "void conjugate(const double _Complex* z, double _Complex* c) { c[0] = ~z[0], c[1] = ~z[1]; }";
+    let in_cpp = "#include <complex>\nvoid widen(const std::complex<float>* w, std::complex<double>* z) { z[0] += w[1]; }";
+    let in_fortran = "subroutine turn(z)\ncomplex(8), intent(inout) :: z(:)\nz = z*(0, 1)\nend\n";
+    let in_rust = "
+        use henson::c64;
+        pub fn parts(z: &[c64]) -> Vec<f64> { z.iter().flat_map(|z| [z.re, z.im]).collect() }";
+    let workflow = r#"
+        sim = ./sim
+            writes = ["z: [c64]", "w: [c32]", "bytes: [u8]"]
+        pure conjugate(z: [c64], out c: [c64; 2]) = ./conjugate.c
+        local widen(w: [c32], inout z: [c64]) = ./widen.cpp
+        local turn(inout z: [c64]) = ./turn.f90
+        pure parts = ./parts.rs
+        all:
+            sim
+            widen(w, z)
+            turn(z)
+            y = copy(z)
+            c = zeros(c64, 4)
+            fan i in 0..2:
+                conjugate(y, c[2 * i..2 * i + 2])
+            total = allreduce(sum, c)
+            both = gather(broadcast(y[1..2]))
+            if rank == 0:
+                print("{} {} {bytes}", parts(total), parts(both))
+        "#;
+    let case = Case::new(&[
+        ("sim.cpp", puppet),
+        ("conjugate.c", in_c),
+        ("widen.cpp", in_cpp),
+        ("turn.f90", in_fortran),
+        ("parts.rs", in_rust),
+        ("w.hwl", workflow),
+        (
+            "wide.hwl",
+            "local widen(w: [c64], inout z: [c64]) = ./widen.cpp\nrun:\n    z = zeros(c64, 2)\n    widen(z, z)\n",
+        ),
+    ]);
+    let expected =
+        "[-20.0, -16.0, -8.0, -6.0, -20.0, -16.0, -8.0, -6.0] [-4.0, 3.0, -4.0, 3.0] [1, 255]\n";
+    let program = case.build("w.hwl", Mpi::OpenMpi);
+    program.on(2, "--journal journal").prints(expected);
+    program.on(2, "--journal journal --resume").prints(expected).says("reused");
+    case.henson("build wide.hwl --mpi none").fails("declare it as `[c32]`");
+}
+
 #[test]
 fn an_array_may_have_any_rank_in_fortran_and_is_never_read_with_the_wrong_size() {
     let fortran = "

@@ -23,6 +23,19 @@ struct henson_kind_of_<const T> : henson_kind_of_<T> {};
 HENSON_NUMBERS_(HENSON_KIND_IS_)
 HENSON_KIND_IS_(bool, HENSON_BOOL)
 
+/* std::complex and its likes are known by their `imag`, so that no program needs <complex>. */
+template <class T>
+char henson_is_complex_(char (*)[2 * sizeof(static_cast<T*>(0)->imag()) == sizeof(T) ? 1 : -1]);
+template <class T>
+long henson_is_complex_(...);
+#define HENSON_COMPLEX_IS_(part, kind)                                                             \
+  template <template <class> class C>                                                              \
+  struct henson_kind_of_<C<part> > {                                                               \
+    static const int value = sizeof(henson_is_complex_<C<part> >(0)) == 1 ? kind : HENSON_UNKNOWN; \
+  };
+HENSON_COMPLEX_IS_(float, HENSON_C32)
+HENSON_COMPLEX_IS_(double, HENSON_C64)
+
 template <class T>
 int henson_kind_at_(T*) {
   return henson_kind_of_<T>::value;

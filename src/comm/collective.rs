@@ -4,10 +4,11 @@ use super::{Combine, combine};
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status::{rank, size};
 use crate::ops::number::{Integer, narrow};
-use crate::value::{Scalar, bytes_mut, bytes_of, for_each_number};
+use crate::value::{Element, Scalar, bytes_mut, bytes_of, for_each_number};
+use num_complex::Complex;
 
 /// A number that ranks can combine.
-pub trait Combined: Scalar {
+pub trait Combined: Element {
     /// Replaces each value by its combination over the group.
     fn combine_all(how: Combine, values: &mut [Self]) -> Outcome;
 }
@@ -39,6 +40,18 @@ macro_rules! combined_float {
     };
 }
 for_each_number!(combined_integer, combined_float);
+
+/// The parts are combined one by one, which is right for a sum. The compiler allows no other.
+impl<T: Combined> Combined for Complex<T>
+where
+    Self: Element,
+{
+    fn combine_all(how: Combine, values: &mut [Self]) -> Outcome {
+        let first = values.as_mut_ptr().cast::<T>();
+        // SAFETY: `Complex<T>` has the layout of `[T; 2]`.
+        T::combine_all(how, unsafe { std::slice::from_raw_parts_mut(first, 2 * values.len()) })
+    }
+}
 
 /// An integer that compares as `value` does in `min` and `max`, where a NaN always wins. MPI's own
 /// result for a NaN, or for 0.0 and -0.0, depends on the order of the operands and so on the rank.
@@ -107,7 +120,7 @@ pub fn allreduce_array<T: Combined>(how: Combine, values: &[T]) -> Outcome<Vec<T
 }
 
 /// Every rank's elements in rank order, on every rank.
-pub fn gather<T: Scalar>(values: &[T]) -> Vec<T> {
+pub fn gather<T: Element>(values: &[T]) -> Vec<T> {
     let mut counts = vec![0_i64; size() as usize];
     counts[rank() as usize] = size_of_val(values) as i64;
     combine(Combine::Sum, &mut counts);
@@ -125,7 +138,7 @@ pub fn broadcast<T: Scalar>(value: T) -> T {
 }
 
 /// Rank 0's array.
-pub fn broadcast_array<T: Scalar>(values: &[T]) -> Vec<T> {
+pub fn broadcast_array<T: Element>(values: &[T]) -> Vec<T> {
     let length = broadcast(values.len());
     let mut values = if rank() == 0 { values.to_vec() } else { vec![T::default(); length] };
     super::broadcast(bytes_mut(&mut values));

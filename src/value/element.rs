@@ -14,6 +14,14 @@ const _: () = assert!(cfg!(all(target_endian = "little", target_pointer_width = 
 #[repr(transparent)]
 pub struct Ptr(pub usize);
 
+/// A complex number of two `f32`. It is `num_complex::Complex32`, under its name in workflows.
+#[expect(non_camel_case_types)]
+pub type c32 = num_complex::Complex32;
+
+/// A complex number of two `f64`. It is `num_complex::Complex64`, under its name in workflows.
+#[expect(non_camel_case_types)]
+pub type c64 = num_complex::Complex64;
+
 mod sealed {
     pub trait Sealed {}
 }
@@ -103,17 +111,12 @@ impl Scalar for Ptr {
 }
 
 impl ElementType {
-    /// Whether a value of this type can stand by itself, outside an array.
-    #[inline(always)]
-    pub(crate) fn is_scalar(self) -> bool {
-        self.class() != ElementClass::Complex
-    }
-
-    /// Whether elements of this type can be read as `other`. C does not tell `size_t` from `uint64_t`.
+    /// Whether elements of this type can be read as `other`. C does not tell `size_t` from `uint64_t`,
+    /// and `signed char` and Fortran's `integer(1)` often hold plain bytes.
     #[inline]
     pub(crate) fn can_be_read_as(self, other: Self) -> bool {
         let is_size = |each| matches!(each, Self::U64 | Self::Usize);
-        self == other || (is_size(self) && is_size(other))
+        self == other || (is_size(self) && is_size(other)) || (self, other) == (Self::I8, Self::U8)
     }
 
     /// The bits of a word that a scalar of this type leaves zero.
@@ -160,7 +163,8 @@ mod tests {
     #[test]
     fn stored_codes_keep_their_values() {
         let names = ["bool", "u8", "i32", "i64", "u32", "u64", "usize", "f32", "f64", "ptr"];
-        for (code, name) in (1..).zip(names) {
+        let later = (12..).zip(["i8", "i16", "u16", "c32", "c64"]);
+        for (code, name) in (1..).zip(names).chain(later) {
             assert_eq!(ElementType::from_code(code).map(ElementType::name), Some(name));
         }
     }

@@ -22,6 +22,11 @@ macro_rules! element_types {
             (F32 = 8, "f32", f32, Float, 4, ["float"])
             (F64 = 9, "f64", f64, Float, 8, ["double"])
             (Ptr = 10, "ptr", Ptr, Pointer, 8, ["void*"])
+            (I8 = 12, "i8", i8, Signed, 1, ["signed char"])
+            (I16 = 13, "i16", i16, Signed, 2, ["short"])
+            (U16 = 14, "u16", u16, Unsigned, 2, ["unsigned short"])
+            (C32 = 15, "c32", c32, Complex, 8, ["float _Complex"])
+            (C64 = 16, "c64", c64, Complex, 16, ["double _Complex"])
         }
     };
 }
@@ -109,6 +114,12 @@ impl ElementType {
     /// Returns the type that workflows call `name`.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|each| each.name() == name)
+    }
+
+    /// Whether a value of this type can stand by itself, outside an array.
+    #[inline(always)]
+    pub fn is_scalar(self) -> bool {
+        self.class() != ElementClass::Complex
     }
 
     /// The values of an integer type.

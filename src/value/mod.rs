@@ -21,7 +21,7 @@ pub use codec::{Encode, Reader, Writer};
 pub(crate) use codec::{Output, bytes_mut, bytes_of};
 pub(crate) use descriptor::{Descriptor, Dimension, Flat, MAX_RANK};
 pub(crate) use element::for_each_number;
-pub use element::{Element, Ptr, Scalar};
+pub use element::{Element, Ptr, Scalar, c32, c64};
 pub(crate) use element_type::element_types;
 pub use element_type::{ElementClass, ElementType};
 pub use field::{Block, FieldLayout, FieldRef, Grid, Shaped};

@@ -48,7 +48,7 @@ fn values_pass_both_ways_and_arrays_are_not_copied() {
         print(h.get("grid").shape, h.get("bare", "u4").dtype, h.get("pairs").dtype)
         h.add("grid", np.ones(2))
         print(h.get("grid"))
-        for wrong in lambda: h.get("bare"), h.clear, lambda: h.get("t"), lambda: h.add("z", np.zeros(1, complex)):
+        for wrong in lambda: h.get("bare"), h.clear, lambda: h.get("t"), lambda: h.add("z", np.zeros(1, "f2")):
             try:
                 wrong()
             except (LookupError, TypeError) as error:
@@ -76,7 +76,7 @@ fn values_pass_both_ways_and_arrays_are_not_copied() {
         [1. 1.]
         `bare` has elements of 4 bytes, of no known type
         nothing has been saved as `t`
-        `z` is of type complex128
+        `z` is of type float16
         ",
     );
 }

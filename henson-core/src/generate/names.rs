@@ -81,6 +81,8 @@ pub fn channel(channel: ChannelId) -> Ident {
 pub fn owned_type(ty: &Type) -> TokenStream {
     match ty {
         Type::Scalar(Scalar::Ptr) => quote! { rt::Ptr },
+        Type::Scalar(Scalar::C32) => quote! { rt::c32 },
+        Type::Scalar(Scalar::C64) => quote! { rt::c64 },
         Type::Scalar(scalar) => scalar.rust_type().parse().expect("the table has a Rust type"),
         Type::Str => quote! { String },
         Type::Array(element) => {

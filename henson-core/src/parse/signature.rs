@@ -58,9 +58,19 @@ fn plain_type(text: Text) -> Parsed<Type> {
 }
 
 fn sized_type(text: Text) -> Parsed<(Type, Option<Expr>)> {
-    let Some(inner) = text.inside('[', ']') else { return Ok((element_type(text)?, None)) };
+    let Some(inner) = text.inside('[', ']') else { return Ok((single_type(text)?, None)) };
     let (element, length) = inner.trim().split_off(";");
     Ok((element_type(element)?.array(), length.map(expression).transpose()?))
+}
+
+/// The type of a value that is no array.
+fn single_type(text: Text) -> Parsed<Type> {
+    let ty = element_type(text)?;
+    if ty.is_complex() {
+        let error = Diagnostic::new(text.span, format!("only an array can hold a `{ty}`"));
+        return Err(error.help(format!("use a `[{ty}; 1]`, or two real numbers")).into());
+    }
+    Ok(ty)
 }
 
 fn element_type(text: Text) -> Parsed<Type> {
@@ -70,10 +80,13 @@ fn element_type(text: Text) -> Parsed<Type> {
     let meant = match text.value.to_lowercase().as_str() {
         "str" if text.value == "str" => return Ok(Type::Str),
         "int" | "integer" => "i32",
+        "short" => "i16",
         "long" => "i64",
         "size_t" => "usize",
         "float" | "real" => "f32",
         "double" | "double precision" | "real*8" | "real(8)" => "f64",
+        "complex" | "float complex" | "complex64" => "c32",
+        "double complex" | "complex*16" | "complex(8)" | "complex128" | "c128" => "c64",
         "logical" => "bool",
         "string" | "char*" | "&str" => "str",
         "pointer" | "void*" => "ptr",

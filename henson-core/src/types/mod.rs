@@ -58,6 +58,11 @@ impl Type {
         self.scalar().is_some_and(|scalar| scalar.class() == ElementClass::Float)
     }
 
+    /// Whether this is a complex number, which only an array can hold.
+    pub fn is_complex(&self) -> bool {
+        self.scalar().is_some_and(|scalar| !scalar.is_scalar())
+    }
+
     pub fn is_number(&self) -> bool {
         self.is_integer() || self.is_float()
     }

@@ -42,7 +42,8 @@ pub enum TypeClass {
     Float,
     Logical,
     Text,
-    /// A structure, a complex number, or `void`.
+    Complex,
+    /// A structure, or `void`.
     Other,
 }
 
@@ -339,16 +340,20 @@ fn type_info(unit: UnitRef<Reader>, mut next: Option<UnitOffset>) -> TypeInfo {
                 });
                 type_info.class = match (tag, entry.attr_value(gimli::DW_AT_encoding)) {
                     (gimli::DW_TAG_string_type, _) => TypeClass::Text,
-                    (_, Ok(Some(AttributeValue::Encoding(gimli::DW_ATE_float)))) => {
-                        TypeClass::Float
-                    }
-                    (_, Ok(Some(AttributeValue::Encoding(gimli::DW_ATE_boolean)))) => {
-                        TypeClass::Logical
-                    }
-                    (_, Ok(Some(AttributeValue::Encoding(encoding))))
-                        if encoding != gimli::DW_ATE_complex_float =>
-                    {
-                        TypeClass::Integer
+                    (_, Ok(Some(AttributeValue::Encoding(encoding)))) => match encoding {
+                        gimli::DW_ATE_float => TypeClass::Float,
+                        gimli::DW_ATE_complex_float => TypeClass::Complex,
+                        gimli::DW_ATE_boolean => TypeClass::Logical,
+                        _ => TypeClass::Integer,
+                    },
+                    _ if let Some(part) = type_info.name.strip_prefix("complex<") => {
+                        // A class that is only declared in this object has no size.
+                        type_info.bytes = match part {
+                            "float>" => 8,
+                            "double>" => 16,
+                            _ => type_info.bytes,
+                        };
+                        TypeClass::Complex
                     }
                     _ => TypeClass::Other,
                 };

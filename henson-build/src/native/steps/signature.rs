@@ -150,7 +150,10 @@ impl<'a> Callee<'a> {
             (None, Some(actual))
                 if actual.indirection != Indirection::Pointer
                     && (actual.indirection != Indirection::Value
-                        || matches!(actual.class, TypeClass::Other | TypeClass::Text)) =>
+                        || matches!(
+                            actual.class,
+                            TypeClass::Other | TypeClass::Complex | TypeClass::Text
+                        )) =>
             {
                 Some((
                     name.span,
@@ -198,7 +201,14 @@ impl<'a> Callee<'a> {
             Indirection::Pointer => !by_value && !is_fortran || scalar == Scalar::Ptr,
         };
         // Behind a pointer, a structure or a complex number may well be made of the declared elements.
-        let is_opaque = actual.class == TypeClass::Other && is_array;
+        let is_opaque = is_array
+            && match actual.class {
+                TypeClass::Other => {
+                    scalar.is_scalar() || actual.bytes.is_multiple_of(scalar.bytes() as u64)
+                }
+                TypeClass::Complex => scalar.is_scalar(),
+                _ => false,
+            };
         let is_wide_bool = scalar == Scalar::Bool
             && !is_array
             && (is_fortran || by_value)
@@ -229,7 +239,7 @@ fn holds(scalar: Scalar, actual: &TypeInfo) -> bool {
         }
         ElementClass::Logical => matches!(actual.class, TypeClass::Logical | TypeClass::Integer),
         ElementClass::Float => actual.class == TypeClass::Float,
-        ElementClass::Complex => actual.class == TypeClass::Other,
+        ElementClass::Complex => actual.class == TypeClass::Complex,
     };
     is_its_class && actual.bytes == scalar.bytes() as u64
 }
@@ -273,11 +283,16 @@ fn suggestion(actual: &TypeInfo, is_fortran: bool) -> String {
         (Indirection::Descriptor(0 | 2..), _) => {
             "give the dummy argument an explicit shape, as in `x(nx, ny)`".into()
         }
+        (Indirection::Value | Indirection::Reference, Some(ty))
+            if actual.class == TypeClass::Complex =>
+        {
+            format!("only an array can hold a `{ty}`, so let the routine take one")
+        }
         (Indirection::Value | Indirection::Reference, Some(ty)) => format!(
             "declare it as `{ty}`{}",
             if is_fortran || actual.indirection != Indirection::Value { "" } else { ", an input" }
         ),
-        (Indirection::Pointer, Some(ty)) => {
+        (Indirection::Pointer, Some(ty)) if actual.class != TypeClass::Complex => {
             format!("declare it as `[{ty}]`, or as an `out` or `inout` `{ty}`")
         }
         (_, Some(ty)) => format!("declare it as `[{ty}]`"),

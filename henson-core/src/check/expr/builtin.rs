@@ -47,7 +47,12 @@ impl ExprChecker<'_, '_> {
             }
             (Allreduce, [op, value]) if let Some(op) = op.name().and_then(reduce_op) => {
                 let value = settled(self.expr(value)?);
-                if !value.ty.element().unwrap_or(&value.ty).is_number() {
+                let element = value.ty.element().unwrap_or(&value.ty);
+                if element.is_complex() && op != ReduceOp::Sum {
+                    let error = Diagnostic::new(span, "complex numbers have no least or greatest");
+                    return self.body.errors.report(error.help("they can only be summed"));
+                }
+                if !element.is_number() && !element.is_complex() {
                     return self.wrong_arguments(builtin, span);
                 }
                 collective(self.body, Action::Allreduce(op), value.ty.clone(), value, name)

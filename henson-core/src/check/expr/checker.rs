@@ -2,7 +2,7 @@
 
 use super::order::LaterEffects;
 use crate::check::body::BodyBuilder;
-use crate::diagnostic::Span;
+use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{self, Binary, ExprKind as Written};
 use crate::plan::{Expr, ExprKind, Operation, Statement, StatementKind};
 use crate::types::Type;
@@ -18,6 +18,16 @@ impl<'b, 'a> ExprChecker<'b, 'a> {
     }
 
     pub fn expr(&mut self, expr: &ir::Expr) -> Option<Expr> {
+        let value = self.of_any_type(expr)?;
+        if value.ty.is_complex() {
+            let message = format!("only an array can hold a `{}`", value.ty);
+            let help = "take a section, as in `z[i..i + 1]`, and leave arithmetic to a step";
+            return self.body.errors.report(Diagnostic::new(expr.span, message).help(help));
+        }
+        Some(value)
+    }
+
+    fn of_any_type(&mut self, expr: &ir::Expr) -> Option<Expr> {
         let span = expr.span;
         let typing = self.body.typing(span);
         match &expr.value {

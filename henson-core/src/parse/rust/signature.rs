@@ -181,5 +181,6 @@ pub fn value_type(ty: &syn::Type) -> Type {
         generic(ty, "Vec")
     };
     let known = element.map_or_else(|| simple(ty), |element| simple(element).map(Type::array));
-    known.unwrap_or_else(|| Type::Rust(compact(ty)))
+    // Rust steps pass a single complex number as they do any type of their own.
+    known.filter(|known| !known.is_complex()).unwrap_or_else(|| Type::Rust(compact(ty)))
 }
