@@ -2,5 +2,7 @@
 
 mod box_tree;
 mod decomposition;
+mod write;
 
 pub use decomposition::{Decomposition, Placement};
+pub use write::{Step, write, write_alone};

@@ -160,7 +160,7 @@ fn write_library() -> Option<PathBuf> {
     let name = format!("preload-{:016x}.so", xxhash_rust::xxh3::xxh3_64(library));
     let path = paths::in_journal(name);
     if !path.exists() {
-        paths::create_whole(&path, |file| std::io::Write::write_all(file, library)).ok()?;
+        super::whole::create_whole(&path, |file| std::io::Write::write_all(file, library)).ok()?;
     }
     let text = CString::new(path.as_os_str().as_bytes()).ok()?;
     // SAFETY: all zeros is a valid `statvfs`, and the path is a C string.

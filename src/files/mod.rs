@@ -8,12 +8,12 @@ pub(crate) mod logs;
 mod paths;
 mod uses;
 mod watches;
+mod whole;
 
-pub(crate) use paths::{
-    absolute, create_whole, in_journal, is_job_output, is_slurm_output, relative,
-};
+pub(crate) use paths::{absolute, in_journal, is_job_output, is_slurm_output, relative};
 pub(crate) use uses::{Access, Stamp, Use, Uses, changed, nanoseconds};
 pub(crate) use watches::{Key, adopt, current_key, is_watching, unwatched};
+pub(crate) use whole::{Unfinished, close, create_whole};
 
 use std::fs::{self, DirEntry};
 use std::path::Path;

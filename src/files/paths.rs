@@ -3,11 +3,8 @@
 use super::uses::Access;
 use crate::process::zygote;
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io;
 use std::path::{self, Path, PathBuf};
 use std::sync::OnceLock;
-use std::time::SystemTime;
 
 /// The operating system's files, which differ from host to host, and the names of a process's streams.
 const SYSTEM: [&str; 12] = [
@@ -75,18 +72,6 @@ pub(super) fn is_own(path: &Path) -> bool {
     let is_part =
         |job: &JobPaths| path.starts_with(&job.journal) || job.executable.as_deref() == Some(path);
     JOB.get().is_some_and(is_part) || is_job_output(path)
-}
-
-/// Has `write` fill a new file, which other processes see at `path` only once it is whole.
-pub(crate) fn create_whole(
-    path: &Path,
-    write: impl FnOnce(&mut File) -> io::Result<()>,
-) -> io::Result<()> {
-    fs::create_dir_all(path.parent().unwrap_or(path))?;
-    let unique = format!("{}-{}", std::process::id(), super::nanoseconds(SystemTime::now()));
-    let unfinished = path.with_extension(unique);
-    write(&mut File::create_new(&unfinished)?)?;
-    fs::rename(unfinished, path)
 }
 
 /// A path inside the job's folder stays right when that is moved.

@@ -26,4 +26,5 @@ pub(crate) use element_type::element_types;
 pub use element_type::{ElementClass, ElementType};
 pub use field::{Block, FieldLayout, FieldRef, Grid, Shaped};
 pub use region::{Index, Region};
+pub(crate) use section::for_each_run;
 pub(crate) use value_ref::ValueRef;
