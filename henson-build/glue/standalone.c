@@ -30,6 +30,8 @@ void henson_save_scalar(const char* name, size_t length, int kind, uint64_t word
 void henson_save_text(const char* name, size_t length, const char* text, size_t text_length) {}
 void henson_save_elements(const char* name, size_t length, const struct henson_array* array,
                           int copy) {}
+void henson_save_layout(const char* name, size_t length, const void* address, int kind,
+                        const struct henson_field* field) {}
 void henson_save_fortran_(void) {}
 int henson_load_scalar(const char* name, size_t length, int kind, uint64_t* word) { return 0; }
 int henson_load_text(const char* name, size_t length, struct henson_array* text) { return 0; }

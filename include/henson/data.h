@@ -9,6 +9,7 @@
 
 #include <stddef.h>
 
+#include "field.h"
 #include "kinds.h"
 
 #ifdef __cplusplus

@@ -3,14 +3,14 @@
 //! Each takes a name as a C string, or as a pointer and a length. The headers require that name and
 //! every other pointer to be valid, which is what makes these functions `unsafe`.
 
-use super::control;
-use super::puppet::{Puppet, SHARED_NAMES, fail_puppet};
-use crate::diagnostics::failure::{Failure, Outcome, bail};
+use super::access::{caller, is_in_workflow, lend, loaded_block, loaded_flat};
+use super::access::{save_scalar, scalar_type, try_shortcut, with_names, with_slot};
+use super::puppet::{Puppet, fail_puppet};
+use crate::diagnostics::failure::{Failure, bail};
 use crate::fatal;
 use crate::store::{Array, Names, Slot, Value};
 use crate::value::{Descriptor, Dimension, Element, ElementType, Flat, Ptr, Scalar};
 use std::ffi::{c_char, c_int, c_void};
-use std::sync::atomic::Ordering::Relaxed;
 
 const TERMINATED: usize = Names::TERMINATED;
 /// What `henson_load_any` returns for an array.
@@ -22,182 +22,12 @@ extern "C" fn henson_active() -> c_int {
     if let Some(puppet) = Puppet::calling() {
         puppet.mpi.assume_initialised();
     }
-    (!SHARED_NAMES.load(Relaxed).is_null()).into()
+    is_in_workflow().into()
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn henson_stop() -> c_int {
     Puppet::calling().is_some_and(Puppet::poll_stop).into()
-}
-
-/// The puppet that is calling, or none outside a workflow. A call from a step ends the job.
-#[inline(always)]
-pub(super) fn caller() -> Option<&'static Puppet> {
-    let puppet = Puppet::calling();
-    if puppet.is_none() && henson_active() != 0 {
-        fatal::die(format_args!("only a puppet may yield, save and load; a step has parameters"));
-    }
-    puppet
-}
-
-#[inline(always)]
-pub(super) fn names<'a>(puppet: &Puppet) -> &'a mut Names {
-    // SAFETY: the pointer is set before the puppet starts, and nothing else uses the names while it
-    // runs. Its own threads exclude each other with `store_lock`.
-    unsafe { &mut *puppet.names.get() }
-}
-
-/// Runs `action` while no other thread of the puppet uses its names. `action` must not end the puppet.
-#[inline(always)]
-pub(super) fn with_names<T>(puppet: &Puppet, action: impl FnOnce(&mut Names) -> T) -> T {
-    let lock = &puppet.owner.store_lock;
-    let biased = Puppet::current().and_then(|_| lock.lock_biased());
-    let _locked = biased.is_none().then(|| lock.lock());
-    action(names(puppet))
-}
-
-/// Runs `action` on the slot for a name. A failure ends the calling puppet.
-///
-/// Every save and load comes through here. The case that needs the mutex is a separate function, so
-/// that the common one does not save registers for it or test which guard it holds. `action` thus has
-/// two callers, and a large one must ask to be inlined.
-///
-/// # Safety
-/// `name` points to `length` bytes, or to a C string if `length` is [`Names::TERMINATED`].
-#[inline(always)]
-pub(super) unsafe fn with_slot<T: Default>(
-    name: *const c_char,
-    length: usize,
-    action: impl FnOnce(&'static Puppet, &Slot) -> Outcome<T>,
-) -> T {
-    #[inline(always)]
-    unsafe fn run<T>(
-        (name, length): (*const c_char, usize),
-        puppet: &'static Puppet,
-        guard: impl Sized,
-        action: impl FnOnce(&'static Puppet, &Slot) -> Outcome<T>,
-    ) -> T {
-        // SAFETY: the caller of `with_slot` guarantees a valid name.
-        let slot = unsafe { names(puppet).find(name, length) };
-        match action(puppet, slot) {
-            Ok(result) => result,
-            Err(failure) => refuse(puppet, slot, failure, guard),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    unsafe fn run_locked<T: Default>(
-        name: (*const c_char, usize),
-        action: impl FnOnce(&'static Puppet, &Slot) -> Outcome<T>,
-    ) -> T {
-        let Some(puppet) = caller() else { return T::default() };
-        // SAFETY: the caller of `with_slot` guarantees a valid name.
-        unsafe { run(name, puppet, puppet.owner.store_lock.lock(), action) }
-    }
-
-    if let Some(puppet) = Puppet::current()
-        && let Some(guard) = puppet.owner.store_lock.lock_biased()
-    {
-        // SAFETY: the caller guarantees a valid name.
-        return unsafe { run((name, length), puppet, guard, action) };
-    }
-    // SAFETY: the caller guarantees a valid name.
-    unsafe { run_locked((name, length), action) }
-}
-
-/// Runs `shortcut` on the slot for a C string, if that needs no mutex and no look-up. Returns whether it
-/// ran and has done the work. A shortcut calls no function, so its caller saves no registers for it.
-#[inline(always)]
-fn try_shortcut(name: *const c_char, shortcut: impl FnOnce(&Puppet, &Slot) -> bool) -> bool {
-    let Some(puppet) = Puppet::current() else { return false };
-    let Some(_guard) = puppet.owner.store_lock.lock_biased() else { return false };
-    names(puppet).cached(name, TERMINATED).is_some_and(|slot| shortcut(puppet, slot))
-}
-
-/// Ends the puppet after a failed save or load. `guard` is dropped first, since the puppet's exit
-/// handlers may save and load too.
-#[cold]
-fn refuse(puppet: &Puppet, slot: &Slot, failure: Failure, guard: impl Sized) -> ! {
-    let has_no_more = is_out_of_data(puppet, slot.name(), slot.value());
-    let failure = with_inventory(puppet, slot, failure);
-    drop(guard);
-    if has_no_more && Puppet::current().is_some() {
-        drop(failure);
-        puppet.exit(0, false);
-    }
-    fail_puppet(failure)
-}
-
-/// Adds the names that do exist to a `failure` to load `slot`, if nothing was saved there.
-pub(super) fn with_inventory(puppet: &Puppet, slot: &Slot, failure: Failure) -> Failure {
-    if slot.exists() {
-        return failure;
-    }
-    Failure::new(format_args!("{failure}; what exists: {}", names(puppet).inventory()))
-}
-
-/// Whether `value` is gone and this is the stop pass. A load then ends the puppet without an error.
-#[inline(always)]
-pub(super) fn is_out_of_data(puppet: &Puppet, name: &str, value: &Value) -> bool {
-    puppet.in_stop_pass.get()
-        && match value {
-            Value::Array(array) => {
-                array.is_stale || !array.is_live() || control::is_lost_elsewhere(name)
-            }
-            other => matches!(other, Value::Unreadable(_)),
-        }
-}
-
-/// Returns `value` as an array that is alive, and that `puppet` may write to.
-#[inline(always)]
-fn loaded_array<'a>(puppet: &Puppet, name: &str, value: &'a Value) -> Outcome<&'a Array> {
-    let array = value.array(name)?;
-    if is_out_of_data(puppet, name, value) && Puppet::current().is_some() {
-        bail!("no more of `{name}` will come");
-    }
-    array.expect_writes();
-    array.live(name)?;
-    Ok(array)
-}
-
-/// Returns the scalar type that has `code`, for a save or load of `slot`.
-#[inline(always)]
-pub(super) fn scalar_type(slot: &Slot, code: c_int) -> Outcome<ElementType> {
-    match ElementType::from_code(code) {
-        Some(known) if known.is_scalar() => Ok(known),
-        _ => bail!(
-            "`{}` has a type that only arrays hold; pass an array of one element",
-            slot.name()
-        ),
-    }
-}
-
-#[inline(always)]
-pub(super) fn save_scalar(puppet: &Puppet, slot: &Slot, element_type: ElementType, word: u64) {
-    // Whoever follows the pointer may do so after this puppet has restarted.
-    if element_type == ElementType::Ptr {
-        puppet.resources.mark_escaped();
-    }
-    slot.save_scalar(element_type, word);
-}
-
-/// Saves an array that stays in the puppet's memory. It must have one dimension or be dense.
-#[inline(always)]
-pub(super) fn lend<const N: usize>(
-    puppet: &'static Puppet,
-    slot: &Slot,
-    array: &Descriptor<N>,
-) -> Outcome {
-    if array.address == 0 && array.count() > 0 {
-        bail!("it saved `{}` as {} elements at a null pointer", slot.name(), array.count());
-    }
-    // Whoever pops it, or follows its pointers, may do so after this puppet has restarted.
-    if slot.is_queue() || array.holds(ElementType::Ptr) {
-        puppet.resources.mark_escaped();
-    }
-    slot.lend(array, &puppet.owner);
-    Ok(())
 }
 
 macro_rules! scalars {
@@ -305,8 +135,7 @@ unsafe extern "C" fn henson_load_array(
     stride: *mut usize,
 ) {
     #[inline(always)]
-    unsafe fn report(array: &Array, places: [*mut usize; 4]) {
-        let flat = array.descriptor().flattened();
+    unsafe fn report(flat: Flat, places: [*mut usize; 4]) {
         let values = [flat.address, flat.element_size, flat.count(), flat.stride() as usize];
         for (place, value) in places.into_iter().zip(values) {
             // SAFETY: the puppet passes four writable places.
@@ -325,10 +154,8 @@ unsafe extern "C" fn henson_load_array(
         // SAFETY: the puppet passes a C string and four writable places.
         unsafe {
             with_slot(name, TERMINATED, |puppet, slot| {
-                report(
-                    loaded_array(puppet, slot.name(), slot.load()?)?,
-                    [address, size, count, stride],
-                );
+                slot.load()?;
+                report(loaded_flat(puppet, slot, None)?, [address, size, count, stride]);
                 Ok(())
             })
         }
@@ -342,7 +169,7 @@ unsafe extern "C" fn henson_load_array(
                 && !array.is_mirrored() =>
         {
             // SAFETY: the puppet passes four writable places.
-            unsafe { report(array, [address, size, count, stride]) };
+            unsafe { report(array.descriptor().flattened(), [address, size, count, stride]) };
             true
         }
         _ => false,
@@ -443,22 +270,20 @@ unsafe extern "C" fn henson_load_elements(
     out: *mut Descriptor,
 ) -> c_int {
     let load = move |puppet, slot: &Slot| {
-        let name = slot.name();
-        let array = loaded_array(puppet, name, slot.load()?)?;
-        if let Some(wanted) = ElementType::from_code(code) {
-            array.expect(name, wanted)?;
-        }
-        let found = array.descriptor();
+        slot.load()?;
+        let wanted = ElementType::from_code(code);
         if rank == 1 {
             // SAFETY: `out` has room for one dimension, and a flat descriptor is a prefix of any other.
-            unsafe { out.cast::<Flat>().write(found.flattened()) };
-        } else if found.dimensions().len() == rank as usize {
-            // SAFETY: a puppet that asks for several dimensions passes a whole writable descriptor.
-            unsafe { out.write(*found) };
-        } else {
-            let saved = found.dimensions().len();
-            bail!("`{name}` was saved with {saved} dimensions, but is loaded with {rank}");
+            unsafe { out.cast::<Flat>().write(loaded_flat(puppet, slot, wanted)?) };
+            return Ok(1);
         }
+        let found = loaded_block(puppet, slot, wanted)?;
+        let saved = found.dimensions().len();
+        if saved != rank as usize {
+            bail!("`{}` was saved with {saved} dimensions, but is loaded with {rank}", slot.name());
+        }
+        // SAFETY: a puppet that asks for several dimensions passes a whole writable descriptor.
+        unsafe { out.write(*found) };
         Ok(1)
     };
     // SAFETY: the puppet passes a name with its length.
@@ -486,9 +311,8 @@ unsafe extern "C" fn henson_load_any(
                     elements.write(Flat::of(&text[..]));
                     Ok(ElementType::TEXT_CODE)
                 }
-                other => {
-                    elements
-                        .write(loaded_array(puppet, slot.name(), other)?.descriptor().flattened());
+                _ => {
+                    elements.write(loaded_flat(puppet, slot, None)?);
                     Ok(ARRAY_CODE)
                 }
             },

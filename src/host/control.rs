@@ -5,7 +5,7 @@ use crate::comm::Combine;
 use crate::comm::collective::allreduce;
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status;
-use crate::store::{Slot, Value};
+use crate::store::Slot;
 use crate::system::sync::lock;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Mutex;
@@ -59,7 +59,7 @@ pub fn agree_on_lost_arrays() -> Outcome {
     }
     #[cfg(feature = "mpi")]
     crate::stall::meet();
-    let is_lost = |slot: &&Slot| matches!(slot.value(), Value::Array(array) if !array.is_live());
+    let is_lost = |slot: &&Slot| slot.value().is_lost();
     let ours: Vec<_> =
         shared_names().iter().filter(is_lost).map(|slot| hash(slot.name())).collect();
     let mut lost = lock(&LOST);

@@ -1,7 +1,7 @@
 //! Saves a Fortran number or array. An array variable is lent if it is dense or has one positive
 //! stride, and any other array is copied.
 
-use super::api::{lend, save_scalar, scalar_type, with_names, with_slot};
+use super::access::{lend, save_scalar, scalar_type, with_names, with_slot};
 use super::puppet::Puppet;
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::store::mirror::{MAX_FORTRAN_RANK, Mirror};

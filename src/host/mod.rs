@@ -1,5 +1,6 @@
 //! Runs whole programs as coroutines, and serves the calls that they make.
 
+mod access;
 mod api;
 mod arguments;
 pub(crate) mod builtin;
@@ -7,6 +8,7 @@ pub(crate) mod builtin;
 mod communicators;
 pub(crate) mod control;
 pub(crate) mod crash;
+mod fields;
 mod file_streams;
 pub(crate) mod floating;
 mod fortran;

@@ -1,9 +1,8 @@
 //! `henson_yield`.
 
-use super::api::caller;
+use super::access::caller;
 use super::puppet::{Puppet, ResumeCommand, SuspendReason};
 use crate::fatal;
-use crate::store::mirror;
 
 /// Suspends the calling puppet, whose frames lie above `frame`.
 #[inline(always)]
@@ -28,18 +27,31 @@ fn suspend(frame: usize) {
 #[inline(always)]
 pub(super) fn pause(puppet: &Puppet, frame: usize) -> ResumeCommand {
     puppet.owner.set_live_from(frame);
-    let command = puppet.suspend(SuspendReason::Yielded);
-    // Changes are written back before `resumed`, while it is still known which frames have returned
-    // and must not be written.
-    let written = mirror::write_back(&puppet.owner);
-    puppet.owner.resumed();
-    if let Err(failure) = written {
-        puppet.fail(failure);
-    }
+    let command = if puppet.has_copies() {
+        suspend_with_copies(puppet)
+    } else {
+        let command = puppet.suspend(SuspendReason::Yielded);
+        puppet.owner.resumed();
+        command
+    };
     if command == ResumeCommand::HandleSignals
         && let Some(handlers) = puppet.handlers.get()
     {
         handlers.deliver_pending();
+    }
+    command
+}
+
+#[cold]
+#[inline(never)]
+fn suspend_with_copies(puppet: &Puppet) -> ResumeCommand {
+    puppet.write_back_copies();
+    let command = puppet.suspend(SuspendReason::Yielded);
+    // This comes before `resumed`, while it is still known which frames have returned.
+    let checked = puppet.refresh_copies();
+    puppet.owner.resumed();
+    if let Err(failure) = checked {
+        puppet.fail(failure);
     }
     command
 }

@@ -4,13 +4,13 @@ use super::buffer::Buffer;
 use super::lease::{self, Lease, Owner};
 use super::mirror::Mirror;
 use crate::diagnostics::failure::{Outcome, bail};
-use crate::value::{Descriptor, Element, ElementType, Flat};
+use crate::value::{Descriptor, Element, ElementType, Flat, Index};
 use std::any::Any;
 use std::borrow::Cow;
 use std::sync::Arc;
 
 pub struct Array {
-    /// It has one dimension or is dense, so it can always be flattened.
+    /// Only that of a block may have several strides. Any other can be flattened.
     descriptor: Descriptor,
     /// The stream that delivered it has ended, so the stop pass must not take it for new data.
     pub is_stale: bool,
@@ -32,7 +32,7 @@ impl Array {
         Box::new(Self { descriptor: descriptor.resized(), is_stale: false, memory })
     }
 
-    /// An array that stays in the memory of `owner`. It must have one dimension or be dense.
+    /// An array that stays in the memory of `owner`.
     #[inline(never)]
     pub fn lent<const N: usize>(descriptor: &Descriptor<N>, owner: &'static Owner) -> Box<Self> {
         Self::new(descriptor, Memory::Lent(Lease::on(descriptor.address, owner)))
@@ -40,6 +40,13 @@ impl Array {
 
     pub fn owned<T: Element>(items: Vec<T>) -> Box<Self> {
         Self::new(&Flat::of(&items[..]), Memory::Vector { _items: Box::new(items) })
+    }
+
+    /// `items` has as many elements as the extents say.
+    pub fn shaped<T: Element>(items: Vec<T>, extents: &Index) -> Box<Self> {
+        let descriptor = Descriptor::dense_shaped(items.as_ptr() as usize, T::TYPE, extents);
+        assert_eq!(descriptor.count(), items.len());
+        Self::new(&descriptor, Memory::Vector { _items: Box::new(items) })
     }
 
     pub fn mirrored(mirror: Mirror) -> Box<Self> {
@@ -60,7 +67,7 @@ impl Array {
         array
     }
 
-    /// A packed copy of `source`, which must have one dimension or be dense.
+    /// A packed copy of `source`.
     ///
     /// # Safety
     /// `source` describes live memory that is not that of `spare`.
@@ -71,8 +78,51 @@ impl Array {
         let array = Self::buffered(source, spare);
         // SAFETY: the caller guarantees that `source` is alive and apart from the buffer, which was
         // sized for it.
-        unsafe { source.flattened().pack_into(array.descriptor.address) };
+        unsafe {
+            if source.has_one_stride() {
+                source.flattened().pack_into(array.descriptor.address);
+            } else {
+                source.resized().copy_into(&array.descriptor);
+            }
+        }
         array
+    }
+
+    /// A packed copy of this array, which reuses `spare` unless the array lies in it.
+    ///
+    /// # Safety
+    /// The array is alive.
+    #[inline(always)]
+    pub unsafe fn duplicate(&self, spare: Option<Box<Self>>) -> Box<Self> {
+        let (_kept, spare) = match spare {
+            Some(own) if own.contains(self) => (Some(own), None),
+            spare => (None, spare),
+        };
+        // SAFETY: the caller guarantees that the array is alive, and it does not lie in the spare.
+        let mut copy = unsafe {
+            match self.descriptor.dimensions() {
+                // This is quicker, since it needs no loops over dimensions.
+                [_] => Self::copied(&self.descriptor.flattened(), spare),
+                _ => Self::copied(&self.descriptor, spare),
+            }
+        };
+        copy.is_stale = self.is_stale;
+        copy
+    }
+
+    /// Whether a puppet has saved a part of the memory that this array owns.
+    pub fn is_lent_on(&self) -> bool {
+        let start = self.descriptor.address;
+        self.is_owned() && lease::covers(start..start + self.descriptor.bytes())
+    }
+
+    /// Whether this array owns the memory in which `other` starts.
+    #[inline(always)]
+    pub fn contains(&self, other: &Self) -> bool {
+        !other.is_owned()
+            && self.is_owned()
+            && other.descriptor.address.wrapping_sub(self.descriptor.address)
+                < self.descriptor.bytes()
     }
 
     /// Takes `descriptor` as its own if `owner` is lending the same address again, as a time loop

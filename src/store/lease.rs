@@ -8,7 +8,9 @@ use crate::diagnostics::failure::Failure;
 use crate::system::sync::lock;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed,
+};
 use std::sync::{Arc, Mutex};
 
 /// The part of a puppet that the arrays which it lends refer to.
@@ -16,16 +18,24 @@ pub struct Owner {
     pub name: &'static str,
     /// The lowest address of its stack, and the address after the highest.
     stack: [AtomicUsize; 2],
-    /// While the puppet is suspended, the frames below this address have returned.
+    /// While the puppet is suspended, the frames below this address have returned. While it runs, this
+    /// is 0 until it asks for its round and then 1, so that a resume pays nothing for rounds.
     live_from: AtomicUsize,
+    round: AtomicU64,
     /// It has lent an array on its stack since it last returned.
     lent_stack: AtomicBool,
     /// The address of the Fortran array that it has lent last since it was resumed. If that is freed
     /// before it yields, it was a temporary.
     pub latest_loan: AtomicUsize,
+    /// It has saved a temporary or loaded a packed copy, so each yield and resume must look after those.
+    pub has_copies: AtomicBool,
     /// Its threads hold this lock while they use the store.
     pub store_lock: BiasedLock,
 }
+
+/// The time from one resume of one puppet to its next. The default is no puppet's.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Round(u64);
 
 impl Owner {
     pub const fn new(name: &'static str) -> Self {
@@ -33,8 +43,10 @@ impl Owner {
             name,
             stack: [const { AtomicUsize::new(0) }; 2],
             live_from: AtomicUsize::new(0),
+            round: AtomicU64::new(0),
             lent_stack: AtomicBool::new(false),
             latest_loan: AtomicUsize::new(0),
+            has_copies: AtomicBool::new(false),
             store_lock: BiasedLock::new(),
         }
     }
@@ -57,6 +69,16 @@ impl Owner {
     pub fn resumed(&self) {
         self.set_live_from(0);
         self.latest_loan.store(0, Relaxed);
+    }
+
+    /// The round that the running puppet is in.
+    pub fn round(&self) -> Round {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        if self.live_from.load(Relaxed) == 0 {
+            self.set_live_from(1);
+            self.round.store(NEXT.fetch_add(1, Relaxed), Relaxed);
+        }
+        Round(self.round.load(Relaxed))
     }
 
     /// Ends the leases on the stack of a puppet that has returned.

@@ -28,7 +28,6 @@ pub struct Mirror {
 /// The mirrors that may be written, each with its earlier bytes. Only the elements that differ from
 /// those are written back, since the original may also have been written under another name.
 static WATCHED: Mutex<Vec<(Arc<Mirror>, Vec<u8>)>> = Mutex::new(Vec::new());
-static ANY_IS_WATCHED: AtomicBool = AtomicBool::new(false);
 
 impl Mirror {
     /// Copies elements that are about to be freed.
@@ -40,6 +39,7 @@ impl Mirror {
         original: &Descriptor<N>,
         owner: &'static Owner,
     ) -> Self {
+        owner.has_copies.store(true, Relaxed);
         let mut memory = Buffer::default();
         let descriptor: Descriptor = original.packed_at(memory.reserve(original.bytes()));
         for (number, row) in original.rows().enumerate() {
@@ -74,7 +74,6 @@ impl Mirror {
     pub(super) fn watch(self: &Arc<Self>) {
         if !self.is_watched.swap(true, Relaxed) {
             lock(&WATCHED).push((self.clone(), self.bytes().to_vec()));
-            ANY_IS_WATCHED.store(true, Relaxed);
         }
     }
 
@@ -111,13 +110,7 @@ impl Mirror {
 }
 
 /// Writes back the changes to the mirrors of `owner`, which is about to be resumed.
-#[inline(always)]
 pub fn write_back(owner: &Owner) -> Outcome {
-    if ANY_IS_WATCHED.load(Relaxed) { write_back_watched(owner) } else { Ok(()) }
-}
-
-#[cold]
-fn write_back_watched(owner: &Owner) -> Outcome {
     let mut watched = lock(&WATCHED);
     let mut outcome = Ok(());
     watched.retain_mut(|(mirror, before)| {
@@ -130,6 +123,5 @@ fn write_back_watched(owner: &Owner) -> Outcome {
         // A puppet may write through its pointer for as long as the store keeps the mirror.
         Arc::strong_count(mirror) > 1
     });
-    ANY_IS_WATCHED.store(!watched.is_empty(), Relaxed);
     outcome
 }

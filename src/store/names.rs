@@ -1,5 +1,6 @@
 //! Finds the slot for a name. A string literal is found by its address, without hashing its text.
 
+use super::blocks::Blocks;
 use super::slot::Slot;
 use crate::value::{Reader, Writer};
 use foldhash::HashMap;
@@ -118,6 +119,16 @@ impl Names {
 
     pub fn iter(&self) -> impl Iterator<Item = &Slot> {
         self.slots.values().map(AnySlot::slot).filter(|slot| slot.exists())
+    }
+
+    /// Brings the packed copies up to date, since a puppet that has loaded one is about to run.
+    pub fn refresh_packed(&self) {
+        self.iter().for_each(|slot| slot.for_loaded_blocks(Blocks::refresh_packed));
+    }
+
+    /// Writes back the changes to the packed copies, since a puppet that has loaded one has run.
+    pub fn write_back_packed(&self) {
+        self.iter().for_each(|slot| slot.for_loaded_blocks(Blocks::write_back));
     }
 
     pub fn clear(&mut self) {

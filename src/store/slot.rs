@@ -1,11 +1,12 @@
 //! One name in the store, which holds a value or a queue of them.
 
 use super::array::Array;
+use super::blocks::Blocks;
 use super::lease::Owner;
 use super::mirror::Mirror;
 use super::value::Value;
 use crate::diagnostics::failure::{Failure, Outcome, bail};
-use crate::value::{Block, Descriptor, Element, ElementType, FieldRef, Flat, Index, Scalar};
+use crate::value::{Descriptor, Element, ElementType, Scalar};
 use std::borrow::Cow;
 use std::cell::UnsafeCell;
 use std::collections::VecDeque;
@@ -32,6 +33,7 @@ struct Queue {
 fn owns_memory(value: &Value) -> bool {
     match value {
         Value::Array(array) => array.is_owned(),
+        Value::Blocks(blocks) => blocks.owns_memory(),
         other => matches!(other, Value::Text(_)),
     }
 }
@@ -60,6 +62,11 @@ impl Slot {
         Self { name, state: UnsafeCell::new(SlotState { value: Value::Missing, queue: None }) }
     }
 
+    /// An empty slot with the same name.
+    pub(super) fn namesake(&self) -> Self {
+        Self::named(self.name.clone())
+    }
+
     #[inline(always)]
     pub(crate) fn name(&self) -> &str {
         &self.name
@@ -82,6 +89,14 @@ impl Slot {
     #[inline(always)]
     pub(crate) fn value(&self) -> &Value {
         &self.state().value
+    }
+
+    /// The value, if it is a field or has several strides. The caller counts as changing the slot.
+    pub(super) fn blocks_mut(&self) -> Option<&mut Blocks> {
+        match &mut self.state_mut().value {
+            Value::Blocks(blocks) => Some(blocks),
+            _ => None,
+        }
     }
 
     pub(crate) fn exists(&self) -> bool {
@@ -159,14 +174,18 @@ impl Slot {
     /// is about to free.
     pub(crate) fn keep_temporary(&self, address: usize, owner: &'static Owner) {
         let SlotState { value, queue } = self.state_mut();
-        let latest = match (queue.as_mut().and_then(|queue| queue.items.back_mut()), value) {
-            (Some(Queued::Array(array)), _) | (None, Value::Array(array)) => array,
-            _ => return,
+        let keep = |array: &mut Box<Array>| {
+            if array.descriptor().address == address && array.is_live() {
+                // SAFETY: the array's lease holds, so its memory has not been freed yet.
+                let mirror = unsafe { Mirror::of_temporary(&self.name, array.descriptor(), owner) };
+                *array = Array::mirrored(mirror);
+            }
         };
-        if latest.descriptor().address == address && latest.is_live() {
-            // SAFETY: the array's lease holds, so its memory has not been freed yet.
-            let mirror = unsafe { Mirror::of_temporary(&self.name, latest.descriptor(), owner) };
-            *latest = Array::mirrored(mirror);
+        match queue.as_mut().and_then(|queue| queue.items.back_mut()) {
+            Some(Queued::Array(array)) => keep(array),
+            Some(Queued::Other(value)) => value.arrays_mut().for_each(keep),
+            Some(Queued::Scalar(..)) => {}
+            None => value.arrays_mut().for_each(keep),
         }
     }
 
@@ -177,7 +196,28 @@ impl Slot {
         }
         match std::mem::take(&mut self.state_mut().value) {
             Value::Array(array) => Some(array),
+            Value::Blocks(blocks) => blocks.into_first_array(),
             _ => None,
+        }
+    }
+
+    /// As [`Self::take_spare`], but with the arrays of all blocks.
+    pub(crate) fn take_spares(&self) -> impl Iterator<Item = Box<Array>> {
+        let blocks = self.blocks_mut().filter(|_| !self.is_queue()).map(std::mem::take);
+        let is_array = blocks.is_none();
+        blocks
+            .into_iter()
+            .flat_map(Blocks::into_arrays)
+            .chain(self.take_spare().filter(|_| is_array))
+    }
+
+    /// Calls `visit` with each value of which a puppet may have loaded a packed copy.
+    pub(super) fn for_loaded_blocks(&self, visit: impl Fn(&mut Blocks)) {
+        let SlotState { value, queue } = self.state_mut();
+        for value in queue.iter_mut().flat_map(|queue| &mut queue.popped).chain([value]) {
+            if let Value::Blocks(blocks) = value {
+                visit(blocks);
+            }
         }
     }
 
@@ -186,6 +226,9 @@ impl Slot {
     pub(crate) fn mark_stale(&self) {
         match self.state_mut() {
             SlotState { value: Value::Array(array), queue: None } => array.is_stale = true,
+            SlotState { value: Value::Blocks(blocks), queue: None } => {
+                blocks.arrays_mut().for_each(|array| array.is_stale = true);
+            }
             SlotState { value: value @ Value::Missing, queue: None } => {
                 *value = Value::Unreadable(Failure::new(format_args!(
                     "the stream ended before any `{}` arrived",
@@ -258,27 +301,13 @@ impl Slot {
             .map_err(|_| Failure::new(format_args!("the string `{}` is not UTF-8", self.name)))
     }
 
-    /// Reads an array, in place unless it is strided.
-    pub fn view<T: Element>(&self) -> Outcome<Cow<'_, [T]>> {
-        self.value().array(&self.name)?.view(&self.name)
-    }
-
-    /// Borrows an array or this rank's blocks of a field, in place. A slot in which nothing has been
-    /// saved has no blocks, since a rank need not have any.
-    pub fn field<T: Element>(&self) -> Outcome<FieldRef<'_>> {
-        let mut field = FieldRef { name: &self.name, grid: None, blocks: Vec::new() };
-        if !matches!(self.value(), Value::Missing) {
-            let array = self.value().array(&self.name)?;
-            array.expect(&self.name, T::TYPE)?;
-            let cells = *array.live(&self.name)?;
-            field.blocks.push(Block { cells, start: Index::filled(cells.dimensions().len(), 0) });
-        }
-        Ok(field)
-    }
-
     /// The number of elements in an array.
     pub fn length(&self) -> Outcome<i64> {
-        Ok(self.value().array(&self.name)?.descriptor().count() as i64)
+        let count = |array: &Array| array.descriptor().count() as i64;
+        match self.value() {
+            Value::Array(array) => Ok(count(array)),
+            other => Ok(other.blocks(&self.name)?.arrays().map(count).sum()),
+        }
     }
 
     /// Saves a scalar.
@@ -297,74 +326,8 @@ impl Slot {
         self.save(Value::Array(Array::owned(items)));
     }
 
-    /// Saves a copy of what `source` holds. An array reuses the memory of the previous copy.
-    pub fn copy_from(&self, source: &Slot) {
-        let copy = match source.value() {
-            Value::Missing => Value::Missing,
-            Value::Scalar(element_type, word) => Value::Scalar(*element_type, *word),
-            Value::Text(text) => Value::Text(text.clone()),
-            Value::Unreadable(failure) => Value::Unreadable(failure.clone()),
-            Value::Array(array) => match array.live(&source.name) {
-                Ok(original) => {
-                    let spare = self.take_spare();
-                    let spare = spare.filter(|own| own.descriptor().address != original.address);
-                    // SAFETY: the original is alive, and a spare at its address was just dropped.
-                    let mut copy = unsafe {
-                        match original.dimensions() {
-                            // This is quicker, since it needs no loops over dimensions.
-                            [_] => Array::copied(&original.flattened(), spare),
-                            _ => Array::copied(original, spare),
-                        }
-                    };
-                    copy.is_stale = array.is_stale;
-                    Value::Array(copy)
-                }
-                Err(failure) => Value::Unreadable(failure),
-            },
-        };
-        self.save(copy);
-    }
-
     /// Exchanges the two values. A pipe uses this to show a puppet the values of the item that it works on.
     pub fn swap(&self, other: &Slot) {
         std::mem::swap(&mut self.state_mut().value, &mut other.state_mut().value);
-    }
-
-    /// Replaces a puppet's array by a copy of it.
-    pub fn detach(&self) {
-        if matches!(self.value(), Value::Array(array) if array.belongs_to_puppet()) {
-            let lent = Slot::named(self.name.clone());
-            lent.swap(self);
-            self.copy_from(&lent);
-        }
-    }
-
-    /// Takes a snapshot for [`Slot::restore`]: a copy of the value, and where a puppet's array lies.
-    pub(crate) fn keep(&self) -> (Slot, Option<Flat>) {
-        let copy = Slot::named(self.name.clone());
-        copy.copy_from(self);
-        (copy, self.puppet_array())
-    }
-
-    /// Goes back to a snapshot. If the slot still holds the same array of a puppet, the elements are
-    /// restored in that puppet's memory.
-    pub(crate) fn restore(&self, (copy, original): (Slot, Option<Flat>)) {
-        match (copy.value(), original) {
-            (Value::Array(kept), Some(original)) if Some(original) == self.puppet_array() => {
-                // SAFETY: the original is still alive, and `kept` is a separate packed copy of it.
-                unsafe { original.unpack_from(kept.descriptor().address) };
-            }
-            _ => self.state_mut().value = copy.state.into_inner().value,
-        }
-    }
-
-    /// The elements of the array, if it is a puppet's and is alive.
-    fn puppet_array(&self) -> Option<Flat> {
-        match self.value() {
-            Value::Array(array) if array.belongs_to_puppet() && array.is_live() => {
-                Some(array.descriptor().flattened())
-            }
-            _ => None,
-        }
     }
 }

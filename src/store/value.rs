@@ -1,8 +1,11 @@
 //! One value in the store, and the rules for reading it as a given type.
 
 use super::array::Array;
+use super::blocks::Blocks;
 use crate::diagnostics::failure::{Failure, Outcome, bail};
-use crate::value::{ElementClass, ElementType, Encode, Flat, Output, Reader, ValueRef, Writer};
+use crate::value::{
+    ElementClass, ElementType, Encode, Flat, Grid, Index, Output, Reader, ValueRef, Writer,
+};
 use std::fmt;
 
 #[derive(Default)]
@@ -14,11 +17,52 @@ pub enum Value {
     Text(Vec<u8>),
     /// It is boxed so that moving a value does not copy room for seven dimensions.
     Array(Box<Array>),
+    /// A field, or an array with several strides.
+    Blocks(Box<Blocks>),
     /// A pipe could not copy the value, or a stream never brought it. That is an error only if it is read.
     Unreadable(Failure),
 }
 
 impl Value {
+    /// A dense `array`. With a `place`, which is a grid and a start, it is a field of that one block.
+    pub fn placed(array: Box<Array>, place: Option<(&Grid, Index)>) -> Self {
+        match place {
+            Some((grid, start)) => {
+                Value::Blocks(Blocks::new(Some(grid.clone()), [(start, array)].into_iter()))
+            }
+            None => Value::Array(array),
+        }
+    }
+
+    /// The array, or that of each block.
+    pub fn arrays(&self) -> impl Iterator<Item = &Array> + Clone {
+        let (array, blocks) = match self {
+            Value::Array(array) => (Some(&**array), None),
+            Value::Blocks(blocks) => (None, Some(blocks)),
+            _ => (None, None),
+        };
+        array.into_iter().chain(blocks.into_iter().flat_map(|blocks| blocks.arrays()))
+    }
+
+    pub(super) fn arrays_mut(&mut self) -> impl Iterator<Item = &mut Box<Array>> {
+        let (array, blocks) = match self {
+            Value::Array(array) => (Some(array), None),
+            Value::Blocks(blocks) => (None, Some(blocks)),
+            _ => (None, None),
+        };
+        array.into_iter().chain(blocks.into_iter().flat_map(|blocks| blocks.arrays_mut()))
+    }
+
+    /// Whether the memory of an array or of one of its blocks is gone. An empty block has none to lose.
+    pub fn is_lost(&self) -> bool {
+        match self {
+            Value::Blocks(blocks) => {
+                blocks.arrays().any(|array| !array.is_live() && array.descriptor().count() > 0)
+            }
+            other => other.arrays().any(|array| !array.is_live()),
+        }
+    }
+
     /// Returns the word of a scalar, as the type `wanted`.
     #[inline(always)]
     pub fn scalar(&self, name: &str, wanted: ElementType) -> Outcome<u64> {
@@ -60,6 +104,14 @@ impl Value {
         }
     }
 
+    /// For a value that is not an [`Value::Array`]: its blocks, or why it cannot be read as an array.
+    pub fn blocks(&self, name: &str) -> Outcome<&Blocks> {
+        match self {
+            Value::Blocks(blocks) => Ok(blocks),
+            _ => Err(self.mismatch(name, &"array")),
+        }
+    }
+
     pub fn text(&self, name: &str) -> Outcome<&[u8]> {
         match self {
             Value::Text(text) => Ok(text),
@@ -79,32 +131,63 @@ impl Value {
         }
     }
 
-    /// This value, if it would mean the same in another process. Pointers would not.
-    fn portable(&self) -> Option<ValueRef> {
-        match self {
-            Value::Scalar(ElementType::Ptr, _) | Value::Missing | Value::Unreadable(_) => None,
-            Value::Scalar(element_type, word) => Some(ValueRef::Scalar(*element_type, *word)),
-            Value::Text(text) => Some(ValueRef::Text(Flat::of(&text[..]))),
-            Value::Array(array) => {
-                let holds_pointers = array.descriptor().element_type() == Some(ElementType::Ptr);
-                (array.is_live() && !holds_pointers).then(|| ValueRef::Array(*array.descriptor()))
-            }
-        }
+    /// Whether this value would mean the same in another process. Pointers would not.
+    fn is_portable(&self) -> bool {
+        let holds_pointers =
+            |array: &Array| array.descriptor().element_type() == Some(ElementType::Ptr);
+        !matches!(self, Value::Scalar(ElementType::Ptr, _) | Value::Missing | Value::Unreadable(_))
+            && !self.is_lost()
+            && !self.arrays().any(holds_pointers)
     }
 }
+
+/// The tag of a field, which no [`ValueRef`] has. Its grid and its number of blocks follow, and then
+/// each block's start and array.
+const FIELD: u8 = 4;
 
 /// The elements follow the description at once. A value that is not portable arrives as missing.
 impl Encode for Value {
     fn put(&self, writer: &mut Writer) {
-        let Some(value) = self.portable() else { return <ValueRef>::describe_absent(writer) };
-        value.describe(writer);
-        if let Some(elements) = value.elements() {
-            // SAFETY: `portable` returns only live memory.
-            unsafe { writer.put_elements(&elements) };
+        let put_array = |array: &Array, writer: &mut Writer| {
+            <ValueRef>::Array(*array.descriptor()).describe(writer);
+            let room = writer.room(array.descriptor().bytes()).as_mut_ptr() as usize;
+            // SAFETY: a portable value is alive, and the room was made for its elements.
+            unsafe { array.descriptor().copy_into(&array.descriptor().packed_at(room)) };
+        };
+        match self {
+            _ if !self.is_portable() => <ValueRef>::describe_absent(writer),
+            Value::Scalar(element_type, word) => {
+                <ValueRef>::Scalar(*element_type, *word).describe(writer)
+            }
+            Value::Text(text) => {
+                let text = Flat::of(&text[..]);
+                <ValueRef>::Text(text).describe(writer);
+                // SAFETY: the string is borrowed.
+                unsafe { writer.put_elements(&text) };
+            }
+            Value::Blocks(blocks) if blocks.grid().is_some() => {
+                writer.put(&FIELD);
+                writer.put(&blocks.grid().cloned());
+                writer.put(&blocks.arrays().count());
+                for (start, array) in blocks.placed() {
+                    writer.put(&start);
+                    put_array(array, writer);
+                }
+            }
+            _ => self.arrays().for_each(|array| put_array(array, writer)),
         }
     }
 
     fn take(reader: &mut Reader) -> Self {
+        if reader.skips(FIELD) {
+            let grid = reader.take();
+            let blocks =
+                (0..reader.take::<usize>()).map(|_| match (reader.take(), reader.take()) {
+                    (start, Value::Array(array)) => (start, array),
+                    _ => unreachable!("each block is written as an array"),
+                });
+            return Value::Blocks(Blocks::new(grid, blocks));
+        }
         match <ValueRef>::read_description(reader) {
             None => Value::Missing,
             Some(ValueRef::Scalar(element_type, word)) => Value::Scalar(element_type, word),
@@ -124,7 +207,8 @@ impl fmt::Display for Value {
             Value::Missing | Value::Unreadable(_) => f.write_str("nothing"),
             Value::Scalar(element_type, _) => element_type.fmt(f),
             Value::Text(_) => f.write_str("string"),
-            Value::Array(_) => f.write_str("array"),
+            Value::Blocks(blocks) if blocks.grid().is_some() => f.write_str("field"),
+            Value::Array(_) | Value::Blocks(_) => f.write_str("array"),
         }
     }
 }

@@ -125,6 +125,11 @@ impl<'a> Reader<'a> {
         self.rest.split_off(..count).expect("a reader takes only what its writer has put")
     }
 
+    /// Reads the next byte if it is `tag`, and returns whether it was.
+    pub(crate) fn skips(&mut self, tag: u8) -> bool {
+        self.rest.strip_prefix(&[tag]).inspect(|rest| self.rest = rest).is_some()
+    }
+
     /// The number of bytes that have not been read.
     #[cfg(feature = "mpi")]
     #[inline(always)]

@@ -107,6 +107,12 @@ impl<const N: usize> Descriptor<N> {
         self.dimensions().iter().rev().all(is_packed) || self.count() == 0
     }
 
+    /// Whether it can be [flattened](Self::flattened).
+    #[inline(always)]
+    pub fn has_one_stride(&self) -> bool {
+        self.dimensions().len() == 1 || self.is_dense()
+    }
+
     /// Copies `other`, which has at most `N` dimensions. Only those that it has are written.
     #[inline(always)]
     pub fn assign<const M: usize>(&mut self, other: &Descriptor<M>) {
@@ -144,7 +150,7 @@ impl<const N: usize> Descriptor<N> {
     /// Describes the same elements with one dimension. The array must have only one, or be dense.
     #[inline(always)]
     pub fn flattened(&self) -> Flat {
-        debug_assert!(self.dimensions().len() == 1 || self.is_dense());
+        debug_assert!(self.has_one_stride());
         let dimension = match self.dimensions() {
             [only] => *only,
             several => Dimension { extent: product(several), stride: self.element_size as isize },

@@ -121,7 +121,36 @@ impl Puppet {
                 .set(has_state || process.redirect.is_some() || TIMED.load(Relaxed));
         }
         self.owner.resumed();
+        if self.has_copies() { self.refresh_copies() } else { Ok(()) }
+    }
+
+    /// Whether it has saved a temporary or loaded a packed copy of an array.
+    #[inline(always)]
+    pub(in crate::host) fn has_copies(&self) -> bool {
+        self.owner.has_copies.load(Relaxed)
+    }
+
+    /// Prepares such copies for the puppet to go on.
+    #[cold]
+    pub(in crate::host) fn refresh_copies(&self) -> Outcome {
+        // SAFETY: the pointer is set before the puppet starts, and its code is not running.
+        unsafe { &*self.names.get() }.refresh_packed();
         crate::store::mirror::write_back(&self.owner)
+    }
+
+    /// Passes on what the puppet has written to packed copies.
+    #[cold]
+    pub(in crate::host) fn write_back_copies(&self) {
+        // SAFETY: the pointer is set before the puppet starts, and its code is not running.
+        unsafe { &*self.names.get() }.write_back_packed();
+    }
+
+    #[inline(always)]
+    fn note_return(&self) {
+        self.owner.returned();
+        if self.has_copies() {
+            self.write_back_copies();
+        }
     }
 
     /// Switches to the puppet with `command`, and records how it has come back.
@@ -136,7 +165,7 @@ impl Puppet {
             SuspendReason::Returned(0) => {
                 self.suspended.set(false);
                 self.status.set(0);
-                self.owner.returned();
+                self.note_return();
             }
             reason => return self.handle_uncommon(reason),
         }
@@ -248,7 +277,7 @@ impl Puppet {
         }
         self.suspended.set(false);
         self.status.set(code);
-        self.owner.returned();
+        self.note_return();
         // SAFETY: the puppet is not running, so nothing else refers to its coroutine.
         let coroutine = unsafe { &mut *self.coroutine.get() };
         if let (SuspendReason::Exited(_), Some(coroutine)) = (reason, coroutine) {

@@ -4,7 +4,7 @@
 
 use super::interpreter;
 use crate::diagnostics::failure::Failure;
-use crate::host::api::{is_out_of_data, names, scalar_type, with_inventory};
+use crate::host::access::{is_out_of_data, loaded_block, names, scalar_type, with_inventory};
 use crate::host::puppet::{Puppet, ResumeCommand};
 use crate::host::yielding;
 use crate::store::{Array, Slot, Value};
@@ -226,9 +226,7 @@ fn load(arguments: Arguments) -> PyResult<(Py<PyAny>, bool)> {
         Value::Text(ref text) => PyBytes::new(py, text).into_py_any(py),
         _ => {
             let refuse = |failure| lookup_error(with_inventory(puppet, slot, failure));
-            let array = value.array(slot.name()).map_err(refuse)?;
-            array.expect_writes();
-            descriptor_to_python(py, array.live(slot.name()).map_err(refuse)?)
+            descriptor_to_python(py, loaded_block(puppet, slot, None).map_err(refuse)?)
         }
     };
     Ok((object?, slot.is_queue()))

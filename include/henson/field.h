@@ -1,0 +1,58 @@
+/* Shaped arrays, and fields, which also know their place in a whole. <henson/data.h> includes this.
+ */
+#ifndef HENSON_FIELD_H
+#define HENSON_FIELD_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "kinds.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* How a block lies in memory and in the whole. The last dimension varies fastest. */
+struct henson_field {
+  int dims;          /* from 1 to 7; each list has that many entries */
+  int64_t shape[7];  /* the extents of the memory, with the ghosts */
+  int64_t stride[7]; /* in elements; by default the cells lie side by side */
+  int64_t ghosts[7]; /* the cells that are left out on each side */
+  int64_t start[7];  /* where the first remaining cell lies in the whole; makes it a field */
+  int64_t whole[7];  /* the whole's extents; by default the box round all blocks */
+  int64_t block;     /* its number, where a rank has several */
+  double origin[7];  /* the coordinates of the whole's lower corner */
+  double spacing[7]; /* the size of a cell */
+};
+
+/* As the first entry of `start` or `spacing`: that member is not given. */
+#define HENSON_NOT_GIVEN INT64_MIN
+
+/* Programs do not call this. `henson_save_field` does, with the kind that its pointer has. */
+void henson_save_layout(const char* name, size_t length, const void* address, int kind,
+                        const struct henson_field* field);
+
+#ifdef __cplusplus
+}
+#else
+/* Lends the cells at `address`, which points to the first of them, ghosts included. Members of
+ * `struct henson_field` follow:
+ *
+ *   henson_save_field("rho", &u[0][0], .dims = 2, .shape = {ny, nx}, .start = {j0, i0});
+ */
+/* clang-format off */
+#define henson_save_field(name, address, ...)                                                  \
+  do {                                                                                         \
+    __extension__ _Static_assert(HENSON_KIND_AT_(address) != HENSON_UNKNOWN,                   \
+                                 "henson_save_field needs a pointer to numbers, as &u[0][0]"); \
+    _Pragma("GCC diagnostic push")                                                             \
+    _Pragma("GCC diagnostic ignored \"-Woverride-init\"")                                      \
+    const struct henson_field henson_field_ = {                                                \
+        .start = {HENSON_NOT_GIVEN}, .spacing = {(double)HENSON_NOT_GIVEN}, __VA_ARGS__};      \
+    _Pragma("GCC diagnostic pop")                                                              \
+    henson_save_layout(name, (size_t)-1, address, HENSON_KIND_AT_(address), &henson_field_);   \
+  } while (0)
+/* clang-format on */
+#endif
+
+#endif
