@@ -164,7 +164,7 @@ pub mod __private {
     pub use crate::farm::remote::{COMMAND, placed, placed_command};
     pub use crate::farm::set_up::setting_up;
     pub use crate::farm::{Isolation, Members, Task, TaskKind, TaskOp};
-    pub use crate::field::{Decomposition, Placement, Step, write, write_alone};
+    pub use crate::field::{Decomposition, Placement, Step, builtins as field, write, write_alone};
     pub use crate::function_program;
     pub use crate::host::builtin::*;
     pub use crate::host::control::{agree_on_lost_arrays, end_loop};

@@ -2,10 +2,13 @@
 
 use super::Combine;
 use super::activity::collective;
-use super::link::MAX_MESSAGE;
+use super::link::{Link, MAX_MESSAGE, Pending};
 use super::team::team;
 use mpi::collective::SystemOperation;
 use mpi::traits::*;
+
+/// The tag of the messages between neighbours.
+const EXCHANGE_TAG: i32 = 2;
 
 pub fn combine<T: Equivalence + Clone>(how: Combine, values: &mut [T]) {
     let operation = match how {
@@ -52,4 +55,29 @@ pub fn gather(own: &[u8], counts: &[usize], all: &mut [u8]) {
         }
         broadcast_from(rank, part);
     }
+}
+
+/// Sends one message to each of some ranks, and receives one from each of some others. Both ends
+/// know each message's length, and a collective lies between one call and the next.
+pub fn exchange<'a>(
+    sends: impl Iterator<Item = (usize, &'a [u8])>,
+    receives: impl Iterator<Item = (usize, &'a mut [u8])>,
+) {
+    let link = |rank| Link::within(&team().private, rank, EXCHANGE_TAG);
+    let mut pending = Vec::new();
+    for (rank, message) in receives {
+        for part in message.chunks_mut(MAX_MESSAGE) {
+            // SAFETY: the message is borrowed until this function has waited for it.
+            pending
+                .push(unsafe { link(rank).start_receive(part.as_mut_ptr() as usize, part.len()) });
+        }
+    }
+    for (rank, message) in sends {
+        for part in message.chunks(MAX_MESSAGE) {
+            // SAFETY: the message is borrowed until this function has waited for it.
+            pending
+                .push(unsafe { link(rank).start_send(part.as_ptr() as usize, part.len(), false) });
+        }
+    }
+    pending.into_iter().for_each(Pending::wait);
 }

@@ -31,6 +31,12 @@ pub fn gather(own: &[u8], _counts: &[usize], all: &mut [u8]) {
     all.copy_from_slice(own);
 }
 
+pub fn exchange<'a>(
+    _sends: impl Iterator<Item = (usize, &'a [u8])>,
+    _receives: impl Iterator<Item = (usize, &'a mut [u8])>,
+) {
+}
+
 pub fn gather_from_job(own: u32) -> Vec<u32> {
     vec![own]
 }

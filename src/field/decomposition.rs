@@ -1,8 +1,8 @@
 //! Where the blocks of a field are, over all ranks of the team.
 
 use super::box_tree::{BoxTree, meet};
+use super::vote::{Vote, sum_over_ranks};
 use crate::comm::collective::gather;
-use crate::comm::{Combine, combine};
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status::{rank, size};
 use crate::system::sync::lock;
@@ -39,7 +39,7 @@ pub struct Decomposition {
     pub id: u128,
     /// If this is false, they are arrays without a place, joined along the first dimension.
     pub is_field: bool,
-    /// This is unknown if no rank has a block, not even an empty one.
+    /// This is unknown if no rank has a block, not even an empty one, or if only a size was saved.
     pub element_type: Option<ElementType>,
     /// The whole that was given, or else the box round all blocks. It has no dimensions if there is neither.
     pub whole: Region,
@@ -47,6 +47,8 @@ pub struct Decomposition {
     pub grid: Grid,
     /// In the order of their ranks, and then of their positions.
     pub blocks: Vec<Placement>,
+    /// The number of cells in all blocks.
+    pub cells: usize,
     tree: BoxTree,
 }
 
@@ -63,18 +65,21 @@ static KEPT: Mutex<Vec<Kept>> = Mutex::new(Vec::new());
 
 impl Decomposition {
     /// Describes `field` over the team. It is collective, and has the same outcome on every rank.
-    ///
-    /// Each rank names the decomposition in which it last had the blocks that it has now. If all
-    /// name the same one, that still holds, whichever teams the ranks have been in since.
     pub fn of(field: &FieldRef) -> Outcome<Arc<Self>> {
+        Self::with_sums(field, &mut [0])
+    }
+
+    /// As [`Self::of`], and sums `words` over the ranks in the same message. The first word is for its own use.
+    ///
+    /// Each rank votes for the decomposition in which it last had the blocks that it has now. If all
+    /// vote for the same one, that still holds, whichever teams the ranks have been in since.
+    #[inline]
+    pub(super) fn with_sums(field: &FieldRef, words: &mut [u64]) -> Outcome<Arc<Self>> {
         let last = Self::last(field);
-        let id = last.as_ref().map_or(0, |last| last.id);
-        let own = [id as i64, (id >> 64) as i64, !id as i64, (!id >> 64) as i64];
-        let mut greatest = own;
-        if size() > 1 {
-            combine(Combine::Max, &mut greatest);
-        }
-        last.filter(|_| greatest == own).map_or_else(|| Self::anew(field), Ok)
+        let vote = last.as_ref().map_or(Vote::AGAINST, |last| Vote::of(last.id as u64));
+        words[0] = vote.word();
+        sum_over_ranks(words);
+        last.filter(|_| vote.is_unanimous(words[0])).map_or_else(|| Self::anew(field), Ok)
     }
 
     /// The last decomposition under this name, if this rank's part in it has not changed.
@@ -117,7 +122,7 @@ impl Decomposition {
         let mut given: Vec<_> =
             shares.iter().enumerate().filter(|(_, share)| share.is_saved()).collect();
         if given.is_empty() {
-            bail!("`{name}` has not been saved");
+            bail!("nothing has been saved as `{name}`");
         }
         let whole = agreed(
             name,
@@ -139,13 +144,9 @@ impl Decomposition {
             .map(|(rank, share)| (*rank, share.grid.as_ref().map_or("none", |_| "one")));
         let is_field = agreed(name, "its place in a whole", kinds)? == Some("one");
         let type_of = |block: &Placement| shares[block.rank].blocks[block.index].1;
-        let types = blocks
-            .iter()
-            .map(|block| (block.rank, type_of(block).map_or("unknown", ElementType::name)));
-        if agreed(name, "the type of its elements", types)? == Some("unknown") {
-            bail!("`{name}` was saved without the type of its elements");
-        }
-        let element_type = blocks.first().and_then(type_of);
+        let types = blocks.iter().filter_map(|block| Some((block.rank, type_of(block)?.name())));
+        agreed(name, "the type of its elements", types)?;
+        let element_type = blocks.iter().find_map(type_of);
         let dimensions = blocks.iter().map(|block| (block.rank, block.region.extents.len()));
         let dimensions = agreed(name, "the number of dimensions", dimensions)?.unwrap_or(0);
         let coordinates = |what, default: f64, get: fn(&Grid) -> &Vec<f64>| {
@@ -171,7 +172,8 @@ impl Decomposition {
         let whole = enclose(name, grid.whole, &blocks)?;
         blocks.retain(|block| block.region.count() > 0);
         let tree = BoxTree::new(blocks.len(), |number| &blocks[number].region);
-        let this = Self { id, is_field, element_type, whole, grid, blocks, tree };
+        let cells = blocks.iter().map(|block| block.region.count()).sum();
+        let this = Self { id, is_field, element_type, whole, grid, blocks, cells, tree };
         this.refuse_overlaps(name)?;
         Ok(this)
     }
@@ -191,6 +193,19 @@ impl Decomposition {
             }
         }
         Ok(())
+    }
+
+    /// The extents of the whole, for a workflow that declares this many `dimensions`.
+    pub(super) fn extents(&self, name: &str, dimensions: usize) -> Outcome<Index> {
+        match self.whole.extents.len() {
+            found if found == dimensions => Ok(self.whole.extents),
+            _ if self.whole.extents.iter().all(|&extent| extent == 0) => {
+                Ok(Index::filled(dimensions, 0))
+            }
+            found => {
+                bail!("`{name}` has {found} dimensions, but the workflow declares {dimensions}")
+            }
+        }
     }
 
     /// The blocks of `rank`.
@@ -213,12 +228,18 @@ impl Decomposition {
 
     /// The first cell of `region` that no block covers.
     pub fn hole(&self, region: &Region) -> Option<Index> {
-        let is_covered = |region: &Region| {
-            let cells = region
+        let count = |region: &Region| {
+            region
                 .extents
                 .iter()
-                .fold(1_usize, |cells, &extent| cells.saturating_mul(extent as usize));
-            self.meeting(region).map(|(_, part)| part.count()).sum::<usize>() == cells
+                .fold(1_usize, |cells, &extent| cells.saturating_mul(extent as usize))
+        };
+        let is_covered = |region: &Region| {
+            let covered = match *region == self.whole {
+                true => self.cells,
+                false => self.meeting(region).map(|(_, part)| part.count()).sum(),
+            };
+            covered == count(region)
         };
         if region.extents.is_empty() || is_covered(region) {
             return None;
