@@ -36,7 +36,7 @@ mod value;
 
 #[cfg(feature = "mpi")]
 pub use mpi;
-pub use value::{Element, Ptr, Scalar};
+pub use value::{Element, FlatMut, Ptr, Scalar, View, ViewMut};
 pub use value::{c32, c64};
 
 /// Compiles a module as a workflow, and adds to it `fn main() -> ExitCode` and `const SCHEDULE: &str`.
@@ -147,14 +147,16 @@ pub mod __private {
     pub use crate::diagnostics::nodes::{NO_ITEM, NodeInfo, UNTRACED};
     pub use crate::diagnostics::status::{Callee, rank, size};
     pub use crate::exec::attempt::{Undo, attempt, repeatable};
+    pub use crate::exec::cells::PassedShaped;
     pub use crate::exec::claims::Claims;
     pub use crate::exec::each::{each, each_apart, row};
     pub use crate::exec::elements::Passed;
     pub use crate::exec::estimate::CostEstimate;
     pub use crate::exec::graph::{Node, Runner, graph};
     pub use crate::exec::pipe::{Stage, Verdict, pipe};
+    pub use crate::exec::shaped::*;
     pub use crate::exec::var::Var;
-    pub use crate::farm::capture::{Capture, CaptureMode};
+    pub use crate::farm::capture::{Capture, CaptureMode, Outline};
     pub use crate::farm::ensemble::{ensemble, share_items, share_value};
     pub use crate::farm::failed::FailedItems;
     pub use crate::farm::isolated::attempts::recoverable;
@@ -187,7 +189,8 @@ pub mod __private {
     #[cfg(feature = "mpi")]
     pub use crate::transfer::{Channel, Parcel};
     pub use crate::value::{
-        Block, ElementType, FieldLayout, FieldRef, Grid, Index, Ptr, Region, Shaped,
+        Block, ElementType, FieldLayout, FieldRef, Grid, Index, Pick, Ptr, Region, Shaped, View,
+        ViewMut,
     };
     pub use crate::{c32, c64};
 }

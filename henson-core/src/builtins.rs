@@ -40,7 +40,8 @@ builtins! {
     Len => operation("len", "len(ARRAY or STRING)", "Len").method(0),
     Min => operation("min", "min(NUMBER, NUMBER, …) or min(ARRAY)", "Min").method(1),
     Max => operation("max", "max(NUMBER, NUMBER, …) or max(ARRAY)", "Max").method(1),
-    Zeros => operation("zeros", "zeros(TYPE, LENGTH)", "Zeros").takes_name(),
+    Shape => operation("shape", "shape(ARRAY)", "Shape"),
+    Zeros => operation("zeros", "zeros(TYPE, LENGTH) or zeros(TYPE, EXTENT, EXTENT, …)", "Zeros").takes_name(),
     Concat => operation(
         "concat",
         "concat(A, B, …) of strings, or of arrays and their elements",

@@ -4,7 +4,9 @@ use super::{Combine, combine};
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status::{rank, size};
 use crate::ops::number::{Integer, narrow};
-use crate::value::{Element, Scalar, bytes_mut, bytes_of, for_each_number};
+use crate::value::{
+    Element, Reader, Scalar, Shaped, View, Writer, bytes_mut, bytes_of, for_each_number,
+};
 use num_complex::Complex;
 
 /// A number that ranks can combine.
@@ -119,6 +121,24 @@ pub fn allreduce_array<T: Combined>(how: Combine, values: &[T]) -> Outcome<Vec<T
     Ok(values)
 }
 
+/// `allreduce` of a shaped array, element by element. The result has no place.
+pub fn allreduce_shaped<T: Combined, const N: usize>(
+    how: Combine,
+    array: View<T, N>,
+) -> Outcome<Shaped<T>> {
+    let extents = array.extents();
+    let all = gather(&extents);
+    if let Some((rank, other)) = all.chunks(N).enumerate().find(|(_, own)| **own != all[..N]) {
+        let first = &all[..N];
+        bail!(
+            "`allreduce` needs one shape on every rank, but has {first:?} on rank 0 and {other:?} on rank {rank}"
+        );
+    }
+    let mut items = array.flat().into_owned();
+    T::combine_all(how, &mut items)?;
+    Ok(Shaped::new(items, extents))
+}
+
 /// Every rank's elements in rank order, on every rank.
 pub fn gather<T: Element>(values: &[T]) -> Vec<T> {
     let mut counts = vec![0_i64; size() as usize];
@@ -143,6 +163,17 @@ pub fn broadcast_array<T: Element>(values: &[T]) -> Vec<T> {
     let mut values = if rank() == 0 { values.to_vec() } else { vec![T::default(); length] };
     super::broadcast(bytes_mut(&mut values));
     values
+}
+
+/// Rank 0's shaped array, with its place.
+pub fn broadcast_shaped<T: Element>(mut array: Shaped<T>) -> Shaped<T> {
+    let mut items = std::mem::take(&mut array.items);
+    let mut writer = Writer::default();
+    writer.put(&array);
+    let outline = Reader::new(&broadcast_array(&writer.bytes), None).take();
+    items.resize(broadcast(items.len()), T::default());
+    super::broadcast(bytes_mut(&mut items));
+    Shaped { items, ..outline }
 }
 
 /// Rank 0's string.

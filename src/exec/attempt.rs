@@ -1,5 +1,6 @@
 //! `choice` and `retry`: try, and on failure put the variables back.
 
+use super::cells::Cells;
 use super::elements::Elements;
 use super::pool::in_order;
 use super::var::{Reduced, Var};
@@ -7,6 +8,7 @@ use crate::diagnostics::failure::Outcome;
 use crate::ordered_output::{self, Log, Sink};
 use crate::store::Slot;
 use crate::system::sync::lock;
+use crate::value::Region;
 use std::ops::Range;
 use std::sync::Mutex;
 
@@ -46,6 +48,17 @@ impl<'a> Undo<'a> {
                 }
             }));
         }
+    }
+
+    /// Remembers some elements of a shaped array. What is out of range will not be written.
+    pub fn keep_cells<A: Cells + Send + Sync>(&self, variable: &'a Var<A>, region: Region) {
+        let rows = move || region.rows(*variable.get().extents());
+        let kept = rows().filter_map(|row| variable.section(row).ok());
+        let items: Vec<_> = kept.flatten().copied().collect();
+        lock(&self.0).push(Box::new(move || {
+            let sections = rows().filter_map(|row| variable.section_mut(row).ok());
+            sections.flatten().zip(items).for_each(|(element, item)| *element = item);
+        }));
     }
 
     /// Remembers a value that is shared with puppets.

@@ -1,11 +1,13 @@
 //! Finds fan items that use the same element, where the compiler could not rule that out.
 
 use crate::diagnostics::failure::{Outcome, bail};
+use crate::value::{Index, Region};
 use std::ops::Range;
 
 /// Which item has first used each element of one array.
 pub struct Claims {
     name: &'static str,
+    extents: Index,
     first_item: i64,
     /// For each element: 0 if it is unused, and else the item, counted from 1, above the two flags below.
     users: Vec<u64>,
@@ -18,14 +20,29 @@ const WRITTEN: u64 = 1;
 const SHARED: u64 = 2;
 
 impl Claims {
-    /// No claims yet on the `length` elements of `name`, in a fan that starts at `first_item`.
-    pub fn new(name: &'static str, length: i64, first_item: i64) -> Self {
-        Self { name, first_item, users: vec![0; length as usize], has_conflict: false }
+    /// No claims yet on `name`, which has these `extents`, in a fan that starts at `first_item`.
+    pub fn new(name: &'static str, extents: Index, first_item: i64) -> Self {
+        let users = vec![0; Region::of(extents).count()];
+        Self { name, extents, first_item, users, has_conflict: false }
     }
 
     /// Whether a claim has failed.
     pub fn has_conflict(&self) -> bool {
         self.has_conflict
+    }
+
+    /// As [`Self::claim`], for a part of a shaped array.
+    pub fn claim_cells(&mut self, item: i64, region: Region, writes: bool) -> Outcome {
+        region.rows(self.extents).try_for_each(|row| self.claim(item, row, writes))
+    }
+
+    /// The indices of the element at this `position` in memory.
+    fn indices(&self, mut position: i64) -> Index {
+        let mut indices = self.extents;
+        for index in indices.iter_mut().rev() {
+            (*index, position) = (position % *index, position / *index);
+        }
+        indices
     }
 
     /// Records a use. Items claim in order. What is out of range is left for the item to report.
@@ -42,10 +59,10 @@ impl Claims {
                 let verb = |writes| if writes { "writes" } else { "reads" };
                 let ours = verb(writes);
                 let theirs = verb(*user & WRITTEN != 0);
-                let name = self.name;
+                let (name, indices) = (self.name, self.indices(index));
                 self.has_conflict = true;
                 bail!(
-                    "the fan's items are not independent: item {item} {ours} `{name}[{index}]`, \
+                    "the fan's items are not independent: item {item} {ours} `{name}{indices}`, \
                      which item {earlier} {theirs}"
                 );
             }

@@ -93,7 +93,7 @@ impl<A: Elements> Var<A> {
     }
 
     #[inline(always)]
-    fn record_write<'a, P: ?Sized>(&self, part: &'a mut P) -> &'a mut P {
+    pub(super) fn record_write<'a, P: ?Sized>(&self, part: &'a mut P) -> &'a mut P {
         if self.get().is_watched() {
             let start = std::ptr::from_mut(part).cast::<u8>() as usize;
             Sink::current().note_write(start..start + size_of_val(part));

@@ -6,6 +6,7 @@
 
 pub(crate) mod attempt;
 pub(crate) mod batch_queue;
+pub(crate) mod cells;
 pub(crate) mod claims;
 pub(crate) mod each;
 pub(crate) mod elements;
@@ -15,6 +16,7 @@ mod graph_progress;
 mod mailbox;
 pub(crate) mod pipe;
 pub(crate) mod pool;
+pub(crate) mod shaped;
 pub(crate) mod speculation;
 mod spin_handoff;
 pub(crate) mod task_scope;

@@ -1,8 +1,11 @@
 //! The values that a task captures from the code around it, with their types erased.
 
+use crate::exec::cells::PassedShaped;
 use crate::exec::elements::{Elements, Passed};
 use crate::exec::var::Var;
-use crate::value::{Element, ElementType, Flat, Ptr, Reader, Scalar, ValueRef, Writer};
+use crate::value::{
+    Element, ElementType, FieldRef, Flat, Index, Ptr, Reader, Scalar, ValueRef, Writer,
+};
 use std::ops::Range;
 
 /// One value that a task captures. A captured array outlives every use of its capture.
@@ -125,6 +128,26 @@ impl Capture {
         }
     }
 
+    /// Returns the captured array, with its `outline`.
+    ///
+    /// # Safety
+    /// This captures an array of `T`, and `outline` the [`Outline`] of that array. Both are still alive.
+    pub unsafe fn get_shaped<T>(&self, outline: &Capture) -> Var<PassedShaped<T>> {
+        // SAFETY: the caller guarantees the types and the lifetimes. The schedule that keeps uses of
+        // the array apart around the task also does so inside it.
+        unsafe {
+            let mut reader = Reader::new(&*outline.elements().memory(), None);
+            let mut extents: Index = reader.take();
+            if extents[0] == Outline::IMPLIED {
+                extents[0] = self.length() as i64 / extents[1..].iter().product::<i64>();
+            }
+            let layout = reader.take::<Option<_>>().map(Box::new);
+            let variable = Var::new();
+            variable.set(PassedShaped { items: self.get_array().take(), extents, layout });
+            variable
+        }
+    }
+
     /// Returns the captured string.
     ///
     /// # Safety
@@ -232,6 +255,36 @@ impl Capture {
                 reader.fill(&mut *self.part(range).memory());
             }
         }
+    }
+}
+
+/// The encoded extents and place of a shaped array. A task captures its elements as those of a flat
+/// one, and this as a second array, which so travels and enters a journal's keys as any bytes do.
+pub struct Outline(Vec<u8>);
+
+impl Outline {
+    /// Stands for the first extent where the number of elements gives it. An item that uses some rows
+    /// thus keeps its key when others are added.
+    const IMPLIED: i64 = -1;
+
+    /// The outline of `field`, which has this many `dimensions`.
+    pub fn of(field: &FieldRef, dimensions: usize) -> Self {
+        let mut extents = match &field.blocks[..] {
+            [only] => only.cells.extents(),
+            _ => Index::filled(dimensions, 0),
+        };
+        if !extents.contains(&0) {
+            extents[0] = Self::IMPLIED;
+        }
+        let mut writer = Writer::default();
+        writer.put(&extents);
+        writer.put(&field.layout().map(|layout| *layout));
+        Self(writer.bytes)
+    }
+
+    /// Its capture, which must not outlive it.
+    pub fn capture(&self) -> Capture {
+        Capture::items(&self.0, CaptureMode::Whole)
     }
 }
 

@@ -5,7 +5,7 @@ use crate::diagnostics::failure::{Failure, Outcome};
 use crate::ops::start::Start;
 use crate::store::{Names, Slot};
 use crate::system::sync::lock;
-use crate::value::{Element, Flat};
+use crate::value::{Element, FieldRef, Flat, MAX_RANK, Shaped};
 use std::sync::{Mutex, MutexGuard};
 
 /// A puppet that runs beside other work, but not beside itself.
@@ -55,6 +55,30 @@ impl PureRun {
     pub unsafe fn lend<T: Element>(&mut self, name: &str, items: &[T]) {
         let owner = &self.owner.puppet.owner;
         self.slot(name).lend(&Flat::of(items), owner);
+    }
+
+    /// As [`Self::lend`], for `items` that are the cells of `field`, which has `dimensions`. The
+    /// puppet gets a copy of one that has a place.
+    ///
+    /// # Safety
+    /// They stay as they are until the run is dropped.
+    pub unsafe fn lend_shaped<T: Element>(
+        &mut self,
+        name: &str,
+        items: &[T],
+        field: &FieldRef,
+        dimensions: usize,
+    ) {
+        let owner = &self.owner.puppet.owner;
+        match field.layout() {
+            Some(layout) => {
+                self.slot(name).set_shaped(Shaped::placed(items.to_vec(), dimensions, *layout))
+            }
+            None => {
+                let cells = &field.blocks[0].cells;
+                self.slot(name).lend::<MAX_RANK>(&cells.packed_at(items.as_ptr() as usize), owner)
+            }
+        }
     }
 
     /// Runs the puppet to its end, and returns its code.

@@ -2,7 +2,7 @@
 
 use super::number::Number;
 use crate::diagnostics::failure::{Failure, Outcome, bail};
-use crate::value::Element;
+use crate::value::{Element, Region};
 use std::alloc::{Layout, alloc_zeroed};
 use std::borrow::Cow;
 use std::ops::Range;
@@ -150,28 +150,38 @@ pub(crate) fn advise_huge_pages<T>(items: &mut [T]) {
     }
 }
 
-/// Returns `input`, which is the section `read` of an array. It is copied if the same call writes any of it.
-pub fn unaliased<'a, T: Clone>(
-    input: &'a [T],
-    read: Range<i64>,
-    written: &[Range<i64>],
-) -> Cow<'a, [T]> {
-    match written.iter().any(|range| overlap(&read, range)) {
+/// Returns `input`, which is the part `read` of an array. It is copied if the same call writes any of it.
+pub fn unaliased<'a, T: Clone, R: Overlap>(input: &'a [T], read: R, written: &[R]) -> Cow<'a, [T]> {
+    match written.iter().any(|part| part.overlaps(&read)) {
         true => Cow::Owned(input.to_vec()),
         false => Cow::Borrowed(input),
     }
 }
 
 /// Checks that one call writes no element of `name` through two arguments.
-pub fn expect_disjoint(name: &str, written: &[Range<i64>]) -> Outcome {
-    for (index, range) in written.iter().enumerate() {
-        if written[..index].iter().any(|earlier| overlap(earlier, range)) {
+pub fn expect_disjoint<R: Overlap>(name: &str, written: &[R]) -> Outcome {
+    for (index, part) in written.iter().enumerate() {
+        if written[..index].iter().any(|earlier| earlier.overlaps(part)) {
             bail!("one call writes the same elements of `{name}` through two arguments");
         }
     }
     Ok(())
 }
 
-fn overlap(a: &Range<i64>, b: &Range<i64>) -> bool {
-    a.start.max(b.start) < a.end.min(b.end)
+/// The positions of a part of an array: a range if that is flat, and else a region.
+pub trait Overlap {
+    /// Whether the two have an element in common.
+    fn overlaps(&self, other: &Self) -> bool;
+}
+
+impl Overlap for Range<i64> {
+    fn overlaps(&self, other: &Self) -> bool {
+        self.start.max(other.start) < self.end.min(other.end)
+    }
+}
+
+impl Overlap for Region {
+    fn overlaps(&self, other: &Self) -> bool {
+        (0..self.start.len()).all(|axis| self.along(axis).overlaps(&other.along(axis)))
+    }
 }

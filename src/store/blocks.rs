@@ -68,6 +68,13 @@ impl Blocks {
         current(&self.parts, self.round).map(|part| &*part.array)
     }
 
+    /// The start and the array of the block, if only one has been saved.
+    #[inline]
+    pub fn single(&self) -> Option<(Index, &Array)> {
+        let part = self.parts.get(&self.first.0).filter(|_| self.parts.len() == 1)?;
+        Some((part.start, &part.array))
+    }
+
     /// An array with the element type and the number of dimensions that all blocks have.
     pub fn first(&self) -> &Array {
         &self.parts[&self.first.0].array

@@ -9,6 +9,7 @@ mod biased_lock;
 mod blocks;
 mod buffer;
 mod copies;
+mod declared;
 mod edit;
 pub(crate) mod lease;
 pub(crate) mod mirror;

@@ -7,6 +7,7 @@ use super::codec::{Encode, Reader, Writer};
 use super::descriptor::Descriptor;
 use super::element::Element;
 use super::region::{Index, Region};
+use crate::diagnostics::failure::{Failure, Outcome};
 
 /// What all blocks of a field have in common.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -89,27 +90,119 @@ impl<T: Element> Shaped<T> {
         Self { items, extents, layout: Some(layout.into()) }
     }
 
+    /// A copy of `field`, which has `rank` dimensions. One that was never saved has no blocks.
+    ///
+    /// # Safety
+    /// Its cells are values of `T`.
+    pub unsafe fn copied(field: &FieldRef, rank: usize) -> Self {
+        let mut items = vec![T::default(); field.count()];
+        let mut address = items.as_mut_ptr() as usize;
+        for Block { cells, .. } in &field.blocks {
+            // SAFETY: the cells are alive, and the new vector has room for those of all blocks.
+            unsafe { cells.copy_into(&cells.packed_at(address)) };
+            address += cells.bytes();
+        }
+        match field.layout() {
+            Some(layout) => Self::placed(items, rank, *layout),
+            None => Self::new(items, field.blocks[0].cells.extents()),
+        }
+    }
+
+    /// The same shape and place, with the elements that `convert` makes of these.
+    pub fn converted<U>(self, convert: impl FnOnce(&[T]) -> Outcome<Vec<U>>) -> Outcome<Shaped<U>> {
+        Ok(Shaped { items: convert(&self.items)?, extents: self.extents, layout: self.layout })
+    }
+
     /// Borrows it under `name`.
     pub fn field<'a>(&'a self, name: &'a str) -> FieldRef<'a> {
-        let unplaced = [Region::of(self.extents)];
-        let regions = self.layout.as_ref().map_or(&unplaced[..], |layout| &layout.blocks);
-        let mut rest = &self.items[..];
-        let block = |region: &Region| {
-            let items = rest.split_off(..region.count()).expect("the items fill the blocks");
-            let cells = Descriptor::dense_shaped(items.as_ptr() as usize, T::TYPE, &region.extents);
-            Block { cells, start: region.start }
-        };
-        let grid = self.layout.as_ref().map(|layout| &layout.grid);
-        FieldRef { name, grid, blocks: regions.iter().map(block).collect() }
+        FieldRef::dense(name, self.items.as_ptr(), &self.extents, self.layout.as_deref())
     }
 }
 
 impl<'a> FieldRef<'a> {
+    /// Borrows the elements at `first`, which lie as those of a [`Shaped`] do.
+    pub(crate) fn dense<T: Element>(
+        name: &'a str,
+        first: *const T,
+        extents: &Index,
+        layout: Option<&'a FieldLayout>,
+    ) -> Self {
+        let unplaced = [Region::of(*extents)];
+        let regions = layout.map_or(&unplaced[..], |layout| &layout.blocks);
+        let mut address = first as usize;
+        let block = |region: &Region| {
+            let cells = Descriptor::dense_shaped(address, T::TYPE, &region.extents);
+            address += cells.bytes();
+            Block { cells, start: region.start }
+        };
+        let grid = layout.map(|layout| &layout.grid);
+        Self { name, grid, blocks: regions.iter().map(block).collect() }
+    }
+
+    /// The number of cells in all of this rank's blocks.
+    pub fn count(&self) -> usize {
+        self.blocks.iter().map(|block| block.cells.count()).sum()
+    }
+
+    /// This rank's block, if it has one. It fails if it has several.
+    pub fn only_block(&self) -> Outcome<Option<&Block>> {
+        match self.blocks.len() {
+            0 | 1 => Ok(self.blocks.first()),
+            count => Err(several_blocks(self.name, count)),
+        }
+    }
+
+    /// The extents of this rank's block. With none, it is an empty array of one dimension.
+    pub fn extents(&self) -> Outcome<Index> {
+        Ok(self.only_block()?.map_or(Index::filled(1, 0), |block| block.cells.extents()))
+    }
+
+    /// Where its blocks lie, unless it is an array that has no place.
+    pub(crate) fn layout(&self) -> Option<Box<FieldLayout>> {
+        (self.grid.is_some() || self.blocks.is_empty()).then(|| {
+            let blocks = self.blocks.iter().map(Block::region).collect();
+            Box::new(FieldLayout { grid: self.grid.cloned().unwrap_or_default(), blocks })
+        })
+    }
+
     /// Borrows a flat array under `name`.
     pub fn flat<T: Element>(name: &'a str, items: &'a [T]) -> Self {
         let extents = Index::filled(1, items.len() as i64);
         let cells = Descriptor::dense_shaped(items.as_ptr() as usize, T::TYPE, &extents);
         Self { name, grid: None, blocks: vec![Block { cells, start: Index::filled(1, 0) }] }
+    }
+}
+
+/// The field `name` has `count` blocks on this rank, where one array is needed.
+#[cold]
+pub(crate) fn several_blocks(name: &str, count: usize) -> Failure {
+    Failure::new(format_args!(
+        "`{name}` has {count} blocks on this rank, so it is not one array; \
+         use `for b in blocks({name})`"
+    ))
+}
+
+impl Encode for FieldLayout {
+    fn put(&self, writer: &mut Writer) {
+        writer.put(&self.grid);
+        writer.put(&self.blocks);
+    }
+
+    fn take(reader: &mut Reader) -> Self {
+        Self { grid: reader.take(), blocks: reader.take() }
+    }
+}
+
+impl<T: Element> Encode for Shaped<T> {
+    fn put(&self, writer: &mut Writer) {
+        writer.put(&self.items);
+        writer.put(&self.extents);
+        writer.put(&self.layout.as_deref().cloned());
+    }
+
+    fn take(reader: &mut Reader) -> Self {
+        let (items, extents) = (reader.take(), reader.take());
+        Self { items, extents, layout: reader.take::<Option<_>>().map(Box::new) }
     }
 }
 

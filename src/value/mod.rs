@@ -5,6 +5,7 @@
 //! - [`ElementType`] is the type of a scalar or of an array's elements. One table defines them all.
 //! - [`Descriptor`] says where an array's elements are, with its extents and strides.
 //! - [`Shaped`] and [`FieldRef`] are an array with a shape, or a rank's blocks of a field: owned, and borrowed.
+//! - [`View`] and [`ViewMut`] borrow one array or block, whose number of dimensions is in their type.
 //! - [`ValueRef`] is a scalar, a string or an array without its memory, and defines how a value is encoded.
 //! - [`Writer`] and [`Reader`] turn values, and the messages that hold them, into bytes and back.
 
@@ -15,7 +16,9 @@ mod element_type;
 mod field;
 mod region;
 mod section;
+mod subscript;
 mod value_ref;
+mod view;
 
 pub use codec::{Encode, Reader, Writer};
 pub(crate) use codec::{Output, bytes_mut, bytes_of};
@@ -24,7 +27,12 @@ pub(crate) use element::for_each_number;
 pub use element::{Element, Ptr, Scalar, c32, c64};
 pub(crate) use element_type::element_types;
 pub use element_type::{ElementClass, ElementType};
+pub(crate) use field::several_blocks;
 pub use field::{Block, FieldLayout, FieldRef, Grid, Shaped};
 pub use region::{Index, Region};
 pub(crate) use section::for_each_run;
+pub use subscript::Pick;
+pub(crate) use subscript::outside;
 pub(crate) use value_ref::ValueRef;
+pub(crate) use view::wrong_dimensions;
+pub use view::{FlatMut, View, ViewMut};

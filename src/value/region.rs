@@ -20,6 +20,12 @@ impl Index {
         std::iter::repeat_n(number, rank).collect()
     }
 
+    /// The first `N` numbers. Those that it does not have are 0.
+    #[inline(always)]
+    pub fn leading<const N: usize>(&self) -> [i64; N] {
+        std::array::from_fn(|axis| self.numbers[axis])
+    }
+
     /// Combines the two in each dimension.
     #[inline]
     pub fn zip_with(&self, other: &Self, combine: impl Fn(i64, i64) -> i64) -> Self {

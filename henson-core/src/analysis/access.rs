@@ -108,18 +108,21 @@ pub fn conflicts<'a>(
     })
 }
 
-/// The places that a statement itself reads, each with whether it reads only the length.
+/// The places that a statement itself reads, each with whether it reads only the length or
+/// the shape.
 pub fn reads(statement: &Statement) -> Vec<(Place, bool)> {
     fn visit(expr: &Expr, found: &mut Vec<(Place, bool)>) {
+        use Operation::{ExpectShape, Extent, Len, Shape};
         match (expr.place(), &expr.kind) {
             (Some(place), _) => {
                 found.push((place, false));
                 expr.operands().iter().skip(1).for_each(|index| visit(index, found));
             }
-            (_, ExprKind::Apply(Operation::Len, operands))
+            (_, ExprKind::Apply(Len | Shape | Extent(_) | ExpectShape(_), operands))
                 if let Some(array) = operands[0].variable() =>
             {
-                found.push((Place::whole(array), true))
+                found.push((Place::whole(array), true));
+                operands[1..].iter().for_each(|extent| visit(extent, found));
             }
             _ => expr.operands().iter().for_each(|operand| visit(operand, found)),
         }

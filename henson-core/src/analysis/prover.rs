@@ -67,7 +67,7 @@ impl Prover<'_> {
     pub fn section(&self, subscript: &Subscript) -> Bounds {
         let mut steps = MAX_STEPS;
         let (start, end) = match subscript {
-            Subscript::Whole => return Bounds::default(),
+            Subscript::Whole | Subscript::Axes(_) => return Bounds::default(),
             Subscript::Element(index) => {
                 let index = self.integer(index, &mut steps);
                 (index.clone(), index.plus(&Bounds::exactly(Some(Polynomial::constant(1)))))

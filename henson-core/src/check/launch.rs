@@ -63,7 +63,9 @@ fn substitute(
         let index = format.values.len();
         format.pieces.push(match &value.ty {
             Type::Unknown => return None,
-            Type::Array(element) if element.is_number() || **element == Type::Str => {
+            Type::Array(element) | Type::Shaped(element, _)
+                if element.is_number() || **element == Type::Str =>
+            {
                 FormatPiece::Spaced(index)
             }
             ty if ty.is_float() => FormatPiece::Value(index, "?".into()),

@@ -3,7 +3,6 @@
 use super::body::{BodyBuilder, BodyKind, Context};
 use super::diagnostics::Diagnostics;
 use super::expr::ExprChecker;
-use crate::builtins::Builtin;
 use crate::diagnostic::{Diagnostic, Spanned};
 use crate::ir::{self, Mode};
 use crate::plan::{Block, Expr, Implementation, Parameter, Routine, Storage};
@@ -48,22 +47,23 @@ fn routine(
         |param: &ir::Parameter| body.define(&param.name.value, param.ty.clone(), Storage::Argument);
     let variables: Vec<_> = signature.params.iter().map(define).collect();
     let mut parameters = Vec::new();
-    for (ir::Parameter { name, mode, ty, length, computed }, variable) in
+    for (ir::Parameter { name, mode, ty, extents, computed }, variable) in
         signature.params.iter().zip(variables)
     {
-        let length =
-            length.as_ref().and_then(|length| parameter_expr(&mut body, length, &Type::I64));
+        let extent =
+            |own: &Option<_>| ExprChecker::new(&mut body).without_calls(own.as_ref()?, &Type::I64);
+        let extents = extents.iter().map(extent).collect();
         // After an error the parameter is still computed, so that calls which leave it out give no
         // more.
-        let computed = computed
-            .as_ref()
-            .map(|value| parameter_expr(&mut body, value, ty).unwrap_or(Expr::bool(false)));
+        let computed = computed.as_ref().map(|value| {
+            ExprChecker::new(&mut body).without_calls(value, ty).unwrap_or(Expr::bool(false))
+        });
         parameters.push(Parameter {
             name: name.value.clone(),
             variable,
             mode: *mode,
             ty: ty.clone(),
-            length,
+            extents,
             computed,
         });
     }
@@ -75,25 +75,6 @@ fn routine(
         returns: signature.returns.iter().map(result).collect(),
         ..Routine::new(name.value.clone(), name.span, implementation)
     }
-}
-
-/// A length or a computed value, which must be an expression that needs no statement.
-fn parameter_expr(body: &mut BodyBuilder, written: &ir::Expr, ty: &Type) -> Option<Expr> {
-    let mut calls = false;
-    written.walk(&mut |expr| {
-        calls |= expr.callee().is_some_and(|(name, arguments)| {
-            let is_callable = body.declarations.callable(&name.value).is_some()
-                || Builtin::named(&name.value).is_some_and(Builtin::is_action);
-            is_callable && (arguments.is_some() || body.find(&name.value).is_none())
-        });
-    });
-    if !calls {
-        let (statements, value) = body.collect(|body| ExprChecker::new(body).expr_as(written, ty));
-        if statements.is_empty() {
-            return value;
-        }
-    }
-    body.errors.error(written.span, "a parameter's length or value cannot call a step or copy")
 }
 
 /// The indices of the parameters, with each after those that its value or its length needs.
@@ -109,8 +90,7 @@ fn evaluation_order(
     let mut order = Vec::new();
     let mut waiting = VecDeque::from_iter(0..parameters.len());
     while let Some(next) = waiting.iter().position(|&index| {
-        let Parameter { length, computed, .. } = &parameters[index];
-        let mut needs = length.iter().chain(computed).flat_map(Expr::variables);
+        let mut needs = parameters[index].exprs().flat_map(Expr::variables);
         needs.all(|variable| !unknown.contains(&variable))
     }) {
         // An `out` number has no value until the routine returns.

@@ -53,6 +53,12 @@ pub fn converted(value: Expr, ty: &Type) -> Result<Expr, (String, Option<String>
         {
             float(value)
         }
+        _ if value.ty.element().is_some()
+            && ty.element().is_some()
+            && value.ty.dimensions() != ty.dimensions() =>
+        {
+            reshaped(value, ty)
+        }
         (ExprKind::Apply(Operation::List, items), _) if let Some(element) = ty.element() => {
             let items: Result<Vec<_>, _> =
                 items.iter().map(|item| converted(item.clone(), element)).collect();
@@ -83,6 +89,27 @@ pub fn converted(value: Expr, ty: &Type) -> Result<Expr, (String, Option<String>
             (value.ty.is_number() && ty.is_number()).then(|| format!("convert it with `as {ty}`")),
         )),
     }
+}
+
+/// Converts an array to `ty`, which has another number of dimensions. Any array can be seen flat, and
+/// a flat one has one dimension.
+fn reshaped(value: Expr, ty: &Type) -> Result<Expr, (String, Option<String>)> {
+    let found = format!("`{}`", value.ty);
+    let element = ty.element().cloned().unwrap_or(Type::Unknown);
+    let same_shape = match (value.ty.dimensions(), ty.dimensions()) {
+        (Some(count), None) => element.shaped(count),
+        (None, Some(1)) => element.array(),
+        (None, Some(count)) => {
+            let extents = vec!["n"; count].join(", ");
+            let help = format!(
+                "a flat array has no shape; `zeros({element}, {extents})` makes one that has"
+            );
+            return Err((found, Some(help)));
+        }
+        _ => return Err((found, None)),
+    };
+    let value = converted(value, &same_shape).map_err(|_| (found, None))?;
+    Ok(Expr::apply(Operation::Reshape, [value], ty.clone()))
 }
 
 /// Applies the typing rules to operands that have been checked, and reports errors at `span`.

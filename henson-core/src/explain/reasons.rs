@@ -150,6 +150,9 @@ impl<'a> Wording<'a> {
             Uncapturable::MayBeRestored => {
                 format!("a `choice` may have to undo its changes to `{name}`")
             }
+            Uncapturable::UndeclaredShape => {
+                format!("it uses the shape of `{name}`, which is declared flat")
+            }
             Uncapturable::WrittenStrings => {
                 format!("which strings of `{name}` an item writes is not plain")
             }

@@ -1,10 +1,10 @@
 //! The built-ins that have a global effect.
 
-use super::assignment::store;
+use super::assignment::{save_value, store};
 use super::expr::ExprWriter;
 use super::names::{self, kind};
 use super::statics::receiving_slots;
-use super::tokens::{load, number, save};
+use super::tokens::{load, number};
 use crate::plan::*;
 use crate::types::Type;
 use proc_macro2::TokenStream;
@@ -26,14 +26,13 @@ pub fn action(
 
 fn call(exprs: &mut ExprWriter, action: &Action, operands: &[Expr], result: &Type) -> TokenStream {
     let plan = exprs.plan;
+    if let (Action::Allreduce(_) | Action::Broadcast, Type::Shaped(..)) = (action, result) {
+        return shaped_collective(exprs, action, &operands[0]);
+    }
     let mut operand = || (exprs.borrowed(&operands[0]), &operands[0].ty);
     match action {
         Action::Allreduce(op) => {
-            let op = match op {
-                ReduceOp::Sum => quote! { rt::Combine::Sum },
-                ReduceOp::Min => quote! { rt::Combine::Min },
-                ReduceOp::Max => quote! { rt::Combine::Max },
-            };
+            let op = combine(*op);
             let call = match operand() {
                 (value, Type::Scalar(_)) => quote! { rt::allreduce(#op, #value) },
                 (value, _) => quote! { rt::allreduce_array(#op, #value) },
@@ -68,7 +67,7 @@ fn call(exprs: &mut ExprWriter, action: &Action, operands: &[Expr], result: &Typ
         Action::Push(slot) => {
             let slot = names::slot(plan, *slot);
             let queue = exprs.propagate(quote! { #slot.queue() });
-            let push = save(queue, &operands[0].ty, exprs.value(&operands[0]));
+            let push = save_value(exprs, queue, &operands[0]);
             quote! {{ #push }}
         }
         Action::Stop(puppet) => {
@@ -91,6 +90,24 @@ fn call(exprs: &mut ExprWriter, action: &Action, operands: &[Expr], result: &Typ
             quote! { #channel.close() }
         }
     }
+}
+
+fn combine(op: ReduceOp) -> TokenStream {
+    match op {
+        ReduceOp::Sum => quote! { rt::Combine::Sum },
+        ReduceOp::Min => quote! { rt::Combine::Min },
+        ReduceOp::Max => quote! { rt::Combine::Max },
+    }
+}
+
+/// `allreduce` or `broadcast` of a shaped `array`.
+fn shaped_collective(exprs: &mut ExprWriter, action: &Action, array: &Expr) -> TokenStream {
+    if let Action::Allreduce(op) = action {
+        let (op, view) = (combine(*op), exprs.view(array));
+        return exprs.propagate(quote! { rt::allreduce_shaped(#op, #view) });
+    }
+    let value = exprs.value(array);
+    quote! { rt::broadcast_shaped(#value) }
 }
 
 /// `value`, ready to be sent as the channel's value at `position`.

@@ -9,17 +9,26 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 pub fn assign(exprs: &mut ExprWriter, place: &Place, value: &Expr) -> TokenStream {
-    match &place.subscript {
-        Subscript::Whole => {
+    let storage = exprs.variables.storage(place.variable);
+    match (&place.subscript, value.ty.dimensions()) {
+        (Subscript::Whole, _) if storage.is_slot() => {
+            let slot = exprs.variables.name(place.variable);
+            save_value(exprs, quote! { #slot }, value)
+        }
+        (Subscript::Axes(_), Some(count)) => assign_shaped(exprs, place, value, count),
+        (Subscript::Whole, Some(count)) if storage == Storage::Passed => {
+            assign_shaped(exprs, place, value, count)
+        }
+        (Subscript::Whole, _) => {
             let value = exprs.value(value);
             store(exprs, place.variable, value)
         }
-        Subscript::Element(_) => {
+        (Subscript::Element(_) | Subscript::Axes(_), _) => {
             let value = exprs.value(value);
             let element = place_mut(exprs, place);
             quote! { *#element = #value; }
         }
-        Subscript::Section(..) => {
+        (Subscript::Section(..), _) => {
             // Two slots may hold the same memory, so a source is copied before one is written.
             let may_alias = value.variables().contains(&place.variable)
                 || !exprs.variables.is_var(place.variable);
@@ -29,6 +38,27 @@ pub fn assign(exprs: &mut ExprWriter, place: &Place, value: &Expr) -> TokenStrea
             quote! { match #source { source => #assign } }
         }
     }
+}
+
+/// Saves `value` in `slot`, which keeps a shape even if either side is declared flat.
+pub fn save_value(exprs: &mut ExprWriter, slot: TokenStream, value: &Expr) -> TokenStream {
+    let value = if value.ty.dimensions().is_some() { value } else { value.without_reshape() };
+    if let (Some(source), Type::Array(_)) = (exprs.slot_of(value), &value.ty) {
+        let source = exprs.variables.name(source);
+        let element = element_type(&value.ty);
+        let call = exprs.propagate(quote! { #slot.set_copy::<#element>(&#source) });
+        return quote! { #call; };
+    }
+    save(slot, &value.ty, exprs.value(value))
+}
+
+/// Overwrites the elements of `place`, which has `count` dimensions.
+fn assign_shaped(exprs: &mut ExprWriter, place: &Place, value: &Expr, count: usize) -> TokenStream {
+    let source = exprs.view(value);
+    let target = exprs.view_mut(place, count);
+    let shown = &exprs.plan.variables[place.variable].name;
+    let assign = exprs.propagate(quote! { #target.assign(#shown, source) });
+    quote! { match #source { source => #assign } }
 }
 
 /// Gives `variable` the owned `value`.
@@ -65,14 +95,37 @@ pub fn store_all(
     }
 }
 
-/// A mutable reference to `place`.
-pub fn place_mut(exprs: &mut ExprWriter, place: &Place) -> TokenStream {
+/// `place`, to write, as a parameter of type `ty` takes it.
+pub fn place_as(exprs: &mut ExprWriter, place: &Place, ty: &Type) -> TokenStream {
+    let is_shaped = exprs.plan.variables[place.variable].ty.dimensions().is_some();
+    let is_whole_slot = exprs.variables.storage(place.variable).is_slot()
+        && matches!(place.subscript, Subscript::Whole);
+    match ty.dimensions() {
+        Some(count) if is_shaped || is_whole_slot => exprs.view_mut(place, count),
+        Some(_) => {
+            let items = place_mut(exprs, place);
+            quote! { rt::ViewMut::of_flat(#items) }
+        }
+        None => place_mut(exprs, place),
+    }
+}
+
+/// A mutable reference to `place`. A shaped array or a section of one is seen flat.
+fn place_mut(exprs: &mut ExprWriter, place: &Place) -> TokenStream {
     let name = exprs.variables.name(place.variable);
     let ty = &exprs.plan.variables[place.variable].ty;
+    if let Some(ranges) = place.subscript.ranges() {
+        let part = exprs.view_mut(place, ranges.count());
+        return if ranges.count() == 0 {
+            part
+        } else {
+            quote! { &mut *#part.flat() }
+        };
+    }
     let indices: Vec<_> =
         place.subscript.indices().into_iter().map(|index| exprs.value(index)).collect();
     let method = match place.subscript {
-        Subscript::Whole => None,
+        Subscript::Whole | Subscript::Axes(_) => None,
         Subscript::Element(_) => Some(quote! { element_mut }),
         Subscript::Section(..) => Some(quote! { section_mut }),
     };
@@ -89,12 +142,12 @@ pub fn place_mut(exprs: &mut ExprWriter, place: &Place) -> TokenStream {
         (None, Type::Rust(_)) if exprs.variables.storage(place.variable) == Storage::Passed => {
             quote! { &mut **#name.get_mut() }
         }
-        (None, Type::Array(_)) => quote! { #name.items_mut() },
+        (None, Type::Array(_) | Type::Shaped(..)) => quote! { #name.items_mut() },
         (None, _) => quote! { #name.get_mut() },
     }
 }
 
-/// The positions of `place` in its array.
+/// The positions of `place` in its array: a range, or an `rt::Region` if the array is shaped.
 pub fn range(exprs: &mut ExprWriter, place: &Place) -> TokenStream {
     match &place.subscript {
         Subscript::Element(index) => {
@@ -102,6 +155,14 @@ pub fn range(exprs: &mut ExprWriter, place: &Place) -> TokenStream {
             quote! { #index..i64::saturating_add(#index, 1) }
         }
         Subscript::Section(start, end) => exprs.range(start, end),
+        Subscript::Axes(axes) => {
+            let picks = exprs.picks(axes);
+            quote! { rt::Region::picked(&#picks) }
+        }
+        Subscript::Whole if exprs.plan.variables[place.variable].ty.dimensions().is_some() => {
+            let extents = exprs.extents(&exprs.plan.read(place.variable));
+            quote! { rt::Region::of(#extents) }
+        }
         Subscript::Whole => {
             let length = exprs.length(place.variable);
             quote! { 0..#length }

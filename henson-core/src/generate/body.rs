@@ -232,8 +232,12 @@ impl<'a, 'state> BodyWriter<'a, 'state> {
                 let claims = exprs.variables.name(*claims);
                 let item = exprs.value(item);
                 let range = try_range(exprs, place);
+                let claim = match exprs.plan.variables[place.variable].ty.dimensions() {
+                    Some(_) => quote! { claim_cells },
+                    None => quote! { claim },
+                };
                 let claim =
-                    exprs.propagate(quote! { #claims.get_mut().claim(#item, range, #writes) });
+                    exprs.propagate(quote! { #claims.get_mut().#claim(#item, range, #writes) });
                 quote! { if let Ok(range) = #range { #claim; } }
             }
             StatementKind::If { condition, then, otherwise } => {

@@ -1,6 +1,6 @@
 //! Calls of steps, flows and commands.
 
-use super::assignment::{place_mut, range, store_all};
+use super::assignment::{place_as, range, store_all};
 use super::expr::ExprWriter;
 use super::launch::launch;
 use super::names;
@@ -38,11 +38,13 @@ pub fn call(
         Argument::In(value) => input(exprs, value, &written),
         Argument::Fresh(variable) => {
             let name = exprs.variables.name(*variable);
-            quote! { rt::Out::New(#name.output()) }
+            let out = out_type(&parameter.ty);
+            quote! { #out::New(#name.output()) }
         }
-        Argument::InPlace(place) => match place_mut(exprs, place) {
-            place if parameter.mode == Mode::Out && parameter.length.is_some() => {
-                quote! { rt::Out::Place(#place) }
+        Argument::InPlace(place) => match place_as(exprs, place, &parameter.ty) {
+            place if parameter.mode == Mode::Out && parameter.is_sized() => {
+                let out = out_type(&parameter.ty);
+                quote! { #out::Place(#place) }
             }
             place => place,
         },
@@ -63,6 +65,14 @@ pub fn call(
     }
     let call = store_all(exprs, results, exprs.propagate(call));
     quote! { #checks #call }
+}
+
+/// The runtime's type for where an `out` array goes.
+fn out_type(ty: &Type) -> TokenStream {
+    match ty {
+        Type::Shaped(_, count) => quote! { rt::ShapedOut::<_, #count> },
+        _ => quote! { rt::Out },
+    }
 }
 
 /// The ranges of those `written` places that lie in `array`.
@@ -93,16 +103,24 @@ fn overlap_checks(exprs: &mut ExprWriter, written: &[&Place]) -> TokenStream {
 
 /// An input that is passed by reference. It is copied if the same call writes over it.
 fn input(exprs: &mut ExprWriter, value: &Expr, written: &[&Place]) -> TokenStream {
-    let may_alias = matches!(value.ty, Type::Array(_) | Type::Str)
+    let may_alias = (value.ty.element().is_some() || value.ty == Type::Str)
         && written.iter().any(|place| value.variables().contains(&place.variable));
-    match value.place() {
+    let is_shaped = value.ty.dimensions().is_some();
+    match value.without_reshape().place() {
+        _ if !may_alias && is_shaped => exprs.view(value),
         _ if !may_alias => exprs.borrowed(value),
         Some(place) if value.ty != Type::Str => {
-            let items = exprs.borrowed(value);
+            let items = if is_shaped { exprs.view(value) } else { exprs.borrowed(value) };
             let read = range(exprs, &place);
             let written = written_ranges(exprs, place.variable, written);
-            quote! { &*rt::unaliased(#items, #read, &[#(#written),*]) }
+            let arguments = quote! { #items, #read, &[#(#written),*] };
+            match is_shaped {
+                true => exprs
+                    .propagate(quote! { rt::unaliased_view(#arguments, &mut Default::default()) }),
+                false => quote! { &*rt::unaliased(#arguments) },
+            }
         }
+        _ if is_shaped => exprs.view_of_copy(value),
         _ => exprs.borrowed_copy(value),
     }
 }

@@ -10,8 +10,21 @@ use crate::types::Type;
 use proc_macro2::TokenStream;
 use quote::quote;
 
-/// The `rt::Capture` for a value, made where the loop is written.
-pub fn pack(exprs: &mut ExprWriter, capture: &Capture) -> TokenStream {
+/// The `rt::Capture`s of a task, made where the loop is written. Those of the values come first,
+/// and then the outline of each shaped array.
+pub fn pack(exprs: &mut ExprWriter, captures: &[Capture]) -> Vec<TokenStream> {
+    let mut packed: Vec<_> = captures.iter().map(|own| pack_value(exprs, own)).collect();
+    for capture in captures.iter().filter(|own| !matches!(own.mode, CaptureMode::Reduced)) {
+        let array = exprs.plan.read(capture.variable);
+        if let Some(count) = array.ty.dimensions() {
+            let field = exprs.field(&array);
+            packed.push(quote! { rt::Outline::of(&#field, #count).capture() });
+        }
+    }
+    packed
+}
+
+fn pack_value(exprs: &mut ExprWriter, capture: &Capture) -> TokenStream {
     let Capture { variable, is_written, mode } = capture;
     let name = exprs.variables.name(*variable);
     let mode = match mode {
@@ -26,7 +39,7 @@ pub fn pack(exprs: &mut ExprWriter, capture: &Capture) -> TokenStream {
     let value = exprs.plan.read(*variable);
     match (exprs.borrowed(&value), value.ty) {
         (text, Type::Str) => quote! { rt::Capture::text(#text) },
-        (items, Type::Array(_)) => quote! { rt::Capture::items(#items, #mode) },
+        (items, Type::Array(_) | Type::Shaped(..)) => quote! { rt::Capture::items(#items, #mode) },
         (scalar, _) => quote! { rt::Capture::value(#scalar) },
     }
 }
@@ -34,11 +47,12 @@ pub fn pack(exprs: &mut ExprWriter, capture: &Capture) -> TokenStream {
 /// The statements that bind `captures` at the start of a task's function. From there on, a scalar
 /// or a string is held like an argument, and an array like one that was passed to a flow.
 pub fn unpack(exprs: &mut ExprWriter, captures: &[Capture]) -> TokenStream {
+    let mut outlines = (captures.len()..).map(number);
     let bind = |(index, capture): (usize, &Capture)| {
         let ty = &exprs.plan.variables[capture.variable].ty;
         let storage = match (&capture.mode, ty) {
             (CaptureMode::Reduced, _) => Storage::Local,
-            (_, Type::Array(_)) => Storage::Passed,
+            (_, Type::Array(_) | Type::Shaped(..)) => Storage::Passed,
             _ => Storage::Argument,
         };
         exprs.variables.captured.insert(capture.variable, storage);
@@ -53,6 +67,12 @@ pub fn unpack(exprs: &mut ExprWriter, captures: &[Capture]) -> TokenStream {
             },
             (_, Type::Array(_)) => {
                 quote! { let #name = unsafe { task_captures[#index].get_array::<#element>() }; }
+            }
+            (_, Type::Shaped(..)) => {
+                let outline = outlines.next();
+                quote! {
+                    let #name = unsafe { task_captures[#index].get_shaped::<#element>(&task_captures[#outline]) };
+                }
             }
             (_, Type::Str) => quote! { let #name = unsafe { task_captures[#index].get_text() }; },
             _ => quote! { let #name: #owned = task_captures[#index].get(); },

@@ -112,6 +112,10 @@ impl<'a> ExprWriter<'a> {
                 let name = operands[0].variable().map(|variable| self.variables.name(variable));
                 quote! { #name.take() }
             }
+            ExprKind::Apply(Operation::Pick(_), operands) if expr.ty.scalar().is_some() => {
+                let cell = self.cell(&operands[0], &operands[1..]);
+                quote! { *#cell }
+            }
             ExprKind::Apply(operation, operands) if !is_view(expr) => {
                 self.operation(*operation, operands, &expr.ty)
             }
@@ -119,6 +123,7 @@ impl<'a> ExprWriter<'a> {
                 let element = self.element(&operands[0], &operands[1]);
                 quote! { *#element }
             }
+            _ if expr.ty.dimensions().is_some() => self.shaped_copy(expr),
             _ => {
                 let borrowed = self.borrowed(expr);
                 match expr.ty {
@@ -130,11 +135,14 @@ impl<'a> ExprWriter<'a> {
         }
     }
 
-    /// The value of a scalar, or else a reference that lasts until the statement ends.
+    /// The value of a scalar, or else a reference that lasts until the statement ends. A shaped
+    /// array is seen flat.
     pub fn borrowed(&mut self, expr: &Expr) -> TokenStream {
         match &expr.kind {
             _ if expr.ty.scalar().is_some() => self.value(expr),
+            _ if expr.ty.dimensions().is_some() => self.flat(expr),
             _ if let Some(table) = table(expr) => table,
+            ExprKind::Apply(Operation::Reshape, operands) => self.borrowed(&operands[0]),
             ExprKind::Str(text) => quote! { #text },
             ExprKind::Substitution(param, default) => {
                 let param = number(param.index());
@@ -226,6 +234,9 @@ impl<'a> ExprWriter<'a> {
     }
 
     fn operation(&mut self, operation: Operation, operands: &[Expr], ty: &Type) -> TokenStream {
+        if let Some(value) = self.shaped_operation(operation, operands, ty) {
+            return value;
+        }
         if operation == Operation::Len
             && operands[0].ty != Type::Str
             && let Some(array) = operands[0].variable()
@@ -263,8 +274,16 @@ impl<'a> ExprWriter<'a> {
             Operation::Call(builtin) => self.builtin_call(builtin, &values, ty),
             Operation::Rank => quote! { rt::rank() },
             Operation::Size => quote! { rt::size() },
-            Operation::Move | Operation::Element | Operation::Section | Operation::Rust { .. } => {
-                unreachable!("`value` handles these itself")
+            Operation::Move
+            | Operation::Element
+            | Operation::Section
+            | Operation::Pick(_)
+            | Operation::Reshape
+            | Operation::Shape
+            | Operation::Extent(_)
+            | Operation::ExpectShape(_)
+            | Operation::Rust { .. } => {
+                unreachable!("`value` and `shaped_operation` handle these")
             }
         }
     }
@@ -313,7 +332,7 @@ impl<'a> ExprWriter<'a> {
         }
     }
 
-    fn conversion(&self, from: &Type, to: &Type, value: &TokenStream) -> TokenStream {
+    pub(super) fn conversion(&self, from: &Type, to: &Type, value: &TokenStream) -> TokenStream {
         let [source, target] = [from, to].map(element_type);
         match to {
             _ if from.is_inferred() => self.propagate(quote! { rt::fitted::<#target>(*#value) }),
@@ -331,7 +350,14 @@ impl<'a> ExprWriter<'a> {
 
     /// The arguments of a formatting macro. The user's text is only ever inside the string.
     pub fn format(&mut self, format: &Format, end: &str) -> TokenStream {
-        let mut values: Vec<_> = format.values.iter().map(|value| self.borrowed(value)).collect();
+        let mut values: Vec<_> = (format.values.iter().enumerate())
+            .map(|(index, value)| match value.ty {
+                Type::Shaped(..) if !format.pieces.contains(&FormatPiece::Spaced(index)) => {
+                    self.view(value)
+                }
+                _ => self.borrowed(value),
+            })
+            .collect();
         let mut text = String::new();
         for piece in &format.pieces {
             text += &match piece {
@@ -427,7 +453,8 @@ impl<'a> ExprWriter<'a> {
 
 /// Whether `expr` is a part of an array, and no new value.
 fn is_view(expr: &Expr) -> bool {
-    matches!(expr.kind, ExprKind::Apply(Operation::Element | Operation::Section, _))
+    use Operation::*;
+    matches!(expr.kind, ExprKind::Apply(Element | Section | Pick(_) | Reshape, _))
 }
 
 fn tokens(text: &str) -> TokenStream {

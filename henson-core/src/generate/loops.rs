@@ -69,11 +69,18 @@ impl<'a> BodyWriter<'a, '_> {
         let mut code = TokenStream::new();
         let claims = self.exprs.variables.names(each.claimed.iter().map(|claimed| claimed.claims));
         for (name, ClaimedArray { array, .. }) in claims.iter().zip(&each.claimed) {
-            let length = self.exprs.length(*array);
+            let whole = self.input.plan.read(*array);
+            let extents = match whole.ty.dimensions() {
+                Some(_) => self.exprs.extents(&whole),
+                None => {
+                    let length = self.exprs.length(*array);
+                    quote! { rt::Index::filled(1, #length) }
+                }
+            };
             let shown = &self.input.plan.variables[*array].name;
             code.extend(quote! {
                 let #name = unsafe { rt::Var::new() };
-                #name.set(rt::Claims::new(#shown, #length, range.start));
+                #name.set(rt::Claims::new(#shown, #extents, range.start));
             });
         }
         if let Some(inspector) = &each.inspector {
@@ -181,8 +188,7 @@ impl<'a> BodyWriter<'a, '_> {
         let header = TaskHeader::of_loop(self.input, (each, statement), task, node, folds);
         let name = self.state.tasks.add(header, body);
 
-        let captures: Vec<_> =
-            task.captures.iter().map(|own| capture::pack(&mut self.exprs, own)).collect();
+        let captures = capture::pack(&mut self.exprs, &task.captures);
         let reduced = self.reduced(schedule);
         let values = quote! { &[#(#reduced.reduced()),*], &[#(#captures),*] };
         let Some(ensemble) = &each.ensemble else {

@@ -23,6 +23,7 @@ mod puppet;
 mod reduction;
 mod routine;
 mod rust;
+mod shaped;
 mod spans;
 mod statics;
 mod step;

@@ -89,6 +89,10 @@ pub fn owned_type(ty: &Type) -> TokenStream {
             let element = owned_type(element);
             quote! { Vec<#element> }
         }
+        Type::Shaped(element, _) => {
+            let element = owned_type(element);
+            quote! { rt::Shaped<#element> }
+        }
         Type::Rust(_) | Type::Unknown => quote! { _ },
     }
 }

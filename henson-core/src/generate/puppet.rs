@@ -65,7 +65,13 @@ pub fn run_pure(exprs: &mut ExprWriter, statement: &StatementKind) -> TokenStrea
             let input = format_ident!("input{index}");
             let items = exprs.borrowed(value);
             arrays.extend(quote! { let #input = #items; });
-            steps.extend(quote! { unsafe { run.lend(#name, #input) }; });
+            steps.extend(match value.ty.dimensions() {
+                Some(count) => {
+                    let field = exprs.field(value);
+                    quote! { unsafe { run.lend_shaped(#name, #input, &#field, #count) }; }
+                }
+                None => quote! { unsafe { run.lend(#name, #input) }; },
+            });
         } else {
             steps.extend(save(quote! { run.slot(#name) }, &value.ty, exprs.value(value)));
         }

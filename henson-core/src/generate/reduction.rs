@@ -46,6 +46,9 @@ impl Reductions {
         let fold = match value.ty {
             Type::Str => quote! { total.push_str(&operand) },
             Type::Array(_) => quote! { total.extend(operand) },
+            Type::Shaped(_, count) => {
+                exprs.propagate(quote! { rt::append::<_, #count>(total, operand) })
+            }
             _ => {
                 let value = exprs.folded(value, variable, operand);
                 quote! { *total = #value }

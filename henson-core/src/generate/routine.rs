@@ -57,6 +57,10 @@ fn flow(input: &Input, state: &mut ProgramState, id: RoutineId) -> TokenStream {
     for &(variable, argument) in passed {
         let [name, argument] = [variable, argument].map(|id| writer.exprs.variables.name(id));
         let value = match &input.plan.variables[variable] {
+            Variable { storage: Storage::Passed, ty: Type::Shaped(..), .. } => {
+                code.extend(quote! { let (array, _elements) = unsafe { rt::PassedShaped::new(#argument) }; });
+                quote! { array }
+            }
             Variable { storage: Storage::Passed, ty: Type::Array(_), .. } => {
                 quote! { unsafe { rt::Passed::new(#argument) } }
             }
@@ -89,8 +93,13 @@ fn parameters(variables: &mut Variables, routine: &Routine) -> Vec<TokenStream> 
             (Type::Str, _) => quote! { #name: &str },
             (Type::Rust(_), Mode::In) => quote! { #name: &#ty },
             (Type::Rust(_), _) => quote! { #name: &mut #ty },
+            (Type::Shaped(_, count), Mode::In) => quote! { #name: rt::View<#element, #count> },
+            (Type::Shaped(_, count), Mode::Out) if parameter.is_sized() => {
+                quote! { #name: rt::ShapedOut<#element, #count> }
+            }
+            (Type::Shaped(_, count), _) => quote! { #name: rt::ViewMut<#element, #count> },
             (_, Mode::In) => quote! { #name: &[#element] },
-            (_, Mode::Out) if parameter.length.is_some() => quote! { #name: rt::Out<#element> },
+            (_, Mode::Out) if parameter.is_sized() => quote! { #name: rt::Out<#element> },
             _ => quote! { #name: &mut [#element] },
         }
     };

@@ -5,7 +5,7 @@ use super::expr::ExprWriter;
 use super::names::{self, element_type, owned_type, step_symbol};
 use super::statics::step_cost_check;
 use super::task::{TaskHeader, Tasks};
-use super::tokens::number;
+use super::tokens::{declared_extents, number};
 use super::variables::Variables;
 use crate::ir::{Mode, Passing, RustFunction};
 use crate::plan::*;
@@ -29,8 +29,17 @@ pub fn prologue(exprs: &mut ExprWriter, routine: &Routine) -> TokenStream {
             let value = exprs.value(computed);
             code.extend(quote! { let #name = #value; });
         }
-        let length = parameter.length.as_ref().map(|length| exprs.value(length));
-        code.extend(match (length, parameter.mode) {
+        let extents = parameter.extents.iter();
+        let extents: Vec<_> = extents.map(|own| own.as_ref().map(|own| exprs.value(own))).collect();
+        let is_shaped = parameter.ty.dimensions().is_some();
+        code.extend(match (extents.iter().flatten().next(), parameter.mode) {
+            (Some(_), Mode::Out) if is_shaped && parameter.is_sized() => {
+                quote! { let #name = #name.sized(#shown, [#(#extents),*])?; }
+            }
+            (Some(_), _) if is_shaped => {
+                let declared = declared_extents(&extents);
+                quote! { rt::expect_shape(#shown, &#name.extents(), #declared)?; }
+            }
             (Some(length), Mode::Out) => quote! { let #name = #name.sized(#shown, #length)?; },
             (Some(length), _) => quote! { rt::expect_length(#shown, #name.len(), #length)?; },
             (None, Mode::Out) if parameter.is_returned() && !routine.is_flow() => {
@@ -95,9 +104,14 @@ impl StepBody {
         header: TaskHeader,
     ) -> TokenStream {
         let Self { running, prologue, call, outputs, here } = self;
-        let capture = |index| capture_parameter(variables, routine, index);
+        let mut shaped = ShapedCaptures::default();
+        let capture = |index: usize| match routine.parameters[index].ty {
+            Type::Shaped(..) => shaped.add(variables, routine, index),
+            _ => capture_parameter(variables, routine, index),
+        };
         let (captures, bindings): (Vec<_>, TokenStream) =
             (0..routine.parameters.len()).map(capture).unzip();
+        let ShapedCaptures { packing, outlines, views } = shaped;
         let body = quote! {
             #bindings
             if let rt::TaskOp::Call(writer) = task_op { #call #(writer.put(&#outputs);)* }
@@ -107,13 +121,66 @@ impl StepBody {
         quote! {
             rt::named(&#running, || {
                 #prologue
-                let task_captures = [#(#captures),*];
-                let here = || { #here };
+                #packing
+                let task_captures = [#(#captures),* #(, #outlines)*];
+                let here = || { #views #here };
                 unsafe {
                     rt::placed(rt::cost_estimate!(false, false), &#task, &task_captures, |reader| (#(#results),*), here)
                 }
             })
         }
+    }
+}
+
+/// What a call that may go to another rank needs for its shaped parameters.
+#[derive(Default)]
+struct ShapedCaptures {
+    /// The statements that make each array dense, and encode its outline.
+    packing: TokenStream,
+    /// The captures of the outlines, which follow those of all parameters.
+    outlines: Vec<TokenStream>,
+    /// The statements that bind the parameters to the dense arrays, for a call on this rank.
+    views: TokenStream,
+}
+
+impl ShapedCaptures {
+    /// As [`capture_parameter`].
+    fn add(
+        &mut self,
+        variables: &mut Variables,
+        routine: &Routine,
+        index: usize,
+    ) -> (TokenStream, TokenStream) {
+        let Parameter { name: shown, variable, ty, mode, .. } = &routine.parameters[index];
+        let name = variables.name(*variable);
+        let [items, outline] = ["items", "outline"].map(|word| format_ident!("{word}{index}"));
+        let [index, outline_index] =
+            [index, routine.parameters.len() + self.outlines.len()].map(number);
+        let element = element_type(ty);
+        let count = ty.dimensions();
+        let (whole, capture, view) = match mode {
+            Mode::In => (
+                quote! { #name },
+                quote! { rt::Capture::items(&#items, rt::CaptureMode::Whole) },
+                quote! { view },
+            ),
+            _ => (
+                quote! { #name.view() },
+                quote! { rt::Capture::output(&mut #items) },
+                quote! { view_mut },
+            ),
+        };
+        self.packing.extend(quote! {
+            let #outline = rt::Outline::of(&#whole.located().field(""), #count);
+            let mut #items = #name.flat();
+        });
+        self.outlines.push(quote! { #outline.capture() });
+        let binding = quote! {
+            let #name = unsafe { task_captures[#index].get_shaped::<#element>(&task_captures[#outline_index]) };
+            let mut #name = #name.#view::<#count>(#shown)?;
+        };
+        self.views.extend(binding.clone());
+        (capture, binding)
     }
 }
 
@@ -152,17 +219,25 @@ fn capture_parameter(
 
 /// Calls a C, C++ or Fortran routine by the convention of [`step_symbol`].
 fn native_call(variables: &mut Variables, routine: &Routine, running: &Ident) -> TokenStream {
-    let mut strings = TokenStream::new();
+    let mut bindings = TokenStream::new();
     let argument = |parameter: &Parameter| {
         let name = variables.name(parameter.variable);
         let element = element_type(&parameter.ty);
         match (&parameter.ty, parameter.mode) {
             (Type::Str, _) => {
-                strings.extend(quote! { let #name = rt::c_string(&#name)?; });
+                bindings.extend(quote! { let #name = rt::c_string(&#name)?; });
                 (
                     quote! { _: *const ::std::ffi::c_char, _: usize },
                     quote! { #name.as_ptr(), #name.count_bytes() },
                 )
+            }
+            (Type::Shaped(..), Mode::In) => {
+                bindings.extend(quote! { let #name = #name.flat(); });
+                (quote! { _: *const #element, _: usize }, quote! { #name.as_ptr(), #name.len() })
+            }
+            (Type::Shaped(..), _) => {
+                bindings.extend(quote! { let mut #name = #name.flat(); });
+                (quote! { _: *mut #element, _: usize }, quote! { #name.as_mut_ptr(), #name.len() })
             }
             (Type::Array(_), Mode::In) => {
                 (quote! { _: *const #element, _: usize }, quote! { #name.as_ptr(), #name.len() })
@@ -179,7 +254,7 @@ fn native_call(variables: &mut Variables, routine: &Routine, running: &Ident) ->
     let result = routine.returns.iter().map(|(_, ty)| owned_type(ty));
     quote! {{
         unsafe extern "C" { fn #symbol(#(#types),*) #(-> #result)*; }
-        #strings
+        #bindings
         rt::native(&#running, || unsafe { #symbol(#(#values),*) })?
     }}
 }

@@ -49,11 +49,19 @@ pub fn costs(costs: &[f64]) -> TokenStream {
     quote! { &[#(#costs),*] }
 }
 
+/// Declared extents as `rt::expect_shape` takes them.
+pub fn declared_extents(extents: &[Option<TokenStream>]) -> TokenStream {
+    let each =
+        extents.iter().map(|own| own.as_ref().map_or(quote! { None }, |own| quote! { Some(#own) }));
+    quote! { &[#(#each),*] }
+}
+
 /// Saves an owned value in a slot.
 pub fn save(slot: TokenStream, ty: &Type, value: TokenStream) -> TokenStream {
     match ty {
         Type::Str => quote! { #slot.set_text(#value); },
         Type::Array(_) => quote! { #slot.set_array(#value); },
+        Type::Shaped(..) => quote! { #slot.set_shaped(#value); },
         _ => quote! { #slot.set(#value); },
     }
 }
@@ -64,6 +72,7 @@ pub fn load(slot: TokenStream, ty: &Type) -> TokenStream {
     match ty {
         Type::Str => quote! { #slot.text().map(String::from) },
         Type::Array(_) => quote! { #slot.view::<#element>().map(Vec::from) },
+        Type::Shaped(_, count) => quote! { #slot.to_shaped::<#element>(#count) },
         _ => quote! { #slot.get::<#element>() },
     }
 }

@@ -75,9 +75,16 @@ impl UndoLogs {
             let logs = self.of_array(&exprs.variables, place.variable);
             if !logs.is_empty() {
                 let name = exprs.variables.name(place.variable);
-                let range = try_range(exprs, place);
-                code.extend(quote! {
-                    if let Ok(range) = #range { #(#logs.keep_section(&#name, range.clone());)* }
+                code.extend(match &place.subscript {
+                    Subscript::Whole => quote! { #(#logs.keep_section(&#name, 0..#name.length());)* },
+                    subscript => {
+                        let keep = match subscript {
+                            Subscript::Axes(_) => quote! { keep_cells },
+                            _ => quote! { keep_section },
+                        };
+                        let range = try_range(exprs, place);
+                        quote! { if let Ok(range) = #range { #(#logs.#keep(&#name, range.clone());)* } }
+                    }
                 });
             }
         }

@@ -8,6 +8,8 @@ use crate::types::Type;
 pub struct Typed {
     pub name: Name,
     pub ty: Type,
+    /// As [`Parameter::extents`].
+    pub extents: Vec<Option<Expr>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +24,8 @@ pub struct Parameter {
     pub name: Name,
     pub mode: Mode,
     pub ty: Type,
-    pub length: Option<Expr>,
+    /// The length of a flat array, or the extents of a shaped one. `None` stands for `_`.
+    pub extents: Vec<Option<Expr>>,
     pub computed: Option<Expr>,
 }
 

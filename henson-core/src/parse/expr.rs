@@ -8,7 +8,7 @@ use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Binary, Expr, ExprKind, Name};
 use crate::source_map::span_of;
 use crate::types::{Scalar, Type};
-use proc_macro2::{Group, Ident, Punct, Spacing, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Ident, Punct, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::ext::IdentExt;
 
@@ -61,7 +61,7 @@ pub fn syntax(text: Text) -> Parsed<syn::Expr> {
             "one statement has more than {MAX_OPERATORS} operators; use a variable for a part"
         ));
     }
-    syn::parse2(without_keywords(tokens)).map_err(|error| {
+    syn::parse2(as_rust(tokens)).map_err(|error| {
         let range = error.span().byte_range();
         let span = if range.is_empty() { text.span } else { text.span_of(range) };
         let message = error.to_string();
@@ -99,21 +99,36 @@ fn operators(tokens: TokenStream) -> usize {
     count
 }
 
-/// Makes Rust's keywords raw identifiers, so that syn accepts them as names.
-fn without_keywords(tokens: TokenStream) -> TokenStream {
+/// Rewrites what syn would refuse. Rust's keywords become raw identifiers, so that they can be
+/// names, and `u[j, i]` becomes `u[[j, i]]`.
+fn as_rust(tokens: TokenStream) -> TokenStream {
     const KEPT: [&str; 8] = ["as", "true", "false", "_", "self", "Self", "super", "crate"];
-    let plain = |token| match token {
-        TokenTree::Ident(name) if !KEPT.iter().any(|kept| name == kept) => {
-            Ident::new_raw(&name.unraw().to_string(), name.span()).into()
+    let is_comma = |token| matches!(token, TokenTree::Punct(sign) if sign.as_char() == ',');
+    let mut follows_value = false;
+    let rewrite = |token| {
+        let is_value = !matches!(token, TokenTree::Punct(_));
+        let is_postfix = std::mem::replace(&mut follows_value, is_value);
+        match token {
+            TokenTree::Ident(name) if !KEPT.iter().any(|kept| name == kept) => {
+                Ident::new_raw(&name.unraw().to_string(), name.span()).into()
+            }
+            TokenTree::Group(group) => {
+                let enclosed = |tokens| {
+                    let mut enclosed = Group::new(group.delimiter(), tokens);
+                    enclosed.set_span(group.span());
+                    TokenTree::from(enclosed)
+                };
+                let is_subscript = is_postfix && group.delimiter() == Delimiter::Bracket;
+                let inner = enclosed(as_rust(group.stream()));
+                match is_subscript && group.stream().into_iter().any(is_comma) {
+                    true => enclosed(inner.into()),
+                    false => inner,
+                }
+            }
+            token => token,
         }
-        TokenTree::Group(group) => {
-            let mut inner = Group::new(group.delimiter(), without_keywords(group.stream()));
-            inner.set_span(group.span());
-            inner.into()
-        }
-        token => token,
     };
-    tokens.into_iter().map(plain).collect()
+    tokens.into_iter().map(rewrite).collect()
 }
 
 /// Turns syn's syntax trees into the IR's expressions.

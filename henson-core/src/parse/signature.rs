@@ -17,21 +17,29 @@ pub fn parameter(text: Text) -> Parsed<Parameter> {
     let (name, rest) = name_and_rest(rest)?;
     let (ty, computed) = rest.split_off("=");
     let computed = computed.map(expression).transpose()?;
-    let (ty, length) = sized_type(ty)?;
-    Ok(Parameter { name, mode, ty, length, computed })
+    let (ty, extents) = sized_type(ty)?;
+    Ok(Parameter { name, mode, ty, extents, computed })
 }
 
 /// Parses `name: type`.
 pub fn typed(text: Text) -> Parsed<Typed> {
     let (name, rest) = name_and_rest(text.trim())?;
-    Ok(Typed { name, ty: plain_type(rest)? })
+    let (ty, extents) = sized_type(rest)?;
+    if ty.dimensions().is_none() {
+        without_extents(&ty, &extents)?;
+    }
+    Ok(Typed { name, ty, extents })
 }
 
 /// Parses `name: type`, a bare type, or several of those in brackets.
 pub fn results(text: Text) -> Parsed<Vec<Typed>> {
-    let result = |text: Text| match text.split_once(":") {
-        Some(_) => typed(text),
-        None => Ok(Typed { name: Name::new("", text.span), ty: plain_type(text)? }),
+    let result = |text: Text| {
+        let (name, rest) = match text.split_once(":") {
+            Some(_) => name_and_rest(text.trim())?,
+            None => (Name::new("", text.span), text),
+        };
+        let (ty, extents) = sized_type(rest)?;
+        without_extents(&ty, &extents).map(|()| Typed { name, ty, extents })
     };
     each_result(text).into_iter().map(result).collect()
 }
@@ -48,19 +56,33 @@ fn name_and_rest(text: Text) -> Parsed<(Name, Text)> {
     }
 }
 
-fn plain_type(text: Text) -> Parsed<Type> {
-    match sized_type(text)? {
-        (ty, None) => Ok(ty),
-        (ty, Some(length)) => Err(Diagnostic::new(length.span, "only a parameter has a length")
-            .help(format!("write `{ty}`"))
-            .into()),
-    }
+fn without_extents(ty: &Type, extents: &[Option<Expr>]) -> Parsed<()> {
+    let Some(extent) = extents.iter().flatten().next() else { return Ok(()) };
+    let message = match ty {
+        Type::Shaped(..) => "the extents of a result cannot be declared",
+        _ => "only a parameter has a length",
+    };
+    Err(Diagnostic::new(extent.span, message).help(format!("write `{ty}`")).into())
 }
 
-fn sized_type(text: Text) -> Parsed<(Type, Option<Expr>)> {
-    let Some(inner) = text.inside('[', ']') else { return Ok((single_type(text)?, None)) };
-    let (element, length) = inner.trim().split_off(";");
-    Ok((element_type(element)?.array(), length.map(expression).transpose()?))
+/// Parses a type with its extents, of which `_` is any. `[f64; n]` is flat, and `[f64; _]` is shaped.
+fn sized_type(text: Text) -> Parsed<(Type, Vec<Option<Expr>>)> {
+    let Some(inner) = text.inside('[', ']') else { return Ok((single_type(text)?, Vec::new())) };
+    let (written, extents) = inner.trim().split_off(";");
+    let element = element_type(written)?;
+    let Some(extents) = extents else { return Ok((element.array(), Vec::new())) };
+    let items = extents.items();
+    let extent = |text: &Text| (text.trim().value != "_").then(|| expression(*text)).transpose();
+    let parsed: Vec<_> = items.iter().map(extent).collect::<Parsed<_>>()?;
+    match parsed[..] {
+        [] => extents.error("expected a length, or extents as in `[f64; ny, nx]` or `[f64; _, 3]`"),
+        [Some(_)] => Ok((element.array(), parsed)),
+        _ if element == Type::Str => written.error("an array of strings has no shape"),
+        _ if let Some(extra) = items.get(Type::MAX_DIMENSIONS) => {
+            extra.error(format!("an array has at most {} dimensions", Type::MAX_DIMENSIONS))
+        }
+        _ => Ok((element.shaped(parsed.len()), parsed)),
+    }
 }
 
 /// The type of a value that is no array.
@@ -95,7 +117,7 @@ fn element_type(text: Text) -> Parsed<Type> {
     };
     let help = match meant {
         "" => format!(
-            "the types are {}, and arrays of one dimension such as `[f64]`",
+            "the types are {}, and arrays such as `[f64]` and `[f64; _, _]`",
             list(Scalar::ALL.map(Scalar::name).into_iter().chain(["str"]), "and")
         ),
         meant => format!("did you mean `{meant}`?"),

@@ -2,7 +2,7 @@
 
 use super::Plan;
 use super::action::{Action, ReduceOp};
-use super::expr::{Expr, ExprKind, Format, FormatPiece, Operation, Place};
+use super::expr::{Expr, ExprKind, Format, FormatPiece, Operation, Place, Subscript};
 use super::ids::{Id, SnippetId, VariableId};
 use super::statement::{Argument, Resume, Statement, StatementKind, While};
 
@@ -58,7 +58,13 @@ impl Plan {
                     operand(1, precedence(whole) + 1)
                 )
             }
-            Operation::Move => operand(0, 0),
+            Operation::Move | Operation::Reshape => operand(0, 0),
+            Operation::Pick(ranges) => {
+                let subscript = Subscript::Axes(ranges.axes(&operands[1..]));
+                format!("{}[{}]", operand(0, u8::MAX), self.show_subscript(&subscript))
+            }
+            Operation::ExpectShape(_) => format!("check shape({})", operand(0, 0)),
+            Operation::Extent(axis) => format!("shape({})[{axis}]", operand(0, 0)),
             Operation::Convert if is_implicit(whole) => operand(0, 0),
             Operation::Convert => format!("{} as {}", operand(0, u8::MAX), whole.ty),
             Operation::Element => format!("{}[{}]", operand(0, u8::MAX), operand(1, 0)),
@@ -67,7 +73,8 @@ impl Plan {
             }
             Operation::List => format!("[{}]", self.show_all(operands)),
             Operation::Zeros => {
-                format!("zeros({}, {})", whole.ty.element().unwrap_or(&whole.ty), operand(0, 0))
+                let element = whole.ty.element().unwrap_or(&whole.ty);
+                format!("zeros({element}, {})", self.show_all(operands))
             }
             Operation::Rust { code, .. } => self.show_rust(code, operands),
             Operation::Rank => "rank".into(),
@@ -110,10 +117,28 @@ impl Plan {
     }
 
     fn show_place(&self, place: &Place) -> String {
-        let indices: Vec<_> =
-            place.subscript.indices().into_iter().map(|index| self.show(index)).collect();
         let name = self.show_variable(place.variable);
-        if indices.is_empty() { name } else { format!("{name}[{}]", indices.join("..")) }
+        match &place.subscript {
+            Subscript::Whole => name,
+            subscript => format!("{name}[{}]", self.show_subscript(subscript)),
+        }
+    }
+
+    /// The text between an array's brackets.
+    fn show_subscript(&self, subscript: &Subscript) -> String {
+        let Subscript::Axes(axes) = subscript else {
+            let indices: Vec<_> = subscript.indices().iter().map(|at| self.show(at)).collect();
+            return indices.join("..");
+        };
+        let show = |(axis, own): (u8, &Subscript)| match own {
+            Subscript::Section(start, Expr { kind: ExprKind::Apply(end, _), .. })
+                if *start == Expr::int(0) && *end == Operation::Extent(axis) =>
+            {
+                "..".into()
+            }
+            _ => self.show_subscript(own),
+        };
+        (0..).zip(axes).map(show).collect::<Vec<_>>().join(", ")
     }
 
     /// The text of a statement, or its first line if it has blocks.

@@ -46,8 +46,19 @@ pub enum Operation {
     Move,
     Element,
     Section,
+    /// An element or a section of a shaped array, which keeps these dimensions. The array is
+    /// followed by the index, or the two ends of the range, of each dimension.
+    Pick(AxisSet),
+    /// Sees a shaped array flat, or a flat one with the expression's shape.
+    Reshape,
     List,
     Len,
+    /// All the extents of an array.
+    Shape,
+    /// The extent of a shaped array in this dimension.
+    Extent(u8),
+    /// Fails unless a shaped array has the extents that follow it, in these dimensions.
+    ExpectShape(AxisSet),
     Zeros,
     Concat,
     /// `Min` and `Max` take two numbers or one array.
@@ -64,11 +75,45 @@ pub enum Operation {
     },
 }
 
+/// Some of the dimensions of an array: a bit for each, the first lowest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct AxisSet(pub u8);
+
+impl FromIterator<bool> for AxisSet {
+    fn from_iter<I: IntoIterator<Item = bool>>(members: I) -> Self {
+        Self(members.into_iter().zip(0..).map(|(is_member, at)| u8::from(is_member) << at).sum())
+    }
+}
+
+impl AxisSet {
+    pub fn contains(self, axis: usize) -> bool {
+        self.0 >> axis & 1 == 1
+    }
+
+    pub fn count(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
+    /// Groups `indices` into a subscript for each dimension, which is a range for these.
+    pub fn axes(self, indices: &[Expr]) -> Vec<Subscript> {
+        let mut indices = indices.iter().cloned();
+        let axis = |at| {
+            let start = indices.next()?;
+            Some(match self.contains(at) {
+                false => Subscript::Element(start),
+                true => Subscript::Section(start, indices.next()?),
+            })
+        };
+        (0..).map_while(axis).collect()
+    }
+}
+
 impl Operation {
     /// The built-in function that it is written as.
     pub fn builtin(self) -> Option<Builtin> {
         Some(match self {
             Self::Len => Builtin::Len,
+            Self::Shape => Builtin::Shape,
             Self::Zeros => Builtin::Zeros,
             Self::Concat => Builtin::Concat,
             Self::Min => Builtin::Min,
@@ -122,6 +167,8 @@ pub enum Subscript {
     Whole,
     Element(Expr),
     Section(Expr, Expr),
+    /// For each dimension of a shaped array, an `Element` or a `Section`.
+    Axes(Vec<Subscript>),
 }
 
 impl Subscript {
@@ -130,7 +177,14 @@ impl Subscript {
             Subscript::Whole => vec![],
             Subscript::Element(index) => vec![index],
             Subscript::Section(start, end) => vec![start, end],
+            Subscript::Axes(axes) => axes.iter().flat_map(Subscript::indices).collect(),
         }
+    }
+
+    /// Which dimensions it keeps, if it is for a shaped array.
+    pub fn ranges(&self) -> Option<AxisSet> {
+        let Subscript::Axes(axes) = self else { return None };
+        Some(axes.iter().map(|axis| matches!(axis, Subscript::Section(..))).collect())
     }
 }
 
@@ -163,6 +217,21 @@ impl Expr {
 
     pub fn negated(self) -> Self {
         Self::apply(Operation::Not, [self], Type::BOOL)
+    }
+
+    /// The extent of this array in one dimension. That of a flat array is its length.
+    pub fn extent(self, axis: usize) -> Self {
+        let is_shaped = self.ty.dimensions().is_some();
+        let operation = if is_shaped { Operation::Extent(axis as u8) } else { Operation::Len };
+        Self::apply(operation, [self], Type::I64)
+    }
+
+    /// The array that this sees with another shape, or else this itself.
+    pub fn without_reshape(&self) -> &Self {
+        match &self.kind {
+            ExprKind::Apply(Operation::Reshape, operands) => operands[0].without_reshape(),
+            _ => self,
+        }
     }
 
     /// A comparison, or `&&` or `||`.
@@ -213,6 +282,9 @@ impl Expr {
             }
             (ExprKind::Apply(Operation::Section, _), [array, start, end]) => {
                 (array, Subscript::Section(start.clone(), end.clone()))
+            }
+            (ExprKind::Apply(Operation::Pick(ranges), _), [array, indices @ ..]) => {
+                (array, Subscript::Axes(ranges.axes(indices)))
             }
             _ => (self, Subscript::Whole),
         };

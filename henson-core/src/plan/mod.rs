@@ -22,7 +22,9 @@ use crate::ir;
 pub use action::{Action, ReduceOp};
 pub use cost::{Costs, Machine};
 pub use display::TEMPORARY;
-pub use expr::{Expr, ExprKind, Format, FormatPiece, Operation, Place, PuppetQuery, Subscript};
+pub use expr::{
+    AxisSet, Expr, ExprKind, Format, FormatPiece, Operation, Place, PuppetQuery, Subscript,
+};
 pub use ids::{
     BlockId, ChannelId, Id, IndexVec, ParamId, PuppetId, RoutineId, SlotId, SnippetId, StateId,
     StatementId, VariableId,

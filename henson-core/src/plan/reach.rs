@@ -37,9 +37,9 @@ impl Plan {
                     {
                         let routine = &self.routines[*routine];
                         pending.extend(routine.body());
-                        exprs.extend(routine.parameters.iter().flat_map(|parameter| {
-                            parameter.length.iter().chain(&parameter.computed)
-                        }));
+                        exprs.extend(
+                            routine.parameters.iter().flat_map(|parameter| parameter.exprs()),
+                        );
                     }
                     StatementKind::Resume(Resume { puppet, .. })
                     | StatementKind::RunPure { puppet, .. } => _ = found.puppets.insert(*puppet),

@@ -32,7 +32,8 @@ pub struct Parameter {
     pub variable: VariableId,
     pub mode: Mode,
     pub ty: Type,
-    pub length: Option<Expr>,
+    /// The length of a flat array, or the extents of a shaped one, where they are declared.
+    pub extents: Vec<Option<Expr>>,
     /// The value that the routine works out itself, so that calls do not pass one.
     pub computed: Option<Expr>,
 }
@@ -40,12 +41,23 @@ pub struct Parameter {
 impl Parameter {
     /// Whether its new value is returned to the caller, and not written through a reference.
     pub fn is_returned(&self) -> bool {
-        self.mode != Mode::In && !matches!(self.ty, Type::Array(_) | Type::Rust(_))
+        self.mode != Mode::In
+            && !matches!(self.ty, Type::Array(_) | Type::Shaped(..) | Type::Rust(_))
     }
 
-    /// Whether a call may leave it out. An `out` array needs a length for that, to be allocated.
+    /// Whether a call may leave it out. An `out` array needs its extents for that, to be allocated.
     pub fn may_be_omitted(&self) -> bool {
-        self.mode == Mode::Out && (self.is_returned() || self.length.is_some())
+        self.mode == Mode::Out && (self.is_returned() || self.is_sized())
+    }
+
+    /// Whether it is an array of which every extent is declared.
+    pub fn is_sized(&self) -> bool {
+        !self.extents.is_empty() && self.extents.iter().all(Option::is_some)
+    }
+
+    /// The expressions of its extents and of its computed value.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.extents.iter().flatten().chain(&self.computed)
     }
 
     /// Whether a call has an [`Argument`](super::Argument) for it.

@@ -58,6 +58,8 @@ pub enum Uncapturable {
     MayBeRestored,
     /// It is an array of strings, and the elements that an item writes are not known.
     WrittenStrings,
+    /// It is a puppet's array that is declared flat, and the items use its shape.
+    UndeclaredShape,
 }
 
 /// The captures of `each`. The variables before `first_new` may have to be restored after a
@@ -91,6 +93,12 @@ pub fn captures(
             Storage::Snapshot(_) if is_ensemble => Uncapturable::Snapshot,
             _ if storage.is_slot() && uses.iter().all(|access| access.is_conditional) => {
                 Uncapturable::MaybeUnsaved
+            }
+            _ if storage.is_slot()
+                && ty.dimensions().is_none()
+                && uses_shape(plan, &each.body, variable) =>
+            {
+                Uncapturable::UndeclaredShape
             }
             Storage::Local if ty.scalar().is_none() && used_by_rust.contains(&variable) => {
                 Uncapturable::UsedByInlineRust
@@ -165,6 +173,25 @@ fn monotone_bounds(
         }
     }
     Some(found)
+}
+
+/// Whether `body` asks for the shape of `array`, or passes it where one is declared.
+fn uses_shape(plan: &Plan, body: &Block, array: VariableId) -> bool {
+    body.any(|statement| {
+        let mut found = false;
+        statement.walk_exprs(&mut |expr| {
+            found |= matches!(&expr.kind, ExprKind::Apply(Operation::Shape | Operation::Reshape, operands)
+                if operands[0].variable() == Some(array));
+        });
+        if let StatementKind::Call { routine, arguments, .. } = &statement.kind {
+            let mut pairs = arguments.iter().zip(plan.routines[*routine].passed_parameters());
+            found |= pairs.any(|(argument, (parameter, _))| {
+                matches!(argument, Argument::InPlace(place) if place.variable == array)
+                    && parameter.ty.dimensions().is_some()
+            });
+        }
+        found
+    })
 }
 
 /// The variables that inline Rust in `body` uses whole.

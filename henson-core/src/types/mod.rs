@@ -9,8 +9,10 @@ use std::fmt;
 pub enum Type {
     Scalar(Scalar),
     Str,
-    /// An array of scalars or of strings.
+    /// A flat array of scalars or of strings.
     Array(Box<Type>),
+    /// An array of scalars with this many dimensions. Whether it is a field is known only at run time.
+    Shaped(Box<Type>, usize),
     /// Any other type of a Rust step, as written there. rustc checks its uses.
     Rust(String),
     /// The type is not known, because of an error that has been reported.
@@ -22,6 +24,9 @@ impl Type {
     pub const I32: Type = Type::Scalar(Scalar::I32);
     pub const I64: Type = Type::Scalar(Scalar::I64);
     pub const F64: Type = Type::Scalar(Scalar::F64);
+
+    /// The runtime's descriptors have room for this many.
+    pub const MAX_DIMENSIONS: usize = 7;
 
     /// The type of a Rust expression inside a workflow, which only rustc can infer.
     pub fn inferred() -> Type {
@@ -36,6 +41,15 @@ impl Type {
         Type::Array(Box::new(self))
     }
 
+    pub fn shaped(self, dimensions: usize) -> Type {
+        Type::Shaped(Box::new(self), dimensions)
+    }
+
+    /// The number of dimensions of a shaped array. A flat one has none.
+    pub fn dimensions(&self) -> Option<usize> {
+        if let Type::Shaped(_, count) = self { Some(*count) } else { None }
+    }
+
     pub fn scalar(&self) -> Option<Scalar> {
         match self {
             Type::Scalar(scalar) => Some(*scalar),
@@ -45,7 +59,7 @@ impl Type {
 
     pub fn element(&self) -> Option<&Type> {
         match self {
-            Type::Array(element) => Some(element),
+            Type::Array(element) | Type::Shaped(element, _) => Some(element),
             _ => None,
         }
     }
@@ -87,6 +101,9 @@ impl fmt::Display for Type {
             Type::Scalar(scalar) => f.write_str(scalar.name()),
             Type::Str => f.write_str("str"),
             Type::Array(element) => write!(f, "[{element}]"),
+            Type::Shaped(element, count) => {
+                write!(f, "[{element}; {}]", vec!["_"; *count].join(", "))
+            }
             Type::Rust(text) => f.write_str(text),
             Type::Unknown => f.write_str("?"),
         }

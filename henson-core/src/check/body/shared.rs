@@ -51,7 +51,7 @@ impl SharedNames {
     /// Adds the names in the `reads` and `writes` of `puppet`.
     pub fn add_declared(&mut self, puppet: &ir::Puppet, errors: &Diagnostics) {
         for (list, is_saved) in [(&puppet.reads, false), (&puppet.writes, true)] {
-            for ir::Typed { name, ty } in list.iter().flatten() {
+            for ir::Typed { name, ty, .. } in list.iter().flatten() {
                 let span = name.span;
                 let known = self.add(
                     &name.value,

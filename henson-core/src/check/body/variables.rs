@@ -5,7 +5,7 @@ use crate::builtins;
 use crate::check::declarations::Callable;
 use crate::check::typing::converted;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::plan::{Block, Expr, ExprKind, StatementKind, Storage, Variable, VariableId};
+use crate::plan::{Block, Expr, ExprKind, Operation, StatementKind, Storage, Variable, VariableId};
 use crate::types::Type;
 use std::collections::HashMap;
 
@@ -70,6 +70,18 @@ impl BodyBuilder<'_> {
     pub fn read(&mut self, variable: VariableId) -> Expr {
         self.scopes.read.insert(variable);
         self.variable_expr(variable)
+    }
+
+    /// Gives `value` the shape of `ty`, if it is an array in a slot that is declared flat. A slot keeps
+    /// the shape that it was saved with, so this is checked at run time.
+    pub fn with_saved_shape(&self, value: Expr, ty: &Type) -> Expr {
+        let is_slot = value.variable().is_some_and(|own| self.variable(own).storage.is_slot());
+        match (&value.ty, ty) {
+            (Type::Array(own), Type::Shaped(wanted, _)) if is_slot && own == wanted => {
+                Expr::apply(Operation::Reshape, [value], ty.clone())
+            }
+            _ => value,
+        }
     }
 
     /// Evaluates `value` now, and returns an expression that reads the result later.
@@ -222,7 +234,7 @@ impl BodyBuilder<'_> {
         }
         let variable = self.target(name, value.as_ref().map_or(&Type::Unknown, |value| &value.ty));
         let ty = &self.variable(variable).ty;
-        match converted(value?, ty) {
+        match converted(self.with_saved_shape(value?, ty), ty) {
             Ok(value) => self.code.emit(StatementKind::set(variable, value)),
             Err((found, help)) => {
                 let error =

@@ -79,7 +79,8 @@ impl ExprChecker<'_, '_> {
             return Some(());
         }
         let (place, current) = self.place(target)?;
-        let value = self.body.typing(span).convert(value?, &current.ty)?;
+        let value = self.body.with_saved_shape(value?, &current.ty);
+        let value = self.body.typing(span).convert(value, &current.ty)?;
         self.body.code.emit(StatementKind::Set { place, value });
         Some(())
     }

@@ -27,16 +27,15 @@ impl ExprChecker<'_, '_> {
         }
         match (builtin, arguments) {
             (Format, _) => Some(Expr::new(ExprKind::Format(self.format(arguments)?), Type::Str)),
-            (Zeros, [ty, length]) if let Some(scalar) = ty.name().and_then(Scalar::named) => {
-                let length = self.expr_as(length, &Type::I64)?;
-                Some(Expr::apply(Operation::Zeros, [length], Type::Scalar(scalar).array()))
+            (Zeros, [ty, _, ..]) if let Some(scalar) = ty.name().and_then(Scalar::named) => {
+                self.zeros(scalar, &arguments[1..])
             }
             (Status, [written]) if let Some(name) = written.hyphenated() => {
                 puppet::status(self.body, &name, written.span)
             }
             (Proceed | Running | TotalTime, [written]) if let Some(name) = written.hyphenated() => {
                 if builtin == Proceed {
-                    puppet::resume(self.body, &name, false, written.span)?;
+                    self.resume(&name, |body| puppet::resume(body, &name, false, written.span))?;
                 }
                 let query = if builtin == TotalTime {
                     PuppetQuery::TotalTime
@@ -64,7 +63,7 @@ impl ExprChecker<'_, '_> {
                 let action = Action::IsEmpty(self.body.builder.slot(queue));
                 Some(emit_action(self.body, action, Vec::new(), Type::BOOL))
             }
-            (Len | Copy | Min | Max | Concat | Gather | Broadcast, _) => {
+            (Len | Shape | Copy | Min | Max | Concat | Gather | Broadcast, _) => {
                 self.builtin_of_values(builtin, name, arguments, span)
             }
             _ => self.wrong_arguments(builtin, span),
@@ -119,6 +118,9 @@ impl ExprChecker<'_, '_> {
             (Len, [value]) if value.ty.element().is_some() || value.ty == Type::Str => {
                 Some(Expr::apply(Operation::Len, values, Type::I64))
             }
+            (Shape, [value]) if value.ty.element().is_some() => {
+                Some(Expr::apply(Operation::Shape, values, Type::I64.array()))
+            }
             (Copy, [value]) => Some(self.body.spill(settled(value.clone()))),
             (Min | Max, [array]) if let Some(element) = number_element(&array.ty) => {
                 Some(Expr::apply(extreme, values, element))
@@ -133,7 +135,10 @@ impl ExprChecker<'_, '_> {
             (Concat, _)
                 if let Some(array) = values.iter().find(|value| value.ty.element().is_some()) =>
             {
-                let ty = array.ty.clone();
+                // Arrays of several dimensions are joined along the first.
+                let shaped = values.iter().find(|value| value.ty.dimensions() > Some(1));
+                let flat = array.ty.element()?.clone().array();
+                let ty = shaped.map_or(flat, |value| value.ty.clone());
                 let part = |(value, written): (Expr, &ir::Expr)| {
                     self.body.typing(written.span).convert(as_array(value), &ty)
                 };

@@ -109,7 +109,8 @@ impl ExprChecker<'_, '_> {
         }
         match pure {
             Some(_) => self.run_pure_puppet(declared, is_condition, span),
-            None => puppet::resume(self.body, &name.value, is_condition, span),
+            None => self
+                .resume(&name.value, |body| puppet::resume(body, &name.value, is_condition, span)),
         }
     }
 
@@ -123,16 +124,18 @@ impl ExprChecker<'_, '_> {
     ) -> Option<()> {
         let declaration = self.body.declarations.puppet(declared);
         let name = &declaration.name.value;
-        let read = |ir::Typed { name, ty }: &ir::Typed| {
+        let read = |ir::Typed { name, ty, .. }: &ir::Typed| {
             let value = self.body.lookup(&name.value, span)?;
+            let value = self.body.with_saved_shape(value, ty);
             Some((name.value.clone(), self.body.typing(span).convert(value, ty)?))
         };
         let reads: Vec<_> = declaration.reads.iter().flatten().map(read).collect();
+        self.expect_extents(&declaration.reads);
         let launch = launch::check(self.body, Some(name), &declaration.launch, &HashMap::new());
         let in_use: Vec<_> =
             reads.iter().flatten().flat_map(|(_, value)| value.variables()).collect();
         let mut pending = PendingOutputs::new();
-        let write = |ir::Typed { name, ty }: &ir::Typed| {
+        let write = |ir::Typed { name, ty, .. }: &ir::Typed| {
             let target = ir::Expr::new(ir::ExprKind::Name(name.value.clone()), span);
             (name.value.clone(), self.output_variable(Some(target), ty, &in_use, &mut pending))
         };
@@ -145,6 +148,8 @@ impl ExprChecker<'_, '_> {
         let run =
             StatementKind::RunPure { puppet, launch: launch?, is_condition, reads, writes, code };
         self.body.code.emit(self.body.retried(declaration.retry, run));
-        self.store_outputs(pending).map(drop)
+        self.store_outputs(pending)?;
+        self.expect_extents(&declaration.writes);
+        Some(())
     }
 }

@@ -68,7 +68,8 @@ impl<'b, 'a> ExprChecker<'b, 'a> {
         {
             return Some(Expr::apply(Operation::List, [], ty.clone()));
         }
-        self.body.typing(expr.span).convert(self.expr(expr)?, ty)
+        let value = self.expr(expr)?;
+        self.body.typing(expr.span).convert(self.body.with_saved_shape(value, ty), ty)
     }
 
     /// Checks expressions that are evaluated from left to right.
@@ -111,32 +112,5 @@ impl<'b, 'a> ExprChecker<'b, 'a> {
             if operator == Binary::And { Expr::flag(result) } else { Expr::flag(result).negated() };
         self.body.code.emit(StatementKind::when(undecided, calls));
         Some(Expr::flag(result))
-    }
-
-    /// An element or a section of an array.
-    fn index(&mut self, array: &ir::Expr, index: &ir::Expr) -> Option<Expr> {
-        let value = self.expr(array);
-        let bounds = match &index.value {
-            Written::Range(start, end) => vec![start.as_deref(), end.as_deref()],
-            _ => vec![Some(index)],
-        };
-        let mut given = self.operands(bounds.iter().copied().flatten())?.into_iter();
-        let value = value?;
-        let Some(element) = value.ty.element().cloned() else {
-            let message = format!("only an array has elements, but this is `{}`", value.ty);
-            return self.body.errors.error(array.span, message);
-        };
-        let mut operands = vec![value.clone()];
-        for (side, bound) in bounds.iter().enumerate() {
-            operands.push(match bound {
-                Some(bound) => self.body.typing(bound.span).convert(given.next()?, &Type::I64)?,
-                None if side == 0 => Expr::int(0),
-                None => Expr::apply(Operation::Len, [value.clone()], Type::I64),
-            });
-        }
-        Some(match bounds.len() {
-            1 => Expr::apply(Operation::Element, operands, element),
-            _ => Expr::apply(Operation::Section, operands, value.ty),
-        })
     }
 }

@@ -8,9 +8,11 @@ mod assignment;
 mod builtin;
 mod call;
 mod checker;
+mod extents;
 mod format;
 mod order;
 mod routine_call;
 mod rust;
+mod subscript;
 
 pub use checker::ExprChecker;

@@ -5,6 +5,7 @@ use super::checker::ExprChecker;
 use super::order::LaterEffects;
 use crate::check::diagnostics::Diagnostics;
 use crate::check::launch;
+use crate::check::typing::converted;
 use crate::diagnostic::{Diagnostic, Span, counted, list};
 use crate::ir::{self, Mode};
 use crate::plan::{Argument, Expr, Parameter, Routine, RoutineId, StatementKind};
@@ -228,7 +229,11 @@ impl ExprChecker<'_, '_> {
             call.arguments.push(Argument::In(later.protect(self.body, value)));
             call.add_output(formal, Some(written.clone()));
         } else {
+            let value = self.body.with_saved_shape(value, &formal.ty);
+            let is_reshaped = converted(value.clone(), &formal.ty).is_ok()
+                && value.ty.element().is_some_and(|own| Some(own) == formal.ty.element());
             let fits = value.ty == formal.ty
+                || is_reshaped
                 || value.ty.is_inferred()
                 || matches!((&value.ty, &formal.ty), (Type::Rust(_), Type::Rust(_)));
             self.body.errors.require(fits, written.span, || {

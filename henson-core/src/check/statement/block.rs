@@ -49,7 +49,9 @@ fn runs_in_stop_pass(body: &mut BodyBuilder, statement: &ir::Statement) -> bool 
 fn check_statement(body: &mut BodyBuilder, statement: &ir::Statement) {
     match &statement.value {
         Written::Call(call) => _ = ExprChecker::new(body).call_statement(call),
-        Written::Revisit(name) => _ = puppet::revisit(body, name),
+        Written::Revisit(name) => {
+            _ = ExprChecker::new(body).resume(&name.value, |body| puppet::revisit(body, name))
+        }
         Written::Assign { targets, operator, value } => {
             _ = ExprChecker::new(body).assignment(targets, *operator, value)
         }

@@ -3,7 +3,7 @@
 use crate::check::body::BodyBuilder;
 use crate::check::expr::ExprChecker;
 use crate::ir;
-use crate::plan::{Expr, Operation, StatementKind, Storage, VariableId};
+use crate::plan::{AxisSet, Expr, Operation, StatementKind, Storage, VariableId};
 use crate::types::Type;
 
 /// The items of a loop.
@@ -45,7 +45,7 @@ impl LoopItems {
         let copy = body.temporary(written.ty.clone());
         body.code.emit_internal(StatementKind::set(copy, written.clone()));
         let copy = body.read(copy);
-        let range = [Expr::int(0), Expr::apply(Operation::Len, [copy.clone()], Type::I64)];
+        let range = [Expr::int(0), copy.clone().extent(0)];
         Some(Self { range, array: Some(LoopArray { written, copy }) })
     }
 }
@@ -94,12 +94,21 @@ fn hidden_index(body: &mut BodyBuilder, items: Option<&LoopItems>) -> (VariableI
     body.scopes.mark_assigned(index);
     let position = body.read(index);
     let item = items.and_then(|items| match &items.array {
-        Some(LoopArray { copy, .. }) => Some(Expr::apply(
-            Operation::Element,
-            [copy.clone(), position],
-            copy.ty.element()?.clone(),
-        )),
+        Some(LoopArray { copy, .. }) => item_of(copy, position),
         None => Some(position),
     });
     (index, item)
+}
+
+/// `array[position]`, which is a row if the array has several dimensions.
+fn item_of(array: &Expr, position: Expr) -> Option<Expr> {
+    let element = array.ty.element()?.clone();
+    let mut operands = vec![array.clone(), position];
+    let Some(count) = array.ty.dimensions() else {
+        return Some(Expr::apply(Operation::Element, operands, element));
+    };
+    operands.extend((1..count).flat_map(|axis| [Expr::int(0), array.clone().extent(axis)]));
+    let ranges = AxisSet::from_iter((0..count).map(|axis| axis > 0));
+    let ty = if count == 1 { element } else { element.shaped(count - 1) };
+    Some(Expr::apply(Operation::Pick(ranges), operands, ty))
 }

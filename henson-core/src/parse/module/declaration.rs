@@ -121,7 +121,7 @@ impl Declarations<'_> {
                 let Ok(length) = attribute.parse_args() else {
                     return self.parser.error(attribute, "expected a length, as in `#[out(bins)]`");
                 };
-                parameter.length = Some(self.parser.expr(&length)?);
+                parameter.extents = vec![Some(self.parser.expr(&length)?)];
             }
         }
         Ok(())

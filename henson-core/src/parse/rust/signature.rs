@@ -63,7 +63,7 @@ pub fn read(
             name: Name::new(name, span_of(input.span())),
             mode,
             ty,
-            length: None,
+            extents: Vec::new(),
             computed: None,
         });
         rust.passing.push(passing);
@@ -75,8 +75,11 @@ pub fn read(
             "a step returns what it owns, such as a `String` or a `Vec`",
         ));
     }
-    let result =
-        |ty: &syn::Type| Typed { name: Name::new("", span_of(ty.span())), ty: value_type(ty) };
+    let result = |ty: &syn::Type| Typed {
+        name: Name::new("", span_of(ty.span())),
+        ty: value_type(ty),
+        extents: Vec::new(),
+    };
     signature.returns = results.into_iter().map(result).collect();
     Ok((signature, RustFunction { returns_result, ..rust }))
 }

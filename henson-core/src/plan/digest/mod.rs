@@ -202,16 +202,22 @@ impl DigestText<'_> {
         }
         let decisive = statement.exprs().into_iter().filter(|expr| !statement.is_timeout(expr));
         decisive.for_each(|expr| self.expr(expr));
-        statement.writes().iter().for_each(|(place, _)| self.variable(place.variable));
+        for (place, _) in statement.writes() {
+            self.variable(place.variable);
+            place.subscript.ranges().into_iter().for_each(|kept| self.word(Operation::Pick(kept)));
+        }
         statement.blocks().into_iter().for_each(|block| self.block(block));
     }
 
     fn routine(&mut self, routine: &Routine) {
         self.word((&routine.name, self.code(&routine.name)));
         for parameter in &routine.parameters {
-            self.word((parameter.mode, parameter.length.is_some(), parameter.computed.is_some()));
+            self.word((parameter.mode, parameter.is_sized(), parameter.computed.is_some()));
             self.variable(parameter.variable);
-            parameter.length.iter().chain(&parameter.computed).for_each(|expr| self.expr(expr));
+            if parameter.ty.dimensions().is_some() {
+                self.word(parameter.extents.iter().map(Option::is_some).collect::<Vec<_>>());
+            }
+            parameter.exprs().for_each(|expr| self.expr(expr));
         }
         routine.returns.iter().for_each(|(_, ty)| self.word(ty.to_string()));
         if let Implementation::Flow { body, outputs, passed } = &routine.implementation {

@@ -95,13 +95,23 @@ impl Spelled for Operation {
     fn spelled(&self) -> String {
         match self {
             Self::Binary(operator) => return format!("Binary({})", operator.spelled()),
+            Self::Pick(ranges) => return format!("Pick({})", ranges.0),
+            Self::Extent(axis) => return format!("Extent({axis})"),
+            Self::ExpectShape(axes) => return format!("ExpectShape({})", axes.0),
+            Self::Reshape => "Reshape",
             Self::Negate => "Negate",
             Self::Not => "Not",
             Self::Convert => "Convert",
             Self::Element => "Element",
             Self::Section => "Section",
             Self::List => "List",
-            Self::Len | Self::Zeros | Self::Concat | Self::Min | Self::Max | Self::Call(_) => {
+            Self::Len
+            | Self::Shape
+            | Self::Zeros
+            | Self::Concat
+            | Self::Min
+            | Self::Max
+            | Self::Call(_) => {
                 let digest = self.builtin().and_then(|builtin| builtin.definition().digest);
                 digest.expect("a built-in that is an operation has a spelling")
             }
