@@ -157,7 +157,7 @@ pub mod __private {
     pub use crate::exec::shaped::*;
     pub use crate::exec::var::Var;
     pub use crate::farm::capture::{Capture, CaptureMode, Outline};
-    pub use crate::farm::ensemble::{ensemble, share_items, share_value};
+    pub use crate::farm::ensemble::{ensemble, on_first_rank, share_items, share_value};
     pub use crate::farm::failed::FailedItems;
     pub use crate::farm::isolated::attempts::recoverable;
     pub use crate::farm::items::{run_items, unrecorded};
@@ -179,9 +179,14 @@ pub mod __private {
     pub use crate::job::workflow::{Group, Workflow};
     pub use crate::ops::array::*;
     pub use crate::ops::command::command;
-    pub use crate::ops::number::{Integer, Number, fitted, truncate};
+    pub use crate::ops::log_number::number;
+    pub use crate::ops::number::{Integer, Number, fitted, is_nan, linspace, truncate};
+    pub use crate::ops::parse::FromText;
+    pub use crate::ops::record::record;
     pub use crate::ops::start::{Spaced, Start};
     pub use crate::ops::step::*;
+    pub use crate::ops::table::read_table;
+    pub use crate::ops::text::{glob, lines, read, split};
     pub use crate::ordered_output::{eprint, print};
     pub use crate::params::{Param, param, table};
     pub use crate::store::Slot;

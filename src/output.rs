@@ -10,7 +10,7 @@ use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 thread_local! {
     /// Whether this thread runs the puppet that has redirected standard output.
@@ -35,16 +35,20 @@ pub(crate) fn divert(job_stdout: Option<&'static OwnedFd>) {
     IS_REDIRECTING.set(job_stdout.is_some());
 }
 
-/// Standard output, or standard error.
+/// Standard output, standard error, or the rows that `record` adds to files.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stream {
     Output,
     Error,
+    Rows,
 }
 
 impl Stream {
     pub const BOTH: [Self; 2] = [Self::Output, Self::Error];
 }
+
+/// Takes the next piece of [`Stream::Rows`].
+pub(crate) static WRITE_ROWS: OnceLock<fn(&[u8])> = OnceLock::new();
 
 /// Notes that some output was lost, which fails the job at its end.
 pub(crate) fn note_loss() {
@@ -58,7 +62,9 @@ pub(crate) fn write_all(descriptor: RawFd, text: &[u8]) -> bool {
 }
 
 pub(crate) fn write(stream: Stream, text: &[u8]) {
-    if parent::exists() {
+    if stream == Stream::Rows {
+        return WRITE_ROWS.get().expect("set before statements")(text);
+    } else if parent::exists() {
         return parent::tell_text(
             if stream == Stream::Error { Topic::Error } else { Topic::Output },
             text,

@@ -100,6 +100,15 @@ fn broadcast_value<T: Encode>(value: &T) -> T {
     Reader::new(&broadcast_array(&writer.bytes), None).take()
 }
 
+/// Has rank 0 `read` an ensemble's items, of which the other ranks need none. All of them get its failure.
+pub fn on_first_rank<T: Default>(read: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    let outcome = if status::rank() == 0 { read() } else { Ok(T::default()) };
+    if status::size() > 1 {
+        broadcast_value(&outcome.as_ref().map(drop).map_err(Clone::clone))?;
+    }
+    outcome
+}
+
 /// Gives every rank the value that rank 0 has reduced, after an ensemble.
 pub fn share_value<T: Encode>(variable: &Var<T>) {
     if status::size() > 1 {

@@ -195,7 +195,7 @@ fn run(
     if let Err(failure) = on_large_stack(|| run_rank(workflow, group)) {
         end_with(&failure);
     }
-    if let Err(failure) = journal::close() {
+    if let Err(failure) = ops::record::close().and(journal::close()) {
         end_with(&failure);
     }
     #[cfg(feature = "mpi")]

@@ -9,7 +9,7 @@ use crate::host::crash;
 use crate::host::puppet::{SHARED_NAMES, TIMED};
 use crate::store::Names;
 use crate::system::stack::{self, GuardedStack};
-use crate::{farm, fatal, journal, ops, ordered_output, params};
+use crate::{farm, fatal, journal, ops, ordered_output, output, params};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock};
 
@@ -22,6 +22,7 @@ pub(super) fn prepare(workflow: &'static Workflow, options: Options) {
     }
     params::install(workflow.params, options.params);
     ops::step::FLUSH.get_or_init(|| workflow.flush_steps);
+    output::WRITE_ROWS.get_or_init(|| ops::record::write_rows);
     KEEP_GOING.store(options.keep_going, Relaxed);
     farm::items::NEEDS_SLOW_PATH.fetch_or(options.keep_going, Relaxed);
     SHARED_NAMES.store(Box::leak(Box::new(Names::new(workflow.slots))), Relaxed);
@@ -55,6 +56,7 @@ pub(super) fn end_with(failure: &Failure) -> ! {
     static FIRST: Mutex<()> = Mutex::new(());
     let _first = FIRST.lock();
     journal::close_after_failure();
+    drop(ops::record::close());
     fatal::report(failure);
     // The alarm ends the process if a step that is still running never releases a file's lock.
     crate::system::signals::set_alarm(60, libc::SIG_DFL);

@@ -91,14 +91,6 @@ pub fn extreme<T: Number>(items: &[T], pick: impl Fn(T, T) -> T) -> Outcome<T> {
     items.iter().copied().reduce(pick).ok_or_else(empty)
 }
 
-/// The lines of a text file that are not blank, without the blanks at their ends.
-pub fn lines(path: &str) -> Outcome<Vec<String>> {
-    let text = std::fs::read_to_string(path)
-        .map_err(|error| Failure::new(format_args!("cannot read `{path}`: {error}")))?;
-    let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim_end);
-    Ok(lines.filter(|line| !line.is_empty()).map(String::from).collect())
-}
-
 /// Checks the length that a parameter declares.
 #[inline]
 pub fn expect_length(name: &str, found: usize, length: i64) -> Outcome {

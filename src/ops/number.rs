@@ -1,6 +1,6 @@
 //! Arithmetic that fails where Rust's would wrap or saturate.
 
-use crate::diagnostics::failure::{Failure, Outcome};
+use crate::diagnostics::failure::{Failure, Outcome, bail};
 use crate::value::{Scalar, for_each_number};
 use std::any::type_name;
 use std::cmp::Ordering;
@@ -72,6 +72,27 @@ fn shift<T>(bits: i64) -> Outcome<i64> {
 #[inline]
 pub fn truncate<T: Integer>(value: f64) -> Outcome<T> {
     T::try_from(value as i128).ok().filter(|_| !value.is_nan()).ok_or_else(|| misfit::<T>(value))
+}
+
+/// `isnan(value)`.
+#[inline]
+pub fn is_nan(value: f64) -> bool {
+    value.is_nan()
+}
+
+/// `count` evenly spaced numbers from `first` to `last`, with both of those exact.
+pub fn linspace(first: f64, last: f64, count: i64) -> Outcome<Vec<f64>> {
+    let Ok(count) = u32::try_from(count) else {
+        bail!("`linspace` cannot give {count} numbers");
+    };
+    let steps = f64::from(count) - 1.0;
+    // Dividing last gives 0.3 where adding steps would give 0.30000000000000004.
+    let number = |step: f64| match step {
+        0.0 => first,
+        _ if step == steps => last,
+        _ => (first * (steps - step) + last * step) / steps,
+    };
+    Ok((0..count).map(f64::from).map(number).collect())
 }
 
 #[cold]

@@ -4,7 +4,7 @@ use super::log::Log;
 use super::task::{catching_if, is_caught};
 use super::tree::{Destination, HeldTask, RunningTask, Sequencer, SequencerState, Sink, Turn};
 use crate::diagnostics::failure::{Failure, Outcome};
-use crate::output;
+use crate::output::{self, Stream};
 use crate::system::sync::lock;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -151,7 +151,12 @@ impl<'a> Sequencer<'a> {
         }
         if is_final {
             let held = state.held.remove(&position).unwrap_or_default().log;
-            held.text.read(0..held.text.len(), output::write);
+            // Rows stay in order, and only the leading rank writes their files.
+            held.text.read(0..held.text.len(), |stream, piece| {
+                if stream != Stream::Rows {
+                    output::write(stream, piece);
+                }
+            });
         }
         let head = state.head;
         // A pipe takes its own lock before this one, and `is_running` needs that.

@@ -4,6 +4,7 @@ use super::log::{Fold, Log};
 use super::tree::{Destination, RunningTask, Sequencer, Sink, Turn};
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::output::{self, Stream};
+use crate::process::parent;
 use std::cell::Cell;
 use std::ops::Range;
 use std::ptr;
@@ -93,6 +94,12 @@ impl Sink {
                     let unseen = task.echoed.replace(log.text.len())..log.text.len();
                     log.text.read(unseen, |stream, piece| outer.write(stream, piece));
                 }
+            }
+            // A member's rows go with its report, so an item that is started again adds none twice.
+            Destination::Skip(outer, _)
+                if stream == Stream::Rows && outer.task().is_none() && parent::exists() =>
+            {
+                log.text.push(stream, text)
             }
             Destination::Skip(outer, skipped) => {
                 let before = task.echoed.replace(task.echoed.get() + text.len());
@@ -226,7 +233,7 @@ impl Log {
         Sink(&RunningTask::new(self, Destination::Capture(Sink::current()))).enter(body)
     }
 
-    /// As `capture`, but its text goes to the job's streams at once.
+    /// As `capture` in a member, but what it prints goes to the job's streams at once.
     pub fn capture_all_but_text<T>(&mut self, body: impl FnOnce() -> T) -> T {
         Sink(&RunningTask::new(self, Destination::Skip(Sink::JOB, 0))).enter(body)
     }

@@ -8,10 +8,14 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 
 /// The most bytes that stay in memory, and that are read back at once.
 const IN_MEMORY: usize = 256 << 10;
-/// A flag in an encoded length: a list of the ranges that go to standard error follows.
-const HAS_ERRORS: usize = 1 << 63;
+/// The streams other than standard output. Each has a flag in an encoded length, which says that a
+/// list of its ranges follows.
+const MARKED: [(Stream, usize); 2] = [(Stream::Error, 1 << 63), (Stream::Rows, 1 << 62)];
 
-/// What was printed to both streams, in the order printed.
+/// For each of the [`MARKED`] streams, its ranges. They are sorted, and do not overlap.
+type Marks = [Vec<Range<usize>>; MARKED.len()];
+
+/// What was printed to all streams, in the order printed.
 #[derive(Default)]
 pub struct HeldText(Option<Box<TextStorage>>);
 
@@ -23,8 +27,7 @@ struct TextStorage {
     recent: Vec<u8>,
     /// The file could not be made or written, so memory has to do.
     is_disk_full: bool,
-    /// The ranges that go to standard error.
-    errors: Vec<Range<usize>>,
+    marks: Marks,
 }
 
 impl HeldText {
@@ -40,12 +43,14 @@ impl HeldText {
 
     /// The bytes of memory that it takes.
     pub fn footprint(&self) -> usize {
-        let of =
-            |storage: &TextStorage| storage.recent.capacity() + size_of_val(&storage.errors[..]);
+        let of = |storage: &TextStorage| {
+            let marks = storage.marks.iter().map(|ranges| size_of_val(&ranges[..]));
+            storage.recent.capacity() + marks.sum::<usize>()
+        };
         self.0.as_deref().map_or(0, of)
     }
 
-    /// Encodes it for [`Printed::take`]. With no standard error, that is its length and its bytes.
+    /// Encodes it for [`Printed::take`]. With only standard output, that is its length and its bytes.
     pub fn put(&self, writer: &mut Writer) {
         self.put_head(writer);
         self.read(0..self.len(), |_, piece| writer.bytes.extend_from_slice(piece));
@@ -53,22 +58,19 @@ impl HeldText {
 
     /// Writes what [`Self::put`] writes before the bytes.
     pub fn put_head(&self, writer: &mut Writer) {
-        match self.0.as_ref().map(|storage| &storage.errors).filter(|errors| !errors.is_empty()) {
-            None => writer.put(&self.len()),
-            Some(errors) => {
-                writer.put(&(self.len() | HAS_ERRORS));
-                writer.put(errors);
-            }
-        }
+        let marks = self.0.iter().flat_map(|storage| storage.marks.iter().zip(MARKED));
+        let used = marks.filter(|(ranges, _)| !ranges.is_empty());
+        writer.put(&used.clone().fold(self.len(), |length, (_, (_, flag))| length | flag));
+        used.for_each(|(ranges, _)| writer.put(ranges));
     }
 
     pub fn push(&mut self, stream: Stream, text: &[u8]) {
         let added = self.len()..self.len() + text.len();
         let storage = self.0.get_or_insert_default();
-        if stream == Stream::Error {
-            match storage.errors.last_mut() {
+        if let Some(marked) = MARKED.iter().position(|(marked, _)| *marked == stream) {
+            match storage.marks[marked].last_mut() {
                 Some(last) if last.end == added.start => last.end = added.end,
-                _ => storage.errors.push(added),
+                _ => storage.marks[marked].push(added),
             }
         }
         for piece in text.chunks(IN_MEMORY) {
@@ -82,7 +84,7 @@ impl HeldText {
     /// Gives the bytes in `range` to `visit`, in pieces of one stream each.
     pub fn read(&self, range: Range<usize>, mut visit: impl FnMut(Stream, &[u8])) {
         if let Some(storage) = &self.0 {
-            for (stream, part) in by_stream(range, &storage.errors) {
+            for (stream, part) in by_stream(range, &storage.marks) {
                 storage.read(part, &mut |piece| visit(stream, piece));
             }
         }
@@ -95,7 +97,7 @@ impl HeldText {
             storage.file = None;
             storage.spilled = 0;
             storage.recent.clear();
-            storage.errors.clear();
+            storage.marks.iter_mut().for_each(Vec::clear);
         }
     }
 }
@@ -103,14 +105,16 @@ impl HeldText {
 /// A [`HeldText`] as another process or an earlier run has encoded it.
 pub struct Printed<'a> {
     bytes: &'a [u8],
-    errors: Vec<Range<usize>>,
+    marks: Marks,
 }
 
 impl<'a> Printed<'a> {
     pub fn take(reader: &mut Reader<'a>) -> Self {
         let length: usize = reader.take();
-        let errors = if length & HAS_ERRORS == 0 { Vec::new() } else { reader.take() };
-        Self { bytes: reader.next(length & !HAS_ERRORS), errors }
+        let marks =
+            MARKED.map(|(_, flag)| if length & flag == 0 { Vec::new() } else { reader.take() });
+        let length = MARKED.iter().fold(length, |length, (_, flag)| length & !flag);
+        Self { bytes: reader.next(length), marks }
     }
 
     pub fn all(&self) -> Range<usize> {
@@ -119,21 +123,23 @@ impl<'a> Printed<'a> {
 
     /// Gives the bytes in `range` to `visit`, in pieces of one stream each.
     pub fn read(&self, range: Range<usize>, mut visit: impl FnMut(Stream, &[u8])) {
-        by_stream(range, &self.errors).for_each(|(stream, part)| visit(stream, &self.bytes[part]));
+        by_stream(range, &self.marks).for_each(|(stream, part)| visit(stream, &self.bytes[part]));
     }
 }
 
-/// Cuts `range` where its stream changes. `errors` are sorted, and do not overlap.
+/// Cuts `range` where its stream changes.
 fn by_stream(
     mut range: Range<usize>,
-    errors: &[Range<usize>],
+    marks: &Marks,
 ) -> impl Iterator<Item = (Stream, Range<usize>)> {
     std::iter::from_fn(move || {
-        let next = errors.get(errors.partition_point(|error| error.end <= range.start));
-        let (stream, end) = match next {
+        let next_of_each = marks.iter().zip(MARKED).filter_map(|(ranges, (stream, _))| {
+            Some((stream, ranges.get(ranges.partition_point(|mark| mark.end <= range.start))?))
+        });
+        let (stream, end) = match next_of_each.min_by_key(|(_, mark)| mark.start) {
             _ if range.is_empty() => return None,
-            Some(error) if error.start <= range.start => (Stream::Error, error.end),
-            Some(error) => (Stream::Output, error.start),
+            Some((stream, mark)) if mark.start <= range.start => (stream, mark.end),
+            Some((_, mark)) => (Stream::Output, mark.start),
             None => (Stream::Output, range.end),
         };
         let start = std::mem::replace(&mut range.start, end.min(range.end));
@@ -182,7 +188,7 @@ mod tests {
         let mut text = HeldText::default();
         let mut expected = Vec::new();
         for number in 0..60_usize {
-            let stream = if number % 5 < 2 { Stream::Error } else { Stream::Output };
+            let stream = [Stream::Error, Stream::Rows, Stream::Output][number % 5 / 2];
             let bytes = vec![number as u8; number * number * 11];
             text.push(stream, &bytes);
             expected.extend(bytes.into_iter().map(|byte| (stream, byte)));
