@@ -64,6 +64,13 @@ builtins! {
     Gather => action("gather", "gather(NUMBER or ARRAY)"),
     Broadcast => action("broadcast", "broadcast(VALUE)"),
 
+    Start => function("start", "start(FIELD)"),
+    Blocks => function("blocks", "blocks(FIELD), as what a `for` or a `fan` without `ranks` goes over"),
+    Whole => action("whole", "whole(FIELD)"),
+    Halo => action("halo", "halo(FIELD, WIDTH)"),
+    Reduce => action("reduce", "reduce(sum|min|max|mean, ARRAY of numbers)").takes_name(),
+    Histogram => action("histogram", "histogram(ARRAY of numbers, BINS, LOW, HIGH)"),
+
     Send => statement("send", "send(GROUP, VARIABLE, …)").takes_name(),
     SendAsync => statement("send_async", "send_async(GROUP, VARIABLE, …)").takes_name(),
     Receive => row("receive", "while receive(producer)", Class::LoopCondition).takes_name(),

@@ -5,8 +5,8 @@ use super::var::Var;
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::ordered_output::Sink;
 use crate::value::{
-    Element, FieldLayout, FieldRef, FlatMut, Index, Pick, Shaped, View, ViewMut, for_each_run,
-    outside, several_blocks,
+    Element, FieldLayout, FieldRef, FlatMut, Index, Pick, Region, Shaped, View, ViewMut,
+    for_each_run, outside, several_blocks,
 };
 
 /// A dense array with a shape, which a variable owns or borrows.
@@ -89,6 +89,19 @@ impl<A: Cells> Var<A> {
     /// The array, or this rank's blocks of the field.
     pub fn field<'a>(&'a self, name: &'a str) -> FieldRef<'a> {
         FieldRef::dense(name, self.get().raw().0, self.get().extents(), self.get().layout())
+    }
+
+    /// The block at this position, without a list of the others.
+    pub fn block<'a>(&'a self, name: &'a str, position: usize) -> FieldRef<'a> {
+        let Some(FieldLayout { grid, blocks }) = self.get().layout() else {
+            return self.field(name);
+        };
+        let first =
+            self.get().raw().0.wrapping_add(blocks[..position].iter().map(Region::count).sum());
+        let mut field = FieldRef::dense(name, first, &blocks[position].extents, None);
+        field.grid = Some(grid);
+        field.blocks[0].start = blocks[position].start;
+        field
     }
 
     /// A copy, which keeps every block.

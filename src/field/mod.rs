@@ -19,7 +19,7 @@ pub use write::{Step, write, write_alone};
 
 /// What generated code calls.
 pub mod builtins {
-    pub use super::blocks::{start, whole};
+    pub use super::blocks::{copy_block, start, whole, write_block};
     pub use super::gather::{gather, gather_flat};
     pub use super::halo::halo;
     pub use super::histogram::histogram;

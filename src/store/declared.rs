@@ -1,10 +1,11 @@
 //! Reads and writes a slot that a workflow declares with a shape, which is checked here.
 
+use super::array::Array;
 use super::slot::Slot;
 use super::value::Value;
-use crate::diagnostics::failure::Outcome;
+use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status;
-use crate::value::{Element, FieldRef, Grid, Shaped, View, ViewMut, wrong_dimensions};
+use crate::value::{Block, Element, FieldRef, Grid, Shaped, View, ViewMut, wrong_dimensions};
 use std::borrow::Cow;
 
 impl Slot {
@@ -19,6 +20,27 @@ impl Slot {
             }
             None => Ok(field),
         }
+    }
+
+    /// The block at this position among those of [`Slot::field`], without a list of the others.
+    pub fn block<T: Element>(&self, position: usize) -> Outcome<FieldRef<'_>> {
+        let name = self.name();
+        let Value::Blocks(blocks) = self.value() else { return self.field::<T>() };
+        let is_block = |array: &Array| array.descriptor().count() > 0 || blocks.grid().is_none();
+        let Some((start, array)) =
+            blocks.placed().filter(|(_, array)| is_block(array)).nth(position)
+        else {
+            bail!("`{name}` has changed during the loop over its blocks");
+        };
+        array.expect(name, T::TYPE)?;
+        let only = vec![Block { cells: *array.live(name)?, start }];
+        Ok(FieldRef { name, grid: blocks.grid(), blocks: only })
+    }
+
+    /// Announces that a statement is about to write the cells in place.
+    #[inline]
+    pub fn expect_writes(&self) {
+        self.value().arrays().for_each(Array::expect_writes);
     }
 
     /// Whether it holds an array or blocks whose memory is still there.
@@ -64,7 +86,7 @@ impl Slot {
     #[inline]
     pub fn shaped_view_mut<T: Element, const N: usize>(&self) -> Outcome<ViewMut<'_, T, N>> {
         let view = self.shaped_view()?;
-        self.value().arrays().for_each(|array| array.expect_writes());
+        self.expect_writes();
         // SAFETY: the schedule lets nothing else use an array while a statement writes it.
         Ok(unsafe { view.writable() })
     }

@@ -294,6 +294,7 @@ impl Analysis<'_> {
                 Action::Allreduce(_)
                 | Action::Gather
                 | Action::Broadcast
+                | Action::Field(_)
                 | Action::Call(_)
                 | Action::Send { .. } => None,
                 _ => Some(true),

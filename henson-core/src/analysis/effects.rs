@@ -181,11 +181,7 @@ impl Effects {
             StatementKind::Resume(_) => main_thread.with(heavy),
             StatementKind::Action { action, .. } => match action {
                 Action::Call(_) => EffectSummary { effect: Effect::Global, ..heavy },
-                Action::Allreduce(_)
-                | Action::Gather
-                | Action::Broadcast
-                | Action::Send { .. }
-                | Action::Receive { .. } => collective,
+                _ if action.is_collective() => collective,
                 _ => main_thread,
             },
             StatementKind::Snapshot { .. } | StatementKind::Uses { .. } => main_thread,

@@ -14,6 +14,7 @@
 //! Checking goes on after an error. A function that returns `None` has reported why, and whatever
 //! it leaves unknown gives no further errors.
 
+mod blocks;
 mod body;
 mod channels;
 mod declarations;
@@ -92,6 +93,7 @@ fn round(workflow: &ir::Workflow, sent: SentValues, group_order: &[usize]) -> Ro
         flow::check(&mut context, RoutineId::new(workflow.steps.len() + index), flow);
     }
     group::check_all(&mut context, group_order);
+    blocks::check_loops(&builder.plan, &errors);
     channels.check_both_ends(&builder.plan, &errors);
     Round { plan: builder.plan, errors: errors.into_vec(), channels }
 }

@@ -29,6 +29,11 @@ fn call(exprs: &mut ExprWriter, action: &Action, operands: &[Expr], result: &Typ
     if let (Action::Allreduce(_) | Action::Broadcast, Type::Shaped(..)) = (action, result) {
         return shaped_collective(exprs, action, &operands[0]);
     }
+    if let Action::Gather = action
+        && let Some(call) = exprs.gather_field(&operands[0])
+    {
+        return call;
+    }
     let mut operand = || (exprs.borrowed(&operands[0]), &operands[0].ty);
     match action {
         Action::Allreduce(op) => {
@@ -39,6 +44,7 @@ fn call(exprs: &mut ExprWriter, action: &Action, operands: &[Expr], result: &Typ
             };
             exprs.propagate(call)
         }
+        Action::Field(action) => exprs.field_action(*action, operands),
         Action::Gather => match operand() {
             (value, Type::Scalar(_)) => quote! { rt::gather(&[#value]) },
             (value, _) => quote! { rt::gather(#value) },

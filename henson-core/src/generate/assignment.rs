@@ -11,6 +11,9 @@ use quote::{format_ident, quote};
 pub fn assign(exprs: &mut ExprWriter, place: &Place, value: &Expr) -> TokenStream {
     let storage = exprs.variables.storage(place.variable);
     match (&place.subscript, value.ty.dimensions()) {
+        _ if value.field_operation() == Some(FieldOperation::IntoBlock) => {
+            exprs.write_block(place.variable, value.operands())
+        }
         (Subscript::Whole, _) if storage.is_slot() => {
             let slot = exprs.variables.name(place.variable);
             save_value(exprs, quote! { #slot }, value)

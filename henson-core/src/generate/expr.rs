@@ -282,6 +282,7 @@ impl<'a> ExprWriter<'a> {
             | Operation::Shape
             | Operation::Extent(_)
             | Operation::ExpectShape(_)
+            | Operation::Field(_)
             | Operation::Rust { .. } => {
                 unreachable!("`value` and `shaped_operation` handle these")
             }

@@ -11,6 +11,7 @@ mod body;
 mod call;
 mod capture;
 mod expr;
+mod field;
 mod inlining;
 mod input;
 mod launch;

@@ -154,6 +154,9 @@ impl ExprWriter<'_> {
             (Operation::Len, _) if operands[0].ty.dimensions().is_some() => {
                 return Some(self.count(&operands[0]));
             }
+            (Operation::Field(operation), _) => {
+                return Some(self.field_operation(operation, operands));
+            }
             (Operation::Shape, _) => {
                 let extents = self.extents(&operands[0]);
                 return Some(quote! { #extents.to_vec() });

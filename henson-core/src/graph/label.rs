@@ -66,7 +66,7 @@ pub fn kind(plan: &Plan, statement: &Statement) -> (Kind, String) {
         }
         Action { action, .. } => match action {
             self::Action::Allreduce(_) => (Kind::Collective, action.name()),
-            self::Action::Gather => (Kind::Collective, action.name()),
+            self::Action::Gather | self::Action::Field(_) => (Kind::Collective, action.name()),
             self::Action::Broadcast => (Kind::Collective, action.name()),
             // Traces have one name for `send` and `send_async`.
             self::Action::Send { .. } => (Kind::Send, Builtin::Send.name()),

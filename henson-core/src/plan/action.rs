@@ -1,5 +1,6 @@
 //! The built-ins that have a global effect.
 
+use super::field::FieldAction;
 use super::ids::{ChannelId, PuppetId, SlotId};
 use crate::builtins::Builtin;
 
@@ -8,6 +9,7 @@ pub enum Action {
     Allreduce(ReduceOp),
     Gather,
     Broadcast,
+    Field(FieldAction),
     /// A built-in that its row of the table defines.
     Call(Builtin),
     CreateQueue(SlotId),
@@ -30,12 +32,19 @@ pub enum Action {
 }
 
 impl Action {
+    /// Whether all ranks of the group must do it together.
+    pub fn is_collective(&self) -> bool {
+        use Action::*;
+        matches!(self, Allreduce(_) | Gather | Broadcast | Field(_) | Send { .. } | Receive { .. })
+    }
+
     /// The name of its built-in. Digests hold it too.
     pub fn name(&self) -> &'static str {
         let builtin = match self {
             Self::Allreduce(_) => Builtin::Allreduce,
             Self::Gather => Builtin::Gather,
             Self::Broadcast => Builtin::Broadcast,
+            Self::Field(action) => action.builtin(),
             Self::Call(builtin) => *builtin,
             Self::CreateQueue(_) => Builtin::Queue,
             Self::Push(_) => Builtin::Push,

@@ -3,6 +3,7 @@
 use super::Plan;
 use super::action::{Action, ReduceOp};
 use super::expr::{Expr, ExprKind, Format, FormatPiece, Operation, Place, Subscript};
+use super::field::FieldAction;
 use super::ids::{Id, SnippetId, VariableId};
 use super::statement::{Argument, Resume, Statement, StatementKind, While};
 
@@ -77,6 +78,9 @@ impl Plan {
                 format!("zeros({element}, {})", self.show_all(operands))
             }
             Operation::Rust { code, .. } => self.show_rust(code, operands),
+            Operation::Field(operation) => {
+                format!("{}({})", operation.name(), self.show_all(operands))
+            }
             Operation::Rank => "rank".into(),
             Operation::Size => "size".into(),
             function => {
@@ -224,7 +228,8 @@ impl Plan {
             Action::Allreduce(ReduceOp::Sum) => "sum",
             Action::Allreduce(ReduceOp::Min) => "min",
             Action::Allreduce(ReduceOp::Max) => "max",
-            Action::Gather | Action::Broadcast | Action::Call(_) => "",
+            Action::Field(FieldAction::Reduce(how)) => how,
+            Action::Gather | Action::Broadcast | Action::Field(_) | Action::Call(_) => "",
             Action::CreateQueue(slot)
             | Action::Push(slot)
             | Action::Pop(slot)

@@ -1,5 +1,6 @@
 //! Typed expressions. They may fail, but change nothing.
 
+use super::field::FieldOperation;
 use super::ids::{ParamId, PuppetId, SnippetId, VariableId};
 use crate::builtins::Builtin;
 use crate::ir::Binary;
@@ -66,6 +67,7 @@ pub enum Operation {
     Max,
     /// A built-in function that its row of the table defines.
     Call(Builtin),
+    Field(FieldOperation),
     Rank,
     Size,
     /// Inline Rust that only reads its operands. If it `is_place`, it names a part of one of them.
@@ -242,6 +244,13 @@ impl Expr {
     pub fn variable(&self) -> Option<VariableId> {
         match self.kind {
             ExprKind::Variable(variable) => Some(variable),
+            _ => None,
+        }
+    }
+
+    pub fn field_operation(&self) -> Option<FieldOperation> {
+        match self.kind {
+            ExprKind::Apply(Operation::Field(operation), _) => Some(operation),
             _ => None,
         }
     }

@@ -9,6 +9,7 @@ mod cost;
 mod digest;
 mod display;
 mod expr;
+mod field;
 mod ids;
 mod launch;
 mod puppet;
@@ -25,6 +26,7 @@ pub use display::TEMPORARY;
 pub use expr::{
     AxisSet, Expr, ExprKind, Format, FormatPiece, Operation, Place, PuppetQuery, Subscript,
 };
+pub use field::{FieldAction, FieldOperation};
 pub use ids::{
     BlockId, ChannelId, Id, IndexVec, ParamId, PuppetId, RoutineId, SlotId, SnippetId, StateId,
     StatementId, VariableId,

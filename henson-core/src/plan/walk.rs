@@ -2,6 +2,7 @@
 //! writes.
 
 use super::expr::{Expr, ExprKind, Operation, Place, Subscript};
+use super::field::FieldOperation;
 use super::ids::VariableId;
 use super::statement::{Argument, Block, Resume, Statement, StatementKind, While};
 use crate::ir::{Binary, Usage};
@@ -129,7 +130,10 @@ impl Statement {
         use StatementKind::*;
         let replaced = |variable: &VariableId| (Place::whole(*variable), false);
         match &self.kind {
-            Set { place, .. } => vec![(place.clone(), !place.subscript.indices().is_empty())],
+            Set { place, value } => {
+                let is_block = value.field_operation() == Some(FieldOperation::IntoBlock);
+                vec![(place.clone(), is_block || !place.subscript.indices().is_empty())]
+            }
             Call { arguments, results, .. } => {
                 let written = arguments.iter().filter_map(|argument| match argument {
                     Argument::In(_) => None,

@@ -54,7 +54,10 @@ impl ExprChecker<'_, '_> {
                 if !element.is_number() && !element.is_complex() {
                     return self.wrong_arguments(builtin, span);
                 }
-                collective(self.body, Action::Allreduce(op), value.ty.clone(), value, name)
+                collective(self.body, Action::Allreduce(op), value.ty.clone(), vec![value], name)
+            }
+            (Start | Whole | Halo | Reduce | Histogram, _) => {
+                self.field_builtin(builtin, name, arguments, span)
             }
             (Pop, [written]) if let Some(queue) = written.name() => {
                 pop(self.body, queue, written.span)
@@ -147,14 +150,15 @@ impl ExprChecker<'_, '_> {
                 Some(Expr::apply(Operation::Concat, parts, ty))
             }
             (Gather, [value]) if value.ty.is_plain() && value.ty != Type::Str => {
-                let ty = value.ty.element().unwrap_or(&value.ty).clone().array();
-                collective(self.body, Action::Gather, ty, settled(value.clone()), name)
+                let is_array = value.ty.element().is_some();
+                let ty = if is_array { value.ty.clone() } else { value.ty.clone().array() };
+                collective(self.body, Action::Gather, ty, vec![settled(value.clone())], name)
             }
             (Broadcast, [value]) if value.ty.is_plain() => collective(
                 self.body,
                 Action::Broadcast,
                 value.ty.clone(),
-                settled(value.clone()),
+                vec![settled(value.clone())],
                 name,
             ),
             _ => self.wrong_arguments(builtin, span),
@@ -189,7 +193,7 @@ impl ExprChecker<'_, '_> {
         Some(())
     }
 
-    fn wrong_arguments<T>(&self, builtin: Builtin, span: Span) -> Option<T> {
+    pub(super) fn wrong_arguments<T>(&self, builtin: Builtin, span: Span) -> Option<T> {
         let Definition { name, usage, .. } = builtin.definition();
         let error = Diagnostic::new(span, format!("`{name}` does not take these arguments"));
         self.body.errors.report(error.help(format!("it is {usage}")))
@@ -279,11 +283,11 @@ fn emit_action(body: &mut BodyBuilder, action: Action, operands: Vec<Expr>, ty: 
     body.read(result)
 }
 
-fn collective(
+pub(super) fn collective(
     body: &mut BodyBuilder,
     action: Action,
     ty: Type,
-    value: Expr,
+    operands: Vec<Expr>,
     span: Span,
 ) -> Option<Expr> {
     let may_be_in_ensemble = body.frames.find(|frame| frame.is_ensemble).is_some()
@@ -294,7 +298,7 @@ fn collective(
         let help = "put these statements in a group, or in a fan with `ranks`";
         return body.errors.report(Diagnostic::new(span, message).help(help));
     }
-    Some(emit_action(body, action, vec![value], ty))
+    Some(emit_action(body, action, operands, ty))
 }
 
 /// Its type is the one that a puppet declares, or else that of the matching `push`.

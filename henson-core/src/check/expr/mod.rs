@@ -9,6 +9,7 @@ mod builtin;
 mod call;
 mod checker;
 mod extents;
+mod field;
 mod format;
 mod order;
 mod routine_call;

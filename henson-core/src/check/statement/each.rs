@@ -30,7 +30,10 @@ pub fn check(
         let error = Diagnostic::new(isolate.span, "only an ensemble has `isolate`");
         body.errors.push(error.help("give the fan `ranks`, such as 1"));
     }
-    let items = LoopItems::check(body, over);
+    let items = match ranks {
+        Some(_) => LoopItems::check(body, over),
+        None => LoopItems::check_with_blocks(body, over),
+    };
     let reduction =
         |name: &ir::Name| Some((body.lookup(&name.value, name.span)?.variable()?, name.span));
     let commutative = options.commutative.iter().filter_map(reduction).collect();
@@ -52,6 +55,7 @@ pub fn check(
             None => items::bind(body, name, items.as_ref()),
         };
         check_block(body, statements);
+        items::write_back(body, items.as_ref(), &variables);
         variables
     });
     pass.statements = body.code.with_revisits(frame.revisits, pass.statements);

@@ -2,8 +2,11 @@
 
 use crate::check::body::BodyBuilder;
 use crate::check::expr::ExprChecker;
+use crate::diagnostic::Diagnostic;
 use crate::ir;
-use crate::plan::{AxisSet, Expr, Operation, StatementKind, Storage, VariableId};
+use crate::plan::{
+    AxisSet, Expr, FieldOperation, Operation, Place, StatementKind, Storage, Subscript, VariableId,
+};
 use crate::types::Type;
 
 /// The items of a loop.
@@ -16,7 +19,8 @@ pub struct LoopItems {
 /// The array that a loop goes over.
 pub struct LoopArray {
     pub written: Expr,
-    /// The items are read from a copy, since the loop's body may change the array.
+    /// The items are read from a copy, since the loop's body may change the array. A loop over a
+    /// field's blocks may not, and so reads a variable itself.
     copy: Expr,
 }
 
@@ -26,7 +30,27 @@ pub struct LoopVariables {
     pub item: VariableId,
 }
 
+impl LoopArray {
+    fn is_blocks(&self) -> bool {
+        self.written.field_operation() == Some(FieldOperation::BlockCount)
+    }
+}
+
 impl LoopItems {
+    /// As [`Self::check`], for a loop that may also go over the blocks of a field.
+    pub fn check_with_blocks(body: &mut BodyBuilder, over: &ir::Expr) -> Option<Self> {
+        let Some(field) = ExprChecker::new(body).field_of_blocks(over) else {
+            return Self::check(body, over);
+        };
+        let field = field?;
+        let copy =
+            if field.variable().is_some() { field.clone() } else { body.spill(field.clone()) };
+        let count =
+            |field| Expr::apply(Operation::Field(FieldOperation::BlockCount), [field], Type::I64);
+        let range = [Expr::int(0), count(copy.clone())];
+        Some(Self { range, array: Some(LoopArray { written: count(field), copy }) })
+    }
+
     pub fn check(body: &mut BodyBuilder, over: &ir::Expr) -> Option<Self> {
         if let ir::ExprKind::Range(start, end) = &over.value {
             let (Some(start), Some(end)) = (start, end) else {
@@ -84,6 +108,55 @@ pub fn bind_local(
     LoopVariables { index, item }
 }
 
+/// Ends a pass over a field's blocks. The block is written back if the pass or a puppet may have changed it.
+pub fn write_back(body: &mut BodyBuilder, items: Option<&LoopItems>, variables: &LoopVariables) {
+    let Some(array) =
+        items.and_then(|items| items.array.as_ref()).filter(|array| array.is_blocks())
+    else {
+        return;
+    };
+    let LoopVariables { index, item } = *variables;
+    let mut writers = Vec::new();
+    for statement in &body.code.statements {
+        statement.walk(&mut |inner| {
+            writers.extend(
+                inner
+                    .writes()
+                    .iter()
+                    .filter(|(place, _)| place.variable == item)
+                    .map(|_| inner.span),
+            );
+        });
+    }
+    // The first of them has copied the block.
+    let writer = writers.get(1).copied();
+    if writer.is_none() && !body.variable(item).storage.is_slot() {
+        return;
+    }
+    match array.written.operands()[0].place() {
+        Some(Place { variable, subscript: Subscript::Whole }) => {
+            body.scopes.written.insert(variable);
+            let operands = [body.read(index), body.read(item)];
+            let value = Expr::apply(
+                Operation::Field(FieldOperation::IntoBlock),
+                operands,
+                array.copy.ty.clone(),
+            );
+            body.code.emit_internal(StatementKind::set(variable, value));
+        }
+        Some(_) => {
+            let error = Diagnostic::new(
+                writer.unwrap_or(body.code.span),
+                "a change to the block of a section would be lost",
+            );
+            body.errors.push(
+                error.help("go over the blocks of the whole field, and take the section of each"),
+            );
+        }
+        None => {}
+    }
+}
+
 fn is_range(items: Option<&LoopItems>) -> bool {
     items.is_some_and(|items| items.array.is_none())
 }
@@ -94,6 +167,10 @@ fn hidden_index(body: &mut BodyBuilder, items: Option<&LoopItems>) -> (VariableI
     body.scopes.mark_assigned(index);
     let position = body.read(index);
     let item = items.and_then(|items| match &items.array {
+        Some(array @ LoopArray { copy, .. }) if array.is_blocks() => {
+            let block = Operation::Field(FieldOperation::Block);
+            Some(Expr::apply(block, [copy.clone(), position], copy.ty.clone()))
+        }
         Some(LoopArray { copy, .. }) => item_of(copy, position),
         None => Some(position),
     });

@@ -115,6 +115,7 @@ impl Spelled for Operation {
                 let digest = self.builtin().and_then(|builtin| builtin.definition().digest);
                 digest.expect("a built-in that is an operation has a spelling")
             }
+            Self::Field(operation) => operation.name(),
             Self::Rank => "Rank",
             Self::Size => "Size",
             Self::Move | Self::Rust { .. } => {
