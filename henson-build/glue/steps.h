@@ -21,6 +21,22 @@ static inline void* copied(const void* input, size_t bytes) {
   return __builtin_memcpy(copy, input, bytes);
 }
 
+/* A shaped argument as its routine gets it, until the end of the block. The runtime's
+ * `native_array.rs` describes these functions. Each returns 0 if the step has failed. */
+struct native_array {
+  void* first;
+  ptrdiff_t extents[7], strides[7];
+  const void* original;
+  char is_copy, is_written;
+};
+#define NATIVE_ARRAY(name) struct native_array name __attribute__((cleanup(henson_step_close)))
+C_LINKAGE char henson_step_open(struct native_array* array, const void* argument, unsigned free,
+                                char must_copy, char is_written);
+C_LINKAGE void henson_step_close(struct native_array* array);
+C_LINKAGE char henson_step_stride_fits(size_t stride, size_t most, const char* name);
+C_LINKAGE char henson_step_has_bound(const struct native_array* array, size_t axis, int64_t value,
+                                     const char* declaration, const char* name);
+
 /* A step that opens Fortran's units holds this lock, so that two threads never open the same
  * one. A pthread mutex that is all zeros is unlocked. */
 REAL(int, pthread_mutex_lock, (void*));

@@ -1,18 +1,21 @@
 /* The part of the glue that depends on gfortran and its library. `hooks.h` includes it. */
 
-/* gfortran's descriptor of an assumed-shape array with one dimension. */
-struct assumed_shape {
-  void* first;
-  ptrdiff_t offset;
-  size_t element_size;
-  int version;
-  signed char rank, type;
-  short attribute;
-  ptrdiff_t span, stride, lower, upper;
-};
+/* Defines `name` as gfortran's descriptor of an assumed-shape array. Its `count` dimensions follow,
+ * the fastest first, each as a DIMENSION whose stride is in elements. */
+#define ASSUMED_SHAPE(name, address, size, element_class, count, ...)           \
+  struct {                                                                      \
+    void* first;                                                                \
+    ptrdiff_t offset;                                                           \
+    size_t element_size;                                                        \
+    int version;                                                                \
+    signed char rank, type;                                                     \
+    short attribute;                                                            \
+    ptrdiff_t span, dimensions[count][3];                                       \
+  } name = {address, 0, size, 0, count, element_class, 0, size, {__VA_ARGS__}}; \
+  for (int axis = 0; axis < count; ++axis) name.offset -= name.dimensions[axis][0];
+#define DIMENSION(extent, stride) \
+  { stride, 1, (ptrdiff_t)(extent) }
 enum { FORTRAN_INTEGER = 1, FORTRAN_LOGICAL, FORTRAN_REAL, FORTRAN_COMPLEX };
-#define ASSUMED_SHAPE(first, size, type, count) \
-  { first, -1, size, 0, 1, type, 0, size, 1, 1, (ptrdiff_t)(count) }
 
 #ifdef HENSON_FORTRAN
 /* The library is told not to buffer standard output, so that its lines stay in order with those

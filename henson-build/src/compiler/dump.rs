@@ -18,6 +18,10 @@ pub trait IntermediateCode {
     /// Whether `symbol` neither writes through its parameter at `index`, nor keeps it.
     fn only_reads(&self, symbol: &str, index: usize) -> bool;
 
+    /// Whether `symbol` reads every stride from the descriptor of its assumed-shape array at `index`.
+    /// It does not if it declares that `contiguous`.
+    fn follows_strides(&self, symbol: &str, index: usize) -> bool;
+
     /// Every I/O statement that `symbol` may reach. There is no answer if it calls through a pointer,
     /// or calls anything that is neither in the dumps nor among its `imports`.
     fn io_statements(&self, symbol: &str, imports: &BTreeSet<String>) -> Option<Vec<IoStatement>>;

@@ -30,6 +30,17 @@ impl IntermediateCode for Functions<'_> {
         self.use_of(symbol, index, &mut HashMap::new()) != Use::Writes
     }
 
+    fn follows_strides(&self, symbol: &str, index: usize) -> bool {
+        let reads_first_stride = |function: &Function| {
+            let mut loaded = function.statements.iter().filter_map(|statement| {
+                let load = sides(statement).1.strip_suffix("dim[0].stride")?;
+                base(names(load).next()?)
+            });
+            loaded.any(|name| function.parameters.get(index) == Some(&name))
+        };
+        self.0.get(symbol).is_some_and(|functions| functions.iter().all(reads_first_stride))
+    }
+
     fn io_statements(&self, symbol: &str, imports: &BTreeSet<String>) -> Option<Vec<IoStatement>> {
         let mut pending = vec![*self.0.get_key_value(symbol)?.0];
         let mut seen: HashSet<_> = pending.iter().copied().collect();

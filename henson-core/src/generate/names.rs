@@ -14,7 +14,7 @@ pub fn puppet_symbol(name: &str) -> String {
 }
 
 /// The symbol through which a native step is called: scalar inputs by value, a string or an
-/// array as its address and length, and scalar outputs by address.
+/// flat array as its address and length, and a scalar output or an `rt::NativeArgument` by address.
 pub fn step_symbol(name: &str) -> String {
     format!("henson_routine_{}", mangled(name))
 }

@@ -219,25 +219,23 @@ fn capture_parameter(
 
 /// Calls a C, C++ or Fortran routine by the convention of [`step_symbol`].
 fn native_call(variables: &mut Variables, routine: &Routine, running: &Ident) -> TokenStream {
-    let mut bindings = TokenStream::new();
+    let mut strings = TokenStream::new();
     let argument = |parameter: &Parameter| {
         let name = variables.name(parameter.variable);
         let element = element_type(&parameter.ty);
         match (&parameter.ty, parameter.mode) {
             (Type::Str, _) => {
-                bindings.extend(quote! { let #name = rt::c_string(&#name)?; });
+                strings.extend(quote! { let #name = rt::c_string(&#name)?; });
                 (
                     quote! { _: *const ::std::ffi::c_char, _: usize },
                     quote! { #name.as_ptr(), #name.count_bytes() },
                 )
             }
             (Type::Shaped(..), Mode::In) => {
-                bindings.extend(quote! { let #name = #name.flat(); });
-                (quote! { _: *const #element, _: usize }, quote! { #name.as_ptr(), #name.len() })
+                (quote! { _: &rt::NativeArgument }, quote! { &rt::NativeArgument::input(#name) })
             }
             (Type::Shaped(..), _) => {
-                bindings.extend(quote! { let mut #name = #name.flat(); });
-                (quote! { _: *mut #element, _: usize }, quote! { #name.as_mut_ptr(), #name.len() })
+                (quote! { _: &rt::NativeArgument }, quote! { &rt::NativeArgument::written(#name) })
             }
             (Type::Array(_), Mode::In) => {
                 (quote! { _: *const #element, _: usize }, quote! { #name.as_ptr(), #name.len() })
@@ -254,7 +252,7 @@ fn native_call(variables: &mut Variables, routine: &Routine, running: &Ident) ->
     let result = routine.returns.iter().map(|(_, ty)| owned_type(ty));
     quote! {{
         unsafe extern "C" { fn #symbol(#(#types),*) #(-> #result)*; }
-        #bindings
+        #strings
         rt::native(&#running, || unsafe { #symbol(#(#values),*) })?
     }}
 }

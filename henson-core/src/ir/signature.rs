@@ -1,6 +1,6 @@
 //! The parameters and results of a step or a flow.
 
-use super::expr::Expr;
+use super::expr::{Expr, ExprKind};
 use super::name::Name;
 use crate::types::Type;
 
@@ -27,6 +27,22 @@ pub struct Parameter {
     /// The length of a flat array, or the extents of a shaped one. `None` stands for `_`.
     pub extents: Vec<Option<Expr>>,
     pub computed: Option<Expr>,
+}
+
+impl Parameter {
+    /// The name of the array and the dimension, if this is computed as `stride(a)` or `stride(a, 1)`.
+    pub fn stride(&self) -> Option<(&str, usize)> {
+        let ExprKind::Call(function, arguments) = &self.computed.as_ref()?.value else {
+            return None;
+        };
+        match (function.value.as_str(), &arguments[..]) {
+            ("stride", [array]) => Some((array.name()?, 0)),
+            ("stride", [array, Expr { value: ExprKind::Int(axis, _), .. }]) => {
+                Some((array.name()?, usize::try_from(*axis).ok()?))
+            }
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -64,6 +64,9 @@ pub struct TypeInfo {
     pub indirection: Indirection,
     pub class: TypeClass,
     pub bytes: u64,
+    /// For an array of explicit shape or a pointer to rows: the extents, the slowest first, where they
+    /// are constants.
+    pub extents: Vec<Option<u64>>,
     pub is_constant: bool,
     /// The name of the value's type.
     pub name: String,
@@ -293,11 +296,26 @@ fn parameters(
     })
 }
 
+/// The extents of an `array` type, whose indices start at `first` unless it says otherwise.
+fn extents(unit: UnitRef<Reader>, array: &DebugEntry, first: i64) -> Vec<Option<u64>> {
+    let extent = |dimension: &DebugEntry| {
+        let bound = |attribute, default| match dimension.attr_value(attribute).ok()? {
+            None => default,
+            Some(AttributeValue::Sdata(value)) => Some(value),
+            Some(value) => value.udata_value()?.try_into().ok(),
+        };
+        let last = bound(gimli::DW_AT_upper_bound, None)?;
+        u64::try_from(last.checked_sub(bound(gimli::DW_AT_lower_bound, Some(first))?)? + 1).ok()
+    };
+    children(unit, array.offset(), |dimension| Some(extent(dimension))).unwrap_or_default()
+}
+
 fn type_info(unit: UnitRef<Reader>, mut next: Option<UnitOffset>) -> TypeInfo {
     let mut type_info = TypeInfo {
         indirection: Indirection::Value,
         class: TypeClass::Other,
         bytes: 0,
+        extents: Vec::new(),
         is_constant: false,
         name: "void".into(),
     };
@@ -324,9 +342,17 @@ fn type_info(unit: UnitRef<Reader>, mut next: Option<UnitOffset>) -> TypeInfo {
                         .map_or(0, |dimensions| dimensions.len()),
                 );
             }
+            // Only Fortran passes an array as such. It counts from 1, and lists the fastest first.
+            gimli::DW_TAG_array_type if is_outermost => {
+                type_info.indirection = Indirection::Array;
+                type_info.extents = extents(unit, &entry, 1);
+                type_info.extents.reverse();
+            }
             gimli::DW_TAG_array_type => {
-                type_info.indirection =
-                    if is_outermost { Indirection::Array } else { type_info.indirection }
+                if type_info.extents.is_empty() {
+                    type_info.extents.push(None);
+                }
+                type_info.extents.extend(extents(unit, &entry, 0));
             }
             tag => {
                 type_info.bytes = entry

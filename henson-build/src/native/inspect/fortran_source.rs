@@ -195,3 +195,47 @@ pub fn intents(path: &Path, routine: &str) -> HashMap<String, Intent> {
     }
     found
 }
+
+/// The bounds with which `routine` declares its dummy argument `array`, as written and without blanks.
+/// There are none if no declaration is found, or if several disagree.
+pub fn bounds(path: &Path, routine: &str, array: &str) -> Option<Vec<String>> {
+    const DECLARING: [&str; 7] =
+        ["real", "double", "doubleprecision", "integer", "complex", "logical", "dimension"];
+    let declared = |statement: String| {
+        let statement = statement.to_lowercase();
+        words(&statement).first().filter(|first| DECLARING.contains(&first.as_str()))?;
+        let (attributes, names) = match statement.split_once("::") {
+            None if statement.contains('=') => return None,
+            parts => parts.unwrap_or(("", &statement)),
+        };
+        let own = bounds_after(array, names)?;
+        Some(own).filter(|own| !own.is_empty()).or_else(|| bounds_after("dimension", attributes))
+    };
+    let own = in_routines(path).filter(|(name, _)| name == routine);
+    let mut found = own.filter_map(|(_, statement)| declared(statement));
+    found.next().filter(|first| found.all(|other| other == *first))
+}
+
+/// If `word` stands in `text` outside parentheses, the list in parentheses after it, which may be empty.
+fn bounds_after(word: &str, text: &str) -> Option<Vec<String>> {
+    let depth = |text: &str| text.matches('(').count() as i64 - text.matches(')').count() as i64;
+    let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let mut places =
+        text.match_indices(word).map(|(at, _)| (&text[..at], &text[at + word.len()..]));
+    let (_, rest) = places.find(|(before, after)| {
+        !before.ends_with(is_letter) && !after.starts_with(is_letter) && depth(before) == 0
+    })?;
+    let rest = rest.replace([' ', '\t'], "");
+    let Some(rest) = rest.strip_prefix('(') else { return Some(Vec::new()) };
+    let mut bounds = Vec::new();
+    let mut start = 0;
+    for (at, separator) in rest.match_indices([',', ')']).filter(|(at, _)| depth(&rest[..*at]) == 0)
+    {
+        bounds.push(rest[start..at].to_owned());
+        start = at + 1;
+        if separator == ")" {
+            break;
+        }
+    }
+    Some(bounds)
+}

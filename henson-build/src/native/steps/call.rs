@@ -1,14 +1,14 @@
 //! Writes the C that takes a step's arguments as they are declared, and passes them as its routine wants them.
 
+use super::shaped::ArrayUses;
 use super::signature::Callee;
-use crate::native::inspect::dwarf::Indirection;
 use henson_core::generate::step_symbol;
 use henson_core::ir::{Abi, Mode, Step};
 use henson_core::types::{Effect, ElementClass, Scalar, Type};
 
 impl Callee<'_> {
-    /// The C function through which generated code calls the routine. The inputs at `copied` are passed as copies.
-    pub fn glue(&self, step: &Step, copied: &[usize], locks_units: bool) -> String {
+    /// The C function through which generated code calls the routine.
+    pub fn glue(&self, step: &Step, uses: &ArrayUses, locks_units: bool) -> String {
         let mut declared = Vec::new();
         let mut passed = Vec::new();
         let mut arguments = Vec::new();
@@ -21,9 +21,18 @@ impl Callee<'_> {
             let is_wide_bool = parameter.ty == Type::BOOL
                 && self.actual(index).map_or(self.abi == Abi::Fortran, |actual| actual.1.bytes > 1);
             let argument = match (parameter.ty.scalar(), parameter.mode) {
+                _ if let Some((scalar, count)) = element.zip(parameter.ty.dimensions()) => {
+                    declared.push(format!("const void* {name}"));
+                    let dimension = |axis| {
+                        format!("DIMENSION(s{index}.extents[{axis}], s{index}.strides[{axis}])")
+                    };
+                    let dimensions: Vec<_> = (0..count).rev().map(dimension).collect();
+                    let first = format!("s{index}.first");
+                    self.array_argument(index, first, scalar, &dimensions, &mut before)
+                }
                 (None, _) => {
                     declared.push(format!("void* {name}, size_t n{index}"));
-                    if let Some(scalar) = element.filter(|_| copied.contains(&index)) {
+                    if let Some(scalar) = element.filter(|_| uses.copied.contains(&index)) {
                         before +=
                             &format!("{name} = copied({name}, n{index} * {}); ", scalar.bytes());
                         after += &format!("__builtin_free({name}); ");
@@ -32,16 +41,12 @@ impl Callee<'_> {
                         (parameter.ty == Type::Str && self.abi == Abi::Fortran)
                             .then(|| format!("n{index}")),
                     );
-                    match (self.actual(index).map(|actual| actual.1.indirection), element) {
-                        (Some(Indirection::Descriptor(_)), Some(scalar)) => {
-                            let class = fortran_class(scalar);
-                            before += &format!(
-                                "struct assumed_shape d{index} = ASSUMED_SHAPE({name}, {}, {class}, n{index}); ",
-                                scalar.bytes()
-                            );
-                            format!("&d{index}")
+                    let dimensions = [format!("DIMENSION(n{index}, 1)")];
+                    match element {
+                        Some(scalar) => {
+                            self.array_argument(index, name, scalar, &dimensions, &mut before)
                         }
-                        _ => name,
+                        None => name,
                     }
                 }
                 (Some(scalar), Mode::In) => {
@@ -91,16 +96,40 @@ impl Callee<'_> {
         let (keep, call, give) = if result.is_some() {
             (format!("{returned} result = 0; "), format!("result = {call}"), "return result;")
         } else {
-            (String::new(), call, "")
+            (String::new(), call, "return;")
         };
+        let lay_out = self.lay_out(&step.signature, uses, give);
         let format = if step.effect() == Effect::Global { "" } else { "OWN_FORMAT " };
         let units = if locks_units { "OWN_UNITS " } else { "" };
         format!(
-            "C_LINKAGE {actual} {entry}_own({}) __asm__(\"{}\");\nC_LINKAGE {returned} {entry}({}) {{\n  {units}CLEAR_ERRNO {format}{keep}{before}\n  CATCHING(henson_step_threw, {call})\n  {after}{give}\n}}\n",
+            "C_LINKAGE {actual} {entry}_own({}) __asm__(\"{}\");\nC_LINKAGE {returned} {entry}({}) {{\n  {units}CLEAR_ERRNO {format}{keep}{lay_out}{before}\n  CATCHING(henson_step_threw, {call})\n  {after}{give}\n}}\n",
             or_void(passed.join(", ")),
             self.symbol,
             or_void(declared.join(", ")),
         )
+    }
+
+    /// What the routine is passed for the array at `index`: the address `first`, or a descriptor with
+    /// these `dimensions`, whose definition is added to `before`.
+    fn array_argument(
+        &self,
+        index: usize,
+        first: String,
+        element: Scalar,
+        dimensions: &[String],
+        before: &mut String,
+    ) -> String {
+        if !self.takes_descriptor(index) {
+            return first;
+        }
+        *before += &format!(
+            "ASSUMED_SHAPE(d{index}, {first}, {}, {}, {}, {}) ",
+            element.bytes(),
+            fortran_class(element),
+            dimensions.len(),
+            dimensions.join(", ")
+        );
+        format!("&d{index}")
     }
 }
 

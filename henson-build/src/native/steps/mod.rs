@@ -1,11 +1,12 @@
 //! Makes all native steps into one unit, in which they share one copy of each source.
 
+mod array_uses;
 mod call;
 pub mod local_arrays;
+mod shaped;
 mod signature;
 pub mod source_groups;
 mod units;
-mod written_inputs;
 
 use super::Build;
 use super::inspect::elf::Symbols;
@@ -14,9 +15,10 @@ use super::purity::{ObjectCode, Rules, closes_its_units};
 use super::seal::{CodeFacts, SealInput, SealedUnit, enabled};
 use super::source_digest::is_unstable_call;
 use crate::cache;
+use array_uses::GroupDumps;
 use henson_core::StepState;
 use henson_core::generate::{FLUSH_STEPS, step_symbol};
-use henson_core::ir::Step;
+use henson_core::ir::{Parameter, Step};
 use henson_core::types::Effect;
 use henson_project::error::{Context, Result, unless_any};
 use henson_project::sources::Language;
@@ -25,7 +27,6 @@ use signature::Callee;
 use source_groups::{LinkedGroup, SourceGroup};
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use written_inputs::GroupDumps;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 impl Build<'_> {
@@ -104,8 +105,12 @@ impl Build<'_> {
 
 /// The parts of a step's declaration that its glue and its checks depend on, as a cache key.
 fn declaration(step: &Step) -> String {
-    let params: Vec<_> =
-        step.signature.params.iter().map(|param| (param.mode, &param.ty)).collect();
+    let declared = |param: &Parameter| {
+        let extents = (0..param.extents.len()).map(|axis| shaped::literal_extent(param, axis));
+        let Parameter { name, mode, ty, .. } = param;
+        format!("{:?}", (&name.value, mode, ty, Vec::from_iter(extents), param.stride()))
+    };
+    let params: Vec<_> = step.signature.params.iter().map(declared).collect();
     let returns: Vec<_> = step.signature.returns.iter().map(|result| &result.ty).collect();
     format!(
         "{:?}",
@@ -163,7 +168,7 @@ fn examine(
             errors.extend(callee.check(step).err().map(|error| *error));
             let calls = code.calls(symbol);
             let locks_units = closes_its_units(&calls) && !step.trust;
-            glue += &callee.glue(step, &dumps.possibly_written_inputs(step, &callee), locks_units);
+            glue += &callee.glue(step, &dumps.array_uses(step, &callee), locks_units);
 
             let StepState { parts, is_bound_to_thread, sets_up } =
                 match step.effect() == Effect::Global || step.trust {

@@ -1,11 +1,12 @@
 //! Checks a step's declared signature against that of its routine.
 
+use super::shaped::{extents_advice, literal_extent, shaped_type};
 use crate::compiler::module_member;
 use crate::native::inspect::dwarf::{Indirection, Routine, TypeClass, TypeInfo};
 use crate::native::inspect::fortran_source::{self, Intent};
 use crate::native::purity::ObjectCode;
 use henson_core::diagnostic::{Diagnostic, counted, list};
-use henson_core::ir::{Abi, Mode, Parameter, Step};
+use henson_core::ir::{Abi, Mode, Signature, Step};
 use henson_core::types::{ElementClass, Scalar, Type};
 use std::collections::HashMap;
 
@@ -71,6 +72,14 @@ impl<'a> Callee<'a> {
         self.intents.get(&self.actual(index)?.0).copied()
     }
 
+    /// Whether the routine takes the array at `index` with an assumed shape.
+    pub fn takes_descriptor(&self, index: usize) -> bool {
+        matches!(
+            self.actual(index),
+            Some((_, TypeInfo { indirection: Indirection::Descriptor(_), .. }))
+        )
+    }
+
     /// Whether the routine takes the scalar input at `index` by value.
     pub fn takes_value(&self, index: usize) -> bool {
         match self.actual(index) {
@@ -105,7 +114,7 @@ impl<'a> Callee<'a> {
         for (index, (parameter, (actual_name, actual))) in
             declared.params.iter().zip(&routine.parameters).enumerate()
         {
-            if let Some(help) = self.mismatch_advice(index, parameter, actual, routine.is_fortran) {
+            if let Some(help) = self.mismatch_advice(declared, index, actual, routine.is_fortran) {
                 let called = if actual_name.is_empty() {
                     String::new()
                 } else {
@@ -172,11 +181,12 @@ impl<'a> Callee<'a> {
     /// What to do about a parameter that the routine does not take as declared.
     fn mismatch_advice(
         &self,
+        declared: &Signature,
         index: usize,
-        parameter: &Parameter,
         actual: &TypeInfo,
         is_fortran: bool,
     ) -> Option<String> {
+        let parameter = &declared.params[index];
         let is_input = parameter.mode == Mode::In;
         let is_array = parameter.ty.element().is_some();
         let fix = || Some(suggestion(actual, is_fortran));
@@ -192,8 +202,16 @@ impl<'a> Callee<'a> {
         if scalar == Scalar::Ptr && !is_array && !is_fortran && by_value {
             return if actual.indirection == Indirection::Pointer { None } else { fix() };
         }
+        // An array of one element stands for a complex number that is passed by reference.
+        let is_one_complex = !scalar.is_scalar()
+            && parameter.extents.len() == 1
+            && literal_extent(parameter, 0) == Some(1)
+            && !self.takes_value(index);
         let is_reached = match actual.indirection {
-            Indirection::Descriptor(rank) => is_array && rank == 1,
+            Indirection::Value | Indirection::Reference if is_one_complex => true,
+            Indirection::Descriptor(rank) => {
+                is_array && rank == parameter.ty.dimensions().unwrap_or(1)
+            }
             Indirection::Array => is_array,
             Indirection::Value if is_fortran => !is_array,
             Indirection::Value => by_value,
@@ -202,11 +220,17 @@ impl<'a> Callee<'a> {
         };
         // Behind a pointer, a structure or a complex number may well be made of the declared elements.
         let is_opaque = is_array
+            && !self.takes_descriptor(index)
             && match actual.class {
                 TypeClass::Other => {
                     scalar.is_scalar() || actual.bytes.is_multiple_of(scalar.bytes() as u64)
                 }
                 TypeClass::Complex => scalar.is_scalar(),
+                // FFTW's complex number is a `double[2]`.
+                TypeClass::Float if !scalar.is_scalar() => {
+                    actual.extents.last() == Some(&Some(2))
+                        && 2 * actual.bytes == scalar.bytes() as u64
+                }
                 _ => false,
             };
         let is_wide_bool = scalar == Scalar::Bool
@@ -224,7 +248,8 @@ impl<'a> Callee<'a> {
             {
                 Some("the routine may change it, so declare it `out` or `inout`".into())
             }
-            _ => None,
+            _ if is_opaque => None,
+            _ => extents_advice(declared, parameter, &actual.extents),
         }
     }
 }
@@ -262,6 +287,9 @@ fn returns(ty: &Type, actual: &TypeInfo) -> bool {
 fn describe(actual: &TypeInfo) -> String {
     let name = &actual.name;
     match actual.indirection {
+        _ if actual.extents.len() > 1 => {
+            format!("an array of `{name}` in {} dimensions", actual.extents.len())
+        }
         Indirection::Value => format!("`{name}`"),
         Indirection::Pointer => format!("a pointer to `{name}`"),
         Indirection::Reference => format!("a reference to `{name}`"),
@@ -280,13 +308,19 @@ fn suggestion(actual: &TypeInfo, is_fortran: bool) -> String {
     });
     match (actual.indirection, ty.map(Scalar::name)) {
         _ if actual.class == TypeClass::Text => "declare it as `str`".into(),
-        (Indirection::Descriptor(0 | 2..), _) => {
-            "give the dummy argument an explicit shape, as in `x(nx, ny)`".into()
+        (Indirection::Descriptor(0), _) => {
+            "make the dummy argument a plain array, as in `x(:, :)` or `x(nx, ny)`".into()
+        }
+        (Indirection::Descriptor(rank @ 2..), Some(ty)) => {
+            format!("declare it as `{}`", shaped_type(ty, &vec![None; rank]))
+        }
+        (_, Some(ty)) if actual.extents.len() > 1 => {
+            format!("declare it as `{}`", shaped_type(ty, &actual.extents))
         }
         (Indirection::Value | Indirection::Reference, Some(ty))
             if actual.class == TypeClass::Complex =>
         {
-            format!("only an array can hold a `{ty}`, so let the routine take one")
+            format!("let the routine take it by reference, and declare it as `[{ty}; 1]`")
         }
         (Indirection::Value | Indirection::Reference, Some(ty)) => format!(
             "declare it as `{ty}`{}",

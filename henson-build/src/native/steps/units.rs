@@ -3,7 +3,7 @@
 //! Object code shows that a step does I/O, but not on which unit. So each such step starts out with
 //! the units as a part of its state, and this module takes that away where it is safe.
 
-use super::written_inputs::GroupDumps;
+use super::array_uses::GroupDumps;
 use crate::compiler::{IoStatement, SymbolKind};
 use crate::native::purity::{UNITS, closes_its_units};
 use crate::native::seal::CodeFacts;

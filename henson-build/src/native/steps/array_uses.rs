@@ -1,13 +1,13 @@
-//! Finds the input arrays that a step's routine may write to. Each call gets a copy of those.
+//! Finds how a step's routine uses its arrays: which inputs it may write to, and which may have any strides.
 
+use super::shaped::ArrayUses;
 use super::signature::Callee;
 use super::source_groups::SourceGroup;
 use crate::compiler::IntermediateCode;
 use crate::native::Build;
 use crate::native::compile::role::Role;
-use crate::native::inspect::dwarf::Indirection;
 use crate::native::inspect::fortran_source::Intent;
-use henson_core::ir::{Mode, Step};
+use henson_core::ir::{Mode, Parameter, Step};
 use std::cell::OnceCell;
 
 /// The compiler's dumps of a group's sources. They cost a second compilation, so they are made only
@@ -35,23 +35,31 @@ impl<'a> GroupDumps<'a> {
         (self.build.toolchain.family.dump.parse)(dumps)
     }
 
-    /// The indices of the input arrays that neither the signature of `callee` nor its code shows to
-    /// be only read.
-    pub fn possibly_written_inputs(&self, step: &Step, callee: &Callee) -> Vec<usize> {
+    /// An input is copied unless the signature of `callee` or its code shows that it is only read.
+    pub fn array_uses(&self, step: &Step, callee: &Callee) -> ArrayUses {
         let functions = OnceCell::new();
         let symbol = callee.source_symbol();
         let is_only_read = |index: usize| match callee.actual(index) {
             None => step.trust,
             Some(_) if callee.intent(index) == Some(Intent::Reads) => true,
             Some((_, actual)) if actual.is_constant && !callee.is_fortran() => true,
-            Some((_, actual)) => {
-                !matches!(actual.indirection, Indirection::Descriptor(_))
+            Some(_) => {
+                !callee.takes_descriptor(index)
                     && functions.get_or_init(|| self.functions()).only_reads(symbol, index)
             }
         };
-        let parameters = step.signature.params.iter().enumerate();
-        let inputs =
-            parameters.filter(|(_, each)| each.mode == Mode::In && each.ty.element().is_some());
-        inputs.map(|(index, _)| index).filter(|&index| !is_only_read(index)).collect()
+        let is_strided = |index: usize| {
+            callee.takes_descriptor(index)
+                && functions.get_or_init(|| self.functions()).follows_strides(symbol, index)
+        };
+        let mut uses = ArrayUses { copied: Vec::new(), strided: Vec::new() };
+        for (index, Parameter { mode, ty, .. }) in step.signature.params.iter().enumerate() {
+            if *mode == Mode::In && ty.element().is_some() && !is_only_read(index) {
+                uses.copied.push(index);
+            } else if ty.dimensions().is_some() && is_strided(index) {
+                uses.strided.push(index);
+            }
+        }
+        uses
     }
 }

@@ -9,7 +9,8 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::OnceLock;
 
 thread_local! {
-    static THROWN: Cell<*mut c_char> = const { Cell::new(std::ptr::null_mut()) };
+    /// Why the native step that is running has failed. It is null, or comes from a `Box`.
+    static THROWN: Cell<*mut Failure> = const { Cell::new(std::ptr::null_mut()) };
     static PANICKED: Cell<Option<String>> = const { Cell::new(None) };
 }
 
@@ -22,16 +23,22 @@ pub fn native<T>(step: &'static Callee, routine: impl FnOnce() -> T) -> Outcome<
 
 #[cold]
 fn thrown() -> Failure {
-    // SAFETY: the pointer is not null, so `henson_step_threw` made it with `CString::into_raw`.
-    let what = unsafe { CString::from_raw(THROWN.replace(std::ptr::null_mut())) };
-    Failure::new(format_args!("it threw an exception: {}", what.to_string_lossy()))
+    // SAFETY: the pointer is not null, so `fail_native` made it with `Box::into_raw`.
+    *unsafe { Box::from_raw(THROWN.replace(std::ptr::null_mut())) }
+}
+
+/// Makes the native step that is running fail once its glue returns.
+#[cold]
+pub(super) fn fail_native(failure: Failure) {
+    THROWN.set(Box::into_raw(Box::new(failure)));
 }
 
 /// Called by the `catch` around a C++ step.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn henson_step_threw(what: *const c_char) {
     // SAFETY: the glue passes `what()` or a literal, and both are valid C strings.
-    THROWN.set(CString::from(unsafe { CStr::from_ptr(what) }).into_raw());
+    let what = unsafe { CStr::from_ptr(what) }.to_string_lossy();
+    fail_native(Failure::new(format_args!("it threw an exception: {what}")));
 }
 
 /// Calls Rust. A panic is a failure.
