@@ -156,6 +156,13 @@ impl<'a, T: Element, const N: usize> View<'a, T, N> {
         Self { place: grid.map(place), ..self }
     }
 
+    /// A copy of this view, so that code reads a [`ViewMut`] and this alike.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn view(&self) -> Self {
+        *self
+    }
+
     /// The number of elements along each dimension.
     #[inline]
     pub fn shape(&self) -> [usize; N] {
@@ -363,6 +370,18 @@ impl<'a, T: Element, const N: usize> ViewMut<'a, T, N> {
     #[inline]
     pub fn shape(&self) -> [usize; N] {
         self.0.extents
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether it has no elements.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// The address of the element whose indices are all 0.

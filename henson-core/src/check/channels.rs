@@ -135,6 +135,7 @@ fn agree(a: &Type, b: &Type) -> bool {
     // Other integers load as C's `int` or `size_t` if they fit, but those two have calls of their own.
     let is_exact = |ty: &Type| matches!(ty.to_string().as_str(), "i32" | "usize");
     match (a.element(), b.element()) {
+        _ if a.dimensions().zip(b.dimensions()).is_some_and(|(a, b)| a != b) => false,
         (Some(a), Some(b)) => a == b || *a == Type::Unknown || *b == Type::Unknown,
         _ => a == b || (a.is_integer() && b.is_integer() && !(is_exact(a) && is_exact(b))),
     }

@@ -216,7 +216,8 @@ impl Typing<'_> {
             return Some(());
         }
         let message = format!("`{}` does not apply to `{left}` and `{right}`", operator.sign());
-        let help = (operator == Add && left == right).then(|| "`concat(a, b)` joins them".into());
+        let is_joinable = left == right && left.dimensions().is_none();
+        let help = (operator == Add && is_joinable).then(|| "`concat(a, b)` joins them".into());
         self.errors.report(Diagnostic { help, ..Diagnostic::new(self.span, message) })
     }
 

@@ -134,10 +134,16 @@ fn place_mut(exprs: &mut ExprWriter, place: &Place) -> TokenStream {
     };
     if !exprs.variables.is_var(place.variable) {
         let element = element_type(ty);
-        let whole = exprs.propagate(quote! { &mut *#name.edit::<#element>() });
-        return match method {
-            Some(method) => exprs.propagate(quote! { rt::#method(#whole, #(#indices)..*) }),
-            None => whole,
+        return match place.subscript {
+            Subscript::Whole => exprs.propagate(quote! { &mut *#name.edit::<#element>() }),
+            _ => {
+                let part = exprs.propagate(quote! { #name.edit_part::<#element>(#(#indices)..*) });
+                if indices.len() == 1 {
+                    quote! { &mut #part[0] }
+                } else {
+                    quote! { &mut *#part }
+                }
+            }
         };
     }
     match (method, ty) {

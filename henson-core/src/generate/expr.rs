@@ -180,7 +180,7 @@ impl<'a> ExprWriter<'a> {
             }
             ExprKind::Apply(Operation::Section, operands) => {
                 let range = self.range(&operands[1], &operands[2]);
-                self.part_of(&operands[0], quote! { section }, range)
+                self.part_of(&operands[0], "section", range)
             }
             ExprKind::Apply(Operation::Rust { code, is_place }, operands) => {
                 let value = self.rust_value(*code, operands, *is_place);
@@ -202,20 +202,31 @@ impl<'a> ExprWriter<'a> {
 
     fn element(&mut self, array: &Expr, index: &Expr) -> TokenStream {
         let index = self.value(index);
-        self.part_of(array, quote! { element }, index)
+        self.part_of(array, "element", index)
     }
 
     /// An element or a section of `array`. For a variable this makes no reference to the whole
     /// array, since other threads may be writing the rest.
-    fn part_of(&mut self, array: &Expr, method: TokenStream, index: TokenStream) -> TokenStream {
+    fn part_of(&mut self, array: &Expr, method: &str, index: TokenStream) -> TokenStream {
+        let function = tokens(method);
         let call = match array.variable().filter(|&variable| self.variables.is_var(variable)) {
             Some(variable) => {
                 let name = self.variables.name(variable);
-                quote! { #name.#method(#index) }
+                quote! { #name.#function(#index) }
+            }
+            None if let Some(slot) = self.slot_of(array) => {
+                let slot = self.variables.name(slot);
+                let element = element_type(&array.ty);
+                let part = self.propagate(quote! { #slot.view_part::<#element>(#index) });
+                return if method == "element" {
+                    quote! { &#part[0] }
+                } else {
+                    quote! { &*#part }
+                };
             }
             None => {
                 let items = self.borrowed(array);
-                quote! { rt::#method(#items, #index) }
+                quote! { rt::#function(#items, #index) }
             }
         };
         self.propagate(call)

@@ -56,7 +56,7 @@ impl ExprWriter<'_> {
                 } else if self.variables.is_var(*variable) {
                     quote! { #name.view::<#count>(#shown) }
                 } else {
-                    return quote! { #name };
+                    return quote! { #name.view() };
                 }
             }
             ExprKind::Apply(Operation::Pick(ranges), operands) => {
