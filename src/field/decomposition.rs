@@ -82,8 +82,8 @@ impl Decomposition {
         last.filter(|_| vote.is_unanimous(words[0])).map_or_else(|| Self::anew(field), Ok)
     }
 
-    /// The last decomposition under this name, if this rank's part in it has not changed.
-    fn last(field: &FieldRef) -> Option<Arc<Self>> {
+    /// The last decomposition under this name, if this rank's part in it has not changed. It does not communicate.
+    pub(crate) fn last(field: &FieldRef) -> Option<Arc<Self>> {
         let all = lock(&KEPT);
         let kept = all.iter().find(|kept| kept.name == field.name)?;
         let holds = kept.rank == rank() && kept.size == size() && kept.share.describes(field);

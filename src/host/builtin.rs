@@ -25,7 +25,7 @@ pub fn send<const N: usize>(
     if stop && last {
         channel.close();
     } else if !stop && channel.wants(optional) {
-        channel.send(&parcels()?);
+        channel.send(&parcels()?)?;
     }
     Ok(Some(0))
 }

@@ -31,6 +31,7 @@ const NOTIFY_AFTER: Duration = Duration::from_secs(1);
 /// The tags of notices and probes are the highest that every MPI supports.
 const NOTICE_TAG: i32 = 32_767;
 const PROBE_TAG: i32 = 32_766;
+const AGREEMENT_TAG: i32 = 32_765;
 
 /// What a rank tells the next rank of its group, or what a group tells another group.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -74,6 +75,8 @@ struct Detector {
     /// Receives notices from each other group.
     groups: Vec<(&'static GroupRanks, Inbox<Notice>)>,
     probes: Inbox<probe::Probe>,
+    /// Receives probes from the previous rank of this group, when that waits in an agreement.
+    agreements: Inbox<probe::Probe>,
 }
 
 static DETECTOR: OnceLock<Detector> = OnceLock::new();
@@ -118,6 +121,7 @@ pub(crate) fn start() {
             })
             .collect(),
         probes: Inbox::new(Link::new(0, PROBE_TAG).anyone()),
+        agreements: Inbox::new(before.with_tag(AGREEMENT_TAG)),
     });
     GROUP.set(Some(ManuallyDrop::new(comm::team().private.duplicate())));
     // If no thread can be started, the job still runs, and only a deadlock goes unreported.
@@ -125,6 +129,11 @@ pub(crate) fn start() {
 }
 
 impl Detector {
+    fn next_rank(&self, tag: i32) -> Link {
+        let ranks = &self.group_span.ranks;
+        Link::new(ranks.start + (self.rank + 1) % ranks.len(), tag)
+    }
+
     fn notify_next_rank(&self, meeting: u64, is_finalising: bool) {
         let domains = activity::domains();
         let size = self.group_span.ranks.len();
@@ -144,12 +153,7 @@ impl Detector {
             notice.sent = u64::MAX;
         }
         if size > 1 {
-            OUTBOX.with_borrow_mut(|outbox| {
-                outbox.send(
-                    Link::new(self.group_span.ranks.start + (self.rank + 1) % size, NOTICE_TAG),
-                    notice,
-                )
-            });
+            OUTBOX.with_borrow_mut(|outbox| outbox.send(self.next_rank(NOTICE_TAG), notice));
         }
     }
 
@@ -238,6 +242,10 @@ pub(crate) fn advance_leaving() -> bool {
         detector.notify_groups(&ending.flags[ending.flags.len() / 2..]);
     }
     detector.probes.take();
+    // The watcher reports an agreement that this rank has missed, so its probe stays.
+    if detector.agreements.has_message() && detector.missed_agreement().is_none() {
+        detector.agreements.take();
+    }
     detector.ring.iter().filter(|ring| ring.peek().is_some()).for_each(|ring| _ = ring.take());
     is_closed && GROUP_END.with_borrow(Option::is_none) && OUTBOX.with_borrow_mut(Outbox::is_empty)
 }
@@ -255,5 +263,6 @@ pub(crate) fn finish() {
         .chain(detector.groups.iter().map(|(_, inbox)| inbox))
         .for_each(Inbox::close);
     detector.probes.close();
+    detector.agreements.close();
     drop(GROUP.take().map(ManuallyDrop::into_inner));
 }

@@ -1,4 +1,4 @@
-//! What a rank that waits for a step sends to the one that it waits for.
+//! What a rank that waits for a step or an agreement sends to the one that it waits for.
 
 #[derive(Clone, Copy, PartialEq)]
 #[repr(C)]

@@ -3,9 +3,12 @@
 //! A probe says which step its sender waits for. The receiver passes it on only if it is waiting
 //! too, and has not done its part in that step. A slow transfer is therefore never taken for a
 //! cycle.
+//!
+//! Senders of a field also wait for each other, in an *agreement*. A sender with a plain array under
+//! that name never comes to it, so one that waits long sends a probe to the next rank of its group.
 
 use super::probe::Probe;
-use super::{DETECTOR, Detector, NOTIFY_AFTER, OUTBOX, PROBE_TAG};
+use super::{AGREEMENT_TAG, DETECTOR, Detector, NOTIFY_AFTER, OUTBOX, PROBE_TAG};
 use crate::comm::link::Link;
 use crate::comm::{Backoff, activity};
 use crate::diagnostics::status;
@@ -23,6 +26,8 @@ pub(crate) struct StreamEnd {
     other: &'static str,
     /// The number of steps whose headers have all been sent, or have all arrived.
     steps: AtomicU64,
+    /// The number of agreements that this rank has come to.
+    agreements: AtomicU64,
 }
 
 static ENDS: Mutex<Vec<&'static StreamEnd>> = Mutex::new(Vec::new());
@@ -43,6 +48,7 @@ impl StreamEnd {
             is_receiving,
             other,
             steps: 0.into(),
+            agreements: 0.into(),
         }));
         lock(&ENDS).push(end);
         end
@@ -70,6 +76,33 @@ impl StreamEnd {
         if (0..1 << 8).all(|_| awaited().inspect(|_| std::hint::spin_loop()).is_some()) {
             self.wait_long(partner.with_tag(PROBE_TAG), &mut awaited);
         }
+    }
+
+    /// Returns the union of the `flags` of all `senders`, before the next step. `describe` says why this
+    /// rank takes part.
+    pub fn agree(&self, senders: Link, flags: &[u8], describe: impl Fn() -> String) -> Vec<u8> {
+        let detector = DETECTOR.get().expect("a job with groups has it");
+        let wait = self.agreements.fetch_add(1, Relaxed) + 1;
+        let mut both = flags.repeat(2);
+        activity::collective(c"`send`", || {
+            // SAFETY: nothing touches `both` until the request has ended below.
+            let mut request = unsafe { senders.start_any(&mut both) };
+            let mut backoff = Some(Backoff::new());
+            while !request.is_done() {
+                std::thread::yield_now();
+                if backoff.take_if(|backoff| backoff.length() > NOTIFY_AFTER).is_some() {
+                    let (channel, step) = (self.channel, self.next_step());
+                    let mut probe = Probe { wait, channel, step, ..Probe::default() };
+                    let _ = probe.description.as_mut_slice().write_all(describe().as_bytes());
+                    let next = detector.next_rank(AGREEMENT_TAG);
+                    OUTBOX.with_borrow_mut(|outbox| outbox.send(next, probe));
+                }
+            }
+        });
+        if detector.agreements.has_message() {
+            detector.agreements.take();
+        }
+        both.split_off(flags.len())
     }
 
     #[cold]
@@ -130,6 +163,23 @@ impl Detector {
             .iter()
             .position(|(other, _)| other.name == group)
             .expect("the checker knows every group")
+    }
+
+    /// Says why the previous rank waits for ever, if it is in an agreement that this rank has passed by.
+    pub(super) fn missed_agreement(&self) -> Option<String> {
+        let probe = self.agreements.peek()?;
+        let end = *lock(&ENDS).iter().find(|end| end.channel == probe.channel)?;
+        (end.steps.load(Relaxed) >= probe.step && end.agreements.load(Relaxed) < probe.wait).then(
+            || {
+                format!(
+                    "{}, but rank {} has sent `{}` an array with no place, or nothing, in step {}",
+                    String::from_utf8_lossy(probe.description()),
+                    self.rank,
+                    end.other,
+                    probe.step
+                )
+            },
+        )
     }
 
     /// Finds a group with a rank that waits for a step from this one, and has not asked for the

@@ -19,8 +19,14 @@ impl Detector {
         let mut before = None;
         let mut polls = 0;
         let mut has_warned = false;
+        let mut missed = None;
         while !fatal::IS_EXITING.load(Relaxed) {
             std::thread::sleep(PERIOD);
+            // It is read twice, since a probe may be only half there.
+            let earlier = std::mem::replace(&mut missed, self.missed_agreement());
+            if let Some(cause) = earlier.filter(|cause| missed.as_ref() == Some(cause)) {
+                fatal::die(format_args!("{cause}"));
+            }
             let notices: Vec<_> = self.groups.iter().map(|(_, inbox)| inbox.peek()).collect();
             let ring = self.ring.as_ref().and_then(|ring| ring.peek());
             let ring = ring.filter(|notice| notice.meeting > activity::meetings());

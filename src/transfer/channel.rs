@@ -3,7 +3,6 @@
 use super::parcel::Parcel;
 use super::receiver::Receiver;
 use super::sender::Sender;
-use super::wire::Tags;
 use crate::diagnostics::failure::Outcome;
 use crate::store::Slot;
 use std::cell::{OnceCell, RefCell, RefMut};
@@ -11,12 +10,16 @@ use std::cell::{OnceCell, RefCell, RefMut};
 /// The stream from one group to another.
 pub struct Channel {
     pub(super) number: i32,
-    pub(super) tags: Tags,
     pub(super) from: &'static str,
     pub(super) to: &'static str,
     /// The names of the values that it may carry. A header identifies a value by its index in this list.
     pub(super) names: &'static [&'static str],
+    /// Whether steps may be dropped. The receiver then asks for each.
     pub(super) may_drop: bool,
+    /// The number of statements and puppets that send on it.
+    pub(super) sends: usize,
+    /// The most steps that may have been sent and not received, if the receiving group limits that.
+    pub(super) ahead: Option<u64>,
     pub(super) sender: OnceCell<RefCell<Sender>>,
     pub(super) receiver: OnceCell<RefCell<Receiver>>,
 }
@@ -25,7 +28,7 @@ pub struct Channel {
 unsafe impl Sync for Channel {}
 
 impl Channel {
-    /// The stream with this `number`. If it `may_drop` steps, the receiver asks for each.
+    /// The stream with this `number`.
     ///
     /// # Safety
     /// Only the main thread uses it.
@@ -34,14 +37,17 @@ impl Channel {
         [from, to]: [&'static str; 2],
         names: &'static [&'static str],
         may_drop: bool,
+        sends: usize,
+        ahead: Option<u64>,
     ) -> Self {
         Self {
             number,
-            tags: Tags::of(number),
             from,
             to,
             names,
             may_drop,
+            sends,
+            ahead,
             sender: OnceCell::new(),
             receiver: OnceCell::new(),
         }
@@ -63,10 +69,11 @@ impl Channel {
         self.sender().wants(optional)
     }
 
-    /// Sends one step. Its arrays may be changed as soon as this returns.
+    /// Sends one step. Its arrays may be changed as soon as this returns. With a field, it is collective
+    /// over the senders.
     #[inline]
-    pub fn send(&self, parcels: &[Parcel]) {
-        self.sender().send(parcels);
+    pub fn send(&self, parcels: &[Parcel]) -> Outcome {
+        self.sender().send(parcels)
     }
 
     /// Ends the stream.

@@ -1,25 +1,25 @@
 //! One rank's receiving end of a channel.
 
-use super::chunk_ring::{ChunkRing, Rings};
+use super::arrival::Arrival;
+use super::inlets::Inlets;
+use super::pieces::Carriage;
 use super::ring::Ring;
-use super::route;
-use super::wire::{self, END, HeaderEntry, Tags};
+use super::stream::{Rings, Stream};
+use super::wire::{self, END, Form, HeaderEntry};
 use crate::comm::link::Link;
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status;
 use crate::stall::streams::StreamEnd;
-use crate::store::{Array, Slot, Value};
+use crate::store::Slot;
 use crate::trace::{self, Wait};
-use crate::value::{Flat, ValueRef};
-use std::cell::RefCell;
-use std::ops::Range;
+use crate::value::ValueRef;
 
 pub struct Receiver {
-    tags: Tags,
     end: &'static StreamEnd,
     names: &'static [&'static str],
-    /// The senders that have not ended, in rank order.
+    /// The partners that have not ended, in rank order.
     sources: Vec<Source>,
+    inlets: Inlets,
     /// For each name, what has arrived of the current step.
     arrivals: Vec<Arrival>,
     /// Where rank 0 asks for steps, if the channel may drop them.
@@ -30,14 +30,17 @@ pub struct Receiver {
     first_sender: i32,
 }
 
-/// One of this rank's senders.
+/// One of this rank's partners.
 struct Source {
+    /// Its rank in its group.
+    rank: usize,
     link: Link,
     /// The ring that brings its headers, if it is on this node.
     ring: Option<Ring>,
     /// Its latest header, if MPI brings those.
     header: Vec<u64>,
-    chunks: RefCell<Option<ChunkRing>>,
+    /// Whether this rank is its only partner.
+    has_one_receiver: bool,
 }
 
 impl Source {
@@ -59,76 +62,49 @@ impl Source {
         self.header[0] != END
     }
 
-    /// Receives the elements that follow a header. If MPI carries them, each message has `piece` of them.
-    ///
-    /// # Safety
-    /// `target` is dense and writable, and has the size and count of those elements.
-    unsafe fn fetch(&self, target: Flat, piece: usize, tag: i32, end: &'static StreamEnd) {
-        let link = self.link.with_tag(tag);
-        let step = end.next_step() - 1;
-        // SAFETY: the caller guarantees that `target` has room for just what was sent.
-        unsafe {
-            match self.chunks.borrow_mut().as_mut().filter(|chunks| chunks.carries(&target)) {
-                Some(chunks) => chunks
-                    .receive(target, &|is_ready| end.wait(link, || (!is_ready()).then_some(step))),
-                None => wire::pieces(target, piece)
-                    .for_each(|part| link.receive_at(part.address, part.bytes())),
-            }
-        }
-    }
-
     /// The values of its latest header.
     #[inline(always)]
-    fn entries(&self) -> impl Iterator<Item = HeaderEntry> {
+    fn entries(&self) -> impl Iterator<Item = HeaderEntry<'_>> {
         wire::entries(self.ring.as_ref().and_then(Ring::record).unwrap_or(&self.header))
     }
 }
 
-/// What has arrived for one name.
-#[derive(Default)]
-struct Arrival {
-    is_present: bool,
-    /// The type and the number of its elements, which for an array are all senders' together.
-    total: Option<Flat>,
-    /// How many of those have been received.
-    filled: usize,
-    /// The string or the array that is being received.
-    value: Value,
-}
-
 impl Receiver {
-    /// `rings` gives the rings that this rank shares with a sender.
-    pub fn new(
-        tags: Tags,
-        end: &'static StreamEnd,
-        senders: Range<usize>,
-        names: &'static [&'static str],
-        may_drop: bool,
-        rings: impl Fn(usize) -> Rings,
-    ) -> Self {
-        let ranks =
-            route::partners(status::rank() as usize, status::size() as usize, senders.len());
-        let source = |rank| {
-            let Rings { headers, chunks } = rings(senders.start + rank);
-            Source {
-                link: Link::new(senders.start + rank, tags.header),
-                ring: headers,
-                header: vec![0; wire::capacity(names.len())],
-                chunks: chunks.into(),
-            }
+    pub fn new(stream: &Stream, end: &'static StreamEnd, mut rings: Rings) -> Self {
+        let Stream { tags, names, route, .. } = stream;
+        let first = Link::new(route.senders.start, tags.header);
+        let source = |rank| Source {
+            rank,
+            link: first.to(route.senders.start + rank),
+            ring: rings.headers.remove(&rank),
+            header: vec![0; wire::capacity(names.len())],
+            has_one_receiver: route.receivers_of(rank).len() == 1,
         };
+        let sources: Vec<_> = route.senders_of(status::rank() as usize).map(source).collect();
         Self {
-            tags,
             end,
             names,
-            first_sender: (senders.start + ranks.start) as i32,
-            sources: ranks.map(source).collect(),
+            first_sender: sources[0].link.rank,
+            sources,
+            inlets: Inlets::new(
+                first.with_tag(tags.body),
+                rings.pieces.into_iter(),
+                stream.copies > 0,
+            ),
             arrivals: names.iter().map(|_| Arrival::default()).collect(),
-            requests: (may_drop && status::rank() == 0)
-                .then(|| Link::new(senders.start, tags.request)),
+            requests: (stream.may_drop && status::rank() == 0)
+                .then(|| first.with_tag(tags.request)),
             has_received: false,
             unread: 0,
         }
+    }
+
+    /// Whether a partner has sent a step that has not been received, or has ended.
+    pub fn has_step_waiting(&mut self) -> bool {
+        self.sources.iter_mut().any(|source| match &mut source.ring {
+            Some(ring) => ring.is_ready(),
+            None => source.link.probe().is_some(),
+        })
     }
 
     /// Does the work of [`super::Channel::receive`].
@@ -153,15 +129,11 @@ impl Receiver {
     fn measure(&mut self) -> Outcome {
         for source in &self.sources {
             for entry in source.entries() {
-                let arrival = &mut self.arrivals[entry.name];
-                arrival.is_present = true;
-                arrival.filled = 0;
-                arrival.total = match (entry.value, arrival.total) {
-                    (ValueRef::Array(part), Some(total)) => {
-                        Some(joined(self.names[entry.name], total, part)?)
-                    }
-                    (value, _) => value.elements(),
-                };
+                let name = self.names[entry.name];
+                if let Err(failure) = self.arrivals[entry.name].measure(name, source.rank, &entry) {
+                    self.arrivals.iter_mut().for_each(Arrival::clear);
+                    return Err(failure);
+                }
             }
         }
         Ok(())
@@ -170,8 +142,9 @@ impl Receiver {
     /// Receives all elements, and saves each value in its slot. An array is the senders' parts in rank
     /// order, and a scalar or a string is the last sender's.
     fn deliver(&mut self, slots: &[Option<&Slot>], needs_all: bool) -> Outcome {
+        let mut has_fields = false;
         for (index, source) in self.sources.iter().enumerate() {
-            for HeaderEntry { name, value, piece } in source.entries() {
+            for HeaderEntry { name, form, value, message } in source.entries() {
                 let arrival = &mut self.arrivals[name];
                 let (part, target) = match (value, slots[name]) {
                     // Saving each sender's scalar would push several onto a queue.
@@ -182,34 +155,49 @@ impl Receiver {
                         continue;
                     }
                     (ValueRef::Scalar(..), _) => continue,
-                    (ValueRef::Text(text), _) => (text, arrival.room_for_text(text.count())),
+                    (ValueRef::Text(text), _) => {
+                        has_fields |= matches!(form, Form::Field);
+                        (text, arrival.room_for_text(text.count()))
+                    }
                     (ValueRef::Array(part), slot) => {
                         (part, arrival.room_for_part(part.count(), slot))
                     }
                 };
-                // SAFETY: `target` is the arrival's own dense memory, sized for this part. A part that
-                // does not follow the header lies in it, and the header is released only later.
-                unsafe {
-                    match piece {
-                        0 => target.unpack_from(part.address),
-                        _ => source.fetch(target, piece, self.tags.body, self.end),
-                    }
+                if message == 0 {
+                    // SAFETY: `target` is the arrival's own dense memory, sized for this part. That lies in
+                    // the header, which is released only later.
+                    unsafe { target.unpack_from(part.address) };
+                } else {
+                    let carriage = Carriage { message, may_use_ring: source.has_one_receiver };
+                    self.inlets.push(source.rank, [target.resized()], carriage);
                 }
             }
         }
+        self.fetch();
+        // A field's cells come last, since its slab may be described in a body.
+        if has_fields {
+            for (arrival, slot) in self.arrivals.iter_mut().zip(slots) {
+                arrival.expect_cells(*slot, &mut self.inlets);
+            }
+            self.fetch();
+        }
         let mut missing = None;
         for ((arrival, slot), name) in self.arrivals.iter_mut().zip(slots).zip(self.names) {
-            let is_present = std::mem::take(&mut arrival.is_present);
-            let has_elements = arrival.total.take().is_some();
-            match slot {
-                Some(_) if !is_present => missing = Some(name),
-                Some(slot) if has_elements => slot.save(std::mem::take(&mut arrival.value)),
-                _ => {}
+            if !arrival.finish(*slot) && slot.is_some() {
+                missing = Some(name);
             }
         }
         match missing {
             Some(name) if needs_all => bail!("the step that arrived holds no `{name}`"),
             _ => Ok(()),
+        }
+    }
+
+    #[inline(always)]
+    fn fetch(&mut self) {
+        if !self.inlets.is_idle() {
+            // SAFETY: each body lies in an arrival's own memory, which was sized as its sender has said.
+            unsafe { self.inlets.receive(self.end) };
         }
     }
 
@@ -235,9 +223,8 @@ impl Receiver {
 
     /// Counts and drops all that is in the rings after this group has ended. Returns whether there was anything.
     pub fn discard_from_rings(&mut self) -> bool {
-        let mut has_any = false;
-        self.sources.retain_mut(|Source { link, ring, chunks, .. }| {
-            has_any |= chunks.get_mut().as_mut().is_some_and(ChunkRing::discard);
+        let mut has_any = self.inlets.discard();
+        self.sources.retain_mut(|Source { link, ring, .. }| {
             let Some(ring) = ring else { return true };
             while ring.is_ready() {
                 has_any = true;
@@ -255,58 +242,5 @@ impl Receiver {
     /// The number of steps that were never received.
     pub fn unread(&self) -> u64 {
         self.unread
-    }
-}
-
-/// Describes the array `name` after another sender's `part` is added to the `total` so far. An empty
-/// part may have any type.
-fn joined(name: &str, total: Flat, part: Flat) -> Outcome<Flat> {
-    match (total.count(), part.count()) {
-        (0, _) => return Ok(part),
-        (_, 0) => return Ok(total),
-        _ => {}
-    }
-    let size = total.element_size;
-    if part.element_size != size {
-        let other = part.element_size;
-        bail!("the senders of `{name}` disagree: its elements have {size} and {other} bytes");
-    }
-    if let (Some(first), Some(other)) = (total.element_type(), part.element_type())
-        && !other.can_be_read_as(first)
-    {
-        bail!("the senders of `{name}` disagree: its elements are {first} and {other}");
-    }
-    let element_type = total.element_type().or(part.element_type());
-    Ok(Flat::dense(0, element_type, size, total.count() + part.count()))
-}
-
-impl Arrival {
-    /// Returns room for a string, which replaces that of an earlier sender.
-    fn room_for_text(&mut self, length: usize) -> Flat {
-        let mut text = vec![0; length];
-        let room = Flat::of(std::ptr::from_mut::<[u8]>(&mut text));
-        self.value = Value::Text(text);
-        room
-    }
-
-    /// Returns room for the next `count` elements of the array. Its memory is that of the previous step,
-    /// which is in `slot`, or still here if there is no slot.
-    #[inline(always)]
-    fn room_for_part(&mut self, count: usize, slot: Option<&Slot>) -> Flat {
-        let held = match std::mem::take(&mut self.value) {
-            Value::Array(array) => Some(array),
-            _ => None,
-        };
-        let array = match held {
-            Some(array) if self.filled > 0 => array,
-            spare => {
-                let total = self.total.as_ref().expect("`measure` has seen this part");
-                Array::buffered(total, spare.or_else(|| slot?.take_spare()))
-            }
-        };
-        let room = array.descriptor().flattened().part(self.filled..self.filled + count);
-        self.filled += count;
-        self.value = Value::Array(array);
-        room
     }
 }

@@ -1,25 +1,59 @@
 //! Which ranks of two groups are partners, and how an array is shared among them.
 
+use crate::comm::GroupRanks;
 use std::ops::Range;
 
-/// The ranks that `group` has in the job.
-pub fn ranks_of(group: &str) -> Range<usize> {
-    let span = crate::comm::split_groups().spans.iter().find(|span| span.name == group);
-    span.expect("the checker knows every group").ranks.clone()
+/// The ranks of a sending and a receiving group.
+#[derive(Clone)]
+pub struct Route {
+    /// Their ranks in the job's communicator.
+    pub senders: Range<usize>,
+    pub receivers: Range<usize>,
+    /// Partners are in the same section. If the groups are known to be on the same nodes in the same
+    /// order, each node is a section. Else there is only one.
+    pub sections: Vec<Section>,
 }
 
-/// Returns the partners that `rank`, in a group of `ours` ranks, has in a group of `theirs` ranks.
-/// Each rank of the larger group has one partner, and partners keep rank order.
-pub fn partners(rank: usize, ours: usize, theirs: usize) -> Range<usize> {
-    if ours >= theirs {
-        let partner = rank * theirs / ours;
-        partner..partner + 1
-    } else {
-        (rank * theirs).div_ceil(ours)..((rank + 1) * theirs).div_ceil(ours)
+/// Consecutive senders and receivers, by their ranks in their groups.
+#[derive(Clone)]
+pub struct Section {
+    pub senders: Range<usize>,
+    pub receivers: Range<usize>,
+}
+
+impl Route {
+    pub fn new(from: &GroupRanks, to: &GroupRanks) -> Self {
+        let sections = vec![Section { senders: 0..from.ranks.len(), receivers: 0..to.ranks.len() }];
+        Self { senders: from.ranks.clone(), receivers: to.ranks.clone(), sections }
+    }
+
+    /// The partners of a sender.
+    pub fn receivers_of(&self, sender: usize) -> Range<usize> {
+        let section = &self.sections[self.sections.partition_point(|it| it.senders.end <= sender)];
+        partners(sender, &section.senders, &section.receivers)
+    }
+
+    /// The partners of a receiver.
+    pub fn senders_of(&self, receiver: usize) -> Range<usize> {
+        let index = self.sections.partition_point(|it| it.receivers.end <= receiver);
+        partners(receiver, &self.sections[index].receivers, &self.sections[index].senders)
     }
 }
 
-/// Returns which of `count` elements go to the partner with this `index`. The last gets the remainder.
+/// Returns the partners that `rank`, which is one of `ours`, has among `theirs`. Each rank of the larger
+/// side has one partner, and partners keep rank order.
+fn partners(rank: usize, ours: &Range<usize>, theirs: &Range<usize>) -> Range<usize> {
+    let (first, rank) = (theirs.start, rank - ours.start);
+    let (ours, theirs) = (ours.len(), theirs.len());
+    if ours >= theirs {
+        let partner = first + rank * theirs / ours;
+        partner..partner + 1
+    } else {
+        first + (rank * theirs).div_ceil(ours)..first + ((rank + 1) * theirs).div_ceil(ours)
+    }
+}
+
+/// Returns which of `count` elements or rows go to the partner with this `index`. The last gets the remainder.
 pub fn share(count: usize, index: usize, partners: usize) -> Range<usize> {
     let each = count / partners;
     index * each..if index + 1 == partners { count } else { (index + 1) * each }
@@ -32,9 +66,15 @@ mod tests {
     #[test]
     fn both_ends_agree_and_nobody_is_left_out() {
         for (m, n) in (1..12).flat_map(|m| (1..12).map(move |n| (m, n))) {
-            for (i, j) in (0..m).flat_map(|i| (0..n).map(move |j| (i, j))) {
-                assert_eq!(partners(i, m, n).contains(&j), partners(j, n, m).contains(&i));
-                assert!(!partners(i, m, n).is_empty());
+            let sections = vec![
+                Section { senders: 0..m, receivers: 0..n },
+                Section { senders: m..m + 3, receivers: n..n + 2 },
+            ];
+            let route = Route { senders: 0..m + 3, receivers: m + 3..m + n + 5, sections };
+            for (i, j) in (0..m + 3).flat_map(|i| (0..n + 2).map(move |j| (i, j))) {
+                assert_eq!(route.receivers_of(i).contains(&j), route.senders_of(j).contains(&i));
+                assert!(!route.receivers_of(i).is_empty() && !route.senders_of(j).is_empty());
+                assert!(!route.receivers_of(i).contains(&j) || (i < m) == (j < n));
             }
         }
     }

@@ -1,37 +1,33 @@
 //! One rank's sending end of a channel.
 
-use super::chunk_ring::Rings;
-use super::parcel::Parcel;
+use super::field_plans::{FieldPlans, Fields};
+use super::outlets::Outlets;
+use super::parcel::{Content, Parcel};
+use super::partner::Partner;
+use super::pieces::Carriage;
 use super::route;
-use super::wire::{self, END, HeaderWriter, INLINE_BYTES, Tags};
-use crate::comm;
+use super::stream::{Rings, Stream};
+use super::wire::END;
 use crate::comm::collective::broadcast;
-use crate::comm::link::{Link, Pending};
+use crate::comm::link::Link;
+use crate::diagnostics::failure::Outcome;
 use crate::diagnostics::status;
-use crate::stall::{self, streams::StreamEnd};
-use crate::store::Buffer;
-use crate::trace::{self, Wait};
-use crate::value::{Flat, ValueRef};
-use std::ops::Range;
+use crate::stall::streams::StreamEnd;
+use crate::value::{Descriptor, Flat, Region, ValueRef};
 
-/// MPI buffers small messages without limit, so a fast sender could fill its receiver's memory. After
-/// this many bytes, one header is therefore sent synchronously, and the next such header waits for it.
-const FLOW_WINDOW: usize = 1 << 20;
-/// What each step counts towards the window on top of its bytes, since MPI keeps a record of it.
-const STEP_WEIGHT: usize = FLOW_WINDOW / 128;
-
-/// The header that ends a stream.
-static END_HEADER: u64 = END;
+/// The most steps with fields that a sender runs ahead of its partners. Cells also go to other
+/// receivers, as messages that MPI would buffer without limit if they are small.
+const FIELDS_AHEAD: u64 = 16;
 
 pub struct Sender {
-    tags: Tags,
     end: &'static StreamEnd,
-    destinations: Vec<ReceiverRank>,
-    /// The arrays that follow this step's headers, each with the number of its elements in a message.
-    bodies: Vec<(Link, Flat, usize)>,
-    pending: Vec<PendingSend>,
-    /// Strided arrays are packed into these two buffers in turn. Each has its send, if that is unfinished.
-    packing: [(Buffer, Option<PendingSend>); 2],
+    partners: Vec<Partner>,
+    outlets: Outlets,
+    plans: FieldPlans,
+    /// The most steps that may have been sent and not received, if the receiving group limits that.
+    ahead: Option<u64>,
+    /// Whether a step of another group is waiting for this rank.
+    has_incoming: fn() -> bool,
     is_closed: bool,
     may_drop: bool,
     /// Where rank 0 gets requests if the channel may drop steps, until the receiver has ended them.
@@ -42,72 +38,36 @@ pub struct Sender {
     dropped: u64,
 }
 
-/// A send that completes once its receiver has come to `step`.
-struct PendingSend {
-    request: Pending,
-    link: Link,
-    step: u64,
-}
-
-impl PendingSend {
-    /// # Safety
-    /// `array` is dense, and stays alive and unchanged until the send has completed.
-    unsafe fn start(link: Link, array: Flat, step: u64, is_synchronous: bool) -> Self {
-        // SAFETY: the caller keeps the memory as it is until the send has completed.
-        let request = unsafe { link.start_send(array.address, array.bytes(), is_synchronous) };
-        Self { request, link, step }
-    }
-
-    #[inline]
-    fn wait(mut self, end: &'static StreamEnd) {
-        let _wait = trace::wait(Wait::Receiver);
-        end.wait(self.link, || (!self.request.is_done()).then_some(self.step));
-    }
-}
-
-/// One of this rank's receivers.
-struct ReceiverRank {
-    link: Link,
-    /// If there is no ring for headers, MPI carries them, with the fields below.
-    rings: Rings,
-    header: Vec<u64>,
-    /// The bytes that count towards the current window.
-    unconfirmed: usize,
-    /// The latest synchronous send, and the header that it is sending.
-    confirming: Option<PendingSend>,
-    confirming_header: Vec<u64>,
-}
-
 impl Sender {
-    /// `rings` gives the rings that this rank shares with a receiver.
+    /// `senders` is a link in a communicator of this group that only this stream uses, unless the
+    /// group has one rank.
     pub fn new(
-        tags: Tags,
+        stream: &Stream,
         end: &'static StreamEnd,
-        receivers: Range<usize>,
-        may_drop: bool,
-        rings: impl Fn(usize) -> Rings,
+        mut rings: Rings,
+        senders: Option<Link>,
+        has_incoming: fn() -> bool,
     ) -> Self {
-        let ranks =
-            route::partners(status::rank() as usize, status::size() as usize, receivers.len());
-        let destination = |rank| ReceiverRank {
-            link: Link::new(receivers.start + rank, tags.header),
-            rings: rings(receivers.start + rank),
-            header: Vec::new(),
-            unconfirmed: 0,
-            confirming: None,
-            confirming_header: Vec::new(),
+        let Stream { tags, names, route, .. } = stream;
+        let first = Link::new(route.receivers.start, tags.header);
+        let partner = |rank| {
+            Partner::new(rank, first.to(route.receivers.start + rank), rings.headers.remove(&rank))
         };
         Self {
-            tags,
             end,
-            destinations: ranks.map(destination).collect(),
-            bodies: Vec::new(),
-            pending: Vec::new(),
-            packing: Default::default(),
+            partners: route.receivers_of(status::rank() as usize).map(partner).collect(),
+            outlets: Outlets::new(
+                first.with_tag(tags.body),
+                rings.pieces.into_iter(),
+                stream.copies,
+            ),
+            plans: FieldPlans::new(route.clone(), names, senders),
+            ahead: stream.ahead,
+            has_incoming,
             is_closed: false,
-            may_drop,
-            requests: (may_drop && status::rank() == 0)
-                .then(|| Link::new(receivers.start, tags.request)),
+            may_drop: stream.may_drop,
+            requests: (stream.may_drop && status::rank() == 0)
+                .then(|| first.with_tag(tags.request)),
             credit: 1,
             offered: 0,
             dropped: 0,
@@ -140,146 +100,137 @@ impl Sender {
         if request == END { self.requests = None } else { self.credit += 1 }
     }
 
-    /// Sends one step. Each array is split among the receivers, and all get each scalar and string.
+    /// Sends one step. Each array is split among the partners, and all get each scalar and string.
     #[inline]
-    pub fn send(&mut self, parcels: &[Parcel]) {
-        let receivers = self.destinations.len();
-        for (index, destination) in self.destinations.iter_mut().enumerate() {
-            let share = |parcel: &Parcel| match parcel.value {
-                ValueRef::Array(all) if receivers > 1 => {
-                    ValueRef::Array(all.part(route::share(all.count(), index, receivers)))
-                }
-                value => value,
+    pub fn send(&mut self, parcels: &[Parcel]) -> Outcome {
+        if parcels.iter().any(|parcel| matches!(parcel.content, Content::Field(_))) {
+            return self.send_with_fields(parcels);
+        }
+        self.await_turn(self.ahead);
+        self.send_headers(parcels, self.ahead.is_some());
+        self.send_bodies();
+        Ok(())
+    }
+
+    fn send_with_fields(&mut self, parcels: &[Parcel]) -> Outcome {
+        let fields = parcels.iter().filter_map(|parcel| match &parcel.content {
+            Content::Field(field) => Some((parcel.name as usize, &**field)),
+            _ => None,
+        });
+        let fields: Fields = fields.collect();
+        self.await_turn(Some(self.ahead.map_or(FIELDS_AHEAD, |ahead| ahead.min(FIELDS_AHEAD))));
+        self.plans.update(&fields, self.end)?;
+        self.send_headers(parcels, true);
+        self.plans.push(&fields, &mut self.outlets);
+        self.send_bodies();
+        self.plans.forget_news(&fields);
+        Ok(())
+    }
+
+    /// Waits until every partner has fewer than `ahead` steps left to receive.
+    #[inline(always)]
+    fn await_turn(&mut self, ahead: Option<u64>) {
+        if let Some(step) = ahead.and_then(|ahead| self.end.next_step().checked_sub(ahead)) {
+            self.partners.iter_mut().for_each(|partner| partner.await_step(self.end, step));
+        }
+    }
+
+    /// If they are `confirmed`, a later step can wait for the partners to take them.
+    #[inline(always)]
+    fn send_headers(&mut self, parcels: &[Parcel], confirmed: bool) {
+        let Self { partners, outlets, plans, .. } = self;
+        let count = partners.len();
+        let never_copies = outlets.never_copies();
+        for (index, partner) in partners.iter_mut().enumerate() {
+            let rank = partner.rank;
+            let elements = |all: &Flat| match count {
+                1 => *all,
+                _ => all.part(route::share(all.count(), index, count)),
             };
-            let body = destination.link.with_tag(self.tags.body);
-            let elements = parcels.iter().filter_map(|parcel| share(parcel).elements());
-            let bytes = elements.map(|elements| elements.bytes()).sum();
-            destination.send_header(self.end, parcels.len(), bytes, |mut header| {
-                for parcel in parcels {
-                    // SAFETY: a parcel borrows its elements, so they are alive.
-                    if let Some((array, piece)) = unsafe { header.add(parcel.name, &share(parcel)) }
-                    {
-                        self.bodies.push((body, array, piece));
+            let bytes = parcels.iter().map(|parcel| match &parcel.content {
+                Content::Plain(ValueRef::Scalar(..)) => 0,
+                Content::Plain(ValueRef::Text(text)) => text.bytes(),
+                Content::Plain(ValueRef::Array(all)) => elements(all).bytes(),
+                Content::Shaped(all) => rows(all, index, count).bytes(),
+                Content::Field(_) => plans.news(parcel.name as usize, rank).len(),
+            });
+            let size = (parcels.len(), bytes.sum());
+            partner.send_header(self.end, size, [confirmed, never_copies], |mut header| {
+                // Through rings a sender copies for each partner in turn. Through MPI they all copy at once.
+                let mut follow = |part, message| {
+                    outlets.push(rank, [part], Carriage { message, may_use_ring: count == 1 });
+                };
+                for &Parcel { name, ref content } in parcels {
+                    match content {
+                        Content::Plain(value) => {
+                            let own = match value {
+                                ValueRef::Array(all) => ValueRef::Array(elements(all)),
+                                other => *other,
+                            };
+                            // SAFETY: a parcel borrows its elements, so they are alive.
+                            if let Some(message) = unsafe { header.add(name, &own) } {
+                                follow(
+                                    own.elements().expect("a scalar is in the header").resized(),
+                                    message,
+                                );
+                            }
+                        }
+                        Content::Shaped(all) => {
+                            let own = rows(all, index, count);
+                            // SAFETY: a parcel borrows its elements, so they are alive.
+                            if let Some(message) = unsafe { header.add_shaped(name, &own) } {
+                                follow(own, message);
+                            }
+                        }
+                        Content::Field(_) => {
+                            let news = plans.news(name as usize, rank);
+                            if let Some(message) = header.add_field(name, news) {
+                                follow(Flat::of(news).resized(), message);
+                            }
+                        }
                     }
                 }
                 header.words_used()
             });
         }
-        let step = self.end.next_step();
-        self.end.advance();
-        if !self.bodies.is_empty() {
-            self.send_bodies(step);
-        }
     }
 
-    /// Sends the arrays that did not fit in the headers, and waits until their memory may change.
-    fn send_bodies(&mut self, step: u64) {
-        let end = self.end;
-        for (link, array, piece) in self.bodies.drain(..) {
-            // Only a sender with a single receiver has a ring of chunks.
-            let chunks = self.destinations[0].rings.chunks.as_mut();
-            if let Some(chunks) = chunks.filter(|chunks| chunks.carries(&array)) {
-                let _wait = trace::wait(Wait::Receiver);
-                // SAFETY: the step's parcels still borrow the array.
-                unsafe {
-                    chunks.send(array, &|has_room| end.wait(link, || (!has_room()).then_some(step)))
-                };
-                continue;
-            }
-            for part in wire::pieces(array, piece) {
-                if array.is_dense() {
-                    // SAFETY: the step's parcels borrow the array until this function has waited for the send.
-                    self.pending.push(unsafe { PendingSend::start(link, part, step, false) });
-                    continue;
-                }
-                self.packing.swap(0, 1);
-                let (buffer, pending) = &mut self.packing[0];
-                if let Some(previous) = pending.take() {
-                    previous.wait(end);
-                }
-                let packed: Flat = part.packed_at(buffer.reserve(part.bytes()));
-                // SAFETY: the step's parcels borrow the array, and the buffer is not used again until
-                // this send has been waited for.
-                *pending = Some(unsafe {
-                    part.pack_into(packed.address);
-                    PendingSend::start(link, packed, step, false)
-                });
-            }
+    /// Counts the step, and sends the elements that are not in its headers.
+    #[inline(always)]
+    fn send_bodies(&mut self) {
+        let step = self.end.next_step();
+        self.end.advance();
+        if !self.outlets.is_idle() {
+            // SAFETY: the step's parcels still borrow their elements, and the plans still hold their news.
+            unsafe { self.outlets.send(self.end, step, self.has_incoming) };
         }
-        // The packed pieces are waited for too, since some networks move nothing while this rank is outside MPI.
-        let packed = self.packing.iter_mut().filter_map(|(_, pending)| pending.take());
-        self.pending.drain(..).chain(packed).for_each(|send| send.wait(end));
     }
 
     pub fn close(&mut self) {
-        if std::mem::replace(&mut self.is_closed, true) {
-            return;
+        if !std::mem::replace(&mut self.is_closed, true) {
+            self.partners.iter_mut().for_each(Partner::close);
+            self.outlets.end();
+            self.end.advance();
         }
-        let header = Flat::of(std::slice::from_ref(&END_HEADER));
-        for ReceiverRank { link, rings, .. } in &self.destinations {
-            match &rings.headers {
-                Some(ring) => ring.close(),
-                // SAFETY: the header is a static that never changes.
-                None => self.pending.push(unsafe { PendingSend::start(*link, header, 0, false) }),
-            }
-        }
-        self.end.advance();
     }
 
-    /// Whether no more requests will come.
-    pub fn have_requests_ended(&self) -> bool {
+    /// For a closed stream: whether every send has ended, and no more requests will come.
+    pub fn has_ended(&mut self) -> bool {
         self.requests.is_none()
+            && self.partners.iter_mut().all(Partner::has_ended)
+            && self.outlets.have_ended()
     }
 
-    /// Completes every send. Returns how many steps were dropped, and how many were offered.
-    pub fn finish(&mut self) -> (u64, u64) {
-        let confirming = self.destinations.iter_mut().filter_map(|each| each.confirming.take());
-        for mut send in self.pending.drain(..).chain(confirming) {
-            comm::poll_with_backoff(|| {
-                stall::advance_leaving();
-                send.request.is_done().then_some(())
-            });
-        }
+    /// How many steps were dropped, and how many were offered.
+    pub fn dropped(&self) -> (u64, u64) {
         (self.dropped, self.offered)
     }
 }
 
-impl ReceiverRank {
-    /// Sends a header for `values` values, whose elements take `bytes` bytes in all. `fill` writes the
-    /// header, and returns its length in words.
-    #[inline]
-    fn send_header(
-        &mut self,
-        end: &'static StreamEnd,
-        values: usize,
-        bytes: usize,
-        fill: impl FnOnce(HeaderWriter) -> usize,
-    ) {
-        if let Some(ring) = &mut self.rings.headers {
-            let most = (ring.longest() - wire::words(values, 0)) * 8;
-            // Unless all elements fit, only small arrays go in the header.
-            let inline = if bytes <= most { bytes } else { INLINE_BYTES };
-            let words = wire::words(values, inline);
-            if !ring.has_room(words) {
-                let _wait = trace::wait(Wait::Receiver);
-                end.wait(self.link, || (!ring.has_room(words)).then(|| ring.records_taken() + 1));
-            }
-            return ring.write(words, |room| fill(HeaderWriter::new(room, values, inline)));
-        }
-        self.header.resize(wire::capacity(values), 0);
-        let used = fill(HeaderWriter::new(&mut self.header, values, INLINE_BYTES));
-        self.unconfirmed += STEP_WEIGHT + bytes;
-        if self.unconfirmed < FLOW_WINDOW {
-            return self.link.send(&self.header[..used]);
-        }
-        self.unconfirmed = 0;
-        if let Some(previous) = self.confirming.take() {
-            previous.wait(end);
-        }
-        std::mem::swap(&mut self.header, &mut self.confirming_header);
-        let header = Flat::of(&self.confirming_header[..used]);
-        // SAFETY: `confirming_header` is not touched again until this send has been waited for.
-        self.confirming =
-            Some(unsafe { PendingSend::start(self.link, header, end.next_step(), true) });
-    }
+/// The rows of `all` that go to the partner with this `index`.
+fn rows(all: &Descriptor, index: usize, partners: usize) -> Descriptor {
+    let mut region = Region::of(all.extents());
+    let rows = route::share(region.extents[0] as usize, index, partners);
+    (region.start[0], region.extents[0]) = (rows.start as i64, rows.len() as i64);
+    all.section(&region)
 }

@@ -82,9 +82,13 @@ fn call(exprs: &mut ExprWriter, action: &Action, operands: &[Expr], result: &Typ
         }
         Action::Send { channel, optional, names } => {
             let channel = names::channel(*channel);
-            let parcels =
-                operands.iter().zip(names).map(|(value, &name)| parcel(exprs, name, value));
-            quote! { if #channel.wants(#optional) { #channel.send(&[#(#parcels),*]) } }
+            let parcels: Vec<_> = operands
+                .iter()
+                .zip(names)
+                .map(|(value, &name)| parcel(exprs, name, value))
+                .collect();
+            let send = exprs.propagate(quote! { #channel.send(&[#(#parcels),*]) });
+            quote! { if #channel.wants(#optional) { #send } }
         }
         Action::Receive { channel, slots } => {
             let slots = receiving_slots(plan, *channel, slots);
@@ -119,6 +123,10 @@ fn shaped_collective(exprs: &mut ExprWriter, action: &Action, array: &Expr) -> T
 /// `value`, ready to be sent as the channel's value at `position`.
 fn parcel(exprs: &mut ExprWriter, position: usize, value: &Expr) -> TokenStream {
     let position = number(position);
+    if let Some(dimensions) = value.ty.dimensions().map(number) {
+        let (element, field) = (names::element_type(&value.ty), exprs.field(value));
+        return quote! { rt::Parcel::shaped::<#element>(#position, #field, #dimensions) };
+    }
     // The runtime gets the slot itself, so that a strided array is packed only as it is sent.
     if let Some(array) = value.variable().filter(|_| value.ty.element().is_some())
         && exprs.variables.storage(array).is_slot()

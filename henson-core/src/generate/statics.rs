@@ -11,13 +11,16 @@ use quote::{format_ident, quote};
 use std::collections::HashMap;
 
 pub fn channel_static(id: ChannelId, channel: &Channel) -> TokenStream {
-    let Channel { from, to, values, may_drop } = channel;
+    let Channel { from, to, values, may_drop, sends, ahead } = channel;
     let name = names::channel(id);
     let id = number(id.index());
     let values = values.iter().map(|(name, _)| name);
+    let sends = number(*sends);
+    let ahead = ahead.map(number).map_or(quote! { None }, |steps| quote! { Some(#steps) });
     quote! {
-        static #name: rt::Channel =
-            unsafe { rt::Channel::new(#id, [#from, #to], &[#(#values),*], #may_drop) };
+        static #name: rt::Channel = unsafe {
+            rt::Channel::new(#id, [#from, #to], &[#(#values),*], #may_drop, #sends, #ahead)
+        };
     }
 }
 

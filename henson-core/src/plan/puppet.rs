@@ -55,6 +55,10 @@ pub struct Channel {
     pub values: Vec<(String, Type)>,
     /// A step may be dropped when the receiver is not ready for it.
     pub may_drop: bool,
+    /// The number of statements and puppets that send on it.
+    pub sends: usize,
+    /// The most steps that may have been sent and not received, if the receiving group limits that.
+    pub ahead: Option<u64>,
 }
 
 impl Puppet {

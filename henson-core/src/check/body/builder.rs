@@ -174,6 +174,8 @@ impl<'a> BodyBuilder<'a> {
                 to: to.into(),
                 values: Vec::new(),
                 may_drop: false,
+                sends: 0,
+                ahead: None,
             })
         }))
     }
@@ -188,6 +190,7 @@ impl<'a> BodyBuilder<'a> {
     ) -> Vec<usize> {
         let channel = &mut self.builder.plan.channels[id];
         channel.may_drop |= is_async;
+        channel.sends += 1;
         self.channels.add_send(id, channel, values, span, self.errors)
     }
 
