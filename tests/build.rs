@@ -30,6 +30,7 @@ const REQUIREMENTS: &[(&str, &str)] = &[
     ),
     ("numpy", "$PYTHON -c 'import numpy'"),
     ("matplotlib", "$PYTHON -c 'import matplotlib'"),
+    ("vtk", "$PYTHON -c 'import numpy, PIL, vtkmodules.vtkIOXML'"),
     ("jsonschema", "$PYTHON -c 'import jsonschema, tomllib'"),
     (
         "mpi4py",

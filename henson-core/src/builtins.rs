@@ -70,6 +70,7 @@ builtins! {
     Halo => action("halo", "halo(FIELD, WIDTH)"),
     Reduce => action("reduce", "reduce(sum|min|max|mean, ARRAY of numbers)").takes_name(),
     Histogram => action("histogram", "histogram(ARRAY of numbers, BINS, LOW, HIGH)"),
+    Write => statement("write", "write(PATH, ARRAY, …)").takes_path(),
 
     Send => statement("send", "send(GROUP, VARIABLE, …)").takes_name(),
     SendAsync => statement("send_async", "send_async(GROUP, VARIABLE, …)").takes_name(),
@@ -118,6 +119,8 @@ pub enum FirstArgument {
     /// The name of a type, a puppet, a group, a queue or a reduction, which is not evaluated.
     Name,
     FormatString,
+    /// A string, which if it is a literal has values in braces. The other arguments are none of those.
+    Path,
 }
 
 /// The method call that also means the built-in in a Rust workflow.
@@ -211,6 +214,10 @@ impl Definition {
 
     const fn takes_format(self) -> Self {
         Self { first_argument: FirstArgument::FormatString, ..self }
+    }
+
+    const fn takes_path(self) -> Self {
+        Self { first_argument: FirstArgument::Path, ..self }
     }
 
     const fn method(self, arguments: usize) -> Self {

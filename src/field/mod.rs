@@ -24,4 +24,5 @@ pub mod builtins {
     pub use super::halo::halo;
     pub use super::histogram::histogram;
     pub use super::reduce::{Summed, max, mean, min, sum};
+    pub use super::write::typed;
 }

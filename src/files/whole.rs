@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::fd::IntoRawFd;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::SystemTime;
 
 /// A hidden file beside the place that it will take. Dropping it removes it.
@@ -18,7 +19,9 @@ impl<'a> Unfinished<'a> {
     /// Makes the file, and any missing folders.
     pub fn create(place: &'a Path) -> io::Result<(Self, File)> {
         fs::create_dir_all(place.parent().unwrap_or(place))?;
-        let unique = format!("{}-{}", std::process::id(), nanoseconds(SystemTime::now()));
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let (process, time) = (std::process::id(), nanoseconds(SystemTime::now()));
+        let unique = format!("{process}-{time}-{}", COUNT.fetch_add(1, Relaxed));
         let path = place.with_file_name(format!(".unfinished-{unique}"));
         let file = File::create_new(&path)?;
         Ok((Self { path, place, is_finished: false }, file))

@@ -24,8 +24,10 @@ pub struct Declarations<'a> {
     callables: HashMap<String, Callable>,
     /// For each flow, the puppets that it resumes, itself or through other flows.
     resumed_by_flows: Vec<BTreeSet<DeclaredPuppet>>,
-    /// Whether `run` or a flow holds an ensemble.
+    /// Whether any body holds an ensemble.
     pub has_ensemble: bool,
+    /// Whether any body holds a fan.
+    pub has_fan: bool,
     /// Whether a puppet's declaration has an error, in which case it may save any name.
     pub has_broken_puppet: bool,
 }
@@ -50,7 +52,8 @@ impl<'a> Declarations<'a> {
             workflow,
             callables,
             resumed_by_flows: Vec::new(),
-            has_ensemble: has_ensemble(workflow),
+            has_ensemble: has_loop(workflow, |_, has_ranks| has_ranks),
+            has_fan: has_loop(workflow, |is_fan, _| is_fan),
             has_broken_puppet: workflow
                 .puppets
                 .iter()
@@ -136,12 +139,14 @@ impl<'a> Declarations<'a> {
     }
 }
 
-fn has_ensemble(workflow: &ir::Workflow) -> bool {
+/// Whether a `for` or a fan passes `test`, which is told whether it is a fan, and whether it has `ranks`.
+fn has_loop(workflow: &ir::Workflow, test: fn(bool, bool) -> bool) -> bool {
     let run = workflow.run.iter().map(|run| &run.value);
+    let run = run.chain(workflow.groups.iter().map(|group| &group.body));
     let mut found = false;
     for statement in run.chain(workflow.flows.iter().map(|flow| &flow.body)).flatten() {
         statement.walk(&mut |inner| {
-            found |= matches!(inner.value, ir::StatementKind::For { ranks: Some(_), .. })
+            found |= matches!(inner.value, ir::StatementKind::For { is_fan, ref ranks, .. } if test(is_fan, ranks.is_some()))
         });
     }
     found

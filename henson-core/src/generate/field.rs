@@ -9,6 +9,9 @@ use quote::{format_ident, quote};
 
 impl ExprWriter<'_> {
     pub(super) fn field_action(&mut self, action: FieldAction, operands: &[Expr]) -> TokenStream {
+        if let FieldAction::Write { is_alone, is_step } = action {
+            return self.write(operands, is_alone, is_step);
+        }
         let element = element_type(&operands[0].ty);
         let dimensions = operands[0].ty.dimensions().map(number);
         let field = self.field(&operands[0]);
@@ -25,7 +28,32 @@ impl ExprWriter<'_> {
                 let function = format_ident!("{how}");
                 quote! { rt::field::#function::<#element>(&#field) }
             }
+            FieldAction::Write { .. } => unreachable!("it has returned above"),
         })
+    }
+
+    fn write(&mut self, operands: &[Expr], is_alone: bool, is_step: bool) -> TokenStream {
+        let path = self.borrowed(&operands[0]);
+        let mut pairs = operands[1..].as_chunks().0;
+        let step = match is_step.then(|| pairs.split_off_last()).flatten() {
+            Some([marked, time]) => {
+                let (marked, time) = (self.borrowed(marked), self.value(time));
+                quote! { Some(rt::Step { marked: #marked, time: #time }) }
+            }
+            None => quote! { None },
+        };
+        let typed = |[name, array]: &[Expr; 2]| {
+            let element = element_type(&array.ty);
+            let (name, field) = (self.borrowed(name), self.field(array));
+            quote! { rt::field::typed::<#element>(#name, #field) }
+        };
+        let fields: Vec<_> = pairs.iter().map(typed).collect();
+        let function = if is_alone {
+            quote! { rt::write_alone }
+        } else {
+            quote! { rt::write }
+        };
+        self.propagate(quote! { #function(#path, #step, &[#(#fields),*]) })
     }
 
     /// `gather` of an array that has a shape, or that is in a slot and so may have one.

@@ -66,6 +66,7 @@ pub fn kind(plan: &Plan, statement: &Statement) -> (Kind, String) {
         }
         Action { action, .. } => match action {
             self::Action::Allreduce(_) => (Kind::Collective, action.name()),
+            self::Action::Field(_) if !action.is_collective() => (Kind::Statement, action.name()),
             self::Action::Gather | self::Action::Field(_) => (Kind::Collective, action.name()),
             self::Action::Broadcast => (Kind::Collective, action.name()),
             // Traces have one name for `send` and `send_async`.

@@ -70,6 +70,14 @@ impl Lowerer<'_> {
                 _ if arguments.is_empty() && first_argument == Some(FirstArgument::Name) => {
                     self.parser.expr(argument)?
                 }
+                syn::Expr::Lit(_)
+                    if arguments.is_empty()
+                        && first_argument == Some(FirstArgument::Path)
+                        && let Some(all) = self.format(&written[..1], span)? =>
+                {
+                    let span = all[0].span;
+                    Expr::new(call_of(Name::new(Builtin::Format.name(), span), all), span)
+                }
                 syn::Expr::Reference(lent) if lent.mutability.is_some() => {
                     match self.target(&lent.expr)? {
                         Some(place) => place,

@@ -21,7 +21,7 @@ pub fn expression(text: Text) -> Parsed<Expr> {
 pub fn call_of(name: Name, mut arguments: Vec<Expr>) -> ExprKind {
     let first_argument =
         Builtin::named(&name.value).map(|builtin| builtin.definition().first_argument);
-    if first_argument == Some(FirstArgument::FormatString)
+    if matches!(first_argument, Some(FirstArgument::FormatString | FirstArgument::Path))
         && let Some(first) = arguments.first_mut()
         && let ExprKind::Str(text) = &first.value
     {

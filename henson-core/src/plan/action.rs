@@ -36,6 +36,7 @@ impl Action {
     pub fn is_collective(&self) -> bool {
         use Action::*;
         matches!(self, Allreduce(_) | Gather | Broadcast | Field(_) | Send { .. } | Receive { .. })
+            && !matches!(self, Field(FieldAction::Write { is_alone: true, .. }))
     }
 
     /// The name of its built-in. Digests hold it too.

@@ -242,6 +242,14 @@ impl Plan {
 
     fn show_action(&self, action: &Action, operands: &[Expr]) -> String {
         let name = action.name();
+        if let Action::Field(FieldAction::Write { is_step, .. }) = action {
+            let path = match &operands[0].kind {
+                ExprKind::Format(path) => self.show_format(path),
+                _ => self.show(&operands[0]),
+            };
+            let fields = operands[..operands.len() - usize::from(*is_step)].iter().step_by(2);
+            return format!("{name}({path}, {})", self.show_all(fields.skip(1)));
+        }
         let first = self.action_subject(action).to_owned();
         let arguments: Vec<_> =
             [first, self.show_all(operands)].into_iter().filter(|text| !text.is_empty()).collect();

@@ -26,7 +26,7 @@ impl FieldOperation {
     }
 }
 
-/// What all ranks work out together. The field is the first operand.
+/// What all ranks work out together. The field is the first operand, except where noted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FieldAction {
     Whole,
@@ -34,6 +34,13 @@ pub enum FieldAction {
     Histogram,
     /// It has one of [`Self::REDUCTIONS`].
     Reduce(&'static str),
+    /// The operands are the path, and then a name and an array for each field. A step of a series
+    /// has one more pair: the path with a NUL on each side of the step's number, and that number.
+    Write {
+        /// No other rank takes part.
+        is_alone: bool,
+        is_step: bool,
+    },
 }
 
 impl FieldAction {
@@ -46,6 +53,7 @@ impl FieldAction {
             Self::Halo => Builtin::Halo,
             Self::Histogram => Builtin::Histogram,
             Self::Reduce(_) => Builtin::Reduce,
+            Self::Write { .. } => Builtin::Write,
         }
     }
 }

@@ -11,17 +11,26 @@ mod xml;
 
 pub use series::Step;
 
-use crate::comm::{Combine, combine, with_self_as_world};
+use super::vote::{Vote, sum_over_ranks};
+use crate::comm::with_self_as_world;
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status::size;
-use crate::value::FieldRef;
+use crate::value::{Element, ElementType, FieldRef};
 use source::Source;
 use std::path::Path;
 
+/// A field with the type that the workflow gives its elements. A puppet may have saved only their size.
+type Typed<'a> = (FieldRef<'a>, ElementType);
+
+/// `field` under the `name` that it has in the file.
+pub fn typed<'a, T: Element>(name: &'a str, field: FieldRef<'a>) -> Typed<'a> {
+    (FieldRef { name, ..field }, T::TYPE)
+}
+
 /// Writes `fields` to `path`, in the format that its extension names. A `.vti` file that is a
 /// `step` also joins its series. It is collective, and has the same outcome on every rank.
-pub fn write(path: &str, step: Option<Step>, fields: &[FieldRef]) -> Outcome {
-    let names: Vec<_> = fields.iter().map(|field| format!("`{}`", field.name)).collect();
+pub fn write(path: &str, step: Option<Step>, fields: &[Typed]) -> Outcome {
+    let names: Vec<_> = fields.iter().map(|(field, _)| format!("`{}`", field.name)).collect();
     let description = format!("{} to {path:?}", names.join(", "));
     require_same(&description)?;
     write_file(path, step, fields)
@@ -29,11 +38,12 @@ pub fn write(path: &str, step: Option<Step>, fields: &[FieldRef]) -> Outcome {
 }
 
 /// As [`write`], for a rank that writes its own arrays while the others do something else.
-pub fn write_alone(path: &str, step: Option<Step>, fields: &[FieldRef]) -> Outcome {
+pub fn write_alone(path: &str, step: Option<Step>, fields: &[Typed]) -> Outcome {
     if size() == 1 {
         return write(path, step, fields);
     }
-    if let Some(FieldRef { name, .. }) = fields.iter().find(|field| field.grid.is_some()) {
+    if let Some((FieldRef { name, .. }, _)) = fields.iter().find(|(field, _)| field.grid.is_some())
+    {
         bail!(
             "`{name}` is a field, so all {} ranks write it together; take `write` out of the `if`",
             size()
@@ -42,11 +52,14 @@ pub fn write_alone(path: &str, step: Option<Step>, fields: &[FieldRef]) -> Outco
     with_self_as_world(|| write(path, step, fields))
 }
 
-fn write_file(path: &str, step: Option<Step>, fields: &[FieldRef]) -> Outcome {
+fn write_file(path: &str, step: Option<Step>, fields: &[Typed]) -> Outcome {
     if path.contains(char::is_control) {
         bail!("the path has a control character");
     }
-    let sources: Vec<_> = fields.iter().map(Source::of).collect::<Outcome<_>>()?;
+    let sources: Vec<_> = fields
+        .iter()
+        .map(|(field, declared)| Source::of(field, *declared))
+        .collect::<Outcome<_>>()?;
     match (path.rsplit_once('.').map(|(_, extension)| extension), &sources[..]) {
         (Some("npy"), [only]) => npy::write(Path::new(path), only),
         (Some("png"), [only]) => picture::write(Path::new(path), only),
@@ -61,13 +74,10 @@ fn write_file(path: &str, step: Option<Step>, fields: &[FieldRef]) -> Outcome {
 
 /// Fails unless every rank has this `description` of what it writes.
 fn require_same(description: &str) -> Outcome {
-    if size() == 1 {
-        return Ok(());
-    }
-    let digest = xxhash_rust::xxh3::xxh3_64(description.as_bytes()) as i64;
-    let mut greatest = [digest, !digest];
-    combine(Combine::Max, &mut greatest);
-    if greatest == [digest, !digest] {
+    let vote = Vote::on(description.as_bytes());
+    let mut sum = [vote.word()];
+    sum_over_ranks(&mut sum);
+    if vote.is_unanimous(sum[0]) {
         return Ok(());
     }
     let all = shared_file::gather_texts(description);

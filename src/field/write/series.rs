@@ -18,10 +18,8 @@ const END: &str = "  </Collection>\n</VTKFile>\n";
 
 /// The number in a path that tells the files of a series apart.
 pub struct Step<'a> {
-    /// The path up to that number.
-    pub before: &'a str,
-    /// The path after it.
-    pub after: &'a str,
+    /// The path, with a NUL on each side of that number.
+    pub marked: &'a str,
     /// Its value.
     pub time: f64,
 }
@@ -38,9 +36,11 @@ static SERIES: Mutex<BTreeMap<PathBuf, Series>> = Mutex::new(BTreeMap::new());
 
 /// Lists the file at `path`, which is this `step` of its series.
 pub fn add(path: &str, step: Step) -> io::Result<()> {
-    let folder = step.before.rfind('/').map_or(0, |slash| slash + 1);
+    let mut pieces = step.marked.split('\0');
+    let [before, after] = [pieces.next(), pieces.next_back()].map(Option::unwrap_or_default);
+    let folder = before.rfind('/').map_or(0, |slash| slash + 1);
     let (folder, file) = path.split_at(folder);
-    let name = name(&step.before[folder.len()..], step.after);
+    let name = name(&before[folder.len()..], after);
     let list = format!("{folder}{name}.pvd");
     let added = std::path::absolute(&list).and_then(|list| {
         lock(&SERIES).entry(list.clone()).or_default().add(&list, file, step.time)

@@ -6,9 +6,9 @@
 //! over the bytes of other ranks.
 
 use crate::comm::collective::{broadcast_text, gather};
-use crate::comm::{Combine, combine};
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status::{rank, size};
+use crate::field::vote::sum_over_ranks;
 use crate::files::{self, Unfinished};
 use crate::value::{Reader, Writer};
 use std::fs::File;
@@ -66,8 +66,8 @@ fn agree(own: io::Result<()>) -> Outcome {
     if size() == 1 {
         return if own.is_empty() { Ok(()) } else { bail!("{own}") };
     }
-    let mut any = [i64::from(!own.is_empty())];
-    combine(Combine::Max, &mut any);
+    let mut any = [u64::from(!own.is_empty())];
+    sum_over_ranks(&mut any);
     if any == [0] {
         return Ok(());
     }

@@ -18,11 +18,13 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     /// It is collective, and has the same outcome on every rank.
-    pub fn of(field: &FieldRef<'a>) -> Outcome<Self> {
+    pub fn of(field: &FieldRef<'a>, element_type: ElementType) -> Outcome<Self> {
         let name = field.name;
         let all = Decomposition::of(field)?;
         all.require(name, &all.whole)?;
-        let Some(element_type) = all.element_type else { bail!("no rank has a block of `{name}`") };
+        if all.whole.extents.is_empty() {
+            bail!("no rank has a block of `{name}`");
+        }
         let blocks = all.blocks_of(rank() as usize).iter().map(|own| Block {
             cells: field.blocks[own.index].cells,
             start: own.region.relative_to(&all.whole.start).start,

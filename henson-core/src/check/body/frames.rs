@@ -5,6 +5,7 @@
 //! statements that follow go under a *guard*: an `if` that tests those flags.
 
 use crate::check::declarations::DeclaredPuppet;
+use crate::diagnostic::Span;
 use crate::ir::Binary;
 use crate::plan::{Expr, PuppetId, Statement, VariableId};
 use std::collections::{BTreeSet, HashSet};
@@ -25,8 +26,21 @@ pub struct Frame {
     pub revisits: Vec<(VariableId, Vec<Statement>)>,
     /// How many conditional blocks are open in it.
     pub nesting: usize,
+    /// If it is a fan, the name of its variable.
+    pub fan: Option<String>,
     pub is_ensemble: bool,
+    pub ranks: Ranks,
     pub pipe: Option<PipeState>,
+}
+
+/// Which ranks reach a statement, as far as the conditions around it show.
+#[derive(Clone, Copy, Default)]
+pub enum Ranks {
+    #[default]
+    All,
+    One,
+    /// The condition with this span depends on `rank`.
+    Several(Span),
 }
 
 #[derive(Default)]
@@ -53,7 +67,11 @@ impl Frames {
         Self(vec![Frame::default()])
     }
 
-    pub fn push(&mut self, frame: Frame) {
+    pub fn push(&mut self, mut frame: Frame) {
+        // Each item of an ensemble has ranks of its own.
+        if !frame.is_ensemble {
+            frame.ranks = self.innermost().ranks;
+        }
         self.0.push(frame);
     }
 

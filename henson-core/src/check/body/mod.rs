@@ -12,5 +12,5 @@ mod snapshots;
 mod variables;
 
 pub use builder::{BodyBuilder, BodyKind, CheckBlock, Context};
-pub use frames::{Frame, PipeState};
+pub use frames::{Frame, PipeState, Ranks};
 pub use snapshots::emit_exchange;

@@ -175,6 +175,7 @@ impl ExprChecker<'_, '_> {
         let statement = match (builtin, arguments) {
             (Print, _) => StatementKind::Print(self.format(arguments)?),
             (Fail, _) => StatementKind::Fail(self.format(arguments)?),
+            (Write, [path, fields @ ..]) if !fields.is_empty() => self.write(path, fields, span)?,
             (Skip, []) => skip(self.body, span)?,
             (Stop, [written]) if let Some(name) = written.hyphenated() => {
                 return puppet::stop(self.body, &name, written.span);
@@ -283,6 +284,13 @@ fn emit_action(body: &mut BodyBuilder, action: Action, operands: Vec<Expr>, ty: 
     body.read(result)
 }
 
+/// Whether the statement being checked may run in a group, or in an item of an ensemble.
+pub(super) fn may_have_ranks(body: &BodyBuilder) -> bool {
+    !body.declarations.workflow.groups.is_empty()
+        || body.frames.find(|frame| frame.is_ensemble).is_some()
+        || body.kind == BodyKind::Flow && body.declarations.has_ensemble
+}
+
 pub(super) fn collective(
     body: &mut BodyBuilder,
     action: Action,
@@ -290,9 +298,7 @@ pub(super) fn collective(
     operands: Vec<Expr>,
     span: Span,
 ) -> Option<Expr> {
-    let may_be_in_ensemble = body.frames.find(|frame| frame.is_ensemble).is_some()
-        || body.kind == BodyKind::Flow && body.declarations.has_ensemble;
-    if body.declarations.workflow.groups.is_empty() && !may_be_in_ensemble {
+    if !may_have_ranks(body) {
         let message =
             format!("`{}` works over the ranks of a group, and `run` has none", action.name());
         let help = "put these statements in a group, or in a fan with `ranks`";

@@ -15,5 +15,6 @@ mod order;
 mod routine_call;
 mod rust;
 mod subscript;
+mod write;
 
 pub use checker::ExprChecker;

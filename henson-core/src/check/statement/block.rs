@@ -1,11 +1,11 @@
 //! Statements in sequence, `if` and `choice`.
 
 use super::{each, parallel, pipe, while_loop};
-use crate::check::body::BodyBuilder;
+use crate::check::body::{BodyBuilder, Ranks};
 use crate::check::expr::ExprChecker;
 use crate::check::puppet;
-use crate::ir::{self, StatementKind as Written};
-use crate::plan::{Block, Expr, StatementKind, Storage, VariableId};
+use crate::ir::{self, Binary, StatementKind as Written};
+use crate::plan::{Block, Expr, ExprKind, Operation, StatementKind, Storage, VariableId};
 use crate::types::Type;
 use std::collections::HashSet;
 
@@ -56,10 +56,19 @@ fn check_statement(body: &mut BodyBuilder, statement: &ir::Statement) {
             _ = ExprChecker::new(body).assignment(targets, *operator, value)
         }
         Written::If { condition, then, otherwise } => {
+            let (span, outer) = (condition.span, body.frames.innermost().ranks);
             let condition =
                 ExprChecker::new(body).expr_as(condition, &Type::BOOL).unwrap_or(Expr::bool(true));
+            let either = match outer {
+                Ranks::All if reads_rank(&condition) => Ranks::Several(span),
+                outer => outer,
+            };
+            body.frames.innermost().ranks =
+                if picks_one_rank(&condition) { Ranks::One } else { either };
             let (then, set_by_then) = branch(body, then);
+            body.frames.innermost().ranks = either;
             let (otherwise, set_otherwise) = branch(body, otherwise);
+            body.frames.innermost().ranks = outer;
             body.scopes.join(vec![set_by_then, set_otherwise]);
             body.code.emit(StatementKind::If { condition, then, otherwise });
         }
@@ -84,6 +93,23 @@ fn check_statement(body: &mut BodyBuilder, statement: &ir::Statement) {
             }
         }
         Written::Broken(names) => body.set_unknown(names.iter().map(String::as_str)),
+    }
+}
+
+fn reads_rank(expr: &Expr) -> bool {
+    matches!(expr.kind, ExprKind::Apply(Operation::Rank, _))
+        || expr.operands().iter().any(reads_rank)
+}
+
+/// Whether `condition` holds only if `rank` has one certain value.
+fn picks_one_rank(condition: &Expr) -> bool {
+    let is_rank = |expr: &Expr| matches!(expr.kind, ExprKind::Apply(Operation::Rank, _));
+    match &condition.kind {
+        ExprKind::Apply(Operation::Binary(Binary::And), sides) => sides.iter().any(picks_one_rank),
+        ExprKind::Apply(Operation::Binary(Binary::Eq), sides) => {
+            sides.iter().any(is_rank) && !sides.iter().all(reads_rank)
+        }
+        _ => false,
     }
 }
 

@@ -48,7 +48,8 @@ pub fn check(
         }
     });
 
-    let frame = Frame { is_ensemble: ranks.is_some(), ..Frame::default() };
+    let fan = is_fan.then(|| name.value.clone());
+    let frame = Frame { fan, is_ensemble: ranks.is_some(), ..Frame::default() };
     let (mut pass, frame, variables) = body.loop_pass(frame, |body| {
         let variables = match ranks {
             Some(_) => bind_in_ensemble(body, name, items.as_ref(), statements),

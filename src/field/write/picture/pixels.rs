@@ -5,7 +5,7 @@ use crate::comm::collective::allreduce;
 use crate::comm::{Combine, combine};
 use crate::diagnostics::status::{rank, size};
 use crate::field::write::source::Source;
-use crate::value::{Element, Flat, Index, Region, for_each_number};
+use crate::value::{Element, ElementType, Flat, Index, Region, for_each_number};
 
 /// The most pixels along a side. In a larger grid, a pixel is the mean of several cells.
 const MOST: usize = 2048;
@@ -111,7 +111,8 @@ fn for_each_row(source: &Source, region: &Region, visit: &mut dyn FnMut([usize; 
         let Some(part) = block.region().intersection(region) else { continue };
         for (row, cells) in (part.start[0] as usize..).zip(block.part(&part).rows()) {
             for first in (0..cells.count()).step_by(BATCH) {
-                convert(cells.part(first..cells.count().min(first + BATCH)), &mut values);
+                let piece = cells.part(first..cells.count().min(first + BATCH));
+                convert(piece, source.element_type, &mut values);
                 visit([row, part.start[1] as usize + first], &values);
             }
         }
@@ -119,11 +120,11 @@ fn for_each_row(source: &Source, region: &Region, visit: &mut dyn FnMut([usize; 
 }
 
 /// Replaces `values` by the numbers in `cells`.
-fn convert(cells: Flat, values: &mut Vec<f64>) {
+fn convert(cells: Flat, element_type: ElementType, values: &mut Vec<f64>) {
     values.clear();
     macro_rules! number {
         ($rust:ty) => {
-            if cells.holds(<$rust>::TYPE) {
+            if element_type == <$rust>::TYPE {
                 // SAFETY: the cells have this type, and their `FieldRef` keeps them alive.
                 let numbers = unsafe { cells.view::<$rust>() };
                 return values.extend(numbers.iter().map(|&number| number as f64));
