@@ -18,6 +18,16 @@ module henson_runtime
     type(henson_dimension) :: dimensions(7)
   end type
 
+  ! henson/field.h describes this.
+  type, bind(c) :: henson_field
+    integer(c_int) :: dims
+    integer(c_int64_t) :: shape(7), stride(7), ghosts(7), start(7), whole(7), block
+    real(c_double) :: origin(7), spacing(7)
+  end type
+
+  ! What a load returns for an array of several dimensions that is not dense.
+  integer(c_int), parameter :: strided = 2
+
   interface
     ! This has no C binding, so that it gets gfortran's own descriptor of `x`. Only that shows whether
     ! `x` is a temporary.
@@ -27,6 +37,37 @@ module henson_runtime
       integer(c_size_t), value :: length
       integer(c_int), value :: kind, release
       type(*), intent(in), target :: x(..)
+    end subroutine
+    subroutine henson_save_fortran_field(name, length, kind, release, x, start, whole, block, origin, spacing)
+      import
+      character(kind=c_char) :: name(*)
+      integer(c_size_t), value :: length
+      integer(c_int), value :: kind, release
+      type(*), intent(in), target :: x(..)
+      type(*), intent(in) :: start(..)
+      type(*), intent(in), optional :: whole(..), block(..), origin(..), spacing(..)
+    end subroutine
+    integer(c_int) function c_load_layout(name, length, kind, dims, index, address, field) bind(c, name="henson_load_layout")
+      import
+      character(kind=c_char) :: name(*)
+      integer(c_size_t), value :: length
+      integer(c_int), value :: kind, dims
+      integer(c_int64_t), value :: index
+      type(c_ptr), intent(out) :: address
+      type(henson_field), intent(out) :: field
+    end function
+    integer(c_int64_t) function c_describe_block(name, length, index, field) bind(c, name="henson_describe_block")
+      import
+      character(kind=c_char) :: name(*)
+      integer(c_size_t), value :: length
+      integer(c_int64_t), value :: index
+      type(henson_field), intent(inout), optional :: field
+    end function
+    ! `holder` is the address of a variable whose only component is an array pointer.
+    subroutine set_strides(holder, array) bind(c, name="henson_set_fortran_strides")
+      import
+      type(c_ptr), value :: holder
+      type(henson_array), intent(in) :: array
     end subroutine
     subroutine c_save_scalar(name, length, kind, word) bind(c, name="henson_save_scalar")
       import
@@ -60,6 +101,9 @@ module henson_runtime
       integer(c_int), value :: kind, rank
       type(henson_array), intent(out) :: array
     end function
+    integer(c_int) function c_active() bind(c, name="henson_active")
+      import
+    end function
     subroutine fail(message, length) bind(c, name="henson_fail")
       import
       character(kind=c_char) :: message(*)
@@ -84,6 +128,30 @@ contains
     call fail(message, len(message, c_size_t))
   end subroutine
 
+  ! Fails, inside a workflow, because the rank has no such block.
+  subroutine refuse_block(name)
+    character(*), intent(in) :: name
+    if (c_active() /= 0) call refuse("this rank has no such block of `"//trim(name)//"`; they count from 1 to henson_blocks")
+  end subroutine
+
+  ! As c_load_elements, for one of the rank's blocks.
+  integer(c_int) function load_block(name, kind, bytes, rank, block, array)
+    character(*), intent(in) :: name
+    integer, intent(in) :: kind, bytes, rank, block
+    type(henson_array), intent(out) :: array
+    type(henson_field) :: field
+    load_block = 0
+    if (block >= 1) load_block = strided*c_load_layout(name, trimmed(name), kind, rank, block - 1_c_int64_t, array%address, field)
+    if (load_block == 0) then
+      call refuse_block(name)
+    else
+      array%element_size = bytes
+      array%rank = rank
+      array%dimensions%extent = field%shape
+      array%dimensions%stride = field%stride*bytes
+    end if
+  end function
+
 end module
 
 ! The build generates this file. It defines the codes of the types, and the module `henson_numbers`.
@@ -96,6 +164,7 @@ module henson
   private
 
   public :: henson_active, henson_yield, henson_stop, henson_save, henson_load
+  public :: henson_blocks, henson_place
   public :: henson_exists, henson_create_queue, henson_queue_empty
   public :: henson_get_world, henson_get_intercomm, henson_get_intracomm
 
@@ -110,9 +179,6 @@ module henson
   interface
     subroutine henson_yield() bind(c)
     end subroutine
-    integer(c_int) function c_active() bind(c, name="henson_active")
-      import
-    end function
     integer(c_int) function c_stop() bind(c, name="henson_stop")
       import
     end function
@@ -149,6 +215,46 @@ contains
     character(*), intent(in) :: name
     henson_exists = c_exists(trim(name)//c_null_char) /= 0
   end function
+
+  ! The number of this rank's blocks of a field. An array is one block.
+  integer function henson_blocks(name)
+    character(*), intent(in) :: name
+    henson_blocks = int(c_describe_block(name, trimmed(name), -1_c_int64_t))
+  end function
+
+  ! The place of this rank's only block, or of that one of its blocks. `whole` is 0 where it is not known.
+  subroutine henson_place(name, start, whole, block, origin, spacing)
+    character(*), intent(in) :: name
+    integer, intent(inout), optional :: start(:), whole(:)
+    integer, intent(in), optional :: block
+    real(c_double), intent(inout), optional :: origin(:), spacing(:)
+    type(henson_field) :: field
+    integer(c_int64_t) :: index
+    integer :: n
+    if (.not. henson_active()) return
+    index = -1
+    if (present(block)) then
+      n = henson_blocks(name)
+      if (block < 1 .or. block > n) call refuse_block(name)
+      index = block - 1
+    end if
+    index = c_describe_block(name, trimmed(name), index, field)
+    n = field%dims
+    if (present(start)) call expect_entries(size(start))
+    if (present(whole)) call expect_entries(size(whole))
+    if (present(origin)) call expect_entries(size(origin))
+    if (present(spacing)) call expect_entries(size(spacing))
+    if (any(abs([field%start, field%whole]) >= huge(n))) call refuse("the place of `"//trim(name)//"` does not fit in an integer")
+    if (present(start)) start = int(field%start(n:1:-1)) + 1
+    if (present(whole)) whole = int(field%whole(n:1:-1))
+    if (present(origin)) origin = field%origin(n:1:-1)
+    if (present(spacing)) spacing = field%spacing(n:1:-1)
+  contains
+    subroutine expect_entries(count)
+      integer, intent(in) :: count
+      if (count /= n) call refuse("`"//trim(name)//"` has "//achar(48 + n)//" dimensions, and each list of its place as many entries")
+    end subroutine
+  end subroutine
 
   subroutine henson_create_queue(name)
     character(*), intent(in) :: name

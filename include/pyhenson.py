@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import functools
 import sys
+from collections.abc import Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 # The runtime's calls, which are there only inside a workflow.
 _host: Any = sys.modules.get("_henson")
@@ -22,12 +23,26 @@ _NUMPY_NAMES = {code: numpy for code, _, numpy in _ELEMENT_TYPES}
 
 # The element types that the workflow's `reads` and `writes` give to names.
 _declared: dict[str, str] = {}
-# The arrays that are lent. Each lives until its name is saved again from Python.
-_lent: dict[str, Any] = {}
+# The arrays that are lent, by name and block. Each lives until Python replaces it.
+_lent: dict[str, dict[int, Any]] = {}
 # For each name, the array that was loaded last. It is kept because NumPy is slow to make a view.
 _views: dict[str, _Loaded] = {}
 # The arrays that have been loaded since the last yield, by the identity of their roots.
 _seen: dict[int, _Loaded] = {}
+
+
+class Place(NamedTuple):
+    """Where a block lies in its field. The members are the keywords of `add`."""
+
+    start: tuple[int, ...]
+    whole: tuple[int, ...] | None
+    block: int
+    origin: tuple[float, ...] | None
+    spacing: tuple[float, ...] | None
+
+
+def _place(members: tuple[Any, ...]) -> Place:
+    return Place._make(tuple(each) if isinstance(each, list) else each for each in members)
 
 
 class _Loaded:
@@ -103,12 +118,25 @@ def share(package: str) -> None:
         _host.share(package)
 
 
-def add(name: str, value: Any) -> None:
-    """Save a number, a string or an array. A NumPy array is lent, not copied."""
+def add(
+    name: str,
+    value: Any,
+    start: Sequence[int] | None = None,
+    whole: Sequence[int] | None = None,
+    block: int = 0,
+    origin: Sequence[float] | None = None,
+    spacing: Sequence[float] | None = None,
+) -> None:
+    """Save a number, a string or an array. A NumPy array is lent, not copied.
+
+    With `start`, which is where its first cell lies in the whole, an array is a block of a field.
+    """
     if not _host:
         return
     declared = _declared.get(name)
-    if isinstance(value, str):
+    if block or not (start is whole is origin is spacing is None):
+        _add_array(name, value, declared, (start, whole, block, origin, spacing))
+    elif isinstance(value, str):
         _host.save_text(name, value.encode(errors="surrogateescape"))
     elif isinstance(value, bool):
         _host.save_number(name, _CODES["bool"], value)
@@ -120,10 +148,10 @@ def add(name: str, value: Any) -> None:
     elif isinstance(value, float):
         _host.save_number(name, _CODES["f64"], value)
     else:
-        _add_array(name, value, declared)
+        _add_array(name, value, declared, None)
 
 
-def _add_array(name: str, value: Any, declared: str | None) -> None:
+def _add_array(name: str, value: Any, declared: str | None, place: tuple[Any, ...] | None) -> None:
     import numpy as np
 
     is_list = isinstance(value, (list, tuple, range))
@@ -133,20 +161,24 @@ def _add_array(name: str, value: Any, declared: str | None) -> None:
         types = ", ".join(dict.fromkeys(_NUMPY_NAMES.values()))
         raise TypeError(f"`{name}` is of type {array.dtype}; a workflow passes strings, {types}")
     if array.ndim == 0:
+        if place:
+            raise TypeError(f"`{name}` is a number, which has no place in a whole")
         _host.save_number(name, code, array.item())
         return
-    origin = array
-    if array.ndim > 1:
-        array = np.ascontiguousarray(array)
     address = array.__array_interface__["data"][0]
     descriptor = (address, code, array.itemsize, array.shape, array.strides)
-    if _host.save_array(name, descriptor) and _lent.get(name) is not array:
+    is_alone = _host.save_array(name, descriptor, place)
+    if is_alone is None:
+        return
+    block = place[2] if place else 0
+    lent = _lent.get(name, {})
+    if lent.get(block) is not array or (is_alone and len(lent) > 1):
+        # A view keeps the dictionary that it found, so no entry of that may be replaced.
+        lent = _lent[name] = {} if is_alone else dict(lent) if block in lent else lent
         # A view ends at the next yield, so what is kept is the owner of its memory.
         loaded = _loaded_under(array)
-        _lent[name] = loaded.root.base if loaded else array
+        lent[block] = loaded.root.base if loaded else array
         _views.pop(name, None)
-        if not origin.flags.c_contiguous and origin.ndim > 1:
-            _host.watch(name, origin, array)
 
 
 @functools.cache
@@ -174,6 +206,25 @@ def get(name: str, dtype: Any = None) -> Any:
         last = _views[name] = _Loaded(name, value, dtype)
     _seen[id(last.root)] = last
     return last.array.view()
+
+
+def place(name: str) -> Place | None:
+    """The place of this rank's only block. An array starts at 0."""
+    return _place(_host.place(name)) if _host else None
+
+
+def blocks(name: str, dtype: Any = None) -> list[tuple[Any, Place]]:
+    """See each of this rank's blocks as `get` would, with its place. An array is one block."""
+    found, is_popped = _host.load_blocks(name) if _host else ([], False)
+
+    def cells(descriptor: tuple[Any, ...]) -> Any:
+        if is_popped:
+            return _view(name, descriptor, dtype).copy()
+        loaded = _Loaded(name, descriptor, dtype)
+        _seen[id(loaded.root)] = loaded
+        return loaded.array.view()
+
+    return [(cells(descriptor), _place(members)) for descriptor, members in found]
 
 
 def _view(name: str, descriptor: tuple[Any, ...], dtype: Any) -> Any:

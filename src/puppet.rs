@@ -24,15 +24,20 @@
 // of this module is inlined into it, keeps no state, and reaches the runtime through the C functions
 // of `include/henson/`.
 
+mod calls;
+pub(crate) mod field;
+
+pub use calls::active;
+pub use field::{Block, Layout, lend_blocks, lend_field, with_blocks};
+
 use crate::value::{Element, Flat, Scalar};
+use calls::{Loan, guard, viewing};
 use std::ffi::{CString, c_char, c_int};
 use std::mem::MaybeUninit;
 
 unsafe extern "C" {
-    safe fn henson_active() -> c_int;
     safe fn henson_stop() -> c_int;
     safe fn henson_yield();
-    safe fn henson_release(address: usize, bytes: usize);
     fn henson_save_scalar(name: *const u8, length: usize, code: c_int, word: u64);
     fn henson_load_scalar(name: *const u8, length: usize, code: c_int, word: &mut u64) -> c_int;
     fn henson_save_text(name: *const u8, length: usize, text: *const u8, text_length: usize);
@@ -48,13 +53,6 @@ unsafe extern "C" {
     fn henson_exists(name: *const c_char) -> c_int;
     fn henson_create_queue(name: *const c_char);
     fn henson_queue_empty(name: *const c_char) -> c_int;
-    safe fn henson_guard(changes_arrays: bool, views: c_int);
-}
-
-/// Whether this program runs inside a workflow.
-#[inline]
-pub fn active() -> bool {
-    henson_active() != 0
 }
 
 /// Whether the workflow wants this puppet to finish.
@@ -66,28 +64,13 @@ pub fn stop() -> bool {
 /// Lets the workflow go on, until it resumes this puppet.
 #[inline]
 pub fn yield_now() {
-    henson_guard(true, 0);
+    guard(true);
     henson_yield();
-}
-
-/// Runs `read` while the runtime refuses every call that could change or free an array.
-#[inline]
-fn viewing<T>(read: impl FnOnce() -> T) -> T {
-    struct View;
-    impl Drop for View {
-        #[inline]
-        fn drop(&mut self) {
-            henson_guard(false, -1);
-        }
-    }
-    henson_guard(false, 1);
-    let _view = View;
-    read()
 }
 
 #[inline]
 fn save_elements<T: Element>(name: &str, items: *const [T], copy: bool) {
-    henson_guard(true, 0);
+    guard(true);
     // SAFETY: the name has its length, and both callers hold a borrow of the items.
     unsafe { henson_save_elements(name.as_ptr(), name.len(), &Flat::of(items), copy.into()) };
 }
@@ -95,7 +78,7 @@ fn save_elements<T: Element>(name: &str, items: *const [T], copy: bool) {
 /// Saves a number under `name`, or pushes it if that is a queue.
 #[inline]
 pub fn save<T: Scalar>(name: &str, value: T) {
-    henson_guard(true, 0);
+    guard(true);
     // SAFETY: the pointer and the length are those of `name`.
     unsafe { henson_save_scalar(name.as_ptr(), name.len(), T::TYPE as c_int, value.to_word()) };
 }
@@ -103,7 +86,7 @@ pub fn save<T: Scalar>(name: &str, value: T) {
 /// Loads a number, or pops it if `name` is a queue.
 #[inline]
 pub fn load<T: Scalar>(name: &str) -> Option<T> {
-    henson_guard(false, 0);
+    guard(false);
     let mut word = 0;
     // SAFETY: the pointer and the length are those of `name`.
     let found =
@@ -114,7 +97,7 @@ pub fn load<T: Scalar>(name: &str) -> Option<T> {
 /// Saves a copy of a string.
 #[inline]
 pub fn save_str(name: &str, text: &str) {
-    henson_guard(true, 0);
+    guard(true);
     // SAFETY: the name and the text have their lengths.
     unsafe { henson_save_text(name.as_ptr(), name.len(), text.as_ptr(), text.len()) };
 }
@@ -122,7 +105,7 @@ pub fn save_str(name: &str, text: &str) {
 /// Loads a string.
 #[inline]
 pub fn load_string(name: &str) -> Option<String> {
-    henson_guard(false, 0);
+    guard(false);
     let mut text = MaybeUninit::uninit();
     // SAFETY: the pointer and the length are those of `name`. A load that succeeds describes the store's bytes, and nothing
     // replaces those before they are copied.
@@ -135,18 +118,9 @@ pub fn load_string(name: &str) -> Option<String> {
 /// Shares `items` under `name`, with no copy, while `during` runs. That is where the puppet yields.
 #[inline]
 pub fn lend<T: Element, R>(name: &str, items: &mut [T], during: impl FnOnce() -> R) -> R {
-    struct ReleaseOnDrop {
-        address: usize,
-        bytes: usize,
-    }
-    impl Drop for ReleaseOnDrop {
-        #[inline]
-        fn drop(&mut self) {
-            henson_release(self.address, self.bytes);
-        }
-    }
-    let _release = ReleaseOnDrop { address: items.as_ptr() as usize, bytes: size_of_val(items) };
-    save_elements(name, std::ptr::from_mut(items), false);
+    let length = items.len();
+    let loan = Loan::of(items);
+    save_elements(name, std::ptr::slice_from_raw_parts(loan.address as *const T, length), false);
     during()
 }
 
@@ -159,7 +133,7 @@ pub fn save_array<T: Element>(name: &str, items: &[T]) {
 /// Calls `read` on an array: in place, unless it is strided. `read` may not yield or save.
 #[inline]
 pub fn with_array<T: Element, R>(name: &str, read: impl FnOnce(&[T]) -> R) -> Option<R> {
-    henson_guard(false, 0);
+    guard(false);
     let mut array = MaybeUninit::uninit();
     // SAFETY: the name has its length, and there is room for the one dimension that is asked for.
     let found = unsafe {
@@ -178,7 +152,7 @@ pub fn load_array<T: Element>(name: &str) -> Option<Vec<T>> {
 #[inline]
 fn with_c_name<T>(name: &str, call: impl FnOnce(*const c_char) -> T) -> T {
     let name = CString::new(name).expect("a name holds no NUL");
-    henson_guard(false, 0);
+    guard(false);
     call(name.as_ptr())
 }
 

@@ -33,6 +33,13 @@ void henson_save_elements(const char* name, size_t length, const struct henson_a
 void henson_save_layout(const char* name, size_t length, const void* address, int kind,
                         const struct henson_field* field) {}
 void henson_save_fortran_(void) {}
+void henson_save_fortran_field_(void) {}
+void henson_set_fortran_strides(void) {}
+int64_t henson_describe_block(void) { return 0; }
+int henson_load_layout(const char* name, size_t length, int kind, int dims, int64_t index,
+                       void* address, struct henson_field* field) {
+  return 0;
+}
 int henson_load_scalar(const char* name, size_t length, int kind, uint64_t* word) { return 0; }
 int henson_load_text(const char* name, size_t length, struct henson_array* text) { return 0; }
 int henson_load_elements(const char* name, size_t length, int kind, int rank,

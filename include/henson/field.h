@@ -28,9 +28,12 @@ struct henson_field {
 /* As the first entry of `start` or `spacing`: that member is not given. */
 #define HENSON_NOT_GIVEN INT64_MIN
 
-/* Programs do not call this. `henson_save_field` does, with the kind that its pointer has. */
+/* Programs do not call these two. The macros below do, with the kind that their pointer has. */
 void henson_save_layout(const char* name, size_t length, const void* address, int kind,
                         const struct henson_field* field);
+/* `address` points to a pointer. With `dims` of 0, any number of dimensions will do. */
+int henson_load_layout(const char* name, size_t length, int kind, int dims, int64_t index,
+                       void* address, struct henson_field* field);
 
 #ifdef __cplusplus
 }
@@ -53,6 +56,15 @@ void henson_save_layout(const char* name, size_t length, const void* address, in
     henson_save_layout(name, (size_t)-1, address, HENSON_KIND_AT_(address), &henson_field_);   \
   } while (0)
 /* clang-format on */
+
+/* Loads this rank's block number `index`, counted from 0, in place. It returns 0 if there is no
+ * such block. An array is one block, which starts at 0. `whole` is all 0 where it is not known.
+ *
+ *   for (int b = 0; henson_load_field("rho", b, &u, &f); b++)
+ *     printf("%g\n", u[j * f.stride[0] + i * f.stride[1]]);
+ */
+#define henson_load_field(name, index, address, field) \
+  henson_load_layout(name, (size_t)-1, HENSON_KIND_AT_(*(address)), 0, index, address, field)
 #endif
 
 #endif

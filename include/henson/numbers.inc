@@ -7,11 +7,12 @@ module NUMBERS
   public :: henson_save, henson_load
 
   interface henson_save
-    module procedure save_any
+    module procedure save_any, save_field
   end interface
 
   interface henson_load
     module procedure load_scalar, point1, point2, point3, point4, point5, point6, point7
+    module procedure block1, block2, block3, block4, block5, block6, block7
     module procedure copy1, copy2, copy3, copy4, copy5, copy6, copy7
   end interface
 
@@ -21,6 +22,15 @@ contains
     character(*), intent(in) :: name
     ELEMENT, intent(in), target :: x(..)
     call henson_save_fortran(name, trimmed(name), CODE, __GNUC__, x)
+  end subroutine
+
+  ! The lists may have integers or real numbers of either kind. The runtime checks that.
+  subroutine save_field(name, x, start, whole, block, origin, spacing)
+    character(*), intent(in) :: name
+    ELEMENT, intent(in), target :: x(..)
+    type(*), intent(in) :: start(..)
+    type(*), intent(in), optional :: whole(..), block(..), origin(..), spacing(..)
+    call henson_save_fortran_field(name, trimmed(name), CODE, __GNUC__, x, start, whole, block, origin, spacing)
   end subroutine
 
   subroutine load_scalar(name, x)
@@ -48,16 +58,32 @@ contains
     x => span(::step)
   end subroutine
 
-#define POINT(NAME, N, DIMENSIONS) \
-  subroutine NAME(name, x); \
+  ! Each of these loads with FIND, and points to what that describes.
+#define POINT_TO(NAME, N, DIMENSIONS, ARGUMENTS, DECLARATION, FIND) \
+  subroutine NAME ARGUMENTS; \
     character(*), intent(in) :: name; \
     ELEMENT, pointer, intent(inout) :: x DIMENSIONS; \
+    DECLARATION; \
+    type holder; \
+      ELEMENT, pointer :: x DIMENSIONS; \
+    end type; \
+    type(holder), target :: held; \
     integer(c_size_t) :: extents(N); \
     type(henson_array) :: array; \
-    if (c_load_elements(name, trimmed(name), CODE, N, array) == 0) return; \
+    integer(c_int) :: found; \
+    found = FIND; \
+    if (found == 0) return; \
     extents = array%dimensions(N:1:-1)%extent; \
     call c_f_pointer(array%address, x, extents); \
+    if (found /= strided) return; \
+    held%x => x; \
+    call set_strides(c_loc(held), array); \
+    x => held%x; \
   end subroutine
+#define POINT(NAME, N, DIMENSIONS) \
+  POINT_TO(NAME, N, DIMENSIONS, (name, x), , c_load_elements(name, trimmed(name), CODE, N, array))
+#define BLOCK(NAME, N, DIMENSIONS) \
+  POINT_TO(NAME, N, DIMENSIONS, (name, x, block), integer block, load_block(name, CODE, BYTES, N, block, array))
 
   POINT(point2, 2, (:,:))
   POINT(point3, 3, (:,:,:))
@@ -65,6 +91,14 @@ contains
   POINT(point5, 5, (:,:,:,:,:))
   POINT(point6, 6, (:,:,:,:,:,:))
   POINT(point7, 7, (:,:,:,:,:,:,:))
+
+  BLOCK(block1, 1, (:))
+  BLOCK(block2, 2, (:,:))
+  BLOCK(block3, 3, (:,:,:))
+  BLOCK(block4, 4, (:,:,:,:))
+  BLOCK(block5, 5, (:,:,:,:,:))
+  BLOCK(block6, 6, (:,:,:,:,:,:))
+  BLOCK(block7, 7, (:,:,:,:,:,:,:))
 
   ! An allocatable gets a copy.
 #define COPY(NAME, POINTED, DIMENSIONS) \

@@ -4,7 +4,7 @@ use super::control;
 use super::puppet::{Puppet, SHARED_NAMES, fail_puppet};
 use crate::diagnostics::failure::{Failure, Outcome, bail};
 use crate::fatal;
-use crate::store::{Array, Names, Place, Slot, Value};
+use crate::store::{Array, Names, Place, SavedBlock, Slot, Value};
 use crate::value::{Descriptor, ElementType, Flat};
 use std::ffi::{c_char, c_int};
 use std::sync::atomic::Ordering::Relaxed;
@@ -87,6 +87,22 @@ pub(super) unsafe fn with_slot<T: Default>(
     }
     // SAFETY: the caller guarantees a valid name.
     unsafe { run_locked((name, length), action) }
+}
+
+/// As [`with_slot`], for a save. Its failure has nothing to do with what the names hold.
+///
+/// # Safety
+/// As for [`with_slot`].
+pub(super) unsafe fn save_to_slot(
+    name: *const c_char,
+    length: usize,
+    save: impl FnOnce(&'static Puppet, &Slot) -> Outcome,
+) {
+    let try_to_save = |puppet, slot: &Slot| Ok(save(puppet, slot).err());
+    // SAFETY: the caller guarantees a valid name.
+    if let Some(failure) = unsafe { with_slot(name, length, try_to_save) } {
+        fail_puppet(failure);
+    }
 }
 
 /// Runs `shortcut` on the slot for a C string, if that needs no mutex and no look-up. Returns whether it
@@ -180,10 +196,23 @@ pub(super) fn loaded_flat(
     }
 }
 
-/// Opens the array that has been loaded from `slot`, or this rank's only block, in place. If the rank
-/// has no block, it is empty.
-#[inline(always)]
+/// Opens the block with `index` of what has been loaded from `slot`, in place, if there is one. With no
+/// index it is the rank's only block, which is empty if the rank has none.
 pub(super) fn loaded_block<'a>(
+    puppet: &Puppet,
+    slot: &'a Slot,
+    index: Option<usize>,
+    wanted: Option<ElementType>,
+) -> Outcome<Option<SavedBlock<'a>>> {
+    expect_data(puppet, slot.name(), slot.value())?;
+    let Some(block) = slot.value().block(slot.name(), index)? else { return Ok(None) };
+    open(slot.name(), block.array, wanted)?;
+    Ok(Some(block))
+}
+
+/// As [`loaded_block`], for the cells of the only block.
+#[inline(always)]
+pub(super) fn loaded_cells<'a>(
     puppet: &Puppet,
     slot: &'a Slot,
     wanted: Option<ElementType>,
@@ -191,9 +220,18 @@ pub(super) fn loaded_block<'a>(
     expect_data(puppet, slot.name(), slot.value())?;
     let array = match slot.value() {
         Value::Array(array) => array,
-        other => other.blocks(slot.name())?.only(slot.name())?,
+        other => other.blocks(slot.name())?.only(slot.name())?.array,
     };
     open(slot.name(), array, wanted)
+}
+
+#[inline(always)]
+pub(super) fn expect_dimensions(name: &str, cells: &Descriptor, wanted: c_int) -> Outcome {
+    let saved = cells.dimensions().len();
+    if saved != wanted as usize {
+        bail!("`{name}` was saved with {saved} dimensions, but is loaded with {wanted}");
+    }
+    Ok(())
 }
 
 /// Returns the scalar type that has `code`, for a save or load of `slot`.
@@ -215,6 +253,18 @@ pub(super) fn save_scalar(puppet: &Puppet, slot: &Slot, element_type: ElementTyp
         puppet.resources.mark_escaped();
     }
     slot.save_scalar(element_type, word);
+}
+
+/// As [`save_scalar`], for the type that has `code`.
+#[inline(always)]
+pub(super) fn save_coded(puppet: &Puppet, slot: &Slot, code: c_int, word: u64) -> Outcome {
+    // A time loop saves the same type again, and that code needs no check.
+    let element_type = match *slot.value() {
+        Value::Scalar(saved, _) if saved as c_int == code => saved,
+        _ => scalar_type(slot, code)?,
+    };
+    save_scalar(puppet, slot, element_type, word);
+    Ok(())
 }
 
 /// Saves an array that stays in the puppet's memory. It must have one dimension or be dense.

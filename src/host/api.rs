@@ -3,10 +3,11 @@
 //! Each takes a name as a C string, or as a pointer and a length. The headers require that name and
 //! every other pointer to be valid, which is what makes these functions `unsafe`.
 
-use super::access::{caller, is_in_workflow, lend, loaded_block, loaded_flat};
-use super::access::{save_scalar, scalar_type, try_shortcut, with_names, with_slot};
+use super::access::{caller, expect_dimensions, is_in_workflow, lend, loaded_cells, loaded_flat};
+use super::access::{save_coded, save_scalar, scalar_type, try_shortcut, with_names, with_slot};
+use super::fields::is_aligned;
 use super::puppet::{Puppet, fail_puppet};
-use crate::diagnostics::failure::{Failure, bail};
+use crate::diagnostics::failure::{Failure, Outcome};
 use crate::fatal;
 use crate::store::{Array, Names, Slot, Value};
 use crate::value::{Descriptor, Dimension, Element, ElementType, Flat, Ptr, Scalar};
@@ -15,6 +16,8 @@ use std::ffi::{c_char, c_int, c_void};
 const TERMINATED: usize = Names::TERMINATED;
 /// What `henson_load_any` returns for an array.
 const ARRAY_CODE: c_int = -1;
+/// What `henson_load_elements` returns for an array of several dimensions that is not dense.
+const STRIDED: c_int = 2;
 
 #[unsafe(no_mangle)]
 extern "C" fn henson_active() -> c_int {
@@ -90,7 +93,18 @@ unsafe extern "C" fn henson_save_typed_array(
 ) {
     #[inline(always)]
     fn describe(address: usize, size: usize, count: usize, stride: usize, code: c_int) -> Flat {
-        let element_type = ElementType::from_code(code).filter(|known| known.bytes() == size);
+        // One look-up is quicker than `from_code`, since the codes have gaps.
+        const BY_CODE: [(Option<ElementType>, usize); 32] = {
+            let (mut table, mut row) = ([(None, 0); _], 0);
+            while row < ElementType::ALL.len() {
+                let each = ElementType::ALL[row];
+                table[each as usize] = (Some(each), each.bytes());
+                row += 1;
+            }
+            table
+        };
+        let element_type =
+            BY_CODE.get(code as usize).filter(|row| row.1 == size).and_then(|row| row.0);
         Flat::new(
             address,
             element_type,
@@ -187,10 +201,7 @@ unsafe extern "C" fn henson_save_scalar(
     code: c_int,
     word: u64,
 ) {
-    let save = move |puppet, slot: &Slot| {
-        save_scalar(puppet, slot, scalar_type(slot, code)?, word);
-        Ok(())
-    };
+    let save = move |puppet, slot: &Slot| save_coded(puppet, slot, code, word);
     // SAFETY: the puppet passes a name with its length.
     unsafe { with_slot(name, length, save) }
 }
@@ -205,7 +216,10 @@ unsafe extern "C" fn henson_load_scalar(
     // SAFETY: the puppet passes a name with its length, and a writable word.
     unsafe {
         with_slot(name, length, move |_, slot| {
-            *word = slot.load()?.scalar(slot.name(), scalar_type(slot, code)?)?;
+            *word = match *slot.load()? {
+                Value::Scalar(saved, word) if saved as c_int == code => word,
+                ref other => other.scalar(slot.name(), scalar_type(slot, code)?)?,
+            };
             Ok(1)
         })
     }
@@ -269,25 +283,49 @@ unsafe extern "C" fn henson_load_elements(
     rank: c_int,
     out: *mut Descriptor,
 ) -> c_int {
-    let load = move |puppet, slot: &Slot| {
-        slot.load()?;
-        let wanted = ElementType::from_code(code);
-        if rank == 1 {
-            // SAFETY: `out` has room for one dimension, and a flat descriptor is a prefix of any other.
-            unsafe { out.cast::<Flat>().write(loaded_flat(puppet, slot, wanted)?) };
-            return Ok(1);
-        }
-        let found = loaded_block(puppet, slot, wanted)?;
-        let saved = found.dimensions().len();
-        if saved != rank as usize {
-            bail!("`{}` was saved with {saved} dimensions, but is loaded with {rank}", slot.name());
-        }
-        // SAFETY: a puppet that asks for several dimensions passes a whole writable descriptor.
-        unsafe { out.write(*found) };
-        Ok(1)
+    // SAFETY: the puppet passes a name with its length, and a descriptor with room for `rank` dimensions.
+    // A flat descriptor is a prefix of any other.
+    unsafe {
+        with_slot(
+            name,
+            length,
+            #[inline(always)]
+            move |puppet, slot| {
+                slot.load()?;
+                let wanted = ElementType::from_code(code);
+                if rank != 1 {
+                    return load_shaped(puppet, slot, wanted, rank, out);
+                }
+                out.cast::<Flat>().write(loaded_flat(puppet, slot, wanted)?);
+                Ok(1)
+            },
+        )
+    }
+}
+
+/// # Safety
+/// `out` is a whole writable descriptor.
+#[inline(never)]
+unsafe fn load_shaped(
+    puppet: &Puppet,
+    slot: &Slot,
+    wanted: Option<ElementType>,
+    rank: c_int,
+    out: *mut Descriptor,
+) -> Outcome<c_int> {
+    let found = loaded_cells(puppet, slot, wanted)?;
+    expect_dimensions(slot.name(), found, rank)?;
+    let (cells, result) = if matches!(slot.value(), Value::Array(_)) || found.is_dense() {
+        (*found, 1)
+    } else if is_aligned(found) {
+        (*found, STRIDED)
+    } else {
+        let like = *found;
+        (like.packed_at(loaded_flat(puppet, slot, wanted)?.address), 1)
     };
-    // SAFETY: the puppet passes a name with its length.
-    unsafe { with_slot(name, length, load) }
+    // SAFETY: the caller guarantees the place.
+    unsafe { out.write(cells) };
+    Ok(result)
 }
 
 #[unsafe(no_mangle)]
@@ -304,7 +342,12 @@ unsafe extern "C" fn henson_load_any(
             #[inline(always)]
             move |puppet, slot| match slot.load()? {
                 &Value::Scalar(element_type, saved) => {
-                    *word = element_type.sign_extended(saved);
+                    *word = match element_type {
+                        // These are the most common, and the general case is slower.
+                        ElementType::F64 => saved,
+                        ElementType::I32 => saved as i32 as u64,
+                        other => other.sign_extended(saved),
+                    };
                     Ok(element_type as c_int)
                 }
                 Value::Text(text) => {

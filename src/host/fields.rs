@@ -1,30 +1,13 @@
 //! Saves and loads shaped arrays and fields for C, C++ and Rust.
 
-use super::access::{save_shaped, with_slot};
+use super::access::{expect_dimensions, loaded_block, save_shaped, save_to_slot, with_slot};
 use crate::diagnostics::failure::{Outcome, bail};
-use crate::store::{Place, Slot};
-use crate::value::{Descriptor, Dimension, ElementType, Index, MAX_RANK};
+use crate::puppet::field::{Members, NOT_GIVEN};
+use crate::store::{Place, SavedBlock, Slot};
+use crate::value::{Descriptor, Dimension, ElementClass, ElementType, Index, MAX_RANK};
 use std::ffi::{c_char, c_int};
 
-/// `struct henson_field` of `include/henson/field.h`, which describes its members.
-#[derive(Default)]
-#[repr(C)]
-pub struct Layout {
-    pub dims: c_int,
-    pub shape: [i64; MAX_RANK],
-    pub stride: [i64; MAX_RANK],
-    pub ghosts: [i64; MAX_RANK],
-    pub start: [i64; MAX_RANK],
-    pub whole: [i64; MAX_RANK],
-    pub block: i64,
-    pub origin: [f64; MAX_RANK],
-    pub spacing: [f64; MAX_RANK],
-}
-
-/// As the first entry of `start` or `spacing`, this says that the member is not given.
-pub const NOT_GIVEN: i64 = i64::MIN;
-
-impl Layout {
+impl Members {
     /// Returns `dims`, if no member has more entries than that.
     fn dimensions(&self, name: &str) -> Outcome<usize> {
         let dims = self.dims as usize;
@@ -103,7 +86,29 @@ impl Layout {
             origin: if self.origin == [0.0; MAX_RANK] { &[] } else { &self.origin[..dims] },
             spacing: if self.spacing[0] == NOT_GIVEN as f64 { &[] } else { &self.spacing[..dims] },
         };
-        place.if_started(name, self.start[0] != NOT_GIVEN)
+        place.if_started(name, self.start != [NOT_GIVEN, 0, 0, 0, 0, 0, 0])
+    }
+
+    /// Describes the block that has `index` among those of its rank.
+    fn of(block: &SavedBlock, index: i64) -> Self {
+        fn fill<T: Copy>(member: &mut [T], entries: &[T]) {
+            member[..entries.len()].copy_from_slice(entries);
+        }
+        let cells = block.array.descriptor();
+        let dims = cells.dimensions().len();
+        let mut members = Self { dims: dims as c_int, block: index, ..Self::default() };
+        for (stride, dimension) in members.stride.iter_mut().zip(cells.dimensions()) {
+            *stride = dimension.stride.checked_div(cells.element_size as isize).unwrap_or(0) as i64;
+        }
+        members.spacing[..dims].fill(1.0);
+        fill(&mut members.shape, &cells.extents());
+        fill(&mut members.start, &block.start);
+        fill(&mut members.whole, &block.whole().unwrap_or_default());
+        if let Some(grid) = block.grid {
+            fill(&mut members.origin, &grid.origin);
+            fill(&mut members.spacing, &grid.spacing);
+        }
+        members
     }
 }
 
@@ -113,7 +118,7 @@ unsafe extern "C" fn henson_save_layout(
     length: usize,
     address: usize,
     code: c_int,
-    layout: &Layout,
+    layout: &Members,
 ) {
     let save = |puppet, slot: &Slot| {
         let name = slot.name();
@@ -125,5 +130,78 @@ unsafe extern "C" fn henson_save_layout(
         save_shaped(puppet, slot, &cells, None, place.as_ref())
     };
     // SAFETY: the puppet passes a name with its length.
-    unsafe { with_slot(name, length, save) }
+    unsafe { save_to_slot(name, length, save) }
+}
+
+/// A negative `index` asks for the rank's only block, as [`loaded_block`] describes.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_load_layout(
+    name: *const c_char,
+    length: usize,
+    code: c_int,
+    dims: c_int,
+    index: i64,
+    address: *mut usize,
+    members: *mut Members,
+) -> c_int {
+    let load = |puppet, slot: &Slot| {
+        let name = slot.name();
+        let Some(wanted) = ElementType::from_code(code) else {
+            bail!("`{name}` is loaded by a pointer to something else than numbers");
+        };
+        // The later blocks are those of the value that the first one popped.
+        if index <= 0 {
+            slot.load()?;
+        }
+        let Some(block) = loaded_block(puppet, slot, index.try_into().ok(), Some(wanted))? else {
+            return Ok(0);
+        };
+        let cells = block.array.descriptor();
+        if dims != 0 {
+            expect_dimensions(name, cells, dims)?;
+        }
+        if !is_aligned(cells) {
+            bail!(
+                "the cells of `{name}` are not aligned, as in a packed record; save a copy of them"
+            );
+        }
+        // SAFETY: the puppet passes two writable places.
+        unsafe { (address.write(cells.address), members.write(Members::of(&block, index))) };
+        Ok(1)
+    };
+    // SAFETY: the puppet passes a name with its length.
+    unsafe { with_slot(name, length, load) }
+}
+
+/// Whether a pointer to the elements' type can reach each cell.
+pub(super) fn is_aligned(cells: &Descriptor) -> bool {
+    let size = cells.element_size;
+    let is_complex = cells.element_type().is_none_or(|each| each.class() == ElementClass::Complex);
+    let is_whole =
+        |each: &Dimension| each.extent <= 1 || each.stride.unsigned_abs().is_multiple_of(size);
+    cells.count() == 0
+        || cells.address.is_multiple_of(if is_complex { size.div_ceil(2) } else { size })
+            && cells.dimensions().iter().all(is_whole)
+}
+
+/// Returns the number of this rank's blocks. If there are `members`, it also describes the block with
+/// `index`, or the only one. It pops no queue.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn henson_describe_block(
+    name: *const c_char,
+    length: usize,
+    index: i64,
+    members: *mut Members,
+) -> i64 {
+    let describe = |puppet, slot: &Slot| {
+        if !members.is_null()
+            && let Some(block) = loaded_block(puppet, slot, index.try_into().ok(), None)?
+        {
+            // SAFETY: the puppet passes null or a writable place.
+            unsafe { members.write(Members::of(&block, index)) };
+        }
+        Ok(slot.value().block_count(slot.name())? as i64)
+    };
+    // SAFETY: the puppet passes a name with its length.
+    unsafe { with_slot(name, length, describe) }
 }

@@ -18,40 +18,48 @@ fn suspend(frame: usize) {
     if in_parallel.is_some_and(|ask| unsafe { ask() } != 0) {
         fatal::die(format_args!("it called `henson_yield` inside an OpenMP parallel region"));
     }
-    if pause(puppet, frame) == ResumeCommand::End {
+    // The case with copies goes its own way to the end, so that the common one saves no registers for it.
+    #[cold]
+    #[inline(never)]
+    fn with_copies(puppet: &Puppet, frame: usize) {
+        end_if_told(puppet, pause(puppet, frame));
+    }
+    if puppet.has_copies() {
+        with_copies(puppet, frame);
+    } else {
+        end_if_told(puppet, pause_as(puppet, frame, false));
+    }
+}
+
+#[inline(always)]
+fn end_if_told(puppet: &Puppet, command: ResumeCommand) {
+    if command == ResumeCommand::End {
         puppet.exit(0, true);
     }
 }
 
 /// Suspends `puppet`, which is the calling one, and returns the command that resumes it.
-#[inline(always)]
 pub(super) fn pause(puppet: &Puppet, frame: usize) -> ResumeCommand {
+    pause_as(puppet, frame, puppet.has_copies())
+}
+
+#[inline(always)]
+fn pause_as(puppet: &Puppet, frame: usize, has_copies: bool) -> ResumeCommand {
     puppet.owner.set_live_from(frame);
-    let command = if puppet.has_copies() {
-        suspend_with_copies(puppet)
-    } else {
-        let command = puppet.suspend(SuspendReason::Yielded);
-        puppet.owner.resumed();
-        command
-    };
+    if has_copies {
+        puppet.write_back_copies();
+    }
+    let command = puppet.suspend(SuspendReason::Yielded);
+    // This comes before `resumed`, while it is still known which frames have returned.
+    let checked = if has_copies { puppet.refresh_copies() } else { Ok(()) };
+    puppet.owner.resumed();
+    if let Err(failure) = checked {
+        puppet.fail(failure);
+    }
     if command == ResumeCommand::HandleSignals
         && let Some(handlers) = puppet.handlers.get()
     {
         handlers.deliver_pending();
-    }
-    command
-}
-
-#[cold]
-#[inline(never)]
-fn suspend_with_copies(puppet: &Puppet) -> ResumeCommand {
-    puppet.write_back_copies();
-    let command = puppet.suspend(SuspendReason::Yielded);
-    // This comes before `resumed`, while it is still known which frames have returned.
-    let checked = puppet.refresh_copies();
-    puppet.owner.resumed();
-    if let Err(failure) = checked {
-        puppet.fail(failure);
     }
     command
 }

@@ -119,10 +119,12 @@ impl Array {
     /// Whether this array owns the memory in which `other` starts.
     #[inline(always)]
     pub fn contains(&self, other: &Self) -> bool {
-        !other.is_owned()
-            && self.is_owned()
-            && other.descriptor.address.wrapping_sub(self.descriptor.address)
-                < self.descriptor.bytes()
+        !other.is_owned() && self.owns(other.descriptor.address)
+    }
+
+    #[inline(always)]
+    pub fn owns(&self, address: usize) -> bool {
+        self.is_owned() && address.wrapping_sub(self.descriptor.address) < self.descriptor.bytes()
     }
 
     /// Takes `descriptor` as its own if `owner` is lending the same address again, as a time loop

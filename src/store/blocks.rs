@@ -10,6 +10,7 @@ use crate::value::{Block, Descriptor, FieldRef, Flat, Grid, Index, Region};
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::mem::take;
+use std::sync::OnceLock;
 
 #[derive(Default)]
 pub struct Blocks {
@@ -22,7 +23,24 @@ pub struct Blocks {
     round: Round,
     /// The number of the first block that was saved in `round`, and whether another has followed.
     first: (i64, bool),
+    /// The numbers of the blocks that a puppet can load, once one has asked for them.
+    loadable: OnceLock<Vec<i64>>,
     packed: Option<PackedCopy>,
+}
+
+/// One block, as a puppet loads it.
+pub struct SavedBlock<'a> {
+    pub array: &'a Array,
+    pub start: Index,
+    pub grid: Option<&'a Grid>,
+}
+
+impl SavedBlock<'_> {
+    /// The extents of the whole, if it is known and starts at 0, as one that a puppet gives does.
+    pub fn whole(&self) -> Option<Index> {
+        let whole = self.grid?.whole?;
+        (whole == Region::of(whole.extents)).then_some(whole.extents)
+    }
 }
 
 struct Part {
@@ -40,7 +58,14 @@ impl Blocks {
     pub fn new(grid: Option<Grid>, blocks: impl Iterator<Item = (Index, Box<Array>)>) -> Box<Self> {
         let round = Round::default();
         let parts = (0..).zip(blocks.map(|(start, array)| Part { array, start, round })).collect();
-        Box::new(Self { grid, parts, round, first: (0, false), packed: None })
+        Box::new(Self {
+            grid,
+            parts,
+            round,
+            first: (0, false),
+            loadable: OnceLock::new(),
+            packed: None,
+        })
     }
 
     /// Takes out the arrays, so that their memory can be reused.
@@ -105,15 +130,46 @@ impl Blocks {
         Ok(FieldRef { name, grid: self.grid(), blocks })
     }
 
+    /// The numbers of a field's blocks that have cells, or of an array's one part.
+    fn loadable(&self) -> &[i64] {
+        let counts = |part: &Part| {
+            part.round == self.round && (self.grid.is_none() || part.array.descriptor().count() > 0)
+        };
+        let number = |(number, part): (&i64, &Part)| counts(part).then_some(*number);
+        self.loadable.get_or_init(|| self.parts.iter().filter_map(number).collect())
+    }
+
+    fn numbered(&self, number: i64) -> SavedBlock<'_> {
+        let part = &self.parts[&number];
+        SavedBlock { array: &part.array, start: part.start, grid: self.grid() }
+    }
+
+    pub fn count(&self) -> usize {
+        self.loadable().len()
+    }
+
+    pub fn nth(&self, index: usize) -> Option<SavedBlock<'_>> {
+        self.loadable().get(index).map(|&number| self.numbered(number))
+    }
+
     /// The one block that has cells, or else one that has none.
-    pub fn only(&self, name: &str) -> Outcome<&Array> {
-        let mut filled = self.arrays().filter(|array| array.descriptor().count() > 0);
-        match (filled.next(), filled.count()) {
-            (only, 0) => Ok(only.unwrap_or_else(|| self.first())),
-            (_, more) => {
-                bail!("`{name}` has {} blocks on this rank; load them one by one", more + 1)
+    pub fn only(&self, name: &str) -> Outcome<SavedBlock<'_>> {
+        match if self.parts.len() == 1 { &[] } else { self.loadable() } {
+            [] => Ok(self.numbered(self.first.0)),
+            [only] => Ok(self.numbered(*only)),
+            several => {
+                bail!("`{name}` has {} blocks on this rank; load them one by one", several.len())
             }
         }
+    }
+
+    pub fn is_from_puppet(&self) -> bool {
+        self.round != Round::default()
+    }
+
+    #[cfg(feature = "python")]
+    pub fn has_several_numbers(&self) -> bool {
+        self.first.1
     }
 
     /// Fails if a block with these `cells` cannot join those that `owner` has saved since its resume.
@@ -165,6 +221,7 @@ impl Blocks {
         owner: &'static Owner,
     ) {
         self.write_back();
+        self.loadable.take();
         let round = owner.round();
         let number = place.map_or(0, |place| place.block);
         if round != self.round || place.is_none() || self.grid.is_none() {
@@ -198,7 +255,7 @@ impl Blocks {
         let mut filled = self.arrays().map(Array::descriptor).filter(|cells| cells.count() > 0);
         match (filled.next(), filled.next()) {
             (None, _) => Some(self.first().descriptor().flattened()),
-            (Some(only), None) if only.has_one_stride() => Some(only.flattened()),
+            (Some(only), None) if only.has_forward_stride() => Some(only.flattened()),
             _ => None,
         }
     }

@@ -62,7 +62,7 @@ impl Slot {
     /// Goes back to a snapshot. If the slot still holds the same arrays of a puppet, the elements are
     /// restored in that puppet's memory.
     pub(crate) fn restore(&self, (copy, originals): (Slot, Vec<Descriptor>)) {
-        let kept = copy.value().arrays();
+        let kept = copy.value().arrays().filter(|array| array.descriptor().count() > 0);
         let is_whole = !originals.is_empty() && originals.len() == kept.clone().count();
         if !is_whole || !self.puppet_arrays().eq(&originals) {
             return self.swap(&copy);
@@ -73,9 +73,11 @@ impl Slot {
         }
     }
 
-    /// The arrays that are a puppet's and are alive.
+    /// The arrays that are a puppet's, are alive and have cells.
     fn puppet_arrays(&self) -> impl Iterator<Item = &Descriptor> {
-        let is_lent = |array: &&Array| array.belongs_to_puppet() && array.is_live();
+        let is_lent = |array: &&Array| {
+            array.belongs_to_puppet() && array.is_live() && array.descriptor().count() > 0
+        };
         self.value().arrays().filter(is_lent).map(Array::descriptor)
     }
 }

@@ -21,6 +21,7 @@ mod slot;
 mod value;
 
 pub(crate) use array::Array;
+pub(crate) use blocks::SavedBlock;
 #[cfg(feature = "mpi")]
 pub(crate) use buffer::Buffer;
 pub(crate) use names::Names;

@@ -83,6 +83,12 @@ impl Slot {
         Ok(blocks.flat_in_place().map_or_else(|| (blocks.pack(), true), |flat| (flat, false)))
     }
 
+    /// Whether the last save has replaced all that the slot held, and not added a block to others.
+    #[cfg(feature = "python")]
+    pub(crate) fn holds_one_save(&self) -> bool {
+        !matches!(self.value(), Value::Blocks(blocks) if blocks.has_several_numbers())
+    }
+
     /// Saves `cells`, which have any strides, as an array or as a block at `place`. They stay in the
     /// memory of `owner`, unless a `copy` of them is given. On a queue each save pushes one value.
     pub(crate) fn save_shaped(
@@ -92,9 +98,14 @@ impl Slot {
         place: Option<&Place>,
         owner: &'static Owner,
     ) -> Outcome {
+        // Cells that were loaded from this name would be freed by the save.
+        let is_own =
+            !self.is_queue() && self.value().made_by_runtime().any(|own| own.owns(cells.address));
+        // SAFETY: the cells lie in an array that this slot still holds.
+        let copy = copy.or_else(|| is_own.then(|| unsafe { Array::copied(cells, None) }));
         match (place, copy) {
             (None, Some(copy)) => self.save(Value::Array(copy)),
-            (None, None) if cells.has_one_stride() => self.lend(cells, owner),
+            (None, None) if cells.has_forward_stride() => self.lend(cells, owner),
             (_, copy) => {
                 place.map_or(Ok(()), |place| place.check(self.name(), cells))?;
                 if let Some(blocks) = self.blocks_mut().filter(|_| !self.is_queue()) {

@@ -204,11 +204,7 @@ impl Slot {
     /// As [`Self::take_spare`], but with the arrays of all blocks.
     pub(crate) fn take_spares(&self) -> impl Iterator<Item = Box<Array>> {
         let blocks = self.blocks_mut().filter(|_| !self.is_queue()).map(std::mem::take);
-        let is_array = blocks.is_none();
-        blocks
-            .into_iter()
-            .flat_map(Blocks::into_arrays)
-            .chain(self.take_spare().filter(|_| is_array))
+        blocks.into_iter().flat_map(Blocks::into_arrays).chain(self.take_spare())
     }
 
     /// Calls `visit` with each value of which a puppet may have loaded a packed copy.

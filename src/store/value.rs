@@ -1,7 +1,7 @@
 //! One value in the store, and the rules for reading it as a given type.
 
 use super::array::Array;
-use super::blocks::Blocks;
+use super::blocks::{Blocks, SavedBlock};
 use crate::diagnostics::failure::{Failure, Outcome, bail};
 use crate::value::{
     ElementClass, ElementType, Encode, Flat, Grid, Index, Output, Reader, ValueRef, Writer,
@@ -42,6 +42,12 @@ impl Value {
             _ => (None, None),
         };
         array.into_iter().chain(blocks.into_iter().flat_map(|blocks| blocks.arrays()))
+    }
+
+    /// The arrays, unless they are blocks that a puppet has saved.
+    pub(super) fn made_by_runtime(&self) -> impl Iterator<Item = &Array> {
+        let is_saved = matches!(self, Value::Blocks(blocks) if blocks.is_from_puppet());
+        self.arrays().take_while(move |_| !is_saved)
     }
 
     pub(super) fn arrays_mut(&mut self) -> impl Iterator<Item = &mut Box<Array>> {
@@ -110,6 +116,27 @@ impl Value {
             Value::Blocks(blocks) => Ok(blocks),
             _ => Err(self.mismatch(name, &"array")),
         }
+    }
+
+    /// The number of this rank's blocks that have cells. An array is one block.
+    pub fn block_count(&self, name: &str) -> Outcome<usize> {
+        match self {
+            Value::Array(_) => Ok(1),
+            other => Ok(other.blocks(name)?.count()),
+        }
+    }
+
+    /// The one of those blocks that has `index`. With no index it is what [`Blocks::only`] gives.
+    pub fn block(&self, name: &str, index: Option<usize>) -> Outcome<Option<SavedBlock<'_>>> {
+        Ok(match (self, index) {
+            (Value::Array(array), None | Some(0)) => {
+                let start = Index::filled(array.descriptor().dimensions().len(), 0);
+                Some(SavedBlock { array, start, grid: None })
+            }
+            (Value::Array(_), _) => None,
+            (other, None) => Some(other.blocks(name)?.only(name)?),
+            (other, Some(index)) => other.blocks(name)?.nth(index),
+        })
     }
 
     pub fn text(&self, name: &str) -> Outcome<&[u8]> {

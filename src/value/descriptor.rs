@@ -113,6 +113,12 @@ impl<const N: usize> Descriptor<N> {
         self.dimensions().len() == 1 || self.is_dense()
     }
 
+    /// As [`Self::has_one_stride`], where that stride is also positive, as flat code expects.
+    #[inline(always)]
+    pub fn has_forward_stride(&self) -> bool {
+        matches!(self.dimensions(), [only] if only.stride > 0) || self.is_dense()
+    }
+
     /// Copies `other`, which has at most `N` dimensions. Only those that it has are written.
     #[inline(always)]
     pub fn assign<const M: usize>(&mut self, other: &Descriptor<M>) {

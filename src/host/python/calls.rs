@@ -3,11 +3,13 @@
 //! Where the C API would end the puppet, these calls raise an exception, since Python's frames must unwind.
 
 use super::interpreter;
-use crate::diagnostics::failure::Failure;
-use crate::host::access::{is_out_of_data, loaded_block, names, scalar_type, with_inventory};
+use crate::diagnostics::failure::{Failure, Outcome, bail};
+use crate::host::access::{
+    is_out_of_data, loaded_block, loaded_cells, names, scalar_type, with_inventory,
+};
 use crate::host::puppet::{Puppet, ResumeCommand};
 use crate::host::yielding;
-use crate::store::{Array, Slot, Value};
+use crate::store::{Array, Place, SavedBlock, Slot, Value};
 use crate::system::environment;
 use crate::value::{Descriptor, Dimension, ElementClass, ElementType, MAX_RANK, Scalar};
 use pyo3::IntoPyObjectExt;
@@ -30,21 +32,19 @@ thread_local! {
 /// again is copied first.
 pub fn drop_replaced(puppet: &Puppet) {
     for replaced in REPLACED.take() {
-        let replaced = replaced.descriptor();
-        let is_in_it = |slot: &&Slot| match slot.value() {
-            Value::Array(array) if !slot.is_queue() => {
-                array.descriptor().address.wrapping_sub(replaced.address) < replaced.bytes()
-            }
-            _ => false,
+        let is_in_it = |slot: &&Slot| {
+            !slot.is_queue() && slot.value().arrays().any(|array| replaced.contains(array))
         };
         names(puppet).iter().filter(is_in_it).for_each(Slot::detach);
     }
 }
 
-/// Moves to [`REPLACED`] the array that a save to `slot` would free, and returns `slot`.
+/// Moves to [`REPLACED`] the arrays that a save to `slot` would free, and returns `slot`.
 fn vacated(slot: &Slot) -> &Slot {
-    if matches!(slot.value(), Value::Array(array) if array.is_owned()) {
-        REPLACED.with_borrow_mut(|replaced| replaced.extend(slot.take_spare().map(|array| *array)));
+    // Blocks that a script is saving are all lent, so the first one tells.
+    if slot.value().arrays().next().is_some_and(Array::is_owned) {
+        REPLACED
+            .with_borrow_mut(|replaced| replaced.extend(slot.take_spares().map(|array| *array)));
     }
     slot
 }
@@ -77,6 +77,8 @@ pub fn module(py: Python) -> PyResult<Bound<PyModule>> {
     define(&module, "save_number", save_number)?;
     define(&module, "save_array", save_array)?;
     define(&module, "load", load)?;
+    define(&module, "load_blocks", load_blocks)?;
+    define(&module, "place", place)?;
     Ok(module)
 }
 
@@ -193,17 +195,95 @@ fn save_number(arguments: Arguments) -> PyResult<()> {
     Ok(())
 }
 
-/// Returns whether the array was lent. A queue gets a copy, since Python cannot know when it is popped.
-fn save_array(arguments: Arguments) -> PyResult<bool> {
-    let array = descriptor_from_python(&arguments.get_item(1)?)?;
-    let slot = vacated(slot(arguments)?);
-    if slot.is_queue() {
-        // SAFETY: `pyhenson` holds the array during this call, and has packed it if it has several dimensions.
-        slot.save(Value::Array(unsafe { Array::copied(&array, None) }));
-    } else {
-        slot.lend(&array, &puppet()?.owner);
+/// A block's start, whole, number, origin and spacing, as `pyhenson.Place` has them.
+type PlaceTuple = (Option<Vec<i64>>, Option<Vec<i64>>, i64, Option<Vec<f64>>, Option<Vec<f64>>);
+
+fn place_from_python<'a>(
+    name: &str,
+    cells: &Descriptor,
+    place: &'a PlaceTuple,
+) -> Outcome<Option<Place<'a>>> {
+    let (start, whole, block, origin, spacing) = place;
+    let dimensions = cells.dimensions().len();
+    let lengths = [
+        ("start", start.as_ref().map(Vec::len)),
+        ("whole", whole.as_ref().map(Vec::len)),
+        ("origin", origin.as_ref().map(Vec::len)),
+        ("spacing", spacing.as_ref().map(Vec::len)),
+    ];
+    for (keyword, length) in lengths {
+        if let Some(length) = length.filter(|length| *length != dimensions) {
+            bail!("the `{keyword}` of `{name}` has {length} entries, but needs {dimensions}");
+        }
     }
-    Ok(!slot.is_queue())
+    let index = |list: &Option<Vec<i64>>| list.as_ref().map(|list| list.iter().copied().collect());
+    let place = Place {
+        start: index(start).unwrap_or_default(),
+        whole: index(whole),
+        block: *block,
+        origin: origin.as_deref().unwrap_or_default(),
+        spacing: spacing.as_deref().unwrap_or_default(),
+    };
+    let place = place.if_started(name, start.is_some())?;
+    place.as_ref().map_or(Ok(()), |place| place.check(name, cells))?;
+    Ok(place)
+}
+
+fn place_to_python(block: &SavedBlock, index: usize) -> PlaceTuple {
+    let list = |entries: &Vec<f64>| (!entries.is_empty()).then(|| entries.clone());
+    (
+        Some(block.start.to_vec()),
+        block.whole().map(|whole| whole.to_vec()),
+        index as i64,
+        block.grid.and_then(|grid| list(&grid.origin)),
+        block.grid.and_then(|grid| list(&grid.spacing)),
+    )
+}
+
+/// Saves an array, or a block if a place follows. Returns whether it has replaced all that the name held,
+/// or none if it was not lent. A queue gets a copy, since Python cannot know when it is popped.
+fn save_array(arguments: Arguments) -> PyResult<Option<bool>> {
+    let cells = descriptor_from_python(&arguments.get_item(1)?)?;
+    let given: Option<PlaceTuple> = arguments.get_item(2)?.extract()?;
+    let slot = slot(arguments)?;
+    let refuse = |failure: Failure| PyValueError::new_err(failure.to_string());
+    let place =
+        given.as_ref().map_or(Ok(None), |given| place_from_python(slot.name(), &cells, given));
+    let place = place.map_err(refuse)?;
+    // SAFETY: `pyhenson` holds the array during this call.
+    let copy = slot.is_queue().then(|| unsafe { Array::copied(&cells, None) });
+    vacated(slot).save_shaped(&cells, copy, place.as_ref(), &puppet()?.owner).map_err(refuse)?;
+    Ok((!slot.is_queue()).then(|| slot.holds_one_save()))
+}
+
+/// Returns the value of the slot, or pops it. A script that will get no more of it ends.
+fn loaded<'a>(puppet: &Puppet, slot: &'a Slot) -> PyResult<&'a Value> {
+    let value = slot.load().map_err(lookup_error)?;
+    if is_out_of_data(puppet, slot.name(), value) {
+        return Err(PySystemExit::new_err(0));
+    }
+    Ok(value)
+}
+
+/// Returns the descriptor and the place of each block, and whether they came from a queue.
+fn load_blocks(arguments: Arguments) -> PyResult<(Vec<Py<PyAny>>, bool)> {
+    let (puppet, slot) = (puppet()?, slot(arguments)?);
+    loaded(puppet, slot)?;
+    let refuse = |failure| lookup_error(with_inventory(puppet, slot, failure));
+    let mut blocks = Vec::new();
+    while let Some(block) = loaded_block(puppet, slot, Some(blocks.len()), None).map_err(refuse)? {
+        let cells = descriptor_to_python(arguments.py(), block.array.descriptor())?;
+        blocks.push((cells, place_to_python(&block, blocks.len())).into_py_any(arguments.py())?);
+    }
+    Ok((blocks, slot.is_queue()))
+}
+
+/// Returns the place of the only block. It pops no queue.
+fn place(arguments: Arguments) -> PyResult<Option<PlaceTuple>> {
+    let (puppet, slot) = (puppet()?, slot(arguments)?);
+    let refuse = |failure| lookup_error(with_inventory(puppet, slot, failure));
+    let block = slot.value().block(slot.name(), None).map_err(refuse)?;
+    Ok(block.map(|block| place_to_python(&block, 0)))
 }
 
 /// Returns a number, a string's bytes or an array's descriptor, and whether it came from a queue.
@@ -211,11 +291,7 @@ fn load(arguments: Arguments) -> PyResult<(Py<PyAny>, bool)> {
     let py = arguments.py();
     let puppet = puppet()?;
     let slot = slot(arguments)?;
-    let value = slot.load().map_err(lookup_error)?;
-    if is_out_of_data(puppet, slot.name(), value) {
-        return Err(PySystemExit::new_err(0));
-    }
-    let object = match *value {
+    let object = match *loaded(puppet, slot)? {
         Value::Scalar(element_type, word) => match (element_type.class(), element_type.bytes()) {
             (ElementClass::Logical, _) => bool::from_word(word).into_py_any(py),
             (ElementClass::Signed, _) => (element_type.sign_extended(word) as i64).into_py_any(py),
@@ -226,7 +302,7 @@ fn load(arguments: Arguments) -> PyResult<(Py<PyAny>, bool)> {
         Value::Text(ref text) => PyBytes::new(py, text).into_py_any(py),
         _ => {
             let refuse = |failure| lookup_error(with_inventory(puppet, slot, failure));
-            descriptor_to_python(py, loaded_block(puppet, slot, None).map_err(refuse)?)
+            descriptor_to_python(py, loaded_cells(puppet, slot, None).map_err(refuse)?)
         }
     };
     Ok((object?, slot.is_queue()))

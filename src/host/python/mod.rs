@@ -64,7 +64,6 @@ fn load_modules(py: Python) -> PyResult<()> {
     for (name, text) in [
         ("pyhenson", include_str!("../../../include/pyhenson.py")),
         ("henson_views", include_str!("henson_views.py")),
-        ("henson_packed", include_str!("henson_packed.py")),
         ("henson_settings", include_str!("henson_settings.py")),
         ("henson_modules", include_str!("henson_modules.py")),
         ("henson_ending", include_str!("henson_ending.py")),

@@ -25,7 +25,6 @@ import henson_ending as ending
 import henson_modules
 import henson_views
 import pyhenson
-from henson_packed import Packed
 from henson_settings import Settings
 
 _host: Any = sys.modules["_henson"]
@@ -60,7 +59,6 @@ class Puppet:
         # The modules that its variables referred to, noted just before those are dropped.
         self.named: list[ModuleType] = []
         self.at_exit: list[partial[object]] = []
-        self.packed: dict[str, Packed] = {}
         self.files: WeakSet[Any] = WeakSet()
         self.is_abandoned = False
         self.process = 0
@@ -121,12 +119,7 @@ class Puppet:
         return result
 
     def execute(self) -> None:
-        self.write_back()
         exec(self.script.code, self.variables)  # noqa: S102
-
-    def write_back(self) -> None:
-        for packed in self.packed.values():
-            packed.write_back()
 
     def end(self) -> None:
         """Do what the end of a process would. A script that keeps its globals ends with the job."""
@@ -148,7 +141,6 @@ class Puppet:
         ending.flush_streams()
         install(None)
         self.settings = Settings()
-        self.packed.clear()
         pyhenson._seen.clear()
 
     def end_child(self, result: int | str) -> NoReturn:
@@ -287,13 +279,6 @@ def yield_() -> None:
         if current is not puppet:
             install(puppet)
             initialise_mpi4py()
-    if puppet.packed:
-        puppet.write_back()
-
-
-def watch(name: str, origin: Any, copy: Any) -> None:
-    if current:
-        current.packed[name] = Packed(name, origin, copy)
 
 
 def share(name: str) -> None:
@@ -325,7 +310,7 @@ HIDDEN = ("<henson", "<pyhenson", "<frozen importlib")
 puppets: dict[bytes, Puppet] = {}
 current: Puppet | None = None
 
-_host.yield_, _host.share, _host.watch = yield_, share, watch
+_host.yield_, _host.share = yield_, share
 original_register, atexit.register = atexit.register, register  # type: ignore[assignment]
 original_unregister, atexit.unregister = atexit.unregister, unregister
 original_exit, os._exit = os._exit, exit_at_once
