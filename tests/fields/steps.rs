@@ -168,3 +168,58 @@ fn a_shape_that_the_routine_contradicts_is_refused() {
         ["[f64; _, _]", "[f64; _, _]", "[f64]", "[c64; 1]", "[f64; _, 3]", "[f64; _, _]"]
     );
 }
+
+/// The numbers are small integers, so every order of the sums gives the same bits.
+#[test]
+#[cfg_attr(not(has = "lapack"), ignore = "needs BLAS")]
+fn blas_multiplies_tiles_of_one_matrix_on_threads_and_ranks_and_from_a_journal() {
+    let routines = "
+        #include <unistd.h>
+        void fill(int m, int n, int seed, double a[m][n]) {
+          for (int j = 0; j < m; ++j) for (int i = 0; i < n; ++i) a[j][i] = (j * 7 + i * i + seed) % 11 - 5;
+        }
+        int mistakes(int m, int n, int k, const double a[m][k], const double b[k][n], const double c[m][n]) {
+          int count = 0;
+          for (int j = 0; j < m; ++j) for (int i = 0; i < n; ++i) {
+            double sum = 0;
+            for (int l = 0; l < k; ++l) sum += a[j][l] * b[l][i];
+            count += c[j][i] != 3 * sum;
+          }
+          return count;
+        }
+        double slow_one(void) { return usleep(5000), 1; }";
+    let workflow = r#"
+        param w = 5
+        build:
+            libs = ["blas"]
+        pure fill(m: i32, n: i32, seed: i32, out a: [f64; m, n]) = ./s.c
+        pure mistakes(m: i32 = shape(a)[0], n: i32 = shape(b)[1], k: i32 = shape(a)[1], a: [f64; _, _], b: [f64; k, _], c: [f64; m, n]) -> i32 = ./s.c
+        pure slow_one() -> f64 = ./s.c
+        local dgemm(tb: str = "N", ta: str = "N", n: i32 = shape(b)[1], m: i32 = shape(a)[0], k: i32 = shape(a)[1], alpha: f64, b: [f64; k, _], ldb: i32 = stride(b), a: [f64; _, _], lda: i32 = stride(a), beta: f64 = 1.0, inout c: [f64; m, n], ldc: i32 = stride(c))
+            abi = "fortran"
+            trust = true
+        run:
+            a = fill(4 * w, 9, 1)
+            b = fill(9, 3 * w - 2, 2)
+            c = zeros(f64, 4 * w, 3 * w - 2)
+            n = shape(c)[1]
+            fan t in 0..12:
+                j = t / 3 * w
+                i = t % 3 * w
+                dgemm(slow_one(), b[.., i..min(i + w, n)], a[j..j + w], c[j..j + w, i..min(i + w, n)])
+            fan j in 0..4 * w:
+                dgemm(slow_one(), b, a[j..j + 1], c[j..j + 1])
+            for i in 0..n:
+                dgemm(slow_one(), b[.., i..i + 1], a, c[.., i..i + 1])
+            print("{} {}", mistakes(a, b, c), sum(c) != 0.0)
+        "#;
+    let case = Case::new(&[("s.c", routines), ("w.hwl", workflow)]);
+    let program = case.build("w.hwl", Mpi::Mpich);
+    let schedule = program.run("--explain").stdout;
+    assert_eq!(schedule.matches("items in parallel, on any rank").count(), 3, "{schedule}");
+    assert_eq!(schedule.matches("check").count(), 1, "only `dgemm` is not checked: {schedule}");
+    program.always_prints("", "0 true");
+    let shared = program.on(3, "--threads 1 --log info --journal journal");
+    assert!(!shared.prints("0 true").says("it sent").stderr.contains("received 0 with"));
+    program.run("--journal journal --resume").prints("0 true").says("reused 32 of 32");
+}

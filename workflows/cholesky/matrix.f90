@@ -10,33 +10,12 @@ subroutine covariance(n, whole)
   end do
 end subroutine
 
-! Stores a matrix by tiles, with each row of tiles together.
-subroutine cut(tiles, b, whole, a)
+! Compares two factors. Both have the matrix itself above the diagonal.
+subroutine compare(whole, a, difference, log_determinant)
   implicit none
-  integer, intent(in) :: tiles, b
-  real(8), intent(in) :: whole(b, tiles, b, tiles)
-  real(8), intent(out) :: a(b, b, tiles, tiles)
-  integer :: i, j
-  do concurrent(i=1:tiles, j=1:tiles)
-    a(:, :, j, i) = whole(:, i, :, j)
-  end do
-end subroutine
-
-! Compares a factor with the same one by tiles. Both have the matrix itself above the diagonal.
-subroutine compare(tiles, b, whole, a, difference, log_determinant)
-  implicit none
-  integer, intent(in) :: tiles, b
-  real(8), intent(in) :: whole(b, tiles, b, tiles), a(b, b, tiles, tiles)
+  real(8), intent(in) :: whole(:, :), a(:, :)
   real(8), intent(out) :: difference, log_determinant
-  integer :: i, j
-  difference = 0
-  log_determinant = 0
-  do i = 1, tiles
-    do j = 1, tiles
-      difference = max(difference, maxval(abs(a(:, :, j, i) - whole(:, i, :, j))))
-    end do
-    do j = 1, b
-      log_determinant = log_determinant + 2*log(a(j, j, i, i))
-    end do
-  end do
+  integer :: i
+  difference = maxval(abs(a - whole))
+  log_determinant = 2*sum([(log(a(i, i)), i=1, size(a, 1))])
 end subroutine

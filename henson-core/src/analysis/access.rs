@@ -1,6 +1,6 @@
 //! What statements read and write, and which of those accesses conflict.
 
-use super::bounds::Bounds;
+use super::bounds::Section;
 use super::effects::Effects;
 use super::prover::{Definitions, Prover};
 use crate::diagnostic::Span;
@@ -22,7 +22,7 @@ pub enum Resource {
 #[derive(Clone, Debug)]
 pub enum Extent {
     Length,
-    Section(Bounds),
+    Section(Section),
     /// Every element, but not the length.
     Elements,
     Whole,
@@ -34,6 +34,8 @@ pub struct Access {
     pub variable: Option<VariableId>,
     pub writes: bool,
     pub extent: Extent,
+    /// For a section of a shaped array in a loop's body: one that holds those of all items.
+    pub in_any_item: Option<Section>,
     pub is_reduction: bool,
     /// It is in a block that may not run.
     pub is_conditional: bool,
@@ -55,8 +57,8 @@ pub enum Dependence {
 }
 
 impl Access {
-    pub fn section(&self) -> Option<&Bounds> {
-        if let Extent::Section(bounds) = &self.extent { Some(bounds) } else { None }
+    pub fn section(&self) -> Option<&Section> {
+        if let Extent::Section(section) = &self.extent { Some(section) } else { None }
     }
 
     pub fn is_length(&self) -> bool {
@@ -69,7 +71,7 @@ impl Access {
                 (Extent::Length, extent) | (extent, Extent::Length) => {
                     matches!(extent, Extent::Whole)
                 }
-                (Extent::Section(a), Extent::Section(b)) => !a.is_before(b) && !b.is_before(a),
+                (Extent::Section(a), Extent::Section(b)) => !a.is_apart_from(b),
                 _ => true,
             }
     }
@@ -132,6 +134,22 @@ pub fn reads(statement: &Statement) -> Vec<(Place, bool)> {
     found
 }
 
+/// The places that a statement itself uses, each with whether it writes, and whether the use is
+/// partial. A partial read takes only the length, and a partial write changes only elements.
+fn places(statement: &Statement) -> impl Iterator<Item = (Place, bool, bool)> {
+    let read = reads(statement).into_iter().map(|(place, is_length)| (place, false, is_length));
+    let written = statement.writes().into_iter().map(|(place, in_place)| (place, true, in_place));
+    let used_by_puppet = match statement.kind {
+        StatementKind::Uses { shared, writes } => Some((Place::whole(shared), writes, false)),
+        _ => None,
+    };
+    let moved = statement.moved().map(|variable| (Place::whole(variable), true, false));
+    read.chain(written).chain(used_by_puppet).chain(moved)
+}
+
+/// The prover for one run of some statements and, in a loop, the one for all items together.
+type Provers<'a> = (&'a Prover<'a>, Option<&'a Prover<'a>>);
+
 /// What is known about the statements of one group or flow.
 #[derive(Clone, Copy)]
 pub struct Analysis<'a> {
@@ -148,7 +166,7 @@ impl Analysis<'_> {
             self.plan.variables[variable].storage.is_slot()
                 || self.definitions.is_reassigned(variable)
         });
-        statements.iter().map(|statement| self.accesses([statement], &prover)).collect()
+        statements.iter().map(|statement| self.accesses([statement], (&prover, None))).collect()
     }
 
     /// For each of the `blocks` of a loop's body, its accesses to what lies outside the loop.
@@ -163,9 +181,13 @@ impl Analysis<'_> {
         let mut inner: HashSet<_> = locals.into_iter().collect();
         statements().for_each(|statement| statement.add_declared(&mut inner));
         let mut prover = self.prover(statements(), |_| true);
+        let of_all_items = index.map(|index| {
+            let varying = prover.varying.iter().copied().chain([index]).collect();
+            Prover { varying, expands_settled: true, ..prover }
+        });
         prover.varying.retain(|variable| Some(*variable) != index);
         let outer = |block: &Block| {
-            let mut accesses = self.accesses(&block.statements, &prover);
+            let mut accesses = self.accesses(&block.statements, (&prover, of_all_items.as_ref()));
             accesses.retain(|resource, _| match resource {
                 Resource::Variable(variable) => !inner.contains(variable),
                 _ => true,
@@ -199,17 +221,17 @@ impl Analysis<'_> {
         if may_resume_puppet {
             varying.extend(shared);
         }
-        Prover { definitions: self.definitions, varying }
+        Prover { plan: self.plan, definitions: self.definitions, varying, expands_settled: false }
     }
 
     fn accesses<'s>(
         &self,
         statements: impl IntoIterator<Item = &'s Statement>,
-        prover: &Prover,
+        provers: Provers,
     ) -> Accesses {
         let mut found = Accesses::new();
         for statement in statements {
-            self.gather(statement, false, prover, &mut found);
+            self.gather(statement, false, provers, &mut found);
         }
         found
     }
@@ -218,28 +240,21 @@ impl Analysis<'_> {
         &self,
         statement: &Statement,
         is_conditional: bool,
-        prover: &Prover,
+        provers @ (prover, of_all_items): Provers,
         found: &mut Accesses,
     ) {
         let reduced = statement.reduction().map(|(variable, _)| variable);
-        let mut add = |resource, variable: Option<VariableId>, writes, extent| {
-            let is_reduction = variable.is_some() && variable == reduced;
-            let span = statement.span;
-            let access = Access { variable, writes, extent, is_reduction, is_conditional, span };
-            found.entry(resource).or_default().push(access);
+        let mut add = |resource, access| found.entry(resource).or_default().push(access);
+        let whole = |variable: Option<VariableId>, writes| Access {
+            variable,
+            writes,
+            extent: Extent::Whole,
+            in_any_item: None,
+            is_reduction: variable.is_some() && variable == reduced,
+            is_conditional,
+            span: statement.span,
         };
-        // A partial read takes only the length, and a partial write changes only elements.
-        let read = reads(statement).into_iter().map(|(place, is_length)| (place, false, is_length));
-        let written =
-            statement.writes().into_iter().map(|(place, in_place)| (place, true, in_place));
-        let used_by_puppet = match statement.kind {
-            StatementKind::Uses { shared, writes } => Some((Place::whole(shared), writes, false)),
-            _ => None,
-        };
-        let moved = statement.moved().map(|variable| (Place::whole(variable), true, false));
-        for (Place { variable, subscript }, writes, is_partial) in
-            read.chain(written).chain(used_by_puppet).chain(moved)
-        {
+        for (Place { variable, subscript }, writes, is_partial) in places(statement) {
             let Variable { ty, storage, .. } = &self.plan.variables[variable];
             let keeps_length = is_partial || *storage == Storage::Passed;
             let extent = match &subscript {
@@ -250,19 +265,26 @@ impl Analysis<'_> {
                 _ if writes && storage.is_slot() => Extent::Whole,
                 subscript => Extent::Section(prover.section(subscript)),
             };
+            let is_shaped =
+                matches!((&extent, &subscript), (Extent::Section(_), Subscript::Axes(_)));
+            let access = Access {
+                extent,
+                in_any_item: of_all_items.filter(|_| is_shaped).map(|all| all.section(&subscript)),
+                ..whole(Some(variable), writes)
+            };
             if let Storage::Shared(slot) = storage {
-                add(Resource::Slot(*slot), Some(variable), writes, extent);
+                add(Resource::Slot(*slot), access);
                 // A puppet may have saved one array under two names.
-                add(Resource::Memory, Some(variable), writes && is_partial, Extent::Whole);
+                add(Resource::Memory, whole(Some(variable), writes && is_partial));
             } else {
-                add(Resource::Variable(variable), Some(variable), writes, extent);
+                add(Resource::Variable(variable), access);
             }
         }
         if let Some(writes) = self.memory_use(statement) {
-            add(Resource::Memory, None, writes, Extent::Whole);
+            add(Resource::Memory, whole(None, writes));
         }
         for (state, changes) in self.effects.states_used_by(statement) {
-            add(Resource::State(state), None, changes, Extent::Whole);
+            add(Resource::State(state), whole(None, changes));
         }
         let always_runs_its_blocks = matches!(
             statement.kind,
@@ -271,7 +293,7 @@ impl Analysis<'_> {
                 | StatementKind::Choice { attempts: 2.., .. }
         );
         for inner in statement.blocks().into_iter().flat_map(|block| &block.statements) {
-            self.gather(inner, is_conditional || !always_runs_its_blocks, prover, found);
+            self.gather(inner, is_conditional || !always_runs_its_blocks, provers, found);
         }
     }
 

@@ -4,9 +4,9 @@
 //! certain dependence is an error, and a possible one is checked at run time.
 
 use super::access::{Access, Accesses, Analysis, Resource};
-use super::bounds::Bounds;
+use super::bounds::{Bounds, Section, are_disjoint_along};
 use super::effects::{EffectSummary, Effects};
-use super::sharing::{Sharing, sharing};
+use super::sharing::{Sharing, contents, sharing};
 use super::violation::Violation;
 use crate::plan::*;
 
@@ -70,6 +70,14 @@ impl ItemDependences {
             }
         }
         Self { accesses, ..found }
+    }
+
+    /// The bounds in the first dimension of each of `accesses`, if no item writes within another's.
+    pub fn first_indices<'a>(&self, accesses: &[&'a Access]) -> Option<Vec<&'a Bounds>> {
+        let sections: Vec<_> = contents(accesses).map(Access::section).collect::<Option<_>>()?;
+        let is_read_only = accesses.iter().all(|access| !access.writes);
+        (is_read_only || are_disjoint_along(0, &sections, self.index?))
+            .then(|| sections.iter().map(|section| &section.axes[0]).collect())
     }
 
     /// Records what the body's `accesses` to one `resource` mean for the loop.
@@ -143,9 +151,13 @@ fn certain_overlap(accesses: &[&Access], index: VariableId) -> Option<Violation>
     let writes = certain.clone().filter(|access| access.writes);
     let mut pairs = writes.flat_map(|write| certain.clone().map(move |other| (write, other)));
     let (write, other) = pairs.find(|(write, other)| match (write.section(), other.section()) {
-        (Some(a), Some(b)) => {
-            let overlaps = |step| overlap(a, b, index, step) == Some(true);
-            a.is_exact && b.is_exact && (overlaps(1) || overlaps(-1))
+        (Some(Section { axes: ours, .. }), Some(Section { axes: theirs, .. })) => {
+            [1, -1].into_iter().any(|step| {
+                let mut axes = ours.iter().zip(theirs);
+                axes.all(|(a, b)| {
+                    a.is_exact && b.is_exact && overlap(a, b, index, step) == Some(true)
+                })
+            })
         }
         _ => true,
     })?;

@@ -18,6 +18,8 @@ pub struct Polynomial(BTreeMap<Vec<Atom>, i64>);
 pub enum Atom {
     Variable(VariableId),
     Length(VariableId),
+    /// The extent of a shaped array in one dimension.
+    Extent(VariableId, usize),
     /// A snippet of inline Rust that uses no variable.
     Constant(SnippetId),
     Monotone(MonotoneOp, [Polynomial; 2]),
@@ -44,6 +46,18 @@ impl Polynomial {
     /// The value, if it is a constant.
     pub fn value(&self) -> Option<i64> {
         self.0.keys().all(Vec::is_empty).then(|| self.0.values().sum())
+    }
+
+    /// The atom, if it is no more than one.
+    pub fn as_atom(&self) -> Option<&Atom> {
+        let (atoms, factor) = self.0.first_key_value()?;
+        atoms.first().filter(|_| self.0.len() == 1 && atoms.len() == 1 && *factor == 1)
+    }
+
+    /// Its atoms, and those within them.
+    pub fn atoms(&self) -> Vec<&Atom> {
+        let own = self.0.keys().flatten();
+        own.clone().chain(own.flat_map(Atom::operands).flat_map(Self::atoms)).collect()
     }
 
     fn from_terms(terms: impl Iterator<Item = Option<(Vec<Atom>, i64)>>) -> Option<Self> {
@@ -81,28 +95,42 @@ impl Polynomial {
             && self.0.iter().filter(is_variable).eq(other.0.iter().filter(is_variable))
     }
 
+    /// Whether it is at least 0 where each of `positive` is at least 1. `false` may mean "not known".
+    pub fn is_nonnegative(&self, positive: &[Self]) -> bool {
+        // With `p * self == q * known + rest` and both factors positive, `p * self >= q + rest`.
+        let least = |known: &Self| {
+            let (atoms, &p) = known.0.last_key_value()?;
+            let q = self.0.get(atoms)?.checked_mul(p.signum()).filter(|&q| q > 0)?;
+            let scaled = self.times(&Self::constant(p.checked_abs()?))?;
+            scaled.minus(&known.times(&Self::constant(q))?)?.value()?.checked_add(q)
+        };
+        self.value().into_iter().chain(positive.iter().filter_map(least)).any(|least| least >= 0)
+    }
+
     pub fn mentions(&self, index: VariableId) -> bool {
         self.0.keys().flatten().any(|atom| atom.mentions(index))
     }
 
     /// The polynomial with `index + step` in place of `index`.
     pub fn shifted(&self, index: VariableId, step: i64) -> Option<Self> {
+        let index = Atom::Variable(index);
+        self.replacing(&index, &Self::atom(index.clone()).plus(&Self::constant(step))?)
+    }
+
+    /// The polynomial with `new` in place of `old`.
+    pub fn replacing(&self, old: &Atom, new: &Self) -> Option<Self> {
         let both =
-            |[a, b]: &[Polynomial; 2]| Some([a.shifted(index, step)?, b.shifted(index, step)?]);
-        let shift = |atom: &Atom| match atom {
-            Atom::Variable(variable) if *variable == index => {
-                Self::atom(atom.clone()).plus(&Self::constant(step))
-            }
+            |[a, b]: &[Polynomial; 2]| Some([a.replacing(old, new)?, b.replacing(old, new)?]);
+        let replace = |atom: &Atom| match atom {
+            _ if atom == old => Some(new.clone()),
             Atom::Monotone(op, operands) => Some(Self::atom(Atom::Monotone(*op, both(operands)?))),
             Atom::Remainder(operands) => Some(Self::atom(Atom::Remainder(both(operands)?))),
             atom => Some(Self::atom(atom.clone())),
         };
         self.0.iter().try_fold(Self::default(), |sum, (atoms, factor)| {
-            sum.plus(
-                &atoms.iter().try_fold(Self::constant(*factor), |product, atom| {
-                    product.times(&shift(atom)?)
-                })?,
-            )
+            sum.plus(&atoms.iter().try_fold(Self::constant(*factor), |product, atom| {
+                product.times(&replace(atom)?)
+            })?)
         })
     }
 
@@ -150,6 +178,7 @@ impl Atom {
             }
             Atom::Variable(variable) => (Operation::Convert, vec![plan.read(*variable)]),
             Atom::Length(array) => (Operation::Len, vec![plan.read(*array)]),
+            Atom::Extent(array, axis) => return plan.read(*array).extent(*axis),
             Atom::Constant(code) => (
                 Operation::Convert,
                 vec![Expr::apply(
@@ -168,13 +197,14 @@ impl Atom {
         Expr::apply(operation, operands, Type::I64)
     }
 
-    fn mentions(&self, index: VariableId) -> bool {
+    fn operands(&self) -> &[Polynomial] {
         match self {
-            Atom::Variable(variable) => *variable == index,
-            Atom::Length(_) | Atom::Constant(_) => false,
-            Atom::Monotone(_, operands) | Atom::Remainder(operands) => {
-                operands.iter().any(|operand| operand.mentions(index))
-            }
+            Atom::Monotone(_, operands) | Atom::Remainder(operands) => operands,
+            _ => &[],
         }
+    }
+
+    fn mentions(&self, index: VariableId) -> bool {
+        *self == Atom::Variable(index) || self.operands().iter().any(|each| each.mentions(index))
     }
 }

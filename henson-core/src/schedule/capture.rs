@@ -4,6 +4,7 @@
 use crate::analysis::{
     Access, Analysis, Extent, ItemDependences, Obstacle, Resource, Sharing, sharing,
 };
+use crate::ir::Binary;
 use crate::plan::*;
 use crate::types::Type;
 use std::collections::{BTreeMap, HashSet};
@@ -143,28 +144,33 @@ fn mode(
     if items.reductions.contains(&variable) {
         CaptureMode::Reduced
     } else if plan.variables[variable].ty.element().is_some()
-        && let Some(bounds) = monotone_bounds(plan, uses, items.index)
+        && let Some(bounds) = monotone_bounds(plan, items, variable, uses)
         && sharing(uses, items.index) == Sharing::Independent
     {
-        CaptureMode::Sliced { bounds, uses_length: uses.iter().any(|access| access.is_length()) }
+        let uses_length = uses.iter().any(|access| matches!(access.extent, Extent::Length));
+        CaptureMode::Sliced { bounds, uses_length }
     } else {
         CaptureMode::Whole
     }
 }
 
-/// The bounds of every section that `uses` reach, if each is monotone in `index`.
+/// The bounds of every section that `uses` reach, if each is monotone in the index. A shaped `array`
+/// is sent in whole rows, and its bounds count elements in the order of memory.
 fn monotone_bounds(
     plan: &Plan,
+    items: &ItemDependences,
+    array: VariableId,
     uses: &[&Access],
-    index: Option<VariableId>,
 ) -> Option<Vec<[Expr; 2]>> {
+    let array = plan.read(array);
+    let in_elements = |row: Expr| {
+        let extents =
+            (1..array.ty.dimensions().unwrap_or(1)).map(|axis| array.clone().extent(axis));
+        extents.fold(row, |a, b| Expr::apply(Operation::Binary(Binary::Mul), [a, b], Type::I64))
+    };
     let mut found = Vec::new();
-    for access in uses {
-        let bounds = match &access.extent {
-            Extent::Length => continue,
-            Extent::Section(bounds) => bounds.monotone(index?, plan)?,
-            Extent::Elements | Extent::Whole => return None,
-        };
+    for rows in items.first_indices(uses)? {
+        let bounds = rows.monotone(items.index?, plan)?.map(in_elements);
         if !found.contains(&bounds) {
             found.push(bounds);
         }

@@ -3,6 +3,8 @@
 //! Indices are random, but near those that keep items apart, so that many proofs succeed and many
 //! only just fail. Each claim is then checked for every small value of the params `n` and `k`.
 
+mod shaped;
+
 use henson_core::diagnostic::Source;
 use henson_core::ir::Binary;
 use henson_core::parse::{self, Spelling};
@@ -209,9 +211,13 @@ fn uses(count: Range<usize>) -> impl Strategy<Value = Vec<Use>> {
 }
 
 fn compiled(body: &str) -> Result<(Plan, Schedule), String> {
+    let arrays = format!(
+        "a = zeros(i64, {0})\na2 = zeros(i64, {0}, {0})\na3 = zeros(i64, {0}, {0}, {0})\n",
+        shaped::EXTENT
+    );
     let text = format!(
         "param n = 1\nparam k = 1\nlocal put(inout x: [i64]) = ./s.c\npure get(x: [i64]) -> i64 = ./s.c\n{}",
-        block("run", &format!("a = zeros(i64, 9)\nb = zeros(i64, {LENGTH})\n{body}"))
+        block("run", &format!("{arrays}b = zeros(i64, {LENGTH})\n{body}"))
     );
     let source = Source::new("w", &text);
     let (Some(workflow), errors) = parse::parse(&source, Spelling::Hwl, "w") else {
@@ -238,9 +244,17 @@ fn conflict_across_items(earlier: &Use, later: &Use) -> bool {
     })
 }
 
-/// Runs `check` on random uses. It returns whether the prover has found a proof. Both answers must
-/// be common, or the test would show little.
+/// Runs `check` on random uses, with their text.
 fn for_random_uses(count: Range<usize>, check: impl Fn(&[Use], &str) -> bool) {
+    for_random(uses(count), |uses| {
+        let body: String = uses.iter().enumerate().map(|(number, one)| one.text(number)).collect();
+        check(uses, &body)
+    });
+}
+
+/// Runs `check` on random values. It returns whether the prover has found a proof. Both answers must
+/// be common, or the test would show little.
+fn for_random<S: Strategy>(values: S, check: impl Fn(&S::Value) -> bool) {
     let cases = std::env::var("PROPTEST_CASES").map_or(600, |cases| cases.parse().unwrap());
     let config = Config {
         cases,
@@ -249,9 +263,8 @@ fn for_random_uses(count: Range<usize>, check: impl Fn(&[Use], &str) -> bool) {
         ..Config::default()
     };
     let proofs = Cell::new(0);
-    let result = TestRunner::new(config).run(&uses(count), |uses| {
-        let body: String = uses.iter().enumerate().map(|(number, one)| one.text(number)).collect();
-        proofs.set(proofs.get() + u32::from(check(&uses, &body)));
+    let result = TestRunner::new(config).run(&values, |value| {
+        proofs.set(proofs.get() + u32::from(check(&value)));
         Ok(())
     });
     result.unwrap_or_else(|failure| panic!("{failure}"));
@@ -272,12 +285,50 @@ fn evaluate(plan: &Plan, expr: &plan::Expr, values: &Values) -> Option<i64> {
         ExprKind::Int { value, .. } => return i64::try_from(*value).ok(),
         ExprKind::Variable(variable) => return Some(values[&*plan.variables[*variable].name]),
         ExprKind::Apply(Operation::Len, _) => return Some(LENGTH),
+        ExprKind::Apply(Operation::Extent(_), _) => return Some(shaped::EXTENT),
         ExprKind::Apply(Operation::Min, _) => "min",
         ExprKind::Apply(Operation::Max, _) => "max",
         ExprKind::Apply(Operation::Binary(operator), _) => Binary::sign(*operator),
         other => panic!("a bound holds {other:?}"),
     };
     compute(operator, operand(0)?, operand(1)?)
+}
+
+/// The bounds of the sections that go with an item of the last loop, if not all of its array does.
+fn sliced<'a>(plan: &Plan, schedule: &'a Schedule) -> Option<&'a [[plan::Expr; 2]]> {
+    let mut captures =
+        schedule.each(last_statement(plan)).task.iter().flat_map(|task| &task.captures);
+    match &captures.find(|value| plan.variables[value.variable].name.starts_with('a'))?.mode {
+        CaptureMode::Sliced { bounds, .. } => Some(bounds),
+        _ => None,
+    }
+}
+
+/// The elements that the runtime sends with `batch`. If a bound cannot be computed, it sends them all.
+fn reach(plan: &Plan, bounds: &[[plan::Expr; 2]], batch: &[Values]) -> Option<Vec<Range<i64>>> {
+    let ends = |bound: &plan::Expr| {
+        Some([evaluate(plan, bound, &batch[0])?, evaluate(plan, bound, batch.last()?)?])
+    };
+    let section = |[start, end]: &[plan::Expr; 2]| {
+        Some(ends(start)?.into_iter().min()?..ends(end)?.into_iter().max()?)
+    };
+    bounds.iter().map(section).collect()
+}
+
+/// Whether the two statements in the last loop may overlap.
+fn are_side_by_side(plan: &Plan, schedule: &Schedule) -> bool {
+    let StatementKind::Each(each) = &last_statement(plan).kind else { panic!("it is no loop") };
+    schedule.segments(&each.body).iter().any(|segment| match &segment.shape {
+        Shape::Row(chains) => chains.len() == 2,
+        Shape::Graph(nodes) => nodes[1].after.is_empty(),
+    })
+}
+
+/// Whether no stage of the last pipe waits for its last stage.
+fn stages_overlap(plan: &Plan, schedule: &Schedule) -> bool {
+    let pipe = schedule.pipe(last_statement(plan));
+    let last = pipe.stages.len() - 1;
+    pipe.stages[..last].iter().all(|stage| stage.waits_for < last)
 }
 
 #[test]
@@ -303,26 +354,10 @@ fn the_items_of_a_parallel_loop_share_no_element_that_one_writes() {
 fn the_sections_that_go_with_a_batch_hold_all_that_its_items_use() {
     for_random_uses(1..3, |uses, body| {
         let (plan, schedule) = compiled(&block(&head("for"), body)).unwrap();
-        let task = &schedule.each(last_statement(&plan)).task;
-        let mut captures = task.iter().flat_map(|task| &task.captures);
-        let array = captures.find(|value| plan.variables[value.variable].name == "a");
-        let Some(CaptureMode::Sliced { bounds, .. }) = array.map(|array| &array.mode) else {
-            return false;
-        };
+        let Some(bounds) = sliced(&plan, &schedule) else { return false };
         for items in runs() {
             for batch in (1..=items.len()).flat_map(|size| items.windows(size)) {
-                // This follows the runtime, which sends the whole array if a bound cannot be
-                // computed.
-                let reach = bounds.iter().map(|[start, end]| {
-                    let ends = |bound| {
-                        Some([
-                            evaluate(&plan, bound, &batch[0])?,
-                            evaluate(&plan, bound, batch.last()?)?,
-                        ])
-                    };
-                    Some(ends(start)?.into_iter().min()?..ends(end)?.into_iter().max()?)
-                });
-                let Some(reach) = reach.collect::<Option<Vec<_>>>() else { continue };
+                let Some(reach) = reach(&plan, bounds, batch) else { continue };
                 let mut used =
                     batch.iter().flat_map(|item| uses.iter().flat_map(|one| one.elements(item)));
                 assert!(used.all(|index| reach.iter().any(|part| part.contains(&index))), "{body}");
@@ -336,11 +371,7 @@ fn the_sections_that_go_with_a_batch_hold_all_that_its_items_use() {
 fn statements_that_run_side_by_side_share_no_element_that_one_writes() {
     for_random_uses(2..3, |uses, body| {
         let (plan, schedule) = compiled(&block(&head("for"), body)).unwrap();
-        let StatementKind::Each(each) = &last_statement(&plan).kind else { panic!("{body}") };
-        let is_proved = schedule.segments(&each.body).iter().any(|segment| match &segment.shape {
-            Shape::Row(chains) => chains.len() == 2,
-            Shape::Graph(nodes) => nodes[1].after.is_empty(),
-        });
+        let is_proved = are_side_by_side(&plan, &schedule);
         let conflicts = || runs().flatten().any(|item| uses[0].conflicts(&item, &uses[1], &item));
         assert!(!is_proved || !conflicts(), "{body}");
         is_proved
@@ -351,9 +382,7 @@ fn statements_that_run_side_by_side_share_no_element_that_one_writes() {
 fn a_stage_overlaps_only_later_stages_with_which_it_shares_nothing() {
     for_random_uses(2..3, |uses, body| {
         let (plan, schedule) = compiled(&block(&head("pipe"), body)).unwrap();
-        let pipe = schedule.pipe(last_statement(&plan));
-        let last = pipe.stages.len() - 1;
-        let is_proved = pipe.stages[..last].iter().all(|stage| stage.waits_for < last);
+        let is_proved = stages_overlap(&plan, &schedule);
         assert!(!is_proved || !conflict_across_items(&uses[1], &uses[0]), "{body}");
         is_proved
     });

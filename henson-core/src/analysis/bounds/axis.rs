@@ -1,6 +1,6 @@
-//! Bounds on indices, to prove that sections of an array do not overlap.
+//! Bounds in one dimension.
 
-use super::polynomial::Polynomial;
+use crate::analysis::polynomial::{Atom, Polynomial};
 use crate::plan::{Expr, Plan, VariableId};
 
 /// The most bounds that are kept for one side.
@@ -52,6 +52,33 @@ impl Bounds {
         })
     }
 
+    /// The bounds of the product with a `factor` that is not negative.
+    pub fn times(&self, factor: &Polynomial) -> Self {
+        self.mapped(|bound| bound.times(factor))
+    }
+
+    /// The bounds that depend on `index` only through `atom`, with the index in the atom's place.
+    pub fn counted_by(&self, atom: &Atom, index: VariableId) -> Self {
+        self.mapped(|bound| {
+            let unrelated = Polynomial::atom(Atom::Length(index));
+            bound.replacing(atom, &unrelated).filter(|rest| !rest.mentions(index))?;
+            bound.replacing(atom, &Polynomial::atom(Atom::Variable(index)))
+        })
+    }
+
+    fn mapped(&self, map: impl Fn(&Polynomial) -> Option<Polynomial>) -> Self {
+        let side = |bounds: &[Polynomial]| bounds.iter().filter_map(&map).collect();
+        Self { low: side(&self.low), high: side(&self.high), is_exact: false }
+    }
+
+    /// Numbers that are each at least the width of this section.
+    pub fn widths(&self) -> impl Iterator<Item = Polynomial> {
+        let ends = self.high.iter().take(MAX_CANDIDATES);
+        ends.flat_map(|end| {
+            self.low.iter().take(MAX_CANDIDATES).filter_map(|start| end.minus(start))
+        })
+    }
+
     /// A lower and an upper bound that are each monotone in `index`. A bound that depends on the
     /// index is preferred, since it is tighter for a few items.
     pub fn monotone(&self, index: VariableId, plan: &Plan) -> Option<[Expr; 2]> {
@@ -62,9 +89,14 @@ impl Bounds {
         Some([best(&self.low)?, best(&self.high)?])
     }
 
-    /// Whether this section is certain to end before `other` starts.
-    pub fn is_before(&self, other: &Self) -> bool {
-        self.high.iter().any(|end| other.low.iter().any(|start| start.is_at_least(end)))
+    /// Whether this section is certain to end before `other` starts, where each of `positive` is at
+    /// least 1.
+    pub fn is_before(&self, other: &Self, positive: &[Polynomial]) -> bool {
+        let is_ordered = |end: &Polynomial, start: &Polynomial| match positive {
+            [] => start.is_at_least(end),
+            _ => start.minus(end).is_some_and(|gap| gap.is_nonnegative(positive)),
+        };
+        self.high.iter().any(|end| other.low.iter().any(|start| is_ordered(end, start)))
     }
 }
 
