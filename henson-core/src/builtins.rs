@@ -40,7 +40,7 @@ builtins! {
     Len => operation("len", "len(ARRAY or STRING)", "Len").method(0),
     Min => operation("min", "min(NUMBER, NUMBER, …) or min(ARRAY)", "Min").method(1),
     Max => operation("max", "max(NUMBER, NUMBER, …) or max(ARRAY)", "Max").method(1),
-    Shape => operation("shape", "shape(ARRAY)", "Shape"),
+    Shape => operation("shape", "shape(ARRAY)", "Shape").method(0),
     Zeros => operation("zeros", "zeros(TYPE, LENGTH) or zeros(TYPE, EXTENT, EXTENT, …)", "Zeros").takes_name(),
     Concat => operation(
         "concat",

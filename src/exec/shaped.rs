@@ -2,6 +2,7 @@
 
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::ops::array::{Overlap, advise_huge_pages, zeros};
+pub use crate::value::Array;
 use crate::value::{Element, FieldRef, Index, Shaped, View, ViewMut};
 
 /// An array of zeros with these `extents`.
@@ -80,6 +81,15 @@ pub fn unaliased_view<'a, T: Element, const N: usize, R: Overlap>(
     }
     *spare = input.to_shaped();
     spare.view("")
+}
+
+/// As `lent`, for a view.
+#[inline(always)]
+pub fn lent_view<'a, T, const N: usize>(
+    _statement: &'a (),
+    view: View<'a, T, N>,
+) -> View<'a, T, N> {
+    view
 }
 
 /// `concat(a, b, …)`, which joins them along the first dimension. The result has no place.

@@ -46,6 +46,15 @@ impl Slot {
         self.edit_part(0..self.length()?)
     }
 
+    /// As [`Self::edit`], for an array that is declared with this many `dimensions`. A rank that has
+    /// no block gets no elements.
+    pub fn edit_shaped<T: Element>(&self, dimensions: usize) -> Outcome<Edit<'_, T>> {
+        if !self.shaped_field::<T>(dimensions)?.blocks.is_empty() {
+            return self.edit();
+        }
+        Ok(Edit { original: self.value(), positions: 0..0, first: 0, items: Cow::Borrowed(&[]) })
+    }
+
     /// Opens an element or a section for writing. The rest may be open too, and is left alone.
     #[inline(always)]
     pub fn edit_part<T: Element>(&self, part: impl Positions) -> Outcome<Edit<'_, T>> {

@@ -5,10 +5,11 @@
 //! - [`ElementType`] is the type of a scalar or of an array's elements. One table defines them all.
 //! - [`Descriptor`] says where an array's elements are, with its extents and strides.
 //! - [`Shaped`] and [`FieldRef`] are an array with a shape, or a rank's blocks of a field: owned, and borrowed.
-//! - [`View`] and [`ViewMut`] borrow one array or block, whose number of dimensions is in their type.
+//! - [`View`] and [`ViewMut`] borrow one array or block, whose number of dimensions is in their type. [`Array`] owns one.
 //! - [`ValueRef`] is a scalar, a string or an array without its memory, and defines how a value is encoded.
 //! - [`Writer`] and [`Reader`] turn values, and the messages that hold them, into bytes and back.
 
+mod array;
 mod codec;
 mod descriptor;
 mod element;
@@ -20,6 +21,7 @@ mod subscript;
 mod value_ref;
 mod view;
 
+pub use array::Array;
 pub use codec::{Encode, Reader, Writer};
 pub(crate) use codec::{Output, bytes_mut, bytes_of};
 pub(crate) use descriptor::{Descriptor, Dimension, Flat, MAX_RANK};

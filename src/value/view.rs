@@ -211,6 +211,14 @@ impl<'a, T: Element, const N: usize> View<'a, T, N> {
         Some(element)
     }
 
+    /// The address of the element at `index`. It panics if that is out of range.
+    #[inline]
+    #[track_caller]
+    pub(super) fn checked_address(&self, index: [usize; N]) -> *mut T {
+        let Some(element) = self.address(index) else { out_of_range(index, self.extents) };
+        element
+    }
+
     /// The element at `index`, unless that is out of range.
     #[inline]
     pub fn get(&self, index: [usize; N]) -> Option<&'a T> {
@@ -397,6 +405,13 @@ impl<'a, T: Element, const N: usize> ViewMut<'a, T, N> {
         self.0.address(index).map(|element| unsafe { &mut *element })
     }
 
+    /// Sets every element to `value`.
+    pub fn fill(&mut self, value: T) {
+        let same = View { first: (&raw const value).cast_mut(), strides: [0; N], ..self.0 };
+        // SAFETY: every element of `same` is `value`, which is apart from these writable ones.
+        unsafe { same.descriptor().copy_into(&self.0.descriptor()) };
+    }
+
     /// The elements as one slice. Unless they lie side by side, that is a copy, which is written back
     /// when it is dropped.
     #[inline]
@@ -461,8 +476,8 @@ impl<T: Element, const N: usize> std::ops::Index<[usize; N]> for View<'_, T, N> 
     #[inline]
     #[track_caller]
     fn index(&self, index: [usize; N]) -> &T {
-        let Some(element) = self.get(index) else { out_of_range(index, self.extents) };
-        element
+        // SAFETY: the address is that of an element, which is alive and aligned.
+        unsafe { &*self.checked_address(index) }
     }
 }
 
@@ -479,9 +494,8 @@ impl<T: Element, const N: usize> std::ops::IndexMut<[usize; N]> for ViewMut<'_, 
     #[inline]
     #[track_caller]
     fn index_mut(&mut self, index: [usize; N]) -> &mut T {
-        let shape = self.shape();
-        let Some(element) = self.get_mut(index) else { out_of_range(index, shape) };
-        element
+        // SAFETY: the address is that of an element, which is borrowed uniquely.
+        unsafe { &mut *self.0.checked_address(index) }
     }
 }
 

@@ -56,6 +56,11 @@ fn elements_and_sections_follow_numpy() {
             swap(v[1.., ..2], v[1.., 2..])
             transposed(v[.., ..3], v[.., ..3])
             print("{v}")
+            v[1.., 1..3] = 7
+            v[0] = u[0, 1]
+            line = zeros(f32, 3)
+            line[1..] = 1
+            print("{v} {line}")
             cube = zeros(i64, 2, 3, 4)
             cube[1] = u
             cube[0, .., 3] = cube[1, .., 0]
@@ -105,6 +110,7 @@ fn elements_and_sections_follow_numpy() {
         [[5, 6, 7, 8], [10, 0, 1, 2], [120, 10, 11, 12]]
         [[0, 0, -1, 2], [1, -10, -11, 12], [2, -10, -11, 12]]
         [[0, 12, 22, 5], [1, 13, 23, 11], [3, 10, 20, 21]]
+        [[1, 1, 1, 1], [1, 7, 7, 11], [3, 7, 7, 21]] [0.0, 1.0, 1.0]
         [3, 4] [0, 10, 20]
         [3, 4] [3, 13, 23]
         [[1, 2], [11, 12], [21, 22]] [0, 1, 2, 3, 9, 10] [9, 4]
@@ -177,6 +183,7 @@ fn a_puppets_arrays_are_used_in_place() {
             x = shape(a)[0]
         world:
             me = rank
+            nothing = zeros(i64, 12)
             if part == "pipe":
                 pipe while sim:
                     sim
@@ -191,6 +198,8 @@ fn a_puppets_arrays_are_used_in_place() {
                 _ = allreduce(max, numbered(rank + 1, 2 - rank))
             else if part == "sum":
                 sim
+                exchange(rho, nothing[..len(rho)])
+                exchange(rho, nothing[..len(rho)])
                 kept = rho
                 print("{} {} {}", sum(rho), len(rho), sum(kept))
             else if part == "depth":
@@ -275,6 +284,7 @@ fn shapes_travel_to_other_ranks_and_into_the_journal() {
                     rows = concat(rows, u[1..2, i..i + 2])
             if part == "ensemble":
                 fan i in 0..4 ranks 1:
+                    isolate = true
                     v[1.., i] = u[..ny - 1, i]
                     pids[i] = process(v[.., i], 1)
                     rows = concat(rows, u[1..2, i..i + 2])
@@ -320,6 +330,100 @@ fn shapes_travel_to_other_ranks_and_into_the_journal() {
     let first = resume("");
     assert_eq!(first, (format!("{} {rows}", parts[0].1), 4));
     assert_eq!(resume(""), (first.0, 0));
+}
+
+#[test]
+fn rust_takes_and_returns_shaped_arrays() {
+    let program = r#"
+        #[henson::workflow]
+        mod w {
+            use henson::{__private::Array, View, ViewMut};
+
+            #[pure]
+            fn numbered(ny: usize, nx: usize) -> Array<i64, 2> {
+                Array::new((0..ny * nx).map(|k| (10 * (k / nx) + k % nx) as i64).collect(), [ny, nx])
+            }
+
+            #[pure]
+            fn total(u: View<i64, 2>) -> i64 {
+                u.iter().sum()
+            }
+
+            #[local]
+            fn negate(mut line: ViewMut<i64, 1>) {
+                (0..line.len()).for_each(|k| line[[k]] *= -1);
+            }
+
+            #[pure]
+            fn transpose(a: View<i64, 2>, #[out(shape(a)[1], shape(a)[0])] mut t: ViewMut<i64, 2>) {
+                let [ny, nx] = a.shape();
+                (0..ny * nx).for_each(|k| t[[k % nx, k / nx]] = a[[k / nx, k % nx]]);
+            }
+
+            #[pure]
+            fn halves(mut u: Array<i64, 2>, other: &Array<i64, 2>) -> Result<(Array<i64, 2>, usize), String> {
+                u.as_mut_slice().iter_mut().for_each(|x| *x /= 2);
+                Ok((u, other.len()))
+            }
+
+            #[pure]
+            fn beyond(u: View<i64, 2>) -> i64 {
+                u[[2, 0]]
+            }
+
+            #[flow]
+            fn frame(u: ViewMut<i64, 2>, inner: View<i64, 2>) -> Array<i64, 2> {
+                let count: usize = inner.iter().count();
+                u[(0, ..)] = count;
+                u[[1, 0]] += inner[[0, 0]];
+                u[(.., 1..)].to_array()
+            }
+
+            #[main]
+            fn run(#[param(default = false)] wrong: bool) {
+                let mut u = numbered(2, 3);
+                let mut v = zeros(i64, 2, 3);
+                for j in 0..u.shape()[0] {
+                    v[[j, 2 - j]] = u[[j, 1]] + total(&u[(j..j + 1, 1..)]);
+                }
+                negate(&mut u[(.., 1)]);
+                println!("{u:?} {v:?} {}", total(u.view()));
+                std::mem::swap(&mut u, &mut v);
+                let t = transpose(&v);
+                let [rows, _] = t.shape();
+                let (half, count) = halves(t.clone(), &u);
+                println!("{rows} {t:?} {half:?} {count}");
+                for j in 0..2 {
+                    match j {
+                        0 => u[[j, j + 1]] = 5,
+                        _ => negate(ViewMut::new(&mut u.as_mut_slice()[3..], [3])),
+                    }
+                }
+                let ones: Array<i64, 2> = Array::new(vec![1; 4], [2, 2]);
+                let right = frame(u.view_mut(), &ones);
+                println!("{u:?} {right:?} {:?}", ones.into_vec());
+                if wrong {
+                    println!("{}", beyond(&u));
+                }
+            }
+        }
+
+        fn main() -> std::process::ExitCode {
+            w::main()
+        }"#;
+    let case = Case::new(&[("w.rs", program)]);
+    let program = case.build("w.rs", Mpi::None);
+    program.always_prints(
+        "",
+        "
+        [[0, -1, 2], [10, -11, 12]] [[0, 0, 4], [0, 34, 0]] 12
+        3 [[0, 10], [-1, -11], [2, 12]] [[0, 5], [0, -5], [1, 6]] 6
+        [[4, 4, 4], [1, -34, 0]] [[4, 4], [-34, 0]] [1, 1, 1, 1]
+        ",
+    );
+    program
+        .run("wrong=true")
+        .fails("the index [2, 0] is out of range: the array has the shape [2, 3]");
 }
 
 /// The items read only zeros of the same number, so nothing but the shape tells the runs apart.

@@ -72,6 +72,13 @@ pub fn converted(value: Expr, ty: &Type) -> Result<Expr, (String, Option<String>
         {
             Ok(value)
         }
+        _ if value.ty.is_inferred()
+            && let Type::Shaped(element, count) = ty =>
+        {
+            let help =
+                format!("give it a variable with a type: `let u: Array<{element}, {count}> = …`");
+            Err(("Rust whose type is not written".into(), Some(help)))
+        }
         _ if value.ty.is_inferred() && !ty.is_integer() => Ok(Expr { ty: ty.clone(), ..value }),
         _ if widens(&value.ty, ty) || value.ty.is_inferred() => {
             Ok(Expr::apply(Operation::Convert, [value], ty.clone()))

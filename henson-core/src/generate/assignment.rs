@@ -26,6 +26,14 @@ pub fn assign(exprs: &mut ExprWriter, place: &Place, value: &Expr) -> TokenStrea
             let value = exprs.value(value);
             store(exprs, place.variable, value)
         }
+        (subscript, None) if value.ty.scalar().is_some() && subscript.is_section() => {
+            let value = exprs.value(value);
+            let target = match subscript.ranges() {
+                Some(ranges) => exprs.view_mut(place, ranges.count()),
+                None => place_mut(exprs, place),
+            };
+            quote! { match #value { value => (#target).fill(value) } }
+        }
         (Subscript::Element(_) | Subscript::Axes(_), _) => {
             let value = exprs.value(value);
             let element = place_mut(exprs, place);
@@ -135,7 +143,10 @@ fn place_mut(exprs: &mut ExprWriter, place: &Place) -> TokenStream {
     if !exprs.variables.is_var(place.variable) {
         let element = element_type(ty);
         return match place.subscript {
-            Subscript::Whole => exprs.propagate(quote! { &mut *#name.edit::<#element>() }),
+            Subscript::Whole => exprs.propagate(match ty.dimensions() {
+                Some(count) => quote! { &mut *#name.edit_shaped::<#element>(#count) },
+                None => quote! { &mut *#name.edit::<#element>() },
+            }),
             _ => {
                 let part = exprs.propagate(quote! { #name.edit_part::<#element>(#(#indices)..*) });
                 if indices.len() == 1 {

@@ -434,6 +434,9 @@ impl<'a> ExprWriter<'a> {
     /// The pointer through which a snippet uses `value`. One that `is_scoped` cannot outlive the
     /// statement.
     fn pointer(&mut self, value: &Expr, usage: Usage, is_scoped: bool) -> TokenStream {
+        if value.ty.dimensions().is_some() {
+            return self.shaped_pointer(value, usage, is_scoped);
+        }
         let variable =
             value.variable().map(|id| (self.variables.name(id), self.variables.storage(id)));
         let reference = match (variable, usage) {

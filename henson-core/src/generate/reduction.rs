@@ -55,7 +55,9 @@ impl Reductions {
             }
         };
         let mut fold = quote! { { #fold; Ok(()) } };
-        if self.caught.contains(&variable) && value.ty.is_integer() {
+        if self.caught.contains(&variable)
+            && (value.ty.is_integer() || value.ty.dimensions().is_some())
+        {
             fold = quote! { (|| -> rt::Outcome #fold)().map_err(rt::Failure::catchable) };
         }
         let index = number(self.folds.len());

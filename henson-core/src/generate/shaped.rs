@@ -6,6 +6,7 @@
 use super::expr::ExprWriter;
 use super::names::element_type;
 use super::tokens::{declared_extents, number};
+use crate::ir::Usage;
 use crate::plan::*;
 use crate::types::Type;
 use proc_macro2::{Literal, TokenStream};
@@ -239,6 +240,33 @@ impl ExprWriter<'_> {
         };
         let indices: Vec<_> = indices.iter().map(|index| self.value(index)).collect();
         self.propagate(quote! { #holder.at(#shown, [#(#indices),*]) })
+    }
+
+    /// The pointer through which a snippet uses a shaped array: to an `Array` if the workflow owns it,
+    /// and else to a `View`. One that `is_scoped` cannot outlive the statement.
+    pub(super) fn shaped_pointer(
+        &mut self,
+        array: &Expr,
+        usage: Usage,
+        is_scoped: bool,
+    ) -> TokenStream {
+        let count = dimensions(&array.ty);
+        let local = array.variable().filter(|&own| self.variables.storage(own) == Storage::Local);
+        match (local.map(|local| self.variables.name(local)), is_scoped) {
+            (Some(name), true) if usage == Usage::Changes => {
+                quote! { rt::lent_mut(&statement, #name.get_mut().as_array_mut::<#count>()) }
+            }
+            (Some(name), true) => quote! { rt::lent(&statement, #name.get().as_array::<#count>()) },
+            (Some(name), false) => quote! { #name.get().as_array::<#count>() },
+            (None, true) if array.variable().is_none() => {
+                let value = self.value(array);
+                quote! { Box::new((#value).into_array::<#count>()) }
+            }
+            (None, _) => match (self.view(array), is_scoped) {
+                (view, true) => quote! { &rt::lent_view(&statement, #view) },
+                (view, false) => quote! { &#view },
+            },
+        }
     }
 
     /// An array of one `rt::Pick` for each of `axes`.

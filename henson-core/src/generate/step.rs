@@ -266,7 +266,11 @@ fn rust_call(
     let value = |(parameter, passing): (&Parameter, &Passing)| {
         let name = variables.name(parameter.variable);
         match (passing, &parameter.ty) {
-            (Passing::Value, _) | (Passing::Reference, Type::Rust(_)) => quote! { #name },
+            (Passing::Value, Type::Shaped(..)) => quote! { #name.to_array() },
+            (Passing::OwnerReference, Type::Shaped(..)) => quote! { &#name.to_array() },
+            (_, Type::Shaped(..)) | (Passing::Value, _) | (Passing::Reference, Type::Rust(_)) => {
+                quote! { #name }
+            }
             (Passing::Reference, _) => quote! { &#name },
             (Passing::OwnerReference, _) => quote! { &#name[..].to_owned() },
             (Passing::Mutable, Type::Scalar(_)) => quote! { &mut #name },
@@ -279,10 +283,17 @@ fn rust_call(
         name => Ident::new_raw(name, Span::call_site()),
     });
     let call = quote! { rt::rust(&#running, || #(#path)::*(#(#values),*))? };
-    match function.returns_result {
+    let call = match function.returns_result {
         true => quote! { rt::returned(#call)? },
         false => call,
+    };
+    if routine.returns.iter().all(|(_, ty)| ty.dimensions().is_none()) {
+        return call;
     }
+    let names: Vec<_> = (0..routine.returns.len()).map(|at| format_ident!("result{at}")).collect();
+    let unwraps =
+        routine.returns.iter().map(|(_, ty)| ty.dimensions().map(|_| quote! { .into_shaped() }));
+    quote! { match #call { (#(#names),*) => (#(#names #unwraps),*) } }
 }
 
 /// A tuple of `names`, or the name alone if there is just one.

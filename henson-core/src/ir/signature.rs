@@ -67,7 +67,7 @@ pub struct RustFunction {
 pub enum Passing {
     Value,
     Reference,
-    /// `&Vec<T>` or `&String`.
+    /// `&Vec<T>`, `&String` or `&Array<T, N>`.
     OwnerReference,
     Mutable,
 }

@@ -13,7 +13,7 @@ use crate::parse::expr::{call_of, operator};
 use crate::parse::limits::MAX_NESTING;
 use crate::parse::module::attribute::fits_any_statement;
 use crate::parse::module::function::Function;
-use crate::parse::rust::signature::{self, ungrouped, value_type};
+use crate::parse::rust::signature::{self, shaped, ungrouped, value_type};
 use crate::parse::text::Parsed;
 use crate::source_map::span_of;
 use crate::syntax::{as_name, compact, macro_name};
@@ -60,7 +60,7 @@ impl Lowerer<'_> {
             syn::Type::Reference(reference) => {
                 (&*reference.elem, reference.mutability.is_some(), true)
             }
-            ty => (ty, is_mutable, false),
+            ty => (ty, is_mutable || shaped(ty).is_some_and(|(name, _)| name == "ViewMut"), false),
         };
         let is_plain = Some(!matches!(value_type(ty), Type::Rust(_)));
         let variable = Variable { is_plain, is_mutable, is_reference, ..Variable::default() };

@@ -84,6 +84,18 @@ impl Lowerer<'_> {
                         None => return Ok(None),
                     }
                 }
+                // A shaped array is passed as a view anyway.
+                syn::Expr::MethodCall(view)
+                    if view.args.is_empty()
+                        && takes.get(arguments.len()).and_then(Type::dimensions).is_some()
+                        && let Some(array) = match view.method.to_string().as_str() {
+                            "view" => self.try_expr(&view.receiver)?,
+                            "view_mut" => self.target(&view.receiver)?,
+                            _ => None,
+                        } =>
+                {
+                    array
+                }
                 _ => {
                     let is_plain = !matches!(takes.get(arguments.len()), Some(Type::Rust(_)));
                     self.expr_for(argument, is_plain)?
@@ -109,7 +121,7 @@ impl Lowerer<'_> {
             name.value = builtin.name().into();
             return Ok(Some(ExprKind::Call(name, vec![self.parser.expr(&call.receiver)?])));
         }
-        let is_copy = ["clone", "to_vec", "to_owned"].contains(&name.value.as_str());
+        let is_copy = ["clone", "to_vec", "to_owned", "to_array"].contains(&name.value.as_str());
         let method =
             Builtin::named(&name.value).and_then(|builtin| builtin.definition().rust_method);
         let is_known = method == Some(RustMethod::OfValue(call.args.len()));

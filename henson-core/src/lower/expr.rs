@@ -102,11 +102,14 @@ impl Lowerer<'_> {
                 else {
                     return Ok(None);
                 };
-                let is_range = matches!(unwrapped(&index.index), syn::Expr::Range(_));
-                let at = if is_range {
-                    self.range(unwrapped(&index.index))?
-                } else {
-                    self.expr(&index.index)?
+                let at = match unwrapped(&index.index) {
+                    syn::Expr::Array(syn::ExprArray { elems, .. })
+                    | syn::Expr::Tuple(syn::ExprTuple { elems, .. }) => {
+                        let axes = elems.iter().map(|axis| self.subscript(axis));
+                        let axes = axes.collect::<Parsed<_>>()?;
+                        Expr::new(ExprKind::List(axes), self.parser.span(&index.index))
+                    }
+                    _ => self.subscript(&index.index)?,
                 };
                 Some(ExprKind::Index(array.into(), at.into()))
             }
@@ -135,6 +138,14 @@ impl Lowerer<'_> {
             }
             _ => None,
         })
+    }
+
+    /// An index or a range, for one dimension.
+    fn subscript(&mut self, subscript: &syn::Expr) -> Parsed<Expr> {
+        match unwrapped(subscript) {
+            range @ syn::Expr::Range(_) => self.range(range),
+            _ => self.expr(subscript),
+        }
     }
 
     pub(super) fn range(&mut self, range: &syn::Expr) -> Parsed<Expr> {

@@ -26,6 +26,9 @@ const QUERIES: [&str; 3] = ["len", "is_empty", "clone"];
 const READERS: [&str; 8] =
     ["iter", "get", "first", "last", "contains", "contains_key", "to_vec", "to_string"];
 
+/// Those of the runtime's shaped arrays.
+const SHAPE_READERS: [&str; 4] = ["shape", "view", "as_slice", "to_array"];
+
 #[derive(Default)]
 pub struct ScanResult {
     pub uses: Vec<(Ident, Expr, Usage)>,
@@ -164,8 +167,14 @@ impl Scan<'_, '_> {
                 self.expr(&mut unary.expr, part)
             }
             Rust::Index(index) => {
+                let is_standard = self.is_standard(&index.expr);
                 self.expr(&mut index.expr, part);
-                self.index(&mut index.index);
+                match &mut *index.index {
+                    Rust::Array(axes) if is_standard => {
+                        axes.elems.iter_mut().for_each(|at| self.index(at))
+                    }
+                    at => self.index(at),
+                }
             }
             Rust::Reference(lent) => self.expr(
                 &mut lent.expr,
@@ -293,6 +302,7 @@ impl Scan<'_, '_> {
             || name == "join" && call.args.is_empty();
         let usage = match () {
             () if is_query || READERS.contains(&name.as_str()) => Usage::Reads,
+            () if is_standard && SHAPE_READERS.contains(&name.as_str()) => Usage::Reads,
             () if consumes => Usage::Takes,
             () => Usage::MayChange,
         };

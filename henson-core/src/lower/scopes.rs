@@ -149,6 +149,9 @@ impl<'a> Scopes<'a> {
                 self.variables.get(name).is_some_and(|variable| variable.is_count)
             }
             ExprKind::Call(name, _) => name.value == Builtin::Len.name(),
+            ExprKind::Index(array, _) => {
+                matches!(&array.value, ExprKind::Call(name, _) if name.value == Builtin::Shape.name())
+            }
             ExprKind::Binary(operator, left, right) if !operator.is_comparison() => {
                 self.is_count(left) || self.is_count(right)
             }

@@ -46,7 +46,9 @@ impl Lowerer<'_> {
                 (quote! {{ #lints { #code; } }}, None)
             }
             SnippetValue::One(Some(ty)) => {
-                (quote! { ::core::convert::identity::<#ty>(#code) }, Some(value_type(ty)))
+                let own = value_type(ty);
+                let unwrap = own.dimensions().map(|_| quote! { .into_shaped() });
+                (quote! { ::core::convert::identity::<#ty>(#code) #unwrap }, Some(own))
             }
             _ => (code.into_token_stream(), constant),
         };

@@ -183,6 +183,14 @@ impl Subscript {
         }
     }
 
+    /// Whether it has a range.
+    pub fn is_section(&self) -> bool {
+        match self {
+            Subscript::Axes(axes) => axes.iter().any(Subscript::is_section),
+            other => matches!(other, Subscript::Section(..)),
+        }
+    }
+
     /// Which dimensions it keeps, if it is for a shaped array.
     pub fn ranges(&self) -> Option<AxisSet> {
         let Subscript::Axes(axes) = self else { return None };

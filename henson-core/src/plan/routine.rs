@@ -126,6 +126,10 @@ impl Routine {
     /// Whether the routine takes the parameter at `index` by value or by reference.
     pub fn passing(&self, index: usize) -> Passing {
         match &self.implementation {
+            // A step that takes an `Array` gets a copy of the view that it is passed.
+            Implementation::Rust(_) if self.parameters[index].ty.dimensions().is_some() => {
+                Passing::Reference
+            }
             Implementation::Rust(function) if function.passing[index] == Passing::Value => {
                 Passing::Value
             }

@@ -21,6 +21,7 @@ pub fn caught_overflow(plan: &Plan, body: &Block, reductions: &[VariableId]) -> 
     reductions.iter().copied().find(|&each| caught.contains(&each) && !is_counter(plan, each))
 }
 
+/// Joining shaped arrays counts too, since it also fails or not by what was reduced before.
 fn may_overflow(value: &Expr) -> bool {
     use {
         Binary::*,
@@ -30,7 +31,7 @@ fn may_overflow(value: &Expr) -> bool {
         value.kind,
         ExprKind::Apply(Min | Max | Operation::Binary(BitAnd | BitOr | BitXor), _)
     );
-    value.ty.is_integer() && !is_bounded
+    value.ty.is_integer() && !is_bounded || value.ty.dimensions().is_some()
 }
 
 /// Whether `variable` is an `i64` that is only set to constants below 2^62, and stepped by 1. It

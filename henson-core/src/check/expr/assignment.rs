@@ -80,7 +80,12 @@ impl ExprChecker<'_, '_> {
         }
         let (place, current) = self.place(target)?;
         let value = self.body.with_saved_shape(value?, &current.ty);
-        let value = self.body.typing(span).convert(value, &current.ty)?;
+        // A number fills a section.
+        let element = current
+            .ty
+            .element()
+            .filter(|_| value.ty.scalar().is_some() && place.subscript.is_section());
+        let value = self.body.typing(span).convert(value, element.unwrap_or(&current.ty))?;
         self.body.code.emit(StatementKind::Set { place, value });
         Some(())
     }

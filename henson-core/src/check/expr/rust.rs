@@ -5,7 +5,7 @@ use super::checker::ExprChecker;
 use crate::check::typing::settled;
 use crate::ir;
 use crate::ir::{RustCode, Usage};
-use crate::plan::{Expr, Id, InlineRust, Operation, SnippetId, StatementKind, VariableId};
+use crate::plan::{Expr, Id, InlineRust, Operation, SnippetId, StatementKind, Storage, VariableId};
 use crate::types::Type;
 
 impl ExprChecker<'_, '_> {
@@ -60,6 +60,11 @@ impl ExprChecker<'_, '_> {
             let name = self.body.variable(variable).name.clone();
             self.body.errors.require(!self.body.shared.contains(&name), written.span, || {
                 format!("puppets or other groups share `{name}`, so plain Rust cannot change it; assign to it")
+            })?;
+            let is_view = value.ty.dimensions().is_some()
+                && self.body.variable(variable).storage == Storage::Passed;
+            self.body.errors.require(!is_view, written.span, || {
+                format!("`{name}` is the caller's array, so plain Rust cannot change it; assign to its elements, or pass it to a step")
             })?;
             self.body.scopes.written.insert(variable);
         }

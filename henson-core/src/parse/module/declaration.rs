@@ -17,6 +17,7 @@ use crate::syntax::{as_name, macro_name, unwrapped};
 use crate::types::{Effect, Type};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
+use syn::punctuated::Punctuated;
 
 pub struct Declarations<'a> {
     pub reader: Reader<'static>,
@@ -118,10 +119,18 @@ impl Declarations<'_> {
         } else {
             parameter.mode = Mode::Out;
             if !matches!(attribute.meta, syn::Meta::Path(_)) {
-                let Ok(length) = attribute.parse_args() else {
-                    return self.parser.error(attribute, "expected a length, as in `#[out(bins)]`");
+                let extents =
+                    attribute.parse_args_with(Punctuated::<_, syn::Token![,]>::parse_terminated);
+                let wanted = parameter.ty.dimensions().unwrap_or(1);
+                let Some(extents) = extents.ok().filter(|extents| extents.len() == wanted) else {
+                    let message = match wanted {
+                        1 => "expected a length, as in `#[out(bins)]`",
+                        _ => "expected an extent for each dimension, as in `#[out(ny, nx)]`",
+                    };
+                    return self.parser.error(attribute, message);
                 };
-                parameter.extents = vec![Some(self.parser.expr(&length)?)];
+                let extents = extents.iter().map(|extent| self.parser.expr(extent).map(Some));
+                parameter.extents = extents.collect::<Parsed<_>>()?;
             }
         }
         Ok(())

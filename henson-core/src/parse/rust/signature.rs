@@ -40,8 +40,29 @@ pub fn read(
             _ => format!("_{}", signature.params.len()),
         };
         let (passing, ty) = match ungrouped(&input.ty) {
+            syn::Type::Reference(reference)
+                if shaped(&reference.elem).is_some_and(|(name, _)| name != "Array") =>
+            {
+                return Err(rust_error(
+                    reference,
+                    "a view is a reference already; take it by value",
+                ));
+            }
+            ty if let Some((name, ty)) = shaped(ty) => match name {
+                "View" => (Passing::Reference, ty),
+                "ViewMut" => (Passing::Mutable, ty),
+                _ => (Passing::Value, ty),
+            },
+            syn::Type::Reference(reference)
+                if reference.mutability.is_some() && shaped(&reference.elem).is_some() =>
+            {
+                let message =
+                    "a step cannot resize its argument: take a `ViewMut`, or return the new value";
+                return Err(rust_error(reference, message));
+            }
             syn::Type::Reference(reference) => {
                 let is_owner = generic(&reference.elem, "Vec").is_some()
+                    || shaped(&reference.elem).is_some()
                     || last_name(&reference.elem).is_some_and(|name| name == "String");
                 let ty = value_type(&reference.elem);
                 match (reference.mutability.is_some(), is_owner && !matches!(ty, Type::Rust(_))) {
@@ -149,7 +170,7 @@ pub fn results(output: &syn::ReturnType) -> (Vec<&syn::Type>, bool) {
 
 fn borrows(ty: &syn::Type) -> bool {
     let text = compact(ty).replace("&'static", "").replace("'static", "");
-    text.contains(['&', '\''])
+    text.contains(['&', '\'']) || shaped(ty).is_some_and(|(name, _)| name != "Array")
 }
 
 /// `ty` without the invisible delimiters that a `macro_rules!` puts around it.
@@ -172,7 +193,22 @@ fn generic<'a>(ty: &'a syn::Type, name: &str) -> Option<&'a syn::Type> {
     })
 }
 
+/// The name and the type of `View<T, N>`, `ViewMut<T, N>` or `Array<T, N>`, which are the runtime's.
+pub fn shaped(ty: &syn::Type) -> Option<(&'static str, Type)> {
+    let syn::Type::Path(path) = ungrouped(ty) else { return None };
+    let mut segments = path.path.segments.iter().rev();
+    let last = segments.next().filter(|_| segments.all(|outer| outer.ident == "henson"))?;
+    let name = ["View", "ViewMut", "Array"].into_iter().find(|name| last.ident == name)?;
+    let element = Scalar::named(&last_name(generic(ty, name)?)?.to_string())?;
+    let syn::PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
+    let count = compact(arguments.args.last()?).parse().ok()?;
+    (1..=Type::MAX_DIMENSIONS).contains(&count).then(|| (name, Type::Scalar(element).shaped(count)))
+}
+
 pub fn value_type(ty: &syn::Type) -> Type {
+    if let Some((_, ty)) = shaped(ty) {
+        return ty;
+    }
     let simple = |ty: &syn::Type| match last_name(ty)?.to_string().as_str() {
         "String" | "str" => Some(Type::Str),
         "Ptr" => Some(Type::Scalar(Scalar::Ptr)),
