@@ -5,6 +5,7 @@ use crate::convert::ConvertArgs;
 use crate::doctor::DoctorArgs;
 use crate::flags::FlagsArgs;
 use crate::new::NewArgs;
+use crate::status::StatusArgs;
 use crate::view::View;
 use clap::{Parser, Subcommand};
 use std::path::PathBuf;
@@ -69,6 +70,8 @@ pub enum Command {
         /// The workflow, in TOML, HWL or Rust, or a folder with one
         file: PathBuf,
     },
+    /// Show which items of a journal have finished, failed or still run
+    Status(StatusArgs),
     #[command(flatten)]
     View(View),
     /// Write HWL as TOML, or TOML as HWL, with its comments

@@ -8,6 +8,7 @@ mod doctor;
 mod flags;
 mod new;
 mod progress;
+mod status;
 mod view;
 
 use arguments::{Arguments, Command};
@@ -35,6 +36,7 @@ fn dispatch(command: Command) -> ExitCode {
         Command::Explain { file } => with_project(&file, |_, project| {
             print(&henson_core::explain(&project.plan, &project.schedule))
         }),
+        Command::Status(status) => status.execute(),
         Command::View(view) => view.execute(),
         Command::New(new) => new.execute(),
         Command::Convert(convert) => convert.execute(),

@@ -6,7 +6,7 @@ use super::{Task, TaskKind, TaskOp};
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::diagnostics::status;
 use crate::exec::speculation::KEEP_GOING;
-use crate::journal::{self, Entry, Key};
+use crate::journal::{self, Entry, Event, Key};
 use crate::ops::step::Depth;
 use crate::ordered_output::{self, Log};
 use crate::value::{Reader, Writer};
@@ -70,6 +70,7 @@ impl<'a> TaskRun<'a> {
             task_run.captures = &watched;
             task_run.depth.is_in_item = true;
             journal::begin_fan(items);
+            task_run.note(Event::Fan, items as i64);
         }
         run(&task_run).and(task_run.failed.outcome())
     }
@@ -97,8 +98,8 @@ impl<'a> TaskRun<'a> {
         self.failed.run(item, || match self.item_key(item, width) {
             None => run(),
             Some(key) => match self.find_record(key, item, width) {
-                Some(entry) => self.replay_record(entry),
-                None => self.record(key, run),
+                Some(entry) => self.noting_end(item, Event::Reused, self.replay_record(entry)),
+                None => self.record(item, key, run),
             },
         })
     }
@@ -140,7 +141,22 @@ impl<'a> TaskRun<'a> {
         })
     }
 
-    pub(super) fn record(&self, key: Key, run: impl FnOnce() -> Outcome) -> Outcome {
+    fn note(&self, event: Event, number: i64) {
+        self.key.inspect(|&fan| journal::note(event, fan, number));
+    }
+
+    /// Notes that `item` has ended with `success`, or why not. One that SIGTERM has stopped has not failed.
+    fn noting_end(&self, item: i64, success: Event, outcome: Outcome) -> Outcome {
+        match &outcome {
+            Ok(()) => self.note(success, item),
+            Err(_) if status::TERMINATING.load(Relaxed) => {}
+            Err(failure) => self.note(Event::Failed(&failure.to_string()), item),
+        }
+        outcome
+    }
+
+    pub(super) fn record(&self, item: i64, key: Key, run: impl FnOnce() -> Outcome) -> Outcome {
+        self.note(Event::Start, item);
         let run = || {
             run().and_then(|()| fail_if_terminating())?;
             if self.task.is_global {
@@ -153,7 +169,7 @@ impl<'a> TaskRun<'a> {
         let watch = || {
             journal::watch(fan, key, self.task.is_global, run).map(|found| _ = footprint.set(found))
         };
-        Log::echo(watch, |log| {
+        let outcome = Log::echo(watch, |log| {
             let footprint = footprint.get().expect("the item has succeeded");
             // The text may be too long for memory, so it is not put into a writer.
             let mut before = Writer::default();
@@ -162,7 +178,8 @@ impl<'a> TaskRun<'a> {
             let mut after = Writer::default();
             self.put_folds(log, &mut after);
             journal::append(key, footprint, &before.bytes, log, &after.bytes);
-        })
+        });
+        self.noting_end(item, Event::Done, outcome)
     }
 
     fn fan_key(&self, code: u128) -> Key {

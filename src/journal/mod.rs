@@ -4,6 +4,7 @@
 //! ranks, and is not found once either has changed. Its record names the files that it has used.
 
 mod content;
+mod events;
 mod file;
 mod folder;
 mod footprint;
@@ -22,6 +23,7 @@ use crate::ordered_output::Log;
 use crate::system::sync::lock;
 use crate::value::{Reader, Writer};
 use crate::{comm, fatal};
+use events::Events;
 use file::{RecordKind, RecordWriter};
 use foldhash::HashMap;
 use lease::FolderLease;
@@ -35,7 +37,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
-pub(crate) use {files::Key, folder::JournalOwner, footprint::Footprint, past::Entry};
+pub(crate) use {
+    events::Event, files::Key, folder::JournalOwner, footprint::Footprint, past::Entry,
+};
 
 /// A record is safe from `kill -9` once it is written. This bounds what a host that fails can lose.
 const SYNC_PERIOD: Duration = Duration::from_secs(1);
@@ -46,6 +50,7 @@ struct Journal {
     file: OnceLock<File>,
     /// When the file was last synced. Its lock is held while a record is appended.
     synced: Mutex<Instant>,
+    events: Events,
     review: Review,
     /// By the key of a fan, how often this process has run it.
     runs: Mutex<HashMap<Key, u64>>,
@@ -101,6 +106,7 @@ pub(crate) fn open(
     logs::await_tick();
     JOURNAL.get_or_init(|| Journal {
         path: folder::file_of(&absolute, run, group, rank),
+        events: Events::new(folder::file_of(&absolute, run, group, rank).with_extension("events")),
         file: OnceLock::new(),
         synced: Instant::now().into(),
         review: Review::new(Box::leak(past.into()), logs_kept_since.is_some()),
@@ -143,6 +149,13 @@ pub(crate) fn begin_fan(items: u64) {
     record_statements();
     if let Some(journal) = JOURNAL.get() {
         journal.review.tally.expect(items);
+    }
+}
+
+/// Tells `henson status` of an `event` in `fan`. `number` is the item's, or the count of all.
+pub(crate) fn note(event: Event, fan: Key, number: i64) {
+    if let Some(journal) = JOURNAL.get() {
+        journal.events.add(event, fan, number);
     }
 }
 
@@ -276,6 +289,7 @@ pub(crate) fn close_after_failure() {
     if is_open() && files::is_watching() {
         logs::flush_queues();
     }
+    JOURNAL.get().inspect(|journal| journal.events.flush());
     summarize();
 }
 
@@ -294,6 +308,7 @@ pub(crate) fn close() -> Outcome {
     let Some(journal) = JOURNAL.get() else { return Ok(()) };
     record_statements();
     sync();
+    journal.events.flush();
     summarize();
     if let Some((lease, _)) = &journal.hold {
         lease.release();

@@ -163,7 +163,7 @@ impl Worker<'_> {
         };
         match self.task_run.item_key(item, team.len()) {
             Some(key) if position == 0 => {
-                self.task_run.failed.note(item, self.task_run.record(key, run))
+                self.task_run.failed.note(item, self.task_run.record(item, key, run))
             }
             Some(key) => journal::while_running(key, run),
             None if position == 0 => self.task_run.failed.note(item, run()),
