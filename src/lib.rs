@@ -142,6 +142,7 @@ macro_rules! cost_estimate {
 pub mod __private {
     pub use crate::comm::Combine;
     pub use crate::comm::collective::*;
+    pub use crate::comm::meeting::Apart;
     pub use crate::cost_estimate;
     pub use crate::diagnostics::failure::{At, Failure, Outcome, fail};
     pub use crate::diagnostics::nodes::{NO_ITEM, NodeInfo, UNTRACED};
@@ -161,6 +162,7 @@ pub mod __private {
     pub use crate::farm::failed::FailedItems;
     pub use crate::farm::isolated::attempts::recoverable;
     pub use crate::farm::items::{run_items, unrecorded};
+    pub use crate::farm::outside::{command, executable};
     pub use crate::farm::placement::{DeclaredCost, Machine};
     #[cfg(feature = "mpi")]
     pub use crate::farm::remote::{COMMAND, placed, placed_command};
@@ -178,12 +180,12 @@ pub mod __private {
     pub use crate::job::times::{begin_pass, end_pass};
     pub use crate::job::workflow::{Group, Workflow};
     pub use crate::ops::array::*;
-    pub use crate::ops::command::command;
     pub use crate::ops::log_number::number;
+    pub use crate::ops::needs::expect_needs;
     pub use crate::ops::number::{Integer, Number, fitted, is_nan, linspace, truncate};
     pub use crate::ops::parse::FromText;
     pub use crate::ops::record::record;
-    pub use crate::ops::start::{Spaced, Start};
+    pub use crate::ops::start::{Spaced, Start, WrittenFile};
     pub use crate::ops::step::*;
     pub use crate::ops::table::read_table;
     pub use crate::ops::text::{glob, lines, read, split};

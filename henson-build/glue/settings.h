@@ -18,6 +18,8 @@ REAL(char*, setlocale, (int, const char*));
 REAL(char*, strncpy, (char*, const char*, size_t));
 REAL(int, strncmp, (const char*, const char*, size_t));
 REAL(unsigned, umask, (unsigned));
+REAL(char*, getenv, (const char*));
+REAL(int, atoi, (const char*));
 
 /* Swaps the value that is in force with the one that `other` holds. */
 #define EXCHANGE(field, now, set)                                      \
@@ -68,6 +70,9 @@ static void exchange_settings(void* storage) {
 #endif
 #ifdef HENSON_OPENMP_SETTINGS
   EXCHANGE(threads, omp_get_max_threads(), omp_set_num_threads);
+  /* OpenMP has read the job's environment, and not yet the puppet's `env`. */
+  const char* wanted = other->is_filled ? 0 : real_getenv("OMP_NUM_THREADS");
+  if (wanted && real_atoi(wanted) > 0) omp_set_num_threads(real_atoi(wanted));
   EXCHANGE(is_dynamic, omp_get_dynamic(), omp_set_dynamic);
   EXCHANGE(levels, omp_get_max_active_levels(), omp_set_max_active_levels);
 

@@ -1,12 +1,12 @@
 //! Expands `#[henson::workflow]`.
 
-use crate::native::{HAS_MPI, NativeCode};
+use crate::native::{HAS_MPI, NativeCode, track_templates};
 use henson_core::diagnostic::Span;
 use henson_core::generate::{self, Setting};
 use henson_core::lower::lower;
 use henson_core::parse::module;
 use henson_core::source_map::SourceMap;
-use henson_project::module_facts;
+use henson_project::{module_facts, templates};
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 
@@ -25,12 +25,14 @@ pub fn expand(arguments: TokenStream, input: TokenStream) -> TokenStream {
         Err(error) => return error.into_compile_error(),
     };
     let source_map = SourceMap::of(input.clone());
-    let (workflow, mut module, mut errors) = lower(module::parse(syntax));
     let here = proc_macro::Span::call_site();
-    let native = NativeCode::of(&workflow);
     let file = here.local_file().unwrap_or_else(|| here.file().into());
+    let path = file.canonicalize().unwrap_or_default();
+    let parsed = module::parse(syntax).with_templates(&|name| templates::read(&path, name));
+    let (workflow, mut module, mut errors) = lower(parsed);
+    let native = NativeCode::of(&workflow);
     let mut facts = native.facts();
-    facts.extend(&module_facts(&workflow, &module, &file.canonicalize().unwrap_or_default()));
+    facts.extend(&module_facts(&workflow, &module, &path));
     let compiled =
         henson_core::compile(&workflow, &facts).map_err(|found| errors.extend(found)).ok();
     errors.extend(
@@ -39,6 +41,7 @@ pub fn expand(arguments: TokenStream, input: TokenStream) -> TokenStream {
 
     let mut added = generate::ordered_printing(&module);
     added.extend(native.link());
+    added.extend(track_templates(&workflow, &path));
     if !arguments.is_empty() {
         let message =
             "`#[henson::workflow]` takes no arguments; the workflow has its module's name";

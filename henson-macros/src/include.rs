@@ -1,6 +1,6 @@
 //! Expands `henson::include_workflow!`.
 
-use crate::native::{HAS_MPI, NativeCode, relative_to_package};
+use crate::native::{HAS_MPI, NativeCode, relative_to_package, track_templates};
 use henson_core::generate::{self, Setting};
 use henson_project::error::Error;
 use henson_project::{RustModule, Script};
@@ -62,6 +62,7 @@ fn module(path: &Path) -> Result<TokenStream, String> {
     };
     let name = module_name(&plan.name);
     let link = native.link();
+    let templates = track_templates(&project.workflow, path);
     let items = generate::module_items(&plan, &schedule, &setting);
     let sources = project.modules.iter().map(source);
     Ok(quote! {
@@ -74,6 +75,7 @@ fn module(path: &Path) -> Result<TokenStream, String> {
             macro_rules! eprintln { ($($format:tt)*) => { ::henson::eprintln!($($format)*) }; }
             #(#sources)*
             #link
+            #templates
             #items
         }
     })

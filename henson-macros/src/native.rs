@@ -5,7 +5,7 @@ use henson_core::diagnostic::Diagnostic;
 use henson_core::generate::native_variable;
 use henson_core::ir::Workflow;
 use henson_core::plan::Plan;
-use henson_project::{Prebuilt, need_of_mpi};
+use henson_project::{Prebuilt, need_of_mpi, templates};
 use proc_macro2::TokenStream;
 use quote::quote;
 use std::path::{Path, PathBuf};
@@ -66,6 +66,12 @@ impl NativeCode {
             #(#[link(name = #archive, kind = "static")] unsafe extern "C" {})*
         }
     }
+}
+
+/// Items that have Cargo expand the macro again when a template of the workflow in `file` has changed.
+pub fn track_templates(workflow: &Workflow, file: &Path) -> TokenStream {
+    let paths = templates::paths(workflow, file).into_iter().map(|path| path.display().to_string());
+    quote! { #(const _: &[u8] = include_bytes!(#paths);)* }
 }
 
 /// The path of `file` relative to the package's folder.

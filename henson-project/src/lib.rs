@@ -8,6 +8,7 @@ mod project;
 mod rust_code;
 mod script;
 pub mod sources;
+pub mod templates;
 
 pub use prebuilt::Prebuilt;
 pub use project::{Project, RustModule, need_of_mpi};

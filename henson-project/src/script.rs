@@ -1,7 +1,7 @@
 //! Reads a workflow's file, and takes it through the parser and the checker.
 
-use crate::Project;
 use crate::error::{Context, Error, Result, unless_any};
+use crate::{Project, templates};
 use henson_core::diagnostic::{Diagnostic, Source, list};
 use henson_core::lower::lower;
 use henson_core::parse::{self, Spelling, module};
@@ -88,9 +88,11 @@ impl Script {
     /// Returns the errors together with a project of whatever is right. It fails only if too little
     /// of the text can be parsed.
     pub fn draft(&self) -> Result<(Project<'_>, Vec<Diagnostic>)> {
+        let read = &|name: &str| templates::read(&self.path, name);
         let Some(spelling) = self.spelling else {
-            let (workflow, module, errors) =
-                lower(module::parse_file(&self.source).map_err(|error| *error)?);
+            let (workflow, module, errors) = lower(
+                module::parse_file(&self.source).map_err(|error| *error)?.with_templates(read),
+            );
             return Ok(Project::new(
                 workflow,
                 Some(module),
@@ -100,8 +102,9 @@ impl Script {
             ));
         };
         let name = self.path.file_stem().unwrap_or_default().to_string_lossy();
-        let (workflow, errors) = parse::parse(&self.source, spelling, &name);
-        let Some(workflow) = workflow else { return Err(Error::Workflow(errors)) };
+        let (workflow, mut errors) = parse::parse(&self.source, spelling, &name);
+        let Some(mut workflow) = workflow else { return Err(Error::Workflow(errors)) };
+        errors.extend(parse::load_templates(&mut workflow, read));
         Ok(Project::new(workflow, None, &self.source, self.path.clone(), errors))
     }
 }

@@ -17,6 +17,7 @@ pub(crate) mod instance;
 pub(crate) mod library;
 #[cfg(feature = "mpi")]
 pub(crate) mod link;
+pub(crate) mod meeting;
 #[cfg(feature = "mpi")]
 pub(crate) mod packet;
 #[cfg(feature = "mpi")]

@@ -125,11 +125,10 @@ pub(crate) fn with_ranks_as_world<T>(
 /// How long a rank that has failed waits for the others of its item.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-/// Waits for all ranks of the team, and returns whether any has passed true for `flag`. Calls `give_up`
-/// if they have not come within [`PATIENCE`].
-pub fn barrier_with_flag(flag: bool, give_up: Option<impl Fn()>) -> bool {
+/// Waits for all ranks of the team, and returns the union of their flags. Calls `give_up` if they
+/// have not come within [`PATIENCE`].
+pub fn union_of_flags(own: u8, give_up: Option<impl Fn()>) -> u8 {
     let start = Instant::now();
-    let own = u8::from(flag);
     let mut any = 0_u8;
     mpi::request::scope(|scope| {
         let or = SystemOperation::bitwise_or();
@@ -145,5 +144,12 @@ pub fn barrier_with_flag(flag: bool, give_up: Option<impl Fn()>) -> bool {
             request.is_none().then_some(())
         });
     });
-    any != 0
+    any
+}
+
+/// The same for a statement, whose wait the stall watcher can name.
+pub fn union_as_statement(own: u8) -> u8 {
+    super::activity::collective(c"the start or end of a program", || {
+        union_of_flags(own, None::<fn()>)
+    })
 }

@@ -49,8 +49,12 @@ pub fn with_self_as_world<T>(run: impl FnOnce() -> T) -> T {
     run()
 }
 
-pub fn barrier_with_flag(flag: bool, _give_up: Option<impl Fn()>) -> bool {
-    flag
+pub fn union_of_flags(own: u8, _give_up: Option<impl Fn()>) -> u8 {
+    own
+}
+
+pub fn union_as_statement(own: u8) -> u8 {
+    own
 }
 
 /// A puppet has no MPI to keep apart.

@@ -3,6 +3,7 @@
 use super::task_run::{TaskRun, fail_if_terminating};
 use super::{Isolation, Members, Task, TaskKind, TaskOp};
 use crate::comm::collective::gather;
+use crate::comm::meeting;
 use crate::diagnostics::failure::{Failure, Outcome, bail};
 use crate::diagnostics::status;
 use crate::exec::speculation::KEEP_GOING;
@@ -12,7 +13,7 @@ use crate::host::{control, redirect};
 use crate::ordered_output::{self, Log};
 use crate::process::parent;
 use crate::value::{Reader, Writer};
-use crate::{comm, fatal, journal};
+use crate::{fatal, journal};
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -62,7 +63,7 @@ impl Task {
 /// Runs an ensemble's `items` on this rank, with the job's shared names and standard input hidden
 /// from them.
 pub(super) fn with_job_hidden<T>(items: impl FnOnce() -> T) -> T {
-    redirect::without_input(|| shared_names().set_aside(items))
+    meeting::outside_branches(|| redirect::without_input(|| shared_names().set_aside(items)))
 }
 
 impl TaskRun<'_> {
@@ -150,6 +151,8 @@ fn gather_outcomes(outcome: Outcome, log: &Log) -> Outcome {
     if status::size() == 1 {
         return outcome;
     }
+    // The failure to report is that of the rank which has caused this one.
+    let outcome = if meeting::follows_failure() { Ok(()) } else { outcome };
     let has_report = outcome.is_err() || !log.text.is_empty();
     let give_up = |failure: &Failure| {
         let failure = failure.clone().noting("the item's other ranks are waiting for this one");
@@ -160,7 +163,8 @@ fn gather_outcomes(outcome: Outcome, log: &Log) -> Outcome {
     };
     // After SIGTERM the others may be writing their checkpoints.
     let failure = outcome.as_ref().err().filter(|_| !status::TERMINATING.load(Relaxed));
-    if !comm::barrier_with_flag(has_report, failure.map(|failure| move || give_up(failure))) {
+    let give_up = failure.map(|failure| move || give_up(failure));
+    if !meeting::end_item(has_report, outcome.is_err(), give_up) {
         return Ok(());
     }
     let mut writer = Writer::default();
@@ -168,13 +172,16 @@ fn gather_outcomes(outcome: Outcome, log: &Log) -> Outcome {
     writer.put(&outcome);
     let bytes = gather(&writer.bytes);
     let mut reader = Reader::new(&bytes, None);
-    let mut first = Ok(());
-    for rank in 0..status::size() {
+    let mut outcomes = Vec::<Outcome>::new();
+    for _ in 0..status::size() {
         let text = ordered_output::Printed::take(&mut reader);
         text.read(text.all(), ordered_output::write_to);
-        let theirs: Outcome = reader.take();
-        first =
-            first.and(theirs.map_err(|failure| failure.within(format_args!("on its rank {rank}"))));
+        outcomes.push(reader.take());
     }
-    first
+    // A failure that all ranks have, as that of an outside program, belongs to none of them.
+    let is_shared = outcomes.iter().all(|theirs| *theirs == outcome);
+    outcomes.into_iter().enumerate().try_for_each(|(rank, theirs)| match theirs {
+        Err(failure) if !is_shared => Err(failure.within(format_args!("on its rank {rank}"))),
+        theirs => theirs,
+    })
 }

@@ -11,6 +11,7 @@ pub(crate) mod failed;
 pub(crate) mod isolated;
 pub(crate) mod items;
 mod member;
+pub(crate) mod outside;
 pub(crate) mod placement;
 #[cfg(feature = "mpi")]
 pub(crate) mod remote;

@@ -2,7 +2,8 @@
 
 use crate::comm::{self, GroupRanks};
 use crate::diagnostics::failure::{Outcome, bail};
-use std::ffi::{CStr, CString};
+use crate::system::host;
+use std::ffi::CString;
 use std::fmt::Write;
 use std::sync::OnceLock;
 
@@ -37,7 +38,7 @@ impl DeclaredCost {
         let machine = map.name(here());
         bail!(
             "{name} may never run on {machine}, but it is called on `{}`, and cannot move from there",
-            host()
+            host::name()
         )
     }
 }
@@ -63,13 +64,6 @@ pub(super) fn machine_of(rank: usize) -> usize {
     MACHINE_MAP.get().map_or(0, |map| map.ranks[rank] as usize)
 }
 
-pub(crate) fn host() -> String {
-    let mut name = [0_u8; 256];
-    // SAFETY: `name` is longer than the length given, so its last byte stays 0.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
-}
-
 fn matches(pattern: &str, host: &str) -> bool {
     let Ok(pattern) = CString::new(pattern) else { return false };
     let names = [host, host.split('.').next().unwrap_or(host)].into_iter().flat_map(CString::new);
@@ -87,7 +81,7 @@ pub(crate) fn survey(machines: &'static [Machine]) {
 /// Finds this process's machine, from which `gather` makes the list of every rank's.
 pub(crate) fn locate(machines: &'static [Machine], gather: fn(u32) -> Vec<u32>) {
     if !machines.is_empty() {
-        let host = host();
+        let host = host::name();
         let is_ours =
             |machine: &Machine| machine.hosts.iter().any(|pattern| matches(pattern, &host));
         let here = machines.iter().position(is_ours).unwrap_or(machines.len());

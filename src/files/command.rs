@@ -1,16 +1,15 @@
-//! The files of a `command` step. Its calls are not seen, so its surroundings are compared instead.
+//! The files of a command or an `executable`. Its calls are not seen, so its surroundings are compared instead.
 
 use super::uses::{Access, Stamp, Use};
 use super::watches;
 use super::{entries, paths};
-use crate::system::sync::lock;
+use crate::process::find_program;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 /// The job's folder is searched for changes only if it has at most so many entries, since each command pays for that.
@@ -27,12 +26,18 @@ thread_local! {
 }
 
 /// Calls `run` to run the command of `words`, which each end with a NUL, and notes its files.
-pub(crate) fn watching<T>(words: &[u8], workdir: Option<&Path>, run: impl FnOnce() -> T) -> T {
+/// `variables` are those of its `env`.
+pub(crate) fn watching<T>(
+    words: &[u8],
+    variables: &[u8],
+    workdir: Option<&Path>,
+    run: impl FnOnce() -> T,
+) -> T {
     if !watches::is_watching() {
         return run();
     }
     let words: Vec<_> = words.split(|&byte| byte == 0).collect();
-    if let Some(program) = find_program(OsStr::from_bytes(words[0])) {
+    if let Ok(program) = find_program(OsStr::from_bytes(words[0]), variables) {
         watches::note(&program, Access::Read);
     }
     let nearby_before = workdir.is_none().then(|| {
@@ -61,20 +66,19 @@ pub(crate) fn watching<T>(words: &[u8], workdir: Option<&Path>, run: impl FnOnce
     result
 }
 
-/// The file that `PATH` gives for a program. As in a shell, each name is looked for once.
-fn find_program(name: &OsStr) -> Option<PathBuf> {
-    static FOUND: Mutex<BTreeMap<[OsString; 2], PathBuf>> = Mutex::new(BTreeMap::new());
-    if name.as_bytes().contains(&b'/') {
-        return Some(name.into());
+/// Notes one of a program's `inputs` or `outputs`, which may be a folder.
+pub(crate) fn will_use(path: &Path, access: Access) {
+    if !watches::is_watching() {
+        return;
+    } else if !path.is_dir() {
+        return watches::note(path, access);
+    } else if access == Access::Read {
+        watches::note(path, Access::List);
     }
-    let search = [name.into(), std::env::var_os("PATH")?];
-    let mut found = lock(&FOUND);
-    if let Some(program) = found.get(&search) {
-        return Some(program.clone());
+    // A link to a folder is not followed, since it may lead back to this one.
+    for entry in entries(path).filter(|entry| is_folder(entry) || !entry.path().is_dir()) {
+        will_use(&entry.path(), access);
     }
-    let mut candidates = std::env::split_paths(&search[1]).map(|folder| folder.join(name));
-    let program = candidates.find(|path| path.is_file())?;
-    Some(found.entry(search).or_insert(program).clone())
 }
 
 /// The files that a command's `arguments` name, and all under its `workdir`.

@@ -14,6 +14,7 @@ pub(crate) mod floating;
 mod fortran;
 pub(crate) mod function;
 mod getopt;
+pub(crate) mod gpus;
 mod handlers;
 #[cfg(feature = "mpi")]
 mod handles;

@@ -1,12 +1,16 @@
 //! Gives a puppet its own working directory, standard streams and environment while it runs.
 
+use super::gpus::Gpus;
+use crate::comm::meeting;
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::diagnostics::status;
 use crate::ops::start::Start;
+use crate::ops::workdir::{self, Outputs};
 use crate::output;
 use crate::process::open_folder;
 use crate::process::parent::{self, Topic};
 use crate::system::environment::Variables;
+use crate::system::words;
 use std::fs::File;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::path::Path;
@@ -27,6 +31,8 @@ pub struct Redirect {
     /// Its standard input, output and error, where they are not the job's.
     streams: [Option<OwnedFd>; 3],
     variables: Variables,
+    /// Until its run ends, if it has `outputs`. Of ranks that share a folder, only the first has them.
+    outputs: Option<Option<Outputs>>,
     /// For each [`Change`], whether the puppet makes it itself, so that it is read back after each turn.
     followed: [bool; 3],
     /// While it runs: the folder to go back to, which a step may have changed since the last turn.
@@ -83,11 +89,23 @@ fn enter_folder(folder: &Option<OwnedFd>) {
     }
 }
 
+/// Has one rank write the files of each folder, before any rank starts. That rank gets the outputs to check.
+fn prepare_folder(start: &Start) -> Outcome<Option<Outputs>> {
+    if !meeting::is_together() {
+        return workdir::prepare(start).map(Some);
+    }
+    let is_first = meeting::first_with(&start.encoded_files())? == status::rank() as usize;
+    meeting::agree(is_first.then(|| workdir::prepare(start)).transpose())
+}
+
 impl Redirect {
     pub fn new(start: &Start) -> Outcome<Self> {
         if let [.., Some(stderr)] = JOB_STREAMS.get_or_init(standard_streams) {
             status::STDERR.store(stderr.as_raw_fd(), Relaxed);
         }
+        let outputs = start.has_files().then(|| prepare_folder(start)).transpose()?;
+        let variables = words::merge(&Gpus::for_puppet(start)?.variables, &start.env);
+        let has_variables = !variables.is_empty();
         let opened = start.open()?;
         // The rank shows the end of this file if the member fails. It may be a spool in place of the log.
         if let Some(file) = opened.streams[2].as_ref().filter(|_| parent::exists())
@@ -103,11 +121,23 @@ impl Redirect {
         Ok(Self {
             folder: folder.transpose()?,
             streams: opened.streams.map(|file| file.map(OwnedFd::from)),
-            variables: Variables::NONE,
-            followed: [false; 3],
+            variables: if has_variables { Variables::with(variables) } else { Variables::NONE },
+            outputs: outputs.filter(|_| !start.outputs.is_empty()),
+            followed: [false, false, has_variables],
             outer: None,
             outer_input: None,
         })
+    }
+
+    /// Checks the `outputs` of a run that has succeeded, once it has on all ranks.
+    pub fn expect_outputs(&mut self) -> Outcome {
+        let Some(own) = self.outputs.take() else { return Ok(()) };
+        let expect = || own.as_ref().map_or(Ok(()), Outputs::expect);
+        if !meeting::is_together() {
+            return expect();
+        }
+        meeting::meet()?;
+        meeting::agree(expect())
     }
 
     pub fn follows(&self, change: Change) -> bool {

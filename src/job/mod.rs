@@ -26,7 +26,7 @@ const USAGE_ERROR: u8 = 2;
 pub fn main(workflow: &'static Workflow) -> ExitCode {
     status::launched();
     #[cfg(feature = "mpi")]
-    if workflow.has_ensembles() {
+    if workflow.has_children() {
         launcher::nested::identify();
     }
     if workflow.has_children() {

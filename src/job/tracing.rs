@@ -20,7 +20,12 @@ pub(super) fn open(
             agree_on_success(TraceFile::open(path, size > 1 || workflow.has_ensembles()))
         })
         .and_then(|file| {
-            trace::start(file, workflow.nodes, [rank, size], [group, &placement::host(), machine])
+            trace::start(
+                file,
+                workflow.nodes,
+                [rank, size],
+                [group, &crate::system::host::name(), machine],
+            )
         })
         .map_err(|cause| format!("cannot write the trace {}: {cause}", path.display()))
 }

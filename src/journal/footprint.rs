@@ -171,6 +171,9 @@ fn digest_of(path: &Path, stamp: Stamp, from: u64, to: u64) -> Option<u128> {
 
     let is_cached =
         (from, to) == (0, stamp.size) && stamp.modified < nanoseconds(SystemTime::now() - SETTLED);
+    // Each item may reach one large input through a link of its own.
+    let real = (is_cached && to > 1 << 16).then(|| path.canonicalize().ok()).flatten();
+    let path = real.as_deref().unwrap_or(path);
     if let Some(known) = lock(&KNOWN).get(path).filter(|known| is_cached && known.0 == stamp) {
         return Some(known.1);
     }

@@ -1,9 +1,12 @@
 //! What the launcher has told this process, and whether it is still there.
 
+pub(crate) mod linkage;
 #[cfg(feature = "mpi")]
 pub(crate) mod nested;
 #[cfg(feature = "mpi")]
 pub(crate) mod placeholder;
+#[cfg(feature = "mpi")]
+pub(crate) mod witness;
 
 use std::os::fd::RawFd;
 use std::sync::OnceLock;
@@ -21,6 +24,11 @@ const SIZE_VARIABLES: [(&str, &str); 5] = [
 /// The variables in which launchers give a process its rank.
 const RANK_VARIABLES: [&str; 5] =
     ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMI_ID", "PALS_RANKID", "SLURM_PROCID"];
+
+/// These keep an Open MPI that has no launcher from starting a daemon, and from making a shared
+/// folder that each such process would remove.
+pub(crate) const OPEN_MPI_ALONE: &[u8] =
+    b"OMPI_MCA_ess_singleton_isolated=1\0OMPI_MCA_orte_create_session_dirs=0\0";
 
 fn number(variable: &str) -> Option<usize> {
     std::env::var(variable).ok()?.parse().ok()

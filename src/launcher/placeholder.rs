@@ -1,15 +1,17 @@
-//! The process that a launcher starts in a member's place.
+//! The process that a launcher starts in the place of a member, or of an installed program's process.
 //!
 //! The placeholder hands its PMI socket and its rank's variables to a rank of the job on its host,
 //! and then waits. That rank forks the member. The member therefore has the rank's cores and
 //! streams, and the rank sees its exit status.
 
+use super::witness;
 use crate::process::socket;
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, OsStr, c_char, c_int};
 use std::io::{self, Read};
 use std::net::Shutdown;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::linux::net::SocketAddrExt;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 
 /// A placeholder's first argument. The second is the name of the launch.
@@ -30,6 +32,13 @@ extern "C" fn at_start(count: c_int, words: *const *const c_char) {
         });
         // SAFETY: `_exit` has no precondition, and the process has nothing to flush.
         unsafe { libc::_exit(outcome.is_err().into()) }
+    } else if count > 3 && word(1) == witness::OPTION {
+        let rest = (2..count as usize).map(|index| OsStr::from_bytes(word(index).to_bytes()));
+        let code = witness::run(&rest.collect::<Vec<_>>())
+            .inspect_err(|error| eprintln!("`{}`: {error}", word(3).to_string_lossy()));
+        // MPICH's launcher ends the other copies only if one dies of a signal.
+        // SAFETY: neither call has a precondition, and the process has nothing to flush.
+        unsafe { libc::_exit(code.unwrap_or_else(|_| libc::raise(libc::SIGKILL))) }
     }
 }
 
@@ -47,7 +56,9 @@ fn hand_over(launch: &str) -> io::Result<()> {
     socket::pass(&rank, 0, super::socket().as_slice())?;
     let mut variables = Vec::new();
     crate::system::environment::visit(|variable| {
-        if super::is_rank_variable(variable.to_bytes()) {
+        // The socket gets another number in the process that takes it over.
+        let text = variable.to_bytes();
+        if super::is_rank_variable(text) && !text.starts_with(b"PMI_FD=") {
             variables.extend_from_slice(variable.to_bytes_with_nul());
         }
     });

@@ -1,82 +1,303 @@
-//! Runs an outside program as a step.
+//! Runs one process of an outside program: a command, an `executable`, or the `launcher` of either.
 
-use super::start::Start;
+use super::start::{Redirections, Start};
+use super::workdir;
 use crate::diagnostics::failure::{Failure, Outcome, bail};
 use crate::diagnostics::status;
-use crate::params::duration;
-use crate::process::{Child, Setup};
-use crate::{files, launcher, ordered_output, output};
-use std::ffi::OsStr;
+use crate::launcher::linkage::Linkage;
+use crate::output::{self, Stream};
+use crate::process::{self, Child, OutputTail, Setup, find_program};
+use crate::system::{host, words};
+use crate::value::{Encode, Reader, Writer};
+use crate::{files, launcher, ordered_output};
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io;
-use std::os::fd::{AsRawFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
+use std::io::{self, PipeReader, Write};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::path::{self, Path};
 use std::process::ExitStatus;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-/// Runs the program of `start`, with no shell, and fails unless it exits with 0.
-pub fn command(start: &Start) -> Outcome {
-    let end = start.words.iter().position(|&byte| byte == 0).unwrap_or_default();
-    let (program, arguments) = start.words.split_at(end);
-    let program = Path::new(OsStr::from_bytes(program));
-    let cannot = |error| Failure::new(format_args!("cannot run `{}`: {error}", program.display()));
+/// The most that a command may print for its `returns`.
+const LONGEST_VALUE: usize = 64 << 20;
 
-    // A path is relative to where the job started, whatever `workdir` says.
-    let is_path = program.as_os_str().as_bytes().contains(&b'/');
-    let found = if is_path { path::absolute(program).map_err(cannot)? } else { program.into() };
-    let limit = start.timeout.as_deref().map(duration::parse).transpose().map_err(Failure::new)?;
-    let surroundings = start.open()?;
-    let folder = surroundings.folder.as_deref().unwrap_or(Path::new("."));
-    let words = [found.as_os_str().as_bytes(), arguments].concat();
-    let deadline = limit.map(|limit| Instant::now() + limit);
-    let run = || run(&words, folder, surroundings.streams, deadline);
-    let status =
-        files::command::watching(&words, surroundings.folder.as_deref(), run).map_err(cannot)?;
-    match (status, program.display()) {
-        // A program may answer SIGTERM by exiting with 0 and half a result.
-        _ if status::TERMINATING.load(Relaxed) => bail!("stopped early by SIGTERM"),
-        (None, name) => bail!("`{name}` passed its `timeout` of {:?}", limit.unwrap_or_default()),
-        (Some(status), name) if !status.success() => bail!("`{name}` failed with {status}"),
-        _ => Ok(()),
+/// What a process starts with, beyond what its [`Start`] says.
+pub(crate) struct Invocation<'a> {
+    /// Its whole environment.
+    pub variables: Vec<u8>,
+    /// The words before its command line.
+    pub launcher: Vec<u8>,
+    /// Its affinity mask, or nothing for the rank's.
+    pub cores: &'a [u8],
+}
+
+impl Invocation<'_> {
+    /// For one process on this host. `own` variables come before those of `env`.
+    pub fn new(start: &Start, own: &[u8]) -> Self {
+        let launcher = match start.launcher.is_empty() {
+            true => Vec::new(),
+            false => start.launcher_on(&format!("{}:{}", host::name(), status::size())),
+        };
+        let added = words::merge(own, &start.env);
+        let inherited = launcher::environment(|variable| !words::overrides(&added, variable));
+        Self { variables: [inherited, added].concat(), launcher, cores: &[] }
     }
 }
 
-/// Returns none if the program was killed at its `deadline`.
-fn run(
-    words: &[u8],
-    folder: &Path,
-    [input, output, error]: [Option<File>; 3],
-    deadline: Option<Instant>,
-) -> io::Result<Option<ExitStatus>> {
-    // This gives the end that we read, if the text must wait for its turn, and the end that the program writes.
-    let ends = |file: Option<File>| -> io::Result<[Option<OwnedFd>; 2]> {
-        match file {
-            None if ordered_output::is_capturing() => {
-                io::pipe().map(|(own, far)| [Some(own.into()), Some(far.into())])
-            }
-            file => Ok([None, file.map(Into::into)]),
-        }
-    };
-    let [own_output, output] = ends(output)?;
-    let [own_error, error] = ends(error)?;
-    let or = |end: &Option<OwnedFd>, job| end.as_ref().map_or(job, AsRawFd::as_raw_fd);
-    let outputs = [or(&output, libc::STDOUT_FILENO), or(&error, status::STDERR.load(Relaxed))];
-    let variables = &launcher::environment(|_| true);
-    let input = input.as_ref().map(File::as_raw_fd);
-    output::flush();
-    let mut child =
-        Child::command(&Setup { folder, variables, input, outputs, extras: &[] }, words)?;
-    drop((output, error));
+/// How an `executable` has ended.
+pub struct Exit {
+    /// It is none if the program has not exited by itself.
+    pub(crate) code: Option<i32>,
+    pub(crate) cause: String,
+    /// The last lines of its standard error.
+    pub(crate) tail: String,
+}
 
-    let is_in_time = ordered_output::relay([own_output, own_error], child.ending(), deadline)?;
-    if !is_in_time {
-        child.kill();
+impl Exit {
+    pub(crate) fn is_success(&self, ok_codes: &[i32]) -> bool {
+        self.code.is_some_and(|code| code == 0 || ok_codes.contains(&code))
     }
-    let status = child.wait()?;
-    if !status.success() {
-        child.confirm_start()?;
+
+    pub(crate) fn failure(&self) -> Failure {
+        process::with_tail(Failure::new(&self.cause), &self.tail)
     }
-    Ok(is_in_time.then_some(status))
+}
+
+impl Encode for Exit {
+    fn put(&self, writer: &mut Writer) {
+        writer.put(&self.code);
+        writer.put(&self.cause);
+        writer.put(&self.tail);
+    }
+
+    fn take(reader: &mut Reader) -> Self {
+        Self { code: reader.take(), cause: reader.take(), tail: reader.take() }
+    }
+}
+
+/// Runs a command step, and fails unless it exits with 0. Returns what it has printed, if it `returns` that.
+pub(crate) fn step(start: &Start, invocation: &Invocation) -> Outcome<String> {
+    let name = start.program().display();
+    let printing = if start.returns { Printing::Value } else { Printing::Plain };
+    let mut value = Vec::new();
+    with_files(start, &[], || {
+        let mut program = Program::start(start, invocation, start.open()?, printing, None)?;
+        match program.finish(start.time_limit()?)? {
+            None => bail!("`{name}` {}", late(start.time_limit()?)),
+            Some(status) if !status.success() => bail!("`{name}` failed with {status}"),
+            Some(status) => {
+                value = std::mem::take(&mut program.output.value);
+                Ok(program.exit(status))
+            }
+        }
+    })?;
+    if value.len() > LONGEST_VALUE {
+        bail!("`{name}` has printed more than the {} MiB that it may return", LONGEST_VALUE >> 20);
+    }
+    String::from_utf8(value).or_else(|_| bail!("what `{name}` has printed is not UTF-8"))
+}
+
+/// Runs an `executable` as one process, or through its `launcher`.
+pub(crate) fn executable(
+    start: &Start,
+    invocation: &Invocation,
+    ok_codes: &[i32],
+) -> Outcome<Exit> {
+    with_files(start, ok_codes, || {
+        let mut program = Program::start(start, invocation, start.open()?, Printing::Tail, None)?;
+        Ok(match program.finish(start.time_limit()?)? {
+            Some(status) => program.exit(status),
+            None => {
+                let cause = format!("it {}", late(start.time_limit()?));
+                Exit { code: None, cause, tail: program.output.tail() }
+            }
+        })
+    })
+}
+
+/// Makes the program's folder ready, calls `run`, and checks the `outputs` if it has succeeded.
+pub(crate) fn with_files(
+    start: &Start,
+    ok_codes: &[i32],
+    run: impl FnOnce() -> Outcome<Exit>,
+) -> Outcome<Exit> {
+    let outputs = workdir::prepare(start)?;
+    let folder = start.workdir.as_deref().map(Path::new);
+    let exit = files::command::watching(&start.words, &start.env, folder, run);
+    // A program may answer SIGTERM by exiting with 0 and half a result.
+    if status::TERMINATING.load(Relaxed) {
+        bail!("stopped early by SIGTERM");
+    }
+    exit.and_then(|exit| {
+        if exit.is_success(ok_codes) { outputs.expect().map(|()| exit) } else { Ok(exit) }
+    })
+}
+
+/// The MPI of the program of `start`.
+pub(crate) fn linkage(start: &Start) -> Outcome<Linkage> {
+    let program = find_program(start.program(), &start.env)?;
+    Ok(files::unwatched(|| Linkage::of(&program, &Invocation::new(start, &[]).variables)))
+}
+
+/// The rest of a sentence about a program that was killed at its time limit.
+pub(crate) fn late(limit: Option<Duration>) -> String {
+    format!("passed its `timeout` of {:?}", limit.unwrap_or_default())
+}
+
+/// What is kept of the text that a program prints.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Printing {
+    Plain,
+    /// The end of its standard error.
+    Tail,
+    /// Its standard output, which is then not shown.
+    Value,
+}
+
+/// A running process.
+pub(crate) struct Program {
+    pub child: Child,
+    /// Its standard output and error, where they pass through this process.
+    pub pipes: [Option<PipeReader>; 2],
+    pub output: Output,
+    /// Its first word, and the variables with which that is looked for.
+    search: (OsString, Vec<u8>),
+}
+
+/// What has come through a program's pipes.
+pub(crate) struct Output {
+    printing: Printing,
+    /// Its `stdout` and `stderr`.
+    files: [Option<File>; 2],
+    value: Vec<u8>,
+    tail: OutputTail,
+    written: io::Result<()>,
+}
+
+impl Output {
+    pub fn add(&mut self, stream: Stream, text: &[u8]) {
+        match stream {
+            Stream::Output if self.printing == Printing::Value => {
+                if self.value.len() <= LONGEST_VALUE {
+                    self.value.extend_from_slice(text);
+                }
+                if let (Some(file), Ok(())) = (&mut self.files[0], &self.written) {
+                    self.written = file.write_all(text);
+                }
+                return;
+            }
+            Stream::Error => self.tail.add(text),
+            _ => {}
+        }
+        ordered_output::write_to(stream, text);
+    }
+
+    fn tail(&self) -> String {
+        let path = self.files[1].as_ref().map(|file| format!("/proc/self/fd/{}", file.as_raw_fd()));
+        let in_file = path.and_then(|path| OutputTail::of_file(path.as_ref()).ok());
+        in_file.as_ref().unwrap_or(&self.tail).lines()
+    }
+}
+
+impl Program {
+    /// Starts the program of `start`, with no shell. `socket` is its PMI socket.
+    pub fn start(
+        start: &Start,
+        invocation: &Invocation,
+        opened: Redirections,
+        printing: Printing,
+        socket: Option<RawFd>,
+    ) -> Outcome<Self> {
+        let first = words::each(&invocation.launcher).next().unwrap_or(start.program());
+        let spawn = || {
+            let [input, files @ ..] = opened.streams;
+            // Text that must wait for its turn passes through this process too.
+            let is_read = |index: usize, kept| {
+                files[index].is_none() && (printing == kept || ordered_output::is_capturing())
+            };
+            let piped = [
+                printing == Printing::Value || is_read(0, Printing::Value),
+                is_read(1, Printing::Tail),
+            ];
+            let [output, error] = piped.map(|is_piped| is_piped.then(io::pipe).transpose());
+            let pipes = [output?, error?];
+            let end = |index: usize, job| {
+                let pipe = pipes[index].as_ref().map(|(_, far)| far.as_raw_fd());
+                pipe.or(files[index].as_ref().map(File::as_raw_fd)).unwrap_or(job)
+            };
+            let setup = Setup {
+                folder: opened.folder.as_deref().unwrap_or(Path::new(".")),
+                input: input.as_ref().map(File::as_raw_fd),
+                extras: socket.as_slice(),
+                cores: invocation.cores,
+                ..Setup::new(
+                    &invocation.variables,
+                    [end(0, libc::STDOUT_FILENO), end(1, status::STDERR.load(Relaxed))],
+                )
+            };
+            let words = [anchored(&invocation.launcher)?, anchored(&start.words)?].concat();
+            output::flush();
+            let child = Child::command(&setup, &words)?;
+            let (value, tail) = Default::default();
+            Ok(Self {
+                child,
+                pipes: pipes.map(|pipe| pipe.map(|(own, _)| own)),
+                output: Output { printing, files, value, tail, written: Ok(()) },
+                search: (first.into(), start.env.clone()),
+            })
+        };
+        spawn().map_err(|error| cannot_run(first, error))
+    }
+
+    /// Waits for its end. Returns none if it was killed at its time `limit`.
+    fn finish(&mut self, limit: Option<Duration>) -> Outcome<Option<ExitStatus>> {
+        let pipes = std::mem::take(&mut self.pipes).map(|pipe| pipe.map(OwnedFd::from));
+        let deadline = limit.map(|limit| Instant::now() + limit);
+        let add = |stream, text: &[u8]| self.output.add(stream, text);
+        let is_in_time = ordered_output::relay(pipes, self.child.ending(), deadline, add)
+            .map_err(|error| cannot_run(&self.search.0, error))?;
+        if !is_in_time {
+            self.child.kill();
+        }
+        self.wait().map(|status| is_in_time.then_some(status))
+    }
+
+    /// Its status, once it has ended.
+    pub fn wait(&mut self) -> Outcome<ExitStatus> {
+        let (name, variables) = &self.search;
+        let status = self.child.wait().map_err(|error| cannot_run(name, error))?;
+        if !status.success()
+            && let Err(error) = self.child.confirm_start()
+        {
+            return find_program(name, variables).and(Err(cannot_run(name, error)));
+        }
+        match &self.output.written {
+            Ok(()) => Ok(status),
+            Err(error) => bail!("cannot write its `stdout`: {error}"),
+        }
+    }
+
+    pub fn exit(&self, status: ExitStatus) -> Exit {
+        let (cause, tail) = match status.success() {
+            true => Default::default(),
+            false => (format!("it {}", process::describe(status)), self.output.tail()),
+        };
+        Exit { code: status.code(), cause, tail }
+    }
+}
+
+/// `list`, in which a first word that is a path starts where the job has, whatever `workdir` says.
+fn anchored(list: &[u8]) -> io::Result<Vec<u8>> {
+    match words::each(list).next().filter(|first| first.as_encoded_bytes().contains(&b'/')) {
+        Some(first) => {
+            Ok([path::absolute(first)?.as_os_str().as_encoded_bytes(), &list[first.len()..]]
+                .concat())
+        }
+        None => Ok(list.into()),
+    }
+}
+
+fn cannot_run(name: &OsStr, error: io::Error) -> Failure {
+    Failure::new(format_args!("cannot run `{}`: {error}", name.display()))
 }

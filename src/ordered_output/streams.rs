@@ -40,12 +40,13 @@ pub fn eprint(text: fmt::Arguments) {
     }
 }
 
-/// Prints what comes through a child's pipes for standard output and error, until the first is closed
+/// Gives `take` what comes through a child's pipes for standard output and error, until the first is closed
 /// and the child's `ending` can be read. False if the `deadline` comes first.
 pub(crate) fn relay(
     pipes: [Option<OwnedFd>; 2],
     mut ending: RawFd,
     deadline: Option<Instant>,
+    mut take: impl FnMut(Stream, &[u8]),
 ) -> io::Result<bool> {
     let mut pipes = pipes.map(|pipe| pipe.map(io::PipeReader::from));
     let _wait = ProcessWait::begin();
@@ -70,7 +71,7 @@ pub(crate) fn relay(
             if let Some(reader) = pipe.as_mut().filter(|_| is_ready) {
                 match reader.read(&mut piece)? {
                     0 => *pipe = None,
-                    count => write_to(stream, &piece[..count]),
+                    count => take(stream, &piece[..count]),
                 }
             }
         }

@@ -24,8 +24,17 @@ pub(crate) struct Setup<'a> {
     pub input: Option<RawFd>,
     /// Its standard output and error.
     pub outputs: [RawFd; 2],
-    /// At most two more descriptors, for a member.
+    /// At most two more descriptors for a member, or a program's PMI socket.
     pub extras: &'a [RawFd],
+    /// A program's affinity mask, or nothing for the rank's.
+    pub cores: &'a [u8],
+}
+
+impl<'a> Setup<'a> {
+    /// For a child in the current folder.
+    pub fn new(variables: &'a [u8], outputs: [RawFd; 2]) -> Self {
+        Self { folder: Path::new("."), variables, input: None, outputs, extras: &[], cores: &[] }
+    }
 }
 
 /// A running child. Dropping it kills the child and all that it has started.
@@ -72,7 +81,8 @@ impl Child {
         let own = [far_control.as_raw_fd(), far_channel.as_raw_fd(), folder.as_raw_fd()];
         let streams = input.into_iter().chain(setup.outputs).chain(setup.extras.iter().copied());
         let mut message = Writer::default();
-        message.put(&(setup.variables.len()..order.len()));
+        [setup.cores, setup.variables, order].iter().for_each(|part| message.put(&part.len()));
+        message.bytes.extend_from_slice(setup.cores);
         message.bytes.extend_from_slice(setup.variables);
         // What fits into the socket goes ahead of the request, so that its reader need not wait for it.
         let (early, late) =

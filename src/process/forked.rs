@@ -1,8 +1,8 @@
 //! How a child of the zygote becomes a member or a program.
 
 use super::{Kind, socket};
-use crate::system::environment;
-use crate::value::Reader;
+use crate::system::{environment, host};
+use crate::value::{Encode, Reader};
 use std::ffi::{c_char, c_int, c_void};
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -27,7 +27,7 @@ pub(super) struct Request {
     pub kind: Kind,
     pub channel: UnixStream,
     pub folder: OwnedFd,
-    /// Its standard input, output and error, and then a member's extra descriptors.
+    /// Its standard input, output and error, and then its extra descriptors.
     pub descriptors: Vec<OwnedFd>,
     /// The process group to join, or 0 for one of its own.
     pub group: libc::pid_t,
@@ -55,21 +55,20 @@ impl Request {
         }
     }
 
-    /// Reads the child's environment, and then its order or its words.
-    fn receive(&mut self) -> io::Result<[Vec<u8>; 2]> {
+    /// Reads the child's cores, its environment, and then its order or its words.
+    fn receive(&mut self) -> io::Result<[Vec<u8>; 3]> {
         let mut read = |length| {
             let mut bytes = vec![0; length];
             self.channel.read_exact(&mut bytes).map(|()| bytes)
         };
-        let lengths: std::ops::Range<usize> =
-            Reader::new(&read(2 * size_of::<usize>())?, None).take();
-        Ok([read(lengths.start)?, read(lengths.end)?])
+        let lengths = usize::take_all(3, &mut Reader::new(&read(3 * size_of::<usize>())?, None));
+        Ok([read(lengths[0])?, read(lengths[1])?, read(lengths[2])?])
     }
 
     /// Runs `member` in a child that has just been forked.
     pub fn become_member(mut self, member: &dyn Fn(Forked)) -> ! {
         self.apply();
-        if let Ok([variables, order]) = self.receive() {
+        if let Ok([_, variables, order]) = self.receive() {
             environment::replace(variables.leak());
             let extras = self.descriptors.split_off(3);
             drop((self.folder, self.descriptors));
@@ -84,23 +83,31 @@ impl Request {
     /// As with `vfork`, the child borrows the zygote's memory until it runs the program, so no page table is
     /// copied. `posix_spawn` does that too, but cannot make the child die with its parent.
     pub fn spawn(mut self) -> io::Result<libc::pid_t> {
-        type Exec<'a> = (&'a Request, &'a [*const c_char]);
+        type Exec<'a> = (&'a Request, &'a [*const c_char], &'a [u8]);
         extern "C" fn exec(argument: *mut c_void) -> c_int {
             // SAFETY: `spawn` passes this type, and is suspended until this process execs or ends.
-            let (request, words) = unsafe { *argument.cast::<Exec>() };
+            let (request, words, cores) = unsafe { *argument.cast::<Exec>() };
             request.apply();
+            host::use_cores(cores);
+            if let Some(launcher) = request.descriptors.get(3) {
+                // SAFETY: the descriptor is open, and this only lets the program inherit it.
+                unsafe { libc::fcntl(launcher.as_raw_fd(), libc::F_SETFD, 0) };
+            }
             // SAFETY: `words` is a list of C strings that ends with null.
             unsafe { libc::execvp(words[0], words.as_ptr()) };
             let error = io::Error::last_os_error().raw_os_error().unwrap_or_default();
             let _ = socket::send(request.channel.as_raw_fd(), &error.to_le_bytes());
             127
         }
-        let received = self.receive()?;
-        let [variables, words] = received.each_ref().map(|list| environment::pointers(list));
+        let [cores, mut variables, words] = self.receive()?;
+        if let Some(launcher) = self.descriptors.get(3) {
+            variables.extend(format!("PMI_FD={}\0", launcher.as_raw_fd()).bytes());
+        }
+        let [variables, words] = [&variables, &words].map(|list| environment::pointers(list));
         let mut stack =
             Vec::<u128>::with_capacity((EXEC_STACK + size_of_val(&words[..])) / size_of::<u128>());
         let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
-        let mut argument: Exec = (&self, &words);
+        let mut argument: Exec = (&self, &words, &cores);
         // SAFETY: the zygote has one thread, which is suspended while the child uses the stack, the argument
         // and the environment. The child changes no other memory but `errno`.
         let process = unsafe {

@@ -5,14 +5,19 @@
 //! zygote also outlives its rank by a moment, in which it ends all that is left.
 
 mod child;
+pub(crate) mod devices;
 mod forked;
 pub(crate) mod parent;
+mod search;
 pub(crate) mod socket;
+mod tail;
 pub(crate) mod tree;
 pub(crate) mod zygote;
 
 pub(crate) use child::{Child, Setup, describe, open_folder};
 pub(crate) use forked::Forked;
+pub(crate) use search::find_program;
+pub(crate) use tail::{OutputTail, with_tail};
 
 use std::time::Duration;
 

@@ -1,6 +1,8 @@
 //! The environment variables: the job's, and the copy that a puppet has while it runs.
 
 use crate::system::sync::lock;
+use crate::system::words;
+use std::collections::BTreeSet;
 use std::ffi::{CStr, c_char};
 use std::ptr::null;
 use std::sync::Mutex;
@@ -61,6 +63,21 @@ impl Variables {
     /// The empty list of a puppet that has not run. [`Self::enter`] fills it with a copy of the
     /// job's.
     pub const NONE: Self = Self(Vec::new());
+
+    /// The job's list with `own` variables in it, each of which is followed by a NUL.
+    pub fn with(own: Vec<u8>) -> Self {
+        // A program may keep what `getenv` has given it, so each distinct text stays for good.
+        static KEPT: Mutex<BTreeSet<&[u8]>> = Mutex::new(BTreeSet::new());
+        let mut kept = lock(&KEPT);
+        let own = kept.get(&own[..]).copied().unwrap_or_else(|| own.leak());
+        kept.insert(own);
+        let mut list = Vec::new();
+        visit(|variable| {
+            list.extend((!words::overrides(own, variable.to_bytes())).then_some(variable.as_ptr()))
+        });
+        list.extend(pointers(own));
+        Self(list)
+    }
 
     /// Copies the current list, unless `environ` already points to this one.
     fn adopt(&mut self) {

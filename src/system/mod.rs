@@ -3,6 +3,8 @@
 pub mod environment;
 pub mod errno;
 pub mod flag;
+pub mod host;
 pub mod signals;
 pub mod stack;
 pub mod sync;
+pub mod words;

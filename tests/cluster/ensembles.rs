@@ -71,9 +71,7 @@ fn faults_are_named_and_nothing_hangs() {
         program.on(2, "").fails("item 2 of the ensemble needs 3 ranks, but the job has only 2");
         assert!(!case.folder.join("runs").exists());
         program.on(2, "widths=1,0").fails("item 1 of the ensemble has `ranks` 0");
-        program
-            .on(3, "fault=all")
-            .fails("item 2 of the ensemble: on its rank 0: puppet `model` returned 3");
+        program.on(3, "fault=all").fails("item 2 of the ensemble: puppet `model` returned 3");
         program
             .on(3, "fault=one")
             .fails("puppet `model` returned 5; the item's other ranks are waiting");

@@ -7,7 +7,7 @@ use crate::plan::*;
 use crate::types::{Effect, Type};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graphmap::DiGraphMap;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// What running a statement or a routine involves, including all that it calls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -100,6 +100,7 @@ impl Effects {
         };
         let calls = call_graph(plan);
         let mut state_ids = HashMap::new();
+        let run_together = commands_of_wide_items(plan);
         // The components come with callees first. Flows that call each other share one summary.
         for component in kosaraju_scc(&calls) {
             let is_recursive =
@@ -109,6 +110,9 @@ impl Effects {
             for id in component {
                 let routine = &plan.routines[id];
                 violations.extend(effects.undeclared_global_effect(id, routine));
+                // The ranks of an item meet at such a command, so all must come to it in one order.
+                let needs_main_thread = callees.needs_main_thread || run_together.contains(&id);
+                let callees = EffectSummary { needs_main_thread, ..callees };
                 effects.routines[id] = summarize(routine, callees, facts);
                 effects.used_states[id] = used_states.clone();
                 for name in facts.state.get(&routine.name).iter().flat_map(|own| own.parts.keys()) {
@@ -256,6 +260,17 @@ fn summarize(routine: &Routine, callees: EffectSummary, facts: &Facts) -> Effect
     }
 }
 
+/// The commands that an item of an ensemble may run on several ranks.
+fn commands_of_wide_items(plan: &Plan) -> HashSet<RoutineId> {
+    let ensembles = plan.ensembles().into_iter().map(|(each, _)| each);
+    let wide =
+        ensembles.filter(|each| each.ensemble.as_ref().is_some_and(|own| !own.has_one_rank()));
+    let routines = wide.flat_map(|each| plan.reachable(&each.body).routines);
+    routines
+        .filter(|&id| matches!(plan.routines[id].implementation, Implementation::Command))
+        .collect()
+}
+
 fn call_graph(plan: &Plan) -> DiGraphMap<RoutineId, ()> {
     let mut calls = DiGraphMap::new();
     for (caller, routine) in plan.routines.entries() {
@@ -274,7 +289,7 @@ fn call_graph(plan: &Plan) -> DiGraphMap<RoutineId, ()> {
 
 fn is_collective(puppet: &Puppet) -> bool {
     match puppet.body {
-        PuppetBody::Program { .. } => false,
+        PuppetBody::Program { .. } | PuppetBody::Executable { .. } => false,
         PuppetBody::Timer { action, .. } => {
             matches!(action, TimerAction::Compare { root: true, .. })
         }

@@ -4,16 +4,20 @@
 
 mod access;
 mod bounds;
+mod branches;
 mod effects;
 mod items;
+mod needs;
 mod polynomial;
 mod prover;
 mod sharing;
 mod violation;
 
 pub use access::{Access, Accesses, Analysis, Dependence, Extent, Resource, conflicts, reads};
+pub use branches::branches_on_rank;
 pub use effects::{EffectSummary, Effects, Runner};
 pub use items::{ItemDependences, Obstacle};
+pub use needs::{Need, needs};
 pub use prover::Definitions;
 pub use sharing::{Sharing, sharing};
 pub use violation::Violation;

@@ -1,8 +1,11 @@
 //! Resolves the `$name`s in a puppet's or a command's arguments and settings.
 
 use super::body::BodyBuilder;
+use super::file_template::{self, plain_piece};
 use crate::ir::{self, Piece, Template};
-use crate::plan::{Expr, ExprKind, Format, FormatPiece, Launch, ParamRole, Storage, Word};
+use crate::plan::{
+    Expr, ExprKind, Format, FormatPiece, Launch, Operation, ParamRole, Storage, Word,
+};
 use crate::types::Type;
 use std::collections::HashMap;
 
@@ -15,17 +18,34 @@ pub fn check(
     inputs: &HashMap<String, Expr>,
 ) -> Option<Launch> {
     let mut checked = Launch::default();
-    if let Some(name) = name {
+    if let Some(program) = &launch.executable {
+        checked.words.push(Word::One(substitute(body, program, inputs)?));
+    } else if let Some(name) = name {
         let pieces = vec![FormatPiece::Text(name.into())];
         checked.words.push(Word::One(Format { pieces, values: Vec::new() }));
     }
     for word in &launch.words {
-        let mut format = substitute(body, word, inputs)?;
-        checked.words.push(match format.pieces[..] {
-            _ if launch.split => Word::Split(format),
-            [FormatPiece::Spaced(_)] => Word::Each(format.values.remove(0)),
-            _ => Word::One(format),
-        });
+        let format = substitute(body, word, inputs)?;
+        checked.words.push(if launch.split { Word::Split(format) } else { unsplit(format) });
+    }
+    for (key, words) in &launch.lists {
+        let mut inputs = inputs.clone();
+        if key.value == "launcher" {
+            // The runtime puts the hosts in.
+            let hosts = Expr::new(ExprKind::Str("$hosts".into()), Type::Str);
+            let size = Expr::apply(Operation::Size, [], Type::I64);
+            inputs.extend([("hosts".into(), hosts), ("size".into(), size)]);
+        }
+        let words = words.iter().map(|word| substitute(body, word, &inputs).map(unsplit));
+        checked.lists.push((key.value.clone(), words.collect::<Option<_>>()?));
+    }
+    for file in &launch.templates {
+        let name = substitute(body, &file.name, inputs)?;
+        let known: Vec<_> =
+            inputs.keys().cloned().chain(body.scopes.names().map(Into::into)).collect();
+        let errors = body.errors;
+        let lookup = |name: &str| inputs.get(name).cloned().or_else(|| variable(body, name));
+        checked.templates.push(file_template::check(file, name, lookup, &known, errors)?);
     }
     for (key, template) in &launch.settings {
         let text = substitute(body, template, inputs)?;
@@ -35,6 +55,14 @@ pub fn check(
         }
     }
     Some(checked)
+}
+
+/// One word, or one for each element if all of `format` is a list.
+fn unsplit(mut format: Format) -> Word {
+    match format.pieces[..] {
+        [FormatPiece::Spaced(_)] => Word::Each(format.values.remove(0)),
+        _ => Word::One(format),
+    }
 }
 
 fn substitute(
@@ -60,22 +88,12 @@ fn substitute(
         });
         let (end, value) =
             known.unwrap_or_else(|| (name.len(), undeclared_param(body, name, default)));
-        let index = format.values.len();
-        format.pieces.push(match &value.ty {
-            Type::Unknown => return None,
-            Type::Array(element) | Type::Shaped(element, _)
-                if element.is_number() || **element == Type::Str =>
-            {
-                FormatPiece::Spaced(index)
-            }
-            ty if ty.is_float() => FormatPiece::Value(index, "?".into()),
-            ty if ty.is_integer() || *ty == Type::BOOL || *ty == Type::Str => {
-                FormatPiece::Value(index, String::new())
-            }
-            ty => {
-                return body
-                    .errors
-                    .error(template.span, format!("`${name}` is `{ty}`, which is no text"));
+        format.pieces.push(match (plain_piece(format.values.len(), &value.ty), &value.ty) {
+            (Some(piece), _) => piece,
+            (None, Type::Unknown) => return None,
+            (None, ty) => {
+                let message = format!("`${name}` is `{ty}`, which is no text");
+                return body.errors.error(template.span, message);
             }
         });
         format.values.push(value);

@@ -20,6 +20,7 @@ mod channels;
 mod declarations;
 mod diagnostics;
 mod expr;
+mod file_template;
 mod flow;
 mod group;
 mod launch;

@@ -2,7 +2,7 @@
 
 use super::diagnostics::Diagnostics;
 use crate::diagnostic::{Diagnostic, Spanned};
-use crate::ir::{Cost, Mode, Name, Puppet, Signature, Step, Workflow, is_name};
+use crate::ir::{Cost, Mode, Name, Puppet, Signature, Step, Typed, Workflow, is_name};
 use crate::types::{Effect, Type};
 use std::collections::{HashMap, HashSet};
 
@@ -17,6 +17,7 @@ pub fn check(workflow: &Workflow, errors: &Diagnostics) {
         puppet_shares_plain_values(puppet, errors);
         builtin_puppet_is_not_pure(puppet, errors);
         only_a_coroutine_has_settings(puppet, errors);
+        linked_puppet_starts_in_the_job(puppet, errors);
     }
     for step in &workflow.steps {
         costs_name_machines(&step.cost, workflow, errors);
@@ -24,6 +25,7 @@ pub fn check(workflow: &Workflow, errors: &Diagnostics) {
             command_has_no_sources(step, errors);
             command_is_global(step, errors);
             command_has_only_inputs(step, errors);
+            command_returns_one_value(step, errors);
         } else {
             step_has_code(step, workflow, errors);
             strings_can_be_passed(step, errors);
@@ -107,8 +109,9 @@ fn costs_name_machines(costs: &[Cost], workflow: &Workflow, errors: &Diagnostics
 fn puppet_has_code(puppet: &Puppet, errors: &Diagnostics) {
     let has_code =
         !puppet.sources.is_empty() || puppet.own_build.is_some() || puppet.function.is_some();
-    errors.require(has_code, puppet.name.span, || {
-        format!("the puppet `{}` has no `sources`", puppet.name.value)
+    errors.require(has_code != puppet.launch.executable.is_some(), puppet.name.span, || {
+        let fault = if has_code { "both code and an `executable`" } else { "no `sources`" };
+        format!("the puppet `{}` has {fault}", puppet.name.value)
     });
 }
 
@@ -132,10 +135,32 @@ fn builtin_puppet_is_not_pure(puppet: &Puppet, errors: &Diagnostics) {
 fn only_a_coroutine_has_settings(puppet: &Puppet, errors: &Diagnostics) {
     // A puppet that is both pure and built in has its error already.
     if puppet.pure.is_some() != puppet.builtin.is_some()
-        && let Some((_, value)) = puppet.launch.settings.first()
+        && let Some(key) = puppet.launch.keys().next()
     {
-        let message = "a pure or built-in puppet has no folder, streams or time limit of its own";
-        errors.push(Diagnostic::new(value.span, message));
+        let message = format!("a pure or built-in puppet has no `{}`", key.value);
+        errors.push(Diagnostic::new(key.span, message));
+    }
+}
+
+/// The process of a puppet that is linked in has started, and loaded its libraries, before the puppet does.
+fn linked_puppet_starts_in_the_job(puppet: &Puppet, errors: &Diagnostics) {
+    const READ_EARLY: &str =
+        "LD_ GLIBC_ MALLOC_ OMP_ GOMP_ OPENBLAS_ OMPI_ MPICH_ MPIR_ I_MPI_ UCX_ FI_ PYTHON";
+    if puppet.launch.executable.is_some() {
+        return;
+    }
+    if let Some(key) = puppet.launch.keys().find(|key| key.value == "launcher") {
+        errors
+            .push(Diagnostic::new(key.span, "only an `executable` or a command has a `launcher`"));
+    }
+    for Spanned { value: name, span } in puppet.launch.variables() {
+        if name != "OMP_NUM_THREADS" && READ_EARLY.split(' ').any(|start| name.starts_with(start)) {
+            let message = format!(
+                "`{name}` is read when the job starts, before any puppet that is linked in"
+            );
+            let help = "set it for the whole job, or run the program as an `executable`";
+            errors.push(Diagnostic::new(span, message).help(help));
+        }
     }
 }
 
@@ -154,10 +179,20 @@ fn command_is_global(step: &Step, errors: &Diagnostics) {
 }
 
 fn command_has_only_inputs(step: &Step, errors: &Diagnostics) {
-    let Signature { params, returns, .. } = &step.signature;
+    let params = &step.signature.params;
     let others = params.iter().filter(|param| param.mode != Mode::In || param.computed.is_some());
-    for name in others.map(|param| &param.name).chain(returns.iter().map(|result| &result.name)) {
+    for name in others.map(|param| &param.name) {
         errors.push(Diagnostic::new(name.span, "a command has only plain inputs"));
+    }
+}
+
+fn command_returns_one_value(step: &Step, errors: &Diagnostics) {
+    for (index, Typed { name, ty, .. }) in step.signature.returns.iter().enumerate() {
+        let is_read = ty.is_integer() || ty.is_float() || *ty == Type::BOOL || *ty == Type::Str;
+        if index > 0 || !is_read {
+            let message = "a command returns what it prints, as one number, `bool` or `str`";
+            errors.push(Diagnostic::new(name.span, message).help("take a `str`, and `split` it"));
+        }
     }
 }
 

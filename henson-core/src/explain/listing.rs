@@ -238,8 +238,9 @@ impl Listing<'_> {
         if let Some(obstacle) = schedule.obstacle {
             return format!("in order: {}", wording.obstacle(obstacle));
         }
-        let is_isolated =
-            |ensemble: &EnsembleSchedule| !matches!(ensemble.isolation, Isolation::Never);
+        let is_isolated = |ensemble: &EnsembleSchedule| {
+            !matches!(ensemble.isolation, Isolation::Never | Isolation::Needless)
+        };
         if self.is_in_choice && !schedule.ensemble.as_ref().is_some_and(is_isolated) {
             return IN_CHOICE.into();
         }
@@ -276,6 +277,7 @@ impl Listing<'_> {
             Isolation::IfCaught => "the job's processes, since its code leaves nothing in them; \
                 in new ones under `--keep-going` or in a `choice`"
                 .into(),
+            Isolation::Needless => "the processes of its executables".into(),
             Isolation::Never => "the job's processes, since `isolate = false`".into(),
             Isolation::Stays(shared) | Isolation::Impossible(shared, _) => {
                 return format!(

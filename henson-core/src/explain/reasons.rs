@@ -168,6 +168,7 @@ impl<'a> Wording<'a> {
                 "a `retry` or `choice` in it is to catch a puppet's crash".into()
             }
             IsolationReason::Timeout(id) => puppet(id, "has a `timeout`"),
+            IsolationReason::Gpus(id) => puppet(id, "has `gpus`"),
             IsolationReason::LeavesState(id, fact) => puppet(id, fact),
             IsolationReason::NotBuilt(id) => {
                 puppet(id, "has not been built, so its imports are not known")

@@ -169,6 +169,9 @@ impl<'a, 'state> BodyWriter<'a, 'state> {
         let mut code = self.undo.save_elements(&mut self.exprs, statement);
         code.extend(self.bare_statement(statement));
         self.exprs.line = outer_line;
+        if self.input.schedule.branches_on_rank.contains(&statement.id) {
+            code = quote! {{ let _apart = rt::Apart::begin(); #code }};
+        }
         if let Some(places) = setting.places {
             code = relocated(plan, places, statement, code);
         }
@@ -189,11 +192,11 @@ impl<'a, 'state> BodyWriter<'a, 'state> {
                 let sets_up_process = summary_of(routine).sets_up_process;
                 call(exprs, Callee { routine, is_placed, sets_up_process }, arguments, results)
             }
-            &StatementKind::Command { routine, ref launch } => {
+            &StatementKind::Command { routine, ref launch, result } => {
                 let header =
                     TaskHeader::of_call(&input.plan.routines[routine], summary_of(routine));
                 let task = is_placed.then(|| state.tasks.command(routine, header));
-                command(exprs, routine, launch, task)
+                command(exprs, routine, launch, result, task)
             }
             StatementKind::Resume(own) => {
                 let is_constant = !input.varying_puppets.contains(&own.puppet);

@@ -130,19 +130,25 @@ pub fn command(
     exprs: &mut ExprWriter,
     id: RoutineId,
     how: &Launch,
+    result: Option<VariableId>,
     task: Option<Ident>,
 ) -> TokenStream {
     let running = names::running_step(exprs.plan, id);
-    let start = launch(exprs, how);
+    let mut start = launch(exprs, how);
     let check = step_cost_check(exprs.plan, id);
-    let run = match task {
+    let mut run = match task {
         Some(task) => quote! {
             rt::placed_command(rt::cost_estimate!(false, false), &#task, start, || { #check Ok(()) })
         },
         None => quote! { #check rt::command(start) },
     };
+    if let Some((_, ty)) = exprs.plan.routines[id].returns.first() {
+        let ty = names::owned_type(ty);
+        start.extend(quote! { start.returns = true; });
+        run.extend(quote! { .and_then(|printed| <#ty as rt::FromText>::parse_text(&printed)) });
+    }
     let call = exprs.propagate(quote! {
         rt::named(&#running, || { let start = &mut rt::Start::new(); #start #run })
     });
-    quote! { #call; }
+    store_all(exprs, &[result], call)
 }

@@ -3,6 +3,7 @@
 use super::body::BodyWriter;
 use super::capture;
 use super::names;
+use super::needs;
 use super::task::TaskHeader;
 use super::tokens::{dispatch, number, runner};
 use crate::plan::*;
@@ -52,6 +53,7 @@ impl<'a> BodyWriter<'a, '_> {
         let range = self.exprs.range(&each.range[0], &each.range[1]);
         let progress = self.state.spans.report_range(statement);
         let claims = self.claims(each);
+        let needs = needs::check(&mut self.exprs, each.index, &schedule.needs);
         let outer = self.state.reductions.active.clone();
         self.state.reductions.active.extend(&schedule.reductions);
         let items = self.catching_overflow(each, schedule, |writer| {
@@ -61,7 +63,7 @@ impl<'a> BodyWriter<'a, '_> {
             }
         });
         self.state.reductions.active = outer;
-        quote! {{ let range = #range; #progress #claims #items }}
+        quote! {{ let range = #range; #progress #needs #claims #items }}
     }
 
     /// Declares the records of a fan's claims, and runs its inspector if it has one.

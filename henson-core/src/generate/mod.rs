@@ -18,6 +18,7 @@ mod launch;
 mod loops;
 mod module;
 mod names;
+mod needs;
 mod print;
 mod program;
 mod puppet;

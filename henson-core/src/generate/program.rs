@@ -118,7 +118,8 @@ fn workflow(
     let callables = routine_names.chain(plan.puppets.iter().map(|puppet| &puppet.name));
     let uses_other_ranks = input.placement.uses_other_ranks;
     let implementations = || plan.routines.iter().map(|routine| &routine.implementation);
-    let has_commands = implementations().any(|own| matches!(own, Implementation::Command));
+    let has_commands = implementations().any(|own| matches!(own, Implementation::Command))
+        || plan.puppets.iter().any(|own| matches!(own.body, PuppetBody::Executable { .. }));
     let uses_threads = state.uses_threads;
     let flush = if implementations().any(|own| matches!(own, Implementation::Native)) {
         let flush = format_ident!("{FLUSH_STEPS}");

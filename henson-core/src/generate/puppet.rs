@@ -22,14 +22,21 @@ pub fn resume(
     let is_condition = resume.is_condition;
     let start = start(exprs, resume.puppet, &resume.launch);
     let constant = is_constant.then(|| quote! { start.is_constant = true; });
-    let start = quote! { |start| { #start #constant Ok(()) } };
+    let fill = quote! { |start| { #start #constant Ok(()) } };
     let join_stop_pass = resume.stopping.as_ref().map(|stopping| {
         let stopping = exprs.value(stopping);
         quote! { #puppet.join_stop_pass(#stopping); }
     });
-    let call = exprs.propagate(match inlining.inlines_resume() {
-        true => quote! { #puppet.resume(#is_condition, #start) },
-        false => quote! { #puppet.resume_outlined(#is_condition, &#start) },
+    let call = exprs.propagate(match exprs.plan.puppets[resume.puppet].body {
+        PuppetBody::Executable { is_trusted } => quote! {
+            #puppet.run_executable(#is_condition, &|ok_codes| {
+                let start = &mut rt::Start::new();
+                #start
+                rt::executable(start, ok_codes, #is_trusted)
+            })
+        },
+        _ if inlining.inlines_resume() => quote! { #puppet.resume(#is_condition, #fill) },
+        _ => quote! { #puppet.resume_outlined(#is_condition, &#fill) },
     });
     let mut code = quote! { #join_stop_pass #call; };
 

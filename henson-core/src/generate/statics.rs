@@ -52,8 +52,13 @@ pub fn puppet_static(plan: &Plan, id: PuppetId, is_member: bool) -> TokenStream 
     let stack = number(stack.unwrap_or(0));
     let new = |body| quote! { unsafe { rt::Puppet::new(#name, #body, #stack, &[#(#ok_codes),*]) } };
     let PuppetBody::Program { is_pure } = body else {
-        let call = builtin_call(plan, body);
-        let new = new(quote! { rt::Body::Builtin(|stop| #call) });
+        let new = new(match body {
+            PuppetBody::Executable { .. } => quote! { rt::Body::Executable },
+            _ => {
+                let call = builtin_call(plan, body);
+                quote! { rt::Body::Builtin(|stop| #call) }
+            }
+        });
         return quote! { static #puppet: rt::Puppet = #new; };
     };
     let symbol = format_ident!("{}", puppet_symbol(name));
@@ -125,7 +130,9 @@ fn builtin_call(plan: &Plan, body: &PuppetBody) -> TokenStream {
                 }
             }
         }
-        PuppetBody::Program { .. } => unreachable!("a program is not built in"),
+        PuppetBody::Program { .. } | PuppetBody::Executable { .. } => {
+            unreachable!("a program is not built in")
+        }
     }
 }
 

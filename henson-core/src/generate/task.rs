@@ -128,7 +128,7 @@ fn ensemble_role(plan: &Plan, ensemble: &EnsembleSchedule) -> TokenStream {
     let isolation = match ensemble.isolation {
         Isolation::Always(_) => quote! { Always },
         Isolation::IfCaught => quote! { IfCaught },
-        Isolation::Never => quote! { Never },
+        Isolation::Never | Isolation::Needless => quote! { Never },
         Isolation::Stays(_) | Isolation::Impossible(..) => quote! { Stays },
     };
     quote! {

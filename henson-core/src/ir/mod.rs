@@ -17,7 +17,7 @@ pub use expr::{
     Binary, Count, Expr, ExprKind, FormatArgument, FormatPart, FormatString, Placeholder, RustCode,
     Usage,
 };
-pub use launch::{Launch, Piece, Template};
+pub use launch::{FileTemplate, Hole, Launch, Piece, Template};
 pub use module::{Module, Snippet};
 pub use name::{Name, is_name, name_length};
 pub use signature::{Mode, Parameter, Passing, RustFunction, Signature, Typed};

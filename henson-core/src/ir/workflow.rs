@@ -27,6 +27,14 @@ pub struct Workflow {
     pub broken: Vec<String>,
 }
 
+impl Workflow {
+    /// How each of its puppets and commands starts.
+    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
+        let commands = self.steps.iter().filter_map(|step| step.command.as_ref());
+        self.puppets.iter().map(|puppet| &puppet.launch).chain(commands)
+    }
+}
+
 #[derive(Debug)]
 pub struct Param {
     pub name: Name,

@@ -1,7 +1,7 @@
 //! What the names at the top level of a module mean.
 
 use crate::builtins::Builtin;
-use crate::ir::{Piece, Puppet};
+use crate::ir::Puppet;
 use crate::parse::module::ParsedModule;
 use crate::parse::module::function::Function;
 use crate::parse::rust::signature::{results, value_type};
@@ -57,15 +57,8 @@ impl Symbols {
     fn add_puppet(&mut self, puppet: &Puppet) {
         let declared = [&puppet.reads, &puppet.writes].into_iter().flatten().flatten();
         self.shared.extend(declared.map(|typed| typed.name.value.clone()));
-        let settings = puppet.launch.settings.iter().map(|(_, template)| template);
-        let pieces =
-            puppet.launch.words.iter().chain(settings).flat_map(|template| &template.value);
-        let substituted = pieces.filter_map(|piece| match piece {
-            Piece::Variable { name, .. } => Some(name),
-            Piece::Text(_) => None,
-        });
         let loaded = puppet.reads.iter().flatten().map(|typed| &typed.name.value);
-        let by_name: Vec<_> = substituted.chain(loaded).cloned().collect();
+        let by_name: Vec<_> = puppet.launch.names().chain(loaded).cloned().collect();
         self.passed_to_puppets.extend(by_name.clone());
         self.callables.entry(puppet.name.value.clone()).or_default().by_name = by_name;
     }

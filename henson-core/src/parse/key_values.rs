@@ -3,9 +3,9 @@
 use super::duration;
 use super::template::{self, template};
 use super::text::{Parsed, Text};
-use super::value::{Value, given_twice};
+use super::value::{Entries, Value, given_twice};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Cost, ExprKind, Launch, Name, Piece, Template};
+use crate::ir::{Cost, ExprKind, FileTemplate, Launch, Name, Piece, Template};
 use std::ops::RangeInclusive;
 
 /// The sizes that a puppet's stack may have.
@@ -32,7 +32,8 @@ pub fn costs(value: Value) -> Parsed<Vec<Cost>> {
     entries.into_iter().map(cost).collect()
 }
 
-/// A puppet's `args`. One string is split into words after substitution, as in the original Henson.
+/// A puppet's `args`. One string is split into words at each start, since a `name=VALUE` from the
+/// command line may hold several, as in the original Henson.
 pub fn arguments(launch: &mut Launch, key: &Name, value: Value) -> Parsed<()> {
     if !launch.words.is_empty() {
         return Err(given_twice(key));
@@ -45,9 +46,9 @@ pub fn arguments(launch: &mut Launch, key: &Name, value: Value) -> Parsed<()> {
     Ok(())
 }
 
-/// A step's `command`. One string is split before substitution, so that a value with a blank stays
+/// A step's `command`, or a `launcher`. One string is split before substitution, so that a value with a blank stays
 /// one argument.
-pub fn command(value: Value) -> Parsed<Vec<Template>> {
+pub fn command(key: &Name, value: Value) -> Parsed<Vec<Template>> {
     let Ok(line) = value.text() else { return words(value) };
     let is_for_a_shell = |word: &str| {
         word.starts_with(['"', '\'', '<', '>', '|', '&'])
@@ -57,7 +58,7 @@ pub fn command(value: Value) -> Parsed<Vec<Template>> {
     if let Some(word) = line.value.split_whitespace().find(|word| is_for_a_shell(word)) {
         let error = Diagnostic::new(
             line.span,
-            format!("no shell reads a `command`, so `{word}` would be passed as it is"),
+            format!("no shell reads a `{}`, so `{word}` would be passed as it is", key.value),
         );
         return Err(error.help("list the words, as in `[\"grep\", \"two words\", \"$file\"]`; `stdout` names a file for the output").into());
     }
@@ -89,6 +90,54 @@ pub fn timeout(value: Value) -> Parsed<Template> {
 
 pub fn path(value: Value) -> Parsed<Template> {
     template(value.text()?, false)
+}
+
+pub fn paths(value: Value) -> Parsed<Vec<Template>> {
+    value.items().into_iter().map(path).collect()
+}
+
+/// A number of devices. One that holds a `$name` can only be checked when the program starts.
+pub fn gpus(value: Value) -> Parsed<Template> {
+    let count = word(value)?;
+    match &count.value[..] {
+        [Piece::Text(text)] if text.parse::<u16>().is_ok() => Ok(count),
+        [] | [Piece::Text(_)] => {
+            Err(Diagnostic::new(count.span, "expected a whole number of GPUs, or a `$name`").into())
+        }
+        _ => Ok(count),
+    }
+}
+
+/// The variables of `env` as `NAME=VALUE`, in the order of their names.
+pub fn environment(value: Value) -> Parsed<Vec<Template>> {
+    let variable = |(name, value): (Name, Value)| {
+        if name.value.is_empty() || name.value.contains(['=', '\0']) {
+            return Err(Diagnostic::new(name.span, "this is no name of a variable").into());
+        }
+        let start = Piece::Text(format!("{}=", name.value));
+        Ok(Template::new([vec![start], word(value)?.value].concat(), name.span))
+    };
+    sorted_entries(value, "{ OMP_NUM_THREADS = \"4\" }")?.into_iter().map(variable).collect()
+}
+
+pub fn file_templates(value: Value) -> Parsed<Vec<FileTemplate>> {
+    let file = |(name, source): (Name, Value)| {
+        if source.raw().is_table() {
+            let error = Diagnostic::new(name.span, "a file's name with a dot needs quotes");
+            return Err(error.help("write it as `{ \"deck.in\" = \"deck.tpl\" }`").into());
+        }
+        let name = template(Text { value: &name.value, span: name.span }, false)?;
+        Ok(FileTemplate { name, source: path(source)?, ..FileTemplate::default() })
+    };
+    sorted_entries(value, "{ \"deck.in\" = \"deck.tpl\" }")?.into_iter().map(file).collect()
+}
+
+/// A table's entries, in an order that does not depend on how they are written.
+fn sorted_entries<'a>(table: Value<'a>, example: &str) -> Parsed<Entries<'a>> {
+    let mut entries =
+        table.entries().map_err(|error| error.help(format!("write it as `{example}`")))?;
+    entries.sort_by(|(first, _), (second, _)| first.value.cmp(&second.value));
+    Ok(entries)
 }
 
 /// A list of words, or one string that is split at its blanks.

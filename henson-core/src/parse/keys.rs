@@ -103,8 +103,8 @@ macro_rules! build_keys {
     };
 }
 
-/// The checker, the digest and the generator treat these keys alike: each becomes text in the field
-/// of the same name in the runtime's `Start`.
+/// The checker, the digest and the generator treat these keys alike: each becomes text or a list of
+/// words in the field of the same name in the runtime's `Start`.
 macro_rules! launch_keys {
     () => {
         &[
@@ -122,6 +122,42 @@ macro_rules! launch_keys {
                 Either(&[Text, Seconds]),
                 "The longest that one run may take, such as \"10m\".",
                 |it, key, value| add_setting(it, key, read::timeout(value)?),
+            ),
+            key(
+                "gpus",
+                Either(&[Integer(0..=u16::MAX as i64), Text]),
+                "How many GPUs it has to itself on each of its hosts.",
+                |it, key, value| add_setting(it, key, read::gpus(value)?),
+            ),
+            key(
+                "env",
+                Map(&Either(&[Text, Number])),
+                "Its own environment variables. Their values may hold $names.",
+                |it, key, value| add_list(it, key, read::environment(value)?),
+            ),
+            key(
+                "templates",
+                Map(&Text),
+                "Files to write into its folder, each from a template with {{name}}s.",
+                |it, _, value| set(&mut it.launch().templates, read::file_templates(value)),
+            ),
+            key(
+                "inputs",
+                TEXTS,
+                "Files or folders to link into its folder. They may hold $names.",
+                |it, key, value| add_list(it, key, read::paths(value)?),
+            ),
+            key(
+                "outputs",
+                TEXTS,
+                "Files that it must write in its folder. They may hold $names.",
+                |it, key, value| add_list(it, key, read::paths(value)?),
+            ),
+            key(
+                "launcher",
+                WORDS,
+                "What starts an outside program, with $size and $hosts. Default: its MPI's own.",
+                |it, key, value| add_list(it, key, read::command(key, value)?),
             ),
         ]
     };
@@ -169,7 +205,7 @@ macro_rules! trust_key {
         key(
             "trust",
             Boolean,
-            "Believe the declared effect, without checking it.",
+            "Believe the declared effect, or that an executable is one MPI job, without checking it.",
             |it, _, value| set(&mut it.trust, value.boolean()),
         )
     };
@@ -222,6 +258,12 @@ pub const BUILD: Table<Workflow> = &[build_keys!()];
 pub const PUPPET: Table<Puppet> = &[
     code_keys!(),
     &[
+        key(
+            "executable",
+            Text,
+            "In place of sources: an installed program, which runs as one job on all its ranks.",
+            |it, _, value| set(&mut it.launch.executable, read::path(value)),
+        ),
         key(
             "args",
             WORDS,
@@ -277,7 +319,7 @@ pub const STEP: Table<Step> = &[
             "command",
             WORDS,
             "An outside program and its arguments. No shell is involved.",
-            |it, _, value| set(&mut it.launch().words, read::command(value)),
+            |it, key, value| set(&mut it.launch().words, read::command(key, value)),
         ),
         key("symbol", Text, "The routine's name, if it is not the step's.", |it, _, value| {
             set(&mut it.symbol, value.name())
@@ -475,4 +517,18 @@ fn add_setting(owner: &mut impl Launches, key: &Name, value: Template) -> Parsed
     settings.push((key.clone(), value));
     settings.sort_by_key(|(key, _)| ROWS.iter().position(|row| row.key.name == key.value));
     Ok(())
+}
+
+fn add_list(owner: &mut impl Launches, key: &Name, words: Vec<Template>) -> Parsed<()> {
+    let lists = &mut owner.launch().lists;
+    lists.push((key.clone(), words));
+    lists.sort_by(|(first, _), (second, _)| first.value.cmp(&second.value));
+    Ok(())
+}
+
+/// Whether `key`, which puppets have, means anything for one that is an `executable`.
+pub fn suits_executable(key: &str) -> bool {
+    const ROWS: &[Row<Puppet>] = launch_keys!();
+    ["executable", "args", "ok_codes", "retry", "cost", "trust"].contains(&key)
+        || ROWS.iter().any(|row| row.key.name == key)
 }

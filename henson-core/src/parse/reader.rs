@@ -88,6 +88,16 @@ impl<'a> Reader<'a> {
     pub fn add_puppet(&mut self, mut puppet: Puppet, table: Option<Value>) {
         if !self.read_keys(table, keys::PUPPET, &mut puppet) {
             self.workflow.broken.push(puppet.name.value.clone());
+        } else if let (Some(_), Some(table)) = (&puppet.launch.executable, table) {
+            puppet.keeps_globals = false;
+            let keys = table.entries().unwrap_or_default().into_iter().map(|(key, _)| key);
+            for key in
+                keys.filter(|key| key.value != "sources" && !keys::suits_executable(&key.value))
+            {
+                let message =
+                    format!("an `executable` is a process of its own, and has no `{}`", key.value);
+                self.errors.push(Diagnostic::new(key.span, message));
+            }
         }
         self.workflow.puppets.push(puppet);
     }
@@ -97,7 +107,7 @@ impl<'a> Reader<'a> {
             return self.workflow.broken.push(step.name.value);
         }
         if let Some(launch) = step.command.take_if(|launch| launch.words.is_empty())
-            && let Some((key, _)) = launch.settings.iter().max_by_key(|(key, _)| key.span)
+            && let Some(key) = launch.keys().max_by_key(|key| key.span)
         {
             let message = format!("only a `command` step has `{}`", key.value);
             self.errors.push(Diagnostic::new(key.span, message));

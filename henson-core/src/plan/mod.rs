@@ -31,7 +31,7 @@ pub use ids::{
     BlockId, ChannelId, Id, IndexVec, ParamId, PuppetId, RoutineId, SlotId, SnippetId, StateId,
     StatementId, VariableId,
 };
-pub use launch::{Launch, Word};
+pub use launch::{FileTemplate, Launch, Word};
 pub use puppet::{Channel, Puppet, PuppetBody, TimerAction};
 pub use reach::Reachable;
 pub use routine::{Implementation, Parameter, Routine};

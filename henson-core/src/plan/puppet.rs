@@ -27,6 +27,10 @@ pub enum PuppetBody {
     Program {
         is_pure: bool,
     },
+    /// An installed program. If it `is_trusted`, nothing checks that its processes are one job.
+    Executable {
+        is_trusted: bool,
+    },
     /// A value with no scalar type is an array. With `last`, nothing is sent once the puppet has
     /// been told to stop.
     Send {

@@ -1,7 +1,7 @@
 //! Typed statements and blocks.
 
 use super::action::Action;
-use super::expr::{Expr, Format, Place};
+use super::expr::{Expr, ExprKind, Format, Place};
 use super::ids::{BlockId, PuppetId, RoutineId, SnippetId, StatementId, VariableId};
 use super::launch::Launch;
 use crate::diagnostic::Span;
@@ -39,10 +39,11 @@ pub enum StatementKind {
         arguments: Vec<Argument>,
         results: Vec<Option<VariableId>>,
     },
-    /// Runs a step that is an external command.
+    /// Runs a step that is an external command. `result` gets what it prints.
     Command {
         routine: RoutineId,
         launch: Launch,
+        result: Option<VariableId>,
     },
     Resume(Resume),
     /// Runs a pure puppet from start to end, with private copies of the names that it `reads` and
@@ -248,6 +249,15 @@ impl Statement {
         Self { is_internal: true, ..Self::new(span, kind) }
     }
 
+    /// How it starts a command, or a puppet that is not pure.
+    pub fn launch(&self) -> Option<&Launch> {
+        match &self.kind {
+            StatementKind::Command { launch, .. }
+            | StatementKind::Resume(Resume { launch, .. }) => Some(launch),
+            _ => None,
+        }
+    }
+
     /// The fan that this statement is, if that is an ensemble.
     pub fn ensemble(&self) -> Option<&Each> {
         match &self.kind {
@@ -264,6 +274,12 @@ impl StatementKind {
 
     pub fn when(condition: Expr, then: Vec<Statement>) -> Self {
         Self::If { condition, then: Block::of(then), otherwise: Block::default() }
+    }
+}
+
+impl Ensemble {
+    pub fn has_one_rank(&self) -> bool {
+        matches!(self.rank_counts.kind, ExprKind::Int { value: 1, .. })
     }
 }
 

@@ -4,7 +4,7 @@
 use super::expr::{Expr, ExprKind, Operation, Place, Subscript};
 use super::field::FieldOperation;
 use super::ids::VariableId;
-use super::statement::{Argument, Block, Resume, Statement, StatementKind, While};
+use super::statement::{Argument, Block, Statement, StatementKind, While};
 use crate::ir::{Binary, Usage};
 use std::collections::HashSet;
 
@@ -116,12 +116,8 @@ impl Statement {
     /// Whether `expr`, which is one of [`Self::exprs`], belongs to a `timeout` and so changes no
     /// result.
     pub fn is_timeout(&self, expr: &Expr) -> bool {
-        let (StatementKind::Command { launch, .. } | StatementKind::Resume(Resume { launch, .. })) =
-            &self.kind
-        else {
-            return false;
-        };
-        launch.timeout.iter().flat_map(|limit| &limit.values).any(|own| std::ptr::eq(own, expr))
+        let limit = self.launch().and_then(|launch| launch.timeout.as_ref());
+        limit.iter().flat_map(|limit| &limit.values).any(|own| std::ptr::eq(own, expr))
     }
 
     /// The places that this statement itself writes. Each comes with `true` if it is changed in
@@ -154,7 +150,7 @@ impl Statement {
                     .map(|variable| replaced(&variable))
                     .collect()
             }
-            Action { result, .. } => result.iter().map(replaced).collect(),
+            Action { result, .. } | Command { result, .. } => result.iter().map(replaced).collect(),
             Snapshot { snapshot, .. } => vec![replaced(snapshot)],
             Claim { claims: variable, .. } | Drop(variable) => vec![replaced(variable)],
             _ => vec![],

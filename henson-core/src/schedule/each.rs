@@ -4,7 +4,7 @@ use super::capture::{self, Capture, CaptureFailure};
 use super::ensemble::EnsembleSchedule;
 use super::overflow::caught_overflow;
 use crate::Facts;
-use crate::analysis::{Analysis, EffectSummary, ItemDependences, Obstacle, Violation};
+use crate::analysis::{Analysis, EffectSummary, ItemDependences, Need, Obstacle, Violation, needs};
 use crate::plan::*;
 
 #[derive(Debug)]
@@ -19,6 +19,8 @@ pub struct LoopSchedule {
     pub is_repeatable: bool,
     /// The body as a task, or why it cannot be one.
     pub task: Result<LoopTask, CaptureFailure>,
+    /// What is checked before any item of a fan starts.
+    pub needs: Vec<Need>,
     pub ensemble: Option<EnsembleSchedule>,
 }
 
@@ -86,6 +88,7 @@ impl LoopSchedule {
             reductions: items.reductions,
             is_repeatable,
             task: captures.map(|captures| LoopTask::of(plan, each, summary, captures)),
+            needs: needs(plan, each),
             ensemble: EnsembleSchedule::of(plan, effects, facts, each, statement.id),
         }
     }
@@ -97,6 +100,7 @@ impl LoopSchedule {
             reductions: Vec::new(),
             is_repeatable: false,
             task: Err(CaptureFailure::InOrder(Obstacle::InInspector)),
+            needs: Vec::new(),
             ensemble: None,
         }
     }

@@ -30,6 +30,8 @@ pub enum Isolation {
     IfCaught,
     /// The items run in the job's processes, as `isolate = false` asks.
     Never,
+    /// The items run only outside programs, which have processes of their own anyway.
+    Needless,
     /// The items run in order, in the process that has this state.
     Stays(SharedState),
     /// The items need this state, but cannot stay in its process. This is an error.
@@ -45,6 +47,8 @@ pub enum IsolationReason {
     CatchesCrash,
     /// The puppet has a `timeout`, so it may have to be killed.
     Timeout(PuppetId),
+    /// The puppet has `gpus`, and a process chooses its devices only once.
+    Gpus(PuppetId),
     /// The puppet may leave something behind in its process, as this fact from the build says.
     LeavesState(PuppetId, String),
     /// The puppet has not been built, so nothing is known about what it leaves.
@@ -93,7 +97,7 @@ impl EnsembleSchedule {
 fn isolation(
     plan: &Plan,
     facts: &Facts,
-    (Ensemble { rank_counts, isolate, .. }, body): (&Ensemble, &Block),
+    (ensemble @ Ensemble { isolate, .. }, body): (&Ensemble, &Block),
     routines: &BTreeSet<RoutineId>,
     shared: Option<SharedState>,
 ) -> Isolation {
@@ -101,15 +105,15 @@ fn isolation(
         Some(isolate) => isolate.then_some(IsolationReason::Requested),
         None => plan.find_reachable(body, |statement| isolation_reason(plan, facts, statement)),
     };
-    let has_one_rank = matches!(rank_counts.kind, ExprKind::Int { value: 1, .. });
     // Every rank of a group runs the statements before the fan, so each has their state.
     let every_rank_has_state = *isolate == Some(false) && !plan.runs_once();
     match (shared.filter(|_| !every_rank_has_state), reason) {
         (Some(shared), Some(reason)) => Isolation::Impossible(shared, reason),
-        (Some(shared), None) if has_one_rank => Isolation::Stays(shared),
+        (Some(shared), None) if ensemble.has_one_rank() => Isolation::Stays(shared),
         (Some(shared), None) => Isolation::Impossible(shared, IsolationReason::SeveralRanks),
         (None, Some(reason)) => Isolation::Always(reason),
         (None, None) if isolate.is_some() => Isolation::Never,
+        (None, None) if runs_only_executables(plan, body) => Isolation::Needless,
         (None, None) => {
             match routines.iter().find(|&&id| facts.state.contains_key(&plan.routines[id].name)) {
                 Some(&step) => Isolation::Always(IsolationReason::StepState(step)),
@@ -117,6 +121,24 @@ fn isolation(
             }
         }
     }
+}
+
+/// Whether `body` runs an `executable`, and no code of the user's in its own process.
+fn runs_only_executables(plan: &Plan, body: &Block) -> bool {
+    let Reachable { routines, puppets, .. } = plan.reachable(body);
+    let is_outside = |id: &RoutineId| {
+        matches!(
+            plan.routines[*id].implementation,
+            Implementation::Command | Implementation::Flow { .. }
+        )
+    };
+    let is_executable =
+        |id: &PuppetId| matches!(plan.puppets[*id].body, PuppetBody::Executable { .. });
+    let is_rust = |own: &Statement| matches!(own.kind, StatementKind::Rust(_)).then_some(());
+    !puppets.is_empty()
+        && puppets.iter().all(is_executable)
+        && routines.iter().all(is_outside)
+        && plan.find_reachable(body, is_rust).is_none()
 }
 
 /// Why `statement` might behave differently in the job's process than in a fresh one.
@@ -133,6 +155,7 @@ fn isolation_reason(plan: &Plan, facts: &Facts, statement: &Statement) -> Option
     Some(match facts.programs.get(&puppet.name) {
         _ if !matches!(puppet.body, PuppetBody::Program { .. }) => return None,
         _ if launch.timeout.is_some() => IsolationReason::Timeout(id),
+        _ if launch.has_gpus() => IsolationReason::Gpus(id),
         Some(program) => IsolationReason::LeavesState(id, program.lasting.clone()?),
         None if puppet.is_native() => IsolationReason::NotBuilt(id),
         None => IsolationReason::RustFunction(id),
@@ -142,8 +165,9 @@ fn isolation_reason(plan: &Plan, facts: &Facts, statement: &Statement) -> Option
 fn uses_mpi(plan: &Plan, effects: &Effects, facts: &Facts, body: &Block) -> bool {
     let uses_mpi = |statement: &Statement| match &statement.kind {
         StatementKind::Resume(resume) => {
-            let known = facts.programs.get(&plan.puppets[resume.puppet].name);
-            known.is_none_or(|program| program.uses_mpi)
+            let Puppet { name, body, .. } = &plan.puppets[resume.puppet];
+            !matches!(body, PuppetBody::Executable { .. })
+                && facts.programs.get(name).is_none_or(|program| program.uses_mpi)
         }
         StatementKind::Call { routine, .. } => {
             facts.mpi_steps.contains(&plan.routines[*routine].name)

@@ -14,8 +14,8 @@ mod placement;
 mod shared_state;
 
 use crate::Facts;
-use crate::analysis::{Analysis, Definitions, Violation};
-pub use crate::analysis::{Dependence, EffectSummary, Effects, Obstacle, Runner};
+use crate::analysis::{Analysis, Definitions, Violation, branches_on_rank};
+pub use crate::analysis::{Dependence, EffectSummary, Effects, Need, Obstacle, Runner};
 use crate::plan::*;
 pub use block::{GraphNode, Segment, Shape, Stretch, Wait, WaitReason};
 pub use capture::{Capture, CaptureFailure, CaptureMode, Uncapturable};
@@ -24,11 +24,13 @@ pub use ensemble::{EnsembleSchedule, Isolation, IsolationReason};
 pub use pipe::{PipeSchedule, StageSchedule, StageWait};
 pub use placement::{Placement, TaskKind};
 pub use shared_state::SharedState;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 #[derive(Debug, Default)]
 pub struct Schedule {
     pub effects: Effects,
+    /// The statements in which the ranks of a team part, and start programs each by itself.
+    pub branches_on_rank: HashSet<StatementId>,
     segments: HashMap<BlockId, Vec<Segment>>,
     waits: HashMap<StatementId, Wait>,
     loops: HashMap<StatementId, LoopSchedule>,
@@ -66,6 +68,7 @@ impl Schedule {
         Self {
             placement_with_mpi: place(true),
             placement_without_mpi: place(false),
+            branches_on_rank: branches_on_rank(plan),
             effects,
             ..schedule
         }

@@ -1,11 +1,9 @@
 //! A launcher, or one of its daemons, while it runs for an item.
 
-use super::member_process::OutputTail;
 use crate::launcher::nested::Launcher;
-use crate::process::{self, Child, Kind, Setup, socket};
+use crate::process::{self, Child, Kind, OutputTail, Setup, socket};
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsRawFd, RawFd};
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 /// How long it has to clean up once its processes have ended.
@@ -26,8 +24,7 @@ impl LauncherProcess {
     pub fn start(launcher: &Launcher, words: &[u8]) -> io::Result<Self> {
         let (output, write_end) = io::pipe()?;
         let variables = &launcher.environment();
-        let outputs = [write_end.as_raw_fd(); 2];
-        let setup = Setup { folder: Path::new("."), variables, input: None, outputs, extras: &[] };
+        let setup = Setup::new(variables, [write_end.as_raw_fd(); 2]);
         let child = Child::program(Kind::Launcher, &setup, words)?;
         let output = Some(output);
         let tail = OutputTail::default();
@@ -40,12 +37,12 @@ impl LauncherProcess {
     }
 
     /// Passes each new line of its output to `take`, which says whether it has used the line. Once
-    /// the process has ended with an error, this fails with the last unused lines.
+    /// the process has ended with an error, this fails with its code and the last unused lines.
     pub fn advance(
         &mut self,
         ready: &[bool],
         mut take: impl FnMut(&str) -> bool,
-    ) -> Result<(), String> {
+    ) -> Result<(), (Option<i32>, String)> {
         let mut piece = [0; 1 << 14];
         if let Some(output) = self.output.as_mut().filter(|_| ready[0]) {
             match output.read(&mut piece) {
@@ -60,9 +57,10 @@ impl LauncherProcess {
             }
         } else if ready[1] {
             self.has_ended = true;
-            let status = self.child.wait().map_err(|error| error.to_string())?;
+            let status = self.child.wait().map_err(|error| (None, error.to_string()))?;
             if !status.success() {
-                return Err(format!("it {}{}", process::describe(status), self.tail.lines()));
+                let cause = format!("it {}{}", process::describe(status), self.tail.lines());
+                return Err((status.code(), cause));
             }
         }
         Ok(())

@@ -6,29 +6,26 @@ use crate::diagnostics::failure::Failure;
 use crate::diagnostics::status;
 use crate::output::{self, Stream};
 use crate::process::parent::{self, Topic};
-use crate::process::{self, Child, Setup, socket};
+use crate::process::{self, Child, OutputTail, Setup, socket};
 use crate::value::{Encode, Reader, Writer};
 use crate::{files, launcher, ordered_output};
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{self, PipeReader, Read, Seek, SeekFrom};
+use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-/// How much of a standard error a failure shows.
-const TAIL_BYTES: usize = 2000;
-const TAIL_LINES: usize = 10;
-
-/// How a member's process has ended.
+/// How the process of a member or of an installed program has ended.
 #[derive(Default)]
-pub(super) struct MemberExit {
+pub(in crate::farm) struct MemberExit {
     /// Its report, if it has run its item to the end.
     pub report: Option<Vec<u8>>,
     /// Why it has failed, whether or not it could report that itself.
     pub cause: Option<String>,
+    /// The exit code of an installed program.
+    pub code: Option<i32>,
     pub attempt: Attempt,
     /// The last lines of its standard error, if it has failed.
     pub tail: String,
@@ -40,10 +37,7 @@ impl MemberExit {
     }
 
     pub fn explain(&self, failure: Failure) -> Failure {
-        match self.tail.as_str() {
-            "" => failure,
-            tail => failure.noting(&format!("its standard error ends with:{tail}")),
-        }
+        process::with_tail(failure, &self.tail)
     }
 }
 
@@ -52,39 +46,20 @@ impl Encode for MemberExit {
     fn put(&self, writer: &mut Writer) {
         writer.put(&self.report.is_some());
         writer.put(&self.cause);
+        writer.put(&self.code);
         writer.put(&self.attempt);
         writer.put(&self.tail);
     }
 
     fn take(reader: &mut Reader) -> Self {
         let report = reader.take::<bool>().then(Vec::new);
-        Self { report, cause: reader.take(), attempt: reader.take(), tail: reader.take() }
-    }
-}
-
-/// The end of some output.
-#[derive(Default)]
-pub(super) struct OutputTail(Vec<u8>);
-
-impl OutputTail {
-    pub fn add(&mut self, text: &[u8]) {
-        self.0.extend_from_slice(text);
-        self.0.drain(..self.0.len().saturating_sub(TAIL_BYTES));
-    }
-
-    fn of_file(path: &Path) -> io::Result<Self> {
-        let mut file = File::open(path)?;
-        let mut text = Vec::new();
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES as u64)))?;
-        file.take(TAIL_BYTES as u64).read_to_end(&mut text).map(|_| Self(text))
-    }
-
-    /// Its last lines, each indented after a line break.
-    pub fn lines(&self) -> String {
-        let text = String::from_utf8_lossy(&self.0);
-        let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-        let last = &lines[lines.len().saturating_sub(TAIL_LINES)..];
-        last.iter().flat_map(|line| ["\n  | ", line]).collect()
+        Self {
+            report,
+            cause: reader.take(),
+            code: reader.take(),
+            attempt: reader.take(),
+            tail: reader.take(),
+        }
     }
 }
 
@@ -111,7 +86,7 @@ impl MemberProcess {
         let variables = &[&launcher::environment(|_| true), extra_variables].concat();
         let outputs = [libc::STDOUT_FILENO, write_end.as_raw_fd()];
         let extras = &Vec::from_iter(assignment.arrays.into_iter().chain(launcher));
-        let setup = Setup { folder: Path::new("."), variables, input: None, outputs, extras };
+        let setup = Setup { extras, ..Setup::new(variables, outputs) };
         output::flush();
         Ok(Self {
             child: Child::member(&setup, &assignment.bytes)?,

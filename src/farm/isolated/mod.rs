@@ -9,9 +9,9 @@ pub(crate) mod attempts;
 mod large;
 #[cfg(feature = "mpi")]
 mod launcher_process;
-mod member_process;
+pub(super) mod member_process;
 #[cfg(feature = "mpi")]
-mod multi_rank;
+pub(super) mod multi_rank;
 
 pub(crate) use assignment::{RankContext, run_assignment};
 
@@ -74,12 +74,9 @@ fn fail_if_terminating_alone() -> Outcome {
 fn run(assignment: &Assignment, is_cancelled: &dyn Fn() -> bool) -> MemberExit {
     #[cfg(feature = "mpi")]
     if status::size() > 1 {
-        return multi_rank::run(assignment, is_cancelled);
+        return multi_rank::run_members(assignment, is_cancelled);
     }
-    // These variables keep Open MPI, which has no launcher here, from starting a daemon, and from
-    // making a shared folder that each such process would remove.
-    let variables = b"OMPI_MCA_ess_singleton_isolated=1\0OMPI_MCA_orte_create_session_dirs=0\0";
-    match MemberProcess::start(assignment, variables, None) {
+    match MemberProcess::start(assignment, crate::launcher::OPEN_MPI_ALONE, None) {
         Ok(member) => member.finish(is_cancelled),
         Err(error) => MemberExit::failed(format!("cannot start its process: {error}")),
     }

@@ -9,13 +9,13 @@ use crate::comm::ranks::RankSet;
 use crate::diagnostics::failure::Outcome;
 use crate::exec::estimate::CostEstimate;
 use crate::farm::capture::{Capture, CaptureMode};
+use crate::farm::outside::command;
 use crate::farm::task_run::TaskRun;
 use crate::farm::{Task, TaskOp, placement};
-use crate::ops::command::command;
 use crate::ops::start::Start;
 use crate::ops::step::Depth;
 use crate::trace::{self, Wait};
-use crate::value::{Reader, Writer};
+use crate::value::Reader;
 use std::sync::{MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -207,16 +207,14 @@ impl Drop for Reservation {
 }
 
 /// The function of every command's task.
-pub const COMMAND: unsafe fn(&[Capture], Depth, TaskOp) -> Outcome = |captures, _, _| {
+pub const COMMAND: unsafe fn(&[Capture], Depth, TaskOp) -> Outcome = |captures, _, op| {
     // SAFETY: `placed_command` has made the one capture from bytes that outlive the call.
     let bytes = unsafe { captures[0].get_array::<u8>() };
-    let mut reader = Reader::new(bytes.items(), None);
-    let mut start = Start::new();
-    start.words = reader.take();
-    for setting in start.settings_mut() {
-        *setting = reader.take();
+    let printed = command(&Reader::new(bytes.items(), None).take())?;
+    if let TaskOp::Call(results) = op {
+        results.put(&printed);
     }
-    command(&start)
+    Ok(())
 };
 
 /// As [`placed`], for a command whose task runs [`COMMAND`]. `check` says whether it may run here.
@@ -225,13 +223,10 @@ pub fn placed_command(
     task: &'static Task,
     start: &Start,
     check: impl FnOnce() -> Outcome,
-) -> Outcome {
-    let mut writer = Writer::default();
-    writer.put(&start.words);
-    for setting in start.settings() {
-        writer.put(setting);
-    }
-    let captures = [Capture::items(&writer.bytes, CaptureMode::Whole)];
-    // SAFETY: this is the capture that `COMMAND` reads, and `writer` outlives the call.
-    unsafe { placed(estimate, task, &captures, |_| (), || check().and_then(|()| command(start))) }
+) -> Outcome<String> {
+    let encoded = start.encoded();
+    let captures = [Capture::items(&encoded, CaptureMode::Whole)];
+    let here = || check().and_then(|()| command(start));
+    // SAFETY: this is the capture that `COMMAND` reads, and `encoded` outlives the call.
+    unsafe { placed(estimate, task, &captures, |reader| reader.take(), here) }
 }

@@ -1,6 +1,7 @@
 //! A puppet's state, and how the workflow stops and resets it.
 
 mod deadline;
+mod executable;
 mod inside;
 mod switch;
 
@@ -39,6 +40,8 @@ pub enum Body {
     /// A built-in puppet. It is told whether to stop, and gives its return code, or `None` if it
     /// yields.
     Builtin(fn(bool) -> Outcome<Option<i32>>),
+    /// An installed program, which [`Puppet::run_executable`] runs.
+    Executable,
 }
 
 /// A program that runs as a coroutine.
@@ -244,7 +247,7 @@ impl Puppet {
     pub(super) fn program(&self) -> Option<&'static Program> {
         match self.body {
             Body::Program(program) => Some(program),
-            Body::Builtin(_) => None,
+            Body::Builtin(_) | Body::Executable => None,
         }
     }
 
@@ -395,9 +398,8 @@ impl Puppet {
         self.abandon()?;
         match self.program() {
             Some(program) if self.process().constructed => {
-                // The destructors run without the puppet's `stdin` file, which may be gone by now.
-                self.process().start.stdin = None;
-                self.process().start.is_constant = false;
+                // The puppet's `stdin` and `inputs` may be gone by now.
+                self.process().start.forget_files();
                 self.set_up(program)?;
                 self.continue_with(ResumeCommand::End)
             }

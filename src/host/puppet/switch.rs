@@ -105,7 +105,9 @@ impl Puppet {
             }
             let deadline = start.timeout.as_ref().map(|limit| Deadline::start(self.name(), limit));
             process.deadline = deadline.transpose()?;
-            if program.exchange_settings.is_some() && !process.constructed {
+            if program.exchange_settings.is_some()
+                && (!process.constructed || !start.env.is_empty())
+            {
                 process.settings = Some(Box::new([0; _]));
             }
             process.exceptions = [0; 2];
@@ -207,11 +209,20 @@ impl Puppet {
                 let reason =
                     self.switch(if is_signalled { ResumeCommand::HandleSignals } else { command });
                 self.exchange(program, Redirect::leave);
-                if matches!(reason, SuspendReason::Returned(_) | SuspendReason::Exited(_)) {
-                    self.process().deadline = None;
+                match reason {
+                    SuspendReason::Returned(code) | SuspendReason::Exited(code) => {
+                        self.process().deadline = None;
+                        let has_outputs = !self.process().start.outputs.is_empty();
+                        if has_outputs && command == ResumeCommand::Run {
+                            self.expect_outputs(code, reason)
+                        } else {
+                            reason
+                        }
+                    }
+                    _ => reason,
                 }
-                reason
             }
+            Body::Executable => unreachable!("an executable is no coroutine"),
             Body::Builtin(step) => match step(self.is_told_to_stop()) {
                 Ok(code) => code.map_or(SuspendReason::Yielded, SuspendReason::Returned),
                 Err(failure) => {
@@ -224,6 +235,20 @@ impl Puppet {
             self.process().spent += start.elapsed();
         }
         reason
+    }
+
+    /// Turns a run that has ended with `code` for this `reason` into a failure, if it has left an output out.
+    #[cold]
+    fn expect_outputs(&self, code: i32, reason: SuspendReason) -> SuspendReason {
+        let process = self.process();
+        let is_success = code == 0 || self.ok_codes.contains(&code);
+        match process.redirect.as_mut().filter(|_| is_success).map(Redirect::expect_outputs) {
+            Some(Err(failure)) => {
+                process.failure = Some(failure);
+                SuspendReason::Exited(1)
+            }
+            _ => reason,
+        }
     }
 
     /// Swaps the thread's process state with the puppet's. A second call swaps it back.

@@ -14,6 +14,8 @@ pub struct LinkedProgram<'a> {
     /// Whether its static data is reset at each start.
     pub is_fresh: bool,
     pub is_trusted: bool,
+    /// Whether its `env` has `OMP_NUM_THREADS`.
+    pub sets_threads: bool,
     pub has_shared_library: bool,
     /// The file names of the shared libraries whose variables a fresh start cannot reset.
     pub stateful_libraries: BTreeSet<&'a str>,
@@ -37,11 +39,12 @@ impl LinkedProgram<'_> {
             !is_rust && (imports(&["umask"]) || symbols.imports_kind(SymbolKind::ChangesUmask));
         let has_tasks = symbols.imports_kind(SymbolKind::OpenMpTask)
             && !symbols.imports_kind(SymbolKind::OpenMpCancel);
+        let has_threads = self.sets_threads && imports(&["GOMP_", "omp_"]);
         enabled([
             (imports(&["__gxx_personality"]), "EXCEPTIONS"),
             (symbols.imports_kind(SymbolKind::OpenMpDirective), "OPENMP"),
             (has_tasks, "OPENMP_TASKS"),
-            (symbols.imports(sets_openmp), "OPENMP_SETTINGS"),
+            (has_threads || symbols.imports(sets_openmp), "OPENMP_SETTINGS"),
             (has_shared_library || sets_cpp_locale || sets_locale, "LOCALE"),
             (sets_cpp_locale, "CPP_LOCALE"),
             (sets_umask, "UMASK"),

@@ -86,6 +86,7 @@ impl Build<'_> {
                 is_rust,
                 is_fresh,
                 is_trusted: puppet.trust,
+                sets_threads: puppet.launch.variables().any(|name| name.value == "OMP_NUM_THREADS"),
                 has_shared_library,
                 stateful_libraries: if has_shared_library {
                     stateful_libraries(settings)

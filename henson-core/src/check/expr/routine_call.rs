@@ -290,7 +290,7 @@ impl ExprChecker<'_, '_> {
             let is_dropped = target.as_ref().and_then(ir::Expr::name) == Some("_");
             (!is_dropped).then(|| self.output_variable(target, &ty, &[], &mut pending))
         };
-        let results = results.into_iter().map(result).collect();
+        let results: Vec<_> = results.into_iter().map(result).collect();
         self.body.puppet_has_run |= self.body.declarations.resumes_puppets(routine);
         let step = self.body.declarations.step(routine);
         let call = match step.and_then(|step| step.command.as_ref()) {
@@ -303,6 +303,7 @@ impl ExprChecker<'_, '_> {
                 StatementKind::Command {
                     routine,
                     launch: launch::check(self.body, None, command, &inputs)?,
+                    result: results.into_iter().next().flatten(),
                 }
             }
             None => StatementKind::Call { routine, arguments, results },

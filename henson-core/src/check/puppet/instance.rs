@@ -17,6 +17,9 @@ pub fn instance(body: &mut BodyBuilder, declared: DeclaredPuppet) -> Option<Pupp
     }
     let implementation = match &puppet.builtin {
         Some(builtin) => builtin_body(body, builtin)?,
+        None if puppet.launch.executable.is_some() => {
+            PuppetBody::Executable { is_trusted: puppet.trust }
+        }
         None => PuppetBody::Program { is_pure: puppet.pure.is_some() },
     };
     let mut ok_codes = puppet.ok_codes.clone();

@@ -175,7 +175,8 @@ impl HwlWriter<'_> {
             }
         }
         let is_builtin = ir::Puppet { sources, ..ir::Puppet::default() }.builtin_name().is_some();
-        let needs_globals = head.peek("globals").is_none() && !is_builtin;
+        let needs_globals =
+            head.peek("globals").or(head.peek("executable")).is_none() && !is_builtin;
         self.table(head)?;
         if needs_globals {
             self.layout.indent();

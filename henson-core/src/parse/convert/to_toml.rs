@@ -138,7 +138,8 @@ impl<'a> TomlWriter<'a> {
                 .row(format!("args = {}", quoted(&template::portable(arguments, true)?)), None);
         }
         self.keys(line)?;
-        if self.under(line)?.root().get("globals").is_none() && puppet.builtin_name().is_none() {
+        let has_globals = puppet.builtin_name().is_none() && puppet.launch.executable.is_none();
+        if has_globals && self.under(line)?.root().get("globals").is_none() {
             self.layout.row("globals = \"keep\"", None);
         }
         Ok(())

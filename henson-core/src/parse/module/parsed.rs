@@ -5,6 +5,7 @@ use super::function::Function;
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Workflow};
 use crate::parse::expr::ExprParser;
+use crate::parse::file_template::{ReadFile, load_templates};
 use crate::parse::reader::Reader;
 use crate::parse::rust::items::ItemIndex;
 use crate::parse::rust::lint::check_no_world;
@@ -19,6 +20,14 @@ pub struct ParsedModule {
     pub(crate) items: Vec<syn::Item>,
     pub(crate) functions: Vec<Function>,
     pub(crate) errors: Vec<Diagnostic>,
+}
+
+impl ParsedModule {
+    /// Adds the text of its templates. The names in those are uses of variables, so this comes before lowering.
+    pub fn with_templates(mut self, read: ReadFile) -> Self {
+        self.errors.extend(load_templates(&mut self.workflow, read));
+        self
+    }
 }
 
 pub fn parse(mut syntax: syn::ItemMod) -> ParsedModule {

@@ -127,14 +127,18 @@ impl DigestText<'_> {
         expr.operands().iter().for_each(|operand| self.expr(operand));
     }
 
-    fn launch(&mut self, launch: &Launch) {
-        for word in &launch.words {
+    fn words(&mut self, words: &[Word]) {
+        for word in words {
             match word {
                 Word::One(format) => self.word(("one", &format.pieces)),
                 Word::Split(format) => self.word(("split", &format.pieces)),
                 Word::Each(_) => self.word("each"),
             }
         }
+    }
+
+    fn launch(&mut self, launch: &Launch) {
+        self.words(&launch.words);
         // These three are spelled by position, whether they are given or not.
         const POSITIONAL: [&str; 3] = ["workdir", "stdout", "stderr"];
         let given = |wanted| {
@@ -145,6 +149,13 @@ impl DigestText<'_> {
             if !POSITIONAL.contains(&key.as_str()) {
                 self.word((key, &text.pieces));
             }
+        }
+        for (key, words) in &launch.lists {
+            self.word((key, words.len()));
+            self.words(words);
+        }
+        for file in &launch.templates {
+            self.word(("template", &file.name.pieces, xxhash_rust::xxh3::xxh3_64(&file.text)));
         }
     }
 
@@ -165,7 +176,7 @@ impl DigestText<'_> {
                 &plan.routines[*routine].name,
                 results.iter().map(Option::is_some).collect::<Vec<_>>(),
             )),
-            Command { routine, launch } => {
+            Command { routine, launch, .. } => {
                 self.word(&plan.routines[*routine].name);
                 self.launch(launch);
             }

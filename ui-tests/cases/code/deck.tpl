@@ -1,0 +1,2 @@
+speed {{sped}}
+steps {{n:.2}} of {{speed:.3f}}
