@@ -63,11 +63,6 @@ impl Outlets {
         Self { first, outlets: outlets.collect(), active: Vec::new(), spare: Vec::new(), copies }
     }
 
-    /// Whether an array that is dense can always be sent from where it lies.
-    pub fn never_copies(&self) -> bool {
-        self.copies == 0
-    }
-
     #[inline]
     pub fn is_idle(&self) -> bool {
         self.active.is_empty()

@@ -17,6 +17,10 @@ pub struct Partner {
     /// Its rank in its group.
     pub rank: usize,
     link: Link,
+    /// How many steps it must be able to leave untaken without holding this rank up, if it sends back.
+    copies: usize,
+    /// The most words in a header that goes through the ring.
+    longest: usize,
     /// If there is no ring, MPI carries the headers, with the fields below.
     ring: Option<Ring>,
     header: Vec<u64>,
@@ -33,8 +37,17 @@ struct Confirming {
 }
 
 impl Partner {
-    pub fn new(rank: usize, link: Link, ring: Option<Ring>) -> Self {
-        Self { rank, link, ring, header: Vec::new(), unconfirmed: 0, confirming: VecDeque::new() }
+    pub fn new(rank: usize, link: Link, ring: Option<Ring>, copies: usize) -> Self {
+        Self {
+            rank,
+            link,
+            copies,
+            longest: ring.as_ref().map_or(0, |ring| ring.longest_of(copies)),
+            ring,
+            header: Vec::new(),
+            unconfirmed: 0,
+            confirming: VecDeque::new(),
+        }
     }
 
     /// Waits until it has taken the headers up to `step`, as far as those were confirmed.
@@ -56,11 +69,12 @@ impl Partner {
         &mut self,
         end: &'static StreamEnd,
         (values, bytes): (usize, usize),
-        [confirmed, never_copies]: [bool; 2],
+        confirmed: bool,
         fill: impl FnOnce(HeaderWriter) -> usize,
     ) {
+        let never_copies = self.copies == 0;
         if let Some(ring) = &mut self.ring {
-            let most = (ring.longest() - wire::words(values, 0)) * 8;
+            let most = (self.longest - wire::words(values, 0)) * 8;
             // Unless all elements fit, only small arrays go in the header.
             let inline = if bytes <= most { bytes } else { INLINE_BYTES };
             let words = wire::words(values, inline);
@@ -79,7 +93,7 @@ impl Partner {
                 return self.link.send(&self.header[..used]);
             }
             self.unconfirmed = 0;
-            self.await_step(end, u64::MAX);
+            self.await_step(end, end.next_step().saturating_sub(self.copies as u64));
         }
         self.send_synchronously(self.header[..used].to_vec(), end.next_step());
     }

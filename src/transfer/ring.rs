@@ -61,6 +61,14 @@ impl Ring {
         self.capacity / 3 - 2 * LINE
     }
 
+    /// The most words in a record, if any `count` such records must fit before the reader releases one.
+    pub fn longest_of(&self, count: usize) -> usize {
+        match count {
+            0 | 1 => self.longest(),
+            _ => (self.capacity.min(HOT) / (count + 1)).saturating_sub(2 * LINE),
+        }
+    }
+
     #[inline(always)]
     fn advance(&mut self, words: usize) {
         self.own += words as u64;
@@ -154,6 +162,29 @@ impl Ring {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn as_many_records_fit_as_were_asked_for() {
+        for (bytes, count) in [(4096, 1), (4096, 2), (1 << 20, 1), (1 << 20, 2), (1 << 20, 5)] {
+            let mut memory = vec![0_u128; bytes / 16 + 8];
+            let address = (memory.as_mut_ptr() as usize).next_multiple_of(128);
+            // SAFETY: the memory is zeroed and aligned, and outlives its one writer and one reader.
+            let [mut writer, mut reader] = [(); 2].map(|()| unsafe { Ring::new(address, bytes) });
+            let most = writer.longest_of(count);
+            for number in 0..3000 {
+                if number >= count {
+                    assert!(reader.is_ready());
+                    reader.release();
+                }
+                let words = [1, most, 1 + number * 7919 % most][number * number / 7 % 3];
+                assert!(
+                    writer.has_room(words),
+                    "record {number} of {words} words, {count} at once"
+                );
+                writer.write(words, |_| words);
+            }
+        }
+    }
 
     #[test]
     fn records_of_any_length_arrive_whole_and_in_order() {

@@ -26,6 +26,8 @@ pub struct Sender {
     plans: FieldPlans,
     /// The most steps that may have been sent and not received, if the receiving group limits that.
     ahead: Option<u64>,
+    /// The same for steps with fields, which always have a limit.
+    fields_ahead: u64,
     /// Whether a step of another group is waiting for this rank.
     has_incoming: fn() -> bool,
     is_closed: bool,
@@ -51,7 +53,12 @@ impl Sender {
         let Stream { tags, names, route, .. } = stream;
         let first = Link::new(route.receivers.start, tags.header);
         let partner = |rank| {
-            Partner::new(rank, first.to(route.receivers.start + rank), rings.headers.remove(&rank))
+            Partner::new(
+                rank,
+                first.to(route.receivers.start + rank),
+                rings.headers.remove(&rank),
+                stream.copies,
+            )
         };
         Self {
             end,
@@ -63,6 +70,9 @@ impl Sender {
             ),
             plans: FieldPlans::new(route.clone(), names, senders),
             ahead: stream.ahead,
+            fields_ahead: FIELDS_AHEAD
+                .max(stream.copies as u64)
+                .min(stream.ahead.unwrap_or(u64::MAX)),
             has_incoming,
             is_closed: false,
             may_drop: stream.may_drop,
@@ -118,7 +128,7 @@ impl Sender {
             _ => None,
         });
         let fields: Fields = fields.collect();
-        self.await_turn(Some(self.ahead.map_or(FIELDS_AHEAD, |ahead| ahead.min(FIELDS_AHEAD))));
+        self.await_turn(Some(self.fields_ahead));
         self.plans.update(&fields, self.end)?;
         self.send_headers(parcels, true);
         self.plans.push(&fields, &mut self.outlets);
@@ -140,7 +150,6 @@ impl Sender {
     fn send_headers(&mut self, parcels: &[Parcel], confirmed: bool) {
         let Self { partners, outlets, plans, .. } = self;
         let count = partners.len();
-        let never_copies = outlets.never_copies();
         for (index, partner) in partners.iter_mut().enumerate() {
             let rank = partner.rank;
             let elements = |all: &Flat| match count {
@@ -155,7 +164,7 @@ impl Sender {
                 Content::Field(_) => plans.news(parcel.name as usize, rank).len(),
             });
             let size = (parcels.len(), bytes.sum());
-            partner.send_header(self.end, size, [confirmed, never_copies], |mut header| {
+            partner.send_header(self.end, size, confirmed, |mut header| {
                 // Through rings a sender copies for each partner in turn. Through MPI they all copy at once.
                 let mut follow = |part, message| {
                     outlets.push(rank, [part], Carriage { message, may_use_ring: count == 1 });

@@ -176,7 +176,9 @@ impl Window {
         // SAFETY: `open` set these aligned bytes aside for one pair, and the caller guarantees one writer
         // and one reader for as long as the window lives.
         let ring = |bytes: Range<usize>| unsafe { Ring::new(bytes.start, bytes.len()) };
-        let has_room = |ring: &Ring| ring.longest() > super::wire::capacity(stream.names.len());
+        let has_room = |ring: &Ring| {
+            ring.longest_of(stream.copies) > super::wire::capacity(stream.names.len())
+        };
         let mut rings = Rings::default();
         for (rank, headers, pieces) in self.places(stream, own) {
             rings.headers.extend(headers.map(ring).filter(has_room).map(|ring| (rank, ring)));

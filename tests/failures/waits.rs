@@ -33,6 +33,9 @@ fn groups_that_wait_for_each_other() {
                 nap
             if how != "receive":
                 send(b, big)
+            if how == "send":
+                for step in 0..5:
+                    send(b, big)
             while receive(b):
                 print("{}", len(answer))
             if how == "never":
@@ -40,7 +43,8 @@ fn groups_that_wait_for_each_other() {
         b:
             answer = zeros(f64, 1000000)
             if how == "send":
-                send(a, answer)
+                for step in 0..5:
+                    send(a, answer)
             while receive(a):
                 send(a, answer)
         "#;
