@@ -28,6 +28,7 @@ demo:
 test:
 	@scripts/packages $(TEST_PACKAGES)
 	cargo test --workspace --locked --no-fail-fast
+	cargo test -p henson --lib --features mpi --locked
 
 lint:
 	@scripts/packages $(LINT_PACKAGES)

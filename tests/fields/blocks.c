@@ -63,7 +63,7 @@ int main(int argc, char** argv) {
     srandom(1 + 1000 * atoi(argv[4]) + t / 3);
     struct box whole = {{0, 0, 0}, {1, 1, 1}}, boxes[MOST];
     for (int d = 0; d < dims; ++d) {
-      whole.start[d] = below(7) - 3;
+      whole.start[d] = t / 3 % 2 ? below(7) - 3 : 0;
       whole.extents[d] = scale + below(4);
     }
     boxes[0] = whole;

@@ -8,12 +8,18 @@ const BLOCKS: &str = include_str!("blocks.c");
 /// Checks that this rank has its slab of the field that `blocks.c` saves, and counts the steps.
 fn checker() -> String {
     c(r#"int main() {
-      int rank, ranks, t, rows, row, steps = 0; long* u; size_t size, count, stride;
+      int rank, ranks, t, first, rows, row, steps = 0; struct henson_field f; long* u; size_t size, count, stride;
       MPI_Comm_rank(MPI_COMM_WORLD, &rank), MPI_Comm_size(MPI_COMM_WORLD, &ranks);
       for (; !henson_stop(); ++steps, henson_yield()) {
         henson_load_int("t", &t), henson_load_int("rows", &rows), henson_load_int("row", &row);
         henson_load_array("u", (void**)&u, &size, &count, &stride);
         long from = rows * rank / ranks, to = rows * (rank + 1) / ranks;
+        henson_load_int("first", &first);
+        if (count > 0 && (!henson_load_field("u", 0, &u, &f) || f.start[0] != first + from))
+          return printf("the wrong place in step %d\n", t);
+        for (int d = 0; count > 0 && d < f.dims; ++d)
+          if (f.origin[d] != d + 0.5 || f.spacing[d] != d + 2 || (t / 3 % 2 == 0 && f.whole[d] != (d ? f.shape[d] : rows)))
+            return printf("the wrong grid in step %d\n", t);
         if (count != (size_t)(to - from) * row) return printf("%zu cells in step %d\n", count, t);
         for (size_t i = 0; i < count; ++i)
           if (u[i] != 1000000000L * t + from * row + (long)i) return printf("%ld at %zu\n", u[i], i);
@@ -33,20 +39,19 @@ pub fn apart(program: &Program, ranks: usize, arguments: &str) -> Run {
 fn random_blocks_arrive_as_slabs() {
     let script = r#"
         param how = "statements"
-        param last = -1
         sim = ./blocks $steps(30) $dims(3) $scale(1) $seed(0)
-            writes = ["t: i32", "rows: i32", "row: i32", "u: [i64]"]
+            writes = ["t: i32", "first: i32", "rows: i32", "row: i32", "u: [i64]"]
         check = ./check
-        snd = send b t:int rows:int row:int u:array
-        rcv = receive a t:int rows:int row:int u:array
+        snd = send b t:int first:int rows:int row:int u:array
+        rcv = receive a t:int first:int rows:int row:int u:array
         a while sim:
             sim
             if how == "puppets":
                 snd
             else if how == "async" && t > 0:
-                send_async(b, t, rows, row, u)
+                send_async(b, t, first, rows, row, u)
             else:
-                send(b, t, rows, row, u)
+                send(b, t, first, rows, row, u)
         b:
             if how == "puppets":
                 while rcv:
