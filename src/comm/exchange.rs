@@ -4,6 +4,7 @@ use super::Combine;
 use super::activity::collective;
 use super::link::{Link, MAX_MESSAGE, Pending};
 use super::team::team;
+use crate::diagnostics::status;
 use mpi::collective::SystemOperation;
 use mpi::traits::*;
 
@@ -21,6 +22,20 @@ pub fn combine<T: Equivalence + Clone>(how: Combine, values: &mut [T]) {
         collective(c"`allreduce` or `gather`", || {
             group.all_reduce_into(&part.to_vec(), part, operation)
         });
+    }
+}
+
+/// Sums each word over the ranks, and wraps. A few ranks gather short lists and add them up themselves,
+/// since MPICH's reduction of more words than ranks takes twice the rounds.
+pub fn sum_words(words: &mut [u64]) {
+    let mut all = [0; 256];
+    let Some(all) = all.get_mut(..words.len() * status::size() as usize) else {
+        return combine(Combine::Sum, words);
+    };
+    collective(c"a statement on a field", || team().private.all_gather_into(words, all));
+    words.fill(0);
+    for theirs in all.chunks_exact(words.len()) {
+        words.iter_mut().zip(theirs).for_each(|(sum, word)| *sum = sum.wrapping_add(*word));
     }
 }
 

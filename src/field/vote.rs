@@ -1,6 +1,5 @@
 //! Checks that all ranks have the same value, with one word of a sum that they make anyway.
 
-use crate::comm::{Combine, combine};
 use crate::diagnostics::status::size;
 use crate::value::{Element, bytes_of};
 
@@ -36,8 +35,10 @@ impl Vote {
 
 /// Sums each word over the ranks. The sums wrap, so they also serve for signed numbers.
 #[inline]
+#[cfg_attr(not(feature = "mpi"), expect(unused_variables))]
 pub fn sum_over_ranks(words: &mut [u64]) {
+    #[cfg(feature = "mpi")]
     if size() > 1 {
-        combine(Combine::Sum, words);
+        crate::comm::sum_words(words);
     }
 }
