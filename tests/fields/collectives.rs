@@ -218,6 +218,11 @@ fn blocks_are_written_through_and_faults_are_named_on_every_rank() {
             if rank == 0:
                 print("{text}")
         world:
+            sums = zeros(i64, 4)
+            if case == "none":
+                fan k in 0..4 ranks 1 + k % 2:
+                    sim
+                    sums[k] = reduce(sum, u) + 1000 * len(gather(u)) + 100000 * reduce(sum, [len(halo(u, 1))])
             sim
             if case == "write":
                 for b in blocks(u):
@@ -241,10 +246,6 @@ fn blocks_are_written_through_and_faults_are_named_on_every_rank() {
                 show(format("{} {} {} {}", gather(xyz), reduce(sum, xyz), gather(bare), reduce(sum, bare)))
                 grown = halo(xyz, 1)
                 show(format("{} {}", gather(start(grown)), gather(shape(grown))))
-                sums = zeros(i64, 4)
-                fan k in 0..4 ranks 1 + k % 2:
-                    sim
-                    sums[k] = reduce(sum, u) + 1000 * len(gather(u)) + 100000 * reduce(sum, [len(halo(u, 1))])
                 show(format("{sums} {}", reduce(sum, u)))
             if case == "hole":
                 show(format("{}", reduce(sum, u)))
@@ -275,8 +276,8 @@ fn blocks_are_written_through_and_faults_are_named_on_every_rank() {
         "
         [[0, 1, 2, 3, 4, 5], [10, 11, 12, 13, 14, 15]] [0, 1, 2, 3, 4, 5, 10, 11, 12, 13, 14, 15] [2, 6]
         90 7.5 15 [5, 1, 6]
-        [1.5, 3] [0.25, 0.5] true
-        [[1, 1, 2], [2, 1, 2], [2, 4, 5]] 20 [2, 4, 5] 11
+        [1.5, 3.0] [0.25, 0.5] true
+        [[1.0, 1.0, 2.0], [2.0, 1.0, 2.0], [2.0, 4.0, 5.0]] 20 [2, 4, 5] 11
         [0, 0, 0, 0, 0, 0] [0, 0, 2, 3, 3, 3]
         [804022, 1808052, 804022, 1808052] 90",
     );
@@ -303,7 +304,6 @@ fn blocks_are_written_through_and_faults_are_named_on_every_rank() {
 fn histograms_and_sums_agree_with_numpy_and_fsum() {
     // A quarter of the cells are on an edge, or a rounding away from one.
     let script = r#"
-        name = "w"
         [params]
         whole = 7
         [groups.world]
