@@ -37,12 +37,21 @@ fn heat_in_situ_and_in_transit() {
             follows_the_analytic_solution(run.prints_sorted(&expected("heat")));
             assert_eq!(run.lines("solver"), alone.succeeds().lines("solver"));
             assert_eq!(numbers(run.lines("step  2000")[0])[2], numbers(&alone.stdout)[1]);
-            pictures.push(std::fs::read(case.folder.join("heat-02000.ppm")).unwrap());
-            case.shell("rm *.ppm").succeeds();
+            pictures.push(std::fs::read(case.folder.join("heat-02000.png")).unwrap());
+            case.shell("rm *.png").succeeds();
         }
     }
-    assert!(pictures[0].starts_with(b"P6\n96 96\n255\n") && pictures[0].len() == 13 + 3 * 96 * 96);
+    assert!(pictures[0].starts_with(b"\x89PNG"));
     assert!(pictures.iter().all(|picture| *picture == pictures[0]));
+
+    // Four uneven blocks exchange ghosts in both directions. Ranks that wait spin, so the run is short.
+    let program = case.build(heat.join("transit.hwl"), Mpi::OpenMpi);
+    let results = [(2, 1), (6, 4)].map(|(ranks, solvers)| {
+        let run = program.on(ranks, &format!("-p simulation={solvers} n=45 steps=20 every=20"));
+        let picture = std::fs::read(case.folder.join("heat-00020.png")).unwrap();
+        (run.succeeds().lines("step").concat(), picture)
+    });
+    assert!(results[0].0.starts_with("step    20") && results[0] == results[1]);
 }
 
 #[test]

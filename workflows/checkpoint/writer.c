@@ -1,5 +1,5 @@
-/* Writes each field that it is given as a dataset of one file. Every rank has a stretch of its
- * rows. Usage: writer FILE N
+/* Writes each field that it is given as a dataset of one file. Every rank has a slab of it.
+ * Usage: writer FILE
  */
 #include <hdf5.h>
 #include <henson/context.h>
@@ -13,16 +13,16 @@ static hid_t checked(hid_t result) {
   return result;
 }
 
-static void write_field(hid_t file, hsize_t n) {
+static void write_field(hid_t file) {
   int step;
-  void* u;
-  size_t size, count, stride;
+  double* u = NULL;
+  struct henson_field slab = {0};
   henson_load_int("step", &step);
-  henson_load_array("u", &u, &size, &count, &stride);
+  if (!henson_load_field("u", 0, &u, &slab))
+    fputs("writer: every rank needs a row\n", stderr), exit(1);
 
-  unsigned long long rows = count / n, end;
-  MPI_Scan(&rows, &end, 1, MPI_UNSIGNED_LONG_LONG, MPI_SUM, MPI_COMM_WORLD);
-  hsize_t whole[] = {n, n}, first[] = {end - rows, 0}, own[] = {rows, n};
+  hsize_t whole[] = {slab.whole[0], slab.whole[1]}, first[] = {slab.start[0], slab.start[1]};
+  hsize_t own[] = {slab.shape[0], slab.shape[1]};
   hid_t in_file = H5Screate_simple(2, whole, NULL), in_memory = H5Screate_simple(2, own, NULL);
   checked(H5Sselect_hyperslab(in_file, H5S_SELECT_SET, first, NULL, own, NULL));
 
@@ -37,12 +37,12 @@ static void write_field(hid_t file, hsize_t n) {
 }
 
 int main(int count, char** words) {
-  if (count != 3) return fputs("usage: writer FILE N\n", stderr), 2;
+  if (count != 2) return fputs("usage: writer FILE\n", stderr), 2;
   MPI_Init(&count, &words);
   hid_t access = H5Pcreate(H5P_FILE_ACCESS);
   H5Pset_fapl_mpio(access, MPI_COMM_WORLD, MPI_INFO_NULL);
   hid_t file = checked(H5Fcreate(words[1], H5F_ACC_TRUNC, H5P_DEFAULT, access));
-  for (; henson_active() && !henson_stop(); henson_yield()) write_field(file, atoi(words[2]));
+  for (; henson_active() && !henson_stop(); henson_yield()) write_field(file);
   H5Pclose(access);
   checked(H5Fclose(file));
   MPI_Finalize();

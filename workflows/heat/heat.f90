@@ -1,5 +1,5 @@
 ! The heat equation u_t = u_xx + u_yy on the unit square, held at 0 on its edges.
-! Explicit finite differences on n x n inner points; each rank has a band of rows.
+! Explicit finite differences on n x n inner points, cut into one block for each rank.
 !
 ! Usage: heat N STEPS
 program heat
@@ -8,65 +8,63 @@ program heat
   implicit none
   real(8), parameter :: pi = acos(-1d0)
   real(8), allocatable, target :: u(:, :)
-  real(8), allocatable :: next(:, :)
-  real(8) :: h, dt, total
-  integer :: n, steps, step, rank, ranks, first, rows, i, j
+  real(8) :: h, total
+  integer :: n, steps, step, rank, ranks, blocks(2) = 0, place(2), first(2), m(2), i, j, status
+  integer :: west, east, south, north
+  character(32) :: words(2)
+  type(MPI_Comm) :: grid
 
+  call get_command_argument(1, words(1))
+  call get_command_argument(2, words(2))
+  read (words, *, iostat=status) n, steps
+  if (status /= 0) error stop "usage: heat N STEPS"
   call MPI_Init()
-  call MPI_Comm_rank(MPI_COMM_WORLD, rank)
   call MPI_Comm_size(MPI_COMM_WORLD, ranks)
-  n = argument(1)
-  steps = argument(2)
-  if (n < ranks) error stop "heat: every rank needs a row"
+  call MPI_Dims_create(ranks, 2, blocks)
+  if (any(n < blocks)) error stop "heat: every rank needs a point"
+  call MPI_Cart_create(MPI_COMM_WORLD, 2, blocks, [.false., .false.], .false., grid)
+  call MPI_Comm_rank(grid, rank)
+  call MPI_Cart_coords(grid, rank, 2, place)
+  call MPI_Cart_shift(grid, 0, 1, west, east)
+  call MPI_Cart_shift(grid, 1, 1, south, north)
+  first = place*n/blocks
+  m = (place + 1)*n/blocks - first
   h = 1d0/(n + 1)
-  dt = 0.2d0*h*h
-  first = rank*n/ranks
-  rows = (rank + 1)*n/ranks - first
 
-  ! Rows 0 and rows + 1 are the halo: a neighbour's row, or the cold edge.
-  allocate (u(n, 0:rows + 1), next(n, rows), source=0d0)
-  do concurrent(j=1:rows, i=1:n)
-    u(i, j) = sin(pi*i*h)*sin(pi*(first + j)*h) + 0.5d0*sin(3*pi*i*h)*sin(2*pi*(first + j)*h)
+  ! The ghost points round the block hold a neighbour's values, or the cold edge.
+  allocate (u(0:m(1) + 1, 0:m(2) + 1), source=0d0)
+  do concurrent(j=1:m(2), i=1:m(1))
+    associate (x => pi*(first(1) + i)*h, y => pi*(first(2) + j)*h)
+      u(i, j) = sin(x)*sin(y) + 0.5d0*sin(3*x)*sin(2*y)
+    end associate
   end do
 
-  do step = 1, steps
-    call exchange_halo()
-    next = u(:, 0:rows - 1) + u(:, 2:rows + 1) - 4*u(:, 1:rows)
-    next(2:, :) = next(2:, :) + u(:n - 1, 1:rows)
-    next(:n - 1, :) = next(:n - 1, :) + u(2:, 1:rows)
-    u(:, 1:rows) = u(:, 1:rows) + dt/(h*h)*next
+  associate (nx => m(1), ny => m(2))
+    do step = 1, steps
+      call shift(u(1, :), west, u(nx + 1, :), east)
+      call shift(u(nx, :), east, u(0, :), west)
+      call shift(u(:, 1), south, u(:, ny + 1), north)
+      call shift(u(:, ny), north, u(:, 0), south)
+      u(1:nx, 1:ny) = 0.2d0*(u(1:nx, 1:ny) + u(:nx - 1, 1:ny) + u(2:, 1:ny) + u(1:nx, :ny - 1) + u(1:nx, 2:))
 
-    call henson_save("step", step)
-    call henson_save("time", step*dt)
-    call henson_save("u", u(:, 1:rows))
-    call henson_yield()
-    if (henson_stop()) exit
-  end do
-
-  total = sum(u(:, 1:rows))*h*h
-  call MPI_Allreduce(MPI_IN_PLACE, total, 1, MPI_DOUBLE_PRECISION, MPI_SUM, MPI_COMM_WORLD)
+      call henson_save("step", step)
+      call henson_save("time", step*0.2d0*h*h)
+      call henson_save("u", u(1:nx, 1:ny), start=first + 1)
+      call henson_yield()
+      if (henson_stop()) exit
+    end do
+    call MPI_Reduce(sum(u(1:nx, 1:ny))*h*h, total, 1, MPI_DOUBLE_PRECISION, MPI_SUM, 0, grid)
+  end associate
   if (rank == 0) print '(a, i0, a, f11.9)', "solver: after ", min(step, steps), " steps, heat ", total
   call MPI_Finalize()
 
 contains
 
-  integer function argument(position)
-    integer, intent(in) :: position
-    character(32) :: text
-    integer :: status
-    call get_command_argument(position, text)
-    read (text, *, iostat=status) argument
-    if (status /= 0) error stop "usage: heat N STEPS"
-  end function
-
-  subroutine exchange_halo()
-    integer :: below, above
-    below = merge(rank - 1, MPI_PROC_NULL, rank > 0)
-    above = merge(rank + 1, MPI_PROC_NULL, rank < ranks - 1)
-    call MPI_Sendrecv(u(:, 1), n, MPI_DOUBLE_PRECISION, below, 0, &
-                      u(:, rows + 1), n, MPI_DOUBLE_PRECISION, above, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE)
-    call MPI_Sendrecv(u(:, rows), n, MPI_DOUBLE_PRECISION, above, 1, &
-                      u(:, 0), n, MPI_DOUBLE_PRECISION, below, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE)
+  subroutine shift(edge, to, ghosts, from)
+    real(8), contiguous :: edge(:), ghosts(:)
+    integer, intent(in) :: to, from
+    call MPI_Sendrecv(edge, size(edge), MPI_DOUBLE_PRECISION, to, 0, &
+                      ghosts, size(ghosts), MPI_DOUBLE_PRECISION, from, 0, grid, MPI_STATUS_IGNORE)
   end subroutine
 
 end program

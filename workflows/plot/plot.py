@@ -20,10 +20,8 @@ def draw(field: NDArray[np.float64], peaks: dict[float, float], file: str) -> No
 def main() -> None:
     peaks: dict[float, float] = {}
     while henson.active() and not henson.stop():
-        # Each rank has a band of rows.
-        bands = MPI.COMM_WORLD.gather(henson.get("u"))
-        if bands:
-            field, file = np.vstack(bands), f"heat-{henson.get('step'):04}.png"
+        if MPI.COMM_WORLD.rank == 0:
+            field, file = henson.get("field"), f"heat-{henson.get('step'):04}.png"
             peaks[henson.get("time")] = field.max()
             draw(field, peaks, file)
             print(f"{file}: {field.shape[0]} x {field.shape[1]}, peak {field.max():.6f}")
