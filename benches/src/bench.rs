@@ -87,6 +87,11 @@ pub fn median_times(contenders: &[Contender]) -> Vec<Option<f64>> {
     times.into_iter().map(median).collect()
 }
 
+/// The best of the times that were measured.
+pub fn least(times: &[Option<f64>]) -> Option<f64> {
+    times.iter().flatten().copied().reduce(f64::min)
+}
+
 pub fn duration(nanos: Option<f64>) -> String {
     let Some(nanos) = nanos else { return "missing".into() };
     let (scale, unit) = [(1e9, "s"), (1e6, "ms"), (1e3, "µs")]

@@ -1,10 +1,12 @@
 //! Times Henson against comparable tools and against hand-written limits. Times drift, so every
 //! ratio comes from interleaved runs.
 
+mod adios;
 mod bench;
 mod cluster;
 mod compiler;
 mod constructs;
+mod fields;
 mod growth;
 mod inputs;
 mod original;
@@ -13,6 +15,7 @@ mod scale;
 mod steps;
 mod transfers;
 
+use adios::Adios;
 use bench::Bench;
 use clap::{Parser, ValueEnum};
 use std::path::PathBuf;
@@ -22,6 +25,7 @@ enum Suite {
     Passes,
     Languages,
     Transfers,
+    Fields,
     Steps,
     Constructs,
     Ranks,
@@ -38,6 +42,9 @@ struct Arguments {
     /// The CMake build folder of the original Henson, built with MPICH
     #[arg(long)]
     original: Option<PathBuf>,
+    /// The folder in which ADIOS2 is installed with its own MPICH, as conda-forge does it
+    #[arg(long)]
+    adios2: Option<PathBuf>,
     /// A folder that holds taskflow/taskflow.hpp
     #[arg(long)]
     taskflow: Option<PathBuf>,
@@ -53,6 +60,7 @@ fn main() {
     let original = arguments
         .original
         .map(|folder| folder.canonicalize().expect("the original's folder exists"));
+    let adios = arguments.adios2.map(|folder| Adios::build(&bench, &folder));
     if is_wanted(Suite::Passes) {
         puppets::passes(&bench, original.as_deref());
     }
@@ -60,7 +68,11 @@ fn main() {
         puppets::languages(&bench);
     }
     if is_wanted(Suite::Transfers) {
-        transfers::transfers(&bench, original.as_deref());
+        transfers::transfers(&bench, original.as_deref(), adios.as_ref());
+    }
+    if is_wanted(Suite::Fields) {
+        fields::redistribution(&bench, adios.as_ref());
+        fields::sums(&bench);
     }
     if is_wanted(Suite::Steps) {
         steps::steps(&bench, arguments.taskflow.as_deref());
