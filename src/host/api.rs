@@ -259,20 +259,31 @@ unsafe extern "C" fn henson_save_elements(
     array: &Flat,
     copy: c_int,
 ) {
-    let save = move |puppet: &'static Puppet, slot: &Slot| {
-        if copy == 0 {
-            return lend(puppet, slot, array);
-        }
+    #[inline(never)]
+    unsafe fn save_copy(puppet: &Puppet, slot: &Slot, array: &Flat) {
         // Whoever follows the pointers may do so after this puppet has restarted.
         if array.holds(ElementType::Ptr) {
             puppet.resources.mark_escaped();
         }
         // SAFETY: the puppet describes live elements.
         slot.save(Value::Array(unsafe { Array::copied(array, None) }));
-        Ok(())
-    };
-    // SAFETY: the puppet passes a name with its length.
-    unsafe { with_slot(name, length, save) }
+    }
+
+    // SAFETY: the puppet passes a name with its length, and describes live elements.
+    unsafe {
+        with_slot(
+            name,
+            length,
+            #[inline(always)]
+            move |puppet, slot| {
+                if copy == 0 {
+                    return lend(puppet, slot, array);
+                }
+                save_copy(puppet, slot, array);
+                Ok(())
+            },
+        )
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -334,6 +345,13 @@ unsafe extern "C" fn henson_load_any(
     word: *mut u64,
     elements: *mut Flat,
 ) -> c_int {
+    // This is apart, so that the load of a scalar saves no registers for it.
+    #[inline(never)]
+    unsafe fn load_array(puppet: &Puppet, slot: &Slot, elements: *mut Flat) -> Outcome {
+        // SAFETY: the puppet passes a writable descriptor.
+        loaded_flat(puppet, slot, None).map(|flat| unsafe { elements.write(flat) })
+    }
+
     // SAFETY: the puppet passes a C string, a writable word and a writable descriptor.
     unsafe {
         with_slot(
@@ -354,10 +372,7 @@ unsafe extern "C" fn henson_load_any(
                     elements.write(Flat::of(&text[..]));
                     Ok(ElementType::TEXT_CODE)
                 }
-                _ => {
-                    elements.write(loaded_flat(puppet, slot, None)?);
-                    Ok(ARRAY_CODE)
-                }
+                _ => load_array(puppet, slot, elements).map(|()| ARRAY_CODE),
             },
         )
     }

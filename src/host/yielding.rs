@@ -18,50 +18,56 @@ fn suspend(frame: usize) {
     if in_parallel.is_some_and(|ask| unsafe { ask() } != 0) {
         fatal::die(format_args!("it called `henson_yield` inside an OpenMP parallel region"));
     }
-    // The case with copies goes its own way to the end, so that the common one saves no registers for it.
+    // All that is rare is in functions of its own, so that the common case keeps no value for it.
     #[cold]
     #[inline(never)]
     fn with_copies(puppet: &Puppet, frame: usize) {
-        end_if_told(puppet, pause(puppet, frame));
+        if pause(puppet, frame) == ResumeCommand::End {
+            puppet.exit(0, true);
+        }
+    }
+    #[cold]
+    #[inline(never)]
+    fn obey(puppet: &Puppet, command: ResumeCommand) {
+        handle_signals(puppet, command);
+        if command == ResumeCommand::End {
+            puppet.exit(0, true);
+        }
     }
     if puppet.has_copies() {
-        with_copies(puppet, frame);
-    } else {
-        end_if_told(puppet, pause_as(puppet, frame, false));
+        return with_copies(puppet, frame);
     }
-}
-
-#[inline(always)]
-fn end_if_told(puppet: &Puppet, command: ResumeCommand) {
-    if command == ResumeCommand::End {
-        puppet.exit(0, true);
+    puppet.owner.set_live_from(frame);
+    let command = puppet.suspend(SuspendReason::Yielded);
+    puppet.owner.resumed();
+    if command != ResumeCommand::Run {
+        obey(puppet, command);
     }
 }
 
 /// Suspends `puppet`, which is the calling one, and returns the command that resumes it.
 pub(super) fn pause(puppet: &Puppet, frame: usize) -> ResumeCommand {
-    pause_as(puppet, frame, puppet.has_copies())
-}
-
-#[inline(always)]
-fn pause_as(puppet: &Puppet, frame: usize, has_copies: bool) -> ResumeCommand {
     puppet.owner.set_live_from(frame);
-    if has_copies {
+    if puppet.has_copies() {
         puppet.write_back_copies();
     }
     let command = puppet.suspend(SuspendReason::Yielded);
     // This comes before `resumed`, while it is still known which frames have returned.
-    let checked = if has_copies { puppet.refresh_copies() } else { Ok(()) };
+    let checked = if puppet.has_copies() { puppet.refresh_copies() } else { Ok(()) };
     puppet.owner.resumed();
     if let Err(failure) = checked {
         puppet.fail(failure);
     }
+    handle_signals(puppet, command);
+    command
+}
+
+fn handle_signals(puppet: &Puppet, command: ResumeCommand) {
     if command == ResumeCommand::HandleSignals
         && let Some(handlers) = puppet.handlers.get()
     {
         handlers.deliver_pending();
     }
-    command
 }
 
 #[cfg(not(target_arch = "x86_64"))]

@@ -524,3 +524,37 @@ fn a_field_keeps_its_blocks_in_pipes_attempts_queues_and_ensembles() {
         ",
     );
 }
+
+#[test]
+fn fields_of_complex_numbers_and_small_integers_pass_between_languages() {
+    let cpp = r#"
+        #include <henson/context.h>
+        #include <complex>
+        #include <cstdio>
+        #include <henson/field.hpp>
+        int main() {
+          std::complex<double> z[] = {{1, 2}, {0, 0}, {3, 4}};
+          henson::save("z", henson::Field(z, 2).stride(2).start(5));
+          henson_yield();
+          std::printf("%g %d\n", henson::load_blocks<std::complex<float>, 1>("w")[0](1).imag(), henson::load_blocks<int8_t, 1>("b")[0](0));
+        }"#;
+    let rust = r#"
+        use henson::puppet::{self, Block, Layout};
+        use henson::{c32, c64};
+        fn main() {
+            puppet::with_blocks("z", |z: &[Block<c64, 1>]| println!("{} {:?}", z[0][[1]].im, z[0].start()));
+            let layout = Layout::new([2]).start([0]);
+            puppet::lend_field("w", &mut [c32::new(0.0, 0.0), c32::new(5.0, 6.0)], layout, || {
+                puppet::lend_field("b", &mut [-7_i8, 0], layout, puppet::yield_now)
+            });
+        }"#;
+    let in_c = c(r#"int main() {
+      struct henson_field f;
+      float _Complex* w;
+      henson_load_field("w", 0, &w, &f);
+      w[1] *= 2;
+    }"#);
+    let workflow = "a = ./a\nb = ./b\nc = ./c\nrun:\n    a\n    b\n    c\n    a\n    b\n";
+    let case = Case::new(&[("a.cpp", cpp), ("b.rs", rust), ("c.c", &in_c), ("w.hwl", workflow)]);
+    case.build("w.hwl", Mpi::None).run("").prints("4 [5]\n12 -7");
+}
