@@ -290,12 +290,13 @@ unsafe extern "C" fn henson_save_fortran_field_(
             origin: origin.as_ref().map_or(&[], |origin| &origin[..rank]),
             spacing: spacing.as_ref().map_or(&[], |spacing| &spacing[..rank]),
         };
+        // SAFETY: as above, and the rank has been checked.
+        let (cells, _) = unsafe { describe::<MAX_RANK>(name, code, argument) }?;
+        place.check(name, &cells).map_err(|failure| {
+            failure.noting("a workflow counts from 0, and lists Fortran's last dimension first")
+        })?;
         // SAFETY: as above.
-        unsafe { save_any(puppet, slot, code, release, argument, Some(&place)) }.map_err(
-            |failure| {
-                failure.noting("a workflow counts from 0, and lists Fortran's last dimension first")
-            },
-        )
+        unsafe { save_any(puppet, slot, code, release, argument, Some(&place)) }
     };
     // SAFETY: the Fortran module passes a name with its length.
     unsafe { save_to_slot(name, length, save) }
