@@ -58,7 +58,7 @@ impl Mirror {
 }
 
 /// Fails if a mirror of `owner`, which is about to be resumed, has been changed.
-pub fn write_back(owner: &Owner) -> Outcome {
+pub fn expect_unchanged(owner: &Owner) -> Outcome {
     let mut changed = None;
     lock(&WATCHED).retain_mut(|(mirror, before)| {
         if !std::ptr::eq(mirror.owner, owner) {

@@ -47,7 +47,7 @@ impl Value {
     /// The arrays, unless they are blocks that a puppet has saved.
     pub(super) fn made_by_runtime(&self) -> impl Iterator<Item = &Array> {
         let is_saved = matches!(self, Value::Blocks(blocks) if blocks.is_from_puppet());
-        self.arrays().take_while(move |_| !is_saved)
+        (!is_saved).then(|| self.arrays()).into_iter().flatten()
     }
 
     pub(super) fn arrays_mut(&mut self) -> impl Iterator<Item = &mut Box<Array>> {

@@ -137,7 +137,7 @@ impl Puppet {
     pub(in crate::host) fn refresh_copies(&self) -> Outcome {
         // SAFETY: the pointer is set before the puppet starts, and its code is not running.
         unsafe { &*self.names.get() }.refresh_packed();
-        crate::store::mirror::write_back(&self.owner)
+        crate::store::mirror::expect_unchanged(&self.owner)
     }
 
     /// Passes on what the puppet has written to packed copies.
