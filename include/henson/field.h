@@ -15,6 +15,7 @@ extern "C" {
 /* How a block lies in memory and in the whole. The last dimension varies fastest. */
 struct henson_field {
   int dims;          /* from 1 to 7; each list has that many entries */
+  int uncounted_;    /* set where the compiler cannot count the entries of the lists */
   int64_t shape[7];  /* the extents of the memory, with the ghosts */
   int64_t stride[7]; /* in elements; by default the cells lie side by side */
   int64_t ghosts[7]; /* the cells that are left out on each side */
@@ -50,7 +51,7 @@ int henson_load_layout(const char* name, size_t length, int kind, int dims, int6
                                  "henson_save_field needs a pointer to numbers, as &u[0][0]"); \
     _Pragma("GCC diagnostic push")                                                             \
     _Pragma("GCC diagnostic ignored \"-Woverride-init\"")                                      \
-    const struct henson_field henson_field_ = {                                                \
+    const struct henson_field henson_field_ = {.uncounted_ = 1,                                \
         .start = {HENSON_NOT_GIVEN}, .spacing = {(double)HENSON_NOT_GIVEN}, __VA_ARGS__};      \
     _Pragma("GCC diagnostic pop")                                                              \
     henson_save_layout(name, (size_t)-1, address, HENSON_KIND_AT_(address), &henson_field_);   \

@@ -3,7 +3,7 @@
 use super::Combine;
 use super::activity::collective;
 use super::link::{Link, MAX_MESSAGE, Pending};
-use super::team::team;
+use super::team::{team, union_of_flags};
 use crate::diagnostics::status;
 use mpi::collective::SystemOperation;
 use mpi::traits::*;
@@ -37,6 +37,11 @@ pub fn sum_words(words: &mut [u64]) {
     for theirs in all.chunks_exact(words.len()) {
         words.iter_mut().zip(theirs).for_each(|(sum, word)| *sum = sum.wrapping_add(*word));
     }
+}
+
+/// The union of the ranks' flags, for a statement, whose wait the stall watcher can name.
+pub fn union_as_statement(own: u8) -> u8 {
+    collective(c"the start or end of a program", || union_of_flags(own, None::<fn()>))
 }
 
 pub fn broadcast(bytes: &mut [u8]) {

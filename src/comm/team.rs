@@ -146,10 +146,3 @@ pub fn union_of_flags(own: u8, give_up: Option<impl Fn()>) -> u8 {
     });
     any
 }
-
-/// The same for a statement, whose wait the stall watcher can name.
-pub fn union_as_statement(own: u8) -> u8 {
-    super::activity::collective(c"the start or end of a program", || {
-        union_of_flags(own, None::<fn()>)
-    })
-}

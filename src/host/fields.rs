@@ -8,7 +8,7 @@ use crate::value::{Descriptor, Dimension, ElementClass, ElementType, Index, MAX_
 use std::ffi::{c_char, c_int};
 
 impl Members {
-    /// Returns `dims`, if no member has more entries than that.
+    /// Returns `dims`, if the members have that many entries, as far as can be told.
     fn dimensions(&self, name: &str) -> Outcome<usize> {
         let dims = self.dims as usize;
         if !(1..=MAX_RANK).contains(&dims) {
@@ -31,6 +31,12 @@ impl Members {
         ];
         if let Some((member, _)) = members.iter().find(|(_, is_longer)| *is_longer) {
             bail!("`{name}` has {dims} dimensions, but its `{member}` has more entries");
+        }
+        if self.uncounted != 0 && self.shape[0] != 0 && self.shape[dims - 1] == 0 {
+            bail!(
+                "`{name}` has {dims} dimensions, but its `shape` has fewer entries or ends in 0; \
+                 a block with no cells must have 0 as its first extent"
+            );
         }
         Ok(dims)
     }

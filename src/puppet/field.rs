@@ -10,6 +10,8 @@ use std::marker::PhantomData;
 #[repr(C)]
 pub(crate) struct Members {
     pub dims: c_int,
+    /// C fills a list that is too short with zeros, and cannot tell that it has.
+    pub uncounted: c_int,
     pub shape: [i64; MAX_RANK],
     pub stride: [i64; MAX_RANK],
     pub ghosts: [i64; MAX_RANK],

@@ -292,6 +292,7 @@ fn a_wrong_save_or_load_names_the_field_and_the_cause() {
     let in_c = [
         (save("u, .shape = {2, 2}"), "`u` is saved with 0 dimensions"),
         (save("u, .dims = 1, .shape = {2, 2}"), "`u` has 1 dimensions, but its `shape` has more"),
+        (save("u, .dims = 2, .shape = {4}"), "`u` has 2 dimensions, but its `shape` has fewer"),
         (save("u, .dims = 1, .shape = {3}, .ghosts = {2}"), "the ghosts of `u`, [2] on each side"),
         (save("u, .dims = 1, .shape = {-3}"), "`u` has the shape [-3]"),
         (save("u, .dims = 2, .shape = {1L << 40, 1L << 40}"), "which no memory can hold"),

@@ -1,6 +1,6 @@
 //! Finds how a step's routine uses its arrays: which inputs it may write to, and which may have any strides.
 
-use super::shaped::ArrayUses;
+use super::array_layout::ArrayUses;
 use super::signature::Callee;
 use super::source_groups::SourceGroup;
 use crate::compiler::IntermediateCode;

@@ -1,6 +1,6 @@
 //! Writes the C that takes a step's arguments as they are declared, and passes them as its routine wants them.
 
-use super::shaped::ArrayUses;
+use super::array_layout::ArrayUses;
 use super::signature::Callee;
 use henson_core::generate::step_symbol;
 use henson_core::ir::{Abi, Mode, Step};

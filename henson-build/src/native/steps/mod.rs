@@ -1,5 +1,6 @@
 //! Makes all native steps into one unit, in which they share one copy of each source.
 
+mod array_layout;
 mod array_uses;
 mod call;
 pub mod local_arrays;
