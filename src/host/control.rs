@@ -42,6 +42,16 @@ impl Puppet {
         }
         Ok(())
     }
+
+    /// Ends a loop that this puppet controls, after a `break`. Its puppets stay suspended, and go on
+    /// when they are next resumed. If the ranks `must_agree`, others may be waiting in their stop pass.
+    pub fn leave_loop(&self, must_agree: bool) -> Outcome {
+        if must_agree {
+            agree_on_lost_arrays()?;
+        }
+        lock(&LOST).clear();
+        Ok(())
+    }
 }
 
 /// Clears the stop flags after a loop, so that its puppets may be used again.

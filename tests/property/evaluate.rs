@@ -25,6 +25,8 @@ struct Interpreter {
     values: Values,
     /// The state of each global step. No `choice` puts it back.
     states: [i64; GLOBAL_STEPS.len()],
+    /// A `break` has been reached, and its loop has not ended yet.
+    is_leaving: bool,
     expected: Expected,
 }
 
@@ -34,6 +36,7 @@ pub fn evaluate(program: &[Statement], seed: i64, rounds: i64) -> Expected {
         seed,
         values: Values { scalars, ..Values::default() },
         states: [0; _],
+        is_leaving: false,
         expected: Expected::default(),
     };
     let round = |_| {
@@ -121,6 +124,8 @@ impl Interpreter {
 
     fn statement(&mut self, statement: &Statement) -> Result<(), String> {
         match statement {
+            _ if self.is_leaving => {}
+            Statement::Break(value) => self.is_leaving = self.value(value)? % 3 == 0,
             Statement::Set(name, value) => self.value(value).map(|value| self.set(name, value))?,
             Statement::SetElement(array, index, value) => {
                 let value = self.value(value)?;
@@ -166,6 +171,9 @@ impl Interpreter {
                 for item in 0..*count {
                     self.set(index, item);
                     self.block(body)?;
+                    if std::mem::take(&mut self.is_leaving) {
+                        break;
+                    }
                 }
             }
             Statement::Parallel(nodes) => self.block(nodes)?,

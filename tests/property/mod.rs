@@ -91,6 +91,7 @@ fn any_schedule_gives_the_sequential_result() {
         "reduces",
         "in order: an item",
         "stages overlap",
+        "an item may `break`",
         // These are a step with state in a `fan`, a `pipe` and a `parallel`.
         "may change the variable",
         "both use the variable",

@@ -62,6 +62,8 @@ pub enum Statement {
     If(Expr, Vec<Statement>, Vec<Statement>),
     /// `for`, `fan`, `pipe` or `ensemble`, with its index and its count.
     Loop(&'static str, String, i64, Vec<Statement>),
+    /// Leaves the `for` around it if the value is a multiple of 3.
+    Break(Expr),
     Parallel(Vec<Statement>),
     Choice(Vec<Statement>, Vec<Statement>),
 }
@@ -76,6 +78,7 @@ struct Scope {
     fan: Option<String>,
     allows_globals: bool,
     allows_ensembles: bool,
+    allows_break: bool,
     /// Whether it is in an ensemble, and if so whether in a `choice` there, which may not reduce.
     in_ensemble: Option<bool>,
     depth: usize,
@@ -90,6 +93,7 @@ pub fn generate(random: &mut Random) -> Vec<Statement> {
         fan: None,
         allows_globals: true,
         allows_ensembles: true,
+        allows_break: false,
         in_ensemble: None,
         depth: 0,
     };
@@ -171,11 +175,12 @@ fn statement(random: &mut Random, scope: &Scope) -> Statement {
             Some(random.pick(&scope.writable)),
             value,
         ),
+        7 if scope.allows_break => Statement::Break(value),
         4..=7 => Statement::Print(value),
         8 => Statement::If(value, block(random, scope), block(random, scope)),
         9 => Statement::Parallel(explicit_block(
             random,
-            &Scope { allows_ensembles: false, ..scope.clone() },
+            &Scope { allows_ensembles: false, allows_break: false, ..scope.clone() },
         )),
         10 => {
             let inner = Scope { in_ensemble: scope.in_ensemble.map(|_| true), ..scope.clone() };
@@ -201,6 +206,7 @@ fn statement(random: &mut Random, scope: &Scope) -> Statement {
             );
             inner.readable.push(own.clone());
             inner.allows_ensembles &= kind == "for";
+            inner.allows_break = kind == "for";
             // A step with state keeps a fan in order, so half of the blocks have none.
             inner.allows_globals &= kind == "for" || (kind != "ensemble" && random.below(2) == 0);
             inner.in_ensemble = scope.in_ensemble.or((kind == "ensemble").then_some(false));
@@ -286,6 +292,7 @@ fn lines(block: &[Statement]) -> String {
         Statement::Loop(kind, index, count, body) => {
             under(&format!("{kind} {index} in 0..{count}"), lines(body))
         }
+        Statement::Break(value) => under(&format!("if {} % 3 == 0", show(value)), "break".into()),
         Statement::Parallel(nodes) => under("parallel", lines(nodes)),
         Statement::Choice(first, second) => {
             under("choice", under("run", lines(first)) + &under("run", lines(second)))

@@ -99,7 +99,7 @@ impl Channels {
             let Channel { from, to, .. } = &plan.channels[id];
             let message = format!("`{from}` sends to `{to}`, which never receives from it");
             let help = format!(
-                "give `{to}` a `receive {from} …` puppet, or a loop `while receive({from})`"
+                "give `{to}` a statement `receive({from})`, a loop `while receive({from})` or a `receive {from} …` puppet"
             );
             errors.push(Diagnostic::new(span, message).help(help));
         }

@@ -45,18 +45,29 @@ use petgraph::graphmap::DiGraphMap;
 use plan_builder::PlanBuilder;
 use std::collections::HashMap;
 
+/// The longest chain of replies, each computed from the one before, whose types are worked out.
+const MOST_REPLIES: usize = 32;
+
 pub fn check(workflow: &ir::Workflow) -> (Plan, Vec<Diagnostic>) {
     // `receive` binds values with the types that another group sends, and that group may itself
     // have received them. So the workflow is checked in rounds, until those types no longer change.
     let as_declared = Vec::from_iter(0..workflow.groups.len());
     let mut last = round(workflow, SentValues::new(), &as_declared);
-    for _ in &workflow.groups {
+    // Between groups that answer each other, a round follows a value through one more reply.
+    for _ in 0..workflow.groups.len() + MOST_REPLIES {
         if !last.channels.is_stale() {
-            break;
+            return (last.plan, last.errors);
         }
         let order = senders_first(workflow, &last.plan);
         let sent = round(workflow, last.channels.into_sent(), &order).channels.into_sent();
         last = round(workflow, sent, &as_declared);
+    }
+    if last.channels.is_stale() {
+        let message = format!(
+            "the types of what the groups send each other are not settled after {MOST_REPLIES} replies"
+        );
+        let error = Diagnostic::new(workflow.groups[0].name.span, message);
+        last.errors.insert(0, error.help("set a variable that is sent before the first `receive`"));
     }
     (last.plan, last.errors)
 }

@@ -146,8 +146,8 @@ impl Listing<'_> {
         let wait = self.schedule.wait(statement);
         let wait = wait.map(|wait| self.wording.wait(wait)).unwrap_or_default();
         match &statement.kind {
-            // The compiler's own `if` tests a revisit's flag, or guards against the stop pass or a
-            // `skip`.
+            // The compiler's own `if` tests a revisit's flag, or guards against the stop pass, a
+            // `skip` or a `break`.
             StatementKind::If { condition, then, .. } if statement.is_internal => {
                 match condition.variable() {
                     Some(_) => self.nested("if revisited", "", then),

@@ -104,6 +104,9 @@ impl<'a> Wording<'a> {
             Obstacle::PointerWrite => {
                 "a step that may change what a `ptr` reaches is global".into()
             }
+            Obstacle::Carried(flag) if self.plan.variables[flag].is_break_flag() => {
+                "an item may `break`".into()
+            }
             Obstacle::Carried(flag) if self.is_flag(flag) => "an item may end the pass".into(),
             Obstacle::Carried(variable) => format!(
                 "an item may use the `{}` that another writes",

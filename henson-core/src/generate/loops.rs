@@ -23,6 +23,8 @@ impl<'a> BodyWriter<'a, '_> {
             let end = inner.control.is_some().then(|| quote! { rt::end_pass(); });
             body = quote! { rt::begin_pass(); #body #end };
         }
+        let exit = self.exit_flag(&inner.body);
+        body.extend(exit.as_ref().map(|flag| quote! { if *#flag.get() { break; } }));
         let is_traced = self.state.spans.node(statement).is_some();
         let code = if test.is_empty() && !is_traced {
             let condition = self.exprs.value(&inner.condition);
@@ -36,16 +38,49 @@ impl<'a> BodyWriter<'a, '_> {
             let ends = self.exprs.negated(&inner.condition);
             quote! { #variables #head { #test if #ends { break; } #body } }
         };
-        self.controlled(&inner.control, code)
+        let left = exit.zip(inner.control.as_ref()).map(|(flag, control)| {
+            let ends = |statement: &Statement| match &statement.kind {
+                StatementKind::Resume(own) if own.puppet == control.controller => own.ends,
+                _ => None,
+            };
+            let must_agree = inner.body.any(|statement| ends(statement).is_some_and(|ends| ends.1));
+            let controller = names::puppet(self.input.plan, control.controller);
+            let leave = self.exprs.propagate(quote! { #controller.leave_loop(#must_agree) });
+            // A revisit in the same pass may still have begun the stop pass.
+            let goes_on = self.exprs.value(&inner.condition.operands()[1]);
+            quote! { if *#flag.get() && #goes_on { #leave; } else }
+        });
+        self.controlled(&inner.control, left, code)
+    }
+
+    /// The flag that a `break` sets to leave the loop with this `body`. The loop tests it after each
+    /// pass, since the `break` itself may be in a closure.
+    fn exit_flag(&mut self, body: &Block) -> Option<Ident> {
+        let is_flag = |own: &VariableId| self.input.plan.variables[*own].is_break_flag();
+        // A pass lies under a guard that tests the flag, and that comes before any inner loop's.
+        let flag = body.find_map(|statement| statement.variables().into_iter().find(is_flag))?;
+        let mut inner = body.declares.iter().copied().collect();
+        body.statements.iter().for_each(|statement| statement.add_declared(&mut inner));
+        (!inner.contains(&flag)).then(|| self.exprs.variables.name(flag))
     }
 
     /// Puts `code` between the calls that begin and end a loop, if that has a controller.
-    fn controlled(&self, control: &Option<LoopControl>, code: TokenStream) -> TokenStream {
+    /// `left` is the branch that takes the place of the end after a `break`.
+    fn controlled(
+        &self,
+        control: &Option<LoopControl>,
+        left: Option<TokenStream>,
+        code: TokenStream,
+    ) -> TokenStream {
         let Some(LoopControl { controller, others }) = control else { return quote! {{ #code }} };
         let controller = names::puppet(self.input.plan, *controller);
         let others = others.iter().map(|&other| names::puppet(self.input.plan, other));
         let begin = self.exprs.propagate(quote! { #controller.begin_loop() });
-        quote! {{ #begin; #code rt::end_loop(&#controller, &[#(&#others),*]); }}
+        let mut end = quote! { rt::end_loop(&#controller, &[#(&#others),*]); };
+        if let Some(left) = left {
+            end = quote! { #left { #end } };
+        }
+        quote! {{ #begin; #code #end }}
     }
 
     pub fn each(&mut self, each: &'a Each, statement: &Statement) -> TokenStream {
@@ -145,7 +180,8 @@ impl<'a> BodyWriter<'a, '_> {
         };
         let items = if schedule.obstacle.is_some() {
             let item = item(self);
-            quote! { for index in range { #item } }
+            let exit = self.exit_flag(&each.body).map(|flag| quote! { if *#flag.get() { break; } });
+            quote! { for index in range { #item #exit } }
         } else {
             let reduced = self.reduced(schedule);
             let summary = schedule.effects;
@@ -262,7 +298,7 @@ impl<'a> BodyWriter<'a, '_> {
                 Ok(rt::Verdict::Next)
             })?;
         };
-        self.controlled(&pipe.control, code)
+        self.controlled(&pipe.control, None, code)
     }
 
     /// Runs one stage for an item, and then tells the runtime of any flag that this has raised.

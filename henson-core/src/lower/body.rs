@@ -207,7 +207,17 @@ impl Lowerer<'_> {
                 self.branch(branch, None, destination)
             }
             syn::Expr::Block(block) if block.label.is_none() => self.block_expr(block, destination),
+            // A loop with `break` runs in order anyway, so it stays Rust's own loop if it can.
+            syn::Expr::ForLoop(_) | syn::Expr::While(_) | syn::Expr::Loop(_)
+                if destination.targets.is_empty() && self.needs_workflow(expr) =>
+            {
+                self.loop_expr(&patterns::with_named_breaks(expr))
+            }
             syn::Expr::ForLoop(_) | syn::Expr::While(_) => self.loop_expr(expr),
+            syn::Expr::Path(_) if let Some(name) = as_name(expr).filter(|name| name == "break") => {
+                let span = self.parser.span(expr);
+                Ok(single(StatementKind::Call(Expr::new(ExprKind::Name(name), span)), span))
+            }
             syn::Expr::Return(exit) => match exit.expr.as_deref() {
                 Some(value) if let Some(error) = wrapped_in(value, "Err") => self.failure(error),
                 Some(value) if destination.is_last => self.evaluate_into(value, destination),
@@ -244,6 +254,26 @@ impl Lowerer<'_> {
             _ if destination.targets.is_empty() => self.expression_statement(expr),
             _ => self.store(destination.targets, expr),
         }
+    }
+
+    /// Whether a loop calls a flow, a puppet or a built-in in its passes, which plain Rust cannot.
+    fn needs_workflow(&self, each: &syn::Expr) -> bool {
+        struct Search<'a, 'b>(&'a Lowerer<'b>, bool);
+        impl Visit<'_> for Search<'_, '_> {
+            fn visit_expr(&mut self, expr: &syn::Expr) {
+                let is_function = matches!(expr, syn::Expr::Call(call) if as_name(&call.func)
+                    .and_then(|name| self.0.symbols.callables.get(&name))
+                    .is_some_and(|callable| callable.is_function));
+                self.1 |= self.0.is_workflow_call(expr) && !is_function;
+                syn::visit::visit_expr(self, expr);
+            }
+        }
+        let mut search = Search(self, false);
+        match each {
+            syn::Expr::ForLoop(each) => search.visit_block(&each.body),
+            each => search.visit_expr(each),
+        }
+        search.1
     }
 
     fn failure(&mut self, error: &syn::Expr) -> Parsed<Block> {

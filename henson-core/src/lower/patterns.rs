@@ -59,6 +59,44 @@ pub fn jumps(body: &syn::Block, may_continue: bool) -> bool {
     jumps.found
 }
 
+/// A copy of a loop in which each `break` that is a statement of its own, within only `if`s and
+/// blocks, has become the name `r#break`. A `loop` becomes `while true`.
+pub fn with_named_breaks(each: &Rust) -> Rust {
+    fn in_block(block: &mut syn::Block) {
+        for statement in &mut block.stmts {
+            if let syn::Stmt::Expr(expr, _) = statement {
+                in_statement(expr);
+            }
+        }
+    }
+    fn in_statement(expr: &mut Rust) {
+        match expr {
+            Rust::Break(syn::ExprBreak { label: None, expr: None, break_token, attrs }) => {
+                let name = Ident::new_raw("break", break_token.span);
+                *expr = syn::parse_quote! { #(#attrs)* #name };
+            }
+            Rust::If(branch) if !binds(&branch.cond) => {
+                in_block(&mut branch.then_branch);
+                branch.else_branch.iter_mut().for_each(|(_, otherwise)| in_statement(otherwise));
+            }
+            Rust::Block(block) if block.label.is_none() => in_block(&mut block.block),
+            _ => {}
+        }
+    }
+    let mut each = match each {
+        Rust::Loop(syn::ExprLoop { label, loop_token, body, .. }) => {
+            syn::parse_quote_spanned! { loop_token.span=> #label while true #body }
+        }
+        other => other.clone(),
+    };
+    if let Rust::While(syn::ExprWhile { body, .. }) | Rust::ForLoop(syn::ExprForLoop { body, .. }) =
+        &mut each
+    {
+        in_block(body);
+    }
+    each
+}
+
 /// The names that a closure's body uses, apart from the closure's parameters.
 pub fn free_names(closure: &syn::ExprClosure) -> Vec<Ident> {
     struct Names(Vec<Ident>);

@@ -57,3 +57,12 @@ impl Storage {
         matches!(self, Self::Shared(_) | Self::Snapshot(_))
     }
 }
+
+impl Variable {
+    /// The statement `break`, and the name of the flag that it sets.
+    pub const BREAK: &str = "break";
+
+    pub fn is_break_flag(&self) -> bool {
+        self.storage == Storage::Flag && self.name == Self::BREAK
+    }
+}

@@ -12,7 +12,7 @@ use crate::check::plan_builder::PlanBuilder;
 use crate::check::typing::Typing;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir;
-use crate::plan::{Block, Channel, ChannelId, Statement, StatementKind, VariableId};
+use crate::plan::{Block, Channel, ChannelId, Expr, Statement, StatementKind, VariableId};
 use crate::types::Type;
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
@@ -225,7 +225,13 @@ impl<'a> BodyBuilder<'a> {
         let checkpoint = self.scopes.checkpoint();
         self.frames.push(frame);
         self.scopes.enter_loop();
-        let (statements, result) = self.collect(check);
+        let (mut statements, result) = self.collect(check);
+        if let Some(flag) = self.frames.innermost().exit {
+            // With this guard, every analysis sees that the passes after a `break` do nothing.
+            let guard = Expr::flag(flag).negated();
+            statements = vec![self.code.internal(StatementKind::when(guard, statements))];
+            self.code.statements.push(self.code.clear_flag(flag));
+        }
         self.scopes.undo_assignments(checkpoint);
         let declares = self.scopes.leave_loop(self.code.span);
         (Block { declares, ..Block::of(statements) }, self.frames.pop(), result)

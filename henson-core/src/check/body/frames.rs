@@ -1,8 +1,8 @@
 //! The loops around the statement that is being checked, with their flags.
 //!
 //! When a loop's controlling puppet returns, the rest of that pass is the *stop pass*, in which
-//! only puppets run. `skip` leaves out the rest of a pipe's item. Each sets a flag, and the
-//! statements that follow go under a *guard*: an `if` that tests those flags.
+//! only puppets run. `skip` leaves out the rest of a pipe's item, and `break` the rest of a loop.
+//! Each sets a flag, and the statements that follow go under a *guard*: an `if` that tests those flags.
 
 use crate::check::declarations::DeclaredPuppet;
 use crate::diagnostic::Span;
@@ -20,12 +20,18 @@ pub struct Frame {
     /// That flag may have been set since the guard around this statement tested it.
     pub may_stop: bool,
     pub is_controller_called: bool,
+    /// The flag that `break` sets.
+    pub exit: Option<VariableId>,
+    /// That flag may have been set since the guard around this statement tested it.
+    pub may_exit: bool,
     /// The puppets that the loop resumes.
     pub puppets: BTreeSet<PuppetId>,
     /// For each `*puppet`, its flag and what runs at the end of the pass if that is set.
     pub revisits: Vec<(VariableId, Vec<Statement>)>,
     /// How many conditional blocks are open in it.
     pub nesting: usize,
+    /// How many `parallel` blocks are open in it.
+    pub parallels: usize,
     /// If it is a fan, the name of its variable.
     pub fan: Option<String>,
     pub is_ensemble: bool,
@@ -58,7 +64,7 @@ pub struct PipeState {
 /// The condition on which a statement runs.
 pub struct Guard {
     pub condition: Expr,
-    /// For each frame, whether the condition tests its stop flag and its skip flag.
+    /// For each frame, whether the condition tests its stop flag, and that of `skip` or `break`.
     tested: Vec<(bool, bool)>,
 }
 
@@ -147,13 +153,11 @@ impl Frames {
         let mut tested = Vec::new();
         for frame in &mut self.0 {
             let stop = !runs_in_stop_pass && std::mem::take(&mut frame.may_stop);
-            let skip = frame
-                .pipe
-                .as_mut()
-                .and_then(|pipe| pipe.skip.filter(|_| std::mem::take(&mut pipe.may_skip)));
+            let (exit, may_be_set) = frame.ends_pass();
+            let exit = exit.filter(|_| std::mem::take(may_be_set));
             flags.extend(frame.control.filter(|_| stop).map(|(_, flag)| flag));
-            flags.extend(skip);
-            tested.push((stop, skip.is_some()));
+            flags.extend(exit);
+            tested.push((stop, exit.is_some()));
         }
         Some(Guard { condition: any_of(flags)?.negated(), tested })
     }
@@ -162,11 +166,9 @@ impl Frames {
     /// share its guard.
     pub fn leave_guard(&mut self, guard: &Guard) -> bool {
         let mut sets_flag = false;
-        for (frame, &(stop, skip)) in self.0.iter_mut().zip(&guard.tested) {
+        for (frame, &(stop, exit)) in self.0.iter_mut().zip(&guard.tested) {
             sets_flag |= stop && std::mem::replace(&mut frame.may_stop, true);
-            if let Some(pipe) = frame.pipe.as_mut().filter(|_| skip) {
-                sets_flag |= std::mem::replace(&mut pipe.may_skip, true);
-            }
+            sets_flag |= exit && std::mem::replace(frame.ends_pass().1, true);
         }
         !sets_flag
     }
@@ -180,6 +182,14 @@ impl Frames {
 }
 
 impl Frame {
+    /// The flag of `skip` in a pipe, or of `break` in another loop, and whether it may have been set.
+    fn ends_pass(&mut self) -> (Option<VariableId>, &mut bool) {
+        match &mut self.pipe {
+            Some(pipe) => (pipe.skip, &mut pipe.may_skip),
+            None => (self.exit, &mut self.may_exit),
+        }
+    }
+
     pub fn is_controlled_by(&self, puppet: DeclaredPuppet) -> bool {
         self.control.is_some_and(|(controller, _)| controller == puppet)
     }

@@ -5,6 +5,7 @@
 
 mod builder;
 mod emitter;
+mod exit;
 mod frames;
 mod scopes;
 mod shared;

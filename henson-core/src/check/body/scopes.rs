@@ -10,6 +10,8 @@ pub struct Scopes {
     assigned: HashSet<VariableId>,
     /// The order in which variables were assigned, so that a branch's assignments can be undone.
     trail: Vec<VariableId>,
+    /// The flags of `break`. One counts as assigned where its `break` is certain to have been reached.
+    exits: HashSet<VariableId>,
     /// The names of variables whose loop has ended, each with the span of that loop.
     expired: HashMap<String, Span>,
     pub written: HashSet<VariableId>,
@@ -33,6 +35,7 @@ impl Scopes {
             stack: vec![Scope::default()],
             assigned: HashSet::new(),
             trail: Vec::new(),
+            exits: HashSet::new(),
             expired: HashMap::new(),
             written: HashSet::new(),
             read: HashSet::new(),
@@ -94,6 +97,12 @@ impl Scopes {
         }
     }
 
+    /// Records that this path has left its loop, with the `break` that sets `flag`.
+    pub fn mark_left(&mut self, flag: VariableId) {
+        self.exits.insert(flag);
+        self.mark_assigned(flag);
+    }
+
     /// Marks the start of statements that may not run, for [`Self::undo_assignments`].
     pub fn checkpoint(&self) -> usize {
         self.trail.len()
@@ -109,9 +118,13 @@ impl Scopes {
     }
 
     /// Marks what all of some branches assign, since one of them has run. A branch that always
-    /// fails is `None`.
+    /// fails is `None`, and one that always leaves its loop does not count either.
     pub fn join(&mut self, branches: Vec<Option<HashSet<VariableId>>>) {
-        let common = branches.into_iter().flatten().reduce(|a, b| &a & &b);
+        let common = branches
+            .into_iter()
+            .flatten()
+            .filter(|set| set.is_disjoint(&self.exits))
+            .reduce(|a, b| &a & &b);
         for variable in common.unwrap_or_default() {
             self.mark_assigned(variable);
         }

@@ -7,7 +7,7 @@ use crate::check::declarations::{Callable, DeclaredPuppet};
 use crate::check::{launch, puppet};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{self, Binary, Name};
-use crate::plan::{Expr, ExprKind, StatementKind, Storage};
+use crate::plan::{Expr, ExprKind, Format, FormatPiece, StatementKind, Storage, Variable};
 use crate::types::Type;
 use std::collections::HashMap;
 
@@ -38,7 +38,9 @@ impl ExprChecker<'_, '_> {
                 let message = match class {
                     Class::Statement => format!("`{word}` gives no value"),
                     Class::LoopCondition => {
-                        format!("`{word}` is the whole condition of a loop, as in `{usage}`")
+                        format!(
+                            "`{word}` is a statement, or the whole condition of a loop, as in `{usage}`"
+                        )
                     }
                     _ => {
                         return self.builtin_value(
@@ -72,6 +74,12 @@ impl ExprChecker<'_, '_> {
             (Some(Callable::Puppet(puppet)), _) => {
                 self.call_puppet(puppet, arguments, false, call.span)
             }
+            (None, _) if word == Variable::BREAK && arguments.is_none() => {
+                self.body.leave_loop(call.span)
+            }
+            (None, Some((Builtin::Receive, _))) => {
+                self.receive_statement(arguments.unwrap_or_default(), call.span)
+            }
             (None, Some((builtin, Class::Statement))) => {
                 self.builtin_statement(builtin, arguments.unwrap_or_default(), call.span)
             }
@@ -84,13 +92,23 @@ impl ExprChecker<'_, '_> {
         }
     }
 
+    /// The statement `receive(group)`, which fails if no step arrives.
+    fn receive_statement(&mut self, arguments: &[ir::Expr], span: Span) -> Option<()> {
+        let arrived = self.receive(arguments, span)?;
+        let group = arguments[0].hyphenated()?;
+        let message = format!(
+            "`receive({group})` waits for a step, but `{group}` sends no more; a loop `while receive({group})` would end here instead"
+        );
+        let format = Format { pieces: vec![FormatPiece::Text(message)], values: Vec::new() };
+        let failure = vec![self.body.code.internal(StatementKind::Fail(format))];
+        self.body.code.emit_internal(StatementKind::when(arrived.negated(), failure));
+        Some(())
+    }
+
     fn undefined<T>(&self, name: &Name) -> Option<T> {
         let message = format!("there is no puppet, step or flow named `{}`", name.value);
-        let builtins = Builtin::ALL
-            .iter()
-            .filter(|builtin| builtin.definition().class != Class::LoopCondition);
-        let known =
-            self.body.declarations.callable_names().chain(builtins.map(|builtin| builtin.name()));
+        let builtins = Builtin::ALL.iter().map(|builtin| builtin.name());
+        let known = self.body.declarations.callable_names().chain(builtins);
         self.body.errors.misspelt(Diagnostic::new(name.span, message), &name.value, known)
     }
 

@@ -40,6 +40,7 @@ pub fn check(body: &mut BodyBuilder, nodes: &[ir::Node], check_block: CheckBlock
         }
     }
     let order = stable_order(&graph);
+    body.frames.innermost().parallels += 1;
     let check_node = |&node: &usize| {
         let written = &nodes[node].statement;
         let (mut statements, ()) =
@@ -50,6 +51,7 @@ pub fn check(body: &mut BodyBuilder, nodes: &[ir::Node], check_block: CheckBlock
         }
     };
     let block = Block::of(order.iter().map(check_node).collect());
+    body.frames.innermost().parallels -= 1;
     let position: HashMap<_, _> = order.iter().zip(0..).collect();
     let arcs = arcs
         .iter()

@@ -36,6 +36,9 @@ pub fn check(
         test = vec![body.code.internal(StatementKind::when(guard.clone(), test))];
         condition = guard.test(Binary::And, condition);
     }
+    if let Some(flag) = frame.exit {
+        condition = Expr::flag(flag).negated().test(Binary::And, condition);
+    }
     pass.statements = body.code.with_revisits(frame.revisits, pass.statements);
     body.code.emit(StatementKind::While(While {
         test: Block::of(test),
