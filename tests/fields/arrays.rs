@@ -288,6 +288,11 @@ fn shapes_travel_to_other_ranks_and_into_the_journal() {
                     v[1.., i] = u[..ny - 1, i]
                     pids[i] = process(v[.., i], 1)
                     rows = concat(rows, u[1..2, i..i + 2])
+            if part == "rows":
+                pids = zeros(i64, ny)
+                fan j in 0..ny:
+                    v[j, 1..3] = u[j, ..2]
+                    pids[j] = process(v[j, ..4], 1)
             if part == "calls":
                 w = u
                 a = shaped(u[.., 1..3])
@@ -313,6 +318,11 @@ fn shapes_travel_to_other_ranks_and_into_the_journal() {
             rows,
         ),
         (
+            "rows",
+            "[[1, 1, 2, 1, 0, 0, 0, 0], [1, 11, 12, 1, 0, 0, 0, 0], [1, 21, 22, 1, 0, 0, 0, 0]]",
+            "[]",
+        ),
+        (
             "calls",
             "[[0, 4, 5, 3, 0, 1, 5, 6], [10, 14, 15, 13, 10, 11, 15, 16], [20, 24, 25, 23, 20, 21, 25, 26]]",
             "[]",
@@ -330,6 +340,11 @@ fn shapes_travel_to_other_ranks_and_into_the_journal() {
     let first = resume("");
     assert_eq!(first, (format!("{} {rows}", parts[0].1), 4));
     assert_eq!(resume(""), (first.0, 0));
+    // An item that uses only its own row keeps its record when rows are added.
+    assert_eq!(resume("part=rows").1, 3);
+    let (more, ran) = resume("part=rows ny=4");
+    assert!(more.contains("[1, 21, 22, 1, 0, 0, 0, 0], [1, 31, 32, 1, 0, 0, 0, 0]]"), "{more}");
+    assert_eq!(ran, 1);
 }
 
 #[test]
