@@ -94,9 +94,9 @@ impl Blocks {
     }
 
     /// The start and the array of the block, if only one has been saved.
-    #[inline]
+    #[inline(always)]
     pub fn single(&self) -> Option<(Index, &Array)> {
-        let part = self.parts.get(&self.first.0).filter(|_| self.parts.len() == 1)?;
+        let (_, part) = self.parts.first_key_value().filter(|_| self.parts.len() == 1)?;
         Some((part.start, &part.array))
     }
 

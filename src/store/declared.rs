@@ -48,6 +48,68 @@ impl Slot {
         self.value().arrays().next().is_some() && !self.value().is_lost()
     }
 
+    /// `self[j, i]`.
+    #[inline(always)]
+    pub fn at<T: Element, const N: usize>(&self, index: [i64; N]) -> Outcome<&T> {
+        // SAFETY: it is a live and aligned `T`, which no puppet changes while a statement uses it.
+        self.element(index, false).map(|element| unsafe { &*element })
+    }
+
+    /// `self[j, i]`, to write in its owner's memory.
+    #[inline(always)]
+    #[expect(clippy::mut_from_ref)]
+    pub fn at_mut<T: Element, const N: usize>(&self, index: [i64; N]) -> Outcome<&mut T> {
+        // SAFETY: it is a live and aligned `T`, and the schedule lets nothing else use an array while
+        // a statement writes it.
+        self.element(index, true).map(|element| unsafe { &mut *element })
+    }
+
+    /// The address of an element. In the usual case it is found without making a view.
+    #[inline(always)]
+    fn element<T: Element, const N: usize>(
+        &self,
+        index: [i64; N],
+        writes: bool,
+    ) -> Outcome<*mut T> {
+        #[cold]
+        #[inline(never)]
+        fn by_view<T: Element, const N: usize>(
+            slot: &Slot,
+            index: [i64; N],
+            writes: bool,
+        ) -> Outcome<*mut T> {
+            Ok(match writes {
+                true => slot.shaped_view_mut()?.at(slot.name(), index)?,
+                false => {
+                    std::ptr::from_ref::<T>(slot.shaped_view()?.at(slot.name(), index)?).cast_mut()
+                }
+            })
+        }
+        let array = match self.value() {
+            Value::Array(array) => &**array,
+            Value::Blocks(blocks) if let Some((_, array)) = blocks.single() => array,
+            _ => return by_view(self, index, writes),
+        };
+        let cells = array.descriptor();
+        let mut is_usual = cells.holds(T::TYPE) && cells.dimensions().len() == N && array.is_live();
+        let mut element = cells.address as *mut T;
+        if is_usual {
+            for (dimension, at) in cells.dimensions()[..N].iter().zip(index) {
+                // A negative index becomes too large.
+                is_usual &= (at as usize) < dimension.extent;
+                element =
+                    element.wrapping_byte_offset((at as isize).wrapping_mul(dimension.stride));
+            }
+        }
+        if !(is_usual && element.is_aligned()) {
+            return by_view(self, index, writes);
+        }
+        if writes {
+            array.expect_writes();
+        }
+        Ok(element)
+    }
+
     /// The array, in place. With no block it is empty, and with several this fails.
     #[inline]
     pub fn shaped_view<T: Element, const N: usize>(&self) -> Outcome<View<'_, T, N>> {

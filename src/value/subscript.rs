@@ -83,8 +83,20 @@ impl<'a, T: Element, const N: usize> View<'a, T, N> {
     #[inline(always)]
     fn cell_address(&self, name: &str, index: [i64; N]) -> Outcome<*mut T> {
         // A negative index becomes too large.
-        let address = self.address(index.map(|index| index as usize));
-        address.ok_or_else(|| outside(name, &{ index }, &self.extents()))
+        #[cold]
+        #[inline(never)]
+        fn failure<const N: usize>(name: &str, index: [i64; N], shape: [usize; N]) -> Failure {
+            outside(name, &index, &shape.iter().map(|&extent| extent as i64).collect())
+        }
+        match self.address(std::array::from_fn(|axis| index[axis] as usize)) {
+            Some(element) => Ok(element),
+            // These copies let the compiler keep the originals in registers.
+            None => Err(failure::<N>(
+                name,
+                std::array::from_fn(|axis| index[axis]),
+                std::array::from_fn(|axis| self.extents[axis]),
+            )),
+        }
     }
 
     /// The extents.

@@ -231,6 +231,11 @@ impl ExprWriter<'_> {
     /// A reference to one element of a shaped `array`.
     pub(super) fn cell(&mut self, array: &Expr, indices: &[Expr]) -> TokenStream {
         let shown = self.name_of(array);
+        let indices: Vec<_> = indices.iter().map(|index| self.value(index)).collect();
+        if let Some(slot) = self.slot_of(array) {
+            let (slot, element) = (self.variables.name(slot), element_type(&array.ty));
+            return self.propagate(quote! { #slot.at::<#element, _>([#(#indices),*]) });
+        }
         let holder = match array.variable().filter(|&variable| self.variables.is_var(variable)) {
             Some(variable) => {
                 let name = self.variables.name(variable);
@@ -238,7 +243,6 @@ impl ExprWriter<'_> {
             }
             None => self.view(array),
         };
-        let indices: Vec<_> = indices.iter().map(|index| self.value(index)).collect();
         self.propagate(quote! { #holder.at(#shown, [#(#indices),*]) })
     }
 
@@ -299,7 +303,7 @@ impl ExprWriter<'_> {
             let indices: Vec<_> = indices.into_iter().map(|index| self.value(index)).collect();
             match is_var {
                 true => quote! { #name.at_mut(#shown, [#(#indices),*]) },
-                false => quote! { #whole.at(#shown, [#(#indices),*]) },
+                false => quote! { #name.at_mut::<#element, _>([#(#indices),*]) },
             }
         } else {
             let picks = self.picks(axes);
