@@ -198,10 +198,13 @@ fn magnitudes<F: Float>(batch: &[F]) -> (f64, f64) {
 #[inline(always)]
 fn for_each_vector<F: Float>(batch: &[F], mut visit: impl FnMut([f64; LANES])) {
     let (vectors, rest) = batch.as_chunks::<LANES>();
-    if !rest.is_empty() {
-        visit(std::array::from_fn(|lane| rest.get(lane).map_or(0.0, |&number| number.into())));
-    }
-    for vector in vectors {
-        visit(vector.map(Into::into));
+    let mut last = [F::default(); LANES];
+    last.iter_mut().zip(rest).for_each(|(lane, number)| *lane = *number);
+    let last = if rest.is_empty() { &[] } else { std::slice::from_ref(&last) };
+    // The compiler must see one loop. If it knows the last vector's zeros, it splits up the lanes.
+    for vectors in std::hint::black_box(&[vectors, last][..]) {
+        for vector in *vectors {
+            visit(vector.map(Into::into));
+        }
     }
 }
