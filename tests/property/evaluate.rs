@@ -1,6 +1,8 @@
 //! What a workflow means: its statements from top to bottom, and its arguments from left to right.
 
-use super::program::{ARRAYS, CELLS, Expr, GLOBAL_STEPS, LENGTH, SCALARS, Section, Statement};
+use super::program::{
+    ARRAYS, CELLS, Expr, GLOBAL_STEPS, GRIDS, LENGTH, SCALARS, Section, Statement, Tile,
+};
 use std::collections::HashMap;
 
 #[derive(Default)]
@@ -16,6 +18,7 @@ struct Values {
     scalars: HashMap<String, i64>,
     arrays: [[i64; LENGTH as usize]; ARRAYS],
     cells: [i64; CELLS],
+    grids: [[[i64; CELLS]; CELLS]; GRIDS],
     total: i64,
     share: f64,
 }
@@ -41,10 +44,12 @@ pub fn evaluate(program: &[Statement], seed: i64, rounds: i64) -> Expected {
     };
     let round = |_| {
         interpreter.block(program)?;
-        let Values { scalars, arrays: [a0, a1], cells, total, share } = &interpreter.values;
+        let Values { scalars, arrays: [a0, a1], cells, grids: [grid0, grid1], total, share } =
+            &interpreter.values;
         let scalars: String =
             (0..SCALARS).map(|index| format!("{} ", scalars[&format!("v{index}")])).collect();
-        interpreter.expected.text += &format!("{scalars}{a0:?} {a1:?} {cells:?} {total} {share}\n");
+        interpreter.expected.text +=
+            &format!("{scalars}{a0:?} {a1:?} {cells:?} {grid0:?} {grid1:?} {total} {share}\n");
         Ok(())
     };
     let failure = (0..rounds).try_for_each(round).err();
@@ -91,10 +96,21 @@ impl Interpreter {
 
     fn cells(&self, section: &Section) -> std::ops::Range<usize> {
         let index = section.index.as_ref().map(|index| self.values.scalars[index]);
+        let index = index.map(|index| match section.cut {
+            Some('/') => index / 2,
+            Some(_) => index % 2,
+            None => index,
+        });
         let index =
             index.map_or(0, |index| if section.is_mirrored { LENGTH - 1 - index } else { index });
         let start = section.stride * index as usize + section.offset;
         start..start + section.length
+    }
+
+    /// The row and the column of each cell of `tile`, row by row.
+    fn tile(&self, tile: &Tile) -> Vec<(usize, usize)> {
+        let [rows, columns] = tile.axes.each_ref().map(|axis| self.cells(axis));
+        rows.flat_map(|j| columns.clone().map(move |i| (j, i))).collect()
     }
 
     fn value(&mut self, expr: &Expr) -> Result<i64, String> {
@@ -110,6 +126,9 @@ impl Interpreter {
                 self.mix(a, b)
             }
             Expr::Sum(section) => Ok(self.values.cells[self.cells(section)].iter().sum()),
+            Expr::SumTile(tile) => {
+                Ok(self.tile(tile).iter().map(|&(j, i)| self.values.grids[tile.grid][j][i]).sum())
+            }
             Expr::Tree(root) => self.value(root).and_then(|root| self.tree(root, 2)),
         }
     }
@@ -143,6 +162,13 @@ impl Interpreter {
                 let by = self.value(by)?;
                 for index in self.cells(section) {
                     self.values.cells[index] = self.mix(self.values.cells[index], by)?;
+                }
+            }
+            Statement::BumpTile(_, tile, by) => {
+                let by = self.value(by)?;
+                for (j, i) in self.tile(tile) {
+                    self.values.grids[tile.grid][j][i] =
+                        self.mix(self.values.grids[tile.grid][j][i], by)?;
                 }
             }
             Statement::Stir(name, by) => {

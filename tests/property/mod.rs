@@ -8,7 +8,7 @@ use henson_tests::{Case, Mpi, Run};
 use program::{Random, Statement};
 
 /// Each workflow has a seed of its own, from this one on. `HENSON_SEED` tries others.
-const SEED: u64 = 1;
+const SEED: u64 = 61;
 const WORKFLOWS: u64 = 24;
 /// Each runs so often that its small constructs are also run in place, or split evenly.
 const ROUNDS: i64 = 12;
@@ -33,6 +33,7 @@ const STEPS: &str = r#"
       return value;
     }
     void bump(long* x, long by, long seed, long n) { for (long i = 0; i < n; ++i) x[i] = mix(x[i], by, seed); }
+    void bump_rows(long* x, long by, long seed, long m, long n, long ld) { for (long j = 0; j < m; ++j) bump(x + j * ld, by, seed, n); }
     void stir(long* x, long by, long seed) { *x = mix(*x, by, seed); }
     static long tallied, recounted;
     long tally(long x, long seed) { long before = tallied; tallied = mix(before, x, seed); return before; }

@@ -7,6 +7,10 @@ pub const LENGTH: i64 = 8;
 /// The length of the array `cells`, of which statements use sections.
 pub const CELLS: usize = 3 * LENGTH as usize + 4;
 
+/// The number of arrays `grid0`…, which have two dimensions of `CELLS`. The items of a fan have rows of
+/// their own in the first, and columns in the second.
+pub const GRIDS: usize = 2;
+
 /// The global steps. Each but the last keeps a state of its own from call to call.
 pub const GLOBAL_STEPS: [&str; 4] = ["count", "tally", "recount", "announce"];
 
@@ -33,6 +37,7 @@ pub enum Expr {
     Element(usize, Box<Expr>),
     Mix(Box<Expr>, Box<Expr>),
     Sum(Section),
+    SumTile(Box<Tile>),
     /// Divide and conquer over `mix`.
     Tree(Box<Expr>),
 }
@@ -42,9 +47,18 @@ pub enum Expr {
 pub struct Section {
     pub index: Option<String>,
     pub is_mirrored: bool,
+    /// The index is first divided by 2 with this operator, `/` or `%`.
+    pub cut: Option<char>,
     pub stride: usize,
     pub offset: usize,
     pub length: usize,
+}
+
+/// A section of a grid, by its rows and its columns.
+#[derive(Clone)]
+pub struct Tile {
+    pub grid: usize,
+    pub axes: [Section; 2],
 }
 
 pub enum Statement {
@@ -53,6 +67,8 @@ pub enum Statement {
     /// A step that changes two elements of an array, from an index on.
     Bump(usize, i64, Expr),
     BumpCells(Section, Expr),
+    /// The step `bump` gets the tile packed, and `bump_rows` in place.
+    BumpTile(&'static str, Tile, Expr),
     /// A step that carries its state in this variable.
     Stir(String, Expr),
     Reduce(Expr),
@@ -117,6 +133,7 @@ fn section(random: &mut Random, scope: &Scope) -> Section {
     let own = Section {
         index: scope.fan.clone().or(index),
         is_mirrored: false,
+        cut: None,
         stride: 3,
         offset,
         length,
@@ -129,6 +146,17 @@ fn section(random: &mut Random, scope: &Scope) -> Section {
     Section { is_mirrored: random.below(4) == 0, stride, length, ..own }
 }
 
+fn tile(random: &mut Random, scope: &Scope) -> Tile {
+    let grid = random.below(GRIDS);
+    let free = Scope { fan: None, ..scope.clone() };
+    let mut axes = [0, 1].map(|axis| section(random, if axis == grid { scope } else { &free }));
+    if scope.fan.is_none() && random.below(3) == 0 {
+        axes[0].cut = Some('/');
+        axes[1].cut = Some('%');
+    }
+    Tile { grid, axes }
+}
+
 fn expr(random: &mut Random, scope: &Scope, depth: usize) -> Expr {
     match random.below(if depth == 0 { 4 } else { 11 }) {
         0 => Expr::Number(random.below(100) as i64),
@@ -138,6 +166,7 @@ fn expr(random: &mut Random, scope: &Scope, depth: usize) -> Expr {
             Expr::Element(array, index(random, scope, array).into())
         }
         4 => Expr::Tree(expr(random, scope, 0).into()),
+        5 if random.below(2) == 0 => Expr::SumTile(tile(random, scope).into()),
         5 => Expr::Sum(section(random, scope)),
         _ => Expr::Mix(expr(random, scope, depth - 1).into(), expr(random, scope, 0).into()),
     }
@@ -166,6 +195,9 @@ fn statement(random: &mut Random, scope: &Scope) -> Statement {
     match random.below(if scope.depth >= 2 { 8 } else { 15 }) {
         0 => Statement::Set(random.pick(&scope.writable), value),
         1 => Statement::Stir(random.pick(&scope.writable), value),
+        2 | 3 | 7 if random.below(2) == 0 => {
+            Statement::BumpTile(random.pick(&["bump", "bump_rows"]), tile(random, scope), value)
+        }
         2 => Statement::BumpCells(section(random, scope), value),
         3 => Statement::SetElement(array, index(random, scope, array), value),
         4 if scope.fan.is_none() => Statement::Bump(array, random.below(4) as i64 * 2, value),
@@ -233,18 +265,25 @@ fn show(expr: &Expr) -> String {
         Expr::Name(name) => name.clone(),
         Expr::Element(array, index) => element(*array, index),
         Expr::Mix(a, b) => format!("mix({}, {}, seed)", show(a), show(b)),
-        Expr::Sum(section) => format!("sum({})", cells(section)),
+        Expr::Sum(section) => format!("sum(cells[{}])", range(section)),
+        Expr::SumTile(tile) => format!("sum({})", tile_text(tile)),
         Expr::Tree(root) => format!("tree({}, 2)", show(root)),
     }
 }
 
-fn cells(Section { index, is_mirrored, stride, offset, length }: &Section) -> String {
+fn tile_text(Tile { grid, axes: [rows, columns] }: &Tile) -> String {
+    format!("grid{grid}[{}, {}]", range(rows), range(columns))
+}
+
+fn range(Section { index, is_mirrored, cut, stride, offset, length }: &Section) -> String {
+    let index =
+        index.as_ref().map(|index| cut.map_or(index.clone(), |sign| format!("({index} {sign} 2)")));
     let start = match index {
         Some(index) if *is_mirrored => format!("{stride} * ({} - {index})", LENGTH - 1),
         Some(index) => format!("{stride} * {index}"),
         None => "0".into(),
     };
-    format!("cells[{start} + {offset}..{start} + {}]", offset + length)
+    format!("{start} + {offset}..{start} + {}", offset + length)
 }
 
 fn element(array: usize, index: &Expr) -> String {
@@ -268,7 +307,10 @@ fn lines(block: &[Statement]) -> String {
             format!("bump(a{array}[{start}..{}], {}, seed)\n", start + 2, show(by))
         }
         Statement::BumpCells(section, by) => {
-            format!("bump({}, {}, seed)\n", cells(section), show(by))
+            format!("bump(cells[{}], {}, seed)\n", range(section), show(by))
+        }
+        Statement::BumpTile(step, tile, by) => {
+            format!("{step}({}, {}, seed)\n", tile_text(tile), show(by))
         }
         Statement::Stir(name, by) => format!("stir({name}, {}, seed)\n", show(by)),
         Statement::Reduce(value) => {
@@ -306,6 +348,7 @@ pub fn script(programs: &[Vec<Statement>]) -> String {
     let mut script = String::from(
         "param case = 0\nparam seed = 0\nparam rounds = 0\npure mix(a: i64, b: i64, seed: i64) -> i64 = ./steps.cpp\n\
          local bump(inout x: [i64], by: i64, seed: i64, n: i64 = len(x)) = ./steps.cpp\n\
+         local bump_rows(inout x: [i64; _, _], by: i64, seed: i64, m: i64 = shape(x)[0], n: i64 = shape(x)[1], ld: i64 = stride(x)) = ./steps.cpp\n\
          local stir(inout x: i64, by: i64, seed: i64) = ./steps.cpp\nglobal count = ./count.rs\n\
          global tally(x: i64, seed: i64) -> i64 = ./steps.cpp\nglobal recount(x: i64, seed: i64) -> i64 = ./steps.cpp\n\
          global announce(x: i64, seed: i64) -> i64 = ./steps.cpp\n\
@@ -318,11 +361,14 @@ pub fn script(programs: &[Vec<Statement>]) -> String {
         script += &format!("flow case{index}():\n  total = 0\n  share = 0.0\n");
         script.extend((0..SCALARS).map(|index| format!("  v{index} = {index}\n")));
         script.extend((0..ARRAYS).map(|index| format!("  a{index} = zeros(i64, {LENGTH})\n")));
+        script.extend(
+            (0..GRIDS).map(|index| format!("  grid{index} = zeros(i64, {CELLS}, {CELLS})\n")),
+        );
         script += &format!(
             "  cells = zeros(i64, {CELLS})\n  round = 0\n  while round < rounds:\n    round += 1\n"
         );
         script.extend(lines(program).lines().map(|line| format!("    {line}\n")));
-        script += "    print(\"{v0} {v1} {v2} {v3} {a0} {a1} {cells} {total} {share}\")\n";
+        script += "    print(\"{v0} {v1} {v2} {v3} {a0} {a1} {cells} {grid0} {grid1} {total} {share}\")\n";
     }
     script
 }
