@@ -7,3 +7,4 @@ mod files;
 mod saving;
 mod steps;
 mod transfers;
+mod two_way;
