@@ -5,8 +5,8 @@ use super::var::Var;
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::ordered_output::Sink;
 use crate::value::{
-    Element, FieldLayout, FieldRef, FlatMut, Index, Pick, Region, Shaped, View, ViewMut,
-    for_each_run, outside, several_blocks,
+    Element, FieldLayout, FieldRef, FlatMut, Index, Pick, Shaped, View, ViewMut, for_each_run,
+    outside, several_blocks,
 };
 
 /// A dense array with a shape, which a variable owns or borrows.
@@ -93,11 +93,10 @@ impl<A: Cells> Var<A> {
 
     /// The block at this position, without a list of the others.
     pub fn block<'a>(&'a self, name: &'a str, position: usize) -> FieldRef<'a> {
-        let Some(FieldLayout { grid, blocks }) = self.get().layout() else {
+        let Some(FieldLayout { grid, blocks, offsets }) = self.get().layout() else {
             return self.field(name);
         };
-        let first =
-            self.get().raw().0.wrapping_add(blocks[..position].iter().map(Region::count).sum());
+        let first = self.get().raw().0.wrapping_add(offsets[position]);
         let mut field = FieldRef::dense(name, first, &blocks[position].extents, None);
         field.grid = Some(grid);
         field.blocks[0].start = blocks[position].start;

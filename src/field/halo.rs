@@ -58,7 +58,7 @@ pub fn halo<T: Element>(field: &FieldRef, dimensions: usize, width: i64) -> Outc
         };
         kept.drain(..kept.len().saturating_sub(PLANS - 1));
         let plan = kept.push_mut(plan);
-        let layout = FieldLayout { grid: all.grid.clone(), blocks: plan.grown.clone() };
+        let layout = FieldLayout::new(all.grid.clone(), plan.grown.clone());
         Ok(Shaped::placed(plan.run(field)?, dimensions, layout))
     })
 }

@@ -1,6 +1,7 @@
 //! Reads and writes a slot that a workflow declares with a shape, which is checked here.
 
 use super::array::Array;
+use super::blocks::SavedBlock;
 use super::slot::Slot;
 use super::value::Value;
 use crate::diagnostics::failure::{Outcome, bail};
@@ -26,15 +27,19 @@ impl Slot {
     pub fn block<T: Element>(&self, position: usize) -> Outcome<FieldRef<'_>> {
         let name = self.name();
         let Value::Blocks(blocks) = self.value() else { return self.field::<T>() };
-        let is_block = |array: &Array| array.descriptor().count() > 0 || blocks.grid().is_none();
-        let Some((start, array)) =
-            blocks.placed().filter(|(_, array)| is_block(array)).nth(position)
-        else {
+        let Some(SavedBlock { array, start, grid }) = blocks.nth(position) else {
             bail!("`{name}` has changed during the loop over its blocks");
         };
         array.expect(name, T::TYPE)?;
         let only = vec![Block { cells: *array.live(name)?, start }];
-        Ok(FieldRef { name, grid: blocks.grid(), blocks: only })
+        Ok(FieldRef { name, grid, blocks: only })
+    }
+
+    /// Announces that a statement is about to write the cells of that block in place.
+    pub fn expect_writes_to_block(&self, position: usize) {
+        if let Ok(Some(block)) = self.value().block(self.name(), Some(position)) {
+            block.array.expect_writes();
+        }
     }
 
     /// Announces that a statement is about to write the cells in place.

@@ -7,7 +7,7 @@ use super::place::Place;
 use super::slot::Slot;
 use super::value::Value;
 use crate::diagnostics::failure::Outcome;
-use crate::value::{Block, Descriptor, Element, FieldRef, Flat, Grid, Index, Region, Shaped};
+use crate::value::{Block, Descriptor, Element, FieldRef, Flat, Index, Region, Shaped};
 
 impl Slot {
     /// Borrows an array or this rank's blocks of a field, in place. A slot in which nothing has been
@@ -17,12 +17,6 @@ impl Slot {
             array.expect(self.name(), T::TYPE)?;
         }
         self.untyped_field()
-    }
-
-    /// As [`Self::field`], for a statement that writes the cells in place.
-    pub fn field_to_write<T: Element>(&self) -> Outcome<FieldRef<'_>> {
-        self.value().arrays().for_each(Array::expect_writes);
-        self.field::<T>()
     }
 
     /// As [`Self::field`], whatever the type of the elements.
@@ -63,16 +57,6 @@ impl Slot {
             (region.start, Array::shaped(own, &region.extents))
         });
         self.save(Value::Blocks(Blocks::new(Some(layout.grid.clone()), blocks)));
-    }
-
-    /// Saves a dense array with the type and extents of `like`, and returns it for the caller to fill
-    /// in. With a `place`, which is a grid and a start, it is a field of that one block. Its memory is
-    /// that of the previous such array.
-    pub fn save_room(&self, like: &Descriptor, place: Option<(&Grid, Index)>) -> Descriptor {
-        let array = Array::buffered(like, self.take_spare());
-        let room = *array.descriptor();
-        self.save(Value::placed(array, place));
-        room
     }
 
     /// Describes the cells of a field or of an array with several strides with one dimension, for a

@@ -3,8 +3,10 @@
 use super::array::Array;
 use super::blocks::{Blocks, SavedBlock};
 use crate::diagnostics::failure::{Failure, Outcome, bail};
+#[cfg(feature = "mpi")]
+use crate::value::Grid;
 use crate::value::{
-    ElementClass, ElementType, Encode, Flat, Grid, Index, Output, Reader, ValueRef, Writer,
+    ElementClass, ElementType, Encode, Flat, Index, Output, Reader, ValueRef, Writer,
 };
 use std::fmt;
 
@@ -25,6 +27,7 @@ pub enum Value {
 
 impl Value {
     /// A dense `array`. With a `place`, which is a grid and a start, it is a field of that one block.
+    #[cfg(feature = "mpi")]
     pub fn placed(array: Box<Array>, place: Option<(&Grid, Index)>) -> Self {
         match place {
             Some((grid, start)) => {

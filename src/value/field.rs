@@ -8,6 +8,7 @@ use super::descriptor::Descriptor;
 use super::element::Element;
 use super::region::{Index, Region};
 use crate::diagnostics::failure::{Failure, Outcome};
+use std::mem::replace;
 
 /// What all blocks of a field have in common.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -71,6 +72,16 @@ pub struct FieldLayout {
     pub grid: Grid,
     /// This rank's blocks.
     pub blocks: Vec<Region>,
+    /// How many elements come before each block.
+    pub(crate) offsets: Vec<usize>,
+}
+
+impl FieldLayout {
+    /// The blocks' elements lie one block after another.
+    pub fn new(grid: Grid, blocks: Vec<Region>) -> Self {
+        let offset = |end: &mut usize, block: &Region| Some(replace(end, *end + block.count()));
+        Self { grid, offsets: blocks.iter().scan(0, offset).collect(), blocks }
+    }
 }
 
 impl<T: Element> Shaped<T> {
@@ -161,7 +172,7 @@ impl<'a> FieldRef<'a> {
     pub(crate) fn layout(&self) -> Option<Box<FieldLayout>> {
         (self.grid.is_some() || self.blocks.is_empty()).then(|| {
             let blocks = self.blocks.iter().map(Block::region).collect();
-            Box::new(FieldLayout { grid: self.grid.cloned().unwrap_or_default(), blocks })
+            Box::new(FieldLayout::new(self.grid.cloned().unwrap_or_default(), blocks))
         })
     }
 
@@ -189,7 +200,7 @@ impl Encode for FieldLayout {
     }
 
     fn take(reader: &mut Reader) -> Self {
-        Self { grid: reader.take(), blocks: reader.take() }
+        Self::new(reader.take(), reader.take())
     }
 }
 

@@ -100,7 +100,7 @@ impl<'a, T: Element, const N: usize> View<'a, T, N> {
     ) -> Outcome<Self> {
         let grid = match layout {
             None => None,
-            Some(FieldLayout { grid, blocks }) => match &blocks[..] {
+            Some(FieldLayout { grid, blocks, .. }) => match &blocks[..] {
                 [] => Some((grid, Index::default())),
                 [only] => Some((grid, only.start)),
                 several => return Err(several_blocks(name, several.len())),
@@ -185,12 +185,6 @@ impl<'a, T: Element, const N: usize> View<'a, T, N> {
     #[inline]
     pub fn as_ptr(&self) -> *const T {
         self.first
-    }
-
-    /// The distance in bytes from one index to the next, along each dimension.
-    #[inline]
-    pub fn byte_strides(&self) -> [isize; N] {
-        self.strides
     }
 
     /// Where its first cell lies in the whole, if it is a part of a field.

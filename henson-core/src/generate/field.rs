@@ -97,9 +97,10 @@ impl ExprWriter<'_> {
     /// Writes a copy of one of the blocks of `field` back. The `operands` are its position and the copy.
     pub(super) fn write_block(&mut self, field: VariableId, operands: &[Expr]) -> TokenStream {
         let name = self.variables.name(field);
+        let position = self.value(&operands[0]);
         let open = match self.variables.is_var(field) {
             true => quote! { #name.items_mut(); },
-            false => quote! { #name.expect_writes(); },
+            false => quote! { #name.expect_writes_to_block(#position as usize); },
         };
         let target = self.block(&self.plan.read(field), &operands[0]);
         let source = self.field(&operands[1]);
