@@ -4,7 +4,7 @@ use crate::traces::with_steps;
 use henson_tests::{Mpi, Run};
 
 #[test]
-fn a_terminal_shows_progress_and_a_log_does_not() {
+fn a_terminal_shows_a_bar_and_a_log_an_occasional_line() {
     let case = with_steps(
         r#"[params]
         ms = 50
@@ -35,5 +35,10 @@ fn a_terminal_shows_progress_and_a_log_does_not() {
     );
     assert_eq!(on_terminal(&format!("{launched} > log 2>&1")), "");
     assert_eq!(case.read("log"), "slept 4000\n");
+    assert_eq!(on_terminal(&format!("{launched} ms=330 > log 2>&1")), "");
+    let log = case.read("log");
+    let (line, rest) = log.split_once('\n').unwrap();
+    assert!(line.starts_with("w: fan i in 100..180  [#") && line.ends_with(" left"), "{log:?}");
+    assert_eq!(rest, "slept 26400\n");
     assert_eq!(on_terminal(&format!("{alone} ms=0")), "slept 0\r\n");
 }
