@@ -176,6 +176,8 @@ pub mod __private {
     pub use crate::host::program::Program;
     pub use crate::host::puppet::{Body, Puppet};
     pub use crate::host::pure::PurePuppet;
+    #[cfg(feature = "python")]
+    pub use crate::host::python::steps::{PythonArgument, python_step};
     pub use crate::job::main as run_workflow;
     pub use crate::job::times::{begin_pass, end_pass};
     pub use crate::job::workflow::{Group, Workflow};

@@ -22,6 +22,17 @@ fn a_new_project_runs_at_once_in_each_language() {
 }
 
 #[test]
+fn a_new_sweep_runs_at_once() {
+    let case = Case::new(&[]);
+    case.henson("new . --sweep").succeeds();
+    let distances = "flat: 20.39 m\nbest: 40.77 m\nsteep: 20.39 m\nfast: 163.1 m";
+    case.henson("run workflow.hwl --mpi mpich -n 2").prints(distances);
+    assert!(
+        case.read("results.csv").starts_with("name,speed,angle,distance\nflat,20.0,15.0,20.39\n")
+    );
+}
+
+#[test]
 fn a_new_project_has_its_folders_name_and_overwrites_nothing() {
     let case = Case::new(&[("old/analysis.c", "mine")]);
     case.henson("new 'a/l\"été $x'").succeeds();

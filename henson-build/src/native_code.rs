@@ -1,6 +1,7 @@
 //! The puppets and steps of one workflow, from their settings to their sealed units.
 
 use crate::external_build;
+use crate::native::python::steps::PythonStep;
 use crate::native::seal::{CodeFacts, SealedUnit};
 use crate::native::settings::{Settings, SettingsReader};
 use crate::native::steps::local_arrays;
@@ -23,7 +24,10 @@ pub struct NativeCode<'a> {
     /// The puppets, each with its index in the IR and its sources.
     puppets: Vec<(usize, Vec<SourceFile>, Settings)>,
     groups: Vec<SourceGroup<'a>>,
-    /// The Python that runs the puppets in Python, if there are any.
+    python_steps: Vec<PythonStep<'a>>,
+    /// What the executable needs for those, if there are any.
+    python_settings: Option<Settings>,
+    /// The Python that runs the puppets and steps in Python, if there are any.
     pub python: Option<Python>,
 }
 
@@ -65,7 +69,11 @@ impl<'a> NativeCode<'a> {
         };
         let is_python =
             |files: &[SourceFile]| files.iter().any(|file| file.language == Language::Python);
-        let has_python = project.puppet_sources.iter().any(|files| is_python(files));
+        let all_steps = workflow.steps.iter().zip(project.step_sources.iter().map(Vec::as_slice));
+        let (python_steps, other_steps): (Vec<_>, Vec<_>) =
+            all_steps.partition(|(_, files)| is_python(files));
+        let has_python =
+            !python_steps.is_empty() || project.puppet_sources.iter().any(|files| is_python(files));
         let python = has_python.then(|| Python::find(python)).transpose()?;
 
         let puppet = |index: usize| {
@@ -87,7 +95,7 @@ impl<'a> NativeCode<'a> {
         let puppets = project.programs().map(puppet).collect::<Result<_>>()?;
 
         let mut steps = Vec::new();
-        for (step, files) in workflow.steps.iter().zip(&project.step_sources) {
+        for (step, files) in other_steps {
             // Steps of one target share its objects, so it is built for a role that suits them all.
             let target = |step: &'a Step| {
                 let build = step.own_build.as_ref()?;
@@ -101,7 +109,7 @@ impl<'a> NativeCode<'a> {
             };
             steps.push(match step.own_build {
                 Some(_) => (step, local_arrays::build(toolchain.family, &sharing, build, built)?),
-                None => (step, (files.clone(), Vec::new())),
+                None => (step, (files.to_vec(), Vec::new())),
             });
         }
         let mut groups = source_groups(steps.iter().map(|(step, (files, _))| (*step, files)));
@@ -115,12 +123,14 @@ impl<'a> NativeCode<'a> {
                 libs.collect(),
             )?;
         }
-        Ok(Self { project, puppets, groups, python })
+        let python_settings =
+            python.as_ref().filter(|_| !python_steps.is_empty()).map(Settings::of_python);
+        Ok(Self { project, puppets, groups, python_steps, python_settings, python })
     }
 
     pub fn settings(&self) -> impl Iterator<Item = &Settings> {
         let steps = self.groups.iter().map(|group| &group.settings);
-        self.puppets.iter().map(|(.., settings)| settings).chain(steps)
+        self.puppets.iter().map(|(.., settings)| settings).chain(steps).chain(&self.python_settings)
     }
 
     pub fn has_rust_programs(&self) -> bool {
@@ -134,7 +144,7 @@ impl<'a> NativeCode<'a> {
         build: &Build,
         rust: Option<native::RustTools>,
     ) -> Result<(Vec<SealedUnit>, Facts)> {
-        let Self { project, puppets, groups, python } = self;
+        let Self { project, puppets, groups, python_steps, python, .. } = self;
         let workflow = &project.workflow;
         let plan = &project.plan;
         let members: Vec<_> =
@@ -152,6 +162,11 @@ impl<'a> NativeCode<'a> {
         );
         let mut units = puppets.into_iter().collect::<Result<Vec<_>>>()?;
         units.extend(steps?);
+        if let Some(python) = python.as_ref().filter(|_| !python_steps.is_empty()) {
+            let mut sources = project.puppet_sources.iter().flatten();
+            let has_puppets = sources.any(|file| file.language == Language::Python);
+            units.push(build.python_steps(python_steps, python, has_puppets)?);
+        }
         build.remove_unused();
         let mut facts = Facts::default();
         for found in units.iter().flat_map(|unit| &unit.facts) {

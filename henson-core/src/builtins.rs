@@ -32,10 +32,49 @@ builtins! {
         .defined(Signature::Float, Code::method("sqrt")),
     Sum => operation("sum", "sum(ARRAY of numbers)", "Sum")
         .defined(Signature::Reduction, Code::runtime("sum").fallible()),
-    Lines => action("lines", "lines(PATH)").defined(
+    Exp => of_float("exp", "exp(FLOAT)", "exp"),
+    Log => of_float("log", "log(FLOAT)", "ln"),
+    Sin => of_float("sin", "sin(FLOAT)", "sin"),
+    Cos => of_float("cos", "cos(FLOAT)", "cos"),
+    Floor => of_float("floor", "floor(FLOAT)", "floor"),
+    Round => of_float("round", "round(FLOAT)", "round"),
+    Pow => operation("pow", "pow(FLOAT, FLOAT)", "pow")
+        .common_word()
+        .defined(Signature::Fixed(|| (vec![Type::F64; 2], Type::F64)), Code::method("powf")),
+    IsNan => operation("isnan", "isnan(FLOAT)", "isnan")
+        .common_word()
+        .defined(Signature::Fixed(|| (vec![Type::F64], Type::BOOL)), Code::runtime("is_nan")),
+    Linspace => operation("linspace", "linspace(FLOAT, FLOAT, COUNT)", "linspace").common_word().defined(
+        Signature::Fixed(|| (vec![Type::F64, Type::F64, Type::I64], Type::F64.array())),
+        Code::runtime("linspace").fallible(),
+    ),
+    Parse => operation("parse", "parse(TYPE, STRING)", "parse")
+        .common_word()
+        .takes_name()
+        .defined(Signature::OfNamedType, Code::method("parse_text").fallible()),
+    Split => operation("split", "split(STRING, SEPARATOR)", "split").common_word().defined(
+        Signature::Fixed(|| (vec![Type::Str; 2], Type::Str.array())),
+        Code::runtime("split").fallible(),
+    ),
+
+    Lines => action("lines", "lines(PATH)").placeholders(1).defined(
         Signature::Fixed(|| (vec![Type::Str], Type::Str.array())),
         Code::runtime("lines").fallible(),
     ),
+    Read => action("read", "read(PATH)").common_word().placeholders(1).defined(
+        Signature::Fixed(|| (vec![Type::Str], Type::Str)),
+        Code::runtime("read").fallible(),
+    ),
+    Number => action("number", "number(PATH, LABEL)").common_word().placeholders(2).defined(
+        Signature::Fixed(|| (vec![Type::Str; 2], Type::F64)),
+        Code::runtime("number").fallible(),
+    ),
+    Glob => action("glob", "glob(PATTERN)").common_word().placeholders(1).defined(
+        Signature::Fixed(|| (vec![Type::Str], Type::Str.array())),
+        Code::runtime("glob").fallible(),
+    ),
+    Table => action("table", "for (NAME: TYPE, …) in table(PATH)").common_word().placeholders(1),
+    Record => statement("record", "record(PATH, VARIABLE, NAME = VALUE, …)").common_word().placeholders(1),
 
     Len => operation("len", "len(ARRAY or STRING)", "Len").method(0),
     Min => operation("min", "min(NUMBER, NUMBER, …) or min(ARRAY)", "Min").method(1),
@@ -70,7 +109,7 @@ builtins! {
     Halo => action("halo", "halo(FIELD, WIDTH)"),
     Reduce => action("reduce", "reduce(sum|min|max|mean, ARRAY of numbers)").takes_name(),
     Histogram => action("histogram", "histogram(ARRAY of numbers, BINS, LOW, HIGH)"),
-    Write => statement("write", "write(PATH, ARRAY, …)").takes_path(),
+    Write => statement("write", "write(PATH, ARRAY, …)").placeholders(1),
 
     Send => statement("send", "send(GROUP, VARIABLE, …)").takes_name(),
     SendAsync => statement("send_async", "send_async(GROUP, VARIABLE, …)").takes_name(),
@@ -93,6 +132,10 @@ pub struct Definition {
     pub usage: &'static str,
     pub class: Class,
     pub first_argument: FirstArgument,
+    /// So many of its first arguments are paths or labels, in which a string takes `{name}`.
+    pub placeholders: usize,
+    /// Programs often have a function of this name, so in Rust a glob import hides the built-in.
+    pub is_common_word: bool,
     pub rust_method: Option<RustMethod>,
     /// How a digest spells it as an operation of the plan. Stored journals depend on this text.
     pub digest: Option<&'static str>,
@@ -119,8 +162,6 @@ pub enum FirstArgument {
     /// The name of a type, a puppet, a group, a queue or a reduction, which is not evaluated.
     Name,
     FormatString,
-    /// A string, which if it is a literal has values in braces. The other arguments are none of those.
-    Path,
 }
 
 /// The method call that also means the built-in in a Rust workflow.
@@ -141,6 +182,8 @@ pub enum Signature {
     Float,
     /// From an array of numbers to one number of its element type.
     Reduction,
+    /// From the name of a type and a string to a value of that type.
+    OfNamedType,
     /// The function returns the types of the parameters and that of the result.
     Fixed(fn() -> (Vec<Type>, Type)),
 }
@@ -176,6 +219,8 @@ const fn row(name: &'static str, usage: &'static str, class: Class) -> Definitio
         usage,
         class,
         first_argument: FirstArgument::Value,
+        placeholders: 0,
+        is_common_word: false,
         rust_method: None,
         digest: None,
         implementation: None,
@@ -189,6 +234,11 @@ const fn function(name: &'static str, usage: &'static str) -> Definition {
 /// A function that becomes an operation of the plan, and so needs a spelling for digests.
 const fn operation(name: &'static str, usage: &'static str, digest: &'static str) -> Definition {
     Definition { digest: Some(digest), ..function(name, usage) }
+}
+
+/// An operation from a float to one of the same type, which is this `method` in Rust.
+const fn of_float(name: &'static str, usage: &'static str, method: &'static str) -> Definition {
+    operation(name, usage, name).common_word().defined(Signature::Float, Code::method(method))
 }
 
 const fn action(name: &'static str, usage: &'static str) -> Definition {
@@ -208,16 +258,20 @@ impl Definition {
         Self { class: Class::Action { must_use: false }, ..self }
     }
 
+    const fn placeholders(self, placeholders: usize) -> Self {
+        Self { placeholders, ..self }
+    }
+
+    const fn common_word(self) -> Self {
+        Self { is_common_word: true, ..self }
+    }
+
     const fn takes_name(self) -> Self {
         Self { first_argument: FirstArgument::Name, ..self }
     }
 
     const fn takes_format(self) -> Self {
         Self { first_argument: FirstArgument::FormatString, ..self }
-    }
-
-    const fn takes_path(self) -> Self {
-        Self { first_argument: FirstArgument::Path, ..self }
     }
 
     const fn method(self, arguments: usize) -> Self {

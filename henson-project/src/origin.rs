@@ -51,13 +51,24 @@ pub fn of_puppet(puppet: &Puppet, finder: &mut SourceFinder) -> SourcesOrErrors 
     Ok(files)
 }
 
+/// The sources of `step`. If they are in Python, the one with its function comes first.
 pub fn of_step(step: &Step, finder: &mut SourceFinder) -> SourcesOrErrors {
-    let files = resolve(&step.sources, step.own_build.as_ref(), &step.build, finder)?;
-    if files.iter().any(is_python) {
-        let error = Diagnostic::new(step.name.span, "a step cannot be in Python");
-        return Err(vec![
-            error.help("declare it as a puppet, which gets its values with `pyhenson.get`"),
-        ]);
+    let mut files = resolve(&step.sources, step.own_build.as_ref(), &step.build, finder)?;
+    let has_python = files.iter().any(is_python);
+    if has_python
+        && (step.python_module().is_none()
+            || !files.iter().all(is_python)
+            || step.own_build.is_some())
+    {
+        let error =
+            Diagnostic::new(step.name.span, "a step in Python has only `.py` files as its sources");
+        return Err(vec![error.help("list the function's own file first, by its whole name")]);
+    }
+    let script = step.python_module().and_then(|module| {
+        files.iter().position(|file| file.name.file_stem().is_some_and(|stem| stem == module))
+    });
+    if let Some(script) = script {
+        files.swap(0, script);
     }
     Ok(files)
 }

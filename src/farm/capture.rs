@@ -221,6 +221,12 @@ impl Capture {
         std::ptr::slice_from_raw_parts_mut(part.address as *mut String, part.count())
     }
 
+    /// The element at `index`, if this is an array of strings.
+    pub(super) fn string(&self, index: usize) -> Option<&str> {
+        // SAFETY: a captured array outlives its capture, and `holds_strings` gives its type.
+        self.holds_strings().then(|| unsafe { &*self.strings(index..index + 1) }[0].as_str())
+    }
+
     /// Whether the elements in `range` are all zero. Another process then need not be sent them.
     pub(super) fn is_blank(&self, range: Range<usize>) -> bool {
         // SAFETY: a captured array outlives its capture.

@@ -85,7 +85,7 @@ impl TaskRun<'_> {
             true => status::in_item(item, || self.isolated(item, is_cancelled)),
             false => self.in_this_process(item),
         });
-        match outcome {
+        match self.naming_row(item, outcome) {
             Err(failure) if !KEEP_GOING.load(Relaxed) => {
                 Err(failure.within(format_args!("item {item} of the ensemble")))
             }

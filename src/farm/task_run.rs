@@ -90,7 +90,21 @@ impl<'a> TaskRun<'a> {
         if self.key.is_none() && !(self.is_fan() && KEEP_GOING.load(Relaxed)) {
             return self.call(TaskOp::Items(range));
         }
-        range.try_for_each(|item| self.item(item, 1, || self.call(TaskOp::Items(item..item + 1))))
+        let run = |item| self.naming_row(item, self.call(TaskOp::Items(item..item + 1)));
+        range.try_for_each(|item| self.item(item, 1, || run(item)))
+    }
+
+    /// Puts the first text in a table's row before its failure, since people know their cases by name.
+    pub(super) fn naming_row(&self, item: i64, outcome: Outcome) -> Outcome {
+        outcome.map_err(|failure| {
+            let parts =
+                if self.task.is_over_table { self.reach(item..item + 1) } else { Vec::new() };
+            let mut cells = parts.iter().filter(|(_, range)| range.start == item as usize);
+            match cells.find_map(|(number, range)| self.captures[*number].string(range.start)) {
+                Some(name) => failure.within(format_args!("case `{name}`")),
+                None => failure,
+            }
+        })
     }
 
     /// Runs an item of `width` ranks and records it, unless the journal has it.
@@ -213,9 +227,19 @@ impl<'a> TaskRun<'a> {
     fn key_within(&self, fan: Key, item: i64, width: usize) -> Key {
         let mut writer = Writer::borrowing();
         writer.put(&fan);
-        writer.put(&item);
-        writer.put(&width);
-        capture::put_parts(self.captures, &self.reach(item..item + 1), &mut writer);
+        let parts = self.reach(item..item + 1);
+        if self.task.is_over_table {
+            // A row is known by its cells, so it is found again when others are added or removed.
+            writer.put(&width);
+            for (number, range) in parts {
+                writer.put(&range.len());
+                self.captures[number].put_part(range, &mut writer);
+            }
+        } else {
+            writer.put(&item);
+            writer.put(&width);
+            capture::put_parts(self.captures, &parts, &mut writer);
+        }
         // SAFETY: the writer borrows only from the captures, which outlive this run.
         unsafe { writer.digest() }
     }

@@ -3,6 +3,8 @@
 mod calls;
 mod children;
 pub(crate) mod command;
+#[cfg(feature = "python")]
+mod lasting;
 mod libraries;
 pub(crate) mod logs;
 mod paths;
@@ -10,6 +12,8 @@ mod uses;
 mod watches;
 mod whole;
 
+#[cfg(feature = "python")]
+pub(crate) use lasting::{adopt_lasting, lasting};
 pub(crate) use paths::{absolute, in_journal, is_job_output, is_slurm_output, relative};
 pub(crate) use uses::{Access, Stamp, Use, Uses, changed, nanoseconds};
 pub(crate) use watches::{Key, adopt, current_key, is_watching, unwatched};

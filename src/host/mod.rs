@@ -28,7 +28,7 @@ pub(crate) mod program;
 pub(crate) mod puppet;
 pub(crate) mod pure;
 #[cfg(feature = "python")]
-mod python;
+pub(crate) mod python;
 pub(crate) mod redirect;
 mod resource_hooks;
 mod resources;

@@ -44,6 +44,7 @@ pub fn read_table(path: &str, columns: &mut [(&str, &mut dyn Column)]) -> Outcom
     let mut marks = DecimalMarks::new(header.separator);
     let mut row = ByteRecord::new();
     let mut count = 0;
+    let mut totals = None;
     let mut seen = HashMap::default();
     let mut repeats = Vec::new();
     for number in 0.. {
@@ -82,6 +83,7 @@ pub fn read_table(path: &str, columns: &mut [(&str, &mut dyn Column)]) -> Outcom
             added.map_err(|fault| at(line, doubt().unwrap_or(fault)))?;
         }
         count += 1;
+        totals = Some(line).filter(|_| count > 1 && is_totals(&row));
         if crate::files::is_watching() {
             let mut values = String::new();
             for cell in columns.iter().filter_map(|(_, column)| column.last_cell()) {
@@ -93,11 +95,19 @@ pub fn read_table(path: &str, columns: &mut [(&str, &mut dyn Column)]) -> Outcom
         }
     }
     columns.iter_mut().for_each(|(_, column)| column.finish());
-    match marks.doubt() {
+    let totals =
+        totals.map(|line| (line, "it looks like totals; remove it, or rename the case".into()));
+    match marks.doubt().or(totals) {
         Some((line, fault)) => Err(at(line, fault)),
         None if repeats.is_empty() => Ok(vec![0; count]),
         None => Ok(repeats),
     }
+}
+
+/// Whether `row` is labelled as the sums that people put under a table.
+fn is_totals(row: &ByteRecord) -> bool {
+    let label = row.get(0).unwrap_or_default().trim_ascii();
+    ["total", "totals", "sum"].iter().any(|word| label.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 fn csv_reader<R: Read>(separator: u8, text: R) -> csv::Reader<R> {
@@ -251,6 +261,7 @@ mod tests {
                 b"a,1,\"x\ny\"\nb,n/a",
                 ", row 5: in the column `mass_density`, `n/a` is not a number",
             ),
+            (b"a,1\nTotal,1\n,,", ", row 4: it looks like totals"),
             (b"a,1,5,x", ", row 3: it has 4 cells, and the header has 3"),
             (b"a,1\nTotal", ", row 4: it ends before the column `mass_density`"),
             (b"a,1,\"x\nb,2,y\n", ", row 3: a quote is not closed"),

@@ -171,9 +171,9 @@ fn a_script_restarts_exits_and_fails_as_a_program_does() {
     case.henson(&format!("build w.hwl {OPTIONS}"))
         .fails("SyntaxError")
         .says("the Python of `kept`");
-    case.henson(&format!("build w.hwl {OPTIONS} --static")).fails("its Python puppets run in");
-    case.write("w.hwl", "global f(x: i32) = ./p.py\nrun:\n  f(1)\n");
-    case.henson("check w.hwl").fails("a step cannot be in Python");
+    case.henson(&format!("build w.hwl {OPTIONS} --static")).fails("its Python runs in");
+    case.write("w.hwl", "pure f(x: i32) = ./p.py\nrun:\n  f(1)\n");
+    case.henson("check w.hwl").fails("a step in Python is global");
 }
 
 #[test]

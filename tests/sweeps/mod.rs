@@ -1,4 +1,5 @@
 //! Sweeps: installed programs, decks and tables.
 
 mod executables;
+mod python;
 mod tables;

@@ -9,6 +9,7 @@ pub mod inspect;
 mod one_mpi;
 mod puppet;
 mod purity;
+pub mod python;
 pub mod seal;
 pub mod settings;
 mod source_digest;

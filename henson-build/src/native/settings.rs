@@ -200,11 +200,11 @@ pub const ONE_MPI: &str =
     "a job has one MPI: choose the other with `--mpi`, or use a build of the library for this one";
 
 impl Settings {
-    /// The settings of a puppet that `python` runs.
+    /// The settings of the puppets and steps that `python` runs.
     pub fn of_python(python: &Python) -> Self {
         Self {
             libraries: Library::at(&python.library).into_iter().collect(),
-            why_dynamic: Some(format!("its Python puppets run in {}", python.tool.path.display())),
+            why_dynamic: Some(format!("its Python runs in {}", python.tool.path.display())),
             ..Self::default()
         }
     }

@@ -318,6 +318,8 @@ impl Analysis<'_> {
                 | Action::Broadcast
                 | Action::Field(_)
                 | Action::Call(_)
+                | Action::Table(_)
+                | Action::Record(_)
                 | Action::Send { .. } => None,
                 _ => Some(true),
             },

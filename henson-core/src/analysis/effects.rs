@@ -184,7 +184,11 @@ impl Effects {
             StatementKind::Resume(resume) if self.is_collective[resume.puppet] => collective,
             StatementKind::Resume(_) => main_thread.with(heavy),
             StatementKind::Action { action, .. } => match action {
-                Action::Call(_) => EffectSummary { effect: Effect::Global, ..heavy },
+                Action::Table(table) if table.is_for_ensemble => collective,
+                Action::Call(_) | Action::Table(_) => {
+                    EffectSummary { effect: Effect::Global, ..heavy }
+                }
+                Action::Record(_) => none,
                 _ if action.is_collective() => collective,
                 _ => main_thread,
             },

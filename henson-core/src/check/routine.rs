@@ -16,6 +16,10 @@ pub fn add_signatures(context: &mut Context) {
         let implementation = match (&step.command, &step.rust) {
             (Some(_), _) => Implementation::Command,
             (_, Some(function)) => Implementation::Rust(function.clone()),
+            _ if let Some(module) = step.python_module() => Implementation::Python {
+                module: module.into(),
+                function: step.symbol().value.clone(),
+            },
             _ => Implementation::Native,
         };
         let routine =

@@ -26,6 +26,9 @@ pub fn check(workflow: &Workflow, errors: &Diagnostics) {
             command_is_global(step, errors);
             command_has_only_inputs(step, errors);
             command_returns_one_value(step, errors);
+        } else if step.python_module().is_some() {
+            python_step_is_global(step, errors);
+            python_step_changes_only_arrays(step, errors);
         } else {
             step_has_code(step, workflow, errors);
             strings_can_be_passed(step, errors);
@@ -192,6 +195,32 @@ fn command_returns_one_value(step: &Step, errors: &Diagnostics) {
         if index > 0 || !is_read {
             let message = "a command returns what it prints, as one number, `bool` or `str`";
             errors.push(Diagnostic::new(name.span, message).help("take a `str`, and `split` it"));
+        }
+    }
+}
+
+fn python_step_is_global(step: &Step, errors: &Diagnostics) {
+    if let Some(effect) =
+        step.effect.as_ref().filter(|effect| effect.value != Effect::Global && !step.trust)
+    {
+        let error = Diagnostic::new(
+            effect.span,
+            "a step in Python is global, unless `trust = true` vouches for it",
+        );
+        errors.push(
+            error.help("declare it `global`; the items of a `fan` still spread over the ranks"),
+        );
+    }
+}
+
+fn python_step_changes_only_arrays(step: &Step, errors: &Diagnostics) {
+    for param in step.signature.params.iter().filter(|param| param.mode != Mode::In) {
+        if param.ty.element().is_none_or(|element| *element == Type::Str) {
+            let error = Diagnostic::new(
+                param.name.span,
+                "a Python function can change only an array of numbers",
+            );
+            errors.push(error.help("return this as a result"));
         }
     }
 }

@@ -1,10 +1,12 @@
 //! The built-ins that have a global effect.
 
 use super::assignment::{save_value, store};
+use super::csv;
 use super::expr::ExprWriter;
 use super::names::{self, kind};
 use super::statics::receiving_slots;
 use super::tokens::{load, number};
+use crate::builtins::Builtin;
 use crate::plan::*;
 use crate::types::Type;
 use proc_macro2::TokenStream;
@@ -54,10 +56,23 @@ fn call(exprs: &mut ExprWriter, action: &Action, operands: &[Expr], result: &Typ
             (value, Type::Array(_)) => quote! { rt::broadcast_array(#value) },
             (value, _) => quote! { rt::broadcast(#value) },
         },
+        Action::Call(Builtin::Glob) if let ExprKind::Format(pattern) = &operands[0].kind => {
+            // The runtime escapes what is between two NULs, so that a value matches only itself.
+            let mark = FormatPiece::Text("\0".into());
+            let marked = pattern.pieces.iter().cloned().flat_map(|piece| match piece {
+                FormatPiece::Text(_) => vec![piece],
+                value => vec![mark.clone(), value, mark.clone()],
+            });
+            let marked = Format { pieces: marked.collect(), values: pattern.values.clone() };
+            let pattern = exprs.borrowed(&Expr::new(ExprKind::Format(marked), Type::Str));
+            exprs.builtin_call(Builtin::Glob, &[pattern], result)
+        }
         Action::Call(builtin) => {
             let arguments: Vec<_> = operands.iter().map(|value| exprs.borrowed(value)).collect();
             exprs.builtin_call(*builtin, &arguments, result)
         }
+        Action::Table(table) => csv::read_table(exprs, table, &operands[0]),
+        Action::Record(header) => csv::record(exprs, header, operands),
         Action::CreateQueue(slot) => {
             let slot = names::slot(plan, *slot);
             quote! { #slot.create_queue() }

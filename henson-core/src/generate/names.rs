@@ -108,3 +108,6 @@ pub fn kind(scalar: Option<Scalar>) -> TokenStream {
     let variant = format_ident!("{}", format!("{scalar:?}"));
     quote! { Some(rt::ElementType::#variant) }
 }
+
+/// The symbol of the list of strings that holds the scripts of all steps in Python.
+pub const PYTHON_SCRIPTS: &str = "henson_python_scripts";

@@ -76,7 +76,7 @@ pub fn items(plan: &Plan, schedule: &Schedule, setting: &Setting) -> TokenStream
     let tasks = &state.tasks.definitions;
     let workflow = workflow(input, &state, &params, &groups, &costs);
     quote! {
-        use ::henson::__private::{self as rt, At as _, Integer as _, Number as _};
+        use ::henson::__private::{self as rt, At as _, FromText as _, Integer as _, Number as _};
 
         pub fn main() -> ::std::process::ExitCode {
             rt::run_workflow(&WORKFLOW)

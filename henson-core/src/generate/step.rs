@@ -3,6 +3,7 @@
 
 use super::expr::ExprWriter;
 use super::names::{self, element_type, owned_type, step_symbol};
+use super::python::python_call;
 use super::statics::step_cost_check;
 use super::task::{TaskHeader, Tasks};
 use super::tokens::{declared_extents, number};
@@ -72,6 +73,9 @@ impl StepBody {
         let call = match &routine.implementation {
             Implementation::Rust(function) => {
                 rust_call(&mut exprs.variables, routine, function, &running)
+            }
+            Implementation::Python { module, function } => {
+                python_call(&mut exprs.variables, routine, [module, function], &running)
             }
             _ => native_call(&mut exprs.variables, routine, &running),
         };

@@ -28,6 +28,7 @@ pub struct TaskHeader {
     folds: Vec<usize>,
     cost: Costs,
     is_global: bool,
+    is_over_table: bool,
     digests: [u128; 2],
     params: Vec<ParamId>,
 }
@@ -56,7 +57,8 @@ impl Tasks {
     }
 
     fn add_static(&mut self, header: TaskHeader, function: TokenStream) -> Ident {
-        let TaskHeader { role, node, folds, cost, is_global, digests, params } = header;
+        let TaskHeader { role, node, folds, cost, is_global, is_over_table, digests, params } =
+            header;
         let index = number(self.names.len());
         let task = format_ident!("TASK{index}");
         let node = optional(node);
@@ -72,6 +74,7 @@ impl Tasks {
                 folds: &[#(#folds),*],
                 cost: #cost,
                 is_global: #is_global,
+                is_over_table: #is_over_table,
                 code: [#(#digests),*],
                 params: &[#(#params),*]
             };
@@ -115,6 +118,7 @@ impl TaskHeader {
             folds,
             cost: task.cost.clone(),
             is_global,
+            is_over_table: each.over.as_ref().is_some_and(|over| over.is_table),
             digests: input.schedule.digests(plan, statement).unwrap_or_default(),
             params,
         }

@@ -255,8 +255,10 @@ impl<'a> Builder<'a> {
         let mut written: Vec<_> = statement.writes().iter().map(|(own, _)| own.variable).collect();
         match &statement.kind {
             StatementKind::Each(each) => {
-                read.extend(each.over.iter().flat_map(|(_, array)| array.variables()));
-                written.push(each.over.as_ref().map_or(each.index, |(element, _)| *element));
+                let array = each.over.iter().filter(|over| !over.is_table);
+                read.extend(array.flat_map(|over| over.source.variables()));
+                written
+                    .extend(each.over.as_ref().map_or(&[each.index][..], |over| &over.variables));
             }
             StatementKind::Pipe(pipe) => written.extend(pipe.index),
             _ => {}

@@ -72,7 +72,7 @@ pub fn kind(plan: &Plan, statement: &Statement) -> (Kind, String) {
             // Traces have one name for `send` and `send_async`.
             self::Action::Send { .. } => (Kind::Send, Builtin::Send.name()),
             self::Action::Receive { .. } => (Kind::Receive, action.name()),
-            self::Action::Call(_) => (Kind::Statement, action.name()),
+            self::Action::Call(_) | self::Action::Table(_) => (Kind::Statement, action.name()),
             _ => (Kind::Statement, ""),
         },
         If { .. } => (Kind::If, ""),

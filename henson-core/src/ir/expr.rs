@@ -12,7 +12,7 @@ pub enum ExprKind {
     Float(f64, Option<Scalar>),
     Bool(bool),
     Str(String),
-    /// A string that is the first argument of `print`, `fail` or `format`.
+    /// A string in which a built-in takes `{name}`, such as the first argument of `print`.
     Format(Box<FormatString>),
     Name(String),
     Negate(Box<Expr>),
@@ -24,6 +24,8 @@ pub enum ExprKind {
     Range(Option<Box<Expr>>, Option<Box<Expr>>),
     List(Vec<Expr>),
     Call(Name, Vec<Expr>),
+    /// `name = value`, as an argument of `record`.
+    Named(Name, Box<Expr>),
     /// The value of a `let` with a type.
     Typed(Box<Expr>, Type),
     Rust(Box<RustCode>),
@@ -221,7 +223,9 @@ impl Expr {
         visit(self);
         match &self.value {
             Int(..) | Float(..) | Bool(_) | Str(_) | Format(_) | Name(_) => {}
-            Negate(inner) | Not(inner) | Cast(inner, _) | Typed(inner, _) => inner.walk(visit),
+            Negate(inner) | Not(inner) | Cast(inner, _) | Typed(inner, _) | Named(_, inner) => {
+                inner.walk(visit)
+            }
             Rust(code) => code.uses.iter().for_each(|(inner, _)| inner.walk(visit)),
             Binary(_, a, b) | Index(a, b) => [a, b].into_iter().for_each(|inner| inner.walk(visit)),
             Range(a, b) => a.iter().chain(b).for_each(|inner| inner.walk(visit)),

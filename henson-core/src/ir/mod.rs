@@ -21,5 +21,7 @@ pub use launch::{FileTemplate, Hole, Launch, Piece, Template};
 pub use module::{Module, Snippet};
 pub use name::{Name, is_name, name_length};
 pub use signature::{Mode, Parameter, Passing, RustFunction, Signature, Typed};
-pub use statement::{Block, Items, LoopOptions, Node, PipeHead, Statement, StatementKind};
+pub use statement::{
+    Block, Column, Items, LoopOptions, Node, Pattern, PipeHead, Statement, StatementKind,
+};
 pub use workflow::{Abi, Cost, Flow, Group, Machine, Param, Puppet, Step, Workflow};

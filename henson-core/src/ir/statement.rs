@@ -3,6 +3,7 @@
 use super::expr::{Binary, Expr};
 use super::name::Name;
 use crate::diagnostic::Spanned;
+use crate::types::Type;
 
 pub type Block = Vec<Statement>;
 
@@ -61,9 +62,34 @@ pub struct LoopOptions {
 
 #[derive(Debug)]
 pub struct Items {
-    pub variable: Name,
-    /// A range, or an array.
+    pub pattern: Pattern,
+    /// A range, an array or a table.
     pub over: Expr,
+}
+
+/// What a loop sets for each item.
+#[derive(Debug)]
+pub enum Pattern {
+    Variable(Name),
+    Columns(Vec<Column>),
+}
+
+/// A column of a table.
+#[derive(Debug)]
+pub struct Column {
+    /// Its name in the header. A Rust workflow's variable may have another in the IR.
+    pub name: String,
+    pub variable: Name,
+    pub ty: Type,
+}
+
+impl Pattern {
+    pub fn variables(&self) -> Vec<&Name> {
+        match self {
+            Self::Variable(name) => vec![name],
+            Self::Columns(columns) => columns.iter().map(|column| &column.variable).collect(),
+        }
+    }
 }
 
 #[derive(Debug)]

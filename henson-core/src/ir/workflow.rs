@@ -120,6 +120,12 @@ impl Step {
         !self.sources.is_empty() || self.own_build.is_some()
     }
 
+    /// The module that has its function, if it is in Python.
+    pub fn python_module(&self) -> Option<&str> {
+        let module = self.sources.first()?.value.rsplit('/').next()?.strip_suffix(".py")?;
+        Some(module).filter(|module| !module.contains(['*', '?', '[', '.']))
+    }
+
     pub fn symbol(&self) -> &Name {
         self.symbol.as_ref().unwrap_or(&self.name)
     }

@@ -9,6 +9,7 @@ use crate::parse::expr::call_of;
 use crate::parse::text::Parsed;
 use crate::syntax::{as_name, macro_name};
 use crate::types::{Scalar, Type};
+use syn::ext::IdentExt;
 
 /// The methods of a puppet, each with the built-in that it calls.
 fn puppet_methods() -> impl Iterator<Item = (&'static str, Builtin)> {
@@ -25,37 +26,45 @@ impl Lowerer<'_> {
             .is_some_and(|callable| callable.is_puppet)
     }
 
-    /// Whether `name` calls a step, a flow, a puppet or a built-in. A variable that may hold a
+    /// The name of the step, flow, puppet or built-in that `function` is. A variable that may hold a
     /// closure shadows those.
-    fn is_callable(&self, name: &str) -> bool {
-        match (self.symbols.callables.contains_key(name), self.scopes.variable(name)) {
-            (true, variable) => {
-                variable.is_none_or(|(_, variable)| variable.is_plain != Some(false))
-            }
-            (false, variable) => variable.is_none() && self.is_builtin(name),
-        }
+    fn callee(&self, function: &syn::Expr) -> Option<String> {
+        let is_callable = |name: &String| {
+            self.symbols.callables.contains_key(name)
+                && self.scopes.variable(name).is_none_or(|(_, own)| own.is_plain != Some(false))
+        };
+        as_name(function)
+            .filter(is_callable)
+            .or_else(|| Some(self.builtin(function)?.name().into()))
     }
 
-    fn is_builtin(&self, name: &str) -> bool {
-        Builtin::named(name).is_some() && !self.symbols.items.contains(name)
+    /// The built-in that `function` names. As `henson::name`, no variable or import hides it.
+    pub(super) fn builtin(&self, function: &syn::Expr) -> Option<Builtin> {
+        let syn::Expr::Path(path) = function else { return None };
+        let parts: Vec<_> =
+            path.path.segments.iter().map(|part| part.ident.unraw().to_string()).collect();
+        let builtin = Builtin::named(parts.last()?)?;
+        let name = builtin.name();
+        let is_hidden = self.scopes.variable(name).is_some()
+            || self.symbols.items.contains(name)
+            || self.symbols.has_glob_import && builtin.definition().is_common_word;
+        let is_meant = parts == ["henson", name] || parts == [name] && !is_hidden;
+        (is_meant && !self.symbols.callables.contains_key(name)).then_some(builtin)
     }
 
     /// Whether `expr` calls a step, a flow, a puppet or a built-in.
     pub(super) fn is_workflow_call(&self, expr: &syn::Expr) -> bool {
         match expr {
             syn::Expr::MethodCall(call) => self.is_puppet(&call.receiver),
-            syn::Expr::Call(call) => {
-                as_name(&call.func).is_some_and(|name| self.is_callable(&name))
-            }
+            syn::Expr::Call(call) => self.callee(&call.func).is_some(),
             _ => false,
         }
     }
 
     pub(super) fn call(&mut self, call: &syn::ExprCall) -> Parsed<Option<ExprKind>> {
-        let Some(name) = as_name(&call.func).filter(|name| self.is_callable(name)) else {
-            return Ok(None);
-        };
-        let builtin = Builtin::named(&name).filter(|_| !self.symbols.callables.contains_key(&name));
+        let Some(name) = self.callee(&call.func) else { return Ok(None) };
+        let builtin = self.builtin(&call.func);
+        let placeholders = builtin.map_or(0, |builtin| builtin.definition().placeholders);
         let first_argument = builtin.map(|builtin| builtin.definition().first_argument);
         let span = self.parser.span(&call.func);
         let written = Vec::from_iter(call.args.clone());
@@ -70,13 +79,14 @@ impl Lowerer<'_> {
                 _ if arguments.is_empty() && first_argument == Some(FirstArgument::Name) => {
                     self.parser.expr(argument)?
                 }
-                syn::Expr::Lit(_)
-                    if arguments.is_empty()
-                        && first_argument == Some(FirstArgument::Path)
-                        && let Some(all) = self.format(&written[..1], span)? =>
+                _ if arguments.len() < placeholders
+                    && let Some(parts) = self.format(std::slice::from_ref(argument), span)? =>
                 {
-                    let span = all[0].span;
-                    Expr::new(call_of(Name::new(Builtin::Format.name(), span), all), span)
+                    let span = self.parser.span(argument);
+                    Expr::new(call_of(Name::new(Builtin::Format.name(), span), parts), span)
+                }
+                _ if builtin == Some(Builtin::Record) && !arguments.is_empty() => {
+                    self.recorded(argument)?
                 }
                 syn::Expr::Reference(lent) if lent.mutability.is_some() => {
                     match self.target(&lent.expr)? {

@@ -5,14 +5,21 @@ use super::body::{Destination, single};
 use super::lowerer::Lowerer;
 use super::patterns::{self, attributes, binding};
 use super::scopes::Variable;
+use super::table::RustColumn;
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Block, Expr, Items, Name, Node, PipeHead, Statement, StatementKind};
+use crate::ir::{
+    Block, Column, Expr, Items, Name, Node, Pattern, PipeHead, Statement, StatementKind,
+};
 use crate::parse::module::attribute::{BlockAttribute, read_node};
 use crate::parse::text::Parsed;
 use crate::source_map::span_of;
 use crate::syntax::{as_name, unwrapped};
 
-type LoopVariable = (proc_macro2::Ident, Variable);
+/// The variables of a loop, before they are declared.
+enum LoopVariable {
+    One(proc_macro2::Ident, Box<Variable>),
+    Columns(Vec<RustColumn>),
+}
 
 impl Lowerer<'_> {
     /// Lowers a block, which may be a `parallel` or a `choice`.
@@ -92,13 +99,26 @@ impl Lowerer<'_> {
         over: Expr,
         body: &syn::Block,
     ) -> StatementKind {
+        let mut declare = |name: &proc_macro2::Ident, variable| {
+            let name = self.parser.name(name);
+            let variable = self.scopes.fresh(name.clone(), variable);
+            self.scopes.bind(name.clone(), &variable);
+            (name.value, Name::new(variable.name().unwrap_or_default(), variable.span))
+        };
         let head = match variable {
-            Some((name, variable)) => {
-                let name = self.parser.name(&name);
-                let variable = self.scopes.fresh(name.clone(), variable);
-                self.scopes.bind(name, &variable);
-                let variable = Name::new(variable.name().unwrap_or_default(), variable.span);
-                PipeHead::Items(Items { variable, over })
+            Some(LoopVariable::One(name, variable)) => PipeHead::Items(Items {
+                pattern: Pattern::Variable(declare(&name, *variable).1),
+                over,
+            }),
+            Some(LoopVariable::Columns(columns)) => {
+                let column = |(name, is_mutable, ty)| {
+                    let known =
+                        Variable { is_plain: Some(true), is_mutable, ..Variable::default() };
+                    let (name, variable) = declare(&name, known);
+                    Column { name, variable, ty }
+                };
+                let pattern = Pattern::Columns(columns.into_iter().map(column).collect());
+                PipeHead::Items(Items { pattern, over })
             }
             None => PipeHead::While(over),
         };
@@ -123,6 +143,9 @@ impl Lowerer<'_> {
 
     /// A loop's variable and what it goes over, if the IR can express both.
     fn items(&mut self, each: &syn::ExprForLoop) -> Parsed<Option<(Option<LoopVariable>, Expr)>> {
+        if let Some((columns, over)) = self.table(each)? {
+            return Ok(Some((Some(LoopVariable::Columns(columns)), over)));
+        }
         let (pattern, is_copied) = match &*each.pat {
             syn::Pat::Reference(reference) => (&*reference.pat, true),
             pattern => (pattern, false),
@@ -142,13 +165,8 @@ impl Lowerer<'_> {
                     .is_some_and(|list| list.1.is_reference));
         Ok(binding(pattern).zip(over).map(|((name, is_mutable), over)| {
             let is_plain = Some(true);
-            (
-                Some((
-                    name,
-                    Variable { is_plain, is_mutable, is_reference, is_count, written: None },
-                )),
-                over,
-            )
+            let variable = Variable { is_plain, is_mutable, is_reference, is_count, written: None };
+            (Some(LoopVariable::One(name, variable.into())), over)
         }))
     }
 

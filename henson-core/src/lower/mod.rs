@@ -15,6 +15,7 @@ mod scan;
 mod scopes;
 mod snippet;
 mod symbols;
+mod table;
 
 use crate::diagnostic::Diagnostic;
 use crate::ir::{Module, Workflow};

@@ -23,6 +23,8 @@ pub struct Symbols {
     pub statics: HashSet<String>,
     /// The module's functions and imports, which shadow built-ins.
     pub items: HashSet<String>,
+    /// The module has a `use …::*`, which may bring functions of any name.
+    pub has_glob_import: bool,
 }
 
 #[derive(Clone, Default)]
@@ -109,6 +111,15 @@ impl<'ast> Visit<'ast> for Symbols {
             imported.items.iter().filter_map(|name| Some((name.clone(), Type::Scalar(ty?)))),
         );
         self.items.extend(imported.items);
+        self.has_glob_import |= imported.has_glob_import && ty.is_none();
+    }
+
+    fn visit_use_glob(&mut self, _: &'ast syn::UseGlob) {
+        self.has_glob_import = true;
+    }
+
+    fn visit_foreign_item_fn(&mut self, item: &'ast syn::ForeignItemFn) {
+        self.items.insert(item.sig.ident.unraw().to_string());
     }
 
     fn visit_use_name(&mut self, import: &'ast syn::UseName) {

@@ -7,6 +7,7 @@ use crate::builtins::{Builtin, FirstArgument};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{Binary, Expr, ExprKind, Name};
 use crate::source_map::span_of;
+use crate::syntax::as_name;
 use crate::types::{Scalar, Type};
 use proc_macro2::{Delimiter, Group, Ident, Punct, Spacing, TokenStream, TokenTree};
 use quote::ToTokens;
@@ -17,15 +18,16 @@ pub fn expression(text: Text) -> Parsed<Expr> {
     ExprParser::for_text(text).expr(&syntax(text)?)
 }
 
-/// A call of `name`. If that is a built-in which takes a format string, the string is parsed too.
+/// A call of `name`. If that is a built-in, the strings in which it takes `{name}` are parsed too.
 pub fn call_of(name: Name, mut arguments: Vec<Expr>) -> ExprKind {
-    let first_argument =
-        Builtin::named(&name.value).map(|builtin| builtin.definition().first_argument);
-    if matches!(first_argument, Some(FirstArgument::FormatString | FirstArgument::Path))
-        && let Some(first) = arguments.first_mut()
-        && let ExprKind::Str(text) = &first.value
-    {
-        first.value = ExprKind::Format(format_string(text, first.span, expression).into());
+    let count = Builtin::named(&name.value).map(Builtin::definition).map_or(0, |row| {
+        row.placeholders.max((row.first_argument == FirstArgument::FormatString).into())
+    });
+    for argument in arguments.iter_mut().take(count) {
+        if let ExprKind::Str(text) = &argument.value {
+            argument.value =
+                ExprKind::Format(format_string(text, argument.span, expression).into());
+        }
     }
     ExprKind::Call(name, arguments)
 }
@@ -222,7 +224,20 @@ impl<'a> ExprParser<'a> {
                 if let syn::Expr::Path(path) = &*call.func
                     && let Some(name) = path.path.get_ident() =>
             {
-                call_of(self.name(name), call.args.iter().map(lower).collect::<Parsed<_>>()?)
+                let name = self.name(name);
+                let argument = |argument: &syn::Expr| match argument {
+                    syn::Expr::Assign(assign)
+                        if name.value == Builtin::Record.name()
+                            && let Some(column) = as_name(&assign.left) =>
+                    {
+                        let column = Name::new(column, self.span(&assign.left));
+                        let named = ExprKind::Named(column, lower(&assign.right)?.into());
+                        Ok(Expr::new(named, self.span(argument)))
+                    }
+                    _ => lower(argument),
+                };
+                let arguments = call.args.iter().map(argument).collect::<Parsed<_>>()?;
+                call_of(name, arguments)
             }
             syn::Expr::MethodCall(call) => call_of(
                 self.name(&call.method),

@@ -164,11 +164,21 @@ pub fn opening(head: Text) -> Parsed<Opening> {
     })
 }
 
+/// Splits a loop's head at its `in`, before which is a name, or columns in brackets.
+pub fn split_items(text: Text) -> Option<(Text, Text)> {
+    let text = text.trim();
+    let (pattern, rest) = match text.value.strip_prefix('(').and(text.value.find(')')) {
+        Some(end) => (text.part(0..end + 1), text.from(end + 1).trim()),
+        None => text.split_name()?,
+    };
+    Some((pattern, rest.after_word("in")?))
+}
+
 /// Splits the head of a fan. `ranks` is a keyword only after a whole expression, and a variable
 /// elsewhere.
 fn fan(text: Text) -> Opening {
     let ends_value = |letter: char| letter.is_alphanumeric() || "_)]".contains(letter);
-    let over = text.split_name().and_then(|(_, rest)| rest.after_word("in")).unwrap_or(text);
+    let over = split_items(text).map_or(text, |(_, over)| over);
     let start = text.value.len() - over.value.len();
     let keyword = over.unquoted_chars().find_map(|(at, _, depth)| {
         let before = &over.value[..at];

@@ -1,10 +1,14 @@
 //! Parses simple statements and the heads of blocks, which are the same text in TOML and HWL.
 
 use super::expr::{ExprParser, expression, operator, syntax};
+use super::line::split_items;
 use super::reader::Reader;
+use super::signature::typed;
 use super::text::{Parsed, Text};
 use crate::diagnostic::Diagnostic;
-use crate::ir::{Expr, ExprKind, Items, PipeHead, Statement, StatementKind};
+use crate::ir::{
+    Column, Expr, ExprKind, Items, Pattern, PipeHead, Statement, StatementKind, Typed,
+};
 
 impl Reader<'_> {
     pub(super) fn statement(&mut self, text: Text) -> Statement {
@@ -71,12 +75,23 @@ pub fn condition(text: Text) -> Parsed<Expr> {
     }
 }
 
-/// Parses `i in a..b` or `x in list`.
+/// Parses `i in a..b`, `x in list` or `(a: T, b: U) in table(path)`.
 pub fn items(text: Text) -> Parsed<Items> {
-    match text.trim().split_name().and_then(|(name, rest)| Some((name, rest.after_word("in")?))) {
-        Some((name, over)) => Ok(Items { variable: name.name(), over: expression(over)? }),
-        None => text.error("expected `NAME in START..END` or `NAME in LIST`"),
-    }
+    let Some((pattern, over)) = split_items(text) else {
+        return text.error("expected `NAME in START..END` or `NAME in LIST`");
+    };
+    let column = |text| {
+        let Typed { name, ty, .. } = typed(text)?;
+        Parsed::Ok(Column { name: name.value.clone(), variable: name, ty })
+    };
+    let pattern = match pattern.inside('(', ')').map(Text::items) {
+        None => Pattern::Variable(pattern.name()),
+        Some(columns) if columns.is_empty() => {
+            return pattern.error("name a column: `(NAME: TYPE)`");
+        }
+        Some(columns) => Pattern::Columns(columns.into_iter().map(column).collect::<Parsed<_>>()?),
+    };
+    Ok(Items { pattern, over: expression(over)? })
 }
 
 pub fn pipe_head(text: Text) -> Parsed<PipeHead> {

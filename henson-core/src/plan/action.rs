@@ -1,7 +1,7 @@
 //! The built-ins that have a global effect.
 
 use super::field::FieldAction;
-use super::ids::{ChannelId, PuppetId, SlotId};
+use super::ids::{ChannelId, PuppetId, SlotId, VariableId};
 use crate::builtins::Builtin;
 
 #[derive(Clone, Debug)]
@@ -12,6 +12,11 @@ pub enum Action {
     Field(FieldAction),
     /// A built-in that its row of the table defines.
     Call(Builtin),
+    /// Its result has an element for each row.
+    Table(Table),
+    /// It holds the header. The operands are the path and the values, and with no values it only begins
+    /// the file. As printed text is, a row is put in order without being a global effect.
+    Record(String),
     CreateQueue(SlotId),
     Push(SlotId),
     Pop(SlotId),
@@ -31,6 +36,17 @@ pub enum Action {
     Close(ChannelId),
 }
 
+/// What a loop reads from a table.
+#[derive(Clone, Debug)]
+pub struct Table {
+    /// The names of the columns, with commas between them.
+    pub header: String,
+    /// The array that gets each column.
+    pub columns: Vec<VariableId>,
+    /// Only the first rank hands out an ensemble's items, so only that one reads.
+    pub is_for_ensemble: bool,
+}
+
 impl Action {
     /// Whether all ranks of the group must do it together.
     pub fn is_collective(&self) -> bool {
@@ -47,6 +63,8 @@ impl Action {
             Self::Broadcast => Builtin::Broadcast,
             Self::Field(action) => action.builtin(),
             Self::Call(builtin) => *builtin,
+            Self::Table(_) => Builtin::Table,
+            Self::Record(_) => Builtin::Record,
             Self::CreateQueue(_) => Builtin::Queue,
             Self::Push(_) => Builtin::Push,
             Self::Pop(_) => Builtin::Pop,

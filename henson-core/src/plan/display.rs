@@ -1,13 +1,14 @@
 //! Expressions and statements as text, the same from every spelling.
 
 use super::Plan;
-use super::action::{Action, ReduceOp};
+use super::action::{Action, ReduceOp, Table};
 use super::expr::{Expr, ExprKind, Format, FormatPiece, Operation, Place, Subscript};
 use super::field::FieldAction;
 use super::ids::{Id, SnippetId, VariableId};
-use super::statement::{Argument, Resume, Statement, StatementKind, While};
+use super::statement::{Argument, Over, Resume, Statement, StatementKind, While};
 
 use super::variable::Storage;
+use crate::builtins::Builtin;
 use crate::ir::Binary;
 
 /// A temporary is shown as its id between two of these characters, and whoever prints the text
@@ -77,6 +78,7 @@ impl Plan {
                 let element = whole.ty.element().unwrap_or(&whole.ty);
                 format!("zeros({element}, {})", self.show_all(operands))
             }
+            Operation::Call(Builtin::Parse) => format!("parse({}, {})", whole.ty, operand(0, 0)),
             Operation::Rust { code, .. } => self.show_rust(code, operands),
             Operation::Field(operation) => {
                 format!("{}({})", operation.name(), self.show_all(operands))
@@ -190,6 +192,17 @@ impl Plan {
             ),
             Print(format) => format!("print({})", self.show_format(format)),
             Fail(format) => format!("fail({})", self.show_format(format)),
+            Action { action: self::Action::Table(_), operands, .. } => {
+                format!("read the table {}", self.show_all(operands))
+            }
+            Action { action: self::Action::Record(header), operands, .. } => {
+                let cell = |(name, value): (&str, &Expr)| match self.show(value) {
+                    shown if shown == name => format!(", {name}"),
+                    shown => format!(", {name} = {shown}"),
+                };
+                let cells: String = header.split(',').zip(&operands[1..]).map(cell).collect();
+                format!("record({}{cells})", self.show(&operands[0]))
+            }
             Action { action, operands, result } => {
                 assigning(result.iter().map(variable).collect(), self.show_action(action, operands))
             }
@@ -204,14 +217,17 @@ impl Plan {
             While(self::While { condition, .. }) => format!("while {}", self.show(condition)),
             Each(each) => {
                 let keyword = if each.is_fan { "fan" } else { "for" };
-                let (item, items) = match (&each.over, &each.range) {
-                    (Some((element, array)), _) => (element, self.show(array)),
-                    (None, [start, end]) => {
-                        (&each.index, format!("{}..{}", self.show(start), self.show(end)))
-                    }
+                let items = match (&each.over, &each.range) {
+                    (Some(over), _) => self.show_over(over),
+                    (None, [start, end]) => format!(
+                        "{} in {}..{}",
+                        variable(&each.index),
+                        self.show(start),
+                        self.show(end)
+                    ),
                 };
                 let ranks = each.ensemble.as_ref().map(|own| format!(" ranks {}", own.shown));
-                format!("{keyword} {} in {items}{}", variable(item), ranks.unwrap_or_default())
+                format!("{keyword} {items}{}", ranks.unwrap_or_default())
             }
             Pipe(pipe) => format!("pipe {}", pipe.title),
             Parallel { .. } => "parallel".into(),
@@ -221,10 +237,21 @@ impl Plan {
         }
     }
 
-    /// The name that a call of `action` has as its first argument, or an empty one. Digests hold it
-    /// too.
-    pub(super) fn action_subject(&self, action: &Action) -> &str {
+    /// The head of a loop after its keyword, as in `x in list`.
+    pub fn show_over(&self, Over { variables, source, is_table }: &Over) -> String {
+        let names: Vec<_> =
+            variables.iter().map(|&variable| self.show_variable(variable)).collect();
+        match is_table {
+            true => format!("({}) in table({})", names.join(", "), self.show(source)),
+            false => format!("{} in {}", names.concat(), self.show(source)),
+        }
+    }
+
+    /// The name that a call of `action` has as its first argument, the header of its table, or else an
+    /// empty name. Digests hold it too.
+    pub(super) fn action_subject<'a>(&'a self, action: &'a Action) -> &'a str {
         match action {
+            Action::Table(Table { header, .. }) | Action::Record(header) => header,
             Action::Allreduce(ReduceOp::Sum) => "sum",
             Action::Allreduce(ReduceOp::Min) => "min",
             Action::Allreduce(ReduceOp::Max) => "max",

@@ -20,7 +20,7 @@ mod variable;
 mod walk;
 
 use crate::ir;
-pub use action::{Action, ReduceOp};
+pub use action::{Action, ReduceOp, Table};
 pub use cost::{Costs, Machine};
 pub use display::TEMPORARY;
 pub use expr::{
@@ -36,7 +36,7 @@ pub use puppet::{Channel, Puppet, PuppetBody, TimerAction};
 pub use reach::Reachable;
 pub use routine::{Implementation, Parameter, Routine};
 pub use statement::{
-    Argument, Block, ClaimedArray, Each, Ensemble, InlineRust, LoopControl, Pipe, Resume,
+    Argument, Block, ClaimedArray, Each, Ensemble, InlineRust, LoopControl, Over, Pipe, Resume,
     SnapshotOp, Statement, StatementKind, While,
 };
 use std::collections::HashMap;

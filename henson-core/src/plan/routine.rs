@@ -71,6 +71,10 @@ pub enum Implementation {
     /// A routine in C, C++ or Fortran.
     Native,
     Rust(RustFunction),
+    Python {
+        module: String,
+        function: String,
+    },
     /// An external command. Each call of it holds its own command line.
     Command,
     Flow {

@@ -179,8 +179,8 @@ pub struct Each {
     pub is_fan: bool,
     pub index: VariableId,
     pub range: [Expr; 2],
-    /// If the loop was written over an array, its variable and that array, for display.
-    pub over: Option<(VariableId, Expr)>,
+    /// What the loop was written over, unless that is a range.
+    pub over: Option<Over>,
     /// The variables that the user has declared `commutative`.
     pub commutative: Vec<(VariableId, Span)>,
     pub ensemble: Option<Ensemble>,
@@ -190,6 +190,17 @@ pub struct Each {
     /// The body reduced to its claims, which runs for every item before any item starts. If there
     /// are claimed arrays but no inspector, the claims are in the body itself.
     pub inspector: Option<Block>,
+}
+
+/// The array or the table that a loop goes over, for display.
+#[derive(Clone, Debug)]
+pub struct Over {
+    /// The variables that hold an item.
+    pub variables: Vec<VariableId>,
+    /// The array, or the table's path.
+    pub source: Expr,
+    /// The items are rows, which a journal knows by their cells and not by their positions.
+    pub is_table: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -150,6 +150,9 @@ impl Statement {
                     .map(|variable| replaced(&variable))
                     .collect()
             }
+            Action { action: super::Action::Table(table), result, .. } => {
+                table.columns.iter().chain(result).map(replaced).collect()
+            }
             Action { result, .. } | Command { result, .. } => result.iter().map(replaced).collect(),
             Snapshot { snapshot, .. } => vec![replaced(snapshot)],
             Claim { claims: variable, .. } | Drop(variable) => vec![replaced(variable)],

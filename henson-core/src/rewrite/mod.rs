@@ -1,11 +1,14 @@
 //! Turns the checked plan into the one that is scheduled and generated.
 //!
-//! It marks the last use of a value as a move, cuts the stages of pipes where their threads
-//! change, and adds run-time checks to the fans whose items cannot be proved independent. Last, it
-//! gives every statement and block its id. No later stage changes the plan.
+//! It begins the files of `record` ahead of loops, has ranks wait for each other before they read files,
+//! marks the last use of a value as a move, cuts the
+//! stages of pipes where their threads change, and adds run-time checks to the fans whose items cannot
+//! be proved independent. Last, it gives every statement and block its id. No later stage changes the plan.
 
+mod barriers;
 mod claims;
 mod moves;
+mod records;
 mod stages;
 
 use crate::analysis::{Analysis, Definitions, Effects, ItemDependences};
@@ -16,13 +19,15 @@ pub fn rewrite(mut plan: Plan, effects: &Effects) -> Plan {
     let mut numbering = Numbering::default();
     // Each body is taken out while it is rewritten, since that reads the plan and adds variables.
     let mut rewrite_body = |plan: &mut Plan, mut body, inputs: &[_], outputs: &[_]| {
+        records::begin_files(plan, &mut body);
         moves::mark(plan, &mut body, inputs, outputs);
         rewrite_loops(plan, effects, &Definitions::of(&body), &mut body);
         numbering.number(&mut body);
         body
     };
     for index in 0..plan.groups.len() {
-        let body = take(&mut plan.groups[index].body);
+        let mut body = take(&mut plan.groups[index].body);
+        barriers::add(&plan, effects, &mut body, !plan.runs_once());
         plan.groups[index].body = rewrite_body(&mut plan, body, &[], &[]);
     }
     for id in plan.routines.ids() {
@@ -32,7 +37,8 @@ pub fn rewrite(mut plan: Plan, effects: &Effects) -> Plan {
         };
         let inputs: Vec<_> = passed.iter().map(|(variable, _)| *variable).collect();
         let outputs = outputs.clone();
-        let body = take(body);
+        let mut body = take(body);
+        barriers::add(&plan, effects, &mut body, false);
         let body = rewrite_body(&mut plan, body, &inputs, &outputs);
         *plan.routines[id].body_mut().expect("it is a flow") = body;
     }

@@ -115,7 +115,7 @@ fn isolation(
         (None, None) if isolate.is_some() => Isolation::Never,
         (None, None) if runs_only_executables(plan, body) => Isolation::Needless,
         (None, None) => {
-            match routines.iter().find(|&&id| facts.state.contains_key(&plan.routines[id].name)) {
+            match routines.iter().find(|&&id| may_leave_state(&plan.routines[id], facts)) {
                 Some(&step) => Isolation::Always(IsolationReason::StepState(step)),
                 None => Isolation::IfCaught,
             }
@@ -139,6 +139,12 @@ fn runs_only_executables(plan: &Plan, body: &Block) -> bool {
         && puppets.iter().all(is_executable)
         && routines.iter().all(is_outside)
         && plan.find_reachable(body, is_rust).is_none()
+}
+
+/// Python's modules always stay loaded in a process.
+fn may_leave_state(step: &Routine, facts: &Facts) -> bool {
+    facts.state.contains_key(&step.name)
+        || matches!(step.implementation, Implementation::Python { .. })
 }
 
 /// Why `statement` might behave differently in the job's process than in a fresh one.

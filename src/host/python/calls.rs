@@ -9,6 +9,8 @@ use crate::host::access::{
 };
 use crate::host::puppet::{Puppet, ResumeCommand};
 use crate::host::yielding;
+use crate::ordered_output;
+use crate::output::Stream;
 use crate::store::{Array, Place, SavedBlock, Slot, Value};
 use crate::system::environment;
 use crate::value::{Descriptor, Dimension, ElementClass, ElementType, MAX_RANK, Scalar};
@@ -55,6 +57,14 @@ pub fn module(py: Python) -> PyResult<Bound<PyModule>> {
     define(&module, "suspend", suspend)?;
     define(&module, "unwatched", |arguments| {
         crate::files::unwatched(|| Ok(arguments.get_item(0)?.call0()?.unbind()))
+    })?;
+    define(&module, "lasting", |arguments| {
+        crate::files::lasting(|| Ok(arguments.get_item(0)?.call0()?.unbind()))
+    })?;
+    define(&module, "print", |arguments| {
+        let (descriptor, text): (i32, Bound<PyBytes>) = arguments.extract()?;
+        ordered_output::write_to(Stream::BOTH[usize::from(descriptor == 2)], text.as_bytes());
+        Ok(())
     })?;
     define(&module, "stop", |_| Ok(Puppet::calling().is_some_and(Puppet::poll_stop)))?;
     define(&module, "exists", |arguments| Ok(slot(arguments)?.exists()))?;
@@ -173,7 +183,17 @@ fn descriptor_from_python(object: &Object) -> PyResult<Descriptor> {
     Ok(Descriptor::new(address, ElementType::from_code(code), size, dimensions))
 }
 
-fn descriptor_to_python(py: Python, array: &Descriptor) -> PyResult<Py<PyAny>> {
+pub fn scalar_to_python(py: Python, element_type: ElementType, word: u64) -> PyResult<Py<PyAny>> {
+    match (element_type.class(), element_type.bytes()) {
+        (ElementClass::Logical, _) => bool::from_word(word).into_py_any(py),
+        (ElementClass::Signed, _) => (element_type.sign_extended(word) as i64).into_py_any(py),
+        (ElementClass::Float, 4) => f32::from_word(word).into_py_any(py),
+        (ElementClass::Float, _) => f64::from_word(word).into_py_any(py),
+        _ => word.into_py_any(py),
+    }
+}
+
+pub fn descriptor_to_python(py: Python, array: &Descriptor) -> PyResult<Py<PyAny>> {
     let extents = PyTuple::new(py, array.dimensions().iter().map(|each| each.extent))?;
     let strides = PyTuple::new(py, array.dimensions().iter().map(|each| each.stride))?;
     let code = array.element_type().map(|known| known as i32);
@@ -292,13 +312,7 @@ fn load(arguments: Arguments) -> PyResult<(Py<PyAny>, bool)> {
     let puppet = puppet()?;
     let slot = slot(arguments)?;
     let object = match *loaded(puppet, slot)? {
-        Value::Scalar(element_type, word) => match (element_type.class(), element_type.bytes()) {
-            (ElementClass::Logical, _) => bool::from_word(word).into_py_any(py),
-            (ElementClass::Signed, _) => (element_type.sign_extended(word) as i64).into_py_any(py),
-            (ElementClass::Float, 4) => f32::from_word(word).into_py_any(py),
-            (ElementClass::Float, _) => f64::from_word(word).into_py_any(py),
-            _ => word.into_py_any(py),
-        },
+        Value::Scalar(element_type, word) => scalar_to_python(py, element_type, word),
         Value::Text(ref text) => PyBytes::new(py, text).into_py_any(py),
         _ => {
             let refuse = |failure| lookup_error(with_inventory(puppet, slot, failure));

@@ -8,13 +8,15 @@ use crate::host::puppet::Puppet;
 use crate::system::stack;
 use pyo3::ffi::{self, PyInterpreterState, PyThreadState};
 use pyo3::prelude::*;
-use std::cell::{Cell, OnceCell};
+use std::cell::Cell;
 use std::ffi::{CStr, c_int, c_void};
-use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
+use std::sync::OnceLock;
 
 /// The module that `puppets.py` becomes.
 pub const PUPPETS: &str = "henson_puppets";
+/// The module that `henson_steps.py` becomes.
+pub const STEPS: &str = "henson_steps";
 
 /// `PyUnstable_ThreadState_SetStackProtection`.
 type SetStack = unsafe extern "C" fn(*mut PyThreadState, usize, usize) -> c_int;
@@ -30,9 +32,16 @@ struct Interpreter {
     process: u32,
 }
 
+// SAFETY: the pointers never change, and Python's own lock guards what they point to.
+unsafe impl Send for Interpreter {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Interpreter {}
+
+static INTERPRETER: OnceLock<Outcome<Interpreter>> = OnceLock::new();
+
 thread_local! {
-    // It is never dropped, since `finish` needs it after this thread's destructors have run.
-    static INTERPRETER: ManuallyDrop<OnceCell<Outcome<Interpreter>>> = const { ManuallyDrop::new(OnceCell::new()) };
+    /// Whether this thread has started the interpreter. It is the main one if there are puppets.
+    static IS_FIRST: Cell<bool> = const { Cell::new(false) };
     /// The number of scripts that have started and not ended.
     static RUNNING: Cell<usize> = const { Cell::new(0) };
 }
@@ -41,6 +50,7 @@ impl Interpreter {
     /// Starts the interpreter as the Python at `program` would start, so that it finds the same packages.
     fn start(program: &CStr, prepare: fn(Python) -> PyResult<()>) -> Outcome<Self> {
         const KEYS: libc::pthread_key_t = 1024;
+        IS_FIRST.set(true);
         if std::fs::metadata(&*program.to_string_lossy()).is_err() {
             return Err(Failure::new(format_args!(
                 "the Python that it was built with, {program:?}, is not on this machine"
@@ -85,6 +95,19 @@ impl Interpreter {
         }
     }
 
+    /// Attaches this thread outside any puppet.
+    fn attach<T>(&self, work: impl FnOnce(Python) -> T) -> T {
+        if IS_FIRST.get() {
+            // SAFETY: the first state lives as long as the interpreter, and no puppet is running.
+            unsafe { self.bind(self.first) };
+        }
+        Python::attach(|py| {
+            // SAFETY: the state that is attached is alive.
+            unsafe { self.move_here(ffi::PyThreadState_Get()) };
+            work(py)
+        })
+    }
+
     /// Makes `thread` the state that `PyGILState_Ensure` takes.
     ///
     /// # Safety
@@ -103,11 +126,23 @@ impl Interpreter {
 }
 
 fn with_interpreter(work: impl FnOnce(&Interpreter)) {
-    INTERPRETER.with(|cell| {
-        if let Some(Ok(interpreter)) = cell.get() {
-            work(interpreter);
-        }
-    });
+    if let Some(Ok(interpreter)) = INTERPRETER.get() {
+        work(interpreter);
+    }
+}
+
+/// The first call starts the interpreter of `program`, and lets `prepare` load modules.
+fn started(program: &CStr, prepare: fn(Python) -> PyResult<()>) -> Outcome<&'static Interpreter> {
+    INTERPRETER.get_or_init(|| Interpreter::start(program, prepare)).as_ref().map_err(Clone::clone)
+}
+
+/// Runs a step's `work` on this thread, whichever that is.
+pub fn attach_for_step<T>(
+    program: &CStr,
+    prepare: fn(Python) -> PyResult<()>,
+    work: impl FnOnce(Python) -> T,
+) -> Outcome<T> {
+    started(program, prepare).map(|interpreter| interpreter.attach(work))
 }
 
 /// Runs at `exit`. It finalises Python, which runs `atexit` handlers and closes files. If some scripts
@@ -118,17 +153,20 @@ extern "C" fn finish() {
         if Puppet::current().is_some() || interpreter.process != std::process::id() {
             return;
         }
-        // SAFETY: the first state lives as long as the interpreter, and no script holds the GIL or will run again.
-        unsafe {
-            interpreter.move_here(interpreter.first);
-            interpreter.bind(interpreter.first);
-            if RUNNING.get() > 0 {
-                return Python::attach(|py| {
-                    _ = py.import(PUPPETS).and_then(|all| all.call_method0("flush"))
-                });
+        // Only the thread that has started Python can finalise it.
+        let can_finalise = RUNNING.get() == 0 && IS_FIRST.get();
+        interpreter.attach(|py| {
+            _ = py.import(STEPS).and_then(|steps| steps.call_method0("end"));
+            if !can_finalise {
+                _ = py.import(PUPPETS).and_then(|all| all.call_method0("flush"));
             }
-            ffi::PyEval_RestoreThread(interpreter.first);
-            ffi::Py_FinalizeEx();
+        });
+        if can_finalise {
+            // SAFETY: the first state is alive and bound, and no script holds the GIL or will run again.
+            unsafe {
+                ffi::PyEval_RestoreThread(interpreter.first);
+                ffi::Py_FinalizeEx();
+            }
         }
     });
 }
@@ -137,19 +175,16 @@ extern "C" fn finish() {
 pub struct Thread(*mut PyThreadState);
 
 impl Thread {
-    /// The first call starts the interpreter of `program`, and lets `prepare` load modules.
+    /// The arguments are those of [`started`].
     pub fn new(program: &CStr, prepare: fn(Python) -> PyResult<()>) -> Outcome<Self> {
-        INTERPRETER.with(|cell| {
-            let started = cell.get_or_init(|| Interpreter::start(program, prepare));
-            let interpreter = started.as_ref().map_err(Clone::clone)?;
-            RUNNING.set(RUNNING.get() + 1);
-            // SAFETY: the interpreter has started, and is finalised only at exit.
-            unsafe {
-                let thread = ffi::PyThreadState_New(interpreter.state);
-                interpreter.move_here(thread);
-                Ok(Self(thread))
-            }
-        })
+        let interpreter = started(program, prepare)?;
+        RUNNING.set(RUNNING.get() + 1);
+        // SAFETY: the interpreter has started, and is finalised only at exit.
+        unsafe {
+            let thread = ffi::PyThreadState_New(interpreter.state);
+            interpreter.move_here(thread);
+            Ok(Self(thread))
+        }
     }
 
     pub fn attach<T>(&self, work: impl FnOnce(Python) -> T) -> T {

@@ -1,14 +1,17 @@
-//! Puppets in Python. `puppets.py` runs their scripts, and `include/pyhenson.py` is what those call.
+//! Puppets and steps in Python. `puppets.py` runs the puppets' scripts, and `include/pyhenson.py` is what those call.
 
 mod calls;
 mod interpreter;
+mod modules;
+pub(crate) mod steps;
 
 use super::puppet::{Puppet, fail_puppet};
 use crate::diagnostics::failure::Failure;
 use calls::strings;
 use interpreter::{PUPPETS, Thread};
+use modules::load_modules;
 use pyo3::prelude::*;
-use std::ffi::{CStr, CString, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int};
 
 /// The `main` of a Python puppet. `parts` holds the path of its Python, followed by the strings that
 /// `run` in `puppets.py` takes. `words` is its command line.
@@ -57,20 +60,4 @@ fn run(parts: &[&CStr], words: &[&CStr], has_run: bool) -> Result<c_int, Failure
             .and_then(|ended| ended.extract().map_err(|_| ended.to_string()))
     });
     ended.map_err(|traceback| Failure::new(format_args!("it raised an exception\n{traceback}")))
-}
-
-fn load_modules(py: Python) -> PyResult<()> {
-    py.import("sys")?.getattr("modules")?.set_item("_henson", calls::module(py)?)?;
-    for (name, text) in [
-        ("pyhenson", include_str!("../../../include/pyhenson.py")),
-        ("henson_views", include_str!("henson_views.py")),
-        ("henson_settings", include_str!("henson_settings.py")),
-        ("henson_modules", include_str!("henson_modules.py")),
-        ("henson_ending", include_str!("henson_ending.py")),
-        (PUPPETS, include_str!("puppets.py")),
-    ] {
-        let file = CString::new(format!("<{name}>"))?;
-        PyModule::from_code(py, &CString::new(text)?, &file, &CString::new(name)?)?;
-    }
-    Ok(())
 }

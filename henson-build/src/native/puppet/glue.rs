@@ -1,9 +1,9 @@
 //! Writes the glue of a puppet. Each part of it slows the switch to the puppet, so a program gets
 //! only the parts that its imports call for.
 
-use super::python::c_literal;
 use crate::compiler::{Compiler, SymbolKind};
 use crate::native::inspect::elf::Symbols;
+use crate::native::python::scripts::c_literal;
 use crate::native::seal::enabled;
 use std::collections::BTreeSet;
 

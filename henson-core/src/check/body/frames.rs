@@ -32,8 +32,8 @@ pub struct Frame {
     pub nesting: usize,
     /// How many `parallel` blocks are open in it.
     pub parallels: usize,
-    /// If it is a fan, the name of its variable.
-    pub fan: Option<String>,
+    /// If it is a fan, the names of its variables.
+    pub fan: Option<Vec<String>>,
     pub is_ensemble: bool,
     pub ranks: Ranks,
     pub pipe: Option<PipeState>,

@@ -1,6 +1,7 @@
 //! Checks calls of built-ins.
 
 use super::checker::ExprChecker;
+use super::record::is_cell;
 use crate::builtins::{Builtin, Definition, Signature};
 use crate::check::body::{BodyBuilder, BodyKind, emit_exchange};
 use crate::check::puppet;
@@ -81,7 +82,11 @@ impl ExprChecker<'_, '_> {
         arguments: &[ir::Expr],
         span: Span,
     ) -> Option<Expr> {
-        let values = self.operands(arguments)?;
+        let (named, arguments) = match (signature, arguments) {
+            (Signature::OfNamedType, [ty, rest @ ..]) => (ty.name().and_then(Scalar::named), rest),
+            _ => (None, arguments),
+        };
+        let values = self.with_placeholders(arguments, builtin.definition().placeholders)?;
         let types: Vec<_> = values.iter().map(|value| value.ty.clone()).collect();
         let (parameters, result) = match (signature, &types[..]) {
             (Signature::Number, [ty]) if ty.is_number() => (types.clone(), ty.clone()),
@@ -89,6 +94,12 @@ impl ExprChecker<'_, '_> {
             (Signature::Float, [ty]) if ty.is_integer() => (vec![Type::F64], Type::F64),
             (Signature::Reduction, [ty]) if let Some(element) = number_element(ty) => {
                 (types.clone(), element)
+            }
+            (Signature::OfNamedType, _)
+                if let Some(ty) = named.map(Type::Scalar).filter(is_cell)
+                    && accepts(&[Type::Str], &values) =>
+            {
+                (vec![Type::Str], ty)
             }
             (Signature::Fixed(fixed), _) if accepts(&fixed().0, &values) => fixed(),
             _ => return self.wrong_arguments(builtin, span),
@@ -176,6 +187,7 @@ impl ExprChecker<'_, '_> {
             (Print, _) => StatementKind::Print(self.format(arguments)?),
             (Fail, _) => StatementKind::Fail(self.format(arguments)?),
             (Write, [path, fields @ ..]) if !fields.is_empty() => self.write(path, fields, span)?,
+            (Record, [path, cells @ ..]) if !cells.is_empty() => self.record(path, cells)?,
             (Skip, []) => skip(self.body, span)?,
             (Stop, [written]) if let Some(name) = written.hyphenated() => {
                 return puppet::stop(self.body, &name, written.span);

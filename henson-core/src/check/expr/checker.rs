@@ -56,6 +56,9 @@ impl<'b, 'a> ExprChecker<'b, 'a> {
                 .error(span, "a range belongs in a loop's head, or between an array's brackets"),
             Written::List(items) => typing.list(self.operands(items)?),
             Written::Typed(value, ty) => self.expr_as(value, ty),
+            Written::Named(..) => {
+                self.body.errors.error(span, "only the built-in `record` takes `NAME = VALUE`")
+            }
             Written::Rust(code) => self.rust_value(code),
             Written::Call(name, arguments) => self.call_for_value(name, Some(arguments), span),
         }
@@ -77,13 +80,26 @@ impl<'b, 'a> ExprChecker<'b, 'a> {
         &mut self,
         exprs: impl IntoIterator<Item = &'e ir::Expr>,
     ) -> Option<Vec<Expr>> {
+        self.with_placeholders(exprs, 0)
+    }
+
+    /// As [`Self::operands`], where strings among the first `count` take `{name}`.
+    pub fn with_placeholders<'e>(
+        &mut self,
+        exprs: impl IntoIterator<Item = &'e ir::Expr>,
+        count: usize,
+    ) -> Option<Vec<Expr>> {
         let exprs: Vec<_> = exprs.into_iter().collect();
         let later = LaterEffects::of_each(self.body, &exprs);
-        let check = |(expr, later): (_, LaterEffects)| {
-            self.expr(expr).map(|value| later.protect(self.body, value))
+        let check = |(index, (expr, later)): (usize, (&ir::Expr, LaterEffects))| {
+            let value = match expr.value {
+                Written::Format(_) if index < count => self.text_of(expr),
+                _ => self.expr(expr),
+            };
+            value.map(|value| later.protect(self.body, value))
         };
         // All are checked, even after an error in one.
-        let checked: Vec<_> = exprs.into_iter().zip(later).map(check).collect();
+        let checked: Vec<_> = exprs.into_iter().zip(later).enumerate().map(check).collect();
         checked.into_iter().collect()
     }
 

@@ -5,7 +5,7 @@ use super::order::LaterEffects;
 use crate::check::typing::settled;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{self, Count, FormatArgument, FormatPart, Placeholder};
-use crate::plan::{Format, FormatPiece};
+use crate::plan::{Expr, ExprKind, Format, FormatPiece};
 use crate::types::{Scalar, Type};
 
 /// Rust's own limit on a width or a precision.
@@ -56,6 +56,15 @@ impl ExprChecker<'_, '_> {
             return self.body.errors.report(error.help("add `{}` to it"));
         }
         is_valid.then_some(partial.format)
+    }
+
+    /// The string that `written` gives once its placeholders are filled in.
+    pub(super) fn text_of(&mut self, written: &ir::Expr) -> Option<Expr> {
+        let format = self.format(std::slice::from_ref(written))?;
+        Some(Expr::new(
+            format.constant().map_or(ExprKind::Format(format), ExprKind::Str),
+            Type::Str,
+        ))
     }
 
     fn placeholder(

@@ -12,9 +12,11 @@ mod extents;
 mod field;
 mod format;
 mod order;
+mod record;
 mod routine_call;
 mod rust;
 mod subscript;
 mod write;
 
 pub use checker::ExprChecker;
+pub use record::{expect_first_rank, is_cell};

@@ -143,7 +143,7 @@ impl ExprChecker<'_, '_> {
         };
         let is_item = |variable| {
             let name = &body.variable(variable).name;
-            body.frames.find(|frame| frame.fan.as_ref() == Some(name)).is_some()
+            body.frames.find(|frame| frame.fan.iter().any(|names| names.contains(name))).is_some()
         };
         let number = |(position, piece): (usize, &FormatPiece)| {
             let &FormatPiece::Value(index, _) = piece else { return None };

@@ -2,7 +2,7 @@
 
 use super::{each, parallel, pipe, while_loop};
 use crate::check::body::{BodyBuilder, Ranks};
-use crate::check::expr::ExprChecker;
+use crate::check::expr::{ExprChecker, expect_first_rank};
 use crate::check::puppet;
 use crate::ir::{self, Binary, StatementKind as Written};
 use crate::plan::{Block, Expr, ExprKind, Operation, StatementKind, Storage, VariableId};
@@ -70,6 +70,7 @@ fn check_statement(body: &mut BodyBuilder, statement: &ir::Statement) {
             let (otherwise, set_otherwise) = branch(body, otherwise);
             body.frames.innermost().ranks = outer;
             body.scopes.join(vec![set_by_then, set_otherwise]);
+            expect_first_rank(body, &condition, &then, &otherwise);
             body.code.emit(StatementKind::If { condition, then, otherwise });
         }
         Written::While { condition, body: statements } => {

@@ -25,20 +25,23 @@ pub fn check(
     statements: &[ir::Statement],
     check_block: CheckBlock,
 ) {
-    let EachHead { items: ir::Items { variable: name, over }, is_fan, ranks, options } = head;
+    let EachHead { items: ir::Items { pattern, over }, is_fan, ranks, options } = head;
     if let (Some(isolate), None) = (&options.isolate, ranks) {
         let error = Diagnostic::new(isolate.span, "only an ensemble has `isolate`");
         body.errors.push(error.help("give the fan `ranks`, such as 1"));
     }
-    let items = match ranks {
-        Some(_) => LoopItems::check(body, over),
-        None => LoopItems::check_with_blocks(body, over),
+    let items = match (pattern, ranks) {
+        (ir::Pattern::Columns(columns), _) => {
+            LoopItems::of_table(body, columns, over, ranks.is_some())
+        }
+        (_, Some(_)) => LoopItems::check(body, over),
+        (_, None) => LoopItems::check_with_blocks(body, over),
     };
     let reduction =
         |name: &ir::Name| Some((body.lookup(&name.value, name.span)?.variable()?, name.span));
     let commutative = options.commutative.iter().filter_map(reduction).collect();
     let ensemble = ranks.map(|ranks| {
-        let checked = items.as_ref().and_then(|items| rank_counts(body, ranks, name, items));
+        let checked = items.as_ref().and_then(|items| rank_counts(body, ranks, pattern, items));
         // After an error in `ranks` it is still an ensemble, so that its body gives no more errors.
         let (rank_counts, shown) = checked.unwrap_or((Expr::int(1), "?".into()));
         Ensemble {
@@ -48,16 +51,17 @@ pub fn check(
         }
     });
 
-    let fan = is_fan.then(|| name.value.clone());
+    let fan = is_fan.then(|| pattern.variables().iter().map(|name| name.value.clone()).collect());
     let frame = Frame { fan, is_ensemble: ranks.is_some(), ..Frame::default() };
-    let (mut pass, frame, variables) = body.loop_pass(frame, |body| {
-        let variables = match ranks {
-            Some(_) => bind_in_ensemble(body, name, items.as_ref(), statements),
-            None => items::bind(body, name, items.as_ref()),
-        };
+    let (mut pass, frame, (variables, over)) = body.loop_pass(frame, |body| {
+        let (variables, over) =
+            items::bind_pattern(body, pattern, items.as_ref(), |body, name, items| match ranks {
+                Some(_) => bind_in_ensemble(body, name, items, statements),
+                None => items::bind(body, name, items),
+            });
         check_block(body, statements);
         items::write_back(body, items.as_ref(), &variables);
-        variables
+        (variables, over)
     });
     pass.statements = body.code.with_revisits(frame.revisits, pass.statements);
     if ranks.is_some() {
@@ -66,24 +70,24 @@ pub fn check(
     if let Some(guard) = body.frames.outer_guard() {
         pass.statements = vec![body.code.internal(StatementKind::when(guard, pass.statements))];
     }
-    let LoopItems { range, array } =
-        items.unwrap_or(LoopItems { range: [Expr::int(0), Expr::int(0)], array: None });
-    let over = array.map(|array| (variables.item, array.written));
+    let range = items.map_or([Expr::int(0), Expr::int(0)], |items| items.range);
     let each =
         Each { is_fan, over, commutative, ensemble, ..Each::new(variables.index, range, pass) };
     body.code.emit(StatementKind::Each(Box::new(each)));
 }
 
-/// The number of ranks for every item, with its text for `explain`. If `ranks` uses the loop's
-/// variable `name`, this emits a loop that fills an array with them before the first item starts.
+/// The number of ranks for every item, with its text for `explain`. If `ranks` uses one of the
+/// loop's variables, this emits a loop that fills an array with them before the first item starts.
 fn rank_counts(
     body: &mut BodyBuilder,
     ranks: &ir::Expr,
-    name: &ir::Name,
+    pattern: &ir::Pattern,
     items: &LoopItems,
 ) -> Option<(Expr, String)> {
     let mut varies = false;
-    ranks.walk(&mut |expr| varies |= expr.name() == Some(&name.value));
+    for name in pattern.variables() {
+        ranks.walk(&mut |expr| varies |= expr.name() == Some(&name.value));
+    }
     if !varies {
         let width = ExprChecker::new(body).expr_as(ranks, &Type::I64)?;
         let shown = body.builder.plan.show(&width);
@@ -98,7 +102,7 @@ fn rank_counts(
     let zeros = Expr::apply(Operation::Zeros, [count], Type::I64.array());
     body.code.emit_internal(StatementKind::set(rank_counts, zeros));
     let (pass, _, checked) = body.loop_pass(Frame::default(), |body| {
-        let index = items::bind_local(body, name, Some(items)).index;
+        let index = items::bind_pattern(body, pattern, Some(items), items::bind_local).0.index;
         let value = ExprChecker::new(body).expr_as(ranks, &Type::I64)?;
         let shown = body.builder.plan.show(&value);
         let place = Place {

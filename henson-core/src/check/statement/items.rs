@@ -1,11 +1,13 @@
 //! What a `for`, a `fan` or a `pipe` goes over, and the variable that holds each item.
 
+use super::table::{self, TableArrays};
 use crate::check::body::BodyBuilder;
 use crate::check::expr::ExprChecker;
 use crate::diagnostic::Diagnostic;
 use crate::ir;
 use crate::plan::{
-    AxisSet, Expr, FieldOperation, Operation, Place, StatementKind, Storage, Subscript, VariableId,
+    AxisSet, Expr, FieldOperation, Operation, Over, Place, StatementKind, Storage, Subscript,
+    VariableId,
 };
 use crate::types::Type;
 
@@ -14,6 +16,10 @@ pub struct LoopItems {
     /// The range of the loop's index.
     pub range: [Expr; 2],
     pub array: Option<LoopArray>,
+    /// For a table, its columns. `array` then tells apart its equal rows, and is written as its path.
+    columns: Vec<Expr>,
+    /// For one column of a table, the index that all of them share.
+    index: Option<VariableId>,
 }
 
 /// The array that a loop goes over.
@@ -37,6 +43,23 @@ impl LoopArray {
 }
 
 impl LoopItems {
+    fn new(range: [Expr; 2], array: Option<LoopArray>) -> Self {
+        Self { range, array, columns: Vec::new(), index: None }
+    }
+
+    /// The rows of the table `over`.
+    pub fn of_table(
+        body: &mut BodyBuilder,
+        columns: &[ir::Column],
+        over: &ir::Expr,
+        is_for_ensemble: bool,
+    ) -> Option<Self> {
+        let TableArrays { path, columns, repeats } =
+            table::read(body, columns, over, is_for_ensemble)?;
+        let range = [Expr::int(0), repeats.clone().extent(0)];
+        Some(Self { columns, ..Self::new(range, Some(LoopArray { written: path, copy: repeats })) })
+    }
+
     /// As [`Self::check`], for a loop that may also go over the blocks of a field.
     pub fn check_with_blocks(body: &mut BodyBuilder, over: &ir::Expr) -> Option<Self> {
         let Some(field) = ExprChecker::new(body).field_of_blocks(over) else {
@@ -48,7 +71,7 @@ impl LoopItems {
         let count =
             |field| Expr::apply(Operation::Field(FieldOperation::BlockCount), [field], Type::I64);
         let range = [Expr::int(0), count(copy.clone())];
-        Some(Self { range, array: Some(LoopArray { written: count(field), copy }) })
+        Some(Self::new(range, Some(LoopArray { written: count(field), copy })))
     }
 
     pub fn check(body: &mut BodyBuilder, over: &ir::Expr) -> Option<Self> {
@@ -60,7 +83,7 @@ impl LoopItems {
                 ExprChecker::new(body).operands([&**start, end])?.try_into().ok()?;
             let first = body.typing(start.span).convert(first, &Type::I64)?;
             let last = body.typing(end.span).convert(last, &Type::I64)?;
-            return Some(Self { range: [first, last], array: None });
+            return Some(Self::new([first, last], None));
         }
         let written = ExprChecker::new(body).expr(over)?;
         body.errors.require(written.ty.element().is_some(), over.span, || {
@@ -70,8 +93,44 @@ impl LoopItems {
         body.code.emit_internal(StatementKind::set(copy, written.clone()));
         let copy = body.read(copy);
         let range = [Expr::int(0), copy.clone().extent(0)];
-        Some(Self { range, array: Some(LoopArray { written, copy }) })
+        Some(Self::new(range, Some(LoopArray { written, copy })))
     }
+}
+
+/// Calls `bind` for each variable of `pattern`. Returns what that gives for the last, and what the loop
+/// goes over.
+pub fn bind_pattern(
+    body: &mut BodyBuilder,
+    pattern: &ir::Pattern,
+    items: Option<&LoopItems>,
+    bind: impl Fn(&mut BodyBuilder, &ir::Name, Option<&LoopItems>) -> LoopVariables,
+) -> (LoopVariables, Option<Over>) {
+    let mut bound = match pattern {
+        ir::Pattern::Variable(name) => vec![bind(body, name, items)],
+        ir::Pattern::Columns(columns) => {
+            let (index, repeat) = hidden_index(body, items);
+            // An item's key in a journal is made of what it reads, so it has to read this.
+            if let Some(repeat) = repeat {
+                let read = body.temporary(repeat.ty.clone());
+                body.code.emit_internal(StatementKind::set(read, repeat));
+            }
+            let column = |(position, column): (usize, &ir::Column)| {
+                let cells = items.map(|table| {
+                    let copy = table.columns[position].clone();
+                    let array = Some(LoopArray { written: copy.clone(), copy });
+                    LoopItems { index: Some(index), ..LoopItems::new(table.range.clone(), array) }
+                });
+                bind(body, &column.variable, cells.as_ref())
+            };
+            columns.iter().enumerate().map(column).collect()
+        }
+    };
+    let over = items.and_then(|items| items.array.as_ref()).map(|array| Over {
+        variables: bound.iter().map(|variables| variables.item).collect(),
+        source: array.written.clone(),
+        is_table: matches!(pattern, ir::Pattern::Columns(_)),
+    });
+    (bound.pop().expect("a pattern has a variable"), over)
 }
 
 /// Declares a loop's variable `name`, and sets it for one item. `items` is `None` if the loop's
@@ -163,7 +222,7 @@ fn is_range(items: Option<&LoopItems>) -> bool {
 
 /// Declares an index that has no name, and returns it with the item that it selects.
 fn hidden_index(body: &mut BodyBuilder, items: Option<&LoopItems>) -> (VariableId, Option<Expr>) {
-    let index = body.temporary(Type::I64);
+    let index = items.and_then(|items| items.index).unwrap_or_else(|| body.temporary(Type::I64));
     body.scopes.mark_assigned(index);
     let position = body.read(index);
     let item = items.and_then(|items| match &items.array {

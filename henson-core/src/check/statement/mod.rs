@@ -8,6 +8,7 @@ mod each;
 mod items;
 mod parallel;
 mod pipe;
+mod table;
 mod while_loop;
 
 pub use block::check_block;

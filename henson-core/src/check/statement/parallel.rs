@@ -130,7 +130,9 @@ impl NodeNames {
             ir::StatementKind::Assign { targets, operator: None, .. } => {
                 self.set.extend(targets.iter().filter_map(ir::Expr::name).map(String::from))
             }
-            ir::StatementKind::For { items, .. } => self.set.push(items.variable.value.clone()),
+            ir::StatementKind::For { items, .. } => {
+                self.set.extend(items.pattern.variables().iter().map(|name| name.value.clone()))
+            }
             ir::StatementKind::Call(call)
                 if let Some((name, _)) = call.callee()
                     && let Some(routine) = body.declarations.routine(&name.value) =>

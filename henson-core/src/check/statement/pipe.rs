@@ -29,7 +29,13 @@ pub fn check(
     let is_outermost = body.is_outermost();
     let (items, controller) = match head {
         PipeHead::Items(written) => {
-            (LoopItems::check(body, &written.over).map(|items| evaluate_range(body, items)), None)
+            let items = match &written.pattern {
+                ir::Pattern::Columns(columns) => {
+                    LoopItems::of_table(body, columns, &written.over, false)
+                }
+                ir::Pattern::Variable(_) => LoopItems::check(body, &written.over),
+            };
+            (items.map(|items| evaluate_range(body, items)), None)
         }
         PipeHead::While(condition) => (None, puppet::controller(body, condition)),
     };
@@ -40,7 +46,7 @@ pub fn check(
         body.frames.at(level).control =
             controller.map(|puppet| (puppet, body.new_flag("stopping", level)));
         let (first, source) = body.collect(|body| match head {
-            PipeHead::Items(written) => next_item(body, &written.variable, items, ended),
+            PipeHead::Items(written) => next_item(body, &written.pattern, items, ended),
             PipeHead::While(condition) => next_pass(body, condition, ended, statements.len()),
         });
         let mut stages = vec![Block::of(first)];
@@ -89,31 +95,34 @@ pub fn check(
     })));
 }
 
-/// Evaluates the ends of the range once, before the pipe. It also returns the items' text for
+/// Evaluates the ends of the range once, before the pipe. It also returns the range's text for
 /// `explain`.
-fn evaluate_range(body: &mut BodyBuilder, items: LoopItems) -> (LoopItems, String) {
+fn evaluate_range(body: &mut BodyBuilder, mut items: LoopItems) -> (LoopItems, String) {
     let plan = &body.builder.plan;
-    let shown = match &items.array {
-        Some(array) => plan.show(&array.written),
-        None => items.range.each_ref().map(|end| plan.show(end)).join(".."),
-    };
-    let (spills, range) = body.collect(|body| items.range.map(|end| body.spill(end)));
+    let shown = items.range.each_ref().map(|end| plan.show(end)).join("..");
+    let (spills, range) = body.collect(|body| items.range.clone().map(|end| body.spill(end)));
     for spill in spills {
         body.code.emit_internal(spill.kind);
     }
-    (LoopItems { range, array: items.array }, shown)
+    items.range = range;
+    (items, shown)
 }
 
 /// Emits the first stage of a pipe over a range or an array.
 fn next_item(
     body: &mut BodyBuilder,
-    name: &ir::Name,
+    pattern: &ir::Pattern,
     items: Option<(LoopItems, String)>,
     ended: VariableId,
 ) -> FirstStage {
     let (items, shown) = items.unzip();
-    let (binding, variables) = body.collect(|body| items::bind(body, name, items.as_ref()));
+    let (binding, (variables, over)) =
+        body.collect(|body| items::bind_pattern(body, pattern, items.as_ref(), items::bind));
     let index = variables.index;
+    let title = match over {
+        Some(over) => body.builder.plan.show_over(&over),
+        None => format!("{} in {}", pattern.variables()[0].value, shown.unwrap_or_default()),
+    };
     if let Some(LoopItems { range: [start, end], .. }) = items {
         let operands = [start, Expr::new(ExprKind::Item, Type::I64)];
         let position = Expr::apply(Operation::Binary(Binary::Add), operands, Type::I64);
@@ -122,11 +131,7 @@ fn next_item(
         body.code.emit_internal(StatementKind::set(ended, is_past_end));
         body.code.emit_internal(StatementKind::when(Expr::flag(ended).negated(), binding));
     }
-    FirstStage {
-        title: format!("{} in {}", name.value, shown.unwrap_or_default()),
-        index: Some(index),
-        starts_after: 0,
-    }
+    FirstStage { title, index: Some(index), starts_after: 0 }
 }
 
 /// Emits the first stage of a `pipe while` that has `stage_count` more.

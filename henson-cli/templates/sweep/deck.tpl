@@ -1,0 +1,2 @@
+speed {{speed}}
+angle {{angle}}
