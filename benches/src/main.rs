@@ -13,6 +13,7 @@ mod original;
 mod puppets;
 mod scale;
 mod steps;
+mod sweeps;
 mod transfers;
 
 use adios::Adios;
@@ -29,6 +30,7 @@ enum Suite {
     Steps,
     Constructs,
     Ranks,
+    Sweeps,
     Traffic,
     Compiler,
     Scale,
@@ -48,7 +50,7 @@ struct Arguments {
     /// A folder that holds taskflow/taskflow.hpp
     #[arg(long)]
     taskflow: Option<PathBuf>,
-    /// A Python that has mpi4py for MPICH, Parsl and Dask
+    /// A Python that has mpi4py for MPICH, Parsl, Dask, Snakemake and libEnsemble
     #[arg(long)]
     python: Option<PathBuf>,
 }
@@ -83,6 +85,9 @@ fn main() {
     if is_wanted(Suite::Ranks) {
         cluster::fans(&bench, arguments.python.as_deref());
         cluster::members(&bench);
+    }
+    if is_wanted(Suite::Sweeps) {
+        sweeps::sweeps(&bench, arguments.python.as_deref());
     }
     if is_wanted(Suite::Traffic) {
         cluster::traffic(&bench);
