@@ -36,7 +36,7 @@ mod value;
 
 #[cfg(feature = "mpi")]
 pub use mpi;
-pub use value::{Element, FlatMut, Ptr, Scalar, View, ViewMut};
+pub use value::{Array, Element, FlatMut, Ptr, Scalar, View, ViewMut};
 pub use value::{c32, c64};
 
 /// Compiles a module as a workflow, and adds to it `fn main() -> ExitCode` and `const SCHEDULE: &str`.
@@ -155,7 +155,6 @@ pub mod __private {
     pub use crate::exec::estimate::CostEstimate;
     pub use crate::exec::graph::{Node, Runner, graph};
     pub use crate::exec::pipe::{Stage, Verdict, pipe};
-    pub use crate::exec::shaped::*;
     pub use crate::exec::var::Var;
     pub use crate::farm::capture::{Capture, CaptureMode, Outline};
     pub use crate::farm::ensemble::{ensemble, on_first_rank, share_items, share_value};
@@ -187,6 +186,7 @@ pub mod __private {
     pub use crate::ops::number::{Integer, Number, fitted, is_nan, linspace, truncate};
     pub use crate::ops::parse::FromText;
     pub use crate::ops::record::record;
+    pub use crate::ops::shaped::*;
     pub use crate::ops::start::{Spaced, Start, WrittenFile};
     pub use crate::ops::step::*;
     pub use crate::ops::table::read_table;

@@ -16,7 +16,6 @@ mod graph_progress;
 mod mailbox;
 pub(crate) mod pipe;
 pub(crate) mod pool;
-pub(crate) mod shaped;
 pub(crate) mod speculation;
 mod spin_handoff;
 pub(crate) mod task_scope;

@@ -8,6 +8,7 @@ pub(crate) mod needs;
 pub(crate) mod number;
 pub(crate) mod parse;
 pub(crate) mod record;
+pub(crate) mod shaped;
 pub(crate) mod start;
 pub(crate) mod step;
 pub(crate) mod table;

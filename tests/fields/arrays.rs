@@ -352,7 +352,7 @@ fn rust_takes_and_returns_shaped_arrays() {
     let program = r#"
         #[henson::workflow]
         mod w {
-            use henson::{__private::Array, View, ViewMut};
+            use henson::{Array, View, ViewMut};
 
             #[pure]
             fn numbered(ny: usize, nx: usize) -> Array<i64, 2> {

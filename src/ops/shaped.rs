@@ -1,8 +1,7 @@
 //! The built-ins on shaped arrays, with their checks of extents.
 
+use super::array::{Overlap, advise_huge_pages, zeros};
 use crate::diagnostics::failure::{Outcome, bail};
-use crate::ops::array::{Overlap, advise_huge_pages, zeros};
-pub use crate::value::Array;
 use crate::value::{Element, FieldRef, Index, Shaped, View, ViewMut};
 
 /// An array of zeros with these `extents`.
