@@ -2,13 +2,13 @@
 //!
 //! A serial program, or one whose MPI does not know its launcher, runs as separate copies that all
 //! exit with 0. But a launcher closes its PMI socket when a process has finalised through it, and
-//! Open MPI can be asked to write down the size of its world.
+//! Open MPI can be asked to have the first rank of each of its worlds write a record.
 
 use crate::process::socket;
 use crate::system::words;
 use std::ffi::{CStr, OsStr};
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
@@ -59,10 +59,9 @@ impl Witness {
     /// Whether the process, which has exited with 0, was the launcher's `rank` in a job of several.
     /// `launcher` is a copy of its PMI socket.
     pub fn has_joined(&self, rank: usize, launcher: Option<RawFd>) -> bool {
-        let mut record = String::new();
-        let _ = (&self.record).read_to_string(&mut record);
+        let has_record = self.record.metadata().is_ok_and(|file| file.len() > 0);
         match launcher {
-            _ if !record.is_empty() => !record.contains("(out of a total of 1)"),
+            _ if has_record => rank == 0,
             Some(socket) => self.is_trusted || is_closed(socket),
             // Only Open MPI's first rank writes a record, so the others cannot tell.
             None => self.is_trusted || rank > 0,

@@ -10,6 +10,8 @@ const SOLVER: &str = r#"
     #include <stdlib.h>
     #include <string.h>
     #include <unistd.h>
+    /* Without this MPICH may hang in MPI_Finalize over TCP, as henson-build/glue/ucx.c says. */
+    void* ucp_disconnect_nb(void) { return 0; }
     int main(int argc, char** argv) {
       int rank, size, own, hosts;
       char name[256], deck[256] = "";
@@ -142,8 +144,9 @@ fn an_executable_spans_hosts() {
 fn an_executable_runs_under_slurm() {
     let case = sweep(&BOTH);
     let job = format!("srun --mpi=pmi2 --ntasks=2 {}", case.build("w.hwl", Mpi::Mpich).name);
+    // This Slurm has only the loopback, which Open MPI leaves out by default.
     let runs = format!(
-        "{job} && {job} program=./solver-openmpi && {job} start=srun,--mpi=pmi2 && ! {job} start=srun,--mpi=none >/dev/null"
+        "{job} && OMPI_MCA_oob_tcp_if_include=lo {job} program=./solver-openmpi && {job} start=srun,--mpi=pmi2 && ! {job} start=srun,--mpi=none >/dev/null"
     );
     script(&case, "in-slurm", &format!("sh -c '{runs}'"))
         .prints(&[TWO_RANKS; 3].join("\n"))
