@@ -91,6 +91,7 @@ fn any_schedule_gives_the_sequential_result() {
         "each on ranks of its own",
         "reduces",
         "in order: an item",
+        "in order: an item may use in `grid",
         "stages overlap",
         "an item may `break`",
         // These are a step with state in a `fan`, a `pipe` and a `parallel`.

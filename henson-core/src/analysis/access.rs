@@ -36,10 +36,30 @@ pub struct Access {
     pub extent: Extent,
     /// For a section of a shaped array in a loop's body: one that holds those of all items.
     pub in_any_item: Option<Section>,
+    pub place: Option<PlaceUse>,
     pub is_reduction: bool,
     /// It is in a block that may not run.
     pub is_conditional: bool,
     pub span: Span,
+}
+
+/// Identifies one of the places that a statement uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PlaceUse {
+    pub statement: StatementId,
+    position: usize,
+}
+
+impl PlaceUse {
+    /// The expression for this place in a shaped array, given the statement that has this id.
+    pub fn expr(self, plan: &Plan, statement: &Statement) -> Expr {
+        let (Place { variable, subscript }, ..) =
+            places(statement).nth(self.position).expect("the position is from this statement");
+        let array = plan.read(variable);
+        let Some(ranges) = subscript.ranges() else { return array };
+        let operands = [&array].into_iter().chain(subscript.indices()).cloned();
+        Expr::apply(Operation::Pick(ranges), Vec::from_iter(operands), Type::Unknown)
+    }
 }
 
 pub type Accesses = BTreeMap<Resource, Vec<Access>>;
@@ -250,11 +270,14 @@ impl Analysis<'_> {
             writes,
             extent: Extent::Whole,
             in_any_item: None,
+            place: None,
             is_reduction: variable.is_some() && variable == reduced,
             is_conditional,
             span: statement.span,
         };
-        for (Place { variable, subscript }, writes, is_partial) in places(statement) {
+        for (position, (Place { variable, subscript }, writes, is_partial)) in
+            places(statement).enumerate()
+        {
             let Variable { ty, storage, .. } = &self.plan.variables[variable];
             let keeps_length = is_partial || *storage == Storage::Passed;
             let extent = match &subscript {
@@ -270,6 +293,7 @@ impl Analysis<'_> {
             let access = Access {
                 extent,
                 in_any_item: of_all_items.filter(|_| is_shaped).map(|all| all.section(&subscript)),
+                place: Some(PlaceUse { statement: statement.id, position }),
                 ..whole(Some(variable), writes)
             };
             if let Storage::Shared(slot) = storage {

@@ -3,10 +3,10 @@
 //! A dependence only makes a `for` run in order. A `fan` promises independent items, so there a
 //! certain dependence is an error, and a possible one is checked at run time.
 
-use super::access::{Access, Accesses, Analysis, Resource};
+use super::access::{Access, Accesses, Analysis, PlaceUse, Resource};
 use super::bounds::{Bounds, Section, are_disjoint_along};
 use super::effects::{EffectSummary, Effects};
-use super::sharing::{Sharing, contents, sharing};
+use super::sharing::{Sharing, contents, overlapping_pair, sharing};
 use super::violation::Violation;
 use crate::plan::*;
 
@@ -23,6 +23,8 @@ pub enum Obstacle {
     PointerWrite,
     /// An item may use the value that another writes to this variable.
     Carried(VariableId),
+    /// What an item writes at the first place in a shaped array, another may use at the second.
+    Overlap([PlaceUse; 2]),
     /// Which elements of this array an item uses is known only once its steps have run.
     LateIndices(VariableId),
     /// A `choice` must catch an overflow of this reduction, and the items cannot be undone.
@@ -105,6 +107,13 @@ impl ItemDependences {
                 None => self.unproven.push(variable),
             },
             _ if is_checked => self.violations.push(shared_write(accesses, variable)),
+            Sharing::Unproven
+                if plan.variables[variable].ty.dimensions().is_some()
+                    && let Some([write, other]) = overlapping_pair(accesses, each.index)
+                    && let Some(places) = write.place.zip(other.place) =>
+            {
+                self.obstacle.get_or_insert(Obstacle::Overlap(places.into()));
+            }
             _ => _ = self.obstacle.get_or_insert(Obstacle::Carried(variable)),
         }
     }

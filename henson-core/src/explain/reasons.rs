@@ -112,6 +112,17 @@ impl<'a> Wording<'a> {
                 "an item may use the `{}` that another writes",
                 self.plan.show_variable(variable)
             ),
+            Obstacle::Overlap(uses) => {
+                let [write, other] = uses.map(|used| {
+                    self.plan.show(&used.expr(self.plan, self.statements[&used.statement]))
+                });
+                match write == other {
+                    true => format!("two items may write the same elements in `{write}`"),
+                    false => {
+                        format!("an item may use in `{other}` what another writes in `{write}`")
+                    }
+                }
+            }
             Obstacle::LateIndices(array) => format!(
                 "which elements of `{}` an item uses is known only as it runs",
                 self.plan.show_variable(array)

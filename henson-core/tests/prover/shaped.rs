@@ -277,7 +277,7 @@ fn loops_over_rows_columns_and_tiles_are_parallel_and_others_say_why_not() {
         ("end = (k + 1) * n\nfor i in k + 1..9:\n  a2[i * n..(i + 1) * n] = a2[end - n..end]\n  get(b)".into(), ""),
         (
             "m = k\nend = (m + 1) * n\nm = 0\nfor i in m + 1..9:\n  put(a2[i * n..(i + 1) * n])\n  get(a2[end - n..end])".into(),
-            "an item may use the `a2` that another writes",
+            "an item may use in `a2[end - n..end, ..]`",
         ),
         ("for t in 0..99:\n  a3[t / (n * k), t / k % n, t % k] = get(b)".into(), ""),
         (
@@ -291,13 +291,13 @@ fn loops_over_rows_columns_and_tiles_are_parallel_and_others_say_why_not() {
         ),
         (
             "for j in 1..n:\n  a2[j, 0] = get(a2[j - 1])".into(),
-            "an item may use the `a2` that another writes",
+            "an item may use in `a2[j - 1, ..]` what another writes in `a2[j, 0]`",
         ),
         (
             "for j in 0..n:\n  put(a2[j / 2, 0..3])".into(),
-            "an item may use the `a2` that another writes",
+            "two items may write the same elements in `a2[j / 2, 0..3]`",
         ),
-        ("for j in 0..n:\n  a2[j, j] = get(a2)".into(), "an item may use the `a2` that another writes"),
+        ("for j in 0..n:\n  a2[j, j] = get(a2)".into(), "an item may use in `a2` what another writes"),
     ];
     for (text, reason) in cases {
         let (plan, schedule) = compiled(&text).unwrap();
