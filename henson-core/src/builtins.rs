@@ -92,6 +92,7 @@ builtins! {
     Print => statement("print", "print(STRING, …)").takes_format(),
     Fail => statement("fail", "fail(STRING, …)").takes_format(),
     Skip => statement("skip", "skip"),
+    Break => statement("break", "break"),
 
     Proceed => action("proceed", "proceed(PUPPET)").may_discard().puppet_method("proceed"),
     Running => function("running", "running(PUPPET)").puppet_method("running"),
@@ -152,7 +153,7 @@ pub enum Class {
     Action { must_use: bool },
     /// It gives no value.
     Statement,
-    /// It can only be the whole condition of a loop.
+    /// It is a statement, or the whole condition of a loop.
     LoopCondition,
 }
 

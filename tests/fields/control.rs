@@ -175,6 +175,7 @@ run:
     let remark = |head: &str| schedule.lines().find(|line| line.contains(head)).unwrap();
     assert!(remark("for i in 0..forever").ends_with("in order: an item may `break`"), "{schedule}");
     assert!(remark("for i in 0..6").contains("items in parallel"), "{schedule}");
+    assert!(schedule.contains("while true:"), "{schedule}");
     assert!(remark("fan i in 0..3").contains("first checks"), "{schedule}");
 
     case.henson("convert w.hwl -o w.toml").succeeds();

@@ -286,7 +286,7 @@ world while sim:
 fn the_items_of_fans_write_and_the_journal_sees_their_files() {
     let script = r#"
         run:
-            fan i in 0..3 ranks 1:
+            fan i in 0..3:
                 u = zeros(f64, 2, 3)
                 u[1, i] = 1
                 write("plain/u-{i}.vti", u)

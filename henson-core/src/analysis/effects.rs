@@ -189,6 +189,10 @@ impl Effects {
                     EffectSummary { effect: Effect::Global, ..heavy }
                 }
                 Action::Record(_) => none,
+                // With no group or ensemble there is no team to leave, so any thread or rank can write.
+                Action::Field(FieldAction::Write { is_only_rank: true, .. }) => {
+                    EffectSummary { effect: Effect::Global, ..heavy }
+                }
                 _ if action.is_collective() => collective,
                 _ => main_thread,
             },

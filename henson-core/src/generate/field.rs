@@ -9,7 +9,7 @@ use quote::{format_ident, quote};
 
 impl ExprWriter<'_> {
     pub(super) fn field_action(&mut self, action: FieldAction, operands: &[Expr]) -> TokenStream {
-        if let FieldAction::Write { is_alone, is_step } = action {
+        if let FieldAction::Write { is_alone, is_step, .. } = action {
             return self.write(operands, is_alone, is_step);
         }
         let element = element_type(&operands[0].ty);

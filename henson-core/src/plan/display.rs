@@ -214,6 +214,12 @@ impl Plan {
             While(self::While { control: Some(control), .. }) => {
                 format!("while {}", self.puppets[control.controller].name)
             }
+            While(self::While { condition, .. })
+                if let [flag, written] = condition.operands()
+                    && flag.variables().iter().any(|&own| self.variables[own].is_break_flag()) =>
+            {
+                format!("while {}", self.show(written))
+            }
             While(self::While { condition, .. }) => format!("while {}", self.show(condition)),
             Each(each) => {
                 let keyword = if each.is_fan { "fan" } else { "for" };

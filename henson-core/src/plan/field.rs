@@ -39,6 +39,8 @@ pub enum FieldAction {
     Write {
         /// No other rank takes part.
         is_alone: bool,
+        /// There is no other rank, since it is in no group or ensemble.
+        is_only_rank: bool,
         is_step: bool,
     },
 }

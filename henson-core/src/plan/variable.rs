@@ -2,6 +2,7 @@
 
 use super::expr::Expr;
 use super::ids::{ParamId, SlotId, VariableId};
+use crate::builtins::Builtin;
 use crate::types::Type;
 
 #[derive(Debug)]
@@ -59,10 +60,7 @@ impl Storage {
 }
 
 impl Variable {
-    /// The statement `break`, and the name of the flag that it sets.
-    pub const BREAK: &str = "break";
-
     pub fn is_break_flag(&self) -> bool {
-        self.storage == Storage::Flag && self.name == Self::BREAK
+        self.storage == Storage::Flag && self.name == Builtin::Break.name()
     }
 }

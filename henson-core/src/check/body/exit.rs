@@ -1,8 +1,9 @@
 //! `break`, which sets a flag that guards the rest of its loop.
 
 use super::builder::BodyBuilder;
+use crate::builtins::Builtin;
 use crate::diagnostic::{Diagnostic, Span};
-use crate::plan::{Expr, StatementKind, Variable};
+use crate::plan::{Expr, StatementKind};
 
 impl BodyBuilder<'_> {
     /// Emits a `break`. It is refused where later work may have begun beside it.
@@ -22,7 +23,8 @@ impl BodyBuilder<'_> {
             ("`break` cannot leave a `parallel`, whose other nodes may be running", Some(help))
         } else {
             // The flag outlives the pass, so it belongs to the scope around the loop.
-            let flag = frame.exit.unwrap_or_else(|| self.new_flag(Variable::BREAK, level - 1));
+            let flag =
+                frame.exit.unwrap_or_else(|| self.new_flag(Builtin::Break.name(), level - 1));
             let frame = self.frames.innermost();
             (frame.exit, frame.may_exit) = (Some(flag), true);
             self.scopes.mark_left(flag);

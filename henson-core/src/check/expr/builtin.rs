@@ -188,6 +188,7 @@ impl ExprChecker<'_, '_> {
             (Fail, _) => StatementKind::Fail(self.format(arguments)?),
             (Write, [path, fields @ ..]) if !fields.is_empty() => self.write(path, fields, span)?,
             (Record, [path, cells @ ..]) if !cells.is_empty() => self.record(path, cells)?,
+            (Break, []) => return self.body.leave_loop(span),
             (Skip, []) => skip(self.body, span)?,
             (Stop, [written]) if let Some(name) = written.hyphenated() => {
                 return puppet::stop(self.body, &name, written.span);

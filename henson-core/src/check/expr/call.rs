@@ -7,7 +7,7 @@ use crate::check::declarations::{Callable, DeclaredPuppet};
 use crate::check::{launch, puppet};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::ir::{self, Binary, Name};
-use crate::plan::{Expr, ExprKind, Format, FormatPiece, StatementKind, Storage, Variable};
+use crate::plan::{Expr, ExprKind, Format, FormatPiece, StatementKind, Storage};
 use crate::types::Type;
 use std::collections::HashMap;
 
@@ -73,9 +73,6 @@ impl ExprChecker<'_, '_> {
             }
             (Some(Callable::Puppet(puppet)), _) => {
                 self.call_puppet(puppet, arguments, false, call.span)
-            }
-            (None, _) if word == Variable::BREAK && arguments.is_none() => {
-                self.body.leave_loop(call.span)
             }
             (None, Some((Builtin::Receive, _))) => {
                 self.receive_statement(arguments.unwrap_or_default(), call.span)

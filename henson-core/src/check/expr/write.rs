@@ -46,7 +46,9 @@ impl ExprChecker<'_, '_> {
         }
         let step = format.filter(|_| matches!(extension, None | Some("vti")));
         let step = step.and_then(|format| self.step(format));
-        let write = FieldAction::Write { is_alone: self.is_alone(span)?, is_step: step.is_some() };
+        let is_only_rank = !may_have_ranks(self.body);
+        let is_alone = is_only_rank || self.is_alone(span)?;
+        let write = FieldAction::Write { is_alone, is_only_rank, is_step: step.is_some() };
         let names = names.into_iter().map(|name| Expr::new(ExprKind::Str(name), Type::Str));
         let pairs = names.zip(fields).map(Into::into).chain(step);
         let operands = [path].into_iter().chain(pairs.flatten()).collect();
@@ -166,9 +168,7 @@ impl ExprChecker<'_, '_> {
 
     /// Whether one rank writes the file by itself.
     fn is_alone(&mut self, span: Span) -> Option<bool> {
-        let ranks = self.body.frames.innermost().ranks;
-        match ranks {
-            _ if !may_have_ranks(self.body) => Some(true),
+        match self.body.frames.innermost().ranks {
             Ranks::All => Some(false),
             Ranks::One => Some(true),
             Ranks::Several(condition) => {
