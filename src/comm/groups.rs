@@ -13,7 +13,7 @@ pub(crate) static IS_SPLIT: AtomicBool = AtomicBool::new(false);
 
 pub(crate) struct Groups {
     pub spans: Vec<GroupRanks>,
-    /// The whole job, for transfers.
+    /// The whole job, for transfers. It numbers the ranks group by group.
     pub job: SimpleCommunicator,
     /// For each other group: its name, the intercommunicator with it, and both groups merged.
     pub pairs: Vec<(&'static str, InterCommunicator, SimpleCommunicator)>,
@@ -36,7 +36,13 @@ pub(crate) fn split_groups() -> &'static Groups {
 
 /// Makes the communicators. A rank in no group gets one to itself.
 pub fn split(spans: Vec<GroupRanks>) {
-    let job = SimpleCommunicator::world().duplicate();
+    let world = SimpleCommunicator::world();
+    let job = match GroupRanks::locate(&spans, world.rank() as usize) {
+        Some((own, rank)) if !own.nodes.is_empty() => world
+            .split_by_color_with_key(Color::with_value(0), (own.ranks.start + rank) as i32)
+            .expect("every rank has a colour"),
+        _ => world.duplicate(),
+    };
     let rank = job.rank() as usize;
     let own = spans.iter().position(|span| span.ranks.contains(&rank));
     let color = Color::with_value(own.unwrap_or(spans.len() + rank) as i32);

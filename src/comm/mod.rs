@@ -93,5 +93,32 @@ pub enum Combine {
 /// A group's name and ranks.
 pub(crate) struct GroupRanks {
     pub name: &'static str,
+    /// Its ranks in the job's own communicator, in which each group is one range.
     pub ranks: std::ops::Range<usize>,
+    /// The same ranks, as the launcher has numbered them.
+    pub launched: Vec<usize>,
+    /// If any group takes ranks of each node: the nodes that this one is on, in its order. Else the
+    /// list is empty, and the two numberings are the same.
+    pub nodes: Vec<NodeRanks>,
+}
+
+/// The ranks that a group has on one node.
+#[cfg_attr(not(feature = "mpi"), expect(dead_code))]
+pub(crate) struct NodeRanks {
+    /// The launcher's lowest rank on that node.
+    pub node: u32,
+    /// They are counted in the group.
+    pub ranks: std::ops::Range<usize>,
+}
+
+impl GroupRanks {
+    /// A group whose ranks are consecutive for the launcher too.
+    pub fn new(name: &'static str, ranks: std::ops::Range<usize>) -> Self {
+        Self { name, launched: ranks.clone().collect(), ranks, nodes: Vec::new() }
+    }
+
+    /// Finds among `groups` the one with the launcher's `rank`, and that rank's number in it.
+    pub fn locate(groups: &[Self], rank: usize) -> Option<(&Self, usize)> {
+        groups.iter().find_map(|it| Some((it, it.launched.iter().position(|&own| own == rank)?)))
+    }
 }

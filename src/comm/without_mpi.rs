@@ -13,6 +13,10 @@ pub fn has_started() -> bool {
     false
 }
 
+pub fn nodes() -> Vec<u32> {
+    vec![0]
+}
+
 pub fn split(_groups: Vec<GroupRanks>) {}
 
 pub fn finish() {}

@@ -91,6 +91,14 @@ pub fn gather_from_job(own: u32) -> Vec<u32> {
     all
 }
 
+/// Gives, for each rank of the job before that is split, the lowest rank that shares its memory.
+pub fn nodes() -> Vec<u32> {
+    let job = SimpleCommunicator::world();
+    let mut lowest = job.rank() as u32;
+    job.split_shared(0).process_at_rank(0).broadcast_into(&mut lowest);
+    gather_from_job(lowest)
+}
+
 /// Broadcasts a few bytes from rank 0 to the job, before that is split.
 pub fn broadcast_to_job(mut bytes: Vec<u8>) -> Vec<u8> {
     let job = SimpleCommunicator::world();

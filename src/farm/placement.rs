@@ -95,11 +95,11 @@ pub(crate) fn check(costs: &[&DeclaredCost], spans: &[GroupRanks]) -> Result<(),
     for costed in costs {
         for span in spans.iter().filter(|span| costed.groups.contains(&span.name)) {
             let (ranks, who) = match span.name {
-                "" if costed.stays => (0..1, "rank 0, which it cannot leave, is".into()),
-                "" => (0..map.ranks.len(), "every rank of this job is".into()),
-                name => (span.ranks.clone(), format!("every rank of the group `{name}` is")),
+                "" if costed.stays => (vec![0], "rank 0, which it cannot leave, is".into()),
+                "" => ((0..map.ranks.len()).collect(), "every rank of this job is".into()),
+                name => (span.launched.clone(), format!("every rank of the group `{name}` is")),
             };
-            let mut machines: Vec<_> = map.ranks[ranks].iter().map(|&at| at as usize).collect();
+            let mut machines: Vec<_> = ranks.iter().map(|&rank| map.ranks[rank] as usize).collect();
             if machines.iter().all(|&machine| costed.cost[machine].is_infinite()) {
                 machines.sort_unstable();
                 machines.dedup();

@@ -71,5 +71,5 @@ fn start_mpi(workflow: &Workflow, width: usize) {
     if size != width {
         fatal::die(format_args!("its launcher has made a job of {size} ranks, and not of {width}"));
     }
-    comm::split(vec![comm::GroupRanks { name: "", ranks: 0..size }]);
+    comm::split(vec![comm::GroupRanks::new("", 0..size)]);
 }

@@ -96,7 +96,7 @@ fn choose_action(workflow: &'static Workflow, rank: usize, size: usize) -> Resul
             Action::Show(workflow.schedule.to_owned() + &placement::describe(workflow.costs))
         }
         Command::Run(options) => {
-            let spans = layout::assign(workflow.groups, &options.sizes, size)?;
+            let spans = layout::assign(workflow.groups, &options.sizes, size, comm::nodes)?;
             placement::check(workflow.costs, &spans)?;
             if let Some(folder) = &options.journal {
                 let owner =
@@ -120,8 +120,7 @@ fn choose_action(workflow: &'static Workflow, rank: usize, size: usize) -> Resul
 /// Gives the group of a rank of the job, and its rank within that group. Under `run` the group has
 /// no name and the rank is unchanged.
 fn group_and_rank(spans: &[comm::GroupRanks], rank: usize) -> (&'static str, usize) {
-    let own = spans.iter().find(|span| span.ranks.contains(&rank));
-    own.map_or(("", rank), |span| (span.name, rank - span.ranks.start))
+    comm::GroupRanks::locate(spans, rank).map_or(("", rank), |(group, rank)| (group.name, rank))
 }
 
 fn run(

@@ -149,6 +149,9 @@ pub fn help(workflow: &Workflow) -> String {
     });
     let named = workflow.groups.iter().filter(|group| !group.name.is_empty());
     let groups = named.map(|group| match group.ranks {
+        0 if group.per_node > 0 => {
+            row(group.name, &format!("{} of each node's ranks", group.per_node))
+        }
         0 => row(group.name, "a share of the ranks"),
         1 => row(group.name, "1 rank"),
         ranks => row(group.name, &format!("{ranks} ranks")),

@@ -72,6 +72,8 @@ pub struct Group {
     pub name: &'static str,
     /// Its size, unless `-p` gives one; 0 for a share of what is left.
     pub ranks: usize,
+    /// The ranks that it takes of each node, or 0.
+    pub per_node: usize,
     /// The puppets that it may resume.
     pub puppets: &'static [&'static Puppet],
     /// Its statements.

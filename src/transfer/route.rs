@@ -23,7 +23,15 @@ pub struct Section {
 
 impl Route {
     pub fn new(from: &GroupRanks, to: &GroupRanks) -> Self {
-        let sections = vec![Section { senders: 0..from.ranks.len(), receivers: 0..to.ranks.len() }];
+        let nodes = |group: &GroupRanks| Vec::from_iter(group.nodes.iter().map(|on| on.node));
+        let sections = if !from.nodes.is_empty() && nodes(from) == nodes(to) {
+            let pairs = from.nodes.iter().zip(&to.nodes);
+            pairs
+                .map(|(a, b)| Section { senders: a.ranks.clone(), receivers: b.ranks.clone() })
+                .collect()
+        } else {
+            vec![Section { senders: 0..from.ranks.len(), receivers: 0..to.ranks.len() }]
+        };
         Self { senders: from.ranks.clone(), receivers: to.ranks.clone(), sections }
     }
 

@@ -4,6 +4,7 @@ mod arrays;
 mod collectives;
 mod control;
 mod files;
+mod placement;
 mod saving;
 mod steps;
 mod transfers;

@@ -4,6 +4,7 @@ use super::body::{BodyBuilder, BodyKind, Context};
 use super::declarations::Declarations;
 use super::puppet;
 use super::statement::check_block;
+use crate::diagnostic::Diagnostic;
 use crate::ir;
 use crate::plan::{Action, Group, StatementKind};
 use std::collections::BTreeMap;
@@ -16,15 +17,39 @@ pub fn check_all(context: &mut Context, order: &[usize]) {
         context.builder.plan.groups.push(group);
     }
     for &index in order {
-        let ir::Group { name, ranks, body } = &workflow.groups[index];
+        let ir::Group { name, ranks, per_node, body, .. } = &workflow.groups[index];
         let group = check(context, BodyKind::Group(index), body);
         context.builder.plan.groups.push(Group {
             name: name.value.clone(),
             ranks: *ranks,
+            per_node: per_node.as_ref().map(|count| count.value),
             ..group
         });
         context.channels.finish_group(&name.value, &context.builder.plan);
     }
+    workflow.groups.iter().for_each(|group| check_keys(context, group));
+}
+
+/// Checks the keys of a group, once all channels are known, and gives those to it its `ahead`.
+fn check_keys(context: &mut Context, ir::Group { name, ranks, per_node, ahead, .. }: &ir::Group) {
+    let name = &name.value;
+    if let (Some(_), Some(per_node)) = (ranks, per_node) {
+        let error =
+            Diagnostic::new(per_node.span, format!("`{name}` has both `ranks` and `per_node`"));
+        context
+            .errors
+            .push(error.help("with `per_node`, its size follows from the number of nodes"));
+    }
+    let Some(ahead) = ahead else { return };
+    let channels = &mut context.builder.plan.channels;
+    let incoming: Vec<_> = channels.ids().filter(|&id| channels[id].to == *name).collect();
+    if incoming.is_empty() {
+        let message = format!("`ahead` limits the groups that send to `{name}`, but none does");
+        context
+            .errors
+            .push(Diagnostic::new(ahead.span, message).help("put it on the group that receives"));
+    }
+    incoming.into_iter().for_each(|id| channels[id].ahead = Some(ahead.value));
 }
 
 /// Returns a group with no name or size.
@@ -58,7 +83,7 @@ fn check(context: &mut Context, kind: BodyKind, statements: &[ir::Statement]) ->
         .into_iter()
         .filter_map(|declared| puppet::instance(&mut body, declared))
         .collect();
-    Group { name: String::new(), ranks: None, puppets, body: body.finish().0 }
+    Group { name: String::new(), ranks: None, per_node: None, puppets, body: body.finish().0 }
 }
 
 /// Whether `statements` are one loop that a puppet controls, with no other such loop inside.

@@ -16,14 +16,16 @@ pub fn explain(plan: &Plan, schedule: &Schedule) -> String {
     listing.text.line(&format!("workflow {}", plan.name), "");
     listing.indented(2, Listing::declarations);
     let groups = plan.groups.iter().map(|group| match group.name.as_str() {
-        "" => ("run".into(), &group.body),
-        name => (format!("group {name}"), &group.body),
+        "" => ("run".into(), String::new(), &group.body),
+        name => (format!("group {name}"), plan.describe_keys(group), &group.body),
     });
-    let flows =
-        plan.routines.iter().filter_map(|flow| Some((format!("flow {}", flow.name), flow.body()?)));
-    for (head, body) in groups.chain(flows) {
+    let flows = plan
+        .routines
+        .iter()
+        .filter_map(|flow| Some((format!("flow {}", flow.name), String::new(), flow.body()?)));
+    for (head, note, body) in groups.chain(flows) {
         listing.text.line("", "");
-        listing.nested(&head, "", body);
+        listing.nested(&head, &note, body);
     }
     listing.text.finish()
 }

@@ -178,14 +178,22 @@ fn param(input: &Input, id: ParamId) -> (TokenStream, TokenStream) {
 
 /// A group's entry in the table, and its function.
 fn group(input: &Input, state: &mut ProgramState, index: usize) -> (TokenStream, TokenStream) {
-    let Group { name, ranks, puppets, body } = &input.plan.groups[index];
+    let Group { name, ranks, per_node, puppets, body } = &input.plan.groups[index];
     let function =
         format_ident!("group{index}_{}", names::plain(if name.is_empty() { "run" } else { name }));
-    let ranks = number(ranks.unwrap_or(0));
+    let [ranks, per_node] = [ranks, per_node].map(|count| number(count.unwrap_or(0)));
     let puppets = puppets.iter().map(|&puppet| puppet_reference(input.plan, puppet));
     let body = BodyWriter::new(input, state).block(body);
     (
-        quote! { rt::Group { name: #name, ranks: #ranks, puppets: &[#(#puppets),*], body: #function } },
+        quote! {
+            rt::Group {
+                name: #name,
+                ranks: #ranks,
+                per_node: #per_node,
+                puppets: &[#(#puppets),*],
+                body: #function,
+            }
+        },
         quote! { fn #function() -> rt::Outcome { let depth = rt::Depth::TOP; #body Ok(()) } },
     )
 }

@@ -24,12 +24,20 @@ impl Graph {
             arcs: BTreeMap::new(),
             channels: BTreeMap::new(),
         };
-        let groups = plan.groups.iter().map(|group| (Kind::Group, &group.name, &group.body));
-        let flows =
-            plan.routines.iter().filter_map(|flow| Some((Kind::Flow, &flow.name, flow.body()?)));
-        for (kind, name, body) in groups.chain(flows) {
-            let label =
-                if name.is_empty() { "run".into() } else { format!("{} {name}", kind.name()) };
+        let groups = plan
+            .groups
+            .iter()
+            .map(|group| (Kind::Group, &group.name, plan.describe_keys(group), &group.body));
+        let flows = plan
+            .routines
+            .iter()
+            .filter_map(|flow| Some((Kind::Flow, &flow.name, String::new(), flow.body()?)));
+        for (kind, name, keys, body) in groups.chain(flows) {
+            let label = match (name.as_str(), keys.as_str()) {
+                ("", _) => "run".into(),
+                (_, "") => format!("{} {name}", kind.name()),
+                _ => format!("{} {name}: {keys}", kind.name()),
+            };
             let node = builder.add_block(kind, label, None, 0);
             builder.nodes[node].name = name.clone();
             builder.writers = Writers::default();

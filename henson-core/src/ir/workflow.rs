@@ -150,5 +150,7 @@ pub struct Flow {
 pub struct Group {
     pub name: Name,
     pub ranks: Option<u64>,
+    pub per_node: Option<Spanned<u64>>,
+    pub ahead: Option<Spanned<u64>>,
     pub body: Block,
 }

@@ -18,6 +18,7 @@ use crate::ir::{
 use crate::types::Effect;
 use std::ops::RangeInclusive;
 
+const STEPS_AHEAD: RangeInclusive<i64> = 1..=1000;
 pub const RANKS: RangeInclusive<i64> = 1..=i32::MAX as i64;
 const DEPTHS: RangeInclusive<i64> = 1..=4096;
 const RETRIES: RangeInclusive<i64> = 0..=1_000_000;
@@ -352,12 +353,29 @@ pub const FLOW: Table<Flow> =
     &[FLOW_SIGNATURE[0], FLOW_OPTIONS[0], &[structural("run", STATEMENTS, "Its statements.")]];
 
 /// The keys that HWL has at the top of a group's block, and Rust in its attribute.
-pub const GROUP_OPTIONS: Table<Group> = &[&[key(
-    "ranks",
-    Integer(RANKS),
-    "Its size. Default: an even share of what is left.",
-    |it, _, value| set(&mut it.ranks, value.integer::<u64>(RANKS)),
-)]];
+pub const GROUP_OPTIONS: Table<Group> = &[&[
+    key(
+        "ranks",
+        Integer(RANKS),
+        "Its size. Default: an even share of what is left.",
+        |it, _, value| set(&mut it.ranks, value.integer::<u64>(RANKS)),
+    ),
+    key("per_node", Integer(RANKS), "It takes this many ranks of each node.", |it, _, value| {
+        value
+            .integer::<u64>(RANKS)
+            .map(|count| it.per_node = Some(Spanned::new(count, value.span())))
+    }),
+    key(
+        "ahead",
+        Integer(STEPS_AHEAD),
+        "The most steps that a sender may have sent before this group receives them.",
+        |it, _, value| {
+            value
+                .integer::<u64>(STEPS_AHEAD)
+                .map(|steps| it.ahead = Some(Spanned::new(steps, value.span())))
+        },
+    ),
+]];
 pub const GROUP: Table<Group> = &[
     GROUP_OPTIONS[0],
     &[

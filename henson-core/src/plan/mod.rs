@@ -69,11 +69,25 @@ pub struct Group {
     pub name: String,
     /// Groups that give no number share the remaining ranks evenly.
     pub ranks: Option<u64>,
+    /// The ranks that it takes of each node. It then has no `ranks`.
+    pub per_node: Option<u64>,
     pub puppets: Vec<PuppetId>,
     pub body: Block,
 }
 
 impl Plan {
+    /// Says what the `per_node` and `ahead` of `group` do, if it has any.
+    pub fn describe_keys(&self, group: &Group) -> String {
+        let plural = |count| if count == 1 { "" } else { "s" };
+        let place =
+            group.per_node.map(|count| format!("{count} rank{} of each node", plural(count)));
+        let ahead =
+            self.channels.iter().find(|channel| channel.to == group.name).and_then(|it| it.ahead);
+        let ahead =
+            ahead.map(|steps| format!("senders at most {steps} step{} ahead", plural(steps)));
+        Vec::from_iter(place.into_iter().chain(ahead)).join(", ")
+    }
+
     /// The first of `workflow`'s puppets and steps that needs a compiler of its own.
     pub fn first_native<'a>(&self, workflow: &'a ir::Workflow) -> Option<&'a ir::Name> {
         let programs = self.puppets.iter().filter(|puppet| puppet.is_native());

@@ -167,9 +167,10 @@ impl Plan {
         let has_ensemble =
             |group: &Group| self.find_reachable(&group.body, Statement::ensemble).is_some();
         // Groups with no size get equal shares, so all need what the most demanding one does.
-        let mut open = self.groups.iter().filter(|group| group.ranks.is_none());
+        let size = |group: &Group| group.ranks.or(group.per_node);
+        let mut open = self.groups.iter().filter(|group| size(group).is_none());
         let share = if open.any(has_ensemble) { widest } else { 1 };
-        self.groups.iter().map(|group| group.ranks.unwrap_or(share)).sum()
+        self.groups.iter().map(|group| size(group).unwrap_or(share)).sum()
     }
 
     /// Whether the workflow cannot run on one rank.
