@@ -20,6 +20,7 @@ mod loops;
 mod module;
 mod names;
 mod needs;
+mod pipe;
 mod print;
 mod program;
 mod puppet;
