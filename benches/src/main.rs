@@ -10,7 +10,9 @@ mod fields;
 mod growth;
 mod inputs;
 mod original;
+mod pipes;
 mod puppets;
+mod same_result;
 mod scale;
 mod steps;
 mod sweeps;
@@ -29,6 +31,7 @@ enum Suite {
     Fields,
     Steps,
     Constructs,
+    Pipes,
     Ranks,
     Sweeps,
     Traffic,
@@ -81,6 +84,9 @@ fn main() {
     }
     if is_wanted(Suite::Constructs) {
         constructs::constructs(&bench);
+    }
+    if is_wanted(Suite::Pipes) {
+        pipes::pipes(&bench);
     }
     if is_wanted(Suite::Ranks) {
         cluster::fans(&bench, arguments.python.as_deref());

@@ -76,6 +76,11 @@ impl<A: Elements> Var<A> {
         self.get().raw().1 as i64
     }
 
+    /// The bytes of the elements, or 0 if it has no value.
+    pub fn array_bytes(&self) -> usize {
+        self.peek().map_or(0, |array| array.raw().1 * size_of::<A::Item>())
+    }
+
     /// All the elements.
     #[inline(always)]
     pub fn items(&self) -> &[A::Item] {

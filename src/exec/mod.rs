@@ -19,6 +19,7 @@ pub(crate) mod pool;
 pub(crate) mod speculation;
 mod spin_handoff;
 pub(crate) mod task_scope;
+mod team;
 pub(crate) mod unwind;
 pub(crate) mod var;
 

@@ -8,6 +8,11 @@ use crate::diagnostics::failure::Outcome;
 use crate::value::Descriptor;
 
 impl Slot {
+    /// The bytes of the arrays that it holds.
+    pub fn array_bytes(&self) -> usize {
+        self.value().arrays().map(|array| array.descriptor().bytes()).sum()
+    }
+
     /// Saves a copy of what `source` holds. An array reuses the memory of the previous copy.
     pub fn copy_from(&self, source: &Slot) {
         let copy = match source.value() {

@@ -65,8 +65,35 @@ mod pool {
         true
     }
 
+    pub fn threads() -> usize {
+        2
+    }
+
     pub fn width(_nanos: u64) -> usize {
         2
+    }
+}
+
+/// The other ranks of a model never communicate, and agree to all that this one proposes.
+pub mod team {
+    use crate::failure::Failure;
+    use std::cell::Cell;
+
+    thread_local! {
+        /// loom runs all the threads of a model on that of its test.
+        pub static HAS_OTHER_RANKS: Cell<bool> = const { Cell::new(false) };
+    }
+
+    pub fn has_other_ranks() -> bool {
+        HAS_OTHER_RANKS.get()
+    }
+
+    pub fn least(own: u64) -> u64 {
+        own
+    }
+
+    pub fn unless_left_alone<T>(_: &Failure, stage: impl FnOnce() -> T) -> T {
+        stage()
     }
 }
 
@@ -88,8 +115,6 @@ mod task_scope {
     use crate::trace::Wait;
     use loom::sync::{Arc, Condvar};
     use loom::thread;
-
-    pub const END: i64 = i64::MAX;
 
     type Job<'scope> = Box<dyn FnOnce(TaskScope<'_, 'scope>) + Send + 'scope>;
 
@@ -141,6 +166,23 @@ mod task_scope {
         queue.1.notify_all();
         queue.work();
         worker.join().unwrap();
+    }
+
+    pub fn with_spare(help: impl FnOnce() + Send, owner: impl FnOnce()) -> bool {
+        let help: Box<dyn FnOnce() + Send> = Box::new(help);
+        // SAFETY: the thread is joined while all that `help` borrows is alive.
+        let help: Box<dyn FnOnce() + Send + 'static> = unsafe { std::mem::transmute(help) };
+        // A model may start only a few threads, so later calls find the spare taken.
+        loom::lazy_static! {
+            static ref FIRST: std::sync::Mutex<Option<()>> = Some(()).into();
+        }
+        if FIRST.lock().unwrap().take().is_none() {
+            return false;
+        }
+        let spare = thread::spawn(help);
+        owner();
+        spare.join().unwrap();
+        true
     }
 
     /// A condition that never holds is a deadlock to loom.

@@ -92,7 +92,10 @@ fn any_schedule_gives_the_sequential_result() {
         "reduces",
         "in order: an item",
         "in order: an item may use in `grid",
-        "stages overlap",
+        "stages overlap, with items in flight for every thread",
+        "at most 7 items in flight",
+        "several items at once",
+        "one item at a time: each may change",
         "an item may `break`",
         // These are a step with state in a `fan`, a `pipe` and a `parallel`.
         "may change the variable",

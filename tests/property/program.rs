@@ -76,7 +76,7 @@ pub enum Statement {
     /// A call of one of [`GLOBAL_STEPS`], whose result goes to a variable or else is printed.
     Global(usize, Option<String>, Expr),
     If(Expr, Vec<Statement>, Vec<Statement>),
-    /// `for`, `fan`, `pipe` or `ensemble`, with its index and its count.
+    /// `for`, `fan`, `pipe` or `ensemble`, with its index and its count. A `deep pipe` sets its `depth`.
     Loop(&'static str, String, i64, Vec<Statement>),
     /// Leaves the `for` around it if the value is a multiple of 3.
     Break(Expr),
@@ -248,9 +248,10 @@ fn statement(random: &mut Random, scope: &Scope) -> Statement {
             inner.writable.push(own);
             let rest =
                 if kind == "for" { block(random, &inner) } else { explicit_block(random, &inner) };
+            let is_deep = kind == "pipe" && rest.len() % 2 == 0;
             let body = [first].into_iter().chain(rest).collect();
             Statement::Loop(
-                kind,
+                if is_deep { "deep pipe" } else { kind },
                 name,
                 2 + random.below(if scope.depth == 0 { LENGTH as usize - 1 } else { 2 }) as i64,
                 body,
@@ -330,6 +331,9 @@ fn lines(block: &[Statement]) -> String {
         }
         Statement::Loop("ensemble", index, count, body) => {
             under(&format!("fan {index} in 0..{count} ranks 1"), lines(body))
+        }
+        Statement::Loop("deep pipe", index, count, body) => {
+            under(&format!("pipe {index} in 0..{count}"), format!("depth = 7\n{}", lines(body)))
         }
         Statement::Loop(kind, index, count, body) => {
             under(&format!("{kind} {index} in 0..{count}"), lines(body))

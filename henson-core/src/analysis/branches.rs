@@ -4,7 +4,8 @@
 use crate::plan::*;
 use std::collections::HashSet;
 
-/// The outermost such statements that start a program which the ranks would otherwise start together.
+/// The outermost such statements that start a program which the ranks would otherwise start together,
+/// or a pipe on whose depth they would agree.
 pub fn branches_on_rank(plan: &Plan) -> HashSet<StatementId> {
     let ensembles = plan.ensembles().into_iter().map(|(each, _)| &each.body);
     let mut found = HashSet::new();
@@ -27,6 +28,12 @@ pub fn branches_on_rank(plan: &Plan) -> HashSet<StatementId> {
 fn starts_together(plan: &Plan, block: &Block) -> bool {
     let test = |statement: &Statement| match &statement.kind {
         StatementKind::Command { .. } => Some(()),
+        StatementKind::Pipe(pipe) => pipe.stages.iter().find_map(|stage| {
+            stage.find_map(|inner| match &inner.kind {
+                StatementKind::Action { action, .. } => action.is_collective().then_some(()),
+                _ => None,
+            })
+        }),
         StatementKind::Resume(Resume { puppet, launch, .. }) => {
             let is_executable = matches!(plan.puppets[*puppet].body, PuppetBody::Executable { .. });
             (is_executable || launch.is_prepared_together()).then_some(())

@@ -5,6 +5,7 @@
 mod access;
 mod bounds;
 mod branches;
+mod carried;
 mod effects;
 mod items;
 mod needs;
@@ -15,6 +16,7 @@ mod violation;
 
 pub use access::{Access, Accesses, Analysis, Dependence, Extent, Resource, conflicts, reads};
 pub use branches::branches_on_rank;
+pub use carried::StageAccesses;
 pub use effects::{EffectSummary, Effects, Runner};
 pub use items::{ItemDependences, Obstacle};
 pub use needs::{Need, needs};

@@ -171,14 +171,14 @@ impl Listing<'_> {
                 self.nested(&head, &self.items(each, self.schedule.each(statement)), &each.body);
             }
             StatementKind::Pipe(pipe) => {
-                let PipeSchedule { depth, stages } = self.schedule.pipe(statement);
+                let schedule = self.schedule.pipe(statement);
                 let remark = match self.is_in_choice {
                     true => IN_CHOICE.into(),
-                    false => format!("stages overlap, with at most {depth} items in flight"),
+                    false => format!("stages overlap, {}", depth(pipe, schedule)),
                 };
                 self.headed(&head, &remark, |listing| {
-                    for (index, (block, stage)) in pipe.stages.iter().zip(stages).enumerate() {
-                        listing.stage(index, block, stage);
+                    for (index, block) in pipe.stages.iter().enumerate() {
+                        listing.stage(index, block, schedule);
                     }
                 });
             }
@@ -217,16 +217,24 @@ impl Listing<'_> {
         found
     }
 
-    fn stage(&mut self, index: usize, block: &Block, stage: &StageSchedule) {
+    fn stage(&mut self, index: usize, block: &Block, pipe: &PipeSchedule) {
+        let stage = &pipe.stages[index];
+        let lags_further = pipe.depth != Some(pipe.least_depth)
+            && pipe.stages[..index].iter().any(StageSchedule::takes_several);
         let thread = (stage.runner == Runner::Owner && index > 0).then(|| match stage.lag {
             0 => "on the main thread".into(),
+            _ if lags_further => "on the main thread, behind by part of the depth".into(),
             lag => format!("on the main thread, {lag} behind"),
         });
         let wait = stage.reason.map(|reason| {
             let why = self.wording.stage_wait(reason);
             format!("waits for stage {} of the item before: {why}", stage.waits_for)
         });
-        let remark = joined([thread, wait]);
+        let remark = joined([
+            thread,
+            wait,
+            self.wording.intake(stage.intake).filter(|_| !self.is_in_choice),
+        ]);
         if index > 0 {
             self.nested(&format!("stage {index}"), &remark, block);
         } else if !remark.is_empty() || block.statements.iter().any(|own| !own.is_internal) {
@@ -290,5 +298,23 @@ impl Listing<'_> {
             }
         };
         format!("items in parallel, each on ranks of its own and in {processes}")
+    }
+}
+
+/// How many items a pipe has in flight.
+fn depth(pipe: &Pipe, schedule: &PipeSchedule) -> String {
+    let has_lag = schedule.stages.iter().any(|stage| stage.lag > 0);
+    let would_grow =
+        pipe.depth.is_none() && schedule.stages.iter().any(StageSchedule::takes_several);
+    match (schedule.depth, schedule.sees_lag) {
+        (Some(depth), Some(stage)) if would_grow => format!(
+            "with at most {depth} items in flight, since stage {stage} could tell how many; `depth` allows more"
+        ),
+        (Some(depth), _) => format!("with at most {depth} items in flight"),
+        (None, _) if has_lag && !schedule.may_drain => format!(
+            "with items in flight for every thread on one rank, and at most {} on several; `depth` allows more",
+            schedule.least_depth
+        ),
+        (None, _) => "with items in flight for every thread".into(),
     }
 }

@@ -83,12 +83,30 @@ impl<'a> Wording<'a> {
 
     pub fn stage_wait(&self, reason: StageWait) -> String {
         match reason {
-            StageWait::Data(Dependence::Needs(variable) | Dependence::Overwrites(variable)) => {
-                format!("both use `{}`", self.plan.show_variable(variable))
-            }
-            StageWait::Data(Dependence::State(state)) => format!("both use {}", self.states[state]),
-            StageWait::Data(Dependence::Memory) => "both use a puppet's memory".into(),
+            StageWait::Data(dependence) => format!("both use {}", self.carried(dependence)),
             StageWait::MayStop => "that may stop the pipe".into(),
+        }
+    }
+
+    pub fn intake(&self, intake: Intake) -> Option<String> {
+        Some(match intake {
+            Intake::Several => "several items at once".into(),
+            Intake::Carries(dependence) => {
+                format!("one item at a time: each may change {}", self.carried(dependence))
+            }
+            Intake::Global => "one item at a time: it is global".into(),
+            Intake::One => return None,
+        })
+    }
+
+    /// What the items of a pipe share.
+    fn carried(&self, dependence: Dependence) -> String {
+        match dependence {
+            Dependence::Needs(variable) | Dependence::Overwrites(variable) => {
+                format!("`{}`", self.plan.show_variable(variable))
+            }
+            Dependence::State(state) => self.states[state].clone(),
+            Dependence::Memory => "a puppet's memory".into(),
         }
     }
 

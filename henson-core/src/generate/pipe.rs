@@ -3,7 +3,7 @@
 use super::body::BodyWriter;
 use super::tokens::{dispatch, number, runner};
 use crate::plan::*;
-use crate::schedule::StageSchedule;
+use crate::schedule::PipeSchedule;
 use proc_macro2::TokenStream;
 use quote::quote;
 
@@ -14,20 +14,22 @@ impl<'a> BodyWriter<'a, '_> {
         let frame = self.exprs.variables.names(pipe.frame.iter().copied());
         let stages = (0..pipe.stages.len()).map(|index| self.stage(pipe, index));
         let cases = dispatch(quote! { stage }, stages.collect());
-        let stages = schedule.stages.iter().map(|stage: &StageSchedule| {
-            let runner = runner(stage.runner);
-            let lag = number(stage.lag);
-            let waits_for = number(stage.waits_for);
-            quote! { rt::Stage { runner: #runner, lag: #lag, waits_for: #waits_for } }
-        });
-        let depth = number(schedule.depth);
+        let pipeline = pipeline(schedule);
         let constructors = pipe.frame.iter().map(|&own| self.exprs.variables.constructor(own));
+        let sized = pipe.frame.iter().zip(&frame).filter_map(|(&own, name)| {
+            let Variable { ty, storage, .. } = &self.input.plan.variables[own];
+            (matches!(storage, Storage::Snapshot(_)) || ty.element().is_some()).then_some(name)
+        });
         let code = quote! {
-            let frames: Vec<_> = (0..#depth).map(|_| unsafe { (#(#constructors,)*) }).collect();
-            rt::pipe(&[#(#stages),*], &frames, |stage, item, (#(#frame,)*)| {
-                #cases
-                Ok(rt::Verdict::Next)
-            })?;
+            rt::pipe(
+                &#pipeline,
+                || unsafe { (#(#constructors,)*) },
+                |(#(#frame,)*)| 0 #(+ #sized.array_bytes())*,
+                |stage, item, (#(#frame,)*)| {
+                    #cases
+                    Ok(rt::Verdict::Next)
+                },
+            )?;
         };
         self.controlled(&pipe.control, None, code)
     }
@@ -52,5 +54,33 @@ impl<'a> BodyWriter<'a, '_> {
             }
         }
         code
+    }
+}
+
+fn pipeline(schedule: &PipeSchedule) -> TokenStream {
+    let optional = |value: Option<u64>| match value.map(number) {
+        Some(value) => quote! { Some(#value) },
+        None => quote! { None },
+    };
+    let stages = schedule.stages.iter().map(|stage| {
+        let runner = runner(stage.runner);
+        let lag = number(stage.lag);
+        let waits_for = optional((!stage.takes_several()).then_some(stage.waits_for as u64));
+        quote! { rt::Stage { runner: #runner, lag: #lag, waits_for: #waits_for } }
+    });
+    let least_depth = number(schedule.least_depth);
+    let depth = optional(schedule.depth);
+    let sized_after = number(schedule.sized_after);
+    let sees_lag = schedule.sees_lag.is_some();
+    let may_drain = schedule.may_drain;
+    quote! {
+        rt::Pipeline {
+            stages: &[#(#stages),*],
+            least_depth: #least_depth,
+            depth: #depth,
+            sized_after: #sized_after,
+            sees_lag: #sees_lag,
+            may_drain: #may_drain,
+        }
     }
 }

@@ -228,6 +228,9 @@ pub struct Pipe {
     pub frame: Vec<VariableId>,
     /// The first stage starts an item, or finds that there is none.
     pub stages: Vec<Block>,
+    /// The stages before they were cut around what they carry, if any was. Digests spell these, so
+    /// that a journal's keys do not depend on that cut.
+    pub uncut_stages: Option<Vec<Block>>,
     /// The user's limit on the items in flight.
     pub depth: Option<u64>,
     pub control: Option<LoopControl>,

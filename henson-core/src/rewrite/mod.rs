@@ -2,7 +2,7 @@
 //!
 //! It begins the files of `record` ahead of loops, has ranks wait for each other before they read files,
 //! marks the last use of a value as a move, cuts the
-//! stages of pipes where their threads change, and adds run-time checks to the fans whose items cannot
+//! stages of pipes where their threads change and around what they carry, and adds run-time checks to the fans whose items cannot
 //! be proved independent. Last, it gives every statement and block its id. No later stage changes the plan.
 
 mod barriers;
@@ -54,11 +54,14 @@ fn rewrite_loops(plan: &mut Plan, effects: &Effects, definitions: &Definitions, 
                 let items = ItemDependences::of(Analysis { plan, effects, definitions }, each);
                 claims::add(&mut plan.variables, each, &items);
             }
-            StatementKind::Pipe(pipe) => stages::split(plan, effects, pipe),
+            StatementKind::Pipe(pipe) => stages::split_by_thread(plan, effects, pipe),
             _ => {}
         }
         for inner in statement.blocks_mut() {
             rewrite_loops(plan, effects, definitions, inner);
+        }
+        if let StatementKind::Pipe(pipe) = &mut statement.kind {
+            stages::split_around_carried(plan, effects, definitions, pipe);
         }
     }
 }

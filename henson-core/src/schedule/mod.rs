@@ -21,7 +21,7 @@ pub use block::{GraphNode, Segment, Shape, Stretch, Wait, WaitReason};
 pub use capture::{Capture, CaptureFailure, CaptureMode, Uncapturable};
 pub use each::{ItemPlacement, LoopSchedule, LoopTask};
 pub use ensemble::{EnsembleSchedule, Isolation, IsolationReason};
-pub use pipe::{PipeSchedule, StageSchedule, StageWait};
+pub use pipe::{Intake, PipeSchedule, StageSchedule, StageWait};
 pub use placement::{Placement, TaskKind};
 pub use shared_state::SharedState;
 use std::collections::{HashMap, HashSet};

@@ -1,17 +1,27 @@
-//! The stages of a pipe: which thread runs each, and how far one item must stay behind another.
+//! The stages of a pipe: which thread runs each, how many items it takes at once, and how far one
+//! item must stay behind another.
 
 use crate::analysis::{
-    Access, Accesses, Analysis, Dependence, EffectSummary, Resource, Runner, Sharing, conflicts,
-    sharing,
+    Access, Accesses, Analysis, Dependence, EffectSummary, Effects, Resource, Runner,
+    StageAccesses, conflicts,
 };
 use crate::plan::*;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashSet};
 
 #[derive(Debug)]
 pub struct PipeSchedule {
-    /// The most items in flight.
-    pub depth: u64,
     pub stages: Vec<StageSchedule>,
+    /// The items in flight that let the stages overlap, each with one item. The lags fit into it.
+    pub least_depth: u64,
+    /// The most items in flight. With none, the runtime decides by its threads and the items' size.
+    pub depth: Option<u64>,
+    /// The first stage that lags and could show by how much. The depth is then never left to the runtime.
+    pub sees_lag: Option<usize>,
+    /// An item has all its arrays once it has passed this stage.
+    pub sized_after: usize,
+    /// Only the stages with the greatest lag use the team, so their collectives still match if a rank
+    /// leaves out the others after a failure.
+    pub may_drain: bool,
 }
 
 #[derive(Debug)]
@@ -23,6 +33,19 @@ pub struct StageSchedule {
     pub waits_for: usize,
     /// Why that is a later stage than it would be otherwise.
     pub reason: Option<StageWait>,
+    pub intake: Intake,
+}
+
+/// How many items a stage takes at once.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Intake {
+    Several,
+    /// One, since each item changes what the next one uses.
+    Carries(Dependence),
+    /// One, since its global effects keep the order of the items.
+    Global,
+    /// One, since it is light, on the main thread, or part of a wait for the item before.
+    One,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +65,7 @@ impl PipeSchedule {
             lag: 0,
             waits_for: index,
             reason: None,
+            intake: Intake::One,
         };
         let mut stages: Vec<_> = summaries.iter().enumerate().map(stage).collect();
         // If the owner starts the items too, the order of its stages depends on no timing.
@@ -54,8 +78,7 @@ impl PipeSchedule {
         let stopper = last_to_raise(pipe.stop_requested);
         stages[0].waits_for = controller.max(pipe.starts_after).min(stages.len() - 1);
 
-        let index = pipe.index.filter(|&index| analysis.definitions.is_assigned_once(index));
-        let mut accesses = analysis.outer_accesses(&pipe.stages, pipe.frame.iter().copied(), index);
+        let StageAccesses { all: accesses, carried } = StageAccesses::of(analysis, pipe);
         for stage in controller + 1..stopper {
             // An item that has run ahead of a `stop` is cancelled, so it must have changed nothing.
             let writes = accesses[stage].values().flatten().any(|access| access.writes);
@@ -64,34 +87,91 @@ impl PipeSchedule {
                 stages[stage].reason = Some(StageWait::MayStop);
             }
         }
-        keep_carried(&mut accesses, index);
-        wait_for_conflicts(&mut stages, &accesses, &summaries);
+        wait_for_conflicts(&mut stages, &carried, &summaries);
 
         let runs_alone = |summary: &EffectSummary| summary.has_ensemble || summary.sets_up_process;
+        let given = if summaries.iter().any(runs_alone) { Some(1) } else { pipe.depth };
+        if given != Some(1) {
+            set_intakes(&mut stages, &carried, &summaries);
+        }
         let heavy = summaries.iter().filter(|summary| summary.is_heavy).count();
-        let depth = match pipe.depth {
-            _ if summaries.iter().any(runs_alone) => 1,
-            Some(depth) => depth,
-            None => heavy.max(1) as u64 + 1,
-        };
+        let least_depth = (heavy.max(1) as u64 + 1).min(given.unwrap_or(u64::MAX));
         // Inside a `choice` a pipe runs item by item. Other ranks may call the flow outside one at
         // the same time, and must then make their collectives in the same order.
         if !may_be_caught {
-            set_lags(&mut stages, depth);
+            set_lags(&mut stages, least_depth);
         }
-        Self { depth, stages }
+        let sees_lag = (0..stages.len()).find(|&index| {
+            stages[index].lag > 0 && sees_lag(&pipe.stages[index], &accesses[index])
+        });
+        let may_grow = sees_lag.is_none() && stages.iter().any(StageSchedule::takes_several);
+        let greatest_lag = stages.iter().map(|stage| stage.lag).max().unwrap_or(0);
+        let may_drain = stages
+            .iter()
+            .zip(&pipe.stages)
+            .all(|(stage, block)| stage.lag == greatest_lag || !uses_team(analysis.effects, block));
+        Self {
+            stages,
+            least_depth,
+            depth: given.or((!may_grow).then_some(least_depth)),
+            sees_lag,
+            sized_after: last_to_allocate(analysis.plan, pipe),
+            may_drain,
+        }
     }
 }
 
-/// Keeps among each stage's `accesses` only the resources through which items depend on each other.
-fn keep_carried(accesses: &mut [Accesses], index: Option<VariableId>) {
-    let mut uses = BTreeMap::<Resource, Vec<&Access>>::new();
-    for (resource, found) in accesses.iter().flatten() {
-        uses.entry(*resource).or_default().extend(found);
+impl StageSchedule {
+    pub fn takes_several(&self) -> bool {
+        self.intake == Intake::Several
     }
-    uses.retain(|_, uses| sharing(uses, index) != Sharing::Independent);
-    let carried: BTreeSet<_> = uses.into_keys().collect();
-    accesses.iter_mut().for_each(|stage| stage.retain(|resource, _| carried.contains(resource)));
+}
+
+/// Lets each stage take several items at once if nothing keeps it to one.
+fn set_intakes(stages: &mut [StageSchedule], carried: &[Accesses], summaries: &[EffectSummary]) {
+    // The last stage that any earlier one waits for.
+    let mut awaited = 0;
+    for (index, stage) in stages.iter_mut().enumerate() {
+        let write = carried[index].values().flatten().find(|access| access.writes);
+        stage.intake = match write {
+            _ if stage.runner != Runner::Anyone || stage.waits_for > index => Intake::One,
+            _ if summaries[index].is_global() => Intake::Global,
+            Some(write) => {
+                Intake::Carries(write.variable.map_or(Dependence::Memory, Dependence::Needs))
+            }
+            None if awaited >= index => Intake::One,
+            None => Intake::Several,
+        };
+        awaited = awaited.max(stage.waits_for);
+    }
+}
+
+/// Whether a stage could show how far the stages before it have run ahead: it uses a puppet or a
+/// puppet's memory, or it sends what another group may have to answer.
+fn sees_lag(stage: &Block, accesses: &Accesses) -> bool {
+    let sends = |statement: &Statement| {
+        matches!(statement.kind, StatementKind::Action { action: Action::Send { .. }, .. })
+    };
+    accesses.contains_key(&Resource::Memory) || stage.any(sends)
+}
+
+/// Whether a stage may communicate on the team's own communicator, or on that of its steps.
+fn uses_team(effects: &Effects, stage: &Block) -> bool {
+    stage.any(|statement| match &statement.kind {
+        StatementKind::Action { action: Action::Receive { .. }, .. } => false,
+        StatementKind::Call { .. } | StatementKind::Command { .. } | StatementKind::Rust(_) => {
+            effects.own(statement).needs_main_thread
+        }
+        _ => effects.own(statement).is_collective,
+    })
+}
+
+/// The last stage that gives an item an array of its own.
+fn last_to_allocate(plan: &Plan, pipe: &Pipe) -> usize {
+    let frame: HashSet<_> = pipe.frame.iter().collect();
+    let is_array = |own| frame.contains(&own) && plan.variables[own].ty.element().is_some();
+    let allocates = |stage: &Block| stage.any(|statement| statement.replaced().any(is_array));
+    pipe.stages.iter().rposition(allocates).unwrap_or(0)
 }
 
 /// Lets each stage wait for the last stage of the item before with which it conflicts.

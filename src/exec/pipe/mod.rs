@@ -1,21 +1,45 @@
-//! Runs a pipe: items pass each stage in order, and the stages overlap.
+//! Runs a pipe: items pass each stage in order, and the stages overlap. A stage that carries nothing from
+//! item to item runs several at once, and they pass it in order too.
 //!
 //! One mutex guards all the state, and orders each stage's work before the next. The two counters
 //! beside it only tell a waiting thread to take the lock and look again, so they are `Relaxed`.
 
+mod depth;
+mod frame;
 mod next_stage;
 mod short_stages;
+mod verdicts;
 
 use super::graph::Runner;
-use super::pool;
 use super::speculation::may_run_ahead;
 use super::sync::thread::{self, Thread};
 use super::sync::{AtomicU64, Instant, Mutex, MutexGuard, Ordering::Relaxed, lock};
 use super::task_scope::{self, TaskScope};
 use super::unwind::abort_on_panic;
-use crate::diagnostics::failure::Outcome;
+use super::{pool, team};
+use crate::diagnostics::failure::{Failure, Outcome};
 use crate::ordered_output::{Log, PinnedThread, Sequencer};
 use crate::trace::Wait;
+use depth::Growth;
+use frame::{BoxedFrame, Frame, TypedFrame};
+use std::collections::VecDeque;
+
+/// The schedule of a pipe.
+pub struct Pipeline<'a> {
+    /// The first starts an item, or finds that there is none.
+    pub stages: &'a [Stage],
+    /// The items in flight that let the stages overlap, each with one item. The lags fit into it.
+    pub least_depth: u64,
+    /// The most items in flight, unless that is left to the runtime.
+    pub depth: Option<u64>,
+    /// An item has all its arrays once it has passed this stage.
+    pub sized_after: usize,
+    /// A stage that lags could show by how much.
+    pub sees_lag: bool,
+    /// Only the stages with the greatest lag use the team, so their collectives still match if a rank
+    /// leaves out the others after a failure.
+    pub may_drain: bool,
+}
 
 /// One stage of a pipe.
 pub struct Stage {
@@ -23,8 +47,15 @@ pub struct Stage {
     pub runner: Runner,
     /// The owner runs its stages in the order of item plus lag, which depends on no timing.
     pub lag: u64,
-    /// An item starts this stage once the item before has passed that one.
-    pub waits_for: usize,
+    /// An item starts this stage once the item before has passed that one, which is no earlier. With
+    /// none, the stage takes several items at once.
+    pub waits_for: Option<usize>,
+}
+
+impl Stage {
+    fn takes_several(&self) -> bool {
+        self.waits_for.is_none()
+    }
 }
 
 /// What a stage says about its item.
@@ -45,27 +76,31 @@ const WORTH_HANDING_OVER: u64 = 1_200;
 /// Short stages are timed on the first items, and then on one in each period.
 const WARM_UP: u64 = 12;
 const SAMPLE_PERIOD: u64 = 127;
+/// A stage that has taken this many nanoseconds stays long for many items, since it may be so on only a few.
+const VERY_LONG: u64 = 100_000;
 
-/// Runs `body(stage, item, frame)` with at most `frames.len()` items in flight, each in a frame.
-pub fn pipe<F: Sync>(
-    stages: &[Stage],
-    frames: &[F],
-    body: impl Fn(usize, i64, &F) -> Outcome<Verdict> + Sync,
+/// Runs `body(stage, item, variables)`. Each item in flight has `variables` of its own, which hold so
+/// many `bytes`, and which a later item uses again.
+pub fn pipe<V: Send>(
+    pipeline: &Pipeline,
+    variables: impl Fn() -> V + Sync,
+    bytes: impl Fn(&V) -> usize + Sync,
+    body: impl Fn(usize, i64, &V) -> Outcome<Verdict> + Sync,
 ) -> Outcome {
-    let body = |stage, item: u64, frame: usize| body(stage, item as i64, &frames[frame]);
+    let new_frame = || TypedFrame { variables: variables(), bytes: &bytes, body: &body };
     if may_run_ahead() {
-        Pipe::run(stages, frames.len(), &body)
+        Pipe::run(pipeline, &|| Box::new(new_frame()))
     } else {
-        run_in_order(stages.len(), &body)
+        run_in_order(pipeline.stages.len(), &new_frame())
     }
 }
 
 /// Takes each item through all `stages` before the next one starts, as a plain loop would.
-fn run_in_order(stages: usize, body: StageBody) -> Outcome {
+fn run_in_order(stages: usize, frame: &dyn Frame) -> Outcome {
     for item in 0.. {
         let mut is_last = false;
         for stage in 0..stages {
-            match body(stage, item, 0)? {
+            match frame.run(stage, item)? {
                 Verdict::Next | Verdict::Recall => {}
                 Verdict::End => return Ok(()),
                 Verdict::Last => is_last = true,
@@ -78,23 +113,27 @@ fn run_in_order(stages: usize, body: StageBody) -> Outcome {
     Ok(())
 }
 
-/// Runs a stage, for an item, in a frame.
-type StageBody<'a> = &'a (dyn Fn(usize, u64, usize) -> Outcome<Verdict> + Sync);
+type NewFrame<'a, 'f> = &'a (dyn Fn() -> BoxedFrame<'f> + Sync);
+type StateGuard<'s, 'f> = MutexGuard<'s, PipeState<'f>>;
 
-type StateGuard<'a> = MutexGuard<'a, PipeState>;
-
-struct Pipe<'a> {
+/// A running pipe, whose frames live for `'f`.
+struct Pipe<'a, 'f> {
+    pipeline: &'a Pipeline<'a>,
     stages: &'a [Stage],
-    body: StageBody<'a>,
+    new_frame: NewFrame<'a, 'f>,
     sequencer: Sequencer<'a>,
     owner: Thread,
+    /// The owner's last stage.
+    last_pinned: Option<usize>,
+    /// The stages that lag run as soon as they are ready.
+    ignores_lag: bool,
+    /// The most threads that its stages can keep busy.
+    threads: u64,
     /// Counts changes that helpers make, for the owner to wait on.
     changes: AtomicU64,
     /// Changes whenever the threads that spin for a stage should look again.
     spin_signal: PaddedCounter,
-    /// The owner runs its stages item by item, as a plain loop would.
-    has_no_lag: bool,
-    state: &'a Mutex<PipeState>,
+    state: &'a Mutex<PipeState<'f>>,
 }
 
 /// A counter on a cache line of its own, since threads spin on it.
@@ -102,218 +141,337 @@ struct Pipe<'a> {
 #[repr(align(128))]
 struct PaddedCounter(AtomicU64);
 
-struct PipeState {
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Owner,
+    Helper,
+    /// It uses the owner's core while the owner has to stay free for its own stages.
+    Spare,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Spare {
+    Idle,
+    Working,
+    /// Another construct has it.
+    Missing,
+}
+
+struct PipeState<'f> {
     stages: Vec<StageState>,
-    items: Vec<ItemState>,
+    /// The items in flight, from the oldest.
+    items: VecDeque<ItemState<'f>>,
+    /// What retired items have left. The last is used first, so only as many are in use as must be.
+    unused: Vec<(BoxedFrame<'f>, Log)>,
     /// The items before this one have left the pipe.
     retired: u64,
     /// No item from this one on starts another stage.
     end: u64,
+    /// Nor does any after this one, which has failed, unless it is recalled.
+    halt: Option<(u64, Failure)>,
+    /// The most items in flight, for now.
+    depth: u64,
+    growth: Growth,
+    /// The most bytes that an item has held, and whether any has had all its arrays.
+    largest_item: usize,
+    is_sized: bool,
+    /// The pool's threads that work on it or have been asked to.
+    threads: usize,
     /// The helpers that were spawned and have not started, and the threads that spin for a stage.
     idle_helpers: usize,
+    spare: Spare,
+    is_owner_busy: bool,
 }
 
-#[derive(Clone)]
 struct StageState {
     /// The first item that has not passed the stage.
     next: u64,
-    /// Whether a thread is running it for that item.
-    busy: bool,
+    /// The first item that has not started it.
+    started: u64,
+    lag: u64,
     /// How long it has lately taken.
     nanos: u64,
+    failed_item: Option<u64>,
 }
 
-#[derive(Default)]
-struct ItemState {
+struct ItemState<'f> {
+    /// The thread that runs a stage for the item takes these two.
+    frame: Option<BoxedFrame<'f>>,
     log: Log,
+    stages_ended: usize,
     /// An earlier item has stopped the controller, so this one skips its remaining stages.
     recalled: bool,
-    has_failed: bool,
+    failure: Option<Failure>,
 }
 
-impl PipeState {
-    fn frame(&self, item: u64) -> usize {
-        item as usize % self.items.len()
+impl StageState {
+    /// How many items have started it and not passed it.
+    fn taken(&self) -> u64 {
+        self.started - self.next
     }
 
-    fn item(&mut self, item: u64) -> &mut ItemState {
-        let frame = self.frame(item);
-        &mut self.items[frame]
+    /// Its time rises at once and falls slowly, since running a long stage in place costs the most.
+    fn record(&mut self, spent: u64) {
+        let kept = match self.nanos {
+            u64::MAX => 2 * pool::WORTH_WAKING,
+            // An item that is still running may be a long one.
+            before if self.taken() > 1 => before,
+            before @ VERY_LONG.. => before - before / 64,
+            before @ pool::WORTH_WAKING.. => before - before / 4,
+            before => before / 2,
+        };
+        self.nanos = spent.max(kept);
     }
 }
 
-impl<'a> Pipe<'a> {
-    fn run(stages: &[Stage], depth: usize, body: StageBody) -> Outcome {
-        let state = &Mutex::new(PipeState {
-            stages: vec![StageState { next: 0, busy: false, nanos: u64::MAX }; stages.len()],
-            items: (0..depth).map(|_| ItemState::default()).collect(),
+impl<'f> PipeState<'f> {
+    fn new(pipeline: &Pipeline) -> Self {
+        let stage = |&Stage { lag, .. }| StageState {
+            next: 0,
+            started: 0,
+            lag,
+            nanos: u64::MAX,
+            failed_item: None,
+        };
+        Self {
+            stages: pipeline.stages.iter().map(stage).collect(),
+            items: VecDeque::new(),
+            unused: Vec::new(),
             retired: 0,
             end: u64::MAX,
+            halt: None,
+            depth: pipeline.least_depth,
+            growth: pipeline.growth(),
+            largest_item: 0,
+            is_sized: false,
+            threads: 1,
             idle_helpers: 0,
-        });
-        let is_running = &|item: i64| {
-            lock(state).stages.iter().any(|stage| stage.busy && stage.next == item as u64)
-        };
-        let owner = thread::current();
-        let mut sequencer = Sequencer::new(0, &[]);
-        if stages.iter().any(|stage| stage.runner == Runner::Owner) {
-            sequencer.pinned_thread = Some(PinnedThread { id: owner.id(), is_running });
+            spare: Spare::Idle,
+            is_owner_busy: false,
         }
-        let has_no_lag = stages.iter().all(|stage| stage.lag == 0);
+    }
+
+    fn item(&mut self, item: u64) -> &mut ItemState<'f> {
+        &mut self.items[(item - self.retired) as usize]
+    }
+
+    /// The first item that may not start a stage.
+    fn limit(&self) -> u64 {
+        self.halt.as_ref().map_or(self.end, |(failed, _)| self.end.min(failed + 1))
+    }
+
+    fn is_running(&self, item: u64) -> bool {
+        let own = item.checked_sub(self.retired).and_then(|index| self.items.get(index as usize));
+        own.is_some_and(|own| own.frame.is_none())
+    }
+}
+
+impl<'f> Pipe<'_, 'f> {
+    fn run(pipeline: &Pipeline, new_frame: NewFrame<'_, 'f>) -> Outcome {
+        let stages = pipeline.stages;
+        let state = &Mutex::new(PipeState::new(pipeline));
+        let is_running = &|item: i64| lock(state).is_running(item as u64);
+        let owner = thread::current();
+        let last_pinned = stages.iter().rposition(|stage| stage.runner == Runner::Owner);
+        let mut sequencer = Sequencer::new(0, &[]);
+        sequencer.pinned_thread = last_pinned.map(|_| PinnedThread { id: owner.id(), is_running });
+        let may_spread = pool::may_spread();
         let pipe = Pipe {
+            pipeline,
             stages,
-            body,
+            new_frame,
             sequencer,
             owner,
+            last_pinned,
+            ignores_lag: pipeline.has_lag() && pipeline.may_ignore_lag(),
+            threads: if may_spread { pool::width(u64::MAX) as u64 } else { 1 },
             changes: AtomicU64::new(0),
             spin_signal: PaddedCounter::default(),
-            has_no_lag,
             state,
         };
-        if pool::may_spread() {
-            task_scope::with_task_scope(&pipe.sequencer, |scope| pipe.run_as_owner(scope))
+        if let Some(depth) = pipeline.depth {
+            pipe.set_extra(&mut pipe.state(), depth - pipeline.least_depth);
+        }
+        if may_spread {
+            task_scope::with_task_scope(&pipe.sequencer, |scope| {
+                pipe.run_as_owner(scope, false);
+                // This thread now waits for the helpers, and may itself become one.
+                pipe.state().threads -= 1;
+            })
         } else {
-            pipe.run_as_owner(TaskScope::ALONE)
+            pipe.run_as_owner(TaskScope::ALONE, false)
         }
-        let state = &mut *lock(state);
-        // These are the items in flight when the owner gave up on one, and the one that found the end.
-        for item in state.retired..=state.stages[0].next {
-            pipe.retire(state, item);
+        let mut state = pipe.state();
+        // These are the items that were left out after a failure, and the one that found the end.
+        while !state.items.is_empty() {
+            pipe.retire(&mut state);
         }
-        pipe.sequencer.outcome()
+        drop(state);
+        pipe.sequencer.outcome().map(|()| pipe.agree_on_depth())
     }
 
-    fn run_as_owner<'scope>(&'scope self, scope: TaskScope<'_, 'scope>) {
+    fn state(&self) -> StateGuard<'_, 'f> {
+        lock(self.state)
+    }
+
+    /// Returns once the owner has no stage left or, if it `has_lent` its core, once the spare has left.
+    fn run_as_owner<'scope>(&'scope self, scope: TaskScope<'_, 'scope>, has_lent: bool) {
         loop {
             let seen = self.changes.load(Relaxed);
-            self.work(scope, true);
-            if self.next_pinned(&lock(self.state)).is_none() && self.changes.load(Relaxed) == seen {
+            let has_news = || self.changes.load(Relaxed) != seen;
+            let (mut state, left_over) = self.work(scope, Role::Owner);
+            let Some(last) = self.next_pinned(&state).and(self.last_pinned) else { return };
+            if has_lent && state.spare == Spare::Idle {
                 return;
             }
-            let has_news = || self.changes.load(Relaxed) != seen;
-            task_scope::help_until(Wait::Threads, &self.sequencer, task_scope::END, has_news);
+            let first_needing_owner = state.stages[last].next as i64;
+            if left_over == 0 || state.spare != Spare::Idle {
+                drop(state);
+                task_scope::help_until(
+                    Wait::Threads,
+                    &self.sequencer,
+                    first_needing_owner + 1,
+                    has_news,
+                );
+                continue;
+            }
+            state.spare = Spare::Working;
+            drop(state);
+            let spare = || drop(self.work(scope, Role::Spare));
+            if !task_scope::with_spare(spare, || self.run_as_owner(scope, true)) {
+                self.state().spare = Spare::Missing;
+            }
         }
     }
 
-    fn work<'scope>(&'scope self, scope: TaskScope<'_, 'scope>, is_owner: bool) {
-        let mut state = lock(self.state);
-        state.idle_helpers -= usize::from(!is_owner);
+    /// Runs stages for as long as there is one for this thread. Also gives the items that it leaves ready.
+    fn work<'scope>(
+        &'scope self,
+        scope: TaskScope<'_, 'scope>,
+        role: Role,
+    ) -> (StateGuard<'scope, 'f>, u64) {
+        let mut state = self.state();
+        state.idle_helpers -= usize::from(role == Role::Helper);
         let mut may_spin = true;
         loop {
-            if let Some((stage, others_ready)) = self.choose(&state, is_owner, scope.is_alone()) {
-                state = self.advance(state, stage, others_ready, scope, is_owner);
+            let choice = self.choose(&state, role, scope.is_alone());
+            if let Some(stage) = choice.stage {
+                state = self.advance(state, stage, choice.others, scope, role);
                 may_spin = true;
-                if !is_owner && self.stages.iter().any(|stage| stage.runner == Runner::Owner) {
-                    self.changes.fetch_add(1, Relaxed);
-                    self.owner.unpark();
-                }
-            } else if may_spin && self.is_worth_spinning(&state) {
+                self.tell_owner(role);
+            } else if self.new_helpers(&state, choice.others) > 0 && !scope.is_alone() {
+                self.recruit(state, choice.others, scope);
+                state = self.state();
+            } else if may_spin && self.is_worth_spinning(&state, role) {
                 (state, may_spin) = self.spin_for_work(state);
             } else {
                 self.spin_signal.0.fetch_add(1, Relaxed);
-                return;
+                state.threads -= usize::from(role == Role::Helper);
+                if role == Role::Spare {
+                    state.spare = Spare::Idle;
+                    self.tell_owner(role);
+                }
+                return (state, choice.others);
             }
         }
     }
 
-    /// Takes the next item through `stage`, and finds helpers for the `others_ready` stages.
-    fn advance<'scope>(
-        &'scope self,
-        mut state: StateGuard<'scope>,
-        stage: usize,
-        others_ready: usize,
-        scope: TaskScope<'_, 'scope>,
-        is_owner: bool,
-    ) -> StateGuard<'scope> {
-        let StageState { next: item, nanos, .. } = state.stages[stage];
-        let frame = state.frame(item);
-        let ItemState { recalled, has_failed, .. } = state.items[frame];
-        let has_failed = has_failed && !recalled;
-        if has_failed && self.stages[stage].runner == Runner::Owner {
-            // The other ranks run this stage, so this rank's later collectives would not match theirs.
-            state.end = 0;
-            return state;
-        } else if recalled || has_failed {
-            self.pass(&mut state, stage, item, Ok(Verdict::Next));
-            return state;
+    fn tell_owner(&self, role: Role) {
+        if role != Role::Owner && self.last_pinned.is_some() {
+            self.changes.fetch_add(1, Relaxed);
+            self.owner.unpark();
         }
-        state.stages[stage].busy = true;
-        let is_sampled = item < WARM_UP || item % SAMPLE_PERIOD == 0;
-        if stage == 0 && !is_sampled && self.is_too_short_to_overlap(&state, is_owner) {
-            return self.run_in_place(state);
-        }
-        let mut log = std::mem::take(&mut state.items[frame].log);
-        let is_awaited = others_ready > 0 && state.idle_helpers > 0;
-        let new_helpers = match others_ready.saturating_sub(state.idle_helpers) {
+    }
+
+    /// How many more threads would be of use to so many `ready` items.
+    fn new_helpers(&self, state: &PipeState, ready: u64) -> usize {
+        match (ready as usize).saturating_sub(state.idle_helpers) {
             0 => 0,
-            more => more.min((self.width(&state) - 1).saturating_sub(state.idle_helpers)),
-        };
+            more => more.min(self.width(state).saturating_sub(state.threads)),
+        }
+    }
+
+    /// Releases the lock, and finds helpers for so many `ready` items.
+    fn recruit<'scope>(
+        &'scope self,
+        mut state: StateGuard,
+        ready: u64,
+        scope: TaskScope<'_, 'scope>,
+    ) {
+        let is_awaited = ready > 0 && state.idle_helpers > 0;
+        let new_helpers = self.new_helpers(&state, ready);
         state.idle_helpers += new_helpers;
+        state.threads += new_helpers;
         drop(state);
         if is_awaited {
             self.spin_signal.0.fetch_add(1, Relaxed);
         }
-        (0..new_helpers).for_each(|_| scope.spawn(|scope| self.work(scope, false)));
+        (0..new_helpers).for_each(|_| scope.spawn(|scope| drop(self.work(scope, Role::Helper))));
+    }
 
-        let start = (nanos >= pool::WORTH_WAKING || is_sampled).then(Instant::now);
-        let body = || abort_on_panic(|| (self.body)(stage, item, frame));
-        let verdict = self.sequencer.run(item as i64, false, &mut log, body);
-        let spent = start.map(|start| start.elapsed().as_nanos() as u64);
-
-        let mut state = lock(self.state);
-        if let Some(spent) = spent {
-            let before = if item == 0 { 2 * pool::WORTH_WAKING } else { nanos };
-            let kept = if before < pool::WORTH_WAKING { before / 2 } else { before - before / 4 };
-            state.stages[stage].nanos = spent.max(kept);
+    /// Takes the next item through `stage`, and finds helpers for the `others` that are ready.
+    fn advance<'scope>(
+        &'scope self,
+        mut state: StateGuard<'scope, 'f>,
+        stage: usize,
+        others: u64,
+        scope: TaskScope<'_, 'scope>,
+        role: Role,
+    ) -> StateGuard<'scope, 'f> {
+        let item = state.stages[stage].started;
+        if stage == 0 {
+            let (frame, log) =
+                state.unused.pop().unwrap_or_else(|| ((self.new_frame)(), Log::default()));
+            let frame = Some(frame);
+            state.items.push_back(ItemState {
+                frame,
+                log,
+                stages_ended: 0,
+                recalled: false,
+                failure: None,
+            });
         }
-        state.items[frame].log = log;
+        if self.leaves_out(&mut state, stage) {
+            return state;
+        }
+        state.stages[stage].started += 1;
+        let frame = state.item(item).frame.take().expect("an item is in one stage at a time");
+        let is_sampled = item < WARM_UP || item % SAMPLE_PERIOD == 0;
+        if stage == 0 && !is_sampled && self.is_too_short_to_overlap(&state, role) {
+            return self.run_in_place(state, frame);
+        }
+        let mut log = std::mem::take(&mut state.item(item).log);
+        let is_timed = is_sampled || state.stages.iter().any(|own| own.nanos >= pool::WORTH_WAKING);
+        let agrees = state.growth == Growth::ByAgreement && self.stages[stage].lag > 0;
+        // After a failure this rank may have left out a stage in which the others wait for it.
+        let is_exposed = self.stages[stage].lag > 0 && team::has_other_ranks();
+        let failure = state.halt.as_ref().filter(|_| is_exposed).map(|halt| halt.1.clone());
+        state.is_owner_busy |= role == Role::Owner;
+        self.recruit(state, others, scope);
+
+        let start = is_timed.then(Instant::now);
+        let mut run = || {
+            if agrees {
+                self.agree_on_depth();
+            }
+            let body = || abort_on_panic(|| frame.run(stage, item));
+            self.sequencer.run(item as i64, false, &mut log, body)
+        };
+        let verdict = match &failure {
+            Some(failure) => team::unless_left_alone(failure, run),
+            None => run(),
+        };
+        let measures = start.map(|start| (start.elapsed().as_nanos() as u64, frame.bytes()));
+
+        let mut state = self.state();
+        state.is_owner_busy &= role != Role::Owner;
+        if let Some((spent, bytes)) = measures {
+            state.stages[stage].record(spent);
+            self.note_size(&mut state, stage, bytes);
+        }
+        let own = state.item(item);
+        (own.frame, own.log) = (Some(frame), log);
         self.pass(&mut state, stage, item, verdict);
         state
-    }
-
-    /// Records that `item` has passed `stage` with `verdict`.
-    fn pass(&self, state: &mut PipeState, stage: usize, item: u64, verdict: Outcome<Verdict>) {
-        state.stages[stage].busy = false;
-        match verdict {
-            Ok(Verdict::Next) => {}
-            Ok(Verdict::End) => return state.end = state.end.min(item),
-            Ok(Verdict::Last) => state.end = state.end.min(item + 1),
-            Ok(Verdict::Recall) => {
-                for later in item + 1..state.stages[0].next {
-                    state.item(later).recalled = true;
-                    self.sequencer.discard(later as i64);
-                }
-            }
-            Err(failure) => {
-                state.item(item).has_failed = true;
-                let positions = item as i64..item as i64 + 1;
-                self.sequencer.finish(positions, &mut state.item(item).log, Err(failure));
-                // Stages that use MPI must go on in their order until this item's turn has come.
-                if self.next_pinned(state).is_none() {
-                    state.end = state.end.min(item + 1);
-                }
-            }
-        }
-        state.stages[stage].next += 1;
-        if stage + 1 == self.stages.len() {
-            self.retire(state, item);
-        }
-    }
-
-    /// Hands the output of `item` to the sequencer, and frees its frame.
-    fn retire(&self, state: &mut PipeState, item: u64) {
-        let retired = state.item(item);
-        retired.recalled = false;
-        let goes_on = match std::mem::take(&mut retired.has_failed) {
-            true => self.sequencer.outcome().is_ok(),
-            false => self
-                .sequencer
-                .finish(item as i64..item as i64 + 1, &mut retired.log, Ok(()))
-                .is_some(),
-        };
-        if !goes_on {
-            state.end = 0;
-        }
-        state.retired = item + 1;
     }
 }

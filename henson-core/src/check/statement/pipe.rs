@@ -84,6 +84,7 @@ pub fn check(
         title,
         frame: pass.declares,
         stages,
+        uncut_stages: None,
         depth: options.depth,
         control,
         counts_passes: is_outermost && last.is_some(),

@@ -207,7 +207,11 @@ impl DigestText<'_> {
             Set { .. } => self.word("set"),
             If { .. } => self.word("if"),
             While(_) => self.word("while"),
-            Pipe(_) => self.word("pipe"),
+            Pipe(pipe) => {
+                self.word("pipe");
+                let stages = pipe.uncut_stages.as_ref().unwrap_or(&pipe.stages);
+                return stages.iter().for_each(|stage| self.block(stage));
+            }
             Parallel { arcs, .. } => self.word(arcs),
             Drop(_) | Uses { .. } | Claim { .. } | Sequence(_) => {}
         }
