@@ -12,6 +12,7 @@ mod inputs;
 mod original;
 mod pipes;
 mod puppets;
+mod rounds;
 mod same_result;
 mod scale;
 mod steps;
@@ -33,6 +34,7 @@ enum Suite {
     Constructs,
     Pipes,
     Ranks,
+    Rounds,
     Sweeps,
     Traffic,
     Compiler,
@@ -91,6 +93,9 @@ fn main() {
     if is_wanted(Suite::Ranks) {
         cluster::fans(&bench, arguments.python.as_deref());
         cluster::members(&bench);
+    }
+    if is_wanted(Suite::Rounds) {
+        rounds::rounds(&bench);
     }
     if is_wanted(Suite::Sweeps) {
         sweeps::sweeps(&bench, arguments.python.as_deref());

@@ -14,6 +14,7 @@ use crate::journal;
 use crate::ops::step::Depth;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Instant;
 
 /// Whether this run has other ranks, a journal or `--keep-going`.
 pub(crate) static NEEDS_SLOW_PATH: AtomicBool = AtomicBool::new(false);
@@ -54,13 +55,22 @@ fn slow_path(
         let items = |range| task_run.items(range);
         let place = |range: Range<i64>| {
             #[cfg(feature = "mpi")]
-            if let Some(rank_pool) = super::remote::rank_pool_for(task_run, estimate, count(&range))
+            if let Some(shares) = task_run.shares_for(estimate, &range) {
+                return task_run.share(shares, estimate, range, reduced);
+            } else if let Some(rank_pool) =
+                super::remote::rank_pool_for(task_run, estimate, count(&range))
             {
                 return each::while_it_pays(range, reduced, &items, |range, targets| {
                     task_run.spread_over(rank_pool, estimate, range, targets)
                 });
             }
-            if task_run.key.is_none() {
+            if task_run.key.is_none() && pool::threads() == 1 && estimate.width(1) == 1 {
+                // Only a sample of its runs can show that it has grown long enough for other ranks.
+                let start = estimate.is_due().then(Instant::now);
+                items(range.clone())?;
+                start.inspect(|start| estimate.record(start.elapsed(), count(&range)));
+                return Ok(());
+            } else if task_run.key.is_none() {
                 return each::in_batches(estimate, range, reduced, items);
             }
             let threads = estimate.width(1);

@@ -10,6 +10,8 @@ double slow(long i, long micros) { usleep(micros); return 1.0 / (3 + i); }
 long process(long micros) { usleep(micros); return getpid(); }
 void fill(long i, double* row, long n) { usleep(2000); printf(\"row %ld\\n\", i); for (long j = 1; j < n; ++j) row[j] += i * j; }
 double total(const double* x, long n) { double sum = 0; usleep(2000); for (long j = 0; j < n; ++j) sum += x[j]; return sum; }
+long busy(long x, long length) { for (volatile long n = length; n--;) {} return x; }
+long where(long length) { return busy(getpid(), length); }
 static long scale = 1;
 void set_scale(long to) { scale = to; }
 long scaled(long i) { usleep(3000); return i * scale; }";
@@ -19,6 +21,8 @@ pure slow(i: i64, micros: i64) -> x: f64 = steps.c
 pure process(micros: i64) -> pid: i64 = steps.c
 local fill(i: i64, inout row: [f64], n: i64 = len(row)) = steps.c
 pure total(x: [f64], n: i64 = len(x)) -> sum: f64 = steps.c
+pure busy(x: i64, length: i64) -> y: i64 = steps.c
+pure where(length: i64) -> pid: i64 = steps.c
 global set_scale(to: i64) = steps.c
 global scaled(i: i64) -> y: i64 = steps.c
 flow distinct(pids: [i64]) -> count: i64:
@@ -196,7 +200,7 @@ fn the_first_failure_is_the_same_on_any_number_of_ranks() {
         );
         let run = program.on(ranks, "--threads 1 --keep-going");
         run.fails("3 of the fan's items failed")
-            .says("item 3 (w.hwl:19): bad 3\n  item 7 (w.hwl:19): bad 7\n  item 11");
+            .says("item 3 (w.hwl:21): bad 3\n  item 7 (w.hwl:21): bad 7\n  item 11");
         assert!(
             run.stdout.starts_with("0\n1\n2\n4\n5\n6\n8\n9\n10\n") && !run.stdout.contains("after"),
             "{}",
@@ -228,4 +232,66 @@ fn commands_and_rust_steps_move_too() {
     let run = case.build("w.hwl", Mpi::Mpich).on(2, "-v --threads 1");
     assert_eq!(traffic(run.prints("ONE [1, 3] THREE [2, 5]"))[1][0], 2);
     assert_ne!(case.read("first"), case.read("second"));
+}
+
+#[test]
+fn a_short_loop_that_runs_again_and_again_uses_other_ranks() {
+    // Its first runs have no estimate, and go to other ranks in any case.
+    let case = case(
+        r#"
+        run:
+            home = where(0)
+            pids = zeros(i64, 6)
+            round = 0
+            shared = 0
+            while shared < 10 && round < 300000:
+                round += 1
+                for i in 0..6:
+                    pids[i] = where(20000)
+                if round > 200 && pids[5] != home:
+                    shared += 1
+            print("{shared}")
+        "#,
+    );
+    case.build("w.hwl", Mpi::Mpich).on(2, "--threads 1").prints("10");
+}
+
+#[test]
+fn short_loops_give_the_sequential_result_text_and_failure() {
+    let case = case(
+        r#"
+        param cells = 9
+        param length = 20000
+        param bad = -1
+        global same(x: i64, length: i64) -> y: i64 = steps.c
+            symbol = "busy"
+        run:
+            u = zeros(i64, cells + 2)
+            share = 0.0
+            for round in 0..150:
+                old = copy(u)
+                for i in 1..cells + 1:
+                    x = busy(old[i - 1] + 3 * old[i + 1] + round, length * ((i * round) % 5) / 2)
+                    u[i] = (u[i] + x) % 1009
+                    share += 1.0 / (1 + u[i]) as f64
+                    if u[i] % 7 == 0:
+                        print("{round} {i} {x}")
+                    if round == bad && i > cells / 2:
+                        fail("bad {i}")
+                fan i in 1..cells + 1:
+                    u[i] += same(i, length)
+            print("{u} {share:?}")
+        "#,
+    );
+    let program = case.build("w.hwl", Mpi::Mpich);
+    for arguments in ["cells=9", "cells=2", "cells=700 length=500", "bad=12", "bad=100"] {
+        let expected = program.run(&format!("{arguments} --sequential"));
+        for (ranks, threads) in [(2, 1), (2, 2), (4, 1)] {
+            let run = program.on(ranks, &format!("{arguments} --threads {threads}"));
+            match expected.code {
+                Some(0) => run.prints(&expected.stdout),
+                _ => run.fails("error: bad 5").wrote(&expected.stdout),
+            };
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! Places one call of a step: here, or on the rank where it will finish first.
 
 use super::handover;
+use super::messages::ReplyHead;
 use super::rank_pool::{Availability, RankPool, rank_pool};
 use super::session::Session;
 use crate::comm::Backoff;
@@ -78,8 +79,7 @@ fn call(
             }
         };
         reply.read(|reader| {
-            spent = Duration::from_nanos(reader.take());
-            _ = reader.take::<usize>();
+            spent = reader.take::<ReplyHead>().spent;
             session.accept(reader).map(|()| results(reader))
         })
     });

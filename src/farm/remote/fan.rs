@@ -24,13 +24,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 /// The least time that a rank's batch should take, which is long compared with a hand-over.
-const BATCH_TIME: Duration = Duration::from_millis(10);
+pub(super) const BATCH_TIME: Duration = Duration::from_millis(10);
 /// A batch should also take this long for each worker, so that the leader keeps up with any number.
 const TIME_PER_RANK: Duration = Duration::from_micros(50);
 /// Bounds the operands that one reply may bring.
 const MAX_FOLDING_BATCH: u64 = 1 << 16;
 /// What it costs the leader to take in one item's reduction, in nanoseconds.
-const FOLD_NANOS: u64 = 30;
+pub(super) const FOLD_NANOS: u64 = 30;
 /// An order with more bytes than this is not sent ahead.
 const MAX_AHEAD: usize = 1 << 20;
 
@@ -42,14 +42,6 @@ pub(in crate::farm) fn rank_pool_for(
 ) -> Option<&'static RankPool> {
     let rank_pool = rank_pool()?;
     let task = task_run.task;
-    let moves = match task.kind {
-        // Only this rank knows what the journal has of an inner fan.
-        TaskKind::For { holds_fan } => {
-            !(holds_fan && journal::is_open() && !task_run.depth.is_in_item)
-        }
-        TaskKind::Fan { moves } => moves,
-        _ => false,
-    };
     let declared = task.cost.get(placement::here()).map(|time| (time * 1e6 * count as f64) as u64);
     let nanos = declared.unwrap_or(estimate.nanos(count));
     let is_worth_it = || {
@@ -59,10 +51,36 @@ pub(in crate::farm) fn rank_pool_for(
         count > u64::from(declared.is_none()) && nanos > 4 * HANDOVER && (may_last || has_idle())
     };
     let is_needed = declared == Some(u64::MAX);
-    (moves && (is_needed || !rank_pool.is_sequential && is_worth_it())).then_some(rank_pool)
+    (task_run.may_move() && (is_needed || !rank_pool.is_sequential && is_worth_it()))
+        .then_some(rank_pool)
 }
 
 impl TaskRun<'_> {
+    /// Whether its items may run on other ranks.
+    pub(super) fn may_move(&self) -> bool {
+        match self.task.kind {
+            // Only this rank knows what the journal has of an inner fan.
+            TaskKind::For { holds_fan } => {
+                !(holds_fan && journal::is_open() && !self.depth.is_in_item)
+            }
+            TaskKind::Fan { moves } => moves,
+            _ => false,
+        }
+    }
+
+    /// The bytes of the arrays that each rank gets whole.
+    pub(super) fn shared_bytes(&self) -> usize {
+        let shared = self.captures.iter().filter(|value| value.mode == CaptureMode::Whole);
+        shared.map(|value| value.bytes()).sum()
+    }
+
+    pub(super) fn bytes_of(&self, parts: &[Part]) -> usize {
+        parts
+            .iter()
+            .map(|(number, range)| range.len() * self.captures[*number].element_size())
+            .sum()
+    }
+
     pub(in crate::farm) fn spread_over(
         &self,
         rank_pool: &RankPool,
@@ -137,7 +155,7 @@ impl<'a> FanLeader<'a> {
         queue: &'a BatchQueue,
         balancer: &'a Balancer,
     ) -> Self {
-        let session = Session::new(task_run, Link::new(0, 0)).within(queue);
+        let session = Session::new(task_run, Link::new(0, 0)).within(queue.sequencer());
         let workers = HashMap::default();
         let start = Instant::now();
         let worked = Duration::ZERO;
@@ -176,21 +194,11 @@ impl<'a> FanLeader<'a> {
     /// `nanos`.
     fn affordable(&self, left: &Range<i64>, nanos: u64) -> u64 {
         let task_run = self.session.task_run;
-        let shared = task_run.captures.iter().filter(|value| value.mode == CaptureMode::Whole);
-        let shared = shared.map(|value| value.bytes()).sum();
-        let each = self.bytes(&task_run.reach(left.clone())) as u64 / count(left)
+        let shared = task_run.shared_bytes();
+        let each = task_run.bytes_of(&task_run.reach(left.clone())) as u64 / count(left)
             + FOLD_NANOS * task_run.task.folds.len() as u64;
         let gain = nanos.max(1).saturating_sub(2 * each).saturating_mul(count(left));
         (gain / (2 * handover(shared))).saturating_sub(self.workers.len() as u64)
-    }
-
-    fn bytes(&self, parts: &[Part]) -> usize {
-        parts
-            .iter()
-            .map(|(number, range)| {
-                range.len() * self.session.task_run.captures[*number].element_size()
-            })
-            .sum()
     }
 
     /// Takes as many idle ranks as pay off. Returns false if it has taken none.
@@ -281,7 +289,7 @@ impl<'a> FanLeader<'a> {
             self.session.hurry(order);
         }
         worker.batches.push_back((batch, order));
-        self.bytes(&parts)
+        self.session.task_run.bytes_of(&parts)
     }
 
     fn take_reply(&mut self, reply: &Packet) {

@@ -91,7 +91,7 @@ impl TaskRun<'_> {
         let may_overlap = self.is_isolated() || may_overlap_fan_items();
         std::thread::scope(|scope| {
             scope.spawn(|| {
-                let session = Session::new(self, ranks.link).within(&queue);
+                let session = Session::new(self, ranks.link).within(queue.sequencer());
                 let teams = HashMap::default();
                 EnsembleLeader {
                     session,

@@ -1,4 +1,4 @@
-//! The messages that a leader sends to its workers. Each one's writer and reader are side by side.
+//! The messages between a leader and its workers. Each one's writer and reader are side by side.
 
 use crate::comm::ranks::RankSet;
 use crate::farm::TaskKind;
@@ -9,8 +9,9 @@ use crate::farm::task_run::TaskRun;
 use crate::journal::Key;
 use crate::ops::step::Depth;
 use crate::trace;
-use crate::value::{Reader, Writer};
+use crate::value::{Encode, Reader, Writer};
 use std::ops::Range;
+use std::time::Duration;
 
 /// The message that starts a session.
 pub(super) struct Opening {
@@ -65,6 +66,8 @@ impl Opening {
 pub(super) struct Order {
     pub batch: Range<i64>,
     pub team: RankSet,
+    /// If the leader runs items of the batch too, the worker runs so many at a time, from the end.
+    pub chunk: Option<u64>,
     /// For a single call, the trace event that the worker continues.
     pub event: Option<trace::Label>,
     /// The sections of arrays whose elements came with the order.
@@ -77,11 +80,13 @@ impl Order {
         task_run: &TaskRun,
         batch: &Range<i64>,
         team: &RankSet,
+        chunk: Option<u64>,
         parts: &[Part],
     ) -> Writer {
         let mut writer = Writer::borrowing();
         writer.put(&Some(batch.clone()));
         writer.put(&team.0);
+        writer.put(&chunk);
         writer.put(&matches!(task_run.task.kind, TaskKind::Call).then(trace::hand_over).flatten());
         capture::put_parts(task_run.captures, parts, &mut writer);
         writer
@@ -94,6 +99,18 @@ impl Order {
         writer
     }
 
+    /// Encodes the message that follows an order with chunks whenever the leader takes the items before `end`.
+    pub fn taking_back(end: i64) -> Writer {
+        let mut writer = Writer::default();
+        writer.put(&Some(i64::MIN..end));
+        writer
+    }
+
+    /// Decodes such a message. There is no end if it closes the session.
+    pub fn taken_back(reader: &mut Reader) -> Option<i64> {
+        reader.take::<Option<Range<i64>>>().map(|items| items.end)
+    }
+
     /// Decodes an order, and stores its elements in the arrays of `task_run`. There is none if the
     /// message closes the session.
     ///
@@ -103,9 +120,35 @@ impl Order {
         Some(Self {
             batch: reader.take::<Option<_>>()?,
             team: RankSet(reader.take()),
+            chunk: reader.take(),
             event: reader.take(),
             // SAFETY: only running items use the arrays, and the caller guarantees that none runs.
             parts: unsafe { capture::take_parts(task_run.captures, reader) },
         })
+    }
+}
+
+/// The start of a reply.
+pub(super) struct ReplyHead {
+    /// The time that the batch took, and how many threads ran it.
+    pub spent: Duration,
+    pub threads: usize,
+    /// The batch is a chunk, and the worker takes the one before it next.
+    pub goes_on: bool,
+}
+
+impl Encode for ReplyHead {
+    fn put(&self, writer: &mut Writer) {
+        writer.put(&(self.spent.as_nanos() as u64));
+        writer.put(&self.threads);
+        writer.put(&self.goes_on);
+    }
+
+    fn take(reader: &mut Reader) -> Self {
+        Self {
+            spent: Duration::from_nanos(reader.take()),
+            threads: reader.take(),
+            goes_on: reader.take(),
+        }
     }
 }

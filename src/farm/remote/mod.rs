@@ -13,7 +13,8 @@
 //! ensemble's item makes it kill that item's processes.
 //!
 //! A rank is in one session at a time, and is silent while it works unless it prints. The leader answers from a
-//! thread of its own, so a long item there delays nobody.
+//! thread of its own, so a long item there delays nobody. A loop that is known to be short does without that
+//! thread, as `short_loop.rs` describes.
 
 mod balancer;
 mod call;
@@ -23,6 +24,7 @@ mod members;
 mod messages;
 mod rank_pool;
 mod session;
+mod short_loop;
 mod worker;
 
 pub use call::{COMMAND, placed, placed_command};

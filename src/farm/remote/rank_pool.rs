@@ -78,6 +78,16 @@ impl RankPool {
         self.state().idle[machine].take(count)
     }
 
+    /// Takes up to `count` idle ranks, of any machines.
+    pub(super) fn take_any(&self, count: usize) -> RankSet {
+        let mut taken = RankSet::default();
+        for idle in &mut self.state().idle {
+            let more = idle.take(count - taken.len());
+            taken.0.extend(more.0);
+        }
+        taken
+    }
+
     pub(super) fn give_back(&self, rank: usize) {
         self.state().idle[placement::machine_of(rank)].give(rank..rank + 1);
         self.changed.notify_all();

@@ -2,7 +2,7 @@
 
 use super::OPENING;
 use super::interim::INTERIM;
-use super::messages::{self, Opening};
+use super::messages::{self, Opening, ReplyHead};
 use crate::comm::link::Link;
 use crate::comm::packet::{Packet, SentPacket};
 use crate::comm::ranks::RankSet;
@@ -75,9 +75,9 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Makes this the session for the batches of `queue`.
-    pub fn within(mut self, queue: &'a BatchQueue<'a>) -> Self {
-        self.sequencer = Some(queue.sequencer());
+    /// Makes this the session for the batches that `sequencer` puts in order.
+    pub fn within(mut self, sequencer: &'a Sequencer<'a>) -> Self {
+        self.sequencer = Some(sequencer);
         self
     }
 
@@ -89,14 +89,51 @@ impl<'a> Session<'a> {
         self.urgent.push(unsafe { SentPacket::new(opening, links) });
     }
 
-    /// Sends `batch` to the first rank of `team`, which may still be busy.
-    pub fn order(&mut self, batch: &Range<i64>, team: &RankSet, parts: &[Part]) -> SentPacket {
+    /// Notes that a worker has `batch`.
+    pub fn expect(&mut self, batch: &Range<i64>) {
         self.running.extend(batch.clone().next());
         if let Some(node) = self.task_run.task.node {
             progress::reach(node, batch.start);
         }
+    }
+
+    /// Notes that the reply for `batch` has come.
+    pub fn has_ended(&mut self, batch: &Range<i64>) {
+        if !batch.is_empty() {
+            self.running.remove(&batch.start);
+        }
+    }
+
+    /// Sends `batch` to the first rank of `team`, which may still be busy.
+    pub fn order(&mut self, batch: &Range<i64>, team: &RankSet, parts: &[Part]) -> SentPacket {
+        self.expect(batch);
+        self.send_order(batch, team, None, parts)
+    }
+
+    /// Has the idle `rank` run `items` from the end, in chunks of so many, until they are taken back.
+    pub fn order_from_end(&mut self, items: &Range<i64>, chunk: u64, rank: usize) {
+        let parts = self.task_run.parts(items.clone());
+        let order = self.send_order(items, &RankSet::of(rank..rank + 1), Some(chunk), &parts);
+        self.hurry(order);
+    }
+
+    /// Tells `rank` to start no chunk before `end`.
+    pub fn take_back(&mut self, rank: usize, end: i64) {
+        // SAFETY: the message borrows nothing.
+        self.hurry(unsafe {
+            SentPacket::new(messages::Order::taking_back(end), [self.link.to(rank)])
+        });
+    }
+
+    fn send_order(
+        &self,
+        batch: &Range<i64>,
+        team: &RankSet,
+        chunk: Option<u64>,
+        parts: &[Part],
+    ) -> SentPacket {
         let links = team.iter().take(1).map(|rank| self.link.to(rank));
-        let order = messages::Order::encode(self.task_run, batch, team, parts);
+        let order = messages::Order::encode(self.task_run, batch, team, chunk, parts);
         // SAFETY: the message borrows captured arrays. Those outlive the session, and callers drop
         // each order before the session's work ends.
         unsafe { SentPacket::new(order, links) }
@@ -138,6 +175,8 @@ impl<'a> Session<'a> {
             Sink::current().flush(reader.take::<Option<Failure>>().as_ref());
         };
         match self.sequencer {
+            // This rank has run the same chunk, and has its text already.
+            Some(_) if !self.running.contains(&item) => Log::default().capture(replay),
             Some(sequencer) => sequencer.run(item, false, &mut Log::default(), replay),
             None => replay(),
         }
@@ -177,16 +216,20 @@ impl<'a> Session<'a> {
             will_end.then(|| self.process_wait.take().unwrap_or_else(ProcessWait::begin));
     }
 
+    /// Whether an urgent send has yet to leave.
+    pub fn is_sending(&mut self) -> bool {
+        self.urgent.retain_mut(|posted| !posted.has_left());
+        !self.urgent.is_empty()
+    }
+
     /// Pauses between two polls. It only yields while a send is urgent, because a large message
     /// makes progress only while its sender calls MPI.
     pub fn wait(&mut self, backoff: &Backoff) {
-        self.urgent.retain_mut(|posted| !posted.has_left());
-        let shorter = self.interim.as_ref().filter(|interim| interim.length() < backoff.length());
-        if self.urgent.is_empty() {
-            shorter.unwrap_or(backoff).sleep()
-        } else {
-            std::thread::yield_now()
+        if self.is_sending() {
+            return std::thread::yield_now();
         }
+        let shorter = self.interim.as_ref().filter(|interim| interim.length() < backoff.length());
+        shorter.unwrap_or(backoff).sleep()
     }
 
     /// Applies on this rank the effects that a reply reports, and returns its batch's outcome.
@@ -206,12 +249,9 @@ impl<'a> Session<'a> {
         batch: Range<i64>,
         reply: &Packet,
     ) -> (Duration, usize) {
-        if !batch.is_empty() {
-            self.running.remove(&batch.start);
-        }
+        self.has_ended(&batch);
         reply.read(|reader| {
-            let spent = Duration::from_nanos(reader.take());
-            let threads: usize = reader.take();
+            let ReplyHead { spent, threads, .. } = reader.take();
             queue.finish_remote(batch, spent * threads as u32, || self.accept(reader));
             (spent, threads)
         })

@@ -2,7 +2,8 @@
 
 use super::OPENING;
 use super::interim::InterimReports;
-use super::messages::{Opening, Order};
+use super::messages::{Opening, Order, ReplyHead};
+use super::short_loop::last_chunk;
 use crate::comm::link::Link;
 use crate::comm::packet::{Packet, SentPacket};
 use crate::comm::ranks::RankSet;
@@ -17,6 +18,7 @@ use crate::files::{self, Uses};
 use crate::ordered_output::{self, Log};
 use crate::value::Writer;
 use crate::{comm, journal, trace};
+use std::ops::Range;
 use std::time::Instant;
 
 /// Serves rank 0 of `run` until it has no more work.
@@ -83,9 +85,13 @@ impl Worker<'_> {
         let packet = Packet::wait(self.link.anyone());
         // SAFETY: a worker runs one order at a time, so no item is running.
         let order = packet.read(|reader| unsafe { Order::decode(self.task_run, reader) });
-        let Some(Order { batch, team, event, parts }) = order else {
+        let Some(Order { batch, team, chunk, event, parts }) = order else {
             return false;
         };
+        if let Some(chunk) = chunk {
+            self.run_from_end(batch, chunk, &team);
+            return false;
+        }
         let position = team.position(self.link.own_rank()).expect("an order lists its ranks");
         if team.len() > 1 {
             let others = RankSet(
@@ -96,17 +102,63 @@ impl Worker<'_> {
                     .collect(),
             );
             self.pass_on(&others, position, self.link.tag, || {
-                Order::encode(self.task_run, &batch, &team, &parts)
+                Order::encode(self.task_run, &batch, &team, None, &parts)
             });
         }
+        let reply = self.run(batch, &team, event, Writer::borrowing(), |_| false);
+        if position == 0 {
+            // SAFETY: dropping the send waits for it, so the memory that the message borrows
+            // outlives it.
+            drop(unsafe { SentPacket::new(reply, [self.replies()]) });
+        }
+        true
+    }
 
+    /// Runs chunks of `items` from their end, until the leader has taken the next or one fails. Then
+    /// waits for the session to close.
+    fn run_from_end(&self, items: Range<i64>, chunk: u64, team: &RankSet) {
+        let leader = self.link.to(0);
+        let mut first = items.start;
+        let mut next = Some(last_chunk(&items, chunk));
+        // The leader receives only between its own chunks, so this rank does not wait for that.
+        let mut sent = Vec::new();
+        while let Some(batch) = next.take() {
+            let end = batch.start;
+            // A reply borrows nothing, so that the leader can drop it unread.
+            let reply = self.run(batch, team, None, Writer::default(), |outcome| {
+                while let Some(packet) = Packet::poll(leader) {
+                    first = packet.read(Order::taken_back).expect("a reply is due");
+                }
+                next = (outcome.is_ok() && end > first).then(|| end - chunk as i64..end);
+                next.is_some()
+            });
+            // SAFETY: the message borrows no memory.
+            sent.push(unsafe { SentPacket::new(reply, [self.replies()]) });
+        }
+        while Packet::wait(leader).read(Order::taken_back).is_some() {}
+    }
+
+    fn replies(&self) -> Link {
+        self.link.to(0).with_tag(self.link.tag + 1)
+    }
+
+    /// Runs `batch`, and writes the `reply` if this is the first rank of `team`. `goes_on` is asked once
+    /// the batch has ended.
+    fn run(
+        &self,
+        batch: Range<i64>,
+        team: &RankSet,
+        event: Option<trace::Label>,
+        mut reply: Writer,
+        goes_on: impl FnOnce(&Outcome) -> bool,
+    ) -> Writer {
+        let position = team.position(self.link.own_rank()).expect("an order lists its ranks");
         let start = Instant::now();
         let mut log = Log::default();
         let mut results = Writer::default();
-        let link = self.link.to(0).with_tag(self.link.tag + 1);
         let reports = InterimReports {
             task_run: self.task_run,
-            link,
+            link: self.replies(),
             item: batch.start,
             is_first: position == 0,
         };
@@ -116,7 +168,7 @@ impl Worker<'_> {
                 (self.task_run.call(TaskOp::Call(&mut results)), 1)
             }
             TaskKind::Ensemble(_) if !batch.is_empty() => {
-                (self.member(batch.start, &team, position), 1)
+                (self.member(batch.start, team, position), 1)
             }
             _ => (
                 each::in_batches(&self.estimate, batch.clone(), &[], |range| {
@@ -136,9 +188,7 @@ impl Worker<'_> {
             crate::ops::step::flush();
         }
         if position == 0 {
-            let mut reply = Writer::borrowing();
-            reply.put(&(start.elapsed().as_nanos() as u64));
-            reply.put(&threads);
+            reply.put(&ReplyHead { spent: start.elapsed(), threads, goes_on: goes_on(&outcome) });
             self.task_run.put_report(&log, &mut reply);
             self.task_run.failed.hand_over(&mut reply);
             if self.task_run.reports_files() {
@@ -146,11 +196,8 @@ impl Worker<'_> {
             }
             reply.put(&outcome);
             reply.bytes.extend(results.bytes);
-            // SAFETY: dropping the send waits for it, so the memory that the message borrows
-            // outlives it.
-            drop(unsafe { SentPacket::new(reply, [link]) });
         }
-        true
+        reply
     }
 
     fn member(&self, item: i64, team: &RankSet, position: usize) -> Outcome {
