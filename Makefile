@@ -2,7 +2,7 @@
 PACKAGES = build-essential pkg-config gfortran libclang-dev mpich libmpich-dev
 # What the workflows in workflows/ include and import. The linters read them, and the tests run them.
 WORKFLOW_PACKAGES = libopenmpi-dev liblammps-dev libhdf5-openmpi-dev python3-numpy python3-mpi4py python3-matplotlib
-TEST_PACKAGES = $(PACKAGES) $(WORKFLOW_PACKAGES) liblapack-dev python3-dev python3-jsonschema python3-vtk9 python3-pil cmake gdb chromium-driver
+TEST_PACKAGES = $(PACKAGES) $(WORKFLOW_PACKAGES) lammps liblapack-dev python3-dev python3-jsonschema python3-vtk9 python3-pil cmake gdb chromium-driver
 # Only root can run the tests that need these.
 ifeq ($(shell id -u),0)
 TEST_PACKAGES += iproute2 slurmctld slurmd slurm-client

@@ -22,6 +22,7 @@ const REQUIREMENTS: &[(&str, &str)] = &[
     ("chromium", "command -v chromedriver"),
     ("lapack", "links cc -llapack -lblas"),
     ("lammps", "links mpicc.openmpi -include lammps/library.h -llammps"),
+    ("lmp", "command -v lmp"),
     ("hdf5", "pkg-config --exists hdf5-openmpi"),
     // A puppet in Python needs the interpreter as a shared library.
     (

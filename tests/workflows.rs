@@ -128,6 +128,37 @@ fn lammps_on_a_group_has_the_energies_of_a_run_by_itself() {
 }
 
 #[test]
+#[cfg_attr(not(all(has = "openmpi", has = "lmp")), ignore = "needs Open MPI and LAMMPS")]
+fn a_sweep_of_lammps_has_the_pressures_of_runs_by_hand() {
+    let case = Case::new(&[]);
+    let fluid = root().join("workflows/fluid");
+    case.shell(&format!("cp '{}'/* .", fluid.display())).succeeds();
+    // Debian's LAMMPS has Open MPI, which is then not the workflow's.
+    let program = case.build("fluid.hwl", Mpi::Mpich);
+    program.on(2, "steps=500 --journal j").prints("");
+    let (cases, results) = (case.read("cases.csv"), case.read("results.csv"));
+    assert_eq!(results.lines().count(), cases.lines().count());
+    let mut pressures = Vec::new();
+    for (row, result) in cases.lines().zip(results.lines()).skip(1) {
+        let [name, density, temperature] = row.split(',').collect::<Vec<_>>()[..] else { panic!() };
+        let deck = case.read("fluid.tpl").replace("{{steps}}", "500");
+        case.write(
+            "deck",
+            &deck.replace("{{density}}", density).replace("{{temperature}}", temperature),
+        );
+        let by_hand = case.shell(&format!("{} lmp -in deck", Mpi::OpenMpi.launcher(2).join(" ")));
+        let pressure = numbers(by_hand.succeeds().lines("Mean pressure")[0])[0];
+        assert_eq!(result, format!("{row},{pressure:?}"));
+        assert!(case.read(&format!("runs/{name}/log.lammps")).contains("on 2 procs"));
+        pressures.push(pressure);
+    }
+    // The thin gas is nearly ideal.
+    assert!((pressures[0] / (0.05 * 2.0) - 1.0).abs() < 0.15, "{results}");
+    program.on(2, "steps=500 --journal j --resume").prints("").says("reused 4 of 4");
+    assert_eq!(case.read("results.csv"), results);
+}
+
+#[test]
 #[cfg_attr(not(has = "lapack"), ignore = "needs LAPACK")]
 fn the_tiled_cholesky_factor_is_that_of_dpotrf() {
     let case = Case::new(&[]);
