@@ -17,7 +17,8 @@ use super::{Key, entries, paths, unwatched};
 use crate::diagnostics::status;
 use crate::system::sync::lock;
 use std::collections::BTreeSet;
-use std::fs::{self, File, FileTimes, Metadata};
+use std::ffi::CString;
+use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
@@ -75,11 +76,12 @@ fn open_cleared(path: &Path) -> io::Result<File> {
 
 /// Makes an earlier run's log part of this run, so that no rank clears it.
 pub(crate) fn keep(path: &Path) {
-    if fs::metadata(path).is_ok_and(|log| is_old(&log))
-        && let Ok(file) = unwatched(|| File::options().write(true).open(path))
-    {
-        // This sets the time of its last change but not its date, so it need not be hashed again.
-        let _ = file.set_times(FileTimes::new().set_accessed(SystemTime::now()));
+    // This sets the time of its last change but not its date, so it need not be hashed again.
+    let times =
+        [libc::UTIME_NOW, libc::UTIME_OMIT].map(|tv_nsec| libc::timespec { tv_sec: 0, tv_nsec });
+    if let Ok(path) = CString::new(path.as_os_str().as_bytes()) {
+        // SAFETY: the path is a C string, and there are two times.
+        unsafe { libc::utimensat(libc::AT_FDCWD, path.as_ptr(), times.as_ptr(), 0) };
     }
 }
 

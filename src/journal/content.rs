@@ -49,6 +49,14 @@ impl Content {
         file.read_exact_at(&mut bytes, range.start).map(|()| Self::Copied(bytes))
     }
 
+    pub(super) fn without_first(mut self, count: usize) -> Self {
+        match &mut self {
+            Self::Copied(bytes) => drop(bytes.drain(..count)),
+            Self::Mapped { skipped, .. } => *skipped += count,
+        }
+        self
+    }
+
     /// Gives `part` of this content to `visit` in pieces, and frees the memory of each afterwards.
     pub fn stream(&self, part: &[u8], mut visit: impl FnMut(&[u8])) {
         for piece in part.chunks(IN_MEMORY) {

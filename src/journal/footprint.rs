@@ -16,6 +16,9 @@ use std::time::{Duration, SystemTime};
 /// The stamp of a file whose content is no longer known. No file has this size, so none matches it.
 const UNKNOWN: Stamp = Stamp { size: u64::MAX, modified: 0 };
 
+/// The folder in the journal with the lines of finished items that share a log.
+pub(super) const SAVED_LINES: &str = "logs";
+
 /// The files of one item, or of the statements between two fans.
 pub(crate) struct Footprint {
     /// The key of an item's fan, or 0 for statements.
@@ -115,7 +118,7 @@ impl FileState {
 
     /// The journal keeps an item's lines of a shared log under their digest.
     fn place_of_lines(&self) -> Option<PathBuf> {
-        self.digest.map(|digest| files::in_journal(format!("logs/{digest:032x}")))
+        self.digest.map(|digest| files::in_journal(format!("{SAVED_LINES}/{digest:032x}")))
     }
 
     /// The file with the item's lines of this log, if they have been saved.

@@ -7,14 +7,19 @@ use super::footprint::Footprint;
 use crate::diagnostics::status;
 use crate::fatal;
 use crate::files::{self, Key};
+use crate::system::sync::lock;
 use crate::value::Reader;
 use foldhash::HashMap;
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+
+/// The most files of records that stay open.
+const MOST_OPEN: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Past {
@@ -129,34 +134,36 @@ impl Entry {
 
     /// All of its content but the footprint.
     pub fn read(&self) -> Content {
-        let file = self.open();
-        let mut range = self.content.clone();
-        if self.kind.has_footprint() {
-            range.start = self.footprint_range(&file).end;
-        }
-        self.read_range(&file, range)
+        let content = self.whole();
+        let footprint =
+            self.kind.has_footprint().then(|| Reader::new(&content, None).take::<u64>());
+        content.without_first(footprint.map_or(0, |length| size_of::<u64>() + length as usize))
     }
 
     pub(super) fn footprint(&self) -> Option<Footprint> {
-        let file = self.kind.has_footprint().then(|| self.open())?;
-        Some(Reader::new(&self.read_range(&file, self.footprint_range(&file)), None).take())
+        let content = self.kind.has_footprint().then(|| self.whole())?;
+        Some(Reader::new(&content[size_of::<u64>()..], None).take())
     }
 
-    fn footprint_range(&self, file: &File) -> Range<u64> {
-        let start = self.content.start + 8;
-        let length = self.read_range(file, self.content.start..start);
-        start..start + Reader::new(&length, None).take::<u64>()
-    }
-
-    fn open(&self) -> File {
-        files::unwatched(|| File::open(&self.file)).unwrap_or_else(|error| self.give_up(error))
-    }
-
-    fn read_range(&self, file: &File, range: Range<u64>) -> Content {
-        Content::read(file, range).unwrap_or_else(|error| self.give_up(error))
+    fn whole(&self) -> Content {
+        let content = open(&self.file).and_then(|file| Content::read(&file, self.content.clone()));
+        content.unwrap_or_else(|error| self.give_up(error))
     }
 
     fn give_up(&self, error: io::Error) -> ! {
         fatal::die(format_args!("cannot read the journal `{}`: {error}", self.file.display()))
     }
+}
+
+/// The files that were read last stay open, since opening one costs more than reading a record.
+fn open(path: &Arc<Path>) -> io::Result<Arc<File>> {
+    static OPEN: Mutex<VecDeque<(Arc<Path>, Arc<File>)>> = Mutex::new(VecDeque::new());
+    let mut open = lock(&OPEN);
+    if let Some((_, file)) = open.iter().find(|(known, _)| Arc::ptr_eq(known, path)) {
+        return Ok(file.clone());
+    }
+    let file = Arc::new(files::unwatched(|| File::open(path))?);
+    open.truncate(MOST_OPEN - 1);
+    open.push_front((path.clone(), file.clone()));
+    Ok(file)
 }

@@ -4,7 +4,7 @@
 //! the items that read the file in between cannot run again by themselves, so they must be reused too.
 
 use super::file::RecordKind;
-use super::footprint::{FileState, Footprint};
+use super::footprint::{FileState, Footprint, SAVED_LINES};
 use super::history::{FileChange, FileHistory, History};
 use super::listing;
 use super::past::{Entry, Past};
@@ -17,7 +17,7 @@ use foldhash::{HashMap, HashSet};
 use std::fs::DirEntry;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
 pub(super) struct Review {
@@ -25,6 +25,8 @@ pub(super) struct Review {
     pub tally: Tally,
     /// No run clears a log, so none is put together again. That holds for a journal of format 1.
     keeps_logs: bool,
+    /// Whether any earlier item has saved lines. Most journals have none, and then no item need look.
+    has_saved_lines: AtomicBool,
     history: OnceLock<History<'static>>,
     /// By key, for each item with files that has been examined and not yet reused.
     verdicts: Mutex<HashMap<Key, ReuseVerdict>>,
@@ -50,16 +52,21 @@ struct Dependent {
 
 impl Review {
     pub fn new(past: &'static Past, keeps_logs: bool) -> Self {
-        let (tally, history, verdicts, dependents) = Default::default();
-        Self { past, tally, keeps_logs, history, verdicts, dependents }
+        let (tally, has_saved_lines, history, verdicts, dependents) = Default::default();
+        Self { past, tally, keeps_logs, has_saved_lines, history, verdicts, dependents }
     }
 
     fn history(&self) -> &History<'static> {
         self.history.get_or_init(|| History::of(self.past))
     }
 
+    fn saved_lines(&self, log: &FileState) -> Option<PathBuf> {
+        self.has_saved_lines.load(Relaxed).then(|| log.saved_lines())?
+    }
+
     /// Before this run clears any log: saves each finished item's lines, unless they are all of their log.
     pub fn save_shared_logs(&self) -> io::Result<()> {
+        self.has_saved_lines.store(files::in_journal(SAVED_LINES).exists(), Relaxed);
         if self.keeps_logs {
             return Ok(());
         }
@@ -69,7 +76,7 @@ impl Review {
         let mut unsaved = Vec::new();
         for log in &logs {
             let now = Stamp::of(&files::absolute(&log.path));
-            if log.saved_lines().is_some() {
+            if self.saved_lines(log).is_some() {
                 shared.insert(&log.path);
             } else if log.is_from_start() && log.is_same(now) {
                 unsaved.push(log);
@@ -80,6 +87,7 @@ impl Review {
         }
         for log in unsaved.into_iter().filter(|log| shared.contains(&log.path)) {
             log.save_lines(&files::absolute(&log.path))?;
+            self.has_saved_lines.store(true, Relaxed);
         }
         Ok(())
     }
@@ -129,7 +137,7 @@ impl Review {
         let mut saved_logs = Vec::new();
         for log in footprint.files.iter().filter(|state| state.access == Access::Log) {
             let path = files::absolute(&log.path);
-            match log.saved_lines().filter(|_| !self.keeps_logs) {
+            match self.saved_lines(log).filter(|_| !self.keeps_logs) {
                 Some(saved) => saved_logs.push((path, saved)),
                 None => logs::keep(&path),
             }
@@ -152,7 +160,7 @@ impl Review {
             Access::Unseen => return Err(format!("the files of {shown} cannot be seen")),
             Access::List if self.has_same_names(entry, footprint, state) => true,
             Access::List => return Err(format!("the names in `{shown}` have changed")),
-            Access::Log if state.saved_lines().is_some() => true,
+            Access::Log if self.saved_lines(state).is_some() => true,
             Access::Log if !self.keeps_logs => state.is_from_start() && state.is_same(now),
             _ if state.is_same(now) => true,
             Access::Nearby => now.is_some(),
