@@ -189,7 +189,7 @@ pub mod __private {
     pub use crate::ops::shaped::*;
     pub use crate::ops::start::{Spaced, Start, WrittenFile};
     pub use crate::ops::step::*;
-    pub use crate::ops::table::read_table;
+    pub use crate::ops::table::{RowId, read_table};
     pub use crate::ops::text::{glob, lines, read, split};
     pub use crate::ordered_output::{eprint, print};
     pub use crate::params::{Param, param, table};

@@ -62,9 +62,9 @@ pub unsafe fn ensemble(
     let mut saved_names = Writer::default();
     shared_names().put_values(names, &mut saved_names);
     let captures = [captures, &[Capture::items(&saved_names.bytes, CaptureMode::Whole)]].concat();
-    let widths = Widths { first: range.start, widths };
     let items = count(&range);
     let lead = |task_run: &TaskRun| {
+        let widths = Widths { first: range.start, widths, row_ids: task_run.row_ids() };
         deferring(reduced, |targets| {
             #[cfg(feature = "mpi")]
             if !stays && let Some(ranks) = super::remote::ranks_for_ensemble(task) {

@@ -10,6 +10,7 @@ use crate::exec::speculation::KEEP_GOING;
 use crate::files::{self, Uses};
 use crate::host::puppet::shared_names;
 use crate::host::{control, redirect};
+use crate::ops::table::RowId;
 use crate::ordered_output::{self, Log};
 use crate::process::parent;
 use crate::value::{Reader, Writer};
@@ -23,6 +24,8 @@ use std::sync::atomic::Ordering::Relaxed;
 pub(super) struct Widths<'a> {
     pub first: i64,
     pub widths: &'a [i64],
+    /// For messages. It is empty unless the items are a table's rows.
+    pub row_ids: &'a [u64],
 }
 
 impl Widths<'_> {
@@ -35,15 +38,15 @@ impl Widths<'_> {
         for item in range.take(self.widths.len()) {
             let width = self.of(item);
             let whole = status::enclosing_ranks();
+            let name = || RowId::name_of(item, self.row_ids, "ensemble");
             if width < 1 {
-                bail!("item {item} of the ensemble has `ranks` {width}, which must be at least 1");
+                bail!("{} has `ranks` {width}, which must be at least 1", name());
             } else if width as usize > all {
-                bail!(
-                    "item {item} of the ensemble needs {width} ranks, but {whole} has only {all}"
-                );
+                bail!("{} needs {width} ranks, but {whole} has only {all}", name());
             } else if width as usize > allowed {
                 bail!(
-                    "item {item} of the ensemble needs {width} ranks, but the costs in it allow only {allowed} of the {all} that {whole} has"
+                    "{} needs {width} ranks, but the costs in it allow only {allowed} of the {all} that {whole} has",
+                    name()
                 );
             }
         }
@@ -85,7 +88,11 @@ impl TaskRun<'_> {
             true => status::in_item(item, || self.isolated(item, is_cancelled)),
             false => self.in_this_process(item),
         });
-        match self.naming_row(item, outcome) {
+        let outcome = match self.row_ids().get(item as usize) {
+            Some(&id) => self.naming_case(item, RowId(id).naming(outcome)),
+            None => outcome,
+        };
+        match outcome {
             Err(failure) if !KEEP_GOING.load(Relaxed) => {
                 Err(failure.within(format_args!("item {item} of the ensemble")))
             }

@@ -43,8 +43,8 @@ pub struct Task {
     pub cost: &'static [f64],
     /// Whether it has a global effect.
     pub is_global: bool,
-    /// Whether its items are a table's rows, whose code cannot see their positions.
-    pub is_over_table: bool,
+    /// If its items are a table's rows, whose code cannot see their positions: the capture with their ids.
+    pub row_ids: Option<usize>,
     /// A digest of all the code that it runs, and the one that journals of format 1 have.
     pub code: [u128; 2],
     /// The params that this code uses.

@@ -8,6 +8,7 @@ use crate::diagnostics::status;
 use crate::exec::speculation::KEEP_GOING;
 use crate::journal::{self, Entry, Event, Key};
 use crate::ops::step::Depth;
+use crate::ops::table::RowId;
 use crate::ordered_output::{self, Log};
 use crate::value::{Reader, Writer};
 use std::cell::OnceCell;
@@ -90,15 +91,22 @@ impl<'a> TaskRun<'a> {
         if self.key.is_none() && !(self.is_fan() && KEEP_GOING.load(Relaxed)) {
             return self.call(TaskOp::Items(range));
         }
-        let run = |item| self.naming_row(item, self.call(TaskOp::Items(item..item + 1)));
+        let run = |item| self.naming_case(item, self.call(TaskOp::Items(item..item + 1)));
         range.try_for_each(|item| self.item(item, 1, || run(item)))
     }
 
+    /// The ids of the rows, if the items are a table's. Another rank has only those of its own items.
+    pub(super) fn row_ids(&self) -> &[u64] {
+        let Some(ids) = self.task.row_ids.map(|number| &self.captures[number]) else { return &[] };
+        // SAFETY: the generator has named a capture that is an array of this type, and outlives the run.
+        unsafe { &*std::ptr::from_ref(ids.get_array::<u64>().items()) }
+    }
+
     /// Puts the first text in a table's row before its failure, since people know their cases by name.
-    pub(super) fn naming_row(&self, item: i64, outcome: Outcome) -> Outcome {
+    pub(super) fn naming_case(&self, item: i64, outcome: Outcome) -> Outcome {
         outcome.map_err(|failure| {
             let parts =
-                if self.task.is_over_table { self.reach(item..item + 1) } else { Vec::new() };
+                if self.task.row_ids.is_some() { self.reach(item..item + 1) } else { Vec::new() };
             let mut cells = parts.iter().filter(|(_, range)| range.start == item as usize);
             match cells.find_map(|(number, range)| self.captures[*number].string(range.start)) {
                 Some(name) => failure.within(format_args!("case `{name}`")),
@@ -228,10 +236,11 @@ impl<'a> TaskRun<'a> {
         let mut writer = Writer::borrowing();
         writer.put(&fan);
         let parts = self.reach(item..item + 1);
-        if self.task.is_over_table {
+        if let Some(ids) = self.task.row_ids {
             // A row is known by its cells, so it is found again when others are added or removed.
             writer.put(&width);
-            for (number, range) in parts {
+            writer.put(&RowId(self.row_ids()[item as usize]).earlier_copies());
+            for (number, range) in parts.into_iter().filter(|(number, _)| *number != ids) {
                 writer.put(&range.len());
                 self.captures[number].put_part(range, &mut writer);
             }

@@ -76,7 +76,7 @@ impl Cell for &str {
 }
 
 /// Whether a spreadsheet would run `text` as a formula, or change it into a number or a date, as it
-/// does `007` and `3-4`. Text with an apostrophe before it is left alone.
+/// does `007`, `3-4` and `oct4`. Text with an apostrophe before it is left alone.
 fn needs_apostrophe(text: &str) -> bool {
     const EXACT_DIGITS: usize = 15;
     let text = text.trim_start_matches('\'');
@@ -85,7 +85,19 @@ fn needs_apostrophe(text: &str) -> bool {
     let is_numeric = text.starts_with(|c: char| c.is_ascii_digit() || c == '.')
         && text.contains(|c: char| c.is_ascii_digit())
         && text.chars().all(|c| c.is_ascii_digit() || " .,:/+-eE%".contains(c));
-    (is_numeric || text.trim_start().starts_with(['=', '+', '-', '@'])) && !is_unchanged
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
+    (is_numeric || is_formula || is_month_and_number(text)) && !is_unchanged
+}
+
+fn is_month_and_number(text: &str) -> bool {
+    const MONTHS: &str =
+        "january february march april may june july august september october november december";
+    let word = text.trim_matches(|c: char| c.is_ascii_digit() || " -/".contains(c));
+    let is_month =
+        |month: &str| month.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+    word.len() >= 3
+        && text.contains(|c: char| c.is_ascii_digit())
+        && MONTHS.split(' ').any(is_month)
 }
 
 /// What a table's numbers show of its decimal mark. `1,234` and `1.234` do not show it, so they are

@@ -12,7 +12,7 @@ use crate::value::{Encode, Reader, Writer};
 use crate::{files, launcher, ordered_output};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{self, PipeReader, Write};
+use std::io::{self, PipeReader, Read, Write};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::path::{self, Path};
 use std::process::ExitStatus;
@@ -129,8 +129,16 @@ pub(crate) fn with_files(
     if status::TERMINATING.load(Relaxed) {
         bail!("stopped early by SIGTERM");
     }
-    exit.and_then(|exit| {
-        if exit.is_success(ok_codes) { outputs.expect().map(|()| exit) } else { Ok(exit) }
+    exit.and_then(|mut exit| {
+        if exit.is_success(ok_codes) {
+            return outputs.expect().map(|()| exit);
+        }
+        // Many programs say on their standard output why they have failed.
+        if let Some(log) = start.stdout.as_ref().filter(|_| exit.tail.is_empty()) {
+            let log = folder.unwrap_or(Path::new("")).join(log);
+            exit.cause += &format!("; its output is in `{}`", log.display());
+        }
+        Ok(exit)
     })
 }
 
@@ -270,7 +278,11 @@ impl Program {
         if !status.success()
             && let Err(error) = self.child.confirm_start()
         {
-            return find_program(name, variables).and(Err(cannot_run(name, error)));
+            let program = find_program(name, variables)?;
+            return Err(match missing_interpreter(&program) {
+                Some(cause) => cannot_run(name, io::Error::other(cause)),
+                None => cannot_run(name, error),
+            });
         }
         match &self.output.written {
             Ok(()) => Ok(status),
@@ -295,6 +307,20 @@ fn anchored(list: &[u8]) -> io::Result<Vec<u8>> {
                 .concat())
         }
         None => Ok(list.into()),
+    }
+}
+
+/// Says why a script's first line names no program. The system reports that as if the script were missing.
+fn missing_interpreter(script: &Path) -> Option<String> {
+    let mut start = Vec::new();
+    File::open(script).ok()?.take(256).read_to_end(&mut start).ok()?;
+    let line = String::from_utf8_lossy(start.strip_prefix(b"#!")?);
+    let name = line.trim_start_matches([' ', '\t']).split([' ', '\t', '\n']).next()?;
+    match name.ends_with('\r') {
+        true => Some("its first line ends with CRLF; save it with Unix line ends".into()),
+        false => {
+            (!Path::new(name).exists()).then(|| format!("its interpreter `{name}` is missing"))
+        }
     }
 }
 

@@ -1,5 +1,6 @@
-//! Checks, before any item of a fan starts, that its programs exist and that no two items share a folder.
+//! Checks, before any item of a fan starts, that its programs exist and that each item has a folder of its own.
 
+use super::table::RowId;
 use crate::diagnostics::failure::{Outcome, bail};
 use crate::process::find_program;
 use std::ops::Range;
@@ -12,6 +13,8 @@ pub struct Needs {
     /// What no other item may use, each with the word for it in a message.
     paths: Vec<(&'static str, PathBuf)>,
     programs: Vec<String>,
+    /// Each is a folder, and a `workdir` that must be inside it.
+    nested: Vec<[PathBuf; 2]>,
 }
 
 impl Needs {
@@ -25,6 +28,11 @@ impl Needs {
         self.paths.push(("file", Path::new(&folder).join(name)));
     }
 
+    /// The `workdir` at `path` must be inside the last folder that its `start` names, if that names one.
+    pub fn inside(&mut self, start: String, path: String) {
+        self.nested.extend(start.rfind('/').map(|end| [start[..=end].into(), path.into()]));
+    }
+
     /// The item runs this program.
     pub fn program(&mut self, name: String) {
         self.programs.push(name);
@@ -32,8 +40,14 @@ impl Needs {
 }
 
 /// Checks the needs that `describe` gives for each item. If that fails, the item reports it in its turn.
-pub fn expect_needs(items: Range<i64>, describe: &dyn Fn(i64, &mut Needs) -> Outcome) -> Outcome {
+/// `row_ids` is empty unless the items are a table's rows.
+pub fn expect_needs(
+    items: Range<i64>,
+    row_ids: &[u64],
+    describe: &dyn Fn(i64, &mut Needs) -> Outcome,
+) -> Outcome {
     let here = std::env::current_dir().unwrap_or_default();
+    let name_of = |item| RowId::name_of(item, row_ids, "fan");
     let needs_of = |item| {
         let mut needs = Needs::default();
         let _ = describe(item, &mut needs);
@@ -43,11 +57,22 @@ pub fn expect_needs(items: Range<i64>, describe: &dyn Fn(i64, &mut Needs) -> Out
     let mut digests = Vec::new();
     let mut found = Vec::new();
     for item in items.clone() {
-        let Needs { paths, programs } = needs_of(item);
+        let Needs { paths, programs, nested } = needs_of(item);
+        for [folder, path] in nested {
+            let own = normal(&here, &path);
+            if !own.parent().is_some_and(|parent| parent.starts_with(normal(&here, &folder))) {
+                bail!(
+                    "{}: the `workdir` `{}` would be no folder inside `{}`; give the case another name",
+                    name_of(item),
+                    path.display(),
+                    folder.display()
+                );
+            }
+        }
         if programs != found {
             for name in &programs {
                 find_program(name.as_ref(), &[])
-                    .map_err(|failure| failure.within(format_args!("item {item} of the fan")))?;
+                    .map_err(|failure| failure.within(format_args!("{}", name_of(item))))?;
             }
             found = programs;
         }
@@ -70,8 +95,16 @@ pub fn expect_needs(items: Range<i64>, describe: &dyn Fn(i64, &mut Needs) -> Out
                 && first != item
             {
                 let path = path.display();
+                let both = match row_ids {
+                    [] => format!("items {first} and {item} of the fan"),
+                    ids => {
+                        let [first, second] =
+                            [first, item].map(|at| RowId(ids[at as usize]).line());
+                        format!("rows {first} and {second} of the table")
+                    }
+                };
                 bail!(
-                    "items {first} and {item} of the fan would share the {what} `{path}`; give each a `workdir` of its own, with a `$name` that differs between them"
+                    "{both} would share the {what} `{path}`; give each a `workdir` of its own, with a `$name` that differs between them"
                 );
             }
         }

@@ -18,11 +18,37 @@ const SEPARATORS: [u8; 3] = *b"\t;,";
 /// then it takes in this one too.
 const END: &[u8] = b"\0end";
 
-/// Adds the cells of each row to `columns`, which are found by their names.
-///
-/// For each row it returns how many earlier ones have the same values. A journal knows a row by its
-/// values and that number, and not by its position. With no journal they are all 0, and take no memory.
-pub fn read_table(path: &str, columns: &mut [(&str, &mut dyn Column)]) -> Outcome<Vec<u32>> {
+/// A row's line in its file, above the count of earlier rows with the same values.
+#[derive(Clone, Copy)]
+pub struct RowId(pub u64);
+
+impl RowId {
+    pub(crate) fn line(self) -> u64 {
+        self.0 >> u32::BITS
+    }
+
+    /// A journal knows a row by its values and this count, and not by its position. With no journal it is 0.
+    pub(crate) fn earlier_copies(self) -> u32 {
+        self.0 as u32
+    }
+
+    /// Puts the row before a failure of its item.
+    #[inline(always)]
+    pub fn naming(self, outcome: Outcome) -> Outcome {
+        outcome.map_err(|failure| failure.within(format_args!("row {}", self.line())))
+    }
+
+    /// What a message calls `item` of a `construct`. `ids` is empty unless that goes over a table.
+    pub(crate) fn name_of(item: i64, ids: &[u64], construct: &str) -> String {
+        match ids.get(item as usize) {
+            Some(&id) => format!("row {} of the table", Self(id).line()),
+            None => format!("item {item} of the {construct}"),
+        }
+    }
+}
+
+/// Adds the cells of each row to `columns`, which are found by their names. Returns the [`RowId`]s.
+pub fn read_table(path: &str, columns: &mut [(&str, &mut dyn Column)]) -> Outcome<Vec<u64>> {
     let cannot = |error: io::Error| cannot_read(path, error);
     let mut file = LineFeeds { file: open_input(path).map_err(cannot)?, follows_return: false };
     let mut head = Vec::new();
@@ -43,10 +69,9 @@ pub fn read_table(path: &str, columns: &mut [(&str, &mut dyn Column)]) -> Outcom
     let mut reader = csv_reader(header.separator, whole);
     let mut marks = DecimalMarks::new(header.separator);
     let mut row = ByteRecord::new();
-    let mut count = 0;
     let mut totals = None;
     let mut seen = HashMap::default();
-    let mut repeats = Vec::new();
+    let mut ids = Vec::new();
     for number in 0.. {
         reader.read_byte_record(&mut row).map_err(|error| cannot_read(path, error))?;
         // The crate's position of a row is that of the empty lines before it.
@@ -82,8 +107,8 @@ pub fn read_table(path: &str, columns: &mut [(&str, &mut dyn Column)]) -> Outcom
             let doubt = || marks.doubt().filter(|(row, _)| *row == line).map(|(_, fault)| fault);
             added.map_err(|fault| at(line, doubt().unwrap_or(fault)))?;
         }
-        count += 1;
-        totals = Some(line).filter(|_| count > 1 && is_totals(&row));
+        totals = Some(line).filter(|_| !ids.is_empty() && is_totals(&row));
+        let mut id = line << u32::BITS;
         if crate::files::is_watching() {
             let mut values = String::new();
             for cell in columns.iter().filter_map(|(_, column)| column.last_cell()) {
@@ -91,16 +116,16 @@ pub fn read_table(path: &str, columns: &mut [(&str, &mut dyn Column)]) -> Outcom
                 values.push(',');
             }
             let earlier = seen.entry(xxh3_64(values.as_bytes()));
-            repeats.push(*earlier.and_modify(|earlier| *earlier += 1).or_insert(0));
+            id |= *earlier.and_modify(|earlier| *earlier += 1).or_insert(0);
         }
+        ids.push(id);
     }
     columns.iter_mut().for_each(|(_, column)| column.finish());
     let totals =
         totals.map(|line| (line, "it looks like totals; remove it, or rename the case".into()));
     match marks.doubt().or(totals) {
         Some((line, fault)) => Err(at(line, fault)),
-        None if repeats.is_empty() => Ok(vec![0; count]),
-        None => Ok(repeats),
+        None => Ok(ids),
     }
 }
 

@@ -170,6 +170,8 @@ fn a_command_runs_once_for_an_item_and_an_executable_once_for_a_group() {
         global nested =
             command = "mpiexec.openmpi --oversubscribe --allow-run-as-root -n 2 ./solver-openmpi a"
             stdin = "deck.tpl"
+        global lone =
+            command = "./solver-openmpi serial"
         world:
             solver
             fan i in 0..1 ranks 2:
@@ -183,14 +185,21 @@ fn a_command_runs_once_for_an_item_and_an_executable_once_for_a_group() {
                     note("second")
                 print("{both} {own}")
                 nested
+                if fault == 3:
+                    lone
         "#,
     );
     let program = case.build("group.hwl", Mpi::OpenMpi);
     let job = "2 ranks on 1: case {{name}}";
-    program.on(2, "").prints(&format!("{job}\n1 1\n{job}\n1 1"));
+    let run = program.on(2, "");
+    assert!(!run.prints(&format!("{job}\n1 1\n{job}\n1 1")).stderr.contains("linked with MPI"));
     case.shell("sort notes").prints("both\nown 0\nown 1\nsecond");
     program.on(2, "fault=1").fails("on its rank 1: rank 1 has no mesh");
     program.on(2, "fault=2").fails("no condition around it may depend on `rank`");
+    program
+        .on(2, "fault=3")
+        .succeeds()
+        .says("is linked with MPI, but a command runs as one process");
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn a_sweep_reads_its_rows_and_records_them_in_order() {
     assert_eq!(starts(run.fails("1 of the fan's items failed").says("reused 2 of 5")), 2);
     let rows = "name,density,energy\nnew,8.0,24.0\nlow,0.5,1.5\n'=1+1,2.0,6.0\n'007,5.0,15.0\n";
     assert_eq!(case.read("out/results.csv"), rows);
-    run.says("case `bad`: ")
+    run.says("case `bad`: row 4: ")
         .says("what `out/results.csv` held before is now in `out/results.csv.1`");
     assert_eq!(case.read("out/results.csv.1"), RESULTS);
 
@@ -77,6 +77,63 @@ fn a_sweep_reads_its_rows_and_records_them_in_order() {
     case.write("none.csv", "name,density,width\n");
     program.on(2, "cases=none.csv").succeeds();
     assert_eq!(case.read("out/results.csv"), "name,density,energy\n");
+}
+
+#[test]
+fn bad_input_is_named_with_its_row() {
+    let workflow = r#"
+        param kind = "ensemble"
+        solver =
+            executable = "./solver"
+            workdir = "runs/$name"
+            stdout = "log"
+        run:
+            if kind == "ensemble":
+                fan (name: str, width: i64) in table("cases.csv") ranks width:
+                    solver
+                    record("results.csv", name, x = number("runs/{name}/log", "Energy"))
+            else if kind == "fan":
+                fan (width: i64) in table("cases.csv"):
+                    print("{}", 6 / (width - 2))
+            else:
+                for (name: str) in table("cases.csv"):
+                    solver
+                    print("{}", number("runs/{name}/log", "Energy"))
+        "#;
+    let solver = "#!/bin/sh\ncase $PWD in */quiet) ;; */bad) echo no mesh; exit 3 ;; *) echo Energy 1 ;; esac";
+    let case = Case::new(&[("w.hwl", workflow), ("solver", solver)]);
+    case.shell("chmod +x solver").succeeds();
+    let program = case.build("w.hwl", Mpi::Mpich);
+    let with_last = |row: &str, arguments| {
+        case.write("cases.csv", &format!("Runs of May\nname,width\na,1\n\n{row}\n"));
+        program.on(2, arguments)
+    };
+    for (row, fault) in [
+        ("a,1", "rows 3 and 5 of the table would share the `workdir` `runs/a`"),
+        (
+            "../a,1",
+            "row 5 of the table: the `workdir` `runs/../a` would be no folder inside `runs/`",
+        ),
+        (",1", "row 5 of the table: the `workdir` `runs/` would be no folder inside"),
+        ("b,3", "row 5 of the table needs 3 ranks"),
+    ] {
+        with_last(row, "").fails(fault);
+        assert!(!case.folder.join("runs").exists());
+    }
+    let no_label = "row 5: `runs/quiet/log` does not have the label `Energy`";
+    with_last("quiet,1", "").fails(no_label);
+    with_last("quiet,1", "kind=for").fails(no_label);
+    with_last("b,2", "kind=fan").fails("row 5: ");
+    with_last("bad,1", "").fails("exit status: 3; its output is in `runs/bad/log`");
+    with_last("Oct4,1\noctane8,1\nin/side,1", "").succeeds();
+    assert_eq!(case.read("results.csv"), "name,x\na,1.0\n'Oct4,1.0\noctane8,1.0\nin/side,1.0\n");
+
+    case.write("solver", "#!/bin/sh\r\n");
+    program.run("").fails("cannot run `./solver`: its first line ends with CRLF");
+    case.write("solver", "#! /opt/none/python -u\n");
+    program.run("").fails("its interpreter `/opt/none/python` is missing");
+    case.shell("rm solver").succeeds();
+    program.run("").fails("row 3 of the table: cannot run `./solver`: there is no such file");
 }
 
 #[test]

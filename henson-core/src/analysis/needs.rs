@@ -15,6 +15,11 @@ pub enum Need {
     Workdir(Format),
     /// A file that no other item may write, as its folder and its name there.
     File(Format, Format),
+    /// A row's `workdir`, which its cells may not lead out of the folder that its `start` names.
+    Inside {
+        start: Format,
+        path: Format,
+    },
     Program(Format),
     If(Expr, Vec<Need>),
     For(VariableId, [Expr; 2], Vec<Need>),
@@ -29,6 +34,7 @@ pub fn needs(plan: &Plan, fan: &Each) -> Vec<Need> {
     let mut search = Search {
         plan,
         item: fan.index,
+        is_over_table: fan.row_ids().is_some(),
         writes: HashMap::new(),
         values: HashMap::from([(fan.index, plan.read(fan.index))]),
         depth: 0,
@@ -46,6 +52,7 @@ pub fn needs(plan: &Plan, fan: &Each) -> Vec<Need> {
 struct Search<'a> {
     plan: &'a Plan,
     item: VariableId,
+    is_over_table: bool,
     /// For each variable that the item declares or writes, how many statements write it.
     writes: HashMap<VariableId, usize>,
     /// The values of those among them that are known.
@@ -240,9 +247,28 @@ impl Search<'_> {
         let is_own =
             workdir.reads(self.item) || start.is_executable || !launch.list("inputs").is_empty();
         let own = given.is_some() && is_own;
-        let claims = own.then_some(workdir).into_iter().chain(files);
+        let inside = self.start_of(&folder).filter(|_| self.is_over_table);
+        let inside = inside.map(|start| Need::Inside { start, path: folder.clone() });
+        let claims = own.then_some(workdir).into_iter().chain(inside).chain(files);
         needs.extend(claims.filter(|need| is_certain || need.reads(self.item)));
         needs
+    }
+
+    /// What comes before the first value in `path` that depends on the item, if one does.
+    fn start_of(&self, path: &Format) -> Option<Format> {
+        let mut start = Format::default();
+        for piece in &path.pieces {
+            let mut piece = piece.clone();
+            if let FormatPiece::Value(at, _) | FormatPiece::Spaced(at) = &mut piece {
+                let value = &path.values[std::mem::replace(at, start.values.len())];
+                if value.variables().contains(&self.item) {
+                    return Some(start);
+                }
+                start.values.push(value.clone());
+            }
+            start.pieces.push(piece);
+        }
+        None
     }
 }
 
@@ -257,7 +283,9 @@ impl Need {
         let any = |exprs: &[Expr]| exprs.iter().any(|expr| expr.variables().contains(&variable));
         let within = |needs: &[Need]| needs.iter().any(|need| need.reads(variable));
         match self {
-            Self::Workdir(text) | Self::Program(text) => any(&text.values),
+            Self::Workdir(text) | Self::Inside { path: text, .. } | Self::Program(text) => {
+                any(&text.values)
+            }
             Self::File(folder, name) => any(&folder.values) || any(&name.values),
             Self::If(condition, needs) => any(std::slice::from_ref(condition)) || within(needs),
             Self::For(_, range, needs) => any(range) || within(needs),

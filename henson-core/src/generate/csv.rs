@@ -26,9 +26,9 @@ pub fn read_table(exprs: &mut ExprWriter, table: &Table, path: &Expr) -> TokenSt
         pairs.map(|(&column, cells)| store(exprs, column, quote! { #cells })).collect();
     quote! {{
         #(let mut #cells = <#types>::new();)*
-        let repeats = #call;
+        let row_ids = #call;
         #(#stores)*
-        repeats
+        row_ids
     }}
 }
 

@@ -8,7 +8,7 @@ use super::task::TaskHeader;
 use super::tokens::number;
 use crate::plan::*;
 use crate::schedule::{LoopSchedule, LoopTask, TaskKind};
-use crate::types::Type;
+use crate::types::{Scalar, Type};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
@@ -88,7 +88,7 @@ impl<'a> BodyWriter<'a, '_> {
         let range = self.exprs.range(&each.range[0], &each.range[1]);
         let progress = self.state.spans.report_range(statement);
         let claims = self.claims(each);
-        let needs = needs::check(&mut self.exprs, each.index, &schedule.needs);
+        let needs = needs::check(&mut self.exprs, each, &schedule.needs);
         let outer = self.state.reductions.active.clone();
         self.state.reductions.active.extend(&schedule.reductions);
         let items = self.catching_overflow(each, schedule, |writer| {
@@ -168,7 +168,14 @@ impl<'a> BodyWriter<'a, '_> {
     fn item(&mut self, each: &Each, block: &'a Block) -> TokenStream {
         let variables = self.exprs.variables.declare(&block.declares);
         let index = self.exprs.variables.name(each.index);
-        let statements = self.repeated(|writer| writer.scheduled(block));
+        let mut statements = self.repeated(|writer| writer.scheduled(block));
+        // The runtime names an ensemble's row, since a member may fail by crashing.
+        if let Some(row_ids) = each.row_ids().filter(|_| each.ensemble.is_none()) {
+            let operands = [row_ids, each.index].map(|variable| self.input.plan.read(variable));
+            let id = Expr::apply(Operation::Element, operands, Type::Scalar(Scalar::U64));
+            let id = self.exprs.value(&id);
+            statements = quote! { rt::RowId(#id).naming((|| { #statements Ok(()) })())?; };
+        }
         quote! { #variables #index.set(index); #statements }
     }
 

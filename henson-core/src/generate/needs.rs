@@ -1,19 +1,20 @@
 //! The check of what a fan's items need, which runs before any of them.
 
 use super::expr::ExprWriter;
-use crate::plan::{Format, VariableId};
+use crate::plan::{Each, Format, VariableId};
 use crate::schedule::Need;
 use proc_macro2::TokenStream;
 use quote::quote;
 
-/// A statement that checks the `needs` of the items in `range`, whose number is in `index`.
-pub fn check(exprs: &mut ExprWriter, index: VariableId, needs: &[Need]) -> TokenStream {
+/// A statement that checks the `needs` of the items of `fan` that are in `range`.
+pub fn check(exprs: &mut ExprWriter, fan: &Each, needs: &[Need]) -> TokenStream {
     if needs.is_empty() {
         return TokenStream::new();
     }
-    let describe = for_item(exprs, index, needs);
+    let row_ids = fan.row_ids().map_or(quote! { &[] }, |ids| exprs.borrowed(&exprs.plan.read(ids)));
+    let describe = for_item(exprs, fan.index, needs);
     let check = exprs.propagate(
-        quote! { rt::expect_needs(range.clone(), &|index, needs| { #describe Ok(()) }) },
+        quote! { rt::expect_needs(range.clone(), #row_ids, &|index, needs| { #describe Ok(()) }) },
     );
     quote! { #check; }
 }
@@ -38,6 +39,10 @@ fn describe(exprs: &mut ExprWriter, needs: &[Need]) -> TokenStream {
         Need::File(folder, name) => {
             let (folder, name) = (text(exprs, folder), text(exprs, name));
             quote! { needs.file(#folder, #name); }
+        }
+        Need::Inside { start, path } => {
+            let (start, path) = (text(exprs, start), text(exprs, path));
+            quote! { needs.inside(#start, #path); }
         }
         Need::Program(name) => {
             let name = text(exprs, name);

@@ -28,7 +28,7 @@ pub struct TaskHeader {
     folds: Vec<usize>,
     cost: Costs,
     is_global: bool,
-    is_over_table: bool,
+    row_ids: Option<usize>,
     digests: [u128; 2],
     params: Vec<ParamId>,
 }
@@ -57,11 +57,11 @@ impl Tasks {
     }
 
     fn add_static(&mut self, header: TaskHeader, function: TokenStream) -> Ident {
-        let TaskHeader { role, node, folds, cost, is_global, is_over_table, digests, params } =
-            header;
+        let TaskHeader { role, node, folds, cost, is_global, row_ids, digests, params } = header;
         let index = number(self.names.len());
         let task = format_ident!("TASK{index}");
         let node = optional(node);
+        let row_ids = row_ids.map(number).map_or(quote! { None }, |at| quote! { Some(#at) });
         let folds = folds.into_iter().map(number);
         let cost = costs(&cost);
         let params = params.into_iter().map(Id::index).map(number);
@@ -74,7 +74,7 @@ impl Tasks {
                 folds: &[#(#folds),*],
                 cost: #cost,
                 is_global: #is_global,
-                is_over_table: #is_over_table,
+                row_ids: #row_ids,
                 code: [#(#digests),*],
                 params: &[#(#params),*]
             };
@@ -118,7 +118,7 @@ impl TaskHeader {
             folds,
             cost: task.cost.clone(),
             is_global,
-            is_over_table: each.over.as_ref().is_some_and(|over| over.is_table),
+            row_ids: task.captures.iter().position(|own| Some(own.variable) == each.row_ids()),
             digests: input.schedule.digests(plan, statement).unwrap_or_default(),
             params,
         }

@@ -263,7 +263,7 @@ impl<'a> Builder<'a> {
         let mut written: Vec<_> = statement.writes().iter().map(|(own, _)| own.variable).collect();
         match &statement.kind {
             StatementKind::Each(each) => {
-                let array = each.over.iter().filter(|over| !over.is_table);
+                let array = each.over.iter().filter(|over| over.row_ids.is_none());
                 read.extend(array.flat_map(|over| over.source.variables()));
                 written
                     .extend(each.over.as_ref().map_or(&[each.index][..], |over| &over.variables));

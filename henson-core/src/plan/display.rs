@@ -244,10 +244,10 @@ impl Plan {
     }
 
     /// The head of a loop after its keyword, as in `x in list`.
-    pub fn show_over(&self, Over { variables, source, is_table }: &Over) -> String {
+    pub fn show_over(&self, Over { variables, source, row_ids }: &Over) -> String {
         let names: Vec<_> =
             variables.iter().map(|&variable| self.show_variable(variable)).collect();
-        match is_table {
+        match row_ids.is_some() {
             true => format!("({}) in table({})", names.join(", "), self.show(source)),
             false => format!("{} in {}", names.concat(), self.show(source)),
         }

@@ -199,8 +199,8 @@ pub struct Over {
     pub variables: Vec<VariableId>,
     /// The array, or the table's path.
     pub source: Expr,
-    /// The items are rows, which a journal knows by their cells and not by their positions.
-    pub is_table: bool,
+    /// For a table, the array with an `rt::RowId` for each item.
+    pub row_ids: Option<VariableId>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -311,5 +311,10 @@ impl Each {
             claimed: Vec::new(),
             inspector: None,
         }
+    }
+
+    /// The array with the ids of its rows, if it goes over a table.
+    pub fn row_ids(&self) -> Option<VariableId> {
+        self.over.as_ref()?.row_ids
     }
 }

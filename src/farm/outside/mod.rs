@@ -12,6 +12,7 @@ use crate::host::gpus::Gpus;
 use crate::launcher::{self, linkage::Mpi};
 use crate::ops::command::{self, Exit, Invocation};
 use crate::ops::start::Start;
+use std::sync::Once;
 
 /// Runs a command, and returns what it has printed if the step `returns` that. The ranks of an item
 /// that come to it with the same command line run it once, on the cores of all.
@@ -25,7 +26,27 @@ pub fn command(start: &Start) -> Outcome<String> {
     }
     meeting::meet_at(meeting::Place::Command)?;
     let cores = meeting::cores_on_host();
-    meeting::once(&start.encoded(), || run(&cores))
+    meeting::once(&start.encoded(), || {
+        warn_of_lone_rank(start);
+        run(&cores)
+    })
+}
+
+/// Warns, once, if a command is an MPI program that an item of several ranks starts by itself.
+fn warn_of_lone_rank(start: &Start) {
+    static ONCE: Once = Once::new();
+    if status::size() > 1
+        && start.launcher.is_empty()
+        && command::linkage(start).is_ok_and(|linkage| linkage.library.is_some())
+    {
+        ONCE.call_once(|| {
+            status::warn(format_args!(
+                "`{}` is linked with MPI, but a command runs as one process; to run it on all {} ranks, make it a puppet with `executable`",
+                start.program().display(),
+                status::size()
+            ))
+        });
+    }
 }
 
 /// Runs an installed program as one job. Collective over the team.

@@ -16,7 +16,7 @@ pub struct LoopItems {
     /// The range of the loop's index.
     pub range: [Expr; 2],
     pub array: Option<LoopArray>,
-    /// For a table, its columns. `array` then tells apart its equal rows, and is written as its path.
+    /// For a table, its columns. `array` then holds the ids of its rows, and is written as its path.
     columns: Vec<Expr>,
     /// For one column of a table, the index that all of them share.
     index: Option<VariableId>,
@@ -54,10 +54,10 @@ impl LoopItems {
         over: &ir::Expr,
         is_for_ensemble: bool,
     ) -> Option<Self> {
-        let TableArrays { path, columns, repeats } =
+        let TableArrays { path, columns, row_ids } =
             table::read(body, columns, over, is_for_ensemble)?;
-        let range = [Expr::int(0), repeats.clone().extent(0)];
-        Some(Self { columns, ..Self::new(range, Some(LoopArray { written: path, copy: repeats })) })
+        let range = [Expr::int(0), row_ids.clone().extent(0)];
+        Some(Self { columns, ..Self::new(range, Some(LoopArray { written: path, copy: row_ids })) })
     }
 
     /// As [`Self::check`], for a loop that may also go over the blocks of a field.
@@ -108,11 +108,11 @@ pub fn bind_pattern(
     let mut bound = match pattern {
         ir::Pattern::Variable(name) => vec![bind(body, name, items)],
         ir::Pattern::Columns(columns) => {
-            let (index, repeat) = hidden_index(body, items);
+            let (index, row_id) = hidden_index(body, items);
             // An item's key in a journal is made of what it reads, so it has to read this.
-            if let Some(repeat) = repeat {
-                let read = body.temporary(repeat.ty.clone());
-                body.code.emit_internal(StatementKind::set(read, repeat));
+            if let Some(row_id) = row_id {
+                let read = body.temporary(row_id.ty.clone());
+                body.code.emit_internal(StatementKind::set(read, row_id));
             }
             let column = |(position, column): (usize, &ir::Column)| {
                 let cells = items.map(|table| {
@@ -128,7 +128,7 @@ pub fn bind_pattern(
     let over = items.and_then(|items| items.array.as_ref()).map(|array| Over {
         variables: bound.iter().map(|variables| variables.item).collect(),
         source: array.written.clone(),
-        is_table: matches!(pattern, ir::Pattern::Columns(_)),
+        row_ids: array.copy.variable().filter(|_| matches!(pattern, ir::Pattern::Columns(_))),
     });
     (bound.pop().expect("a pattern has a variable"), over)
 }

@@ -13,8 +13,8 @@ use crate::types::{Scalar, Type};
 pub struct TableArrays {
     pub path: Expr,
     pub columns: Vec<Expr>,
-    /// By this, a journal tells apart the rows that have the same values.
-    pub repeats: Expr,
+    /// By these, messages name rows, and a journal tells apart those with the same values.
+    pub row_ids: Expr,
 }
 
 /// Emits the statement that reads the table `over`.
@@ -39,14 +39,14 @@ pub fn read(
     let path = body.typing(path.span).convert(checked, &Type::Str)?;
     let arrays: Vec<_> =
         columns.iter().map(|column| body.temporary(column.ty.clone().array())).collect();
-    let repeats = body.temporary(Type::Scalar(Scalar::U32).array());
+    let row_ids = body.temporary(Type::Scalar(Scalar::U64).array());
     let header = columns.iter().map(|column| &*column.name).collect::<Vec<_>>().join(",");
     let action = Action::Table(Table { header, columns: arrays.clone(), is_for_ensemble });
     body.code.emit(StatementKind::Action {
         action,
         operands: vec![path.clone()],
-        result: Some(repeats),
+        result: Some(row_ids),
     });
     let columns = arrays.into_iter().map(|array| body.read(array)).collect();
-    Some(TableArrays { path, columns, repeats: body.read(repeats) })
+    Some(TableArrays { path, columns, row_ids: body.read(row_ids) })
 }
