@@ -73,24 +73,30 @@ pub fn members(bench: &Bench) {
     bench.run_or_panic("mpicc.mpich -O2 bare.c -o bare.plain && cc -O2 idle.c -o idle.plain");
     table(
         "Starting and ending a member that does nothing, or only initialises MPI",
-        &["Member", "In the job's processes", "In its own", "Started from a shell"],
+        &[
+            "Member",
+            "In the job's processes",
+            "In its own",
+            "As an `executable`",
+            "Started from a shell",
+        ],
     );
-    let by_launcher = |width| format!("{MPIEXEC} -n {width} ./bare.plain");
+    let by_launcher =
+        |width| format!("for _ in $(seq 10); do {MPIEXEC} -n {width} ./bare.plain; done");
     let rows = [
-        ("No MPI", 1, "has_mpi=false", "seq 1000 | xargs -n 1 ./idle.plain".into(), 1000),
-        ("MPI, 1 rank", 1, "width=1", by_launcher(1), 1),
-        ("MPI, 2 ranks", 2, "width=2", by_launcher(2), 1),
+        ("No MPI", 1, "has_mpi=false", "idle", "seq 1000 | xargs -n 1 ./idle.plain".into(), 1000),
+        ("MPI, 1 rank", 1, "width=1", "bare", by_launcher(1), 10),
+        ("MPI, 2 ranks", 2, "width=2", "bare", by_launcher(2), 10),
     ];
-    for (name, ranks, arguments, peer, starts) in rows {
-        let line = format!("{MPIEXEC} -n {ranks} ./members.static {arguments}");
+    for (name, ranks, arguments, program, peer, starts) in rows {
+        let ours = |more: String| -> Contender {
+            let line = format!("{MPIEXEC} -n {ranks} ./members.static {arguments} {more}");
+            Box::new(move || number(&bench.run_or_panic(&line), ""))
+        };
         let times = median_times(&[
-            Box::new(|| number(&bench.run_or_panic(&line), "")),
-            Box::new(|| {
-                number(
-                    &bench.run_or_panic(&format!("{line} --keep-going n={}", starts.max(10))),
-                    "",
-                )
-            }),
+            ours(String::new()),
+            ours(format!("n={starts} --keep-going")),
+            ours(format!("n={starts} program=./{program}.plain")),
             Box::new(|| Some(bench.time(&peer) / f64::from(starts))),
         ]);
         row(name, times.into_iter().map(duration));

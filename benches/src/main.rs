@@ -35,7 +35,9 @@ enum Suite {
     Pipes,
     Ranks,
     Rounds,
+    Members,
     Sweeps,
+    LongSweeps,
     Traffic,
     Compiler,
     Scale,
@@ -92,6 +94,8 @@ fn main() {
     }
     if is_wanted(Suite::Ranks) {
         cluster::fans(&bench, arguments.python.as_deref());
+    }
+    if is_wanted(Suite::Members) {
         cluster::members(&bench);
     }
     if is_wanted(Suite::Rounds) {
@@ -99,6 +103,9 @@ fn main() {
     }
     if is_wanted(Suite::Sweeps) {
         sweeps::sweeps(&bench, arguments.python.as_deref());
+    }
+    if is_wanted(Suite::LongSweeps) {
+        sweeps::long_sweeps(&bench);
     }
     if is_wanted(Suite::Traffic) {
         cluster::traffic(&bench);
