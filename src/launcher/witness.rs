@@ -12,7 +12,7 @@ use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 /// The first argument with which this executable runs a program and watches it. The second is
@@ -94,6 +94,10 @@ pub(super) fn run(arguments: &[&OsStr]) -> io::Result<i32> {
     let witness = Witness::new(*trust == TRUSTED)?;
     let mut command = Command::new(program);
     command.args(arguments).envs(witness.variables());
+    // MPICH's launcher never ends the input of the others, so a separate copy would wait on it for ever.
+    if super::rank() > 0 {
+        command.stdin(Stdio::null());
+    }
     // SAFETY: `prctl` is safe to call between `fork` and `exec`.
     unsafe { command.pre_exec(|| Ok(_ = libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL))) };
     let mut child = command.spawn()?;
