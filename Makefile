@@ -35,7 +35,7 @@ lint:
 	scripts/lint
 
 bench:
-	@scripts/packages $(PACKAGES) libtbb-dev time python3-dev python3-numpy
+	@scripts/packages $(PACKAGES) libtbb-dev libstarpu-dev time python3-dev python3-numpy
 	cargo build --release --locked -p henson-cli -p henson-benches
 	target/release/henson-benches $(if $(ORIGINAL),--original "$(ORIGINAL)") $(if $(TASKFLOW),--taskflow "$(TASKFLOW)") $(if $(PYTHON_PEERS),--python "$(PYTHON_PEERS)") $(SUITES)
 

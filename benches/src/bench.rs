@@ -1,11 +1,15 @@
 //! Runs programs in a scratch folder, and prints tables of their times.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
 /// Each figure is the median of this many runs.
 const RUNS: usize = 7;
+
+/// What goes before a program in OpenMP: two threads that keep their cores, and spin while they wait.
+pub const OPENMP: &str = "OMP_NUM_THREADS=2 OMP_PROC_BIND=true OMP_WAIT_POLICY=active";
 
 pub struct Bench {
     pub folder: PathBuf,
@@ -59,6 +63,24 @@ impl Bench {
         self.write("line.sh", line);
         let nanos = self.time("/usr/bin/time -f %M -o peak sh line.sh");
         (nanos, self.run_or_panic("cat peak").trim().parse().expect("`time` has written a number"))
+    }
+
+    /// The median time of each of `lines` that is there. Each prints its time, and then a result
+    /// that must be the same in every run of them all.
+    pub fn agreeing(&self, lines: impl IntoIterator<Item = Option<String>>) -> Vec<Option<f64>> {
+        let expected = &OnceCell::new();
+        let time = move |line: &String| {
+            let output = self.run_or_panic(line);
+            let result = number(&output, " ").expect("it prints its result");
+            assert_eq!(
+                result,
+                *expected.get_or_init(|| result),
+                "`{line}` computes something else"
+            );
+            number(&output, "")
+        };
+        let contender = |line: Option<String>| Box::new(move || time(line.as_ref()?)) as Contender;
+        median_times(&Vec::from_iter(lines.into_iter().map(contender)))
     }
 
     /// The nanoseconds that `line` takes.

@@ -4,6 +4,8 @@ use crate::bench::{Bench, Contender, duration, median_times, number, ratio, row,
 use std::path::Path;
 
 const MPIEXEC: &str = "mpiexec.mpich";
+/// The nanoseconds of work in a batch of the C master.
+const BATCH: f64 = 1e5;
 
 pub fn fans(bench: &Bench, python: Option<&Path>) {
     bench.run_or_panic("henson build fan.hwl --mpi mpich -o fan.static && cc -O2 -c work.c && mpicc.mpich -O2 master.c work.o -o master");
@@ -21,7 +23,11 @@ pub fn fans(bench: &Bench, python: Option<&Path>) {
     // The cost matrix keeps every item off a rank 0 that has a host name of its own.
     let away = "./fan.static n=5000000 away=true";
     let contenders = [
-        ("C, one message each way", timed(format!("{MPIEXEC} -n 2 ./master 200000 0"))),
+        ("C, in batches of 1,000", timed(format!("{MPIEXEC} -n 2 ./master 5000000 0 1000 1"))),
+        (
+            "C, with every batch on rank 1",
+            timed(format!("{MPIEXEC} -n 2 ./master 5000000 0 1000 0")),
+        ),
         ("Henson", timed(format!("{MPIEXEC} -n 2 ./fan.static n=20000000"))),
         (
             "Henson, with every item on rank 1",
@@ -52,14 +58,11 @@ pub fn fans(bench: &Bench, python: Option<&Path>) {
     );
     for (nanos, n) in [(1e3, 300_000), (3e4, 10_000), (1e6, 100), (1e6, 500), (2e7, 40)] {
         let length = (nanos / link) as i64;
-        let ours = |ranks| {
-            timed(format!("{MPIEXEC} -n {ranks} ./fan.static --threads 1 n={n} length={length}"))
-        };
-        let times = median_times(&[
-            ours(1),
-            ours(2),
-            timed(format!("{MPIEXEC} -n 2 ./master {n} {length}")),
-        ]);
+        let ours =
+            |ranks| format!("{MPIEXEC} -n {ranks} ./fan.static --threads 1 n={n} length={length}");
+        let batch = (BATCH / nanos).ceil();
+        let in_c = format!("{MPIEXEC} -n 2 ./master {n} {length} {batch} 1");
+        let times = bench.agreeing([ours(1), ours(2), in_c].map(Some));
         let total = |time: Option<f64>| duration(time.map(|nanos| nanos * f64::from(n)));
         row(
             &format!("{n} of {}", duration(times[0])),

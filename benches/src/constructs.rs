@@ -1,10 +1,8 @@
 //! Times each parallel construct in each spelling against plain C, and what a trace and a journal
 //! add.
 
-use crate::bench::{
-    Bench, Contender, duration, mebibytes, median_times, number, ratio, row, table,
-};
-use crate::steps::{length_for, result};
+use crate::bench::{Bench, duration, mebibytes, median_times, number, ratio, row, table};
+use crate::steps::length_for;
 
 /// The nanoseconds of a step, and how many steps there are.
 const SIZES: [(f64, u64); 3] = [(0.0, 10_000_000), (700.0, 200_000), (70_000.0, 2000)];
@@ -24,19 +22,10 @@ pub fn constructs(bench: &Bench) {
         });
         for shape in ["for", "fan", "pipe", "flow"] {
             let plain = format!("./in-c {shape} {n} {length}");
-            let expected = result(&bench.run_or_panic(&plain));
-            let time = |command: &String| {
-                let output = bench.run_or_panic(command);
-                assert_eq!(result(&output), expected, "`{command}` computes something else");
-                number(&output, "")
-            };
             let ours = ["./in-toml", "./in-hwl", "../constructs-in-rust"].map(|program| {
                 format!("{program} --threads 2 shape={shape} n={n} length={length}")
             });
-            let contenders = [&plain].into_iter().chain(&ours);
-            let times = median_times(&Vec::from_iter(
-                contenders.map(|command| Box::new(move || time(command)) as Contender),
-            ));
+            let times = bench.agreeing([plain].into_iter().chain(ours.clone()).map(Some));
             let steps = format!("{n} of {}", duration(times[0]));
             let peak = bench.measure(&ours[1]).1;
             let gains = times[1..].iter().map(|time| ratio(times[0], *time));

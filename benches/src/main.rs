@@ -7,6 +7,7 @@ mod cluster;
 mod compiler;
 mod constructs;
 mod fields;
+mod graphs;
 mod growth;
 mod inputs;
 mod original;
@@ -31,6 +32,8 @@ enum Suite {
     Transfers,
     Fields,
     Steps,
+    Cells,
+    Cholesky,
     Constructs,
     Pipes,
     Ranks,
@@ -85,6 +88,12 @@ fn main() {
     }
     if is_wanted(Suite::Steps) {
         steps::steps(&bench, arguments.taskflow.as_deref());
+    }
+    if is_wanted(Suite::Cells) {
+        graphs::cells(&bench);
+    }
+    if is_wanted(Suite::Cholesky) {
+        graphs::cholesky(&bench);
     }
     if is_wanted(Suite::Constructs) {
         constructs::constructs(&bench);

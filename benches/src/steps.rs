@@ -1,12 +1,10 @@
 //! Small steps on two threads, beside OpenMP, oneTBB, Taskflow and rayon.
 
-use crate::bench::{Bench, Contender, duration, median_times, number, ratio, row, table};
-use std::hint::black_box;
+use crate::bench::{Bench, OPENMP, duration, number, ratio, row, table};
 use std::path::Path;
-use std::time::Instant;
 
 /// The nanoseconds of one step, in each row.
-const STEPS: [f64; 9] = [3.0, 50.0, 150.0, 300.0, 500.0, 1000.0, 2500.0, 20_000.0, 200_000.0];
+const STEPS: [f64; 9] = [3.0, 50.0, 150.0, 300.0, 660.0, 1400.0, 3500.0, 20_000.0, 200_000.0];
 
 pub fn steps(bench: &Bench, taskflow: Option<&Path>) {
     bench.run_or_panic("henson build steps.hwl --mpi none -o steps.static && cc -O2 -c work.c");
@@ -21,14 +19,17 @@ pub fn steps(bench: &Bench, taskflow: Option<&Path>) {
     ];
     let is_built = peers.map(|(name, flags)| {
         bench
-            .shell(&format!("c++ -O2 -pthread -D{name} peers.cpp work.o {flags} -o {name}"))
+            .shell(&format!(
+                "c++ -O2 -std=c++17 -pthread -D{name} peers.cpp work.o {flags} -o {name}"
+            ))
             .is_ok()
     });
 
     let columns = [
         "Step",
         "Henson",
-        "Henson, in Rust",
+        "As one expression",
+        "In Rust",
         "OpenMP `for`",
         "OpenMP tasks",
         "oneTBB",
@@ -41,33 +42,24 @@ pub fn steps(bench: &Bench, taskflow: Option<&Path>) {
         &columns,
     );
     for nanos in STEPS {
-        let rounds = (3e7 / (nanos + 30.0)) as i64;
+        let rounds = (1.5e7 / (nanos + 150.0)) as i64;
         let length = length_for(4.0 * nanos, |length| {
             number(&bench.run_or_panic(&format!("./PLAIN {} {length}", rounds / 4)), "")
         });
-        let expected = result(&bench.run_or_panic(&format!("./PLAIN {rounds} {length}")));
-        let time = |command: String| {
-            let output = bench.run_or_panic(&command);
-            assert_eq!(result(&output), expected, "`{command}` computes something else");
-            number(&output, "")
+        let peer = |index: usize| {
+            is_built[index].then(|| format!("{OPENMP} ./{} {rounds} {length}", peers[index].0))
         };
-        let peer = |index: usize| -> Contender {
-            Box::new(move || {
-                is_built[index].then(|| time(format!("./{} {rounds} {length}", peers[index].0)))?
-            })
-        };
-        let ours = |program: &'static str| -> Contender {
-            Box::new(move || time(format!("{program} --threads 2 rounds={rounds} length={length}")))
-        };
-        let times = median_times(&[
+        let ours = |program| Some(format!("{program} --threads 2 rounds={rounds} length={length}"));
+        let times = bench.agreeing([
             peer(0),
             ours("./steps.static"),
+            ours("./steps.static nested=true"),
             ours("../steps-in-rust"),
             peer(1),
             peer(2),
             peer(3),
             peer(4),
-            Box::new(|| Some(with_rayon(rounds, length))),
+            Some(format!("../steps-with-rayon {rounds} {length}")),
             peer(5),
         ]);
         row(
@@ -85,25 +77,4 @@ pub fn length_for(nanos: f64, time: impl Fn(i64) -> Option<f64>) -> i64 {
         (length * (nanos / taken).powf(0.8)).round().max(1.0)
     };
     (0..5).fold((nanos / 4.0).max(1.0), better) as i64
-}
-
-/// What a program has computed, which it prints after its time.
-pub fn result(output: &str) -> Option<f64> {
-    output.split_whitespace().nth(1)?.parse().ok()
-}
-
-fn with_rayon(rounds: i64, length: i64) -> f64 {
-    let work = |x: f64| (0..black_box(length)).fold(x, |x, _| x * 0.999 + 0.001);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().expect("two threads start");
-    pool.install(|| {
-        let start = Instant::now();
-        let mut x = 2.0;
-        for _ in 0..rounds {
-            let ((a, b), (c, d)) =
-                rayon::join(|| (work(x), work(x + 1.0)), || (work(x + 2.0), work(x + 3.0)));
-            x = (a + b + c + d) / 4.0;
-        }
-        black_box(x);
-        start.elapsed().as_nanos() as f64 / rounds as f64
-    })
 }

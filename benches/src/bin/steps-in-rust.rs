@@ -18,7 +18,7 @@ mod steps {
             let b = work(x + 1.0, length);
             let c = work(x + 2.0, length);
             let d = work(x + 3.0, length);
-            x = (a + b + c + d) / 4.0;
+            x = (a + b + c + d) / 8.0;
         }
         let nanoseconds = start.elapsed().as_nanos();
         println!("{} {x}", nanoseconds as f64 / rounds as f64);
