@@ -150,17 +150,18 @@ pub mod __private {
     pub use crate::exec::attempt::{Undo, attempt, repeatable};
     pub use crate::exec::cells::PassedShaped;
     pub use crate::exec::claims::Claims;
-    pub use crate::exec::each::{each, each_apart, row};
+    pub use crate::exec::dependent::{DependentLoop, Interval, Items, Site, Tasks};
+    pub use crate::exec::each::{each, each_apart};
     pub use crate::exec::elements::Passed;
     pub use crate::exec::estimate::CostEstimate;
-    pub use crate::exec::graph::{Node, Runner, graph};
     pub use crate::exec::pipe::{Pipeline, Stage, Verdict, pipe};
+    pub use crate::exec::graph::{Graph, Node, Runner};
     pub use crate::exec::var::Var;
     pub use crate::farm::capture::{Capture, CaptureMode, Outline};
     pub use crate::farm::ensemble::{ensemble, on_first_rank, share_items, share_value};
     pub use crate::farm::failed::FailedItems;
     pub use crate::farm::isolated::attempts::recoverable;
-    pub use crate::farm::items::{run_items, unrecorded};
+    pub use crate::farm::items::{items_stay_here, run_items, unrecorded};
     pub use crate::farm::outside::{command, executable};
     pub use crate::farm::placement::{DeclaredCost, Machine};
     #[cfg(feature = "mpi")]

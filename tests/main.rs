@@ -6,6 +6,7 @@ mod builds;
 mod cluster;
 mod commands;
 mod constructs;
+mod dependences;
 mod element_types;
 mod examples;
 mod expressions;

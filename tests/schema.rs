@@ -56,8 +56,8 @@ fn every_workflow_of_the_checkout_is_valid() {
 }
 
 /// Sample strings. Each key that takes a string accepts at least one of them.
-const STRINGS: [&str; 8] =
-    ["'x'", "'x: i32'", "'i in x'", "'1M'", "'pure'", "'local'", "'keep'", "'c'"];
+const STRINGS: [&str; 9] =
+    ["'x'", "'x: i32'", "'i in x'", "'1M'", "'pure'", "'local'", "'keep'", "'c'", "'$x'"];
 const OTHERS: [&str; 11] = [
     "true",
     "-1",

@@ -3,8 +3,8 @@
 #ifndef HENSON_FIELD_H
 #define HENSON_FIELD_H
 
+/* A journal knows a program by all that it includes, so this adds no system header to data.h's. */
 #include <stddef.h>
-#include <stdint.h>
 
 #include "kinds.h"
 
@@ -16,24 +16,24 @@ extern "C" {
 struct henson_field {
   int dims;          /* from 1 to 7; each list has that many entries */
   int uncounted_;    /* set where the compiler cannot count the entries of the lists */
-  int64_t shape[7];  /* the extents of the memory, with the ghosts */
-  int64_t stride[7]; /* in elements; by default the cells lie side by side */
-  int64_t ghosts[7]; /* the cells that are left out on each side */
-  int64_t start[7];  /* where the first remaining cell lies in the whole; makes it a field */
-  int64_t whole[7];  /* the whole's extents; by default the box round all blocks */
-  int64_t block;     /* its number, where a rank has several */
+  long shape[7];     /* the extents of the memory, with the ghosts */
+  long stride[7];    /* in elements; by default the cells lie side by side */
+  long ghosts[7];    /* the cells that are left out on each side */
+  long start[7];     /* where the first remaining cell lies in the whole; makes it a field */
+  long whole[7];     /* the whole's extents; by default the box round all blocks */
+  long block;        /* its number, where a rank has several */
   double origin[7];  /* the coordinates of the whole's lower corner */
   double spacing[7]; /* the size of a cell */
 };
 
 /* As the first entry of `start` or `spacing`: that member is not given. */
-#define HENSON_NOT_GIVEN INT64_MIN
+#define HENSON_NOT_GIVEN (-__LONG_MAX__ - 1)
 
 /* Programs do not call these two. The macros below do, with the kind that their pointer has. */
 void henson_save_layout(const char* name, size_t length, const void* address, int kind,
                         const struct henson_field* field);
 /* `address` points to a pointer. With `dims` of 0, any number of dimensions will do. */
-int henson_load_layout(const char* name, size_t length, int kind, int dims, int64_t index,
+int henson_load_layout(const char* name, size_t length, int kind, int dims, long index,
                        void* address, struct henson_field* field);
 
 #ifdef __cplusplus

@@ -1,4 +1,4 @@
-//! Runs independent items, of a `for`, a `fan` or a row of statements, in place or on threads.
+//! Runs independent items, of a `for` or a `fan`, in place or on threads.
 //!
 //! Work of under a microsecond runs in place. Up to some tens of microseconds it is split evenly among
 //! spinning workers, and longer work is handed out in batches.
@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::time::Instant;
 
 /// Work up to this many nanoseconds is split evenly; more is balanced as it goes.
-const EVEN_SPLIT_LIMIT: u64 = 30_000;
+pub(super) const EVEN_SPLIT_LIMIT: u64 = 30_000;
 /// Items that are too short for threads run this many at a time, so that longer ones are soon noticed.
 const IN_PLACE_BATCH: i64 = 512;
 
@@ -60,12 +60,6 @@ pub fn each_apart(
     })
 }
 
-/// As [`each`], for a row of `count` statements that runs once. It takes rustc the least time.
-#[inline(never)]
-pub fn row(estimate: &CostEstimate, count: i64, body: &(dyn Fn(i64) -> Outcome + Sync)) -> Outcome {
-    each_apart(estimate, 0..count, &[], body)
-}
-
 /// As [`each`], with a function that runs several items.
 #[inline(always)]
 pub(crate) fn in_batches(
@@ -85,7 +79,7 @@ pub(crate) fn in_batches(
 /// Whether items that take `nanos` together simply run in place.
 #[inline(always)]
 fn runs_in_place(nanos: u64, is_sampled: bool) -> bool {
-    (nanos < 2 * spin_handoff::LEAST_HANDOFF && !is_sampled) || !pool::may_spread()
+    spin_handoff::is_too_short(nanos, is_sampled) || !pool::may_spread()
 }
 
 fn run(
@@ -102,7 +96,7 @@ fn run(
         && (reduced.is_empty() || estimate.nanos(1) >= WORTH_DEFERRING)
     {
         if nanos < EVEN_SPLIT_LIMIT
-            && let Some(workers) = spin_handoff::ready_workers(length, nanos, is_sampled)
+            && let Some(mut workers) = spin_handoff::ready_workers(length, nanos, is_sampled)
         {
             return deferring(reduced, |targets| {
                 if let Some((spent, length)) = workers.split(range, targets, items, is_sampled)? {

@@ -64,7 +64,6 @@ impl CostEstimate {
         self.is_explicit
     }
 
-    #[cfg(feature = "mpi")]
     pub(crate) fn is_recursive(&self) -> bool {
         self.recursive
     }

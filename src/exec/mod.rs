@@ -1,6 +1,7 @@
 //! Runs statements side by side, with the result of running them in order.
 //!
-//! `each` runs independent items, `graph` statements with dependences, and `pipe` stages that overlap.
+//! `each` runs independent items, `dependent` items that share parts of arrays, `graph` the statements of
+//! a block, and `pipe` stages that overlap.
 //! The thread that reaches such a construct is its *owner*, and the pool's threads that join in are
 //! its *helpers*.
 
@@ -8,22 +9,23 @@ pub(crate) mod attempt;
 pub(crate) mod batch_queue;
 pub(crate) mod cells;
 pub(crate) mod claims;
+pub(crate) mod dependent;
 pub(crate) mod each;
 pub(crate) mod elements;
 pub(crate) mod estimate;
 pub(crate) mod graph;
-mod graph_progress;
 mod mailbox;
 pub(crate) mod pipe;
 pub(crate) mod pool;
 pub(crate) mod speculation;
 mod spin_handoff;
+mod task_graph;
 pub(crate) mod task_scope;
 mod team;
 pub(crate) mod unwind;
 pub(crate) mod var;
 
-/// The primitives that `mailbox`, `graph_progress` and `pipe` use. The models in the tests compile
+/// The primitives that `mailbox`, `task_graph::node` and `pipe` use. The models in the tests compile
 /// those files with loom's primitives instead.
 mod sync {
     pub(super) use crate::system::sync::lock;

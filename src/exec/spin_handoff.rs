@@ -35,7 +35,7 @@ struct ShareRequest {
     closure: [MaybeUninit<usize>; CLOSURE_WORDS],
 }
 
-const CLOSURE_WORDS: usize = 10;
+const CLOSURE_WORDS: usize = 26;
 
 impl Default for ShareRequest {
     fn default() -> Self {
@@ -81,8 +81,8 @@ fn run_share(items: Items, share: Range<i64>, sequencer: &Sequencer, log: &mut L
 }
 
 /// No hand-off takes fewer nanoseconds than this.
-pub(super) const LEAST_HANDOFF: u64 = 150;
-const MAX_WORKERS: usize = 15;
+const LEAST_HANDOFF: u64 = 150;
+pub(super) const MAX_WORKERS: usize = 15;
 /// A worker that gets no request for so long returns to the pool.
 const IDLE_LIMIT: Duration = Duration::from_micros(40);
 
@@ -108,6 +108,24 @@ static WORKERS: LazyLock<[SpinWorker; MAX_WORKERS]> = LazyLock::new(Default::def
 static OWNER: Mutex<OwnerState> = Mutex::new(OwnerState { numbers: [0; _], wakeups_to_skip: 0 });
 /// What a split has lately cost beyond its shares, in nanoseconds. It depends on how far apart the cores are.
 static HANDOFF_NANOS: AtomicU64 = AtomicU64::new(LEAST_HANDOFF);
+
+/// Whether work that takes `nanos` simply runs in place.
+#[inline(always)]
+pub(super) fn is_too_short(nanos: u64, is_sampled: bool) -> bool {
+    nanos < 2 * LEAST_HANDOFF && !is_sampled
+}
+
+pub(super) fn handoff_nanos() -> u64 {
+    HANDOFF_NANOS.load(Relaxed)
+}
+
+/// Whether this worker of a running split has returned to the pool. If it has served its share, the
+/// caller then sees all that it wrote.
+pub(super) fn has_left(worker: usize) -> bool {
+    let has_left = !WORKERS[worker].mailbox.has_worker();
+    std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+    has_left
+}
 
 /// Workers that are spinning, and that this thread owns.
 pub(super) struct ReadyWorkers {
@@ -140,10 +158,19 @@ pub(super) fn ready_workers(count: u64, nanos: u64, is_sampled: bool) -> Option<
 }
 
 impl ReadyWorkers {
+    pub fn count(&self) -> usize {
+        self.workers.len()
+    }
+
+    /// Leaves out all but the first `count`.
+    pub fn keep(&mut self, count: usize) {
+        self.workers = &self.workers[..count];
+    }
+
     /// Runs `range` in equal shares, the first on this thread. If `is_sampled`, returns the time and the count of that share.
     #[inline]
     pub fn split(
-        mut self,
+        &mut self,
         range: Range<i64>,
         targets: &[usize],
         items: Items,

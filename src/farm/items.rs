@@ -19,6 +19,12 @@ use std::time::Instant;
 /// Whether this run has other ranks, a journal or `--keep-going`.
 pub(crate) static NEEDS_SLOW_PATH: AtomicBool = AtomicBool::new(false);
 
+/// Whether items only need to be run, on this rank. A loop around them may then make tasks of them.
+#[inline(always)]
+pub fn items_stay_here() -> bool {
+    !NEEDS_SLOW_PATH.load(Relaxed)
+}
+
 /// Runs a `for` or a plain fan. Text, reductions into `reduced` and failures come in index order.
 ///
 /// # Safety

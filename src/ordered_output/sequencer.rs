@@ -8,7 +8,7 @@ use crate::output::{self, Stream};
 use crate::system::sync::lock;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::SeqCst;
 use std::{ptr, thread};
 
 /// The position of the one task of [`Sequencer::outbox`], which is never in turn.
@@ -33,6 +33,7 @@ impl<'a> Sequencer<'a> {
             is_caught: is_caught(),
             handles_failure: false,
             pinned_thread: None,
+            ended_before: None,
             remote_turn: None,
             has_received: false.into(),
             state,
@@ -109,6 +110,24 @@ impl<'a> Sequencer<'a> {
         state.outcome.is_ok().then_some(state.footprint)
     }
 
+    /// As [`Self::finish`], where there is an `ended_before`, and before that passes `position`.
+    /// Returns whether later tasks are still of use.
+    #[inline(always)]
+    pub fn finish_if_needed(&self, position: i64, log: &mut Log, outcome: Outcome) -> bool {
+        let has_succeeded = outcome.is_ok();
+        (has_succeeded && log.is_empty()) || {
+            self.has_received.store(true, SeqCst);
+            self.finish(position..position + 1, log, outcome).is_some() && has_succeeded
+        }
+    }
+
+    /// Passes on the output that `ended_before` has let through, and gives the first failure in it.
+    pub fn catch_up(&self) -> Outcome {
+        let state = &mut *lock(&self.state);
+        self.advance(state);
+        state.outcome.clone()
+    }
+
     /// Drops the output and the outcome of the task at `position`, which is not in turn yet.
     pub fn discard(&self, position: i64) {
         lock(&self.state).held.entry(position).or_default().is_discarded = true;
@@ -132,11 +151,11 @@ impl<'a> Sequencer<'a> {
         self.sink.construct().is_none()
     }
 
-    /// Whether any task has flushed before its end. A caller has waited for that task, which
-    /// orders this load after the store.
+    /// Whether any task has flushed before its end, or has needed [`Self::finish_if_needed`]. With
+    /// `SeqCst`, either that task sees how far others have ended, or the thread that ends them sees this.
     #[inline]
     pub fn has_received(&self) -> bool {
-        self.has_received.load(Relaxed)
+        self.has_received.load(SeqCst)
     }
 
     /// As [`Sink::turn_to_abort`], for the task at `position`, whose output so far is in `log`.
@@ -175,7 +194,7 @@ impl<'a> Sequencer<'a> {
     /// Takes the output so far of the running task at `position`, and the failure that it will end
     /// in, if that is known.
     pub(super) fn receive(&self, position: i64, log: &mut Log, early_failure: Option<&Failure>) {
-        self.has_received.store(true, Relaxed);
+        self.has_received.store(true, SeqCst);
         let state = &mut *lock(&self.state);
         if position == state.head && early_failure.is_none() && !state.held.contains_key(&position)
         {
@@ -189,7 +208,11 @@ impl<'a> Sequencer<'a> {
 
     /// Passes on what is held, up to the first task that is still running.
     fn advance(&self, state: &mut SequencerState) {
-        while let Some(mut held) = state.held.remove(&state.head) {
+        let ended_before = self.ended_before.map_or(i64::MIN, |position| position());
+        loop {
+            let first_held = state.held.first_key_value().map_or(i64::MAX, |held| *held.0);
+            state.head = state.head.max(ended_before.min(first_held));
+            let Some(mut held) = state.held.remove(&state.head) else { return };
             state.footprint -= held.footprint();
             let (next, outcome) = held.end.take().unzip();
             if !held.is_discarded {
@@ -202,8 +225,11 @@ impl<'a> Sequencer<'a> {
                     .held
                     .insert(state.head, HeldTask { is_discarded: true, ..HeldTask::default() });
             }
-            let Some(next) = next else { return };
-            state.head = next;
+            match next {
+                Some(next) => state.head = next,
+                None if state.head < ended_before => {}
+                None => return,
+            }
         }
     }
 

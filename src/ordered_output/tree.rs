@@ -58,6 +58,9 @@ pub struct Sequencer<'a> {
     /// Whether the construct itself decides how long later tasks may go on after a failure.
     pub handles_failure: bool,
     pub pinned_thread: Option<PinnedThread<'a>>,
+    /// Set if tasks with no output end without a call here, which saves them the lock. It gives a
+    /// position before which all have ended.
+    pub ended_before: Option<&'a (dyn Fn() -> i64 + Sync)>,
     /// Set if it stands for a construct on another rank. It asks that rank about its one task.
     pub(super) remote_turn: Option<&'a (dyn Fn() -> Turn + Sync)>,
     pub(super) has_received: AtomicBool,

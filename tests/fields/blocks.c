@@ -6,6 +6,7 @@
 #include <henson/context.h>
 #include <henson/data.h>
 #include <mpi.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 enum { MOST = 12 };

@@ -8,6 +8,7 @@ use henson_tests::{Case, Mpi};
 const RANDOM_BLOCKS: &str = r#"
     #include <math.h>
     #include <mpi.h>
+    #include <stdint.h>
     #define LIST(x) {x[0], dims > 1 ? x[1] : 0, dims > 2 ? x[2] : 0}
     typedef struct { int64_t start[3], extent[3]; } Box;
     static uint64_t state;

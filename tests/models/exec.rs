@@ -1,13 +1,13 @@
 //! The runtime's `exec`, with a pool of one worker in place of rayon's.
 
-#[path = "../../src/exec/graph_progress.rs"]
-pub mod graph_progress;
 #[path = "../../src/exec/mailbox.rs"]
 pub mod mailbox;
 #[path = "../../src/exec/pipe/mod.rs"]
 pub mod pipe;
+#[path = "../../src/exec/task_graph/node.rs"]
+pub mod task_node;
 
-mod sync {
+pub mod sync {
     pub use loom::cell::UnsafeCell;
     pub use loom::sync::atomic::{AtomicU64, Ordering};
     pub use loom::sync::{Mutex, MutexGuard};

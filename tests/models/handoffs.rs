@@ -1,9 +1,10 @@
-//! The mailbox of a spinning worker, and the progress of a graph.
+//! The mailbox of a spinning worker, and the nodes of a task graph.
 
-use crate::exec::graph_progress::{GraphProgress, members};
 use crate::exec::mailbox::{Answer, Mailbox};
+use crate::exec::task_node::{Node, Task};
 use crate::{Watched, model};
 use loom::sync::Arc;
+use loom::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use loom::thread;
 
 #[test]
@@ -46,38 +47,53 @@ fn a_request_is_run_once_whenever_the_worker_leaves() {
     }
 }
 
-#[test]
-fn each_node_runs_once_after_its_predecessors_unless_an_earlier_one_fails() {
-    const AFTER: [u64; 4] = [0, 0, 0b011, 0b001];
-    for failing in [None, Some(1)] {
-        model(3, move || {
-            let shared = Arc::new((GraphProgress::default(), <[Watched; 4]>::default()));
-            let work = move |(progress, runs): &(GraphProgress, [Watched; 4])| {
-                while let Some(node) = members(progress.ready(0b1111, |node| AFTER[node])).next() {
-                    if progress.take(node) {
-                        assert!(members(AFTER[node]).all(|earlier| runs[earlier].get() == 1));
-                        runs[node].add(1);
-                        if failing == Some(node) {
-                            progress.fail(node)
-                        } else {
-                            progress.finish(node)
-                        }
-                    }
-                }
-            };
-            let theirs = shared.clone();
-            let helper = thread::spawn(move || work(&theirs));
-            work(&shared);
-            helper.join().unwrap();
-            let runs = shared.1.each_ref().map(Watched::get);
-            assert!(
-                if failing.is_none() {
-                    runs == [1; 4]
-                } else {
-                    runs[..3] == [1, 1, 0] && runs[3] <= 1
-                },
-                "{runs:?}"
-            );
-        });
+/// What the threads of the model below share.
+#[derive(Default)]
+struct Graph {
+    nodes: [Node<usize>; 4],
+    runs: [Watched; 3],
+    oldest: AtomicI64,
+}
+
+// SAFETY: loom panics before any access that races.
+unsafe impl Send for Graph {}
+// SAFETY: the same holds here.
+unsafe impl Sync for Graph {}
+
+impl Graph {
+    /// Runs `task` if no other thread has taken it, and then all that its end leads to.
+    fn run(&self, task: Task<usize>) {
+        let Some(&node) = task.take(false) else { return };
+        assert!(node < 2 || self.runs[0].get() + self.runs[1].get() == 2);
+        self.runs[node].add(1);
+        let mut next = Vec::new();
+        if let Some(oldest) = task.end(|ready| next.push(ready)) {
+            assert!(self.runs[..oldest.position as usize].iter().all(|runs| runs.get() == 1));
+            self.oldest.fetch_max(oldest.position, Relaxed);
+            next.push(oldest);
+        }
+        next.into_iter().for_each(|task| self.run(task));
     }
+}
+
+#[test]
+fn each_task_runs_once_after_its_predecessors_while_more_are_added() {
+    model(3, || {
+        let graph = Arc::new(Graph::default());
+        // SAFETY: the nodes are new, and the helper is joined while they are alive.
+        let tasks = [0, 1, 2, 3].map(|at| unsafe { Task::new(at as i64, &graph.nodes[at]) });
+        // SAFETY: each is published once.
+        let publish = |at: usize| unsafe { tasks[at].publish(at, false, tasks[at + 1]) };
+        assert!(publish(0));
+        let theirs = graph.clone();
+        let helper = thread::spawn(move || theirs.run(tasks[0]));
+        assert!(publish(1) && tasks[3].take(false).is_none() && !tasks[2].is_open());
+        tasks[2].follow(tasks[0]);
+        tasks[2].follow(tasks[1]);
+        publish(2);
+        graph.run(tasks[1]);
+        helper.join().unwrap();
+        assert_eq!(graph.runs.each_ref().map(Watched::get), [1; 3]);
+        assert_eq!(graph.oldest.load(Relaxed), 3);
+    });
 }

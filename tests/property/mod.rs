@@ -1,7 +1,7 @@
 //! Random workflows, under random delays and failures, against a plain sequential evaluation.
 
 mod evaluate;
-mod program;
+pub mod program;
 
 use evaluate::evaluate;
 use henson_tests::{Case, Mpi, Run};

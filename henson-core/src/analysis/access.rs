@@ -9,7 +9,7 @@ use crate::types::{Effect, Scalar, Type};
 use std::collections::{BTreeMap, HashSet};
 
 /// Something that statements may share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Resource {
     Variable(VariableId),
     Slot(SlotId),

@@ -98,13 +98,13 @@ impl Listing<'_> {
             match stretch {
                 Stretch::InOrder(statements) => self.statements(statements),
                 Stretch::SideBySide(statements, segment) => {
-                    self.headed("side by side", "", |listing| match &segment.shape {
-                        Shape::Row(chains) => {
+                    self.headed("side by side", "", |listing| match &segment.chains {
+                        Some(chains) => {
                             for chain in chains {
                                 listing.labelled("- ", &statements[chain.clone()]);
                             }
                         }
-                        Shape::Graph(nodes) => listing.graph(statements, nodes),
+                        None => listing.graph(statements, &segment.nodes),
                     });
                 }
             }
@@ -168,7 +168,7 @@ impl Listing<'_> {
                 listing.block(&inner.body);
             }),
             StatementKind::Each(each) => {
-                self.nested(&head, &self.items(each, self.schedule.each(statement)), &each.body);
+                self.nested(&head, &self.items(each, statement), &each.body);
             }
             StatementKind::Pipe(pipe) => {
                 let schedule = self.schedule.pipe(statement);
@@ -208,7 +208,7 @@ impl Listing<'_> {
             found |= match &inner.kind {
                 StatementKind::Pipe(_) => true,
                 StatementKind::Each(each) if each.ensemble.is_none() => {
-                    self.schedule.each(inner).obstacle.is_none()
+                    self.schedule.items_overlap(inner)
                 }
                 StatementKind::Call { routine, .. } => self.plan.routines[*routine].is_flow(),
                 _ => inner.blocks().iter().any(|block| !self.schedule.segments(block).is_empty()),
@@ -243,8 +243,15 @@ impl Listing<'_> {
     }
 
     /// The remark on a `for` or a `fan`.
-    fn items(&self, each: &Each, schedule: &LoopSchedule) -> String {
-        let wording = &self.wording;
+    fn items(&self, each: &Each, statement: &Statement) -> String {
+        let (wording, schedule) = (&self.wording, self.schedule.each(statement));
+        if let Some(DependentLoop { arrays, .. }) = self.schedule.dependent_loop(statement) {
+            let arrays = wording.variables(arrays.iter().copied());
+            return match self.is_in_choice {
+                true => IN_CHOICE.into(),
+                false => format!("items overlap: each statement waits only for its own parts of {arrays}"),
+            };
+        }
         if let Some(obstacle) = schedule.obstacle {
             return format!("in order: {}", wording.obstacle(obstacle));
         }

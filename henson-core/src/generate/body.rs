@@ -14,10 +14,11 @@ use super::task::{TaskHeader, Tasks};
 use super::tokens::{dispatch, number, runner};
 use super::undo::UndoLogs;
 use crate::plan::*;
-use crate::schedule::{GraphNode, Segment, Shape, Stretch};
+use crate::schedule::{GraphNode, Segment};
 use proc_macro2::TokenStream;
 use quote::quote;
 use std::mem::{replace, take};
+use std::ops::Range;
 
 /// A block is cut into closures of about this many statements, since rustc's time grows with the
 /// square of a function's length.
@@ -64,12 +65,14 @@ pub struct BodyWriter<'a, 'state> {
     pub state: &'state mut ProgramState,
     pub exprs: ExprWriter<'a>,
     pub undo: UndoLogs,
+    /// The loops that are written now run in order, whatever their schedules allow.
+    pub has_loops_in_order: bool,
 }
 
 impl<'a, 'state> BodyWriter<'a, 'state> {
     pub fn new(input: &'a Input<'a>, state: &'state mut ProgramState) -> Self {
         let exprs = ExprWriter::new(input.plan, input.setting.snippets);
-        Self { input, state, exprs, undo: UndoLogs::default() }
+        Self { input, state, exprs, undo: UndoLogs::default(), has_loops_in_order: false }
     }
 
     pub fn block(&mut self, block: &'a Block) -> TokenStream {
@@ -80,15 +83,23 @@ impl<'a, 'state> BodyWriter<'a, 'state> {
 
     /// The statements of `block`, without the declarations of its variables.
     pub fn scheduled(&mut self, block: &'a Block) -> TokenStream {
+        self.some_of(block, 0..block.statements.len())
+    }
+
+    /// The statements of `block` at these `positions`. Those of a segment that reaches beyond them run in order.
+    pub fn some_of(&mut self, block: &'a Block, positions: Range<usize>) -> TokenStream {
         let mut chunks = Chunks::default();
-        for stretch in self.input.schedule.stretches(block) {
-            match stretch {
-                Stretch::InOrder(statements) => self.in_order(&mut chunks, statements),
-                Stretch::SideBySide(statements, segment) => {
-                    chunks.add(statements, self.segment(statements, segment));
-                }
+        let mut next = positions.start;
+        for segment in self.input.schedule.segments(block) {
+            let Range { start, end } = segment.statements;
+            if next <= start && end <= positions.end {
+                self.in_order(&mut chunks, &block.statements[next..start]);
+                let statements = &block.statements[start..end];
+                chunks.add(statements, self.segment(statements, segment));
+                next = end;
             }
         }
+        self.in_order(&mut chunks, &block.statements[next..positions.end]);
         chunks.code()
     }
 
@@ -122,43 +133,42 @@ impl<'a, 'state> BodyWriter<'a, 'state> {
     }
 
     fn segment(&mut self, statements: &'a [Statement], segment: &Segment) -> TokenStream {
-        // The runtime takes explicit independent tasks for a fan's items, which a row's are not.
-        let is_explicit = segment.is_explicit && matches!(segment.shape, Shape::Graph(_));
-        let estimate = self.state.cost_estimate(segment.is_recursive, true, is_explicit);
-        let closure = |tasks| {
-            let tasks = dispatch(quote! { task }, tasks);
-            quote! { |task| { #tasks Ok(()) } }
-        };
-        match &segment.shape {
-            Shape::Row(chains) => {
-                let count = number(chains.len());
-                let tasks = |writer: &mut Self| {
-                    let chains = chains.iter().map(|chain| {
-                        let mut chunks = Chunks::default();
-                        writer.in_order(&mut chunks, &statements[chain.clone()]);
-                        chunks.code()
-                    });
-                    closure(chains.collect())
-                };
-                // A row that runs once goes through a `dyn Fn`, which is quicker to compile.
-                if !self.state.inlining.is_repeated {
-                    let tasks = tasks(self);
-                    return quote! { rt::row(#estimate, #count, &#tasks)?; };
+        self.state.uses_threads = true;
+        let Segment { is_recursive, is_explicit, .. } = segment;
+        let nodes = segment.nodes.iter().map(|GraphNode { runner: thread, after }| {
+            let thread = runner(*thread);
+            let after = after.iter().copied().map(number);
+            quote! { rt::Node { runner: #thread, after: &[#(#after),*] } }
+        });
+        let closure = |writer: &mut Self| {
+            let mut cases = statements.chunks(CHUNK).map(|chunk| {
+                let cases = chunk.iter().map(|own| writer.statement(own)).collect();
+                match statements.len() > CHUNK {
+                    true => dispatch(quote! { task % #CHUNK }, cases),
+                    false => dispatch(quote! { task }, cases),
                 }
-                let tasks = self.moving(statements, &[], tasks);
-                let each = self.state.inlining.each();
-                quote! { #each(#estimate, 0..#count, &[], #tasks)?; }
-            }
-            Shape::Graph(nodes) => {
-                let tasks = closure(statements.iter().map(|own| self.statement(own)).collect());
-                let nodes = nodes.iter().map(|GraphNode { runner: thread, after }| {
-                    let thread = runner(*thread);
-                    let after = after.iter().copied().map(number);
-                    quote! { rt::Node::new(#thread, &[#(#after),*]) }
-                });
-                quote! { rt::graph(#estimate, const { &[#(#nodes),*] }, #tasks)?; }
-            }
-        }
+            });
+            let cases = match statements.len() > CHUNK {
+                true => {
+                    let outlined = cases.map(|own| quote! { rt::outlined(|| { #own Ok(()) })?; });
+                    dispatch(quote! { task / #CHUNK }, outlined.collect())
+                }
+                false => cases.next().unwrap_or_default(),
+            };
+            quote! { |task| { #cases Ok(()) } }
+        };
+        let count = number(statements.len());
+        let run = if statements.len() <= CHUNK && self.state.inlining.inlines_construct() {
+            let closure = self.moving(statements, &[], closure);
+            quote! { run(#count, #closure) }
+        } else {
+            let closure = closure(self);
+            quote! { run_apart(#count, &#closure) }
+        };
+        quote! {{
+            static GRAPH: rt::Graph = rt::Graph::new(#is_recursive, #is_explicit, &[#(#nodes),*]);
+            GRAPH.#run?;
+        }}
     }
 
     /// The code of `statement`, with what must surround it: the saving of elements for undo logs,

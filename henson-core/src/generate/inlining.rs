@@ -26,10 +26,15 @@ impl Inlining {
         self.is_repeated && self.resumes <= MOST_RESUMES
     }
 
+    /// Whether to inline the runtime's code for a construct at the current statement.
+    pub fn inlines_construct(&mut self) -> bool {
+        self.loops += usize::from(self.is_repeated);
+        self.is_repeated && self.loops <= MOST_LOOPS
+    }
+
     /// The runtime's function for independent items, in its inlined form or not.
     pub fn each(&mut self) -> TokenStream {
-        self.loops += usize::from(self.is_repeated);
-        if self.is_repeated && self.loops <= MOST_LOOPS {
+        if self.inlines_construct() {
             quote! { rt::each }
         } else {
             quote! { rt::each_apart }

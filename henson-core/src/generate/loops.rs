@@ -91,12 +91,19 @@ impl<'a> BodyWriter<'a, '_> {
         let needs = needs::check(&mut self.exprs, each, &schedule.needs);
         let outer = self.state.reductions.active.clone();
         self.state.reductions.active.extend(&schedule.reductions);
-        let items = self.catching_overflow(each, schedule, |writer| {
+        let mut items = self.catching_overflow(each, schedule, |writer| {
             match (&schedule.task, writer.input.placement.tasks.get(&statement.id)) {
+                _ if writer.has_loops_in_order => {
+                    let item = writer.item(each, &each.body);
+                    writer.in_order_loop(each, item)
+                }
                 (Ok(task), Some(&kind)) => writer.items_as_task(each, statement, task, kind),
                 _ => writer.items_inline(each, schedule),
             }
         });
+        if let Some(dependent) = self.input.schedule.dependent_loop(statement) {
+            items = self.dependent_loop(each, &schedule.reductions, dependent, items);
+        }
         self.state.reductions.active = outer;
         quote! {{ let range = #range; #progress #needs #claims #items }}
     }
@@ -165,7 +172,7 @@ impl<'a> BodyWriter<'a, '_> {
     }
 
     /// Runs `block` for the item of `each` whose number is in `index`.
-    fn item(&mut self, each: &Each, block: &'a Block) -> TokenStream {
+    pub fn item(&mut self, each: &Each, block: &'a Block) -> TokenStream {
         let variables = self.exprs.variables.declare(&block.declares);
         let index = self.exprs.variables.name(each.index);
         let mut statements = self.repeated(|writer| writer.scheduled(block));
@@ -179,6 +186,11 @@ impl<'a> BodyWriter<'a, '_> {
         quote! { #variables #index.set(index); #statements }
     }
 
+    fn in_order_loop(&mut self, each: &Each, item: TokenStream) -> TokenStream {
+        let exit = self.exit_flag(&each.body).map(|flag| quote! { if *#flag.get() { break; } });
+        quote! { for index in range { #item #exit } }
+    }
+
     /// Runs the items in `range` as a plain loop or a closure, on this rank.
     fn items_inline(&mut self, each: &'a Each, schedule: &LoopSchedule) -> TokenStream {
         let item = |writer: &mut Self| match writer.item(each, &each.body) {
@@ -187,8 +199,7 @@ impl<'a> BodyWriter<'a, '_> {
         };
         let items = if schedule.obstacle.is_some() {
             let item = item(self);
-            let exit = self.exit_flag(&each.body).map(|flag| quote! { if *#flag.get() { break; } });
-            quote! { for index in range { #item #exit } }
+            self.in_order_loop(each, item)
         } else {
             let reduced = self.reduced(schedule);
             let summary = schedule.effects;

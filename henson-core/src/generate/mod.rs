@@ -11,6 +11,7 @@ mod body;
 mod call;
 mod capture;
 mod csv;
+mod dependent;
 mod expr;
 mod field;
 mod inlining;
@@ -36,6 +37,7 @@ mod table;
 mod task;
 mod tokens;
 mod undo;
+mod uses;
 mod variables;
 
 pub use input::Setting;

@@ -28,7 +28,7 @@ impl Spans {
         }
         let overlaps = |statement: &Statement| match &statement.kind {
             StatementKind::Each(each) => {
-                schedule.each(statement).obstacle.is_none() && each.ensemble.is_none()
+                schedule.items_overlap(statement) && each.ensemble.is_none()
             }
             kind => matches!(kind, StatementKind::Pipe(_)),
         };

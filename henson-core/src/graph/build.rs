@@ -5,7 +5,7 @@ use super::label::{self, Labels};
 use super::writers::{Changes, Location, Writers};
 use super::{Arc, ArcKind, Graph, Kind, Node, NodeId};
 use crate::plan::*;
-use crate::schedule::{GraphNode, Runner, Schedule, Shape, Stretch};
+use crate::schedule::{GraphNode, Runner, Schedule, Stretch};
 use crate::types::Effect;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
@@ -103,9 +103,9 @@ impl<'a> Builder<'a> {
     fn block(&mut self, block: &'a Block, parent: NodeId, row: usize) -> usize {
         self.schedule.stretches(block).into_iter().fold(row, |row, stretch| match stretch {
             Stretch::InOrder(statements) => self.in_order(statements, parent, row),
-            Stretch::SideBySide(statements, segment) => match &segment.shape {
-                Shape::Row(chains) => self.chains(statements, chains, parent, row),
-                Shape::Graph(nodes) => self.by_dependences(statements, nodes, parent, row),
+            Stretch::SideBySide(statements, segment) => match &segment.chains {
+                Some(chains) => self.chains(statements, chains, parent, row),
+                None => self.by_dependences(statements, &segment.nodes, parent, row),
             },
         })
     }

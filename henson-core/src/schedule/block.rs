@@ -1,34 +1,29 @@
 //! The dependences among a block's statements, and the segments of it that run side by side.
 
-use crate::analysis::{Analysis, Dependence, EffectSummary, Runner, conflicts};
+use crate::analysis::{Analysis, Dependence, EffectSummary, Resource, Runner, conflicts};
 use crate::plan::{Block, Statement, StatementId, StatementKind};
 use crate::types::Type;
-use std::collections::{BTreeSet, HashMap};
+use fixedbitset::FixedBitSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
-/// A block is scheduled in windows of this many statements. The runtime has one bit for each
-/// statement of a window, and comparing all pairs within windows takes time linear in the block.
-const WINDOW: usize = 64;
+/// A block is scheduled in windows of this many statements, one after another. Comparing all pairs
+/// within windows takes time linear in the block.
+const WINDOW: usize = 1024;
 
 /// Consecutive statements of one block that run side by side.
 #[derive(Debug)]
 pub struct Segment {
     /// Their positions in the block.
     pub statements: Range<usize>,
-    pub shape: Shape,
+    /// One for each statement. Positions in these and in `chains` count from the first.
+    pub nodes: Vec<GraphNode>,
+    /// If the statements form chains that are independent of each other, they are shown as those.
+    pub chains: Option<Vec<Range<usize>>>,
     /// One of them calls a recursive flow.
     pub is_recursive: bool,
     /// The block is a `parallel`, so the user has asked for the overlap.
     pub is_explicit: bool,
-}
-
-/// Positions in a shape count from the segment's first statement.
-#[derive(Debug)]
-pub enum Shape {
-    /// Chains of statements that are independent of each other, and that any thread may run.
-    Row(Vec<Range<usize>>),
-    /// A dependence graph, with one node for each statement.
-    Graph(Vec<GraphNode>),
 }
 
 #[derive(Debug)]
@@ -76,16 +71,13 @@ pub fn segments(
     arcs: Option<&[(usize, usize)]>,
     waits: &mut HashMap<StatementId, Wait>,
 ) -> Vec<Segment> {
-    // Each statement gets a bit for every one of its window from which an arc leads to it. Windows
-    // run in order, so the other arcs hold anyway.
-    let mut arc_masks = vec![0; block.statements.len()];
-    for &(from, to) in arcs.into_iter().flatten().filter(|arc| arc.0 / WINDOW == arc.1 / WINDOW) {
-        arc_masks[to] |= 1 << (from % WINDOW);
-    }
+    let arcs: Option<HashSet<_>> = arcs.map(|arcs| arcs.iter().copied().collect());
     let mut segments = Vec::new();
     for (statements, start) in block.statements.chunks(WINDOW).zip((0..).step_by(WINDOW)) {
         if statements.len() > 1 {
-            let window = Window::of(analysis, statements, arcs.map(|_| &arc_masks[start..]), waits);
+            // Windows run in order, so the arcs between them hold anyway.
+            let has_arc = |from, to| arcs.as_ref().map(|arcs| arcs.contains(&(start + from, start + to)));
+            let window = Window::of(analysis, statements, has_arc, waits);
             segments.extend(window.segments(start));
         }
     }
@@ -110,31 +102,42 @@ struct Window {
     /// For each statement, its direct predecessors, the latest first.
     predecessors: Vec<Vec<usize>>,
     /// For each statement, a bit for every one that it follows, directly or not.
-    ancestors: Vec<u64>,
+    ancestors: Vec<FixedBitSet>,
     is_explicit: bool,
 }
 
 impl Window {
+    /// `has_arc` answers only in a `parallel`.
     fn of(
         analysis: Analysis,
         statements: &[Statement],
-        arc_masks: Option<&[u64]>,
+        has_arc: impl Fn(usize, usize) -> Option<bool>,
         waits: &mut HashMap<StatementId, Wait>,
     ) -> Self {
-        let is_explicit = arc_masks.is_some();
+        let is_explicit = has_arc(0, 0).is_some();
         let accesses = analysis.statement_accesses(statements);
         let rust_uses: Vec<_> =
             statements.iter().map(|statement| RustValueUse::of(analysis, statement)).collect();
         let summaries: Vec<_> =
             statements.iter().map(|statement| analysis.effects.of([statement])).collect();
         let mut predecessors = vec![Vec::new(); statements.len()];
-        let mut ancestors = vec![0; statements.len()];
+        let mut ancestors = Vec::<FixedBitSet>::new();
+        // For each resource, the statements so far that use it, and those that write it.
+        let mut users = HashMap::<Resource, [Vec<usize>; 2]>::new();
         for (later, second) in summaries.iter().enumerate() {
             let waits_for_all = !is_explicit && second.is_global();
             let mut reasons = Vec::new();
+            let mut followed = FixedBitSet::with_capacity(statements.len());
+            let mut may_conflict = followed.clone();
+            for (&resource, own) in &accesses[later] {
+                let writes = own.iter().any(|access| access.writes);
+                let users = users.entry(resource).or_default();
+                may_conflict.extend(users[usize::from(!writes)].iter().copied());
+                users[..=usize::from(writes)].iter_mut().for_each(|users| users.push(later));
+            }
             for (earlier, first) in summaries[..later].iter().enumerate().rev() {
-                if ancestors[later] & 1 << earlier != 0 {
-                    continue;
+                if followed[earlier] {
+ continue;
                 }
                 let may_be_mutated = rust_uses[earlier] == RustValueUse::MayMutate
                     && rust_uses[later] != RustValueUse::None;
@@ -143,18 +146,17 @@ impl Window {
                     (WaitReason::Ensemble, first.has_ensemble || second.has_ensemble),
                     (WaitReason::SetUp, first.sets_up_process || second.sets_up_process),
                     (WaitReason::Guard, first.has_fail),
-                    (
-                        WaitReason::Arc,
-                        arc_masks.is_some_and(|arcs| arcs[later] & 1 << earlier != 0),
-                    ),
+(WaitReason::Arc, has_arc(earlier, later) == Some(true)),
                     (
                         WaitReason::MainThread,
                         is_explicit && first.needs_main_thread && second.needs_main_thread,
                     ),
                 ];
                 let known = reasons.len();
+                if may_conflict[earlier] {
                 let data = conflicts(&accesses[earlier], &accesses[later]);
                 reasons.extend(data.map(|(_, dependence)| WaitReason::Data(dependence)));
+                }
                 reasons.extend(rules.into_iter().filter(|rule| rule.1).map(|rule| rule.0));
                 // A drop may close or delete something that an earlier global effect still needs.
                 let drops_too_early =
@@ -165,9 +167,11 @@ impl Window {
                     || !is_explicit && second.needs_main_thread
                 {
                     predecessors[later].push(earlier);
-                    ancestors[later] |= ancestors[earlier] | 1 << earlier;
+                    followed.union_with(&ancestors[earlier]);
+                    followed.insert(earlier);
                 }
             }
+            ancestors.push(followed);
             if waits_for_all && later > 0 {
                 waits.insert(statements[later].id, Wait::ForAll);
             } else if !reasons.is_empty() {
@@ -178,7 +182,7 @@ impl Window {
     }
 
     fn follows(&self, later: usize, earlier: usize) -> bool {
-        self.ancestors[later] & 1 << earlier != 0
+        self.ancestors[later][earlier]
     }
 
     fn heavy(&self, range: Range<usize>) -> impl Iterator<Item = usize> + Clone {
@@ -202,20 +206,21 @@ impl Window {
         let segment = |range: Range<usize>| Segment {
             is_recursive: self.summaries[range.clone()].iter().any(|summary| summary.is_recursive),
             is_explicit: self.is_explicit,
-            shape: self.row(range.clone()).unwrap_or_else(|| self.graph(range.clone())),
+            nodes: self.graph(range.clone()),
+ chains: self.chains(range.clone()),
             statements: offset + range.start..offset + range.end,
         };
         ranges.into_iter().map(segment).collect()
     }
 
-    /// The statements in `range` as a row, which costs less to run than a graph, if they form one.
-    fn row(&self, range: Range<usize>) -> Option<Shape> {
+    /// The statements in `range` as chains that any thread may run, if they form such.
+    fn chains(&self, range: Range<usize>) -> Option<Vec<Range<usize>>> {
         if range.clone().any(|index| self.runner(index) == Runner::Owner) {
             return None;
         }
         let is_cut = |&at: &usize| {
-            let before: u64 = (range.start..at).map(|index| 1 << index).sum();
-            (at..range.end).all(|later| self.ancestors[later] & before == 0)
+            let mut arcs = (at..range.end).flat_map(|later| &self.predecessors[later]);
+            arcs.all(|earlier| !(range.start..at).contains(earlier))
         };
         let mut chains = Vec::new();
         let mut start = range.start;
@@ -231,16 +236,16 @@ impl Window {
                 start = end;
             }
         }
-        Some(Shape::Row(chains))
+        Some(chains)
     }
 
-    fn graph(&self, range: Range<usize>) -> Shape {
+    fn graph(&self, range: Range<usize>) -> Vec<GraphNode> {
         let node = |index: usize| {
             let after = self.predecessors[index].iter().rev();
             let after = after.filter_map(|earlier| earlier.checked_sub(range.start)).collect();
             GraphNode { runner: self.runner(index), after }
         };
-        Shape::Graph(range.clone().map(node).collect())
+        range.clone().map(node).collect()
     }
 
     fn runner(&self, index: usize) -> Runner {

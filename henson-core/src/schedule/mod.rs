@@ -6,6 +6,7 @@
 
 mod block;
 mod capture;
+mod dependent;
 mod each;
 mod ensemble;
 mod overflow;
@@ -17,8 +18,9 @@ use crate::Facts;
 use crate::analysis::{Analysis, Definitions, Violation, branches_on_rank};
 pub use crate::analysis::{Dependence, EffectSummary, Effects, Need, Obstacle, Runner};
 use crate::plan::*;
-pub use block::{GraphNode, Segment, Shape, Stretch, Wait, WaitReason};
+pub use block::{GraphNode, Segment, Stretch, Wait, WaitReason};
 pub use capture::{Capture, CaptureFailure, CaptureMode, Uncapturable};
+pub use dependent::{DependentLoop, Part};
 pub use each::{ItemPlacement, LoopSchedule, LoopTask};
 pub use ensemble::{EnsembleSchedule, Isolation, IsolationReason};
 pub use pipe::{Intake, PipeSchedule, StageSchedule, StageWait};
@@ -34,6 +36,7 @@ pub struct Schedule {
     segments: HashMap<BlockId, Vec<Segment>>,
     waits: HashMap<StatementId, Wait>,
     loops: HashMap<StatementId, LoopSchedule>,
+    dependent_loops: HashMap<StatementId, DependentLoop>,
     pipes: HashMap<StatementId, PipeSchedule>,
     placement_with_mpi: Placement,
     placement_without_mpi: Placement,
@@ -61,6 +64,7 @@ impl Schedule {
                 violations,
             };
             scheduler.block(body, None, VariableId::default());
+            dependent::find(analysis, body, &schedule.loops, &mut schedule.dependent_loops);
         }
         let place = |has_mpi| {
             placement::place(plan, &effects, &schedule.segments, &schedule.loops, has_mpi)
@@ -92,6 +96,16 @@ impl Schedule {
     /// The schedule of `statement`, which must be a `for` or a `fan`.
     pub fn each(&self, statement: &Statement) -> &LoopSchedule {
         &self.loops[&statement.id]
+    }
+
+    /// How `statement` runs by its dependences, if it is a `for` that does.
+    pub fn dependent_loop(&self, statement: &Statement) -> Option<&DependentLoop> {
+        self.dependent_loops.get(&statement.id)
+    }
+
+    /// Whether items of `statement`, which must be a `for` or a `fan`, may run at the same time.
+    pub fn items_overlap(&self, statement: &Statement) -> bool {
+        self.each(statement).obstacle.is_none() || self.dependent_loop(statement).is_some()
     }
 
     /// The schedule of `statement`, which must be a `pipe`.

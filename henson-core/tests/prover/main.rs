@@ -9,7 +9,7 @@ use henson_core::diagnostic::Source;
 use henson_core::ir::Binary;
 use henson_core::parse::{self, Spelling};
 use henson_core::plan::{self, ExprKind, Operation, Plan, Statement, StatementKind};
-use henson_core::schedule::{CaptureMode, Schedule, Shape};
+use henson_core::schedule::{CaptureMode, Schedule};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use std::cell::Cell;
@@ -318,10 +318,7 @@ fn reach(plan: &Plan, bounds: &[[plan::Expr; 2]], batch: &[Values]) -> Option<Ve
 /// Whether the two statements in the last loop may overlap.
 fn are_side_by_side(plan: &Plan, schedule: &Schedule) -> bool {
     let StatementKind::Each(each) = &last_statement(plan).kind else { panic!("it is no loop") };
-    schedule.segments(&each.body).iter().any(|segment| match &segment.shape {
-        Shape::Row(chains) => chains.len() == 2,
-        Shape::Graph(nodes) => nodes[1].after.is_empty(),
-    })
+    schedule.segments(&each.body).iter().any(|segment| segment.nodes[1].after.is_empty())
 }
 
 /// Whether no stage of the last pipe waits for its last stage.
