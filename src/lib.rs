@@ -154,8 +154,8 @@ pub mod __private {
     pub use crate::exec::each::{each, each_apart};
     pub use crate::exec::elements::Passed;
     pub use crate::exec::estimate::CostEstimate;
-    pub use crate::exec::pipe::{Pipeline, Stage, Verdict, pipe};
     pub use crate::exec::graph::{Graph, Node, Runner};
+    pub use crate::exec::pipe::{Pipeline, Stage, Verdict, pipe};
     pub use crate::exec::var::Var;
     pub use crate::farm::capture::{Capture, CaptureMode, Outline};
     pub use crate::farm::ensemble::{ensemble, on_first_rank, share_items, share_value};

@@ -148,7 +148,11 @@ fn script(first: u64) -> String {
     total = 0\n"
         );
         let mut writer = Writer { random, text, indices: vec!["t".into()], names: 0 };
-        if case % 4 == 3 { writer.graph() } else { writer.loop_nest() }
+        if case % 4 == 3 {
+            writer.graph()
+        } else {
+            writer.loop_nest()
+        }
         writer.line(1, r#"print("{total} {row} {grid}")"#);
         flows += &writer.text;
         writeln!(cases, "    if case == {case}:\n        case{case}(order)").unwrap();

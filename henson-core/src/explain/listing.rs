@@ -249,7 +249,9 @@ impl Listing<'_> {
             let arrays = wording.variables(arrays.iter().copied());
             return match self.is_in_choice {
                 true => IN_CHOICE.into(),
-                false => format!("items overlap: each statement waits only for its own parts of {arrays}"),
+                false => format!(
+                    "items overlap: each statement waits only for its own parts of {arrays}"
+                ),
             };
         }
         if let Some(obstacle) = schedule.obstacle {

@@ -110,13 +110,14 @@ impl<'a> BodyWriter<'a, '_> {
 
     /// Adds one task for the statements of `block` at these `positions`.
     fn task(&mut self, outer: Outer, block: &'a Block, positions: &Range<usize>) -> TokenStream {
- let statements = &block.statements[positions.clone()];
+        let statements = &block.statements[positions.clone()];
         let uses = uses(&mut self.exprs, outer.arrays, outer.reductions, statements, None);
         let mut locals = Vec::new();
         for statement in statements {
             statement.walk(&mut |inner| locals.extend(inner.replaced()));
         }
-        let locals = Vec::from_iter(block.declares.iter().copied().filter(|own| locals.contains(own)));
+        let locals =
+            Vec::from_iter(block.declares.iter().copied().filter(|own| locals.contains(own)));
         let closure = self.moving(statements, &locals, |writer| {
             let variables = writer.exprs.variables.declare(&locals);
             let statements = writer.some_of(block, positions.clone());
@@ -158,7 +159,8 @@ impl<'a> BodyWriter<'a, '_> {
     /// Adds one task for the items in `range`.
     fn items_task(&mut self, outer: Outer, each: &'a Each, statement: &Statement) -> TokenStream {
         let Block { statements, declares, .. } = &each.body;
-        let uses = uses(&mut self.exprs, outer.arrays, outer.reductions, statements, Some(each.index));
+        let uses =
+            uses(&mut self.exprs, outer.arrays, outer.reductions, statements, Some(each.index));
         let closure = self.moving(statements, declares, |writer| {
             let item = writer.item(each, &each.body);
             let items = quote! { for index in range.clone() { #item } };

@@ -76,7 +76,8 @@ pub fn segments(
     for (statements, start) in block.statements.chunks(WINDOW).zip((0..).step_by(WINDOW)) {
         if statements.len() > 1 {
             // Windows run in order, so the arcs between them hold anyway.
-            let has_arc = |from, to| arcs.as_ref().map(|arcs| arcs.contains(&(start + from, start + to)));
+            let has_arc =
+                |from, to| arcs.as_ref().map(|arcs| arcs.contains(&(start + from, start + to)));
             let window = Window::of(analysis, statements, has_arc, waits);
             segments.extend(window.segments(start));
         }
@@ -137,7 +138,7 @@ impl Window {
             }
             for (earlier, first) in summaries[..later].iter().enumerate().rev() {
                 if followed[earlier] {
- continue;
+                    continue;
                 }
                 let may_be_mutated = rust_uses[earlier] == RustValueUse::MayMutate
                     && rust_uses[later] != RustValueUse::None;
@@ -146,7 +147,7 @@ impl Window {
                     (WaitReason::Ensemble, first.has_ensemble || second.has_ensemble),
                     (WaitReason::SetUp, first.sets_up_process || second.sets_up_process),
                     (WaitReason::Guard, first.has_fail),
-(WaitReason::Arc, has_arc(earlier, later) == Some(true)),
+                    (WaitReason::Arc, has_arc(earlier, later) == Some(true)),
                     (
                         WaitReason::MainThread,
                         is_explicit && first.needs_main_thread && second.needs_main_thread,
@@ -154,8 +155,8 @@ impl Window {
                 ];
                 let known = reasons.len();
                 if may_conflict[earlier] {
-                let data = conflicts(&accesses[earlier], &accesses[later]);
-                reasons.extend(data.map(|(_, dependence)| WaitReason::Data(dependence)));
+                    let data = conflicts(&accesses[earlier], &accesses[later]);
+                    reasons.extend(data.map(|(_, dependence)| WaitReason::Data(dependence)));
                 }
                 reasons.extend(rules.into_iter().filter(|rule| rule.1).map(|rule| rule.0));
                 // A drop may close or delete something that an earlier global effect still needs.
@@ -207,7 +208,7 @@ impl Window {
             is_recursive: self.summaries[range.clone()].iter().any(|summary| summary.is_recursive),
             is_explicit: self.is_explicit,
             nodes: self.graph(range.clone()),
- chains: self.chains(range.clone()),
+            chains: self.chains(range.clone()),
             statements: offset + range.start..offset + range.end,
         };
         ranges.into_iter().map(segment).collect()

@@ -123,7 +123,8 @@ mod tests {
         for (on_intervals, exact) in operations {
             for (left, right) in runs().flat_map(|left| runs().map(move |right| (left, right))) {
                 let found = on_intervals(interval(left), interval(right));
-                let results = left.iter().flat_map(|&a| right.iter().filter_map(move |&b| exact(a, b)));
+                let results =
+                    left.iter().flat_map(|&a| right.iter().filter_map(move |&b| exact(a, b)));
                 for result in results {
                     assert!((found.least..=found.most).contains(&result), "{left:?} {right:?}");
                 }

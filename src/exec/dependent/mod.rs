@@ -114,7 +114,9 @@ impl DependentLoop {
                 add(&mut tasks, index)?;
                 match tasks.expected.mean_since(judged, 64) {
                     Some(..WORTH_A_TASK) => return Ok(Some(true)),
-                    Some(mean) if mean < tasks.grain() / 2 && start.elapsed() > phase.time_left() => {
+                    Some(mean)
+                        if mean < tasks.grain() / 2 && start.elapsed() > phase.time_left() =>
+                    {
                         return Ok(Some(false));
                     }
                     Some(_) => judged = tasks.expected,

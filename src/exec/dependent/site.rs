@@ -28,7 +28,8 @@ impl Site {
 
     pub(super) fn record(&self, nanos: u64, count: u64) {
         let now = nanos.saturating_mul(16) / count;
-        let mean = self.time.load(Relaxed).checked_sub(1).map_or(now, |old| old - old / 4 + now / 4);
+        let mean =
+            self.time.load(Relaxed).checked_sub(1).map_or(now, |old| old - old / 4 + now / 4);
         self.time.store(mean.saturating_add(1), Relaxed);
     }
 }

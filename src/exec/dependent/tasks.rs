@@ -199,7 +199,8 @@ impl<'a, 'b, 'scope, 'env> Tasks<'a, 'b, 'scope, 'env> {
         add: &mut dyn FnMut(&mut Self, Range<i64>, bool) -> Outcome,
     ) -> Outcome {
         let total = count(&range);
-        let (first, depth, at_first) = (self.owner.position(), self.independent.len(), self.expected);
+        let (first, depth, at_first) =
+            (self.owner.position(), self.independent.len(), self.expected);
         while !range.is_empty() && !self.has_failed() {
             if items == Items::Independent {
                 self.independent.push(first..self.owner.position());

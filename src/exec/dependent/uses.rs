@@ -29,7 +29,10 @@ impl Part {
     pub fn new(indices: &[Interval]) -> Self {
         let clamp = |index: i64| index.clamp(0, i64::from(i32::MAX - 1)) as i32;
         let axis = |axis: usize| indices.get(axis).unwrap_or(&Interval::ANY);
-        Self { start: from_fn(|at| clamp(axis(at).least)), end: from_fn(|at| clamp(axis(at).most) + 1) }
+        Self {
+            start: from_fn(|at| clamp(axis(at).least)),
+            end: from_fn(|at| clamp(axis(at).most) + 1),
+        }
     }
 
     #[inline(always)]
@@ -49,8 +52,10 @@ impl Part {
     /// The union of the two, if that is plainly a box.
     #[inline(always)]
     pub fn joined(&self, other: &Self) -> Option<Self> {
-        let differs = |&at: &usize| self.start[at] != other.start[at] || self.end[at] != other.end[at];
-        let touches = |at: usize| self.start[at] <= other.end[at] && other.start[at] <= self.end[at];
+        let differs =
+            |&at: &usize| self.start[at] != other.start[at] || self.end[at] != other.end[at];
+        let touches =
+            |at: usize| self.start[at] <= other.end[at] && other.start[at] <= self.end[at];
         let mut differing = (0..AXES).filter(differs);
         (differing.next().is_none_or(touches) && differing.next().is_none())
             .then(|| self.around(other))
@@ -63,7 +68,9 @@ impl Part {
         let mut axes = (0..AXES).filter(sticks_out);
         match (axes.next(), axes.next()) {
             (None, _) => *self = Self::NONE,
-            (Some(at), None) if written.start[at] <= self.start[at] => self.start[at] = written.end[at],
+            (Some(at), None) if written.start[at] <= self.start[at] => {
+                self.start[at] = written.end[at]
+            }
             (Some(at), None) if self.end[at] <= written.end[at] => self.end[at] = written.start[at],
             _ => {}
         }

@@ -105,8 +105,8 @@ impl Graph {
         if is_sampled && !self.estimate.is_recursive() {
             self.estimate.record(self.times.latest_total(), self.heavy);
             if let Ok(mut planner) = self.planner.try_lock() {
- planner.count_sample();
- }
+                planner.count_sample();
+            }
         }
         outcome
     }

@@ -50,7 +50,10 @@ impl NodeTimes {
         // An interrupt makes a time too long, and nothing makes it too short.
         let old = mean.load(Relaxed);
         let is_far_below = old == 0 || time < old / 2;
-        mean.store(if is_far_below { time } else { (3 * old + time.min(2 * old + 4)) / 4 }, Relaxed);
+        mean.store(
+            if is_far_below { time } else { (3 * old + time.min(2 * old + 4)) / 4 },
+            Relaxed,
+        );
         result
     }
 

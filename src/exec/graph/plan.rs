@@ -50,7 +50,8 @@ impl Planner {
         if self.plans.len() <= threads {
             self.plans.resize_with(threads + 1, || None);
         }
-        let make = || Search { nodes, times: times.means(), threads, latency: handoff_nanos() / 2 }.plan();
+        let make =
+            || Search { nodes, times: times.means(), threads, latency: handoff_nanos() / 2 }.plan();
         self.plans[threads].get_or_insert_with(make).as_ref()
     }
 }
@@ -66,7 +67,10 @@ struct Search<'a> {
 impl Search<'_> {
     /// Simulates a run. `choose` gets a node and when each lane would end it, and picks its lane.
     /// Returns the lanes, and when the owner would know that all have ended.
-    fn simulate(&self, choose: impl Fn(usize, &dyn Fn(usize) -> u64) -> usize) -> (u64, Vec<usize>) {
+    fn simulate(
+        &self,
+        choose: impl Fn(usize, &dyn Fn(usize) -> u64) -> usize,
+    ) -> (u64, Vec<usize>) {
         let mut free = vec![self.latency; self.threads];
         free[0] = 0;
         let (mut ends, mut lanes) = (Vec::<u64>::new(), Vec::new());
@@ -97,10 +101,12 @@ impl Search<'_> {
             Some(*sum - time.div_ceil(2))
         });
         let in_blocks: Vec<_> = middles.map(|at| at * self.threads as u64 / (total + 1)).collect();
-        let mut best = self.simulate(|node, _| in_blocks[node] as usize).min(self.simulate(
-            |_, end_in| (0..self.threads).min_by_key(|&lane| end_in(lane)).unwrap_or_default(),
-        ));
-        let moves = (0..self.nodes.len()).flat_map(|node| (0..self.threads).map(move |to| (node, to)));
+        let mut best =
+            self.simulate(|node, _| in_blocks[node] as usize).min(self.simulate(|_, end_in| {
+                (0..self.threads).min_by_key(|&lane| end_in(lane)).unwrap_or_default()
+            }));
+        let moves =
+            (0..self.nodes.len()).flat_map(|node| (0..self.threads).map(move |to| (node, to)));
         let mut in_vain = 0;
         for (moved, to) in moves.cycle().take(SEARCH_LIMIT / self.nodes.len()) {
             let tried = self.simulate(|node, _| if node == moved { to } else { best.1[node] });

@@ -60,4 +60,3 @@ pub(super) fn run<T: Send + Sync, R>(
     });
     graph.sequencer.catch_up().and(added.expect("the scope runs its owner"))
 }
-

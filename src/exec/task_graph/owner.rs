@@ -31,8 +31,7 @@ impl<'a, 'scope, T: Send + Sync> Owner<'a, 'scope, T> {
         is_relaxed: bool,
     ) -> Self {
         let (window, pinned, passed) = Default::default();
-        let mut owner =
-            Self { graph, scope, is_relaxed, nodes, window, passed, pinned };
+        let mut owner = Self { graph, scope, is_relaxed, nodes, window, passed, pinned };
         owner.prepare(0);
         owner
     }

@@ -137,7 +137,8 @@ impl<'a, T: Send + Sync> Graph<'a, T> {
             }
             self.wake_owner(oldest.position);
             if oldest.position < limit
- && let Some(taken) = take(oldest, false) {
+                && let Some(taken) = take(oldest, false)
+            {
                 let other = kept.filter(|kept| kept.position != oldest.position);
                 other.into_iter().for_each(|other| self.offer(scope, seat, other));
                 return Some(taken);
@@ -146,4 +147,3 @@ impl<'a, T: Send + Sync> Graph<'a, T> {
         take(kept?, false)
     }
 }
-
