@@ -12,7 +12,9 @@ LINT_PACKAGES = $(PACKAGES) $(WORKFLOW_PACKAGES) shellcheck clang-format python3
 # The original Henson's build folder, and a folder that holds taskflow/taskflow.hpp.
 ORIGINAL =
 TASKFLOW =
-# A Python that has mpi4py, Parsl and Dask.
+# Where ADIOS2 is installed with its own MPICH.
+ADIOS2 =
+# A Python that has mpi4py, Parsl, Dask, Snakemake and libEnsemble.
 PYTHON_PEERS =
 
 .PHONY: demo test lint bench dist
@@ -35,9 +37,9 @@ lint:
 	scripts/lint
 
 bench:
-	@scripts/packages $(PACKAGES) libtbb-dev libstarpu-dev time python3-dev python3-numpy
+	@scripts/packages $(PACKAGES) libtbb-dev libstarpu-dev parallel time python3-dev python3-numpy
 	cargo build --release --locked -p henson-cli -p henson-benches
-	target/release/henson-benches $(if $(ORIGINAL),--original "$(ORIGINAL)") $(if $(TASKFLOW),--taskflow "$(TASKFLOW)") $(if $(PYTHON_PEERS),--python "$(PYTHON_PEERS)") $(SUITES)
+	target/release/henson-benches $(if $(ORIGINAL),--original "$(ORIGINAL)") $(if $(ADIOS2),--adios2 "$(ADIOS2)") $(if $(TASKFLOW),--taskflow "$(TASKFLOW)") $(if $(PYTHON_PEERS),--python "$(PYTHON_PEERS)") $(SUITES)
 
 dist:
 	@scripts/packages build-essential

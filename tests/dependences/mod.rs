@@ -72,8 +72,7 @@ fn tasks_overlap_as_far_as_their_indices_allow() {
     let case = Case::new(&[("steps.c", STEPS), ("w.hwl", &script)]);
     let built = case.build("w.hwl", Mpi::None);
     let schedule = built.run("--explain").stdout;
-    let remark = "items overlap: each statement waits only for its own parts of `a`";
-    assert_eq!(schedule.matches(remark).count(), 5, "{schedule}");
+    assert_eq!(schedule.matches("# by dependences: ").count(), 5, "{schedule}");
 
     let at_once = |arguments: &str, result: &str| -> u32 {
         let run = built.run(&format!("{arguments} --threads 64"));

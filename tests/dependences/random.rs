@@ -178,7 +178,7 @@ fn any_number_of_threads_gives_the_result_of_one() {
     let first = std::env::var("HENSON_SEED").map_or(SEED, |seed| seed.parse().unwrap());
     let case = Case::new(&[("steps.c", STEPS), ("w.hwl", &script(first))]);
     let built = case.build("w.hwl", Mpi::None);
-    let overlapping = built.run("--explain").stdout.matches("items overlap").count() as u64;
+    let overlapping = built.run("--explain").stdout.matches("by dependences").count() as u64;
     assert!(overlapping > WORKFLOWS / 2, "only {overlapping} loops run by their dependences");
     let mut failures = 0;
     for index in 0..WORKFLOWS {

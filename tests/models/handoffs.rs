@@ -65,6 +65,8 @@ impl Graph {
     fn run(&self, task: Task<usize>) {
         let Some(&node) = task.take(false) else { return };
         assert!(node < 2 || self.runs[0].get() + self.runs[1].get() == 2);
+        assert!(!task.is_pinned());
+        task.prefetch_successors();
         self.runs[node].add(1);
         let mut next = Vec::new();
         if let Some(oldest) = task.end(|ready| next.push(ready)) {
@@ -90,8 +92,11 @@ fn each_task_runs_once_after_its_predecessors_while_more_are_added() {
         assert!(publish(1) && tasks[3].take(false).is_none() && !tasks[2].is_open());
         tasks[2].follow(tasks[0]);
         tasks[2].follow(tasks[1]);
-        publish(2);
+        let is_ready = publish(2);
         graph.run(tasks[1]);
+        if is_ready {
+            graph.run(tasks[2]);
+        }
         helper.join().unwrap();
         assert_eq!(graph.runs.each_ref().map(Watched::get), [1; 3]);
         assert_eq!(graph.oldest.load(Relaxed), 3);

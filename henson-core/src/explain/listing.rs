@@ -245,17 +245,13 @@ impl Listing<'_> {
     /// The remark on a `for` or a `fan`.
     fn items(&self, each: &Each, statement: &Statement) -> String {
         let (wording, schedule) = (&self.wording, self.schedule.each(statement));
-        if let Some(DependentLoop { arrays, .. }) = self.schedule.dependent_loop(statement) {
-            let arrays = wording.variables(arrays.iter().copied());
-            return match self.is_in_choice {
-                true => IN_CHOICE.into(),
-                false => format!(
-                    "items overlap: each statement waits only for its own parts of {arrays}"
-                ),
-            };
-        }
         if let Some(obstacle) = schedule.obstacle {
-            return format!("in order: {}", wording.obstacle(obstacle));
+            let how = match self.schedule.dependent_loop(statement) {
+                Some(_) if self.is_in_choice => return IN_CHOICE.into(),
+                Some(_) => "by dependences",
+                None => "in order",
+            };
+            return format!("{how}: {}", wording.obstacle(obstacle));
         }
         let is_isolated = |ensemble: &EnsembleSchedule| {
             !matches!(ensemble.isolation, Isolation::Never | Isolation::Needless)

@@ -9,7 +9,7 @@ use henson_core::diagnostic::Source;
 use henson_core::ir::Binary;
 use henson_core::parse::{self, Spelling};
 use henson_core::plan::{self, ExprKind, Operation, Plan, Statement, StatementKind};
-use henson_core::schedule::{CaptureMode, Schedule};
+use henson_core::schedule::{CaptureMode, Intake, Schedule};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use std::cell::Cell;
@@ -321,11 +321,19 @@ fn are_side_by_side(plan: &Plan, schedule: &Schedule) -> bool {
     schedule.segments(&each.body).iter().any(|segment| segment.nodes[1].after.is_empty())
 }
 
-/// Whether no stage of the last pipe waits for its last stage.
+/// Whether an item of the last pipe may begin to use its array before the item before has done with it.
 fn stages_overlap(plan: &Plan, schedule: &Schedule) -> bool {
-    let pipe = schedule.pipe(last_statement(plan));
-    let last = pipe.stages.len() - 1;
-    pipe.stages[..last].iter().all(|stage| stage.waits_for < last)
+    let StatementKind::Pipe(pipe) = &last_statement(plan).kind else { panic!("it is no pipe") };
+    let uses_array = |statement: &Statement| {
+        let written = statement.writes().into_iter().map(|(place, _)| place.variable);
+        let mut variables = statement.variables().into_iter().chain(written);
+        variables.any(|variable| plan.variables[variable].name.starts_with('a'))
+    };
+    let first = pipe.stages.iter().position(|stage| stage.any(uses_array)).unwrap();
+    let last = pipe.stages.iter().rposition(|stage| stage.any(uses_array)).unwrap();
+    let stages = &schedule.pipe(last_statement(plan)).stages[..=first];
+    stages[first].intake == Intake::Several && first == last
+        || stages.iter().all(|stage| stage.waits_for < last)
 }
 
 #[test]

@@ -260,7 +260,7 @@ fn a_stage_overlaps_only_later_stages_with_which_it_shares_no_cell() {
     });
 }
 
-/// The loops that users write most, each with the reason if it must run in order.
+/// The loops that users write most, each with the reason if its items are not independent.
 #[test]
 fn loops_over_rows_columns_and_tiles_are_parallel_and_others_say_why_not() {
     let tile = |j: &str, i: &str| format!("a2[({j}) * n..({j} + 1) * n, ({i}) * n..({i} + 1) * n]");
@@ -303,8 +303,11 @@ fn loops_over_rows_columns_and_tiles_are_parallel_and_others_say_why_not() {
         let (plan, schedule) = compiled(&text).unwrap();
         let listing = henson_core::explain(&plan, &schedule);
         let is_right = match reason {
-            "" => !listing.contains("in order") && listing.contains("items in parallel"),
-            _ => listing.contains(&format!("in order: {reason}")),
+            "" => {
+                !["in order", "by dependences"].iter().any(|remark| listing.contains(remark))
+                    && listing.contains("items in parallel")
+            }
+            _ => listing.contains(&format!("by dependences: {reason}")),
         };
         assert!(is_right, "{listing}");
     }

@@ -4,7 +4,8 @@
 //! workflow sets no depth, a pipe has them as its threads need them, within a bound on their memory.
 //! Where the owner's order must be the same on several ranks, those agree on one number for the whole run.
 
-use super::{Pipe, PipeState, Pipeline};
+use super::pipeline::{Growth, Pipeline};
+use super::{Pipe, PipeState};
 use crate::exec::{pool, team};
 
 /// The bytes that extra items may hold, for each thread.
@@ -14,35 +15,6 @@ const BYTES_PER_THREAD: usize = 128 << 20;
 const MOST_PER_THREAD: u64 = 32;
 /// The extra items for each thread on which ranks agree: one that it runs, and one that waits for it.
 const AGREED_PER_THREAD: u64 = 2;
-
-/// What decides the number of extra items.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Growth {
-    None,
-    OnDemand,
-    /// The ranks have yet to agree on it.
-    ByAgreement,
-}
-
-impl Pipeline<'_> {
-    pub(super) fn has_lag(&self) -> bool {
-        self.stages.iter().any(|stage| stage.lag > 0)
-    }
-
-    /// Whether the stages that lag may run as soon as they are ready, since nothing can tell.
-    pub(super) fn may_ignore_lag(&self) -> bool {
-        !self.sees_lag && !team::has_other_ranks()
-    }
-
-    pub(super) fn growth(&self) -> Growth {
-        match self.depth {
-            Some(_) => Growth::None,
-            None if !self.has_lag() || self.may_ignore_lag() => Growth::OnDemand,
-            None if self.may_drain => Growth::ByAgreement,
-            None => Growth::None,
-        }
-    }
-}
 
 impl Pipe<'_, '_> {
     /// Sets the depth, and shares the extra items among the stages that take several. A stage that

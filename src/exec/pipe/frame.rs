@@ -1,6 +1,6 @@
 //! The variables of one item, with their types erased.
 
-use super::Verdict;
+use super::pipeline::Verdict;
 use crate::diagnostics::failure::Outcome;
 
 pub(super) trait Frame: Send {

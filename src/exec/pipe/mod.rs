@@ -7,6 +7,7 @@
 mod depth;
 mod frame;
 mod next_stage;
+mod pipeline;
 mod short_stages;
 mod verdicts;
 
@@ -20,56 +21,10 @@ use super::{pool, team};
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::ordered_output::{Log, PinnedThread, Sequencer};
 use crate::trace::Wait;
-use depth::Growth;
 use frame::{BoxedFrame, Frame, TypedFrame};
+use pipeline::Growth;
+pub use pipeline::{Pipeline, Stage, Verdict};
 use std::collections::VecDeque;
-
-/// The schedule of a pipe.
-pub struct Pipeline<'a> {
-    /// The first starts an item, or finds that there is none.
-    pub stages: &'a [Stage],
-    /// The items in flight that let the stages overlap, each with one item. The lags fit into it.
-    pub least_depth: u64,
-    /// The most items in flight, unless that is left to the runtime.
-    pub depth: Option<u64>,
-    /// An item has all its arrays once it has passed this stage.
-    pub sized_after: usize,
-    /// A stage that lags could show by how much.
-    pub sees_lag: bool,
-    /// Only the stages with the greatest lag use the team, so their collectives still match if a rank
-    /// leaves out the others after a failure.
-    pub may_drain: bool,
-}
-
-/// One stage of a pipe.
-pub struct Stage {
-    /// Who runs it.
-    pub runner: Runner,
-    /// The owner runs its stages in the order of item plus lag, which depends on no timing.
-    pub lag: u64,
-    /// An item starts this stage once the item before has passed that one, which is no earlier. With
-    /// none, the stage takes several items at once.
-    pub waits_for: Option<usize>,
-}
-
-impl Stage {
-    fn takes_several(&self) -> bool {
-        self.waits_for.is_none()
-    }
-}
-
-/// What a stage says about its item.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
-    /// The item goes on to the next stage.
-    Next,
-    /// There is no such item: the pipe has ended.
-    End,
-    /// The item goes on to the next stage, and no item follows it.
-    Last,
-    /// It stopped the controller, so the later items that have started are dropped.
-    Recall,
-}
 
 /// Stages shorter than this many nanoseconds are run by whoever finds them ready.
 const WORTH_HANDING_OVER: u64 = 1_200;

@@ -44,7 +44,11 @@ pub fn drop_replaced(puppet: &Puppet) {
 /// Moves to [`REPLACED`] the arrays that a save to `slot` would free, and returns `slot`.
 fn vacated(slot: &Slot) -> &Slot {
     // Blocks that a script is saving are all lent, so the first one tells.
-    if slot.value().arrays().next().is_some_and(Array::is_owned) {
+    let is_owned = match slot.value() {
+        Value::Blocks(blocks) => blocks.first().is_owned(),
+        value => value.arrays().any(Array::is_owned),
+    };
+    if is_owned {
         REPLACED
             .with_borrow_mut(|replaced| replaced.extend(slot.take_spares().map(|array| *array)));
     }

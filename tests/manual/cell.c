@@ -1,0 +1,2 @@
+/* One cell of a wavefront. */
+double cell(double above, double left) { return (above + left + 1) / 2; }
