@@ -95,7 +95,8 @@ impl Run<'_> {
         let mut log = Log::default();
         let body = || abort_on_panic(|| body(node as usize));
         let outcome = sequencer.run(node.into(), false, &mut log, || {
-            match (self.first & 1 == 1).then(|| *times).flatten() {
+            // Only a timed run reads `times`, which is in another thread's cache.
+            match if self.first & 1 == 1 { *times } else { None } {
                 Some(times) => times.measure(node as usize, body),
                 None => body(),
             }

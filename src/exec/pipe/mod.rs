@@ -391,7 +391,7 @@ impl<'f> Pipe<'_, 'f> {
         }
         state.stages[stage].started += 1;
         let frame = state.item(item).frame.take().expect("an item is in one stage at a time");
-        let is_sampled = item < WARM_UP || item % SAMPLE_PERIOD == 0;
+        let is_sampled = item < WARM_UP || item.is_multiple_of(SAMPLE_PERIOD);
         if stage == 0 && !is_sampled && self.is_too_short_to_overlap(&state, role) {
             return self.run_in_place(state, frame);
         }
