@@ -21,7 +21,9 @@ impl<'a> Adios<'a> {
     /// Returns what the program prints, or nothing if it fails.
     pub fn run(&self, ranks: usize, arguments: &str) -> String {
         let prefix = &self.prefix;
-        let line = format!("'{prefix}/bin/mpiexec' -bind-to core -n {ranks} ./adios {arguments}");
+        // The library path may name another MPICH for mpi4py, with which SST hangs.
+        let launcher = format!("env -u LD_LIBRARY_PATH '{prefix}/bin/mpiexec' -bind-to core");
+        let line = format!("{launcher} -n {ranks} ./adios {arguments}");
         self.bench.shell(&line).unwrap_or_default()
     }
 }

@@ -43,14 +43,20 @@ pub fn sweeps(bench: &Bench, python: Option<&Path>) {
         ("libEnsemble", "python -c 'import libensemble'", "python with_libensemble.py"),
         ("Snakemake", "snakemake --version", "snakemake --cores 2 --scheduler greedy --quiet all"),
     ];
-    let times = median_times(&contenders.map(|(_, probe, line)| contender(probe, line)));
+    let bare = format!("cd sweep/bare && seq {CASES} | xargs -P 2 -n 1 ../case >/dev/null");
+    let mut timed = Vec::from(contenders.map(|(_, probe, line)| contender(probe, line)));
+    bench.write("sweep/bare/deck.in", "speed 1.0\n");
+    timed.push(Box::new(|| Some(bench.time(&bare))));
+    let times = median_times(&timed);
     table(
         &format!(
             "A sweep of {CASES} short cases, two at a time, with decks, a journal and a table of results"
         ),
         &["", "The sweep", "A case", "Times Henson's"],
     );
-    for ((name, ..), &time) in contenders.into_iter().zip(&times) {
+    let names = contenders.map(|(name, ..)| name);
+    for (name, &time) in names.into_iter().chain(["The limit: `xargs`, with no files"]).zip(&times)
+    {
         let each = time.map(|nanos| nanos / f64::from(CASES));
         row(name, [duration(time), duration(each), ratio(time, times[0])]);
     }

@@ -5,8 +5,8 @@ use super::var::Var;
 use crate::diagnostics::failure::{Failure, Outcome};
 use crate::ordered_output::Sink;
 use crate::value::{
-    Element, FieldLayout, FieldRef, FlatMut, Index, Pick, Shaped, View, ViewMut, for_each_run,
-    outside, several_blocks,
+    Descriptor, Element, FieldLayout, FieldRef, FlatMut, Index, Pick, Shaped, View, ViewMut,
+    for_each_run, outside, several_blocks,
 };
 
 /// A dense array with a shape, which a variable owns or borrows.
@@ -126,7 +126,7 @@ impl<A: Cells> Var<A> {
     }
 
     /// `self[a..b, i]`, to write. `M` of the picks are ranges.
-    #[inline]
+    #[inline(always)]
     pub fn part_mut<const N: usize, const M: usize>(
         &self,
         name: &str,
@@ -138,15 +138,19 @@ impl<A: Cells> Var<A> {
     /// Opens a `part` of this array for writing.
     #[inline(always)]
     fn writing<'a, const N: usize>(&self, part: View<'a, A::Item, N>) -> ViewMut<'a, A::Item, N> {
-        if self.get().is_watched() {
+        #[cold]
+        fn note_writes(part: &Descriptor) {
             let note = |memory: *mut [u8]| {
                 let start = memory.cast::<u8>() as usize;
                 Sink::current().note_write(start..start + memory.len());
             };
-            for_each_run([&part.descriptor()], |[run]| match run.is_dense() {
+            for_each_run([part], |[run]| match run.is_dense() {
                 true => note(run.memory()),
                 false => (0..run.count()).for_each(|at| note(run.part(at..at + 1).memory())),
             });
+        }
+        if self.get().is_watched() {
+            note_writes(&part.descriptor());
         }
         // SAFETY: no other statement uses these elements meanwhile, by the contract of `Var::new`.
         unsafe { part.writable() }

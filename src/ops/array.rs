@@ -167,13 +167,16 @@ pub trait Overlap {
 }
 
 impl Overlap for Range<i64> {
+    #[inline]
     fn overlaps(&self, other: &Self) -> bool {
         self.start.max(other.start) < self.end.min(other.end)
     }
 }
 
 impl Overlap for Region {
+    #[inline(always)]
     fn overlaps(&self, other: &Self) -> bool {
-        (0..self.start.len()).all(|axis| self.along(axis).overlaps(&other.along(axis)))
+        let meets = |axis| self.along(axis).overlaps(&other.along(axis));
+        (0..self.start.len()).fold(true, |all, axis| all & meets(axis))
     }
 }

@@ -16,15 +16,19 @@ pub fn shaped_zeros<T: Element>(extents: &[i64]) -> Outcome<Shaped<T>> {
 }
 
 /// Checks the extents that a parameter or a puppet declares. `None` stands for any.
-#[inline]
+#[inline(always)]
 pub fn expect_shape(name: &str, found: &[i64], declared: &[Option<i64>]) -> Outcome {
-    let differs = |(found, wanted): (&i64, &Option<i64>)| wanted.is_some_and(|own| own != *found);
-    if found.iter().zip(declared).any(differs) && !(is_nothing(found) && declared.contains(&None)) {
+    #[cold]
+    fn mismatch(name: &str, found: &[i64], declared: &[Option<i64>]) -> Outcome {
+        if is_nothing(found) && declared.contains(&None) {
+            return Ok(());
+        }
         let shown = declared.iter().map(|own| own.map_or("_".into(), |own| own.to_string()));
         let wanted = shown.collect::<Vec<_>>().join(", ");
         bail!("`{name}` must have the shape [{wanted}], but has {found:?}");
     }
-    Ok(())
+    let differs = |(found, wanted): (&i64, &Option<i64>)| wanted.is_some_and(|own| own != *found);
+    if found.iter().zip(declared).any(differs) { mismatch(name, found, declared) } else { Ok(()) }
 }
 
 /// As [`expect_shape`], for each block of `field`.
@@ -69,17 +73,24 @@ impl<'a, T: Element, const N: usize> ShapedOut<'a, T, N> {
 
 /// Returns `input`, which is the part `read` of an array. If the same call writes any of it, it is
 /// copied to `spare`.
+#[inline(always)]
 pub fn unaliased_view<'a, T: Element, const N: usize, R: Overlap>(
     input: View<'a, T, N>,
     read: R,
     written: &[R],
     spare: &'a mut Shaped<T>,
 ) -> Outcome<View<'a, T, N>> {
-    if !written.iter().any(|part| part.overlaps(&read)) {
-        return Ok(input);
+    #[cold]
+    fn copy<T: Element, const N: usize>(input: View<T, N>, spare: &mut Shaped<T>) {
+        *spare = input.to_shaped();
     }
-    *spare = input.to_shaped();
-    spare.view("")
+    for part in written {
+        if part.overlaps(&read) {
+            copy(input, spare);
+            return spare.view("");
+        }
+    }
+    Ok(input)
 }
 
 /// As `lent`, for a view.

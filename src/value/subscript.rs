@@ -39,7 +39,7 @@ impl fmt::Debug for Pick {
 
 impl Region {
     /// The cells that `picks` take. They need not lie in any array.
-    #[inline]
+    #[inline(always)]
     pub fn picked(picks: &[Pick]) -> Self {
         let bounds = picks.iter().map(|pick| pick.bounds());
         let extents = bounds.clone().map(|(start, end)| end.saturating_sub(start).max(0));
@@ -116,7 +116,7 @@ impl<'a, T: Element, const N: usize> View<'a, T, N> {
 
     /// `name[a..b, i]`. `M` of the picks are ranges.
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     pub fn part<const M: usize>(&self, name: &str, picks: [Pick; N]) -> Outcome<View<'a, T, M>> {
         let mut first = self.first;
         let mut kept = [(0, 0, 0); M];
@@ -165,7 +165,7 @@ impl<'a, T: Element, const N: usize> ViewMut<'a, T, N> {
 
     /// `name[a..b, i]`, to write. `M` of the picks are ranges.
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     pub fn part<const M: usize>(self, name: &str, picks: [Pick; N]) -> Outcome<ViewMut<'a, T, M>> {
         // SAFETY: the part is borrowed as the whole was, which is given up.
         self.0.part(name, picks).map(|part| unsafe { part.writable() })

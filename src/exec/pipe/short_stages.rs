@@ -58,10 +58,9 @@ impl<'f> Pipe<'_, 'f> {
         state: StateGuard<'s, 'f>,
         frame: BoxedFrame<'f>,
     ) -> StateGuard<'s, 'f> {
-        let first = state.retired;
-        let last_item = first.next_multiple_of(SAMPLE_PERIOD).min(state.end) - 1;
+        let (first, end) = (state.retired, state.end);
         drop(state);
-        let items = || abort_on_panic(|| self.run_items(first, last_item, &*frame));
+        let items = || abort_on_panic(|| self.run_items(first, end, &*frame));
         // SAFETY: the pipe is empty, and no other item starts while its first stage is busy.
         let (stage, item, verdict) = unsafe { self.sequencer.run_in_turn(items) };
         self.sequencer.finish(first as i64..item as i64, &mut Log::default(), Ok(()));
@@ -76,25 +75,26 @@ impl<'f> Pipe<'_, 'f> {
         state
     }
 
-    /// Gives the last stage and item that it has run, with their verdict.
+    /// Runs the items from `first`, and before `end`. It stops before a sample, unless the items so far were
+    /// so short that no stage can be worth handing over.
     fn run_items(
         &self,
-        mut item: u64,
-        last_item: u64,
+        mut first: u64,
+        end: u64,
         frame: &dyn Frame,
     ) -> (usize, u64, Outcome<Verdict>) {
-        let last_stage = self.stages.len() - 1;
-        let mut stage = 0;
         loop {
-            let verdict = frame.run(stage, item);
-            if !matches!(verdict, Ok(Verdict::Next)) || (stage, item) == (last_stage, last_item) {
-                return (stage, item, verdict);
-            } else if stage < last_stage {
-                stage += 1;
-            } else {
-                stage = 0;
-                item += 1;
+            let start = Instant::now();
+            let next = (first + 1).next_multiple_of(SAMPLE_PERIOD).min(end);
+            let last = frame.run_items(self.stages.len(), first..=next - 1);
+            let spent = start.elapsed().as_nanos() as u64;
+            if !matches!(last.2, Ok(Verdict::Next))
+                || next == end
+                || spent >= (next - first) * WORTH_HANDING_OVER / 4
+            {
+                return last;
             }
+            first = next;
         }
     }
 }

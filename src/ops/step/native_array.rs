@@ -39,18 +39,19 @@ struct NativeArray<'a> {
     is_written: bool,
 }
 
-/// The strides of `array` in elements, if a routine can use it in place. The bits of `free` are the
-/// dimensions whose strides the routine is told. It takes each other one to follow from the next.
-fn strides(array: &Descriptor, free: u32) -> Option<[usize; MAX_RANK]> {
-    let is_empty = array.count() == 0;
-    let mut strides = [0; MAX_RANK];
+/// Writes the `strides` of `array` in elements, if a routine can use it in place. The bits of `free` are
+/// the dimensions whose strides the routine is told. It takes each other one to follow from the next.
+#[inline(always)]
+fn find_strides(array: &Descriptor, free: u32, strides: &mut [usize; MAX_RANK]) -> Option<()> {
+    let is_empty = array.dimensions().iter().any(|dimension| dimension.extent == 0);
+    // Every element type's size is a power of two, and a division would take longer than all else here.
+    let shift = array.element_size.trailing_zeros();
     let mut dense = 1;
     for (axis, dimension) in array.dimensions().iter().enumerate().rev() {
         let mut stride = dense;
         if dimension.extent > 1 && !is_empty {
             let bytes = usize::try_from(dimension.stride).ok()?;
-            stride =
-                Some(bytes / array.element_size).filter(|own| own * array.element_size == bytes)?;
+            stride = Some(bytes >> shift).filter(|own| own * array.element_size == bytes)?;
         }
         if stride < dense || stride > dense && free >> axis & 1 == 0 {
             return None;
@@ -58,7 +59,7 @@ fn strides(array: &Descriptor, free: u32) -> Option<[usize; MAX_RANK]> {
         strides[axis] = stride;
         dense = stride * dimension.extent.max(1);
     }
-    Some(strides)
+    Some(())
 }
 
 /// Reports a failure as that of the step, and returns whether the glue may go on.
@@ -75,20 +76,19 @@ extern "C" fn henson_step_open<'a>(
     must_copy: bool,
     is_written: bool,
 ) -> bool {
-    let extent = |axis: usize| original.dimensions().get(axis).map_or(1, |own| own.extent);
     let array = array.write(NativeArray {
         first: original.address,
-        extents: std::array::from_fn(extent),
+        extents: [1; MAX_RANK],
         strides: [0; MAX_RANK],
         original,
         is_copy: false,
         is_written,
     });
-    match strides(original, free).filter(|_| !must_copy) {
-        Some(strides) => array.strides = strides,
-        None => return succeeds(array.pack()),
+    for (extent, dimension) in array.extents.iter_mut().zip(original.dimensions()) {
+        *extent = dimension.extent;
     }
-    true
+    !must_copy && find_strides(original, free, &mut array.strides).is_some()
+        || succeeds(array.pack())
 }
 
 /// Writes a copy back, if there is one, and frees it.
@@ -168,6 +168,7 @@ unsafe extern "C" fn henson_step_has_bound(
 
 impl NativeArray<'_> {
     /// Gives the routine a dense copy.
+    #[cold]
     fn pack(&mut self) -> Outcome {
         // SAFETY: `malloc` takes any size, and its memory is aligned for every element type.
         let first = unsafe { libc::malloc(self.original.bytes().max(1)) } as usize;
@@ -180,7 +181,7 @@ impl NativeArray<'_> {
         let packed = self.original.packed_at(first);
         // SAFETY: the argument is borrowed for the call, and the new memory has room for its elements.
         unsafe { self.original.copy_into(&packed) };
-        self.strides = strides(&packed, 0).expect("a packed array is dense");
+        find_strides(&packed, 0, &mut self.strides).expect("a packed array is dense");
         self.first = first;
         self.is_copy = true;
         Ok(())
@@ -198,7 +199,9 @@ mod tests {
             let dimensions =
                 dimensions.iter().map(|&(extent, stride)| Dimension { extent, stride });
             let array = Descriptor::new(8, Some(ElementType::F64), 8, dimensions);
-            Some(strides(&array, free)?[..array.dimensions().len()].to_vec())
+            let mut strides = [0; MAX_RANK];
+            find_strides(&array, free, &mut strides)?;
+            Some(strides[..array.dimensions().len()].to_vec())
         };
         assert_eq!(found(&[(2, 24), (3, 8)], 0), Some(vec![3, 1]));
         assert_eq!(found(&[(2, 80), (3, 8)], 0), None);
