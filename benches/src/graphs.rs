@@ -19,6 +19,7 @@ pub fn cells(bench: &Bench) {
             "A cell",
             "Henson, in a matrix",
             "Henson, in one row",
+            "In Rust",
             "OpenMP `depend`",
             "OpenMP `for`",
         ],
@@ -39,9 +40,13 @@ pub fn cells(bench: &Bench) {
                     "graphs/cells.static --threads 2 shape={shape} keeps_rounds={keeps_rounds} rounds={rounds} width={width} length={length}"
                 )
             };
+            let in_rust = format!(
+                "../cells-in-rust --threads 2 shape={shape} rounds={rounds} width={width} length={length}"
+            );
             let [plain, tasks, barriers] =
                 ["plain", "depend", "for"].map(|way| in_c(way, rounds, length));
-            let times = bench.agreeing([plain, ours(true), ours(false), tasks, barriers].map(Some));
+            let times = bench
+                .agreeing([plain, ours(true), ours(false), in_rust, tasks, barriers].map(Some));
             let gains = times[1..].iter().map(|time| ratio(times[0], *time));
             row(name, [duration(times[0])].into_iter().chain(gains));
         }

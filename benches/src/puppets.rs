@@ -73,7 +73,10 @@ fn bare_pass() -> f64 {
 }
 
 pub fn languages(bench: &Bench) {
-    table("One puppet in each language", &["", "A yield", "With 4 saves and 4 loads", "Times C"]);
+    table(
+        "One puppet in each language",
+        &["", "A yield", "With 4 saves and 4 loads", "Times C", "With a field saved and loaded"],
+    );
     let mut in_c = None;
     for (name, extension, passes) in [
         ("C", "c", 2_000_000),
@@ -88,13 +91,15 @@ pub fn languages(bench: &Bench) {
             "henson build api/api.toml --python /usr/bin/python3 --mpi none -o api.built",
         );
         let time = |saves| number(&bench.run_or_panic(&format!("./api.built saves={saves}")), "");
-        let times = median_times(&[Box::new(|| time(0)), Box::new(|| time(1))]);
+        let times =
+            median_times(&[Box::new(|| time(0)), Box::new(|| time(1)), Box::new(|| time(2))]);
         row(
             name,
             [
                 duration(times[0]),
                 duration(times[1]),
                 ratio(times[1], *in_c.get_or_insert(times[1])),
+                duration(times[2]),
             ],
         );
     }

@@ -1,8 +1,8 @@
 program api
   use henson
   implicit none
-  real(8), target :: x(16) = 0
-  real(8), pointer :: loaded(:)
+  real(8), target :: x(16) = 0, u(4, 4) = 0
+  real(8), pointer :: loaded(:), cells(:, :)
   real(8) :: time, delta
   integer :: passes, t, step
   integer(8) :: start, finish
@@ -22,6 +22,9 @@ program api
       call henson_load("time", time)
       call henson_load("delta", delta)
       call henson_load("density", loaded)
+    else if (word(1:1) == "2") then
+      call henson_save("u", u(2:3, 2:3), start=[3, 3])
+      call henson_load("u", cells)
     end if
     call henson_yield()
   end do

@@ -1,4 +1,4 @@
-use henson::puppet;
+use henson::puppet::{self, Block, Layout};
 use std::time::Instant;
 
 fn main() {
@@ -7,6 +7,14 @@ fn main() {
     for t in 0..numbers[0] {
         if numbers[1] == 0 {
             puppet::yield_now();
+            continue;
+        }
+        if numbers[1] == 2 {
+            let layout = Layout::new([4, 4]).ghosts([1, 1]).start([2, 2]);
+            puppet::lend_field("u", &mut x, layout, || {
+                puppet::with_blocks("u", |blocks: &[Block<f64, 2>]| blocks.len());
+                puppet::yield_now();
+            });
             continue;
         }
         puppet::save("step", t);
