@@ -28,11 +28,21 @@ impl Slot {
             return Ok(unsafe { elements.view() });
         }
         let mut items = vec![T::default(); self.length()? as usize];
-        for (cells, part) in with_parts(blocks.arrays(), items.as_mut_ptr() as usize) {
-            // SAFETY: the cells were just found alive, and the new vector has room for all of them.
+        // SAFETY: the cells were just found alive, and the new vector has room for all of them.
+        unsafe { self.pack_blocks(items.as_mut_ptr() as usize) };
+        Ok(Cow::Owned(items))
+    }
+
+    /// Copies the blocks to `packed`. It is not generic, so no workflow compiles it again.
+    ///
+    /// # Safety
+    /// The cells are alive, and `packed` has room for all of them.
+    #[inline(never)]
+    unsafe fn pack_blocks(&self, packed: usize) {
+        for (cells, part) in with_parts(self.value().arrays(), packed) {
+            // SAFETY: the caller guarantees both.
             unsafe { cells.copy_into(&part) };
         }
-        Ok(Cow::Owned(items))
     }
 
     /// Reads an element or a section of an array, in place unless that is strided.

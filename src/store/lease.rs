@@ -219,14 +219,19 @@ pub fn covers(block: Range<usize>) -> bool {
 /// Ends the loan of every array that starts in `block`. A loan that had already ended is unlisted.
 #[inline]
 pub fn end(block: Range<usize>) {
+    if may_cover(&block) {
+        end_listed(block);
+    }
+}
+
+#[inline(never)]
+fn end_listed(block: Range<usize>) {
     let had_ended = |_: &usize, loan: &mut Arc<Loan>| {
         let had_ended = loan.is(ENDED);
         loan.state.store(ENDED, Relaxed);
         had_ended
     };
-    if may_cover(&block) {
-        lock(&LOANS).extract_if(block, had_ended).for_each(|(_, loan)| loan.unlist());
-    }
+    lock(&LOANS).extract_if(block, had_ended).for_each(|(_, loan)| loan.unlist());
 }
 
 #[cfg(test)]

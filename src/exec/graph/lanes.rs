@@ -93,13 +93,14 @@ impl Run<'_> {
     fn node(self, node: u32, body: &impl Fn(usize) -> Outcome) -> bool {
         let (sequencer, times) = self.rarely_used;
         let mut log = Log::default();
-        let body = || abort_on_panic(|| body(node as usize));
         let outcome = sequencer.run(node.into(), false, &mut log, || {
-            // Only a timed run reads `times`, which is in another thread's cache.
-            match if self.first & 1 == 1 { *times } else { None } {
-                Some(times) => times.measure(node as usize, body),
-                None => body(),
-            }
+            abort_on_panic(|| {
+                // Only a timed run reads `times`, which is in another thread's cache.
+                match if self.first & 1 == 1 { *times } else { None } {
+                    Some(times) => times.measure(node as usize, body),
+                    None => body(node as usize),
+                }
+            })
         });
         sequencer.finish_if_needed(node.into(), &mut log, outcome)
     }
@@ -147,7 +148,7 @@ impl Run<'_> {
 
     /// Passes on the output, and runs in order the nodes that their lanes have left.
     #[cold]
-    fn rest(self, body: &impl Fn(usize) -> Outcome) -> Outcome {
+    fn rest(self, body: &dyn Fn(usize) -> Outcome) -> Outcome {
         loop {
             self.rarely_used.0.catch_up()?;
             let node = oldest(self.plan, self.first);
@@ -157,7 +158,7 @@ impl Run<'_> {
             else {
                 return Ok(());
             };
-            self.node(node, body);
+            self.node(node, &body);
             AT[lane].0.store(self.first + u64::from(step.next), Release);
         }
     }

@@ -80,13 +80,25 @@ impl Graph {
             drop(planner);
             return self.sampled(is_sampled, outcome);
         }
+        self.without_lanes(nanos, is_sampled, may_overlap, &body)
+    }
+
+    /// It is not generic, so a workflow compiles no more copies of its statements for it.
+    #[inline(never)]
+    fn without_lanes(
+        &self,
+        nanos: u64,
+        is_sampled: bool,
+        may_overlap: bool,
+        body: &(dyn Fn(usize) -> Outcome + Sync),
+    ) -> Outcome {
         let threads = self.estimate.width(1).min(self.heavy as usize);
         if may_overlap && nanos >= pool::WORTH_WAKING && threads > 1 {
-            return self.sampled(true, self.as_tasks(threads, &body));
+            return self.sampled(true, self.as_tasks(threads, body));
         }
         let mut nodes = 0..self.nodes.len();
         let outcome = match is_sampled {
-            true => nodes.try_for_each(|node| self.timed(node, &body)),
+            true => nodes.try_for_each(|node| self.timed(node, body)),
             false => nodes.try_for_each(body),
         };
         self.sampled(is_sampled, outcome)
@@ -96,19 +108,24 @@ impl Graph {
     fn timed(&self, node: usize, body: &dyn Fn(usize) -> Outcome) -> Outcome {
         match self.nodes[node].runner {
             Runner::Owner => body(node),
-            _ => self.times.measure(node, || body(node)),
+            _ => self.times.measure(node, body),
         }
     }
 
     #[inline(always)]
     fn sampled(&self, is_sampled: bool, outcome: Outcome) -> Outcome {
         if is_sampled && !self.estimate.is_recursive() {
-            self.estimate.record(self.times.latest_total(), self.heavy);
-            if let Ok(mut planner) = self.planner.try_lock() {
-                planner.count_sample();
-            }
+            self.record_sample();
         }
         outcome
+    }
+
+    #[inline(never)]
+    fn record_sample(&self) {
+        self.estimate.record(self.times.latest_total(), self.heavy);
+        if let Ok(mut planner) = self.planner.try_lock() {
+            planner.count_sample();
+        }
     }
 
     fn as_tasks(&self, threads: usize, body: &(dyn Fn(usize) -> Outcome + Sync)) -> Outcome {

@@ -1,5 +1,6 @@
 //! The statements of a graph, and how long each takes.
 
+use crate::diagnostics::failure::Outcome;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -40,10 +41,11 @@ impl NodeTimes {
         self.times.get_or_init(|| (0..self.count).map(|_| Default::default()).collect())
     }
 
-    pub fn measure<T>(&self, node: usize, run: impl FnOnce() -> T) -> T {
+    #[inline(never)]
+    pub fn measure(&self, node: usize, body: &dyn Fn(usize) -> Outcome) -> Outcome {
         // The first interval is what reading the clock adds to the second.
         let (before, start) = (Instant::now(), Instant::now());
-        let result = run();
+        let result = body(node);
         let time = start.elapsed().saturating_sub(start - before).as_nanos() as u64;
         let [latest, mean] = &self.all()[node];
         latest.store(time, Relaxed);

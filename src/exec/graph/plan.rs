@@ -45,7 +45,7 @@ impl Planner {
     }
 
     /// The plan for so many `threads`, if one is faster than running in place.
-    #[inline]
+    #[inline(never)]
     pub fn plan(&mut self, nodes: &[Node], times: &NodeTimes, threads: usize) -> Option<&Plan> {
         if self.plans.len() <= threads {
             self.plans.resize_with(threads + 1, || None);

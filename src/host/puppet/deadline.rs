@@ -29,6 +29,10 @@ impl Deadline {
             Err(error) => Err(Failure::new(format_args!("cannot keep its `timeout`: {error}"))),
         }
     }
+
+    /// Drops it, in a call, so that no workflow has to compile the code of a channel.
+    #[inline(never)]
+    pub fn cancel(self) {}
 }
 
 /// Kills the processes that the puppet has started, so that they do not go on writing its files.

@@ -211,7 +211,9 @@ impl Puppet {
                 self.exchange(program, Redirect::leave);
                 match reason {
                     SuspendReason::Returned(code) | SuspendReason::Exited(code) => {
-                        self.process().deadline = None;
+                        if let Some(deadline) = self.process().deadline.take() {
+                            deadline.cancel();
+                        }
                         let has_outputs = !self.process().start.outputs.is_empty();
                         if has_outputs && command == ResumeCommand::Run {
                             self.expect_outputs(code, reason)
