@@ -1,5 +1,6 @@
-/* program PASSES SAVES: yields in each pass. With SAVES 1 it first saves and loads three numbers and an
- * array, and with 2 a field with ghosts. The files beside this one do the same in the other languages. */
+/* program PASSES SAVES: yields in each pass. With SAVES 1 it first saves and loads three numbers
+ * and an array, and with 2 a field with ghosts. The files beside this one do the same in the other
+ * languages. */
 #include <henson/context.h>
 #include <henson/data.h>
 #include <stdio.h>
